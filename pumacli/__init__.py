@@ -1,0 +1,18 @@
+"""Positive-unlabeled anomaly scoring for sensor data. The names in `__all__` are the public Python API."""
+
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+__all__ = ["Model", "PuadError", "bag", "cross_validate", "evaluate", "load_model", "save_model", "score", "train"]
+
+if TYPE_CHECKING:
+    from pumacli.api import Model, PuadError, bag, cross_validate, evaluate, load_model, save_model, score, train
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that the command line starts quickly."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from pumacli import api
+
+    return getattr(api, name)

@@ -1,0 +1,43 @@
+"""Failures that the user can mend. Each message names the cause and the remedy."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class PuadError(Exception):
+    """Bad input, or a job that cannot be done."""
+
+    exit_code = 1
+
+
+class UsageError(PuadError):
+    """Options that make no sense, whatever the data."""
+
+    exit_code = 2
+
+
+class NoReadingsError(PuadError):
+    """An input that holds no rows. To `score` that is a dead feed, not a bad file."""
+
+
+def closest(name: str, candidates: Iterable[str]) -> str:
+    """A sentence that suggests the likeliest intended name, or nothing without candidates."""
+    by_folded = {candidate.casefold(): candidate for candidate in candidates}
+    containing = [folded for folded in by_folded if name.casefold() in folded]
+    matches = get_close_matches(name.casefold(), containing or list(by_folded), n=1, cutoff=0)
+    return f' Closest match: "{by_folded[matches[0]]}".' if matches else ""
+
+
+def listing(names: Iterable[object], most: int = 5) -> str:
+    quoted = [f'"{name}"' for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """Users' names reach the terminal as text, never as escapes."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)

@@ -1,0 +1,75 @@
+"""Spreading work over Dask workers, local or on a cluster. Without them, `map` does the same work in order."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+from pumacli.errors import PuadError, UsageError
+
+# Like `map`: results come lazily, and in order.
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+PATIENCE_SECONDS = 10
+WORKER_PATIENCE_SECONDS = 120
+
+
+@contextmanager
+def workers(jobs: int = 1, scheduler: str | None = None) -> Iterator[Mapper]:
+    if jobs < 1 or (jobs > 1 and scheduler):
+        raise UsageError("--jobs takes a number of at least 1, and cannot go with --scheduler.")
+    if jobs == 1 and not scheduler:
+        yield map
+        return
+    try:
+        from distributed import Client, LocalCluster
+    except ImportError:
+        raise PuadError(
+            "--jobs and --scheduler need Dask. Install puad with its extra: pip install '.[dask]'."
+        ) from None
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    with ExitStack() as stack:
+        # Dask opens an HTTP port even without its dashboard, so it is kept to this machine.
+        local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+        cluster = scheduler or stack.enter_context(
+            LocalCluster(n_workers=jobs, threads_per_worker=1, memory_limit=0, silence_logs=logging.CRITICAL, **local)  # type: ignore[arg-type]
+        )
+        try:
+            client = stack.enter_context(Client(cluster, timeout=PATIENCE_SECONDS, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise PuadError(
+                f"no Dask scheduler answers at {scheduler}. Check the address, as in tcp://host:8786."
+            ) from error
+        yield partial(_map_on, client)
+
+
+def _map_on(client: Any, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """Keeps only a few tasks ahead, so that memory stays bounded. Dask reruns those of a worker that dies."""
+    running: deque[Any] = deque()
+    ahead = 2 * max(len(client.nthreads()), 1)
+    for item in items:
+        running.append(client.submit(partial(function, item), pure=False))
+        if len(running) > ahead:
+            yield _result(client, running.popleft())
+    while running:
+        yield _result(client, running.popleft())
+
+
+def _result(client: Any, future: Any) -> Any:
+    from distributed import KilledWorker
+    from distributed.client import FutureCancelledError
+
+    alone = 0
+    while alone < WORKER_PATIENCE_SECONDS:
+        try:
+            return future.result(timeout=PATIENCE_SECONDS)
+        except TimeoutError:
+            alone = 0 if client.nthreads() else alone + PATIENCE_SECONDS
+        except (KilledWorker, FutureCancelledError, ModuleNotFoundError) as error:
+            raise PuadError(
+                f"the Dask cluster could not do the work ({error}). Workers need this release of puad."
+            ) from error
+    raise PuadError(
+        f"the Dask scheduler has had no worker for {WORKER_PATIENCE_SECONDS} seconds. Start one with `dask worker`."
+    )
