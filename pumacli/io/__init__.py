@@ -1,0 +1,1 @@
+"""Bytes to tables and back: sniffing, timestamps, long layouts, fault logs and atomic output."""

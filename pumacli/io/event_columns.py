@@ -1,0 +1,146 @@
+"""The columns of a fault log: which give the times, and which show that some rows are no faults."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumacli.errors import PuadError, UsageError, listing
+from pumacli.io import vocabulary
+from pumacli.io.options import EventOptions
+from pumacli.io.raw_table import Block, RawTable
+from pumacli.io.time_columns import TimeColumn, find_time_columns, named_time_column
+from pumacli.io.vocabulary import BLANKS, SWITCH_WORDS, fold, one_of, plain
+from pumacli.log import log
+
+_VERDICT = one_of("(is )?(fault|faulty|failure|confirmed|anomaly|label|flag|flagged|truth)")
+_CATEGORY = re.compile(r"status|state|type|typ\b|art\b|class|category|kind|severity|level")
+_NO_FAULT = one_of(
+    "info(rmation(al)?)?|ok|normal|run(ning)?|healthy|production|full performance|pm|planned.*|scheduled.*|preventive.*"
+    "|routine.*|inspection|(self )?test|can|cancell?ed|rejected|duplicate|false alarm|geplant|storniert|wartung"
+)
+_TRANSITION = re.compile(r"state|event|transition|action|status|zustand|type|active")
+_TRANSITION_WORDS = one_of(
+    r"\d|(in)?active|clear(ed)?|ack(nowledged)?|came|went|on|off|rtn|start(ed)?|end(ed)?|raised|set|reset|true|false"
+    "|(ge)?komm(t|en)|geht|gegangen|quittiert|alarm|normal|in|out"
+)
+
+
+@dataclass(frozen=True)
+class EventColumns:
+    start: TimeColumn
+    end: TimeColumn | None
+    duration: int | None
+    entity: int | None
+
+
+def find_event_columns(table: RawTable, options: EventOptions, entity: str | None) -> EventColumns:
+    times = find_time_columns(table)
+    names = {time: plain(time.name(table)) for time in times}
+    starts = [time for time in times if vocabulary.START.search(names[time])]
+    ends = [time for time in times if vocabulary.END.search(plain(table.names[time.columns[-1]]))]
+    starts = [time for time in starts if time not in ends] or [time for time in times if time not in ends]
+    if options.start:
+        starts = [named_time_column(table, options.start, "--event-start")]
+    if options.end:
+        ends = [named_time_column(table, options.end, "--event-end")]
+    if not ends and len(starts) == 2 and not table.header:
+        starts, ends = starts[:1], starts[1:]
+    starts = [time for time in starts if time not in ends]
+    if not starts:
+        raise PuadError(
+            f"{table.name} has no column of start times among {listing(table.names)}. Name it with --event-start."
+        )
+    if len(starts) > 1 or (len(ends) > 1 and not options.duration):
+        raise PuadError(
+            f"{table.name} has several time columns: {listing(time.name(table) for time in times)}. "
+            "Choose with --event-start and --event-end."
+        )
+    used = {column for time in (*starts, *ends) for column in time.columns}
+    duration = _duration_column(table, options, used) if options.duration or not ends else None
+    if not ends and duration is None and not options.start:
+        _refuse_unread_end(table, used)
+    end = ends[0] if ends and duration is None else None
+    return EventColumns(starts[0], end, duration, _entity_column(table, entity, used))
+
+
+def _refuse_unread_end(table: RawTable, used: set[int]) -> None:
+    for column, name in enumerate(table.names):
+        filled = [cell for cell in table.cells(column) if any(map(str.isdigit, cell))]
+        if column not in used and plain(name) in ("end", "to", "end time", "ende", "bis") and filled:
+            raise PuadError(
+                f'{table.name}, column "{name}": "{filled[0][:40]}" is not a time. Write it like the start.'
+            )
+
+
+def _duration_column(table: RawTable, options: EventOptions, used: set[int]) -> int | None:
+    if options.duration:
+        name = options.duration if table.find(options.duration) is not None else options.duration.rpartition(":")[0]
+        return table.need(name or options.duration, "--event-duration")
+    columns = (c for c, name in enumerate(table.names) if c not in used and vocabulary.DURATION.search(plain(name)))
+    return next((column for column in columns if table.cells(column)), None)
+
+
+def _entity_column(table: RawTable, entity: str | None, used: set[int]) -> int | None:
+    if not table.header:
+        return next((c for c in range(len(table.names)) if c not in used and table.cells(c)), None) if entity else None
+    named = [table.find(name) for name in (entity, "entity") if name]
+    named += [column for column, name in enumerate(table.names) if vocabulary.MACHINE.match(plain(name))]
+    return next((column for column in named if column is not None), None)
+
+
+def _conditions(table: RawTable, options: EventOptions) -> list[tuple[int, bool, set[str]]]:
+    conditions = []
+    for condition in options.where:
+        if not (match := re.fullmatch(r"(.+?)(!=|==?)(.*)", condition)):
+            raise UsageError(f'--where "{condition}" is not a condition. Write it like Status=Stop or Status!=CAN.')
+        allowed = {fold(value) for value in [match[3], *match[3].split(",")]}
+        conditions.append((table.need(match[1].strip(), "--where"), match[2] != "!=", allowed))
+    return conditions
+
+
+def fault_rows(table: RawTable, block: Block, columns: EventColumns, options: EventOptions, fleet: bool) -> np.ndarray:
+    """The rows that pass the user's filter. A log that plainly needs one more is refused."""
+    cells = [
+        np.array([fold(word) for word in words], dtype=object)[which]
+        for words, which in map(block.words, block.columns)
+    ]
+    rows = np.ones(block.rows, dtype=bool)
+    conditions = _conditions(table, options)
+    for column, wanted, allowed in conditions:
+        rows &= np.isin(cells[column], list(allowed)) == wanted
+        if not rows.any():
+            found = listing(sorted(set(table.cells(column))))
+            raise PuadError(f'--where leaves no row of {table.name}: its column "{table.names[column]}" holds {found}.')
+    if options.all_rows:
+        return rows
+    judged = {column for column, _, _ in conditions} | {c for t in (columns.start, columns.end) if t for c in t.columns}
+    dated = np.array([any(map(str.isdigit, cell)) for cell in cells[columns.start.columns[0]]], dtype=bool)
+    for column in sorted(set(block.columns) - judged):
+        name, values = table.names[column], set(cells[column][rows & dated]) - BLANKS
+        is_verdict = _VERDICT.match(plain(name) or "?") and (values or table.find("peak_prob") is not None)
+        if is_verdict and values <= {"0", "1", "x", "?", *SWITCH_WORDS}:
+            confirmed = np.isin(cells[column], ["1", "x", *(word for word, on in SWITCH_WORDS.items() if on)])
+            log.info(f'{table.name}: took the rows marked yes in "{name}", {(rows & confirmed).sum()} of {rows.sum()}.')
+            rows &= confirmed
+        elif len(values) > 1:
+            _refuse_mixed_rows(table, column, values, columns, fleet)
+    return rows
+
+
+def _refuse_mixed_rows(table: RawTable, column: int, values: set[str], columns: EventColumns, fleet: bool) -> None:
+    name, shown = table.names[column], listing(sorted(set(table.cells(column))), 4)
+    remedy = f'Keep the faults with --where "{name}=...", or take every row with --all-events.'
+    instants = columns.end is None and columns.duration is None
+    if instants and _TRANSITION.search(plain(name)) and all(map(_TRANSITION_WORDS.match, values)):
+        raise PuadError(
+            f'{table.name} is an alarm journal, with a row for each change of "{name}" and no end column. puad does not '
+            f'pair such rows: export start and end, or flag the instants of one state with --where "{name}=...".'
+        )
+    if column == columns.entity and not fleet:
+        raise PuadError(
+            f'{table.name} covers several machines ("{name}": {shown}), but the readings are one\'s. {remedy}'
+        )
+    harmless = [value for value in values if _NO_FAULT.match(value)]
+    if _CATEGORY.search(plain(name)) and 0 < len(harmless) < len(values):
+        raise PuadError(f'{table.name} holds rows that seem to be no faults ("{name}": {shown}). {remedy}')

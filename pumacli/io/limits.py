@@ -1,0 +1,8 @@
+"""Bounds on input, far above real use, past which reading would only exhaust the machine."""
+
+LINE_BYTES = 8 * 2**20
+COLUMNS = 20_000
+UNPACKED_RATIO = 500  # of unpacked to packed size, once past UNPACKED_FREELY
+UNPACKED_FREELY = 64 * 2**20
+WINDOWS = 20_000_000
+YEARS = (1900, 2200)

@@ -1,0 +1,94 @@
+"""Files that appear whole or not at all."""
+
+import os
+import secrets
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from pumacli.errors import PuadError
+from pumacli.io.sources import STDIN, Input, files_in, is_path
+
+Target = str | os.PathLike[str] | None
+
+
+def is_stdout(target: Target) -> bool:
+    return target is None or str(target) in (STDIN, "/dev/stdout", "/dev/fd/1")
+
+
+def is_stream(target: Target) -> bool:
+    """Standard output, a named pipe or a device: written in place."""
+    return is_stdout(target) or (Path(target or "").exists() and not Path(target or "").is_file())
+
+
+def check_targets(targets: Iterable[Target], inputs: Iterable[Input]) -> None:
+    """Before any work is done: can each be written, and would it overwrite something that this run needs?"""
+    paths = [Path(given) for given in inputs if is_path(given) and str(given) != STDIN and Path(given).exists()]
+    taken = [file for path in paths for file in (files_in(path) if path.is_dir() else [path])]
+    written: list[Path] = []
+    for path in (Path(target) for target in targets if target is not None and not is_stdout(target)):
+        if path.is_dir():
+            raise PuadError(f"{path} is a folder. Name a file to write.")
+        if is_stream(path):
+            continue
+        if not path.resolve().parent.is_dir():
+            raise PuadError(f"{path} cannot be written: its folder does not exist. Create it first.")
+        if path.resolve() in written:
+            raise PuadError(f"{path} is named for two outputs. Give each its own file.")
+        if path.exists() and (
+            any(map(path.samefile, taken)) or (STDIN in map(str, filter(is_path, inputs)) and _is_stdin(path))
+        ):
+            raise PuadError(f"{path} is also an input, and would be overwritten. Choose another name.")
+        written.append(path.resolve())
+
+
+def _is_stdin(path: Path) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
+    except (OSError, ValueError):
+        return False
+
+
+def sync(file: IO[bytes]) -> None:
+    file.flush()
+    with suppress(ValueError):  # a stream in memory has no descriptor
+        if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            os.fsync(file.fileno())
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Windows and some network file systems cannot
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def open_output(target: Target) -> Iterator[IO[bytes]]:
+    """Writes beside the target, and renames over it only once everything is on the disk."""
+    if target is None or is_stdout(target):
+        yield sys.stdout.buffer
+        sync(sys.stdout.buffer)
+    elif is_stream(target):
+        with Path(target).open("wb") as stream:
+            yield stream
+    else:
+        path = Path(target).resolve()
+        scratch = path.with_name(f".{path.name[:200]}.{secrets.token_hex(4)}.part")
+        try:
+            with scratch.open("xb") as file:
+                yield file
+                sync(file)
+            scratch.replace(path)
+        except OSError as error:
+            if error.filename in (None, str(scratch)):
+                error.filename = str(target)
+            raise
+        finally:
+            scratch.unlink(missing_ok=True)
+        _sync_folder(path.parent)

@@ -1,0 +1,213 @@
+"""Any number of sources as one stream of readings, with an account of how they were understood."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pumacli.errors import NoReadingsError, PuadError, counted, listing
+from pumacli.io import vocabulary
+from pumacli.io.chunks import Chunk, join
+from pumacli.io.formats import open_table
+from pumacli.io.layout import Layout, applicable, find_layout
+from pumacli.io.options import Habits, ReadOptions
+from pumacli.io.ordering import OutOfOrderError, Repeats, sorting, trusting_order
+from pumacli.io.raw_table import RawTable
+from pumacli.io.rows import MARK, Findings, RowReader
+from pumacli.io.sources import Source
+from pumacli.io.text_table import LastLine
+from pumacli.io.time_columns import FORM_NAMES, UnsettledOrderError
+from pumacli.io.vocabulary import fold, plain
+from pumacli.io.zones import show_time
+from pumacli.log import log, said_once
+
+_SECOND_TABLE = re.compile(r";\w")
+
+
+@dataclass(frozen=True)
+class Understood:
+    file: str
+    format: str
+    layout: str
+    time_column: str
+    time_format: str
+    ignored: dict[str, str]
+
+
+@dataclass
+class Readings:
+    """`expected` are a model's sensors, with their units: only they are read, and `options` are that model's."""
+
+    sources: list[Source]
+    options: ReadOptions
+    habits: Habits = field(default_factory=Habits)
+    expected: dict[str, str] | None = None
+    last_line: LastLine = "judge"
+    findings: Findings = field(default_factory=Findings)
+    repeats: Repeats = field(default_factory=Repeats)
+    understood: list[Understood] = field(default_factory=list)
+    knows_zone: dict[bool, str] = field(default_factory=dict)
+    seen_columns: set[str] = field(default_factory=set)
+    long_columns: dict[str, str | None] = field(default_factory=dict)
+
+    @property
+    def zone(self) -> str | None:
+        return self.options.tz or ("UTC" if True in self.knows_zone else None)
+
+    def consume(
+        self,
+        use: Callable[[Iterable[Chunk]], None],
+        chunks: Callable[[], Iterable[Chunk]] | None = None,
+        sort: bool = False,
+    ) -> None:
+        """Hands `use` the sources' chunks, or the given ones, in time order for each sensor.
+
+        Most exports are in order already. When one proves not to be, `use` starts again on the sorted readings.
+        """
+        with said_once():
+            for in_order in [sorting] if sort else [trusting_order, sorting]:
+                self.repeats = Repeats()
+                with suppress(OutOfOrderError):
+                    return use(in_order((chunks or self.chunks)(), self.repeats))
+        return None
+
+    def chunks(self) -> Iterator[Chunk]:
+        self.restart()
+        empty, unsettled = [], []
+        for source in self.sources:
+            try:
+                yield from self.reader(open_table(source, self.options, self.last_line)).chunks()
+            except NoReadingsError as error:
+                empty.append(error)
+            except UnsettledOrderError:
+                unsettled.append(source)  # a later file may tell day from month
+        for source in unsettled:
+            yield from self.reader(open_table(source, self.options, self.last_line)).chunks()
+        if len(empty) == len(self.sources):
+            raise empty[0]
+        for problem in empty:
+            log.warning(str(problem))
+
+    def restart(self) -> None:
+        self.understood = []
+        expected = self.expected or {}
+        self.findings = Findings(
+            0, {fold(name): name for name in expected}, {}, {n: u for n, u in expected.items() if u}
+        )
+
+    def absorb(self, other: "Readings") -> None:
+        """Adds the account of sources that were read elsewhere."""
+        mine, theirs = self.findings, other.findings
+        mine.rows += theirs.rows
+        mine.names, mine.units, mine.dropped = (
+            mine.names | theirs.names,
+            mine.units | theirs.units,
+            mine.dropped | theirs.dropped,
+        )
+        for sensor, words in theirs.rejected.items():
+            mine.rejected[sensor] = mine.rejected.get(sensor, Counter()) + words
+        self.habits = replace(
+            self.habits, **{name: habit for name, habit in vars(other.habits).items() if habit is not None}
+        )
+        self.repeats.rows, self.repeats.merged = (
+            self.repeats.rows + other.repeats.rows,
+            self.repeats.merged + other.repeats.merged,
+        )
+        self.understood += other.understood
+        self.knows_zone |= other.knows_zone
+        self.seen_columns |= other.seen_columns
+        self.long_columns = other.long_columns or self.long_columns
+
+    def reader(self, table: RawTable) -> RowReader:
+        if not table.sample.rows:
+            raise NoReadingsError(f"{table.name} has a header but no rows. Check the export's time range.")
+        if table.delimiter == "," and any(_SECOND_TABLE.match(row[0]) for row in [table.header, *table.above] if row):
+            raise PuadError(
+                f"{table.name} holds a table of tags and a table of values, as FactoryTalk View data logs do. puad does "
+                "not read this layout: export rows of time, tag name and value."
+            )
+        options = self.options
+        if self.expected is not None:
+            options = replace(applicable(options, table), columns=tuple(self.expected))
+        layout = find_layout(table, options, self.habits)
+        reader = RowReader(table, layout, options, self.habits, self.findings)
+        self.knows_zone.setdefault(bool(reader.aware or reader.localiser), table.name)
+        if len(self.knows_zone) > 1:
+            raise PuadError(
+                f"{self.knows_zone[True]} gives its times a zone, but {self.knows_zone[False]} does not. "
+                "Name the zone of the latter with --tz."
+            )
+        if options.hold is None and self.expected is None:
+            _refuse_logging_on_change(table, layout, RowReader(table, layout, options, self.habits, Findings()))
+        if layout.tag is not None:
+            value = table.names[layout.values[0]] if len(layout.values) == 1 else None
+            self.long_columns = {"tag": table.names[layout.tag], "value": value}
+        self.seen_columns |= set(table.names if layout.tag is None else table.sample.words(layout.tag)[0])
+        self.understood.append(_understood(table, layout))
+        return reader
+
+    def report_repeats(self, overlap_is_usual: bool = False) -> None:
+        repeats = self.repeats
+        if repeats.merged and not overlap_is_usual:
+            log.info(f"Took {counted(repeats.merged, 'repeated row')} once.")
+        if repeats.first_conflict is None:
+            return
+        what = (
+            f"{counted(repeats.conflicts, 'row')} repeat a time with other values, "
+            f"first at {show_time(repeats.first_conflict, self.zone)}"
+        )
+        unused = {name for file in self.understood for name in file.ignored} | set(self.findings.names.values())
+        names = [name for name in unused if vocabulary.MACHINE.match(plain(name))]
+        names += [name for file in self.understood for name, why in file.ignored.items() if why == "text"]
+        if names and repeats.conflicts > repeats.rows / 4:
+            raise PuadError(
+                f"{self.understood[0].file}: {what}. If {listing(sorted(set(names)), 2)} tells machines or sensors "
+                "apart, give it as --entity or --tag; if not, --drop it."
+            )
+        hint = "" if self.zone else " If the clocks went back then, the hour is ambiguous: give --tz."
+        log.warning(f"{what}; all were kept.{hint} If they are several machines', give --entity.")
+
+
+def _understood(table: RawTable, layout: Layout) -> Understood:
+    shape = "a column for each sensor"
+    if layout.tag is not None:
+        shape = f'long: tags in "{table.names[layout.tag]}", values in {listing(table.names[c] for c in layout.values)}'
+    ignored = {table.names[column]: why for column, why in layout.ignored.items() if table.cells(column, 1)}
+    ignored |= {table.names[column]: "quality codes" for column in layout.quality}
+    form = FORM_NAMES.get(layout.time.form, layout.time.form) + (f", in {layout.zone}" if layout.zone else "")
+    return Understood(table.name, table.describe(), shape, layout.time.name(table), form, ignored)
+
+
+def _refuse_logging_on_change(table: RawTable, layout: Layout, reader: RowReader) -> None:
+    """Averaging such a tag over its rows alone would miss the long stretches in which it stood still."""
+    reader.localiser = None
+    by_series: dict[tuple[str, tuple[str, ...]], list[Chunk]] = {}
+    try:
+        for chunk in reader.feed(table.sample):
+            by_series.setdefault((chunk.entity, chunk.sensors), []).append(chunk)
+    except PuadError:
+        return  # the real pass will say what is wrong
+    chunks = [join(parts) for parts in by_series.values() if not parts[0].sensors[0].startswith(MARK)]
+    densest = max(map(len, chunks), default=0)
+    for chunk in chunks:
+        for sensor, values in zip(chunk.sensors, chunk.values, strict=True):
+            filled = np.isfinite(values)
+            is_sparse = 8 <= filled.sum() < 0.7 * densest or (layout.tag is not None and filled.sum() >= 30)
+            if (is_sparse and _changes_only(chunk.times[filled], values[filled])) or "changed" in layout.time.name(
+                table
+            ):
+                raise PuadError(
+                    f'{table.name}: "{sensor}" seems to be logged only when it changes. Say how long a value stands, '
+                    "as in --hold 1h, or use the rows as they are with --hold 0."
+                )
+
+
+def _changes_only(times: np.ndarray, values: np.ndarray) -> bool:
+    """Irregular rows that never repeat a value, although its steps are so coarse that a sampled tag often would."""
+    order = np.argsort(times, kind="stable")
+    gaps, steps = np.diff(times[order]), np.abs(np.diff(values[order]))
+    irregular = (np.abs(gaps - np.median(gaps)) > 0.2 * np.median(gaps)).mean() > 0.3
+    return bool(irregular and steps.min() > 0 and (steps < 1.5 * steps.min()).mean() > 0.4)

@@ -1,0 +1,214 @@
+"""One table's blocks to chunks of readings, by its layout."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from pumacli.bags import run_offsets
+from pumacli.errors import PuadError, counted
+from pumacli.io import limits
+from pumacli.io.chunks import Chunk
+from pumacli.io.clock_changes import Localiser
+from pumacli.io.layout import Layout, selects
+from pumacli.io.numbers import REJECTED, NumberReader
+from pumacli.io.options import Habits, ReadOptions
+from pumacli.io.quality import QualityReader
+from pumacli.io.raw_table import Block, RawTable
+from pumacli.io.stamps import NO_TIME
+from pumacli.io.vocabulary import BLANKS, SWITCH_WORDS, fold
+from pumacli.log import log
+
+# Labels travel with the readings, as series under names that no sensor can have.
+MARK = "\0"
+BAD_QUALITY = "bad quality"
+_SYSTEM_TAG = re.compile(r"\$.*\$")
+
+
+@dataclass
+class Findings:
+    """What one pass over the readings came across."""
+
+    rows: int = 0
+    names: dict[str, str] = field(default_factory=dict)
+    rejected: dict[str, Counter[str]] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    dropped: set[str] = field(default_factory=set)
+
+    def spelled(self, name: str) -> str:
+        """The spelling in which this sensor was first met."""
+        return self.names.setdefault(fold(name), name)
+
+
+def read_marks(table: RawTable, block: Block, column: int, rows: np.ndarray | None = None) -> np.ndarray:
+    """A 0/1 column, as 1, 0, or NaN where it is empty. Only `rows`, a mask, are judged."""
+    words, which = block.words(column)
+    values = np.full(len(words), np.nan)
+    for number in np.unique(which if rows is None else which[rows]):
+        word = re.sub(r"[.,]0+(e[+-]?0+)?$", "", words[number].casefold())
+        if word not in BLANKS and word not in ("0", "1", *SWITCH_WORDS):
+            where = table.at(block, int(np.argmax(which == number)), column)
+            raise PuadError(
+                f'{where}: "{words[number][:40]}" is neither 0 nor 1. Write 1 for a fault, and 0 otherwise.'
+            )
+        values[number] = np.nan if word in BLANKS else float(SWITCH_WORDS.get(word, word))
+    return values[which]
+
+
+class RowReader:
+    def __init__(
+        self, table: RawTable, layout: Layout, options: ReadOptions, habits: Habits, findings: Findings
+    ) -> None:
+        self.table, self.layout, self.options, self.findings = table, layout, options, findings
+        self.numbers = NumberReader(table, layout.values, options, habits)
+        self.quality = {column: QualityReader(table, column, options.good) for column in layout.quality}
+        self.sensors = tuple(findings.spelled(table.names[column]) for column in layout.values if layout.tag is None)
+        if layout.tag is not None:
+            for column in layout.values:
+                self.numbers.allow_booleans(column)
+        zone = layout.zone or options.tz
+        self.localiser = Localiser(table.name, zone, options.repeated_hour) if zone else None
+        self.aware = bool(layout.time.parse(table.sample).aware.any())
+        self.timeless: list[str] = []
+        self.timeless_count = 0
+
+    def chunks(self) -> Iterator[Chunk]:
+        time, types = self.layout.time, self.numbers.arrow_types()
+        if time.form == "ymd" and len(time.columns) == 1 and self.table.is_text(time.columns[0]):
+            types |= _arrow_time_type(self.table, time.columns[0], self.aware)
+        for block in self.table.blocks(types, self.numbers.mark or "."):
+            yield from self.feed(block)
+        if self.localiser:
+            yield from self.localiser.finish()
+        self._report()
+
+    def feed(self, block: Block) -> Iterator[Chunk]:
+        stamps = self.layout.time.parse(block)
+        self.layout.time.check_years(self.table, block, stamps.times)
+        rows = self._data_rows(block, stamps.times)
+        if not self.localiser and (odd := rows & (stamps.aware != self.aware)).any():
+            raise PuadError(
+                f"{self.table.at(block, int(odd.argmax()))}: some times have an offset and others have none. "
+                "Name the zone of those without, with --tz."
+            )
+        self.findings.rows += int(rows.sum())
+        values = self._values(block, rows)
+        marks = {MARK + name: read_marks(self.table, block, column, rows) for name, column in self.layout.marks.items()}
+        for aware in (True, False):
+            for entity, tag, group in self._groups(block, rows & (stamps.aware == aware)):
+                sensors = self.sensors if tag is None else (tag,)
+                parts = [Chunk(entity, sensors, stamps.times[group], values[:, group])] if sensors else []
+                parts += [
+                    Chunk(entity, (name,), stamps.times[group], mark[None, group]) for name, mark in marks.items()
+                ]
+                if tag is not None:
+                    self._count(tag, "no reading", int(np.isinf(values[0, group]).sum()))
+                for chunk in parts:
+                    yield from self.localiser.feed(chunk) if self.localiser and not aware else [chunk]
+
+    def _values(self, block: Block, rows: np.ndarray) -> np.ndarray:
+        layout = self.layout
+        values = np.empty((len(layout.values), block.rows))
+        for position, column in enumerate(layout.values):
+            values[position] = self.numbers.read(block, column, None if rows.all() else rows)
+        if layout.tag is not None:
+            first_filled = np.take_along_axis(values, np.isfinite(values).argmax(axis=0)[None], axis=0)
+            values = np.where(np.isnan(first_filled), REJECTED, first_filled)
+        for column, owner in layout.quality.items():
+            if owner is not None and owner not in layout.values:
+                continue
+            bad = self.quality[column].bad_rows(block, rows)
+            for position in range(len(values)):
+                if layout.tag is not None or owner in (None, layout.values[position]):
+                    values[position, bad] = REJECTED
+                    if layout.tag is None:
+                        self._count(self.sensors[position], BAD_QUALITY, int(bad.sum()))
+        return values
+
+    def _count(self, sensor: str, word: str, times: int) -> None:
+        if times:
+            self.findings.rejected.setdefault(sensor, Counter())[word] += times
+
+    def _data_rows(self, block: Block, times: np.ndarray) -> np.ndarray:
+        """A row without a time is a footer or a gap in the sheet, unless its cell tries to be a time."""
+        rows, time = times != NO_TIME, self.layout.time
+        system = np.zeros(block.rows, dtype=bool)
+        if self.layout.tag is not None:
+            tags, which = block.words(self.layout.tag)
+            system = np.array([bool(_SYSTEM_TAG.fullmatch(tag)) for tag in tags])[which]
+        for row in np.flatnonzero(~rows & ~system):
+            cells = block.row(row)
+            if not any(cells) or list(map(fold, filter(None, cells))) == list(
+                map(fold, filter(None, self.table.header))
+            ):
+                continue
+            if self.table.header and fold(self.table.names[time.columns[0]]) in map(fold, cells):
+                raise PuadError(
+                    f"{self.table.at(block, row)}: a second header, unlike the first. "
+                    "Give the exports as separate files, so that each is read by its own header."
+                )
+            if re.match(r"\d+\W\w+\W+\d|\w+ \d+,? \d|\d{5}", time.text(block, row)):
+                raise time.unreadable(self.table, block, int(row))
+            self.timeless_count += 1
+            self.timeless = self.timeless or [f"{self.table.place} {block.first_line + row}", next(filter(None, cells))]
+        return rows & ~system
+
+    def _groups(self, block: Block, rows: np.ndarray) -> Iterator[tuple[str, str | None, np.ndarray | slice]]:
+        """The rows of each machine and tag, in the order of the file."""
+        if not rows.any():
+            return
+        if self.layout.entity is None and self.layout.tag is None:
+            yield "", None, slice(None) if rows.all() else np.flatnonzero(rows)
+            return
+        entities, entity = self._names_in(block, self.layout.entity, rows)
+        tags, tag = self._names_in(block, self.layout.tag, rows)
+        order = np.flatnonzero(rows)
+        keys = (entity.astype(np.int64) * len(tags) + tag)[order]
+        ranks = np.argsort(keys, kind="stable")
+        for group in np.split(order[ranks], run_offsets(keys[ranks])[1:-1]):
+            name = tags[tag[group[0]]]
+            if self.layout.tag is None:
+                yield entities[entity[group[0]]], None, group
+            elif not selects(self.options.drop, name) and selects(self.options.columns or ("*",), name):
+                yield entities[entity[group[0]]], self.findings.spelled(name), group
+            else:
+                self.findings.dropped.add(name)
+        if len(self.findings.names) > limits.COLUMNS:
+            raise PuadError(f"{self.table.name} has over {limits.COLUMNS:,} tags, the limit. Pick some with --columns.")
+
+    def _names_in(self, block: Block, column: int | None, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
+        if column is None:
+            return [""], np.zeros(block.rows, dtype=np.int64)
+        words, which = block.words(column)
+        if "" in words and (blank := rows & (which == words.index(""))).any():
+            raise PuadError(f"{self.table.at(block, int(blank.argmax()), column)}: the name is missing. Fill it in.")
+        return words, which
+
+    def _report(self) -> None:
+        for position, column in enumerate(self.layout.values):
+            name = self.sensors[position] if self.layout.tag is None else self.table.names[column]
+            for word, times in self.numbers.rejected[column].items():
+                self._count(name, word, times)
+            unit = self.numbers.units.get(column)
+            if unit and self.findings.units.setdefault(name, unit) != unit:
+                raise PuadError(
+                    f'{self.table.name} has "{name}" in {unit}, but it was in {self.findings.units[name]} before. '
+                    "Export it in one unit."
+                )
+        if self.timeless:
+            (log.warning if self.timeless_count > 8 else log.info)(
+                f"{self.table.name}: skipped {counted(self.timeless_count, 'row')} without a time, "
+                f'first at {self.timeless[0]} ("{self.timeless[1][:30]}").'
+            )
+
+
+def _arrow_time_type(table: RawTable, column: int, aware: bool) -> dict[int, object]:
+    kind = pa.timestamp("us", "UTC" if aware else None)
+    try:
+        table.sample.columns[column][:20].cast(kind)
+    except pa.ArrowInvalid:
+        return {}
+    return {column: kind}

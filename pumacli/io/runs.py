@@ -1,0 +1,69 @@
+"""Sorted runs of records, kept on disk once they are many, and read back in slices of their keys."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from types import TracebackType
+from typing import Generic, Self, TypeVar
+
+import numpy as np
+
+IN_MEMORY_BYTES = 32 * 2**20
+SLICE_BYTES = 8 * 2**20
+FENCE_EVERY = 64
+Tag = TypeVar("Tag")
+
+
+@dataclass(frozen=True)
+class Run(Generic[Tag]):
+    """`fences` is every FENCE_EVERY-th key, and the last: enough to find a range without holding every key."""
+
+    tag: Tag
+    position: int
+    rows: int
+    width: int
+    fences: np.ndarray
+    last: int
+
+
+class RunStore(Generic[Tag]):
+    def __init__(self) -> None:
+        self.file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES, prefix="puad-")  # noqa: SIM115 - closed by __exit__
+        self.runs: list[Run[Tag]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.file.close()
+
+    def add(self, tag: Tag, keys: np.ndarray, records: np.ndarray) -> None:
+        """`keys` ascend, and `records` is (keys, width)."""
+        position = self.file.seek(0, 2)
+        self.file.write(np.column_stack([keys.astype(np.int64).view(np.float64), records]).tobytes())
+        self.runs.append(Run(tag, position, len(keys), records.shape[1], keys[::FENCE_EVERY].copy(), int(keys[-1])))
+
+    def slices(
+        self, runs: list[Run[Tag]], align: Callable[[np.ndarray], np.ndarray] = np.asarray
+    ) -> Iterator[list[tuple[Tag, np.ndarray, np.ndarray]]]:
+        """For one range of keys after another, the part of each run that lies in it. `align` moves the cuts."""
+        fences = np.concatenate([run.fences for run in runs])
+        stretches = [np.diff([*range(0, run.rows, FENCE_EVERY), run.rows]) * 8 * (run.width + 1) for run in runs]
+        order = np.argsort(fences, kind="stable")
+        filled = np.cumsum(np.concatenate(stretches)[order]) // SLICE_BYTES
+        cuts = np.unique(align(fences[order][1:][np.diff(filled) > 0]))
+        for low, high in pairwise([fences.min(), *cuts[cuts > fences.min()], max(run.last for run in runs) + 1]):
+            parts = [self._read(run, low, high) for run in runs if run.fences[0] < high and run.last >= low]
+            if parts := [part for part in parts if len(part[1])]:
+                yield parts
+
+    def _read(self, run: Run[Tag], low: int, high: int) -> tuple[Tag, np.ndarray, np.ndarray]:
+        first = max(int(np.searchsorted(run.fences, low)) - 1, 0) * FENCE_EVERY
+        last = min(int(np.searchsorted(run.fences, high)) * FENCE_EVERY, run.rows)
+        size = 8 * (run.width + 1)
+        self.file.seek(run.position + first * size)
+        records = np.frombuffer(self.file.read((last - first) * size)).reshape(-1, run.width + 1)
+        keys = records.view(np.int64)[:, 0]
+        inside = slice(*np.searchsorted(keys, [low, high]))
+        return run.tag, keys[inside], records[inside, 1:]

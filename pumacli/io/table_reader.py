@@ -1,0 +1,156 @@
+"""Reads bag tables and scores, whether puad or another program wrote them."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from pumacli.errors import NoReadingsError, PuadError, counted, listing
+from pumacli.io import vocabulary
+from pumacli.io.formats import RECIPE_KEY
+from pumacli.io.numbers import NumberReader, is_number, is_numeric, split_unit
+from pumacli.io.options import Habits, ReadOptions
+from pumacli.io.raw_table import Block, RawTable
+from pumacli.io.rows import read_marks
+from pumacli.io.stamps import NO_TIME
+from pumacli.io.table import RESERVED, TEXT_COLUMNS, TIME_COLUMNS, Table, as_times
+from pumacli.io.time_columns import TimeColumn, form_of, settle_form
+from pumacli.io.vocabulary import fold, plain
+from pumacli.io.zones import zone_name
+from pumacli.log import log
+
+MARK_COLUMNS = ("label", "truth", "alert", "bag_alert")
+
+
+def stored_recipe(raw: RawTable) -> str | None:
+    if RECIPE_KEY in raw.metadata:
+        return raw.metadata[RECIPE_KEY].decode()
+    column = raw.find("recipe")
+    return None if column is None else next(iter(raw.cells(column, 1)), None)
+
+
+class TableReader:
+    """With `wanted`, only those features are read, under that spelling."""
+
+    def __init__(self, raw: RawTable, options: ReadOptions, wanted: Collection[str] | None = None) -> None:
+        if not raw.sample.rows:
+            raise NoReadingsError(f"{raw.name} has a header but no rows. Check the command that wrote it.")
+        self.raw, self.recipe = raw, stored_recipe(raw)
+        self.roles = {name: column for name in RESERVED if (column := raw.find(name)) is not None and name != "recipe"}
+        self.times, habits = {}, Habits()
+        for name in ("start", "end", "bag"):
+            if name in self.roles and (form := form_of(raw, self.roles[name])) and (name != "bag" or form != "compact"):
+                self.times[name] = settle_form(raw, TimeColumn((self.roles[name],), form), options, habits)
+        if not all(name in self.times for name in TIME_COLUMNS):
+            self.roles = {name: column for name, column in self.roles.items() if name not in TIME_COLUMNS}
+            self.times = {name: time for name, time in self.times.items() if name == "bag"}
+        others = [column for column, name in enumerate(raw.names) if fold(name) not in RESERVED]
+        if wanted is None:
+            self.features = self._numeric(others)
+        else:
+            self.features = {name: column for name in wanted if (column := raw.find(name)) is not None}
+        numeric = [self.roles[name] for name in ("readings", "instance_prob", "bag_prob") if name in self.roles]
+        self.numbers = NumberReader(raw, [*self.features.values(), *numeric], options, habits)
+        self.zone = self._zone()
+
+    def _numeric(self, columns: list[int]) -> dict[str, int]:
+        raw, features, ignored = self.raw, {}, []
+        for column in columns:
+            name = raw.names[column]
+            cells = raw.cells(column, 40) if raw.is_text(column) else []
+            is_time = pa.types.is_temporal(raw.sample.columns[column].type)
+            is_index = re.fullmatch(r"column 1|unnamed 0|index level 0|index|id", plain(name))
+            has_number = not cells or any(
+                is_number(split_unit(c)[0]) or fold(c) in vocabulary.SWITCH_WORDS for c in cells
+            )
+            if is_time or is_index or not is_numeric(cells) or not has_number:
+                ignored.append(name)
+            elif features.setdefault(name, column) != column:
+                raise PuadError(f'{raw.name} has two columns named "{name}". Rename one.')
+        if ignored:
+            log.info(f"{raw.name}: {listing(ignored)} left out, being no numeric features.")
+        return features
+
+    def _zone(self) -> str | None:
+        time = next(iter(self.times.values()), None)
+        if time is None or not time.parse(self.raw.sample).aware.any():
+            return None
+        own = getattr(self.raw.sample.columns[time.columns[0]].type, "tz", None)
+        stored = re.search(r'"tz": ?"([\w/+:-]+)"', self.recipe or "")
+        return zone_name(own or (stored[1] if stored else "UTC"))
+
+    def tables(self) -> Iterator[Table]:
+        for block in self.raw.blocks(self.numbers.arrow_types(), self.numbers.mark or "."):
+            rows = self._data_rows(block)
+            columns = {
+                name: self._reserved(block, name, rows) for name in sorted(self.roles, key=self.roles.__getitem__)
+            }
+            columns |= {name: self._numbers(block, column, rows) for name, column in self.features.items()}
+            table = Table(columns, self.zone, self.recipe, self.raw.name)
+            yield table if rows.all() else table.take(rows)
+        for column, words in self.numbers.rejected.items():
+            if words:
+                log.warning(
+                    f'{self.raw.name}, column "{self.raw.names[column]}": {counted(words.total(), "cell")} without a '
+                    f"number taken as missing ({listing(words, 3)})."
+                )
+
+    def _data_rows(self, block: Block) -> np.ndarray:
+        """Blank lines, the headers of tables joined with `cat`, and totals are no rows."""
+        rows = np.ones(block.rows, dtype=bool)
+        if self.raw.delimiter is None or len(self.raw.names) == 1:
+            return rows
+        first = np.array(block.text(0).to_pylist(), dtype=object)
+        for row in np.flatnonzero([not cell[:1].isdigit() and not is_number(cell) for cell in first]):
+            word = fold(first[row])
+            if word in ("", "total", "```", fold(self.raw.names[0])):
+                cells = block.row(row)
+                rows[row] = not word and any(cells)
+                if word == fold(self.raw.names[0]) and list(map(fold, cells)) != list(map(fold, self.raw.names)):
+                    raise PuadError(
+                        f"{self.raw.at(block, row)}: a second header, unlike the first. Give the files apart."
+                    )
+        return rows
+
+    def _numbers(self, block: Block, column: int, rows: np.ndarray) -> np.ndarray:
+        values = self.numbers.read(block, column, None if rows.all() else rows)
+        return np.where(np.isinf(values), np.nan, values)
+
+    def _reserved(self, block: Block, name: str, rows: np.ndarray) -> np.ndarray:
+        column = self.roles[name]
+        if name in self.times:
+            times = self.times[name].parse(block).times
+            for row in np.flatnonzero(rows & (times == NO_TIME))[:1]:
+                raise self.times[name].unreadable(self.raw, block, int(row))
+            return as_times(times)
+        if name in MARK_COLUMNS:
+            return read_marks(self.raw, block, column, rows)
+        if column in self.numbers.rejected:
+            return self._numbers(block, column, rows)
+        cells = block.columns[column]
+        if name not in TEXT_COLUMNS and pa.types.is_integer(cells.type) and not cells.null_count:
+            return np.asarray(cells).astype(np.int64)
+        words, which = block.words(column)
+        if name in ("bag", "entity") and "" in words and (blank := rows & (which == words.index(""))).any():
+            raise PuadError(f"{self.raw.at(block, int(blank.argmax()), column)}: the cell is empty. Fill it in.")
+        return np.array(words, dtype=object)[which]
+
+
+def join_tables(tables: list[Table]) -> Table:
+    """Several files' tables as one. Each file's numbered bags stay its own."""
+    first = tables[0]
+    for other in tables[1:]:
+        if odd := sorted((set(first.columns) ^ set(other.columns)) - {"truth"}):
+            raise PuadError(f"{first.name} and {other.name} differ in the columns {listing(odd)}. Make them alike.")
+        if (first.zone is None) != (other.zone is None):
+            raise PuadError(f"Only one of {first.name} and {other.name} has a time zone. Bag both with the same --tz.")
+    if len(tables) > 1 and "bag" in first and any(table["bag"].dtype.kind != "M" for table in tables):
+        tables = [
+            table.with_columns(bag=np.array([f"{number}:{bag}" for bag in table["bag"]], dtype=object))
+            for number, table in enumerate(tables, 1)
+        ]
+    names = [name for name in first.columns if all(name in table for table in tables)]
+    columns = {name: np.concatenate([t[name] for t in tables]) for name in names} if tables[1:] else first.columns
+    return replace(first, columns=columns, name=", ".join(table.name for table in tables))

@@ -1,0 +1,59 @@
+"""What columns and cells are commonly called. Patterns match names in the form that `plain` gives them."""
+
+import re
+import unicodedata
+
+
+def fold(name: str) -> str:
+    """The form in which names are compared: letter case and stray spaces do not count."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def plain(name: str) -> str:
+    """`Start_Time [UTC]` and `StartTime` -> `start time`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"\[.*?\]|\(.*?\)", " ", name))
+    return " ".join(re.findall(r"[^\W_]+|#", spaced.casefold()))
+
+
+def one_of(words: str) -> re.Pattern[str]:
+    """Matches a whole name. A space in a pattern is optional."""
+    return re.compile("(?:" + words.replace(" ", " ?") + ")$")
+
+
+TIME = one_of(
+    "(event |local |utc |unix |epoch |sample |log )?(date time|time stamp|time|date|ts|t|t stamp|stamp|epoch|unix)"
+    "( (utc|local|string|s|ms|us|ns))?|zeit(stempel|punkt)?|datum( (uhr)?zeit)?|uhrzeit|fecha( hora)?|horodatage"
+    "|tijd|last (changed|updated)|(created|recorded|logged|measured) at"
+)
+TIME_HINT = re.compile(r"time|date|zeit|datum|stamp|epoch|\b(ts|t|start|end|from|to|begin)\b")
+START = re.compile(r"start|begin|onset|\b(from|von|since|opened|raised|came|debut|desde)\b|anfang")
+END = re.compile(r"\bend|ende?\b|finish|stop|clear|resolved|restored|\b(to|bis|until|till|closed|went|fin|hasta)\b")
+DURATION = re.compile(r"duration|dauer|length|down ?time|\b(minutes|mins|hours|hrs|seconds|days|minuten|stunden)\b")
+
+# In order of preference.
+TAGS = [
+    one_of("field|tag( (name|id|path|index))?|t tag index|var(iable)?( name)?|signal( name| id)?|metric( name)?"),
+    one_of("sensor( name| id)?|entity id|point( name| id)?|param(eter)?( name)?|channel|series|item( id)?|node id"),
+    one_of("name|key|messstelle|measurement|attribute|topic"),
+]
+VALUE = one_of("(var |tag |int |float |double |numeric |num |real |v )?(value|val)|state|reading|(mess)?wert|valeur")
+MACHINE = one_of("(entity|machine|asset|equipment|device|turbine|pump|anlage|maschine|host|unit)( (id|name|num|no))?")
+COUNTER = one_of(
+    "|#|(row|record|rec|line|sample|scan)( (id|no|nr|num|number|#))?|id|idx|index|no|nr|n|lfd nr|seq(uence)?"
+    r"|unnamed \d+|level \d+|index level \d+|column \d+"
+)
+QUALITY = one_of("(opc |data )?(quality|qual|qc)( (code|flag))?|q|validity|valid|data integrity|qualität")
+QUALITY_SUFFIX = one_of("quality|qual|qc|q|status|flag|valid|validity")
+GOOD = re.compile(r"(good|ok|valid|gut|true)\b")
+BAD = re.compile(r"bad|uncertain|invalid|error|fail|stale|questionable|suspect|comm|schlecht|false")
+BOOLEANS = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0}
+SWITCH_WORDS = BOOLEANS | {
+    word: float(position)
+    for pair in ("no yes", "closed open", "stopped running", "stop run", "aus ein", "falsch wahr", "nein ja", "n y")
+    for position, word in enumerate(pair.split())
+}
+BLANKS = {"", "nan", "na", "n/a", "null", "none", "-", "--", "nat", "<na>"}
+UNIT = re.compile(
+    r"[\[(].*[\])]|.*[°%³²].*|\w{1,4}/\w{1,4}|deg\.? ?\w|[kmµ]?(bar|pa|w|wh|v|a|hz|g|m|l|s|va|var|nm)|barg|psi[ag]?"
+    r"|rpm|ppm|ntu|[cfk]|ts|rn|smp|avg|tot|units?|utc|-"
+)
