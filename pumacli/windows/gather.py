@@ -1,0 +1,89 @@
+"""Fills a tally from many files, on workers where there are any."""
+
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from pumacli.errors import PuadError
+from pumacli.io.chunks import Chunk
+from pumacli.io.ordering import Repeats
+from pumacli.io.readings import Readings
+from pumacli.io.sources import Source
+from pumacli.log import log, recorded
+from pumacli.parallel import Mapper
+from pumacli.windows import moments
+from pumacli.windows.recipe import Recipe
+from pumacli.windows.tally import Tally, newest_reading
+
+
+@dataclass
+class _File:
+    """What a worker found in one file. `spans` has each sensor's first and last time."""
+
+    readings: Readings
+    recipe: Recipe
+    messages: list[tuple[int, str]] = field(default_factory=list)
+    parts: list[tuple[str, tuple[str, ...], np.ndarray, np.ndarray, int | None]] = field(default_factory=list)
+    spans: dict[tuple[str, str], tuple[int, int]] = field(default_factory=dict)
+
+    def fill(self, chunks: Iterable[Chunk]) -> None:
+        self.parts, self.spans = [], {}
+        for chunk in chunks:
+            starts, found = moments.sampled(chunk, self.recipe.window_grid)
+            self.parts.append((chunk.entity, chunk.sensors, starts, found, newest_reading(chunk)))
+            for key in ((chunk.entity, sensor) for sensor in chunk.sensors):
+                self.spans[key] = self.spans.get(key, (int(chunk.times[0]),))[0], int(chunk.times[-1])
+
+
+def _read_file(blank: Readings, recipe: Recipe, source: Source) -> _File | None:
+    file = _File(replace(deepcopy(blank), sources=[source]), recipe)
+    with recorded() as file.messages:
+        try:
+            file.readings.consume(file.fill)
+        except (PuadError, OSError):
+            return None
+    return file
+
+
+def _fit_together(files: Iterator[_File | None], readings: Readings, tally: Tally) -> bool:
+    """False if the files must be read together after all: to sort them, to settle a format, or to name an error."""
+    latest: dict[tuple[str, str], int] = {}
+    messages = []
+    for file in files:
+        if file is None or file.readings.repeats.conflicts:
+            return False
+        mine, theirs = readings.findings, file.readings.findings
+        disagree = any(
+            a.get(key, b[key]) != b[key]
+            for a, b in ((mine.names, theirs.names), (mine.units, theirs.units))
+            for key in b
+        )
+        if disagree or any(key in latest and latest[key] >= first for key, (first, _) in file.spans.items()):
+            return False
+        latest |= {key: last for key, (_, last) in file.spans.items()}
+        readings.absorb(file.readings)
+        messages += file.messages
+        for entity, sensors, starts, found, newest in file.parts:
+            tally.note_newest(entity, newest)
+            tally.add_moments(entity, sensors, starts, found)
+    if len(readings.knows_zone) > 1:
+        return False
+    for level, message in messages:
+        log.log(level, message)
+    return True
+
+
+def gather(readings: Readings, tally: Tally, mapper: Mapper) -> None:
+    """Workers give the same moments as one core, merged in the same order, and so the same bytes."""
+    if mapper is not map and len(readings.sources) > 1 and not tally.recipe.hold:
+        blank, habits = deepcopy(replace(readings, sources=[])), replace(readings.habits)
+        sources = [replace(source, path=source.path.resolve()) for source in readings.sources]
+        readings.restart()
+        if _fit_together(mapper(partial(_read_file, blank, tally.recipe), sources), readings, tally):
+            return
+        log.info("The files overlap, depend on each other or are out of the workers' reach, so they are read here.")
+        readings.habits, readings.repeats, readings.knows_zone = habits, Repeats(), {}
+    readings.consume(tally.fill)

@@ -1,0 +1,84 @@
+"""Flags, true faults and excluded time, laid over the windows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pumacli.errors import counted
+from pumacli.io.events import Context, EventLog, read_events
+from pumacli.io.intervals import overlaps
+from pumacli.io.options import EventOptions
+from pumacli.io.readings import Readings
+from pumacli.io.sources import Input
+from pumacli.windows.grid import Grid
+from pumacli.windows.recipe import Recipe
+from pumacli.windows.tally import Windows
+
+
+@dataclass(frozen=True)
+class Logs:
+    """`options` apply to `events` alone."""
+
+    events: Sequence[Input] = ()
+    truth: Sequence[Input] = ()
+    exclude: Sequence[Input] = ()
+    options: EventOptions = field(default_factory=EventOptions)
+
+
+@dataclass(frozen=True)
+class Marks:
+    events: EventLog | None
+    truth: EventLog | None
+    exclude: EventLog | None
+
+    @classmethod
+    def read(cls, logs: Logs, context: Context) -> "Marks":
+        given = (logs.events, logs.options), (logs.truth, None), (logs.exclude, None)
+        return cls(*(read_events(inputs, context, options) if len(inputs) else None for inputs, options in given))
+
+    def on(self, windows: Windows, entity: str, recipe: Recipe) -> Windows:
+        """A flag marks each bag that it meets; the others mark windows."""
+
+        def met(events: EventLog | None, grid: Grid) -> np.ndarray | bool:
+            starts = grid.floor(windows.start)
+            return events is not None and events.intervals.overlap(entity, starts, grid.end(starts))
+
+        return replace(
+            windows,
+            label=windows.label | met(self.events, recipe.bag_grid),
+            truth=windows.truth | met(self.truth, recipe.window_grid),
+            excluded=windows.excluded | met(self.exclude, recipe.window_grid),
+        )
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How a log meets the data: `cells` are the bags or windows that it marks."""
+
+    read: int
+    used: int
+    outside: int
+    cells: int
+    of_cells: int
+
+    def sentence(self, name: str, cell: str) -> str:
+        left_out = f"{self.read - self.used - self.outside:,} left out, " * (self.read > self.used + self.outside)
+        return (
+            f"{name}: {counted(self.read, 'entry', 'entries')} read, {left_out}{self.used:,} used, "
+            f"{self.outside:,} outside the data; they mark {self.cells:,} of {counted(self.of_cells, cell)}."
+        )
+
+
+def coverage(events: EventLog, starts: dict[str, np.ndarray], grid: Grid) -> Coverage:
+    intervals, used, marked, total = events.intervals, np.zeros(len(events.intervals), dtype=bool), 0, 0
+    for entity, windows in starts.items():
+        cells = np.unique(grid.floor(windows))
+        used |= intervals.applies_to(entity) & overlaps(cells, grid.end(cells), intervals.start, intervals.end)
+        marked, total = marked + int(intervals.overlap(entity, cells, grid.end(cells)).sum()), total + len(cells)
+    return Coverage(events.entries, int(used.sum()), int((~used).sum()), marked, total)
+
+
+def log_context(readings: Readings) -> Context:
+    dayfirst = readings.habits.dayfirst if readings.options.dayfirst is None else readings.options.dayfirst
+    return Context(readings.zone, readings.options.entity, dayfirst)

@@ -1,0 +1,153 @@
+"""Gathers the moments of a stream of readings, and hands them back as windows, a few whole bags at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from pumacli.io import limits
+from pumacli.io.chunks import Chunk
+from pumacli.io.rows import MARK
+from pumacli.io.runs import Run, RunStore
+from pumacli.windows import moments
+from pumacli.windows.grid import too_many_windows
+from pumacli.windows.moments import HIGH, LOW, MEAN, PLANES, ROWS, SQUARES, WEIGHT
+from pumacli.windows.recipe import Recipe
+
+SENTINELS = (-99999, -32768, -32767, -9999.9, -9999, -7999, -6999, -999.9, -999.25, -999, 9999, 32767, 65535, 99999)
+
+
+@dataclass(frozen=True)
+class Windows:
+    """One machine's windows that hold a reading, in time order; the last axis of every array runs over them.
+
+    `stats` is (mean, std, min, max) by sensor. `excluded`, `label` and `truth` are masks.
+    """
+
+    start: np.ndarray
+    readings: np.ndarray
+    stats: np.ndarray
+    excluded: np.ndarray
+    label: np.ndarray
+    truth: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def take(self, rows: np.ndarray | slice) -> "Windows":
+        return Windows(*(getattr(self, entry.name)[..., rows] for entry in fields(self)))
+
+    def followed_by(self, later: "Windows") -> "Windows":
+        return Windows(
+            *(np.concatenate([getattr(self, e.name), getattr(later, e.name)], axis=-1) for e in fields(self))
+        )
+
+    @classmethod
+    def none(cls, sensors: int) -> "Windows":
+        whole, mask = np.zeros(0, dtype=np.int64), np.zeros(0, dtype=bool)
+        return cls(whole, whole, np.zeros((4, sensors, 0)), mask, mask, mask)
+
+
+def newest_reading(chunk: Chunk) -> int | None:
+    if chunk.sensors[0].startswith(MARK):
+        return None
+    ends_in_one = np.isfinite(chunk.values[:, -1]).any()
+    times = chunk.times if ends_in_one else chunk.times[np.isfinite(chunk.values).any(axis=0)]
+    return int(times[-1]) if len(times) else None
+
+
+class Tally(RunStore[tuple[str, ...]]):
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.recipe, self.grid = recipe, recipe.window_grid
+        self.restart()
+
+    def restart(self) -> None:
+        self.file.truncate(0)
+        self.runs = []
+        self.runs_of: dict[str, list[Run[tuple[str, ...]]]] = defaultdict(list)
+        self._starts: dict[str, list[np.ndarray]] = defaultdict(list)
+        self._unmerged = 0
+        self.newest: dict[str, int] = {}
+        self.live: set[str] = set()
+        self.sentinels: dict[str, float] = {}
+
+    def fill(self, chunks: Iterable[Chunk]) -> None:
+        """Each sensor's readings must come in time order."""
+        self.restart()
+        hold = self.recipe.hold
+        standing: dict[tuple[str, str], tuple[np.ndarray, np.ndarray]] = {}
+        for chunk in chunks:
+            self.note_newest(chunk.entity, newest_reading(chunk))
+            if chunk.sensors[0].startswith(MARK) or not hold:
+                self.add_moments(chunk.entity, chunk.sensors, *moments.sampled(chunk, self.grid))
+                continue
+            for sensor, values in zip(chunk.sensors, chunk.values, strict=True):
+                times, values = chunk.times[~np.isnan(values)], values[~np.isnan(values)]
+                if before := standing.get((chunk.entity, sensor)):
+                    times, values = np.append(before[0], times), np.append(before[1], values)
+                if len(times):
+                    self.add_moments(chunk.entity, (sensor,), *moments.held(times, values, times[-1], hold, self.grid))
+                    standing[chunk.entity, sensor] = times[-1:], values[-1:]
+        for (entity, sensor), (times, values) in standing.items():
+            if entity in self.newest and times[0] < (until := self.grid.end(self.open_window(entity))[0]):
+                self.add_moments(entity, (sensor,), *moments.held(times, values, until, hold, self.grid))
+
+    def note_newest(self, entity: str, time: int | None) -> None:
+        if time is not None:
+            self.newest[entity] = max(self.newest.get(entity, time), time)
+
+    def open_window(self, entity: str) -> np.ndarray:
+        """The start of the window with this machine's newest reading, as an array of one."""
+        return self.grid.floor(np.array([self.newest[entity]]))
+
+    def add_moments(self, entity: str, sensors: tuple[str, ...], starts: np.ndarray, found: np.ndarray) -> None:
+        filled = found[WEIGHT] > 0
+        if not filled.any():
+            return
+        starts, found = starts[filled.any(axis=0)], found[:, :, filled.any(axis=0)]
+        self.add(sensors, starts, found.reshape(-1, len(starts)).T)
+        self.runs_of[entity].append(self.runs[-1])
+        self.live.update(sensor for sensor, any_filled in zip(sensors, filled.any(axis=1), strict=True) if any_filled)
+        if sensors[0].startswith(MARK):
+            return
+        self._starts[entity].append(starts)
+        self._unmerged += len(starts)
+        if self._unmerged > limits.WINDOWS // 2:
+            self._unmerged = 0
+            if sum(len(self.starts(machine)) for machine in self.machines) > limits.WINDOWS:
+                raise too_many_windows(self.grid.length)
+        for plane, sensor, window in np.argwhere(np.isin(found[LOW:], SENTINELS))[:100]:
+            value = found[LOW + plane, sensor, window]
+            if np.nanmedian(np.abs(found[HIGH - plane, sensor])) < abs(value) / 4:
+                self.sentinels[sensors[sensor]] = float(value)
+
+    @property
+    def machines(self) -> list[str]:
+        return sorted(self._starts)
+
+    def starts(self, entity: str) -> np.ndarray:
+        self._starts[entity] = [np.unique(np.concatenate(self._starts[entity]))]
+        return self._starts[entity][0]
+
+    def windows(self, entity: str, sensors: Sequence[str]) -> Iterator[Windows]:
+        series = [*sensors, MARK + "label", MARK + "truth"]
+        position = {name: i for i, name in enumerate(series)}
+        for parts in self.slices(self.runs_of[entity], self.recipe.bag_grid.floor):
+            starts = np.unique(np.concatenate([keys for _, keys, _ in parts]))
+            total = moments.empty(len(series), len(starts))
+            for names, keys, records in parts:
+                known = [i for i, name in enumerate(names) if name in position]
+                cells = np.ix_(range(PLANES), [position[names[i]] for i in known], np.searchsorted(starts, keys))
+                total[cells] = moments.merge(total[cells], records.T.reshape(PLANES, len(names), -1)[:, known])
+            label, truth = total[HIGH, -2:] > 0
+            bag = self.recipe.bag_grid.floor(starts)
+            total = total[:, :-2]
+            with np.errstate(invalid="ignore"):
+                stats = np.stack([total[MEAN], np.sqrt(total[SQUARES] / total[WEIGHT]), total[LOW], total[HIGH]])
+            readings = total[ROWS].max(axis=0).astype(np.int64)
+            windows = Windows(starts, readings, stats, np.zeros_like(label), np.isin(bag, bag[label]), truth)
+            windows = windows.take((total[WEIGHT] > 0).any(axis=0))
+            if len(windows):
+                yield windows
