@@ -1,0 +1,58 @@
+"""The container of model and state files: safetensors, with one JSON header and a checksum over both."""
+
+import hashlib
+import json
+import struct
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from pumacli.errors import PuadError
+
+KEY = "puad"
+
+
+def _canonical(header: Mapping[str, Any]) -> str:
+    return json.dumps(header, sort_keys=True, separators=(",", ":"), allow_nan=False)
+
+
+def _checksum(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(_canonical(header).encode())
+    for name in sorted(arrays):
+        digest.update(f"{name}:{arrays[name].dtype.str}:{arrays[name].shape}".encode())
+        digest.update(arrays[name].tobytes())
+    return digest.hexdigest()
+
+
+def pack(kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
+    # safetensors writes raw memory, and would silently scramble an array that is not contiguous.
+    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    header = json.loads(_canonical({**header, "kind": kind, "format": version}))
+    return save(arrays, {KEY: _canonical(header | {"sha256": _checksum(header, arrays)})})
+
+
+def unpack(
+    content: bytes, name: str | Path, kind: str, version: int, remedy: str
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The header and arrays of a file of this kind, in this format or an earlier one."""
+    if content[8:9] != b"{" or f'"{KEY}"'.encode() not in content[:64]:
+        raise PuadError(f"{name} is {'not a puad ' + kind + ' file' if content else 'empty'}. {remedy}")
+    try:
+        (length,) = struct.unpack("<Q", content[:8])
+        header = json.loads(json.loads(content[8 : 8 + length])["__metadata__"][KEY])
+        if header["kind"] != kind:
+            raise PuadError(
+                f"{name} is a puad {header['kind']} file, not a {kind} file. Check the order of the arguments."
+            )
+        if header["format"] > version:
+            raise PuadError(f"{name} comes from a newer puad (format {header['format']}). Upgrade puad to read it.")
+        arrays = load(content)
+        if header.pop("sha256") != _checksum(header, arrays):
+            raise PuadError(f"{name} was altered or damaged: its checksum does not match. {remedy}")
+    except (ValueError, KeyError, TypeError, SafetensorError, RecursionError) as error:
+        raise PuadError(f"{name} is cut short or damaged. {remedy}") from error
+    return header, arrays

@@ -1,0 +1,69 @@
+"""Features in the sensors' own units to comparable, finite numbers, against each machine's own normal."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumacli.scorers.base import require
+
+ROBUST_SOFTNESS = 20.0
+MEAN_DEVIATION_TO_SIGMA = 1.25
+CONSTANT_SCALE = 0.01
+BORROWED_ROWS = 20
+LARGEST = 1e6
+SAMPLED_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """`centre` and `scale` have a row for each of `machines`, and a last row for any other.
+
+    That last row reads feature `stand_in[j]` for feature `j`: a machine with no known normal is judged against its
+    recent past. With `softness`, values beyond that many deviations grow only logarithmically.
+    """
+
+    machines: list[str]
+    centre: np.ndarray
+    scale: np.ndarray
+    stand_in: np.ndarray
+    softness: float
+
+    def __post_init__(self) -> None:
+        shape = (len(self.machines) + 1, len(self.stand_in))
+        require(self.centre.shape == self.scale.shape == shape and (self.scale > 0).all(), "each feature has a scale")
+        require(self.stand_in.min() >= 0 and self.stand_in.max() < shape[1], "a stand-in is a feature")
+
+    def __call__(self, x: np.ndarray, machine: str = "") -> np.ndarray:
+        """(rows, features) of one machine. A missing value becomes the usual one."""
+        known = machine in self.machines
+        row = self.machines.index(machine) if known else -1
+        z = (x if known or not self.machines else x[:, self.stand_in]) - self.centre[row]
+        z /= self.scale[row] * (self.softness or 1)
+        z[np.isnan(z)] = 0
+        return self.softness * np.arcsinh(z, out=z) if self.softness else np.clip(z, -LARGEST, LARGEST)
+
+
+def _centre_and_spread(x: np.ndarray, robust: bool) -> tuple[np.ndarray, np.ndarray]:
+    """NaN for a feature that is never there; a spread of 0 for one that never moves."""
+    x = x[:: len(x) // SAMPLED_ROWS + 1]
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        centre = np.nanmedian(x, axis=0) if robust else np.nanmean(x, axis=0)
+        spread = MEAN_DEVIATION_TO_SIGMA * np.nanmean(np.abs(x - centre), axis=0) if robust else np.nanstd(x, axis=0)
+    return centre, np.where(spread <= 1e-13 * np.abs(centre), 0, spread)
+
+
+def fit_scaling(by_machine: dict[str, np.ndarray], stand_in: np.ndarray, robust: bool) -> Scaling:
+    """The median and mean absolute deviation if `robust`, else the mean and standard deviation, as in the papers."""
+    centres, spreads = map(np.array, zip(*(_centre_and_spread(x, robust) for x in by_machine.values()), strict=True))
+    rows = np.array([len(x) for x in by_machine.values()])[:, None]
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        centre, spread = np.nan_to_num(np.nanmedian(centres, axis=0)), np.nan_to_num(np.nanmean(spreads, axis=0))
+    # A machine with little history borrows its spread from the fleet.
+    spreads = np.where(np.isnan(spreads), spread, (rows * spreads + BORROWED_ROWS * spread) / (rows + BORROWED_ROWS))
+    centres = np.where(np.isnan(centres), centre, centres)
+    machines = [name for name in by_machine if name]
+    if machines:
+        centres, spreads = np.vstack([centres, centre[stand_in]]), np.vstack([spreads, spread])
+    scales = np.where(spreads > 0, spreads, CONSTANT_SCALE * np.maximum(np.abs(centres), 1))
+    return Scaling(machines, centres, scales, stand_in, ROBUST_SOFTNESS if robust else 0.0)
