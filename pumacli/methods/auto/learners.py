@@ -1,0 +1,101 @@
+"""The members of the blend that learn from flagged bags."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize
+from sklearn.tree import ExtraTreeRegressor
+
+from pumacli.bags import Bags
+from pumacli.methods import puma
+from pumacli.methods.members import Member, cross_fit
+from pumacli.methods.task import FOLDS, Task
+from pumacli.methods.trees import export_trees, join_forests
+from pumacli.scorers.base import sigmoid
+from pumacli.scorers.combined import Softened
+from pumacli.scorers.forest import Forest
+from pumacli.scorers.kernel import Kernel, kernel_matrix
+from pumacli.scorers.pooling import max_pool
+
+TREES_A_FOLD, TREE_DEPTH, TREE_ROWS, MOST_SPLIT_FEATURES = 24, 14, 6000, 24
+FLAGGED_CENTRES, UNFLAGGED_CENTRES, KERNEL_ROWS, KERNEL_PENALTY = 192, 64, 24_000, 0.02
+
+
+def autoencoders(task: Task) -> Member:
+    settings = replace(puma.Settings(), members=FOLDS, steps=200)
+    scorer = puma.train(task, settings, puma.training_bags(task, FOLDS)).export()
+    return Member(scorer, puma.held_out_scores(task, scorer))
+
+
+def _some_bags(task: Task, bags: np.ndarray, rows: int, share: float, ratio: float) -> np.ndarray:
+    """A `share` of the flagged among `bags`, and `ratio` unflagged ones for each, in about so many `rows` at most."""
+    room = max(int(rows / task.bags.sizes.mean()), 8)
+    flagged = bags[task.flagged[bags]]
+    flagged = task.sample(flagged, min(int(np.ceil(share * len(flagged))), room // 3))
+    unflagged = task.sample(bags[~task.flagged[bags]], min(max(60, int(ratio * len(flagged))), room - len(flagged)))
+    return np.concatenate([flagged, unflagged])
+
+
+def extra_trees(task: Task, target: np.ndarray, leaf: int, feature_share: float, ratio: float) -> Member:
+    """Each tree sees whole bags, so that none is rewarded for recognising a bag by its other rows."""
+    x, state = task.bags.x, np.random.RandomState(task.seed())
+    features = max(int(max(np.sqrt(x.shape[1]), min(feature_share * x.shape[1], MOST_SPLIT_FEATURES))), 1)
+
+    def fit(bags: np.ndarray) -> Forest:
+        trees = []
+        for _ in range(TREES_A_FOLD):
+            rows = task.bags.rows_of(_some_bags(task, bags, TREE_ROWS, 0.8, ratio))
+            tree = ExtraTreeRegressor(
+                min_samples_leaf=leaf, max_features=features, max_depth=TREE_DEPTH, random_state=state
+            )
+            trees.append(tree.fit(x[rows], target[rows], check_input=False).tree_)
+        return export_trees(trees, [tree.value[:, 0, 0] for tree in trees])
+
+    forests, held_out = cross_fit(task, fit)
+    return Member(join_forests(forests), held_out)
+
+
+def bag_loss(parameters: np.ndarray, bags: Bags, flagged: np.ndarray, penalty: float) -> tuple[float, np.ndarray]:
+    """Logistic loss on the log-mean-exp of each bag's linear scores, with both classes weighted alike; and its gradient."""
+    bias, weights = parameters[0], parameters[1:]
+    scores = (bags.x @ weights.astype(bags.x.dtype)).astype(np.float64)
+    top = max_pool(scores, bags.offsets)
+    exponentials = np.exp(scores - top[bags.row_bag])
+    totals = np.add.reduceat(exponentials, bags.offsets[:-1])
+    logits = top + np.log(totals / bags.sizes) + bias
+    weight = np.where(flagged, 1, flagged.sum() / max((~flagged).sum(), 1))
+    loss = weight @ (np.logaddexp(0, logits) - flagged * logits) + penalty / 2 * weights @ weights
+    by_logit = weight * (sigmoid(logits) - flagged)
+    by_weights = (exponentials * (by_logit / totals)[bags.row_bag]).astype(bags.x.dtype) @ bags.x + penalty * weights
+    return loss, np.append(by_logit.sum(), by_weights)
+
+
+def kernel_model(task: Task) -> Member:
+    """Gaussian bumps, mostly around flagged rows, in a basis where the kernel's norm is the plain one."""
+    x = task.bags.x
+    sides = ((task.flagged_rows, FLAGGED_CENTRES), (~task.flagged_rows, UNFLAGGED_CENTRES))
+    centres = np.arcsinh(x[np.concatenate([task.sample(np.flatnonzero(side), most) for side, most in sides])])
+    bags = _some_bags(task, np.arange(len(task.bags)), KERNEL_ROWS, 1, len(task.bags))
+    part = task.take(bags)
+    softened = np.arcsinh(part.bags.x.astype(np.float64))
+    gamma = float(1 / max(softened.var(axis=0).sum(), 1e-6))
+    strengths, directions = np.linalg.eigh(kernel_matrix(centres.astype(np.float64), centres, "gaussian", gamma))
+    basis = directions[:, strengths > 1e-4] / np.sqrt(strengths[strengths > 1e-4])
+    features = kernel_matrix(softened, centres, "gaussian", gamma) @ basis
+    middle = features.mean(axis=0)
+    mapped = Bags((features - middle).astype(np.float32), part.bags.offsets)
+
+    def as_scorer(weights: np.ndarray) -> Softened:
+        return Softened(Kernel("gaussian", centres, basis @ weights, float(-middle @ weights), gamma))
+
+    solutions = []
+
+    def fit(outside: np.ndarray) -> Softened:
+        used = np.flatnonzero(np.isin(bags, outside))
+        arguments = mapped.take(used), part.flagged[used], KERNEL_PENALTY
+        start = np.zeros(basis.shape[1] + 1)
+        solutions.append(minimize(bag_loss, start, arguments, "L-BFGS-B", jac=True, options={"maxiter": 40}).x[1:])
+        return as_scorer(solutions[-1])
+
+    _, held_out = cross_fit(task, fit)
+    return Member(as_scorer(np.mean(solutions, axis=0)), held_out)

@@ -1,0 +1,70 @@
+"""What the methods that judge whole bags share: each bag as its features' extremes, and a kernel model of those."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+
+from pumacli.bags import Bags
+from pumacli.methods.culprits import estimate_prior
+from pumacli.methods.task import Fit, Task
+from pumacli.scorers.base import sigmoid, squared_distances
+from pumacli.scorers.detector import EXTREMES, Detector, extremes
+from pumacli.scorers.kernel import Kernel, kernel_matrix
+
+CENTRES = 300
+CORNER = 0.05  # hinges are rounded over this width, so that L-BFGS can stand in for a quadratic program
+
+# From the model's value on each bag to a risk and its derivative.
+Risk = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+
+def hinge(value: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """max(0, value), and its derivative."""
+    return CORNER * np.logaddexp(0, value / CORNER), sigmoid(value / CORNER)
+
+
+def bag_prior(task: Task) -> float:
+    summaries = Bags(extremes(task.bags), np.arange(len(task.bags) + 1))
+    is_plain = task.prior is not None and (task.bags.sizes == 1).all()
+    return task.prior if is_plain and task.prior else estimate_prior(replace(task, bags=summaries), task.flagged)
+
+
+@dataclass(frozen=True)
+class Basis:
+    """`values` is (bags, centres)."""
+
+    kernel: Kernel
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, task: Task, kind: str, degree: int = 1) -> "Basis":
+        x = extremes(task.bags).astype(np.float64)
+        centres = x[
+            np.concatenate([task.sample(np.flatnonzero(side), CENTRES // 2) for side in (task.flagged, ~task.flagged)])
+        ]
+        usual = (
+            np.median(squared_distances(centres, centres)) * 2 if kind == "gaussian" else np.mean((x**2).sum(axis=1))
+        )
+        gamma = float(1 / max(usual, 1e-9))
+        kernel = Kernel(kind, centres, np.zeros(len(centres)), 0.0, gamma, degree)
+        return cls(kernel, kernel_matrix(x, centres, kind, gamma, degree))
+
+    def minimise(self, risk: Risk, penalty: float, start: np.ndarray | None = None) -> np.ndarray:
+        """The bias and weights with the least risk, under an L2 penalty on the weights."""
+
+        def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+            weights = parameters[1:]
+            value, by_bag = risk(self.values @ weights + parameters[0])
+            return value + penalty / 2 * weights @ weights, np.append(
+                by_bag.sum(), by_bag @ self.values + penalty * weights
+            )
+
+        start = np.zeros(self.values.shape[1] + 1) if start is None else start
+        return minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 150}).x
+
+    def as_fit(self, parameters: np.ndarray) -> Fit:
+        return Fit(
+            Detector(replace(self.kernel, weights=parameters[1:], bias=float(parameters[0])), EXTREMES, bags_only=True)
+        )

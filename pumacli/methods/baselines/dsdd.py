@@ -1,0 +1,33 @@
+"""The sign of that density difference, estimated directly (du Plessis et al. 2013)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumacli.methods.baselines.bag_kernels import Basis, hinge
+from pumacli.methods.settings import setting
+from pumacli.methods.task import Fit, Task
+
+
+@dataclass(frozen=True)
+class Settings:
+    penalty: float = setting(0.01, "L2 penalty on the weights")
+
+
+PAPER = Settings()
+
+
+def ramp_risk(g: np.ndarray, flagged: np.ndarray, convex: bool = False) -> tuple[float, np.ndarray]:
+    """The mean of g, clipped to [-1, 1], over unflagged bags less that over flagged ones, plus 2.
+
+    `convex` leaves out the clipping on the wrong side, which gives the search its start.
+    """
+    sign, weight = np.where(flagged, 1, -1), np.where(flagged, 1 / flagged.sum(), 1 / (~flagged).sum())
+    (loss, by_loss), (excess, by_excess) = hinge(1 - sign * g), hinge(-1 - sign * g)
+    return float(weight @ (loss - excess * (not convex))), -sign * weight * (by_loss - by_excess * (not convex))
+
+
+def fit(task: Task, settings: Settings) -> Fit:
+    basis = Basis.of(task, "gaussian")
+    start = basis.minimise(lambda g: ramp_risk(g, task.flagged, convex=True), settings.penalty)
+    return basis.as_fit(basis.minimise(lambda g: ramp_risk(g, task.flagged), settings.penalty, start))

@@ -1,0 +1,20 @@
+"""The isolation forest (Liu et al. 2008). It ignores the flags: the yardstick that any use of them must beat."""
+
+from pumacli.methods.task import Fit, NoSettings, Task
+from pumacli.methods.trees import isolation_forest
+from pumacli.scorers.base import Scorer
+from pumacli.scorers.combined import Affine
+from pumacli.scorers.detector import Detector
+
+Settings, PAPER = NoSettings, NoSettings()
+
+
+def standardised(scorer: Scorer, task: Task) -> Affine:
+    """With mean 0 and spread 1 on the training rows, a score can stand in for a logit."""
+    scores = scorer.score(task.bags.x)
+    spread = float(scores.std()) or 1.0
+    return Affine(scorer, 1 / spread, -float(scores.mean()) / spread)
+
+
+def fit(task: Task, settings: NoSettings) -> Fit:
+    return Fit(Detector(standardised(isolation_forest(task.bags.x, task.rng), task)))

@@ -1,0 +1,64 @@
+"""Better picks of hidden positives, from the shape of the data: classes tend to be clusters, with gaps between."""
+
+import numpy as np
+import torch
+from scipy import sparse
+from scipy.stats import rankdata
+from torch import Tensor
+
+ROWS_AT_ONCE = 512
+RESTART, WALK_STEPS = 0.01, 150
+SMOOTHING_STEPS, SETTLING_ROUNDS = 5, 10
+RIDGES, CUT_ROUNDS, CUT_RECALL = (0.3, 0.03), 30, 0.98
+
+
+class NeighbourGraph:
+    """Over the labelled rows and then the unlabeled. Arguments and results cover the unlabeled rows alone."""
+
+    def __init__(self, labelled: Tensor, unlabeled: Tensor, neighbours: int) -> None:
+        x, self.labelled = torch.cat([labelled, unlabeled]), len(labelled)
+        rows, squares, count = len(x), (x * x).sum(1), min(neighbours + 1, len(x))
+        nearest = [
+            torch.addmm(squares, part, x.T, alpha=-2).topk(count, largest=False)[1] for part in x.split(ROWS_AT_ONCE)
+        ]
+        targets = torch.cat(nearest).cpu().numpy().ravel()
+        links = sparse.csr_array((np.ones(len(targets)), (np.repeat(np.arange(rows), count), targets)), (rows, rows))
+        links = links + links.T
+        self.step = sparse.diags_array(1 / links.sum(axis=1)) @ links
+
+    def closeness(self) -> np.ndarray:
+        """Each row's rank, in (0, 1], by how often a random walk from it meets labelled rows."""
+        visits = source = (np.arange(self.step.shape[0]) < self.labelled).astype(float)
+        for _ in range(WALK_STEPS):
+            visits = (1 - RESTART) * (self.step @ visits) + RESTART * source
+        return ranks(visits[self.labelled :])
+
+    def settle(self, evidence: np.ndarray, share: float) -> np.ndarray:
+        """Picks the top `share`, lets neighbours vote, and picks again, until the picks follow the clusters."""
+        tie_break = 0.05 * ranks(evidence)
+        for _ in range(SETTLING_ROUNDS):
+            votes = np.concatenate([np.ones(self.labelled), ranks(evidence) > 1 - share])
+            for _ in range(SMOOTHING_STEPS):
+                votes = self.step @ votes
+            evidence = votes[self.labelled :] + tie_break
+        return evidence
+
+
+def straight_cut(labelled: np.ndarray, unlabeled: np.ndarray, evidence: np.ndarray, share: float) -> np.ndarray | None:
+    """Fits a plane to the picks and picks again by it, until both rest. None if it leaves labelled rows outside.
+
+    This finds classes that are drawn out into strands, which a neighbour graph breaks into pieces.
+    """
+    x = np.concatenate([labelled, unlabeled], dtype=np.float64)
+    x -= x.mean(axis=0)
+    covariance = x.T @ x / len(x)
+    for ridge in RIDGES:
+        inverse = np.linalg.inv(covariance + (ridge * covariance.diagonal().mean() + 1e-12) * np.eye(len(covariance)))
+        for _ in range(CUT_ROUNDS):
+            picked = np.concatenate([np.ones(len(labelled)), ranks(evidence) > 1 - share])
+            on_labelled, evidence = np.split(x @ (inverse @ (picked @ x)), [len(labelled)])
+    return evidence if (on_labelled >= np.quantile(evidence, 1 - share)).mean() >= CUT_RECALL else None
+
+
+def ranks(values: np.ndarray) -> np.ndarray:
+    return rankdata(values, method="ordinal") / len(values)

@@ -1,0 +1,73 @@
+"""Sizes and schedule, for VAE-PU with and without its one-class step."""
+
+from dataclasses import dataclass
+
+from pumacli.methods.settings import setting
+
+
+@dataclass(frozen=True)
+class Settings:
+    components: int = setting(48, "principal components that wider tables are reduced to; 0 keeps every column")
+    hidden: tuple[int, ...] = setting((128, 128), "widths of the encoders and the decoder", least=1)
+    class_code: int = setting(10, "size of h_y", least=1)
+    observation_code: int = setting(2, "size of h_o", least=1)
+    discriminator: int = setting(128, "width of the discriminator", least=1)
+    classifier: tuple[int, ...] = setting((256, 128), "widths of g", least=1)
+    learn_variance: bool = setting(True, "learn the decoder's variance, or hold it at 1")
+    batch: int = setting(256, "rows in a batch", least=4)
+    rate: float = setting(2e-3, "Adam's learning rate")
+    classifier_rate: float = setting(1e-3, "the same for g")
+    adversarial_weight: float = setting(1.0, "a_gen")
+    label_weight: float = setting(1.0, "a_label")
+    schedule: tuple[int, ...] = setting(
+        (40, 60, 10, 10, 20, 10), "epochs: pretraining, generator without label loss, g, generator, both, g"
+    )
+    steps: int = setting(1500, "batches over the whole schedule, which then only sets proportions; 0 follows it")
+    rows: int = setting(20_000, "the most rows trained on; 0 for all")
+
+
+@dataclass(frozen=True)
+class OccSettings(Settings):
+    occ: str = setting("iforest", "the one-class model", choices=("ecod", "a3", "iforest", "ocsvm"))
+    occ_input: str = setting("code", "what the one-class model reads", choices=("code", "rows"))
+    cycles: int = setting(6, "the most cycles of picking and training", least=1)
+    patience: int = setting(3, "cycles with a worse held-out criterion after which training stops", least=1)
+    cycle_epochs: int = setting(5, "epochs of g in a cycle", least=1)
+    fresh_classifier: bool = setting(True, "start g anew, since it has learned to spot generated rows")
+    jitter: float = setting(0.2, "noise on g's inputs, in standard deviations")
+    repick: str = setting(
+        "classifier",
+        "who picks in later cycles: g, the one-class model on a retrained generator, or nobody",
+        choices=("classifier", "generator", "never"),
+    )
+    neighbours: int = setting(10, "neighbours over which picks are smoothed; 0 for none")
+    confident: float = setting(0.9, "share of the picks, and of the rest, trusted at first", least=0.01, below=1.001)
+
+
+_AUTHORS: dict = {
+    "components": 0,
+    "hidden": (500, 500),
+    "discriminator": 256,
+    "classifier": (300, 300, 300, 300),
+    "learn_variance": False,
+    "batch": 1000,
+    "rate": 3e-4,
+    "classifier_rate": 1e-5,
+    "label_weight": 10.0,
+    "schedule": (100, 400, 100, 100, 100, 100),
+    "steps": 0,
+    "rows": 0,
+}
+PAPER = Settings(**_AUTHORS)
+OCC_PAPER = OccSettings(
+    **_AUTHORS,
+    occ_input="rows",
+    cycles=100,
+    patience=10,
+    cycle_epochs=1,
+    fresh_classifier=False,
+    jitter=0.0,
+    repick="never",
+    neighbours=0,
+    confident=1.0,
+)

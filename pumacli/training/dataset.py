@@ -1,0 +1,121 @@
+"""Bag tables, read and arranged for training."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pumacli.bags import offsets_of
+from pumacli.errors import PuadError, counted, listing
+from pumacli.io.formats import open_table
+from pumacli.io.options import ReadOptions
+from pumacli.io.sources import Input, open_sources
+from pumacli.io.table import Table, bag_codes, concat, factorize
+from pumacli.io.table_reader import TableReader, join_tables
+from pumacli.io.vocabulary import fold
+from pumacli.log import log
+from pumacli.training.folds import number_episodes
+from pumacli.windows.features import NO_DATA, OFF
+from pumacli.windows.off import parse_rule
+from pumacli.windows.recipe import Recipe, split_feature
+
+
+def read_tables(inputs: Sequence[Input], options: ReadOptions | None = None) -> Table:
+    options = options or ReadOptions()
+    with open_sources(inputs) as sources:
+        tables = [concat(list(TableReader(open_table(source, options), options).tables())) for source in sources]
+    grids = {Recipe.from_json(table.recipe, table.name).grid_text(): table.name for table in tables if table.recipe}
+    if len(grids) > 1:
+        shown = "; ".join(f"{name} has {grid}" for grid, name in grids.items())
+        raise PuadError(f"the tables were bagged differently: {shown}. Bag them with the same flags.")
+    return join_tables(tables)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The rows of a table that can be learned from, bag by bag, in time order for each machine. It holds no truth.
+
+    `rows` are their row numbers in the table that they came from.
+    """
+
+    table: Table
+    rows: np.ndarray
+    offsets: np.ndarray
+    flagged: np.ndarray
+    episode: np.ndarray
+    features: list[str]
+    recipe: Recipe | None
+
+    @property
+    def is_series(self) -> bool:
+        return "start" in self.table
+
+
+def arrange(table: Table) -> Dataset:
+    recipe = Recipe.from_json(table.recipe, table.name) if table.recipe else None
+    if recipe is None and "label" not in table:
+        raise PuadError(
+            f'{table.name} has no "label" column. If it holds raw readings, run `puad bag` first; '
+            "otherwise add the column, with 1 for flagged rows and 0 for the rest."
+        )
+    features, recipe = _usable_features(table, recipe)
+    usable = ~np.isin(table["status"], [OFF, NO_DATA]) if "status" in table else np.ones(len(table), dtype=bool)
+    rows = np.concatenate([rows[usable[rows]] for _, rows in table.machines()])
+    if len(rows) < 4:
+        raise PuadError(
+            f"{table.name} has {counted(len(rows), 'usable row')}, too few to learn from. Give it more data."
+        )
+    kept = table.select("entity", "bag", "start", "end", "label", *features)
+    codes = bag_codes(kept.select("entity", "bag").take(rows), len(rows))
+    rows, offsets = rows[np.argsort(codes, kind="stable")], offsets_of(np.bincount(codes))
+    kept = kept if np.array_equal(rows, np.arange(len(table))) else kept.take(rows)
+    _warn_of_repeated_windows(kept)
+
+    label = kept["label"] > 0 if "label" in kept else np.zeros(len(rows), dtype=bool)
+    flagged = np.logical_or.reduceat(label, offsets[:-1])
+    if mixed := int((flagged & ~np.logical_and.reduceat(label, offsets[:-1])).sum()):
+        log.info(f"{counted(mixed, 'bag')} with both labels taken as flagged: a label speaks for its whole bag.")
+    return Dataset(kept, rows, offsets, flagged, number_episodes(flagged, _follows(kept, offsets)), features, recipe)
+
+
+def _follows(table: Table, offsets: np.ndarray) -> np.ndarray:
+    """Whether each bag comes right after the one before, on the same machine."""
+    follows = np.zeros(len(offsets) - 1, dtype=bool)
+    if "start" in table:
+        start, end = table.instants("start")[offsets[:-1]], table.instants("end")[offsets[1:] - 1]
+        follows[1:] = start[1:] - end[:-1] < np.median(end - start)
+        if "entity" in table:
+            follows[1:] &= table["entity"][offsets[1:-1]] == table["entity"][offsets[:-2]]
+    return follows
+
+
+def _warn_of_repeated_windows(table: Table) -> None:
+    if "start" not in table:
+        return
+    machine = factorize(table["entity"])[1] if "entity" in table else np.zeros(len(table))
+    if repeated := int(((np.diff(table.instants("start")) == 0) & (np.diff(machine) == 0)).sum()):
+        log.warning(
+            f"{counted(repeated, 'window')} occur twice in {table.name}. Bag overlapping exports together, or give --entity."
+        )
+
+
+def _usable_features(table: Table, recipe: Recipe | None) -> tuple[list[str], Recipe | None]:
+    """In order of name, so that the order of the columns changes nothing."""
+    features = table.features
+    if not features:
+        raise PuadError(f"{table.name} has no numeric feature column. Check its delimiter and decimal mark.")
+    if recipe and (foreign := sorted(set(features) - set(recipe.features))):
+        log.warning(
+            f"{listing(foreign, 3)} did not come from `puad bag`, so this model will score tables, not raw readings."
+        )
+        recipe = None
+    sensors = {split_feature(name)[0] for name in features}
+    moves = {split_feature(name)[0] for name in features if np.fmax.reduce(table[name]) > np.fmin.reduce(table[name])}
+    if not moves:
+        raise PuadError(f"no feature of {table.name} ever changes, so there is nothing to learn. Check the export.")
+    if still := sorted(sensors - moves):
+        log.info(f"{listing(still)} never changed in training: constant, so any later movement will stand out.")
+    if recipe:
+        needed = sensors | {c.sensor for one in (parse_rule(recipe.off) if recipe.off else []) for c in one}
+        recipe = replace(recipe, sensors=tuple(sorted(s for s in recipe.sensors if fold(s) in map(fold, needed))))
+    return sorted(features), recipe
