@@ -1,0 +1,132 @@
+"""The four steps in Python. Wherever data is taken, it may be a DataFrame, a path, or a list of them.
+
+Keywords are the command line's flags, with underscores. Notes and warnings go to the `pumacli` logger.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+import pandas as pd
+
+from pumacli.errors import NoReadingsError, PuadError, UsageError, closest
+from pumacli.evaluation import crossval
+from pumacli.evaluation.figures import evaluate_scores
+from pumacli.io.options import EventOptions, ReadOptions
+from pumacli.io.sources import Input
+from pumacli.io.table import Table, concat
+from pumacli.methods.registry import DEFAULT_METHOD
+from pumacli.model.file import load_model, save_model
+from pumacli.model.model import Model
+from pumacli.scoring.job import Job
+from pumacli.scoring.options import ScoreOptions
+from pumacli.training.dataset import read_tables
+from pumacli.training.train import TrainOptions, train_model
+from pumacli.windows.amend import with_time_off, with_truth
+from pumacli.windows.bagging import bag_readings
+from pumacli.windows.marks import Logs
+from pumacli.windows.recipe import Recipe
+
+__all__ = ["Model", "PuadError", "bag", "cross_validate", "evaluate", "load_model", "save_model", "score", "train"]
+
+
+def _inputs(given: Input) -> list[Input]:
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _reader(flags: Mapping[str, Any]) -> ReadOptions:
+    defaults = {entry.name: entry.default for entry in fields(ReadOptions)}
+    for name in flags.keys() - defaults.keys():
+        raise UsageError(f'there is no option "{name}".{closest(name, defaults)}')
+    options: dict[str, Any] = {n: tuple(map(str, _inputs(v))) if defaults[n] == () else v for n, v in flags.items()}
+    return ReadOptions(**options)
+
+
+def _frame(table: Table) -> pd.DataFrame:
+    frame = table.to_arrow().to_pandas()
+    if table.recipe:
+        frame.attrs["recipe"] = table.recipe
+    return frame
+
+
+def bag(
+    readings: Input,
+    window: str,
+    bag: str | int,
+    *,
+    events: Input = None,
+    truth: Input = None,
+    exclude: Input = None,
+    offset: str | None = None,
+    off: str | None = None,
+    where: str | Sequence[str] = (),
+    lead: str | None = None,
+    **reader: Any,
+) -> pd.DataFrame:
+    """The bag table. Its recipe travels in `attrs["recipe"]`."""
+    logs = Logs(_inputs(events), _inputs(truth), _inputs(exclude), EventOptions(where=tuple(_inputs(where)), lead=lead))
+    recipe = Recipe.from_flags(window, bag, offset, off, _reader(reader))
+    return _frame(concat(list(bag_readings(_inputs(readings), recipe, logs))))
+
+
+def train(
+    table: Input,
+    method: str = DEFAULT_METHOD,
+    *,
+    preset: str | None = None,
+    prior: float | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    alerts_per_week: float | None = None,
+    off: str | None = None,
+    exclude: Input = None,
+    **settings: object,
+) -> Model:
+    """`settings` are the method's own, as `puad methods NAME` lists them."""
+    options = TrainOptions(method, preset, prior, seed, device, alerts_per_week, settings)
+    return train_model(with_time_off(read_tables(_inputs(table)), off, _inputs(exclude)), options).model
+
+
+def score(
+    model: Model | str | os.PathLike[str],
+    data: Input,
+    *,
+    level: str = "instance",
+    threshold: float | None = None,
+    explain: bool = False,
+    min_length: str | None = None,
+    bridge: str | None = None,
+    exclude: Input = None,
+    **reader: Any,
+) -> pd.DataFrame:
+    """Scores of raw readings or of a bag table."""
+    model = model if isinstance(model, Model) else load_model(model)
+    logs = Logs(exclude=_inputs(exclude))
+    options = ScoreOptions(level, threshold, None, explain, min_length, bridge, logs=logs, reader=_reader(reader))
+    pieces: dict[str, list[Table]] = {}
+    outcome = Job(model, options, collected=pieces, watched=[level]).run(_inputs(data))
+    if outcome.dead_feed:
+        raise NoReadingsError(outcome.dead_feed)
+    return _frame(concat(pieces[level]))
+
+
+def evaluate(scores: Input, truth: Input = None, *, prior: float | None = None) -> dict[str, Any]:
+    """What `puad eval --json` prints for scores."""
+    return evaluate_scores(with_truth(read_tables(_inputs(scores)), _inputs(truth)), prior)
+
+
+def cross_validate(
+    table: Input,
+    methods: Sequence[str] = (DEFAULT_METHOD,),
+    *,
+    truth: Input = None,
+    folds: int = crossval.FOLDS,
+    split: str = "auto",
+    label_frequency: Sequence[float] = (),
+    prior: float | None = None,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """What `puad eval --method ... --json` prints."""
+    plan = crossval.Plan(_inputs(methods), folds, split, label_frequency, TrainOptions(prior=prior, seed=seed))
+    return crossval.cross_validate(with_truth(read_tables(_inputs(table)), _inputs(truth)), plan).figures

@@ -1,0 +1,45 @@
+"""`puad demo`."""
+
+import logging
+import shlex
+from contextlib import chdir
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pumacli.cli.flags import argument
+from pumacli.errors import PuadError
+from pumacli.log import log
+
+STEPS = (
+    "bag history.csv.gz --window 10min --bag 8h --offset 6h --events flags.csv -o bags.parquet",
+    "train bags.parquet -o pump.puad",
+    "score pump.puad week.csv --truth faults.csv -o scores.csv --report report.html",
+    "eval scores.csv",
+    "score pump.puad week.csv --level alert --format table",
+)
+MARKER = ".puad-demo"
+
+
+def run(
+    *, context: typer.Context, folder: Annotated[str, argument("Default: puad-demo.", "[FOLDER]")] = "puad-demo"
+) -> None:
+    """Write the readings of a simulated pump, and run the whole job on them."""
+    from pumacli.simulated import write_sample_data
+
+    path = Path(folder)
+    if path.is_dir() and any(path.iterdir()) and not (path / MARKER).exists():
+        raise PuadError(f"{folder} holds other files, which the demo might overwrite. Name a new or empty folder.")
+    write_sample_data(path)
+    (path / MARKER).touch()
+    log.info(
+        f"Wrote a simulated pump to {folder}: eight weeks of history, its flags, a later week and the true faults."
+    )
+    with chdir(path):
+        for step in STEPS:
+            log.info(f"\n$ puad {step}")
+            arguments = shlex.split(step) + ["--quiet"] * (not log.isEnabledFor(logging.INFO))
+            if status := context.find_root().command.main(arguments, "puad", standalone_mode=False):
+                raise typer.Exit(status)
+    log.info(f"\nOpen {path / 'report.html'} to see the week.")

@@ -1,0 +1,55 @@
+"""The `puad` program."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from pumacli import __version__
+from pumacli.cli import bag, demo, evaluate, info, methods, score, train
+from pumacli.cli.shell import Debug, Quiet, command, manners
+
+# Plain help starts faster than rich's, and never reads a column name as markup.
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+COMMANDS = {
+    "bag": bag.run,
+    "train": train.run,
+    "score": score.run,
+    "eval": evaluate.run,
+    "info": info.run,
+    "methods": methods.run,
+    "demo": demo.run,
+}
+for name, function in COMMANDS.items():
+    app.command(name)(command(function))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"puad {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+    quiet: Quiet = False,
+    debug: Debug = False,
+) -> None:
+    """Score sensor data for faults, learning from a coarse and incomplete log of them."""
+    manners.quiet, manners.debug = quiet, debug
+
+
+def main() -> None:
+    # As an exception, a stop from systemd or `timeout` still removes scratch files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    manners.own_process = True
+    app(prog_name="puad")

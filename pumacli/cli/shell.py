@@ -1,0 +1,151 @@
+"""Shell manners, in one place: where messages go, exit statuses, pipes and progress bars."""
+
+import inspect
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import wraps
+from typing import Annotated, Any, get_args
+
+import typer
+
+from pumacli.errors import PuadError, UsageError, printable
+from pumacli.log import log
+
+INTERRUPTED = 130
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only warnings and errors.")]
+Debug = Annotated[bool, typer.Option("--debug", help="Show a traceback on errors.")]
+
+
+@dataclass
+class Manners:
+    """Set before the command's name, or by the entry point."""
+
+    quiet: bool = False
+    debug: bool = False
+    own_process: bool = False
+
+
+manners = Manners()
+
+
+@dataclass(frozen=True)
+class Group:
+    """Annotates a parameter that stands for all the flags of `build`, and receives its result."""
+
+    build: Callable[..., object]
+
+
+def tell(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def show(lines: Iterable[str]) -> None:
+    print(printable("\n".join(lines)), flush=True)
+
+
+def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    return ["  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+
+
+class _Stderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(("puad: warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+def inputs_or_stdin(given: list[str] | None) -> list[str]:
+    if not given and (sys.stdin is None or sys.stdin.isatty()):
+        raise UsageError("no input. Name a file, or pipe one in.")
+    return given or ["-"]
+
+
+def progress(steps: range, title: str) -> Iterable[int]:
+    if not sys.stderr.isatty() or not log.isEnabledFor(logging.INFO):
+        return steps
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(steps, title, console=Console(stderr=True), transient=True)
+
+
+class _NoPandas:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ImportError(name)
+
+
+def _keep_arrow_from_pandas() -> None:
+    """Arrow imports pandas to see whether it is there, which is a third of a small job's time. It asks only once."""
+    if "pandas" in sys.modules:
+        return
+    import pyarrow as pa
+
+    sys.meta_path.insert(0, finder := _NoPandas())
+    try:
+        pa.array([0]).to_numpy()
+    finally:
+        sys.meta_path.remove(finder)
+
+
+@contextmanager
+def _mannerly(quiet: bool, debug: bool) -> Iterator[None]:
+    handlers, level = log.handlers, log.level
+    log.handlers = [_Stderr()]
+    log.setLevel(logging.WARNING if quiet else logging.INFO)
+    try:
+        if manners.own_process:
+            _keep_arrow_from_pandas()
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush would complain too
+    except KeyboardInterrupt:
+        raise typer.Exit(INTERRUPTED) from None
+    except (typer.Exit, typer.Abort):
+        raise
+    except Exception as error:
+        if debug:
+            raise
+        tell(f"puad: {_explained(error)}")
+        raise typer.Exit(error.exit_code if isinstance(error, PuadError) else 1) from None
+    finally:
+        log.handlers = handlers
+        log.setLevel(level)
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, PuadError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename or 'a file'}: {error.strerror or error}. Check its path, permissions and free space."
+    if isinstance(error, MemoryError):
+        return "out of memory. Use a longer --window, or fewer sensors."
+    return f"unexpected {type(error).__name__}: {error}. This is a fault in puad; --debug shows where."
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command its groups of flags, `--quiet` and `--debug`, and turns its failures into exit statuses."""
+    parameters, groups = [], {}
+    for parameter in inspect.signature(function).parameters.values():
+        group = next((part for part in get_args(parameter.annotation) if isinstance(part, Group)), None)
+        members = list(inspect.signature(group.build).parameters.values()) if group else [parameter]
+        parameters += [member.replace(kind=inspect.Parameter.KEYWORD_ONLY) for member in members]
+        if group:
+            groups[parameter.name] = group.build, [member.name for member in members]
+    for name, annotation in (("quiet", Quiet), ("debug", Debug)):
+        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=False, annotation=annotation))
+
+    @wraps(function)
+    def run(quiet: bool, debug: bool, **flags: Any) -> None:
+        with _mannerly(quiet or manners.quiet, debug or manners.debug):
+            built = {
+                name: build(**{flag: flags.pop(flag) for flag in names}) for name, (build, names) in groups.items()
+            }
+            function(**flags, **built)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

@@ -1,0 +1,108 @@
+"""Where each level's rows go, and how adding to a file is made safe against a crash."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from pumacli.errors import PuadError, UsageError
+from pumacli.io.output import Target, is_stream, open_output, sync
+from pumacli.io.table import Table
+from pumacli.io.writers import TableWriter, csv_header, format_for
+from pumacli.log import log
+
+COPIED_AT_ONCE = 64 * 2**20
+
+
+def take_back(undo: list[list[Any]]) -> None:
+    """Cuts off what an unfinished run appended; this run will write those rows again."""
+    for name, inode, size in undo:
+        path = Path(name)
+        if path.is_file() and inode in (None, path.stat().st_ino) and path.stat().st_size > size:
+            log.info(f"{path}: took back what an interrupted run had added.")
+            if size:
+                os.truncate(path, size)
+            else:
+                path.unlink()
+
+
+@dataclass
+class Destination:
+    """Under `--follow` it is opened once for each batch of readings, and goes on where it stopped."""
+
+    level: str
+    target: Target
+    form: str | None = None
+    append: bool = False
+    started: bool = False
+
+    def __post_init__(self) -> None:
+        self.form = format_for(self.target, self.form)
+
+    def check_growable(self, flag: str) -> None:
+        if self.form == "parquet":
+            raise UsageError(f"{flag} cannot add to Parquet. Write CSV or JSON Lines.")
+
+    @property
+    def grows(self) -> bool:
+        return (self.append or self.started) and not is_stream(self.target)
+
+    def undo_entry(self) -> list[Any]:
+        path = Path(self.target or "").resolve()
+        return (
+            [str(path), path.stat().st_ino, path.stat().st_size]
+            if path.exists() and path.stat().st_size
+            else [str(path), None, 0]
+        )
+
+    @contextmanager
+    def writer(self) -> Iterator[TableWriter]:
+        has_rows = self.grows and self.undo_entry()[2] > 0
+        with self._appending() if has_rows else open_output(self.target) as file:
+            writer = TableWriter(file, self.form or "csv", continues=has_rows or (self.started and not self.grows))
+            try:
+                yield writer
+            finally:
+                writer.close()
+        self.started = True
+
+    def check_columns(self, table: Table) -> None:
+        if not self.grows or self.form == "table" or not self.undo_entry()[2]:
+            return
+        with Path(self.target or "").open("rb") as file:
+            line = file.readline(2**20)
+        try:
+            same = (
+                line.rstrip() == csv_header(table).rstrip()
+                if self.form == "csv"
+                else list(json.loads(line)) == list(table.columns)
+            )
+        except (ValueError, TypeError):
+            same = False
+        if not same:
+            raise PuadError(f"{self.target} has other columns than this run writes. Append to a new file.")
+
+    @contextmanager
+    def _appending(self) -> Iterator[IO[bytes]]:
+        """Rows are gathered first and added in one go; if that fails, the file is cut back to what it was."""
+        with tempfile.SpooledTemporaryFile(COPIED_AT_ONCE) as gathered:
+            yield gathered
+            gathered.seek(0)
+            with Path(self.target or "").open("r+b", buffering=0) as raw:
+                size = raw.seek(-1, os.SEEK_END) + 1
+                try:
+                    if raw.read(1) != b"\n":
+                        raw.write(b"\n")
+                    with open(raw.fileno(), "wb", closefd=False) as file:
+                        shutil.copyfileobj(gathered, file, COPIED_AT_ONCE)
+                        sync(file)
+                except BaseException as error:
+                    raw.truncate(size)
+                    if isinstance(error, OSError):
+                        error.filename = str(self.target)
+                    raise

@@ -1,0 +1,181 @@
+"""The inputs of `score`, raw readings or bag tables, led into a session."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from pumacli.durations import DAY
+from pumacli.errors import NoReadingsError, PuadError, closest, counted, listing
+from pumacli.io.chunks import Chunk
+from pumacli.io.formats import open_table
+from pumacli.io.options import ReadOptions
+from pumacli.io.readings import Readings
+from pumacli.io.rows import MARK
+from pumacli.io.sources import Source
+from pumacli.io.table import concat
+from pumacli.io.table_reader import TableReader, join_tables, stored_recipe
+from pumacli.io.vocabulary import fold
+from pumacli.io.zones import show_time, zone_name
+from pumacli.log import log, muted
+from pumacli.model.model import Model
+from pumacli.parallel import Mapper
+from pumacli.scoring.health import now_on_clock
+from pumacli.scoring.memory import Intake
+from pumacli.scoring.session import Piece, Session
+from pumacli.windows.amend import with_flags, with_time_off, with_truth
+from pumacli.windows.bagging import report_cells
+from pumacli.windows.features import Featuriser
+from pumacli.windows.gather import gather
+from pumacli.windows.marks import Marks, log_context
+from pumacli.windows.recipe import Recipe
+from pumacli.windows.tally import Tally, Windows
+
+WILD_JUMP = 30 * DAY
+
+
+def _lacks(name: str, missing: list[str], present: Iterable[str]) -> PuadError:
+    more = f" (and {len(missing) - 1} more)" * (len(missing) > 1)
+    return PuadError(
+        f'{name} lacks column "{missing[0]}"{more}, which the model needs.{closest(missing[0], present)} Rename it or retrain.'
+    )
+
+
+def reader_options(model: Model, given: ReadOptions) -> ReadOptions:
+    """Those of training, with the user's on top. Nobody is there to settle a repeated hour, so it is skipped."""
+    stored = model.recipe.reader if model.recipe else ReadOptions()
+    stored = replace(stored, dayfirst=None, decimal=None, drop=(), repeated_hour=stored.repeated_hour or "skip")
+    changes = {name: value for name, value in asdict(given).items() if value not in (None, ())}
+    return replace(stored, **changes | ({"tz": zone_name(given.tz)} if given.tz else {}))
+
+
+def holds_features(model: Model, sources: list[Source], given: ReadOptions) -> bool:
+    if model.recipe is None:
+        return True
+    for source in sources:
+        try:
+            with muted():
+                raw = open_table(source, reader_options(model, given))
+        except NoReadingsError:
+            continue
+        return bool(stored_recipe(raw)) or not set(map(fold, raw.names)).isdisjoint(map(fold, model.features))
+    return False
+
+
+def table_pieces(session: Session, sources: list[Source]) -> Iterator[Piece]:
+    model, logs, tables = session.model, session.options.logs, []
+    for source in sources:
+        raw = open_table(source, session.options.reader)
+        reader = TableReader(raw, session.options.reader, model.features)
+        if missing := [name for name in model.features if name not in reader.features]:
+            if model.recipe is None and "__" in missing[0] and not reader.features:
+                raise PuadError(
+                    f"this model has no recipe, so it scores only bag tables. Run `puad bag` on {raw.name} first."
+                )
+            raise _lacks(raw.name, missing, set(raw.names) - set(model.features))
+        if reader.recipe and model.recipe:
+            theirs, mine = Recipe.from_json(reader.recipe, raw.name), model.recipe
+            if (theirs.window, theirs.bag) != (mine.window, mine.bag):
+                raise PuadError(
+                    f"{raw.name} has {theirs.grid_text()}, but the model {mine.grid_text()}. Score the raw readings."
+                )
+            reader = TableReader(raw, session.options.reader, dict.fromkeys([*model.features, *theirs.features]))
+        tables.append(concat(list(reader.tables())))
+    table = join_tables(tables)
+    if model.scaling.machines and "entity" not in table:
+        raise _lacks(table.name, ["entity"], ())
+    table = with_time_off(table, model.recipe.off if model.recipe and table.recipe else None, logs.exclude)
+    table = with_flags(with_truth(table, logs.truth), logs.events)
+    yield from session.score_table(table)
+
+
+class RawFeed:
+    """Raw readings, all at once or a batch at a time."""
+
+    def __init__(self, session: Session, sources: list[Source], mapper: Mapper = map) -> None:
+        model, options = session.model, session.options
+        assert model.recipe is not None
+        self.session, self.mapper = session, mapper
+        self.recipe = replace(model.recipe, reader=reader_options(model, options.reader))
+        stored, habits = model.recipe.reader, model.recipe.habits
+        habits = replace(
+            habits,
+            dayfirst=habits.dayfirst if stored.dayfirst is None else stored.dayfirst,
+            decimal={"point": ".", "comma": ","}.get(stored.decimal or "", stored.decimal) or habits.decimal,
+        )
+        expected = {sensor: self.recipe.units.get(sensor, "") for sensor in self.recipe.sensors}
+        last_line = "wait" if options.state and not options.flush else "judge"
+        self.readings = Readings(sources, self.recipe.reader, habits, expected, last_line)  # type: ignore[arg-type]
+        self.marks: Marks | None = None
+        self.marked = {
+            name for name, given in (("label", options.logs.events), ("truth", options.logs.truth)) if len(given)
+        }
+        self.new_rows = 0
+        self.checked = False
+        session.fleet, session.zone = bool(self.recipe.reader.entity), session.zone or self.recipe.reader.tz
+
+    def pieces(self, flush: bool, batch: list[Chunk] | None = None) -> Iterator[Piece]:
+        session, intake = self.session, Intake(self.session.machines)
+        with Tally(self.recipe) as tally:
+            if session.options.continues:
+                self._take_in(tally, intake, self.readings.chunks if batch is None else lambda: batch)
+            else:
+                gather(self.readings, tally, self.mapper)
+                self.new_rows = len(tally.machines)
+            self.readings.report_repeats(overlap_is_usual=session.options.continues)
+            if self.readings.understood and not self.checked:
+                self._check(tally, whole=batch is None)
+            self.marked |= {name for name in ("label", "truth") if MARK + name in tally.live}
+            self.marks = self.marks or Marks.read(
+                session.options.logs, replace(log_context(self.readings), zone=session.zone)
+            )
+            yield from session.score_tally(tally, self.featuriser, self.marks, flush, self.mapper)
+        intake.settle(bool(self.recipe.hold))
+
+    @property
+    def featuriser(self) -> Featuriser:
+        return Featuriser(self.recipe, self.session.zone, self.session.fleet, tuple(sorted(self.marked)))
+
+    def headers(self) -> Iterator[Piece]:
+        one = np.zeros(1, dtype=np.int64)
+        window = Windows(one, one, np.zeros((4, len(self.recipe.sensors), 1)), *[one > 0] * 3)
+        yield from self.session.headers(self.featuriser.table("", window)).items()
+
+    def _take_in(self, tally: Tally, intake: Intake, chunks: Callable[[], Iterable[Chunk]]) -> None:
+        self.readings.consume(
+            lambda ordered: tally.fill(intake.keeping_unfinished(ordered, tally)),
+            lambda: intake.unscored(chunks()),
+            sort=any(machine.pending for machine in self.session.machines.values()),
+        )
+        self.new_rows += intake.new
+        if intake.late:
+            log.warning(
+                f"{counted(intake.late, 'late row')} came after their window had been scored, and were left out."
+            )
+        if intake.forgotten:
+            log.info(f"Skipped {counted(intake.forgotten, 'row')} from long before the windows that were scored last.")
+        for entity in tally.machines:
+            starts = tally.starts(entity)
+            for start in starts[1:][(np.diff(starts) > WILD_JUMP) & (starts[1:] > now_on_clock(None) + 2 * DAY)][:1]:
+                raise PuadError(
+                    f"a reading at {show_time(start, self.readings.zone)} lies in the future, and would make every "
+                    "later row count as late. Mend or remove it."
+                )
+
+    def _check(self, tally: Tally, whole: bool) -> None:
+        self.checked, readings, session = True, self.readings, self.session
+        name, seen = readings.understood[0].file, set(map(fold, readings.seen_columns))
+        missing = [sensor for sensor in self.recipe.sensors if fold(sensor) not in seen and sensor not in tally.live]
+        # In a long layout a tag that sent nothing has no rows, which is for the status to say.
+        if missing and (not readings.long_columns or (whole and len(missing) == len(self.recipe.sensors))):
+            raise _lacks(name, missing, readings.seen_columns - set(self.recipe.sensors))
+        if session.newest and (readings.zone is None) != (session.zone is None):
+            raise PuadError(
+                f"{name} and the readings before it differ in having a time zone. Give --tz, or start a new state."
+            )
+        if missing and whole and not session.options.continues:
+            log.warning(
+                f"{name} has no rows of {listing(missing)}.{closest(missing[0], readings.seen_columns - set(self.recipe.sensors))}"
+            )
+        session.zone = readings.zone
+        report_cells(readings, tally)

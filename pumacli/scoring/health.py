@@ -1,0 +1,139 @@
+"""What a run has to say: its summary, and warnings about the data."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pumacli.durations import SECOND, format_duration
+from pumacli.errors import counted, listing
+from pumacli.io.zones import show_time
+from pumacli.log import log
+from pumacli.model.model import Model
+from pumacli.scoring.episodes import Episode
+from pumacli.scoring.reasons import Explainer
+from pumacli.scoring.rows import AILMENTS, Scored
+from pumacli.windows.features import FROZEN, NO_DATA, OK
+from pumacli.windows.recipe import split_feature
+
+DRIFT_DEVIATIONS, DRIFT_SHARE, FEWEST_FOR_DRIFT = 4.0, 0.7, 24
+SATURATED, SATURATED_SHARE, FEWEST_FOR_SATURATION = 1e-6, 0.98, 10
+MOST_ANNOUNCED = 5
+
+
+def now_on_clock(zone: str | None) -> int:
+    """Times without a zone are taken to be on this computer's clock."""
+    return int((time.time() + (0 if zone else time.localtime().tm_gmtoff)) * SECOND)
+
+
+@dataclass
+class Drift:
+    """Of `rows` scored since the last look, how many had each feature far from its training level."""
+
+    far: np.ndarray
+    rows: int = 0
+
+
+@dataclass
+class Health:
+    model: Model
+    statuses: Counter[str] = field(default_factory=Counter)
+    ailing: Counter[tuple[str, str]] = field(default_factory=Counter)
+    scored: int = 0
+    saturated: int = 0
+    alerting: int = 0
+    highest: float = 0.0
+    begun: int = 0
+    announced: list[Episode] = field(default_factory=list)
+
+    @property
+    def level(self) -> str:
+        return "bag" if self.model.detector.bags_only else "instance"
+
+    def see(self, scored: Scored, ailments: np.ndarray, drift: Drift) -> None:
+        probability = scored.table[f"{self.level}_prob"]
+        known = ~np.isnan(probability)
+        probability = probability[known]
+        self.statuses.update(scored.table["status"])
+        self.scored += len(probability)
+        self.saturated += int((np.minimum(probability, 1 - probability) < SATURATED).sum())
+        self.alerting += int((probability >= getattr(self.model, self.level).threshold).sum())
+        self.highest = max(self.highest, probability.max(initial=0))
+        for code, status in AILMENTS.items():
+            for sensor, count in zip(
+                self.model.recipe.sensors if self.model.recipe else (), (ailments == code).sum(axis=1), strict=True
+            ):
+                self.ailing[status, sensor] += int(count)
+        drift.far = drift.far + (np.abs(scored.x) > DRIFT_DEVIATIONS)[known].sum(axis=0)
+        drift.rows += len(probability)
+
+    def see_start(self, episode: Episode) -> None:
+        self.begun += 1
+        if len(self.announced) < MOST_ANNOUNCED:
+            self.announced.append(episode)
+
+    def warn_of_drift(self, entity: str, drift: Drift) -> None:
+        """Looks once there is enough to judge by, which under `--state` may take several runs."""
+        if drift.rows < max(FEWEST_FOR_DRIFT, self.model.recipe.history if self.model.recipe else 0):
+            return
+        parts = map(split_feature, self.model.features)
+        far = [
+            s
+            for (s, statistic), count in zip(parts, drift.far, strict=True)
+            if statistic in ("mean", "") and count > DRIFT_SHARE * drift.rows
+        ]
+        if far:
+            log.warning(
+                f"{entity}{': ' * bool(entity)}{listing(far)} drifted: far from the training level in most of the last "
+                f"{drift.rows:,} windows. If that is the new normal and no fault, it is time to retrain."
+            )
+        drift.far, drift.rows = np.zeros_like(drift.far), 0
+
+    def warn(self, explainer: Explainer | None, zone: str | None) -> None:
+        """Says each thing once, and forgets it."""
+        for episode in self.announced:
+            span = f"{show_time(episode.start, zone)} to {show_time(episode.end, zone)}"
+            where, why = f" on {episode.entity}" * bool(episode.entity), episode.sensors(explainer)
+            log.warning(f"alert{where}, {span}, probability {episode.probabilities[0]:.3f}{': ' * bool(why)}{why}")
+        self.announced = []
+        for status, what in ((FROZEN, "frozen on one value"), (AILMENTS[2], "without readings")):
+            counts = {sensor: count for (kind, sensor), count in self.ailing.items() if kind == status and count}
+            if counts:
+                log.warning(
+                    f"{listing(counts)} {what} in up to {counted(max(counts.values()), 'window')} ({status}). Check the feed."
+                )
+        self.ailing.clear()
+
+    def summarise(self, unit: str, ongoing: int) -> None:
+        if self.statuses[FROZEN] > self.scored / 2:
+            log.warning(
+                "most windows are frozen: the feed repeats the same values. Check it before trusting the scores."
+            )
+        if self.scored >= FEWEST_FOR_SATURATION and self.saturated > SATURATED_SHARE * self.scored:
+            log.warning("nearly all probabilities sit at 0 or 1. Trust their order rather than their values.")
+        others = ", ".join(
+            f"{count:,} {status}" for status, count in sorted(self.statuses.items()) if status != OK and count
+        )
+        others = f" ({others.replace(NO_DATA, NO_DATA + ' gaps')})" if others else ""
+        news = counted(self.begun, "alert") if self.begun else "no alert"
+        if unit == "row" and self.alerting:
+            news = f"{self.alerting:,} alerting"
+        elif ongoing and not self.begun:
+            news = f"no new alert, {ongoing:,} going on"
+        threshold = getattr(self.model, self.level).threshold
+        highest = f"highest probability {self.highest:.3g}, threshold {threshold:.3g}, " * bool(self.scored)
+        log.info(f"Scored {counted(self.scored, unit)}{others}: {highest}{news}.")
+
+
+def staleness(newest: dict[str, int], zone: str | None, max_age: int | None) -> str | None:
+    """A complaint about the machines whose newest reading is too old."""
+    now = now_on_clock(zone)
+    stale = {entity: time for entity, time in newest.items() if max_age is not None and now - time > max_age}
+    if not stale or max_age is None:
+        return None
+    whose, oldest = f" of {listing(stale)}" * any(stale), min(stale.values())
+    return (
+        f"stale data: the newest reading{whose} is from {show_time(oldest, zone)}, {format_duration(now - oldest)} ago, "
+        f"and --max-age allows {format_duration(max_age)}. Check the feed."
+    )

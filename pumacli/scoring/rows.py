@@ -1,0 +1,105 @@
+"""Rows of a bag table to rows of scores."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pumacli.bags import Bags, offsets_of, run_offsets
+from pumacli.io.table import Table, as_times, bag_codes, concat, texts
+from pumacli.model.model import Model
+from pumacli.windows.features import FROZEN, MISSING_SENSOR, NO_DATA, OFF, OK, flat_runs
+from pumacli.windows.grid import Grid
+
+PASSED_ON = ("entity", "bag", "start", "end", "label", "truth")
+AILMENTS = {1: FROZEN, 2: MISSING_SENSOR}
+
+
+@dataclass(frozen=True)
+class Scored:
+    """`x` has the scaled features of each row."""
+
+    table: Table
+    x: np.ndarray
+
+    def take(self, rows: np.ndarray | slice) -> "Scored":
+        return Scored(self.table.take(rows), self.x[rows])
+
+
+def with_frozen_sensors(model: Model, table: Table) -> tuple[Table, np.ndarray]:
+    """Adds what only the model knows: how long each sensor may stay flat. Also gives AILMENTS, as (sensors, rows)."""
+    sensors = model.recipe.sensors if model.recipe else ()
+    ailments = np.zeros((len(sensors), len(table)), dtype=np.int8)
+    if "status" not in table:
+        missing = np.any([np.isnan(table[name]) for name in model.features], axis=0) & (not sensors)
+        table = table.with_columns(status=np.where(missing, MISSING_SENSOR, OK).astype(object))
+    machines = [rows for _, rows in table.machines()] if "start" in table else []
+    for i, (sensor, limit) in enumerate(zip(sensors, model.flat_limits, strict=True)):
+        if f"{sensor}__min" in table and f"{sensor}__max" in table:
+            low, high = table[f"{sensor}__min"], table[f"{sensor}__max"]
+            for rows in machines if limit else []:
+                ailments[i, rows] = flat_runs(low[rows], high[rows]) >= limit
+            ailments[i, np.isnan(low)] = 2
+    ailments[:, table["status"] == OFF] = 0
+    frozen = (ailments == 1).any(axis=0) & (table["status"] != MISSING_SENSOR)
+    return table.with_columns(status=np.where(frozen, FROZEN, table["status"]).astype(object)), ailments
+
+
+def score_rows(model: Model, table: Table) -> Scored:
+    """In the table's order. Rows that are off get no probability, and add nothing to their bag's."""
+    x = np.empty((len(table), len(model.features)))
+    for machine, rows in table.machines():
+        x[rows] = model.scaling(table.matrix(model.features, rows), machine)
+    codes, running = bag_codes(table, len(table)), np.flatnonzero(~np.isin(table["status"], [OFF, NO_DATA]))
+    instance, of_bags = np.full(len(table), np.nan), np.full(len(table), np.nan)
+    if len(running):
+        running = running[np.argsort(codes[running], kind="stable")]
+        offsets = run_offsets(codes[running])
+        probabilities = model.probabilities(Bags(x[running], offsets))
+        instance[running], of_bags[running] = probabilities.instance, np.repeat(probabilities.bag, np.diff(offsets))
+    scores = table.select(*PASSED_ON).with_columns(
+        instance_prob=instance,
+        bag_prob=of_bags,
+        alert=np.where(np.isnan(instance), np.nan, instance >= model.instance.threshold),
+        bag_alert=np.where(np.isnan(of_bags), np.nan, of_bags >= model.bag.threshold),
+        status=table["status"],
+    )
+    return Scored(scores, x)
+
+
+def with_gaps(table: Table, previous_end: int | None, bag_grid: Grid) -> Table:
+    """One machine's scores in time order, with a `no_data` row for each stretch without readings."""
+    start, end = table.instants("start"), table.instants("end")
+    before = np.concatenate([start[:1] if previous_end is None else [previous_end], end[:-1]])[: len(start)]
+    after = np.flatnonzero(start > before)
+    if not len(after):
+        return table
+    gaps = table.take(after)
+    blanks = {name: np.full(len(after), np.nan) for name, column in gaps.columns.items() if column.dtype.kind == "f"}
+    blanks |= {"sensors": texts("", len(after))} if "sensors" in table else {}
+    blanks |= (
+        {"bag": as_times(bag_grid.floor(before[after]))} if "bag" in table and table["bag"].dtype.kind == "M" else {}
+    )
+    gaps = gaps.with_columns(
+        **blanks, start=as_times(before[after]), end=gaps["start"], status=texts(NO_DATA, len(after))
+    )
+    joined = concat([table, gaps])
+    return joined.take(np.argsort(joined["start"], kind="stable"))
+
+
+def bag_rows(table: Table) -> Table:
+    """One row for each bag. Its status is that of most of its scored windows."""
+    codes = bag_codes(table, len(table))
+    ordered = table.take(np.argsort(codes, kind="stable"))
+    firsts = offsets_of(np.bincount(codes))[:-1]
+    columns = dict(ordered.select("entity", "bag").take(firsts).columns)
+    for name, reduce in (
+        ("start", np.minimum),
+        ("end", np.maximum),
+        *((n, np.fmax) for n in ("label", "truth", "bag_prob", "bag_alert")),
+    ):
+        if name in table:
+            columns[name] = reduce.reduceat(ordered[name], firsts) if len(table) else ordered[name]
+    names = sorted(set(table["status"]) - {OFF}) + [OFF]
+    votes = [np.bincount(codes, table["status"] == name, len(firsts)) * (1e-9 if name == OFF else 1) for name in names]
+    columns["status"] = np.array(names, dtype=object)[np.argmax(votes, axis=0)]
+    return replace(table, columns=columns | {"windows": np.bincount(codes).astype(np.float64)})
