@@ -140,7 +140,9 @@ class TextTable(RawTable):
                 table = pyarrow.csv.read_csv(
                     pa.BufferReader(text),
                     pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
-                    pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=quoted, ignore_empty_lines=False),
+                    pyarrow.csv.ParseOptions(
+                        delimiter=self.delimiter, newlines_in_values=quoted, ignore_empty_lines=False
+                    ),
                     pyarrow.csv.ConvertOptions(
                         column_types={name: attempt.get(i, pa.string()) for i, name in enumerate(names)},
                         null_values=[""],

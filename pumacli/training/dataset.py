@@ -75,10 +75,12 @@ def arrange(table: Table) -> Dataset:
     flagged = np.logical_or.reduceat(label, offsets[:-1])
     if mixed := int((flagged & ~np.logical_and.reduceat(label, offsets[:-1])).sum()):
         log.info(f"{counted(mixed, 'bag')} with both labels taken as flagged: a label speaks for its whole bag.")
-    return Dataset(kept, rows, offsets, flagged, number_episodes(flagged, _follows(kept, offsets)), features, recipe)
+    return Dataset(
+        kept, rows, offsets, flagged, number_episodes(flagged, follows_previous(kept, offsets)), features, recipe
+    )
 
 
-def _follows(table: Table, offsets: np.ndarray) -> np.ndarray:
+def follows_previous(table: Table, offsets: np.ndarray) -> np.ndarray:
     """Whether each bag comes right after the one before, on the same machine."""
     follows = np.zeros(len(offsets) - 1, dtype=bool)
     if "start" in table:

@@ -31,7 +31,7 @@ def refine(task: Task, trained: Trained, settings: Settings) -> Fit:
     evidence = _one_class_evidence(networks, settings) + closeness
     if graph:
         cut = straight_cut(to_numpy(networks.labelled), to_numpy(networks.unlabeled), evidence, share)
-        evidence = evidence if cut is None else cut
+        evidence = cut if cut is not None and graph.runs_through_gap(cut, share) else evidence
     if settings.fresh_classifier:
         networks.reset_classifier()
     steps = max(settings.cycle_epochs * networks.epoch_steps, FEWEST_CYCLE_STEPS if settings.steps else 1)

@@ -9,7 +9,8 @@ from torch import Tensor
 ROWS_AT_ONCE = 512
 RESTART, WALK_STEPS = 0.01, 150
 SMOOTHING_STEPS, SETTLING_ROUNDS = 5, 10
-RIDGES, CUT_ROUNDS, CUT_RECALL = (0.3, 0.03), 30, 0.98
+RIDGES, CUT_ROUNDS, CUT_RECALL = (0.3, 0.03), 30, 0.9
+GAP_AGREEMENT = 0.97
 
 
 class NeighbourGraph:
@@ -32,6 +33,12 @@ class NeighbourGraph:
         for _ in range(WALK_STEPS):
             visits = (1 - RESTART) * (self.step @ visits) + RESTART * source
         return ranks(visits[self.labelled :])
+
+    def runs_through_gap(self, evidence: np.ndarray, share: float) -> bool:
+        """Whether picking the top `share` parts next to no row from its neighbours."""
+        picked = ranks(evidence) > 1 - share
+        votes = (self.step @ np.concatenate([np.ones(self.labelled), picked]))[self.labelled :]
+        return bool(np.abs(votes - picked).mean() <= 1 - GAP_AGREEMENT)
 
     def settle(self, evidence: np.ndarray, share: float) -> np.ndarray:
         """Picks the top `share`, lets neighbours vote, and picks again, until the picks follow the clusters."""

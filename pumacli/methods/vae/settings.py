@@ -41,7 +41,7 @@ class OccSettings(Settings):
         choices=("classifier", "generator", "never"),
     )
     neighbours: int = setting(10, "neighbours over which picks are smoothed; 0 for none")
-    confident: float = setting(0.9, "share of the picks, and of the rest, trusted at first", least=0.01, below=1.001)
+    confident: float = setting(0.8, "share of the picks, and of the rest, trusted at first", least=0.01, below=1.001)
 
 
 _AUTHORS: dict = {

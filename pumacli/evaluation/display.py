@@ -1,0 +1,99 @@
+"""Figures as titled tables of text, for the terminal and the report alike."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pumacli.durations import SECOND, format_duration
+
+LEVEL_NAMES = {
+    "roc_auc": "ROC AUC",
+    "average_precision": "average precision",
+    "f1": "F1",
+    "precision": "precision",
+    "recall": "recall",
+    "best_f1_optimistic": "best F1 (optimistic)",
+}
+EVENT_NAMES = {
+    "recall": "share of faults caught",
+    "false_alarms_per_week": "false alarms a week",
+    "median_delay_seconds": "median delay",
+}
+PU_NAMES = {
+    "flag_recall": "flagged bags that alert",
+    "alert_share": "all bags that alert",
+    "recall_squared_over_share": "recall squared over share",
+    "flag_auc": "AUC of flags",
+    "corrected_auc": "AUC, corrected for the prior",
+}
+TRUTH_COLUMNS = {
+    ("bag", "roc_auc"): "bag AUC",
+    ("instance", "roc_auc"): "instance AUC",
+    ("instance", "average_precision"): "instance AP",
+    ("instance", "f1"): "instance F1",
+    ("event", "recall"): "faults caught",
+}
+PU_COLUMNS = {("pu", name): label for name, label in PU_NAMES.items() if name != "corrected_auc"}
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    rows: list[list[str]]
+    notes: list[str] = field(default_factory=list)
+
+
+def _number(value: float | None, name: str = "") -> str:
+    if value is None:
+        return "-"
+    return (format_duration(round(value) * SECOND) if value else "0") if name.endswith("_seconds") else f"{value:.3f}"
+
+
+def _section(title: str, part: dict[str, Any], names: dict[str, str], *notes: str) -> Section:
+    rows = [["", "value", "95% interval", "chance"]]
+    for name, label in names.items():
+        interval = part["interval"].get(name)
+        span = " to ".join(_number(end, name) for end in interval) if interval else "-"
+        rows.append([label, _number(part[name], name), span, _number(part["chance"].get(name), name)])
+    return Section(title, rows, [*notes, *([f"Undefined where blank: {part['reason']}."] if part["reason"] else [])])
+
+
+def _leaderboard(figures: dict[str, Any]) -> Section:
+    columns, entries = TRUTH_COLUMNS if figures["ranked_by"].startswith("bag") else PU_COLUMNS, figures["leaderboard"]
+    rows = [["method", "labelled", *columns.values(), "fit seconds", "folds"]]
+    for entry in entries:
+        cells = [entry[part][name] for part, name in columns]
+        spreads = [
+            _number(cell["mean"]) + (f" \u00b1{cell['sd']:.2f}" if cell["sd"] is not None else "") for cell in cells
+        ]
+        seconds = f"{entry['fit_seconds']:.1f}" if entry["folds"] else "failed"
+        share = f"{entry['label_frequency']:.0%}" if entry["label_frequency"] else ""
+        rows.append([entry["method"], share, *spreads, seconds, str(entry["folds"])])
+    best = next(entry for entry in reversed(entries) if entry["method"] == figures["best"])
+    rows.append(["chance", "", *(_number(best[part][name]["chance"]) for part, name in columns), "", ""])
+    rows = rows if entries[0]["label_frequency"] else [[row[0], *row[2:]] for row in rows]
+    notes = [f"Mean and standard deviation over folds. Chance, and the figures below, are for {figures['best']}."]
+    return Section(f"Leaderboard: {figures['folds']} folds, {figures['split']}", rows, notes)
+
+
+def sections(figures: dict[str, Any]) -> list[Section]:
+    found = [_leaderboard(figures)] if "leaderboard" in figures else []
+    for level in ("instance", "bag"):
+        if "count" in (part := figures[level]):
+            found.append(
+                _section(f"{level.title()}s: {part['count']:,}, {part['positives']:,} faulty", part, LEVEL_NAMES)
+            )
+    if "faults" in (part := figures["event"]):
+        title = (
+            f"Incidents: {part['caught']:,} of {part['faults']:,} faults caught, {part['false_alarms']:,} false alarms"
+        )
+        found.append(_section(title, part, EVENT_NAMES, "Chance is the same alerts, slid along in time."))
+    if "flagged_bags" in (part := figures.get("pu", {})):
+        notes = (
+            "Unflagged bags may be faulty too, so these are no precision or true AUC. Flagged bags should alert far more",
+            "often than all bags; recall squared over that share ranks models as F1 would. The corrected AUC takes",
+            f"{part['bag_prior']:.0%} of bags to be faulty. All flatter a model that was trained on these same flags.",
+        )
+        found.append(_section(f"Against {part['flagged_bags']:,} flagged bags", part, PU_NAMES, *notes))
+    elif part:
+        found.append(Section("No figures", [], [f"There is no ground truth, and {part['reason']}."]))
+    return found
