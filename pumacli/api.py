@@ -11,7 +11,8 @@ from typing import Any
 import pandas as pd
 
 from pumacli.errors import NoReadingsError, PuadError, UsageError, closest
-from pumacli.evaluation import crossval
+from pumacli.evaluation.crossval import FOLDS, Plan
+from pumacli.evaluation.crossval import cross_validate as run_plan
 from pumacli.evaluation.figures import evaluate_scores
 from pumacli.io.options import EventOptions, ReadOptions
 from pumacli.io.sources import Input
@@ -121,12 +122,12 @@ def cross_validate(
     methods: Sequence[str] = (DEFAULT_METHOD,),
     *,
     truth: Input = None,
-    folds: int = crossval.FOLDS,
+    folds: int = FOLDS,
     split: str = "auto",
     label_frequency: Sequence[float] = (),
     prior: float | None = None,
     seed: int = 0,
 ) -> dict[str, Any]:
     """What `puad eval --method ... --json` prints."""
-    plan = crossval.Plan(_inputs(methods), folds, split, label_frequency, TrainOptions(prior=prior, seed=seed))
-    return crossval.cross_validate(with_truth(read_tables(_inputs(table)), _inputs(truth)), plan).figures
+    plan = Plan(_inputs(methods), folds, split, label_frequency, TrainOptions(prior=prior, seed=seed))
+    return run_plan(with_truth(read_tables(_inputs(table)), _inputs(truth)), plan).figures

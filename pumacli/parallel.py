@@ -31,9 +31,13 @@ def workers(jobs: int = 1, scheduler: str | None = None) -> Iterator[Mapper]:
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with ExitStack() as stack:
         # Dask opens an HTTP port even without its dashboard, so it is kept to this machine.
-        local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+        local: dict[str, Any] = {
+            "host": "127.0.0.1",
+            "dashboard_address": "127.0.0.1:0",
+            "scheduler_kwargs": {"dashboard": False},
+        }
         cluster = scheduler or stack.enter_context(
-            LocalCluster(n_workers=jobs, threads_per_worker=1, memory_limit=0, silence_logs=logging.CRITICAL, **local)  # type: ignore[arg-type]
+            LocalCluster(n_workers=jobs, threads_per_worker=1, memory_limit=0, silence_logs=logging.CRITICAL, **local)
         )
         try:
             client = stack.enter_context(Client(cluster, timeout=PATIENCE_SECONDS, set_as_default=False))

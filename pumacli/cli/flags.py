@@ -77,7 +77,8 @@ def reader_flags(
     header_row: Annotated[int | None, typer.Option(min=0, help="The row of names; 0 for none.", metavar="N")] = None,
 ) -> ReadOptions:
     flags: dict[str, Any] = dict(locals())
-    return ReadOptions(**flags | {"good": split_names(good), "na": tuple(na or ())})
+    flags.update(good=split_names(good), na=tuple(na or ()))
+    return ReadOptions(**flags)
 
 
 def event_flags(

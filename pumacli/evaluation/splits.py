@@ -56,7 +56,9 @@ def _stratified(data: Dataset, folds: int, rng: np.random.Generator) -> np.ndarr
 
 
 def _by_machine(data: Dataset, folds: int) -> np.ndarray:
-    names, machine = factorize(data.table["entity"][data.offsets[:-1]]) if "entity" in data.table else ([], np.zeros(0))
+    names, machine = (
+        factorize(data.table["entity"][data.offsets[:-1]]) if "entity" in data.table else ([], data.episode)
+    )
     if len(names) < 2:
         raise PuadError(f"{data.table.name} has fewer than two machines to split by. Bag it with --entity.")
     return np.argsort(np.argsort(-np.bincount(machine, data.flagged), kind="stable"))[machine] % folds

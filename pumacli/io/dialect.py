@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
+from typing import Any
 
 from pumacli.errors import NoReadingsError, PuadError, UsageError
 from pumacli.io import limits, vocabulary
@@ -54,7 +55,7 @@ def is_comment(row: Row) -> bool:
     return bool(row) and row[0].startswith(("#", "//", "```")) and row[0] != "#" and not row[0].startswith("#N")
 
 
-def split_rows(text: str, delimiter: str) -> "csv._reader":
+def split_rows(text: str, delimiter: str) -> Any:
     return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
 
 

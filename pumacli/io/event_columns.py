@@ -10,7 +10,7 @@ from pumacli.io import vocabulary
 from pumacli.io.options import EventOptions
 from pumacli.io.raw_table import Block, RawTable
 from pumacli.io.time_columns import TimeColumn, find_time_columns, named_time_column
-from pumacli.io.vocabulary import BLANKS, SWITCH_WORDS, fold, one_of, plain
+from pumacli.io.vocabulary import BLANKS, YES_OR_NO, fold, one_of, plain
 from pumacli.log import log
 
 _VERDICT = one_of("(is )?(fault|faulty|failure|confirmed|anomaly|label|flag|flagged|truth)")
@@ -119,8 +119,8 @@ def fault_rows(table: RawTable, block: Block, columns: EventColumns, options: Ev
     for column in sorted(set(block.columns) - judged):
         name, values = table.names[column], set(cells[column][rows & dated]) - BLANKS
         is_verdict = _VERDICT.match(plain(name) or "?") and (values or table.find("peak_prob") is not None)
-        if is_verdict and values <= {"0", "1", "x", "?", *SWITCH_WORDS}:
-            confirmed = np.isin(cells[column], ["1", "x", *(word for word, on in SWITCH_WORDS.items() if on)])
+        if is_verdict and values <= {"?", *YES_OR_NO}:
+            confirmed = np.isin(cells[column], [word for word, yes in YES_OR_NO.items() if yes])
             log.info(f'{table.name}: took the rows marked yes in "{name}", {(rows & confirmed).sum()} of {rows.sum()}.')
             rows &= confirmed
         elif len(values) > 1:

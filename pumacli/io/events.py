@@ -113,7 +113,7 @@ class _LogTimes:
         self.times, self.aware, self.known = stamps.times.copy(), stamps.aware, stamps.times != NO_TIME
         self.zone = stated_zone(table, time) or zone
         texts = [time.text(block, row) for row in range(block.rows)]
-        for row in np.flatnonzero(rows & ~self.known):
+        for row in np.flatnonzero(rows & ~self.known).tolist():
             last_cell = fold(block.row(row)[time.columns[-1]])
             if any(map(str.isdigit, last_cell)) and re.match(r"\d|\w+ \d", texts[row]):
                 raise time.unreadable(table, block, int(row))
@@ -164,7 +164,7 @@ def _durations(table: RawTable, block: Block, column: int, options: EventOptions
     words = re.findall(r"[a-z]+", " ".join([name, *units_row, (options.duration or "").rpartition(":")[2]]).lower())
     unit = next((word for word in reversed(words) if word in UNITS), "")
     lengths = np.zeros(block.rows, dtype=np.int64)
-    for row in np.flatnonzero(rows):
+    for row in np.flatnonzero(rows).tolist():
         cell = block.row(row)[column]
         if clock := re.fullmatch(r"(?:(\d+) days?,? )?(\d+):(\d\d)(?::(\d\d)(?:\.\d+)?)?", cell):
             length = sum(

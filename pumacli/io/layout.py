@@ -64,9 +64,8 @@ def find_layout(table: RawTable, options: ReadOptions, habits: Habits) -> Layout
     free = [column for column in free if column not in layout.quality]
     numeric = [column for column in free if not table.is_text(column) or is_numeric(table.cells(column, 100))]
     layout.tag, layout.values = _long_columns(table, layout, free, numeric, options) or (None, numeric)
-    layout.ignored |= {c: "text" if layout.tag is None else "not the value" for c in free if c not in layout.values}
-    for column in (layout.tag, *layout.values):
-        layout.ignored.pop(-1 if column is None else column, None)
+    layout.ignored |= dict.fromkeys(free, "text" if layout.tag is None else "not the value")
+    layout.ignored = {c: why for c, why in layout.ignored.items() if c != layout.tag and c not in layout.values}
     if layout.tag is None:
         _refuse_unnamed_machines(table, layout, free)
         layout.values = [c for c in numeric if not options.columns or selects(options.columns, table.names[c])]

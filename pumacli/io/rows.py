@@ -19,7 +19,7 @@ from pumacli.io.options import Habits, ReadOptions
 from pumacli.io.quality import QualityReader
 from pumacli.io.raw_table import Block, RawTable
 from pumacli.io.stamps import NO_TIME
-from pumacli.io.vocabulary import BLANKS, SWITCH_WORDS, fold
+from pumacli.io.vocabulary import BLANKS, YES_OR_NO, fold
 from pumacli.log import log
 
 # Labels travel with the readings, as series under names that no sensor can have.
@@ -49,12 +49,12 @@ def read_marks(table: RawTable, block: Block, column: int, rows: np.ndarray | No
     values = np.full(len(words), np.nan)
     for number in np.unique(which if rows is None else which[rows]):
         word = re.sub(r"[.,]0+(e[+-]?0+)?$", "", words[number].casefold())
-        if word not in BLANKS and word not in ("0", "1", *SWITCH_WORDS):
+        if word not in BLANKS and word not in YES_OR_NO:
             where = table.at(block, int(np.argmax(which == number)), column)
             raise PuadError(
                 f'{where}: "{words[number][:40]}" is neither 0 nor 1. Write 1 for a fault, and 0 otherwise.'
             )
-        values[number] = np.nan if word in BLANKS else float(SWITCH_WORDS.get(word, word))
+        values[number] = YES_OR_NO.get(word, np.nan)
     return values[which]
 
 
@@ -139,7 +139,7 @@ class RowReader:
         if self.layout.tag is not None:
             tags, which = block.words(self.layout.tag)
             system = np.array([bool(_SYSTEM_TAG.fullmatch(tag)) for tag in tags])[which]
-        for row in np.flatnonzero(~rows & ~system):
+        for row in np.flatnonzero(~rows & ~system).tolist():
             cells = block.row(row)
             if not any(cells) or list(map(fold, filter(None, cells))) == list(
                 map(fold, filter(None, self.table.header))

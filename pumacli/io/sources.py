@@ -1,14 +1,12 @@
 """Inputs as things that can be read more than once: files, folders, archives, pipes and DataFrames."""
 
-import io
 import os
-import shutil
 import sys
 import tempfile
 import time
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,6 +71,10 @@ def _unpacked(stream: IO[bytes], length: int, packed: int, name: str) -> Iterato
         raise PuadError(f"{name} is cut short or damaged ({error}). Copy or export it again.") from error
 
 
+def _drained(pipe: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: pipe.read(2**20), b"")
+
+
 def is_path(given: Input) -> bool:
     return isinstance(given, str | os.PathLike)
 
@@ -104,7 +106,7 @@ class _Opener:
         if not is_path(given):
             yield Source("the DataFrame", "frame", frame=given)
         elif str(given) == STDIN:
-            yield from self._identify("standard input", self._spool(sys.stdin.buffer))
+            yield from self._identify("standard input", self._spool(_drained(sys.stdin.buffer)))
         elif (path := Path(given)).is_dir():
             files = files_in(path)
             if not files:
@@ -117,15 +119,12 @@ class _Opener:
             yield from self._identify(str(path), path, abs(time.time() - path.stat().st_mtime) < BUSY_SECONDS)
         else:
             with path.open("rb") as pipe:
-                yield from self._identify(str(path), self._spool(pipe))
+                yield from self._identify(str(path), self._spool(_drained(pipe)))
 
-    def _spool(self, content: IO[bytes] | Iterator[bytes]) -> Path:
+    def _spool(self, pieces: Iterable[bytes]) -> Path:
         self.scratch = self.scratch or self.stack.enter_context(tempfile.TemporaryDirectory(prefix="puad-"))
         with tempfile.NamedTemporaryFile(dir=self.scratch, delete=False) as file:
-            if isinstance(content, io.IOBase):
-                shutil.copyfileobj(content, file)
-            else:
-                file.writelines(content)
+            file.writelines(pieces)
         return Path(file.name)
 
     def _identify(self, name: str, path: Path, recently_written: bool = False, depth: int = 0) -> Iterator[Source]:

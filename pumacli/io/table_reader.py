@@ -56,7 +56,8 @@ class TableReader:
         self.zone = self._zone()
 
     def _numeric(self, columns: list[int]) -> dict[str, int]:
-        raw, features, ignored = self.raw, {}, []
+        raw, ignored = self.raw, []
+        features: dict[str, int] = {}
         for column in columns:
             name = raw.names[column]
             cells = raw.cells(column, 40) if raw.is_text(column) else []
@@ -103,7 +104,7 @@ class TableReader:
         if self.raw.delimiter is None or len(self.raw.names) == 1:
             return rows
         first = np.array(block.text(0).to_pylist(), dtype=object)
-        for row in np.flatnonzero([not cell[:1].isdigit() and not is_number(cell) for cell in first]):
+        for row in np.flatnonzero([not cell[:1].isdigit() and not is_number(cell) for cell in first]).tolist():
             word = fold(first[row])
             if word in ("", "total", "```", fold(self.raw.names[0])):
                 cells = block.row(row)

@@ -19,7 +19,8 @@ from pumacli.log import log
 
 SAMPLE_BYTES = 256 * 2**10
 WORKERS = 2
-T, U = TypeVar("T"), TypeVar("U")
+T = TypeVar("T")
+U = TypeVar("U")
 # What to do with a last line that has no line end: judge it by its shape, leave it for a later run, or trust it.
 LastLine = Literal["judge", "wait", "keep"]
 
@@ -36,6 +37,20 @@ def read_ahead(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
             yield running.popleft().result()
 
 
+def _looks_cut(last: list[str], rows: list[list[str]]) -> bool:
+    """Whether it has fewer cells than the rows before it, or ends in a number shorter than any of theirs."""
+    if rows and len(last) < min(map(len, rows[-20:])):
+        return any(map(str.isdigit, last[0]))
+    above = [row[-1] for row in rows if len(row) == len(last) and any(map(str.isdigit, row[-1][-1:] or "0"))]
+    if len(above) < 5 or not re.fullmatch(r"[-+\d.,:/ T]*", last[-1]):
+        return False
+
+    def decimals(cell: str) -> int:
+        return len(re.split(r"[.,]", cell)[-1]) if re.search(r"[.,]", cell) else -1
+
+    return any(size(last[-1]) < min(map(size, above)) for size in (decimals, lambda cell: len(cell.lstrip("-"))))
+
+
 class _RaggedRowError(Exception):
     def __init__(self, row: int, problem: str) -> None:
         self.row, self.problem = row, problem
@@ -43,6 +58,8 @@ class _RaggedRowError(Exception):
 
 class TextTable(RawTable):
     """`open_blocks` gives the text anew for each pass."""
+
+    delimiter: str
 
     def __init__(
         self, name: str, open_blocks: Callable[[], Iterator[bytes]], options: ReadOptions, last_line: LastLine = "judge"
@@ -112,12 +129,7 @@ class TextTable(RawTable):
         *rows, last = [row for text in chain(before, [line]) for row in split_rows(text, self.delimiter)] or [[]]
         if not line.strip() or line.count('"') % 2 and any(text.count('"') % 2 for text in before):
             return block.rstrip(b"\0\x1a")
-        lengths = [len(row[-1]) for row in rows if len(row) == len(last)]
-        too_few = bool(rows) and len(last) < min(map(len, rows[-20:])) and any(c.isdigit() for c in last[0])
-        too_short = (
-            len(lengths) >= 5 and len(last[-1]) < min(lengths) and bool(re.fullmatch(r"[-+\d.,:/ T]*", last[-1]))
-        )
-        if not (self.last_line == "wait" or too_few or too_short or line.count('"') % 2):
+        if not (self.last_line == "wait" or _looks_cut(last, rows) or line.count('"') % 2):
             return block[:start] + line.encode()
         if not self.warned_of_cut:
             say = log.info if self.last_line == "wait" else log.warning
@@ -161,7 +173,8 @@ class TextTable(RawTable):
 
     def _parse_ragged(self, text: str) -> list[Any]:
         """Comments become empty rows, and short rows are filled up, so that rows keep their line numbers."""
-        width, rows = len(self.names), []
+        width = len(self.names)
+        rows: list[list[str]] = []
         reader = split_rows(re.sub(r"(?m)^# .*$", "", text), self.delimiter)
         try:
             for row in reader:

@@ -49,9 +49,10 @@ BAD = re.compile(r"bad|uncertain|invalid|error|fail|stale|questionable|suspect|c
 BOOLEANS = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0}
 SWITCH_WORDS = BOOLEANS | {
     word: float(position)
-    for pair in ("no yes", "closed open", "stopped running", "stop run", "aus ein", "falsch wahr", "nein ja", "n y")
+    for pair in ("no yes", "closed open", "stopped running", "stop run", "aus ein", "falsch wahr", "nein ja")
     for position, word in enumerate(pair.split())
 }
+YES_OR_NO = SWITCH_WORDS | {"1": 1.0, "y": 1.0, "x": 1.0, "0": 0.0, "n": 0.0}
 BLANKS = {"", "nan", "na", "n/a", "null", "none", "-", "--", "nat", "<na>"}
 UNIT = re.compile(
     r"[\[(].*[\])]|.*[°%³²].*|\w{1,4}/\w{1,4}|deg\.? ?\w|[kmµ]?(bar|pa|w|wh|v|a|hz|g|m|l|s|va|var|nm)|barg|psi[ag]?"

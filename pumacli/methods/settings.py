@@ -31,7 +31,8 @@ def with_changes(settings: Any, changes: Mapping[str, object], method: str) -> A
 
 
 def _parse(entry: Field[Any], text: str) -> object:
-    kind, least, below = type(entry.default), entry.metadata["least"], entry.metadata["below"]
+    kind: Any = type(entry.default)
+    least, below = entry.metadata["least"], entry.metadata["below"]
     if kind in (str, bool):
         allowed = TRUTH_WORDS if kind is bool else {choice: choice for choice in entry.metadata["choices"]}
         if text not in allowed:

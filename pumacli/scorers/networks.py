@@ -43,9 +43,12 @@ class Autoencoders(Scorer):
 
     def errors(self, x: np.ndarray) -> np.ndarray:
         """(rows, features) -> (members, rows)."""
-        residual = forward(x, self.weights, self.biases, self.leak)
-        residual -= x
-        squares = np.einsum("mrf,mrf->mr", residual, residual)
+        hidden = forward(x, self.weights[:-1], self.biases[:-1], self.leak)
+        hidden = np.concatenate([np.maximum(hidden, self.leak * hidden), np.ones((*hidden.shape[:2], 1))], axis=2)
+        output = np.concatenate([self.weights[-1], self.biases[-1]], axis=1, dtype=np.float64)
+        # |hW - x|^2, multiplied out, which spares forming the reconstructions.
+        squares = np.einsum("mru,mru->mr", hidden, hidden @ (output @ output.mT) - 2 * (x @ output.mT))
+        squares = np.maximum(squares + np.einsum("rf,rf->r", x, x), 0)
         return squares if self.squared else np.sqrt(squares)
 
     def score_block(self, x: np.ndarray) -> np.ndarray:

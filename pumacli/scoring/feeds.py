@@ -46,7 +46,7 @@ def reader_options(model: Model, given: ReadOptions) -> ReadOptions:
     stored = model.recipe.reader if model.recipe else ReadOptions()
     stored = replace(stored, dayfirst=None, decimal=None, drop=(), repeated_hour=stored.repeated_hour or "skip")
     changes = {name: value for name, value in asdict(given).items() if value not in (None, ())}
-    return replace(stored, **changes | ({"tz": zone_name(given.tz)} if given.tz else {}))
+    return replace(replace(stored, **changes), tz=zone_name(given.tz) if given.tz else stored.tz)
 
 
 def holds_features(model: Model, sources: list[Source], given: ReadOptions) -> bool:

@@ -38,7 +38,8 @@ class Explainer:
         """Like `flow low 62%; pressure erratic 21%`."""
         parts = parts**2  # every sensor adds a little; squaring lets the leading ones show
         parts = parts if parts.any() else self.belongs @ x**2 + 1e-12
-        shares, named = parts / parts.sum(), []
+        shares = parts / parts.sum()
+        named: list[str] = []
         for sensor in np.argsort(-shares, kind="stable")[:MOST_NAMED]:
             if named and shares[sensor] < LEAST_SHARE:
                 break

@@ -99,8 +99,9 @@ class StateFile:
             times=arrays["times"],
         )
         if episode := record["episode"]:
-            strongest = {"probabilities": arrays["episode.probabilities"], "x": arrays["episode.x"]}
-            session.tracker.open[entity] = Episode(entity, **episode, **strongest)
+            session.tracker.open[entity] = Episode(
+                entity, probabilities=arrays["episode.probabilities"], x=arrays["episode.x"], **episode
+            )
 
     def note_appends(self, undo: list[list[Any]]) -> None:
         """Saves the state as it was, with what to take back if this run does not finish."""

@@ -92,8 +92,10 @@ class Recipe:
             fields: dict[str, Any] = json.loads(text)
             if fields.pop("format") > FORMAT:
                 raise PuadError(f"{source} comes from a newer puad. Upgrade puad to read it.")
-            reader = {name: tuple(v) if isinstance(v, list) else v for name, v in fields["reader"].items()}
-            parts = {
+            reader: dict[str, Any] = {
+                name: tuple(v) if isinstance(v, list) else v for name, v in fields["reader"].items()
+            }
+            parts: dict[str, Any] = {
                 "sensors": tuple(fields["sensors"]),
                 "reader": ReadOptions(**reader),
                 "habits": Habits(**fields["habits"]),

@@ -139,7 +139,11 @@ class Tally(RunStore[tuple[str, ...]]):
             total = moments.empty(len(series), len(starts))
             for names, keys, records in parts:
                 known = [i for i, name in enumerate(names) if name in position]
-                cells = np.ix_(range(PLANES), [position[names[i]] for i in known], np.searchsorted(starts, keys))
+                cells = np.ix_(
+                    np.arange(PLANES),
+                    np.array([position[names[i]] for i in known], dtype=int),
+                    np.searchsorted(starts, keys),
+                )
                 total[cells] = moments.merge(total[cells], records.T.reshape(PLANES, len(names), -1)[:, known])
             label, truth = total[HIGH, -2:] > 0
             bag = self.recipe.bag_grid.floor(starts)

@@ -33,7 +33,7 @@ class Settings:
     squared: bool = setting(False, "score by the squared distance, not the distance")
     rate: float = setting(0.01, "Adam's learning rate")
     epochs: int = setting(0, "passes over shuffled bags; 0 takes `steps` balanced batches instead")
-    steps: int = setting(300, "batches, when epochs is 0", least=1)
+    steps: int = setting(400, "batches, when epochs is 0", least=1)
     batch: int = setting(64, "the most bags in a batch", least=2)
     label_weight: float = setting(0.1, "weight of Lp against Lu")
 

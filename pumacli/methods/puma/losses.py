@@ -11,14 +11,15 @@ Array = Any  # a NumPy array or a torch tensor
 PENALTY = 0.01
 PADDING = -1e4  # the logit of a row that only fills up a short bag: it sorts first and adds nothing
 TINY = 1e-12
+FAR = 30.0  # exp(-FAR) is as good as 0, and keeps products clear of denormal numbers, which are slow
 
 
 def softplus(xp: Any, logit: Array) -> Array:
-    return logit.clip(min=0) + xp.log1p(xp.exp(-abs(logit).clip(max=60)))
+    return logit.clip(min=0) + xp.log1p(xp.exp(-abs(logit).clip(max=FAR)))
 
 
 def sigmoid(xp: Any, logit: Array) -> Array:
-    return 1 / (1 + xp.exp(-logit.clip(min=-60, max=60)))
+    return 1 / (1 + xp.exp(-logit.clip(min=-FAR, max=FAR)))
 
 
 def noisy_or_hazard(xp: Any, logits: Array, weights: Array) -> tuple[Array, Array]:
@@ -37,7 +38,7 @@ def labelled_loss(xp: Any, hazard: Array, positive: Array, negative: Array) -> t
     """Lp without its penalty, for each bag: -log F weighted by `positive`, and -log(1 - F) by `negative`."""
     probability = TINY - xp.expm1(-hazard)
     loss = negative * hazard - positive * xp.log(probability)
-    return loss, negative - positive * xp.exp(-hazard.clip(max=60)) / probability
+    return loss, negative - positive * xp.exp(-hazard.clip(max=FAR)) / probability
 
 
 def inexact_auc_loss(xp: Any, top: Array, positive: Array, negative: Array) -> tuple[Array, Array]:

@@ -5,8 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from pumacli.methods.puma.losses import PENALTY, TINY, Array
+from pumacli.methods.puma.losses import PENALTY, Array
 from pumacli.scorers.networks import Autoencoders
+
+ROUNDING = 1e-6  # of a squared error in float32
+
+
+def _times(stacked: Array, other: Array) -> Array:
+    """`stacked @ other`, as one large product where all members share `other`."""
+    if other.ndim > 2:
+        return stacked @ other
+    return (stacked.reshape(-1, stacked.shape[-1]) @ other).reshape(*stacked.shape[:-1], -1)
 
 
 class Backend:
@@ -51,34 +60,42 @@ class Ensemble:
         self.log_slope, self.intercept = parts[-2:]
 
     def forward(self, x: Array) -> tuple[Array, Array]:
-        """(rows, features) -> squared errors and logits, both (members, rows). Keeps what `backward` needs."""
+        """(rows, features) -> squared errors and logits, both (members, rows). Keeps what `backward` needs.
+
+        The reconstructions would be by far the largest array, so they are never formed. With h the last hidden layer
+        and a 1, and W the output weights and bias, |Wh - x|^2 is h'W'Wh - 2 h'W'x + |x|^2.
+        """
         xp = self.backend.xp
         self.inputs = [x.T]
         for weight, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
-            hidden = weight @ self.inputs[-1] + bias
+            hidden = _times(weight, self.inputs[-1]) + bias
             self.inputs.append(xp.maximum(hidden, self.leak * hidden))
-        self.residual = self.weights[-1] @ self.inputs[-1]
-        self.residual += self.biases[-1]
-        self.residual -= x.T
-        squares = xp.einsum("mfr,mfr->mr", self.residual, self.residual)
-        self.error = squares if self.squared else (squares + TINY) ** 0.5
+        self.hidden = xp.concatenate([self.inputs[-1], xp.ones_like(self.inputs[-1][:, :1])], axis=1)
+        self.output = xp.concatenate([self.weights[-1], self.biases[-1]], axis=2)
+        projected = _times(self.output.mT, x.T)
+        self.half_by_hidden = self.output.mT @ self.output @ self.hidden - projected
+        squares = xp.einsum("mur,mur->mr", self.hidden, self.half_by_hidden - projected) + xp.einsum("rf,rf->r", x, x)
+        self.error = squares if self.squared else (squares.clip(min=0) + ROUNDING) ** 0.5
         self.slope = xp.exp(self.log_slope)
         return squares, self.slope * self.error + self.intercept
 
     def backward(self, by_squares: Array, by_logits: Array) -> Array:
         """The gradient in `flat` of a loss with these derivatives in `forward`'s results, plus the penalty."""
-        xp, slope = self.backend.xp, self.slope
+        xp, slope, x = self.backend.xp, self.slope, self.inputs[0].T
         by_log_slope = slope * ((by_logits * self.error).sum(-1)[:, None] + 2 * PENALTY * slope)
         by_intercept = by_logits.sum(-1)[:, None] + 2 * PENALTY * self.intercept
         by_error = by_logits * slope
-        upstream = self.residual * (2 * by_squares + (2 * by_error if self.squared else by_error / self.error))[:, None]
-        by_weights, by_biases = [], []
-        for layer in reversed(range(len(self.weights))):
-            by_weights.append(upstream @ self.inputs[layer].mT)
+        twice = (2 * by_squares + (2 * by_error if self.squared else by_error / self.error))[:, None]
+        weighted = self.hidden * twice
+        by_output = self.output @ (self.hidden @ weighted.mT) - _times(weighted, x).mT
+        by_weights, by_biases = [by_output[..., :-1]], [by_output[..., -1]]
+        upstream = self.half_by_hidden[:, :-1] * twice
+        for layer in reversed(range(len(self.weights) - 1)):
+            upstream *= xp.sign(self.inputs[layer + 1]).clip(min=self.leak)
+            by_weights.append(_times(upstream, self.inputs[layer].mT))
             by_biases.append(xp.einsum("mur->mu", upstream))
             if layer:
                 upstream = self.weights[layer].mT @ upstream
-                upstream *= xp.sign(self.inputs[layer]).clip(min=self.leak)
         parts = [*by_weights[::-1], *by_biases[::-1], by_log_slope, by_intercept]
         return xp.concatenate([part.reshape(-1) for part in parts])
 

@@ -56,14 +56,14 @@ def straight_cut(labelled: np.ndarray, unlabeled: np.ndarray, evidence: np.ndarr
 
     This finds classes that are drawn out into strands, which a neighbour graph breaks into pieces.
     """
-    x = np.concatenate([labelled, unlabeled], dtype=np.float64)
+    x: np.ndarray = np.concatenate([labelled, unlabeled], dtype=np.float64)
     x -= x.mean(axis=0)
     covariance = x.T @ x / len(x)
     for ridge in RIDGES:
         inverse = np.linalg.inv(covariance + (ridge * covariance.diagonal().mean() + 1e-12) * np.eye(len(covariance)))
         for _ in range(CUT_ROUNDS):
             picked = np.concatenate([np.ones(len(labelled)), ranks(evidence) > 1 - share])
-            on_labelled, evidence = np.split(x @ (inverse @ (picked @ x)), [len(labelled)])
+            on_labelled, evidence = np.split(x @ (inverse @ (x.T @ picked)), [len(labelled)])
     return evidence if (on_labelled >= np.quantile(evidence, 1 - share)).mean() >= CUT_RECALL else None
 
 

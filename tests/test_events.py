@@ -1,0 +1,76 @@
+"""Fault logs."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import bagged, puad, pump_readings, refusal, write
+
+HALF_DAYS = ("--window", "1h", "--bag", "12h")
+
+
+@pytest.fixture(autouse=True)
+def five_days(in_scratch_folder):
+    write("r.csv", pump_readings(120, start="2025-03-17", step="1h"))
+
+
+def flagged(log, *flags):
+    table = bagged("r.csv", "--events", write("log.csv", log), *flags, grid=HALF_DAYS)
+    return list(np.flatnonzero(table.groupby("bag")["label"].max()))
+
+
+@pytest.mark.parametrize(
+    ("log", "bags"),
+    [
+        ("start,end\n2025-03-18 00:00,2025-03-18 12:00", [2]),
+        ("2025-03-18 13:00\n2025-03-19 00:00\n", [3, 4]),
+        ("date\n2025-03-18\n", [2, 3]),
+        ("start,end\n2025-03-18,2025-03-19\n", [2, 3]),
+        ("start,end\n2025-03-17,2025-03-17\n2025-03-19,2025-03-20\n", [0, 1, 4, 5, 6, 7]),
+        ("start,end\n2025-03-17 01:00,2025-03-17 02:00\n2025-03-21 01:00,\n", [0, 8, 9]),
+        ("Start;Duration [h]\n18.03.2025 11:00;1,5\n", [2, 3]),
+        ("begin,duration\n2025-03-18 11:00,01:30:00\n2025-03-20 11:00,20min\n", [2, 3, 6]),
+        ("Date,From,To\n18/03/2025,22:00,02:00\n", [3, 4]),
+        ("end,kind,start\n2025-03-18 02:00,leak,2025-03-18 01:00\n2025-03-19 02:00,wear,2025-03-19 01:00\n", [2, 4]),
+        ("start,end,fault\n2025-03-18 01:00,2025-03-18 02:00,no\n2025-03-19 01:00,2025-03-19 02:00,Yes\n", [4]),
+        ("start,end\n", []),
+    ],
+)
+def test_shapes(log, bags):
+    assert flagged(log) == bags
+
+
+def test_lead_filter_and_column_choice():
+    log = "raised,seen,closed,by\n2025-03-17 01:00,2025-03-19 01:00,2025-03-19 02:00,A\n2025-03-17 01:00,2025-03-21 01:00,2025-03-21 02:00,B\n"
+    assert flagged(log, "--event-start", "seen", "--where", "by!=b", "--lead", "12h") == [3, 4]
+    assert '"A", "B"' in refusal("bag", "r.csv", *HALF_DAYS, "--events", "log.csv", "--where", "by=C")
+
+
+def test_every_entry_is_accounted_for():
+    write("log.csv", "time\n2025-03-18 01:00\n2025-03-18 02:00\n2024-01-01 00:00\n")
+    assert (
+        "3 entries read, 2 used, 1 outside the data; they mark 1 of 10 bags"
+        in puad("bag", "r.csv", *HALF_DAYS, "--events", "log.csv").err
+    )
+
+
+def test_machines_and_zones():
+    write("r.csv", pd.concat([pd.read_csv("r.csv").assign(pump=name) for name in ("007", "7")]))
+    write("log.csv", "start,end,entity\n2025-03-17T23:30:00Z,2025-03-17T23:40:00Z,007\n")
+    table = bagged("r.csv", "--events", "log.csv", "--entity", "pump", "--tz", "Europe/Berlin", grid=HALF_DAYS)
+    assert table[table["label"] == 1][["entity", "bag"]].drop_duplicates().values.tolist() == [
+        ["007", "2025-03-18T00:00:00+01:00"]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("log", "words"),
+    [
+        ("start,end\n2025-03-19 00:00,2025-03-18 00:00\n", "ends before it starts"),
+        ("start,end\n2025-03-18 00:00,2025-03-18 01:00\n2025-03-19 00:00,tomorrow\n", "line 3"),
+        ("start,duration\n2025-03-18 00:00,5\n", "--event-duration"),
+        ("start,end\n03/04/2025 10:00,03/04/2025 11:00\n", "--dayfirst"),
+        ("what\nleak\n", "--event-start"),
+    ],
+)
+def test_refusals(log, words):
+    assert words in refusal("bag", "r.csv", *HALF_DAYS, "--events", write("log.csv", log))

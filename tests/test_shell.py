@@ -1,0 +1,112 @@
+"""Shell manners, in real processes."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from support import CLEAN, GRID, PUAD, SAMPLE, planted_bags, puad, refusal, shell, write
+
+import pumacli
+from pumacli.simulated import sample_files
+
+
+def test_pipelines_give_the_scores_of_the_route_through_files():
+    grid, method = ("--window", "1h", "--bag", "4h"), ("--method", "puma", "--set", "steps=30")
+    done = shell(
+        f"""zcat < {SAMPLE}/history.csv.gz | puad bag - {" ".join(grid)} --events {SAMPLE}/flags.csv | puad train - -o piped.puad {" ".join(method)}
+        puad score piped.puad {SAMPLE}/week.csv --format parquet | puad eval - --truth {SAMPLE}/faults.csv --json"""
+    )
+    puad("bag", SAMPLE / "history.csv.gz", *grid, "--events", SAMPLE / "flags.csv", "-o", "bags.parquet")
+    puad("train", "bags.parquet", "-o", "files.puad", *method)
+    puad("score", "files.puad", SAMPLE / "week.csv", "-o", "scores.csv")
+    assert Path("piped.puad").read_bytes() == Path("files.puad").read_bytes(), done.stderr
+    assert done.stdout == puad("eval", "scores.csv", "--truth", SAMPLE / "faults.csv", "--json").out
+
+
+def test_the_api_takes_the_same_four_steps(pump_model):
+    bags = pumacli.bag(pd.read_csv(SAMPLE / "history.csv.gz"), "30min", "4h", offset="6h", events=SAMPLE / "flags.csv")
+    scores = pumacli.score(pumacli.train(bags), pd.read_csv(SAMPLE / "week.csv", index_col=0, parse_dates=True))
+    expected = puad("score", pump_model, SAMPLE / "week.csv").frame
+    assert list(scores["instance_prob"]) == pytest.approx(list(expected["instance_prob"]), abs=1e-6)
+    assert 0.8 < pumacli.evaluate(scores, pd.read_csv(SAMPLE / "faults.csv"))["instance"]["roc_auc"] < 1
+    assert pumacli.cross_validate(planted_bags(), ["ecod"], folds=2)["best"] == "ecod"
+    with pytest.raises(pumacli.PuadError, match='"entity"'):
+        pumacli.bag(CLEAN, "5min", 3, entitiy="pump")
+
+
+@pytest.mark.parametrize("command", ["--help", "bag", "score", "info"])
+def test_start_up_stays_light(command, pump_model):
+    words = {"bag": [CLEAN, *GRID], "score": [pump_model, SAMPLE / "week.csv", "--explain"], "info": [pump_model]}
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *PUAD[1:], command, *words.get(command, [])],
+        capture_output=True,
+        text=True,
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0 and "typer" in loaded
+    assert not loaded & {
+        "torch",
+        "sklearn",
+        "pyod",
+        "matplotlib",
+        "scipy",
+        "pandas.core",
+        *["numpy"] * (command == "--help"),
+    }
+
+
+def test_a_closed_pipe_ends_quietly():
+    done = shell(f"puad bag {SAMPLE}/week.csv --window 2min --bag 1h --quiet | head -1")
+    assert (done.returncode, done.stderr) == (0, "") and done.stdout.startswith("bag,start,end,")
+
+
+def test_ctrl_c_leaves_no_traceback_and_no_scratch_file():
+    os.mkfifo("feed")
+    with (
+        subprocess.Popen([*PUAD, "bag", "feed", *GRID, "-o", "bags.csv"], stderr=subprocess.PIPE) as process,
+        Path("feed").open("w"),
+    ):
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130 and process.stderr.read() == b""
+    assert [path.name for path in Path().iterdir()] == ["feed"]
+
+
+def test_outputs():
+    done = shell(
+        f"""umask 027; mkfifo pipe; cat pipe > through.csv &
+        puad bag {CLEAN} {" ".join(GRID)} -o pipe; wait
+        ln -s real.csv link.csv; puad bag {CLEAN} {" ".join(GRID)} -o link.csv"""
+    )
+    assert (
+        Path("through.csv").read_text()
+        == Path("real.csv").read_text()
+        == puad("bag", CLEAN, *GRID, "-o", "/dev/stdout").out
+    ), done.stderr
+    assert Path("pipe").is_fifo() and Path("link.csv").is_symlink() and Path("real.csv").stat().st_mode & 0o777 == 0o640
+    assert "also an input" in refusal("train", "real.csv", "-o", "link.csv")
+    assert "folder does not exist" in refusal("bag", CLEAN, *GRID, "-o", "no/bags.csv")
+    assert "does not exist" in refusal("bag", "absent.csv", *GRID)
+
+
+def test_a_progress_bar_shows_on_a_terminal_only():
+    words = ["train", write("t.csv", planted_bags()), "-o", "m.puad", "--method", "puma", "--set", "steps=20"]
+    assert "\x1b" not in puad(*words).err
+    screen, terminal = pty.openpty()
+    subprocess.run([*PUAD, *words], stderr=terminal, check=True, env=os.environ | {"TERM": "xterm", "NO_COLOR": "1"})
+    shown = os.read(screen, 2**16)
+    assert b"100%" in shown and b"\x1b[3" not in shown
+
+
+def test_the_sample_data_is_what_its_generator_writes():
+    for name, content in sample_files().items():
+        pd.testing.assert_frame_equal(pd.read_csv(SAMPLE / name), pd.read_csv(write(name, content)), rtol=0.01)
+
+
+def test_version_and_methods():
+    assert puad("--version").out == f"puad {pumacli.__version__}\n"
+    assert len(puad("methods").out.splitlines()) == 19 and "weighted-noisy-or" in puad("methods", "puma").out
