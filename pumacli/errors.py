@@ -17,6 +17,13 @@ class UsageError(PuadError):
     exit_code = 2
 
 
+class DivergedError(PuadError):
+    def __init__(self, message: str = "") -> None:
+        super().__init__(
+            message or "training diverged: its loss is no longer a number. Lower the rate, as in --set rate=0.0003."
+        )
+
+
 class NoReadingsError(PuadError):
     """An input that holds no rows. To `score` that is a dead feed, not a bad file."""
 

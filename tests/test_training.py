@@ -68,7 +68,7 @@ def test_the_verdict(pump_model):
 
 def test_meaningless_flags_get_a_warning():
     table = planted_bags(300)
-    write("t.csv", table.assign(label=(table["bag"] % 10 == 5).astype(int)))
+    write("t.csv", table.assign(label=(table["bag"] % 7 == 5).astype(int)))
     assert "no better than chance" in puad("train", "t.csv", "-o", "m.puad", "--quiet").err
 
 

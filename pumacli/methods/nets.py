@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
-from pumacli.errors import PuadError
+from pumacli.errors import DivergedError
 from pumacli.scorers.networks import Network
 
 LEAK = 0.1
@@ -40,7 +40,7 @@ def to_numpy(values: Tensor) -> np.ndarray:
     """The one place where results leave the device, and so where a diverged loss is caught."""
     array = values.detach().cpu().numpy().copy()
     if not np.isfinite(array).all():
-        raise PuadError("training diverged: its loss is no longer a number. Lower the rate, as in --set rate=0.0003.")
+        raise DivergedError
     return array
 
 

@@ -52,7 +52,7 @@ class Model:
     training: dict[str, Any]
 
     def __post_init__(self) -> None:
-        require(len(self.features) == len(self.scaling.stand_in), "each feature is scaled")
+        require(len(self.features) == self.scaling.centre.shape[1], "each feature is scaled")
         require(
             len(self.flat_limits) == len(self.recipe.sensors if self.recipe else ()), "each sensor has a flat limit"
         )

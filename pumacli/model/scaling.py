@@ -9,7 +9,7 @@ from pumacli.scorers.base import require
 
 ROBUST_SOFTNESS = 20.0
 MEAN_DEVIATION_TO_SIGMA = 1.25
-CONSTANT_SCALE = 0.01
+CONSTANT_SCALE = 1e-4  # of its value: the deviation that a feature which never moved is credited with
 BORROWED_ROWS = 20
 LARGEST = 1e6
 SAMPLED_ROWS = 100_000
@@ -19,29 +19,34 @@ SAMPLED_ROWS = 100_000
 class Scaling:
     """`centre` and `scale` have a row for each of `machines`, and a last row for any other.
 
-    That last row reads feature `stand_in[j]` for feature `j`: a machine with no known normal is judged against its
-    recent past. With `softness`, values beyond that many deviations grow only logarithmically.
+    A machine with no known normal is judged against its recent past: from feature `j` it loses feature
+    `baseline[0, j]` less feature `baseline[1, j]`, which for a level is the recent median of the sensor's mean.
+    With `softness`, values beyond that many deviations grow only logarithmically.
     """
 
     machines: list[str]
     centre: np.ndarray
     scale: np.ndarray
-    stand_in: np.ndarray
+    baseline: np.ndarray
     softness: float
 
     def __post_init__(self) -> None:
-        shape = (len(self.machines) + 1, len(self.stand_in))
+        shape = (len(self.machines) + 1, self.baseline.shape[1])
         require(self.centre.shape == self.scale.shape == shape and (self.scale > 0).all(), "each feature has a scale")
-        require(self.stand_in.min() >= 0 and self.stand_in.max() < shape[1], "a stand-in is a feature")
+        require(self.baseline.min() >= 0 and self.baseline.max() < shape[1], "a baseline is made of features")
 
     def __call__(self, x: np.ndarray, machine: str = "") -> np.ndarray:
         """(rows, features) of one machine. A missing value becomes the usual one."""
         known = machine in self.machines
         row = self.machines.index(machine) if known else -1
-        z = (x if known or not self.machines else x[:, self.stand_in]) - self.centre[row]
+        z = (x if known or not self.machines else _above_baseline(x, self.baseline)) - self.centre[row]
         z /= self.scale[row] * (self.softness or 1)
         z[np.isnan(z)] = 0
         return self.softness * np.arcsinh(z, out=z) if self.softness else np.clip(z, -LARGEST, LARGEST)
+
+
+def _above_baseline(x: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+    return x - (x[:, baseline[0]] - x[:, baseline[1]])
 
 
 def _centre_and_spread(x: np.ndarray, robust: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -53,7 +58,7 @@ def _centre_and_spread(x: np.ndarray, robust: bool) -> tuple[np.ndarray, np.ndar
     return centre, np.where(spread <= 1e-13 * np.abs(centre), 0, spread)
 
 
-def fit_scaling(by_machine: dict[str, np.ndarray], stand_in: np.ndarray, robust: bool) -> Scaling:
+def fit_scaling(by_machine: dict[str, np.ndarray], baseline: np.ndarray, robust: bool) -> Scaling:
     """The median and mean absolute deviation if `robust`, else the mean and standard deviation, as in the papers."""
     centres, spreads = map(np.array, zip(*(_centre_and_spread(x, robust) for x in by_machine.values()), strict=True))
     rows = np.array([len(x) for x in by_machine.values()])[:, None]
@@ -64,6 +69,7 @@ def fit_scaling(by_machine: dict[str, np.ndarray], stand_in: np.ndarray, robust:
     centres = np.where(np.isnan(centres), centre, centres)
     machines = [name for name in by_machine if name]
     if machines:
-        centres, spreads = np.vstack([centres, centre[stand_in]]), np.vstack([spreads, spread])
+        centres = np.vstack([centres, np.median(_above_baseline(centres, baseline), axis=0)])
+        spreads = np.vstack([spreads, spread])
     scales = np.where(spreads > 0, spreads, CONSTANT_SCALE * np.maximum(np.abs(centres), 1))
-    return Scaling(machines, centres, scales, stand_in, ROBUST_SOFTNESS if robust else 0.0)
+    return Scaling(machines, centres, scales, baseline, ROBUST_SOFTNESS if robust else 0.0)

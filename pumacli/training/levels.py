@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pumacli.bags import Bags, Scores
-from pumacli.errors import PuadError
+from pumacli.errors import DivergedError
 from pumacli.log import log
 from pumacli.methods.task import Fit, Task
 from pumacli.model.model import Calibration
@@ -33,7 +33,7 @@ def _complete(task: Task, fitted: Fit, held_out: Scores) -> Scores:
         return held_out
     own = fitted.detector.score(task.bags)
     if not np.isfinite(own.bag).all():
-        raise PuadError("training diverged: its scores are no longer numbers. Lower the rate, as in --set rate=0.0003.")
+        raise DivergedError
     return Scores(
         *(np.where(np.isnan(a), b, a) for a, b in ((held_out.instance, own.instance), (held_out.bag, own.bag)))
     )

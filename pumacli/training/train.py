@@ -26,6 +26,7 @@ from pumacli.training.folds import blocked_folds, stratified_folds
 from pumacli.training.held_out import fit_sparing_some, fit_with_held_out
 from pumacli.training.levels import Levels, fit_levels
 from pumacli.windows.features import LONGEST_FLAT, flat_runs
+from pumacli.windows.recipe import split_feature
 
 TIME_BLOCKS = 8
 
@@ -131,13 +132,19 @@ def _span(data: Dataset, lead: str = "") -> str:
     return f"{lead}{show_time(first, data.table.zone)} to {show_time(last, data.table.zone)}"
 
 
+def _baselines(features: list[str]) -> np.ndarray:
+    """For each level, its sensor's mean and relative mean. Any other feature names itself twice, which cancels."""
+    position, pairs = {name: i for i, name in enumerate(features)}, []
+    for i, (sensor, statistic) in enumerate(map(split_feature, features)):
+        pair = [position.get(f"{sensor}__{name}") for name in ("mean", "mean_rel")]
+        pairs.append(pair if statistic in ("mean", "min", "max") and None not in pair else [i, i])
+    return np.array(pairs).T
+
+
 def _scaled(data: Dataset, robust: bool) -> tuple[Scaling, np.ndarray]:
-    position = {name: i for i, name in enumerate(data.features)}
-    is_level = ("__mean", "__min", "__max")
-    stand_in = [position.get(f"{name}_rel", i) if name.endswith(is_level) else i for name, i in position.items()]
     machines = dict(data.table.machines())
     raw = {machine: data.table.matrix(data.features, rows) for machine, rows in machines.items()}
-    scaling = fit_scaling(raw, np.array(stand_in), robust)
+    scaling = fit_scaling(raw, _baselines(data.features), robust)
     x = np.empty((len(data.rows), len(data.features)), dtype=np.float32)
     for machine, rows in machines.items():
         x[rows] = scaling(raw.pop(machine), machine)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pumacli.errors import counted
 
-ONE_IN_TEN = 1.28  # standard errors that chance exceeds one time in ten
+ONE_IN_TWENTY = 1.64  # standard errors that chance exceeds so rarely
 NOTICEABLE = 0.01
 
 
@@ -32,7 +32,7 @@ def judge(
         "found": len(np.unique(episode[alerted & (episode >= 0)])),
         "rank": float(ranks.mean()),
         "rank_without_flags": None if unaided is None else float(episode_ranks(unaided, episode).mean()),
-        "beats_chance": bool(ranks.mean() > 0.5 + ONE_IN_TEN * np.sqrt(1 / 12 / len(ranks))),
+        "beats_chance": bool(ranks.mean() > 0.5 + ONE_IN_TWENTY * np.sqrt(1 / 12 / len(ranks))),
     }
 
 

@@ -94,7 +94,8 @@ def train(task: Task, settings: Settings, trains_on: np.ndarray, ranking: bool =
         chosen = next(batches)
         columns = backend.put(chosen)
         weights = reconstruction[:, columns], positive[:, columns], negative[:, columns]
-        optimiser.step(objective(objective.batch(chosen), *weights)[1])
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):  # divergence is caught on export
+            optimiser.step(objective(objective.batch(chosen), *weights)[1])
     return ensemble
 
 

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from pumacli.errors import DivergedError
 from pumacli.methods.puma.losses import PENALTY, Array
 from pumacli.scorers.networks import Autoencoders
 
+LARGEST_WEIGHT = 500.0
 ROUNDING = 1e-6  # of a squared error in float32
 
 
@@ -102,5 +104,7 @@ class Ensemble:
     def export(self) -> Autoencoders:
         get = self.backend.get
         weights, biases = [get(w).mT for w in self.weights], [get(b).mT for b in self.biases]
+        if not (np.abs(get(self.flat)) < LARGEST_WEIGHT).all():
+            raise DivergedError
         slope = np.exp(get(self.log_slope)[:, 0].astype(np.float64))
         return Autoencoders(weights, biases, slope, get(self.intercept)[:, 0], self.leak, self.squared)
