@@ -19,7 +19,10 @@ def duckdb_bag(source, target):
 
     sensors = "columns(* exclude timestamp)"
     figures = ", ".join(f"{name}({sensors})" for name in ("avg", "stddev_pop", "min", "max"))
-    query = f"select time_bucket(interval 10 minute, timestamp) as start, {figures} from read_csv('{source}') group by 1 order by 1"
+    query = (
+        "select time_bucket(interval 10 minute, timestamp) as start, "
+        f"{figures} from read_csv('{source}') group by 1 order by 1"
+    )
     duckdb.sql(query).write_parquet(target)
 
 

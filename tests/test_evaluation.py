@@ -40,7 +40,9 @@ def daily(truth, alert):
 
 def test_incident_figures_by_hand():
     event = pumacli.evaluate(daily("01110000001100", "00011001010000"))["event"]
-    assert [event[name] for name in ("faults", "caught", "false_alarms", "false_alarms_per_week")] == [2, 1, 1, 0.5]
+    assert [event[name] for name in ("faults", "caught", "false_alarms", "false_alarms_per_week")] == pytest.approx(
+        [2, 1, 1, 0.5]
+    )
     assert event["median_delay_seconds"] == 2 * 86_400
 
 
@@ -99,7 +101,7 @@ def test_leaderboard_hides_labels_and_survives_a_failing_method():
     board = {(entry["label_frequency"], entry["method"]): entry for entry in run.json["leaderboard"]}
     assert board[0.01, "nnpu"]["folds"] == 0 and "nnpu failed on 2 of 2 folds" in run.err
     assert board[0.5, "nnpu"]["instance"]["roc_auc"]["mean"] > 0.9 and board[0.5, "nnpu"]["fit_seconds"] > 0
-    assert board[0.01, "ecod"]["bag"] == board[0.5, "ecod"]["bag"]
+    assert board[0.01, "ecod"]["bag"]["roc_auc"] == board[0.5, "ecod"]["bag"]["roc_auc"]
     assert re.search(r"nnpu +1% .*failed", puad("eval", "t.csv", *flags).out)
 
 

@@ -33,6 +33,16 @@ def flagged(log, *flags):
         ("end,kind,start\n2025-03-18 02:00,leak,2025-03-18 01:00\n2025-03-19 02:00,wear,2025-03-19 01:00\n", [2, 4]),
         ("start,end,fault\n2025-03-18 01:00,2025-03-18 02:00,no\n2025-03-19 01:00,2025-03-19 02:00,Yes\n", [4]),
         ("start,end\n", []),
+        ("Date,Operating hours\n2025-03-18 10:00,12450\n", [2]),
+        ("Start,Duration (mm:ss)\n2025-03-18 10:00,45:30\n", [2]),
+        ("Date,Downtime Start,Downtime End\n2025-03-18,08:00,11:00\n", [2]),
+        ("Start,Finish\n2025-03-18 10:00,13:00\n", [2, 3]),
+        ("Stop Start,Stop End\n2025-03-18 10:00,2025-03-18 13:00\n", [2, 3]),
+        ("Stoppage date,Minutes\n2025-03-18 10:00,180\n", [2, 3]),
+        ("Début;Durée (h)\n18/03/2025 10:00;3\n", [2, 3]),
+        ("start,end\n2025-03-21 01:00,\n", [8, 9]),
+        ("start,end\n2025-03-21 01:00,9999-12-31 00:00\n", [8, 9]),
+        ("id,start\n#101,2025-03-18 01:00\n102,2025-03-19 01:00\n", [2, 4]),
     ],
 )
 def test_shapes(log, bags):
@@ -40,7 +50,8 @@ def test_shapes(log, bags):
 
 
 def test_lead_filter_and_column_choice():
-    log = "raised,seen,closed,by\n2025-03-17 01:00,2025-03-19 01:00,2025-03-19 02:00,A\n2025-03-17 01:00,2025-03-21 01:00,2025-03-21 02:00,B\n"
+    log = "raised,seen,closed,by\n2025-03-17 01:00,2025-03-19 01:00,2025-03-19 02:00,A\n"
+    log += "2025-03-17 01:00,2025-03-21 01:00,2025-03-21 02:00,B\n"
     assert flagged(log, "--event-start", "seen", "--where", "by!=b", "--lead", "12h") == [3, 4]
     assert '"A", "B"' in refusal("bag", "r.csv", *HALF_DAYS, "--events", "log.csv", "--where", "by=C")
 
@@ -70,6 +81,9 @@ def test_machines_and_zones():
         ("start,duration\n2025-03-18 00:00,5\n", "--event-duration"),
         ("start,end\n03/04/2025 10:00,03/04/2025 11:00\n", "--dayfirst"),
         ("what\nleak\n", "--event-start"),
+        ("Start,Loppu\n2025-03-18 10:00,2025-03-18 13:00\n", "--event-end"),
+        ("Date,Time\n2025-03-18,10:00-13:00\n", "10:00-13:00"),
+        ('Start,Duration (s)\n2025-03-18 10:00,"7,200"\n', "thousands"),
     ],
 )
 def test_refusals(log, words):

@@ -116,9 +116,10 @@ def test_bad_cells_and_a_dead_sensor(hour_model, clean):
 
 
 def test_the_threshold_is_the_stored_one(hour_model, clean):
+    clean = pd.concat([pump_readings(30, start="2025-03-18 11:00"), clean])
     scores, stored = scores_of(hour_model, clean), puad("info", hour_model, "--json").json["thresholds"]
     assert (
-        list(scores["alert"]) == list(scores["instance_prob"] >= stored["instance"]) and 0 < scores["alert"].sum() < 12
+        list(scores["alert"]) == list(scores["instance_prob"] >= stored["instance"]) and 0 < scores["alert"].sum() < 18
     )
     assert scores_of(hour_model, clean, "--threshold", 0)["alert"].all()
     assert "best F1 (optimistic)" in puad("eval", write("s.csv", scores), "--truth", EXPORTS / "events/clean.csv").out

@@ -69,7 +69,7 @@ def test_episodes_their_length_and_their_gaps(hour_model):
     assert "flow low" in run.err and Path("s.csv").exists()
 
 
-@pytest.mark.parametrize("method", ["auto", "puma", "rf", "ecod", "nnpu"])
+@pytest.mark.parametrize("method", ["auto", "puma", "rf", "iforest", "nnpu"])
 def test_any_method_gives_reasons(method):
     model = pumacli.train(planted_bags(), method, prior=0.075, **QUICK.get(method, {}))
     scores = pumacli.score(model, planted_bags(seed=1), explain=True)

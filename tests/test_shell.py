@@ -18,7 +18,8 @@ from pumacli.simulated import sample_files
 def test_pipelines_give_the_scores_of_the_route_through_files():
     grid, method = ("--window", "1h", "--bag", "4h"), ("--method", "puma", "--set", "steps=30")
     done = shell(
-        f"""zcat < {SAMPLE}/history.csv.gz | puad bag - {" ".join(grid)} --events {SAMPLE}/flags.csv | puad train - -o piped.puad {" ".join(method)}
+        f"""zcat < {SAMPLE}/history.csv.gz | puad bag - {" ".join(grid)} --events {SAMPLE}/flags.csv |
+            puad train - -o piped.puad {" ".join(method)}
         puad score piped.puad {SAMPLE}/week.csv --format parquet | puad eval - --truth {SAMPLE}/faults.csv --json"""
     )
     puad("bag", SAMPLE / "history.csv.gz", *grid, "--events", SAMPLE / "flags.csv", "-o", "bags.parquet")
@@ -65,10 +66,17 @@ def test_a_closed_pipe_ends_quietly():
     assert (done.returncode, done.stderr) == (0, "") and done.stdout.startswith("bag,start,end,")
 
 
+def heed_ctrl_c():
+    """A job in the background inherits an order to ignore it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_ctrl_c_leaves_no_traceback_and_no_scratch_file():
     os.mkfifo("feed")
     with (
-        subprocess.Popen([*PUAD, "bag", "feed", *GRID, "-o", "bags.csv"], stderr=subprocess.PIPE) as process,
+        subprocess.Popen(
+            [*PUAD, "bag", "feed", *GRID, "-o", "bags.csv"], stderr=subprocess.PIPE, preexec_fn=heed_ctrl_c
+        ) as process,
         Path("feed").open("w"),
     ):
         process.send_signal(signal.SIGINT)

@@ -1,6 +1,7 @@
 """Scoring in pieces: `--state`, `--append` and `--follow`."""
 
 import errno
+import itertools
 import os
 import subprocess
 import time
@@ -69,16 +70,14 @@ def test_whole_in_pieces_and_followed_are_the_same(shape, seed, cuts, resent, le
     for name in ("state", "pieces-bags.csv"):
         Path(name).unlink(missing_ok=True)
     pieces = []
-    for first, last in zip(edges[:-1], edges[1:], strict=True):
+    for first, last in itertools.pairwise(edges):
         flags = ["--state", "state", "--append", "--bags-out", "pieces-bags.csv", *["--flush"] * (last == len(frame))]
         run = puad(*score, write("piece.csv", frame[max(first - resent, 0) : last]), *flags)
         assert "late" not in run.err
         pieces.append(run.frame)
     text = Path("whole.csv").read_bytes()
     marks = [0, *sorted(round(cut * len(text)) for cut in cuts), len(text)]
-    with patch(
-        "pumacli.scoring.follow._arrivals", lambda _: (text[a:b] for a, b in zip(marks[:-1], marks[1:], strict=True))
-    ):
+    with patch("pumacli.scoring.follow._arrivals", lambda _: (text[a:b] for a, b in itertools.pairwise(marks))):
         followed = puad(*score, "-", "--follow", "--bags-out", "followed-bags.csv").frame
 
     so_far = ["bag_prob", "bag_alert"]

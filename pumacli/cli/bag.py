@@ -26,7 +26,6 @@ def run(
     off: flags.Off = None,
     exclude: flags.Exclude = None,
     columns: Annotated[Texts, flag("Only these sensors. Commas separate, and * matches.", metavar="NAMES")] = None,
-    drop: Annotated[Texts, flag("All sensors but these.", metavar="NAMES")] = None,
     reader: flags.Reader,
     jobs: flags.Jobs = 1,
     scheduler: flags.Scheduler = None,
@@ -44,7 +43,7 @@ def run(
         raise UsageError("--window and --bag are both needed, as in --window 10min --bag 4h. --check suggests values.")
     inputs, logs = inputs_or_stdin(readings), Logs(events or [], truth or [], exclude or [], log_options)
     tz = reader.tz and zone_name(reader.tz)
-    reader = replace(reader, columns=flags.split_names(columns), drop=flags.split_names(drop), tz=tz)
+    reader = replace(reader, columns=flags.split_names(columns), tz=tz)
     recipe = Recipe.from_flags(window, bag, offset, off, reader) if window and bag else None
     if check or as_json or recipe is None:
         from pumacli.windows.survey import survey_readings

@@ -65,6 +65,7 @@ def reader_flags(
     entity: Annotated[Text, flag("The column that names each row's machine.", metavar="COLUMN")] = None,
     label_column: Annotated[Text, flag("A 0/1 column of flags.", metavar="COLUMN")] = None,
     truth_column: Annotated[Text, flag("A 0/1 column of true faults.", metavar="COLUMN")] = None,
+    drop: Annotated[Texts, flag("Columns or tags to ignore. Commas separate, and * matches.", metavar="NAMES")] = None,
     tag: Annotated[Text, flag("In a long layout, the column of sensor names.", metavar="COLUMN")] = None,
     value: Annotated[Text, flag("In a long layout, the column of values.", metavar="COLUMN")] = None,
     good: Annotated[Texts, flag("A quality code that marks a good reading.", metavar="CODE")] = None,
@@ -77,7 +78,7 @@ def reader_flags(
     header_row: Annotated[int | None, typer.Option(min=0, help="The row of names; 0 for none.", metavar="N")] = None,
 ) -> ReadOptions:
     flags: dict[str, Any] = dict(locals())
-    flags.update(good=split_names(good), na=tuple(na or ()))
+    flags.update(good=split_names(good), drop=split_names(drop), na=tuple(na or ()))
     return ReadOptions(**flags)
 
 

@@ -32,7 +32,9 @@ def run(*, model: Annotated[str, flags.argument("A model file.", "MODEL")], as_j
         "method": f"{record['method']}{', preset paper' * bool(record['preset'])}, seed {record['seed']}",
         "settings": " ".join(f"{name}={as_text(value)}" for name, value in record["settings"].items()),
         "weights": ", ".join(f"{name} {weight:.0%}" for name, weight in record["details"].get("weights", {}).items()),
-        "trained on": f"{record['instances']:,} instances in {record['bags']:,} bags, {record['flagged_bags']:,} flagged",
+        "trained on": (
+            f"{record['instances']:,} instances in {record['bags']:,} bags, {record['flagged_bags']:,} flagged"
+        ),
         "period": record["period"],
         "reads": f"raw readings or bag tables; {recipe.grid_text()}" if recipe else "bag tables only",
         "sensors": ", ".join(recipe.sensors) if recipe else None,

@@ -89,9 +89,9 @@ def sections(figures: dict[str, Any]) -> list[Section]:
         found.append(_section(title, part, EVENT_NAMES, "Chance is the same alerts, slid along in time."))
     if "flagged_bags" in (part := figures.get("pu", {})):
         notes = (
-            "Unflagged bags may be faulty too, so these are no precision or true AUC. Flagged bags should alert far more",
-            "often than all bags; recall squared over that share ranks models as F1 would. The corrected AUC takes",
-            f"{part['bag_prior']:.0%} of bags to be faulty. All flatter a model that was trained on these same flags.",
+            "Unflagged bags may be faulty too, so these are no precision or true AUC. Flagged bags should alert",
+            "more often than all bags; recall squared over that share ranks models as F1 would. The corrected AUC",
+            f"takes {part['bag_prior']:.0%} of bags to be faulty. All flatter a model trained on these same flags.",
         )
         found.append(_section(f"Against {part['flagged_bags']:,} flagged bags", part, PU_NAMES, *notes))
     elif part:

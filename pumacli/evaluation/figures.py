@@ -96,7 +96,8 @@ def _pu(
 def evaluate_scores(table: Table, prior: float | None = None, with_intervals: bool = True) -> dict[str, Any]:
     if "truth" not in table and "label" not in table:
         raise PuadError(
-            f"{table.name} has nothing to judge the scores by. Give --truth with the true faults, or --events with flags."
+            f"{table.name} has nothing to judge the scores by. Give --truth with the true faults, "
+            "or --events with flags."
         )
     if prior is not None and not 0 < prior < 1:
         raise PuadError(f"--prior {prior:g} is impossible: it is a share of the instances. Give one between 0 and 1.")

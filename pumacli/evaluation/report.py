@@ -21,9 +21,11 @@ from pumacli.training import verdict
 from pumacli.windows.recipe import split_feature
 
 MOST_MACHINES, MOST_EPISODES, TRACED_SENSORS, MOST_SENSORS = 8, 5, 3, 40
+META = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; max-width: 980px; margin: 2rem auto; padding: 0 1rem }
-h1 { margin-bottom: 0 } h2 { margin-top: 2rem; border-bottom: 1px solid #dde } h3 { font-size: 1rem; margin: 1.2rem 0 .3rem }
+h1 { margin-bottom: 0 } h2 { margin-top: 2rem; border-bottom: 1px solid #dde }
+h3 { font-size: 1rem; margin: 1.2rem 0 .3rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums } th { color: #556; font-weight: 500 }
 td, th { padding: .15rem 1.4rem .15rem 0; text-align: left; border-bottom: 1px solid #eef }
 svg { width: 100%; height: auto } p { color: #556; margin: .4rem 0 }
@@ -140,7 +142,7 @@ def _health(scores: Table, features: Table | None) -> Iterator[str]:
 
 
 def _write(target: Target, title: str, parts: list[str]) -> None:
-    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width">{_tag("title", title)}<style>{STYLE}</style>'
+    head = f"{META}{_tag('title', title)}<style>{STYLE}</style>"
     body = "\n".join([_tag("h1", title), *parts, _tag("p", f"Made by puad {__version__}.")])
     with open_output(target) as file:
         file.write(f'<!doctype html>\n<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n'.encode())

@@ -1,5 +1,7 @@
 """Splits for cross-validation. Bags and flagged episodes stay whole, and only flags decide them, never the truth."""
 
+import itertools
+
 import numpy as np
 
 from pumacli.errors import PuadError, UsageError
@@ -47,7 +49,7 @@ def _forward(data: Dataset, folds: int) -> list[Split]:
             first, min(int(np.searchsorted(allowed, start[data.flagged].min(), "right")), 2 * len(allowed) // 3)
         )
     cuts = np.append(allowed, start.max() + 1)[np.unique(np.linspace(first, len(allowed), folds + 1).astype(int))]
-    return [(start < low, (start >= low) & (start < high)) for low, high in zip(cuts[:-1], cuts[1:], strict=True)]
+    return [(start < low, (start >= low) & (start < high)) for low, high in itertools.pairwise(cuts)]
 
 
 def _stratified(data: Dataset, folds: int, rng: np.random.Generator) -> np.ndarray:

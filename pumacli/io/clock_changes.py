@@ -1,5 +1,6 @@
 """Local times to instants. Only the order of the rows can tell the two passes of autumn's repeated hour apart."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -42,7 +43,7 @@ class Localiser:
             )
         series = self.series.setdefault((chunk.entity, chunk.sensors), _Series())
         bounds = run_offsets(early != late)
-        for start, end in zip(bounds[:-1], bounds[1:], strict=True):
+        for start, end in itertools.pairwise(bounds):
             part = chunk.take(slice(start, end))
             if early[start] != late[start]:
                 series.held.append(part)

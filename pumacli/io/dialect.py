@@ -52,7 +52,7 @@ def unguard(cell: str) -> str:
 
 
 def is_comment(row: Row) -> bool:
-    return bool(row) and row[0].startswith(("#", "//", "```")) and row[0] != "#" and not row[0].startswith("#N")
+    return bool(row) and row[0].startswith(("#", "//", "```")) and not re.fullmatch(r"#(N.*|[\w-]*\d)?", row[0])
 
 
 def split_rows(text: str, delimiter: str) -> Any:
@@ -157,7 +157,7 @@ def _find_header(rows: list[Row], data: int, anchor: int) -> int | None:
 
 
 def _names(header: Row, neighbours: list[Row], width: int) -> list[str]:
-    """Names that repeat get their group from the row above; names left blank under a merged cell come from it."""
+    """Names that repeat are told apart by the header's other row."""
     names = [unguard(" ".join(cell.split())) for cell in header] + [""] * (width - len(header))
     if is_comment(names):
         names[0] = names[0].lstrip("#/ ")
@@ -199,9 +199,26 @@ def sniff(text: str, name: str, options: ReadOptions) -> Dialect:
 
     # Rows under the header that hold a number are data with a fault, which the reader must see and report.
     data = next((n for n in range(header + 1, data) if _holds_data(rows[n])), data)
-    width = max(len(rows[header]), min((len(row) for row in rows[data : data + 5] if any(row)), default=0))
-    names = _names(rows[header], rows[max(header - 1, 0) : header], width)
-    return Dialect(delimiter, names, rows[header], above, starts[data])
+    cells = _over_its_columns(rows[header], [row for row in rows[data : data + 5] if any(row)], name)
+    width = max(len(cells), min((len(row) for row in rows[data : data + 5] if any(row)), default=0))
+    neighbours = [
+        row for row in (*rows[max(header - 1, 0) : header], *rows[header + 1 : data]) if sum(map(bool, row)) > 1
+    ]
+    return Dialect(delimiter, _names(cells, neighbours[:1], width), cells, above, starts[data])
+
+
+def _over_its_columns(header: Row, body: list[Row], name: str) -> Row:
+    """R, and pandas on request, leave the first column out of the header. Any other shortfall would shift the names."""
+    filled = min((max(i + 1 for i, cell in enumerate(row) if cell) for row in body), default=0)
+    if filled <= len(header):
+        return header
+    first_is_named = kind_of(body[0][0]) == TIME and vocabulary.TIME_HINT.search(plain(header[0]))
+    if filled > len(header) + 1 or first_is_named:
+        raise PuadError(
+            f"{name} has {len(header)} names in its header, but {filled} cells in its rows. Name every column; "
+            "if commas both separate cells and mark decimals, export it with semicolons."
+        )
+    return ["", *header]
 
 
 def _holds_data(row: Row) -> bool:

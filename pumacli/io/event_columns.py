@@ -9,10 +9,13 @@ from pumacli.errors import PuadError, UsageError, listing
 from pumacli.io import vocabulary
 from pumacli.io.options import EventOptions
 from pumacli.io.raw_table import Block, RawTable
+from pumacli.io.stamps import is_clock
 from pumacli.io.time_columns import TimeColumn, find_time_columns, named_time_column
 from pumacli.io.vocabulary import BLANKS, YES_OR_NO, fold, one_of, plain
 from pumacli.log import log
 
+STILL_OPEN = {*BLANKS, "open", "ongoing", "active", "now", "present", "?", "offen", "tbd"}
+_END_ITSELF = one_of("end( time| date)?|to|ende|bis")
 _VERDICT = one_of("(is )?(fault|faulty|failure|confirmed|anomaly|label|flag|flagged|truth)")
 _CATEGORY = re.compile(r"status|state|type|typ\b|art\b|class|category|kind|severity|level")
 _NO_FAULT = one_of(
@@ -33,15 +36,28 @@ class EventColumns:
     duration: int | None
     entity: int | None
 
+    def describe(self, table: RawTable) -> str:
+        start = f'"{self.start.name(table)}"'
+        if self.duration is not None:
+            return f'from {start} for "{table.names[self.duration]}"'
+        return f'from {start} to "{self.end.name(table)}"' if self.end else f"at {start}, with no end"
+
+
+def _role(table: RawTable, time: TimeColumn) -> str | None:
+    """The last telling word of its name decides, as in "Stop start"."""
+    name = plain(time.name(table))
+    roles = ("start", vocabulary.START), ("end", vocabulary.END)
+    return max(((match.end(), role) for role, words in roles for match in words.finditer(name)), default=(0, None))[1]
+
 
 def find_event_columns(table: RawTable, options: EventOptions, entity: str | None) -> EventColumns:
     times = find_time_columns(table)
-    names = {time: plain(time.name(table)) for time in times}
-    starts = [time for time in times if vocabulary.START.search(names[time])]
-    ends = [time for time in times if vocabulary.END.search(plain(table.names[time.columns[-1]]))]
-    starts = [time for time in starts if time not in ends] or [time for time in times if time not in ends]
+    roles = {time: _role(table, time) for time in times}
+    ends = [time for time in times if roles[time] == "end" and len(times) > 1]
+    starts = [time for time in times if roles[time] == "start"] or [time for time in times if time not in ends]
     if options.start:
         starts = [named_time_column(table, options.start, "--event-start")]
+        ends = [time for time in ends if time not in starts]
     if options.end:
         ends = [named_time_column(table, options.end, "--event-end")]
     if not ends and len(starts) == 2 and not table.header:
@@ -51,26 +67,36 @@ def find_event_columns(table: RawTable, options: EventOptions, entity: str | Non
         raise PuadError(
             f"{table.name} has no column of start times among {listing(table.names)}. Name it with --event-start."
         )
-    if len(starts) > 1 or (len(ends) > 1 and not options.duration):
+    used = {column for time in (*starts, *ends) for column in time.columns}
+    duration = _duration_column(table, options, used) if options.duration or not ends else None
+    is_unsure = not ends and duration is None and not options.start
+    if len(starts) > 1 or (len(ends) > 1 and duration is None) or (is_unsure and len(times) > 1):
         raise PuadError(
             f"{table.name} has several time columns: {listing(time.name(table) for time in times)}. "
             "Choose with --event-start and --event-end."
         )
-    used = {column for time in (*starts, *ends) for column in time.columns}
-    duration = _duration_column(table, options, used) if options.duration or not ends else None
-    if not ends and duration is None and not options.start:
-        _refuse_unread_end(table, used)
-    end = ends[0] if ends and duration is None else None
+    end = ends[0] if ends and duration is None else _other_end(table, starts[0], used) if is_unsure else None
     return EventColumns(starts[0], end, duration, _entity_column(table, entity, used))
 
 
-def _refuse_unread_end(table: RawTable, used: set[int]) -> None:
+def _other_end(table: RawTable, start: TimeColumn, used: set[int]) -> TimeColumn | None:
+    """An end that holds only clocks, or nothing yet. No other column that looks like a time may go unread."""
     for column, name in enumerate(table.names):
         filled = [cell for cell in table.cells(column) if any(map(str.isdigit, cell))]
-        if column not in used and plain(name) in ("end", "to", "end time", "ende", "bis") and filled:
+        is_end = bool(vocabulary.END.search(plain(name)))
+        if (
+            column not in used
+            and is_end
+            and all(map(is_clock, filled))
+            and set(map(fold, table.cells(column))) - set(map(fold, filled)) <= STILL_OPEN
+        ):
+            return TimeColumn((start.columns[0], column), start.form, (" ", ""))
+        if column not in used and any(re.match(r"\d+:\d\d", cell) or _END_ITSELF.match(plain(name)) for cell in filled):
             raise PuadError(
-                f'{table.name}, column "{name}": "{filled[0][:40]}" is not a time. Write it like the start.'
+                f'{table.name}, column "{name}": cannot tell what "{filled[0][:40]}" is. Write starts and ends as '
+                "dates with times, or choose columns with --event-start, --event-end and --event-duration."
             )
+    return None
 
 
 def _duration_column(table: RawTable, options: EventOptions, used: set[int]) -> int | None:
@@ -134,7 +160,8 @@ def _refuse_mixed_rows(table: RawTable, column: int, values: set[str], columns: 
     instants = columns.end is None and columns.duration is None
     if instants and _TRANSITION.search(plain(name)) and all(map(_TRANSITION_WORDS.match, values)):
         raise PuadError(
-            f'{table.name} is an alarm journal, with a row for each change of "{name}" and no end column. puad does not '
+            f'{table.name} is an alarm journal, with a row for each change of "{name}" and no end column. '
+            "puad does not "
             f'pair such rows: export start and end, or flag the instants of one state with --where "{name}=...".'
         )
     if column == columns.entity and not fleet:

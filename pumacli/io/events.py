@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from pumacli.durations import DAY, HOUR, MINUTE, SECOND, UNITS, parse_duration, read_duration
 from pumacli.errors import PuadError, counted
-from pumacli.io.event_columns import EventColumns, fault_rows, find_event_columns
+from pumacli.io.event_columns import STILL_OPEN, EventColumns, fault_rows, find_event_columns
 from pumacli.io.formats import open_table
 from pumacli.io.intervals import ALL_MACHINES, OPEN_END, Intervals
 from pumacli.io.options import EventOptions, Habits, ReadOptions
@@ -17,11 +17,11 @@ from pumacli.io.raw_table import Block, RawTable
 from pumacli.io.sources import Input, Source, open_sources
 from pumacli.io.stamps import NO_TIME
 from pumacli.io.time_columns import TimeColumn, settle_form, stated_zone
-from pumacli.io.vocabulary import BLANKS, fold
+from pumacli.io.vocabulary import fold
 from pumacli.io.zones import instants_of
 from pumacli.log import log
 
-STILL_OPEN = {*BLANKS, "open", "ongoing", "active", "now", "present", "?", "offen", "tbd"}
+FAR_FUTURE = np.datetime64("2999", "us").astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,8 @@ def _read_log(source: Source, context: Context, options: EventOptions) -> EventL
     whole = {column: pa.concat_arrays([block.columns[column] for block in blocks]) for column in blocks[0].columns}
     block = table.sample = Block(whole, sum(block.rows for block in blocks), blocks[0].first_line)
     columns = _settled(table, find_event_columns(table, options, context.entity), context)
+    if table.header and list(map(fold, table.names[:2])) != ["start", "end"]:
+        log.info(f"{table.name}: faults run {columns.describe(table)}.")
     rows = fault_rows(table, block, columns, options, fleet=bool(context.entity))
     entries = np.array([any(block.row(row)) for row in range(block.rows)])
 
@@ -73,7 +75,10 @@ def _read_log(source: Source, context: Context, options: EventOptions) -> EventL
     rows &= start.known
     begins, ends = start.instants(), _ends(table, block, columns, options, start, rows)
     for row in np.flatnonzero(rows & (ends < begins))[:1]:
-        raise PuadError(f"{table.at(block, row)}: the fault ends before it starts. Mend the row.")
+        raise PuadError(
+            f"{table.at(block, row)}: the fault ends before it starts. Mend the row, "
+            "or give --event-start and --event-end."
+        )
     if still_open := int((rows & (ends == OPEN_END)).sum()):
         log.warning(
             f"{table.name}: {counted(still_open, 'entry', 'entries')} without an end taken to last through the data."
@@ -120,6 +125,8 @@ class _LogTimes:
         self.has_word = np.array(
             [fold(block.row(row)[time.columns[-1]]) not in STILL_OPEN for row in range(block.rows)]
         )
+        never = self.times >= FAR_FUTURE  # how databases write "no end yet"
+        self.known, self.has_word, rows = self.known & ~never, self.has_word & ~never, rows & ~never
         time.check_years(table, block, np.where(rows, self.times, NO_TIME))
         self.times[~self.known] = 0
         self.whole_day = (self.times % DAY == 0) & ~self.aware & np.array([":" not in text for text in texts])
@@ -166,18 +173,21 @@ def _durations(table: RawTable, block: Block, column: int, options: EventOptions
     lengths = np.zeros(block.rows, dtype=np.int64)
     for row in np.flatnonzero(rows).tolist():
         cell = block.row(row)[column]
-        if clock := re.fullmatch(r"(?:(\d+) days?,? )?(\d+):(\d\d)(?::(\d\d)(?:\.\d+)?)?", cell):
-            length = sum(
-                int(part or 0) * size for part, size in zip(clock.groups(), (DAY, HOUR, MINUTE, SECOND), strict=True)
-            )
-        elif fold(cell) in STILL_OPEN:
-            length = OPEN_END
-        elif (
-            length := read_duration(cell.replace(",", ".") + (unit if cell[-1].isdigit() else "")) or 0
-        ) == 0 and cell.strip("0.,"):
+        if (length := _length(cell, unit, "mm" in words and "ss" in words and "hh" not in words)) is None:
             raise PuadError(
-                f'{table.at(block, row, column)}: "{cell[:40]}" is not a duration with a unit. '
-                f'Name the unit, as in --event-duration "{name}:min".'
+                f'{table.at(block, row, column)}: "{cell[:40]}" is not plainly a duration with a unit. '
+                f'Write it without thousands groups, and name the unit, as in --event-duration "{name}:min".'
             )
         lengths[row] = length
     return lengths
+
+
+def _length(cell: str, unit: str, minutes_first: bool) -> int | None:
+    if clock := re.fullmatch(r"(?:(\d+) days?,? )?(\d+):(\d\d)(?::(\d\d)(?:\.\d+)?)?", cell):
+        sizes = (DAY, MINUTE, SECOND, 0) if minutes_first and not clock[4] else (DAY, HOUR, MINUTE, SECOND)
+        return sum(int(part or 0) * size for part, size in zip(clock.groups(), sizes, strict=True))
+    if fold(cell) in STILL_OPEN:
+        return OPEN_END
+    if re.match(r"[1-9]\d{0,2},\d{3}\b", cell):
+        return None
+    return read_duration(cell.replace(",", ".") + (unit if cell[-1].isdigit() else ""))

@@ -125,14 +125,16 @@ def _frame_table(source: Source) -> RawTable:
 
 
 def _json_lines_table(name: str, blocks: Callable[[], Iterator[bytes]]) -> RawTable:
-    """puad's own JSON Lines output, read back as the CSV that it would have been."""
+    """Flat records, read as the CSV that they would make."""
+
+    def records() -> Iterator[Any]:
+        return (json.loads(line) for block in blocks() for line in block.splitlines() if line.strip())
 
     def as_csv() -> Iterator[bytes]:
         try:
-            records = (json.loads(line) for block in blocks() for line in block.splitlines() if line.strip())
-            first = next(records)
-            yield from _csv_blocks(chain([list(first)], (map(record.get, first) for record in chain([first], records))))
-        except (ValueError, AttributeError) as error:
+            names = list(dict.fromkeys(name for record in records() for name in record))
+            yield from _csv_blocks(chain([names], (map(record.get, names) for record in records())))
+        except (ValueError, TypeError, AttributeError) as error:
             raise PuadError(f"{name} is not JSON Lines, with one flat record a line. Export it as CSV.") from error
 
     return TextTable(name, as_csv, ReadOptions(delimiter=",", header_row=1))

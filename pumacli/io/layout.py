@@ -1,11 +1,13 @@
 """The role of each column in a table of readings."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 import numpy as np
 
+from pumacli.durations import DAY
 from pumacli.errors import PuadError, listing
 from pumacli.io import vocabulary
 from pumacli.io.numbers import is_number, is_numeric, split_unit
@@ -42,7 +44,10 @@ def find_layout(table: RawTable, options: ReadOptions, habits: Habits) -> Layout
     times = find_time_columns(table)
     time = named_time_column(table, options.time, "--time") if options.time else _choose_time(table, times, options)
     time = settle_form(table, time, options, habits)
-    layout = Layout(time, stated_zone(table, time))
+    _refuse_unread_clock(table, time)
+    zone = stated_zone(table, time)
+    # CET may or may not mean that summer time is kept, so there the user's word counts.
+    layout = Layout(time, None if options.tz and zone in ("CET", "EET", "WET") else zone)
     layout.entity = table.need(options.entity, "--entity") if options.entity else None
     for mark, name in ((LABEL, options.label_column), (TRUTH, options.truth_column)):
         if name:
@@ -68,6 +73,7 @@ def find_layout(table: RawTable, options: ReadOptions, habits: Habits) -> Layout
     layout.ignored = {c: why for c, why in layout.ignored.items() if c != layout.tag and c not in layout.values}
     if layout.tag is None:
         _refuse_unnamed_machines(table, layout, free)
+        numeric = [column for column in numeric if not _is_machine_number(table.names[column])]
         layout.values = [c for c in numeric if not options.columns or selects(options.columns, table.names[c])]
         _refuse_repeated_names(table, layout.values)
     return layout
@@ -80,12 +86,14 @@ def _choose_time(table: RawTable, times: list[TimeColumn], options: ReadOptions)
             return TimeColumn(((named or [0])[0],), "text")
         if named and (cells := table.cells(named[0])):
             raise PuadError(
-                f'{table.name}: column "{table.names[named[0]]}" holds "{cells[0][:40]}", which is no date and time that '
-                "puad knows. Give its pattern with --time-format (s for elapsed seconds), or another column with --time."
+                f'{table.name}: column "{table.names[named[0]]}" holds "{cells[0][:40]}", '
+                "which is no date and time that "
+                "puad knows. Give its pattern with --time-format (s for elapsed seconds), "
+                "or another column with --time."
             )
         raise PuadError(
             f"{table.name} has no time column among {listing(table.names)}. "
-            "Name it with --time, and give --time-format if its format is unusual."
+            "Name it with --time, or give --time-format or --delimiter if those are unusual."
         )
 
     def distinct(time: TimeColumn) -> int:
@@ -102,8 +110,27 @@ def _choose_time(table: RawTable, times: list[TimeColumn], options: ReadOptions)
     # A time in UTC is never ambiguous, so it is preferred to the local one beside it.
     return max(
         written,
-        key=lambda time: (stated_zone(table, time) == "UTC", bool(vocabulary.TIME.match(plain(time.name(table))))),
+        key=lambda time: (
+            stated_zone(table, time) == "UTC",
+            not re.search("created|inserted|updated|modified|received", plain(time.name(table))),
+            bool(vocabulary.TIME.match(plain(time.name(table)))),
+        ),
     )
+
+
+def _refuse_unread_clock(table: RawTable, time: TimeColumn) -> None:
+    """Otherwise a day's rows would all land on its midnight."""
+    times = time.parse(table.sample).times
+    times = times[times != NO_TIME]
+    if (times % DAY).any() or len(np.unique(times)) == len(times):
+        return
+    for column, name in enumerate(table.names):
+        if column not in time.columns and vocabulary.CLOCK.match(plain(name)) and (cells := table.cells(column)):
+            raise PuadError(
+                f'{table.name}: "{time.name(table)}" has only dates, and "{cells[-1][:30]}" in "{name}" is no time of '
+                "day that puad knows. Write it like 13:05, "
+                f'or give --time "{time.name(table)},{name}" with --time-format.'
+            )
 
 
 def _times_differ_by_tag(table: RawTable, times: list[TimeColumn]) -> bool:
@@ -129,6 +156,10 @@ def _why_no_sensor(table: RawTable, column: int, time_columns: set[int]) -> str 
     return None
 
 
+def _is_machine_number(name: str) -> bool:
+    return bool(vocabulary.MACHINE.match(plain(name)) and vocabulary.MACHINE_NUMBER.search(plain(name)))
+
+
 def _has_numbers(table: RawTable, column: int) -> bool:
     cells = table.cells(column, 100)
     numbers = (is_number(split_unit(cell)[0]) or cell.casefold() in vocabulary.SWITCH_WORDS for cell in cells)
@@ -141,6 +172,8 @@ def _long_columns(
     """The tag column and the value columns, if each row holds one reading of one tag."""
     names = {column: plain(table.names[column]) for column in free}
     tags = [column for pattern in vocabulary.TAGS for column in free if pattern.match(names[column])]
+    if not options.tag and set(map(fold, options.columns)) & {fold(table.names[column]) for column in free}:
+        return None
     if options.tag:
         tags = [table.need(options.tag, "--tag")]
     values = [column for column in free if vocabulary.VALUE.match(names[column]) and column not in tags[:1]]
@@ -159,10 +192,32 @@ def _long_columns(
         tags, values = [c for c in measured[:1] if _tells_rows_apart(table, layout, c)], measured[1:]
     if values and not tags and set(measured) <= set(values):
         texts = [column for column in free if column not in measured and column not in values and table.cells(column)]
-        tags = [column for column in texts if not table.header or _tells_rows_apart(table, layout, column)]
+        tags = [
+            column
+            for column in texts
+            if not table.header
+            or _tells_rows_apart(table, layout, column)
+            or (vocabulary.VALUE.match(names[values[0]]) and _could_be_tags(table, column))
+        ]
     if options.tag and not values:
         raise PuadError(f"{table.name} has several columns that could hold the tags' values. Name one with --value.")
+    unread = [c for c in measured if c not in values and any("." in cell or "," in cell for cell in table.cells(c))]
+    if tags and values and unread and not options.value:
+        raise PuadError(
+            f'{table.name} has tags in "{table.names[tags[0]]}", but readings in several columns. Give --value to read '
+            f'one of them, --entity "{table.names[tags[0]]}" if those are machines, or --columns for plain sensors.'
+        )
     return (tags[0], values) if tags and values else None
+
+
+def _could_be_tags(table: RawTable, column: int) -> bool:
+    """A few names that come again and again."""
+    cells = table.sample.text(column).to_pylist()
+    return (
+        1 < len(set(cells)) <= len(cells) / 3
+        and cells.count("") < 3
+        and not vocabulary.NO_TAG.search(plain(table.names[column]))
+    )
 
 
 def _tells_rows_apart(table: RawTable, layout: Layout, column: int) -> bool:
@@ -188,10 +243,16 @@ def _refuse_unnamed_machines(table: RawTable, layout: Layout, free: list[int]) -
             continue
         words = set(table.cells(column))
         is_text = not _has_numbers(table, column)
-        several_names = vocabulary.MACHINE.match(name) and name != "unit" and is_text and len(words) > 1
+        several_names = (
+            vocabulary.MACHINE.match(name)
+            and name != "unit"
+            and (is_text or _is_machine_number(name))
+            and len(words) > 1
+        )
         if several_names or ((is_named or is_text) and repeats and _tells_rows_apart(table, layout, column)):
             raise PuadError(
-                f'{table.name} holds several series, told apart by "{table.names[column]}" ({listing(sorted(words), 3)}). '
+                f"{table.name} holds several series, "
+                f'told apart by "{table.names[column]}" ({listing(sorted(words), 3)}). '
                 f'Give --entity "{table.names[column]}" if they are machines, or --tag and --value if they are sensors.'
             )
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pumacli.errors import PuadError, UsageError
 from pumacli.io.options import Habits, ReadOptions
 from pumacli.io.raw_table import Block, RawTable
-from pumacli.io.vocabulary import BLANKS, BOOLEANS, SWITCH_WORDS
+from pumacli.io.vocabulary import BLANKS, SWITCH_WORDS
 
 # An empty cell is NaN. A cell that says "no reading" is REJECTED, which also ends a held value.
 REJECTED = np.inf
@@ -121,7 +121,9 @@ class NumberReader:
         usual = "," if self.table.delimiter == ";" else "."
         for column, cells in doubtful.items():
             mixed_with_whole = len(cells) < len(samples[column])
-            if any(usual not in cell for cell in cells) or (usual == "," and mixed_with_whole):
+            if any(usual not in cell for cell in cells) or (
+                self.table.delimiter not in (",", None) and mixed_with_whole
+            ):
                 raise self._doubt(column, cells[0])
         return usual
 
@@ -185,7 +187,8 @@ class NumberReader:
             return number
         if is_number(digits) and unit not in ("", expected) and expected:
             raise PuadError(
-                f'{where()}: "{cell}" is not in {expected}, like the rest of the column. Export plain numbers in one unit.'
+                f'{where()}: "{cell}" is not in {expected}, like the rest of the column. '
+                "Export plain numbers in one unit."
             )
         if is_number(digits) and not unit:
             raise PuadError(
@@ -196,6 +199,6 @@ class NumberReader:
         words[cell[:40] if cell[:40] in words or len(words) < MOST_WORDS else "other words"] += count
         return REJECTED
 
-    def allow_booleans(self, column: int) -> None:
+    def allow_switches(self, column: int) -> None:
         """For a long layout's value column, where switches and measurements stand together."""
-        self.switches.setdefault(column, BOOLEANS)
+        self.switches[column] = SWITCH_WORDS

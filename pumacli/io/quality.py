@@ -1,5 +1,7 @@
 """Quality columns, which say whether the value beside them is a reading."""
 
+import re
+
 import numpy as np
 
 from pumacli.errors import PuadError
@@ -9,6 +11,13 @@ from pumacli.io.vocabulary import BAD, GOOD, fold, plain
 
 OPC_GOOD = range(192, 220)
 MOST_CODES = 12
+# A status may be the machine's, and Q a flow. Deleting the rows that say ALARM would delete the faults.
+LOOSE_NAMES = ("status", "flag", "q")
+
+
+def _speaks_of_quality(codes: set[str]) -> bool:
+    is_opc = "192" in codes and all(code.isdigit() and int(code) % 4 == 0 and int(code) < 220 for code in codes)
+    return is_opc or any(re.match(r"(good|gut|bad|uncertain)\b", code) for code in codes)
 
 
 def find_quality(table: RawTable, candidates: list[int]) -> dict[int, int | None]:
@@ -19,14 +28,12 @@ def find_quality(table: RawTable, candidates: list[int]) -> dict[int, int | None
         name = plain(table.names[column])
         stem, _, suffix = name.rpartition(" ")
         owner = by_name.get(stem, by_name.get(f"{stem} value")) if vocabulary.QUALITY_SUFFIX.match(suffix) else None
-        named = bool(vocabulary.QUALITY.match(name.rstrip(" 0123456789")))
-        if not (named or owner is not None or name in ("status", "flag")):
+        word = name.rstrip(" 0123456789") if owner is None else suffix
+        if not (vocabulary.QUALITY.match(word) or word in LOOSE_NAMES):
             continue
-        codes = {fold(cell) for cell in table.cells(column)}
-        if len(codes) > MOST_CODES or any("." in code and code[-1].isdigit() and code[-2:] != ".0" for code in codes):
-            continue  # a measurement, such as a flow Q
-        speaks = any(GOOD.match(code) and code != "true" for code in codes) or "192" in codes
-        if speaks or named or (owner is not None and suffix != "status"):
+        codes = {fold(cell).removesuffix(".0") for cell in table.cells(column)}
+        is_measurement = len(codes) > MOST_CODES or any(re.search(r"[.,]\d", code) for code in codes)
+        if _speaks_of_quality(codes) if word in LOOSE_NAMES else not is_measurement:
             found[column] = owner
     shared = [column for column, owner in found.items() if owner is None]
     if len(shared) > 1:  # value, quality, value, quality
@@ -38,6 +45,7 @@ class QualityReader:
     def __init__(self, table: RawTable, column: int, good: tuple[str, ...]) -> None:
         self.table, self.column, self.good = table, column, {fold(code) for code in good}
         self.codes: set[str] = set()
+        self.is_loose = plain(table.names[column]).rpartition(" ")[2] in LOOSE_NAMES
         self.is_validity = "valid" in plain(table.names[column])
 
     def bad_rows(self, block: Block, rows: np.ndarray) -> np.ndarray:
@@ -50,6 +58,8 @@ class QualityReader:
     def _is_good(self, code: str) -> bool:
         if self.good:
             return code in self.good
+        if self.is_loose and not code.isdigit():
+            return not re.match(r"bad|uncertain|schlecht", code)
         if GOOD.match(code) or BAD.search(code) or any(map(GOOD.match, self.codes)):
             return bool(GOOD.match(code))
         if code.isdigit() and "192" in self.codes:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -51,6 +52,7 @@ class Readings:
     understood: list[Understood] = field(default_factory=list)
     knows_zone: dict[bool, str] = field(default_factory=dict)
     seen_columns: set[str] = field(default_factory=set)
+    spans: dict[tuple[str, str], dict[str, tuple[int, int]]] = field(default_factory=dict)
     long_columns: dict[str, str | None] = field(default_factory=dict)
 
     @property
@@ -79,20 +81,27 @@ class Readings:
         empty, unsettled = [], []
         for source in self.sources:
             try:
-                yield from self.reader(open_table(source, self.options, self.last_line)).chunks()
+                yield from self._read(source)
             except NoReadingsError as error:
                 empty.append(error)
             except UnsettledOrderError:
                 unsettled.append(source)  # a later file may tell day from month
         for source in unsettled:
-            yield from self.reader(open_table(source, self.options, self.last_line)).chunks()
+            yield from self._read(source)
         if len(empty) == len(self.sources):
             raise empty[0]
         for problem in empty:
             log.warning(str(problem))
 
+    def _read(self, source: Source) -> Iterator[Chunk]:
+        for chunk in self.reader(open_table(source, self.options, self.last_line)).chunks():
+            spans = self.spans.setdefault((chunk.entity, chunk.sensors[0]), {})
+            ends = (*spans.get(source.name, ()), int(chunk.times.min()), int(chunk.times.max()))
+            spans[source.name] = min(ends), max(ends)
+            yield chunk
+
     def restart(self) -> None:
-        self.understood = []
+        self.understood, self.spans = [], {}
         expected = self.expected or {}
         self.findings = Findings(
             0, {fold(name): name for name in expected}, {}, {n: u for n, u in expected.items() if u}
@@ -126,7 +135,8 @@ class Readings:
             raise NoReadingsError(f"{table.name} has a header but no rows. Check the export's time range.")
         if table.delimiter == "," and any(_SECOND_TABLE.match(row[0]) for row in [table.header, *table.above] if row):
             raise PuadError(
-                f"{table.name} holds a table of tags and a table of values, as FactoryTalk View data logs do. puad does "
+                f"{table.name} holds a table of tags and a table of values, as FactoryTalk View data logs do. "
+                "puad does "
                 "not read this layout: export rows of time, tag name and value."
             )
         options = self.options
@@ -146,6 +156,8 @@ class Readings:
             value = table.names[layout.values[0]] if len(layout.values) == 1 else None
             self.long_columns = {"tag": table.names[layout.tag], "value": value}
         self.seen_columns |= set(table.names if layout.tag is None else table.sample.words(layout.tag)[0])
+        if layout.zone and options.tz not in (None, layout.zone):
+            log.info(f"{table.name} says that its times are in {layout.zone}, so --tz only sets the grid.")
         self.understood.append(_understood(table, layout))
         return reader
 
@@ -153,6 +165,8 @@ class Readings:
         repeats = self.repeats
         if repeats.merged and not overlap_is_usual:
             log.info(f"Took {counted(repeats.merged, 'repeated row')} once.")
+        if not repeats.merged and not repeats.conflicts:
+            self._warn_of_interleaved_files()
         if repeats.first_conflict is None:
             return
         what = (
@@ -161,7 +175,9 @@ class Readings:
         )
         unused = {name for file in self.understood for name in file.ignored} | set(self.findings.names.values())
         names = [name for name in unused if vocabulary.MACHINE.match(plain(name))]
-        names += [name for file in self.understood for name, why in file.ignored.items() if why == "text"]
+        names += [
+            name for file in self.understood for name, why in file.ignored.items() if why in ("text", "not the value")
+        ]
         if names and repeats.conflicts > repeats.rows / 4:
             raise PuadError(
                 f"{self.understood[0].file}: {what}. If {listing(sorted(set(names)), 2)} tells machines or sensors "
@@ -169,6 +185,16 @@ class Readings:
             )
         hint = "" if self.zone else " If the clocks went back then, the hour is ambiguous: give --tz."
         log.warning(f"{what}; all were kept.{hint} If they are several machines', give --entity.")
+
+    def _warn_of_interleaved_files(self) -> None:
+        for spans in self.spans.values():
+            for (one, (_, end)), (other, (start, _)) in pairwise(sorted(spans.items(), key=lambda item: item[1])):
+                if start < end:
+                    log.warning(
+                        f"{one} and {other} cover the same time with different rows, and were merged. "
+                        "If they are two machines', give each a column with its name, and --entity."
+                    )
+                    return
 
 
 def _understood(table: RawTable, layout: Layout) -> Understood:

@@ -68,7 +68,7 @@ class RowReader:
         self.sensors = tuple(findings.spelled(table.names[column]) for column in layout.values if layout.tag is None)
         if layout.tag is not None:
             for column in layout.values:
-                self.numbers.allow_booleans(column)
+                self.numbers.allow_switches(column)
         zone = layout.zone or options.tz
         self.localiser = Localiser(table.name, zone, options.repeated_hour) if zone else None
         self.aware = bool(layout.time.parse(table.sample).aware.any())

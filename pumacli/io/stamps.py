@@ -37,7 +37,9 @@ STAMP = (
 )
 COMPACT = rf"(?i)^(?P<a>(?:19|20)\d\d)(?P<b>[01]\d)(?P<c>[0-3]\d){_AFTER_DATE.replace('(?:T|', '(?:|T|', 1)}"
 _STAMP, _COMPACT = re.compile(STAMP, re.ASCII), re.compile(COMPACT, re.ASCII)
-_CLOCK_ONLY = re.compile(r"(?i)\d{1,2}:\d\d(:\d\d([.,]\d+)?)? *([ap]\.?m\.?|uhr|z|[+-]\d\d:?\d\d)?")
+_CLOCK_ONLY = re.compile(
+    r"(?i)\d{1,2}:\d\d(:\d\d([.,:]\d+)?( ?[+-]\d\d:?\d\d)?)? *([ap]\.?m\.?)? ?(uhr|z|utc|gmt|[a-z]{1,2}[sd]?[tz])?"
+)
 
 
 def match_stamp(cell: str) -> re.Match[str] | None:

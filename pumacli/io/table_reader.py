@@ -21,6 +21,7 @@ from pumacli.io.vocabulary import fold, plain
 from pumacli.io.zones import zone_name
 from pumacli.log import log
 
+_NO_FEATURE = vocabulary.one_of(r"column 1|unnamed 0|index( level 0)?|(\w+ )?\bid|time( stamp)?|date( time)?|epoch")
 MARK_COLUMNS = ("label", "truth", "alert", "bag_alert")
 
 
@@ -31,6 +32,11 @@ def stored_recipe(raw: RawTable) -> str | None:
     return None if column is None else next(iter(raw.cells(column, 1)), None)
 
 
+def _counts_rows(raw: RawTable, column: int) -> bool:
+    cells = raw.sample.text(column)[:200].to_pylist()
+    return raw.names[column] == "X" and cells == [str(number) for number in range(1, len(cells) + 1)]
+
+
 class TableReader:
     """With `wanted`, only those features are read, under that spelling."""
 
@@ -39,6 +45,8 @@ class TableReader:
             raise NoReadingsError(f"{raw.name} has a header but no rows. Check the command that wrote it.")
         self.raw, self.recipe = raw, stored_recipe(raw)
         self.roles = {name: column for name in RESERVED if (column := raw.find(name)) is not None and name != "recipe"}
+        if "bag" not in self.roles and (column := raw.find("bag_id")) is not None:
+            self.roles["bag"] = column
         self.times, habits = {}, Habits()
         for name in ("start", "end", "bag"):
             if name in self.roles and (form := form_of(raw, self.roles[name])) and (name != "bag" or form != "compact"):
@@ -46,7 +54,11 @@ class TableReader:
         if not all(name in self.times for name in TIME_COLUMNS):
             self.roles = {name: column for name, column in self.roles.items() if name not in TIME_COLUMNS}
             self.times = {name: time for name, time in self.times.items() if name == "bag"}
-        others = [column for column, name in enumerate(raw.names) if fold(name) not in RESERVED]
+        others = [
+            column
+            for column, name in enumerate(raw.names)
+            if fold(name) not in RESERVED and column not in self.roles.values()
+        ]
         if wanted is None:
             self.features = self._numeric(others)
         else:
@@ -62,7 +74,7 @@ class TableReader:
             name = raw.names[column]
             cells = raw.cells(column, 40) if raw.is_text(column) else []
             is_time = pa.types.is_temporal(raw.sample.columns[column].type)
-            is_index = re.fullmatch(r"column 1|unnamed 0|index level 0|index|id", plain(name))
+            is_index = _NO_FEATURE.match(plain(name)) or (column == 0 and _counts_rows(raw, column))
             has_number = not cells or any(
                 is_number(split_unit(c)[0]) or fold(c) in vocabulary.SWITCH_WORDS for c in cells
             )

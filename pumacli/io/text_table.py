@@ -127,7 +127,7 @@ class TextTable(RawTable):
         line = block[start:].decode(errors="replace").rstrip("\0\x1a")
         before = (previous + block[:start]).decode(errors="replace").splitlines()[-200:]
         *rows, last = [row for text in chain(before, [line]) for row in split_rows(text, self.delimiter)] or [[]]
-        if not line.strip() or line.count('"') % 2 and any(text.count('"') % 2 for text in before):
+        if not line.strip() or (line.count('"') % 2 and any(text.count('"') % 2 for text in before)):
             return block.rstrip(b"\0\x1a")
         if not (self.last_line == "wait" or _looks_cut(last, rows) or line.count('"') % 2):
             return block[:start] + line.encode()
@@ -144,8 +144,7 @@ class TextTable(RawTable):
         odd = (
             (quoted and (self.delimiter + ' "').encode() in text)
             or text.startswith(b"#")
-            or b"#" in text
-            and b"\n#" in text
+            or (b"#" in text and b"\n#" in text)
         )
         for attempt in [] if odd else [types, {}] if types else [{}]:
             try:

@@ -1,8 +1,9 @@
 """Which columns of a table hold times, and in what format."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,10 @@ NUMERIC_RANGES = {"excel": (25_569, 80_000), "s": (3e8, 4.2e9), "ms": (3e11, 4.2
 NUMERIC_RANGES["ns"] = (3e17, 4.2e18)
 NAMED_FORMATS = {"iso": "ymd", "excel": "excel", "compact": "compact", **{unit: unit for unit in stamps.EPOCH_UNITS}}
 NAMED_FORMATS |= {order: order for order in stamps.TEXT_ORDERS}
-CALENDAR_PARTS = ("year|jahr|yyyy", "month|monat", "day|tag", "hour|stunde|hr", "minute|min", "second|sec|sekunde")
+DATE_PARTS = ("year|jahr|yyyy", "month|monat", "day|tag")
+CLOCK_PARTS = ("hours?|stunde|hr", "minutes?|min", "seconds?|sec|sekunde")
+_MIDNIGHT = re.compile(r"(?i)[ T](00?:00(:00(\.0+)?)?|12:00(:00)? ?AM)$")
+_DAY_ZERO = r"^(?:1899-12-3[01]|1900-01-01|1970-01-01|12/30/1899|30.12.1899)[ T]"
 FORM_NAMES = {"ymd": "year first", "dmy": "day first", "mdy": "month first", "excel": "Excel serial", TYPED: "typed"}
 FORM_NAMES |= {unit: f"epoch {unit}" for unit in stamps.EPOCH_UNITS}
 EARLIEST, LATEST = (np.datetime64(str(year), "us").astype(np.int64) for year in limits.YEARS)
@@ -31,10 +35,14 @@ EARLIEST, LATEST = (np.datetime64(str(year), "us").astype(np.int64) for year in 
 
 @dataclass(frozen=True)
 class TimeColumn:
-    """One column, a date and a clock, or year to second. `form` is TEXT until the order of day and month is settled."""
+    """One column, or several that are joined, each followed by its `glue`.
+
+    `form` is TEXT until the order of day and month is settled.
+    """
 
     columns: tuple[int, ...]
     form: str
+    glue: tuple[str, ...] = ()
 
     @property
     def is_numeric(self) -> bool:
@@ -46,13 +54,14 @@ class TimeColumn:
     def cells(self, block: Block) -> Any:
         if len(self.columns) == 1:
             return block.columns[self.columns[0]]
-        parts = [block.text(column) for column in self.columns]
-        if len(parts) == 2:
-            date = pc.replace_substring_regex(parts[0], r"[ T]00:00:00(\.0+)?$", "")
-            return pc.if_else(pc.equal(parts[1], ""), "", pc.binary_join_element_wise(date, parts[1], " "))
-        parts = [pc.utf8_lpad(part, 2, "0") for part in parts]
-        clock = pc.binary_join_element_wise(*[*parts[3:], "00", "00", "00"][:3], ":")
-        return pc.binary_join_element_wise(pc.binary_join_element_wise(*parts[:3], "-"), clock, " ")
+        first, *rest = (block.text(column) for column in self.columns)
+        # A date may come with a midnight, and a clock with the day on which its program began to count.
+        parts = [pc.replace_substring_regex(first, r"[ T]\d\d?:\d\d.*$", "")]
+        parts += [pc.utf8_lpad(pc.replace_substring_regex(part, _DAY_ZERO, ""), 2, "0") for part in rest]
+        joined = pc.binary_join_element_wise(
+            *(piece for pair in zip(parts, self.glue, strict=True) for piece in pair), ""
+        )
+        return pc.if_else(pc.equal(rest[-1], ""), "", joined)
 
     def text(self, block: Block, row: int) -> str:
         return " ".join(filter(None, (block.row(row)[column] for column in self.columns)))
@@ -70,7 +79,7 @@ class TimeColumn:
         for row in np.flatnonzero((times != NO_TIME) & ((times < EARLIEST) | (times >= LATEST)))[:1]:
             raise PuadError(
                 f'{table.at(block, row, self.columns[0])}: "{self.text(block, row)}" lies outside the years '
-                f"{limits.YEARS[0]} to {limits.YEARS[1]}. Mend or remove the row, or give --time-format."
+                f"{limits.YEARS[0]} to {limits.YEARS[1] - 1}. Mend or remove the row, or give --time-format."
             )
 
 
@@ -112,32 +121,63 @@ def form_of(table: RawTable, column: int, named: bool = False) -> str | None:
 
 
 def has_no_clock(table: RawTable, column: int) -> bool:
-    return all(not re.search(r"\d:\d", re.sub(r"00:00:00(\.0+)?$", "", cell)) for cell in table.cells(column))
+    return all(not re.search(r"\d:\d", _MIDNIGHT.sub("", cell)) for cell in table.cells(column))
+
+
+def _is_unusual_clock(table: RawTable, column: int) -> bool:
+    """Like 1000, 10.05 or 1899-12-30 10:00, in a column whose name says that it is the time of day."""
+    pattern = rf"(?!0\.\d{{3}})\d\d?[.h]\d\d(\.\d\d)?|\d{{3,4}}|\d{{6}}|{_DAY_ZERO}\d.*"
+    cells = table.cells(column) if vocabulary.CLOCK.match(plain(table.names[column])) else []
+    return bool(cells) and all(re.fullmatch(pattern, cell) for cell in cells)
+
+
+def _named_parts(table: RawTable, patterns: tuple[str, ...]) -> list[int]:
+    columns = (next((c for c, name in enumerate(table.names) if re.fullmatch(p, plain(name))), None) for p in patterns)
+    return [column for column in takewhile(lambda column: column is not None, columns) if column is not None]
+
+
+def _joined(table: RawTable, date: Sequence[int], clock: Sequence[int], form: str = TEXT) -> TimeColumn:
+    """`date` is one column or three. `clock` is a clock, or hour, minute and second, and AM or PM may follow it."""
+    is_hour = len(clock) == 1 and {len(cell) for cell in table.cells(clock[0])} in ({1}, {2}, {1, 2})
+    glue = [*["-"] * (len(date) - 1), " " * bool(clock), *[":"] * (len(clock) - 1), *[":00" * is_hour] * bool(clock)]
+    after = [column + 1 for column in clock[-1:] if column + 1 < len(table.names)]
+    if after and (words := set(map(str.upper, table.cells(after[0])))) and words <= {"AM", "PM"}:
+        return TimeColumn((*date, *clock, *after), form, (*glue, ""))
+    return TimeColumn((*date, *clock), form, tuple(glue))
 
 
 def find_time_columns(table: RawTable) -> list[TimeColumn]:
-    """Each clock is joined to the nearest column of bare dates before it, or else after it."""
+    """Each clock is joined to the nearest bare date before it, or else after it."""
     forms = {column: form for column in range(len(table.names)) if (form := form_of(table, column))}
-    dates = [c for c, form in forms.items() if form in (TEXT, TYPED, "compact") and has_no_clock(table, c)]
-    found, joined = [], set()
-    for clock, form in forms.items():
-        if form == CLOCK and dates and not vocabulary.DURATION.search(plain(table.names[clock])):
-            date = max((date for date in dates if date < clock), default=dates[0])
-            found.append(TimeColumn((date, clock), "compact" if forms[date] == "compact" else TEXT))
-            joined.add(date)
+    unusual = [column for column in range(len(table.names)) if _is_unusual_clock(table, column)]
+    dates = [(c,) for c, form in forms.items() if form in (TEXT, TYPED, "compact") and has_no_clock(table, c)]
+    dates = [date for date in dates if date[0] not in unusual] or [tuple(_named_parts(table, DATE_PARTS))]
+    if len(dates[0]) not in (1, 3) or (len(dates[0]) == 1 and dates[0][0] not in forms):
+        return [TimeColumn((column,), form) for column, form in forms.items() if form != CLOCK]
+    clocks = [
+        [c] for c in sorted({*forms, *unusual}) if (c in unusual or forms[c] == CLOCK) and not _is_length(table, c)
+    ]
+    hours = _named_parts(table, CLOCK_PARTS)
+    if (
+        not clocks
+        and hours
+        and len(forms) <= 1
+        and all(cell.isdigit() and int(cell) <= 24 for cell in table.cells(hours[0]))
+    ):
+        is_counted = plain(table.names[hours[0]]) == "hours" and len(hours) == 1
+        clocks = [] if is_counted else [hours]
+    found = []
+    for clock in clocks or [[]] * (len(dates[0]) == 3 and not forms):
+        date = max((date for date in dates if clock and date[0] < clock[0]), default=dates[0])
+        found.append(_joined(table, date, clock, "compact" if forms.get(date[0]) == "compact" else TEXT))
+    joined = {column for time in found for column in time.columns}
     found += [TimeColumn((c,), form) for c, form in forms.items() if form != CLOCK and c not in joined]
-    return sorted(found, key=lambda time: time.columns) or list(_calendar_parts(table))
+    return sorted(found, key=lambda time: time.columns)
 
 
-def _calendar_parts(table: RawTable) -> Iterator[TimeColumn]:
-    columns: list[int] = []
-    for pattern in CALENDAR_PARTS:
-        matching = [c for c, name in enumerate(table.names) if re.fullmatch(pattern, plain(name))]
-        if not matching:
-            break
-        columns.append(matching[0])
-    if len(columns) >= 3:
-        yield TimeColumn(tuple(columns), "ymd")
+def _is_length(table: RawTable, column: int) -> bool:
+    name = plain(table.names[column])
+    return bool(vocabulary.DURATION.search(name) and not (vocabulary.START.search(name) or vocabulary.END.search(name)))
 
 
 def named_time_column(table: RawTable, name: str, flag: str) -> TimeColumn:
@@ -145,7 +185,8 @@ def named_time_column(table: RawTable, name: str, flag: str) -> TimeColumn:
     parts = [name] if table.find(name) is not None else [part.strip() for part in name.split(",")]
     columns = tuple(table.need(part, flag) for part in parts)
     if len(columns) > 1:
-        return TimeColumn(columns, TEXT if len(columns) == 2 else "ymd")
+        date_parts = 3 if len(columns) > 2 and form_of(table, columns[0]) is None else 1
+        return _joined(table, columns[:date_parts], columns[date_parts:])
     joined = [time for time in find_time_columns(table) if columns[0] in time.columns]
     return joined[-1] if len(joined) == 1 else TimeColumn(columns, form_of(table, columns[0], named=True) or TEXT)
 
@@ -221,4 +262,4 @@ def stated_zone(table: RawTable, time: TimeColumn) -> str | None:
     column = time.columns[-1]
     units = [row[column] for row in table.above if len(row) == len(table.names) > 2]
     remarks = [" ".join(row) for row in table.above if re.search(r"(?i)zone|\btz\b|times? (are|in)\b", " ".join(row))]
-    return next(filter(None, map(zone_in, [time.name(table), *units, *remarks])), None)
+    return next(filter(None, map(zone_in, [time.name(table), plain(time.name(table)), *units, *remarks])), None)

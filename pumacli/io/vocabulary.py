@@ -27,8 +27,14 @@ TIME = one_of(
 )
 TIME_HINT = re.compile(r"time|date|zeit|datum|stamp|epoch|\b(ts|t|start|end|from|to|begin)\b")
 START = re.compile(r"start|begin|onset|\b(from|von|since|opened|raised|came|debut|desde)\b|anfang")
-END = re.compile(r"\bend|ende?\b|finish|stop|clear|resolved|restored|\b(to|bis|until|till|closed|went|fin|hasta)\b")
-DURATION = re.compile(r"duration|dauer|length|down ?time|\b(minutes|mins|hours|hrs|seconds|days|minuten|stunden)\b")
+END = re.compile(
+    r"\bend|ende?\b|finish|\bstop(ped)?\b|\b(eind|slut)|clear|resolved|restored|\b(to|bis|until|till|closed|went|fin|hasta)\b"
+)
+DURATION = re.compile(
+    r"duration|dauer|dur[ée]e|duraci[oó]n|duur|length|elapsed|down ?time"
+    r"|^((lost|down|outage|stop) )?(minutes|mins|hours|hrs|seconds|days|minuten|stunden)( (lost|down))?$"
+)
+CLOCK = one_of("time( of day)?|(uhr)?zeit|clock|hhmm(ss)?|klo|aika|hora|heure|tijd|ora")
 
 # In order of preference.
 TAGS = [
@@ -38,6 +44,7 @@ TAGS = [
 ]
 VALUE = one_of("(var |tag |int |float |double |numeric |num |real |v )?(value|val)|state|reading|(mess)?wert|valeur")
 MACHINE = one_of("(entity|machine|asset|equipment|device|turbine|pump|anlage|maschine|host|unit)( (id|name|num|no))?")
+MACHINE_NUMBER = re.compile(r"entity$|(id|num|no)$")
 COUNTER = one_of(
     "|#|(row|record|rec|line|sample|scan)( (id|no|nr|num|number|#))?|id|idx|index|no|nr|n|lfd nr|seq(uence)?"
     r"|unnamed \d+|level \d+|index level \d+|column \d+"
@@ -46,13 +53,23 @@ QUALITY = one_of("(opc |data )?(quality|qual|qc)( (code|flag))?|q|validity|valid
 QUALITY_SUFFIX = one_of("quality|qual|qc|q|status|flag|valid|validity")
 GOOD = re.compile(r"(good|ok|valid|gut|true)\b")
 BAD = re.compile(r"bad|uncertain|invalid|error|fail|stale|questionable|suspect|comm|schlecht|false")
-BOOLEANS = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0}
-SWITCH_WORDS = BOOLEANS | {
+SWITCH_WORDS = {
     word: float(position)
-    for pair in ("no yes", "closed open", "stopped running", "stop run", "aus ein", "falsch wahr", "nein ja")
+    for pair in (
+        "false true",
+        "off on",
+        "no yes",
+        "closed open",
+        "stopped running",
+        "stop run",
+        "aus ein",
+        "falsch wahr",
+        "nein ja",
+    )
     for position, word in enumerate(pair.split())
 }
 YES_OR_NO = SWITCH_WORDS | {"1": 1.0, "y": 1.0, "x": 1.0, "0": 0.0, "n": 0.0}
+NO_TAG = re.compile(r"status|state|mode|unit|einheit|comment|remark|note|bemerkung|user|operator|shift|batch|source")
 BLANKS = {"", "nan", "na", "n/a", "null", "none", "-", "--", "nat", "<na>"}
 UNIT = re.compile(
     r"[\[(].*[\])]|.*[°%³²].*|\w{1,4}/\w{1,4}|deg\.? ?\w|[kmµ]?(bar|pa|w|wh|v|a|hz|g|m|l|s|va|var|nm)|barg|psi[ag]?"

@@ -48,9 +48,8 @@ def zone_name(text: str) -> str:
 
 def zone_in(text: str) -> str | None:
     """The zone that a column's name or a line above the table states."""
-    for match in sorted(
-        _IN_TEXT.findall(text.replace("_utc", " UTC").replace("_UTC", " UTC")), key=lambda m: "/" not in m
-    ):
+    text = re.sub(r"\((UTC|GMT)[^)]*\) +[A-Z][a-z].*", "", text)  # Windows names a zone by its winter offset
+    for match in sorted(_IN_TEXT.findall(text), key=lambda m: "/" not in m):
         try:
             return zone_name(match)
         except UsageError:

@@ -37,16 +37,19 @@ WILD_JUMP = 30 * DAY
 def _lacks(name: str, missing: list[str], present: Iterable[str]) -> PuadError:
     more = f" (and {len(missing) - 1} more)" * (len(missing) > 1)
     return PuadError(
-        f'{name} lacks column "{missing[0]}"{more}, which the model needs.{closest(missing[0], present)} Rename it or retrain.'
+        f'{name} lacks column "{missing[0]}"{more}, '
+        f"which the model needs.{closest(missing[0], present)} Rename it or retrain."
     )
 
 
 def reader_options(model: Model, given: ReadOptions) -> ReadOptions:
     """Those of training, with the user's on top. Nobody is there to settle a repeated hour, so it is skipped."""
     stored = model.recipe.reader if model.recipe else ReadOptions()
-    stored = replace(stored, dayfirst=None, decimal=None, drop=(), repeated_hour=stored.repeated_hour or "skip")
+    stored = replace(stored, dayfirst=None, decimal=None, repeated_hour=stored.repeated_hour or "skip")
     changes = {name: value for name, value in asdict(given).items() if value not in (None, ())}
-    return replace(replace(stored, **changes), tz=zone_name(given.tz) if given.tz else stored.tz)
+    return replace(
+        replace(stored, **changes), drop=stored.drop + given.drop, tz=zone_name(given.tz) if given.tz else stored.tz
+    )
 
 
 def holds_features(model: Model, sources: list[Source], given: ReadOptions) -> bool:
@@ -175,7 +178,8 @@ class RawFeed:
             )
         if missing and whole and not session.options.continues:
             log.warning(
-                f"{name} has no rows of {listing(missing)}.{closest(missing[0], readings.seen_columns - set(self.recipe.sensors))}"
+                f"{name} has no rows of "
+                f"{listing(missing)}.{closest(missing[0], readings.seen_columns - set(self.recipe.sensors))}"
             )
         session.zone = readings.zone
         report_cells(readings, tally)

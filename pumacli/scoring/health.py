@@ -101,7 +101,8 @@ class Health:
             counts = {sensor: count for (kind, sensor), count in self.ailing.items() if kind == status and count}
             if counts:
                 log.warning(
-                    f"{listing(counts)} {what} in up to {counted(max(counts.values()), 'window')} ({status}). Check the feed."
+                    f"{listing(counts)} {what} in up to {counted(max(counts.values()), 'window')} ({status}). "
+                    "Check the feed."
                 )
         self.ailing.clear()
 
@@ -134,6 +135,7 @@ def staleness(newest: dict[str, int], zone: str | None, max_age: int | None) -> 
         return None
     whose, oldest = f" of {listing(stale)}" * any(stale), min(stale.values())
     return (
-        f"stale data: the newest reading{whose} is from {show_time(oldest, zone)}, {format_duration(now - oldest)} ago, "
+        f"stale data: the newest reading{whose} is from {show_time(oldest, zone)}, "
+        f"{format_duration(now - oldest)} ago, "
         f"and --max-age allows {format_duration(max_age)}. Check the feed."
     )

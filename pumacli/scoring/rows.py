@@ -99,7 +99,7 @@ def bag_rows(table: Table) -> Table:
     ):
         if name in table:
             columns[name] = reduce.reduceat(ordered[name], firsts) if len(table) else ordered[name]
-    names = sorted(set(table["status"]) - {OFF}) + [OFF]
+    names = [*sorted(set(table["status"]) - {OFF}), OFF]
     votes = [np.bincount(codes, table["status"] == name, len(firsts)) * (1e-9 if name == OFF else 1) for name in names]
     columns["status"] = np.array(names, dtype=object)[np.argmax(votes, axis=0)]
     return replace(table, columns=columns | {"windows": np.bincount(codes).astype(np.float64)})

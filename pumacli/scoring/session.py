@@ -78,7 +78,8 @@ class Session:
         known = self.model.scaling.machines
         if known and (strangers := [name for name in entities if name not in known and name not in self.machines]):
             log.warning(
-                f"{listing(strangers)} not seen in training: judged by the fleet and its own recent past until you retrain."
+                f"{listing(strangers)} not seen in training: "
+                "judged by the fleet and its own recent past until you retrain."
             )
 
     def score_table(self, table: Table) -> Iterator[Piece]:
@@ -122,7 +123,7 @@ class Session:
             self.health.see(fresh, ailments, self.machine(entity).drift)
             previous = recipe.window_grid.end(stretch.windows.start[: stretch.new][-1:])
             yield from self._instances(fresh, int(previous[0]) if len(previous) else None)
-            is_last = fresh.table.instants("end")[-1] >= tally.starts(entity)[-1] + (1 if flush else 0)
+            is_last = stretch.windows.start[-1] == tally.starts(entity)[-1]
             reached = None if flush and is_last else int(fresh.table.instants("end")[-1])
             yield from self._episodes([*self.tracker.feed(entity, fresh), *self.tracker.reach(entity, reached)])
             if "bag" in self.wanted:

@@ -10,7 +10,7 @@ from pumacli.scorers.combined import TailScale
 from pumacli.training.priors import Evidence, culprit_share
 
 # Log-normal beliefs about the slope, as (median, width): on a tail scale, and for scores trained as logits.
-TAIL_SLOPE, LOGIT_SLOPE = (1.5, 0.3), (1.0, 0.5)
+TAIL_SLOPE, LOGIT_SLOPE = (1.3, 0.2), (1.0, 0.5)
 SLOPE_FACTORS = np.geomspace(1 / 6, 6, 15)
 SUMMARY_POINTS = 2000
 

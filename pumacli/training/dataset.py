@@ -97,7 +97,8 @@ def _warn_of_repeated_windows(table: Table) -> None:
     machine = factorize(table["entity"])[1] if "entity" in table else np.zeros(len(table))
     if repeated := int(((np.diff(table.instants("start")) == 0) & (np.diff(machine) == 0)).sum()):
         log.warning(
-            f"{counted(repeated, 'window')} occur twice in {table.name}. Bag overlapping exports together, or give --entity."
+            f"{counted(repeated, 'window')} occur twice in {table.name}. Bag overlapping exports together, "
+            "or give --entity."
         )
 
 

@@ -74,7 +74,7 @@ def fit_levels(
     prior, bag_prior = _priors(task, fitted, *_evidence(task, scores, np.arange(len(task.bags))))
     has_rows = not fitted.detector.bags_only
 
-    # A level alerts as often as it is expected to be faulty. Where no flagged bag was held out, their faults are absent.
+    # A level alerts as often as it should be faulty. If no flagged bag was held out, their faults are absent.
     absent = 0 if bags.episodes else task.flagged.sum()
     bag_cut = cut_at_share(bags.scores, max(bag_prior - absent / len(task.bags), bag_prior / 4))
     row_cut = cut_at_share(rows.scores, max(prior - absent / len(task.bags.x), prior / 4)) if has_rows else np.nan

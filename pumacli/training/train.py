@@ -215,7 +215,8 @@ def _record(
 
 def _announce(record: dict[str, Any]) -> None:
     log.info(
-        f"Trained {record['method']} on {counted(record['instances'], 'instance')} in {counted(record['bags'], 'bag')}, "
+        f"Trained {record['method']} on {counted(record['instances'], 'instance')} in "
+        f"{counted(record['bags'], 'bag')}, "
         f"{record['flagged_bags']:,} flagged. Prior: {record['prior']:.3g} ({record['prior_source']})."
     )
     for sentence in verdict.sentences(record["verdict"]):

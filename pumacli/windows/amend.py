@@ -9,6 +9,7 @@ from pumacli.errors import PuadError
 from pumacli.io.events import Context, read_events
 from pumacli.io.sources import Input
 from pumacli.io.table import Table, bag_codes, concat
+from pumacli.log import log
 from pumacli.windows.features import OFF, Featuriser
 from pumacli.windows.off import off_rows
 from pumacli.windows.recipe import BASE, Recipe
@@ -28,6 +29,8 @@ def rows_in(table: Table, logs: Sequence[Input], flag: str) -> np.ndarray:
     intervals, met = read_events(logs, table_context(table)).intervals, np.zeros(len(table), dtype=bool)
     for entity, rows in table.machines():
         met[rows] = intervals.overlap(entity, table.instants("start")[rows], table.instants("end")[rows])
+    if not met.any():
+        log.warning(f"no entry of the {flag} log meets a row of {table.name}. If one should, check its dates and zone.")
     return met
 
 

@@ -1,10 +1,12 @@
 """The whole of `bag`: readings and fault logs in, pieces of a bag table out."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from pumacli.durations import DAY, SECOND
 from pumacli.errors import NoReadingsError, PuadError, closest, counted, listing
 from pumacli.io.events import EventLog
 from pumacli.io.intervals import OPEN_END
@@ -121,8 +123,12 @@ def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
             bags, flagged = bags + len(np.unique(bag)), flagged + len(np.unique(bag[windows.label]))
 
     first, last = min(s[0] for s in starts.values()), max(tally.newest.values())
+    if last > time.time() * SECOND + 365 * DAY:
+        log.warning(f"the readings run to {show_time(last, zone)}, far in the future. Check the format of their times.")
     machines = f" on {counted(len(starts), 'machine')}" if recipe.reader.entity else ""
     log.info(
-        f"{counted(readings.findings.rows, 'row')} of {counted(len(sensors), 'sensor')}{machines}, {show_time(first, zone)} to "
-        f"{show_time(last, zone)}: {counted(sum(map(len, starts.values())), 'window')} in {counted(bags, 'bag')}, {flagged:,} flagged."
+        f"{counted(readings.findings.rows, 'row')} of {counted(len(sensors), 'sensor')}{machines}, "
+        f"{show_time(first, zone)} to "
+        f"{show_time(last, zone)}: "
+        f"{counted(sum(map(len, starts.values())), 'window')} in {counted(bags, 'bag')}, {flagged:,} flagged."
     )

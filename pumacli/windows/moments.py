@@ -44,7 +44,7 @@ def sampled(chunk: Chunk, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
 
 
 def held(times: np.ndarray, values: np.ndarray, until: int, hold: int, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """The same for one sensor whose values stand until the next, for `hold` at most. Each weighs as long as it stood."""
+    """The same for one sensor whose values stand until the next, for `hold` at most, and weigh as long."""
     expiries = np.minimum(times + hold, np.append(times[1:], until))
     breaks = np.flatnonzero(expiries[:-1] < times[1:])
     spans = zip(times[np.append(0, breaks + 1)], expiries[np.append(breaks, -1)], strict=True)

@@ -14,7 +14,7 @@ Settings, PAPER = NoSettings, None
 
 MEMBERS = ("novelty", "puma", "trees", "kernel", "culprit trees")
 # A plant drifts, and its next fault is seldom like the last few, so on a series novelty starts out ahead.
-SERIES_PRIOR = np.array([5.0, 2.5, 0.5, 1.0, 1.0])
+SERIES_PRIOR = np.array([6.0, 2.5, 0.5, 1.0, 1.0])
 TABLE_PRIOR = np.array([1.0, 1.0, 2.0, 3.0, 3.0])
 CONCENTRATION, CANDIDATES, JUDGED_ROWS = 5.0, 200, 12_000
 RANK_FLOOR = 0.05

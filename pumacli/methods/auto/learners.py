@@ -56,7 +56,7 @@ def extra_trees(task: Task, target: np.ndarray, leaf: int, feature_share: float,
 
 
 def bag_loss(parameters: np.ndarray, bags: Bags, flagged: np.ndarray, penalty: float) -> tuple[float, np.ndarray]:
-    """Logistic loss on the log-mean-exp of each bag's linear scores, with both classes weighted alike; and its gradient."""
+    """Logistic loss on the log-mean-exp of each bag's linear scores, both classes weighted alike; and its gradient."""
     bias, weights = parameters[0], parameters[1:]
     scores = (bags.x @ weights.astype(bags.x.dtype)).astype(np.float64)
     top = max_pool(scores, bags.offsets)

@@ -56,6 +56,6 @@ def pu_risk(labelled: Tensor, hidden: Tensor, unlabeled: Tensor, labelled_share:
 
 
 def picked_risk(labelled: Tensor, hidden: Tensor, rest: Tensor, labelled_share: float, prior: float) -> Tensor:
-    """`pu_risk` when the hidden positives are unlabeled rows: they cancel out of its last term, and leave the `rest`."""
+    """`pu_risk` when the hidden positives are unlabeled rows: they cancel out of its last term, leaving the `rest`."""
     positives = labelled_share * called_positive(labelled) + (prior - labelled_share) * called_positive(hidden)
     return positives + (1 - prior) * called_positive(-rest)
