@@ -1,18 +1,34 @@
-"""Spreading work over Dask workers, local or on a cluster. Without them, `map` does the same work in order."""
+"""Ways to spread work that stand in for `map`: threads, and Dask workers, local or on a cluster."""
 
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from pumacli.errors import PuadError, UsageError
 
 # Like `map`: results come lazily, and in order.
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+T = TypeVar("T")
+U = TypeVar("U")
+THREADS = 2
 PATIENCE_SECONDS = 10
 WORKER_PATIENCE_SECONDS = 120
+
+
+def on_threads(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+    """`map`, on threads, a few items ahead of its consumer. For work in NumPy or Arrow, which let go of the lock."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        running: deque[Any] = deque()
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > THREADS:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
 
 
 @contextmanager

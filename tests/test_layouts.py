@@ -47,6 +47,7 @@ T = "2025-03-18 13:{m:02}"
 @pytest.mark.parametrize(
     ("header", "rows", "expected"),
     [
+        ("time,a,b", [T + ",(1.5),2.5-"], {"a": -1.5, "b": -2.5}),
         ("a,b", [T + ",1.5,2.5"], {"a": 1.5, "b": 2.5}),
         ("time,a,status", [T + ":00,1,OK", T + ":30,9,ALARM"], {"a": 5}),
         ("time,a,status", [T + ":00,1,Good", T + ":30,9,Bad"], {"a": 1}),

@@ -1,7 +1,5 @@
 """The `puad` program."""
 
-import signal
-import sys
 from collections.abc import Callable
 from typing import Annotated
 
@@ -47,10 +45,3 @@ def root(
 ) -> None:
     """Score sensor data for faults, learning from a coarse and incomplete log of them."""
     manners.quiet, manners.debug = quiet, debug
-
-
-def main() -> None:
-    # As an exception, a stop from systemd or `timeout` still removes scratch files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    manners.own_process = True
-    app(prog_name="puad")

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from pumacli.bags import run_offsets
@@ -92,6 +93,8 @@ def traces(table: Table, columns: dict[str, str], start: int, end: int) -> str:
     for axes, (sensor, column) in zip(figure.subplots(1, len(columns), squeeze=False)[0], columns.items(), strict=True):
         axes.plot(_local(table.instants("start"), table.zone), table[column], color=BLUE, linewidth=1)
         axes.axvspan(*_local(np.array([start, end]), table.zone), color=RED, alpha=0.15, linewidth=0)
+        ticks = AutoDateLocator(minticks=2, maxticks=5)
+        axes.xaxis.set(major_locator=ticks, major_formatter=ConciseDateFormatter(ticks, show_offset=False))
         axes.set_title(printable(sensor)[:48], loc="left")
     return _svg(figure)
 

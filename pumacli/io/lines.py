@@ -70,7 +70,11 @@ def _last_line_end(text: bytes) -> int:
     return last  # a stray quote, as in 2" pipe
 
 
-def split_whole_lines(text: bytes, name: str) -> tuple[bytes, bytes]:
+def split_whole_lines(rest: bytes, piece: bytes, name: str) -> tuple[bytes, bytes]:
+    """What was left over and the next piece, as whole lines and a new rest."""
+    if (end := piece.rfind(b"\n") + 1) and b'"' not in piece and b'"' not in rest:
+        return b"".join([rest, memoryview(piece)[:end]]), piece[end:]  # the usual case, in one copy
+    text = rest + piece
     end = _last_line_end(text)
     if len(text) - end > limits.LINE_BYTES:
         raise PuadError(f"{name} has a line of over {limits.LINE_BYTES >> 20} MB, the limit. Is it really a table?")
@@ -84,10 +88,11 @@ def line_blocks(pieces: Iterable[bytes], encoding: str | None, name: str) -> Ite
     pieces = chain([head], pieces)
     if encoding := wide_encoding(head) or encoding:
         pieces = _transcoded(pieces, encoding, name)
-    rest = b""
+    block = rest = b""
     for piece in pieces:
-        whole, rest = split_whole_lines(rest + piece, name)
-        if whole:
-            yield _tidy(whole)
-    if rest:
-        yield _tidy(rest)
+        whole, rest = split_whole_lines(rest, piece, name)
+        if block and whole:
+            yield _tidy(block)
+        block = whole or block
+    if block or rest:
+        yield _tidy(block + rest)

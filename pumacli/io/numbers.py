@@ -31,6 +31,7 @@ _MATCHERS = {mark: re.compile(pattern, re.ASCII) for mark, pattern in PATTERNS.i
 
 def split_unit(cell: str) -> tuple[str, str]:
     cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").strip()
+    cell = re.sub(r"^\((\d[\d.,]*)\)$|^(\d[\d.,]*)-$", r"-\1\2", cell)  # as accountants and SAP write negatives
     match = None if is_number(cell) else _WITH_UNIT.fullmatch(cell)
     return (match[1], match[2]) if match else (cell, "")
 
@@ -145,7 +146,8 @@ class NumberReader:
         if pa.types.is_string(cells.type):
             values = self._from_text(block, column, rows)
         else:
-            values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            cells = cells if pa.types.is_float64(cells.type) else cells.cast(pa.float64(), safe=False)
+            values = cells.to_numpy(zero_copy_only=False)
             if (too_large := np.abs(values) > LARGEST).any():
                 self.rejected[column]["overflow"] += int(too_large.sum())
                 values = np.where(too_large, REJECTED, values)

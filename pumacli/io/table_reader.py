@@ -148,7 +148,7 @@ class TableReader:
         words, which = block.words(column)
         if name in ("bag", "entity") and "" in words and (blank := rows & (which == words.index(""))).any():
             raise PuadError(f"{self.raw.at(block, int(blank.argmax()), column)}: the cell is empty. Fill it in.")
-        return np.array(words, dtype=object)[which]
+        return np.array(list(map(fold, words)) if name == "status" else words, dtype=object)[which]
 
 
 def join_tables(tables: list[Table]) -> Table:

@@ -2,11 +2,9 @@
 
 import csv
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.csv
@@ -16,25 +14,11 @@ from pumacli.io.dialect import DELIMITERS, is_comment, sniff, split_rows
 from pumacli.io.options import ReadOptions
 from pumacli.io.raw_table import Block, RawTable
 from pumacli.log import log
+from pumacli.parallel import on_threads
 
 SAMPLE_BYTES = 256 * 2**10
-WORKERS = 2
-T = TypeVar("T")
-U = TypeVar("U")
 # What to do with a last line that has no line end: judge it by its shape, leave it for a later run, or trust it.
 LastLine = Literal["judge", "wait", "keep"]
-
-
-def read_ahead(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
-    """`map`, on threads, a few items ahead of its consumer."""
-    with ThreadPoolExecutor(WORKERS) as pool:
-        running: deque[Any] = deque()
-        for item in items:
-            running.append(pool.submit(function, item))
-            if len(running) > WORKERS:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
 
 
 def _looks_cut(last: list[str], rows: list[list[str]]) -> bool:
@@ -101,7 +85,7 @@ class TextTable(RawTable):
     def _parsed(self, texts: Iterable[bytes], types: Mapping[int, Any], decimal: str, line: int = 0) -> Iterator[Block]:
         line = line or self.dialect.lines_before_data + 1
         try:
-            for columns in read_ahead(lambda text: self._parse(text, types, decimal), texts):
+            for columns in on_threads(lambda text: self._parse(text, types, decimal), texts):
                 block = Block(dict(enumerate(columns)), len(columns[0]), line)
                 line += block.rows
                 yield block
@@ -125,7 +109,9 @@ class TextTable(RawTable):
         """A last line without a line end is whole if it has the shape of those before it: a cut number still parses."""
         start = max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
         line = block[start:].decode(errors="replace").rstrip("\0\x1a")
-        before = (previous + block[:start]).decode(errors="replace").splitlines()[-200:]
+        before = [
+            text.decode(errors="replace") for text in (previous[-SAMPLE_BYTES:] + block[:start]).splitlines()[-200:]
+        ]
         *rows, last = [row for text in chain(before, [line]) for row in split_rows(text, self.delimiter)] or [[]]
         if not line.strip() or (line.count('"') % 2 and any(text.count('"') % 2 for text in before)):
             return block.rstrip(b"\0\x1a")

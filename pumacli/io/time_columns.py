@@ -150,7 +150,9 @@ def find_time_columns(table: RawTable) -> list[TimeColumn]:
     """Each clock is joined to the nearest bare date before it, or else after it."""
     forms = {column: form for column in range(len(table.names)) if (form := form_of(table, column))}
     unusual = [column for column in range(len(table.names)) if _is_unusual_clock(table, column)]
-    dates = [(c,) for c, form in forms.items() if form in (TEXT, TYPED, "compact") and has_no_clock(table, c)]
+    dates: list[tuple[int, ...]] = [
+        (c,) for c, form in forms.items() if form in (TEXT, TYPED, "compact") and has_no_clock(table, c)
+    ]
     dates = [date for date in dates if date[0] not in unusual] or [tuple(_named_parts(table, DATE_PARTS))]
     if len(dates[0]) not in (1, 3) or (len(dates[0]) == 1 and dates[0][0] not in forms):
         return [TimeColumn((column,), form) for column, form in forms.items() if form != CLOCK]

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from pumacli.parallel import on_threads
+
 # Small enough that a block's intermediate arrays stay in the processor's cache.
 BLOCK_ROWS = 1024
 
@@ -16,11 +18,11 @@ class Scorer(ABC):
         """(rows, features) of float64 -> (rows,). Higher means more anomalous."""
 
     def score(self, x: np.ndarray) -> np.ndarray:
-        scores = np.empty(len(x))
-        for start in range(0, len(x), BLOCK_ROWS):
-            block = np.ascontiguousarray(x[start : start + BLOCK_ROWS], dtype=np.float64)
-            scores[start : start + BLOCK_ROWS] = self.score_block(block)
-        return scores
+        def score_from(start: int) -> np.ndarray:
+            return self.score_block(np.ascontiguousarray(x[start : start + BLOCK_ROWS], dtype=np.float64))
+
+        starts = range(0, len(x), BLOCK_ROWS)
+        return np.concatenate([[], *(on_threads if len(starts) > 2 else map)(score_from, starts)])
 
 
 def require(condition: object, what: str) -> None:

@@ -97,7 +97,7 @@ def follow_chunks(given: str, readings: Readings) -> Iterator[list[Chunk] | None
                     raise PuadError(
                         f"--follow reads plain lines of text, and {name} is packed or UTF-16. Convert it first."
                     )
-                whole, rest = split_whole_lines(rest + piece, name)
+                whole, rest = split_whole_lines(rest, piece, name)
                 text = b"".join(line_blocks([whole], readings.options.encoding, name))
                 yield follower.feed(text) if text else None
         except _RotatedError:
