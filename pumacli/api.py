@@ -24,7 +24,7 @@ from pumacli.scoring.job import Job
 from pumacli.scoring.options import ScoreOptions
 from pumacli.training.dataset import read_tables
 from pumacli.training.train import TrainOptions, train_model
-from pumacli.windows.amend import with_time_off, with_truth
+from pumacli.windows.amend import amended
 from pumacli.windows.bagging import bag_readings
 from pumacli.windows.marks import Logs
 from pumacli.windows.recipe import Recipe
@@ -86,7 +86,7 @@ def train(
 ) -> Model:
     """`settings` are the method's own, as `puad methods NAME` lists them."""
     options = TrainOptions(method, preset, prior, seed, device, alerts_per_week, settings)
-    return train_model(with_time_off(read_tables(_inputs(table)), off, _inputs(exclude)), options).model
+    return train_model(amended(read_tables(_inputs(table)), Logs(exclude=_inputs(exclude)), off), options).model
 
 
 def score(
@@ -114,7 +114,7 @@ def score(
 
 def evaluate(scores: Input, truth: Input = None, *, prior: float | None = None) -> dict[str, Any]:
     """What `puad eval --json` prints for scores."""
-    return evaluate_scores(with_truth(read_tables(_inputs(scores)), _inputs(truth)), prior)
+    return evaluate_scores(amended(read_tables(_inputs(scores)), Logs(truth=_inputs(truth))), prior)
 
 
 def cross_validate(
@@ -130,4 +130,4 @@ def cross_validate(
 ) -> dict[str, Any]:
     """What `puad eval --method ... --json` prints."""
     plan = Plan(_inputs(methods), folds, split, label_frequency, TrainOptions(prior=prior, seed=seed))
-    return run_plan(with_truth(read_tables(_inputs(table)), _inputs(truth)), plan).figures
+    return run_plan(amended(read_tables(_inputs(table)), Logs(truth=_inputs(truth))), plan).figures

@@ -56,6 +56,12 @@ def test_lead_filter_and_column_choice():
     assert '"A", "B"' in refusal("bag", "r.csv", *HALF_DAYS, "--events", "log.csv", "--where", "by=C")
 
 
+def test_truth_can_be_filtered_and_excluded_time_may_be_planned():
+    write("log.csv", "start,type\n2025-03-18 01:00,PM\n2025-03-19 01:00,CM\n")
+    assert bagged("r.csv", "--truth", "log.csv", "--where", "type=CM", grid=HALF_DAYS)["truth"].sum() == 1
+    assert (bagged("r.csv", "--exclude", "log.csv", grid=HALF_DAYS)["status"] == "off").sum() == 2
+
+
 def test_every_entry_is_accounted_for():
     write("log.csv", "time\n2025-03-18 01:00\n2025-03-18 02:00\n2024-01-01 00:00\n")
     assert (

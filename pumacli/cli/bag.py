@@ -52,7 +52,7 @@ def run(
         print(json.dumps(survey, indent=2), flush=True) if as_json else show(_survey_lines(survey))
         return
     format_for(output, form)
-    check_targets([output], [*inputs, *logs.events, *logs.truth, *logs.exclude])
+    check_targets([output], [*inputs, *logs.inputs])
     with workers(jobs, scheduler) as mapper, table_output(output, form) as writer:
         for table in bag_readings(inputs, recipe, logs, mapper):
             writer.write(table)

@@ -29,6 +29,7 @@ def run(
     settings: flags.Settings = None,
     seed: flags.Seed = 0,
     device: flags.Device = "auto",
+    log_options: flags.LogReading,
     reader: flags.TableReading,
     jobs: flags.Jobs = 1,
     scheduler: flags.Scheduler = None,
@@ -40,12 +41,13 @@ def run(
     from pumacli.io.output import check_targets
     from pumacli.io.writers import format_for, table_output
     from pumacli.training.dataset import read_tables
-    from pumacli.windows.amend import with_flags, with_truth
+    from pumacli.windows.amend import amended
+    from pumacli.windows.marks import Logs
 
-    inputs = inputs_or_stdin(data)
+    inputs, logs = inputs_or_stdin(data), Logs(events or [], truth or [], options=log_options)
     format_for(review)
-    check_targets([report, review], [*inputs, *(truth or []), *(events or [])])
-    table = with_flags(with_truth(read_tables(inputs, reader), truth or []), events or [])
+    check_targets([report, review], [*inputs, *logs.inputs])
+    table = amended(read_tables(inputs, reader), logs, dayfirst=reader.dayfirst)
     if method:
         from pumacli.evaluation import crossval
         from pumacli.parallel import workers

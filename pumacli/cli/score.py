@@ -37,6 +37,7 @@ def run(
     exclude: flags.Exclude = None,
     events: flags.Events = None,
     truth: flags.Truth = None,
+    log_options: flags.LogReading,
     report: flags.Report = None,
     reader: flags.Reader,
     jobs: flags.Jobs = 1,
@@ -56,9 +57,16 @@ def run(
         raise UsageError("--append adds to a file. Name it with -o.")
     if report and follow:
         raise UsageError("--report needs an end to the readings, so it cannot go with --follow.")
-    logs = Logs(events or [], truth or [], exclude or [])
+    logs = Logs(events or [], truth or [], exclude or [], log_options)
     options = ScoreOptions(
-        *(level, threshold, bag_threshold, explain, min_length, bridge, announce, max_age),
+        level=level,
+        threshold=threshold,
+        bag_threshold=bag_threshold,
+        explain=explain,
+        min_length=min_length,
+        bridge=bridge,
+        announce=announce,
+        max_age=max_age,
         state=Path(state) if state else None,
         flush=flush,
         adopt=adopt,
@@ -70,7 +78,7 @@ def run(
     destinations = [Destination(level, output, form, append)] + [Destination("bag", bags_out, None, append)] * bool(
         bags_out
     )
-    check_targets([output, bags_out, state, report], [model, *inputs, *logs.events, *logs.truth, *logs.exclude])
+    check_targets([output, bags_out, state, report], [model, *inputs, *logs.inputs])
     collected: dict[str, list[Table]] = {}
     job = Job(load_model(model), options, destinations, ("instance", "alert", "features") if report else (), collected)
     with workers(jobs, scheduler) as mapper:

@@ -37,14 +37,16 @@ def run(
     from pumacli.model.file import save_model
     from pumacli.training import train
     from pumacli.training.dataset import read_tables
-    from pumacli.windows.amend import with_time_off
+    from pumacli.windows.amend import amended
+    from pumacli.windows.marks import Logs
 
     changes = flags.settings_from(settings) | ({"occ": occ} if occ else {})
     options = train.TrainOptions(method, preset, prior, seed, device, alerts_per_week, changes)
     inputs = inputs_or_stdin(tables)
     format_for(hidden_positives)
     check_targets([output, hidden_positives], [*inputs, *(exclude or [])])
-    trained = train.train_model(with_time_off(read_tables(inputs, reader), off, exclude or []), options, progress)
+    table = amended(read_tables(inputs, reader), Logs(exclude=exclude or []), off, reader.dayfirst)
+    trained = train.train_model(table, options, progress)
     found = train.hidden_positives(trained) if hidden_positives else None
     save_model(trained.model, output)
     if found is not None:

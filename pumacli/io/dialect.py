@@ -107,17 +107,14 @@ def _first_data_row(rows: list[Row]) -> tuple[int, int]:
         for i in range(max(map(len, body)))
     ]
     anchor = next((usual.index(kind) for kind in (TIME, NUMBER) if kind in usual), 0)
-    wants_value = usual.count(NUMBER) > (usual[anchor] == NUMBER)
+    has_values = usual.count(NUMBER) > (usual[anchor] == NUMBER)
     for number, row in kinds.items():
-        has_value = any(kind != EMPTY for i, kind in enumerate(row[: len(usual)]) if i != anchor and usual[i] != TEXT)
-        names_columns = any(fold(cell) in _TABLE_WORDS for cell in rows[number]) and TIME not in row
-        if row[anchor : anchor + 1] == [usual[anchor]] and not names_columns:
-            # "From,<date>" above a table is not data; but a first row of readings may well be blank.
-            full_width = len(row) >= len(usual) and not _header_follows(rows, number, anchor)
-            if full_width or (has_value and wants_value and not _header_follows(rows, number, anchor)):
-                return number, anchor
-            if not wants_value and not _header_follows(rows, number, anchor):
-                return number, anchor
+        is_anchored = row[anchor : anchor + 1] == [usual[anchor]]
+        names_columns = TIME not in row and any(fold(cell) in _TABLE_WORDS for cell in rows[number])
+        # "Exported,<date>" is no data, though a first row of readings may well be blank.
+        is_bare = has_values and len(row) < len(usual) and NUMBER not in row[:anchor] + row[anchor + 1 :]
+        if is_anchored and not (names_columns or is_bare or _header_follows(rows, number, anchor)):
+            return number, anchor
     return min(kinds) if len(kinds) > 1 else len(rows), anchor
 
 

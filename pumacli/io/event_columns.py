@@ -150,11 +150,13 @@ def fault_rows(table: RawTable, block: Block, columns: EventColumns, options: Ev
             log.info(f'{table.name}: took the rows marked yes in "{name}", {(rows & confirmed).sum()} of {rows.sum()}.')
             rows &= confirmed
         elif len(values) > 1:
-            _refuse_mixed_rows(table, column, values, columns, fleet)
+            _refuse_mixed_rows(table, column, values, columns, fleet, options.any_kind)
     return rows
 
 
-def _refuse_mixed_rows(table: RawTable, column: int, values: set[str], columns: EventColumns, fleet: bool) -> None:
+def _refuse_mixed_rows(
+    table: RawTable, column: int, values: set[str], columns: EventColumns, fleet: bool, any_kind: bool
+) -> None:
     name, shown = table.names[column], listing(sorted(set(table.cells(column))), 4)
     remedy = f'Keep the faults with --where "{name}=...", or take every row with --all-events.'
     instants = columns.end is None and columns.duration is None
@@ -169,5 +171,5 @@ def _refuse_mixed_rows(table: RawTable, column: int, values: set[str], columns: 
             f'{table.name} covers several machines ("{name}": {shown}), but the readings are one\'s. {remedy}'
         )
     harmless = [value for value in values if _NO_FAULT.match(value)]
-    if _CATEGORY.search(plain(name)) and 0 < len(harmless) < len(values):
+    if _CATEGORY.search(plain(name)) and 0 < len(harmless) < len(values) and not any_kind:
         raise PuadError(f'{table.name} holds rows that seem to be no faults ("{name}": {shown}). {remedy}')

@@ -47,3 +47,4 @@ class EventOptions:
     where: tuple[str, ...] = ()
     all_rows: bool = False
     lead: str | None = None
+    any_kind: bool = False  # planned work belongs in a log of time to exclude

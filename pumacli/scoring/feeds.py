@@ -23,7 +23,7 @@ from pumacli.parallel import Mapper
 from pumacli.scoring.health import now_on_clock
 from pumacli.scoring.memory import Intake
 from pumacli.scoring.session import Piece, Session
-from pumacli.windows.amend import with_flags, with_time_off, with_truth
+from pumacli.windows.amend import amended
 from pumacli.windows.bagging import report_cells
 from pumacli.windows.features import Featuriser
 from pumacli.windows.gather import gather
@@ -87,8 +87,9 @@ def table_pieces(session: Session, sources: list[Source]) -> Iterator[Piece]:
     table = join_tables(tables)
     if model.scaling.machines and "entity" not in table:
         raise _lacks(table.name, ["entity"], ())
-    table = with_time_off(table, model.recipe.off if model.recipe and table.recipe else None, logs.exclude)
-    table = with_flags(with_truth(table, logs.truth), logs.events)
+    table = amended(
+        table, logs, model.recipe.off if model.recipe and table.recipe else None, session.options.reader.dayfirst
+    )
     yield from session.score_table(table)
 
 

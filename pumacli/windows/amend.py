@@ -1,56 +1,50 @@
 """Flags, truth and time off, applied to a table that is already made."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from pumacli.errors import PuadError
-from pumacli.io.events import Context, read_events
-from pumacli.io.sources import Input
+from pumacli.io.events import Context, EventLog
 from pumacli.io.table import Table, bag_codes, concat
 from pumacli.log import log
 from pumacli.windows.features import OFF, Featuriser
+from pumacli.windows.marks import Logs, Marks
 from pumacli.windows.off import off_rows
 from pumacli.windows.recipe import BASE, Recipe
 from pumacli.windows.tally import Windows
 
 
-def table_context(table: Table) -> Context:
+def amended(table: Table, logs: Logs, rule: str | None = None, dayfirst: bool | None = None) -> Table:
+    """The table with these logs and this off rule laid over it."""
+    if logs.inputs and "start" not in table:
+        raise PuadError(f"{table.name} has no start and end columns, so no log can apply to it. Leave the log out.")
     recipe = Recipe.from_json(table.recipe, table.name) if table.recipe else None
-    entity = (recipe.reader.entity if recipe else None) or "entity"
-    return Context(table.zone, entity if "entity" in table else None, recipe.habits.dayfirst if recipe else None)
+    entity = (recipe and recipe.reader.entity) or "entity"
+    dayfirst = recipe.habits.dayfirst if recipe and dayfirst is None else dayfirst
+    marks = Marks.read(logs, Context(table.zone, entity if "entity" in table else None, dayfirst))
+    if marks.truth:
+        table = table.with_columns(truth=_rows_in(table, marks.truth).astype(np.float64))
+    if marks.events:
+        codes = bag_codes(table, len(table))
+        flagged = np.isin(codes, codes[_rows_in(table, marks.events)])
+        table = table.with_columns(label=np.fmax(flagged, table.columns.get("label", 0.0)))
+    return _with_time_off(table, recipe, rule, marks.exclude) if rule or marks.exclude else table
 
 
-def rows_in(table: Table, logs: Sequence[Input], flag: str) -> np.ndarray:
-    """Which rows meet an interval of these logs."""
-    if "start" not in table:
-        raise PuadError(f"{table.name} has no start and end columns, so {flag} cannot apply to it. Leave {flag} out.")
-    intervals, met = read_events(logs, table_context(table)).intervals, np.zeros(len(table), dtype=bool)
+def _rows_in(table: Table, events: EventLog) -> np.ndarray:
+    met = np.zeros(len(table), dtype=bool)
     for entity, rows in table.machines():
-        met[rows] = intervals.overlap(entity, table.instants("start")[rows], table.instants("end")[rows])
+        met[rows] = events.intervals.overlap(entity, table.instants("start")[rows], table.instants("end")[rows])
     if not met.any():
-        log.warning(f"no entry of the {flag} log meets a row of {table.name}. If one should, check its dates and zone.")
+        log.warning(f"no entry of {events.name} meets a row of {table.name}. If one should, check its dates and zone.")
     return met
 
 
-def with_truth(table: Table, truth: Sequence[Input]) -> Table:
-    return table.with_columns(truth=rows_in(table, truth, "--truth").astype(np.float64)) if len(truth) else table
-
-
-def with_flags(table: Table, events: Sequence[Input]) -> Table:
-    if not len(events):
-        return table
-    codes = bag_codes(table, len(table))
-    flagged = np.isin(codes, codes[rows_in(table, events, "--events")])
-    return table.with_columns(label=np.fmax(flagged, table.columns.get("label", 0.0)))
-
-
-def with_time_off(table: Table, rule: str | None, exclude: Sequence[Input]) -> Table:
+def _with_time_off(table: Table, recipe: Recipe | None, rule: str | None, exclude: EventLog | None) -> Table:
     """Marks more rows as off, and redoes the features without them as history. The rule goes into the recipe."""
-    recipe = Recipe.from_json(table.recipe, table.name) if table.recipe else None
     before = table["status"] == OFF if "status" in table else np.zeros(len(table), dtype=bool)
-    off = before | (len(exclude) > 0 and rows_in(table, exclude, "--exclude"))
+    off = before | (exclude is not None and _rows_in(table, exclude))
     complete = recipe and all(name in table for name in ("start", "readings", *recipe.features))
     if rule and not (recipe and recipe.off == rule):
         if recipe is None or not complete:

@@ -18,12 +18,16 @@ from pumacli.windows.tally import Windows
 
 @dataclass(frozen=True)
 class Logs:
-    """`options` apply to `events` alone."""
+    """`options` apply to `events`, or to `truth` if that is the only log of faults."""
 
     events: Sequence[Input] = ()
     truth: Sequence[Input] = ()
     exclude: Sequence[Input] = ()
     options: EventOptions = field(default_factory=EventOptions)
+
+    @property
+    def inputs(self) -> list[Input]:
+        return [*self.events, *self.truth, *self.exclude]
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,8 @@ class Marks:
 
     @classmethod
     def read(cls, logs: Logs, context: Context) -> "Marks":
-        given = (logs.events, logs.options), (logs.truth, None), (logs.exclude, None)
+        of_truth = EventOptions() if len(logs.events) else replace(logs.options, lead=None)
+        given = (logs.events, logs.options), (logs.truth, of_truth), (logs.exclude, EventOptions(any_kind=True))
         return cls(*(read_events(inputs, context, options) if len(inputs) else None for inputs, options in given))
 
     def on(self, windows: Windows, entity: str, recipe: Recipe) -> Windows:
