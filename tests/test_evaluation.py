@@ -46,6 +46,18 @@ def test_incident_figures_by_hand():
     assert event["median_delay_seconds"] == 2 * 86_400
 
 
+@pytest.mark.parametrize("days", [2, 200])
+def test_a_local_log_meets_the_right_rows_of_the_right_machine(days):
+    start = pd.date_range("2025-01-01", periods=days * 24, freq="1h", tz="Europe/Berlin")
+    hours = pd.DataFrame({"start": start, "end": start + pd.Timedelta("1h"), "instance_prob": 0.0, "alert": 0})
+    scores = pd.concat([hours.assign(entity=name) for name in ("007", "8")], ignore_index=True)
+    scores.loc[len(hours) - 5, "alert"] = 1
+    write("faults.csv", f"start,m\n{start[-5]:%Y-%m-%d %H:%M},007\n")
+    figures = puad("eval", write("s.csv", scores), "--truth", "faults.csv", "--json").json["instance"]
+    assert (figures["positives"], figures["f1"]) == (1, 1)
+    assert "count twice" in puad("eval", "s.csv", "s.csv", "--truth", "faults.csv", "-q").err
+
+
 def test_one_long_fault_gives_no_false_confidence():
     rng, truth = np.random.default_rng(0), np.isin(np.arange(2000) // 100, [3, 9, 15])
     scores = daily(truth, truth).assign(instance_prob=0.1 * rng.random(2000) + 0.9 * (np.arange(2000) // 100 == 3))

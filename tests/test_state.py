@@ -145,6 +145,7 @@ def test_a_wild_time_cannot_poison_the_state(step, hour_model):
         "score", hour_model, write("r.csv", pump_readings(1, start="2150-01-01")), "--state", "state"
     )
     assert Path("state").read_bytes() == before
+    assert "future" in puad("score", hour_model, "r.csv", "--max-age", "2h", status=4).err
 
 
 def test_state_belongs_to_one_model(step, hour_model, pump_model):
@@ -185,6 +186,14 @@ def test_a_full_disk_at_any_write_loses_nothing(step, failing):
     assert list(pd.read_csv("s.csv", parse_dates=["start"])["start"]) == list(
         pd.date_range("2025-03-18", periods=18, freq="5min")
     )
+
+
+def test_empty_nights_leave_an_appended_file_usable():
+    frame = pump_readings(200).assign(flag=lambda f: f.index == 50)
+    pumacli.save_model(pumacli.train(pumacli.bag(frame, "5min", 3, label_column="flag"), "ecod"), "m.puad")
+    for rows, status in ((frame[:0], 4), (frame[:60], 0), (frame[:0], 4), (frame[60:121].assign(flag=None), 0)):
+        puad("score", "m.puad", write("r.csv", rows), "--state", "state", "--append", "-o", "s.csv", status=status)
+    assert len(pd.read_csv("s.csv")) == 24 and pd.read_csv("s.csv")["label"].sum() == 3
 
 
 def test_append_keeps_to_its_columns(step):

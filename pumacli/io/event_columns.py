@@ -50,7 +50,9 @@ def _role(table: RawTable, time: TimeColumn) -> str | None:
     return max(((match.end(), role) for role, words in roles for match in words.finditer(name)), default=(0, None))[1]
 
 
-def find_event_columns(table: RawTable, options: EventOptions, entity: str | None) -> EventColumns:
+def find_event_columns(
+    table: RawTable, options: EventOptions, entity: str | None, machines: tuple[str, ...]
+) -> EventColumns:
     times = find_time_columns(table)
     roles = {time: _role(table, time) for time in times}
     ends = [time for time in times if roles[time] == "end" and len(times) > 1]
@@ -76,7 +78,7 @@ def find_event_columns(table: RawTable, options: EventOptions, entity: str | Non
             "Choose with --event-start and --event-end."
         )
     end = ends[0] if ends and duration is None else _other_end(table, starts[0], used) if is_unsure else None
-    return EventColumns(starts[0], end, duration, _entity_column(table, entity, used))
+    return EventColumns(starts[0], end, duration, _entity_column(table, entity, machines, used))
 
 
 def _other_end(table: RawTable, start: TimeColumn, used: set[int]) -> TimeColumn | None:
@@ -107,11 +109,13 @@ def _duration_column(table: RawTable, options: EventOptions, used: set[int]) -> 
     return next((column for column in columns if table.cells(column)), None)
 
 
-def _entity_column(table: RawTable, entity: str | None, used: set[int]) -> int | None:
+def _entity_column(table: RawTable, entity: str | None, machines: tuple[str, ...], used: set[int]) -> int | None:
     if not table.header:
         return next((c for c in range(len(table.names)) if c not in used and table.cells(c)), None) if entity else None
     named = [table.find(name) for name in (entity, "entity") if name]
     named += [column for column, name in enumerate(table.names) if vocabulary.MACHINE.match(plain(name))]
+    # Scores do not say what the machine column was called, so it is known by its values.
+    named += [c for c in range(len(table.names)) if (cells := set(table.cells(c))) and cells <= set(machines)]
     return next((column for column in named if column is not None), None)
 
 

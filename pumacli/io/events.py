@@ -40,6 +40,7 @@ class Context:
     zone: str | None = None
     entity: str | None = None
     dayfirst: bool | None = None
+    machines: tuple[str, ...] = ()
 
 
 def read_events(inputs: Sequence[Input], context: Context, options: EventOptions | None = None) -> EventLog:
@@ -60,7 +61,7 @@ def _read_log(source: Source, context: Context, options: EventOptions) -> EventL
         return EventLog(source.name, Intervals(nothing, nothing, nothing.astype(object)), 0)
     whole = {column: pa.concat_arrays([block.columns[column] for block in blocks]) for column in blocks[0].columns}
     block = table.sample = Block(whole, sum(block.rows for block in blocks), blocks[0].first_line)
-    columns = _settled(table, find_event_columns(table, options, context.entity), context)
+    columns = _settled(table, find_event_columns(table, options, context.entity, context.machines), context)
     if table.header and list(map(fold, table.names[:2])) != ["start", "end"]:
         log.info(f"{table.name}: faults run {columns.describe(table)}.")
     rows = fault_rows(table, block, columns, options, fleet=bool(context.entity))
@@ -88,7 +89,7 @@ def _read_log(source: Source, context: Context, options: EventOptions) -> EventL
         words, which = block.words(columns.entity)
         entity = np.array(words, dtype=object)[which]
     elif context.entity:
-        log.warning(f'{table.name} has no "entity" or "{context.entity}" column, so it applies to every machine.')
+        log.warning(f'{table.name} names no machines, so it applies to all. If it should not, add a column "entity".')
     intervals = Intervals(begins[rows], np.maximum(ends, begins + 1)[rows], entity[rows])
     return EventLog(source.name, intervals, int(entries.sum()))
 

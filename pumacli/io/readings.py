@@ -52,6 +52,7 @@ class Readings:
     understood: list[Understood] = field(default_factory=list)
     knows_zone: dict[bool, str] = field(default_factory=dict)
     seen_columns: set[str] = field(default_factory=set)
+    marks: set[str] = field(default_factory=set)
     spans: dict[tuple[str, str], dict[str, tuple[int, int]]] = field(default_factory=dict)
     long_columns: dict[str, str | None] = field(default_factory=dict)
 
@@ -128,6 +129,7 @@ class Readings:
         self.understood += other.understood
         self.knows_zone |= other.knows_zone
         self.seen_columns |= other.seen_columns
+        self.marks |= other.marks
         self.long_columns = other.long_columns or self.long_columns
 
     def reader(self, table: RawTable) -> RowReader:
@@ -158,6 +160,7 @@ class Readings:
         self.seen_columns |= set(table.names if layout.tag is None else table.sample.words(layout.tag)[0])
         if layout.zone and options.tz not in (None, layout.zone):
             log.info(f"{table.name} says that its times are in {layout.zone}, so --tz only sets the grid.")
+        self.marks |= set(layout.marks)
         self.understood.append(_understood(table, layout))
         return reader
 

@@ -9,6 +9,8 @@ import pyarrow as pa
 
 from pumacli.io.formats import RECIPE_KEY
 
+STATUSES = ("ok", "warmup", "partial", "frozen", "missing_sensor", "off", "no_data")
+
 # No reserved column is ever a feature.
 TEXT_COLUMNS = ("entity", "status", "sensors")
 TIME_COLUMNS = ("start", "end")

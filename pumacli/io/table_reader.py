@@ -6,7 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from pumacli.bags import run_offsets
 from pumacli.errors import NoReadingsError, PuadError, counted, listing
 from pumacli.io import vocabulary
 from pumacli.io.formats import RECIPE_KEY
@@ -14,11 +16,11 @@ from pumacli.io.numbers import NumberReader, is_number, is_numeric, split_unit
 from pumacli.io.options import Habits, ReadOptions
 from pumacli.io.raw_table import Block, RawTable
 from pumacli.io.rows import read_marks
-from pumacli.io.stamps import NO_TIME
-from pumacli.io.table import RESERVED, TEXT_COLUMNS, TIME_COLUMNS, Table, as_times
+from pumacli.io.stamps import NO_TIME, part_values
+from pumacli.io.table import RESERVED, STATUSES, TEXT_COLUMNS, TIME_COLUMNS, Table, as_times, concat
 from pumacli.io.time_columns import TimeColumn, form_of, settle_form
 from pumacli.io.vocabulary import fold, plain
-from pumacli.io.zones import zone_name
+from pumacli.io.zones import fixed_offset, zone_name, zone_with
 from pumacli.log import log
 
 _NO_FEATURE = vocabulary.one_of(r"column 1|unnamed 0|index( level 0)?|(\w+ )?\bid|time( stamp)?|date( time)?|epoch")
@@ -66,6 +68,7 @@ class TableReader:
         numeric = [self.roles[name] for name in ("readings", "instance_prob", "bag_prob") if name in self.roles]
         self.numbers = NumberReader(raw, [*self.features.values(), *numeric], options, habits)
         self.zone = self._zone()
+        self.offsets: list[tuple[int, int]] = []
 
     def _numeric(self, columns: list[int]) -> dict[str, int]:
         raw, ignored = self.raw, []
@@ -94,7 +97,22 @@ class TableReader:
         stored = re.search(r'"tz": ?"([\w/+:-]+)"', self.recipe or "")
         return zone_name(own or (stored[1] if stored else "UTC"))
 
-    def tables(self) -> Iterator[Table]:
+    def read(self) -> Table:
+        table = concat(list(self._tables()))
+        if "status" in table and not set(table["status"]) <= set(STATUSES):
+            log.info(f'{table.name}: its "status" column is not puad\'s, and is left out.')
+            table = replace(table, columns={name: column for name, column in table.columns.items() if name != "status"})
+        # Text keeps offsets but no zone, and a fault log in local time needs one.
+        return replace(table, zone=zone_with(*np.array(self.offsets).T) or self.zone) if self.offsets else table
+
+    def _note_offsets(self, block: Block, instants: np.ndarray, rows: np.ndarray) -> None:
+        """The first and last time of each stretch with one offset."""
+        found = pc.extract_regex(block.text(self.roles["start"]), r"(?P<offset>[+-]\d\d:\d\d)$")
+        offsets, instants = part_values(found, "offset", lambda text: fixed_offset(text) or 0)[rows], instants[rows]
+        ends = run_offsets(offsets)
+        self.offsets += [(instants[row], offsets[row]) for row in np.union1d(ends[:-1], ends[1:] - 1)[:100]]
+
+    def _tables(self) -> Iterator[Table]:
         for block in self.raw.blocks(self.numbers.arrow_types(), self.numbers.mark or "."):
             rows = self._data_rows(block)
             columns = {
@@ -102,6 +120,8 @@ class TableReader:
             }
             columns |= {name: self._numbers(block, column, rows) for name, column in self.features.items()}
             table = Table(columns, self.zone, self.recipe, self.raw.name)
+            if self.zone == "UTC" and "start" in table and self.raw.is_text(self.roles["start"]):
+                self._note_offsets(block, table.instants("start"), rows)
             yield table if rows.all() else table.take(rows)
         for column, words in self.numbers.rejected.items():
             if words:
@@ -166,4 +186,11 @@ def join_tables(tables: list[Table]) -> Table:
         ]
     names = [name for name in first.columns if all(name in table for table in tables)]
     columns = {name: np.concatenate([t[name] for t in tables]) for name in names} if tables[1:] else first.columns
-    return replace(first, columns=columns, name=", ".join(table.name for table in tables))
+    joined = replace(first, columns=columns, name=", ".join(table.name for table in tables))
+    starts = [joined.instants("start")[rows] for _, rows in joined.machines()] if "start" in joined else []
+    if repeated := sum(int((np.diff(one) == 0).sum()) for one in starts):
+        log.warning(
+            f"{joined.name}: {counted(repeated, 'row')} repeat a window, and count twice. "
+            "Remove the overlap, or give --entity to `puad bag` if they are several machines'."
+        )
+    return joined

@@ -84,6 +84,19 @@ def offsets_at(instants: np.ndarray, zone: str | None) -> np.ndarray:
     return np.where(instants < change[which], before[which], after[which])
 
 
+def zone_with(instants: np.ndarray, offsets: np.ndarray) -> str | None:
+    """A zone whose clocks had these offsets at these instants. Over that time, any such zone is as good as another."""
+    if len(set(offsets)) == 1:
+        return offset_text(int(offsets[0])) if offsets[0] else "UTC"
+    seconds = (instants // SECOND).tolist()
+    fitting = (
+        zone
+        for zone in sorted(available_timezones())
+        if "/" in zone and all(_offset(zone, s) == o for s, o in zip(seconds, offsets, strict=True))
+    )
+    return next(fitting, None)
+
+
 def instants_of(wall: np.ndarray, zone: str | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The earliest and latest instant at which clocks showed `wall`, and whether they ever did.
 

@@ -52,17 +52,23 @@ class Destination:
     def grows(self) -> bool:
         return (self.append or self.started) and not is_stream(self.target)
 
+    def _first_line(self) -> bytes:
+        """Nothing if the file holds no rows yet: a header left by an empty night binds no later run."""
+        path = Path(self.target or "")
+        if not path.exists():
+            return b""
+        with path.open("rb") as file:
+            line = file.readline(2**20)
+            is_own_header = self.form == "csv" and line.startswith((b"entity,", b"bag,", b"start,"))
+            return line if file.read(1) or not is_own_header else b""
+
     def undo_entry(self) -> list[Any]:
         path = Path(self.target or "").resolve()
-        return (
-            [str(path), path.stat().st_ino, path.stat().st_size]
-            if path.exists() and path.stat().st_size
-            else [str(path), None, 0]
-        )
+        return [str(path), path.stat().st_ino, path.stat().st_size] if self._first_line() else [str(path), None, 0]
 
     @contextmanager
     def writer(self) -> Iterator[TableWriter]:
-        has_rows = self.grows and self.undo_entry()[2] > 0
+        has_rows = self.grows and bool(self._first_line())
         with self._appending() if has_rows else open_output(self.target) as file:
             writer = TableWriter(file, self.form or "csv", continues=has_rows or (self.started and not self.grows))
             try:
@@ -72,10 +78,8 @@ class Destination:
         self.started = True
 
     def check_columns(self, table: Table) -> None:
-        if not self.grows or self.form == "table" or not self.undo_entry()[2]:
+        if not self.grows or self.form == "table" or not len(table) or not (line := self._first_line()):
             return
-        with Path(self.target or "").open("rb") as file:
-            line = file.readline(2**20)
         try:
             same = (
                 line.rstrip() == csv_header(table).rstrip()

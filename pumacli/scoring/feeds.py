@@ -13,14 +13,13 @@ from pumacli.io.options import ReadOptions
 from pumacli.io.readings import Readings
 from pumacli.io.rows import MARK
 from pumacli.io.sources import Source
-from pumacli.io.table import concat
 from pumacli.io.table_reader import TableReader, join_tables, stored_recipe
 from pumacli.io.vocabulary import fold
 from pumacli.io.zones import show_time, zone_name
 from pumacli.log import log, muted
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper
-from pumacli.scoring.health import now_on_clock
+from pumacli.scoring.health import CLOCK_SLACK, now_on_clock
 from pumacli.scoring.memory import Intake
 from pumacli.scoring.session import Piece, Session
 from pumacli.windows.amend import amended
@@ -31,7 +30,7 @@ from pumacli.windows.marks import Marks, log_context
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Tally, Windows
 
-WILD_JUMP = 30 * DAY
+WILD_JUMP = DAY
 
 
 def _lacks(name: str, missing: list[str], present: Iterable[str]) -> PuadError:
@@ -78,12 +77,12 @@ def table_pieces(session: Session, sources: list[Source]) -> Iterator[Piece]:
             raise _lacks(raw.name, missing, set(raw.names) - set(model.features))
         if reader.recipe and model.recipe:
             theirs, mine = Recipe.from_json(reader.recipe, raw.name), model.recipe
-            if (theirs.window, theirs.bag) != (mine.window, mine.bag):
+            if theirs.grid_text() != mine.grid_text():
                 raise PuadError(
                     f"{raw.name} has {theirs.grid_text()}, but the model {mine.grid_text()}. Score the raw readings."
                 )
             reader = TableReader(raw, session.options.reader, dict.fromkeys([*model.features, *theirs.features]))
-        tables.append(concat(list(reader.tables())))
+        tables.append(reader.read())
     table = join_tables(tables)
     if model.scaling.machines and "entity" not in table:
         raise _lacks(table.name, ["entity"], ())
@@ -129,7 +128,7 @@ class RawFeed:
             self.readings.report_repeats(overlap_is_usual=session.options.continues)
             if self.readings.understood and not self.checked:
                 self._check(tally, whole=batch is None)
-            self.marked |= {name for name in ("label", "truth") if MARK + name in tally.live}
+            self.marked |= {name for name in ("label", "truth") if MARK + name in tally.live} | self.readings.marks
             self.marks = self.marks or Marks.read(
                 session.options.logs, replace(log_context(self.readings), zone=session.zone)
             )
@@ -160,7 +159,9 @@ class RawFeed:
             log.info(f"Skipped {counted(intake.forgotten, 'row')} from long before the windows that were scored last.")
         for entity in tally.machines:
             starts = tally.starts(entity)
-            for start in starts[1:][(np.diff(starts) > WILD_JUMP) & (starts[1:] > now_on_clock(None) + 2 * DAY)][:1]:
+            for start in starts[1:][(np.diff(starts) > WILD_JUMP) & (starts[1:] > now_on_clock(None) + CLOCK_SLACK)][
+                :1
+            ]:
                 raise PuadError(
                     f"a reading at {show_time(start, self.readings.zone)} lies in the future, and would make every "
                     "later row count as late. Mend or remove it."

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pumacli.durations import SECOND, format_duration
+from pumacli.durations import HOUR, SECOND, format_duration
 from pumacli.errors import counted, listing
 from pumacli.io.zones import show_time
 from pumacli.log import log
@@ -20,6 +20,7 @@ from pumacli.windows.recipe import split_feature
 DRIFT_DEVIATIONS, DRIFT_SHARE, FEWEST_FOR_DRIFT = 4.0, 0.7, 24
 SATURATED, SATURATED_SHARE, FEWEST_FOR_SATURATION = 1e-6, 0.98, 10
 MOST_ANNOUNCED = 5
+CLOCK_SLACK = 26 * HOUR  # the most by which two places' clocks differ
 
 
 def now_on_clock(zone: str | None) -> int:
@@ -130,6 +131,8 @@ class Health:
 def staleness(newest: dict[str, int], zone: str | None, max_age: int | None) -> str | None:
     """A complaint about the machines whose newest reading is too old."""
     now = now_on_clock(zone)
+    if max_age is not None and (latest := max(newest.values(), default=now)) > now + CLOCK_SLACK:
+        return f"a reading is dated {show_time(latest, zone)}, in the future, so the data's age is unknown. Mend it."
     stale = {entity: time for entity, time in newest.items() if max_age is not None and now - time > max_age}
     if not stale or max_age is None:
         return None

@@ -10,7 +10,7 @@ from pumacli.errors import PuadError, counted, listing
 from pumacli.io.formats import open_table
 from pumacli.io.options import ReadOptions
 from pumacli.io.sources import Input, open_sources
-from pumacli.io.table import Table, bag_codes, concat, factorize
+from pumacli.io.table import Table, bag_codes
 from pumacli.io.table_reader import TableReader, join_tables
 from pumacli.io.vocabulary import fold
 from pumacli.log import log
@@ -23,7 +23,7 @@ from pumacli.windows.recipe import Recipe, split_feature
 def read_tables(inputs: Sequence[Input], options: ReadOptions | None = None) -> Table:
     options = options or ReadOptions()
     with open_sources(inputs) as sources:
-        tables = [concat(list(TableReader(open_table(source, options), options).tables())) for source in sources]
+        tables = [TableReader(open_table(source, options), options).read() for source in sources]
     grids = {Recipe.from_json(table.recipe, table.name).grid_text(): table.name for table in tables if table.recipe}
     if len(grids) > 1:
         shown = "; ".join(f"{name} has {grid}" for grid, name in grids.items())
@@ -69,7 +69,6 @@ def arrange(table: Table) -> Dataset:
     codes = bag_codes(kept.select("entity", "bag").take(rows), len(rows))
     rows, offsets = rows[np.argsort(codes, kind="stable")], offsets_of(np.bincount(codes))
     kept = kept if np.array_equal(rows, np.arange(len(table))) else kept.take(rows)
-    _warn_of_repeated_windows(kept)
 
     label = kept["label"] > 0 if "label" in kept else np.zeros(len(rows), dtype=bool)
     flagged = np.logical_or.reduceat(label, offsets[:-1])
@@ -91,20 +90,9 @@ def follows_previous(table: Table, offsets: np.ndarray) -> np.ndarray:
     return follows
 
 
-def _warn_of_repeated_windows(table: Table) -> None:
-    if "start" not in table:
-        return
-    machine = factorize(table["entity"])[1] if "entity" in table else np.zeros(len(table))
-    if repeated := int(((np.diff(table.instants("start")) == 0) & (np.diff(machine) == 0)).sum()):
-        log.warning(
-            f"{counted(repeated, 'window')} occur twice in {table.name}. Bag overlapping exports together, "
-            "or give --entity."
-        )
-
-
 def _usable_features(table: Table, recipe: Recipe | None) -> tuple[list[str], Recipe | None]:
     """In order of name, so that the order of the columns changes nothing."""
-    features = table.features
+    features = [name for name in table.features if recipe or not np.isnan(table[name]).all()]
     if not features:
         raise PuadError(f"{table.name} has no numeric feature column. Check its delimiter and decimal mark.")
     if recipe and (foreign := sorted(set(features) - set(recipe.features))):

@@ -22,7 +22,8 @@ def amended(table: Table, logs: Logs, rule: str | None = None, dayfirst: bool | 
     recipe = Recipe.from_json(table.recipe, table.name) if table.recipe else None
     entity = (recipe and recipe.reader.entity) or "entity"
     dayfirst = recipe.habits.dayfirst if recipe and dayfirst is None else dayfirst
-    marks = Marks.read(logs, Context(table.zone, entity if "entity" in table else None, dayfirst))
+    machines = tuple(set(table["entity"])) if "entity" in table else ()
+    marks = Marks.read(logs, Context(table.zone, entity if machines else None, dayfirst, machines))
     if marks.truth:
         table = table.with_columns(truth=_rows_in(table, marks.truth).astype(np.float64))
     if marks.events:

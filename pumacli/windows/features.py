@@ -5,14 +5,12 @@ from dataclasses import dataclass
 import bottleneck
 import numpy as np
 
-from pumacli.io.table import Table, as_times, texts
+from pumacli.io.table import STATUSES, Table, as_times, texts
 from pumacli.windows.off import off_rows
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Windows
 
-OK, WARMUP, PARTIAL, FROZEN, MISSING_SENSOR, OFF, NO_DATA = (
-    "ok", "warmup", "partial", "frozen", "missing_sensor", "off", "no_data"
-)  # fmt: skip
+OK, WARMUP, PARTIAL, FROZEN, MISSING_SENSOR, OFF, NO_DATA = STATUSES
 FROZEN_WINDOWS, LONGEST_FLAT = 3, 256
 DENSE_CELLS = 2**22
 
