@@ -3,6 +3,7 @@
 python -m benchmarks.crashes [RUNS]
 """
 
+import logging
 import subprocess
 import sys
 import tempfile
@@ -58,6 +59,7 @@ def crash_runs(model, readings, folder, runs):
 
 
 def main():
+    logging.disable()
     readings = simulate(days=10).readings.to_arrow().to_pandas()
     with tempfile.TemporaryDirectory() as folder:
         pumacli.save_model(pumacli.train(pumacli.bag(readings, "10min", "4h")), model := Path(folder, "m.puad"))

@@ -128,10 +128,10 @@ def test_the_threshold_is_the_stored_one(hour_model, clean):
 def test_a_healthy_run_gives_one_line_and_under_quiet_none(hour_model):
     write("day.csv", pump_readings(120, seed=3))
     [summary] = puad(
-        "score", hour_model, "day.csv", "-o", "s.csv", "--threshold", 0.99, "--fail-on-alert"
+        "score", hour_model, "day.csv", "-o", "s.csv", "--threshold", 0.9, "--fail-on-alert"
     ).err.splitlines()
-    assert all(words in summary for words in ("24 windows", "highest probability", "threshold 0.99", "no alert"))
-    quiet = puad("score", hour_model, "day.csv", "-o", "s.csv", "--threshold", 0.99, "--quiet")
+    assert all(words in summary for words in ("24 windows", "highest probability", "threshold 0.9", "no alert"))
+    quiet = puad("score", hour_model, "day.csv", "-o", "s.csv", "--threshold", 0.9, "--quiet")
     assert quiet.out == quiet.err == ""
 
 

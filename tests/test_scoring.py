@@ -55,7 +55,7 @@ def test_episodes_their_length_and_their_gaps(hour_model):
     with_faults((100, 104, "flow", -300), (160, 164, "pressure", 1))
 
     def episodes(*flags):
-        return puad("score", hour_model, "r.csv", "--level", "alert", "--threshold", 0.99, *flags).frame
+        return puad("score", hour_model, "r.csv", "--level", "alert", "--threshold", 0.9, *flags).frame
 
     found = episodes()
     assert list(found)[:4] == ["start", "end", "peak_prob", "sensors"] and list(found["start"].str[11:16]) == [
@@ -65,7 +65,7 @@ def test_episodes_their_length_and_their_gaps(hour_model):
     assert [text.split()[:2] for text in found["sensors"]] == [["flow", "low"], ["pressure", "high"]]
     assert list(episodes("--bridge", "1h")["end"]) == [found["end"][1]]
     assert len(episodes("--min-length", "30min")) == 0
-    run = puad("score", hour_model, "r.csv", "--threshold", 0.99, "--fail-on-alert", "-q", "-o", "s.csv", status=3)
+    run = puad("score", hour_model, "r.csv", "--threshold", 0.9, "--fail-on-alert", "-q", "-o", "s.csv", status=3)
     assert "flow low" in run.err and Path("s.csv").exists()
 
 

@@ -102,7 +102,7 @@ def step(hour_model):
             "--state",
             "state",
             "--threshold",
-            0.99,
+            0.9,
             *flags,
             status=status,
         )

@@ -30,7 +30,7 @@ def test_csv_keeps_every_digit_and_the_recipe(tmp_path):
     for name in ("bags.csv", "bags.parquet", "bags.jsonl"):
         puad("bag", CLEAN, *GRID, "-o", name)
         puad("train", name, "-o", f"{name}.puad")
-    text, exact = pd.read_csv("bags.csv"), pd.read_parquet("bags.parquet")
+    text, exact = pd.read_csv("bags.csv", engine="pyarrow"), pd.read_parquet("bags.parquet")
     assert list(text)[:6] == ["bag", "start", "end", "label", "readings", "status"] and list(text)[-1] == "recipe"
     assert list(text["recipe"].notna()) == [True] + [False] * 11
     np.testing.assert_array_equal(text.iloc[:, 6:-1], exact.iloc[:, 6:])

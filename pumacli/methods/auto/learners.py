@@ -22,7 +22,7 @@ FLAGGED_CENTRES, UNFLAGGED_CENTRES, KERNEL_ROWS, KERNEL_PENALTY = 192, 64, 24_00
 
 
 def autoencoders(task: Task) -> Member:
-    settings = replace(puma.Settings(), members=FOLDS, steps=200)
+    settings = replace(puma.Settings(), members=FOLDS, steps=200, label_weight=0.1)
     scorer = puma.train(task, settings, puma.training_bags(task, FOLDS)).export()
     return Member(scorer, puma.held_out_scores(task, scorer))
 

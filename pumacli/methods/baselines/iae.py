@@ -13,7 +13,7 @@ class Settings(puma.Settings):
     negatives: float = setting(1.0, "reliable negatives for each flagged bag; 0 takes every unlabeled bag")
 
 
-PAPER = replace(Settings(**vars(puma.PAPER)), pooling="max")
+PAPER = replace(Settings(**vars(puma.PAPER)), pooling="max", label_weight=1.0)
 
 
 def fit(task: Task, settings: Settings) -> Fit:

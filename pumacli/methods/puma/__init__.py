@@ -23,23 +23,33 @@ BAGS_SCORED_AT_ONCE = 1024
 @dataclass(frozen=True)
 class Settings:
     pooling: str = setting(
-        "weighted-noisy-or", "how rows make a bag", choices=("weighted-noisy-or", "noisy-or", "max", "mean")
+        "top",
+        "how rows make a bag; top trains as weighted-noisy-or, but scores by the highest rows",
+        choices=("top", "weighted-noisy-or", "noisy-or", "max", "mean"),
     )
     negatives: float = setting(0.0, "reliable negatives for each flagged bag; 0 takes every unlabeled bag")
     trim: float = setting(0.0, "share of the highest errors left out of Lu", below=1)
-    members: int = setting(8, "autoencoders whose logits are averaged", least=1)
+    members: int = setting(12, "autoencoders whose logits are averaged", least=1)
     layers: tuple[int, ...] = setting((16, 4), "encoder widths, mirrored in the decoder", least=1)
     leak: float = setting(0.1, "slope of the leaky ReLU below 0", below=1)
     squared: bool = setting(False, "score by the squared distance, not the distance")
     rate: float = setting(0.01, "Adam's learning rate")
     epochs: int = setting(0, "passes over shuffled bags; 0 takes `steps` balanced batches instead")
-    steps: int = setting(400, "batches, when epochs is 0", least=1)
+    steps: int = setting(300, "batches, when epochs is 0", least=1)
     batch: int = setting(64, "the most bags in a batch", least=2)
-    label_weight: float = setting(0.1, "weight of Lp against Lu")
+    label_weight: float = setting(0.2, "weight of Lp against Lu")
 
 
 PAPER = Settings(
-    negatives=1.0, members=1, layers=(4, 2), leak=0.0, squared=True, rate=0.005, epochs=300, label_weight=1.0
+    pooling="weighted-noisy-or",
+    negatives=1.0,
+    members=1,
+    layers=(4, 2),
+    leak=0.0,
+    squared=True,
+    rate=0.005,
+    epochs=300,
+    label_weight=0.1,
 )
 
 

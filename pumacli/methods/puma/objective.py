@@ -14,7 +14,7 @@ from pumacli.scorers.pooling import rank_weights
 
 @lru_cache(maxsize=4096)
 def _weights_by_rank(pooling: str, size: int) -> np.ndarray:
-    if pooling == "weighted-noisy-or":
+    if pooling in ("top", "weighted-noisy-or"):
         return rank_weights(np.array([0, size]))
     if pooling == "max":
         return np.eye(1, size, size - 1)[0]
