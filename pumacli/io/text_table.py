@@ -138,7 +138,10 @@ class TextTable(RawTable):
                     pa.BufferReader(text),
                     pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
                     pyarrow.csv.ParseOptions(
-                        delimiter=self.delimiter, newlines_in_values=quoted, ignore_empty_lines=False
+                        delimiter=self.delimiter,
+                        quote_char='"' if quoted else False,
+                        newlines_in_values=quoted,
+                        ignore_empty_lines=False,
                     ),
                     pyarrow.csv.ConvertOptions(
                         column_types={name: attempt.get(i, pa.string()) for i, name in enumerate(names)},
