@@ -10,7 +10,7 @@ from pumacli.errors import PuadError, listing
 from pumacli.io.table import Table, texts
 from pumacli.log import log
 from pumacli.model.model import Model
-from pumacli.parallel import Mapper, on_threads
+from pumacli.parallel import Mapper
 from pumacli.scoring.episodes import Episode, Tracker, episode_rows
 from pumacli.scoring.health import Drift, Health
 from pumacli.scoring.memory import NEVER, Machine
@@ -117,7 +117,6 @@ class Session:
         stretches = (
             one for entity in tally.machines for one in self._stretches(tally, featuriser, entity, marks, flush)
         )
-        mapper = on_threads if mapper is map else mapper
         for stretch, means, scored, ailments in mapper(partial(_score_stretch, self.model, featuriser), stretches):
             entity, new = stretch.entity, slice(stretch.new - stretch.first, None)
             fresh = scored.take(new)
