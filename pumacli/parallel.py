@@ -1,11 +1,13 @@
 """Ways to spread work that stand in for `map`: threads, and Dask workers, local or on a cluster."""
 
 import logging
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from pumacli.errors import PuadError, UsageError
@@ -21,6 +23,14 @@ WORKER_PATIENCE_SECONDS = 120
 
 def on_threads(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """`map`, on threads, a few items ahead of its consumer. For work in NumPy or Arrow, which let go of the lock."""
+    items = iter(items)
+    first = list(islice(items, 2))
+    # On any other thread, such as one of these or a Dask worker's, the cores are already shared out.
+    is_worth_it = len(first) > 1 and threading.current_thread() is threading.main_thread()
+    items = chain(first, items)
+    if not is_worth_it:
+        yield from map(function, items)
+        return
     with ThreadPoolExecutor(THREADS) as pool:
         running: deque[Any] = deque()
         for item in items:

@@ -1,7 +1,6 @@
 """From the first lines of a text table: its delimiter, its header and where its data begins."""
 
 import csv
-import io
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
 SNIFFED_ROWS, SNIFFED_COLUMNS = 400, 60
 EMPTY, TEXT, NUMBER, TIME = "empty", "text", "number", "time"
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,'\u2019\xa0\u202f ]*|[.,]\d+)([eE][-+]?\d+)?")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\n|\r)|[^\r\n]+")
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;]*[\r\n]', re.IGNORECASE)
 _TABLE_WORDS = {"label", "bag", "start", "end", "time", "timestamp"}
 
@@ -56,7 +56,8 @@ def is_comment(row: Row) -> bool:
 
 
 def split_rows(text: str, delimiter: str) -> Any:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    """Lazily, since most callers want only the first rows of a long text."""
+    return csv.reader((line[0] for line in _LINE.finditer(text)), delimiter=delimiter, skipinitialspace=True)
 
 
 def _first_rows(text: str, delimiter: str, most: int) -> tuple[list[Row], list[int]]:

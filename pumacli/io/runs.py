@@ -10,7 +10,7 @@ from typing import Generic, Self, TypeVar
 import numpy as np
 
 IN_MEMORY_BYTES = 32 * 2**20
-SLICE_BYTES = 8 * 2**20
+SLICE_BYTES = 4 * 2**20
 FENCE_EVERY = 64
 Tag = TypeVar("Tag")
 

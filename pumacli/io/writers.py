@@ -38,9 +38,13 @@ def csv_cell(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if re.search(r'[",\r\n]', text) else text
 
 
-def _with_text_times(table: Table) -> Table:
-    times = [name for name, column in table.columns.items() if column.dtype.kind == "M"]
-    return table.with_columns(**{name: iso_times(table.instants(name), table.zone).astype(object) for name in times})
+def _with_text_times(table: Table) -> Any:
+    """As an Arrow table."""
+    arrow = table.to_arrow()
+    for number, (name, column) in enumerate(table.columns.items()):
+        if column.dtype.kind == "M":
+            arrow = arrow.set_column(number, name, iso_times(table.instants(name), table.zone))
+    return arrow
 
 
 def _csv_column(column: Any) -> Any:
@@ -57,13 +61,13 @@ def csv_header(table: Table) -> bytes:
 
 
 def csv_rows(table: Table) -> bytes:
-    columns = [_csv_column(column.combine_chunks()) for column in _with_text_times(table).to_arrow().columns]
+    columns = [_csv_column(column.combine_chunks()) for column in _with_text_times(table).columns]
     lines = pc.binary_join_element_wise(*columns, ",", null_handling="replace")
     return "".join(line + "\n" for line in lines.to_pylist()).encode()
 
 
 def json_rows(table: Table) -> bytes:
-    records = _with_text_times(table).to_arrow().to_pylist()
+    records = _with_text_times(table).to_pylist()
     return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
 
 
@@ -112,7 +116,7 @@ class TableWriter:
 
         columns = [
             [printable(name), *map(shown, cells)]
-            for name, cells in _with_text_times(table).to_arrow().to_pydict().items()
+            for name, cells in _with_text_times(table).to_pydict().items()
         ]
         widths = [max(map(len, column)) for column in columns]
         self.widths = np.maximum(widths, self.widths or 0).tolist()

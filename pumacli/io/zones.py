@@ -4,9 +4,12 @@ import re
 from bisect import bisect_left
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache
+from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pumacli.durations import DAY, HOUR, MINUTE, SECOND
 from pumacli.errors import UsageError, closest
@@ -107,15 +110,17 @@ def instants_of(wall: np.ndarray, zone: str | None) -> tuple[np.ndarray, np.ndar
     return np.where(late_fits & ~early_fits, late, early), np.where(late_fits, late, early), early_fits | late_fits
 
 
-def iso_times(instants: np.ndarray, zone: str | None) -> np.ndarray:
-    """ISO 8601, with the offset when the zone is known."""
+def iso_times(instants: np.ndarray, zone: str | None) -> Any:
+    """ISO 8601, with the offset when the zone is known, as an Arrow array."""
     offsets = offsets_at(instants, zone)
-    wall = (instants + offsets).astype("datetime64[us]")
-    text = np.datetime_as_string(wall, unit="us") if (instants % SECOND).any() else np.datetime_as_string(wall, "s")
+    wall = pa.array(instants + offsets, pa.timestamp("us"))
+    wall = wall if (instants % SECOND).any() else wall.cast(pa.timestamp("s"))
+    text = pc.replace_substring(wall.cast(pa.string()), " ", "T")
     if zone is None:
         return text
     distinct, which = np.unique(offsets, return_inverse=True)
-    return np.char.add(text, np.array([offset_text(int(offset)) for offset in distinct], dtype=str)[which])
+    suffixes = pa.array([offset_text(int(offset)) for offset in distinct], pa.string())
+    return pc.binary_join_element_wise(text, suffixes.take(which), "")
 
 
 def show_time(instant: int, zone: str | None) -> str:

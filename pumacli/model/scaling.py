@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.scorers.base import require
+from pumacli.scorers.base import arcsinh, require
 
 ROBUST_SOFTNESS = 20.0
 MEAN_DEVIATION_TO_SIGMA = 1.25
@@ -42,7 +42,7 @@ class Scaling:
         z = (x if known or not self.machines else _above_baseline(x, self.baseline)) - self.centre[row]
         z /= self.scale[row] * (self.softness or 1)
         z[np.isnan(z)] = 0
-        return self.softness * np.arcsinh(z, out=z) if self.softness else np.clip(z, -LARGEST, LARGEST)
+        return self.softness * arcsinh(z) if self.softness else np.clip(z, -LARGEST, LARGEST)
 
 
 def _above_baseline(x: np.ndarray, baseline: np.ndarray) -> np.ndarray:

@@ -21,8 +21,7 @@ class Scorer(ABC):
         def score_from(start: int) -> np.ndarray:
             return self.score_block(np.ascontiguousarray(x[start : start + BLOCK_ROWS], dtype=np.float64))
 
-        starts = range(0, len(x), BLOCK_ROWS)
-        return np.concatenate([[], *(on_threads if len(starts) > 2 else map)(score_from, starts)])
+        return np.concatenate([[], *on_threads(score_from, range(0, len(x), BLOCK_ROWS))])
 
 
 def require(condition: object, what: str) -> None:
@@ -37,6 +36,14 @@ def sigmoid(logit: np.ndarray) -> np.ndarray:
 
 def logit(probability: np.ndarray | float) -> np.ndarray:
     return np.log(probability) - np.log1p(-probability)
+
+
+def arcsinh(x: np.ndarray) -> np.ndarray:
+    """In half of the time that NumPy's takes on most processors, with an absolute error under 1e-15 near 0."""
+    size = np.minimum(np.abs(x), 1e150)
+    result = np.sqrt(size * size + 1)
+    result += size
+    return np.copysign(np.log(result, out=result), x, out=result)
 
 
 def squared_distances(x: np.ndarray, points: np.ndarray) -> np.ndarray:

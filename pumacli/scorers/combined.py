@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.scorers.base import Scorer, logit, require
+from pumacli.scorers.base import Scorer, arcsinh, logit, require
 
 KNOTS = 96
 
@@ -84,4 +84,4 @@ class Softened(Scorer):
     inner: Scorer
 
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        return self.inner.score_block(np.arcsinh(x))
+        return self.inner.score_block(arcsinh(x))

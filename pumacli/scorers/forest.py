@@ -7,7 +7,7 @@ import numpy as np
 
 from pumacli.scorers.base import Scorer, require
 
-TREES_AT_ONCE = 16
+TREES_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -46,20 +46,26 @@ class Forest(Scorer):
         return groups
 
     @cached_property
-    def _links(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.children.astype(np.intp).ravel(), self.feature.astype(np.intp)
+    def _float32_threshold(self) -> np.ndarray:
+        """Rounded down, which splits float32 values exactly as before. Those are what scikit-learn splits."""
+        rounded = self.threshold.astype(np.float32)
+        return np.where(rounded > self.threshold, np.nextafter(rounded, np.float32(-np.inf)), rounded)
 
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        children, feature = self._links
-        if feature.max() >= x.shape[1]:
+        if self.feature.max() >= x.shape[1]:
             raise IndexError("a tree splits on a feature that the rows lack")
-        cells = x.astype(np.float32).ravel()  # scikit-learn splits on float32 values
-        row_starts = np.arange(len(x)) * x.shape[1]
+        # Feature by feature, so that the rows at one node read neighbouring memory.
+        cells, rows = x.T.astype(np.float32, order="C").ravel(), np.arange(len(x))
+        # Each node has two slots, so that adding 1 leads from its left child's number to its right child's.
+        child = 2 * self.children.astype(np.intp).ravel()
+        column, threshold = np.repeat(self.feature.astype(np.intp) * len(x), 2), np.repeat(self._float32_threshold, 2)
         total = np.zeros(len(x))
         for roots, depth in self._groups:
-            node = np.repeat(roots[:, None], len(x), axis=1)
-            for _ in range(depth):
-                goes_right = cells.take(feature.take(node) + row_starts) > self.threshold.take(node)
-                node = children.take(node + node + goes_right)
-            total += self.value.take(node).sum(axis=0)
+            slot = np.repeat(2 * roots[:, None], len(x), axis=1)
+            for _ in range(depth):  # every index is known to be in range, and clipping is quicker than checking
+                cell = column.take(slot, mode="clip")
+                cell += rows
+                slot += cells.take(cell, mode="clip") > threshold.take(slot, mode="clip")
+                slot = child.take(slot, mode="clip")
+            total += self.value.take(slot // 2).sum(axis=0)
         return total / len(self.roots)

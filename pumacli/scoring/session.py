@@ -10,7 +10,7 @@ from pumacli.errors import PuadError, listing
 from pumacli.io.table import Table, texts
 from pumacli.log import log
 from pumacli.model.model import Model
-from pumacli.parallel import Mapper
+from pumacli.parallel import Mapper, on_threads
 from pumacli.scoring.episodes import Episode, Tracker, episode_rows
 from pumacli.scoring.health import Drift, Health
 from pumacli.scoring.memory import NEVER, Machine
@@ -113,7 +113,7 @@ class Session:
         self, tally: Tally, featuriser: Featuriser, marks: Marks, flush: bool, mapper: Mapper
     ) -> Iterator[Piece]:
         self.note_strangers(tally.machines)
-        recipe = featuriser.recipe
+        recipe, mapper = featuriser.recipe, on_threads if mapper is map else mapper
         stretches = (
             one for entity in tally.machines for one in self._stretches(tally, featuriser, entity, marks, flush)
         )

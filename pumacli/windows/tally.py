@@ -128,7 +128,8 @@ class Tally(RunStore[tuple[str, ...]]):
         return sorted(self._starts)
 
     def starts(self, entity: str) -> np.ndarray:
-        self._starts[entity] = [np.unique(np.concatenate(self._starts[entity]))]
+        if len(self._starts[entity]) > 1:
+            self._starts[entity] = [np.unique(np.concatenate(self._starts[entity]))]
         return self._starts[entity][0]
 
     def windows(self, entity: str, sensors: Sequence[str]) -> Iterator[Windows]:
