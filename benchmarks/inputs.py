@@ -9,30 +9,51 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 BLOCK = 100_000
+FAULT_ROWS = 40
+FAULTS = np.arange(5000, BLOCK, 20_000)
+ORIGIN = np.datetime64("2015-01-01", "s")
+
+
+def noise_with_faults(sensors, fault_stride=1):
+    """A block of correlated noise, as the sensors' part of each line. A fault's rows are `fault_stride` apart."""
+    rng = np.random.default_rng(0)
+    values = 100 + rng.standard_normal((BLOCK, 4)) @ rng.standard_normal((4, sensors))
+    values += rng.standard_normal((BLOCK, sensors))
+    for first in FAULTS:
+        values[first : first + fault_stride * FAULT_ROWS : fault_stride, rng.integers(sensors)] += 8
+    return pc.binary_join_element_wise(*(pa.array(column).cast(pa.string()) for column in values.round(4).T), ",")
+
+
+def write_readings(target, rows, sensors, step, machines):
+    """The block is repeated at later and later times. With machines, they take turns row by row, as historians log."""
+    turns = machines or 1
+    cells, scratch = noise_with_faults(sensors, turns), Path(f"{target}.part")
+
+    def keys(row):
+        return {"timestamp": ORIGIN + step * (row // turns)} | ({"machine": row % turns} if machines else {})
+
+    with scratch.open("wb") as file:
+        file.write(",".join([*keys(0), *(f"s{i}" for i in range(sensors))]).encode() + b"\n")
+        for start in range(0, rows, BLOCK):
+            leading = [
+                pa.array(key).cast(pa.string()) for key in keys(np.arange(start, min(start + BLOCK, rows))).values()
+            ]
+            lines = pc.binary_join_element_wise(*leading, cells[: len(leading[0])], ",")
+            lines = pc.binary_join_element_wise(lines, "\n", "")
+            file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
+    faults = pd.DataFrame(keys((np.arange(0, rows, BLOCK)[:, None] + FAULTS).ravel())).rename(
+        columns={"timestamp": "start"}
+    )
+    faults.assign(end=faults["start"] + pd.Timedelta(seconds=FAULT_ROWS * step)).to_csv(f"{target}.flags", index=False)
+    scratch.rename(target)
 
 
 def readings(target, rows, sensors, step):
-    """A block of correlated noise with a few flagged faults, repeated at later and later times."""
-    rows, sensors, step, rng = int(rows), int(sensors), int(step), np.random.default_rng(0)
-    values = (
-        100
-        + rng.standard_normal((BLOCK, 4)) @ rng.standard_normal((4, sensors))
-        + rng.standard_normal((BLOCK, sensors))
-    )
-    faults = np.arange(5000, BLOCK, 20_000)
-    for first in faults:
-        values[first : first + 40, rng.integers(sensors)] += 8
-    cells = pc.binary_join_element_wise(*(pa.array(column).cast(pa.string()) for column in values.round(4).T), ",")
-    origin, scratch = np.datetime64("2015-01-01", "s"), Path(f"{target}.part")
-    with scratch.open("wb") as file:
-        file.write(",".join(["timestamp", *(f"s{i}" for i in range(sensors))]).encode() + b"\n")
-        for start in range(0, rows, BLOCK):
-            times = pa.array(origin + step * np.arange(start, min(start + BLOCK, rows))).cast(pa.string())
-            lines = pc.binary_join_element_wise(times, ",", cells[: len(times)], "\n", "")
-            file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
-    starts = origin + step * (np.arange(0, rows, BLOCK)[:, None] + faults).ravel()
-    pd.DataFrame({"start": starts, "end": starts + 40 * step}).to_csv(f"{target}.flags", index=False)
-    scratch.rename(target)
+    write_readings(target, int(rows), int(sensors), int(step), machines=0)
+
+
+def fleet(target, machines, minutes, sensors):
+    write_readings(target, int(machines) * int(minutes), int(sensors), 60, int(machines))
 
 
 def bags(target):

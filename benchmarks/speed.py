@@ -1,8 +1,8 @@
 """Each command beside its peer, as whole processes: wall time, their ratio, and peak memory.
 
-    python -m benchmarks.speed [bag] [long] [train] [score] [help] [scale]
+    python -m benchmarks.speed [bag] [long] [train] [score] [help] [scale] [fleet]
 
-Inputs are simulated once and kept in --folder; `long` needs 3 GB there, and `scale` 2 GB.
+Inputs are simulated once and kept in --folder; `long` needs 3 GB there, and `scale` and `fleet` 2 GB each.
 """
 
 import argparse
@@ -11,34 +11,38 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import median
 
 PUAD = [Path(sys.executable).with_name("puad")]
 PEERS = [sys.executable, Path(__file__).resolve().with_name("peers.py")]
 INPUTS = [sys.executable, Path(__file__).resolve().with_name("inputs.py")]
 GRID = ["--window", "10min", "--bag", "4h"]
-YEAR = 525_600
+YEAR, WEEK = 525_600, 10_080
 
 
-def measure(command, repeats):
-    """The best wall time of some runs, and the peak megabytes. This process stays small: a child inherits its peak."""
-    runs = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        with Path("stderr.txt").open("w") as errors:
-            process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=errors)
-            _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"{command} failed:\n{Path('stderr.txt').read_text()}")
-        runs.append((time.perf_counter() - began, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)))
-    return min(seconds for seconds, _ in runs), max(peak for _, peak in runs)
+def measure(command):
+    """Wall seconds and peak megabytes. This process stays small: a child inherits its peak."""
+    began = time.perf_counter()
+    with Path("stderr.txt").open("w") as errors:
+        process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed:\n{Path('stderr.txt').read_text()}")
+    return time.perf_counter() - began, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def compare(title, command, peers, repeats=3):
-    seconds, peak = measure(command, repeats)
-    print(f"{title}: {seconds:.2f} s, {peak:.0f} MB", flush=True)
-    for name, peer in peers.items():
-        theirs, their_peak = measure(peer, repeats)
-        print(f"    {name}: {theirs:.2f} s, {their_peak:.0f} MB; ratio {seconds / theirs:.2f}", flush=True)
+def compare(title, command, peers, rounds=5):
+    """The commands take turns, so that a busy spell slows them alike. Times and ratios are medians over the rounds."""
+    mine, *others = zip(*([measure(one) for one in (command, *peers.values())] for _ in range(rounds)), strict=True)
+
+    def summary(runs):
+        return f"{median(seconds for seconds, _ in runs):.2f} s, {max(peak for _, peak in runs):.0f} MB"
+
+    print(f"{title}: {summary(mine)}", flush=True)
+    for name, theirs in zip(peers, others, strict=True):
+        ratios = [own[0] / other[0] for own, other in zip(mine, theirs, strict=True)]
+        spread = f" ({min(ratios):.2f} to {max(ratios):.2f})" if rounds > 1 else ""
+        print(f"    {name}: {summary(theirs)}; ratio {median(ratios):.2f}{spread}", flush=True)
 
 
 def made(name, *command):
@@ -52,15 +56,26 @@ def readings(rows, sensors, step):
     return made(name, *INPUTS, "readings", name, rows, sensors, step)
 
 
-def job(years):
-    """The four commands, for so many years of minute readings from 20 sensors."""
-    source, bags, model = readings(years * YEAR, 20, 60), f"{years}y.parquet", f"{years}y.puad"
+def commands(name, source, *flags):
+    """Every command on these readings, in an order in which each finds its input."""
+    bags, model, scores, log = f"{name}.parquet", f"{name}.puad", f"{name}-scores.csv", f"{source}.flags"
     return {
-        "bag": [*PUAD, "bag", source, *GRID, "--events", f"{source}.flags", "-o", bags],
+        "bag": [*PUAD, "bag", source, *GRID, *flags, "--events", log, "-o", bags],
         "train": [*PUAD, "train", bags, "-o", model],
-        "score": [*PUAD, "score", model, source, "-o", f"{years}y-scores.csv"],
-        "eval": [*PUAD, "eval", f"{years}y-scores.csv", "--truth", f"{source}.flags"],
+        "score": [*PUAD, "score", model, source, "-o", scores],
+        "score a bag table": [*PUAD, "score", model, bags, "-o", "scores.csv"],
+        "eval": [*PUAD, "eval", scores, "--truth", log],
+        "eval --method": [*PUAD, "eval", bags, "--method", "novelty", "--truth", log],
     }
+
+
+def years(count):
+    return commands(f"{count}y", readings(count * YEAR, 20, 60))
+
+
+def machines(count):
+    name = f"{count}-machines.csv"
+    return commands(f"{count}m", made(name, *INPUTS, "fleet", name, count, WEEK, 20), "--entity", "machine")
 
 
 def bag():
@@ -81,19 +96,18 @@ def train():
         [*PUAD, "train", table, "-o", "m.puad", "--method", "puma"],
         {"PyOD": [*PEERS, "pyod_autoencoder", table]},
     )
-    compare("train puma, preset paper, 1,000 bags of 10 by 20", [*command, "--preset", "paper"], peers, 1)
-    compare("train puma, the same bags", command, {}, 1)
+    compare("train puma, preset paper, 1,000 bags of 10 by 20", [*command, "--preset", "paper"], peers, 3)
+    compare("train puma, the same bags", command, {}, 3)
 
 
 def score():
-    commands = job(1)
-    made("1y.parquet", *commands["bag"])
-    model, year = made("1y.puad", *commands["train"]), readings(YEAR, 20, 60)
+    made("1y.parquet", *years(1)["bag"])
+    model, year = made("1y.puad", *years(1)["train"]), readings(YEAR, 20, 60)
     forest = made("forest.joblib", *PEERS, "pyod_fit", year, "forest.joblib")
     for title, source in (("day", readings(1440, 20, 60)), ("year", year)):
         peers = {"pandas + PyOD": [*PEERS, "pyod_score", forest, source, "peer.csv"]}
         compare(
-            f"score, a {title} of minute readings by 20", [*PUAD, "score", model, source, "-o", "scores.csv"], peers, 2
+            f"score, a {title} of minute readings by 20", [*PUAD, "score", model, source, "-o", "scores.csv"], peers, 9
         )
 
 
@@ -102,11 +116,16 @@ def show_help():
 
 
 def scale():
-    for (name, large), usual in zip(job(10).items(), job(1).values(), strict=True):
+    for (name, large), usual in zip(years(10).items(), years(1).values(), strict=True):
         compare(f"{name}, ten years", large, {"one year": usual}, 1)
 
 
-PARTS = {"bag": bag, "long": long, "train": train, "score": score, "help": show_help, "scale": scale}
+def fleet():
+    for (name, large), usual in zip(machines(520).items(), machines(52).values(), strict=True):
+        compare(f"{name}, a week of 520 machines", large, {"52 machines": usual}, 1)
+
+
+PARTS = {"bag": bag, "long": long, "train": train, "score": score, "help": show_help, "scale": scale, "fleet": fleet}
 
 
 def main():

@@ -42,11 +42,12 @@ def on_threads(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
 
 
 @contextmanager
-def workers(jobs: int = 1, scheduler: str | None = None) -> Iterator[Mapper]:
+def workers(jobs: int = 1, scheduler: str | None = None, without: Mapper = on_threads) -> Iterator[Mapper]:
+    """`without` is what does the work when no workers are asked for."""
     if jobs < 1 or (jobs > 1 and scheduler):
         raise UsageError("--jobs takes a number of at least 1, and cannot go with --scheduler.")
     if jobs == 1 and not scheduler:
-        yield map
+        yield without
         return
     try:
         from distributed import Client, LocalCluster

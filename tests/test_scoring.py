@@ -10,6 +10,8 @@ import pytest
 from support import CLEAN, GRID, QUICK, SAMPLE, planted_bags, puad, pump_readings, refusal, write
 
 import pumacli
+from pumacli.scoring.options import LEVELS
+from pumacli.scoring.rows import score_excerpt
 
 
 def with_faults(*stretches, rows=300):
@@ -128,3 +130,46 @@ def test_names_stay_text():
     shown = puad("info", "m.puad").out
     assert "=A1+B2, [bold]p[/min] \\x1b[31m" in shown and "\x1b" not in shown
     assert set(puad("score", "m.puad", "r.csv").frame["entity"]) == {"'-north"}
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_a_table_scored_in_pieces_gives_what_it_gives_whole(form, monkeypatch):
+    frames = [pump_readings(900, seed=seed).assign(pump=f"P{seed}") for seed in range(2)]
+    puad(
+        "train", "-o", "m.puad", stdin=puad("bag", write("past.csv", pd.concat(frames)), *GRID, "--entity", "pump").out
+    )
+    for frame in frames:
+        frame.loc[200:330, "flow"] = 900.0
+        frame.loc[860:, "pressure"] += 1
+    write("r.csv", pd.concat(frames).drop(index=range(400, 520)))
+    puad("bag", "r.csv", *GRID, "--entity", "pump", "-o", f"bags.{form}")
+
+    def at_every_level():
+        return [puad("score", "m.puad", f"bags.{form}", "--level", level).frame for level in LEVELS]
+
+    whole, sizes = at_every_level(), []
+    monkeypatch.setattr("pumacli.scoring.table_feed.PIECE_CELLS", 200)
+    monkeypatch.setattr("pumacli.io.formats.BLOCK_CELLS", 300)
+    monkeypatch.setattr("pumacli.io.formats.BLOCK_BYTES", 4000)
+    monkeypatch.setattr(
+        "pumacli.scoring.session.score_excerpt",
+        lambda model, excerpt: sizes.append(len(excerpt.table)) or score_excerpt(model, excerpt),
+    )
+    for in_pieces, expected in zip(at_every_level(), whole, strict=True):
+        pd.testing.assert_frame_equal(in_pieces, expected, rtol=1e-9)
+    assert max(sizes) < 30 and {"frozen", "no_data"} <= set(whole[0]["status"]) and len(whole[2]) >= 4
+
+
+def test_a_table_of_nothing_but_features():
+    table = planted_bags().rename(columns={"a": "self"})
+    model = pumacli.train(table, "ecod")
+    bare = pumacli.score(model, table[["self", "b", "c", "d"]])
+    assert list(bare["instance_prob"]) == list(pumacli.score(model, table)["instance_prob"])
+
+
+def test_a_table_with_starts_alone_keeps_them():
+    table = planted_bags(40).assign(start=pd.date_range("2025-03-18", periods=160, freq="10min")).drop(index=[7, 8])
+    scores = pumacli.score(pumacli.train(table, "ecod"), table)
+    assert list(scores["start"]) == list(table["start"]) and set(scores["end"] - scores["start"]) == {
+        pd.Timedelta("10min")
+    }

@@ -60,7 +60,7 @@ def run(
         plan = crossval.Plan(
             flags.split_names(method), crossval.FOLDS if folds is None else folds, split, shares, options
         )
-        with workers(jobs, scheduler) as mapper:
+        with workers(jobs, scheduler, without=map) as mapper:
             result = crossval.cross_validate(table, plan, mapper, progress)
         figures, scores = result.figures, result.scores
     elif "bag_prob" in table or "instance_prob" in table:

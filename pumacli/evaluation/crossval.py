@@ -16,7 +16,7 @@ from pumacli.log import Progress, log, muted, no_progress
 from pumacli.methods.registry import find_method
 from pumacli.parallel import Mapper
 from pumacli.scoring.reasons import Explainer
-from pumacli.scoring.rows import score_rows, with_frozen_sensors
+from pumacli.scoring.rows import Excerpt, score_excerpt
 from pumacli.training.dataset import Dataset, arrange, follows_previous
 from pumacli.training.folds import number_episodes
 from pumacli.training.train import TrainOptions, train_model
@@ -85,7 +85,7 @@ def run_trial(trial: Trial) -> tuple[Table | str, float]:
     except (PuadError, ArithmeticError, ValueError, RuntimeError, MemoryError) as error:
         return str(error), 0.0
     seconds = time.perf_counter() - began
-    scored, reasons = score_rows(model, with_frozen_sensors(model, trial.test)[0]), texts("", len(trial.test))
+    scored, reasons = score_excerpt(model, Excerpt(trial.test)).scored, texts("", len(trial.test))
     if not model.detector.bags_only:
         top = np.argsort(-scored.table["instance_prob"], kind="stable")[:EXPLAINED_ROWS]
         reasons[top] = Explainer(model).each(scored.x[top])

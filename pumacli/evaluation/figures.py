@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from pumacli.bags import Bags, offsets_of
+from pumacli.bags import Bags
 from pumacli.errors import PuadError
 from pumacli.evaluation.incidents import incident_figures
 from pumacli.evaluation.metrics import Figures, Ranking, alert_figures, intervals, ratio
-from pumacli.io.table import Table, bag_codes
+from pumacli.io.table import Table, in_bag_order
 from pumacli.training import priors
 from pumacli.training.dataset import follows_previous
 from pumacli.training.folds import number_episodes
@@ -24,9 +24,8 @@ def scored_bags(table: Table) -> tuple[Table, np.ndarray]:
     scored = np.any([~np.isnan(table[name]) for name in levels], axis=0)
     if not np.any(scored):
         raise PuadError(f"{table.name} holds no probabilities. Give eval what `puad score` writes.")
-    rows = np.concatenate([rows[scored[rows]] for _, rows in table.machines()])
-    codes = bag_codes(table.select("entity", "bag").take(rows), len(rows))
-    return table.take(rows[np.argsort(codes, kind="stable")]), offsets_of(np.bincount(codes))
+    rows, offsets = in_bag_order(table, scored)
+    return table.take(rows), offsets
 
 
 def _undefined(names: tuple[str, ...], reason: str) -> dict[str, Any]:

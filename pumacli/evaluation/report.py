@@ -18,7 +18,7 @@ from pumacli.io.table import Table, concat
 from pumacli.io.zones import show_time
 from pumacli.model.model import Model
 from pumacli.training import verdict
-from pumacli.windows.recipe import split_feature
+from pumacli.windows.recipe import level_columns
 
 MOST_MACHINES, MOST_EPISODES, TRACED_SENSORS, MOST_SENSORS = 8, 5, 3, 40
 META = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
@@ -58,10 +58,6 @@ def _timelines(scores: Table, threshold: float | None) -> Iterator[str]:
         yield _tag("p", f"These are the {MOST_MACHINES} machines with the highest peaks, of {len(machines):,}.")
 
 
-def _sensor_columns(features: Table) -> dict[str, str]:
-    return {split_feature(name)[0]: name for name in features.features if split_feature(name)[1] in ("mean", "")}
-
-
 def _traced(features: Table, named: str, start: int, end: int) -> str:
     """The sensors that the episode names, and then those that stray most from their surroundings."""
     margin, times = (
@@ -69,7 +65,10 @@ def _traced(features: Table, named: str, start: int, end: int) -> str:
         features.instants("start"),
     )
     around = features.take((times >= start - margin) & (times < end + margin))
-    inside, columns = (around.instants("start") >= start) & (around.instants("start") < end), _sensor_columns(features)
+    inside, columns = (
+        (around.instants("start") >= start) & (around.instants("start") < end),
+        level_columns(features.features),
+    )
 
     def interest(sensor: str) -> tuple[int, float]:
         values = around[columns[sensor]]
@@ -89,7 +88,7 @@ def _traced(features: Table, named: str, start: int, end: int) -> str:
 
 def _episodes(episodes: Table, features: Table | None) -> Iterator[str]:
     yield _tag("h2", "Top episodes")
-    machines = dict(features.machines()) if features is not None and _sensor_columns(features) else {}
+    machines = dict(features.machines()) if features is not None and level_columns(features.features) else {}
     for row in np.argsort(-episodes["peak_prob"], kind="stable")[:MOST_EPISODES]:
         start, end = (int(episodes.instants(name)[row]) for name in ("start", "end"))
         entity, named = episodes["entity"][row] if "entity" in episodes else "", episodes["sensors"][row]
@@ -128,7 +127,7 @@ def _health(scores: Table, features: Table | None) -> Iterator[str]:
     counts = Counter(scores["status"]) if "status" in scores else Counter({"scored": len(scores)})
     rows = [[status, f"{count:,}", f"{count / len(scores):.1%}"] for status, count in counts.most_common()]
     yield _table(Section("Rows by status", [["status", "rows", "share"], *rows]))
-    if features is not None and len(features) and (columns := _sensor_columns(features)):
+    if features is not None and len(features) and (columns := level_columns(features.features)):
         missing = {sensor: np.isnan(features[column]).mean() for sensor, column in columns.items()}
         rows = [
             [

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pumacli.bags import offsets_of
 from pumacli.io.formats import RECIPE_KEY
 
 STATUSES = ("ok", "warmup", "partial", "frozen", "missing_sensor", "off", "no_data")
@@ -50,7 +51,7 @@ class Table:
         """Those of these columns that it has, and no recipe."""
         return replace(self, columns={name: self.columns[name] for name in names if name in self}, recipe=None)
 
-    def with_columns(self, **columns: np.ndarray) -> "Table":
+    def with_columns(self, /, **columns: np.ndarray) -> "Table":
         return replace(self, columns=self.columns | columns)
 
     def matrix(self, names: Sequence[str], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
@@ -66,6 +67,11 @@ class Table:
         names, codes = factorize(self["entity"])
         order = order[np.argsort(codes[order], kind="stable")]
         yield from zip(names, np.split(order, np.cumsum(np.bincount(codes))[:-1]), strict=False)
+
+    @property
+    def is_in_order(self) -> bool:
+        """Whether its rows come machine by machine, and in time order."""
+        return np.array_equal(np.concatenate([rows for _, rows in self.machines()]), np.arange(len(self)))
 
     def to_arrow(self) -> Any:
         arrays = {}
@@ -105,9 +111,16 @@ def concat(tables: Sequence[Table]) -> Table:
     return replace(tables[0], columns={name: np.concatenate([t[name] for t in tables]) for name in tables[0].columns})
 
 
-def bag_codes(table: Table, rows: int) -> np.ndarray:
+def in_bag_order(table: Table, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers of the `usable` rows, bag by bag and in each machine's time order; and the offsets of their bags."""
+    rows = np.concatenate([rows[usable[rows]] for _, rows in table.machines()])
+    codes = bag_codes(table.select("entity", "bag").take(rows)) if "bag" in table else np.arange(len(rows))
+    return rows[np.argsort(codes, kind="stable")], offsets_of(np.bincount(codes))
+
+
+def bag_codes(table: Table) -> np.ndarray:
     """A number for each row's bag, counting from 0 in order of appearance. Without bags, each row is its own."""
     if "bag" not in table:
-        return np.arange(rows)
+        return np.arange(len(table))
     bags, codes = factorize(table["bag"])
     return factorize(factorize(table["entity"])[1] * len(bags) + codes)[1] if "entity" in table else codes

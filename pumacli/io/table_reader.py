@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pumacli.bags import run_offsets
+from pumacli.durations import SECOND, format_duration
 from pumacli.errors import NoReadingsError, PuadError, counted, listing
 from pumacli.io import vocabulary
 from pumacli.io.formats import RECIPE_KEY
@@ -53,7 +54,7 @@ class TableReader:
         for name in ("start", "end", "bag"):
             if name in self.roles and (form := form_of(raw, self.roles[name])) and (name != "bag" or form != "compact"):
                 self.times[name] = settle_form(raw, TimeColumn((self.roles[name],), form), options, habits)
-        if not all(name in self.times for name in TIME_COLUMNS):
+        if "start" not in self.times or ("end" in self.roles and "end" not in self.times):
             self.roles = {name: column for name, column in self.roles.items() if name not in TIME_COLUMNS}
             self.times = {name: time for name, time in self.times.items() if name == "bag"}
         others = [
@@ -97,13 +98,19 @@ class TableReader:
         stored = re.search(r'"tz": ?"([\w/+:-]+)"', self.recipe or "")
         return zone_name(own or (stored[1] if stored else "UTC"))
 
-    def read(self) -> Table:
-        table = concat(list(self._tables()))
+    def read(self, with_features: bool = True) -> Table:
+        """Without features it is small, and `feature_blocks` gives the rest."""
+        table = concat(list(self._tables(self.roles, self.features if with_features else {})))
+        if "start" in table and "end" not in table:
+            table = _with_ends(table)
         if "status" in table and not set(table["status"]) <= set(STATUSES):
             log.info(f'{table.name}: its "status" column is not puad\'s, and is left out.')
             table = replace(table, columns={name: column for name, column in table.columns.items() if name != "status"})
         # Text keeps offsets but no zone, and a fault log in local time needs one.
         return replace(table, zone=zone_with(*np.array(self.offsets).T) or self.zone) if self.offsets else table
+
+    def feature_blocks(self) -> Iterator[Table]:
+        return self._tables({}, self.features)
 
     def _note_offsets(self, block: Block, instants: np.ndarray, rows: np.ndarray) -> None:
         """The first and last time of each stretch with one offset."""
@@ -112,19 +119,21 @@ class TableReader:
         ends = run_offsets(offsets)
         self.offsets += [(instants[row], offsets[row]) for row in np.union1d(ends[:-1], ends[1:] - 1)[:100]]
 
-    def _tables(self) -> Iterator[Table]:
-        for block in self.raw.blocks(self.numbers.arrow_types(), self.numbers.mark or "."):
+    def _tables(self, roles: dict[str, int], features: dict[str, int]) -> Iterator[Table]:
+        used = {*roles.values(), *features.values()}
+        types = {column: kind for column, kind in self.numbers.arrow_types().items() if column in used}
+        for block in self.raw.blocks(types, self.numbers.mark or "."):
             rows = self._data_rows(block)
-            columns = {
-                name: self._reserved(block, name, rows) for name in sorted(self.roles, key=self.roles.__getitem__)
-            }
-            columns |= {name: self._numbers(block, column, rows) for name, column in self.features.items()}
+            columns = {name: self._reserved(block, name, rows) for name in sorted(roles, key=roles.__getitem__)}
+            columns |= {name: self._numbers(block, column, rows) for name, column in features.items()}
+            if not features:  # a table needs some column to have a length
+                columns["row"] = np.arange(block.rows)
             table = Table(columns, self.zone, self.recipe, self.raw.name)
             if self.zone == "UTC" and "start" in table and self.raw.is_text(self.roles["start"]):
                 self._note_offsets(block, table.instants("start"), rows)
             yield table if rows.all() else table.take(rows)
         for column, words in self.numbers.rejected.items():
-            if words:
+            if words and column in used:
                 log.warning(
                     f'{self.raw.name}, column "{self.raw.names[column]}": {counted(words.total(), "cell")} without a '
                     f"number taken as missing ({listing(words, 3)})."
@@ -169,6 +178,13 @@ class TableReader:
         if name in ("bag", "entity") and "" in words and (blank := rows & (which == words.index(""))).any():
             raise PuadError(f"{self.raw.at(block, int(blank.argmax()), column)}: the cell is empty. Fill it in.")
         return np.array(list(map(fold, words)) if name == "status" else words, dtype=object)[which]
+
+
+def _with_ends(table: Table) -> Table:
+    steps = np.concatenate([np.diff(table.instants("start")[rows]) for _, rows in table.machines()])
+    length = int(np.quantile(steps[steps > 0], 0.5, method="lower")) if steps.any() else SECOND
+    log.info(f'{table.name} has no "end", so each row is taken to last the usual step, {format_duration(length)}.')
+    return table.with_columns(end=as_times(table.instants("start") + length))
 
 
 def join_tables(tables: list[Table]) -> Table:

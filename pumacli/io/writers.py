@@ -114,10 +114,7 @@ class TableWriter:
         def shown(value: object) -> str:
             return "" if value is None else f"{value:.4f}" if isinstance(value, float) else printable(str(value))
 
-        columns = [
-            [printable(name), *map(shown, cells)]
-            for name, cells in _with_text_times(table).to_pydict().items()
-        ]
+        columns = [[printable(name), *map(shown, cells)] for name, cells in _with_text_times(table).to_pydict().items()]
         widths = [max(map(len, column)) for column in columns]
         self.widths = np.maximum(widths, self.widths or 0).tolist()
         for row in list(zip(*columns, strict=True))[self.started :]:

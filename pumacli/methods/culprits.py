@@ -37,7 +37,7 @@ def labels_and_prior(task: Task) -> tuple[np.ndarray, float]:
     """The labelled rows, and a share of positives that leaves room for unlabeled ones."""
     labelled = labelled_rows(task)
     if task.prior is None:
-        return labelled, estimate_prior(task, labelled)
+        return labelled, best_bin_prior(task, labelled)
     if labelled.mean() >= task.prior:  # the user knows better than the adapter: keep one culprit for each bag
         rows = np.flatnonzero(labelled)
         oddest_first = rows[np.argsort(-np.abs(task.bags.x[rows]).sum(axis=1), kind="stable")]
@@ -46,7 +46,7 @@ def labels_and_prior(task: Task) -> tuple[np.ndarray, float]:
     return labelled, max(task.prior, min(1.02 * labelled.mean(), 0.999))
 
 
-def estimate_prior(task: Task, labelled: np.ndarray) -> float:
+def best_bin_prior(task: Task, labelled: np.ndarray) -> float:
     """Best-bin estimation (Garg et al. 2021) on held-out trees.
 
     Where scores are high enough for all rows to be positive, the labelled share shows how many positives go unlabelled.

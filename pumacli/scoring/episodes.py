@@ -37,10 +37,14 @@ class Tracker:
     bags_only: bool
     open: dict[str, Episode] = field(default_factory=dict)
 
+    @property
+    def alert_column(self) -> str:
+        return "bag_alert" if self.bags_only else "alert"
+
     def feed(self, entity: str, scored: Scored) -> Iterator[tuple[str, Episode]]:
         """One machine's next windows. Gives ("start", episode) and ("end", episode) as they happen."""
         table = scored.table
-        rows = np.flatnonzero(table["bag_alert" if self.bags_only else "alert"] > 0)
+        rows = np.flatnonzero(table[self.alert_column] > 0)
         start, end = table.instants("start")[rows], table.instants("end")[rows]
         probability = table["bag_prob" if self.bags_only else "instance_prob"]
         for run in np.split(rows, np.flatnonzero(start[1:] - end[:-1] > self.bridge) + 1) if len(rows) else []:
@@ -64,6 +68,9 @@ class Tracker:
             episode = self.open.pop(entity)
             if episode.announced:
                 yield "end", episode
+
+    def close_all(self, but: str | None = None) -> list[tuple[str, Episode]]:
+        return [end for entity in list(self.open) if entity != but for end in self.reach(entity, None)]
 
 
 def episode_rows(episodes: list[Episode], explainer: Explainer | None, zone: str | None, fleet: bool) -> Table:

@@ -14,8 +14,8 @@ from pumacli.model.model import Model
 from pumacli.scoring.episodes import Episode
 from pumacli.scoring.reasons import Explainer
 from pumacli.scoring.rows import AILMENTS, Scored
-from pumacli.windows.features import FROZEN, NO_DATA, OK
-from pumacli.windows.recipe import split_feature
+from pumacli.windows.features import FROZEN, MISSING_SENSOR, NO_DATA, OK
+from pumacli.windows.recipe import level_columns
 
 DRIFT_DEVIATIONS, DRIFT_SHARE, FEWEST_FOR_DRIFT = 4.0, 0.7, 24
 SATURATED, SATURATED_SHARE, FEWEST_FOR_SATURATION = 1e-6, 0.98, 10
@@ -43,9 +43,8 @@ class Health:
     ailing: Counter[tuple[str, str]] = field(default_factory=Counter)
     scored: int = 0
     saturated: int = 0
-    alerting: int = 0
     highest: float = 0.0
-    begun: int = 0
+    alerts: int = 0
     announced: list[Episode] = field(default_factory=list)
 
     @property
@@ -59,18 +58,16 @@ class Health:
         self.statuses.update(scored.table["status"])
         self.scored += len(probability)
         self.saturated += int((np.minimum(probability, 1 - probability) < SATURATED).sum())
-        self.alerting += int((probability >= getattr(self.model, self.level).threshold).sum())
         self.highest = max(self.highest, probability.max(initial=0))
+        sensors = self.model.recipe.sensors if self.model.recipe else ()
         for code, status in AILMENTS.items():
-            for sensor, count in zip(
-                self.model.recipe.sensors if self.model.recipe else (), (ailments == code).sum(axis=1), strict=True
-            ):
+            for sensor, count in zip(sensors, (ailments == code).sum(axis=1), strict=True):
                 self.ailing[status, sensor] += int(count)
         drift.far = drift.far + (np.abs(scored.x) > DRIFT_DEVIATIONS)[known].sum(axis=0)
         drift.rows += len(probability)
 
     def see_start(self, episode: Episode) -> None:
-        self.begun += 1
+        self.alerts += 1
         if len(self.announced) < MOST_ANNOUNCED:
             self.announced.append(episode)
 
@@ -78,12 +75,8 @@ class Health:
         """Looks once there is enough to judge by, which under `--state` may take several runs."""
         if drift.rows < max(FEWEST_FOR_DRIFT, self.model.recipe.history if self.model.recipe else 0):
             return
-        parts = map(split_feature, self.model.features)
-        far = [
-            s
-            for (s, statistic), count in zip(parts, drift.far, strict=True)
-            if statistic in ("mean", "") and count > DRIFT_SHARE * drift.rows
-        ]
+        shares = dict(zip(self.model.features, drift.far / drift.rows, strict=True))
+        far = [sensor for sensor, feature in level_columns(shares).items() if shares[feature] > DRIFT_SHARE]
         if far:
             log.warning(
                 f"{entity}{': ' * bool(entity)}{listing(far)} drifted: far from the training level in most of the last "
@@ -98,7 +91,7 @@ class Health:
             where, why = f" on {episode.entity}" * bool(episode.entity), episode.sensors(explainer)
             log.warning(f"alert{where}, {span}, probability {episode.probabilities[0]:.3f}{': ' * bool(why)}{why}")
         self.announced = []
-        for status, what in ((FROZEN, "frozen on one value"), (AILMENTS[2], "without readings")):
+        for status, what in ((FROZEN, "frozen on one value"), (MISSING_SENSOR, "without readings")):
             counts = {sensor: count for (kind, sensor), count in self.ailing.items() if kind == status and count}
             if counts:
                 log.warning(
@@ -118,10 +111,8 @@ class Health:
             f"{count:,} {status}" for status, count in sorted(self.statuses.items()) if status != OK and count
         )
         others = f" ({others.replace(NO_DATA, NO_DATA + ' gaps')})" if others else ""
-        news = counted(self.begun, "alert") if self.begun else "no alert"
-        if unit == "row" and self.alerting:
-            news = f"{self.alerting:,} alerting"
-        elif ongoing and not self.begun:
+        news = counted(self.alerts, "alert") if self.alerts else "no alert"
+        if ongoing and not self.alerts:
             news = f"no new alert, {ongoing:,} going on"
         threshold = getattr(self.model, self.level).threshold
         highest = f"highest probability {self.highest:.3g}, threshold {threshold:.3g}, " * bool(self.scored)

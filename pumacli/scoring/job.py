@@ -8,14 +8,15 @@ from pumacli.errors import NoReadingsError, PuadError, UsageError
 from pumacli.io.sources import Input, is_path, open_sources
 from pumacli.io.table import Table
 from pumacli.model.model import Model
-from pumacli.parallel import Mapper
+from pumacli.parallel import Mapper, on_threads
 from pumacli.scoring.destinations import Destination, take_back
-from pumacli.scoring.feeds import RawFeed, holds_features, table_pieces
 from pumacli.scoring.follow import follow_chunks
 from pumacli.scoring.health import now_on_clock, staleness
 from pumacli.scoring.options import ScoreOptions
+from pumacli.scoring.raw_feed import RawFeed
 from pumacli.scoring.session import Piece, Session
 from pumacli.scoring.state import StateFile, locked
+from pumacli.scoring.table_feed import holds_features, table_excerpts
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Job:
         self.state = StateFile(options.state, model) if options.state else None
         self.empty: str | None = None
 
-    def run(self, inputs: Sequence[Input], mapper: Mapper = map) -> Outcome:
+    def run(self, inputs: Sequence[Input], mapper: Mapper = on_threads) -> Outcome:
         session, options = self.session, self.options
         with locked(options.state) if options.state else nullcontext():
             if self.state:
@@ -63,7 +64,7 @@ class Job:
         if not self.empty:
             ongoing = sum(episode.announced for episode in session.tracker.open.values())
             session.health.summarise("window" if session.has_times else "row", ongoing)
-        return Outcome(session.health.begun if session.has_times else session.health.alerting, dead_feed)
+        return Outcome(session.health.alerts, dead_feed)
 
     def _pieces(self, inputs: Sequence[Input], mapper: Mapper) -> Iterator[Piece]:
         session, options = self.session, self.options
@@ -76,7 +77,7 @@ class Job:
                         raise PuadError(
                             f"{sources[0].name} is a bag table, and --state needs raw readings. Give it those."
                         )
-                    yield from table_pieces(session, sources)
+                    yield from session.score_table(table_excerpts(session.model, sources, options), mapper)
                     return
                 feed.readings.sources = sources
                 yield from feed.pieces(flush, None if sources else [])

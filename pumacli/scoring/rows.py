@@ -9,9 +9,11 @@ from pumacli.io.table import Table, as_times, bag_codes, concat, texts
 from pumacli.model.model import Model
 from pumacli.windows.features import FROZEN, MISSING_SENSOR, NO_DATA, OFF, OK, flat_runs
 from pumacli.windows.grid import Grid
+from pumacli.windows.recipe import level_columns
 
 PASSED_ON = ("entity", "bag", "start", "end", "label", "truth")
-AILMENTS = {1: FROZEN, 2: MISSING_SENSOR}
+IS_FLAT, IS_MISSING = 1, 2
+AILMENTS = {IS_FLAT: FROZEN, IS_MISSING: MISSING_SENSOR}
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,34 @@ class Scored:
         return Scored(self.table.take(rows), self.x[rows])
 
 
-def with_frozen_sensors(model: Model, table: Table) -> tuple[Table, np.ndarray]:
+@dataclass(frozen=True)
+class Excerpt:
+    """Whole bags of a table, after `history` rows that are only there to show which sensors had been flat."""
+
+    table: Table
+    history: int = 0
+
+
+@dataclass(frozen=True)
+class ScoredExcerpt:
+    """`ailments` is (sensors, rows), in the codes of AILMENTS. `means` has each sensor's level, for a report."""
+
+    scored: Scored
+    ailments: np.ndarray
+    means: Table
+
+    def take(self, rows: np.ndarray | slice) -> "ScoredExcerpt":
+        return ScoredExcerpt(self.scored.take(rows), self.ailments[:, rows], self.means.take(rows))
+
+
+def score_excerpt(model: Model, excerpt: Excerpt) -> ScoredExcerpt:
+    table, ailments = _with_frozen_sensors(model, excerpt.table)
+    table = table.take(slice(excerpt.history, None))
+    means = table.select("entity", "start", *level_columns(table.features).values())
+    return ScoredExcerpt(_score_rows(model, table), ailments[:, excerpt.history :], means)
+
+
+def _with_frozen_sensors(model: Model, table: Table) -> tuple[Table, np.ndarray]:
     """Adds what only the model knows: how long each sensor may stay flat. Also gives AILMENTS, as (sensors, rows)."""
     sensors = model.recipe.sensors if model.recipe else ()
     ailments = np.zeros((len(sensors), len(table)), dtype=np.int8)
@@ -37,19 +66,19 @@ def with_frozen_sensors(model: Model, table: Table) -> tuple[Table, np.ndarray]:
         if f"{sensor}__min" in table and f"{sensor}__max" in table:
             low, high = table[f"{sensor}__min"], table[f"{sensor}__max"]
             for rows in machines if limit else []:
-                ailments[i, rows] = flat_runs(low[rows], high[rows]) >= limit
-            ailments[i, np.isnan(low)] = 2
+                ailments[i, rows] = IS_FLAT * (flat_runs(low[rows], high[rows]) >= limit)
+            ailments[i, np.isnan(low)] = IS_MISSING
     ailments[:, table["status"] == OFF] = 0
-    frozen = (ailments == 1).any(axis=0) & (table["status"] != MISSING_SENSOR)
+    frozen = (ailments == IS_FLAT).any(axis=0) & (table["status"] != MISSING_SENSOR)
     return table.with_columns(status=np.where(frozen, FROZEN, table["status"]).astype(object)), ailments
 
 
-def score_rows(model: Model, table: Table) -> Scored:
+def _score_rows(model: Model, table: Table) -> Scored:
     """In the table's order. Rows that are off get no probability, and add nothing to their bag's."""
     x = np.empty((len(table), len(model.features)))
     for machine, rows in table.machines():
         x[rows] = model.scaling(table.matrix(model.features, rows), machine)
-    codes, running = bag_codes(table, len(table)), np.flatnonzero(~np.isin(table["status"], [OFF, NO_DATA]))
+    codes, running = bag_codes(table), np.flatnonzero(~np.isin(table["status"], [OFF, NO_DATA]))
     instance, of_bags = np.full(len(table), np.nan), np.full(len(table), np.nan)
     if len(running):
         running = running[np.argsort(codes[running], kind="stable")]
@@ -88,7 +117,7 @@ def with_gaps(table: Table, previous_end: int | None, bag_grid: Grid) -> Table:
 
 def bag_rows(table: Table) -> Table:
     """One row for each bag. Its status is that of most of its scored windows."""
-    codes = bag_codes(table, len(table))
+    codes = bag_codes(table)
     ordered = table.take(np.argsort(codes, kind="stable"))
     firsts = offsets_of(np.bincount(codes))[:-1]
     columns = dict(ordered.select("entity", "bag").take(firsts).columns)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 
 import numpy as np
 
@@ -10,13 +11,13 @@ from pumacli.errors import PuadError, listing
 from pumacli.io.table import Table, texts
 from pumacli.log import log
 from pumacli.model.model import Model
-from pumacli.parallel import Mapper, on_threads
+from pumacli.parallel import Mapper
 from pumacli.scoring.episodes import Episode, Tracker, episode_rows
 from pumacli.scoring.health import Drift, Health
 from pumacli.scoring.memory import NEVER, Machine
 from pumacli.scoring.options import ScoreOptions
 from pumacli.scoring.reasons import Explainer
-from pumacli.scoring.rows import Scored, bag_rows, score_rows, with_frozen_sensors, with_gaps
+from pumacli.scoring.rows import Excerpt, Scored, ScoredExcerpt, bag_rows, score_excerpt, with_gaps
 from pumacli.windows.features import FROZEN_WINDOWS, NO_DATA, Featuriser
 from pumacli.windows.marks import Marks
 from pumacli.windows.tally import Tally, Windows
@@ -37,11 +38,8 @@ class Stretch:
     bags_from: int
 
 
-def _score_stretch(model: Model, featuriser: Featuriser, stretch: Stretch) -> tuple[Stretch, Table, Scored, np.ndarray]:
-    table, ailments = with_frozen_sensors(model, featuriser.table(stretch.entity, stretch.windows))
-    table = table.take(slice(stretch.first, None))
-    means = table.select("entity", "start", *(name for name in table.features if name.endswith("__mean")))
-    return stretch, means, score_rows(model, table), ailments[:, stretch.new :]
+def _score_stretch(model: Model, featuriser: Featuriser, stretch: Stretch) -> tuple[Stretch, ScoredExcerpt]:
+    return stretch, score_excerpt(model, Excerpt(featuriser.table(stretch.entity, stretch.windows), stretch.first))
 
 
 class Session:
@@ -82,45 +80,52 @@ class Session:
                 "judged by the fleet and its own recent past until you retrain."
             )
 
-    def score_table(self, table: Table) -> Iterator[Piece]:
+    def score_table(self, excerpts: Iterator[Excerpt], mapper: Mapper) -> Iterator[Piece]:
+        """There are several excerpts only if the table is in order."""
+        first = next(excerpts)
+        table = first.table
         self.zone, self.fleet, self.has_times = table.zone, "entity" in table, "start" in table
         if not self.has_times and (self.options.level == "alert" or self.options.max_age):
             raise PuadError(f"{table.name} has no start and end columns, which --level alert and --max-age need.")
-        machines = list(table.machines())
-        self.note_strangers(entity for entity, _ in machines)
-        table, ailments = with_frozen_sensors(self.model, table)
-        scored = score_rows(self.model, table)
-        in_order = np.array_equal(np.concatenate([rows for _, rows in machines]), np.arange(len(table)))
-        shows_gaps = in_order and self.has_times and table.recipe is not None and self.model.recipe is not None
-        if not shows_gaps and "instance" in self.wanted:
-            yield "instance", self._explained(scored)
-        for entity, rows in machines:
-            part, machine = scored.take(rows), self.machine(entity)
-            self.health.see(part, ailments[:, rows], machine.drift)
-            if shows_gaps:
-                yield from self._instances(part, None)
-            if self.has_times:
-                machine.newest = int(part.table.instants("end").max())
-                yield from self._episodes([*self.tracker.feed(entity, part), *self.tracker.reach(entity, None)])
-        if "bag" in self.wanted:
-            yield "bag", bag_rows(scored.table)
-        if "features" in self.wanted:
-            yield "features", table
+        shows_gaps = bool(self.has_times and table.recipe and self.model.recipe and table.is_in_order)
+        for result in mapper(partial(score_excerpt, self.model), chain([first], excerpts)):
+            machines = dict(result.scored.table.machines())
+            self.note_strangers(machines)
+            if not shows_gaps and "instance" in self.wanted:
+                yield "instance", self._explained(result.scored)
+            for entity, rows in machines.items():
+                yield from self._machine_rows(entity, result.take(rows), shows_gaps)
+            if "bag" in self.wanted:
+                yield "bag", bag_rows(result.scored.table)
+            if "features" in self.wanted:
+                yield "features", result.means
         if self.has_times:
+            yield from self._episodes(self.tracker.close_all())
             yield "alert", episode_rows([], None, self.zone, self.fleet)
+
+    def _machine_rows(self, entity: str, part: ScoredExcerpt, shows_gaps: bool) -> Iterator[Piece]:
+        machine = self.machine(entity)
+        self.health.see(part.scored, part.ailments, machine.drift)
+        if shows_gaps:
+            yield from self._instances(part.scored, machine.newest if machine.newest > NEVER else None)
+        if self.has_times:
+            machine.newest = int(part.scored.table.instants("end").max())
+            yield from self._episodes([*self.tracker.close_all(but=entity), *self.tracker.feed(entity, part.scored)])
+        else:  # without times there are no episodes, and each row alerts by itself
+            self.health.alerts += int(np.nansum(part.scored.table[self.tracker.alert_column]))
 
     def score_tally(
         self, tally: Tally, featuriser: Featuriser, marks: Marks, flush: bool, mapper: Mapper
     ) -> Iterator[Piece]:
         self.note_strangers(tally.machines)
-        recipe, mapper = featuriser.recipe, on_threads if mapper is map else mapper
+        recipe = featuriser.recipe
         stretches = (
             one for entity in tally.machines for one in self._stretches(tally, featuriser, entity, marks, flush)
         )
-        for stretch, means, scored, ailments in mapper(partial(_score_stretch, self.model, featuriser), stretches):
-            entity, new = stretch.entity, slice(stretch.new - stretch.first, None)
-            fresh = scored.take(new)
-            self.health.see(fresh, ailments, self.machine(entity).drift)
+        for stretch, result in mapper(partial(_score_stretch, self.model, featuriser), stretches):
+            entity, scored, new = stretch.entity, result.scored, result.take(slice(stretch.new - stretch.first, None))
+            fresh = new.scored
+            self.health.see(fresh, new.ailments, self.machine(entity).drift)
             previous = recipe.window_grid.end(stretch.windows.start[: stretch.new][-1:])
             yield from self._instances(fresh, int(previous[0]) if len(previous) else None)
             is_last = stretch.windows.start[-1] == tally.starts(entity)[-1]
@@ -130,7 +135,7 @@ class Session:
                 bags = scored.table.instants("bag")
                 yield "bag", bag_rows(scored.table.take((bags >= stretch.bags_from) & (bags < stretch.finished_until)))
             if "features" in self.wanted:
-                yield "features", means.take(new)
+                yield "features", new.means
         for entity, machine in self.machines.items():
             yield from self._episodes(list(self.tracker.reach(entity, None if flush else machine.scored_until)))
 
@@ -184,7 +189,7 @@ class Session:
 
     def headers(self, like: Table) -> dict[str, Table]:
         """Each level's columns, with no rows, for a run that has none to give."""
-        scored = score_rows(self.model, like.take(slice(0)))
+        scored = score_excerpt(self.model, Excerpt(like, history=len(like))).scored
         levels = {"instance": self._explained(scored), "bag": bag_rows(scored.table)}
         return levels | {"alert": episode_rows([], None, self.zone, self.fleet)}
 

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pumacli.bags import offsets_of
 from pumacli.errors import PuadError, counted, listing
 from pumacli.io.formats import open_table
 from pumacli.io.options import ReadOptions
 from pumacli.io.sources import Input, open_sources
-from pumacli.io.table import Table, bag_codes
+from pumacli.io.table import Table, in_bag_order
 from pumacli.io.table_reader import TableReader, join_tables
 from pumacli.io.vocabulary import fold
 from pumacli.log import log
@@ -60,14 +59,10 @@ def arrange(table: Table) -> Dataset:
         )
     features, recipe = _usable_features(table, recipe)
     usable = ~np.isin(table["status"], [OFF, NO_DATA]) if "status" in table else np.ones(len(table), dtype=bool)
-    rows = np.concatenate([rows[usable[rows]] for _, rows in table.machines()])
-    if len(rows) < 4:
-        raise PuadError(
-            f"{table.name} has {counted(len(rows), 'usable row')}, too few to learn from. Give it more data."
-        )
+    if (count := int(usable.sum())) < 4:
+        raise PuadError(f"{table.name} has {counted(count, 'usable row')}, too few to learn from. Give it more data.")
     kept = table.select("entity", "bag", "start", "end", "label", *features)
-    codes = bag_codes(kept.select("entity", "bag").take(rows), len(rows))
-    rows, offsets = rows[np.argsort(codes, kind="stable")], offsets_of(np.bincount(codes))
+    rows, offsets = in_bag_order(table, usable)
     kept = kept if np.array_equal(rows, np.arange(len(table))) else kept.take(rows)
 
     label = kept["label"] > 0 if "label" in kept else np.zeros(len(rows), dtype=bool)

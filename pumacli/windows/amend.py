@@ -27,7 +27,7 @@ def amended(table: Table, logs: Logs, rule: str | None = None, dayfirst: bool | 
     if marks.truth:
         table = table.with_columns(truth=_rows_in(table, marks.truth).astype(np.float64))
     if marks.events:
-        codes = bag_codes(table, len(table))
+        codes = bag_codes(table)
         flagged = np.isin(codes, codes[_rows_in(table, marks.events)])
         table = table.with_columns(label=np.fmax(flagged, table.columns.get("label", 0.0)))
     return _with_time_off(table, recipe, rule, marks.exclude) if rule or marks.exclude else table

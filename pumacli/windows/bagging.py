@@ -16,7 +16,7 @@ from pumacli.io.sources import Input, open_sources
 from pumacli.io.table import Table
 from pumacli.io.zones import show_time
 from pumacli.log import log
-from pumacli.parallel import Mapper
+from pumacli.parallel import Mapper, on_threads
 from pumacli.windows.features import FROZEN_WINDOWS, Featuriser
 from pumacli.windows.gather import gather
 from pumacli.windows.marks import Logs, Marks, coverage, log_context
@@ -86,7 +86,7 @@ def _check_flags(events: EventLog, starts: dict[str, np.ndarray], recipe: Recipe
     log.info(sentence)
 
 
-def bag_readings(inputs: Sequence[Input], recipe: Recipe, logs: Logs, mapper: Mapper = map) -> Iterator[Table]:
+def bag_readings(inputs: Sequence[Input], recipe: Recipe, logs: Logs, mapper: Mapper = on_threads) -> Iterator[Table]:
     """Every refusal comes before the first piece."""
     with Tally(recipe) as tally:
         with open_sources(inputs) as sources:

@@ -13,7 +13,7 @@ from pumacli.io.ordering import Repeats
 from pumacli.io.readings import Readings
 from pumacli.io.sources import Source
 from pumacli.log import log, recorded
-from pumacli.parallel import Mapper
+from pumacli.parallel import Mapper, on_threads
 from pumacli.windows import moments
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Tally, newest_reading
@@ -78,7 +78,7 @@ def _fit_together(files: Iterator[_File | None], readings: Readings, tally: Tall
 
 def gather(readings: Readings, tally: Tally, mapper: Mapper) -> None:
     """Workers give the same moments as one core, merged in the same order, and so the same bytes."""
-    if mapper is not map and len(readings.sources) > 1 and not tally.recipe.hold:
+    if mapper is not on_threads and len(readings.sources) > 1 and not tally.recipe.hold:
         blank, habits = deepcopy(replace(readings, sources=[])), replace(readings.habits)
         sources = [replace(source, path=source.path.resolve()) for source in readings.sources]
         readings.restart()

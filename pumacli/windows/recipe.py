@@ -1,6 +1,7 @@
 """Everything needed to turn raw readings into the same features again."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -109,3 +110,8 @@ def split_feature(name: str) -> tuple[str, str]:
     """The sensor and the statistic. A feature made elsewhere is its own sensor."""
     sensor, _, statistic = name.rpartition("__")
     return (sensor, statistic) if sensor and statistic in STATISTICS else (name, "")
+
+
+def level_columns(features: Iterable[str]) -> dict[str, str]:
+    """For each sensor, the feature that shows its level."""
+    return {split_feature(name)[0]: name for name in features if split_feature(name)[1] in ("mean", "")}

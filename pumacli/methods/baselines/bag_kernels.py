@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from pumacli.bags import Bags
-from pumacli.methods.culprits import estimate_prior
+from pumacli.methods.culprits import best_bin_prior
 from pumacli.methods.task import Fit, Task
 from pumacli.scorers.base import sigmoid, squared_distances
 from pumacli.scorers.detector import EXTREMES, Detector, extremes
@@ -28,7 +28,7 @@ def hinge(value: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def bag_prior(task: Task) -> float:
     summaries = Bags(extremes(task.bags), np.arange(len(task.bags) + 1))
     is_plain = task.prior is not None and (task.bags.sizes == 1).all()
-    return task.prior if is_plain and task.prior else estimate_prior(replace(task, bags=summaries), task.flagged)
+    return task.prior if is_plain and task.prior else best_bin_prior(replace(task, bags=summaries), task.flagged)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The inputs of `score`, raw readings or bag tables, led into a session."""
+"""Raw readings as the input of `score`, led into a session."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, replace
@@ -6,34 +6,30 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from pumacli.durations import DAY
-from pumacli.errors import NoReadingsError, PuadError, closest, counted, listing
+from pumacli.errors import PuadError, closest, counted, listing
 from pumacli.io.chunks import Chunk
-from pumacli.io.formats import open_table
 from pumacli.io.options import ReadOptions
 from pumacli.io.readings import Readings
 from pumacli.io.rows import MARK
 from pumacli.io.sources import Source
-from pumacli.io.table_reader import TableReader, join_tables, stored_recipe
 from pumacli.io.vocabulary import fold
 from pumacli.io.zones import show_time, zone_name
-from pumacli.log import log, muted
+from pumacli.log import log
 from pumacli.model.model import Model
-from pumacli.parallel import Mapper
+from pumacli.parallel import Mapper, on_threads
 from pumacli.scoring.health import CLOCK_SLACK, now_on_clock
 from pumacli.scoring.memory import Intake
 from pumacli.scoring.session import Piece, Session
-from pumacli.windows.amend import amended
 from pumacli.windows.bagging import report_cells
 from pumacli.windows.features import Featuriser
 from pumacli.windows.gather import gather
 from pumacli.windows.marks import Marks, log_context
-from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Tally, Windows
 
 WILD_JUMP = DAY
 
 
-def _lacks(name: str, missing: list[str], present: Iterable[str]) -> PuadError:
+def lacking_columns(name: str, missing: list[str], present: Iterable[str]) -> PuadError:
     more = f" (and {len(missing) - 1} more)" * (len(missing) > 1)
     return PuadError(
         f'{name} lacks column "{missing[0]}"{more}, '
@@ -51,51 +47,10 @@ def reader_options(model: Model, given: ReadOptions) -> ReadOptions:
     )
 
 
-def holds_features(model: Model, sources: list[Source], given: ReadOptions) -> bool:
-    if model.recipe is None:
-        return True
-    for source in sources:
-        try:
-            with muted():
-                raw = open_table(source, reader_options(model, given))
-        except NoReadingsError:
-            continue
-        return bool(stored_recipe(raw)) or not set(map(fold, raw.names)).isdisjoint(map(fold, model.features))
-    return False
-
-
-def table_pieces(session: Session, sources: list[Source]) -> Iterator[Piece]:
-    model, logs, tables = session.model, session.options.logs, []
-    for source in sources:
-        raw = open_table(source, session.options.reader)
-        reader = TableReader(raw, session.options.reader, model.features)
-        if missing := [name for name in model.features if name not in reader.features]:
-            if model.recipe is None and "__" in missing[0] and not reader.features:
-                raise PuadError(
-                    f"this model has no recipe, so it scores only bag tables. Run `puad bag` on {raw.name} first."
-                )
-            raise _lacks(raw.name, missing, set(raw.names) - set(model.features))
-        if reader.recipe and model.recipe:
-            theirs, mine = Recipe.from_json(reader.recipe, raw.name), model.recipe
-            if theirs.grid_text() != mine.grid_text():
-                raise PuadError(
-                    f"{raw.name} has {theirs.grid_text()}, but the model {mine.grid_text()}. Score the raw readings."
-                )
-            reader = TableReader(raw, session.options.reader, dict.fromkeys([*model.features, *theirs.features]))
-        tables.append(reader.read())
-    table = join_tables(tables)
-    if model.scaling.machines and "entity" not in table:
-        raise _lacks(table.name, ["entity"], ())
-    table = amended(
-        table, logs, model.recipe.off if model.recipe and table.recipe else None, session.options.reader.dayfirst
-    )
-    yield from session.score_table(table)
-
-
 class RawFeed:
     """Raw readings, all at once or a batch at a time."""
 
-    def __init__(self, session: Session, sources: list[Source], mapper: Mapper = map) -> None:
+    def __init__(self, session: Session, sources: list[Source], mapper: Mapper = on_threads) -> None:
         model, options = session.model, session.options
         assert model.recipe is not None
         self.session, self.mapper = session, mapper
@@ -159,11 +114,10 @@ class RawFeed:
             log.info(f"Skipped {counted(intake.forgotten, 'row')} from long before the windows that were scored last.")
         for entity in tally.machines:
             starts = tally.starts(entity)
-            for start in starts[1:][(np.diff(starts) > WILD_JUMP) & (starts[1:] > now_on_clock(None) + CLOCK_SLACK)][
-                :1
-            ]:
+            leaps = starts[1:][np.diff(starts) > WILD_JUMP]
+            if len(future := leaps[leaps > now_on_clock(None) + CLOCK_SLACK]):
                 raise PuadError(
-                    f"a reading at {show_time(start, self.readings.zone)} lies in the future, and would make every "
+                    f"a reading at {show_time(future[0], self.readings.zone)} lies in the future, and would make every "
                     "later row count as late. Mend or remove it."
                 )
 
@@ -173,7 +127,7 @@ class RawFeed:
         missing = [sensor for sensor in self.recipe.sensors if fold(sensor) not in seen and sensor not in tally.live]
         # In a long layout a tag that sent nothing has no rows, which is for the status to say.
         if missing and (not readings.long_columns or (whole and len(missing) == len(self.recipe.sensors))):
-            raise _lacks(name, missing, readings.seen_columns - set(self.recipe.sensors))
+            raise lacking_columns(name, missing, readings.seen_columns - set(self.recipe.sensors))
         if session.newest and (readings.zone is None) != (session.zone is None):
             raise PuadError(
                 f"{name} and the readings before it differ in having a time zone. Give --tz, or start a new state."
