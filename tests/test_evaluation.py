@@ -169,3 +169,19 @@ def test_a_year_fits_in_a_small_report(hour_model):
     pump_readings(105_120, step="5min").to_parquet("year.parquet")
     puad("score", hour_model, "year.parquet", "-o", "s.parquet", "--report", "report.html", "--threshold", 0.5)
     assert Path("report.html").stat().st_size < 2**20 and "threshold" in Path("report.html").read_text()
+
+
+def test_a_fleet_that_is_never_free_of_flags_still_splits_in_time():
+    hours = np.tile(np.arange(48), 4)
+    machine = np.repeat(np.arange(4), 48)
+    start = pd.Timestamp("2025-03-18") + pd.to_timedelta(hours, "h")
+    label = (hours - 2 * machine) % 8 < 3
+    table = pd.DataFrame(
+        {"entity": machine, "start": start, "end": start + pd.Timedelta("1h"), "label": label, "a": hours}
+    )
+    data = arrange(read_tables([table]))
+    splits = make_splits(data, "time", 4, np.random.default_rng(0))
+    assert len(splits) == 4
+    for train, test in splits:
+        assert not (set(data.episode[train]) & set(data.episode[test])) - {-1}
+        assert hours[train].max() < hours[test & ~label].min()

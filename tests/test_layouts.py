@@ -6,6 +6,9 @@ import pytest
 from support import GRID, bagged, planted_bags, puad, pump_readings, refusal, write
 
 import pumacli
+from pumacli.io.options import ReadOptions
+from pumacli.io.readings import Readings
+from pumacli.io.sources import open_sources
 
 
 def table(header, *rows):
@@ -112,3 +115,19 @@ def test_ids_and_times_are_no_features():
     )
     model = pumacli.train(pd.concat([pd.Series(rows.index + 1, name="X"), rows], axis=1), "ecod")
     assert model.features == list("abcd") and model.training["bags"] == 160
+
+
+@pytest.mark.parametrize("long", [False, True])
+def test_interleaved_series_are_gathered_across_blocks(long, monkeypatch):
+    """A chunk for each machine in each block would make the time grow with the square of a fleet's size."""
+    fleet = pd.concat(pump_readings(300, seed=seed).assign(pump=f"P{seed}") for seed in range(8))
+    fleet = fleet.melt(["timestamp", "pump"], var_name="tag") if long else fleet
+    words = write("r.csv", fleet.sort_values("timestamp", kind="stable")), "--entity", "pump"
+    whole = bagged(*words)
+    monkeypatch.setattr("pumacli.io.formats.BLOCK_BYTES", 2000)
+    with open_sources(["r.csv"]) as sources:
+        assert [len(chunk) for chunk in Readings(sources, ReadOptions(entity="pump")).chunks()] == [300] * (
+            24 if long else 8
+        )
+    monkeypatch.setattr("pumacli.io.grouping.MOST_CELLS_HELD", 2000)
+    pd.testing.assert_frame_equal(bagged(*words), whole, rtol=1e-9)

@@ -41,8 +41,11 @@ def _forward(data: Dataset, folds: int) -> list[Split]:
         raise PuadError(f"{data.table.name} has no start and end columns to split in time. Use --split stratified.")
     start = data.table.instants("bag" if "bag" in data.table and data.table["bag"].dtype.kind == "M" else "start")
     start = start[data.offsets[:-1]]
-    continues = (data.episode >= 0) & (data.episode == np.roll(data.episode, 1))
-    allowed = np.setdiff1d(start, start[1:][continues[1:]])
+    # An episode counts as of its last bag, so a cut puts all of it on the later side, and training sees only the past.
+    last = np.full(data.episode.max() + 1, start.min())
+    np.maximum.at(last, data.episode[data.flagged], start[data.flagged])
+    start[data.flagged] = last[data.episode[data.flagged]]
+    allowed = np.unique(start)
     first = max(len(allowed) // 3, 1)
     if data.flagged.any():
         first = max(

@@ -215,7 +215,7 @@ def _refuse_logging_on_change(table: RawTable, layout: Layout, reader: RowReader
     reader.localiser = None
     by_series: dict[tuple[str, tuple[str, ...]], list[Chunk]] = {}
     try:
-        for chunk in reader.feed(table.sample):
+        for chunk in reader.feed([table.sample]):
             by_series.setdefault((chunk.entity, chunk.sensors), []).append(chunk)
     except PuadError:
         return  # the real pass will say what is wrong

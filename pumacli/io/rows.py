@@ -2,17 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 
-from pumacli.bags import run_offsets
 from pumacli.errors import PuadError, counted
 from pumacli.io import limits
 from pumacli.io.chunks import Chunk
 from pumacli.io.clock_changes import Localiser
+from pumacli.io.grouping import Names, Rows, gathered
 from pumacli.io.layout import Layout, selects
 from pumacli.io.numbers import REJECTED, NumberReader
 from pumacli.io.options import Habits, ReadOptions
@@ -72,6 +72,7 @@ class RowReader:
         zone = layout.zone or options.tz
         self.localiser = Localiser(table.name, zone, options.repeated_hour) if zone else None
         self.aware = bool(layout.time.parse(table.sample).aware.any())
+        self.entities, self.tags = Names(table, layout.entity), Names(table, layout.tag)
         self.timeless: list[str] = []
         self.timeless_count = 0
 
@@ -79,13 +80,36 @@ class RowReader:
         time, types = self.layout.time, self.numbers.arrow_types()
         if time.form == "ymd" and len(time.columns) == 1 and self.table.is_text(time.columns[0]):
             types |= _arrow_time_type(self.table, time.columns[0], self.aware)
-        for block in self.table.blocks(types, self.numbers.mark or "."):
-            yield from self.feed(block)
+        yield from self.feed(self.table.blocks(types, self.numbers.mark or "."))
         if self.localiser:
             yield from self.localiser.finish()
         self._report()
 
-    def feed(self, block: Block) -> Iterator[Chunk]:
+    def feed(self, blocks: Iterable[Block]) -> Iterator[Chunk]:
+        for rows in gathered(map(self._rows, blocks)):
+            for series in rows.by_series():
+                for chunk in self._chunks_of(series):
+                    yield from self.localiser.feed(chunk) if self.localiser and not series.aware[0] else [chunk]
+            if len(self.findings.names) > limits.COLUMNS:
+                raise PuadError(
+                    f"{self.table.name} has over {limits.COLUMNS:,} tags, the limit. Pick some with --columns."
+                )
+
+    def _chunks_of(self, series: Rows) -> Iterator[Chunk]:
+        entity, sensors = self.entities[series.entity[0]], self.sensors
+        if self.layout.tag is not None:
+            tag = self.tags[series.tag[0]]
+            if selects(self.options.drop, tag) or not selects(self.options.columns or ("*",), tag):
+                self.findings.dropped.add(tag)
+                return
+            sensors = (self.findings.spelled(tag),)
+            self._count(sensors[0], "no reading", int(np.isinf(series.values).sum()))
+        if sensors:
+            yield Chunk(entity, sensors, series.times, series.values)
+        for name, mark in zip(self.layout.marks, series.marks, strict=True):
+            yield Chunk(entity, (MARK + name,), series.times, mark[None])
+
+    def _rows(self, block: Block) -> Rows:
         stamps = self.layout.time.parse(block)
         self.layout.time.check_years(self.table, block, stamps.times)
         rows = self._data_rows(block, stamps.times)
@@ -96,18 +120,10 @@ class RowReader:
             )
         self.findings.rows += int(rows.sum())
         values = self._values(block, rows)
-        marks = {MARK + name: read_marks(self.table, block, column, rows) for name, column in self.layout.marks.items()}
-        for aware in (True, False):
-            for entity, tag, group in self._groups(block, rows & (stamps.aware == aware)):
-                sensors = self.sensors if tag is None else (tag,)
-                parts = [Chunk(entity, sensors, stamps.times[group], values[:, group])] if sensors else []
-                parts += [
-                    Chunk(entity, (name,), stamps.times[group], mark[None, group]) for name, mark in marks.items()
-                ]
-                if tag is not None:
-                    self._count(tag, "no reading", int(np.isinf(values[0, group]).sum()))
-                for chunk in parts:
-                    yield from self.localiser.feed(chunk) if self.localiser and not aware else [chunk]
+        marks = [read_marks(self.table, block, column, rows) for column in self.layout.marks.values()]
+        names = self.entities.of(block, rows), self.tags.of(block, rows)
+        parsed = Rows(stamps.times, stamps.aware, *names, values, np.reshape(marks, (len(marks), block.rows)))
+        return parsed if rows.all() else parsed.take(np.flatnonzero(rows))
 
     def _values(self, block: Block, rows: np.ndarray) -> np.ndarray:
         layout = self.layout
@@ -139,11 +155,10 @@ class RowReader:
         if self.layout.tag is not None:
             tags, which = block.words(self.layout.tag)
             system = np.array([bool(_SYSTEM_TAG.fullmatch(tag)) for tag in tags])[which]
+        header = [fold(name) for name in self.table.header if name]
         for row in np.flatnonzero(~rows & ~system).tolist():
             cells = block.row(row)
-            if not any(cells) or list(map(fold, filter(None, cells))) == list(
-                map(fold, filter(None, self.table.header))
-            ):
+            if [fold(cell) for cell in cells if cell] in ([], header):
                 continue
             if self.table.header and fold(self.table.names[time.columns[0]]) in map(fold, cells):
                 raise PuadError(
@@ -155,37 +170,6 @@ class RowReader:
             self.timeless_count += 1
             self.timeless = self.timeless or [f"{self.table.place} {block.first_line + row}", next(filter(None, cells))]
         return rows & ~system
-
-    def _groups(self, block: Block, rows: np.ndarray) -> Iterator[tuple[str, str | None, np.ndarray | slice]]:
-        """The rows of each machine and tag, in the order of the file."""
-        if not rows.any():
-            return
-        if self.layout.entity is None and self.layout.tag is None:
-            yield "", None, slice(None) if rows.all() else np.flatnonzero(rows)
-            return
-        entities, entity = self._names_in(block, self.layout.entity, rows)
-        tags, tag = self._names_in(block, self.layout.tag, rows)
-        order = np.flatnonzero(rows)
-        keys = (entity.astype(np.int64) * len(tags) + tag)[order]
-        ranks = np.argsort(keys, kind="stable")
-        for group in np.split(order[ranks], run_offsets(keys[ranks])[1:-1]):
-            name = tags[tag[group[0]]]
-            if self.layout.tag is None:
-                yield entities[entity[group[0]]], None, group
-            elif not selects(self.options.drop, name) and selects(self.options.columns or ("*",), name):
-                yield entities[entity[group[0]]], self.findings.spelled(name), group
-            else:
-                self.findings.dropped.add(name)
-        if len(self.findings.names) > limits.COLUMNS:
-            raise PuadError(f"{self.table.name} has over {limits.COLUMNS:,} tags, the limit. Pick some with --columns.")
-
-    def _names_in(self, block: Block, column: int | None, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
-        if column is None:
-            return [""], np.zeros(block.rows, dtype=np.int64)
-        words, which = block.words(column)
-        if "" in words and (blank := rows & (which == words.index(""))).any():
-            raise PuadError(f"{self.table.at(block, int(blank.argmax()), column)}: the name is missing. Fill it in.")
-        return words, which
 
     def _report(self) -> None:
         for position, column in enumerate(self.layout.values):

@@ -53,8 +53,9 @@ class RunStore(Generic[Tag]):
         order = np.argsort(fences, kind="stable")
         filled = np.cumsum(np.concatenate(stretches)[order]) // SLICE_BYTES
         cuts = np.unique(align(fences[order][1:][np.diff(filled) > 0]))
-        for low, high in pairwise([fences.min(), *cuts[cuts > fences.min()], max(run.last for run in runs) + 1]):
-            parts = [self._read(run, low, high) for run in runs if run.fences[0] < high and run.last >= low]
+        firsts, lasts = np.array([(run.fences[0], run.last) for run in runs]).T
+        for low, high in pairwise([firsts.min(), *cuts[cuts > firsts.min()], lasts.max() + 1]):
+            parts = [self._read(runs[i], low, high) for i in np.flatnonzero((firsts < high) & (lasts >= low))]
             if parts := [part for part in parts if len(part[1])]:
                 yield parts
 

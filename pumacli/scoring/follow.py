@@ -77,7 +77,7 @@ class _Follower:
                     raise
                 return []
             self.opened, blocks = (table, reader), table.blocks()
-        chunks = [chunk for block in blocks for chunk in reader.feed(block)]
+        chunks = list(reader.feed(blocks))
         return chunks + list(reader.localiser.finish() if last and reader.localiser else ())
 
 

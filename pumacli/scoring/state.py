@@ -1,5 +1,6 @@
 """The state file: what `score --state` carries from one run to the next."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
@@ -73,13 +74,13 @@ class StateFile:
                 )
             log.info(f"{self.path} now belongs to this model.")
         session.zone = self.header["zone"]
+        by_machine: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+        for key, array in self.arrays.items():
+            number, _, name = key.partition(".")
+            by_machine[number][name] = array
         try:
-            for number, record in enumerate(self.header["machines"]):
-                self._restore(
-                    session,
-                    record,
-                    {k.partition(".")[2]: v for k, v in self.arrays.items() if k.startswith(f"{number}.")},
-                )
+            for place, record in enumerate(self.header["machines"]):
+                self._restore(session, record, by_machine[str(place)])
         except (KeyError, TypeError, ValueError) as error:
             raise PuadError(f"{self.path} is not a valid state file. {REMEDY}") from error
 

@@ -19,14 +19,13 @@ from pumacli.methods.registry import DEFAULT_METHOD, Method, find_method
 from pumacli.methods.settings import with_changes
 from pumacli.methods.task import FOLDS, Fit, Task
 from pumacli.model.model import Model
-from pumacli.model.scaling import Scaling, fit_scaling
 from pumacli.training import verdict
 from pumacli.training.dataset import Dataset, arrange
 from pumacli.training.folds import blocked_folds, stratified_folds
 from pumacli.training.held_out import fit_sparing_some, fit_with_held_out
 from pumacli.training.levels import Levels, fit_levels
+from pumacli.training.scaled import scaled
 from pumacli.windows.features import LONGEST_FLAT, flat_runs
-from pumacli.windows.recipe import split_feature
 
 TIME_BLOCKS = 8
 
@@ -74,7 +73,7 @@ def train_model(table: Table, options: TrainOptions, progress: Progress = no_pro
     settings = with_changes(module.PAPER if paper else module.Settings(), options.settings, name)
 
     rng = np.random.default_rng(options.seed)
-    scaling, x = _scaled(data, robust=not paper)
+    scaling, x = scaled(data, robust=not paper)
     fold = (
         blocked_folds(data.episode, FOLDS, TIME_BLOCKS)
         if data.is_series
@@ -130,25 +129,6 @@ def _span(data: Dataset, lead: str = "") -> str:
         return ""
     first, last = data.table.instants("start").min(), data.table.instants("end").max()
     return f"{lead}{show_time(first, data.table.zone)} to {show_time(last, data.table.zone)}"
-
-
-def _baselines(features: list[str]) -> np.ndarray:
-    """For each level, its sensor's mean and relative mean. Any other feature names itself twice, which cancels."""
-    position, pairs = {name: i for i, name in enumerate(features)}, []
-    for i, (sensor, statistic) in enumerate(map(split_feature, features)):
-        pair = [position.get(f"{sensor}__{name}") for name in ("mean", "mean_rel")]
-        pairs.append(pair if statistic in ("mean", "min", "max") and None not in pair else [i, i])
-    return np.array(pairs).T
-
-
-def _scaled(data: Dataset, robust: bool) -> tuple[Scaling, np.ndarray]:
-    machines = dict(data.table.machines())
-    raw = {machine: data.table.matrix(data.features, rows) for machine, rows in machines.items()}
-    scaling = fit_scaling(raw, _baselines(data.features), robust)
-    x = np.empty((len(data.rows), len(data.features)), dtype=np.float32)
-    for machine, rows in machines.items():
-        x[rows] = scaling(raw.pop(machine), machine)
-    return scaling, x
 
 
 def _on_a_device(task: Task, method: Method, options: TrainOptions, fit: Callable[[Task], Fit]) -> Fit:

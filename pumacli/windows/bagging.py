@@ -96,6 +96,16 @@ def bag_readings(inputs: Sequence[Input], recipe: Recipe, logs: Logs, mapper: Ma
         yield from _tables(readings, tally, logs)
 
 
+def _stretches(tally: Tally, recipe: Recipe, marks: Marks) -> Iterator[tuple[str, Windows, int]]:
+    """A machine, some whole bags of its windows, and how many windows of history stand before those."""
+    for entity in tally.machines:
+        past = Windows.none(len(recipe.sensors))
+        for windows in tally.windows(entity, recipe.sensors):
+            joined = past.followed_by(marks.on(windows, entity, recipe))
+            yield entity, joined, len(past)
+            past = joined.take(slice(-(recipe.history + FROZEN_WINDOWS), None))
+
+
 def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
     sensors, zone = _sensors(readings, tally), readings.zone
     report_cells(readings, tally)
@@ -113,14 +123,10 @@ def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
     columns = ("label", "truth") if truth or recipe.reader.truth_column else ("label",)
     featuriser = Featuriser(recipe, zone, bool(recipe.reader.entity), columns)
     bags = flagged = 0
-    for entity in tally.machines:
-        past = Windows.none(len(sensors))
-        for windows in tally.windows(entity, sensors):
-            windows, bag = marks.on(windows, entity, recipe), recipe.bag_grid.floor(windows.start)
-            joined = past.followed_by(windows)
-            yield featuriser.table(entity, joined, skip=len(past))
-            past = joined.take(slice(-(recipe.history + FROZEN_WINDOWS), None))
-            bags, flagged = bags + len(np.unique(bag)), flagged + len(np.unique(bag[windows.label]))
+    for table in on_threads(lambda stretch: featuriser.table(*stretch), _stretches(tally, recipe, marks)):
+        yield table
+        bags += len(np.unique(table["bag"]))
+        flagged += len(np.unique(table["bag"][table["label"] > 0]))
 
     first, last = min(s[0] for s in starts.values()), max(tally.newest.values())
     if last > time.time() * SECOND + 365 * DAY:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -55,6 +56,13 @@ def newest_reading(chunk: Chunk) -> int | None:
     ends_in_one = np.isfinite(chunk.values[:, -1]).any()
     times = chunk.times if ends_in_one else chunk.times[np.isfinite(chunk.values).any(axis=0)]
     return int(times[-1]) if len(times) else None
+
+
+def _cells(series: list[int], windows: np.ndarray) -> tuple[Any, ...]:
+    """An index into moments. `windows` ascend, and mostly adjoin, and then a slice is far quicker."""
+    if windows[-1] - windows[0] == len(windows) - 1:
+        return slice(None), series, slice(windows[0], windows[-1] + 1)
+    return slice(None), *np.ix_(np.array(series, dtype=int), windows)
 
 
 class Tally(RunStore[tuple[str, ...]]):
@@ -140,12 +148,9 @@ class Tally(RunStore[tuple[str, ...]]):
             total = moments.empty(len(series), len(starts))
             for names, keys, records in parts:
                 known = [i for i, name in enumerate(names) if name in position]
-                cells = np.ix_(
-                    np.arange(PLANES),
-                    np.array([position[names[i]] for i in known], dtype=int),
-                    np.searchsorted(starts, keys),
-                )
-                total[cells] = moments.merge(total[cells], records.T.reshape(PLANES, len(names), -1)[:, known])
+                found = records.T.reshape(PLANES, len(names), -1)[:, known]
+                cells = _cells([position[names[i]] for i in known], np.searchsorted(starts, keys))
+                total[cells] = moments.merge(total[cells], found)
             label, truth = total[HIGH, -2:] > 0
             bag = self.recipe.bag_grid.floor(starts)
             total = total[:, :-2]
