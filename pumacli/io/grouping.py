@@ -78,7 +78,7 @@ def gathered(blocks: Iterable[Rows]) -> Iterator[Rows]:
     for block in filter(len, blocks):
         if not held:
             most = MOST_CELLS_HELD // (len(block.values) + 4)
-            further_series = np.count_nonzero(np.diff(np.sort(block.series)))
+            further_series = int(np.count_nonzero(np.diff(np.sort(block.series))))
             rows, wanted = 0, min(further_series * ROWS_WORTH_A_CHUNK, most)
         held.append(block)
         rows += len(block)
