@@ -38,8 +38,8 @@ def _inputs(given: Input) -> list[Input]:
 
 def _reader(flags: Mapping[str, Any]) -> ReadOptions:
     defaults = {entry.name: entry.default for entry in fields(ReadOptions)}
-    for name in flags.keys() - defaults.keys():
-        raise UsageError(f'there is no option "{name}".{closest(name, defaults)}')
+    if unknown := [name for name in flags if name not in defaults]:
+        raise UsageError(f'there is no option "{unknown[0]}".{closest(unknown[0], defaults)}')
     options: dict[str, Any] = {n: tuple(map(str, _inputs(v))) if defaults[n] == () else v for n, v in flags.items()}
     return ReadOptions(**options)
 

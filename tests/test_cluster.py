@@ -55,6 +55,7 @@ def test_workers_give_what_one_core_gives_even_if_one_is_killed(cluster):
     puad("train", "-o", "m.puad", stdin=alone.out)
     scores = puad("score", "m.puad", "fleet")
     assert puad("score", "m.puad", "fleet", "--scheduler", address) == scores
+    assert puad("score", "m.puad", "--scheduler", address, stdin=alone.out) == puad("score", "m.puad", stdin=alone.out)
 
     def kill_a_busy_worker():
         pids, deadline = client.run(lambda: __import__("os").getpid()), time.monotonic() + 60

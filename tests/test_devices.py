@@ -10,7 +10,7 @@ from support import QUICK, planted_bags, puad, refusal, write
 
 import pumacli
 from pumacli.bags import Bags
-from pumacli.methods import puma
+from pumacli.methods import nets, puma
 from pumacli.methods.registry import METHODS
 from pumacli.methods.task import Task
 from pumacli.methods.vae.model import VaePu
@@ -33,6 +33,15 @@ def test_vae_pu_stays_on_its_device():
     networks.classifier_step()
     networks.picked_step(unlabeled[:9], unlabeled[9:], 0.1)
     assert networks.generate(7).is_meta and all(parameter.is_meta for parameter in networks.generator.parameters())
+
+
+@pytest.mark.parametrize(("device", "waits"), [("cuda", False), ("mps", True)])
+def test_only_cuda_copies_without_waiting(device, waits):
+    """MPS would read the source after it is freed."""
+    with patch.object(torch.Tensor, "to") as to:
+        nets.tensor(np.ones(3), device)
+        puma.Backend(device).put(np.ones(3))
+    assert [call.kwargs["non_blocking"] for call in to.call_args_list] == [not waits] * 2
 
 
 def test_a_missing_gpu_is_an_error():

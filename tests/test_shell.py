@@ -115,6 +115,15 @@ def test_the_sample_data_is_what_its_generator_writes():
         pd.testing.assert_frame_equal(pd.read_csv(SAMPLE / name), pd.read_csv(write(name, content)), rtol=0.01)
 
 
+def test_completion():
+    done = shell(
+        """SHELL=bash _TYPER_COMPLETE_TEST_DISABLE_SHELL_DETECTION=1 puad --show-completion bash > script; . ./script
+        try() { COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _puad_completion puad; echo "${COMPREPLY[@]}"; }
+        try puad sc; try puad score --fail; try puad train --method vae"""
+    )
+    assert done.stdout.splitlines() == ["score", "--fail-on-alert", "vae-pu vae-pu-occ"], done.stderr
+
+
 def test_version_and_methods():
     assert puad("--version").out == f"puad {pumacli.__version__}\n"
     assert len(puad("methods").out.splitlines()) == 19 and "weighted-noisy-or" in puad("methods", "puma").out

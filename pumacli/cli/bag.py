@@ -1,13 +1,15 @@
 """`puad bag`."""
 
-import json
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated, Any
 
 from pumacli.cli import flags
 from pumacli.cli.flags import Text, Texts, argument, flag
-from pumacli.cli.shell import aligned, inputs_or_stdin, show
-from pumacli.errors import UsageError
+from pumacli.cli.shell import aligned, inputs_or_stdin, show, show_json
+from pumacli.errors import UsageError, counted, listing
+
+SHOWN_FILES, SHOWN_MACHINES, SHOWN_WORDS = 5, 20, 4
 
 
 def run(
@@ -49,7 +51,10 @@ def run(
         from pumacli.windows.survey import survey_readings
 
         survey = survey_readings(inputs, reader, recipe, logs)
-        print(json.dumps(survey, indent=2), flush=True) if as_json else show(_survey_lines(survey))
+        if as_json:
+            show_json(survey)
+        else:
+            show(_survey_lines(survey))
         return
     format_for(output, form)
     check_targets([output], [*inputs, *logs.inputs])
@@ -58,30 +63,36 @@ def run(
             writer.write(table)
 
 
-def _survey_lines(survey: dict[str, Any]) -> list[str]:
-    lines = []
-    for file in survey["files"][:5]:
-        lines += [
-            f"{file['file']}: {file['format']}; {file['layout']}",
-            f"  time: {file['time_column']} ({file['time_format']})",
-        ]
-        lines += [f"  not a sensor: {name} ({why})" for name, why in file["ignored"].items()]
-    lines += [f"... and {len(survey['files']) - 5} more files"] * (len(survey["files"]) > 5)
-    lines.append(f"{survey['rows']:,} rows, {survey['start']} to {survey['end']}, step {survey['step'] or 'unknown'}")
-    lines += [f"machines: {', '.join(survey['machines'][:20])}"] * bool(survey["machines"])
-    rows: list[list[object]] = [["sensor", "missing", "min", "max", "gaps", "flat stretches", "rejected cells"]]
-    for sensor in survey["sensors"]:
-        gaps = f"{sensor['gaps']:,}" + f" (longest {sensor['longest_gap']})" * bool(sensor["gaps"])
-        flat = f"{sensor['flat_stretches']:,}" + f" (longest {sensor['longest_flat_readings']:,} rows)" * bool(
-            sensor["flat_stretches"]
-        )
-        low, high = ("" if sensor[end] is None else f"{sensor[end]:.6g}" for end in ("min", "max"))
-        rejected = ", ".join(f"{word} ({times:,})" for word, times in list(sensor["rejected"].items())[:4])
-        rows.append([sensor["name"], f"{sensor['missing_share']:.1%}", low, high, gaps, flat, rejected])
-    lines += ["", *aligned(rows), ""]
+def _with_longest(count: int, longest: object) -> str:
+    return f"{count:,} (longest {longest})" if count else "0"
+
+
+def _sensor_row(sensor: dict[str, Any]) -> list[str]:
+    return [
+        sensor["name"],
+        f"{sensor['missing_share']:.1%}",
+        *("" if sensor[end] is None else f"{sensor[end]:.6g}" for end in ("min", "max")),
+        _with_longest(sensor["gaps"], sensor["longest_gap"]),
+        _with_longest(sensor["flat_stretches"], f"{sensor['longest_flat_readings']:,} rows"),
+        ", ".join(f"{word} ({times:,})" for word, times in list(sensor["rejected"].items())[:SHOWN_WORDS]),
+    ]
+
+
+def _survey_lines(survey: dict[str, Any]) -> Iterator[str]:
+    for file in survey["files"][:SHOWN_FILES]:
+        yield f"{file['file']}: {file['format']}; {file['layout']}"
+        yield f"  time: {file['time_column']} ({file['time_format']})"
+        yield from (f"  not a sensor: {name} ({why})" for name, why in file["ignored"].items())
+    if more := survey["files"][SHOWN_FILES:]:
+        yield f"... and {counted(len(more), 'more file')}"
+    yield f"{survey['rows']:,} rows, {survey['start']} to {survey['end']}, step {survey['step'] or 'unknown'}"
+    if survey["machines"]:
+        yield f"machines: {listing(survey['machines'], SHOWN_MACHINES)}"
+    header = ["sensor", "missing", "min", "max", "gaps", "flat stretches", "rejected cells"]
+    yield from ("", *aligned([header, *map(_sensor_row, survey["sensors"])]), "")
     if met := survey.get("events"):
-        lines.append(
+        yield (
             f"fault log: {met['read']:,} entries read, {met['used']:,} used, {met['outside']:,} outside the data; "
             f"they flag {met['cells']:,} of {met['of_cells']:,} bags"
         )
-    return [*lines, "suggested: --window {window} --bag {bag}".format(**survey["suggested"])]
+    yield "suggested: --window {window} --bag {bag}".format(**survey["suggested"])

@@ -39,7 +39,7 @@ def run(
     with chdir(path):
         for step in STEPS:
             log.info(f"\n$ puad {step}")
-            arguments = shlex.split(step) + ["--quiet"] * (not log.isEnabledFor(logging.INFO))
+            arguments = shlex.split(step if log.isEnabledFor(logging.INFO) else f"{step} --quiet")
             if status := context.find_root().command.main(arguments, "puad", standalone_mode=False):
                 raise typer.Exit(status)
     log.info(f"\nOpen {path / 'report.html'} to see the week.")

@@ -1,13 +1,13 @@
 """`puad eval`."""
 
-import json
 from typing import Annotated
 
 from pumacli.cli import flags
 from pumacli.cli.flags import Text, Texts, argument, flag
-from pumacli.cli.shell import aligned, inputs_or_stdin, progress, show
+from pumacli.cli.shell import aligned, inputs_or_stdin, progress, show, show_json
 from pumacli.errors import PuadError, UsageError, counted
 from pumacli.log import log
+from pumacli.methods.registry import METHODS
 
 
 def run(
@@ -19,7 +19,9 @@ def run(
     report: flags.Report = None,
     review: Annotated[Text, flag("Write the likeliest unflagged episodes, to be marked.", metavar="FILE")] = None,
     prior: flags.Prior = None,
-    method: Annotated[Texts, flag("Cross-validate these methods, like auto,puma,iforest.", metavar="NAMES")] = None,
+    method: Annotated[
+        Texts, flag("Cross-validate these methods, like auto,puma,iforest.", metavar="NAMES", offers=METHODS)
+    ] = None,
     folds: Annotated[int | None, flag("Default: 4.", metavar="N")] = None,
     split: Annotated[str, flag("time, stratified or machine. Default: time for a series.", metavar="HOW")] = "auto",
     label_frequency: Annotated[
@@ -81,7 +83,7 @@ def run(
 
         write_evaluation_report(report, figures, scores, table if method else None)
     if as_json:
-        print(json.dumps(figures, indent=2, allow_nan=False), flush=True)
+        show_json(figures)
     else:
         show(line for part in display.sections(figures) for line in (part.title, *aligned(part.rows), *part.notes, ""))
 

@@ -1,5 +1,6 @@
 """Flags that several commands share."""
 
+from collections.abc import Collection
 from typing import Annotated, Any
 
 import typer
@@ -9,8 +10,10 @@ from pumacli.errors import UsageError
 from pumacli.io.options import EventOptions, ReadOptions
 
 
-def flag(help: str, *names: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
+def flag(help: str, *names: str, metavar: str | None = None, offers: Collection[str] = ()) -> Any:
+    """`offers` are the values that the shell completes."""
+    completion = (lambda: list(offers)) if offers else None
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False, autocompletion=completion)
 
 
 def argument(help: str, metavar: str) -> Any:

@@ -4,7 +4,7 @@ import json
 from typing import Annotated
 
 from pumacli.cli import flags
-from pumacli.cli.shell import aligned, show
+from pumacli.cli.shell import aligned, show, show_json
 from pumacli.methods.settings import as_text
 
 
@@ -15,10 +15,9 @@ def run(*, model: Annotated[str, flags.argument("A model file.", "MODEL")], as_j
 
     loaded = load_model(model)
     record, recipe = loaded.training, loaded.recipe
-    words = [
-        *verdict.sentences(record["verdict"]),
-        *(f"Warning: {w}" for w in [verdict.warning(record["verdict"])] if w),
-    ]
+    words = verdict.sentences(record["verdict"])
+    if warning := verdict.warning(record["verdict"]):
+        words.append(f"Warning: {warning}")
     thresholds = {
         "instance": None if loaded.detector.bags_only else loaded.instance.threshold,
         "bag": loaded.bag.threshold,
@@ -26,10 +25,10 @@ def run(*, model: Annotated[str, flags.argument("A model file.", "MODEL")], as_j
     if as_json:
         facts = {"format": FORMAT, **record, "thresholds": thresholds, "machines": loaded.scaling.machines}
         facts |= {"verdict": record["verdict"] | {"text": " ".join(words)}, "features": loaded.features}
-        print(json.dumps(facts | {"recipe": recipe and json.loads(recipe.to_json())}, indent=2), flush=True)
+        show_json(facts | {"recipe": recipe and json.loads(recipe.to_json())})
         return
     rows = {
-        "method": f"{record['method']}{', preset paper' * bool(record['preset'])}, seed {record['seed']}",
+        "method": f"{record['method']}{', preset paper' if record['preset'] else ''}, seed {record['seed']}",
         "settings": " ".join(f"{name}={as_text(value)}" for name, value in record["settings"].items()),
         "weights": ", ".join(f"{name} {weight:.0%}" for name, weight in record["details"].get("weights", {}).items()),
         "trained on": (

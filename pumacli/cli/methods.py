@@ -1,7 +1,7 @@
 """`puad methods`."""
 
-from dataclasses import fields
-from typing import Annotated
+from dataclasses import Field, fields
+from typing import Annotated, Any
 
 from pumacli.cli.flags import Text, argument
 from pumacli.cli.shell import aligned, show
@@ -15,15 +15,13 @@ def run(*, name: Annotated[Text, argument("A method, to list its settings.", "[N
         show(aligned([(name, method.summary) for name, method in METHODS.items()]))
         return
     module = find_method(name).load()
-    rows = [
-        (
-            entry.name,
-            as_text(entry.default),
-            as_text(getattr(module.PAPER, entry.name)),
-            entry.metadata["help"] + choices,
-        )
-        for entry in fields(module.Settings)
-        for choices in [f": {', '.join(entry.metadata['choices'])}" * (len(entry.metadata["choices"]) > 1)]
-    ]
+    rows = [_setting_row(entry, module.PAPER) for entry in fields(module.Settings)]
     table = aligned([("--set", "default", "paper", ""), *rows]) if rows else ["It has no settings."]
     show([f"{name}: {METHODS[name].summary}", "", *table])
+
+
+def _setting_row(entry: Field[Any], paper: object) -> tuple[str, ...]:
+    meaning, choices = entry.metadata["help"], entry.metadata["choices"]
+    if len(choices) > 1:
+        meaning += f": {', '.join(choices)}"
+    return entry.name, as_text(entry.default), as_text(getattr(paper, entry.name)), meaning

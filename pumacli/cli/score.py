@@ -75,9 +75,9 @@ def run(
         reader=reader,
     )
     inputs = inputs_or_stdin(data)
-    destinations = [Destination(level, output, form, append)] + [Destination("bag", bags_out, None, append)] * bool(
-        bags_out
-    )
+    destinations = [Destination(level, output, form, append)]
+    if bags_out:
+        destinations.append(Destination("bag", bags_out, None, append))
     check_targets([output, bags_out, state, report], [model, *inputs, *logs.inputs])
     collected: dict[str, list[Table]] = {}
     job = Job(load_model(model), options, destinations, ("instance", "alert", "features") if report else (), collected)

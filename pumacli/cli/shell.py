@@ -1,6 +1,7 @@
 """Shell manners, in one place: where messages go, exit statuses, pipes and progress bars."""
 
 import inspect
+import json
 import logging
 import os
 import sys
@@ -45,6 +46,10 @@ def tell(message: str) -> None:
 
 def show(lines: Iterable[str]) -> None:
     print(printable("\n".join(lines)), flush=True)
+
+
+def show_json(facts: object) -> None:
+    print(json.dumps(facts, indent=2, allow_nan=False), flush=True)
 
 
 def aligned(rows: Sequence[Sequence[object]]) -> list[str]:

@@ -7,14 +7,16 @@ from pumacli.cli.flags import Text, Texts, argument, flag
 from pumacli.cli.shell import inputs_or_stdin, progress
 from pumacli.errors import counted
 from pumacli.log import log
-from pumacli.methods.registry import DEFAULT_METHOD
+from pumacli.methods.registry import DEFAULT_METHOD, METHODS
 
 
 def run(
     *,
     tables: Annotated[Texts, argument("Bag tables; - is standard input.", "TABLE...")] = None,
     output: Annotated[str, flag("The model file.", "--output", "-o", metavar="FILE")],
-    method: Annotated[str, flag("`puad methods` lists them. Default: auto.", metavar="NAME")] = DEFAULT_METHOD,
+    method: Annotated[
+        str, flag("`puad methods` lists them. Default: auto.", metavar="NAME", offers=METHODS)
+    ] = DEFAULT_METHOD,
     preset: flags.Preset = None,
     prior: flags.Prior = None,
     alerts_per_week: Annotated[

@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from types import TracebackType
 from typing import Generic, Self, TypeVar
 
 import numpy as np
@@ -35,7 +34,7 @@ class RunStore(Generic[Tag]):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         self.file.close()
 
     def add(self, tag: Tag, keys: np.ndarray, records: np.ndarray) -> None:

@@ -164,8 +164,8 @@ class TableReader:
         column = self.roles[name]
         if name in self.times:
             times = self.times[name].parse(block).times
-            for row in np.flatnonzero(rows & (times == NO_TIME))[:1]:
-                raise self.times[name].unreadable(self.raw, block, int(row))
+            if (timeless := rows & (times == NO_TIME)).any():
+                raise self.times[name].unreadable(self.raw, block, int(timeless.argmax()))
             return as_times(times)
         if name in MARK_COLUMNS:
             return read_marks(self.raw, block, column, rows)

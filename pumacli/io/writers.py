@@ -92,7 +92,7 @@ class TableWriter:
     def _write_text(self, table: Table) -> None:
         if table.recipe:
             recipe = texts("", len(table))
-            recipe[: not self.started] = table.recipe
+            recipe[:1] = "" if self.started else table.recipe
             table = table.with_columns(recipe=recipe)
         if self.form == "csv" and not self.started:
             self.file.write(csv_header(table))
@@ -117,7 +117,7 @@ class TableWriter:
         columns = [[printable(name), *map(shown, cells)] for name, cells in _with_text_times(table).to_pydict().items()]
         widths = [max(map(len, column)) for column in columns]
         self.widths = np.maximum(widths, self.widths or 0).tolist()
-        for row in list(zip(*columns, strict=True))[self.started :]:
+        for row in list(zip(*columns, strict=True))[1 if self.started else 0 :]:
             self.file.write(("  ".join(map(str.ljust, row, self.widths)).rstrip() + "\n").encode())
 
     def close(self) -> None:

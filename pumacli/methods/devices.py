@@ -36,6 +36,11 @@ def choose_device(requested: str, gpu_is_faster: bool) -> str:
     return requested
 
 
+def copies_ahead(device: object) -> bool:
+    """CUDA stages a copy before it returns, so no step need wait for it. Other devices may read freed memory."""
+    return str(device).startswith("cuda")
+
+
 def is_out_of_memory(error: RuntimeError) -> bool:
     """CUDA has an exception class for this, but MPS only says it."""
     return "out of memory" in str(error).lower()

@@ -76,10 +76,8 @@ def mahalanobis(task: Task) -> Member:
     """Fitted twice, the second time without the farthest rows, which are the likeliest unflagged faults."""
 
     def fit(bags: np.ndarray) -> Scorer:
-        width = task.bags.x.shape[1]
-        x = unflagged_rows(task, bags, COVARIANCE_ROWS if width <= MOST_AXES else WIDE_COVARIANCE_ROWS).astype(
-            np.float64
-        )
+        most = COVARIANCE_ROWS if task.bags.x.shape[1] <= MOST_AXES else WIDE_COVARIANCE_ROWS
+        x = unflagged_rows(task, bags, most).astype(np.float64)
         distance = _shrunk_covariance(x).score(x)
         return _shrunk_covariance(x[distance <= np.quantile(distance, KEPT_SHARE)])
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from pumacli.errors import DivergedError
+from pumacli.methods.devices import copies_ahead
 from pumacli.scorers.networks import Network
 
 LEAK = 0.1
@@ -25,7 +26,7 @@ def perceptron(sizes: list[int], rng: np.random.Generator) -> nn.Sequential:
 
 def tensor(array: np.ndarray, device: str | torch.device) -> Tensor:
     values = np.array(array, dtype=np.float32 if array.dtype.kind in "fb" else np.int64)
-    return torch.from_numpy(values).to(device, non_blocking=True)
+    return torch.from_numpy(values).to(device, non_blocking=copies_ahead(device))
 
 
 def draw(rows: Tensor, size: int, rng: np.random.Generator) -> Tensor:

@@ -29,12 +29,12 @@ def export_trees(trees: Sequence[Any], values: Sequence[np.ndarray]) -> Forest:
 
 def join_forests(forests: Sequence[Forest]) -> Forest:
     starts = np.cumsum([0, *(len(forest.value) for forest in forests[:-1])], dtype=np.int32)
-    links = (
-        np.concatenate([getattr(f, name) + start for f, start in zip(forests, starts, strict=True)])
-        for name in ("roots", "children")
-    )
     return Forest(
-        *links, *(np.concatenate([getattr(f, name) for f in forests]) for name in ("feature", "threshold", "value"))
+        roots=np.concatenate([forest.roots + start for forest, start in zip(forests, starts, strict=True)]),
+        children=np.concatenate([forest.children + start for forest, start in zip(forests, starts, strict=True)]),
+        feature=np.concatenate([forest.feature for forest in forests]),
+        threshold=np.concatenate([forest.threshold for forest in forests]),
+        value=np.concatenate([forest.value for forest in forests]),
     )
 
 

@@ -53,10 +53,8 @@ class Tracker:
             episode = self.open.setdefault(entity, Episode(entity, first, last, 0, probability[:0], scored.x[:0]))
             probabilities = np.concatenate([episode.probabilities, probability[run]])
             strongest = np.argsort(-probabilities, kind="stable")[:EXPLAINED_WINDOWS]
-            episode.probabilities, episode.x = (
-                probabilities[strongest],
-                np.vstack([episode.x, scored.x[run]])[strongest],
-            )
+            episode.probabilities = probabilities[strongest]
+            episode.x = np.vstack([episode.x, scored.x[run]])[strongest]
             episode.end, episode.windows = last, episode.windows + len(run)
             if not episode.announced and episode.end - episode.start >= self.min_length:
                 episode.announced = True

@@ -78,8 +78,9 @@ class Health:
         shares = dict(zip(self.model.features, drift.far / drift.rows, strict=True))
         far = [sensor for sensor, feature in level_columns(shares).items() if shares[feature] > DRIFT_SHARE]
         if far:
+            where = f"{entity}: " if entity else ""
             log.warning(
-                f"{entity}{': ' * bool(entity)}{listing(far)} drifted: far from the training level in most of the last "
+                f"{where}{listing(far)} drifted: far from the training level in most of the last "
                 f"{drift.rows:,} windows. If that is the new normal and no fault, it is time to retrain."
             )
         drift.far, drift.rows = np.zeros_like(drift.far), 0
@@ -88,8 +89,9 @@ class Health:
         """Says each thing once, and forgets it."""
         for episode in self.announced:
             span = f"{show_time(episode.start, zone)} to {show_time(episode.end, zone)}"
-            where, why = f" on {episode.entity}" * bool(episode.entity), episode.sensors(explainer)
-            log.warning(f"alert{where}, {span}, probability {episode.probabilities[0]:.3f}{': ' * bool(why)}{why}")
+            where, sensors = f" on {episode.entity}" if episode.entity else "", episode.sensors(explainer)
+            why = f": {sensors}" if sensors else ""
+            log.warning(f"alert{where}, {span}, probability {episode.probabilities[0]:.3f}{why}")
         self.announced = []
         for status, what in ((FROZEN, "frozen on one value"), (MISSING_SENSOR, "without readings")):
             counts = {sensor: count for (kind, sensor), count in self.ailing.items() if kind == status and count}
@@ -115,21 +117,21 @@ class Health:
         if ongoing and not self.alerts:
             news = f"no new alert, {ongoing:,} going on"
         threshold = getattr(self.model, self.level).threshold
-        highest = f"highest probability {self.highest:.3g}, threshold {threshold:.3g}, " * bool(self.scored)
+        highest = f"highest probability {self.highest:.3g}, threshold {threshold:.3g}, " if self.scored else ""
         log.info(f"Scored {counted(self.scored, unit)}{others}: {highest}{news}.")
 
 
 def staleness(newest: dict[str, int], zone: str | None, max_age: int | None) -> str | None:
     """A complaint about the machines whose newest reading is too old."""
-    now = now_on_clock(zone)
-    if max_age is not None and (latest := max(newest.values(), default=now)) > now + CLOCK_SLACK:
-        return f"a reading is dated {show_time(latest, zone)}, in the future, so the data's age is unknown. Mend it."
-    stale = {entity: time for entity, time in newest.items() if max_age is not None and now - time > max_age}
-    if not stale or max_age is None:
+    if max_age is None:
         return None
-    whose, oldest = f" of {listing(stale)}" * any(stale), min(stale.values())
+    now = now_on_clock(zone)
+    if (latest := max(newest.values(), default=now)) > now + CLOCK_SLACK:
+        return f"a reading is dated {show_time(latest, zone)}, in the future, so the data's age is unknown. Mend it."
+    if not (stale := {entity: time for entity, time in newest.items() if now - time > max_age}):
+        return None
+    whose, oldest = f" of {listing(stale)}" if any(stale) else "", min(stale.values())
     return (
-        f"stale data: the newest reading{whose} is from {show_time(oldest, zone)}, "
-        f"{format_duration(now - oldest)} ago, "
-        f"and --max-age allows {format_duration(max_age)}. Check the feed."
+        f"stale data: the newest reading{whose} is from {show_time(oldest, zone)}, {format_duration(now - oldest)} "
+        f"ago, and --max-age allows {format_duration(max_age)}. Check the feed."
     )

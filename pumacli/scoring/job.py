@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
+from itertools import chain
 
+from pumacli.durations import SECOND
 from pumacli.errors import NoReadingsError, PuadError, UsageError
 from pumacli.io.sources import Input, is_path, open_sources
 from pumacli.io.table import Table
@@ -99,19 +101,18 @@ class Job:
         feed, began = RawFeed(session, []), now_on_clock("UTC")
         for batch in follow_chunks(str(inputs[0]), feed.readings):
             if batch:
-                self._deliver(self._with_headers(feed, feed.pieces(False, batch)))
-            elif batch is None and max_age is not None and now_on_clock("UTC") - began > min(max_age, 10**6):
-                silent = not session.newest and now_on_clock("UTC") - began > max_age
-                if silent or staleness(session.newest, session.zone, max_age):
-                    break
-        self._deliver(self._with_headers(feed, feed.pieces(self.options.flush or not self.state, [])))
+                self._deliver(chain(feed.pieces(False, batch), feed.headers()))
+            elif batch is None and max_age is not None and self._has_died(now_on_clock("UTC") - began, max_age):
+                break
+        self._deliver(chain(feed.pieces(self.options.flush or not self.state, []), feed.headers()))
         if not feed.new_rows and not session.health.statuses.total():
             self.empty = "nothing to score: no new reading came. Check the feed."
 
-    @staticmethod
-    def _with_headers(feed: RawFeed, pieces: Iterator[Piece]) -> Iterator[Piece]:
-        yield from pieces
-        yield from feed.headers()
+    def _has_died(self, waited: int, max_age: int) -> bool:
+        """Whether an idle feed is past `--max-age`. It is given a moment to deliver what it had in store."""
+        if not self.session.newest:
+            return waited > max_age
+        return waited > min(max_age, SECOND) and bool(staleness(self.session.newest, self.session.zone, max_age))
 
     def _deliver(self, pieces: Iterator[Piece]) -> None:
         """The state moves on only once the output is safe and the alerts have been told."""

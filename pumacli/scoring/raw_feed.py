@@ -12,6 +12,7 @@ from pumacli.io.options import ReadOptions
 from pumacli.io.readings import Readings
 from pumacli.io.rows import MARK
 from pumacli.io.sources import Source
+from pumacli.io.text_table import LastLine
 from pumacli.io.vocabulary import fold
 from pumacli.io.zones import show_time, zone_name
 from pumacli.log import log
@@ -30,7 +31,7 @@ WILD_JUMP = DAY
 
 
 def lacking_columns(name: str, missing: list[str], present: Iterable[str]) -> PuadError:
-    more = f" (and {len(missing) - 1} more)" * (len(missing) > 1)
+    more = f" (and {len(missing) - 1} more)" if missing[1:] else ""
     return PuadError(
         f'{name} lacks column "{missing[0]}"{more}, '
         f"which the model needs.{closest(missing[0], present)} Rename it or retrain."
@@ -62,8 +63,8 @@ class RawFeed:
             decimal={"point": ".", "comma": ","}.get(stored.decimal or "", stored.decimal) or habits.decimal,
         )
         expected = {sensor: self.recipe.units.get(sensor, "") for sensor in self.recipe.sensors}
-        last_line = "wait" if options.state and not options.flush else "judge"
-        self.readings = Readings(sources, self.recipe.reader, habits, expected, last_line)  # type: ignore[arg-type]
+        last_line: LastLine = "wait" if options.state and not options.flush else "judge"
+        self.readings = Readings(sources, self.recipe.reader, habits, expected, last_line)
         self.marks: Marks | None = None
         self.marked = {
             name for name, given in (("label", options.logs.events), ("truth", options.logs.truth)) if len(given)
@@ -125,17 +126,15 @@ class RawFeed:
         self.checked, readings, session = True, self.readings, self.session
         name, seen = readings.understood[0].file, set(map(fold, readings.seen_columns))
         missing = [sensor for sensor in self.recipe.sensors if fold(sensor) not in seen and sensor not in tally.live]
+        unused = readings.seen_columns - set(self.recipe.sensors)
         # In a long layout a tag that sent nothing has no rows, which is for the status to say.
         if missing and (not readings.long_columns or (whole and len(missing) == len(self.recipe.sensors))):
-            raise lacking_columns(name, missing, readings.seen_columns - set(self.recipe.sensors))
+            raise lacking_columns(name, missing, unused)
         if session.newest and (readings.zone is None) != (session.zone is None):
             raise PuadError(
                 f"{name} and the readings before it differ in having a time zone. Give --tz, or start a new state."
             )
         if missing and whole and not session.options.continues:
-            log.warning(
-                f"{name} has no rows of "
-                f"{listing(missing)}.{closest(missing[0], readings.seen_columns - set(self.recipe.sensors))}"
-            )
+            log.warning(f"{name} has no rows of {listing(missing)}.{closest(missing[0], unused)}")
         session.zone = readings.zone
         report_cells(readings, tally)

@@ -104,10 +104,10 @@ def with_gaps(table: Table, previous_end: int | None, bag_grid: Grid) -> Table:
         return table
     gaps = table.take(after)
     blanks = {name: np.full(len(after), np.nan) for name, column in gaps.columns.items() if column.dtype.kind == "f"}
-    blanks |= {"sensors": texts("", len(after))} if "sensors" in table else {}
-    blanks |= (
-        {"bag": as_times(bag_grid.floor(before[after]))} if "bag" in table and table["bag"].dtype.kind == "M" else {}
-    )
+    if "sensors" in table:
+        blanks["sensors"] = texts("", len(after))
+    if "bag" in table and table["bag"].dtype.kind == "M":
+        blanks["bag"] = as_times(bag_grid.floor(before[after]))
     gaps = gaps.with_columns(
         **blanks, start=as_times(before[after]), end=gaps["start"], status=texts(NO_DATA, len(after))
     )
@@ -121,11 +121,9 @@ def bag_rows(table: Table) -> Table:
     ordered = table.take(np.argsort(codes, kind="stable"))
     firsts = offsets_of(np.bincount(codes))[:-1]
     columns = dict(ordered.select("entity", "bag").take(firsts).columns)
-    for name, reduce in (
-        ("start", np.minimum),
-        ("end", np.maximum),
-        *((n, np.fmax) for n in ("label", "truth", "bag_prob", "bag_alert")),
-    ):
+    reducers: dict[str, np.ufunc] = {"start": np.minimum, "end": np.maximum}
+    reducers |= dict.fromkeys(("label", "truth", "bag_prob", "bag_alert"), np.fmax)
+    for name, reduce in reducers.items():
         if name in table:
             columns[name] = reduce.reduceat(ordered[name], firsts) if len(table) else ordered[name]
     names = [*sorted(set(table["status"]) - {OFF}), OFF]

@@ -53,7 +53,7 @@ def _sensors(readings: Readings, tally: Tally) -> tuple[str, ...]:
         )
     ignored |= {name: "no numbers" for name in names if name not in sensors and not name.startswith("column ")}
     if notes := [f'"{name}" ({why})' for name, why in ignored.items() if why != "dropped"]:
-        log.info(f"Not sensors: {', '.join(notes[:8])}{' and more' * (len(notes) > 8)}.")
+        log.info(f"Not sensors: {', '.join(notes[:8])}{' and more' if notes[8:] else ''}.")
     return sensors
 
 

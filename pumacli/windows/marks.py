@@ -68,7 +68,8 @@ class Coverage:
     of_cells: int
 
     def sentence(self, name: str, cell: str) -> str:
-        left_out = f"{self.read - self.used - self.outside:,} left out, " * (self.read > self.used + self.outside)
+        filtered = self.read - self.used - self.outside
+        left_out = f"{filtered:,} left out, " if filtered else ""
         return (
             f"{name}: {counted(self.read, 'entry', 'entries')} read, {left_out}{self.used:,} used, "
             f"{self.outside:,} outside the data; they mark {self.cells:,} of {counted(self.of_cells, cell)}."

@@ -77,7 +77,7 @@ class Recipe:
         return [f"{sensor}__{statistic}" for sensor in self.sensors for statistic in STATISTICS]
 
     def grid_text(self) -> str:
-        moved = f", offset {'-' * (self.offset < 0)}{format_duration(abs(self.offset))}" if self.offset else ""
+        moved = f", offset {'-' if self.offset < 0 else ''}{format_duration(abs(self.offset))}" if self.offset else ""
         zone = f", {self.reader.tz}" if self.reader.tz else ""
         return f"{format_duration(self.window)} windows in {format_duration(self.bag)} bags{moved}{zone}"
 

@@ -26,9 +26,10 @@ def hinge(value: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def bag_prior(task: Task) -> float:
+    if task.prior and (task.bags.sizes == 1).all():
+        return task.prior
     summaries = Bags(extremes(task.bags), np.arange(len(task.bags) + 1))
-    is_plain = task.prior is not None and (task.bags.sizes == 1).all()
-    return task.prior if is_plain and task.prior else best_bin_prior(replace(task, bags=summaries), task.flagged)
+    return best_bin_prior(replace(task, bags=summaries), task.flagged)
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,12 @@ class Basis:
     @classmethod
     def of(cls, task: Task, kind: str, degree: int = 1) -> "Basis":
         x = extremes(task.bags).astype(np.float64)
-        centres = x[
-            np.concatenate([task.sample(np.flatnonzero(side), CENTRES // 2) for side in (task.flagged, ~task.flagged)])
-        ]
-        usual = (
-            np.median(squared_distances(centres, centres)) * 2 if kind == "gaussian" else np.mean((x**2).sum(axis=1))
-        )
+        chosen = [task.sample(np.flatnonzero(side), CENTRES // 2) for side in (task.flagged, ~task.flagged)]
+        centres = x[np.concatenate(chosen)]
+        if kind == "gaussian":
+            usual = np.median(squared_distances(centres, centres)) * 2
+        else:
+            usual = np.mean((x**2).sum(axis=1))
         gamma = float(1 / max(usual, 1e-9))
         kernel = Kernel(kind, centres, np.zeros(len(centres)), 0.0, gamma, degree)
         return cls(kernel, kernel_matrix(x, centres, kind, gamma, degree))
@@ -57,14 +58,12 @@ class Basis:
         def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
             weights = parameters[1:]
             value, by_bag = risk(self.values @ weights + parameters[0])
-            return value + penalty / 2 * weights @ weights, np.append(
-                by_bag.sum(), by_bag @ self.values + penalty * weights
-            )
+            gradient = np.append(by_bag.sum(), by_bag @ self.values + penalty * weights)
+            return value + penalty / 2 * weights @ weights, gradient
 
         start = np.zeros(self.values.shape[1] + 1) if start is None else start
         return minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 150}).x
 
     def as_fit(self, parameters: np.ndarray) -> Fit:
-        return Fit(
-            Detector(replace(self.kernel, weights=parameters[1:], bias=float(parameters[0])), EXTREMES, bags_only=True)
-        )
+        kernel = replace(self.kernel, weights=parameters[1:], bias=float(parameters[0]))
+        return Fit(Detector(kernel, EXTREMES, bags_only=True))

@@ -29,9 +29,8 @@ PAPER = Settings()
 
 def risks(labelled: Tensor, marginal: Tensor, prior: float) -> tuple[Tensor, Tensor]:
     """The risk on positives, and that on negatives, which is the whole sample's less the positives' part."""
-    return prior * torch.sigmoid(-labelled).mean(), torch.sigmoid(marginal).mean() - prior * torch.sigmoid(
-        labelled
-    ).mean()
+    on_positives = prior * torch.sigmoid(-labelled).mean()
+    return on_positives, torch.sigmoid(marginal).mean() - prior * torch.sigmoid(labelled).mean()
 
 
 def fit_network(task: Task, settings: Settings, objective: Callable[[Tensor, Tensor], Tensor]) -> Fit:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pumacli.errors import DivergedError
+from pumacli.methods.devices import copies_ahead
 from pumacli.methods.puma.losses import PENALTY, Array
 from pumacli.scorers.networks import Autoencoders
 
@@ -33,7 +34,9 @@ class Backend:
 
     def put(self, array: np.ndarray) -> Array:
         array = array.astype(np.float32, copy=False) if array.dtype.kind == "f" else array
-        return array if self.xp is np else self.xp.from_numpy(array).to(self.device, non_blocking=True)
+        if self.xp is np:
+            return array
+        return self.xp.from_numpy(array).to(self.device, non_blocking=copies_ahead(self.device))
 
     def get(self, array: Array) -> np.ndarray:
         return array.copy() if self.xp is np else array.cpu().numpy()

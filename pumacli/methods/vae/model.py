@@ -130,12 +130,10 @@ class VaePu:
         """The same with picked rows. Noise on the inputs moves g's boundary to where rows are few."""
         size = self.settings.batch // 2
         x = torch.cat([draw(rows, size, self.rng) for rows in (self.labelled, hidden, rest)])
-        on_labelled, on_hidden, on_rest = self.classifier(x + jitter * noise_like(x, self.rng) if jitter else x).split(
-            size
-        )
-        self.classifier_optimiser.minimise(
-            losses.picked_risk(on_labelled, on_hidden, on_rest, self.labelled_share, self.prior)
-        )
+        logits = self.classifier(x + jitter * noise_like(x, self.rng) if jitter else x)
+        on_labelled, on_hidden, on_rest = logits.split(size)
+        risk = losses.picked_risk(on_labelled, on_hidden, on_rest, self.labelled_share, self.prior)
+        self.classifier_optimiser.minimise(risk)
 
     def reset_classifier(self) -> None:
         sizes = [self.labelled.shape[1], *self.settings.classifier, 1]

@@ -18,6 +18,7 @@ __all__ = ["PAPER", "Settings", "fit"]
 
 MOST_HELD_OUT_ROWS = 2500
 PHASES = ("pretraining", "generator", "g", "generator and label loss", "both", "g")
+PRETRAINING, GENERATOR, FIRST_G, WITH_LABEL_LOSS, BOTH, LAST_G = range(len(PHASES))
 
 
 @dataclass(frozen=True)
@@ -69,12 +70,12 @@ def train(task: Task, settings: Settings) -> Trained:
     phases = np.repeat(np.arange(len(PHASES)), np.ceil(steps).astype(int))
     for step in task.progress(range(len(phases)), "Training VAE-PU"):
         phase = phases[step]
-        if phase > 0 and (step == 0 or phases[step - 1] == 0):
+        if phase != PRETRAINING and (step == 0 or phases[step - 1] == PRETRAINING):
             networks.fit_mixture()
-        if phase == 0:
+        if phase == PRETRAINING:
             networks.pretrain_step()
-        if phase in (1, 3, 4):
-            networks.generator_step(label_loss=phase > 1)
-        if phase in (2, 4, 5):
+        if phase in (GENERATOR, WITH_LABEL_LOSS, BOTH):
+            networks.generator_step(label_loss=phase != GENERATOR)
+        if phase in (FIRST_G, BOTH, LAST_G):
             networks.classifier_step()
     return Trained(networks, projection, x, labelled, held)
