@@ -115,6 +115,11 @@ def test_the_sample_data_is_what_its_generator_writes():
         pd.testing.assert_frame_equal(pd.read_csv(SAMPLE / name), pd.read_csv(write(name, content)), rtol=0.01)
 
 
+@pytest.mark.parametrize("words", [["score"], ["info"], ["train", CLEAN]])
+def test_what_is_required_is_asked_for(words):
+    assert "Missing" in puad(*words, status=2).err
+
+
 def test_completion():
     done = shell(
         """SHELL=bash _TYPER_COMPLETE_TEST_DISABLE_SHELL_DETECTION=1 puad --show-completion bash > script; . ./script

@@ -14,7 +14,7 @@ SHOWN_FILES, SHOWN_MACHINES, SHOWN_WORDS = 5, 20, 4
 
 def run(
     *,
-    readings: Annotated[Texts, argument("Files or folders of readings; - is standard input.", "READINGS...")] = None,
+    readings: Annotated[Texts, argument("READINGS")] = None,
     window: Annotated[Text, flag("The length of an instance, like 10min.", metavar="DURATION")] = None,
     bag: Annotated[Text, flag("The length of a bag, like 4h, or its number of windows.", metavar="DURATION")] = None,
     output: Annotated[Text, flag("The bag table. Default: standard output.", "--output", "-o", metavar="FILE")] = None,
@@ -32,7 +32,10 @@ def run(
     jobs: flags.Jobs = 1,
     scheduler: flags.Scheduler = None,
 ) -> None:
-    """Cut readings into windows and bags, and flag the bags that a fault log names."""
+    """Cut readings into windows and bags, flagged by a fault log.
+
+    READINGS are files or folders, and - is standard input.
+    """
     from pumacli.io.output import check_targets
     from pumacli.io.writers import format_for, table_output
     from pumacli.io.zones import zone_name

@@ -22,10 +22,11 @@ STEPS = (
 MARKER = ".puad-demo"
 
 
-def run(
-    *, context: typer.Context, folder: Annotated[str, argument("Default: puad-demo.", "[FOLDER]")] = "puad-demo"
-) -> None:
-    """Write the readings of a simulated pump, and run the whole job on them."""
+def run(*, context: typer.Context, folder: Annotated[str, argument("FOLDER")] = "puad-demo") -> None:
+    """Run the whole job on the readings of a simulated pump.
+
+    FOLDER is where its files go. Default: puad-demo.
+    """
     from pumacli.simulated import write_sample_data
 
     path = Path(folder)

@@ -12,7 +12,7 @@ from pumacli.methods.registry import METHODS
 
 def run(
     *,
-    data: Annotated[Texts, argument("Scores, or with --method a bag table; - is standard input.", "INPUT...")] = None,
+    data: Annotated[Texts, argument("INPUT")] = None,
     truth: flags.Truth = None,
     events: Annotated[Texts, flag("A log of flagged periods, where there is no truth.", metavar="FILE")] = None,
     as_json: flags.Json = False,
@@ -36,7 +36,10 @@ def run(
     jobs: flags.Jobs = 1,
     scheduler: flags.Scheduler = None,
 ) -> None:
-    """Judge scores against true faults or flags, or cross-validate methods on a bag table."""
+    """Judge scores by faults or flags, or cross-validate methods.
+
+    INPUT is what `puad score` writes, or with --method a bag table; - is standard input.
+    """
     from pumacli.evaluation import display
     from pumacli.evaluation.figures import evaluate_scores
     from pumacli.evaluation.review import review_list

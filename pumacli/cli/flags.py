@@ -16,8 +16,9 @@ def flag(help: str, *names: str, metavar: str | None = None, offers: Collection[
     return typer.Option(*names, help=help, metavar=metavar, show_default=False, autocompletion=completion)
 
 
-def argument(help: str, metavar: str) -> Any:
-    return typer.Argument(help=help, metavar=metavar, show_default=False)
+def argument(metavar: str) -> Any:
+    """The command's docstring says what it is: each release of Typer lists arguments in its own way."""
+    return typer.Argument(metavar=metavar, hidden=True)
 
 
 Text = str | None

@@ -8,7 +8,7 @@ from pumacli.cli.shell import aligned, show, show_json
 from pumacli.methods.settings import as_text
 
 
-def run(*, model: Annotated[str, flags.argument("A model file.", "MODEL")], as_json: flags.Json = False) -> None:
+def run(*, model: Annotated[str, flags.argument("MODEL")], as_json: flags.Json = False) -> None:
     """Show what a model was trained on, its thresholds and its verdict."""
     from pumacli.model.file import FORMAT, load_model
     from pumacli.training import verdict

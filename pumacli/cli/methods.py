@@ -9,8 +9,8 @@ from pumacli.methods.registry import METHODS, find_method
 from pumacli.methods.settings import as_text
 
 
-def run(*, name: Annotated[Text, argument("A method, to list its settings.", "[NAME]")] = None) -> None:
-    """List the methods, or the settings of one."""
+def run(*, name: Annotated[Text, argument("NAME")] = None) -> None:
+    """List the methods, or the settings of the method NAME."""
     if name is None:
         show(aligned([(name, method.summary) for name, method in METHODS.items()]))
         return

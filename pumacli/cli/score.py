@@ -15,8 +15,8 @@ ALERT, DEAD_FEED = 3, 4
 
 def run(
     *,
-    model: Annotated[str, argument("A model file.", "MODEL")],
-    data: Annotated[Texts, argument("Raw readings or bag tables; - is standard input.", "INPUT...")] = None,
+    model: Annotated[str, argument("MODEL")],
+    data: Annotated[Texts, argument("INPUT")] = None,
     level: Annotated[str, flag("A row for each instance (default), bag or alert.", metavar="LEVEL")] = "instance",
     output: Annotated[Text, flag("The scores. Default: standard output.", "--output", "-o", metavar="FILE")] = None,
     form: flags.Format = None,
@@ -43,7 +43,10 @@ def run(
     jobs: flags.Jobs = 1,
     scheduler: flags.Scheduler = None,
 ) -> None:
-    """Give each window and each bag a probability, or list the alerts with their reasons."""
+    """Give windows and bags a probability, or list the alerts.
+
+    MODEL is what `puad train` writes. INPUT is raw readings or bag tables, and - is standard input.
+    """
     from pumacli.io.output import check_targets
     from pumacli.io.table import Table
     from pumacli.model.file import load_model

@@ -12,7 +12,7 @@ from pumacli.methods.registry import DEFAULT_METHOD, METHODS
 
 def run(
     *,
-    tables: Annotated[Texts, argument("Bag tables; - is standard input.", "TABLE...")] = None,
+    tables: Annotated[Texts, argument("TABLE")] = None,
     output: Annotated[str, flag("The model file.", "--output", "-o", metavar="FILE")],
     method: Annotated[
         str, flag("`puad methods` lists them. Default: auto.", metavar="NAME", offers=METHODS)
@@ -33,7 +33,10 @@ def run(
     device: flags.Device = "auto",
     reader: flags.TableReading,
 ) -> None:
-    """Fit a model to a bag table, and say how it did on held-out flags."""
+    """Fit a model to a bag table, and say how it did on held-out flags.
+
+    TABLE is what `puad bag` writes, or any table with a label column; - is standard input.
+    """
     from pumacli.io.output import check_targets
     from pumacli.io.writers import format_for, table_output
     from pumacli.model.file import save_model
