@@ -6,6 +6,7 @@ Keywords are the command line's flags, with underscores. Notes and warnings go t
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from datetime import timedelta
 from typing import Any
 
 import pandas as pd
@@ -14,7 +15,7 @@ from pumacli.errors import NoReadingsError, PuadError, UsageError, closest
 from pumacli.evaluation.crossval import FOLDS, Plan
 from pumacli.evaluation.crossval import cross_validate as run_plan
 from pumacli.evaluation.figures import evaluate_scores
-from pumacli.io.options import EventOptions, ReadOptions
+from pumacli.io.options import EventOptions, ReadOptions, split_names
 from pumacli.io.sources import Input
 from pumacli.io.table import Table, concat
 from pumacli.methods.registry import DEFAULT_METHOD
@@ -31,16 +32,31 @@ from pumacli.windows.recipe import Recipe
 
 __all__ = ["Model", "PuadError", "bag", "cross_validate", "evaluate", "load_model", "save_model", "score", "train"]
 
+Duration = str | timedelta
+
 
 def _inputs(given: Input) -> list[Input]:
-    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    return [] if given is None else list(given) if isinstance(given, list | tuple | pd.Index) else [given]
+
+
+def _text(value: object) -> str | None:
+    """A length of time or a zone, as the command line would give it."""
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f}s"
+    return None if value is None else str(value)
 
 
 def _reader(flags: Mapping[str, Any]) -> ReadOptions:
     defaults = {entry.name: entry.default for entry in fields(ReadOptions)}
     if unknown := [name for name in flags if name not in defaults]:
         raise UsageError(f'there is no option "{unknown[0]}".{closest(unknown[0], defaults)}')
-    options: dict[str, Any] = {n: tuple(map(str, _inputs(v))) if defaults[n] == () else v for n, v in flags.items()}
+    options = dict(flags)
+    for name, value in flags.items():
+        if defaults[name] == ():
+            is_listing = isinstance(value, str) and name != "na"
+            options[name] = split_names([value]) if is_listing else tuple(map(str, _inputs(value)))
+        elif name in ("tz", "hold"):
+            options[name] = _text(value)
     return ReadOptions(**options)
 
 
@@ -53,21 +69,22 @@ def _frame(table: Table) -> pd.DataFrame:
 
 def bag(
     readings: Input,
-    window: str,
-    bag: str | int,
+    window: Duration,
+    bag: Duration | int,
     *,
     events: Input = None,
     truth: Input = None,
     exclude: Input = None,
-    offset: str | None = None,
+    offset: Duration | None = None,
     off: str | None = None,
     where: str | Sequence[str] = (),
-    lead: str | None = None,
+    lead: Duration | None = None,
     **reader: Any,
 ) -> pd.DataFrame:
     """The bag table. Its recipe travels in `attrs["recipe"]`."""
-    logs = Logs(_inputs(events), _inputs(truth), _inputs(exclude), EventOptions(where=tuple(_inputs(where)), lead=lead))
-    recipe = Recipe.from_flags(window, bag, offset, off, _reader(reader))
+    log_options = EventOptions(where=tuple(_inputs(where)), lead=_text(lead))
+    logs = Logs(_inputs(events), _inputs(truth), _inputs(exclude), log_options)
+    recipe = Recipe.from_flags(str(_text(window)), str(_text(bag)), _text(offset), off, _reader(reader))
     return _frame(concat(list(bag_readings(_inputs(readings), recipe, logs))))
 
 
@@ -96,15 +113,17 @@ def score(
     level: str = "instance",
     threshold: float | None = None,
     explain: bool = False,
-    min_length: str | None = None,
-    bridge: str | None = None,
+    min_length: Duration | None = None,
+    bridge: Duration | None = None,
     exclude: Input = None,
     **reader: Any,
 ) -> pd.DataFrame:
     """Scores of raw readings or of a bag table."""
     model = model if isinstance(model, Model) else load_model(model)
     logs = Logs(exclude=_inputs(exclude))
-    options = ScoreOptions(level, threshold, None, explain, min_length, bridge, logs=logs, reader=_reader(reader))
+    options = ScoreOptions(
+        level, threshold, None, explain, _text(min_length), _text(bridge), logs=logs, reader=_reader(reader)
+    )
     pieces: dict[str, list[Table]] = {}
     outcome = Job(model, options, collected=pieces, watched=[level]).run(_inputs(data))
     if outcome.dead_feed:
@@ -124,10 +143,10 @@ def cross_validate(
     truth: Input = None,
     folds: int = FOLDS,
     split: str = "auto",
-    label_frequency: Sequence[float] = (),
+    label_frequency: float | Sequence[float] = (),
     prior: float | None = None,
     seed: int = 0,
 ) -> dict[str, Any]:
     """What `puad eval --method ... --json` prints."""
-    plan = Plan(_inputs(methods), folds, split, label_frequency, TrainOptions(prior=prior, seed=seed))
+    plan = Plan(_inputs(methods), folds, split, _inputs(label_frequency), TrainOptions(prior=prior, seed=seed))
     return run_plan(amended(read_tables(_inputs(table)), Logs(truth=_inputs(truth))), plan).figures

@@ -8,6 +8,7 @@ from pumacli.cli import flags
 from pumacli.cli.flags import Text, Texts, argument, flag
 from pumacli.cli.shell import aligned, inputs_or_stdin, show, show_json
 from pumacli.errors import UsageError, counted, listing
+from pumacli.io.options import split_names
 
 SHOWN_FILES, SHOWN_MACHINES, SHOWN_WORDS = 5, 20, 4
 
@@ -48,7 +49,7 @@ def run(
         raise UsageError("--window and --bag are both needed, as in --window 10min --bag 4h. --check suggests values.")
     inputs, logs = inputs_or_stdin(readings), Logs(events or [], truth or [], exclude or [], log_options)
     tz = reader.tz and zone_name(reader.tz)
-    reader = replace(reader, columns=flags.split_names(columns), tz=tz)
+    reader = replace(reader, columns=split_names(columns), tz=tz)
     recipe = Recipe.from_flags(window, bag, offset, off, reader) if window and bag else None
     if check or as_json or recipe is None:
         from pumacli.windows.survey import survey_readings

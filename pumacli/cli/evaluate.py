@@ -6,6 +6,7 @@ from pumacli.cli import flags
 from pumacli.cli.flags import Text, Texts, argument, flag
 from pumacli.cli.shell import aligned, inputs_or_stdin, progress, show, show_json
 from pumacli.errors import PuadError, UsageError, counted
+from pumacli.io.options import split_names
 from pumacli.log import log
 from pumacli.methods.registry import METHODS
 
@@ -61,10 +62,8 @@ def run(
         options = TrainOptions(
             preset=preset, prior=prior, seed=seed, device=device, settings=flags.settings_from(settings)
         )
-        shares = [_share(text) for text in flags.split_names(label_frequency)]
-        plan = crossval.Plan(
-            flags.split_names(method), crossval.FOLDS if folds is None else folds, split, shares, options
-        )
+        shares = [_share(text) for text in split_names(label_frequency)]
+        plan = crossval.Plan(split_names(method), crossval.FOLDS if folds is None else folds, split, shares, options)
         with workers(jobs, scheduler, without=map) as mapper:
             result = crossval.cross_validate(table, plan, mapper, progress)
         figures, scores = result.figures, result.scores
@@ -72,8 +71,8 @@ def run(
         figures, scores = evaluate_scores(table, prior), table
     else:
         raise PuadError(
-            f"{table.name} has no instance_prob or bag_prob column. Give eval what `puad score` writes, "
-            "or cross-validate a bag table with --method auto."
+            f"{table.name} has no instance_prob or bag_prob column. Give eval the windows or bags that "
+            "`puad score` writes, not its alerts, or cross-validate a bag table with --method auto."
         )
 
     if review:

@@ -7,7 +7,7 @@ import typer
 
 from pumacli.cli.shell import Group
 from pumacli.errors import UsageError
-from pumacli.io.options import EventOptions, ReadOptions
+from pumacli.io.options import EventOptions, ReadOptions, split_names
 
 
 def flag(help: str, *names: str, metavar: str | None = None, offers: Collection[str] = ()) -> Any:
@@ -42,13 +42,6 @@ Settings = Annotated[Texts, flag("Change a setting; `puad methods NAME` lists th
 Decimal = Annotated[Text, flag("The decimal mark: point or comma.", metavar="MARK")]
 Dayfirst = Annotated[bool | None, flag("Whether 03/04 is 3 April or March 4.", "--dayfirst/--monthfirst")]
 Sheet = Annotated[Text, flag("The sheet of a workbook, by name or number.", metavar="NAME")]
-
-
-def split_names(values: Texts) -> tuple[str, ...]:
-    """A flag may be repeated, or hold a list with commas. A name with a comma in it is quoted, as in CSV."""
-    import csv
-
-    return tuple(name.strip() for row in csv.reader(values or []) for name in row if name.strip())
 
 
 def settings_from(assignments: Texts) -> dict[str, object]:

@@ -17,7 +17,10 @@ def run(
     *,
     model: Annotated[str, argument("MODEL")],
     data: Annotated[Texts, argument("INPUT")] = None,
-    level: Annotated[str, flag("A row for each instance (default), bag or alert.", metavar="LEVEL")] = "instance",
+    level: Annotated[
+        str,
+        flag("A row for each instance (default), bag or alert.", metavar="LEVEL", offers=("instance", "bag", "alert")),
+    ] = "instance",
     output: Annotated[Text, flag("The scores. Default: standard output.", "--output", "-o", metavar="FILE")] = None,
     form: flags.Format = None,
     bags_out: Annotated[Text, flag("Also write a row for each bag.", metavar="FILE")] = None,

@@ -1,6 +1,13 @@
 """What the user can say about an input, where detection is not enough."""
 
+import csv
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+
+def split_names(values: Iterable[str] | None) -> tuple[str, ...]:
+    """A flag may be repeated, or hold a list with commas. A name with a comma in it is quoted, as in CSV."""
+    return tuple(name.strip() for row in csv.reader(values or []) for name in row if name.strip())
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,8 @@ def match_stamp(cell: str) -> re.Match[str] | None:
 
 
 def is_compact(cell: str) -> bool:
-    return len(cell) in (8, 10, 12, 14) and cell >= "1990" and bool(_COMPACT.match(cell))
+    """Ten digits before 1990 are more likely the seconds since 1970."""
+    return (len(cell) in (8, 12, 14) or (len(cell) == 10 and cell >= "1990")) and bool(_COMPACT.match(cell))
 
 
 def is_clock(cell: str) -> bool:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sys
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -60,9 +60,8 @@ def _encode(value: Any, path: str, arrays: dict[str, np.ndarray]) -> Any:
     if isinstance(value, dict):
         return {"record": value}
     if type(value) in _NAMES:
-        parts = {
-            entry.name: _encode(getattr(value, entry.name), f"{path}.{entry.name}", arrays) for entry in fields(value)
-        }
+        names = [entry.name for entry in fields(value) if entry.metadata.get("stored", True)]
+        parts = {name: _encode(getattr(value, name), f"{path}.{name}", arrays) for name in names}
         return {"part": _NAMES[type(value)], "fields": parts}
     return value.item() if isinstance(value, np.generic) else value
 
@@ -111,11 +110,7 @@ def from_bytes(content: bytes, name: str) -> Model:
         _check(model, arrays)
     except (ValueError, KeyError, TypeError, IndexError, AttributeError, RecursionError) as error:
         raise PuadError(f"{name} is not a valid model ({error}). {REMEDY}") from error
-    return model
-
-
-def fingerprint(model: Model) -> str:
-    return hashlib.sha256(to_bytes(model)).hexdigest()[:16]
+    return replace(model, fingerprint=hashlib.sha256(content).hexdigest()[:16])
 
 
 def save_model(model: Model, target: Target) -> None:

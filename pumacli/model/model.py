@@ -1,6 +1,6 @@
 """A trained model, and the probabilities that it gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,7 @@ class Model:
     """`flat_limits` has, for each of the recipe's sensors, the flat windows in a row that mean frozen; 0 for never.
 
     `training` is the record of how the model came about: method, settings, seed, counts, prior and verdict.
+    `fingerprint` is that of the file as it was read, so it stays the same however a later release would write it.
     """
 
     features: list[str]
@@ -50,6 +51,7 @@ class Model:
     bag: Calibration
     flat_limits: np.ndarray
     training: dict[str, Any]
+    fingerprint: str = field(default="", metadata={"stored": False})
 
     def __post_init__(self) -> None:
         require(len(self.features) == self.scaling.centre.shape[1], "each feature is scaled")

@@ -7,6 +7,7 @@ import numpy as np
 from pumacli.scorers.base import arcsinh, require
 
 LARGEST = 1e6
+TIE_BREAK = 1e-7  # or rounding, which depends on the other rows, would choose among equally near examples
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Scaling:
     A machine with no known normal is judged against its recent past: from feature `j` it loses feature
     `baseline[0, j]` less feature `baseline[1, j]`, which for a level is the recent median of the sensor's mean.
     With `softness`, values beyond that many deviations grow only logarithmically.
+    `examples` are scaled training rows, which lend their values to rows that lack some.
     """
 
     machines: list[str]
@@ -23,20 +25,36 @@ class Scaling:
     scale: np.ndarray
     baseline: np.ndarray
     softness: float
+    examples: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         shape = (len(self.machines) + 1, self.baseline.shape[1])
         require(self.centre.shape == self.scale.shape == shape and (self.scale > 0).all(), "each feature has a scale")
         require(self.baseline.min() >= 0 and self.baseline.max() < shape[1], "a baseline is made of features")
+        require(self.examples is None or self.examples.shape[1:] == shape[1:], "an example has every feature")
 
     def __call__(self, x: np.ndarray, machine: str = "") -> np.ndarray:
-        """(rows, features) of one machine. A missing value becomes the usual one."""
+        """(rows, features) of one machine. Without examples, a missing value becomes the usual one."""
         known = machine in self.machines
         row = self.machines.index(machine) if known else -1
         z = (x if known or not self.machines else above_baseline(x, self.baseline)) - self.centre[row]
         z /= self.scale[row] * (self.softness or 1)
-        z[np.isnan(z)] = 0
-        return self.softness * arcsinh(z) if self.softness else np.clip(z, -LARGEST, LARGEST)
+        missing = np.isnan(z)
+        z[missing] = 0
+        z = self.softness * arcsinh(z) if self.softness else np.clip(z, -LARGEST, LARGEST)
+        if self.examples is not None and len(rows := np.flatnonzero(missing.any(axis=1))):
+            z[rows] = _completed(z[rows], missing[rows], self.examples.astype(np.float64))
+        return z
+
+
+def _completed(z: np.ndarray, missing: np.ndarray, examples: np.ndarray) -> np.ndarray:
+    """Takes what is missing from the example that is nearest in the rest. `z` is 0 where missing.
+
+    The usual value would not do: beside a motor at full load, a median vibration is itself an anomaly.
+    """
+    distances = ~missing @ (examples * examples).T - 2 * z @ examples.T
+    distances += TIE_BREAK * np.arange(len(examples))
+    return np.where(missing, examples[distances.argmin(axis=1)], z)
 
 
 def above_baseline(x: np.ndarray, baseline: np.ndarray) -> np.ndarray:

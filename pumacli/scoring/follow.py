@@ -18,12 +18,12 @@ from pumacli.io.sources import CODECS, STDIN
 from pumacli.io.text_table import TextTable
 
 POLL_SECONDS = 0.2
-BATCH_BYTES = 2**20
+BATCH_BYTES, REMEMBERED_BYTES = 2**20, 4096
 MOST_HEAD_LINES = 200
 
 
 class _RotatedError(Exception):
-    """The file was replaced or cut short, so it begins anew."""
+    """The file was replaced, cut short or rewritten, so it begins anew."""
 
 
 def _arrivals(given: str) -> Iterator[bytes]:
@@ -31,26 +31,34 @@ def _arrivals(given: str) -> Iterator[bytes]:
     with ExitStack() as stack:
         descriptor = (sys.stdin if given == STDIN else stack.enter_context(Path(given).open("rb"))).fileno()
         grows = given != STDIN and stat.S_ISREG(os.fstat(descriptor).st_mode)
+        last = b""
         while True:
             if not grows and not select.select([descriptor], [], [], POLL_SECONDS)[0]:
                 yield b""
+            elif grows and not _still_ends_with(descriptor, last):
+                raise _RotatedError
             elif piece := os.read(descriptor, BATCH_BYTES):
+                last = (last + piece)[-REMEMBERED_BYTES:]
                 yield piece
             elif not grows:
                 return
-            elif _was_rotated(Path(given), descriptor):
+            elif _was_replaced(Path(given), descriptor):
                 raise _RotatedError
             else:
                 yield b""
                 time.sleep(POLL_SECONDS)
 
 
-def _was_rotated(path: Path, descriptor: int) -> bool:
+def _still_ends_with(descriptor: int, last: bytes) -> bool:
+    """Whether what was read last is still there. A file that is written anew in place may well be longer."""
+    return os.pread(descriptor, len(last), os.lseek(descriptor, 0, os.SEEK_CUR) - len(last)) == last
+
+
+def _was_replaced(path: Path, descriptor: int) -> bool:
     try:
-        now = path.stat()
+        return path.stat().st_ino != os.fstat(descriptor).st_ino
     except FileNotFoundError:
         return False
-    return now.st_ino != os.fstat(descriptor).st_ino or now.st_size < os.lseek(descriptor, 0, os.SEEK_CUR)
 
 
 class _Follower:

@@ -15,25 +15,15 @@ from pumacli.scoring.episodes import Episode
 from pumacli.scoring.reasons import Explainer
 from pumacli.scoring.rows import AILMENTS, Scored
 from pumacli.windows.features import FROZEN, MISSING_SENSOR, NO_DATA, OK
-from pumacli.windows.recipe import level_columns
 
-DRIFT_DEVIATIONS, DRIFT_SHARE, FEWEST_FOR_DRIFT = 4.0, 0.7, 24
 SATURATED, SATURATED_SHARE, FEWEST_FOR_SATURATION = 1e-6, 0.98, 10
-MOST_ANNOUNCED = 5
+MOST_ANNOUNCED = 10
 CLOCK_SLACK = 26 * HOUR  # the most by which two places' clocks differ
 
 
 def now_on_clock(zone: str | None) -> int:
     """Times without a zone are taken to be on this computer's clock."""
     return int((time.time() + (0 if zone else time.localtime().tm_gmtoff)) * SECOND)
-
-
-@dataclass
-class Drift:
-    """Of `rows` scored since the last look, how many had each feature far from its training level."""
-
-    far: np.ndarray
-    rows: int = 0
 
 
 @dataclass
@@ -46,15 +36,15 @@ class Health:
     highest: float = 0.0
     alerts: int = 0
     announced: list[Episode] = field(default_factory=list)
+    unannounced: int = 0
 
     @property
     def level(self) -> str:
         return "bag" if self.model.detector.bags_only else "instance"
 
-    def see(self, scored: Scored, ailments: np.ndarray, drift: Drift) -> None:
+    def see(self, scored: Scored, ailments: np.ndarray) -> None:
         probability = scored.table[f"{self.level}_prob"]
-        known = ~np.isnan(probability)
-        probability = probability[known]
+        probability = probability[~np.isnan(probability)]
         self.statuses.update(scored.table["status"])
         self.scored += len(probability)
         self.saturated += int((np.minimum(probability, 1 - probability) < SATURATED).sum())
@@ -63,27 +53,14 @@ class Health:
         for code, status in AILMENTS.items():
             for sensor, count in zip(sensors, (ailments == code).sum(axis=1), strict=True):
                 self.ailing[status, sensor] += int(count)
-        drift.far = drift.far + (np.abs(scored.x) > DRIFT_DEVIATIONS)[known].sum(axis=0)
-        drift.rows += len(probability)
 
     def see_start(self, episode: Episode) -> None:
         self.alerts += 1
-        if len(self.announced) < MOST_ANNOUNCED:
-            self.announced.append(episode)
-
-    def warn_of_drift(self, entity: str, drift: Drift) -> None:
-        """Looks once there is enough to judge by, which under `--state` may take several runs."""
-        if drift.rows < max(FEWEST_FOR_DRIFT, self.model.recipe.history if self.model.recipe else 0):
-            return
-        shares = dict(zip(self.model.features, drift.far / drift.rows, strict=True))
-        far = [sensor for sensor, feature in level_columns(shares).items() if shares[feature] > DRIFT_SHARE]
-        if far:
-            where = f"{entity}: " if entity else ""
-            log.warning(
-                f"{where}{listing(far)} drifted: far from the training level in most of the last "
-                f"{drift.rows:,} windows. If that is the new normal and no fault, it is time to retrain."
-            )
-        drift.far, drift.rows = np.zeros_like(drift.far), 0
+        self.announced.append(episode)
+        if len(self.announced) > MOST_ANNOUNCED:
+            # The newest may have only begun, and so be short of its peak.
+            del self.announced[np.argmin([one.probabilities[0] for one in self.announced[:-1]])]
+            self.unannounced += 1
 
     def warn(self, explainer: Explainer | None, zone: str | None) -> None:
         """Says each thing once, and forgets it."""
@@ -92,7 +69,9 @@ class Health:
             where, sensors = f" on {episode.entity}" if episode.entity else "", episode.sensors(explainer)
             why = f": {sensors}" if sensors else ""
             log.warning(f"alert{where}, {span}, probability {episode.probabilities[0]:.3f}{why}")
-        self.announced = []
+        if self.unannounced:
+            log.warning(f"and {counted(self.unannounced, 'more alert')}; --level alert lists them all.")
+        self.announced, self.unannounced = [], 0
         for status, what in ((FROZEN, "frozen on one value"), (MISSING_SENSOR, "without readings")):
             counts = {sensor: count for (kind, sensor), count in self.ailing.items() if kind == status and count}
             if counts:

@@ -134,6 +134,6 @@ class Job:
             raise
         session.health.warn(session.explainer if session.health.announced else None, session.zone)
         for entity, machine in session.machines.items():
-            session.health.warn_of_drift(entity, machine.drift)
+            machine.drift.warn(session.model, entity)
         if self.state:
             self.state.save(session)

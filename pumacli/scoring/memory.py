@@ -7,7 +7,7 @@ import numpy as np
 
 from pumacli.io.chunks import Chunk, join
 from pumacli.io.rows import MARK
-from pumacli.scoring.health import Drift
+from pumacli.scoring.drift import Drift
 from pumacli.windows.tally import Tally, Windows
 
 NEVER = -(2**62)

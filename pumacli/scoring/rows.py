@@ -37,7 +37,7 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class ScoredExcerpt:
-    """`ailments` is (sensors, rows), in the codes of AILMENTS. `means` has each sensor's level, for a report."""
+    """`ailments` is (sensors, rows), in the codes of AILMENTS. `means` has the sensors' levels, as read."""
 
     scored: Scored
     ailments: np.ndarray
@@ -50,7 +50,7 @@ class ScoredExcerpt:
 def score_excerpt(model: Model, excerpt: Excerpt) -> ScoredExcerpt:
     table, ailments = _with_frozen_sensors(model, excerpt.table)
     table = table.take(slice(excerpt.history, None))
-    means = table.select("entity", "start", *level_columns(table.features).values())
+    means = table.select("entity", "start", "readings", *level_columns(table.features).values())
     return ScoredExcerpt(_score_rows(model, table), ailments[:, excerpt.history :], means)
 
 

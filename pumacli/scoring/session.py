@@ -12,8 +12,9 @@ from pumacli.io.table import Table, texts
 from pumacli.log import log
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper
+from pumacli.scoring.drift import Drift
 from pumacli.scoring.episodes import Episode, Tracker, episode_rows
-from pumacli.scoring.health import Drift, Health
+from pumacli.scoring.health import Health
 from pumacli.scoring.memory import NEVER, Machine
 from pumacli.scoring.options import ScoreOptions
 from pumacli.scoring.reasons import Explainer
@@ -105,7 +106,7 @@ class Session:
 
     def _machine_rows(self, entity: str, part: ScoredExcerpt, shows_gaps: bool) -> Iterator[Piece]:
         machine = self.machine(entity)
-        self.health.see(part.scored, part.ailments, machine.drift)
+        self._watch(entity, part)
         if shows_gaps:
             yield from self._instances(part.scored, machine.newest if machine.newest > NEVER else None)
         if self.has_times:
@@ -125,7 +126,7 @@ class Session:
         for stretch, result in mapper(partial(_score_stretch, self.model, featuriser), stretches):
             entity, scored, new = stretch.entity, result.scored, result.take(slice(stretch.new - stretch.first, None))
             fresh = new.scored
-            self.health.see(fresh, new.ailments, self.machine(entity).drift)
+            self._watch(entity, new)
             previous = recipe.window_grid.end(stretch.windows.start[: stretch.new][-1:])
             yield from self._instances(fresh, int(previous[0]) if len(previous) else None)
             is_last = stretch.windows.start[-1] == tally.starts(entity)[-1]
@@ -159,6 +160,10 @@ class Session:
                 )
         machine.scored_until, machine.bags_until = max(machine.scored_until, until), max(machine.bags_until, bags_until)
         machine.newest = max(machine.newest, tally.newest[entity])
+
+    def _watch(self, entity: str, part: ScoredExcerpt) -> None:
+        self.health.see(part.scored, part.ailments)
+        self.machine(entity).drift.see(self.model, part)
 
     def _explained(self, scored: Scored) -> Table:
         if not self.options.explain:

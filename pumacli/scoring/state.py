@@ -14,16 +14,16 @@ from pumacli.io.chunks import Chunk
 from pumacli.io.output import open_output
 from pumacli.log import log
 from pumacli.model import archive
-from pumacli.model.file import fingerprint
 from pumacli.model.model import Model
+from pumacli.scoring.drift import Drift
 from pumacli.scoring.episodes import Episode
-from pumacli.scoring.health import Drift
 from pumacli.scoring.memory import Machine
 from pumacli.scoring.session import Session
 from pumacli.windows.tally import Windows
 
 FORMAT = 1
 REMEDY = "Restore it from a backup, or remove it to score from the beginning."
+_DRIFT_COUNTS = ("rows", "alerting", "other_rate")
 _EPISODE_NUMBERS = ("start", "end", "windows", "announced")
 
 
@@ -54,7 +54,7 @@ class StateFile:
     """`undo` lists appends that were begun and not seen through, as [path, inode, size before]."""
 
     def __init__(self, path: Path, model: Model) -> None:
-        self.path, self.owner = path, {"model": fingerprint(model), "shape": _shape(model)}
+        self.path, self.owner = path, {"model": model.fingerprint, "shape": _shape(model)}
         self.header: dict[str, Any] = {**self.owner, "zone": None, "machines": [], "undo": []}
         self.arrays: dict[str, np.ndarray] = {}
 
@@ -89,7 +89,7 @@ class StateFile:
         entity = record["entity"]
         session.machines[entity] = Machine(
             tail=Windows(*(arrays[f"tail.{entry.name}"] for entry in fields(Windows))),
-            drift=Drift(arrays["drift"], record["drift_rows"]),
+            drift=Drift(arrays["drift"], **{name: record.get(f"drift_{name}", 0) for name in _DRIFT_COUNTS}),
             scored_until=record["scored_until"],
             bags_until=record["bags_until"],
             newest=record["newest"],
@@ -122,7 +122,8 @@ class StateFile:
             self.arrays |= {f"{number}.{name}": array for name, array in arrays.items()}
             records.append(
                 {name: getattr(machine, name) for name in ("scored_until", "bags_until", "newest")}
-                | {"entity": entity, "drift_rows": machine.drift.rows, "pending": [c.sensors for c in machine.pending]}
+                | {"entity": entity, "pending": [chunk.sensors for chunk in machine.pending]}
+                | {f"drift_{name}": getattr(machine.drift, name) for name in _DRIFT_COUNTS}
                 | {"episode": episode and {name: getattr(episode, name) for name in _EPISODE_NUMBERS}}
             )
         self.header = {**self.owner, "zone": session.zone, "machines": records, "undo": []}

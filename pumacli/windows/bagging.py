@@ -17,7 +17,7 @@ from pumacli.io.table import Table
 from pumacli.io.zones import show_time
 from pumacli.log import log
 from pumacli.parallel import Mapper, on_threads
-from pumacli.windows.features import FROZEN_WINDOWS, Featuriser
+from pumacli.windows.features import FROZEN_WINDOWS, OFF, Featuriser
 from pumacli.windows.gather import gather
 from pumacli.windows.marks import Logs, Marks, coverage, log_context
 from pumacli.windows.recipe import Recipe
@@ -122,19 +122,20 @@ def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
 
     columns = ("label", "truth") if truth or recipe.reader.truth_column else ("label",)
     featuriser = Featuriser(recipe, zone, bool(recipe.reader.entity), columns)
-    bags = flagged = 0
+    bags = flagged = off = 0
     for table in on_threads(lambda stretch: featuriser.table(*stretch), _stretches(tally, recipe, marks)):
         yield table
         bags += len(np.unique(table["bag"]))
         flagged += len(np.unique(table["bag"][table["label"] > 0]))
+        off += int((table["status"] == OFF).sum())
 
     first, last = min(s[0] for s in starts.values()), max(tally.newest.values())
     if last > time.time() * SECOND + 365 * DAY:
         log.warning(f"the readings run to {show_time(last, zone)}, far in the future. Check the format of their times.")
     machines = f" on {counted(len(starts), 'machine')}" if recipe.reader.entity else ""
+    windows = counted(sum(map(len, starts.values())), "window") + (f" ({off:,} off)" if off else "")
     log.info(
         f"{counted(readings.findings.rows, 'row')} of {counted(len(sensors), 'sensor')}{machines}, "
-        f"{show_time(first, zone)} to "
-        f"{show_time(last, zone)}: "
-        f"{counted(sum(map(len, starts.values())), 'window')} in {counted(bags, 'bag')}, {flagged:,} flagged."
+        f"{show_time(first, zone)} to {show_time(last, zone)}: {windows} in {counted(bags, 'bag')}, "
+        f"{flagged:,} flagged."
     )

@@ -68,15 +68,16 @@ class Featuriser:
 
     def _status(self, windows: Windows, position: np.ndarray, off: np.ndarray) -> np.ndarray:
         history = self.recipe.history
-        running = np.concatenate([[0], np.cumsum(~off)])
-        seen = running[:-1] - running[np.searchsorted(position, position - history)]
+        earliest, running = np.searchsorted(position, position - history), np.concatenate([[0], np.cumsum(~off)])
+        seen, seen_running = np.arange(len(windows)) - earliest, running[:-1] - running[earliest]
         usual = past_medians(np.where(off, np.nan, windows.readings)[None], position, history)[0]
         readings = windows.readings
         # One sensor may rest on a value. When all do, for many readings, it is the feed that has stopped.
         still = flat_runs(*windows.stats[2:]).min(axis=0)
         frozen = (still >= FROZEN_WINDOWS) & (np.minimum(still, history) * readings * len(self.recipe.sensors) >= 24)
         status = texts(OK, len(windows))
-        status[seen < history // 2] = WARMUP
+        # Time off is known time, or a machine that seldom runs would never be done warming up.
+        status[(seen < history // 2) | (seen_running == 0)] = WARMUP
         status[(readings < usual / 2) & (not self.recipe.hold)] = PARTIAL
         status[frozen] = FROZEN
         status[np.isnan(windows.stats[0]).any(axis=0)] = MISSING_SENSOR
