@@ -12,6 +12,7 @@ from pumacli.io.sources import Input, open_sources
 from pumacli.io.table import Table, in_bag_order
 from pumacli.io.table_reader import TableReader, join_tables
 from pumacli.io.vocabulary import fold
+from pumacli.io.zones import show_time
 from pumacli.log import log
 from pumacli.training.folds import number_episodes
 from pumacli.windows.features import NO_DATA, OFF
@@ -49,6 +50,15 @@ class Dataset:
     def is_series(self) -> bool:
         return "start" in self.table
 
+    @property
+    def period(self) -> str | None:
+        """The time that a series covers, in words."""
+        if not self.is_series:
+            return None
+        first = show_time(self.table.instants("start").min(), self.table.zone)
+        last = show_time(self.table.instants("end").max(), self.table.zone)
+        return f"{first} to {last}"
+
 
 def arrange(table: Table) -> Dataset:
     recipe = Recipe.from_json(table.recipe, table.name) if table.recipe else None
@@ -63,25 +73,32 @@ def arrange(table: Table) -> Dataset:
         raise PuadError(f"{table.name} has {counted(count, 'usable row')}, too few to learn from. Give it more data.")
     kept = table.select("entity", "bag", "start", "end", "label", *features)
     rows, offsets = in_bag_order(table, usable)
-    kept = kept if np.array_equal(rows, np.arange(len(table))) else kept.take(rows)
+    if not np.array_equal(rows, np.arange(len(table))):  # spares a copy of a table that is in order
+        kept = kept.take(rows)
+    flagged = _flagged_bags(kept, offsets)
+    episode = number_episodes(flagged, follows_previous(kept, offsets))
+    return Dataset(kept, rows, offsets, flagged, episode, features, recipe)
 
-    label = kept["label"] > 0 if "label" in kept else np.zeros(len(rows), dtype=bool)
+
+def _flagged_bags(table: Table, offsets: np.ndarray) -> np.ndarray:
+    label = table["label"] > 0 if "label" in table else np.zeros(len(table), dtype=bool)
     flagged = np.logical_or.reduceat(label, offsets[:-1])
-    if mixed := int((flagged & ~np.logical_and.reduceat(label, offsets[:-1])).sum()):
+    wholly_flagged = np.logical_and.reduceat(label, offsets[:-1])
+    if mixed := int((flagged & ~wholly_flagged).sum()):
         log.info(f"{counted(mixed, 'bag')} with both labels taken as flagged: a label speaks for its whole bag.")
-    return Dataset(
-        kept, rows, offsets, flagged, number_episodes(flagged, follows_previous(kept, offsets)), features, recipe
-    )
+    return flagged
 
 
 def follows_previous(table: Table, offsets: np.ndarray) -> np.ndarray:
     """Whether each bag comes right after the one before, on the same machine."""
     follows = np.zeros(len(offsets) - 1, dtype=bool)
     if "start" in table:
-        start, end = table.instants("start")[offsets[:-1]], table.instants("end")[offsets[1:] - 1]
+        start = table.instants("start")[offsets[:-1]]
+        end = table.instants("end")[offsets[1:] - 1]
         follows[1:] = start[1:] - end[:-1] < np.median(end - start)
         if "entity" in table:
-            follows[1:] &= table["entity"][offsets[1:-1]] == table["entity"][offsets[:-2]]
+            machine = table["entity"][offsets[:-1]]
+            follows[1:] &= machine[1:] == machine[:-1]
     return follows
 
 
@@ -101,7 +118,12 @@ def _usable_features(table: Table, recipe: Recipe | None) -> tuple[list[str], Re
         raise PuadError(f"no feature of {table.name} ever changes, so there is nothing to learn. Check the export.")
     if still := sorted(sensors - moves):
         log.info(f"{listing(still)} never changed in training: constant, so any later movement will stand out.")
-    if recipe:
-        needed = sensors | {c.sensor for one in (parse_rule(recipe.off) if recipe.off else []) for c in one}
-        recipe = replace(recipe, sensors=tuple(sorted(s for s in recipe.sensors if fold(s) in map(fold, needed))))
-    return sorted(features), recipe
+    return sorted(features), _narrowed(recipe, sensors) if recipe else None
+
+
+def _narrowed(recipe: Recipe, sensors: set[str]) -> Recipe:
+    """The recipe with only these sensors, and those that its off rule reads."""
+    clauses = parse_rule(recipe.off) if recipe.off else []
+    in_rule = {condition.sensor for clause in clauses for condition in clause}
+    needed = {fold(sensor) for sensor in sensors | in_rule}
+    return replace(recipe, sensors=tuple(sorted(sensor for sensor in recipe.sensors if fold(sensor) in needed)))

@@ -24,5 +24,6 @@ def blocked_folds(episode: np.ndarray, folds: int, blocks: int) -> np.ndarray:
     Episodes take turns too, so that each fold has its share of them.
     """
     unflagged = int((episode < 0).sum())
-    fold = (np.cumsum(episode < 0) - 1) * min(blocks, unflagged) // max(unflagged, 1) % folds
-    return np.where(episode >= 0, episode % folds, fold)
+    place = np.cumsum(episode < 0) - 1
+    block = place * min(blocks, unflagged) // max(unflagged, 1)
+    return np.where(episode >= 0, episode, block) % folds

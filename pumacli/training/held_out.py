@@ -20,11 +20,14 @@ def _blank(task: Task) -> Scores:
 def fit_sparing_some(task: Task, fit: Callable[[Task], Fit]) -> Fit:
     """One fit, on all but a few unflagged bags."""
     unflagged = np.flatnonzero(~task.flagged)
-    spared = task.sample(unflagged, min(int(np.ceil(SPARED_SHARE * len(unflagged))), len(unflagged) - 1))
+    wanted = int(np.ceil(SPARED_SHARE * len(unflagged)))
+    spared = task.sample(unflagged, min(wanted, len(unflagged) - 1))
     fitted = fit(task.take(np.setdiff1d(np.arange(len(task.bags)), spared)))
-    held_out, scores = _blank(task), fitted.detector.score(task.bags)
+    scores = fitted.detector.score(task.bags)
     rows = task.bags.rows_of(spared)
-    held_out.instance[rows], held_out.bag[spared] = scores.instance[rows], scores.bag[spared]
+    held_out = _blank(task)
+    held_out.instance[rows] = scores.instance[rows]
+    held_out.bag[spared] = scores.bag[spared]
     return replace(fitted, held_out=held_out)
 
 
@@ -33,26 +36,36 @@ def fit_with_held_out(task: Task, fit: Callable[[Task], Fit]) -> Fit:
     fitted = fit(task)
     if fitted.held_out is not None:
         return fitted
-    held_out, final = _blank(task), fitted.detector.score(task.bags)
+    final = fitted.detector.score(task.bags)
+    held_out = _blank(task)
     for is_held in (task.fold % 2 == 0, task.fold % 2 == 1):
-        if not is_held.any() or task.flagged[~is_held].all() or task.flagged[~is_held].any() != task.flagged.any():
+        if not _can_hold_out(task, is_held):
             continue
         try:
             with muted():
                 scores = fit(task.take(np.flatnonzero(~is_held))).detector.score(task.bags)
         except PuadError:  # too few flags in this half
             continue
-        for level, mask in (("instance", is_held[task.bags.row_bag]), ("bag", is_held)):
-            getattr(held_out, level)[mask] = _on_scale_of(getattr(final, level), getattr(scores, level), mask)
+        is_held_row = is_held[task.bags.row_bag]
+        held_out.instance[is_held_row] = _on_scale_of(final.instance, scores.instance, is_held_row)
+        held_out.bag[is_held] = _on_scale_of(final.bag, scores.bag, is_held)
     if np.isnan(held_out.bag[~task.flagged]).all():
         return fit_sparing_some(task, fit)
     return replace(fitted, held_out=held_out)
+
+
+def _can_hold_out(task: Task, is_held: np.ndarray) -> bool:
+    """The other bags must include an unflagged one, and a flagged one if the task has any."""
+    others = task.flagged[~is_held]
+    return bool(is_held.any() and not others.all() and others.any() == task.flagged.any())
 
 
 def _on_scale_of(final: np.ndarray, half: np.ndarray, is_held: np.ndarray) -> np.ndarray:
     """Two fits have two scales. They are matched, quantile by quantile, on the rows that both were trained on."""
     if np.isnan(final).all():
         return final[is_held]
-    own, target, scores = np.sort(half[~is_held]), np.sort(final[~is_held]), half[is_held]
+    own, target = np.sort(half[~is_held]), np.sort(final[~is_held])
+    scores = half[is_held]
     stretch = np.ptp(target) / np.ptp(own) if np.ptp(own) else 1.0
-    return np.interp(scores, own, target) + stretch * (scores - np.clip(scores, own[0], own[-1]))
+    beyond_range = scores - np.clip(scores, own[0], own[-1])
+    return np.interp(scores, own, target) + stretch * beyond_range

@@ -8,12 +8,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.bags import Bags
+from pumacli.errors import PuadError
 from pumacli.scorers.pooling import max_pool
 
 PRIOR_WITHOUT_FLAGS = 0.02
-USUAL_LABEL_FREQUENCY, USUAL_WORTH_IN_EPISODES = 0.3, 4
+USUAL_LABEL_FREQUENCY = 0.3
+USUAL_WORTH_IN_EPISODES = 4
 PEAK_TO_PRIOR = 3.0
 HIGHEST_ESTIMATE = 0.5
+HIGHEST_BAG_PRIOR = 0.95
+
+
+def check_prior(prior: float | None) -> None:
+    if prior is not None and not 0 < prior < 1:
+        raise PuadError(f"--prior {prior:g} is impossible: it is a share of the instances. Give one between 0 and 1.")
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,11 @@ class Evidence:
     flagged: np.ndarray
     episodes: int
 
+    @classmethod
+    def of_bags(cls, scores: np.ndarray, flagged: np.ndarray, episodes: int) -> "Evidence":
+        """At the bag level, where each bag has one score."""
+        return cls(Bags(scores, np.arange(len(scores) + 1)), flagged, episodes)
+
     @property
     def scores(self) -> np.ndarray:
         return self.bags.x
@@ -32,23 +45,38 @@ class Evidence:
     def flagged_rows(self) -> np.ndarray:
         return self.flagged[self.bags.row_bag]
 
+    @property
+    def peaks(self) -> np.ndarray:
+        """The highest score in each bag."""
+        return max_pool(self.scores, self.bags.offsets)
+
 
 def label_frequency(bags: Evidence) -> float:
     """The share of faulty bags that are flagged: about the flagged share among the bags that score highest."""
     flagged = bags.flagged[np.argsort(-bags.scores, kind="stable")]
     lent = USUAL_WORTH_IN_EPISODES * flagged.sum() / bags.episodes
     shares = (np.cumsum(flagged) + lent * USUAL_LABEL_FREQUENCY) / (np.arange(1, len(flagged) + 1) + lent)
-    return float(max(np.clip(shares[flagged.sum() - 1 :].max(), 0.05, 0.95), min(flagged.mean() / 0.9, 0.99)))
+    highest = np.clip(shares[flagged.sum() - 1 :].max(), 0.05, 0.95)
+    at_least = min(flagged.mean() / 0.9, 0.99)
+    return float(max(highest, at_least))
+
+
+def _share_reaching(ascending: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    return 1 - np.searchsorted(ascending, cuts) / len(ascending)
 
 
 def culprit_share(rows: Evidence) -> float:
     """The share of a flagged bag's rows that are faulty: their excess over unflagged rows, where that is clearest."""
-    flagged, unflagged = (np.sort(rows.scores[side]) for side in (rows.flagged_rows, ~rows.flagged_rows))
+    flagged = np.sort(rows.scores[rows.flagged_rows])
+    unflagged = np.sort(rows.scores[~rows.flagged_rows])
     cuts = np.quantile(unflagged, np.linspace(0.5, 0.995, 60))
-    high, usual = (1 - np.searchsorted(side, cuts) / len(side) for side in (flagged, unflagged))
-    clearest = np.argmax((high - usual - np.sqrt(usual * (1 - usual) / rows.episodes) / 2) / (usual + 0.005) ** 0.25)
-    excess = (high - usual)[clearest] / max(1 - usual[clearest], 1e-9)
-    return float(np.clip(excess, rows.flagged.sum() / len(flagged), 1))
+    usual = _share_reaching(unflagged, cuts)
+    excess = _share_reaching(flagged, cuts) - usual
+    standard_error = np.sqrt(usual * (1 - usual) / rows.episodes)
+    clearest = np.argmax((excess - standard_error / 2) / (usual + 0.005) ** 0.25)
+    share = excess[clearest] / max(1 - usual[clearest], 1e-9)
+    one_in_each_bag = rows.flagged.sum() / len(flagged)
+    return float(np.clip(share, one_in_each_bag, 1))
 
 
 def estimate_prior(rows: Evidence, bags: Evidence) -> float:
@@ -58,8 +86,7 @@ def estimate_prior(rows: Evidence, bags: Evidence) -> float:
     that outscore a typical flagged bag's peak for the top third of the faulty ones.
     """
     by_count = rows.flagged_rows.mean() * culprit_share(rows) / label_frequency(bags)
-    peaks = max_pool(rows.scores, rows.bags.offsets)[rows.flagged]
-    by_peak = PEAK_TO_PRIOR * np.median(1 - np.searchsorted(np.sort(rows.scores), peaks) / len(rows.scores))
+    by_peak = PEAK_TO_PRIOR * np.median(_share_reaching(np.sort(rows.scores), rows.peaks[rows.flagged]))
     return float(np.sqrt(min(by_count, HIGHEST_ESTIMATE) * min(by_peak, HIGHEST_ESTIMATE)))
 
 
@@ -67,6 +94,13 @@ def bag_prior(rows: Evidence, bags: Evidence, prior: float) -> float:
     """The share of bags with a faulty row, given the share of faulty rows."""
     if (rows.bags.sizes == 1).all():
         return prior
-    by_rank = (max_pool(rows.scores, rows.bags.offsets) >= np.quantile(rows.scores, 1 - prior)).mean()
+    by_rank = (rows.peaks >= np.quantile(rows.scores, 1 - prior)).mean()
     by_count = bags.flagged.mean() / label_frequency(bags) if bags.episodes else by_rank
-    return float(np.clip(np.sqrt(by_rank * by_count), max(prior, bags.flagged.mean()), max(prior, 0.95)))
+    lowest = max(prior, bags.flagged.mean())
+    highest = max(prior, HIGHEST_BAG_PRIOR)
+    return float(np.clip(np.sqrt(by_rank * by_count), lowest, highest))
+
+
+def bag_prior_from_flags(bags: Evidence) -> float:
+    """The share of faulty bags, where there is no share of faulty rows to go by."""
+    return min(bags.flagged.mean() / label_frequency(bags), HIGHEST_BAG_PRIOR)

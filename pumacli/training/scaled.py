@@ -29,21 +29,26 @@ def scaled(data: Dataset, robust: bool) -> tuple[Scaling, np.ndarray]:
 
 def _centre_and_spread(data: Dataset, rows: np.ndarray, robust: bool) -> tuple[np.ndarray, np.ndarray]:
     """NaN for a feature that is never there; a spread of 0 for one that never moves."""
-    rows, centres, spreads = rows[:: len(rows) // SAMPLED_ROWS + 1], [], []
+    rows = rows[:: len(rows) // SAMPLED_ROWS + 1]
     step = max(CELLS_AT_ONCE // len(rows), 1)
+    centres, spreads = [], []
     for first in range(0, len(data.features), step):
         x = data.table.matrix(data.features[first : first + step], rows)
-        centres.append(np.nanmedian(x, axis=0) if robust else np.nanmean(x, axis=0))
-        spreads.append(
-            MEAN_DEVIATION_TO_SIGMA * np.nanmean(np.abs(x - centres[-1]), axis=0) if robust else np.nanstd(x, axis=0)
-        )
+        if robust:
+            median = np.nanmedian(x, axis=0)
+            centres.append(median)
+            spreads.append(MEAN_DEVIATION_TO_SIGMA * np.nanmean(np.abs(x - median), axis=0))
+        else:
+            centres.append(np.nanmean(x, axis=0))
+            spreads.append(np.nanstd(x, axis=0))
     centre, spread = np.concatenate(centres), np.concatenate(spreads)
     return centre, np.where(spread <= 1e-13 * np.abs(centre), 0, spread)
 
 
 def _baselines(features: list[str]) -> np.ndarray:
     """For each level, its sensor's mean and relative mean. Any other feature names itself twice, which cancels."""
-    position, pairs = {name: i for i, name in enumerate(features)}, []
+    position = {name: i for i, name in enumerate(features)}
+    pairs = []
     for i, (sensor, statistic) in enumerate(map(split_feature, features)):
         pair = [position.get(f"{sensor}__{name}") for name in ("mean", "mean_rel")]
         pairs.append(pair if statistic in ("mean", "min", "max") and None not in pair else [i, i])
@@ -53,14 +58,17 @@ def _baselines(features: list[str]) -> np.ndarray:
 def _fit(data: Dataset, machines: dict[str, np.ndarray], robust: bool) -> Scaling:
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of features that are never there
         centres, spreads = np.stack([_centre_and_spread(data, rows, robust) for rows in machines.values()], axis=1)
-        centre, spread = np.nan_to_num(np.nanmedian(centres, axis=0)), np.nan_to_num(np.nanmean(spreads, axis=0))
+        fleet_centre = np.nan_to_num(np.nanmedian(centres, axis=0))
+        fleet_spread = np.nan_to_num(np.nanmean(spreads, axis=0))
     # A machine with little history borrows its spread from the fleet.
-    rows = np.array([len(rows) for rows in machines.values()])[:, None]
-    spreads = np.where(np.isnan(spreads), spread, (rows * spreads + BORROWED_ROWS * spread) / (rows + BORROWED_ROWS))
-    centres = np.where(np.isnan(centres), centre, centres)
-    names, baseline = [name for name in machines if name], _baselines(data.features)
-    if names:
+    own_rows = np.array([len(rows) for rows in machines.values()])[:, None]
+    blended = (own_rows * spreads + BORROWED_ROWS * fleet_spread) / (own_rows + BORROWED_ROWS)
+    spreads = np.where(np.isnan(spreads), fleet_spread, blended)
+    centres = np.where(np.isnan(centres), fleet_centre, centres)
+    names = [name for name in machines if name]
+    baseline = _baselines(data.features)
+    if names:  # a last row, for machines that training never saw
         centres = np.vstack([centres, np.median(above_baseline(centres, baseline), axis=0)])
-        spreads = np.vstack([spreads, spread])
+        spreads = np.vstack([spreads, fleet_spread])
     scales = np.where(spreads > 0, spreads, CONSTANT_SCALE * np.maximum(np.abs(centres), 1))
     return Scaling(names, centres, scales, baseline, ROBUST_SOFTNESS if robust else 0.0)

@@ -12,10 +12,11 @@ NOTICEABLE = 0.01
 
 def episode_ranks(bag_scores: np.ndarray, episode: np.ndarray) -> np.ndarray:
     """For each episode, the share of unflagged bags that its bags outscore, on average. Chance gives 0.5."""
-    unflagged, flagged = np.sort(bag_scores[episode < 0]), episode >= 0
-    beaten = (
-        sum(np.searchsorted(unflagged, bag_scores[flagged], side) for side in ("left", "right")) / 2 / len(unflagged)
-    )
+    flagged = episode >= 0
+    unflagged = np.sort(bag_scores[~flagged])
+    below = np.searchsorted(unflagged, bag_scores[flagged], "left")
+    below_or_tied = np.searchsorted(unflagged, bag_scores[flagged], "right")
+    beaten = (below + below_or_tied) / 2 / len(unflagged)
     _, which, sizes = np.unique(episode[flagged], return_inverse=True, return_counts=True)
     return np.bincount(which, beaten) / sizes
 
@@ -27,12 +28,13 @@ def judge(
     if not (episode >= 0).any():
         return {"episodes": 0}
     ranks = episode_ranks(bag_scores, episode)
+    standard_error = np.sqrt(1 / 12 / len(ranks))  # by chance, ranks are uniform
     return {
         "episodes": len(ranks),
         "found": len(np.unique(episode[alerted & (episode >= 0)])),
         "rank": float(ranks.mean()),
         "rank_without_flags": None if unaided is None else float(episode_ranks(unaided, episode).mean()),
-        "beats_chance": bool(ranks.mean() > 0.5 + ONE_IN_TWENTY * np.sqrt(1 / 12 / len(ranks))),
+        "beats_chance": bool(ranks.mean() > 0.5 + ONE_IN_TWENTY * standard_error),
     }
 
 
@@ -42,27 +44,28 @@ def sentences(verdict: dict[str, Any]) -> list[str]:
         rate += f" (about {verdict['alerts_per_week']:,.1f} alerts a week for each machine)"
     if not verdict["episodes"]:
         return [f"No flagged episode was held out, so the model is untested. On held-out data it was {rate}."]
-    lines = [f"Held out, it found {verdict['found']} of {counted(verdict['episodes'], 'flagged episode')}, {rate}."]
-    rank, unaided = verdict["rank"], verdict["rank_without_flags"]
+    found = f"Held out, it found {verdict['found']} of {counted(verdict['episodes'], 'flagged episode')}, {rate}."
+    return [found, _ranking_sentence(verdict["rank"], verdict["rank_without_flags"])]
+
+
+def _ranking_sentence(rank: float, unaided: float | None) -> str:
     ranked = f"flagged bags outranked {rank:.0%} of the others"
     if unaided is None:
-        lines.append(f"The {ranked}; chance gives 50%.")
+        return f"The {ranked}; chance gives 50%."
+    if rank > unaided + NOTICEABLE:
+        effect = "helped"
+    elif rank < unaided - NOTICEABLE:
+        effect = "did not help"
     else:
-        effect = (
-            "helped"
-            if rank > unaided + NOTICEABLE
-            else "did not help"
-            if rank < unaided - NOTICEABLE
-            else "changed little"
-        )
-        lines.append(f"The flags {effect}: {ranked}, against {unaided:.0%} without learning from them.")
-    return lines
+        effect = "changed little"
+    return f"The flags {effect}: {ranked}, against {unaided:.0%} without learning from them."
 
 
 def warning(verdict: dict[str, Any]) -> str | None:
     if verdict["episodes"] and not verdict["beats_chance"]:
         return (
-            "on held-out flags this model is no better than chance. Check that the log's times are right, "
-            "that these sensors can show those faults, and try --lead or a longer --bag."
+            "on held-out flags this model is no better than chance. "
+            "Check that the log's times are right, that these sensors can show those faults, "
+            "and try --lead or a longer --bag."
         )
     return None
