@@ -24,7 +24,8 @@ from pumacli.model.model import Model
 from pumacli.scoring.job import Job
 from pumacli.scoring.options import ScoreOptions
 from pumacli.training.dataset import read_tables
-from pumacli.training.train import TrainOptions, train_model
+from pumacli.training.options import TrainOptions
+from pumacli.training.train import train_model
 from pumacli.windows.amend import amended
 from pumacli.windows.bagging import bag_readings
 from pumacli.windows.marks import Logs

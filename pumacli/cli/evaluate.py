@@ -57,7 +57,7 @@ def run(
     if method:
         from pumacli.evaluation import crossval
         from pumacli.parallel import workers
-        from pumacli.training.train import TrainOptions
+        from pumacli.training.options import TrainOptions
 
         options = TrainOptions(
             preset=preset, prior=prior, seed=seed, device=device, settings=flags.settings_from(settings)

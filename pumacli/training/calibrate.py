@@ -1,6 +1,7 @@
 """Probabilities and thresholds, from held-out scores and a prior."""
 
 from dataclasses import replace
+from enum import Enum, auto
 
 import numpy as np
 
@@ -10,9 +11,18 @@ from pumacli.scorers.combined import TailScale
 from pumacli.training.priors import Evidence, culprit_share
 
 # Log-normal beliefs about the slope, as (median, width): on a tail scale, and for scores trained as logits.
-TAIL_SLOPE, LOGIT_SLOPE = (1.3, 0.2), (1.0, 0.5)
+TAIL_SLOPE = (1.3, 0.2)
+LOGIT_SLOPE = (1.0, 0.5)
 SLOPE_FACTORS = np.geomspace(1 / 6, 6, 15)
 SUMMARY_POINTS = 2000
+
+
+class ScoreKind(Enum):
+    """What a method's scores mean, which decides how they become probabilities."""
+
+    RANKS = auto()  # only their order counts, so they are put on a tail scale first
+    LOGITS = auto()  # trained as log-odds, so their spacing is kept
+    FINAL = auto()  # the method's own probabilities stand, as in its paper
 
 
 def _intercept(scaled: np.ndarray, prior: float) -> float:
@@ -20,7 +30,10 @@ def _intercept(scaled: np.ndarray, prior: float) -> float:
     low, high = -scaled.max() - 30, -scaled.min() + 30
     for _ in range(40):
         middle = (low + high) / 2
-        low, high = (middle, high) if sigmoid(scaled + middle).mean() < prior else (low, middle)
+        if sigmoid(scaled + middle).mean() < prior:
+            low = middle
+        else:
+            high = middle
     return float(low)
 
 
@@ -36,30 +49,40 @@ def _slope(evidence: Evidence, typical: np.ndarray, prior: float, belief: tuple[
     worth = min(1, 2 * evidence.episodes / (flagged.sum() * share))
     support = -0.5 * (np.log(SLOPE_FACTORS) / width) ** 2
     for i, slope in enumerate(median * SLOPE_FACTORS):
-        chance = if_healthy + (if_faulty - if_healthy) * sigmoid(
-            slope * evidence.scores + _intercept(slope * typical, prior)
-        )
+        faulty = sigmoid(slope * evidence.scores + _intercept(slope * typical, prior))
+        chance = if_healthy + (if_faulty - if_healthy) * faulty
         support[i] += worth * np.log(np.where(flagged, chance, 1 - chance)).sum()
     posterior = np.exp(support - support.max())
     return float(median * np.exp(posterior @ np.log(SLOPE_FACTORS) / posterior.sum()))
 
 
-def calibrate(evidence: Evidence, all_scores: np.ndarray, prior: float, logits: bool) -> Calibration:
+def calibrate(evidence: Evidence, all_scores: np.ndarray, prior: float, kind: ScoreKind) -> Calibration:
     """`all_scores` cover every training row, held out where possible: over them, the mean probability is the prior."""
-    scale = None if logits else TailScale.fit(all_scores)
+    if kind is ScoreKind.FINAL:
+        return Calibration()
     typical = np.quantile(all_scores, (np.arange(SUMMARY_POINTS) + 0.5) / SUMMARY_POINTS)
-    if scale:
-        typical, evidence = scale(typical), replace(evidence, bags=replace(evidence.bags, x=scale(evidence.scores)))
-    slope = _slope(evidence, typical, prior, LOGIT_SLOPE if logits else TAIL_SLOPE)
+    if kind is ScoreKind.LOGITS:
+        scale = None
+        slope = _slope(evidence, typical, prior, LOGIT_SLOPE)
+    else:
+        scale = TailScale.fit(all_scores)
+        typical = scale(typical)
+        rescaled = replace(evidence, bags=replace(evidence.bags, x=scale(evidence.scores)))
+        slope = _slope(rescaled, typical, prior, TAIL_SLOPE)
     return Calibration(scale, slope, _intercept(slope * typical, prior))
+
+
+def _just_above(score: float) -> float:
+    return float(score + 1e-6 * max(abs(score), 1))
 
 
 def cut_at_share(scores: np.ndarray, share: float) -> float:
     """The score that about this share of `scores` reach. Rows that tie there stay below it."""
     descending = np.sort(scores)[::-1]
-    first_quiet = descending[min(max(round(share * len(scores)), 1), len(scores) - 1)]
+    wanted = max(round(share * len(scores)), 1)
+    first_quiet = descending[min(wanted, len(scores) - 1)]
     louder = descending[descending > first_quiet]
-    return float((louder[-1] + first_quiet) / 2 if len(louder) else first_quiet + 1e-6 * max(abs(first_quiet), 1))
+    return float((louder[-1] + first_quiet) / 2) if len(louder) else _just_above(first_quiet)
 
 
 def alert_counts(scores: np.ndarray, cuts: np.ndarray) -> np.ndarray:
@@ -73,6 +96,8 @@ def cut_at_alerts(scores: np.ndarray, alerts: float) -> float:
     """The lowest cut before the alerts first outnumber `alerts`. Far lower, they would merge into few long ones."""
     cuts = np.unique(scores)[::-1][: max(len(scores) // 2, 1)]
     too_many = np.flatnonzero(alert_counts(scores, cuts) > alerts)
-    if len(too_many) and too_many[0] == 0:
-        return float(cuts[0] + 1e-6 * max(abs(cuts[0]), 1))
-    return float(cuts[too_many[0] - 1] if len(too_many) else cuts[-1])
+    if not len(too_many):
+        return float(cuts[-1])
+    if too_many[0] == 0:
+        return _just_above(cuts[0])
+    return float(cuts[too_many[0] - 1])

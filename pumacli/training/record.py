@@ -1,0 +1,57 @@
+"""What a model file says of its own training, and the same in words."""
+
+from dataclasses import asdict
+from typing import Any
+
+from pumacli import __version__
+from pumacli.errors import counted
+from pumacli.log import log
+from pumacli.methods.task import Fit
+from pumacli.training import verdict
+from pumacli.training.dataset import Dataset
+from pumacli.training.levels import Levels
+from pumacli.training.options import TrainOptions
+
+
+def training_record(
+    name: str, options: TrainOptions, settings: Any, data: Dataset, fitted: Fit, levels: Levels
+) -> dict[str, Any]:
+    return {
+        "puad": __version__,
+        "method": name,
+        "preset": options.preset,
+        "settings": _as_json(settings),
+        "seed": options.seed,
+        "period": data.period,
+        "instances": len(data.rows),
+        "bags": len(data.flagged),
+        "flagged_bags": int(data.flagged.sum()),
+        "episodes": int(data.episode.max() + 1),
+        "prior": levels.prior,
+        "prior_source": _prior_source(options, data),
+        "bag_prior": levels.bag_prior,
+        "verdict": levels.verdict,
+        "details": fitted.details,
+    }
+
+
+def _as_json(settings: Any) -> dict[str, Any]:
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(settings).items()}
+
+
+def _prior_source(options: TrainOptions, data: Dataset) -> str:
+    if options.prior:
+        return "given"
+    return "estimated" if data.flagged.any() else "assumed"
+
+
+def announce(record: dict[str, Any]) -> None:
+    size = f"{counted(record['instances'], 'instance')} in {counted(record['bags'], 'bag')}"
+    log.info(
+        f"Trained {record['method']} on {size}, {record['flagged_bags']:,} flagged. "
+        f"Prior: {record['prior']:.3g} ({record['prior_source']})."
+    )
+    for sentence in verdict.sentences(record["verdict"]):
+        log.info(sentence)
+    if warning := verdict.warning(record["verdict"]):
+        log.warning(warning)
