@@ -1,5 +1,6 @@
 """Everything that `eval` says about one table of scores."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -28,44 +29,164 @@ def scored_bags(table: Table) -> tuple[Table, np.ndarray]:
     return table.take(rows), offsets
 
 
+@dataclass(frozen=True)
+class _Scored:
+    """The scored rows, and what they say of each bag. What the table has no values for is None."""
+
+    rows: Table
+    offsets: np.ndarray
+    row_scores: np.ndarray | None
+    row_alert: np.ndarray | None
+    bag_scores: np.ndarray
+    bag_alert: np.ndarray | None
+    faulty: np.ndarray | None
+    flagged: np.ndarray
+    follows: np.ndarray
+
+    @classmethod
+    def of(cls, table: Table) -> "_Scored":
+        rows, offsets = scored_bags(table)
+        filled = {name for name, column in rows.columns.items() if _has_numbers(column)}
+
+        def peaks(name: str) -> np.ndarray:
+            return np.fmax.reduceat(rows[name], offsets[:-1])
+
+        bag_alert = "bag_alert" if "bag_alert" in filled else "alert"
+        return cls(
+            rows,
+            offsets,
+            row_scores=rows["instance_prob"] if "instance_prob" in filled else None,
+            row_alert=rows["alert"] > 0 if "alert" in filled else None,
+            bag_scores=peaks("bag_prob" if "bag_prob" in filled else "instance_prob"),
+            bag_alert=peaks(bag_alert) > 0 if bag_alert in filled else None,
+            faulty=peaks("truth") > 0 if "truth" in filled else None,
+            flagged=peaks("label") > 0 if "label" in filled else np.zeros(len(offsets) - 1, dtype=bool),
+            follows=follows_previous(rows, offsets),
+        )
+
+    def for_each_row(self, of_bags: np.ndarray) -> np.ndarray:
+        return np.repeat(of_bags, np.diff(self.offsets))
+
+    def groups(self, marked: np.ndarray) -> np.ndarray:
+        """For the bootstrap: each bag is drawn by itself, unless it continues a fault."""
+        continues = self.follows & marked & np.roll(marked, 1)
+        return np.cumsum(~continues) - 1
+
+
+def _has_numbers(column: np.ndarray) -> bool:
+    return column.dtype.kind == "f" and not np.isnan(column).all()
+
+
+def evaluate_scores(table: Table, prior: float | None = None, with_intervals: bool = True) -> dict[str, Any]:
+    if "truth" not in table and "label" not in table:
+        raise PuadError(
+            f"{table.name} has nothing to judge the scores by. "
+            "Give --truth with the true faults, or --events with flags."
+        )
+    priors.check_prior(prior)
+    scored = _Scored.of(table)
+    result = _against_truth(scored, with_intervals)
+    if scored.flagged.any() and not scored.flagged.all():
+        result["pu"] = _against_flags(scored, _bag_prior(scored, prior), with_intervals)
+    elif scored.faulty is None:
+        reason = "every bag is flagged" if scored.flagged.all() else "no bag is flagged"
+        result["pu"] = _undefined(("flag_recall", "flag_auc"), reason)
+    return result | {"unscored_rows": len(table) - len(scored.rows)}
+
+
 def _undefined(names: tuple[str, ...], reason: str) -> dict[str, Any]:
     return {**dict.fromkeys(names), "reason": reason}
 
 
+def _against_truth(scored: _Scored, with_intervals: bool) -> dict[str, Any]:
+    if scored.faulty is None:
+        return {
+            "instance": _undefined(LEVEL_FIGURES, NO_TRUTH),
+            "bag": _undefined(LEVEL_FIGURES, NO_TRUTH),
+            "event": _undefined(EVENT_FIGURES, NO_TRUTH),
+        }
+    rows = scored.rows
+    if np.isnan(rows["truth"]).any():
+        raise PuadError(
+            f"{rows.name}: some scored rows have an empty truth cell. Fill them with 0 or 1, or remove them."
+        )
+    truth = rows["truth"] > 0
+    bag_group = scored.groups(scored.faulty) if with_intervals else None
+    row_group = None if bag_group is None else scored.for_each_row(bag_group)
+
+    bag = _level(scored.faulty, scored.bag_scores, scored.bag_alert, bag_group)
+    if scored.row_scores is None:
+        instance = _undefined(LEVEL_FIGURES, "the scores are for bags only")
+    else:
+        instance = _level(truth, scored.row_scores, scored.row_alert, row_group)
+    if "start" not in rows or scored.bag_alert is None:
+        event = _undefined(EVENT_FIGURES, "the scores have no times, or no alerts")
+    else:
+        alert = scored.for_each_row(scored.bag_alert) if scored.row_alert is None else scored.row_alert
+        event = incident_figures(rows, truth, alert, row_group)
+    return {"instance": instance, "bag": bag, "event": event}
+
+
 def _level(truth: np.ndarray, scores: np.ndarray, alert: np.ndarray | None, group: np.ndarray | None) -> dict[str, Any]:
-    ranking, share = Ranking.of(truth, scores), float(truth.mean())
+    """The figures of rows or of bags. Without a `group` for each, there are no intervals."""
+    ranking = Ranking.of(truth, scores)
 
     def figures(weights: np.ndarray) -> Figures:
         if alert is None:
             return ranking.figures(weights) | dict.fromkeys(("f1", "precision", "recall"))
         return ranking.figures(weights) | alert_figures(weights @ (alert & truth), weights @ alert, weights @ truth)
 
-    alerted = 0.0 if alert is None else float(alert.mean())
-    chance = {"roc_auc": 0.5, "average_precision": share, "best_f1_optimistic": 2 * share / (1 + share)}
-    result: dict[str, Any] = figures(np.ones(len(truth)))
-    reason = (
-        "there is no alert column" if alert is None else None if alerted else "nothing alerts, so there is no precision"
-    )
-    return result | {
+    result = figures(np.ones(len(truth)))
+    chance = {name: None if result[name] is None else value for name, value in _chance(truth, alert).items()}
+    return {
+        **result,
         "count": len(truth),
         "positives": int(truth.sum()),
-        "chance": {
-            n: v if result[n] is not None else None
-            for n, v in (chance | alert_figures(share * alerted, alerted, share)).items()
-        },
+        "chance": chance,
         "interval": {} if group is None else intervals(figures, group),
-        "reason": reason
-        if 0 < share < 1
-        else f"the truth has one class only: {'all are' if share else 'none is'} faulty",
+        "reason": _why_undefined(truth, alert),
     }
 
 
-def _pu(
-    flagged: np.ndarray, scores: np.ndarray, alert: np.ndarray | None, group: np.ndarray | None, prior: float
-) -> dict[str, Any]:
-    """On bags, since that is what flags speak of. `prior` is the share of faulty bags."""
-    ranking = Ranking.of(flagged, scores)
-    hidden = min(max(prior - flagged.mean(), 0) / (1 - flagged.mean()), 0.9)
+def _chance(truth: np.ndarray, alert: np.ndarray | None) -> Figures:
+    """What random scores would get, with as many alerts."""
+    faulty = float(truth.mean())
+    alerted = 0.0 if alert is None else float(alert.mean())
+    return {
+        "roc_auc": 0.5,
+        "average_precision": faulty,
+        "best_f1_optimistic": 2 * faulty / (1 + faulty),
+        **alert_figures(faulty * alerted, alerted, faulty),
+    }
+
+
+def _why_undefined(truth: np.ndarray, alert: np.ndarray | None) -> str | None:
+    if truth.all():
+        return "the truth has one class only: all are faulty"
+    if not truth.any():
+        return "the truth has one class only: none is faulty"
+    if alert is None:
+        return "there is no alert column"
+    if not alert.any():
+        return "nothing alerts, so there is no precision"
+    return None
+
+
+def _bag_prior(scored: _Scored, prior: float | None) -> float:
+    episodes = int(number_episodes(scored.flagged, scored.follows).max()) + 1
+    bags = priors.Evidence.of_bags(scored.bag_scores, scored.flagged, episodes)
+    if prior is None or scored.row_scores is None:
+        return float(priors.bag_prior_from_flags(bags))
+    rows = priors.Evidence(Bags(scored.row_scores, scored.offsets), scored.flagged, episodes)
+    return float(priors.bag_prior(rows, bags, prior))
+
+
+def _against_flags(scored: _Scored, bag_prior: float, with_intervals: bool) -> dict[str, Any]:
+    """On bags, since that is what flags speak of."""
+    flagged, alert = scored.flagged, scored.bag_alert
+    ranking = Ranking.of(flagged, scored.bag_scores)
+    # The share of the unflagged bags that are faulty.
+    hidden = min(max(bag_prior - flagged.mean(), 0) / (1 - flagged.mean()), 0.9)
 
     def figures(weights: np.ndarray) -> Figures:
         auc = ranking.figures(weights)["roc_auc"]
@@ -79,69 +200,14 @@ def _pu(
             "corrected_auc": None if auc is None else float(np.clip((auc - hidden / 2) / (1 - hidden), 0, 1)),
         }
 
-    result: dict[str, Any] = figures(np.ones(len(flagged)))
+    result = figures(np.ones(len(flagged)))
     share = result["alert_share"]
     chance = {"flag_recall": share, "recall_squared_over_share": share or None, "flag_auc": 0.5, "corrected_auc": 0.5}
-    interval = {} if group is None else intervals(figures, group)
-    return result | {
+    return {
+        **result,
         "flagged_bags": int(flagged.sum()),
-        "bag_prior": prior,
+        "bag_prior": bag_prior,
         "chance": chance,
-        "interval": interval,
+        "interval": intervals(figures, scored.groups(flagged)) if with_intervals else {},
         "reason": None,
     }
-
-
-def evaluate_scores(table: Table, prior: float | None = None, with_intervals: bool = True) -> dict[str, Any]:
-    if "truth" not in table and "label" not in table:
-        raise PuadError(
-            f"{table.name} has nothing to judge the scores by. Give --truth with the true faults, "
-            "or --events with flags."
-        )
-    if prior is not None and not 0 < prior < 1:
-        raise PuadError(f"--prior {prior:g} is impossible: it is a share of the instances. Give one between 0 and 1.")
-    rows, offsets = scored_bags(table)
-    has_truth = "truth" in rows and not np.isnan(rows["truth"]).all()
-    if has_truth and np.isnan(rows["truth"]).any():
-        raise PuadError(
-            f"{table.name}: some scored rows have an empty truth cell. Fill them with 0 or 1, or remove them."
-        )
-    of_rows = {
-        name: rows[name] for name in rows.columns if rows[name].dtype.kind == "f" and not np.isnan(rows[name]).all()
-    }
-    of_bags = {name: np.fmax.reduceat(column, offsets[:-1]) for name, column in of_rows.items()}
-    bag_scores = of_bags.get("bag_prob", of_bags.get("instance_prob", np.zeros(0)))
-    alert = of_rows["alert"] > 0 if "alert" in of_rows else None
-    bag_alert = next((of_bags[name] > 0 for name in ("bag_alert", "alert") if name in of_bags), None)
-    follows, row_bag = follows_previous(rows, offsets), Bags(offsets, offsets).row_bag
-
-    def groups(marked: np.ndarray) -> np.ndarray | None:
-        """Each bag is drawn by itself, unless it continues a fault."""
-        return np.cumsum(~(follows & marked & np.roll(marked, 1))) - 1 if with_intervals else None
-
-    result: dict[str, Any] = {level: _undefined(LEVEL_FIGURES, NO_TRUTH) for level in ("instance", "bag")}
-    result["event"] = _undefined(EVENT_FIGURES, NO_TRUTH)
-    if has_truth:
-        truth, group = rows["truth"] > 0, groups(of_bags["truth"] > 0)
-        row_group = None if group is None else group[row_bag]
-        result["instance"] = _undefined(LEVEL_FIGURES, "the scores are for bags only")
-        result["event"] = _undefined(EVENT_FIGURES, "the scores have no times, or no alerts")
-        result["bag"] = _level(of_bags["truth"] > 0, bag_scores, bag_alert, group)
-        if "instance_prob" in of_rows:
-            result["instance"] = _level(truth, of_rows["instance_prob"], alert, row_group)
-        if "start" in rows and bag_alert is not None:
-            result["event"] = incident_figures(rows, truth, bag_alert[row_bag] if alert is None else alert, row_group)
-
-    flagged = of_bags.get("label", np.zeros(len(bag_scores))) > 0
-    if 0 < flagged.sum() < len(flagged):
-        episodes = int(number_episodes(flagged, follows).max()) + 1
-        bags = priors.Evidence(Bags(bag_scores, np.arange(len(flagged) + 1)), flagged, episodes)
-        bag_prior = min(flagged.mean() / priors.label_frequency(bags), 0.95)
-        if prior is not None and "instance_prob" in of_rows:
-            bag_prior = priors.bag_prior(
-                priors.Evidence(Bags(of_rows["instance_prob"], offsets), flagged, episodes), bags, prior
-            )
-        result["pu"] = _pu(flagged, bag_scores, bag_alert, groups(flagged), float(bag_prior))
-    elif not has_truth:
-        result["pu"] = _undefined(("flag_recall", "flag_auc"), f"{'every' if flagged.all() else 'no'} bag is flagged")
-    return result | {"unscored_rows": len(table) - len(rows)}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pumacli.durations import SECOND, WEEK
-from pumacli.evaluation.metrics import Figures, intervals, ratio
+from pumacli.evaluation.metrics import Figures, defined_values, intervals, ratio
 from pumacli.io.table import Table, factorize
 
 SHIFTS = 40
@@ -34,19 +34,28 @@ class Timeline:
         return rows, np.append(0, np.cumsum(apart))[: len(rows)]
 
 
+def _firsts(stretch: np.ndarray) -> np.ndarray:
+    """Where each numbered stretch begins."""
+    return np.flatnonzero(np.diff(stretch, prepend=-1))
+
+
 def _delays(time: Timeline, truth: np.ndarray, alert: np.ndarray) -> np.ndarray:
     """For each fault, the seconds from its first window to its first alerting one; infinite if it was missed."""
     rows, fault = time.runs(truth)
-    firsts = np.flatnonzero(np.diff(fault, prepend=-1))
-    since = (time.start[rows] - time.start[rows[firsts]][fault]) / SECOND
-    return np.minimum.reduceat(np.where(alert[rows], since, np.inf), firsts) if len(rows) else since
+    if not len(rows):
+        return np.zeros(0)
+    firsts = _firsts(fault)
+    began = time.start[rows[firsts]]
+    since = (time.start[rows] - began[fault]) / SECOND
+    return np.minimum.reduceat(np.where(alert[rows], since, np.inf), firsts)
 
 
 def _false_alarms(time: Timeline, truth: np.ndarray, alert: np.ndarray) -> np.ndarray:
     """A mask of the first rows of alert episodes that meet no fault."""
     rows, episode = time.runs(alert, bridged_windows=1)
-    firsts = rows[np.flatnonzero(np.diff(episode, prepend=-1))]
-    return np.bincount(firsts[np.bincount(episode, truth[rows]) == 0], minlength=len(alert))
+    is_false = np.bincount(episode, truth[rows]) == 0
+    first_rows = rows[_firsts(episode)]
+    return np.bincount(first_rows[is_false], minlength=len(alert))
 
 
 def _of_faults(delays: np.ndarray) -> Figures:
@@ -63,22 +72,40 @@ def incident_figures(table: Table, truth: np.ndarray, alert: np.ndarray, group: 
     weeks = (time.end - time.start) / WEEK
 
     def figures(alert: np.ndarray) -> Figures:
-        delays, false = _delays(time, truth, alert), int(_false_alarms(time, truth, alert).sum())
-        counts = {"caught": int(np.isfinite(delays).sum()), "false_alarms": false}
-        return counts | _of_faults(delays) | {"false_alarms_per_week": ratio(false, weeks.sum())}
+        delays = _delays(time, truth, alert)
+        false = int(_false_alarms(time, truth, alert).sum())
+        return {
+            "caught": int(np.isfinite(delays).sum()),
+            "false_alarms": false,
+            **_of_faults(delays),
+            "false_alarms_per_week": ratio(false, weeks.sum()),
+        }
 
-    delays, result = _delays(time, truth, alert), figures(alert)
-    shifted = [figures(np.roll(alert, shift)) for shift in np.random.default_rng(0).integers(len(alert), size=SHIFTS)]
-    chance = {name: [one[name] for one in shifted if one[name] is not None] for name in result}
-    report: dict[str, Any] = {"faults": len(delays), **result}
-    report["chance"] = {name: float(np.mean(np.array(values))) if values else None for name, values in chance.items()}
+    shifts = np.random.default_rng(0).integers(len(alert), size=SHIFTS)
+    shifted = defined_values([figures(np.roll(alert, shift)) for shift in shifts])
+    chance = {name: float(values.mean()) if len(values) else None for name, values in shifted.items()}
+    delays = _delays(time, truth, alert)
+    result: dict[str, Any] = {"faults": len(delays), **figures(alert), "chance": chance}
     if group is not None:
-        false = _false_alarms(time, truth, alert)
-        report["interval"] = intervals(lambda weights: _of_faults(np.repeat(delays, weights)), np.arange(len(delays)))
-        report["interval"] |= intervals(
-            lambda weights: {"false_alarms_per_week": ratio(weights @ false, weights @ weeks)}, group
-        )
-    report["reason"] = (
-        None if result["caught"] else "no fault was caught" if len(delays) else "no window is truly faulty"
-    )
-    return report
+        result["interval"] = _intervals(delays, _false_alarms(time, truth, alert), weeks, group)
+    return result | {"reason": _why_undefined(delays)}
+
+
+def _intervals(
+    delays: np.ndarray, false_alarms: np.ndarray, weeks: np.ndarray, group: np.ndarray
+) -> dict[str, list[float] | None]:
+    """Faults are drawn one by one, and false alarms with their group of rows."""
+
+    def of_faults(weights: np.ndarray) -> Figures:
+        return _of_faults(np.repeat(delays, weights))
+
+    def of_rows(weights: np.ndarray) -> Figures:
+        return {"false_alarms_per_week": ratio(weights @ false_alarms, weights @ weeks)}
+
+    return intervals(of_faults, np.arange(len(delays))) | intervals(of_rows, group)
+
+
+def _why_undefined(delays: np.ndarray) -> str | None:
+    if not len(delays):
+        return "no window is truly faulty"
+    return None if np.isfinite(delays).any() else "no fault was caught"

@@ -8,7 +8,8 @@ import numpy as np
 from pumacli.bags import run_offsets
 
 Figures = dict[str, float | None]
-RESAMPLES, CONFIDENCE = 200, 0.95
+RESAMPLES = 200
+CONFIDENCE = 0.95
 
 
 def ratio(part: float, whole: float) -> float | None:
@@ -31,9 +32,9 @@ class Ranking:
     def counts(self, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """True and false positives at each threshold, starting from none."""
         weights = np.ones(len(self.order)) if weights is None else weights[self.order]
-        return np.append(0, np.cumsum(weights * self.truth)[self.ends]), np.append(
-            0, np.cumsum(weights * ~self.truth)[self.ends]
-        )
+        true = np.cumsum(weights * self.truth)[self.ends]
+        false = np.cumsum(weights * ~self.truth)[self.ends]
+        return np.append(0, true), np.append(0, false)
 
     def figures(self, weights: np.ndarray | None = None) -> Figures:
         true, false = self.counts(weights)
@@ -52,13 +53,21 @@ def alert_figures(hits: float, alerts: float, positives: float) -> Figures:
     return {"f1": f1, "precision": ratio(hits, alerts), "recall": ratio(hits, positives)}
 
 
+def defined_values(draws: list[Figures]) -> dict[str, np.ndarray]:
+    """Each figure's values, from those draws in which it is defined."""
+    return {name: np.array([draw[name] for draw in draws if draw[name] is not None]) for name in draws[0]}
+
+
 def intervals(figures: Callable[[np.ndarray], Figures], group: np.ndarray) -> dict[str, list[float] | None]:
     """A bootstrap over whole groups: `figures` is given each row's weight. Rows of one group are not independent."""
-    rng, groups = np.random.default_rng(0), int(group.max(initial=0)) + 1
-    draws = [figures(np.bincount(rng.integers(groups, size=groups), minlength=groups)[group]) for _ in range(RESAMPLES)]
-    found = {name: [draw[name] for draw in draws if draw[name] is not None] for name in draws[0]}
+    rng = np.random.default_rng(0)
+    groups = int(group.max(initial=0)) + 1
+    draws = []
+    for _ in range(RESAMPLES):
+        times_drawn = np.bincount(rng.integers(groups, size=groups), minlength=groups)
+        draws.append(figures(times_drawn[group]))
     tails = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
     return {
-        name: np.quantile(np.array(values), tails).tolist() if len(values) > RESAMPLES / 2 and groups > 1 else None
-        for name, values in found.items()
+        name: np.quantile(values, tails).tolist() if len(values) > RESAMPLES / 2 and groups > 1 else None
+        for name, values in defined_values(draws).items()
     }
