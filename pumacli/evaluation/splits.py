@@ -18,7 +18,9 @@ Split = tuple[np.ndarray, np.ndarray]
 def choose_split(data: Dataset, asked: str) -> str:
     if asked not in ("auto", *SPLITS):
         raise UsageError(f'--split "{asked}" is not one of {", ".join(SPLITS)}.')
-    return asked if asked != "auto" else "time" if data.is_series else "stratified"
+    if asked != "auto":
+        return asked
+    return "time" if data.is_series else "stratified"
 
 
 def make_splits(data: Dataset, how: str, folds: int, rng: np.random.Generator) -> list[Split]:
@@ -39,31 +41,40 @@ def _forward(data: Dataset, folds: int) -> list[Split]:
     """Each fold trains on all that came before it. The first has a third of the time, and a flag where it can."""
     if not data.is_series:
         raise PuadError(f"{data.table.name} has no start and end columns to split in time. Use --split stratified.")
-    start = data.table.instants("bag" if "bag" in data.table and data.table["bag"].dtype.kind == "M" else "start")
-    start = start[data.offsets[:-1]]
-    # An episode counts as of its last bag, so a cut puts all of it on the later side, and training sees only the past.
-    last = np.full(data.episode.max() + 1, start.min())
-    np.maximum.at(last, data.episode[data.flagged], start[data.flagged])
-    start[data.flagged] = last[data.episode[data.flagged]]
-    allowed = np.unique(start)
-    first = max(len(allowed) // 3, 1)
+    start = _bag_times(data)
+    times = np.unique(start)
+    first = max(len(times) // 3, 1)
     if data.flagged.any():
-        first = max(
-            first, min(int(np.searchsorted(allowed, start[data.flagged].min(), "right")), 2 * len(allowed) // 3)
-        )
-    cuts = np.append(allowed, start.max() + 1)[np.unique(np.linspace(first, len(allowed), folds + 1).astype(int))]
+        after_first_flag = int(np.searchsorted(times, start[data.flagged].min(), "right"))
+        first = max(first, min(after_first_flag, 2 * len(times) // 3))
+    places = np.unique(np.linspace(first, len(times), folds + 1).astype(int))
+    cuts = np.append(times, start.max() + 1)[places]
     return [(start < low, (start >= low) & (start < high)) for low, high in itertools.pairwise(cuts)]
 
 
+def _bag_times(data: Dataset) -> np.ndarray:
+    """An episode counts as of its last bag, so a cut puts all of it on the later side: training sees only the past."""
+    bags_are_times = "bag" in data.table and data.table["bag"].dtype.kind == "M"
+    start = data.table.instants("bag" if bags_are_times else "start")[data.offsets[:-1]]
+    episode = data.episode[data.flagged]
+    last = np.full(data.episode.max() + 1, start.min())
+    np.maximum.at(last, episode, start[data.flagged])
+    start[data.flagged] = last[episode]
+    return start
+
+
 def _stratified(data: Dataset, folds: int, rng: np.random.Generator) -> np.ndarray:
-    _, unit = factorize(np.where(data.episode >= 0, data.episode, -1 - np.arange(len(data.episode))))
+    """Each episode is dealt out as one unit, and so is each unflagged bag."""
+    own_number = -1 - np.arange(len(data.episode))
+    _, unit = factorize(np.where(data.episode >= 0, data.episode, own_number))
     return stratified_folds(np.bincount(unit, data.flagged) > 0, folds, rng)[unit]
 
 
 def _by_machine(data: Dataset, folds: int) -> np.ndarray:
-    names, machine = (
-        factorize(data.table["entity"][data.offsets[:-1]]) if "entity" in data.table else ([], data.episode)
-    )
-    if len(names) < 2:
+    """Machines are dealt out from the most flagged down, so that each fold has its share of the flags."""
+    if "entity" not in data.table or len(set(data.table["entity"])) < 2:
         raise PuadError(f"{data.table.name} has fewer than two machines to split by. Bag it with --entity.")
-    return np.argsort(np.argsort(-np.bincount(machine, data.flagged), kind="stable"))[machine] % folds
+    _, machine = factorize(data.table["entity"][data.offsets[:-1]])
+    most_flagged_first = np.argsort(-np.bincount(machine, data.flagged), kind="stable")
+    place = np.argsort(most_flagged_first)
+    return place[machine] % folds
