@@ -45,7 +45,9 @@ class Section:
 def _number(value: float | None, name: str = "") -> str:
     if value is None:
         return "-"
-    return (format_duration(round(value) * SECOND) if value else "0") if name.endswith("_seconds") else f"{value:.3f}"
+    if not name.endswith("_seconds"):
+        return f"{value:.3f}"
+    return format_duration(round(value) * SECOND) if value else "0"
 
 
 def _section(title: str, part: dict[str, Any], names: dict[str, str], *notes: str) -> Section:
@@ -54,46 +56,61 @@ def _section(title: str, part: dict[str, Any], names: dict[str, str], *notes: st
         interval = part["interval"].get(name)
         span = " to ".join(_number(end, name) for end in interval) if interval else "-"
         rows.append([label, _number(part[name], name), span, _number(part["chance"].get(name), name)])
-    return Section(title, rows, [*notes, *([f"Undefined where blank: {part['reason']}."] if part["reason"] else [])])
+    if part["reason"]:
+        notes = (*notes, f"Undefined where blank: {part['reason']}.")
+    return Section(title, rows, list(notes))
+
+
+def _mean_and_sd(figure: dict[str, Any]) -> str:
+    mean = _number(figure["mean"])
+    return mean if figure["sd"] is None else f"{mean} \u00b1{figure['sd']:.2f}"
 
 
 def _leaderboard(figures: dict[str, Any]) -> Section:
-    columns, entries = TRUTH_COLUMNS if figures["ranked_by"].startswith("bag") else PU_COLUMNS, figures["leaderboard"]
+    entries = figures["leaderboard"]
+    columns = TRUTH_COLUMNS if figures["ranked_by"].startswith("bag") else PU_COLUMNS
     rows = [["method", "labelled", *columns.values(), "fit seconds", "folds"]]
     for entry in entries:
-        cells = [entry[part][name] for part, name in columns]
-        spreads = [
-            _number(cell["mean"]) + (f" \u00b1{cell['sd']:.2f}" if cell["sd"] is not None else "") for cell in cells
-        ]
-        seconds = f"{entry['fit_seconds']:.1f}" if entry["folds"] else "failed"
         share = f"{entry['label_frequency']:.0%}" if entry["label_frequency"] else ""
+        spreads = [_mean_and_sd(entry[part][name]) for part, name in columns]
+        seconds = f"{entry['fit_seconds']:.1f}" if entry["folds"] else "failed"
         rows.append([entry["method"], share, *spreads, seconds, str(entry["folds"])])
     best = next(entry for entry in reversed(entries) if entry["method"] == figures["best"])
-    rows.append(["chance", "", *(_number(best[part][name]["chance"]) for part, name in columns), "", ""])
-    rows = rows if entries[0]["label_frequency"] else [[row[0], *row[2:]] for row in rows]
+    chances = [_number(best[part][name]["chance"]) for part, name in columns]
+    rows.append(["chance", "", *chances, "", ""])
+    if not entries[0]["label_frequency"]:
+        rows = [[method, *rest] for method, _labelled, *rest in rows]
     notes = [f"Mean and standard deviation over folds. Chance, and the figures below, are for {figures['best']}."]
     return Section(f"Leaderboard: {figures['folds']} folds, {figures['split']}", rows, notes)
+
+
+def _level(level: str, part: dict[str, Any]) -> Section:
+    return _section(f"{level.title()}s: {part['count']:,}, {part['positives']:,} faulty", part, LEVEL_NAMES)
+
+
+def _incidents(part: dict[str, Any]) -> Section:
+    title = f"Incidents: {part['caught']:,} of {part['faults']:,} faults caught, {part['false_alarms']:,} false alarms"
+    return _section(title, part, EVENT_NAMES, "Chance is the same alerts, slid along in time.")
+
+
+def _flags(part: dict[str, Any]) -> Section:
+    if "flagged_bags" not in part:
+        return Section("No figures", [], [f"There is no ground truth, and {part['reason']}."])
+    lines = (
+        "Unflagged bags may be faulty too, so these are no precision or true AUC. Flagged bags should alert",
+        "more often than all bags; recall squared over that share ranks models as F1 would. The corrected AUC",
+        f"takes {part['bag_prior']:.0%} of bags to be faulty. All flatter a model trained on these same flags.",
+    )
+    return _section(f"Against {part['flagged_bags']:,} flagged bags", part, PU_NAMES, *lines)
 
 
 def sections(figures: dict[str, Any]) -> list[Section]:
     found = [_leaderboard(figures)] if "leaderboard" in figures else []
     for level in ("instance", "bag"):
-        if "count" in (part := figures[level]):
-            found.append(
-                _section(f"{level.title()}s: {part['count']:,}, {part['positives']:,} faulty", part, LEVEL_NAMES)
-            )
-    if "faults" in (part := figures["event"]):
-        title = (
-            f"Incidents: {part['caught']:,} of {part['faults']:,} faults caught, {part['false_alarms']:,} false alarms"
-        )
-        found.append(_section(title, part, EVENT_NAMES, "Chance is the same alerts, slid along in time."))
-    if "flagged_bags" in (part := figures.get("pu", {})):
-        notes = (
-            "Unflagged bags may be faulty too, so these are no precision or true AUC. Flagged bags should alert",
-            "more often than all bags; recall squared over that share ranks models as F1 would. The corrected AUC",
-            f"takes {part['bag_prior']:.0%} of bags to be faulty. All flatter a model trained on these same flags.",
-        )
-        found.append(_section(f"Against {part['flagged_bags']:,} flagged bags", part, PU_NAMES, *notes))
-    elif part:
-        found.append(Section("No figures", [], [f"There is no ground truth, and {part['reason']}."]))
+        if "count" in figures[level]:
+            found.append(_level(level, figures[level]))
+    if "faults" in figures["event"]:
+        found.append(_incidents(figures["event"]))
+    if "pu" in figures:
+        found.append(_flags(figures["pu"]))
     return found

@@ -18,7 +18,9 @@ from pumacli.evaluation.metrics import Ranking
 from pumacli.io.table import Table, as_times
 from pumacli.io.zones import offsets_at
 
-POINTS, MOST_SPANS = 1500, 400
+POINTS = 1500
+MOST_SPANS = 400
+UNBRIDGED_ROWS = 50_000  # in a longer table, shaded spans that lie close together are merged
 BLUE, AMBER, RED, GREY = "#1f5fa8", "#f0b429", "#c9302c", "#777777"
 STYLE = {
     "svg.fonttype": "none",
@@ -35,7 +37,6 @@ STYLE = {
 
 @contextmanager
 def styled() -> Iterator[None]:
-
     with mpl.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with its own fonts
         yield
@@ -44,39 +45,42 @@ def styled() -> Iterator[None]:
 def _svg(figure: Figure) -> str:
     text = io.StringIO()
     figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    return text.getvalue()[text.getvalue().index("<svg") :]
+    document = text.getvalue()
+    return document[document.index("<svg") :]
 
 
 def _local(instants: np.ndarray, zone: str | None) -> np.ndarray:
     return as_times(instants + offsets_at(instants, zone))
 
 
-def _shade(axes: Axes, table: Table, column: str, label: str, colour: str, band: tuple[float, float]) -> None:
+def _shade(
+    axes: Axes, table: Table, column: str, label: str, colour: str, band: tuple[float, float], alpha: float
+) -> None:
+    """Marks the times at which `column` is set. `band` is the bottom and the height, as shares of the axes."""
+    if column not in table:
+        return
     time = Timeline.of(table)
-    rows, stretch = time.runs(table[column] > 0, bridged_windows=len(table) // MOST_SPANS if len(table) > 50_000 else 0)
+    bridged = len(table) // MOST_SPANS if len(table) > UNBRIDGED_ROWS else 0
+    rows, stretch = time.runs(table[column] > 0, bridged)
     offsets = run_offsets(stretch)
-    starts, ends = (
-        _local(time.start[rows[offsets[:-1]]], table.zone),
-        _local(time.end[rows[offsets[1:] - 1]], table.zone),
-    )
+    starts = _local(time.start[rows[offsets[:-1]]], table.zone)
+    ends = _local(time.end[rows[offsets[1:] - 1]], table.zone)
     spans = list(zip(starts, ends - starts, strict=True))[:MOST_SPANS]
     if spans:
-        style = {"color": colour, "alpha": 0.35 if band[1] == 1 else 1.0, "linewidth": 0.8, "label": label}
-        axes.broken_barh(spans, band, transform=axes.get_xaxis_transform(), **style)  # type: ignore[arg-type]
+        transform = axes.get_xaxis_transform()
+        axes.broken_barh(spans, band, transform=transform, color=colour, alpha=alpha, linewidth=0.8, label=label)
 
 
 def timeline(table: Table, level: str, threshold: float | None, title: str) -> str:
     """One machine's scores in time order. Where points are merged the highest is drawn, so that no peak is lost."""
     figure = Figure(figsize=(10, 2.4), layout="constrained")
-    axes, firsts = figure.subplots(), np.arange(0, len(table), len(table) // POINTS + 1)
+    axes = figure.subplots()
+    firsts = np.arange(0, len(table), len(table) // POINTS + 1)
     along = _local(table.instants("start")[firsts], table.zone) if "start" in table else firsts + 1
     axes.plot(along, np.fmax.reduceat(table[level], firsts), color=BLUE, linewidth=0.8, label="probability", zorder=3)
-    for column, label, colour, band in (
-        ("label", "flagged", AMBER, (0, 1)),
-        ("truth", "true fault", RED, (0.96, 0.04)),
-    ):
-        if column in table and "start" in table:
-            _shade(axes, table, column, label, colour, band)
+    if "start" in table:
+        _shade(axes, table, "label", "flagged", AMBER, band=(0, 1), alpha=0.35)
+        _shade(axes, table, "truth", "true fault", RED, band=(0.96, 0.04), alpha=1.0)
     if threshold is not None:
         axes.axhline(threshold, color=GREY, linestyle="--", linewidth=0.8, label="threshold")
     axes.set(ylim=(0, 1.07), xlabel="" if "start" in table else "row")
@@ -90,7 +94,8 @@ def traces(table: Table, columns: dict[str, str], start: int, end: int) -> str:
     """`columns` maps each sensor to its column in one machine's `table`. The episode is shaded."""
     figure = Figure(figsize=(10, 1.7), layout="constrained")
     table = table.take(slice(None, None, len(table) // POINTS + 1))
-    for axes, (sensor, column) in zip(figure.subplots(1, len(columns), squeeze=False)[0], columns.items(), strict=True):
+    panels = figure.subplots(1, len(columns), squeeze=False)[0]
+    for axes, (sensor, column) in zip(panels, columns.items(), strict=True):
         axes.plot(_local(table.instants("start"), table.zone), table[column], color=BLUE, linewidth=1)
         axes.axvspan(*_local(np.array([start, end]), table.zone), color=RED, alpha=0.15, linewidth=0)
         ticks = AutoDateLocator(minticks=2, maxticks=5)
@@ -99,21 +104,30 @@ def traces(table: Table, columns: dict[str, str], start: int, end: int) -> str:
     return _svg(figure)
 
 
+def _thresholds_to_draw(count: int) -> np.ndarray:
+    """Some of 1 to `count`: dense among the highest scores, where the curves move most."""
+    places = np.concatenate([np.geomspace(1, count, 400), np.linspace(1, count, 200)])
+    return np.unique(places.round().astype(int))
+
+
+def _reliability(truth: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean probability and the share of positives, in each tenth of the scale that has any rows."""
+    bins = (scores * 10).astype(int).clip(0, 9)
+    sizes = np.bincount(bins)
+    filled = sizes > 0
+    return np.bincount(bins, scores)[filled] / sizes[filled], np.bincount(bins, truth)[filled] / sizes[filled]
+
+
 def curves(truth: np.ndarray, scores: np.ndarray, positives: str) -> str:
     figure = Figure(figsize=(10, 3), layout="constrained")
     recall_axes, roc_axes, calibration_axes = figure.subplots(1, 3)
     true, false = Ranking.of(truth, scores).counts()
-    kept = np.unique(
-        np.concatenate([np.geomspace(1, len(true) - 1, 400), np.linspace(1, len(true) - 1, 200)]).round().astype(int)
-    )
+    kept = _thresholds_to_draw(len(true) - 1)
     recall_axes.plot(true[kept] / true[-1], true[kept] / (true + false)[kept], color=BLUE, drawstyle="steps-pre")
     recall_axes.set(title="Precision and recall", xlabel=f"share of {positives} found", ylabel="precision")
     roc_axes.plot(np.append(0, false[kept]) / false[-1], np.append(0, true[kept]) / true[-1], color=BLUE)
     roc_axes.set(title="ROC", xlabel="share of the others that alert", ylabel=f"share of {positives} found")
-    bins = np.minimum((scores * 10).astype(int), 9).clip(0)
-    sizes = np.bincount(bins)
-    predicted, observed = (np.bincount(bins, values)[sizes > 0] / sizes[sizes > 0] for values in (scores, truth))
-    calibration_axes.plot(predicted, observed, "o-", color=BLUE, markersize=4)
+    calibration_axes.plot(*_reliability(truth, scores), "o-", color=BLUE, markersize=4)
     calibration_axes.set(title="Calibration", xlabel="probability given", ylabel=f"share of {positives}")
     for axes, reference, label in (
         (recall_axes, [truth.mean()] * 2, "chance"),

@@ -20,7 +20,10 @@ from pumacli.model.model import Model
 from pumacli.training import verdict
 from pumacli.windows.recipe import level_columns
 
-MOST_MACHINES, MOST_EPISODES, TRACED_SENSORS, MOST_SENSORS = 8, 5, 3, 40
+MOST_MACHINES = 8
+MOST_EPISODES = 5
+MOST_SENSORS = 40
+TRACED_SENSORS = 3
 META = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; max-width: 980px; margin: 2rem auto; padding: 0 1rem }
@@ -37,107 +40,131 @@ def _tag(name: str, text: str) -> str:
 
 
 def _table(section: Section) -> str:
-    rows = (
-        "<tr>" + "".join(_tag("td" if i else "th", cell) for cell in row) + "</tr>"
-        for i, row in enumerate(section.rows)
-    )
+    rows = []
+    for number, row in enumerate(section.rows):
+        cells = "".join(_tag("th" if number == 0 else "td", cell) for cell in row)
+        rows.append(f"<tr>{cells}</tr>")
     return f"{_tag('h3', section.title)}<table>{''.join(rows)}</table>{_tag('p', ' '.join(section.notes))}"
 
 
-def _timelines(scores: Table, threshold: float | None) -> Iterator[str]:
+def _evident_threshold(scores: Table) -> float | None:
+    """The lowest probability that alerts. Folds have thresholds of their own, and then no one line is right."""
     level, alert = leading_level(scores)
-    if threshold is None and alert in scores and (alerting := scores[alert] > 0).any():
-        lowest = scores[level][alerting].min()
-        # Folds have thresholds of their own, and then no one line is right.
-        threshold = None if (scores[level][~alerting] > lowest).any() else float(lowest)
-    machines = sorted(scores.machines(), key=lambda machine: -np.nan_to_num(scores[level][machine[1]]).max())
+    if alert not in scores:
+        return None
+    alerting = scores[alert] > 0
+    if not alerting.any():
+        return None
+    lowest = scores[level][alerting].min()
+    return None if (scores[level][~alerting] > lowest).any() else float(lowest)
+
+
+def _timelines(scores: Table, threshold: float | None) -> Iterator[str]:
+    level, _ = leading_level(scores)
+    machines = dict(scores.machines())
+    peaks = {name: np.nan_to_num(scores[level][rows]).max() for name, rows in machines.items()}
     yield _tag("h2", "Probability over time" if "start" in scores else "Probability by row")
-    for name, rows in machines[:MOST_MACHINES]:
-        yield plots.timeline(scores.take(rows), level, threshold, name)
+    for name in sorted(machines, key=lambda name: -peaks[name])[:MOST_MACHINES]:
+        yield plots.timeline(scores.take(machines[name]), level, threshold, name)
     if len(machines) > MOST_MACHINES:
         yield _tag("p", f"These are the {MOST_MACHINES} machines with the highest peaks, of {len(machines):,}.")
 
 
+def _surroundings(features: Table, start: int, end: int) -> Table:
+    """An episode with three times its length on either side, or 24 windows if that is more."""
+    times = features.instants("start")
+    window = int(np.median(np.diff(times[:1000], append=0)))
+    margin = max(3 * (end - start), 24 * window)
+    return features.take((times >= start - margin) & (times < end + margin))
+
+
+def _straying(values: np.ndarray, inside: np.ndarray) -> float:
+    """How many standard deviations the values `inside` get from the mean of all."""
+    known = ~np.isnan(values)
+    if not (known & inside).any():
+        return 0.0
+    farthest = np.abs(values[known & inside] - values[known].mean()).max()
+    return farthest / (values[known].std() or 1)
+
+
 def _traced(features: Table, named: str, start: int, end: int) -> str:
     """The sensors that the episode names, and then those that stray most from their surroundings."""
-    margin, times = (
-        max(3 * (end - start), 24 * int(np.median(np.diff(features.instants("start")[:1000], append=0)))),
-        features.instants("start"),
-    )
-    around = features.take((times >= start - margin) & (times < end + margin))
-    inside, columns = (
-        (around.instants("start") >= start) & (around.instants("start") < end),
-        level_columns(features.features),
-    )
+    around = _surroundings(features, start, end)
+    times = around.instants("start")
+    inside = (times >= start) & (times < end)
+    columns = level_columns(features.features)
 
     def interest(sensor: str) -> tuple[int, float]:
-        values = around[columns[sensor]]
-        known = ~np.isnan(values)
-        strays = (
-            np.abs(values[known & inside] - values[known].mean()).max() / (values[known].std() or 1)
-            if (known & inside).any()
-            else 0
-        )
-        place = f"; {named}".find(f"; {sensor} ")
-        return place if place >= 0 else len(named), -strays
+        mention = f"; {named}".find(f"; {sensor} ")
+        place = mention if mention >= 0 else len(named)
+        return place, -_straying(around[columns[sensor]], inside)
 
-    return plots.traces(
-        around, {sensor: columns[sensor] for sensor in sorted(columns, key=interest)[:TRACED_SENSORS]}, start, end
-    )
+    sensors = sorted(columns, key=interest)[:TRACED_SENSORS]
+    return plots.traces(around, {sensor: columns[sensor] for sensor in sensors}, start, end)
 
 
 def _episodes(episodes: Table, features: Table | None) -> Iterator[str]:
     yield _tag("h2", "Top episodes")
     machines = dict(features.machines()) if features is not None and level_columns(features.features) else {}
     for row in np.argsort(-episodes["peak_prob"], kind="stable")[:MOST_EPISODES]:
-        start, end = (int(episodes.instants(name)[row]) for name in ("start", "end"))
-        entity, named = episodes["entity"][row] if "entity" in episodes else "", episodes["sensors"][row]
+        start = int(episodes.instants("start")[row])
+        end = int(episodes.instants("end")[row])
+        entity = episodes["entity"][row] if "entity" in episodes else ""
+        named = episodes["sensors"][row]
         span = f"{show_time(start, episodes.zone)} to {show_time(end, episodes.zone)}"
-        yield _tag("h3", f"{entity} {span}, peak {episodes['peak_prob'][row]:.3f}".strip()) + _tag("p", named)
+        title = f"{entity} {span}, peak {episodes['peak_prob'][row]:.3f}".strip()
+        yield _tag("h3", title) + _tag("p", named)
         if features is not None and entity in machines:
             yield _traced(features.take(machines[entity]), named, start, end)
     if not len(episodes):
         yield _tag("p", "Nothing alerted.")
     elif not machines:
-        yield _tag(
-            "p", "Scores hold no readings. For the sensors' traces, use --report on puad score or with --method."
-        )
+        note = "Scores hold no readings. For the sensors' traces, use --report on puad score or with --method."
+        yield _tag("p", note)
 
 
 def _curves(scores: Table) -> Iterator[str]:
+    """Of rows where both truth and scores speak of rows, and otherwise of bags."""
     rows, offsets = scored_bags(scores)
     level, _ = leading_level(rows)
-    if "truth" in rows and level == "instance_prob":
-        marked, values, what = rows["truth"] > 0, rows[level], "faulty rows"
+    has_truth = "truth" in rows
+    if has_truth and level == "instance_prob":
+        positives = "faulty rows"
+        marked = rows["truth"] > 0
+        values = rows[level]
     else:
-        column, what = ("truth", "faulty bags") if "truth" in rows else ("label", "flagged bags")
-        marked, values = (
-            np.fmax.reduceat(rows[name], offsets[:-1]) for name in (column, "bag_prob" if "bag_prob" in rows else level)
-        )
-    if 0 < (marked > 0).sum() < len(marked):
-        yield _tag("h2", "Curves") + plots.curves(marked > 0, values, what)
-        if what == "flagged bags":
-            yield _tag(
-                "p", "Without ground truth these count unflagged faults as errors, so they understate the model."
-            )
+        positives = "faulty bags" if has_truth else "flagged bags"
+        marked = np.fmax.reduceat(rows["truth" if has_truth else "label"], offsets[:-1]) > 0
+        values = np.fmax.reduceat(rows["bag_prob" if "bag_prob" in rows else level], offsets[:-1])
+    if marked.all() or not marked.any():
+        return
+    yield _tag("h2", "Curves") + plots.curves(marked, values, positives)
+    if not has_truth:
+        yield _tag("p", "Without ground truth these count unflagged faults as errors, so they understate the model.")
+
+
+def _statuses(scores: Table) -> Section:
+    counts = Counter(scores["status"]) if "status" in scores else Counter({"scored": len(scores)})
+    rows = [[status, f"{count:,}", f"{count / len(scores):.1%}"] for status, count in counts.most_common()]
+    return Section("Rows by status", [["status", "rows", "share"], *rows])
+
+
+def _sensors(features: Table) -> Section:
+    """Those with the most missing come first."""
+    levels = {sensor: features[column] for sensor, column in level_columns(features.features).items()}
+    missing = {sensor: np.isnan(values).mean() for sensor, values in levels.items()}
+    rows = [["sensor", "missing", "lowest mean", "highest mean"]]
+    for sensor in sorted(missing, key=lambda sensor: -missing[sensor])[:MOST_SENSORS]:
+        lowest, highest = np.fmin.reduce(levels[sensor]), np.fmax.reduce(levels[sensor])
+        rows.append([sensor, f"{missing[sensor]:.1%}", f"{lowest:.5g}", f"{highest:.5g}"])
+    return Section("Sensors", rows)
 
 
 def _health(scores: Table, features: Table | None) -> Iterator[str]:
     yield _tag("h2", "Data health")
-    counts = Counter(scores["status"]) if "status" in scores else Counter({"scored": len(scores)})
-    rows = [[status, f"{count:,}", f"{count / len(scores):.1%}"] for status, count in counts.most_common()]
-    yield _table(Section("Rows by status", [["status", "rows", "share"], *rows]))
-    if features is not None and len(features) and (columns := level_columns(features.features)):
-        missing = {sensor: np.isnan(features[column]).mean() for sensor, column in columns.items()}
-        rows = [
-            [
-                sensor,
-                f"{missing[sensor]:.1%}",
-                *(f"{end.reduce(features[columns[sensor]]):.5g}" for end in (np.fmin, np.fmax)),
-            ]
-            for sensor in sorted(missing, key=lambda sensor: -missing[sensor])[:MOST_SENSORS]
-        ]
-        yield _table(Section("Sensors", [["sensor", "missing", "lowest mean", "highest mean"], *rows]))
+    yield _table(_statuses(scores))
+    if features is not None and len(features) and level_columns(features.features):
+        yield _table(_sensors(features))
 
 
 def _write(target: Target, title: str, parts: list[str]) -> None:
@@ -149,26 +176,28 @@ def _write(target: Target, title: str, parts: list[str]) -> None:
 
 def write_evaluation_report(target: Target, figures: dict[str, Any], scores: Table, features: Table | None) -> None:
     tables = [_table(section) for section in sections(figures)]
-    board = int("leaderboard" in figures)
+    parts = [tables.pop(0)] if "leaderboard" in figures else []
     with plots.styled():
-        parts = [*tables[:board], *_timelines(scores, None), _tag("h2", "Figures"), *tables[board:], *_curves(scores)]
+        parts += _timelines(scores, _evident_threshold(scores))
+        parts += [_tag("h2", "Figures"), *tables, *_curves(scores)]
         if "start" in scores:
             parts += _episodes(top_episodes(scores, unflagged_only=False, most=MOST_EPISODES), features)
     _write(target, "puad evaluation", [*parts, *_health(scores, features)])
 
 
 def write_score_report(target: Target, model: Model, collected: dict[str, list[Table]]) -> None:
-    scores, episodes, features = (
-        concat(collected[name]) if name in collected else None for name in ("instance", "alert", "features")
-    )
+    scores = concat(collected["instance"]) if "instance" in collected else None
+    features = concat(collected["features"]) if "features" in collected else None
     words = [f"Model: {model.training['method']}.", *verdict.sentences(model.training["verdict"])]
     parts = [_tag("p", " ".join(words))]
     if scores is None or np.isnan(scores["bag_prob"]).all():
         _write(target, "puad scores", [*parts, _tag("p", "There was nothing to score.")])
         return
+    calibration = model.bag if model.detector.bags_only else model.instance
     with plots.styled():
-        parts += _timelines(scores, (model.bag if model.detector.bags_only else model.instance).threshold)
-        parts += _episodes(episodes, features) if episodes is not None else []
+        parts += _timelines(scores, calibration.threshold)
+        if "alert" in collected:
+            parts += _episodes(concat(collected["alert"]), features)
         if "truth" in scores or ("label" in scores and (scores["label"] > 0).any()):
             parts += [_tag("h2", "Figures"), *map(_table, sections(evaluate_scores(scores))), *_curves(scores)]
     _write(target, "puad scores", [*parts, *_health(scores, features)])

@@ -1,7 +1,5 @@
 """The likeliest episodes, for a person to look at."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from pumacli.bags import run_offsets
@@ -19,31 +17,38 @@ def leading_level(scores: Table) -> tuple[str, str]:
     return ("instance_prob", "alert") if has_instances else ("bag_prob", "bag_alert")
 
 
+def _notable(rows: Table, unflagged_only: bool) -> np.ndarray:
+    """A mask of the rows that alert, or are among the highest."""
+    level, alert = leading_level(rows)
+    eligible = np.ones(len(rows), dtype=bool)
+    if unflagged_only and "label" in rows:
+        eligible = ~(rows["label"] > 0)
+    if not eligible.any():
+        return eligible
+    notable = rows[level] >= np.quantile(rows[level][eligible], NOTABLE_QUANTILE)
+    if alert in rows:
+        notable |= rows[alert] > 0
+    return eligible & notable
+
+
 def top_episodes(scores: Table, unflagged_only: bool, most: int = LISTED) -> Table:
     """Stretches of alerting or top-scoring windows, highest first. Without times, single rows."""
     rows, _ = scored_bags(scores)
-    level, alert = leading_level(rows)
-    probability = rows[level]
-    eligible = ~(rows["label"] > 0) if unflagged_only and "label" in rows else np.ones(len(rows), dtype=bool)
-    notable = probability >= np.quantile(probability[eligible], NOTABLE_QUANTILE) if eligible.any() else eligible
-    marked = eligible & (notable | (alert in rows and rows[alert] > 0))
+    level, _ = leading_level(rows)
+    notable = _notable(rows, unflagged_only)
     if "start" in rows:
-        members, episode = Timeline.of(rows).runs(marked, bridged_windows=1)
+        members, episode = Timeline.of(rows).runs(notable, bridged_windows=1)
+        offsets = run_offsets(episode)
+        firsts, lasts = members[offsets[:-1]], members[offsets[1:] - 1]
+        highest_first = np.lexsort((-rows[level][members], episode))
+        peaks = members[highest_first[offsets[:-1]]]
+        episodes = rows.select("entity", "start").take(firsts).with_columns(end=rows["end"][lasts])
     else:
-        members, episode = np.flatnonzero(marked), np.arange(marked.sum())
-    offsets = run_offsets(episode)
-    peaks = members[np.lexsort((-probability[members], episode))[offsets[:-1]]]
-    columns = (
-        rows.select("entity", *(("start", "end") if "start" in rows else ("bag", "row")))
-        .take(members[offsets[:-1]])
-        .columns
-    )
-    columns |= {"end": rows["end"][members[offsets[1:] - 1]]} if "start" in rows else {}
-    columns |= {
-        "peak_prob": probability[peaks],
-        "sensors": rows["sensors"][peaks] if "sensors" in rows else texts("", len(peaks)),
-    }
-    return replace(rows, columns=columns, recipe=None).take(np.argsort(-probability[peaks], kind="stable")[:most])
+        peaks = np.flatnonzero(notable)
+        episodes = rows.select("entity", "bag", "row").take(peaks)
+    sensors = rows["sensors"][peaks] if "sensors" in rows else texts("", len(peaks))
+    episodes = episodes.with_columns(peak_prob=rows[level][peaks], sensors=sensors)
+    return episodes.take(np.argsort(-episodes["peak_prob"], kind="stable")[:most])
 
 
 def review_list(scores: Table) -> Table:
