@@ -185,3 +185,19 @@ def test_a_fleet_that_is_never_free_of_flags_still_splits_in_time():
     for train, test in splits:
         assert not (set(data.episode[train]) & set(data.episode[test])) - {-1}
         assert hours[train].max() < hours[test & ~label].min()
+
+
+def test_an_empty_truth_column_is_no_truth():
+    flags = "--method", "ecod", "--folds", 2, "--json", "--report", "r.html"
+    figures = puad("eval", write("t.csv", planted_bags().assign(truth=np.nan)), *flags).json
+    assert figures["ranked_by"] == "pu flag_auc" and "Curves" in Path("r.html").read_text()
+
+
+def test_a_repeated_label_frequency_counts_once():
+    board = pumacli.cross_validate(planted_bags(), ["ecod"], folds=2, label_frequency=[0.5, 0.5])["leaderboard"]
+    assert [entry["folds"] for entry in board] == [2]
+
+
+def test_a_prior_counts_for_scores_of_bags_alone():
+    scores = pd.DataFrame({"label": np.arange(100) % 10 == 0, "bag_prob": np.linspace(0, 1, 100)})
+    assert pumacli.evaluate(scores, prior=0.4)["pu"]["bag_prior"] == 0.4

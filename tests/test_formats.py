@@ -2,7 +2,7 @@
 
 import json
 import struct
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +32,8 @@ def test_a_stored_model_gives_the_same_scores(model):
 def test_the_fixtures_cover_every_part_of_the_format():
     headers = "".join(json.dumps(archive.unpack(path.read_bytes(), path, "model", 1, "")[0]) for path in MODELS)
     assert [part for part in PARTS if f'"part": "{part}"' not in headers] == []
+    stored = [entry.name for part in PARTS.values() for entry in fields(part) if entry.metadata.get("stored", True)]
+    assert [name for name in stored if f'"{name}": ' not in headers] == []
 
 
 @pytest.mark.parametrize("name", ["bags.csv", "bags.parquet"])

@@ -40,6 +40,15 @@ def test_the_api_takes_the_same_four_steps(pump_model):
         pumacli.bag(CLEAN, "5min", 3, entitiy="pump")
 
 
+def test_the_api_takes_what_pandas_users_have():
+    readings = pd.read_csv(CLEAN, index_col=0, parse_dates=True).tz_localize("Europe/Berlin")
+    bags = pumacli.bag(readings, pd.Timedelta("5min"), 3, tz=readings.index.tz, columns="flow,pressure")
+    expected = pumacli.bag(CLEAN, "5min", "15min", tz="Europe/Berlin", columns=["flow", "pressure"])
+    pd.testing.assert_frame_equal(bags, expected)
+    board = pumacli.cross_validate(planted_bags(), "ecod", folds=2, label_frequency=0.5)["leaderboard"]
+    assert [(entry["method"], entry["label_frequency"]) for entry in board] == [("ecod", 0.5)]
+
+
 @pytest.mark.parametrize("command", ["--help", "bag", "score", "info"])
 def test_start_up_stays_light(command, pump_model):
     words = {"bag": [CLEAN, *GRID], "score": [pump_model, SAMPLE / "week.csv", "--explain"], "info": [pump_model]}

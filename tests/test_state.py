@@ -209,7 +209,7 @@ def test_killed_runs_lose_and_double_nothing(hour_model, tmp_path):
 
 
 def test_follow_keeps_up_with_a_growing_file_and_its_rotation(hour_model):
-    header, *lines = pump_readings(60).to_csv(index=False).splitlines(keepends=True)
+    header, *lines = pump_readings(100).to_csv(index=False).splitlines(keepends=True)
 
     def wait_for(rows):
         deadline = time.monotonic() + 60
@@ -224,9 +224,12 @@ def test_follow_keeps_up_with_a_growing_file_and_its_rotation(hour_model):
             with Path("live.csv").open("a") as file:
                 file.write("".join(lines[12:31]) + lines[31][:12])
             wait_for(6)
-            Path(write("next.csv", header + "".join(lines[31:]))).replace("live.csv")
+            Path(write("next.csv", header + "".join(lines[31:60]))).replace("live.csv")
             wait_for(11)
+            with Path("live.csv").open("r+") as file:  # in place, and never shorter
+                file.write(header + "".join(lines[60:]))
+            wait_for(19)
         finally:
             process.terminate()
     expected = puad("score", hour_model, write("whole.csv", header + "".join(lines))).frame
-    np.testing.assert_allclose(pd.read_csv("s.csv")["instance_prob"], expected["instance_prob"][:11])
+    np.testing.assert_allclose(pd.read_csv("s.csv")["instance_prob"], expected["instance_prob"][:19])

@@ -85,10 +85,10 @@ class Trial:
 
 
 def cross_validate(table: Table, plan: Plan, mapper: Mapper = map, progress: Progress = no_progress) -> Result:
-    if "label" not in table and "truth" in table and plan.label_frequencies:
+    if "label" not in table and table.has_numbers("truth") and plan.label_frequencies:
         table = table.with_columns(label=np.zeros(len(table)))
     data = arrange(table)
-    if "truth" not in table and not data.flagged.any():
+    if not table.has_numbers("truth") and not data.flagged.any():
         raise PuadError(f"{table.name} has neither flags nor truth to judge by. Bag it with --events or --truth.")
     table = table.take(data.rows)
     how = choose_split(data, plan.split)
@@ -101,7 +101,7 @@ def cross_validate(table: Table, plan: Plan, mapper: Mapper = map, progress: Pro
         case = cases[number]
         outcomes[case.method, case.label_frequency].append(next(results))
 
-    measure = ("bag", "roc_auc") if "truth" in table else ("pu", "flag_auc")
+    measure = ("bag", "roc_auc") if table.has_numbers("truth") else ("pu", "flag_auc")
     board = ranked([summarise(method, share, runs) for (method, share), runs in outcomes.items()], *measure)
     best = leader(board)
     best_runs = outcomes[best["method"], best["label_frequency"]]
@@ -117,7 +117,7 @@ def cross_validate(table: Table, plan: Plan, mapper: Mapper = map, progress: Pro
 
 
 def _cases(plan: Plan, folds: int) -> list[Case]:
-    shares: list[float | None] = list(plan.label_frequencies) or [None]
+    shares: list[float | None] = list(dict.fromkeys(plan.label_frequencies)) or [None]
     methods = dict.fromkeys(plan.methods)
     return [Case(share, fold, method) for share, fold, method in product(shares, range(folds), methods)]
 
@@ -137,7 +137,7 @@ def _trial(table: Table, data: Dataset, split: Split, case: Case, plan: Plan) ->
 
 def _hide_labels(table: Table, data: Dataset, train: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
     """Flags on a random share of the training part's faulty episodes: the true ones if known, else the flagged."""
-    faulty = np.fmax.reduceat(table["truth"], data.offsets[:-1]) > 0 if "truth" in table else data.flagged
+    faulty = np.fmax.reduceat(table["truth"], data.offsets[:-1]) > 0 if table.has_numbers("truth") else data.flagged
     episode = number_episodes(faulty & train, follows_previous(table, data.offsets))
     episodes = episode.max() + 1
     kept = rng.permutation(episodes)[: int(np.ceil(share * episodes))]

@@ -90,6 +90,8 @@ def _level(level: str, part: dict[str, Any]) -> Section:
 
 def _incidents(part: dict[str, Any]) -> Section:
     title = f"Incidents: {part['caught']:,} of {part['faults']:,} faults caught, {part['false_alarms']:,} false alarms"
+    # An alarm that never ends catches every fault, and is never false.
+    title += f", in alert {part['time_in_alert'] or 0:.1%} of the time"
     return _section(title, part, EVENT_NAMES, "Chance is the same alerts, slid along in time.")
 
 

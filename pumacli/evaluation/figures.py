@@ -46,7 +46,7 @@ class _Scored:
     @classmethod
     def of(cls, table: Table) -> "_Scored":
         rows, offsets = scored_bags(table)
-        filled = {name for name, column in rows.columns.items() if _has_numbers(column)}
+        filled = set(filter(rows.has_numbers, rows.columns))
 
         def peaks(name: str) -> np.ndarray:
             return np.fmax.reduceat(rows[name], offsets[:-1])
@@ -71,10 +71,6 @@ class _Scored:
         """For the bootstrap: each bag is drawn by itself, unless it continues a fault."""
         continues = self.follows & marked & np.roll(marked, 1)
         return np.cumsum(~continues) - 1
-
-
-def _has_numbers(column: np.ndarray) -> bool:
-    return column.dtype.kind == "f" and not np.isnan(column).all()
 
 
 def evaluate_scores(table: Table, prior: float | None = None, with_intervals: bool = True) -> dict[str, Any]:
@@ -175,8 +171,10 @@ def _why_undefined(truth: np.ndarray, alert: np.ndarray | None) -> str | None:
 def _bag_prior(scored: _Scored, prior: float | None) -> float:
     episodes = int(number_episodes(scored.flagged, scored.follows).max()) + 1
     bags = priors.Evidence.of_bags(scored.bag_scores, scored.flagged, episodes)
+    if prior is not None and len(scored.rows) == len(scored.flagged):
+        return prior  # each row is a bag
     if prior is None or scored.row_scores is None:
-        return float(priors.bag_prior_from_flags(bags))
+        return float(max(priors.bag_prior_from_flags(bags), prior or 0))
     rows = priors.Evidence(Bags(scored.row_scores, scored.offsets), scored.flagged, episodes)
     return float(priors.bag_prior(rows, bags, prior))
 

@@ -86,6 +86,7 @@ def incident_figures(table: Table, truth: np.ndarray, alert: np.ndarray, group: 
     chance = {name: float(values.mean()) if len(values) else None for name, values in shifted.items()}
     delays = _delays(time, truth, alert)
     result: dict[str, Any] = {"faults": len(delays), **figures(alert), "chance": chance}
+    result["time_in_alert"] = ratio(weeks @ alert, weeks.sum())
     if group is not None:
         result["interval"] = _intervals(delays, _false_alarms(time, truth, alert), weeks, group)
     return result | {"reason": _why_undefined(delays)}

@@ -127,7 +127,7 @@ def _curves(scores: Table) -> Iterator[str]:
     """Of rows where both truth and scores speak of rows, and otherwise of bags."""
     rows, offsets = scored_bags(scores)
     level, _ = leading_level(rows)
-    has_truth = "truth" in rows
+    has_truth = rows.has_numbers("truth")
     if has_truth and level == "instance_prob":
         positives = "faulty rows"
         marked = rows["truth"] > 0

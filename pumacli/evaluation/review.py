@@ -13,7 +13,7 @@ NOTABLE_QUANTILE = 0.98
 
 def leading_level(scores: Table) -> tuple[str, str]:
     """The probability and alert columns to go by."""
-    has_instances = "instance_prob" in scores and not np.isnan(scores["instance_prob"]).all()
+    has_instances = scores.has_numbers("instance_prob")
     return ("instance_prob", "alert") if has_instances else ("bag_prob", "bag_alert")
 
 

@@ -41,6 +41,10 @@ class Table:
     def features(self) -> list[str]:
         return [name for name in self.columns if name not in RESERVED]
 
+    def has_numbers(self, name: str) -> bool:
+        """Whether there is such a column, and it is not wholly empty."""
+        return name in self and self[name].dtype.kind == "f" and not np.isnan(self[name]).all()
+
     def instants(self, name: str) -> np.ndarray:
         return self.columns[name].view(np.int64)
 

@@ -14,10 +14,11 @@ from pumacli.io.table_reader import TableReader, join_tables
 from pumacli.io.vocabulary import fold
 from pumacli.io.zones import show_time
 from pumacli.log import log
+from pumacli.training.counters import without_counter_levels
 from pumacli.training.folds import number_episodes
 from pumacli.windows.features import NO_DATA, OFF
 from pumacli.windows.off import parse_rule
-from pumacli.windows.recipe import Recipe, split_feature
+from pumacli.windows.recipe import Recipe, level_columns, split_feature
 
 
 def read_tables(inputs: Sequence[Input], options: ReadOptions | None = None) -> Table:
@@ -71,13 +72,19 @@ def arrange(table: Table) -> Dataset:
     usable = ~np.isin(table["status"], [OFF, NO_DATA]) if "status" in table else np.ones(len(table), dtype=bool)
     if (count := int(usable.sum())) < 4:
         raise PuadError(f"{table.name} has {counted(count, 'usable row')}, too few to learn from. Give it more data.")
-    kept = table.select("entity", "bag", "start", "end", "label", *features)
+    kept = table.select("entity", "bag", "start", "end", "label", "readings", *features)
     rows, offsets = in_bag_order(table, usable)
     if not np.array_equal(rows, np.arange(len(table))):  # spares a copy of a table that is in order
         kept = kept.take(rows)
+    _note_scarce_sensors(kept, features)
     flagged = _flagged_bags(kept, offsets)
     episode = number_episodes(flagged, follows_previous(kept, offsets))
     return Dataset(kept, rows, offsets, flagged, episode, features, recipe)
+
+
+def _note_scarce_sensors(table: Table, features: list[str]) -> None:
+    if scarce := [sensor for sensor, name in level_columns(features).items() if np.isnan(table[name]).mean() > 0.5]:
+        log.info(f"{listing(scarce)} missing from most rows, so less is known of what is normal there.")
 
 
 def _flagged_bags(table: Table, offsets: np.ndarray) -> np.ndarray:
@@ -118,6 +125,8 @@ def _usable_features(table: Table, recipe: Recipe | None) -> tuple[list[str], Re
         raise PuadError(f"no feature of {table.name} ever changes, so there is nothing to learn. Check the export.")
     if still := sorted(sensors - moves):
         log.info(f"{listing(still)} never changed in training: constant, so any later movement will stand out.")
+    if "start" in table:
+        features = without_counter_levels(table, features)
     return sorted(features), _narrowed(recipe, sensors) if recipe else None
 
 

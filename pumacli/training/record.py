@@ -3,6 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from pumacli import __version__
 from pumacli.errors import counted
 from pumacli.log import log
@@ -23,6 +25,7 @@ def training_record(
         "settings": _as_json(settings),
         "seed": options.seed,
         "period": data.period,
+        "readings": _usual_readings(data),
         "instances": len(data.rows),
         "bags": len(data.flagged),
         "flagged_bags": int(data.flagged.sum()),
@@ -33,6 +36,13 @@ def training_record(
         "verdict": levels.verdict,
         "details": fitted.details,
     }
+
+
+def _usual_readings(data: Dataset) -> list[int] | None:
+    """How many a window holds, from few to many. Tags that are logged on change have no rate."""
+    if data.recipe is None or data.recipe.hold or "readings" not in data.table:
+        return None
+    return np.quantile(np.nan_to_num(data.table["readings"]), [0.02, 0.98]).round().astype(int).tolist()
 
 
 def _as_json(settings: Any) -> dict[str, Any]:

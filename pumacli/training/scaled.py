@@ -1,6 +1,7 @@
 """Fits the scaling of a dataset's features, and applies it without a second copy of the table."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +14,7 @@ MEAN_DEVIATION_TO_SIGMA = 1.25
 CONSTANT_SCALE = 1e-4  # of its value: the deviation that a feature which never moved is credited with
 BORROWED_ROWS = 20
 SAMPLED_ROWS = 100_000
+CANDIDATES, FEWEST_EXAMPLES, MOST_EXAMPLES = 4096, 64, 256
 CELLS_AT_ONCE = 2**18
 
 
@@ -20,11 +22,32 @@ def scaled(data: Dataset, robust: bool) -> tuple[Scaling, np.ndarray]:
     """By the median and mean absolute deviation if `robust`, else the mean and standard deviation, as in the papers."""
     machines = dict(data.table.machines())
     scaling = _fit(data, machines, robust)
+    if robust:
+        scaling = replace(scaling, examples=_examples(data, scaling))
     x = np.empty((len(data.rows), len(data.features)), dtype=np.float32)
     for machine, rows in machines.items():
         for some in np.array_split(rows, len(rows) * len(data.features) // CELLS_AT_ONCE + 1):
             x[some] = scaling(data.table.matrix(data.features, some), machine)
     return scaling, x
+
+
+def _evenly(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).astype(np.int64)]
+
+
+def _examples(data: Dataset, scaling: Scaling) -> np.ndarray:
+    """Unflagged rows, scaled, as complete as can be found. What they still lack, others lend them in turn."""
+    unflagged = np.flatnonzero(~np.repeat(data.flagged, np.diff(data.offsets)))
+    candidates = data.table.take(_evenly(unflagged, CANDIDATES))
+    z = np.empty((len(candidates), len(data.features)), dtype=np.float32)
+    for machine, rows in candidates.machines():
+        x = candidates.matrix(data.features, rows)
+        z[rows] = np.where(np.isnan(x), np.nan, scaling(x, machine))
+    lacking = np.isnan(z).sum(axis=1)
+    examples = z[_evenly(np.flatnonzero(lacking <= np.sort(lacking)[:FEWEST_EXAMPLES][-1]), MOST_EXAMPLES)]
+    for own, everyones in zip(examples.T, z.T, strict=True):
+        own[np.isnan(own)] = np.resize(everyones[~np.isnan(everyones)], np.isnan(own).sum())  # zeros, if none has it
+    return examples
 
 
 def _centre_and_spread(data: Dataset, rows: np.ndarray, robust: bool) -> tuple[np.ndarray, np.ndarray]:

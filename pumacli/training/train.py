@@ -44,12 +44,13 @@ def train_model(table: Table, options: TrainOptions, progress: Progress = no_pro
     name = _method_for(data, options)
     method = find_method(name)
     settings = options.settings_for(name)
+    weeks = _weeks(data, options)
     scaling, x = scaled(data, robust=not options.as_in_paper)
     task = _task(data, x, options, progress)
     with one_thread():
         fitted = _fit(task, method, settings, options)
         kind = _score_kind(method, options)
-        levels = fit_levels(task, fitted, kind, _weeks(data, options), options.alerts_per_week)
+        levels = fit_levels(task, fitted, kind, weeks, options.alerts_per_week)
 
     record = training_record(name, options, settings, data, fitted, levels)
     model = Model(
