@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 from pumacli.errors import NoReadingsError, PuadError, UsageError
@@ -20,7 +20,15 @@ EMPTY, TEXT, NUMBER, TIME = "empty", "text", "number", "time"
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,'\u2019\xa0\u202f ]*|[.,]\d+)([eE][-+]?\d+)?")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\n|\r)|[^\r\n]+")
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;]*[\r\n]', re.IGNORECASE)
+_MARKUP_OR_JSON = re.compile(r'\s*(<[?!a-zA-Z]|\[?\s*\{\s*")')
 _TABLE_WORDS = {"label", "bag", "start", "end", "time", "timestamp"}
+
+ROWS_FOR_DELIMITER = 20  # enough to show which delimiter gives clean cells
+ROWS_FOR_WIDTH = 5
+HEADER_REACH = 11  # how far below a dated line of the preamble the header may stand
+# A comment is the header only if it plainly names the time column, as NumPy's "# time,a,b" does.
+COMMENT_HEADER_MERIT = 4.2
+ABOVE_BLANK_PENALTY = 0.75  # a blank line tends to end the preamble
 
 Row = list[str]
 csv.field_size_limit(limits.LINE_BYTES)
@@ -52,6 +60,7 @@ def unguard(cell: str) -> str:
 
 
 def is_comment(row: Row) -> bool:
+    """Cells like #, #N/A and #2 make no comment."""
     return bool(row) and row[0].startswith(("#", "//", "```")) and not re.fullmatch(r"#(N.*|[\w-]*\d)?", row[0])
 
 
@@ -62,7 +71,8 @@ def split_rows(text: str, delimiter: str) -> Any:
 
 def _first_rows(text: str, delimiter: str, most: int) -> tuple[list[Row], list[int]]:
     """Rows of stripped cells, and how many lines come before each."""
-    reader, rows, starts = split_rows(text, delimiter), [], [0]
+    reader = split_rows(text, delimiter)
+    rows, starts = [], [0]
     for row in islice(reader, most):
         rows.append([cell.strip() for cell in row])
         starts.append(reader.line_num)
@@ -71,16 +81,19 @@ def _first_rows(text: str, delimiter: str, most: int) -> tuple[list[Row], list[i
 
 def _delimiter_merit(text: str, delimiter: str) -> float:
     """The right delimiter gives rows of one width, whose cells are numbers and times."""
-    rows = [row for row in _first_rows(text, delimiter, SNIFFED_ROWS // 2)[0] if any(row) and not is_comment(row)]
-    rows = rows[len(rows) // 2 :] if len(rows) > 20 else rows
+    rows, _ = _first_rows(text, delimiter, SNIFFED_ROWS // 2)
+    rows = [row for row in rows if any(row) and not is_comment(row)]
+    if len(rows) > ROWS_FOR_DELIMITER:
+        rows = rows[len(rows) // 2 :]  # past any preamble
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:
         return 0.0
     width, agreeing = widths.most_common(1)[0]
-    cells = [cell for row in [row for row in rows if len(row) == width][-20:] for cell in row[:SNIFFED_COLUMNS] if cell]
+    regular = [row for row in rows if len(row) == width][-ROWS_FOR_DELIMITER:]
+    cells = [cell for row in regular for cell in row[:SNIFFED_COLUMNS] if cell]
     clean = sum(kind_of(cell) != TEXT for cell in cells) / len(cells)
     torn = sum(any(other in cell for other in ";\t|") for cell in cells) / len(cells)
-    return max(agreeing / len(rows) + clean - torn, 1e-3)
+    return max(agreeing / len(rows) + clean - torn, 1e-3)  # still better than one that splits nothing
 
 
 def _find_delimiter(text: str, given: str | None) -> str:
@@ -94,120 +107,133 @@ def _find_delimiter(text: str, given: str | None) -> str:
     return max(DELIMITERS.values(), key=lambda delimiter: _delimiter_merit(text, delimiter))
 
 
+def _kinds_of_possible_data(rows: list[Row]) -> dict[int, list[str]]:
+    """By row number, the kinds of the first cells and the last, for the rows that hold a number or a time."""
+    found = {}
+    for number, row in enumerate(rows):
+        kinds = [kind_of(cell) for cell in row[:SNIFFED_COLUMNS] + row[SNIFFED_COLUMNS:][-1:]]
+        if (NUMBER in kinds or TIME in kinds) and not is_comment(row):
+            found[number] = kinds
+    return found
+
+
+def _usual_kinds(rows: list[list[str]]) -> list[str]:
+    """Each column's commonest kind in the later half of the rows, which is past any preamble."""
+    columns = zip_longest(*rows[len(rows) // 2 :], fillvalue=EMPTY)
+    return [Counter(column).most_common(1)[0][0] for column in columns]
+
+
+def _is_dated_remark(kinds: list[str], usual: list[str], anchor: int) -> bool:
+    """A short row like "Exported,<date>" is no data, though a first row of readings may well be blank."""
+
+    def has_values(row: list[str]) -> bool:
+        return NUMBER in row[:anchor] + row[anchor + 1 :]
+
+    return len(kinds) < len(usual) and has_values(usual) and not has_values(kinds)
+
+
 def _first_data_row(rows: list[Row]) -> tuple[int, int]:
     """Its number, and the anchor: the column whose times, or else numbers, mark a row as data."""
-    kinds = {
-        n: [kind_of(cell) for cell in row[:SNIFFED_COLUMNS] + row[SNIFFED_COLUMNS:][-1:]] for n, row in enumerate(rows)
-    }
-    kinds = {n: row for n, row in kinds.items() if not is_comment(rows[n]) and {NUMBER, TIME} & set(row)}
-    if not kinds:
+    candidates = _kinds_of_possible_data(rows)
+    if not candidates:
         return len(rows), 0
-    body = list(kinds.values())[len(kinds) // 2 :]
-    usual = [
-        Counter(row[i] if i < len(row) else EMPTY for row in body).most_common(1)[0][0]
-        for i in range(max(map(len, body)))
-    ]
+    usual = _usual_kinds(list(candidates.values()))
     anchor = next((usual.index(kind) for kind in (TIME, NUMBER) if kind in usual), 0)
-    has_values = usual.count(NUMBER) > (usual[anchor] == NUMBER)
-    for number, row in kinds.items():
-        is_anchored = row[anchor : anchor + 1] == [usual[anchor]]
-        names_columns = TIME not in row and any(fold(cell) in _TABLE_WORDS for cell in rows[number])
-        # "Exported,<date>" is no data, though a first row of readings may well be blank.
-        is_bare = has_values and len(row) < len(usual) and NUMBER not in row[:anchor] + row[anchor + 1 :]
-        if is_anchored and not (names_columns or is_bare or _header_follows(rows, number, anchor)):
+    for number, kinds in candidates.items():
+        if anchor >= len(kinds) or kinds[anchor] != usual[anchor]:
+            continue
+        names_columns = TIME not in kinds and any(fold(cell) in _TABLE_WORDS for cell in rows[number])
+        if not (names_columns or _is_dated_remark(kinds, usual, anchor) or _header_follows(rows, number, anchor)):
             return number, anchor
-    return min(kinds) if len(kinds) > 1 else len(rows), anchor
+    first = min(candidates) if len(candidates) > 1 else len(rows)
+    return first, anchor
 
 
 def _header_follows(rows: list[Row], number: int, anchor: int) -> bool:
     """Whether a row that names the time column comes soon, with none like it above."""
 
     def names_time(row: Row) -> bool:
-        named = len(row) > anchor and vocabulary.TIME.match(plain(row[anchor]) or "?")
-        return bool(named) and all(kind_of(cell) != TIME for cell in row) and not is_comment(row)
+        is_named = anchor < len(row) and bool(vocabulary.TIME.match(plain(row[anchor])))
+        return is_named and all(kind_of(cell) != TIME for cell in row) and not is_comment(row)
 
-    return any(map(names_time, rows[number + 1 : number + 12])) and not any(map(names_time, rows[:number]))
+    above, below = rows[:number], rows[number + 1 : number + 1 + HEADER_REACH]
+    return any(map(names_time, below)) and not any(map(names_time, above))
 
 
 def _header_merit(row: Row, filled: list[int], width: int, anchor: int) -> float:
+    """A header has a distinct name over each of the `filled` columns, and calls the anchor a time."""
     cells = [row[i] for i in filled if i < len(row) and row[i]]
-    if not cells or (2 * len(cells) < len(filled)) or (len(row) == 1 < len(filled)):
+    is_title = len(row) == 1 and len(filled) > 1
+    if not cells or len(cells) < len(filled) / 2 or is_title:
         return 0.0
-    at_anchor = plain(row[anchor]) if anchor < len(row) else ""
+    units = sum(bool(vocabulary.UNIT.fullmatch(cell.lower())) for cell in cells)
+    no_names = sum(kind_of(cell) != TEXT or cell.endswith(":") for cell in cells)
+
+    # The head start keeps a poor header, such as a row of units, better than none.
     merit = 3 + (len(cells) + len(set(cells))) / len(filled)
-    merit += 1.0 if vocabulary.TIME.match(at_anchor or "?") else 0.5 if vocabulary.TIME_HINT.search(at_anchor) else 0.0
-    merit -= 2 * sum(bool(vocabulary.UNIT.fullmatch(cell.lower())) for cell in cells) / len(cells)
-    merit -= sum(kind_of(cell) != TEXT or cell.endswith(":") for cell in cells) / len(cells)
-    return merit - 1.5 * any(row[width:]) - is_comment(row)
+    at_anchor = plain(row[anchor]) if anchor < len(row) else ""
+    if vocabulary.TIME.match(at_anchor):
+        merit += 1
+    elif vocabulary.TIME_HINT.search(at_anchor):
+        merit += 0.5
+    merit -= 2 * units / len(cells)
+    merit -= no_names / len(cells)
+    if any(row[width:]):  # wider than the data
+        merit -= 1.5
+    if is_comment(row):
+        merit -= 1
+    return merit
+
+
+def _count_filled(row: Row) -> int:
+    return sum(map(bool, row))
 
 
 def _find_header(rows: list[Row], data: int, anchor: int) -> int | None:
+    """The best of the rows before `data`, or the fullest row if there is no data to hold them against."""
     body = [row for row in rows[data:] if any(row)]
     if not body:
-        return max(range(len(rows)), key=lambda number: sum(map(bool, rows[number])))
+        return max(range(len(rows)), key=lambda number: _count_filled(rows[number]))
     width = Counter(map(len, body)).most_common(1)[0][0]
     filled = [i for i in range(width) if any(i < len(row) and row[i] for row in body)]
-    merits = {n: _header_merit(rows[n], filled, width, anchor) for n in range(data)}
-    # A comment is the header only if it plainly names the time column, as NumPy's "# time,a,b" does.
-    merits = {n: merit for n, merit in merits.items() if merit > (4.2 if is_comment(rows[n]) else 0)}
-    blank = max((n for n in range(max(merits, default=0)) if not any(rows[n])), default=-1)
-    return max(merits, key=lambda number: merits[number] - 0.75 * (number < blank), default=None)
+    merits = {}
+    for number, row in enumerate(rows[:data]):
+        merit = _header_merit(row, filled, width, anchor)
+        if merit > (COMMENT_HEADER_MERIT if is_comment(row) else 0):
+            merits[number] = merit
+    if not merits:
+        return None
+    last_blank = max((number for number in range(max(merits)) if not any(rows[number])), default=-1)
+    for number in merits:
+        if number < last_blank:
+            merits[number] -= ABOVE_BLANK_PENALTY
+    return max(merits, key=lambda number: merits[number])
 
 
-def _names(header: Row, neighbours: list[Row], width: int) -> list[str]:
-    """Names that repeat are told apart by the header's other row."""
-    names = [unguard(" ".join(cell.split())) for cell in header] + [""] * (width - len(header))
-    if is_comment(names):
-        names[0] = names[0].lstrip("#/ ")
-    repeated = {name for name, times in Counter(filter(None, names)).items() if times > 1}
-    for groups in neighbours if repeated else []:
-        group = ""
-        for i, name in enumerate(names):
-            group = groups[i] if i < len(groups) and groups[i] else group
-            names[i] = f"{group} {name}".strip() if name in repeated else name
-    return [name or f"column {i + 1}" for i, name in enumerate(names)]
-
-
-def sniff(text: str, name: str, options: ReadOptions) -> Dialect:
-    if not text.strip():
-        raise NoReadingsError(f"{name} is empty. Check the export or the command that wrote it.")
-    if "\0" in text.rstrip("\0") or re.match(r'\s*(<[?!a-zA-Z]|\[?\s*\{\s*")', text):
-        raise PuadError(f"{name} is not a table. puad reads CSV, Parquet and xlsx; export it as one of those.")
-    delimiter = _find_delimiter(text, options.delimiter)
-    rows, starts = _first_rows(text, delimiter, SNIFFED_ROWS + (options.header_row or 0))
-    if max(map(len, rows)) > limits.COLUMNS:
-        raise PuadError(f"{name} has over {limits.COLUMNS:,} columns, which is the limit. Export fewer tags to a file.")
-    if _SEP_LINE.match(text):
-        rows[0] = []
-
-    if options.header_row is None:
+def _header_and_data(rows: list[Row], header_row: int | None, name: str) -> tuple[int | None, int]:
+    """The numbers of the header, if there is one, and of the first row of data. `header_row` counts from 1."""
+    if header_row is None:
         data, anchor = _first_data_row(rows)
         header = _find_header(rows, data, anchor)
         if header is not None and data == len(rows):
             data = header + 1  # nothing looks like data, so let whatever follows be judged as such
-    elif options.header_row > len(rows):
-        raise PuadError(f"{name} has only {len(rows)} rows, so --header-row {options.header_row} names none.")
-    else:
-        header = options.header_row - 1 if options.header_row else None
-        data = options.header_row
-    above = [row for number, row in enumerate(rows[:data]) if number != header]
-    if header is None:
-        width = max(len(row) for row in rows[data:] if not is_comment(row)) if any(rows[data:]) else 1
-        return Dialect(delimiter, _names([], [], width), [], above, starts[data])
+        return header, data
+    if header_row > len(rows):
+        raise PuadError(f"{name} has only {len(rows)} rows, so --header-row {header_row} names none.")
+    if header_row == 0:
+        return None, 0
+    return header_row - 1, header_row
 
-    # Rows under the header that hold a number are data with a fault, which the reader must see and report.
-    data = next((n for n in range(header + 1, data) if _holds_data(rows[n])), data)
-    cells = _over_its_columns(rows[header], [row for row in rows[data : data + 5] if any(row)], name)
-    width = max(len(cells), min((len(row) for row in rows[data : data + 5] if any(row)), default=0))
-    neighbours = [
-        row for row in (*rows[max(header - 1, 0) : header], *rows[header + 1 : data]) if sum(map(bool, row)) > 1
-    ]
-    return Dialect(delimiter, _names(cells, neighbours[:1], width), cells, above, starts[data])
+
+def _holds_data(row: Row) -> bool:
+    kinds = [kind_of(cell) for cell in row]
+    return not is_comment(row) and (TIME in kinds or kinds.count(NUMBER) > len(kinds) / 3)
 
 
 def _over_its_columns(header: Row, body: list[Row], name: str) -> Row:
     """R, and pandas on request, leave the first column out of the header. Any other shortfall would shift the names."""
-    filled = min((max(i + 1 for i, cell in enumerate(row) if cell) for row in body), default=0)
+    lengths = (max(i + 1 for i, cell in enumerate(row) if cell) for row in body)
+    filled = min(lengths, default=0)
     if filled <= len(header):
         return header
     first_is_named = kind_of(body[0][0]) == TIME and vocabulary.TIME_HINT.search(plain(header[0]))
@@ -219,6 +245,49 @@ def _over_its_columns(header: Row, body: list[Row], name: str) -> Row:
     return ["", *header]
 
 
-def _holds_data(row: Row) -> bool:
-    kinds = [kind_of(cell) for cell in row]
-    return not is_comment(row) and (TIME in kinds or kinds.count(NUMBER) > len(kinds) / 3)
+def _second_header(rows: list[Row], header: int, data: int) -> Row:
+    """The row just above the header, or else one between it and the data, that has several cells."""
+    neighbours = rows[max(header - 1, 0) : header] + rows[header + 1 : data]
+    return next((row for row in neighbours if _count_filled(row) > 1), [])
+
+
+def _names(header: Row, groups: Row, width: int) -> list[str]:
+    """Names that repeat are told apart by `groups`, the header's other row, whose cells reach to the right."""
+    names = [unguard(" ".join(cell.split())) for cell in header] + [""] * (width - len(header))
+    if is_comment(names):
+        names[0] = names[0].lstrip("#/ ")
+    repeated = {name for name, times in Counter(filter(None, names)).items() if times > 1}
+    group = ""
+    for i, name in enumerate(names):
+        if i < len(groups) and groups[i]:
+            group = groups[i]
+        if groups and name in repeated:
+            names[i] = f"{group} {name}".strip()
+    return [name or f"column {i + 1}" for i, name in enumerate(names)]
+
+
+def sniff(text: str, name: str, options: ReadOptions) -> Dialect:
+    if not text.strip():
+        raise NoReadingsError(f"{name} is empty. Check the export or the command that wrote it.")
+    if "\0" in text.rstrip("\0") or _MARKUP_OR_JSON.match(text):
+        raise PuadError(f"{name} is not a table. puad reads CSV, Parquet and xlsx; export it as one of those.")
+    delimiter = _find_delimiter(text, options.delimiter)
+    rows, starts = _first_rows(text, delimiter, SNIFFED_ROWS + (options.header_row or 0))
+    if max(map(len, rows)) > limits.COLUMNS:
+        raise PuadError(f"{name} has over {limits.COLUMNS:,} columns, which is the limit. Export fewer tags to a file.")
+    if _SEP_LINE.match(text):
+        rows[0] = []
+
+    header, data = _header_and_data(rows, options.header_row, name)
+    above = [row for number, row in enumerate(rows[:data]) if number != header]
+    if header is None:
+        width = max(len(row) for row in rows[data:] if not is_comment(row)) if any(rows[data:]) else 1
+        return Dialect(delimiter, _names([], [], width), [], above, starts[data])
+
+    # Rows under the header that hold a number are data with a fault, which the reader must see and report.
+    data = next((number for number in range(header + 1, data) if _holds_data(rows[number])), data)
+    body = [row for row in rows[data : data + ROWS_FOR_WIDTH] if any(row)]
+    cells = _over_its_columns(rows[header], body, name)
+    width = max(len(cells), min(map(len, body), default=0))
+    names = _names(cells, _second_header(rows, header, data), width)
+    return Dialect(delimiter, names, cells, above, starts[data])
