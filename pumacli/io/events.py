@@ -16,7 +16,8 @@ from pumacli.io.options import EventOptions, Habits, ReadOptions
 from pumacli.io.raw_table import Block, RawTable
 from pumacli.io.sources import Input, Source, open_sources
 from pumacli.io.stamps import NO_TIME
-from pumacli.io.time_columns import TimeColumn, settle_form, stated_zone
+from pumacli.io.time_columns import TimeColumn, stated_zone
+from pumacli.io.time_formats import settle_form
 from pumacli.io.vocabulary import fold
 from pumacli.io.zones import instants_of
 from pumacli.log import log

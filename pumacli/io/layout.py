@@ -10,15 +10,19 @@ import numpy as np
 from pumacli.durations import DAY
 from pumacli.errors import PuadError, listing
 from pumacli.io import vocabulary
-from pumacli.io.numbers import is_number, is_numeric, split_unit
+from pumacli.io.long_tables import find_long_columns, has_numbers, tells_rows_apart
+from pumacli.io.numbers import is_numeric
 from pumacli.io.options import Habits, ReadOptions
 from pumacli.io.quality import find_quality
 from pumacli.io.raw_table import RawTable
 from pumacli.io.stamps import NO_TIME
-from pumacli.io.time_columns import TimeColumn, find_time_columns, named_time_column, settle_form, stated_zone
+from pumacli.io.time_columns import TEXT, TimeColumn, find_time_columns, named_time_column, stated_zone
+from pumacli.io.time_formats import settle_form
 from pumacli.io.vocabulary import fold, plain
 
 LABEL, TRUTH = "label", "truth"
+VAGUE_ZONES = ("CET", "EET", "WET")  # these may or may not mean that summer time is kept, so the user's word counts
+_BOOKKEEPING_TIME = re.compile("created|inserted|updated|modified|received")
 
 
 @dataclass
@@ -46,76 +50,97 @@ def find_layout(table: RawTable, options: ReadOptions, habits: Habits) -> Layout
     time = settle_form(table, time, options, habits)
     _refuse_unread_clock(table, time)
     zone = stated_zone(table, time)
-    # CET may or may not mean that summer time is kept, so there the user's word counts.
-    layout = Layout(time, None if options.tz and zone in ("CET", "EET", "WET") else zone)
-    layout.entity = table.need(options.entity, "--entity") if options.entity else None
+    layout = Layout(time, None if options.tz and zone in VAGUE_ZONES else zone)
+    if options.entity:
+        layout.entity = table.need(options.entity, "--entity")
     for mark, name in ((LABEL, options.label_column), (TRUTH, options.truth_column)):
         if name:
             layout.marks[mark] = table.need(name, f"--{mark}-column")
-    taken = {*time.columns, layout.entity, *layout.marks.values()}
-    other_times = {column for other in times for column in other.columns}
+    free = _set_aside_non_sensors(table, layout, times, options)
+    _choose_values(table, layout, free, options)
+    return layout
 
+
+def _set_aside_non_sensors(table: RawTable, layout: Layout, times: list[TimeColumn], options: ReadOptions) -> list[int]:
+    """Notes the ignored and the quality columns in `layout`, and returns those that still have no role."""
+    taken = {*layout.time.columns, layout.entity, *layout.marks.values()}
+    time_columns = {column for time in times for column in time.columns}
+    asked_for = set(map(fold, options.columns))
     free = []
     for column, name in enumerate(table.names):
         if column in taken:
             continue
         if selects(options.drop, name):
             layout.ignored[column] = "dropped"
-        elif fold(name) not in map(fold, options.columns) and (why := _why_no_sensor(table, column, other_times)):
+        elif fold(name) not in asked_for and (why := _why_no_sensor(table, column, time_columns)):
             layout.ignored[column] = why
         else:
             free.append(column)
-    layout.quality = find_quality(table, [c for c in free if fold(table.names[c]) not in map(fold, options.columns)])
-    free = [column for column in free if column not in layout.quality]
+    layout.quality = find_quality(table, [column for column in free if fold(table.names[column]) not in asked_for])
+    return [column for column in free if column not in layout.quality]
+
+
+def _choose_values(table: RawTable, layout: Layout, free: list[int], options: ReadOptions) -> None:
+    """Notes in `layout` which of the `free` columns hold readings, and why the others are ignored."""
     numeric = [column for column in free if not table.is_text(column) or is_numeric(table.cells(column, 100))]
-    layout.tag, layout.values = _long_columns(table, layout, free, numeric, options) or (None, numeric)
-    layout.ignored |= dict.fromkeys(free, "text" if layout.tag is None else "not the value")
-    layout.ignored = {c: why for c, why in layout.ignored.items() if c != layout.tag and c not in layout.values}
-    if layout.tag is None:
-        _refuse_unnamed_machines(table, layout, free)
-        numeric = [column for column in numeric if not _is_machine_number(table.names[column])]
-        layout.values = [c for c in numeric if not options.columns or selects(options.columns, table.names[c])]
-        _refuse_repeated_names(table, layout.values)
-    return layout
+    if long_columns := find_long_columns(table, layout.time, layout.entity, free, numeric, options):
+        layout.tag, layout.values = long_columns
+        ignored = layout.ignored | dict.fromkeys(free, "not the value")
+        layout.ignored = {column: why for column, why in ignored.items() if column not in (layout.tag, *layout.values)}
+        return
+    _refuse_unnamed_machines(table, layout, free)
+    layout.ignored |= {column: "text" for column in free if column not in numeric}
+    sensors = [column for column in numeric if not _is_machine_number(table.names[column])]
+    layout.values = [c for c in sensors if not options.columns or selects(options.columns, table.names[c])]
+    _refuse_repeated_names(table, layout.values)
 
 
 def _choose_time(table: RawTable, times: list[TimeColumn], options: ReadOptions) -> TimeColumn:
     if not times:
-        named = [c for c, name in enumerate(table.names) if vocabulary.TIME.match(plain(name) or "?")]
-        if options.time_format:
-            return TimeColumn(((named or [0])[0],), "text")
-        if named and (cells := table.cells(named[0])):
-            raise PuadError(
-                f'{table.name}: column "{table.names[named[0]]}" holds "{cells[0][:40]}", '
-                "which is no date and time that "
-                "puad knows. Give its pattern with --time-format (s for elapsed seconds), "
-                "or another column with --time."
-            )
+        return _unrecognised_time(table, options)
+    _refuse_time_for_each_tag(table, [time for time in times if not time.is_numeric])
+    distinct = {time: len(time.cells(table.sample).unique()) for time in times}
+    most = max(distinct.values())
+    moving = [time for time in times if distinct[time] > most / 2]
+    written = [time for time in moving if not time.is_numeric]
+
+    def merit(time: TimeColumn) -> tuple[bool, bool, bool]:
+        """A time in UTC is never ambiguous, so it is preferred to the local one beside it."""
+        name = plain(time.name(table))
+        return stated_zone(table, time) == "UTC", not _BOOKKEEPING_TIME.search(name), bool(vocabulary.TIME.match(name))
+
+    return max(written or moving, key=merit)
+
+
+def _unrecognised_time(table: RawTable, options: ReadOptions) -> TimeColumn:
+    """When no column looks like times, only --time-format can make one of them readable."""
+    named = [column for column, name in enumerate(table.names) if vocabulary.TIME.match(plain(name))]
+    if options.time_format:
+        return TimeColumn((named[0] if named else 0,), TEXT)
+    if named and (cells := table.cells(named[0])):
         raise PuadError(
-            f"{table.name} has no time column among {listing(table.names)}. "
-            "Name it with --time, or give --time-format or --delimiter if those are unusual."
+            f'{table.name}: column "{table.names[named[0]]}" holds "{cells[0][:40]}", '
+            "which is no date and time that puad knows. "
+            "Give its pattern with --time-format (s for elapsed seconds), or another column with --time."
         )
+    raise PuadError(
+        f"{table.name} has no time column among {listing(table.names)}. "
+        "Name it with --time, or give --time-format or --delimiter if those are unusual."
+    )
 
-    def distinct(time: TimeColumn) -> int:
-        return len(time.cells(table.sample).unique())
 
-    moving = [time for time in times if 2 * distinct(time) > max(map(distinct, times))]
-    written = [time for time in moving if not time.is_numeric] or moving
-    spaced = np.diff([time.columns[0] for time in times if not time.is_numeric])
-    if len(spaced) and (spaced > 1).all() and _times_differ_by_tag(table, [t for t in times if not t.is_numeric]):
+def _refuse_time_for_each_tag(table: RawTable, times: list[TimeColumn]) -> None:
+    """Such a table is made of equal groups of columns, each led by times of its own."""
+    if len(times) < 2:
+        return
+    starts = [time.columns[0] for time in times]
+    *widths, last_width = np.diff([*starts, len(table.names)])
+    in_groups = starts[0] == 0 and len(set(widths)) == 1 and 1 < widths[0] <= last_width
+    if in_groups and not all(time.cells(table.sample).equals(times[0].cells(table.sample)) for time in times):
         raise PuadError(
             f"{table.name} gives each tag a time column of its own, as compressed-data exports do, so a row is not one "
             "instant. puad does not read this layout: export sampled data, or rows of time, tag and value."
         )
-    # A time in UTC is never ambiguous, so it is preferred to the local one beside it.
-    return max(
-        written,
-        key=lambda time: (
-            stated_zone(table, time) == "UTC",
-            not re.search("created|inserted|updated|modified|received", plain(time.name(table))),
-            bool(vocabulary.TIME.match(plain(time.name(table)))),
-        ),
-    )
 
 
 def _refuse_unread_clock(table: RawTable, time: TimeColumn) -> None:
@@ -127,134 +152,66 @@ def _refuse_unread_clock(table: RawTable, time: TimeColumn) -> None:
     for column, name in enumerate(table.names):
         if column not in time.columns and vocabulary.CLOCK.match(plain(name)) and (cells := table.cells(column)):
             raise PuadError(
-                f'{table.name}: "{time.name(table)}" has only dates, and "{cells[-1][:30]}" in "{name}" is no time of '
-                "day that puad knows. Write it like 13:05, "
-                f'or give --time "{time.name(table)},{name}" with --time-format.'
+                f'{table.name}: "{time.name(table)}" has only dates, '
+                f'and "{cells[-1][:30]}" in "{name}" is no time of day that puad knows. '
+                f'Write it like 13:05, or give --time "{time.name(table)},{name}" with --time-format.'
             )
-
-
-def _times_differ_by_tag(table: RawTable, times: list[TimeColumn]) -> bool:
-    steps = np.diff([*(time.columns[0] for time in times), len(table.names)])
-    in_pairs = times[0].columns[0] == 0 and len(set(steps[:-1])) == 1 and steps[-1] >= steps[0]
-    return in_pairs and not all(time.cells(table.sample).equals(times[0].cells(table.sample)) for time in times)
 
 
 def _why_no_sensor(table: RawTable, column: int, time_columns: set[int]) -> str | None:
     name = plain(table.names[column])
-    if column in time_columns or vocabulary.TIME.match(name if len(name) > 2 else "?"):
+    if column in time_columns or (len(name) > 2 and vocabulary.TIME.match(name)):  # T and TS may be temperatures
         return "another time"
     if name in (LABEL, TRUTH, "ground truth"):
         return f"labels; --{name.split()[-1]}-column reads them"
-    if vocabulary.COUNTER.match(name):
-        cells = table.sample.text(column).to_pylist()
-        steps = np.diff([int(cell) for cell in cells if cell.isascii() and cell.isdigit()])
-        # Without a name, only steps of one mark a counter: an energy meter rises too.
-        by_one = np.abs(steps) == 1 if name.startswith("column") else steps * np.sign(steps.sum()) > 0
-        whole = len(steps) + 1 >= 0.8 * len(cells)
-        if whole and (by_one.mean() > 0.9 if len(steps) else not name.startswith("column")):
-            return "a row counter"
+    if vocabulary.COUNTER.match(name) and _counts_rows(table, column, is_named=not name.startswith("column")):
+        return "a row counter"
     return None
+
+
+def _counts_rows(table: RawTable, column: int, is_named: bool) -> bool:
+    """Mostly whole numbers, which nearly always move one way."""
+    cells = table.sample.text(column).to_pylist()
+    steps = np.diff([int(cell) for cell in cells if cell.isascii() and cell.isdigit()])
+    if len(steps) + 1 < 0.8 * len(cells):
+        return False
+    if not len(steps):
+        return is_named
+    # Without a name, only steps of one mark a counter: an energy meter rises too.
+    counting = steps * np.sign(steps.sum()) > 0 if is_named else np.abs(steps) == 1
+    return bool(counting.mean() > 0.9)
 
 
 def _is_machine_number(name: str) -> bool:
     return bool(vocabulary.MACHINE.match(plain(name)) and vocabulary.MACHINE_NUMBER.search(plain(name)))
 
 
-def _has_numbers(table: RawTable, column: int) -> bool:
-    cells = table.cells(column, 100)
-    numbers = (is_number(split_unit(cell)[0]) or cell.casefold() in vocabulary.SWITCH_WORDS for cell in cells)
-    return sum(numbers) > len(cells) / 4
-
-
-def _long_columns(
-    table: RawTable, layout: Layout, free: list[int], numeric: list[int], options: ReadOptions
-) -> tuple[int, list[int]] | None:
-    """The tag column and the value columns, if each row holds one reading of one tag."""
-    names = {column: plain(table.names[column]) for column in free}
-    tags = [column for pattern in vocabulary.TAGS for column in free if pattern.match(names[column])]
-    if not options.tag and set(map(fold, options.columns)) & {fold(table.names[column]) for column in free}:
-        return None
-    if options.tag:
-        tags = [table.need(options.tag, "--tag")]
-    values = [column for column in free if vocabulary.VALUE.match(names[column]) and column not in tags[:1]]
-    if options.value:
-        values = [table.need(options.value, "--value")]
-    if len(free) > 12 and not (tags and values):
-        measured = numeric
-    else:
-        measured = [column for column in numeric if _has_numbers(table, column) and column not in tags[:1]]
-    # "state" beside other measurements is one more sensor.
-    if not options.value and [names[column] for column in values] == ["state"] and set(measured) - set(values):
-        values = []
-    if not values and len(measured) == 1:
-        values = measured
-    if not values and len(measured) == 2 and not table.header:
-        tags, values = [c for c in measured[:1] if _tells_rows_apart(table, layout, c)], measured[1:]
-    if values and not tags and set(measured) <= set(values):
-        texts = [column for column in free if column not in measured and column not in values and table.cells(column)]
-        tags = [
-            column
-            for column in texts
-            if not table.header
-            or _tells_rows_apart(table, layout, column)
-            or (vocabulary.VALUE.match(names[values[0]]) and _could_be_tags(table, column))
-        ]
-    if options.tag and not values:
-        raise PuadError(f"{table.name} has several columns that could hold the tags' values. Name one with --value.")
-    unread = [c for c in measured if c not in values and any("." in cell or "," in cell for cell in table.cells(c))]
-    if tags and values and unread and not options.value:
-        raise PuadError(
-            f'{table.name} has tags in "{table.names[tags[0]]}", but readings in several columns. Give --value to read '
-            f'one of them, --entity "{table.names[tags[0]]}" if those are machines, or --columns for plain sensors.'
-        )
-    return (tags[0], values) if tags and values else None
-
-
-def _could_be_tags(table: RawTable, column: int) -> bool:
-    """A few names that come again and again."""
-    cells = table.sample.text(column).to_pylist()
-    return (
-        1 < len(set(cells)) <= len(cells) / 3
-        and cells.count("") < 3
-        and not vocabulary.NO_TAG.search(plain(table.names[column]))
-    )
-
-
-def _tells_rows_apart(table: RawTable, layout: Layout, column: int) -> bool:
-    """Whether times repeat in the sample, and this column's few values are what tells those rows apart."""
-    times = layout.time.parse(table.sample).times
-    words, which = table.sample.words(column)
-    machine = table.sample.words(layout.entity)[1] if layout.entity is not None else np.zeros_like(which)
-    keys = np.column_stack([times, machine, which])[times != NO_TIME]
-    instants = len(np.unique(keys[:, :2], axis=0))
-    is_name = all(not is_number(word) or word.isdigit() for word in words)
-    return is_name and len(words) <= len(keys) / 2 and 0.95 * len(keys) < len(np.unique(keys, axis=0)) > 1.3 * instants
-
-
 def _refuse_unnamed_machines(table: RawTable, layout: Layout, free: list[int]) -> None:
     if layout.entity is not None:
         return
     times = layout.time.parse(table.sample).times
-    repeats = len(np.unique(times)) < 0.8 * len(times)
+    times_repeat = len(np.unique(times)) < 0.8 * len(times)  # more often than overlapping exports would explain
     for column in free:
-        name = plain(table.names[column])
-        is_named = vocabulary.MACHINE.match(name) or any(pattern.match(name) for pattern in vocabulary.TAGS)
-        if not is_named and not repeats:
-            continue
-        words = set(table.cells(column))
-        is_text = not _has_numbers(table, column)
-        several_names = (
-            vocabulary.MACHINE.match(name)
-            and name != "unit"
-            and (is_text or _is_machine_number(name))
-            and len(words) > 1
-        )
-        if several_names or ((is_named or is_text) and repeats and _tells_rows_apart(table, layout, column)):
+        if _names_several_machines(table, column) or (times_repeat and _names_series(table, layout.time, column)):
+            name, shown = table.names[column], listing(sorted(set(table.cells(column))), 3)
             raise PuadError(
-                f"{table.name} holds several series, "
-                f'told apart by "{table.names[column]}" ({listing(sorted(words), 3)}). '
-                f'Give --entity "{table.names[column]}" if they are machines, or --tag and --value if they are sensors.'
+                f'{table.name} holds several series, told apart by "{name}" ({shown}). '
+                f'Give --entity "{name}" if they are machines, or --tag and --value if they are sensors.'
             )
+
+
+def _names_several_machines(table: RawTable, column: int) -> bool:
+    name = plain(table.names[column])
+    if not vocabulary.MACHINE.match(name) or name == "unit":  # which may be a unit of measure
+        return False
+    holds_names = _is_machine_number(name) or not has_numbers(table, column)
+    return holds_names and len(set(table.cells(column))) > 1
+
+
+def _names_series(table: RawTable, time: TimeColumn, column: int) -> bool:
+    name = plain(table.names[column])
+    is_named = any(pattern.match(name) for pattern in (vocabulary.MACHINE, *vocabulary.TAGS))
+    return (is_named or not has_numbers(table, column)) and tells_rows_apart(table, time, None, column)
 
 
 def _refuse_repeated_names(table: RawTable, columns: list[int]) -> None:
@@ -268,14 +225,20 @@ def _refuse_repeated_names(table: RawTable, columns: list[int]) -> None:
 def applicable(options: ReadOptions, table: RawTable) -> ReadOptions:
     """Options stored at training, less those that speak of what this table lacks."""
 
-    def present(name: str | None) -> str | None:
-        found = name and (
-            table.find(name) is not None or all(table.find(p.strip()) is not None for p in name.split(","))
-        )
-        return name if found else None
+    def if_present(name: str | None) -> str | None:
+        if not name:
+            return None
+        is_present = table.find(name) is not None or all(table.find(p.strip()) is not None for p in name.split(","))
+        return name if is_present else None
 
-    named = ("time", "tag", "value", "label_column", "truth_column")
-    options = replace(options, **{option: present(getattr(options, option)) for option in named})  # type: ignore[arg-type]
+    options = replace(
+        options,
+        time=if_present(options.time),
+        tag=if_present(options.tag),
+        value=if_present(options.value),
+        label_column=if_present(options.label_column),
+        truth_column=if_present(options.truth_column),
+    )
     if options.time_format and table.sample.rows:
         times = find_time_columns(table)
         time = named_time_column(table, options.time, "--time") if options.time else next(iter(times), None)

@@ -20,7 +20,8 @@ from pumacli.io.raw_table import RawTable
 from pumacli.io.rows import MARK, Findings, RowReader
 from pumacli.io.sources import Source
 from pumacli.io.text_table import LastLine
-from pumacli.io.time_columns import FORM_NAMES, UnsettledOrderError
+from pumacli.io.time_columns import FORM_NAMES
+from pumacli.io.time_formats import UnsettledOrderError
 from pumacli.io.vocabulary import fold, plain
 from pumacli.io.zones import show_time
 from pumacli.log import log, said_once

@@ -19,7 +19,8 @@ from pumacli.io.raw_table import Block, RawTable
 from pumacli.io.rows import read_marks
 from pumacli.io.stamps import NO_TIME, part_values
 from pumacli.io.table import RESERVED, STATUSES, TEXT_COLUMNS, TIME_COLUMNS, Table, as_times, concat
-from pumacli.io.time_columns import TimeColumn, form_of, settle_form
+from pumacli.io.time_columns import TimeColumn, form_of
+from pumacli.io.time_formats import settle_form
 from pumacli.io.vocabulary import fold, plain
 from pumacli.io.zones import fixed_offset, zone_name, zone_with
 from pumacli.log import log
