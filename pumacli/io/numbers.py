@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,8 @@ from pumacli.io.vocabulary import BLANKS, SWITCH_WORDS
 REJECTED = np.inf
 LARGEST = 1e30  # beyond this a value is some system's mark for an overflow
 MOST_WORDS = 20
+MOST_STATUS_WORDS = 5
+_GIVEN_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _SPACES = "'\u2019\xa0\u202f\u2009 "
 _GROUPED = {".": f",{_SPACES}", ",": f".{_SPACES}"}
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -34,6 +37,10 @@ def split_unit(cell: str) -> tuple[str, str]:
     cell = re.sub(r"^\((\d[\d.,]*)\)$|^(\d[\d.,]*)-$", r"-\1\2", cell)  # as accountants and SAP write negatives
     match = None if is_number(cell) else _WITH_UNIT.fullmatch(cell)
     return (match[1], match[2]) if match else (cell, "")
+
+
+def has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
 
 
 def is_number(cell: str) -> bool:
@@ -59,7 +66,7 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
 def is_numeric(cells: list[str]) -> bool:
     """Whether a sample could be a sensor's. A few status words may fill it all, but free text may not."""
     words = [cell for cell in cells if not is_number(split_unit(cell)[0])]
-    return len(words) <= len(cells) / 2 or len(set(words)) <= 5
+    return len(words) <= len(cells) / 2 or len(set(words)) <= MOST_STATUS_WORDS
 
 
 class NumberReader:
@@ -67,9 +74,9 @@ class NumberReader:
 
     def __init__(self, table: RawTable, columns: list[int], options: ReadOptions, habits: Habits) -> None:
         self.table, self.habits = table, habits
-        if options.decimal not in (None, ".", ",", "point", "comma"):
+        if options.decimal not in (None, *_GIVEN_MARKS):
             raise UsageError(f'--decimal "{options.decimal}" is neither point nor comma.')
-        self.mark = options.decimal and {"point": ".", "comma": ","}.get(options.decimal, options.decimal)
+        self.mark = _GIVEN_MARKS[options.decimal] if options.decimal else None
         self.na_words = {word.strip().casefold() for word in options.na}
         self.na_numbers = [n for word in options.na if (n := to_number(word.replace(",", "."), ".")) is not None]
         self.rejected: dict[int, Counter[str]] = {column: Counter() for column in columns}
@@ -90,7 +97,8 @@ class NumberReader:
         cells = self.table.cells(column)
         parts = [split_unit(cell) for cell in cells]
         numbers = [(number, unit) for number, unit in parts if is_number(number)]
-        unit, times = (Counter(unit for _, unit in numbers).most_common(1) or [("", 0)])[0]
+        units = Counter(unit for _, unit in numbers)
+        unit, times = units.most_common(1)[0] if units else ("", 0)
         if unit:
             self.units[column] = unit
         if sum(cell.casefold() in SWITCH_WORDS for cell in cells) > len(numbers):
@@ -110,7 +118,8 @@ class NumberReader:
             # Columns that were pasted together: each keeps its own mark, and one that shows none cannot borrow it.
             self.mark = votes.most_common(1)[0][0]
             self.marks = {column: next(iter(marks)) for column, marks in evidence.items() if len(marks) == 1}
-            for column, cells in doubtful.items():
+            if doubtful:
+                column, cells = next(iter(doubtful.items()))
                 raise self._doubt(column, cells[0])
         elif doubtful:
             self.mark = self.habits.decimal or self._likeliest_mark(doubtful, samples)
@@ -120,11 +129,11 @@ class NumberReader:
     def _likeliest_mark(self, doubtful: dict[int, list[str]], samples: dict[int, list[str]]) -> str:
         """Every cell reads both ways, like 4,175. Only the usual mark for the delimiter is taken on trust."""
         usual = "," if self.table.delimiter == ";" else "."
+        may_group = self.table.delimiter not in (",", None)
         for column, cells in doubtful.items():
+            has_other_mark = any(usual not in cell for cell in cells)
             mixed_with_whole = len(cells) < len(samples[column])
-            if any(usual not in cell for cell in cells) or (
-                self.table.delimiter not in (",", None) and mixed_with_whole
-            ):
+            if has_other_mark or (may_group and mixed_with_whole):
                 raise self._doubt(column, cells[0])
         return usual
 
@@ -163,18 +172,19 @@ class NumberReader:
         values = pc.replace_substring(digits, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False).copy()
         values[np.abs(values) > LARGEST] = REJECTED
 
+        # The other cells go through Python, each distinct text once.
         others = np.flatnonzero(np.isnan(values))
         coded = pc.dictionary_encode(text.take(others))
         which = np.asarray(coded.indices)
         _, first, counts = np.unique(which, return_index=True, return_counts=True)
         meanings = [
-            self._meaning(cell, column, mark, int(count), lambda row=row: self.table.at(block, row, column))
+            self._meaning(cell, column, mark, int(count), partial(self.table.at, block, row, column))
             for cell, row, count in zip(coded.dictionary.to_pylist(), others[first], counts, strict=True)
         ]
         values[others] = np.array(meanings, dtype=float)[which]
         return values
 
-    def _meaning(self, cell: str, column: int, mark: str, count: int, where: Callable[..., str]) -> float:
+    def _meaning(self, cell: str, column: int, mark: str, count: int, where: Callable[[], str]) -> float:
         word = cell.casefold()
         if word in self.na_words:
             return REJECTED
@@ -198,7 +208,9 @@ class NumberReader:
                 f'or make it missing with --na "{cell}".'
             )
         words = self.rejected[column]
-        words[cell[:40] if cell[:40] in words or len(words) < MOST_WORDS else "other words"] += count
+        shown = cell[:40]
+        has_room = shown in words or len(words) < MOST_WORDS
+        words[shown if has_room else "other words"] += count
         return REJECTED
 
     def allow_switches(self, column: int) -> None:

@@ -15,8 +15,17 @@ MOST_CODES = 12
 LOOSE_NAMES = ("status", "flag", "q")
 
 
+def _code(cell: str) -> str:
+    return fold(cell).removesuffix(".0")
+
+
+def _is_measurement(codes: set[str]) -> bool:
+    return len(codes) > MOST_CODES or any(re.search(r"[.,]\d", code) for code in codes)
+
+
 def _speaks_of_quality(codes: set[str]) -> bool:
-    is_opc = "192" in codes and all(code.isdigit() and int(code) % 4 == 0 and int(code) < 220 for code in codes)
+    # OPC's codes go in steps of four, and the good ones come last.
+    is_opc = "192" in codes and all(code.isdigit() and int(code) in range(0, OPC_GOOD.stop, 4) for code in codes)
     return is_opc or any(re.match(r"(good|gut|bad|uncertain)\b", code) for code in codes)
 
 
@@ -31,9 +40,9 @@ def find_quality(table: RawTable, candidates: list[int]) -> dict[int, int | None
         word = name.rstrip(" 0123456789") if owner is None else suffix
         if not (vocabulary.QUALITY.match(word) or word in LOOSE_NAMES):
             continue
-        codes = {fold(cell).removesuffix(".0") for cell in table.cells(column)}
-        is_measurement = len(codes) > MOST_CODES or any(re.search(r"[.,]\d", code) for code in codes)
-        if _speaks_of_quality(codes) if word in LOOSE_NAMES else not is_measurement:
+        codes = set(map(_code, table.cells(column)))
+        is_quality = _speaks_of_quality(codes) if word in LOOSE_NAMES else not _is_measurement(codes)
+        if is_quality:
             found[column] = owner
     shared = [column for column, owner in found.items() if owner is None]
     if len(shared) > 1:  # value, quality, value, quality
@@ -43,7 +52,8 @@ def find_quality(table: RawTable, candidates: list[int]) -> dict[int, int | None
 
 class QualityReader:
     def __init__(self, table: RawTable, column: int, good: tuple[str, ...]) -> None:
-        self.table, self.column, self.good = table, column, {fold(code) for code in good}
+        self.table, self.column = table, column
+        self.good = {fold(code) for code in good}
         self.codes: set[str] = set()
         self.is_loose = plain(table.names[column]).rpartition(" ")[2] in LOOSE_NAMES
         self.is_validity = "valid" in plain(table.names[column])
@@ -51,7 +61,7 @@ class QualityReader:
     def bad_rows(self, block: Block, rows: np.ndarray) -> np.ndarray:
         """Only `rows`, a mask, hold data."""
         words, which = block.words(self.column)
-        codes = [fold(word).removesuffix(".0") for word in words]
+        codes = [_code(word) for word in words]
         self.codes |= {codes[i] for i in np.unique(which[rows])} - {""}
         return np.array([code in self.codes and not self._is_good(code) for code in codes], dtype=bool)[which]
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from pumacli.errors import PuadError
 from pumacli.io import limits, stamps, vocabulary
+from pumacli.io.numbers import has_digit
 from pumacli.io.raw_table import Block, RawTable
 from pumacli.io.stamps import NO_TIME, Stamps, is_clock, is_compact, match_stamp, parse_stamps
 from pumacli.io.vocabulary import plain
@@ -118,7 +119,7 @@ def form_of(table: RawTable, column: int, named: bool = False) -> str | None:
     if not table.is_text(column) and name != UNNAMED and not vocabulary.TIME_HINT.search(name):
         return None
     cells = [cell for cell in table.cells(column, 60) if cell.casefold() not in vocabulary.BLANKS]
-    digits = [cell for cell in cells if any(map(str.isdigit, cell))]
+    digits = list(filter(has_digit, cells))
     if not digits or len(digits) < 0.3 * len(cells):  # a log's ends may mostly be words like "open"
         return None
     for form, fits in ((TEXT, match_stamp), (CLOCK, is_clock)):
