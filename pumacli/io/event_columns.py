@@ -7,6 +7,7 @@ import numpy as np
 
 from pumacli.errors import PuadError, UsageError, listing
 from pumacli.io import vocabulary
+from pumacli.io.numbers import has_digit
 from pumacli.io.options import EventOptions
 from pumacli.io.raw_table import Block, RawTable
 from pumacli.io.stamps import is_clock
@@ -36,6 +37,10 @@ class EventColumns:
     duration: int | None
     entity: int | None
 
+    @property
+    def times(self) -> list[TimeColumn]:
+        return [self.start, self.end] if self.end else [self.start]
+
     def describe(self, table: RawTable) -> str:
         start = f'"{self.start.name(table)}"'
         if self.duration is not None:
@@ -46,16 +51,17 @@ class EventColumns:
 def _role(table: RawTable, time: TimeColumn) -> str | None:
     """The last telling word of its name decides, as in "Stop start"."""
     name = plain(time.name(table))
-    roles = ("start", vocabulary.START), ("end", vocabulary.END)
-    return max(((match.end(), role) for role, words in roles for match in words.finditer(name)), default=(0, None))[1]
+    words = [(match.end(), "start") for match in vocabulary.START.finditer(name)]
+    words += [(match.end(), "end") for match in vocabulary.END.finditer(name)]
+    return max(words)[1] if words else None
 
 
-def find_event_columns(
-    table: RawTable, options: EventOptions, entity: str | None, machines: tuple[str, ...]
-) -> EventColumns:
-    times = find_time_columns(table)
+def _starts_and_ends(
+    table: RawTable, times: list[TimeColumn], options: EventOptions
+) -> tuple[list[TimeColumn], list[TimeColumn]]:
+    """The candidates for each. A log's only time is its start, whatever it is called."""
     roles = {time: _role(table, time) for time in times}
-    ends = [time for time in times if roles[time] == "end" and len(times) > 1]
+    ends = [time for time in times if roles[time] == "end"] if len(times) > 1 else []
     starts = [time for time in times if roles[time] == "start"] or [time for time in times if time not in ends]
     if options.start:
         starts = [named_time_column(table, options.start, "--event-start")]
@@ -64,36 +70,46 @@ def find_event_columns(
         ends = [named_time_column(table, options.end, "--event-end")]
     if not ends and len(starts) == 2 and not table.header:
         starts, ends = starts[:1], starts[1:]
-    starts = [time for time in starts if time not in ends]
+    return [time for time in starts if time not in ends], ends
+
+
+def find_event_columns(
+    table: RawTable, options: EventOptions, entity: str | None, machines: tuple[str, ...]
+) -> EventColumns:
+    times = find_time_columns(table)
+    starts, ends = _starts_and_ends(table, times, options)
     if not starts:
         raise PuadError(
             f"{table.name} has no column of start times among {listing(table.names)}. Name it with --event-start."
         )
     used = {column for time in (*starts, *ends) for column in time.columns}
     duration = _duration_column(table, options, used) if options.duration or not ends else None
-    is_unsure = not ends and duration is None and not options.start
-    if len(starts) > 1 or (len(ends) > 1 and duration is None) or (is_unsure and len(times) > 1):
+    if duration is not None:
+        ends = []
+    may_miss_end = not ends and duration is None and not options.start
+    if len(starts) > 1 or len(ends) > 1 or (may_miss_end and len(times) > 1):
         raise PuadError(
             f"{table.name} has several time columns: {listing(time.name(table) for time in times)}. "
             "Choose with --event-start and --event-end."
         )
-    end = ends[0] if ends and duration is None else _other_end(table, starts[0], used) if is_unsure else None
+    end = ends[0] if ends else None
+    if may_miss_end:
+        end = _other_end(table, starts[0], used)
     return EventColumns(starts[0], end, duration, _entity_column(table, entity, machines, used))
 
 
 def _other_end(table: RawTable, start: TimeColumn, used: set[int]) -> TimeColumn | None:
     """An end that holds only clocks, or nothing yet. No other column that looks like a time may go unread."""
     for column, name in enumerate(table.names):
-        filled = [cell for cell in table.cells(column) if any(map(str.isdigit, cell))]
-        is_end = bool(vocabulary.END.search(plain(name)))
-        if (
-            column not in used
-            and is_end
-            and all(map(is_clock, filled))
-            and set(map(fold, table.cells(column))) - set(map(fold, filled)) <= STILL_OPEN
-        ):
+        if column in used:
+            continue
+        cells = table.cells(column)
+        filled = list(filter(has_digit, cells))
+        words = set(map(fold, cells)) - set(map(fold, filled))
+        if vocabulary.END.search(plain(name)) and all(map(is_clock, filled)) and words <= STILL_OPEN:
             return TimeColumn((start.columns[0], column), start.form, (" ", ""))
-        if column not in used and any(re.match(r"\d+:\d\d", cell) or _END_ITSELF.match(plain(name)) for cell in filled):
+        has_clocks = any(re.match(r"\d+:\d\d", cell) for cell in filled)
+        if has_clocks or (filled and _END_ITSELF.match(plain(name))):
             raise PuadError(
                 f'{table.name}, column "{name}": cannot tell what "{filled[0][:40]}" is. Write starts and ends as '
                 "dates with times, or choose columns with --event-start, --event-end and --event-duration."
@@ -110,16 +126,19 @@ def _duration_column(table: RawTable, options: EventOptions, used: set[int]) -> 
 
 
 def _entity_column(table: RawTable, entity: str | None, machines: tuple[str, ...], used: set[int]) -> int | None:
+    columns = range(len(table.names))
     if not table.header:
-        return next((c for c in range(len(table.names)) if c not in used and table.cells(c)), None) if entity else None
+        filled = (column for column in columns if column not in used and table.cells(column))
+        return next(filled, None) if entity else None
     named = [table.find(name) for name in (entity, "entity") if name]
     named += [column for column, name in enumerate(table.names) if vocabulary.MACHINE.match(plain(name))]
     # Scores do not say what the machine column was called, so it is known by its values.
-    named += [c for c in range(len(table.names)) if (cells := set(table.cells(c))) and cells <= set(machines)]
+    named += [column for column in columns if (cells := set(table.cells(column))) and cells <= set(machines)]
     return next((column for column in named if column is not None), None)
 
 
 def _conditions(table: RawTable, options: EventOptions) -> list[tuple[int, bool, set[str]]]:
+    """For each --where: its column, whether the values are wanted or unwanted, and the values."""
     conditions = []
     for condition in options.where:
         if not (match := re.fullmatch(r"(.+?)(!=|==?)(.*)", condition)):
@@ -129,12 +148,21 @@ def _conditions(table: RawTable, options: EventOptions) -> list[tuple[int, bool,
     return conditions
 
 
+def _folded(block: Block, column: int) -> np.ndarray:
+    words, which = block.words(column)
+    return np.array([fold(word) for word in words], dtype=object)[which]
+
+
+def _is_verdict(table: RawTable, column: int, values: set[str]) -> bool:
+    """A column of yes and no. In a review sheet, known by its peak_prob, it counts even before it is filled in."""
+    if not _VERDICT.match(plain(table.names[column])) or not values <= {"?", *YES_OR_NO}:
+        return False
+    return bool(values) or table.find("peak_prob") is not None
+
+
 def fault_rows(table: RawTable, block: Block, columns: EventColumns, options: EventOptions, fleet: bool) -> np.ndarray:
     """The rows that pass the user's filter. A log that plainly needs one more is refused."""
-    cells = [
-        np.array([fold(word) for word in words], dtype=object)[which]
-        for words, which in map(block.words, block.columns)
-    ]
+    cells = [_folded(block, column) for column in block.columns]
     rows = np.ones(block.rows, dtype=bool)
     conditions = _conditions(table, options)
     for column, wanted, allowed in conditions:
@@ -144,12 +172,12 @@ def fault_rows(table: RawTable, block: Block, columns: EventColumns, options: Ev
             raise PuadError(f'--where leaves no row of {table.name}: its column "{table.names[column]}" holds {found}.')
     if options.all_rows:
         return rows
-    judged = {column for column, _, _ in conditions} | {c for t in (columns.start, columns.end) if t for c in t.columns}
-    dated = np.array([any(map(str.isdigit, cell)) for cell in cells[columns.start.columns[0]]], dtype=bool)
+    judged = {column for column, _, _ in conditions} | {column for time in columns.times for column in time.columns}
+    dated = np.array([has_digit(cell) for cell in cells[columns.start.columns[0]]], dtype=bool)
     for column in sorted(set(block.columns) - judged):
-        name, values = table.names[column], set(cells[column][rows & dated]) - BLANKS
-        is_verdict = _VERDICT.match(plain(name) or "?") and (values or table.find("peak_prob") is not None)
-        if is_verdict and values <= {"?", *YES_OR_NO}:
+        values = set(cells[column][rows & dated]) - BLANKS
+        if _is_verdict(table, column, values):
+            name = table.names[column]
             confirmed = np.isin(cells[column], [word for word, yes in YES_OR_NO.items() if yes])
             log.info(f'{table.name}: took the rows marked yes in "{name}", {(rows & confirmed).sum()} of {rows.sum()}.')
             rows &= confirmed
@@ -161,14 +189,15 @@ def fault_rows(table: RawTable, block: Block, columns: EventColumns, options: Ev
 def _refuse_mixed_rows(
     table: RawTable, column: int, values: set[str], columns: EventColumns, fleet: bool, any_kind: bool
 ) -> None:
-    name, shown = table.names[column], listing(sorted(set(table.cells(column))), 4)
+    name = table.names[column]
+    shown = listing(sorted(set(table.cells(column))), 4)
     remedy = f'Keep the faults with --where "{name}=...", or take every row with --all-events.'
     instants = columns.end is None and columns.duration is None
     if instants and _TRANSITION.search(plain(name)) and all(map(_TRANSITION_WORDS.match, values)):
         raise PuadError(
             f'{table.name} is an alarm journal, with a row for each change of "{name}" and no end column. '
-            "puad does not "
-            f'pair such rows: export start and end, or flag the instants of one state with --where "{name}=...".'
+            "puad does not pair such rows: export start and end, "
+            f'or flag the instants of one state with --where "{name}=...".'
         )
     if column == columns.entity and not fleet:
         raise PuadError(
