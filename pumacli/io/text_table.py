@@ -1,9 +1,10 @@
 """Delimited text as blocks of Arrow columns. Arrow parses regular blocks, and Python's csv module the odd ones."""
 
 import csv
+import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import islice
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -11,28 +12,59 @@ import pyarrow.csv
 
 from pumacli.errors import PuadError
 from pumacli.io.dialect import DELIMITERS, is_comment, sniff, split_rows
+from pumacli.io.numbers import has_digit
 from pumacli.io.options import ReadOptions
 from pumacli.io.raw_table import Block, RawTable
 from pumacli.log import log
 from pumacli.parallel import on_threads
 
 SAMPLE_BYTES = 256 * 2**10
+HEAD_LINE_ENDS = 8  # however wide the table, sniffing needs a few lines
+CSV_BLOCK_ROWS = 4096
 # What to do with a last line that has no line end: judge it by its shape, leave it for a later run, or trust it.
 LastLine = Literal["judge", "wait", "keep"]
+
+
+def csv_blocks(rows: Iterator[Any]) -> Iterator[bytes]:
+    """Rows of any other format, as text for a `TextTable`."""
+    while some := list(islice(rows, CSV_BLOCK_ROWS)):
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(some)
+        yield text.getvalue().encode()
+
+
+def _head(blocks: Iterator[bytes]) -> bytes:
+    head = b""
+    while len(head) < SAMPLE_BYTES or head.count(b"\n") + head.count(b"\r") < HEAD_LINE_ENDS:
+        if not (block := next(blocks, b"")):
+            break
+        head += block
+    return head
+
+
+def _has_open_quote(line: str) -> bool:
+    return line.count('"') % 2 == 1
+
+
+def _decimals(cell: str) -> int:
+    """-1 without a decimal mark."""
+    *whole, fraction = re.split(r"[.,]", cell)
+    return len(fraction) if whole else -1
+
+
+def _unsigned_length(cell: str) -> int:
+    return len(cell.lstrip("-"))
 
 
 def _looks_cut(last: list[str], rows: list[list[str]]) -> bool:
     """Whether it has fewer cells than the rows before it, or ends in a number shorter than any of theirs."""
     if rows and len(last) < min(map(len, rows[-20:])):
-        return any(map(str.isdigit, last[0]))
-    above = [row[-1] for row in rows if len(row) == len(last) and any(map(str.isdigit, row[-1][-1:] or "0"))]
-    if len(above) < 5 or not re.fullmatch(r"[-+\d.,:/ T]*", last[-1]):
+        return has_digit(last[0])  # or else it is a footer
+    endings = [row[-1] for row in rows if len(row) == len(last)]
+    above = [cell for cell in endings if not cell or cell[-1].isdigit()]
+    if len(above) < 5 or not re.fullmatch(r"[-+\d.,:/ T]*", last[-1]):  # too few to judge by, or no number or time
         return False
-
-    def decimals(cell: str) -> int:
-        return len(re.split(r"[.,]", cell)[-1]) if re.search(r"[.,]", cell) else -1
-
-    return any(size(last[-1]) < min(map(size, above)) for size in (decimals, lambda cell: len(cell.lstrip("-"))))
+    return any(size(last[-1]) < min(map(size, above)) for size in (_decimals, _unsigned_length))
 
 
 class _RaggedRowError(Exception):
@@ -50,30 +82,28 @@ class TextTable(RawTable):
     ) -> None:
         self.name, self.open_blocks, self.last_line = name, open_blocks, last_line
         self.warned_of_cut = False
-        head, blocks = b"", open_blocks()
-        while len(head) < SAMPLE_BYTES or head.count(b"\n") + head.count(b"\r") < 8:
-            if not (block := next(blocks, b"")):
-                break
-            head += block
+        head = _head(open_blocks())
         self.dialect = sniff(head[: 16 * SAMPLE_BYTES].decode(errors="ignore"), name, options)
         self.names, self.header, self.above = self.dialect.names, self.dialect.header, self.dialect.above
         self.delimiter = self.dialect.delimiter
-        self.sample = self._numbered_parse(self._sampled(head), {})
+        self.sample = self._parse_sample(head)
 
-    def _sampled(self, head: bytes) -> bytes:
+    def _parse_sample(self, head: bytes) -> Block:
         data = b"".join(self._data_blocks([head]))
-        end = data.find(b"\n", max(SAMPLE_BYTES, min(len(data) // 2, 100 * data.find(b"\n")))) + 1
-        return data[:end] if end and data.count(b'"', 0, end) % 2 == 0 else data
-
-    def _numbered_parse(self, text: bytes, types: Mapping[int, Any]) -> Block:
-        blocks = list(self._parsed([text] if text else [], types, "."))
-        return blocks[0] if blocks else Block({i: pa.array([], pa.string()) for i in range(len(self.names))}, 0, 1)
+        if not data:
+            return Block({i: pa.array([], pa.string()) for i in range(len(self.names))}, 0, 1)
+        hundred_lines = 100 * data.find(b"\n")  # so that a wide table still has rows to judge by
+        size = max(SAMPLE_BYTES, min(len(data) // 2, hundred_lines))
+        end = data.find(b"\n", size) + 1
+        if end and data.count(b'"', 0, end) % 2 == 0:  # never cut inside a quoted cell
+            data = data[:end]
+        [sample] = self._parsed([data], {}, ".")
+        return sample
 
     def describe(self) -> str:
         word = next((word for word, mark in DELIMITERS.items() if mark == self.delimiter), repr(self.delimiter))
-        return (
-            f"{word}-separated text, {'data from line ' + str(self.sample.first_line) if self.header else 'no header'}"
-        )
+        start = f"data from line {self.sample.first_line}" if self.header else "no header"
+        return f"{word}-separated text, {start}"
 
     def blocks(self, types: Mapping[int, Any] | None = None, decimal: str = ".") -> Iterator[Block]:
         return self._parsed(self._data_blocks(self.open_blocks()), types or {}, decimal)
@@ -109,13 +139,13 @@ class TextTable(RawTable):
         """A last line without a line end is whole if it has the shape of those before it: a cut number still parses."""
         start = max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
         line = block[start:].decode(errors="replace").rstrip("\0\x1a")
-        before = [
-            text.decode(errors="replace") for text in (previous[-SAMPLE_BYTES:] + block[:start]).splitlines()[-200:]
-        ]
-        *rows, last = [row for text in chain(before, [line]) for row in split_rows(text, self.delimiter)] or [[]]
-        if not line.strip() or (line.count('"') % 2 and any(text.count('"') % 2 for text in before)):
+        lines_before = (previous[-SAMPLE_BYTES:] + block[:start]).splitlines()[-200:]
+        before = [text.decode(errors="replace") for text in lines_before]
+        *rows, last = [row for text in (*before, line) for row in split_rows(text, self.delimiter)] or [[]]
+        closes_quote = _has_open_quote(line) and any(map(_has_open_quote, before))
+        if not line.strip() or closes_quote:
             return block.rstrip(b"\0\x1a")
-        if not (self.last_line == "wait" or _looks_cut(last, rows) or line.count('"') % 2):
+        if not (self.last_line == "wait" or _looks_cut(last, rows) or _has_open_quote(line)):
             return block[:start] + line.encode()
         if not self.warned_of_cut:
             say = log.info if self.last_line == "wait" else log.warning
@@ -125,39 +155,41 @@ class TextTable(RawTable):
 
     def _parse(self, text: bytes, types: Mapping[int, Any], decimal: str) -> list[Any]:
         """Columns of the wanted types where every cell allows it, and of text otherwise."""
-        names = [str(i) for i in range(len(self.names))]
         quoted = b'"' in text
-        odd = (
-            (quoted and (self.delimiter + ' "').encode() in text)
-            or text.startswith(b"#")
-            or (b"#" in text and b"\n#" in text)
-        )
-        for attempt in [] if odd else [types, {}] if types else [{}]:
-            try:
-                table = pyarrow.csv.read_csv(
-                    pa.BufferReader(text),
-                    pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
-                    pyarrow.csv.ParseOptions(
-                        delimiter=self.delimiter,
-                        quote_char='"' if quoted else False,
-                        newlines_in_values=quoted,
-                        ignore_empty_lines=False,
-                    ),
-                    pyarrow.csv.ConvertOptions(
-                        column_types={name: attempt.get(i, pa.string()) for i, name in enumerate(names)},
-                        null_values=[""],
-                        decimal_point=decimal,
-                        check_utf8=False,
-                    ),
-                )
-            except pa.ArrowInvalid:
-                continue
-            if not quoted or table.num_rows >= text.count(b"\n"):
-                return [
-                    column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
-                ]
-            break
-        return self._parse_ragged(text.decode())
+        has_padded_quotes = quoted and f'{self.delimiter} "'.encode() in text
+        has_comments = text.startswith(b"#") or (b"#" in text and b"\n#" in text)  # one byte is faster to rule out
+        if has_padded_quotes or has_comments:
+            return self._parse_ragged(text.decode())
+        table = self._parse_regular(text, types, decimal, quoted)
+        if table is None and types:
+            table = self._parse_regular(text, {}, decimal, quoted)
+        # A cell that spans lines would put the line numbers out.
+        if table is None or (quoted and table.num_rows < text.count(b"\n")):
+            return self._parse_ragged(text.decode())
+        return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+
+    def _parse_regular(self, text: bytes, types: Mapping[int, Any], decimal: str, quoted: bool) -> Any:
+        """An Arrow table, or None if some row or cell does not fit."""
+        names = [str(i) for i in range(len(self.names))]
+        try:
+            return pyarrow.csv.read_csv(
+                pa.BufferReader(text),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.delimiter,
+                    quote_char='"' if quoted else False,
+                    newlines_in_values=quoted,
+                    ignore_empty_lines=False,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types={name: types.get(i, pa.string()) for i, name in enumerate(names)},
+                    null_values=[""],
+                    decimal_point=decimal,
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
 
     def _parse_ragged(self, text: str) -> list[Any]:
         """Comments become empty rows, and short rows are filled up, so that rows keep their line numbers."""
@@ -166,14 +198,16 @@ class TextTable(RawTable):
         reader = split_rows(re.sub(r"(?m)^# .*$", "", text), self.delimiter)
         try:
             for row in reader:
-                row = [] if is_comment(row) and not self._holds_readings(row) else row
+                if is_comment(row) and not self._holds_readings(row):
+                    row = []
                 if any(cell.strip() for cell in row[width:]):
                     raise _RaggedRowError(
                         len(rows),
-                        f"it has {len(row)} cells, but the table has {width} columns. Mend the line, or give "
-                        "--delimiter or --header-row if the layout was misjudged.",
+                        f"it has {len(row)} cells, but the table has {width} columns. "
+                        "Mend the line, or give --delimiter or --header-row if the layout was misjudged.",
                     )
-                spanned = [cell for cell in row if cell.count("\n") and cell.count(self.delimiter) >= width - 1 > 0]
+                # An open quote swallows the rows after it, with their delimiters and their times.
+                spanned = [cell for cell in row if "\n" in cell and cell.count(self.delimiter) >= width - 1 > 0]
                 if spanned and re.search(r"\n.*\d[-/.:]\d", spanned[0]):
                     raise _RaggedRowError(len(rows), "a quotation mark is never closed. Remove it or double it.")
                 rows.append(row[:width] + [""] * (width - len(row)))
