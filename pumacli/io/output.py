@@ -21,12 +21,17 @@ def is_stdout(target: Target) -> bool:
 
 def is_stream(target: Target) -> bool:
     """Standard output, a named pipe or a device: written in place."""
-    return is_stdout(target) or (Path(target or "").exists() and not Path(target or "").is_file())
+    if target is None or is_stdout(target):
+        return True
+    path = Path(target)
+    return path.exists() and not path.is_file()
 
 
 def check_targets(targets: Iterable[Target], inputs: Iterable[Input]) -> None:
     """Before any work is done: can each be written, and would it overwrite something that this run needs?"""
-    paths = [Path(given) for given in inputs if is_path(given) and str(given) != STDIN and Path(given).exists()]
+    names = [given for given in inputs if is_path(given)]
+    reads_stdin = STDIN in map(str, names)
+    paths = [Path(name) for name in names if str(name) != STDIN and Path(name).exists()]
     taken = [file for path in paths for file in (files_in(path) if path.is_dir() else [path])]
     written: list[Path] = []
     for path in (Path(target) for target in targets if target is not None and not is_stdout(target)):
@@ -38,9 +43,7 @@ def check_targets(targets: Iterable[Target], inputs: Iterable[Input]) -> None:
             raise PuadError(f"{path} cannot be written: its folder does not exist. Create it first.")
         if path.resolve() in written:
             raise PuadError(f"{path} is named for two outputs. Give each its own file.")
-        if path.exists() and (
-            any(map(path.samefile, taken)) or (STDIN in map(str, filter(is_path, inputs)) and _is_stdin(path))
-        ):
+        if path.exists() and (any(map(path.samefile, taken)) or (reads_stdin and _is_stdin(path))):
             raise PuadError(f"{path} is also an input, and would be overwritten. Choose another name.")
         written.append(path.resolve())
 

@@ -28,6 +28,11 @@ from pumacli.log import log, said_once
 
 _SECOND_TABLE = re.compile(r";\w")
 
+# What marks a sensor as logged only when it changes.
+FEWEST_SPARSE_ROWS = 8
+SPARSE_SHARE = 0.7  # of the rows of the densest series
+FEWEST_TAG_ROWS = 30  # in a long table every tag may be sparse, so there is nothing to compare with
+
 
 @dataclass(frozen=True)
 class Understood:
@@ -71,8 +76,9 @@ class Readings:
 
         Most exports are in order already. When one proves not to be, `use` starts again on the sorted readings.
         """
+        attempts = [sorting] if sort else [trusting_order, sorting]
         with said_once():
-            for in_order in [sorting] if sort else [trusting_order, sorting]:
+            for in_order in attempts:
                 self.repeats = Repeats()
                 with suppress(OutOfOrderError):
                     return use(in_order((chunks or self.chunks)(), self.repeats))
@@ -105,28 +111,23 @@ class Readings:
     def restart(self) -> None:
         self.understood, self.spans = [], {}
         expected = self.expected or {}
-        self.findings = Findings(
-            0, {fold(name): name for name in expected}, {}, {n: u for n, u in expected.items() if u}
-        )
+        names = {fold(name): name for name in expected}
+        units = {name: unit for name, unit in expected.items() if unit}
+        self.findings = Findings(names=names, units=units)
 
     def absorb(self, other: "Readings") -> None:
         """Adds the account of sources that were read elsewhere."""
         mine, theirs = self.findings, other.findings
         mine.rows += theirs.rows
-        mine.names, mine.units, mine.dropped = (
-            mine.names | theirs.names,
-            mine.units | theirs.units,
-            mine.dropped | theirs.dropped,
-        )
+        mine.names |= theirs.names
+        mine.units |= theirs.units
+        mine.dropped |= theirs.dropped
         for sensor, words in theirs.rejected.items():
             mine.rejected[sensor] = mine.rejected.get(sensor, Counter()) + words
-        self.habits = replace(
-            self.habits, **{name: habit for name, habit in vars(other.habits).items() if habit is not None}
-        )
-        self.repeats.rows, self.repeats.merged = (
-            self.repeats.rows + other.repeats.rows,
-            self.repeats.merged + other.repeats.merged,
-        )
+        learnt = {name: habit for name, habit in vars(other.habits).items() if habit is not None}
+        self.habits = replace(self.habits, **learnt)
+        self.repeats.rows += other.repeats.rows
+        self.repeats.merged += other.repeats.merged
         self.understood += other.understood
         self.knows_zone |= other.knows_zone
         self.seen_columns |= other.seen_columns
@@ -136,23 +137,13 @@ class Readings:
     def reader(self, table: RawTable) -> RowReader:
         if not table.sample.rows:
             raise NoReadingsError(f"{table.name} has a header but no rows. Check the export's time range.")
-        if table.delimiter == "," and any(_SECOND_TABLE.match(row[0]) for row in [table.header, *table.above] if row):
-            raise PuadError(
-                f"{table.name} holds a table of tags and a table of values, as FactoryTalk View data logs do. "
-                "puad does "
-                "not read this layout: export rows of time, tag name and value."
-            )
+        _refuse_second_table(table)
         options = self.options
         if self.expected is not None:
             options = replace(applicable(options, table), columns=tuple(self.expected))
         layout = find_layout(table, options, self.habits)
         reader = RowReader(table, layout, options, self.habits, self.findings)
-        self.knows_zone.setdefault(bool(reader.aware or reader.localiser), table.name)
-        if len(self.knows_zone) > 1:
-            raise PuadError(
-                f"{self.knows_zone[True]} gives its times a zone, but {self.knows_zone[False]} does not. "
-                "Name the zone of the latter with --tz."
-            )
+        self._note_zone(table, is_known=bool(reader.aware or reader.localiser))
         if options.hold is None and self.expected is None:
             _refuse_logging_on_change(table, layout, RowReader(table, layout, options, self.habits, Findings()))
         if layout.tag is not None:
@@ -164,6 +155,14 @@ class Readings:
         self.marks |= set(layout.marks)
         self.understood.append(_understood(table, layout))
         return reader
+
+    def _note_zone(self, table: RawTable, is_known: bool) -> None:
+        self.knows_zone.setdefault(is_known, table.name)
+        if len(self.knows_zone) > 1:
+            raise PuadError(
+                f"{self.knows_zone[True]} gives its times a zone, but {self.knows_zone[False]} does not. "
+                "Name the zone of the latter with --tz."
+            )
 
     def report_repeats(self, overlap_is_usual: bool = False) -> None:
         repeats = self.repeats
@@ -177,22 +176,26 @@ class Readings:
             f"{counted(repeats.conflicts, 'row')} repeat a time with other values, "
             f"first at {show_time(repeats.first_conflict, self.zone)}"
         )
-        unused = {name for file in self.understood for name in file.ignored} | set(self.findings.names.values())
-        names = [name for name in unused if vocabulary.MACHINE.match(plain(name))]
-        names += [
-            name for file in self.understood for name, why in file.ignored.items() if why in ("text", "not the value")
-        ]
+        names = self._possible_series_names()
         if names and repeats.conflicts > repeats.rows / 4:
             raise PuadError(
-                f"{self.understood[0].file}: {what}. If {listing(sorted(set(names)), 2)} tells machines or sensors "
+                f"{self.understood[0].file}: {what}. If {listing(sorted(names), 2)} tells machines or sensors "
                 "apart, give it as --entity or --tag; if not, --drop it."
             )
         hint = "" if self.zone else " If the clocks went back then, the hour is ambiguous: give --tz."
         log.warning(f"{what}; all were kept.{hint} If they are several machines', give --entity.")
 
+    def _possible_series_names(self) -> set[str]:
+        """The columns that might tell apart rows which share a time."""
+        ignored = [item for file in self.understood for item in file.ignored.items()]
+        names = {name for name, _ in ignored} | set(self.findings.names.values())
+        machines = {name for name in names if vocabulary.MACHINE.match(plain(name))}
+        return machines | {name for name, why in ignored if why in ("text", "not the value")}
+
     def _warn_of_interleaved_files(self) -> None:
         for spans in self.spans.values():
-            for (one, (_, end)), (other, (start, _)) in pairwise(sorted(spans.items(), key=lambda item: item[1])):
+            by_start = sorted(spans.items(), key=lambda item: item[1])
+            for (one, (_, end)), (other, (start, _)) in pairwise(by_start):
                 if start < end:
                     log.warning(
                         f"{one} and {other} cover the same time with different rows, and were merged. "
@@ -211,24 +214,38 @@ def _understood(table: RawTable, layout: Layout) -> Understood:
     return Understood(table.name, table.describe(), shape, layout.time.name(table), form, ignored)
 
 
-def _refuse_logging_on_change(table: RawTable, layout: Layout, reader: RowReader) -> None:
-    """Averaging such a tag over its rows alone would miss the long stretches in which it stood still."""
+def _refuse_second_table(table: RawTable) -> None:
+    if table.delimiter == "," and any(_SECOND_TABLE.match(row[0]) for row in [table.header, *table.above] if row):
+        raise PuadError(
+            f"{table.name} holds a table of tags and a table of values, as FactoryTalk View data logs do. "
+            "puad does not read this layout: export rows of time, tag name and value."
+        )
+
+
+def _sampled_series(table: RawTable, reader: RowReader) -> list[Chunk]:
+    """The sample's readings, on the clock as written, with one chunk for each machine and set of sensors."""
     reader.localiser = None
     by_series: dict[tuple[str, tuple[str, ...]], list[Chunk]] = {}
     try:
         for chunk in reader.feed([table.sample]):
             by_series.setdefault((chunk.entity, chunk.sensors), []).append(chunk)
     except PuadError:
-        return  # the real pass will say what is wrong
-    chunks = [join(parts) for parts in by_series.values() if not parts[0].sensors[0].startswith(MARK)]
+        return []  # the real pass will say what is wrong
+    return [join(parts) for parts in by_series.values() if not parts[0].sensors[0].startswith(MARK)]
+
+
+def _refuse_logging_on_change(table: RawTable, layout: Layout, reader: RowReader) -> None:
+    """Averaging such a tag over its rows alone would miss the long stretches in which it stood still."""
+    time_says_so = "changed" in layout.time.name(table)
+    is_long = layout.tag is not None
+    chunks = _sampled_series(table, reader)
     densest = max(map(len, chunks), default=0)
     for chunk in chunks:
         for sensor, values in zip(chunk.sensors, chunk.values, strict=True):
             filled = np.isfinite(values)
-            is_sparse = 8 <= filled.sum() < 0.7 * densest or (layout.tag is not None and filled.sum() >= 30)
-            if (is_sparse and _changes_only(chunk.times[filled], values[filled])) or "changed" in layout.time.name(
-                table
-            ):
+            rows = filled.sum()
+            is_suspect = FEWEST_SPARSE_ROWS <= rows < SPARSE_SHARE * densest or (is_long and rows >= FEWEST_TAG_ROWS)
+            if time_says_so or (is_suspect and _changes_only(chunk.times[filled], values[filled])):
                 raise PuadError(
                     f'{table.name}: "{sensor}" seems to be logged only when it changes. Say how long a value stands, '
                     "as in --hold 1h, or use the rows as they are with --hold 0."
@@ -238,6 +255,9 @@ def _refuse_logging_on_change(table: RawTable, layout: Layout, reader: RowReader
 def _changes_only(times: np.ndarray, values: np.ndarray) -> bool:
     """Irregular rows that never repeat a value, although its steps are so coarse that a sampled tag often would."""
     order = np.argsort(times, kind="stable")
-    gaps, steps = np.diff(times[order]), np.abs(np.diff(values[order]))
-    irregular = (np.abs(gaps - np.median(gaps)) > 0.2 * np.median(gaps)).mean() > 0.3
-    return bool(irregular and steps.min() > 0 and (steps < 1.5 * steps.min()).mean() > 0.4)
+    gaps = np.diff(times[order])
+    steps = np.abs(np.diff(values[order]))
+    usual_gap, least_step = np.median(gaps), steps.min()
+    off_beat = np.abs(gaps - usual_gap) > 0.2 * usual_gap
+    single_steps = steps < 1.5 * least_step
+    return bool(off_beat.mean() > 0.3 and least_step > 0 and single_steps.mean() > 0.4)
