@@ -38,6 +38,9 @@ def flagged(log, *flags):
         ("Date,Downtime Start,Downtime End\n2025-03-18,08:00,11:00\n", [2]),
         ("Start,Finish\n2025-03-18 10:00,13:00\n", [2, 3]),
         ("Stop Start,Stop End\n2025-03-18 10:00,2025-03-18 13:00\n", [2, 3]),
+        ("Date,Stopped,Restarted\n2025-03-18,10:00,14:00\n", [2, 3]),
+        ("Date,Stop time,Restart time\n2025-03-18,22:00,02:00\n", [3, 4]),
+        ("Stopped at,Back in service\n2025-03-18 10:00,2025-03-18 11:00\n", [2]),
         ("Stoppage date,Minutes\n2025-03-18 10:00,180\n", [2, 3]),
         ("Début;Durée (h)\n18/03/2025 10:00;3\n", [2, 3]),
         ("start,end\n2025-03-21 01:00,\n", [8, 9]),
@@ -86,6 +89,9 @@ def test_machines_and_zones():
         ("start,end\n2025-03-18 00:00,2025-03-18 01:00\n2025-03-19 00:00,tomorrow\n", "line 3"),
         ("start,duration\n2025-03-18 00:00,5\n", "--event-duration"),
         ("start,end\n03/04/2025 10:00,03/04/2025 11:00\n", "--dayfirst"),
+        ("Date,Stop,Start\n2025-03-18,10:00,14:00\n", '--event-start "Stop" --event-end "Start"'),
+        ("Date,From,To\n2025-03-18,10:00,11:00\n,18:00,19:00\n", "has no date"),
+        ("start\n2025-03-18 10:00\n2025-03-19 10:00\n20.03.2025 10:00\n", "Mend the cell."),
         ("what\nleak\n", "--event-start"),
         ("Start,Loppu\n2025-03-18 10:00,2025-03-18 13:00\n", "--event-end"),
         ("Date,Time\n2025-03-18,10:00-13:00\n", "10:00-13:00"),
@@ -94,3 +100,26 @@ def test_machines_and_zones():
 )
 def test_refusals(log, words):
     assert words in refusal("bag", "r.csv", *HALF_DAYS, "--events", write("log.csv", log))
+
+
+@pytest.mark.parametrize(
+    ("log", "flags"),
+    [
+        ("Date,Stop,Start\n2025-03-18,10:00,14:00\n", ["--event-start", "Stop", "--event-end", "Start"]),
+        ("Date,Stop,Start\n2025-03-18,10:00,14:00\n", ["--event-start", "Stop"]),
+        ("Date,Stop,Start\n2025-03-18,10:00,14:00\n", ["--event-end", "Start"]),
+        ("start,stop\n2025-03-18 10:00,14:00\n", ["--event-end", "stop"]),
+    ],
+)
+def test_named_clock_columns_take_the_date_of_their_row(log, flags):
+    assert flagged(log, *flags) == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("zone", "flags", "warned"),
+    [("Europe/Berlin", [], True), ("Europe/Berlin", ["--tz", "UTC"], False), ("UTC", [], False)],
+)
+def test_a_log_without_a_zone_beside_local_readings(zone, flags, warned):
+    write("r.csv", pump_readings(120, start=pd.Timestamp("2025-03-17", tz=zone), step="1h"))
+    run = puad("bag", "r.csv", *HALF_DAYS, "--events", write("log.csv", "time\n2025-03-18 10:00\n"), *flags, "-q")
+    assert ("taken as UTC" in run.err) == warned

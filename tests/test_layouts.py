@@ -131,3 +131,31 @@ def test_interleaved_series_are_gathered_across_blocks(long, monkeypatch):
         )
     monkeypatch.setattr("pumacli.io.grouping.MOST_CELLS_HELD", 2000)
     pd.testing.assert_frame_equal(bagged(*words), whole, rtol=1e-9)
+
+
+@pytest.mark.parametrize(("part", "path"), [(":file", "farm/{}.csv"), (":folder", "{}/day.csv")])
+def test_machines_named_by_their_path(part, path):
+    files = [write(path.format(name), pump_readings(200, seed=seed)) for seed, name in enumerate(["T1.a", "T2"])]
+    log = write("log.csv", "start,turbine\n2025-03-18 01:00,T2\n")
+    bags = puad("bag", *files, *GRID, "--entity", part, "--events", log)
+    assert dict(bags.frame.groupby("entity")["label"].sum()) == {"T1.a": 0, "T2": 3}
+    puad("train", "-o", "m.puad", "--method", "ecod", stdin=bags.out)
+    assert set(puad("score", "m.puad", files[1]).frame["entity"]) == {"T2"}
+    assert f"--entity {part}" in refusal("score", "m.puad", stdin=pump_readings(20).to_csv(index=False))
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "words"),
+    [
+        ("time,a\n2025-03-18 10:00,1\n", ["--tag", "a", "--value", "time"], "another role"),
+        ("time,note,v\n2025-03-18 10:00,x,1\n2025-03-18 10:01,y,2\n", ["--value", "v", "--drop", "v"], "no numeric"),
+        ("# only a comment\n", ["--header-row", "0"], "r.csv"),
+    ],
+)
+def test_flags_that_contradict_the_file(content, flags, words):
+    assert words in refusal("bag", write("r.csv", content), *GRID, *flags)
+
+
+def test_compact_dates_of_long_ago():
+    frame = bagged(write("r.csv", "date,co2\n19580329,316.1\n19580405,317.3\n"), grid=("--window", "1d", "--bag", "1w"))
+    assert list(frame["start"].str[:10]) == ["1958-03-29", "1958-04-05"]

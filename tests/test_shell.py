@@ -141,3 +141,13 @@ def test_completion():
 def test_version_and_methods():
     assert puad("--version").out == f"puad {pumacli.__version__}\n"
     assert len(puad("methods").out.splitlines()) == 19 and "weighted-noisy-or" in puad("methods", "puma").out
+
+
+def test_scratch_files_of_killed_runs_go_once_they_are_old():
+    abandoned, other, _ = (
+        write(name, "") for name in (".b[1].csv.0123abcd.part", ".b[1].csv.mine.part", ".b[1].csv.ffffffff.part")
+    )
+    for name in (abandoned, other):
+        os.utime(name, (0, 0))
+    puad("bag", CLEAN, *GRID, "-o", "b[1].csv")
+    assert sorted(path.name for path in Path().iterdir()) == [".b[1].csv.ffffffff.part", other, "b[1].csv"]

@@ -59,7 +59,9 @@ def reader_flags(
     dayfirst: Dayfirst = None,
     tz: Annotated[Text, flag("The zone of midnight, and of times without an offset.", metavar="ZONE")] = None,
     repeated_hour: Annotated[Text, flag("first, second or skip, where row order cannot tell.", metavar="WHICH")] = None,
-    entity: Annotated[Text, flag("The column that names each row's machine.", metavar="COLUMN")] = None,
+    entity: Annotated[
+        Text, flag("The column that names each row's machine, or :file or :folder.", metavar="COLUMN")
+    ] = None,
     label_column: Annotated[Text, flag("A 0/1 column of flags.", metavar="COLUMN")] = None,
     truth_column: Annotated[Text, flag("A 0/1 column of true faults.", metavar="COLUMN")] = None,
     drop: Annotated[Texts, flag("Columns or tags to ignore. Commas separate, and * matches.", metavar="NAMES")] = None,

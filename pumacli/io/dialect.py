@@ -281,7 +281,7 @@ def sniff(text: str, name: str, options: ReadOptions) -> Dialect:
     header, data = _header_and_data(rows, options.header_row, name)
     above = [row for number, row in enumerate(rows[:data]) if number != header]
     if header is None:
-        width = max(len(row) for row in rows[data:] if not is_comment(row)) if any(rows[data:]) else 1
+        width = max((len(row) for row in rows[data:] if row and not is_comment(row)), default=1)
         return Dialect(delimiter, _names([], [], width), [], above, starts[data])
 
     # Rows under the header that hold a number are data with a fault, which the reader must see and report.

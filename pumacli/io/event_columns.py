@@ -11,12 +11,14 @@ from pumacli.io.numbers import has_digit
 from pumacli.io.options import EventOptions
 from pumacli.io.raw_table import Block, RawTable
 from pumacli.io.stamps import is_clock
-from pumacli.io.time_columns import TimeColumn, find_time_columns, named_time_column
+from pumacli.io.time_columns import CLOCK, TimeColumn, find_time_columns, named_time_column
 from pumacli.io.vocabulary import BLANKS, YES_OR_NO, fold, one_of, plain
 from pumacli.log import log
 
 STILL_OPEN = {*BLANKS, "open", "ongoing", "active", "now", "present", "?", "offen", "tbd"}
 _END_ITSELF = one_of("end( time| date)?|to|ende|bis")
+_BACK_IN_SERVICE = re.compile(r"\bre ?start|resum|back (in|on|up)|wiederanlauf|neustart")
+_STOP = re.compile(r"\bstop(ped)?\b")
 _VERDICT = one_of("(is )?(fault|faulty|failure|confirmed|anomaly|label|flag|flagged|truth)")
 _CATEGORY = re.compile(r"status|state|type|typ\b|art\b|class|category|kind|severity|level")
 _NO_FAULT = one_of(
@@ -51,6 +53,8 @@ class EventColumns:
 def _role(table: RawTable, time: TimeColumn) -> str | None:
     """The last telling word of its name decides, as in "Stop start"."""
     name = plain(time.name(table))
+    if _BACK_IN_SERVICE.search(name):
+        return "end"
     words = [(match.end(), "start") for match in vocabulary.START.finditer(name)]
     words += [(match.end(), "end") for match in vocabulary.END.finditer(name)]
     return max(words)[1] if words else None
@@ -63,14 +67,34 @@ def _starts_and_ends(
     roles = {time: _role(table, time) for time in times}
     ends = [time for time in times if roles[time] == "end"] if len(times) > 1 else []
     starts = [time for time in times if roles[time] == "start"] or [time for time in times if time not in ends]
+    if not starts and len(ends) == 2 and _STOP.search(plain(ends[0].name(table))):  # downtime: stop, and restart
+        starts, ends = ends[:1], ends[1:]
     if options.start:
-        starts = [named_time_column(table, options.start, "--event-start")]
-        ends = [time for time in ends if time not in starts]
+        chosen = named_time_column(table, options.start, "--event-start")
+        # Downtime runs from a stop to the start that follows it.
+        restarts = [time for time in starts if roles[time] == "start" and time.columns > chosen.columns]
+        ends = restarts if ends == [chosen] else [time for time in ends if time != chosen]
+        starts = [chosen]
     if options.end:
         ends = [named_time_column(table, options.end, "--event-end")]
+        starts = [time for time in starts if time not in ends] or [time for time in times if time not in ends]
     if not ends and len(starts) == 2 and not table.header:
         starts, ends = starts[:1], starts[1:]
     return [time for time in starts if time not in ends], ends
+
+
+def _on_date_of(start: TimeColumn, clock: int) -> TimeColumn:
+    return TimeColumn((start.columns[0], clock), start.form, (" ", ""))
+
+
+def _refuse_unclear_order(table: RawTable, start: TimeColumn, end: TimeColumn) -> None:
+    """Two clocks on one date make sense either way round, since an early end is taken for the next day's."""
+    if end.columns[0] == start.columns[0] and end.columns[-1] < start.columns[-1]:
+        first, second = (table.names[time.columns[-1]] for time in (end, start))
+        raise PuadError(
+            f'{table.name} has "{first}" before "{second}", so it is unclear which begins a fault. '
+            f'If it is the former, give --event-start "{first}" --event-end "{second}".'
+        )
 
 
 def find_event_columns(
@@ -95,6 +119,10 @@ def find_event_columns(
     end = ends[0] if ends else None
     if may_miss_end:
         end = _other_end(table, starts[0], used)
+    elif end and end.form == CLOCK:
+        end = _on_date_of(starts[0], end.columns[0])
+    elif end and not (options.start or options.end):
+        _refuse_unclear_order(table, starts[0], end)
     return EventColumns(starts[0], end, duration, _entity_column(table, entity, machines, used))
 
 
@@ -107,7 +135,7 @@ def _other_end(table: RawTable, start: TimeColumn, used: set[int]) -> TimeColumn
         filled = list(filter(has_digit, cells))
         words = set(map(fold, cells)) - set(map(fold, filled))
         if vocabulary.END.search(plain(name)) and all(map(is_clock, filled)) and words <= STILL_OPEN:
-            return TimeColumn((start.columns[0], column), start.form, (" ", ""))
+            return _on_date_of(start, column)
         has_clocks = any(re.match(r"\d+:\d\d", cell) for cell in filled)
         if has_clocks or (filled and _END_ITSELF.match(plain(name))):
             raise PuadError(

@@ -43,6 +43,7 @@ class Context:
     entity: str | None = None
     dayfirst: bool | None = None
     machines: tuple[str, ...] = ()
+    moved_to_utc: bool = False  # from local times, as no --tz was given
 
 
 def read_events(inputs: Sequence[Input], context: Context, options: EventOptions | None = None) -> EventLog:
@@ -82,6 +83,11 @@ def _intervals(
 ) -> Intervals:
     """One for each of `rows`, a mask, that has a start."""
     start = _read_times(table, block, columns.start, rows, context.zone)
+    if context.moved_to_utc and not (stated_zone(table, columns.start) or start.aware.any()):
+        log.warning(
+            f"{table.name} gives no zone, so its times are taken as UTC, although the readings are in local time. "
+            "If the log is too, give that zone with --tz."
+        )
     if (undated := rows & ~start.known).any():
         log.warning(
             f"{table.name}: skipped {counted(int(undated.sum()), 'row')} without a start, "

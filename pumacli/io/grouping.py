@@ -50,10 +50,10 @@ class Rows:
 
 
 class Names(list[str]):
-    """The names met in a column. Without a column, every row has the empty name."""
+    """The names met in a column. Without a column, every row has the `only` one."""
 
-    def __init__(self, table: RawTable, column: int | None) -> None:
-        super().__init__([""] if column is None else [])
+    def __init__(self, table: RawTable, column: int | None, only: str = "") -> None:
+        super().__init__([only] if column is None else [])
         self.table, self.column = table, column
         self.numbers: dict[str, int] = {}
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from pathlib import PurePath
 
 import numpy as np
 
@@ -15,12 +16,14 @@ from pumacli.io.numbers import is_numeric
 from pumacli.io.options import Habits, ReadOptions
 from pumacli.io.quality import find_quality
 from pumacli.io.raw_table import RawTable
+from pumacli.io.sources import DATA_SUFFIXES, FRAME_NAME, STDIN_NAME
 from pumacli.io.stamps import NO_TIME
 from pumacli.io.time_columns import TEXT, TimeColumn, find_time_columns, named_time_column, stated_zone
 from pumacli.io.time_formats import settle_form
 from pumacli.io.vocabulary import fold, plain
 
 LABEL, TRUTH = "label", "truth"
+FROM_FILE, FROM_FOLDER = ":file", ":folder"
 VAGUE_ZONES = ("CET", "EET", "WET")  # these may or may not mean that summer time is kept, so the user's word counts
 _BOOKKEEPING_TIME = re.compile("created|inserted|updated|modified|received")
 
@@ -32,6 +35,7 @@ class Layout:
     time: TimeColumn
     zone: str | None
     entity: int | None = None
+    machine: str = ""  # of every row, where no column names it
     tag: int | None = None
     values: list[int] = field(default_factory=list)
     marks: dict[str, int] = field(default_factory=dict)
@@ -51,7 +55,9 @@ def find_layout(table: RawTable, options: ReadOptions, habits: Habits) -> Layout
     _refuse_unread_clock(table, time)
     zone = stated_zone(table, time)
     layout = Layout(time, None if options.tz and zone in VAGUE_ZONES else zone)
-    if options.entity:
+    if options.entity in (FROM_FILE, FROM_FOLDER):
+        layout.machine = _machine_in_path(table.name, options.entity)
+    elif options.entity:
         layout.entity = table.need(options.entity, "--entity")
     for mark, name in ((LABEL, options.label_column), (TRUTH, options.truth_column)):
         if name:
@@ -59,6 +65,16 @@ def find_layout(table: RawTable, options: ReadOptions, habits: Habits) -> Layout
     free = _set_aside_non_sensors(table, layout, times, options)
     _choose_values(table, layout, free, options)
     return layout
+
+
+def _machine_in_path(name: str, part: str) -> str:
+    path = PurePath(re.split(r"(?i)\.zip:", name)[-1])
+    machine = path.parent.name if part == FROM_FOLDER else path.name
+    while part == FROM_FILE and PurePath(machine).suffix.lower() in DATA_SUFFIXES:
+        machine = PurePath(machine).stem
+    if machine in ("", "..") or name in (STDIN_NAME, FRAME_NAME):
+        raise PuadError(f"{name} has no {part[1:]} name for --entity {part} to use. Give a path like pumps/P1.csv.")
+    return machine
 
 
 def _set_aside_non_sensors(table: RawTable, layout: Layout, times: list[TimeColumn], options: ReadOptions) -> list[int]:

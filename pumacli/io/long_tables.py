@@ -24,7 +24,7 @@ def find_long_columns(
     if names_sensors and not options.tag:
         return None
     names = {column: plain(table.names[column]) for column in free}
-    tag, values = _by_name(table, names, options)
+    tag, values = _by_name(table, names, {*time.columns, entity}, options)
     if len(free) > MANY_COLUMNS and (tag is None or not values):
         measured = numeric
     else:
@@ -41,7 +41,7 @@ def find_long_columns(
     def holds_tags(column: int) -> bool:
         if not table.header or tells_rows_apart(table, time, entity, column):
             return True
-        return bool(vocabulary.VALUE.match(names[values[0]])) and _could_be_tags(table, column)
+        return bool(vocabulary.VALUE.match(plain(table.names[values[0]]))) and _could_be_tags(table, column)
 
     if tag is None and values and set(measured) <= set(values):
         texts = [column for column in free if column not in values and table.cells(column)]
@@ -56,12 +56,17 @@ def find_long_columns(
     return tag, values
 
 
-def _by_name(table: RawTable, names: dict[int, str], options: ReadOptions) -> tuple[int | None, list[int]]:
+def _by_name(
+    table: RawTable, names: dict[int, str], taken: set[int | None], options: ReadOptions
+) -> tuple[int | None, list[int]]:
     """The tag and value columns that the user names, or else that their own names give away."""
     tags = (column for pattern in vocabulary.TAGS for column, name in names.items() if pattern.match(name))
     tag = table.need(options.tag, "--tag") if options.tag else next(tags, None)
     if options.value:
-        return tag, [table.need(options.value, "--value")]
+        value = table.need(options.value, "--value")
+        if value == tag or value in taken:
+            raise PuadError(f'{table.name}: "{options.value}" already has another role. Give --value another column.')
+        return tag, [value]
     return tag, [column for column, name in names.items() if column != tag and vocabulary.VALUE.match(name)]
 
 

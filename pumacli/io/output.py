@@ -1,9 +1,11 @@
 """Files that appear whole or not at all."""
 
+import glob
 import os
 import secrets
 import stat
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +15,7 @@ from pumacli.errors import PuadError
 from pumacli.io.sources import STDIN, Input, files_in, is_path
 
 Target = str | os.PathLike[str] | None
+ABANDONED_SECONDS = 7 * 86_400
 
 
 def is_stdout(target: Target) -> bool:
@@ -71,6 +74,19 @@ def _sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
+def _scratch_name(path: Path, token: str) -> str:
+    return f".{path.name[:200]}.{token}.part"
+
+
+def _remove_abandoned(path: Path) -> None:
+    """A run that was killed outright could not remove its scratch file."""
+    pattern = _scratch_name(Path(glob.escape(path.name)), "[0-9a-f]" * 8)
+    with suppress(OSError):
+        for scratch in path.parent.glob(pattern):
+            if time.time() - scratch.stat().st_mtime > ABANDONED_SECONDS:
+                scratch.unlink()
+
+
 @contextmanager
 def open_output(target: Target) -> Iterator[IO[bytes]]:
     """Writes beside the target, and renames over it only once everything is on the disk."""
@@ -82,7 +98,7 @@ def open_output(target: Target) -> Iterator[IO[bytes]]:
             yield stream
     else:
         path = Path(target).resolve()
-        scratch = path.with_name(f".{path.name[:200]}.{secrets.token_hex(4)}.part")
+        scratch = path.with_name(_scratch_name(path, secrets.token_hex(4)))
         try:
             with scratch.open("xb") as file:
                 yield file
@@ -95,3 +111,4 @@ def open_output(target: Target) -> Iterator[IO[bytes]]:
         finally:
             scratch.unlink(missing_ok=True)
         _sync_folder(path.parent)
+        _remove_abandoned(path)

@@ -44,6 +44,7 @@ class RawTable(ABC):
     delimiter: str | None = None
     metadata: Mapping[bytes, bytes] = {}
     place = "line"
+    holds_readings = False  # the flags that say how to read times apply to no other table
 
     @abstractmethod
     def blocks(self, types: Mapping[int, Any] | None = None, decimal: str = ".") -> Iterator[Block]:

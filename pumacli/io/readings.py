@@ -27,6 +27,7 @@ from pumacli.io.zones import show_time
 from pumacli.log import log, said_once
 
 _SECOND_TABLE = re.compile(r";\w")
+_ENDS_IN_UTC = re.compile(r"(?i)(z|utc|gmt|[+-]00(:?00)?)$")
 
 # What marks a sensor as logged only when it changes.
 FEWEST_SPARSE_ROWS = 8
@@ -61,6 +62,7 @@ class Readings:
     marks: set[str] = field(default_factory=set)
     spans: dict[tuple[str, str], dict[str, tuple[int, int]]] = field(default_factory=dict)
     long_columns: dict[str, str | None] = field(default_factory=dict)
+    has_local_times: bool = False
 
     @property
     def zone(self) -> str | None:
@@ -132,18 +134,21 @@ class Readings:
         self.knows_zone |= other.knows_zone
         self.seen_columns |= other.seen_columns
         self.marks |= other.marks
+        self.has_local_times |= other.has_local_times
         self.long_columns = other.long_columns or self.long_columns
 
     def reader(self, table: RawTable) -> RowReader:
         if not table.sample.rows:
             raise NoReadingsError(f"{table.name} has a header but no rows. Check the export's time range.")
         _refuse_second_table(table)
+        table.holds_readings = True
         options = self.options
         if self.expected is not None:
             options = replace(applicable(options, table), columns=tuple(self.expected))
         layout = find_layout(table, options, self.habits)
         reader = RowReader(table, layout, options, self.habits, self.findings)
         self._note_zone(table, is_known=bool(reader.aware or reader.localiser))
+        self.has_local_times |= _is_local(table, layout, reader.aware)
         if options.hold is None and self.expected is None:
             _refuse_logging_on_change(table, layout, RowReader(table, layout, options, self.habits, Findings()))
         if layout.tag is not None:
@@ -183,7 +188,7 @@ class Readings:
                 "apart, give it as --entity or --tag; if not, --drop it."
             )
         hint = "" if self.zone else " If the clocks went back then, the hour is ambiguous: give --tz."
-        log.warning(f"{what}; all were kept.{hint} If they are several machines', give --entity.")
+        log.warning(f"{what}; all were kept.{hint} If they are several machines', give --entity COLUMN or :file.")
 
     def _possible_series_names(self) -> set[str]:
         """The columns that might tell apart rows which share a time."""
@@ -199,9 +204,16 @@ class Readings:
                 if start < end:
                     log.warning(
                         f"{one} and {other} cover the same time with different rows, and were merged. "
-                        "If they are two machines', give each a column with its name, and --entity."
+                        "If they are two machines', give --entity a column with their names, or :file."
                     )
                     return
+
+
+def _is_local(table: RawTable, layout: Layout, has_offsets: bool) -> bool:
+    """Whether its times are known to be on some clock other than UTC."""
+    if not has_offsets or layout.time.is_numeric:
+        return layout.zone not in (None, "UTC")
+    return any(cell[0].isdigit() and not _ENDS_IN_UTC.search(cell) for cell in table.cells(layout.time.columns[-1], 5))
 
 
 def _understood(table: RawTable, layout: Layout) -> Understood:

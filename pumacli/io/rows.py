@@ -72,7 +72,7 @@ class RowReader:
         zone = layout.zone or options.tz
         self.localiser = Localiser(table.name, zone, options.repeated_hour) if zone else None
         self.aware = bool(layout.time.parse(table.sample).aware.any())
-        self.entities, self.tags = Names(table, layout.entity), Names(table, layout.tag)
+        self.entities, self.tags = Names(table, layout.entity, layout.machine), Names(table, layout.tag)
         self.timeless: list[str] = []
         self.timeless_count = 0
 

@@ -19,8 +19,10 @@ from pumacli.io import limits
 
 Input = Any  # a path, "-" or a DataFrame
 STDIN = "-"
+STDIN_NAME, FRAME_NAME = "standard input", "the DataFrame"
 CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2"}
-DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".log", ".parquet", ".pq", ".xlsx", ".gz", ".zst", ".bz2", ".zip"}
+DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".log", ".parquet", ".pq", ".xlsx", ".jsonl", ".ndjson"}
+DATA_SUFFIXES |= {".gz", ".zst", ".bz2", ".zip"}
 UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
     b"%PDF": "a PDF",
@@ -104,9 +106,9 @@ class _Opener:
 
     def open(self, given: Input) -> Iterator[Source]:
         if not is_path(given):
-            yield Source("the DataFrame", "frame", frame=given)
+            yield Source(FRAME_NAME, "frame", frame=given)
         elif str(given) == STDIN:
-            yield from self._identify("standard input", self._spool(_drained(sys.stdin.buffer)))
+            yield from self._identify(STDIN_NAME, self._spool(_drained(sys.stdin.buffer)))
         elif (path := Path(given)).is_dir():
             files = files_in(path)
             if not files:

@@ -76,9 +76,12 @@ class TimeColumn:
         return parse_stamps(self.cells(block), self.form)
 
     def unreadable(self, table: RawTable, block: Block, row: int) -> PuadError:
+        where, text = table.at(block, row, self.columns[0]), self.text(block, row)[:60]
+        if len(self.columns) > 1 and not block.row(row)[self.columns[0]]:
+            return PuadError(f'{where}: the cell is empty, so "{text}" has no date. Fill it in.')
         return PuadError(
-            f'{table.at(block, row, self.columns[0])}: "{self.text(block, row)[:60]}" is not a time in this column\'s '
-            f"format ({FORM_NAMES.get(self.form, self.form)}). Mend the cell, or give --time-format."
+            f'{where}: "{text}" is not a time in this column\'s format ({FORM_NAMES.get(self.form, self.form)}). '
+            f"Mend the cell{_or_by_flag(table)}."
         )
 
     def check_years(self, table: RawTable, block: Block, times: np.ndarray) -> None:
@@ -87,8 +90,12 @@ class TimeColumn:
             row = int(outside.argmax())
             raise PuadError(
                 f'{table.at(block, row, self.columns[0])}: "{self.text(block, row)}" lies outside the years '
-                f"{limits.YEARS[0]} to {limits.YEARS[1] - 1}. Mend or remove the row, or give --time-format."
+                f"{limits.YEARS[0]} to {limits.YEARS[1] - 1}. Mend or remove the row{_or_by_flag(table)}."
             )
+
+
+def _or_by_flag(table: RawTable) -> str:
+    return ", or give --time-format" if table.holds_readings else ""
 
 
 def _numeric_form(cells: list[str], name: str, leads: bool) -> str | None:

@@ -14,7 +14,7 @@ from pumacli.io.chunks import Chunk
 from pumacli.io.lines import line_blocks, split_whole_lines, wide_encoding
 from pumacli.io.readings import Readings
 from pumacli.io.rows import RowReader
-from pumacli.io.sources import CODECS, STDIN
+from pumacli.io.sources import CODECS, STDIN, STDIN_NAME
 from pumacli.io.text_table import TextTable
 
 POLL_SECONDS = 0.2
@@ -91,7 +91,7 @@ class _Follower:
 
 def follow_chunks(given: str, readings: Readings) -> Iterator[list[Chunk] | None]:
     """A batch of chunks whenever whole lines have come, and None after each idle moment."""
-    name = "standard input" if given == STDIN else given
+    name = STDIN_NAME if given == STDIN else given
     if given != STDIN and not Path(given).exists():
         raise PuadError(f"{given} does not exist. Check the path.")
     while True:
