@@ -173,3 +173,8 @@ def test_a_table_with_starts_alone_keeps_them():
     assert list(scores["start"]) == list(table["start"]) and set(scores["end"] - scores["start"]) == {
         pd.Timedelta("10min")
     }
+
+
+def test_an_edited_status_column_is_left_out_with_a_warning(hour_model):
+    table = puad("bag", write("my plant/the hour.csv", CLEAN.read_bytes()), *GRID).out.replace(",ok,", ",fine,", 1)
+    assert 'warning: standard input: its "status"' in puad("score", hour_model, "-q", stdin=table).err

@@ -105,7 +105,8 @@ class TableReader:
         if "start" in table and "end" not in table:
             table = _with_ends(table)
         if "status" in table and not set(table["status"]) <= set(STATUSES):
-            log.info(f'{table.name}: its "status" column is not puad\'s, and is left out.')
+            say = log.warning if self.recipe else log.info  # in a table of puad's, it marked the time off
+            say(f'{table.name}: its "status" column is not puad\'s, and is left out.')
             table = replace(table, columns={name: column for name, column in table.columns.items() if name != "status"})
         # Text keeps offsets but no zone, and a fault log in local time needs one.
         return replace(table, zone=zone_with(*np.array(self.offsets).T) or self.zone) if self.offsets else table
