@@ -1,5 +1,7 @@
 """Layouts that are easily misread: each gives the right readings, or a refusal that names the flag."""
 
+import zipfile
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -159,3 +161,19 @@ def test_flags_that_contradict_the_file(content, flags, words):
 def test_compact_dates_of_long_ago():
     frame = bagged(write("r.csv", "date,co2\n19580329,316.1\n19580405,317.3\n"), grid=("--window", "1d", "--bag", "1w"))
     assert list(frame["start"].str[:10]) == ["1958-03-29", "1958-04-05"]
+
+
+def test_a_zip_of_one_file_names_its_machine():
+    for seed, name in enumerate(["Z1", "Z2"]):
+        with zipfile.ZipFile(f"{name}.zip", "w") as archive:
+            archive.writestr("export.csv", pump_readings(20, seed=seed).to_csv(index=False))
+    assert set(bagged("Z1.zip", "Z2.zip", "--entity", ":file")["entity"]) == {"Z1", "Z2"}
+
+
+def test_labels_of_a_long_table_pass_the_repeated_hour():
+    wide = pump_readings(120, start=pd.Timestamp("2025-10-26 00:00", tz="UTC"))
+    wide = pd.concat([pump_readings(30, start=pd.Timestamp("2025-10-25 23:30", tz="UTC")), wide], ignore_index=True)
+    wide["timestamp"] = wide["timestamp"].dt.tz_convert("Europe/Berlin").dt.tz_localize(None)
+    long = wide.assign(noticed=wide.index == 100).melt(["timestamp", "noticed"], var_name="tag", ignore_index=False)
+    table = bagged(write("r.csv", long.sort_index(kind="stable")), "--tz", "Europe/Berlin", "--label-column", "noticed")
+    assert len(table) == 30 and set(table["bag"][table["label"] == 1]) == {"2025-10-26T02:00:00+01:00"}

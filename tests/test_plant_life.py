@@ -1,5 +1,7 @@
 """What happens to real sensors: they count, arrive late, die, and get logged at another rate."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,6 +34,22 @@ def test_a_counter_is_judged_by_its_rate(resets):
     assert alert_share(model, later) < 0.1
     later.loc[300:, "kwh"] += 20
     assert puad("score", model, write("new.csv", later), "--explain").frame["sensors"][60].startswith("kwh")
+    later.loc[400:, "kwh"] = later["kwh"][400]
+    assert puad("score", model, write("new.csv", later)).frame["status"].iloc[-1] == "frozen"
+
+
+def test_a_sawtooth_is_no_counter_and_a_state_passes_between_the_two():
+    past = pump_readings(6000)
+    write("meter.puad", Path(trained(past.assign(dp=past.index))).read_bytes())
+    model = trained(past.assign(dp=past.index % 2000))
+    assert "dp__mean" in puad("info", model, "--json").json["features"]
+    later = pump_readings(120, seed=1).assign(dp=range(120))
+    later.loc[45:54, "flow"] += 500
+    puad("score", "meter.puad", write("new.csv", later[:60]), "--state", "s", "--fail-on-alert", status=3)
+    ended = puad(
+        "score", model, write("new.csv", later), "--state", "s", "--adopt", "--level", "alert", "--flush"
+    ).frame
+    assert ended["start"][0] == "2025-03-18T00:45:00"
 
 
 def test_a_sensor_that_came_late_raises_no_flood():
@@ -49,7 +67,9 @@ def test_a_dead_sensor_is_not_blamed_on_the_others():
     model, dead = trained(cycling(4000, 0)), cycling(1000, 1).assign(flow=np.nan)
     assert alert_share(model, dead) < 0.05
     dead.loc[550:554, "pressure"] += 5
-    assert puad("score", model, write("new.csv", dead)).frame["alert"][110] == 1
+    dead.loc[650:654, "temperature"] += 50
+    scores = puad("score", model, write("new.csv", dead), "--explain").frame
+    assert list(scores["alert"][[110, 130]]) == [1, 1] and "flow" not in " ".join(scores["sensors"].dropna())
 
 
 def test_what_is_lent_to_a_row_ignores_the_rest_of_its_batch():
@@ -66,10 +86,20 @@ def test_another_logging_rate_is_a_warning(hour_model, step, warned):
     assert ("logging rate" in run.err) == warned
 
 
-def test_drift_shows_after_a_long_healthy_stretch(hour_model):
+def test_a_fleet_may_log_at_several_rates():
+    machines = [pump_readings(50 if n else 250, step="5min" if n else "1min", seed=n).assign(pump=n) for n in range(60)]
+    bags = puad("bag", write("r.csv", pd.concat(machines)), *GRID, "--entity", "pump").out
+    puad("train", "-o", "m.puad", "--method", "ecod", stdin=bags)
+    assert "logging rate" not in puad("score", "m.puad", write("r.csv", machines[0])).err
+
+
+@pytest.mark.parametrize("slice_bytes", [2**22, 2**12])
+@pytest.mark.parametrize(("shifted", "warned"), [(slice(2500, None), True), (slice(2500), False)])
+def test_drift_is_judged_by_how_things_stand_now(hour_model, shifted, warned, slice_bytes, monkeypatch):
+    monkeypatch.setattr("pumacli.io.runs.SLICE_BYTES", slice_bytes)
     frame = pump_readings(3000, seed=1)
-    frame.loc[2500:, "temperature"] += 9
-    assert '"temperature" drifted' in puad("score", hour_model, write("r.csv", frame), "-q").err
+    frame.loc[shifted, "temperature"] += 9
+    assert ('"temperature" drifted' in puad("score", hour_model, write("r.csv", frame), "-q").err) == warned
 
 
 def test_an_alarm_that_never_ends_is_told_again_and_shows_in_eval(hour_model):

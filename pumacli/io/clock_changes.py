@@ -31,17 +31,18 @@ class Localiser:
         if repeated_hour not in (None, *CHOICES):
             raise UsageError(f'--repeated-hour "{repeated_hour}" is not one of {", ".join(CHOICES)}.')
         self.name, self.zone, self.repeated_hour = name, zone, repeated_hour
-        self.series: dict[tuple[str, tuple[str, ...]], _Series] = {}
+        self.series: dict[tuple[str, int, tuple[str, ...]], _Series] = {}
         self.skipped = 0
 
-    def feed(self, chunk: Chunk) -> Iterator[Chunk]:
+    def feed(self, chunk: Chunk, tag: int = 0) -> Iterator[Chunk]:
+        """In a long table each `tag` brings a copy of the labels, which runs through the hour by itself."""
         early, late, exists = instants_of(chunk.times, self.zone)
         if not exists.all():
             raise PuadError(
                 f"{self.name}: {show_time(chunk.times[~exists][0], None)} never was in {self.zone}, whose clocks skip "
                 "that hour. If the logger keeps winter time all year, give a fixed offset, like --tz +01:00."
             )
-        series = self.series.setdefault((chunk.entity, chunk.sensors), _Series())
+        series = self.series.setdefault((chunk.entity, tag, chunk.sensors), _Series())
         bounds = run_offsets(early != late)
         for start, end in itertools.pairwise(bounds):
             part = chunk.take(slice(start, end))

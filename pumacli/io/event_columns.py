@@ -17,7 +17,7 @@ from pumacli.log import log
 
 STILL_OPEN = {*BLANKS, "open", "ongoing", "active", "now", "present", "?", "offen", "tbd"}
 _END_ITSELF = one_of("end( time| date)?|to|ende|bis")
-_BACK_IN_SERVICE = re.compile(r"\bre ?start|resum|back (in|on|up)|wiederanlauf|neustart")
+_BACK_IN_SERVICE = re.compile(r"\b(re ?start|resum|back (in|on|up)|wiederanlauf|neustart)")
 _STOP = re.compile(r"\bstop(ped)?\b")
 _VERDICT = one_of("(is )?(fault|faulty|failure|confirmed|anomaly|label|flag|flagged|truth)")
 _CATEGORY = re.compile(r"status|state|type|typ\b|art\b|class|category|kind|severity|level")
@@ -53,8 +53,6 @@ class EventColumns:
 def _role(table: RawTable, time: TimeColumn) -> str | None:
     """The last telling word of its name decides, as in "Stop start"."""
     name = plain(time.name(table))
-    if _BACK_IN_SERVICE.search(name):
-        return "end"
     words = [(match.end(), "start") for match in vocabulary.START.finditer(name)]
     words += [(match.end(), "end") for match in vocabulary.END.finditer(name)]
     return max(words)[1] if words else None
@@ -67,8 +65,9 @@ def _starts_and_ends(
     roles = {time: _role(table, time) for time in times}
     ends = [time for time in times if roles[time] == "end"] if len(times) > 1 else []
     starts = [time for time in times if roles[time] == "start"] or [time for time in times if time not in ends]
-    if not starts and len(ends) == 2 and _STOP.search(plain(ends[0].name(table))):  # downtime: stop, and restart
-        starts, ends = ends[:1], ends[1:]
+    names = [plain(time.name(table)) for time in times]
+    if len(times) == 2 and _STOP.search(names[0]) and _BACK_IN_SERVICE.search(names[1]):
+        starts, ends = times[:1], times[1:]
     if options.start:
         chosen = named_time_column(table, options.start, "--event-start")
         # Downtime runs from a stop to the start that follows it.
@@ -89,11 +88,12 @@ def _on_date_of(start: TimeColumn, clock: int) -> TimeColumn:
 
 def _refuse_unclear_order(table: RawTable, start: TimeColumn, end: TimeColumn) -> None:
     """Two clocks on one date make sense either way round, since an early end is taken for the next day's."""
-    if end.columns[0] == start.columns[0] and end.columns[-1] < start.columns[-1]:
-        first, second = (table.names[time.columns[-1]] for time in (end, start))
+    first, second = (table.names[time.columns[-1]] for time in (end, start))
+    is_reversed = end.columns[0] == start.columns[0] and end.columns[-1] < start.columns[-1]
+    if is_reversed and not _END_ITSELF.match(plain(first)):
         raise PuadError(
             f'{table.name} has "{first}" before "{second}", so it is unclear which begins a fault. '
-            f'If it is the former, give --event-start "{first}" --event-end "{second}".'
+            f'Give --event-start "{first}" --event-end "{second}", or the other way round.'
         )
 
 

@@ -68,7 +68,7 @@ def find_layout(table: RawTable, options: ReadOptions, habits: Habits) -> Layout
 
 
 def _machine_in_path(name: str, part: str) -> str:
-    path = PurePath(re.split(r"(?i)\.zip:", name)[-1])
+    path = PurePath(re.sub(r"(?i)\.zip:", "/", name))  # an archive of several files is a folder
     machine = path.parent.name if part == FROM_FOLDER else path.name
     while part == FROM_FILE and PurePath(machine).suffix.lower() in DATA_SUFFIXES:
         machine = PurePath(machine).stem

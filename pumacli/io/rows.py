@@ -89,7 +89,10 @@ class RowReader:
         for rows in gathered(map(self._rows, blocks)):
             for series in rows.by_series():
                 for chunk in self._chunks_of(series):
-                    yield from self.localiser.feed(chunk) if self.localiser and not series.aware[0] else [chunk]
+                    if self.localiser and not series.aware[0]:
+                        yield from self.localiser.feed(chunk, int(series.tag[0]))
+                    else:
+                        yield chunk
             if len(self.findings.names) > limits.COLUMNS:
                 raise PuadError(
                     f"{self.table.name} has over {limits.COLUMNS:,} tags, the limit. Pick some with --columns."

@@ -161,6 +161,6 @@ class _Opener:
                 for member in wanted:
                     with archive.open(member) as stream:
                         copy = self._spool(_unpacked(stream, 2**20, size, name))
-                    yield from self._identify(f"{name}:{member}", copy, depth=depth + 1)
+                    yield from self._identify(f"{name}:{member}" if wanted[1:] else name, copy, depth=depth + 1)
         except (zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
             raise PuadError(f"{name} is a zip file that cannot be unpacked ({error}). Copy it again.") from error

@@ -19,38 +19,62 @@ def _enough_rows(model: Model) -> int:
     return max(FEWEST_ROWS, model.recipe.history if model.recipe else 0)
 
 
+def _signs(model: Model, part: ScoredExcerpt) -> np.ndarray:
+    """(rows, features + 2): whether each feature is far from its level, the row alerts, and its rate is another."""
+    alerting = part.scored.table["bag_alert" if model.detector.bags_only else "alert"] > 0
+    other_rate = np.zeros_like(alerting)
+    if (usual := model.training.get("readings")) and "readings" in part.means:
+        readings = part.means["readings"]
+        other_rate = (readings * RATE_FACTOR <= usual[0]) | (readings >= usual[1] * RATE_FACTOR)
+    return np.column_stack([np.abs(part.scored.x) > FAR_DEVIATIONS, alerting, other_rate])
+
+
 @dataclass
 class Drift:
-    """Of the latest `rows`: how many had each feature far from its level, alerted, or were logged at another rate."""
+    """How many of `rows` showed each sign. `latest` has the signs of a run's last windows, which are yet to count."""
 
     far: np.ndarray
     rows: int = 0
     alerting: int = 0
     other_rate: int = 0
+    latest: np.ndarray | None = None
 
-    def restart(self) -> None:
-        self.far, self.rows, self.alerting, self.other_rate = np.zeros_like(self.far), 0, 0, 0
+    @classmethod
+    def none(cls, model: Model) -> "Drift":
+        return cls(np.zeros(len(model.features), dtype=np.int64))
 
     def see(self, model: Model, part: ScoredExcerpt) -> None:
-        """Only the latest rows count, so that a long healthy past cannot hide how things stand now."""
+        """Of a series only the latest windows count, so that a long past cannot hide how things stand now."""
+        scored = np.flatnonzero(~np.isnan(part.scored.table["bag_prob"]))
+        if "start" not in part.means:
+            self._count(_signs(model, part.take(scored)))
+            return
         recent = RECENT_SPANS * _enough_rows(model)
-        part = part.take(np.flatnonzero(~np.isnan(part.scored.table["bag_prob"]))[-recent:])
-        if len(part.scored.table) == recent:
-            self.restart()
-        self.rows += len(part.scored.table)
-        self.far = self.far + (np.abs(part.scored.x) > FAR_DEVIATIONS).sum(axis=0)
-        self.alerting += int(part.scored.table["bag_alert" if model.detector.bags_only else "alert"].sum())
-        if (usual := model.training.get("readings")) and "readings" in part.means:
-            readings = part.means["readings"]
-            self.other_rate += int(((readings * RATE_FACTOR <= usual[0]) | (readings >= usual[1] * RATE_FACTOR)).sum())
+        signs = _signs(model, part.take(scored[-recent:]))
+        self.latest = signs if self.latest is None else np.vstack([self.latest, signs])[-recent:]
+        if len(self.latest) == recent:
+            self._restart()
 
     def warn(self, model: Model, entity: str) -> None:
         """Judges once there is enough to judge by, and then counts anew."""
+        if self.latest is not None:
+            self._count(self.latest)
+            self.latest = None
         if self.rows < _enough_rows(model):
             return
         if complaint := self._complaint(model):
             log.warning(f"{entity}: {complaint}" if entity else complaint)
-        self.restart()
+        self._restart()
+
+    def _count(self, signs: np.ndarray) -> None:
+        counts = signs.sum(axis=0)
+        self.rows += len(signs)
+        self.far = self.far + counts[:-2]
+        self.alerting += int(counts[-2])
+        self.other_rate += int(counts[-1])
+
+    def _restart(self) -> None:
+        self.far, self.rows, self.alerting, self.other_rate = np.zeros_like(self.far), 0, 0, 0
 
     def _complaint(self, model: Model) -> str | None:
         lately, counts = f"most of the last {self.rows:,} windows", dict(zip(model.features, self.far, strict=True))

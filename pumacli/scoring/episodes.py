@@ -25,7 +25,7 @@ class Episode:
     announced: bool = False
 
     def sensors(self, explainer: Explainer | None) -> str:
-        return explainer.together(self.x) if explainer else ""
+        return explainer.together(self.x) if explainer and self.x.any() else ""
 
 
 @dataclass

@@ -18,7 +18,7 @@ AILMENTS = {IS_FLAT: FROZEN, IS_MISSING: MISSING_SENSOR}
 
 @dataclass(frozen=True)
 class Scored:
-    """`x` has the scaled features of each row."""
+    """`x` has the scaled features of each row, and 0 for those that it lacks: what was lent to it is no reason."""
 
     table: Table
     x: np.ndarray
@@ -76,8 +76,10 @@ def _with_frozen_sensors(model: Model, table: Table) -> tuple[Table, np.ndarray]
 def _score_rows(model: Model, table: Table) -> Scored:
     """In the table's order. Rows that are off get no probability, and add nothing to their bag's."""
     x = np.empty((len(table), len(model.features)))
+    missing = np.empty(x.shape, dtype=bool)
     for machine, rows in table.machines():
-        x[rows] = model.scaling(table.matrix(model.features, rows), machine)
+        features = table.matrix(model.features, rows)
+        x[rows], missing[rows] = model.scaling(features, machine), np.isnan(features)
     codes, running = bag_codes(table), np.flatnonzero(~np.isin(table["status"], [OFF, NO_DATA]))
     instance, of_bags = np.full(len(table), np.nan), np.full(len(table), np.nan)
     if len(running):
@@ -92,6 +94,7 @@ def _score_rows(model: Model, table: Table) -> Scored:
         bag_alert=np.where(np.isnan(of_bags), np.nan, of_bags >= model.bag.threshold),
         status=table["status"],
     )
+    x[missing] = 0
     return Scored(scores, x)
 
 

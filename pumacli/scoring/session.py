@@ -68,9 +68,7 @@ class Session:
     def machine(self, entity: str) -> Machine:
         if entity not in self.machines:
             sensors = len(self.model.recipe.sensors) if self.model.recipe else 0
-            self.machines[entity] = Machine(
-                Windows.none(sensors), Drift(np.zeros(len(self.model.features), dtype=np.int64))
-            )
+            self.machines[entity] = Machine(Windows.none(sensors), Drift.none(self.model))
         return self.machines[entity]
 
     def note_strangers(self, entities: Iterable[str]) -> None:

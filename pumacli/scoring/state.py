@@ -47,7 +47,17 @@ def _shape(model: Model) -> list[Any]:
     """Models that agree on this can take over each other's state."""
     assert model.recipe is not None
     recipe = model.recipe
-    return [recipe.grid_text(), recipe.hold, bool(recipe.reader.entity), list(recipe.sensors), len(model.features)]
+    return [recipe.grid_text(), recipe.hold, bool(recipe.reader.entity), list(recipe.sensors)]
+
+
+def _forget_features(session: Session) -> None:
+    """Drift was measured from the old model's levels, and that may even have had other features."""
+    for machine in session.machines.values():
+        machine.drift = Drift.none(session.model)
+    width = len(session.model.features)
+    for episode in session.tracker.open.values():
+        if episode.x.shape[1] != width:
+            episode.x = np.zeros((len(episode.x), width))
 
 
 class StateFile:
@@ -62,8 +72,9 @@ class StateFile:
         if not self.path.exists():
             return
         self.header, self.arrays = archive.unpack(self.path.read_bytes(), self.path, "state", FORMAT, REMEDY)
-        if self.header["model"] != self.owner["model"]:
-            if self.header["shape"] != self.owner["shape"]:
+        is_adopted = self.header["model"] != self.owner["model"]
+        if is_adopted:
+            if any(theirs != mine for theirs, mine in zip(self.header["shape"], self.owner["shape"], strict=False)):
                 raise PuadError(
                     f"{self.path} belongs to another model, with other windows or sensors. Start a new state file."
                 )
@@ -83,6 +94,8 @@ class StateFile:
                 self._restore(session, record, by_machine[str(place)])
         except (KeyError, TypeError, ValueError) as error:
             raise PuadError(f"{self.path} is not a valid state file. {REMEDY}") from error
+        if is_adopted:
+            _forget_features(session)
 
     @staticmethod
     def _restore(session: Session, record: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:

@@ -24,10 +24,13 @@ def without_counter_levels(table: Table, features: list[str]) -> list[str]:
 
 
 def _only_rises(table: Table, sensor: str, machines: list[np.ndarray]) -> bool:
-    """No reading is below one of the window before, but for a rare reset. Any noise would break that."""
+    """No reading is below one of the window before, but for one reset on each machine.
+
+    Any noise would break that, and a sensor that falls back again and again stays within its range.
+    """
     if not all(f"{sensor}__{statistic}" in table for statistic in ("min", "max", "change")):
         return False
     low, high = table[f"{sensor}__min"], table[f"{sensor}__max"]
     rises = sum(np.count_nonzero(high[rows[1:]] > high[rows[:-1]]) for rows in machines)
     falls = sum(np.count_nonzero(low[rows[1:]] < high[rows[:-1]]) for rows in machines)
-    return bool(rises >= max(FEWEST_RISES, RISES_FOR_A_RESET * falls))
+    return bool(falls <= len(machines) and rises >= max(FEWEST_RISES, RISES_FOR_A_RESET * falls))

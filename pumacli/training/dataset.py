@@ -72,7 +72,7 @@ def arrange(table: Table) -> Dataset:
     usable = ~np.isin(table["status"], [OFF, NO_DATA]) if "status" in table else np.ones(len(table), dtype=bool)
     if (count := int(usable.sum())) < 4:
         raise PuadError(f"{table.name} has {counted(count, 'usable row')}, too few to learn from. Give it more data.")
-    kept = table.select("entity", "bag", "start", "end", "label", "readings", *features)
+    kept = table.select("entity", "bag", "start", "end", "label", "readings", *table.features)
     rows, offsets = in_bag_order(table, usable)
     if not np.array_equal(rows, np.arange(len(table))):  # spares a copy of a table that is in order
         kept = kept.take(rows)

@@ -42,7 +42,9 @@ def _usual_readings(data: Dataset) -> list[int] | None:
     """How many a window holds, from few to many. Tags that are logged on change have no rate."""
     if data.recipe is None or data.recipe.hold or "readings" not in data.table:
         return None
-    return np.quantile(np.nan_to_num(data.table["readings"]), [0.02, 0.98]).round().astype(int).tolist()
+    readings = np.nan_to_num(data.table["readings"])
+    few, many = np.transpose([np.quantile(readings[rows], [0.02, 0.98]) for _, rows in data.table.machines()])
+    return [round(few.min()), round(many.max())]
 
 
 def _as_json(settings: Any) -> dict[str, Any]:
