@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -55,8 +56,12 @@ def workers(jobs: int = 1, scheduler: str | None = None, without: Mapper = on_th
         raise PuadError(
             "--jobs and --scheduler need Dask. Install puad with its extra: pip install '.[dask]'."
         ) from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    # Dask's advice, and its news of work that it does again, are nothing that the user can act on.
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "Sending large graph")
         # Dask opens an HTTP port even without its dashboard, so it is kept to this machine.
         local: dict[str, Any] = {
             "host": "127.0.0.1",

@@ -1,6 +1,7 @@
 """A real Dask scheduler with two workers, on this machine."""
 
 import json
+import logging
 import socket
 import subprocess
 import sys
@@ -11,6 +12,8 @@ from unittest.mock import patch
 
 import pytest
 from support import CLEAN, GRID, planted_bags, puad, pump_readings, refusal, write
+
+from pumacli.parallel import workers
 
 distributed = pytest.importorskip("distributed")
 
@@ -47,7 +50,7 @@ def write_fleet():
 
 
 def test_workers_give_what_one_core_gives_even_if_one_is_killed(cluster):
-    address, client, workers = cluster
+    address, client, processes = cluster
     write_fleet()
     bag = "bag", "fleet", *GRID, "--entity", "pump"
     alone = puad(*bag)
@@ -61,7 +64,7 @@ def test_workers_give_what_one_core_gives_even_if_one_is_killed(cluster):
         pids, deadline = client.run(lambda: __import__("os").getpid()), time.monotonic() + 60
         while time.monotonic() < deadline and not killed:
             for busy in [name for name, tasks in client.processing().items() if tasks][:1]:
-                killed.extend(worker.kill() for worker in workers if worker.pid == pids[busy])
+                killed.extend(worker.kill() for worker in processes if worker.pid == pids[busy])
 
     def without_times(run):
         return [entry | {"fit_seconds": 0} for entry in run.json["leaderboard"]]
@@ -85,6 +88,13 @@ def test_local_workers():
     assert puad("bag", "fleet", *GRID, "--entity", "pump", "--jobs", 2) == puad(
         "bag", "fleet", *GRID, "--entity", "pump"
     )
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_dask_keeps_its_advice_to_itself():
+    with workers(jobs=2) as mapper:
+        assert list(mapper(len, [bytes(20_000_000)])) == [20_000_000]
+        assert not logging.getLogger("distributed.client").isEnabledFor(logging.WARNING)
 
 
 def test_a_missing_extra_and_an_unreachable_scheduler():
