@@ -43,10 +43,11 @@ def test_a_stored_bag_table_scores_and_trains(name):
     assert len(puad("score", "new.puad", CLEAN).frame) == 12
 
 
-def test_a_stored_state_goes_on():
-    write("state", (V1 / "first_half.state").read_bytes())
-    rest = puad("score", V1 / "auto.puad", CLEAN, "--state", "state", "--flush").frame
-    expected = pd.read_csv(V1 / "auto.scores.csv")[8:]
+@pytest.mark.parametrize(("state", "model"), [("first_half", "auto"), ("novelty", "novelty")])
+def test_a_stored_state_goes_on(state, model):
+    write("state", (V1 / f"{state}.state").read_bytes())
+    rest = puad("score", V1 / f"{model}.puad", CLEAN, "--state", "state", "--flush").frame
+    expected = pd.read_csv(V1 / f"{model}.scores.csv")[8:]
     assert list(rest["start"]) == list(expected["start"])
     np.testing.assert_allclose(rest[["instance_prob", "bag_prob"]], expected[["instance_prob", "bag_prob"]], rtol=1e-6)
 

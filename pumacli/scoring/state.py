@@ -74,7 +74,8 @@ class StateFile:
         self.header, self.arrays = archive.unpack(self.path.read_bytes(), self.path, "state", FORMAT, REMEDY)
         is_adopted = self.header["model"] != self.owner["model"]
         if is_adopted:
-            if any(theirs != mine for theirs, mine in zip(self.header["shape"], self.owner["shape"], strict=False)):
+            shape = self.owner["shape"]
+            if self.header["shape"][: len(shape)] != shape:  # format 1 allows further entries, which do not bind
                 raise PuadError(
                     f"{self.path} belongs to another model, with other windows or sensors. Start a new state file."
                 )
