@@ -20,7 +20,7 @@ REJECTED = np.inf
 LARGEST = 1e30  # beyond this a value is some system's mark for an overflow
 MOST_WORDS = 20
 MOST_STATUS_WORDS = 5
-_GIVEN_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+GIVEN_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _SPACES = "'\u2019\xa0\u202f\u2009 "
 _GROUPED = {".": f",{_SPACES}", ",": f".{_SPACES}"}
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -74,9 +74,9 @@ class NumberReader:
 
     def __init__(self, table: RawTable, columns: list[int], options: ReadOptions, habits: Habits) -> None:
         self.table, self.habits = table, habits
-        if options.decimal not in (None, *_GIVEN_MARKS):
+        if options.decimal not in (None, *GIVEN_MARKS):
             raise UsageError(f'--decimal "{options.decimal}" is neither point nor comma.')
-        self.mark = _GIVEN_MARKS[options.decimal] if options.decimal else None
+        self.mark = GIVEN_MARKS[options.decimal] if options.decimal else None
         self.na_words = {word.strip().casefold() for word in options.na}
         self.na_numbers = [n for word in options.na if (n := to_number(word.replace(",", "."), ".")) is not None]
         self.rejected: dict[int, Counter[str]] = {column: Counter() for column in columns}

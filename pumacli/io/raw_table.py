@@ -44,7 +44,7 @@ class RawTable(ABC):
     delimiter: str | None = None
     metadata: Mapping[bytes, bytes] = {}
     place = "line"
-    holds_readings = False  # the flags that say how to read times apply to no other table
+    takes_time_format = False  # that flag applies to readings, not to logs or bag tables
 
     @abstractmethod
     def blocks(self, types: Mapping[int, Any] | None = None, decimal: str = ".") -> Iterator[Block]:

@@ -141,7 +141,7 @@ class Readings:
         if not table.sample.rows:
             raise NoReadingsError(f"{table.name} has a header but no rows. Check the export's time range.")
         _refuse_second_table(table)
-        table.holds_readings = True
+        table.takes_time_format = True
         options = self.options
         if self.expected is not None:
             options = replace(applicable(options, table), columns=tuple(self.expected))

@@ -95,7 +95,7 @@ class TimeColumn:
 
 
 def _or_by_flag(table: RawTable) -> str:
-    return ", or give --time-format" if table.holds_readings else ""
+    return ", or give --time-format" if table.takes_time_format else ""
 
 
 def _numeric_form(cells: list[str], name: str, leads: bool) -> str | None:

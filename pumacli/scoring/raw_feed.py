@@ -8,6 +8,7 @@ import numpy as np
 from pumacli.durations import DAY
 from pumacli.errors import PuadError, closest, counted, listing
 from pumacli.io.chunks import Chunk
+from pumacli.io.numbers import GIVEN_MARKS
 from pumacli.io.options import ReadOptions
 from pumacli.io.readings import Readings
 from pumacli.io.rows import MARK
@@ -60,7 +61,7 @@ class RawFeed:
         habits = replace(
             habits,
             dayfirst=habits.dayfirst if stored.dayfirst is None else stored.dayfirst,
-            decimal={"point": ".", "comma": ","}.get(stored.decimal or "", stored.decimal) or habits.decimal,
+            decimal=GIVEN_MARKS.get(stored.decimal or "", habits.decimal),
         )
         expected = {sensor: self.recipe.units.get(sensor, "") for sensor in self.recipe.sensors}
         last_line: LastLine = "wait" if options.state and not options.flush else "judge"
