@@ -22,6 +22,17 @@ PATIENCE_SECONDS = 10
 WORKER_PATIENCE_SECONDS = 120
 
 
+def _kept_ahead(futures: Iterator[T], ahead: int) -> Iterator[T]:
+    """Drawing a future starts its work. Only a few are drawn before their turn, so that memory stays bounded."""
+    running: deque[T] = deque()
+    for future in futures:
+        running.append(future)
+        if len(running) > ahead:
+            yield running.popleft()
+    while running:
+        yield running.popleft()
+
+
 def on_threads(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """`map`, on threads, a few items ahead of its consumer. For work in NumPy or Arrow, which let go of the lock."""
     items = iter(items)
@@ -33,13 +44,8 @@ def on_threads(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
         yield from map(function, items)
         return
     with ThreadPoolExecutor(THREADS) as pool:
-        running: deque[Any] = deque()
-        for item in items:
-            running.append(pool.submit(function, item))
-            if len(running) > THREADS:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        for future in _kept_ahead((pool.submit(function, item) for item in items), THREADS):
+            yield future.result()
 
 
 @contextmanager
@@ -81,15 +87,10 @@ def workers(jobs: int = 1, scheduler: str | None = None, without: Mapper = on_th
 
 
 def _map_on(client: Any, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-    """Keeps only a few tasks ahead, so that memory stays bounded. Dask reruns those of a worker that dies."""
-    running: deque[Any] = deque()
-    ahead = 2 * max(len(client.nthreads()), 1)
-    for item in items:
-        running.append(client.submit(partial(function, item), pure=False))
-        if len(running) > ahead:
-            yield _result(client, running.popleft())
-    while running:
-        yield _result(client, running.popleft())
+    """Dask reruns the tasks of a worker that dies."""
+    futures = (client.submit(partial(function, item), pure=False) for item in items)
+    for future in _kept_ahead(futures, 2 * max(len(client.nthreads()), 1)):
+        yield _result(client, future)
 
 
 def _result(client: Any, future: Any) -> Any:

@@ -193,9 +193,8 @@ def write_score_report(target: Target, model: Model, collected: dict[str, list[T
     if scores is None or np.isnan(scores["bag_prob"]).all():
         _write(target, "puad scores", [*parts, _tag("p", "There was nothing to score.")])
         return
-    calibration = model.bag if model.detector.bags_only else model.instance
     with plots.styled():
-        parts += _timelines(scores, calibration.threshold)
+        parts += _timelines(scores, model.threshold)
         if "alert" in collected:
             parts += _episodes(concat(collected["alert"]), features)
         if "truth" in scores or ("label" in scores and (scores["label"] > 0).any()):

@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -78,6 +79,7 @@ def _scratch_name(path: Path, token: str) -> str:
     return f".{path.name[:200]}.{token}.part"
 
 
+@cache  # listing the folder once is enough, although --follow writes its state after every batch
 def _remove_abandoned(path: Path) -> None:
     """A run that was killed outright could not remove its scratch file."""
     pattern = _scratch_name(Path(glob.escape(path.name)), "[0-9a-f]" * 8)

@@ -12,6 +12,7 @@ import numpy as np
 from pumacli.bags import Bags
 from pumacli.errors import PuadError
 from pumacli.io.output import Target, open_output
+from pumacli.io.sources import STDIN, STDIN_NAME
 from pumacli.model import archive
 from pumacli.model.model import Calibration, Model
 from pumacli.model.scaling import Scaling
@@ -120,8 +121,8 @@ def save_model(model: Model, target: Target) -> None:
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    if str(path) == "-":
-        return from_bytes(sys.stdin.buffer.read(), "standard input")
+    if str(path) == STDIN:
+        return from_bytes(sys.stdin.buffer.read(), STDIN_NAME)
     if not Path(path).exists() or Path(path).is_dir():
         raise PuadError(f"{path} is no model file. Check the path, or make one with `puad train`.")
     return from_bytes(Path(path).read_bytes(), str(path))

@@ -59,6 +59,11 @@ class Model:
             len(self.flat_limits) == len(self.recipe.sensors if self.recipe else ()), "each sensor has a flat limit"
         )
 
+    @property
+    def threshold(self) -> float:
+        """Of the finest level that it scores."""
+        return (self.bag if self.detector.bags_only else self.instance).threshold
+
     def probabilities(self, bags: Bags) -> Scores:
         """`bags.x` is already scaled."""
         scores = self.detector.score(bags)

@@ -39,7 +39,7 @@ def logit(probability: np.ndarray | float) -> np.ndarray:
 
 
 def arcsinh(x: np.ndarray) -> np.ndarray:
-    """In half of the time that NumPy's takes on most processors, with an absolute error under 1e-15 near 0."""
+    """Quicker than NumPy's where that is not vectorised. Near 0 its error is small absolutely, not relatively."""
     size = np.minimum(np.abs(x), 1e150)
     result = np.sqrt(size * size + 1)
     result += size

@@ -26,6 +26,15 @@ class Detector:
     def __post_init__(self) -> None:
         require(self.pooling in POOLINGS or (self.pooling == EXTREMES and self.bags_only), "the pooling is known")
 
+    @property
+    def alert_column(self) -> str:
+        """Of the finest level that it scores."""
+        return "bag_alert" if self.bags_only else "alert"
+
+    @property
+    def probability_column(self) -> str:
+        return "bag_prob" if self.bags_only else "instance_prob"
+
     def score(self, bags: Bags) -> Scores:
         unscored = np.full(len(bags.x), np.nan)
         if self.pooling == EXTREMES:

@@ -46,19 +46,21 @@ class Forest(Scorer):
         return groups
 
     @cached_property
-    def _float32_threshold(self) -> np.ndarray:
-        """Rounded down, which splits float32 values exactly as before. Those are what scikit-learn splits."""
+    def _slots(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Child, feature and threshold. Each node has two slots, so that adding 1 leads from left to right."""
+        # scikit-learn splits float32 values, which a threshold that is rounded down parts in the same place.
         rounded = self.threshold.astype(np.float32)
-        return np.where(rounded > self.threshold, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+        threshold = np.where(rounded > self.threshold, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+        child = 2 * self.children.astype(np.intp).ravel()
+        return child, np.repeat(self.feature.astype(np.intp), 2), np.repeat(threshold, 2)
 
     def score_block(self, x: np.ndarray) -> np.ndarray:
         if self.feature.max() >= x.shape[1]:
             raise IndexError("a tree splits on a feature that the rows lack")
         # Feature by feature, so that the rows at one node read neighbouring memory.
         cells, rows = x.T.astype(np.float32, order="C").ravel(), np.arange(len(x))
-        # Each node has two slots, so that adding 1 leads from its left child's number to its right child's.
-        child = 2 * self.children.astype(np.intp).ravel()
-        column, threshold = np.repeat(self.feature.astype(np.intp) * len(x), 2), np.repeat(self._float32_threshold, 2)
+        child, feature, threshold = self._slots
+        column = feature * len(x)
         total = np.zeros(len(x))
         for roots, depth in self._groups:
             slot = np.repeat(2 * roots[:, None], len(x), axis=1)

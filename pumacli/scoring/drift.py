@@ -21,7 +21,7 @@ def _enough_rows(model: Model) -> int:
 
 def _signs(model: Model, part: ScoredExcerpt) -> np.ndarray:
     """(rows, features + 2): whether each feature is far from its level, the row alerts, and its rate is another."""
-    alerting = part.scored.table["bag_alert" if model.detector.bags_only else "alert"] > 0
+    alerting = part.scored.table[model.detector.alert_column] > 0
     other_rate = np.zeros_like(alerting)
     if (usual := model.training.get("readings")) and "readings" in part.means:
         readings = part.means["readings"]

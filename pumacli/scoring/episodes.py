@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pumacli.io.table import Table, as_times
+from pumacli.scorers.detector import Detector
 from pumacli.scoring.reasons import Explainer
 from pumacli.scoring.rows import Scored
 
@@ -34,19 +35,15 @@ class Tracker:
 
     bridge: int
     min_length: int
-    bags_only: bool
+    detector: Detector
     open: dict[str, Episode] = field(default_factory=dict)
-
-    @property
-    def alert_column(self) -> str:
-        return "bag_alert" if self.bags_only else "alert"
 
     def feed(self, entity: str, scored: Scored) -> Iterator[tuple[str, Episode]]:
         """One machine's next windows. Gives ("start", episode) and ("end", episode) as they happen."""
         table = scored.table
-        rows = np.flatnonzero(table[self.alert_column] > 0)
+        rows = np.flatnonzero(table[self.detector.alert_column] > 0)
         start, end = table.instants("start")[rows], table.instants("end")[rows]
-        probability = table["bag_prob" if self.bags_only else "instance_prob"]
+        probability = table[self.detector.probability_column]
         for run in np.split(rows, np.flatnonzero(start[1:] - end[:-1] > self.bridge) + 1) if len(rows) else []:
             first, last = int(table.instants("start")[run[0]]), int(table.instants("end")[run[-1]])
             yield from self.reach(entity, first)

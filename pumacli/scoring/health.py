@@ -38,12 +38,8 @@ class Health:
     announced: list[Episode] = field(default_factory=list)
     unannounced: int = 0
 
-    @property
-    def level(self) -> str:
-        return "bag" if self.model.detector.bags_only else "instance"
-
     def see(self, scored: Scored, ailments: np.ndarray) -> None:
-        probability = scored.table[f"{self.level}_prob"]
+        probability = scored.table[self.model.detector.probability_column]
         probability = probability[~np.isnan(probability)]
         self.statuses.update(scored.table["status"])
         self.scored += len(probability)
@@ -95,7 +91,7 @@ class Health:
         news = counted(self.alerts, "alert") if self.alerts else "no alert"
         if ongoing and not self.alerts:
             news = f"no new alert, {ongoing:,} going on"
-        threshold = getattr(self.model, self.level).threshold
+        threshold = self.model.threshold
         highest = f"highest probability {self.highest:.3g}, threshold {threshold:.3g}, " if self.scored else ""
         log.info(f"Scored {counted(self.scored, unit)}{others}: {highest}{news}.")
 

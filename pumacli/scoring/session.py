@@ -59,7 +59,7 @@ class Session:
         self.health = Health(self.model)
         bridge = options.duration("bridge")
         bridge = (model.recipe.window if model.recipe else 0) if bridge is None else bridge
-        self.tracker = Tracker(bridge, options.duration("min_length") or 0, model.detector.bags_only)
+        self.tracker = Tracker(bridge, options.duration("min_length") or 0, model.detector)
 
     @cached_property
     def explainer(self) -> Explainer | None:
@@ -111,7 +111,7 @@ class Session:
             machine.newest = int(part.scored.table.instants("end").max())
             yield from self._episodes([*self.tracker.close_all(but=entity), *self.tracker.feed(entity, part.scored)])
         else:  # without times there are no episodes, and each row alerts by itself
-            self.health.alerts += int(np.nansum(part.scored.table[self.tracker.alert_column]))
+            self.health.alerts += int(np.nansum(part.scored.table[self.model.detector.alert_column]))
 
     def score_tally(
         self, tally: Tally, featuriser: Featuriser, marks: Marks, flush: bool, mapper: Mapper

@@ -5,11 +5,10 @@ import numpy as np
 from pumacli.errors import listing
 from pumacli.io.table import Table
 from pumacli.log import log
-from pumacli.windows.recipe import split_feature
+from pumacli.windows.recipe import LEVELS, split_feature
 
 FEWEST_RISES = 20
 RISES_FOR_A_RESET = 200
-LEVELS = ("mean", "min", "max")
 
 
 def without_counter_levels(table: Table, features: list[str]) -> list[str]:

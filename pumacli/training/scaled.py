@@ -7,7 +7,7 @@ import numpy as np
 
 from pumacli.model.scaling import Scaling, above_baseline
 from pumacli.training.dataset import Dataset
-from pumacli.windows.recipe import split_feature
+from pumacli.windows.recipe import LEVELS, split_feature
 
 ROBUST_SOFTNESS = 20.0
 MEAN_DEVIATION_TO_SIGMA = 1.25
@@ -74,7 +74,7 @@ def _baselines(features: list[str]) -> np.ndarray:
     pairs = []
     for i, (sensor, statistic) in enumerate(map(split_feature, features)):
         pair = [position.get(f"{sensor}__{name}") for name in ("mean", "mean_rel")]
-        pairs.append(pair if statistic in ("mean", "min", "max") and None not in pair else [i, i])
+        pairs.append(pair if statistic in LEVELS and None not in pair else [i, i])
     return np.array(pairs).T
 
 

@@ -14,6 +14,7 @@ from pumacli.windows.off import parse_rule
 
 FORMAT = 1
 BASE = ("mean", "std", "min", "max")
+LEVELS = ("mean", "min", "max")  # those that move with a sensor's level
 STATISTICS = (*BASE, "change", *(f"{name}_rel" for name in (*BASE, "change")))
 MOST_WINDOWS_IN_A_BAG = 100_000
 
