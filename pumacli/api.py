@@ -11,23 +11,23 @@ from typing import Any
 
 import pandas as pd
 
+from pumacli.bagging.amend import amended
+from pumacli.bagging.job import bag_readings
 from pumacli.errors import NoReadingsError, PuadError, UsageError, closest
 from pumacli.evaluation.crossval import FOLDS, Plan
 from pumacli.evaluation.crossval import cross_validate as run_plan
 from pumacli.evaluation.figures import evaluate_scores
+from pumacli.io.files.sources import Input
 from pumacli.io.options import EventOptions, ReadOptions, split_names
-from pumacli.io.sources import Input
-from pumacli.io.table import Table, concat
 from pumacli.methods.registry import DEFAULT_METHOD
 from pumacli.model.file import load_model, save_model
 from pumacli.model.model import Model
 from pumacli.scoring.job import Job
 from pumacli.scoring.options import ScoreOptions
+from pumacli.table import Table, concat
 from pumacli.training.dataset import read_tables
 from pumacli.training.options import TrainOptions
 from pumacli.training.train import train_model
-from pumacli.windows.amend import amended
-from pumacli.windows.bagging import bag_readings
 from pumacli.windows.marks import Logs
 from pumacli.windows.recipe import Recipe
 

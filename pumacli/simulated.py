@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from pumacli.durations import DAY, HOUR, MINUTE
-from pumacli.io.output import open_output
-from pumacli.io.table import Table, as_times, texts
-from pumacli.io.writers import csv_header, csv_rows
+from pumacli.clock.durations import DAY, HOUR, MINUTE
+from pumacli.io.files.atomic import open_output
+from pumacli.io.formats.writers import csv_header, csv_rows
+from pumacli.table import Table, as_times, texts
 
 START = int(np.datetime64("2025-01-06", "us").astype(np.int64))
 STEP, SHIFT, FIRST_SHIFT = 2 * MINUTE, 8 * HOUR, 6 * HOUR

@@ -2,9 +2,10 @@ import os
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests already run side by side
 
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
-from support import SAMPLE, puad, pump_readings
+from support import CLEAN, SAMPLE, puad, pump_readings
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
@@ -40,3 +41,8 @@ def hour_model(tmp_path_factory):
     puad("bag", folder / "past.csv", "--window", "5min", "--bag", "15min", "-o", folder / "bags.csv")
     puad("train", folder / "bags.csv", "-o", folder / "hour.puad")
     return folder / "hour.puad"
+
+
+@pytest.fixture
+def clean():
+    return pd.read_csv(CLEAN, parse_dates=["timestamp"])

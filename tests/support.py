@@ -92,3 +92,23 @@ def planted_bags(bags=160, sizes=(4, 5), flagged=0.6, seed=0):
     return pd.DataFrame(
         {"bag": bag, "label": label.astype(int), "truth": truth.astype(int)} | dict(zip("abcd", x.T, strict=True))
     )
+
+
+def scores_of(model, frame, *flags):
+    return puad("score", model, write("readings.csv", frame), *flags).frame
+
+
+def trained(frame):
+    puad("train", "-o", "m.puad", stdin=puad("bag", write("past.csv", frame), *GRID).out)
+    return "m.puad"
+
+
+def alert_share(model, frame):
+    return puad("score", model, write("new.csv", frame)).frame["alert"].mean()
+
+
+def with_faults(*stretches, rows=300):
+    frame = pump_readings(rows, seed=5)
+    for first, last, sensor, size in stretches:
+        frame.loc[first:last, sensor] += size
+    return write("r.csv", frame)

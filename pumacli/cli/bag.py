@@ -37,11 +37,11 @@ def run(
 
     READINGS are files or folders, and - is standard input.
     """
-    from pumacli.io.output import check_targets
-    from pumacli.io.writers import format_for, table_output
-    from pumacli.io.zones import zone_name
+    from pumacli.bagging.job import bag_readings
+    from pumacli.clock.zones import zone_name
+    from pumacli.io.files.atomic import check_targets
+    from pumacli.io.formats.writers import format_for, table_output
     from pumacli.parallel import workers
-    from pumacli.windows.bagging import bag_readings
     from pumacli.windows.marks import Logs
     from pumacli.windows.recipe import Recipe
 
@@ -52,7 +52,7 @@ def run(
     reader = replace(reader, columns=split_names(columns), tz=tz)
     recipe = Recipe.from_flags(window, bag, offset, off, reader) if window and bag else None
     if check or as_json or recipe is None:
-        from pumacli.windows.survey import survey_readings
+        from pumacli.bagging.survey import survey_readings
 
         survey = survey_readings(inputs, reader, recipe, logs)
         if as_json:

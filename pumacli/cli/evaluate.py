@@ -41,13 +41,13 @@ def run(
 
     INPUT is what `puad score` writes, or with --method a bag table; - is standard input.
     """
+    from pumacli.bagging.amend import amended
     from pumacli.evaluation import display
     from pumacli.evaluation.figures import evaluate_scores
     from pumacli.evaluation.review import review_list
-    from pumacli.io.output import check_targets
-    from pumacli.io.writers import format_for, table_output
+    from pumacli.io.files.atomic import check_targets
+    from pumacli.io.formats.writers import format_for, table_output
     from pumacli.training.dataset import read_tables
-    from pumacli.windows.amend import amended
     from pumacli.windows.marks import Logs
 
     inputs, logs = inputs_or_stdin(data), Logs(events or [], truth or [], options=log_options)

@@ -50,13 +50,13 @@ def run(
 
     MODEL is what `puad train` writes. INPUT is raw readings or bag tables, and - is standard input.
     """
-    from pumacli.io.output import check_targets
-    from pumacli.io.table import Table
+    from pumacli.io.files.atomic import check_targets
     from pumacli.model.file import load_model
     from pumacli.parallel import workers
-    from pumacli.scoring.destinations import Destination
     from pumacli.scoring.job import Job
     from pumacli.scoring.options import ScoreOptions
+    from pumacli.scoring.resume.destinations import Destination
+    from pumacli.table import Table
     from pumacli.windows.marks import Logs
 
     if append and not (output or bags_out):

@@ -37,12 +37,12 @@ def run(
 
     TABLE is what `puad bag` writes, or any table with a label column; - is standard input.
     """
-    from pumacli.io.output import check_targets
-    from pumacli.io.writers import format_for, table_output
+    from pumacli.bagging.amend import amended
+    from pumacli.io.files.atomic import check_targets
+    from pumacli.io.formats.writers import format_for, table_output
     from pumacli.model.file import save_model
     from pumacli.training import train
     from pumacli.training.dataset import read_tables
-    from pumacli.windows.amend import amended
     from pumacli.windows.marks import Logs
 
     changes = flags.settings_from(settings) | ({"occ": occ} if occ else {})

@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pumacli.alerts.reasons import Explainer
 from pumacli.errors import PuadError, UsageError
 from pumacli.evaluation.figures import evaluate_scores
 from pumacli.evaluation.leaderboard import Outcome, leader, ranked, summarise
 from pumacli.evaluation.splits import SPLITS, Split, choose_split, make_splits
-from pumacli.io.table import Table, concat, texts
 from pumacli.log import Progress, muted, no_progress
 from pumacli.methods.registry import find_method
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper
-from pumacli.scoring.reasons import Explainer
 from pumacli.scoring.rows import Excerpt, score_excerpt
+from pumacli.table import Table, concat, texts
 from pumacli.training.dataset import Dataset, arrange, follows_previous
 from pumacli.training.folds import number_episodes
 from pumacli.training.options import TrainOptions

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from pumacli.durations import SECOND, format_duration
+from pumacli.clock.durations import SECOND, format_duration
 
 LEVEL_NAMES = {
     "roc_auc": "ROC AUC",

@@ -9,7 +9,7 @@ from pumacli.bags import Bags
 from pumacli.errors import PuadError
 from pumacli.evaluation.incidents import incident_figures
 from pumacli.evaluation.metrics import Figures, Ranking, alert_figures, intervals, ratio
-from pumacli.io.table import Table, in_bag_order
+from pumacli.table import Table, in_bag_order
 from pumacli.training import priors
 from pumacli.training.dataset import follows_previous
 from pumacli.training.folds import number_episodes

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pumacli.durations import SECOND, WEEK
+from pumacli.clock.durations import SECOND, WEEK
 from pumacli.evaluation.metrics import Figures, defined_values, intervals, ratio
-from pumacli.io.table import Table, factorize
+from pumacli.table import Table, factorize
 
 SHIFTS = 40
 

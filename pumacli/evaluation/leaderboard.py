@@ -7,8 +7,8 @@ import numpy as np
 
 from pumacli.errors import PuadError
 from pumacli.evaluation.figures import evaluate_scores
-from pumacli.io.table import Table
 from pumacli.log import log
+from pumacli.table import Table
 
 RANKED = {
     "instance": ("roc_auc", "average_precision", "f1"),

@@ -12,11 +12,11 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from pumacli.bags import run_offsets
+from pumacli.clock.zones import offsets_at
 from pumacli.errors import printable
 from pumacli.evaluation.incidents import Timeline
 from pumacli.evaluation.metrics import Ranking
-from pumacli.io.table import Table, as_times
-from pumacli.io.zones import offsets_at
+from pumacli.table import Table, as_times
 
 POINTS = 1500
 MOST_SPANS = 400

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from pumacli import __version__
+from pumacli.clock.zones import show_time
 from pumacli.errors import printable
 from pumacli.evaluation import plots
 from pumacli.evaluation.display import Section, sections
 from pumacli.evaluation.figures import evaluate_scores, scored_bags
 from pumacli.evaluation.review import leading_level, top_episodes
-from pumacli.io.output import Target, open_output
-from pumacli.io.table import Table, concat
-from pumacli.io.zones import show_time
+from pumacli.io.files.atomic import Target, open_output
 from pumacli.model.model import Model
+from pumacli.table import Table, concat
 from pumacli.training import verdict
 from pumacli.windows.recipe import level_columns
 

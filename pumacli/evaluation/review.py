@@ -5,7 +5,7 @@ import numpy as np
 from pumacli.bags import run_offsets
 from pumacli.evaluation.figures import scored_bags
 from pumacli.evaluation.incidents import Timeline
-from pumacli.io.table import Table, texts
+from pumacli.table import Table, texts
 
 LISTED = 20
 NOTABLE_QUANTILE = 0.98

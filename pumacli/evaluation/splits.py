@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from pumacli.errors import PuadError, UsageError
-from pumacli.io.table import factorize
+from pumacli.table import factorize
 from pumacli.training.dataset import Dataset
 from pumacli.training.folds import stratified_folds
 

@@ -15,6 +15,10 @@ def plain(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|#", spaced.casefold()))
 
 
+def has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
+
+
 def one_of(words: str) -> re.Pattern[str]:
     """Matches a whole name. A space in a pattern is optional."""
     return re.compile("(?:" + words.replace(" ", " ?") + ")$")

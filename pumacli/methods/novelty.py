@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from pumacli.methods.members import Member, blend, cross_fit, mahalanobis, refitted, unflagged_rows
+from pumacli.methods.shared.members import Member, blend, cross_fit, mahalanobis, refitted, unflagged_rows
+from pumacli.methods.shared.trees import isolation_forest, join_forests
 from pumacli.methods.task import Fit, NoSettings, Task
-from pumacli.methods.trees import isolation_forest, join_forests
-from pumacli.scorers.detector import Detector
-from pumacli.scorers.distances import Neighbours
+from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.distances import Neighbours
 
 Settings, PAPER = NoSettings, None
 

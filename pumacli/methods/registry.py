@@ -28,9 +28,11 @@ class Method:
 
 _WIDE = 2e7  # below this, importing torch alone takes longer than the whole fit does in NumPy
 METHODS = {
-    "auto": Method("auto", "novelty, blended with what the flags teach (the default)", gpu_cells=_WIDE),
+    "auto": Method("auto.blend", "novelty, blended with what the flags teach (the default)", gpu_cells=_WIDE),
     "novelty": Method("novelty", "how unlike the past a window is; needs no flags", needs_flags=False),
-    "puma": Method("puma", "an autoencoder that learns from flagged bags (Perini et al. 2023)", gpu_cells=_WIDE),
+    "puma": Method(
+        "puma.training", "an autoencoder that learns from flagged bags (Perini et al. 2023)", gpu_cells=_WIDE
+    ),
     "vae-pu": Method("vae.plain", "generates the unlabelled positives (Na et al. 2020)", logits=True, gpu_cells=0),
     "vae-pu-occ": Method("vae.occ", "VAE-PU with a one-class step, for biased labels", logits=True, gpu_cells=0),
     "iae": Method("baselines.iae", "inexact autoencoder (Iwata et al. 2020)", gpu_cells=_WIDE),

@@ -8,7 +8,7 @@ import numpy as np
 
 from pumacli.bags import Bags, Scores
 from pumacli.log import Progress, no_progress
-from pumacli.scorers.detector import Detector
+from pumacli.model.scorers.detector import Detector
 
 FOLDS = 4
 

@@ -11,18 +11,18 @@ import numpy as np
 
 from pumacli.bags import Bags
 from pumacli.errors import PuadError
-from pumacli.io.output import Target, open_output
-from pumacli.io.sources import STDIN, STDIN_NAME
+from pumacli.io.files.atomic import Target, open_output
+from pumacli.io.files.sources import STDIN, STDIN_NAME
 from pumacli.model import archive
 from pumacli.model.model import Calibration, Model
 from pumacli.model.scaling import Scaling
-from pumacli.scorers.combined import Affine, Blend, LogOdds, Softened, TailScale
-from pumacli.scorers.detector import Detector
-from pumacli.scorers.distances import Mahalanobis, Neighbours
-from pumacli.scorers.ecod import Ecod
-from pumacli.scorers.forest import Forest
-from pumacli.scorers.kernel import Kernel
-from pumacli.scorers.networks import Autoencoders, Network
+from pumacli.model.scorers.combined import Affine, Blend, LogOdds, Softened, TailScale
+from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.distances import Mahalanobis, Neighbours
+from pumacli.model.scorers.ecod import Ecod
+from pumacli.model.scorers.forest import Forest
+from pumacli.model.scorers.kernel import Kernel
+from pumacli.model.scorers.networks import Autoencoders, Network
 from pumacli.windows.recipe import Recipe
 
 FORMAT = 1

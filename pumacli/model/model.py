@@ -7,9 +7,9 @@ import numpy as np
 
 from pumacli.bags import Bags, Scores
 from pumacli.model.scaling import Scaling
-from pumacli.scorers.base import require, sigmoid
-from pumacli.scorers.combined import TailScale
-from pumacli.scorers.detector import Detector
+from pumacli.model.scorers.base import require, sigmoid
+from pumacli.model.scorers.combined import TailScale
+from pumacli.model.scorers.detector import Detector
 from pumacli.windows.recipe import Recipe
 
 PLAIN_LOGITS = 15.0

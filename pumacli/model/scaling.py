@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.scorers.base import arcsinh, require
+from pumacli.model.scorers.base import arcsinh, require
 
 LARGEST = 1e6
 TIE_BREAK = 1e-7  # or rounding, which depends on the other rows, would choose among equally near examples

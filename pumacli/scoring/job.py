@@ -5,20 +5,20 @@ from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from itertools import chain
 
-from pumacli.durations import SECOND
+from pumacli.clock.durations import SECOND
 from pumacli.errors import NoReadingsError, PuadError, UsageError
-from pumacli.io.sources import Input, is_path, open_sources
-from pumacli.io.table import Table
+from pumacli.io.files.sources import Input, is_path, open_sources
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper, on_threads
-from pumacli.scoring.destinations import Destination, take_back
-from pumacli.scoring.follow import follow_chunks
-from pumacli.scoring.health import now_on_clock, staleness
+from pumacli.scoring.feeds.follow import follow_chunks
+from pumacli.scoring.feeds.raw import RawFeed
+from pumacli.scoring.feeds.tables import holds_features, table_excerpts
+from pumacli.scoring.health.summary import now_on_clock, staleness
 from pumacli.scoring.options import ScoreOptions
-from pumacli.scoring.raw_feed import RawFeed
+from pumacli.scoring.resume.destinations import Destination, take_back
+from pumacli.scoring.resume.state import StateFile, locked
 from pumacli.scoring.session import Piece, Session
-from pumacli.scoring.state import StateFile, locked
-from pumacli.scoring.table_feed import holds_features, table_excerpts
+from pumacli.table import Table
 
 
 @dataclass(frozen=True)

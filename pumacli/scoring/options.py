@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pumacli.durations import parse_duration
+from pumacli.clock.durations import parse_duration
 from pumacli.errors import UsageError
 from pumacli.io.options import ReadOptions
 from pumacli.windows.marks import Logs

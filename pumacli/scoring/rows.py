@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pumacli.bags import Bags, offsets_of, run_offsets
-from pumacli.io.table import Table, as_times, bag_codes, concat, texts
+from pumacli.features.featuriser import FROZEN, MISSING_SENSOR, NO_DATA, OFF, OK, flat_runs
 from pumacli.model.model import Model
-from pumacli.windows.features import FROZEN, MISSING_SENSOR, NO_DATA, OFF, OK, flat_runs
+from pumacli.table import Table, as_times, bag_codes, concat, texts
 from pumacli.windows.grid import Grid
 from pumacli.windows.recipe import level_columns
 

@@ -7,19 +7,19 @@ from itertools import chain
 
 import numpy as np
 
+from pumacli.alerts.episodes import Episode, Tracker, episode_rows
+from pumacli.alerts.reasons import Explainer
 from pumacli.errors import PuadError, listing
-from pumacli.io.table import Table, texts
+from pumacli.features.featuriser import FROZEN_WINDOWS, NO_DATA, Featuriser
 from pumacli.log import log
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper
-from pumacli.scoring.drift import Drift
-from pumacli.scoring.episodes import Episode, Tracker, episode_rows
-from pumacli.scoring.health import Health
-from pumacli.scoring.memory import NEVER, Machine
+from pumacli.scoring.health.drift import Drift
+from pumacli.scoring.health.summary import Health
 from pumacli.scoring.options import ScoreOptions
-from pumacli.scoring.reasons import Explainer
+from pumacli.scoring.resume.memory import NEVER, Machine
 from pumacli.scoring.rows import Excerpt, Scored, ScoredExcerpt, bag_rows, score_excerpt, with_gaps
-from pumacli.windows.features import FROZEN_WINDOWS, NO_DATA, Featuriser
+from pumacli.table import Table, texts
 from pumacli.windows.marks import Marks
 from pumacli.windows.tally import Tally, Windows
 
@@ -109,7 +109,9 @@ class Session:
             yield from self._instances(part.scored, machine.newest if machine.newest > NEVER else None)
         if self.has_times:
             machine.newest = int(part.scored.table.instants("end").max())
-            yield from self._episodes([*self.tracker.close_all(but=entity), *self.tracker.feed(entity, part.scored)])
+            yield from self._episodes(
+                [*self.tracker.close_all(but=entity), *self.tracker.feed(entity, part.scored.table, part.scored.x)]
+            )
         else:  # without times there are no episodes, and each row alerts by itself
             self.health.alerts += int(np.nansum(part.scored.table[self.model.detector.alert_column]))
 
@@ -129,7 +131,9 @@ class Session:
             yield from self._instances(fresh, int(previous[0]) if len(previous) else None)
             is_last = stretch.windows.start[-1] == tally.starts(entity)[-1]
             reached = None if flush and is_last else int(fresh.table.instants("end")[-1])
-            yield from self._episodes([*self.tracker.feed(entity, fresh), *self.tracker.reach(entity, reached)])
+            yield from self._episodes(
+                [*self.tracker.feed(entity, fresh.table, fresh.x), *self.tracker.reach(entity, reached)]
+            )
             if "bag" in self.wanted:
                 bags = scored.table.instants("bag")
                 yield "bag", bag_rows(scored.table.take((bags >= stretch.bags_from) & (bags < stretch.finished_until)))

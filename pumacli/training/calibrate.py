@@ -6,8 +6,8 @@ from enum import Enum, auto
 import numpy as np
 
 from pumacli.model.model import Calibration
-from pumacli.scorers.base import sigmoid
-from pumacli.scorers.combined import TailScale
+from pumacli.model.scorers.base import sigmoid
+from pumacli.model.scorers.combined import TailScale
 from pumacli.training.priors import Evidence, culprit_share
 
 # Log-normal beliefs about the slope, as (median, width): on a tail scale, and for scores trained as logits.

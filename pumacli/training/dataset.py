@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pumacli.clock.zones import show_time
 from pumacli.errors import PuadError, counted, listing
-from pumacli.io.formats import open_table
+from pumacli.features.counters import without_counter_levels
+from pumacli.features.featuriser import NO_DATA, OFF
+from pumacli.io.bag_tables import TableReader, join_tables
+from pumacli.io.files.sources import Input, open_sources
+from pumacli.io.formats.tables import open_table
 from pumacli.io.options import ReadOptions
-from pumacli.io.sources import Input, open_sources
-from pumacli.io.table import Table, in_bag_order
-from pumacli.io.table_reader import TableReader, join_tables
 from pumacli.io.vocabulary import fold
-from pumacli.io.zones import show_time
 from pumacli.log import log
-from pumacli.training.counters import without_counter_levels
+from pumacli.table import Table, in_bag_order
 from pumacli.training.folds import number_episodes
-from pumacli.windows.features import NO_DATA, OFF
 from pumacli.windows.off import parse_rule
 from pumacli.windows.recipe import Recipe, level_columns, split_feature
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from pumacli.bags import Bags
 from pumacli.errors import PuadError
-from pumacli.scorers.pooling import max_pool
+from pumacli.model.scorers.pooling import max_pool
 
 PRIOR_WITHOUT_FLAGS = 0.02
 USUAL_LABEL_FREQUENCY = 0.3

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from pumacli.bags import Bags, Scores
-from pumacli.durations import WEEK
+from pumacli.clock.durations import WEEK
 from pumacli.errors import PuadError, counted
-from pumacli.io.table import Table
+from pumacli.features.flat_limits import flat_limits
 from pumacli.log import Progress, log, no_progress
-from pumacli.methods.devices import choose_device, is_out_of_memory, one_thread
-from pumacli.methods.members import mahalanobis
 from pumacli.methods.registry import DEFAULT_METHOD, Method, find_method
+from pumacli.methods.shared.devices import choose_device, is_out_of_memory, one_thread
+from pumacli.methods.shared.members import mahalanobis
 from pumacli.methods.task import FOLDS, Fit, Task
 from pumacli.model.model import Model
+from pumacli.table import Table
 from pumacli.training.calibrate import ScoreKind
 from pumacli.training.dataset import Dataset, arrange
-from pumacli.training.flat_limits import flat_limits
 from pumacli.training.folds import blocked_folds, stratified_folds
 from pumacli.training.held_out import fit_sparing_some, fit_with_held_out
 from pumacli.training.levels import fit_levels
@@ -53,9 +53,8 @@ def train_model(table: Table, options: TrainOptions, progress: Progress = no_pro
         levels = fit_levels(task, fitted, kind, weeks, options.alerts_per_week)
 
     record = training_record(name, options, settings, data, fitted, levels)
-    model = Model(
-        data.features, data.recipe, scaling, fitted.detector, levels.instance, levels.bag, flat_limits(data), record
-    )
+    limits = flat_limits(data.table, data.recipe.sensors if data.recipe else ())
+    model = Model(data.features, data.recipe, scaling, fitted.detector, levels.instance, levels.bag, limits, record)
     announce(record)
     return Trained(model, data, levels.probabilities)
 

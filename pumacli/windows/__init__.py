@@ -1,1 +1,1 @@
-"""Readings to a bag table: the grid, running moments, features, labels and status."""
+"""Readings to windows: the grid, the recipe, and each window's statistics and marks."""

@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 
 from pumacli.errors import PuadError
-from pumacli.io.chunks import Chunk
-from pumacli.io.ordering import Repeats
-from pumacli.io.readings import Readings
-from pumacli.io.sources import Source
+from pumacli.io.files.sources import Source
+from pumacli.io.readings.chunks import Chunk
+from pumacli.io.readings.ordering import Repeats
+from pumacli.io.readings.stream import Readings
 from pumacli.log import log, recorded
 from pumacli.parallel import Mapper, on_threads
 from pumacli.windows import moments

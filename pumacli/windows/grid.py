@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.durations import DAY, WEEK, format_duration
+from pumacli.clock.durations import DAY, WEEK, format_duration
+from pumacli.clock.zones import instants_of, offsets_at
 from pumacli.errors import PuadError
 from pumacli.io import limits
-from pumacli.io.zones import instants_of, offsets_at
 
 FIRST_MONDAY = 4  # days after 1970-01-01
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pumacli.clock.intervals import overlaps
 from pumacli.errors import counted
-from pumacli.io.events import Context, EventLog, read_events
-from pumacli.io.intervals import overlaps
+from pumacli.io.fault_logs.events import Context, EventLog, read_events
+from pumacli.io.files.sources import Input
 from pumacli.io.options import EventOptions
-from pumacli.io.readings import Readings
-from pumacli.io.sources import Input
+from pumacli.io.readings.stream import Readings
 from pumacli.windows.grid import Grid
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Windows

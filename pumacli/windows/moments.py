@@ -3,7 +3,7 @@
 import numpy as np
 
 from pumacli.bags import run_offsets
-from pumacli.io.chunks import Chunk
+from pumacli.io.readings.chunks import Chunk
 from pumacli.windows.grid import Grid
 
 # Moments are (PLANES, sensors, windows). SQUARES is the weighted sum of squared distances from MEAN.

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from pumacli.durations import format_duration, parse_duration
+from pumacli.clock.durations import format_duration, parse_duration
+from pumacli.clock.zones import zone_name
 from pumacli.errors import PuadError, UsageError
 from pumacli.io.options import Habits, ReadOptions
-from pumacli.io.zones import zone_name
 from pumacli.windows.grid import Grid
 from pumacli.windows.off import parse_rule
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pumacli.io import limits
-from pumacli.io.chunks import Chunk
-from pumacli.io.rows import MARK
-from pumacli.io.runs import Run, RunStore
+from pumacli.io.readings.chunks import Chunk
+from pumacli.io.readings.rows import MARK
+from pumacli.io.readings.runs import Run, RunStore
 from pumacli.windows import moments
 from pumacli.windows.grid import too_many_windows
 from pumacli.windows.moments import HIGH, LOW, MEAN, PLANES, ROWS, SQUARES, WEIGHT

@@ -2,8 +2,8 @@
 
 from pumacli.methods.baselines.iforest import standardised
 from pumacli.methods.task import Fit, NoSettings, Task
-from pumacli.scorers.detector import Detector
-from pumacli.scorers.ecod import Ecod
+from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.ecod import Ecod
 
 Settings, PAPER = NoSettings, NoSettings()
 

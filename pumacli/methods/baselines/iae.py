@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from pumacli.methods import puma
+from pumacli.methods.puma import training as puma
 from pumacli.methods.settings import setting
 from pumacli.methods.task import Fit, Task
 

@@ -7,7 +7,7 @@ import numpy as np
 from pumacli.methods.baselines.bag_kernels import Basis
 from pumacli.methods.settings import setting
 from pumacli.methods.task import Fit, Task
-from pumacli.scorers.kernel import kernel_matrix
+from pumacli.model.scorers.kernel import kernel_matrix
 
 
 @dataclass(frozen=True)

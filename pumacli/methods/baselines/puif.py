@@ -4,7 +4,7 @@ import numpy as np
 
 from pumacli.methods.baselines.cif import scaled_forest
 from pumacli.methods.task import Fit, NoSettings, Task
-from pumacli.scorers.base import sigmoid
+from pumacli.model.scorers.base import sigmoid
 
 Settings, PAPER = NoSettings, NoSettings()
 

@@ -7,10 +7,10 @@ from sklearn.svm import SVC
 
 from pumacli.methods.settings import setting
 from pumacli.methods.task import Fit, Task
-from pumacli.scorers.base import sigmoid
-from pumacli.scorers.detector import Detector
-from pumacli.scorers.distances import Neighbours
-from pumacli.scorers.kernel import Kernel
+from pumacli.model.scorers.base import sigmoid
+from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.distances import Neighbours
+from pumacli.model.scorers.kernel import Kernel
 
 MOST_BAGS, REFERENCE_ROWS = 1000, 512
 

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from pumacli.methods.culprits import labels_and_prior
-from pumacli.methods.projection import Projection
 from pumacli.methods.settings import setting
+from pumacli.methods.shared.culprits import labels_and_prior
+from pumacli.methods.shared.projection import Projection
 from pumacli.methods.task import Fit, Task
-from pumacli.scorers.detector import Detector
-from pumacli.scorers.networks import Network
+from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.networks import Network
 
 MOST_ROWS = 20_000
 

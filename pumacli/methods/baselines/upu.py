@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pumacli.methods.culprits import labels_and_prior
-from pumacli.methods.nets import Optimiser, draw, export, perceptron, tensor
-from pumacli.methods.projection import Projection
 from pumacli.methods.settings import setting
+from pumacli.methods.shared.culprits import labels_and_prior
+from pumacli.methods.shared.nets import Optimiser, draw, export, perceptron, tensor
+from pumacli.methods.shared.projection import Projection
 from pumacli.methods.task import Fit, Task
-from pumacli.scorers.detector import Detector
+from pumacli.model.scorers.detector import Detector
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import torch
 from sklearn.mixture import GaussianMixture
 from torch import Tensor, nn
 
-from pumacli.methods.nets import Optimiser, draw, noise_like, perceptron, tensor, to_numpy
+from pumacli.methods.shared.nets import Optimiser, draw, noise_like, perceptron, tensor, to_numpy
 from pumacli.methods.vae import losses
 from pumacli.methods.vae.settings import Settings
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pumacli.methods.nets import tensor, to_numpy
+from pumacli.methods.shared.nets import tensor, to_numpy
 from pumacli.methods.task import Fit, Task
 from pumacli.methods.vae.model import VaePu
 from pumacli.methods.vae.one_class import likeness

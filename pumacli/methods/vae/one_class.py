@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from sklearn.svm import OneClassSVM
 
-from pumacli.methods.nets import Optimiser, draw, noise_like, perceptron, tensor, to_numpy
-from pumacli.methods.trees import isolation_forest
+from pumacli.methods.shared.nets import Optimiser, draw, noise_like, perceptron, tensor, to_numpy
+from pumacli.methods.shared.trees import isolation_forest
 from pumacli.methods.vae.losses import called_positive
-from pumacli.scorers.ecod import Ecod
+from pumacli.model.scorers.ecod import Ecod
 
 Outlyingness = Callable[[np.ndarray], np.ndarray]
 SVM_ROWS = 2000

@@ -6,13 +6,13 @@ import numpy as np
 
 from pumacli.bags import Scores
 from pumacli.errors import UsageError
-from pumacli.methods.culprits import FEWEST_LABELLED, labels_and_prior
-from pumacli.methods.nets import export, tensor
-from pumacli.methods.projection import Projection
+from pumacli.methods.shared.culprits import FEWEST_LABELLED, labels_and_prior
+from pumacli.methods.shared.nets import export, tensor
+from pumacli.methods.shared.projection import Projection
 from pumacli.methods.task import Fit, Task
 from pumacli.methods.vae.model import VaePu
 from pumacli.methods.vae.settings import PAPER, Settings
-from pumacli.scorers.detector import Detector
+from pumacli.model.scorers.detector import Detector
 
 __all__ = ["PAPER", "Settings", "fit"]
 

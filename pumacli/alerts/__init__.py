@@ -1,0 +1,1 @@
+"""What an alert is: its threshold, its episode and its reasons."""

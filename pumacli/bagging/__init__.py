@@ -1,0 +1,1 @@
+"""The work of `puad bag`: readings and logs to a bag table."""

@@ -1,0 +1,141 @@
+"""The whole of `bag`: readings and fault logs in, pieces of a bag table out."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pumacli.clock.durations import DAY, SECOND
+from pumacli.clock.intervals import OPEN_END
+from pumacli.clock.zones import show_time
+from pumacli.errors import NoReadingsError, PuadError, closest, counted, listing
+from pumacli.features.featuriser import FROZEN_WINDOWS, OFF, Featuriser
+from pumacli.io.fault_logs.events import EventLog
+from pumacli.io.files.sources import Input, open_sources
+from pumacli.io.readings.layout import selects
+from pumacli.io.readings.stream import Readings
+from pumacli.log import log
+from pumacli.parallel import Mapper, on_threads
+from pumacli.table import Table
+from pumacli.windows.gather import gather
+from pumacli.windows.marks import Logs, Marks, coverage, log_context
+from pumacli.windows.recipe import Recipe
+from pumacli.windows.tally import Tally, Windows
+
+
+def report_cells(readings: Readings, tally: Tally) -> None:
+    for sensor, words in readings.findings.rejected.items():
+        if sensor in tally.live or sensor not in readings.findings.names.values():
+            shown = ", ".join(f'"{word}" {times:,}' for word, times in words.most_common(4))
+            log.info(f'"{sensor}": {counted(words.total(), "cell")} taken as missing ({shown}).')
+    for sensor, value in tally.sentinels.items():
+        log.warning(f'"{sensor}" holds {value:g}, which loggers write for no reading. If so here, give --na={value:g}.')
+
+
+def _sensors(readings: Readings, tally: Tally) -> tuple[str, ...]:
+    names, file = list(readings.findings.names.values()), readings.understood[0].file
+    for wanted in readings.options.columns:
+        if not any(selects((wanted,), name) for name in names):
+            raise PuadError(
+                f'{file} has no sensor "{wanted}", which --columns names.{closest(wanted, readings.seen_columns)}'
+            )
+    ignored = {name: why for one in readings.understood for name, why in one.ignored.items()}
+    for unwanted in readings.options.drop:
+        if not any(selects((unwanted,), name) for name in (*readings.seen_columns, *readings.findings.dropped)):
+            log.warning(f'--drop "{unwanted}" matches no column.{closest(unwanted, readings.seen_columns)}')
+    sensors = tuple(name for name in names if name in tally.live)
+    if not readings.findings.rows:
+        raise NoReadingsError(f"{file} has no row with a time. Check --time and --time-format.")
+    if not sensors:
+        raise PuadError(
+            f"{file} has no numeric column with a reading in it. Check --decimal, --delimiter and --columns."
+        )
+    ignored |= {name: "no numbers" for name in names if name not in sensors and not name.startswith("column ")}
+    if notes := [f'"{name}" ({why})' for name, why in ignored.items() if why != "dropped"]:
+        log.info(f"Not sensors: {', '.join(notes[:8])}{' and more' if notes[8:] else ''}.")
+    return sensors
+
+
+def _check_flags(events: EventLog, starts: dict[str, np.ndarray], recipe: Recipe, zone: str | None) -> None:
+    met, intervals = coverage(events, starts, recipe.bag_grid), events.intervals
+    if not len(intervals):
+        log.warning(f"{events.name} has no usable entries, so no bag is flagged.")
+        return
+    first, last = min(s[0] for s in starts.values()), max(s[-1] for s in starts.values()) + recipe.window
+    log_end = (
+        "an open end" if intervals.end.max() == OPEN_END else show_time(intervals.end.max() // 10**6 * 10**6, zone)
+    )
+    ranges = (
+        f"The log runs from {show_time(intervals.start.min(), zone)} to {log_end}, "
+        f"the readings from {show_time(first, zone)} to {show_time(last, zone)}."
+    )
+    sentence = met.sentence(events.name, "bag")
+    if not met.used:
+        strangers = set(intervals.entity) - {"", *starts}
+        remedy = (
+            f"The readings have no machine {listing(sorted(strangers), 3)}."
+            if strangers
+            else "Check its dates and zone."
+        )
+        raise PuadError(f"{sentence}\n{ranges} {remedy}")
+    if met.cells == met.of_cells:
+        raise PuadError(
+            f"{sentence}\n{ranges} Every bag is flagged: use a shorter --bag, or filter the log with --where."
+        )
+    log.info(sentence)
+
+
+def bag_readings(inputs: Sequence[Input], recipe: Recipe, logs: Logs, mapper: Mapper = on_threads) -> Iterator[Table]:
+    """Every refusal comes before the first piece."""
+    with Tally(recipe) as tally:
+        with open_sources(inputs) as sources:
+            readings = Readings(sources, recipe.reader)
+            gather(readings, tally, mapper)
+        readings.report_repeats()
+        yield from _tables(readings, tally, logs)
+
+
+def _stretches(tally: Tally, recipe: Recipe, marks: Marks) -> Iterator[tuple[str, Windows, int]]:
+    """A machine, some whole bags of its windows, and how many windows of history stand before those."""
+    for entity in tally.machines:
+        past = Windows.none(len(recipe.sensors))
+        for windows in tally.windows(entity, recipe.sensors):
+            joined = past.followed_by(marks.on(windows, entity, recipe))
+            yield entity, joined, len(past)
+            past = joined.take(slice(-(recipe.history + FROZEN_WINDOWS), None))
+
+
+def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
+    sensors, zone = _sensors(readings, tally), readings.zone
+    report_cells(readings, tally)
+    recipe = replace(tally.recipe, sensors=sensors, units=readings.findings.units, habits=readings.habits)
+    recipe = replace(recipe, reader=replace(recipe.reader, **readings.long_columns))  # type: ignore[arg-type]
+    starts = {entity: tally.starts(entity) for entity in tally.machines}
+    marks = Marks.read(logs, log_context(readings))
+    events, truth, exclude = marks.events, marks.truth, marks.exclude
+    if events:
+        _check_flags(events, starts, recipe, zone)
+    for other in filter(None, (truth, exclude)):
+        met = coverage(other, starts, recipe.window_grid)
+        (log.info if met.used else log.warning)(met.sentence(other.name, "window"))
+
+    columns = ("label", "truth") if truth or recipe.reader.truth_column else ("label",)
+    featuriser = Featuriser(recipe, zone, bool(recipe.reader.entity), columns)
+    bags = flagged = off = 0
+    for table in on_threads(lambda stretch: featuriser.table(*stretch), _stretches(tally, recipe, marks)):
+        yield table
+        bags += len(np.unique(table["bag"]))
+        flagged += len(np.unique(table["bag"][table["label"] > 0]))
+        off += int((table["status"] == OFF).sum())
+
+    first, last = min(s[0] for s in starts.values()), max(tally.newest.values())
+    if last > time.time() * SECOND + 365 * DAY:
+        log.warning(f"the readings run to {show_time(last, zone)}, far in the future. Check the format of their times.")
+    machines = f" on {counted(len(starts), 'machine')}" if recipe.reader.entity else ""
+    windows = counted(sum(map(len, starts.values())), "window") + (f" ({off:,} off)" if off else "")
+    log.info(
+        f"{counted(readings.findings.rows, 'row')} of {counted(len(sensors), 'sensor')}{machines}, "
+        f"{show_time(first, zone)} to {show_time(last, zone)}: {windows} in {counted(bags, 'bag')}, "
+        f"{flagged:,} flagged."
+    )

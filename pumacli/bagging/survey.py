@@ -1,0 +1,132 @@
+"""`bag --check`: what was understood of the readings, and the state that each sensor is in."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pumacli.bags import run_offsets
+from pumacli.clock.durations import DAY, HOUR, MINUTE, SECOND, WEEK, format_duration
+from pumacli.clock.zones import show_time
+from pumacli.errors import PuadError
+from pumacli.io.fault_logs.events import read_events
+from pumacli.io.files.sources import Input, open_sources
+from pumacli.io.options import ReadOptions
+from pumacli.io.readings.chunks import Chunk
+from pumacli.io.readings.rows import MARK
+from pumacli.io.readings.stream import Readings
+from pumacli.windows.marks import Logs, coverage, log_context
+from pumacli.windows.recipe import Recipe
+
+ROUND_LENGTHS = [n * SECOND for n in (1, 2, 5, 10, 30)] + [n * MINUTE for n in (1, 2, 5, 10, 30)]
+ROUND_LENGTHS += [n * HOUR for n in (1, 2, 4, 8, 12)] + [DAY, WEEK, 4 * WEEK, 52 * WEEK]
+GAP_STEPS, FLAT_READINGS = 5, 30
+MOST_WINDOWS = 200_000
+
+
+@dataclass
+class _Series:
+    """One sensor of one machine. `steps` counts the times between its readings, rounded to two digits."""
+
+    readings: int = 0
+    first: int = 0
+    last: int = 0
+    value: float = np.nan
+    run: int = 0
+    flat_stretches: int = 0
+    longest_flat: int = 0
+    low: float = np.inf
+    high: float = -np.inf
+    steps: Counter[int] = field(default_factory=Counter)
+
+    def add(self, times: np.ndarray, values: np.ndarray) -> None:
+        steps = np.diff(times, prepend=self.last) if self.readings else np.diff(times)
+        if len(steps := steps[steps > 0]):
+            unit = np.where(steps >= 10 * SECOND, SECOND, 10 ** np.maximum(np.log10(steps).astype(np.int64) - 1, 0))
+            distinct, counts = np.unique((steps + unit // 2) // unit * unit, return_counts=True)
+            self.steps.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
+        runs, carried = np.diff(run_offsets(values)), self.run * (values[0] == self.value)
+        runs[0] += carried
+        self.flat_stretches += int((runs >= FLAT_READINGS).sum() - (carried >= FLAT_READINGS))
+        self.run, self.longest_flat, self.value = int(runs[-1]), max(self.longest_flat, int(runs.max())), values[-1]
+        self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
+        self.first, self.last = self.first if self.readings else int(times[0]), int(times[-1])
+        self.readings += len(times)
+
+
+def _median(counts: Counter[int]) -> int:
+    steps = sorted(counts)
+    return steps[np.searchsorted(np.cumsum([counts[step] for step in steps]), counts.total() / 2)] if steps else 0
+
+
+def suggest_grid(step: int, span: int) -> tuple[int, int]:
+    """A window of about ten readings, and a bag of about two dozen windows, as far as the data's length allows."""
+    wanted = max(min(10 * step, span // 500), 3 * step, span // MOST_WINDOWS)
+    window = next((length for length in ROUND_LENGTHS if length >= wanted), ROUND_LENGTHS[-1])
+    wanted = max(min(24 * window, span // 50), 3 * window)
+    return window, next((n for n in ROUND_LENGTHS if n >= wanted and n % window == 0), 4 * window)
+
+
+class _Survey:
+    def fill(self, chunks: Iterable[Chunk]) -> None:
+        self.series: dict[str, dict[str, _Series]] = defaultdict(lambda: defaultdict(_Series))
+        self.rows: Counter[str] = Counter()
+        for chunk in chunks:
+            for sensor, values in zip(chunk.sensors, chunk.values, strict=True):
+                self.rows[sensor] += len(chunk)
+                if (valid := np.isfinite(values)).any() and not sensor.startswith(MARK):
+                    self.series[sensor][chunk.entity].add(chunk.times[valid], values[valid])
+
+    def sensor(self, name: str, rejected: Counter[str]) -> dict[str, Any]:
+        machines = list(self.series[name].values())
+        steps = sum((series.steps for series in machines), Counter[int]())
+        gaps = {step: times for step, times in steps.items() if step > GAP_STEPS * _median(steps)}
+        readings = sum(series.readings for series in machines)
+        return {
+            "name": name,
+            "readings": readings,
+            "missing_share": 1 - readings / max(self.rows[name], 1),
+            "min": min((float(series.low) for series in machines), default=None),
+            "max": max((float(series.high) for series in machines), default=None),
+            "gaps": sum(gaps.values()),
+            "longest_gap": format_duration(max(gaps)) if gaps else None,
+            "flat_stretches": sum(series.flat_stretches for series in machines),
+            "longest_flat_readings": max((series.longest_flat for series in machines), default=0),
+            "rejected": dict(rejected.most_common()),
+        }
+
+
+def survey_readings(inputs: Sequence[Input], options: ReadOptions, recipe: Recipe | None, logs: Logs) -> dict[str, Any]:
+    survey = _Survey()
+    with open_sources(inputs) as sources:
+        readings = Readings(sources, options)
+        readings.consume(survey.fill)
+    readings.report_repeats()
+    everything = [(entity, series) for machines in survey.series.values() for entity, series in machines.items()]
+    if not everything:
+        raise PuadError(
+            f"{sources[0].name} has no numeric column with a reading in it. Check --decimal and --delimiter."
+        )
+    first, last = min(series.first for _, series in everything), max(series.last for _, series in everything)
+    step = _median(sum((series.steps for _, series in everything), Counter[int]()))
+    window, bag = suggest_grid(step, last - first)
+    rejected = readings.findings.rejected
+    report = {
+        "files": [asdict(file) for file in readings.understood],
+        "rows": readings.findings.rows,
+        "repeated_rows": readings.repeats.merged,
+        "machines": sorted({entity for entity, _ in everything if entity}),
+        "start": show_time(first, readings.zone),
+        "end": show_time(last, readings.zone),
+        "zone": readings.zone,
+        "step": format_duration(step) if step else None,
+        "sensors": [survey.sensor(name, rejected.get(name, Counter())) for name in readings.findings.names.values()],
+        "suggested": {"window": format_duration(window), "bag": format_duration(bag)},
+    }
+    if len(logs.events):
+        grid = (recipe or Recipe(window, bag, reader=options)).bag_grid
+        bags = {entity: grid.edges(first, last) for entity, _ in everything}
+        report["events"] = asdict(coverage(read_events(logs.events, log_context(readings), logs.options), bags, grid))
+    return report

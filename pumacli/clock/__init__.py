@@ -1,0 +1,1 @@
+"""Durations, instants, zones and intervals."""

@@ -1,0 +1,85 @@
+"""Windows to rows of the bag table. A row depends on its window and the two bags' length before it, and no more."""
+
+from dataclasses import dataclass
+
+import bottleneck
+import numpy as np
+
+from pumacli.table import STATUSES, Table, as_times, texts
+from pumacli.windows.off import off_rows
+from pumacli.windows.recipe import Recipe
+from pumacli.windows.tally import Windows
+
+OK, WARMUP, PARTIAL, FROZEN, MISSING_SENSOR, OFF, NO_DATA = STATUSES
+FROZEN_WINDOWS, LONGEST_FLAT = 3, 256
+DENSE_CELLS = 2**22
+
+
+def past_medians(values: np.ndarray, position: np.ndarray, history: int) -> np.ndarray:
+    """(series, windows): the median over the `history` grid positions before each window's own, or NaN."""
+    medians, length = np.empty_like(values), position[-1] + 1
+    step = max(DENSE_CELLS // length, 1)
+    for first in range(0, len(values), step):
+        dense = np.full((len(values[first : first + step]), length + 1), np.nan)
+        dense[:, position + 1] = values[first : first + step]
+        medians[first : first + step] = bottleneck.move_median(dense, min(history, length), min_count=1)[:, position]
+    return medians
+
+
+def flat_runs(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """For how many windows in a row, up to and including each, a sensor has shown one value."""
+    flat, index = low == high, np.arange(low.shape[-1])
+    continues = np.zeros_like(flat)
+    continues[..., 1:] = flat[..., 1:] & flat[..., :-1] & (low[..., 1:] == low[..., :-1])
+    return np.where(flat, index + 1 - np.maximum.accumulate(np.where(continues, 0, index), axis=-1), 0)
+
+
+@dataclass(frozen=True)
+class Featuriser:
+    """`marks` are the label columns to write, and `fleet` says whether to write `entity`."""
+
+    recipe: Recipe
+    zone: str | None
+    fleet: bool
+    marks: tuple[str, ...] = ("label",)
+
+    def table(self, entity: str, windows: Windows, skip: int = 0) -> Table:
+        """The first `skip` windows are only history."""
+        recipe, start = self.recipe, windows.start
+        end, off = recipe.window_grid.end(start), windows.excluded
+        if recipe.off:
+            off = off | off_rows(recipe.off, recipe.sensors, *windows.stats[2:])
+        missed = -(-(start[1:] - end[:-1]) // recipe.window)
+        position = np.concatenate([[0], np.cumsum(np.minimum(missed, recipe.history) + 1)]).astype(np.int64)
+
+        stats = np.where(off, np.nan, windows.stats)
+        change = np.full_like(stats[0], np.nan)
+        change[:, 1:] = np.where(missed == 0, np.diff(stats[0]), np.nan)
+        own = np.concatenate([stats, change[None]])
+        relative = own - past_medians(own.reshape(-1, len(start)), position, recipe.history).reshape(own.shape)
+        features = np.concatenate([windows.stats, change[None], relative]).transpose(1, 0, 2).reshape(-1, len(start))
+
+        columns = {"entity": texts(entity, len(start))} if self.fleet else {}
+        columns |= {"bag": as_times(recipe.bag_grid.floor(start)), "start": as_times(start), "end": as_times(end)}
+        columns |= {mark: getattr(windows, mark).astype(np.float64) for mark in self.marks}
+        columns |= {"readings": windows.readings.astype(np.float64), "status": self._status(windows, position, off)}
+        table = Table(columns | dict(zip(recipe.features, features, strict=True)), self.zone, recipe.to_json())
+        return table.take(slice(skip, None))
+
+    def _status(self, windows: Windows, position: np.ndarray, off: np.ndarray) -> np.ndarray:
+        history = self.recipe.history
+        earliest, running = np.searchsorted(position, position - history), np.concatenate([[0], np.cumsum(~off)])
+        seen, seen_running = np.arange(len(windows)) - earliest, running[:-1] - running[earliest]
+        usual = past_medians(np.where(off, np.nan, windows.readings)[None], position, history)[0]
+        readings = windows.readings
+        # One sensor may rest on a value. When all do, for many readings, it is the feed that has stopped.
+        still = flat_runs(*windows.stats[2:]).min(axis=0)
+        frozen = (still >= FROZEN_WINDOWS) & (np.minimum(still, history) * readings * len(self.recipe.sensors) >= 24)
+        status = texts(OK, len(windows))
+        # Time off is known time, or a machine that seldom runs would never be done warming up.
+        status[(seen < history // 2) | (seen_running == 0)] = WARMUP
+        status[(readings < usual / 2) & (not self.recipe.hold)] = PARTIAL
+        status[frozen] = FROZEN
+        status[np.isnan(windows.stats[0]).any(axis=0)] = MISSING_SENSOR
+        status[off] = OFF
+        return status

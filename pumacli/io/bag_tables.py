@@ -1,0 +1,213 @@
+"""Reads bag tables and scores, whether puad or another program wrote them."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pumacli.bags import run_offsets
+from pumacli.clock.durations import SECOND, format_duration
+from pumacli.clock.stamps import NO_TIME, part_values
+from pumacli.clock.zones import fixed_offset, zone_name, zone_with
+from pumacli.errors import NoReadingsError, PuadError, counted, listing
+from pumacli.io import vocabulary
+from pumacli.io.columns.marks import read_marks
+from pumacli.io.columns.numbers import NumberReader, is_number, is_numeric, split_unit
+from pumacli.io.columns.time_columns import TimeColumn, form_of
+from pumacli.io.columns.time_formats import settle_form
+from pumacli.io.formats.raw_table import Block, RawTable
+from pumacli.io.options import Habits, ReadOptions
+from pumacli.io.vocabulary import fold, plain
+from pumacli.log import log
+from pumacli.table import RECIPE_KEY, RESERVED, STATUSES, TEXT_COLUMNS, TIME_COLUMNS, Table, as_times, concat
+
+_NO_FEATURE = vocabulary.one_of(r"column 1|unnamed 0|index( level 0)?|(\w+ )?\bid|time( stamp)?|date( time)?|epoch")
+MARK_COLUMNS = ("label", "truth", "alert", "bag_alert")
+
+
+def stored_recipe(raw: RawTable) -> str | None:
+    if RECIPE_KEY in raw.metadata:
+        return raw.metadata[RECIPE_KEY].decode()
+    column = raw.find("recipe")
+    return None if column is None else next(iter(raw.cells(column, 1)), None)
+
+
+def _counts_rows(raw: RawTable, column: int) -> bool:
+    cells = raw.sample.text(column)[:200].to_pylist()
+    return raw.names[column] == "X" and cells == [str(number) for number in range(1, len(cells) + 1)]
+
+
+class TableReader:
+    """With `wanted`, only those features are read, under that spelling."""
+
+    def __init__(self, raw: RawTable, options: ReadOptions, wanted: Collection[str] | None = None) -> None:
+        if not raw.sample.rows:
+            raise NoReadingsError(f"{raw.name} has a header but no rows. Check the command that wrote it.")
+        self.raw, self.recipe = raw, stored_recipe(raw)
+        self.roles = {name: column for name in RESERVED if (column := raw.find(name)) is not None and name != "recipe"}
+        if "bag" not in self.roles and (column := raw.find("bag_id")) is not None:
+            self.roles["bag"] = column
+        self.times, habits = {}, Habits()
+        for name in ("start", "end", "bag"):
+            if name in self.roles and (form := form_of(raw, self.roles[name])) and (name != "bag" or form != "compact"):
+                self.times[name] = settle_form(raw, TimeColumn((self.roles[name],), form), options, habits)
+        if "start" not in self.times or ("end" in self.roles and "end" not in self.times):
+            self.roles = {name: column for name, column in self.roles.items() if name not in TIME_COLUMNS}
+            self.times = {name: time for name, time in self.times.items() if name == "bag"}
+        others = [
+            column
+            for column, name in enumerate(raw.names)
+            if fold(name) not in RESERVED and column not in self.roles.values()
+        ]
+        if wanted is None:
+            self.features = self._numeric(others)
+        else:
+            self.features = {name: column for name in wanted if (column := raw.find(name)) is not None}
+        numeric = [self.roles[name] for name in ("readings", "instance_prob", "bag_prob") if name in self.roles]
+        self.numbers = NumberReader(raw, [*self.features.values(), *numeric], options, habits)
+        self.zone = self._zone()
+        self.offsets: list[tuple[int, int]] = []
+
+    def _numeric(self, columns: list[int]) -> dict[str, int]:
+        raw, ignored = self.raw, []
+        features: dict[str, int] = {}
+        for column in columns:
+            name = raw.names[column]
+            cells = raw.cells(column, 40) if raw.is_text(column) else []
+            is_time = pa.types.is_temporal(raw.sample.columns[column].type)
+            is_index = _NO_FEATURE.match(plain(name)) or (column == 0 and _counts_rows(raw, column))
+            has_number = not cells or any(
+                is_number(split_unit(c)[0]) or fold(c) in vocabulary.SWITCH_WORDS for c in cells
+            )
+            if is_time or is_index or not is_numeric(cells) or not has_number:
+                ignored.append(name)
+            elif features.setdefault(name, column) != column:
+                raise PuadError(f'{raw.name} has two columns named "{name}". Rename one.')
+        if ignored:
+            log.info(f"{raw.name}: {listing(ignored)} left out, being no numeric features.")
+        return features
+
+    def _zone(self) -> str | None:
+        time = next(iter(self.times.values()), None)
+        if time is None or not time.parse(self.raw.sample).aware.any():
+            return None
+        own = getattr(self.raw.sample.columns[time.columns[0]].type, "tz", None)
+        stored = re.search(r'"tz": ?"([\w/+:-]+)"', self.recipe or "")
+        return zone_name(own or (stored[1] if stored else "UTC"))
+
+    def read(self, with_features: bool = True) -> Table:
+        """Without features it is small, and `feature_blocks` gives the rest."""
+        table = concat(list(self._tables(self.roles, self.features if with_features else {})))
+        if "start" in table and "end" not in table:
+            table = _with_ends(table)
+        if "status" in table and not set(table["status"]) <= set(STATUSES):
+            say = log.warning if self.recipe else log.info  # in a table of puad's, it marked the time off
+            say(f'{table.name}: its "status" column is not puad\'s, and is left out.')
+            table = replace(table, columns={name: column for name, column in table.columns.items() if name != "status"})
+        # Text keeps offsets but no zone, and a fault log in local time needs one.
+        return replace(table, zone=zone_with(*np.array(self.offsets).T) or self.zone) if self.offsets else table
+
+    def feature_blocks(self) -> Iterator[Table]:
+        return self._tables({}, self.features)
+
+    def _note_offsets(self, block: Block, instants: np.ndarray, rows: np.ndarray) -> None:
+        """The first and last time of each stretch with one offset."""
+        found = pc.extract_regex(block.text(self.roles["start"]), r"(?P<offset>[+-]\d\d:\d\d)$")
+        offsets, instants = part_values(found, "offset", lambda text: fixed_offset(text) or 0)[rows], instants[rows]
+        ends = run_offsets(offsets)
+        self.offsets += [(instants[row], offsets[row]) for row in np.union1d(ends[:-1], ends[1:] - 1)[:100]]
+
+    def _tables(self, roles: dict[str, int], features: dict[str, int]) -> Iterator[Table]:
+        used = {*roles.values(), *features.values()}
+        types = {column: kind for column, kind in self.numbers.arrow_types().items() if column in used}
+        for block in self.raw.blocks(types, self.numbers.mark or "."):
+            rows = self._data_rows(block)
+            columns = {name: self._reserved(block, name, rows) for name in sorted(roles, key=roles.__getitem__)}
+            columns |= {name: self._numbers(block, column, rows) for name, column in features.items()}
+            if not features:  # a table needs some column to have a length
+                columns["row"] = np.arange(block.rows)
+            table = Table(columns, self.zone, self.recipe, self.raw.name)
+            if self.zone == "UTC" and "start" in table and self.raw.is_text(self.roles["start"]):
+                self._note_offsets(block, table.instants("start"), rows)
+            yield table if rows.all() else table.take(rows)
+        for column, words in self.numbers.rejected.items():
+            if words and column in used:
+                log.warning(
+                    f'{self.raw.name}, column "{self.raw.names[column]}": {counted(words.total(), "cell")} without a '
+                    f"number taken as missing ({listing(words, 3)})."
+                )
+
+    def _data_rows(self, block: Block) -> np.ndarray:
+        """Blank lines, the headers of tables joined with `cat`, and totals are no rows."""
+        rows = np.ones(block.rows, dtype=bool)
+        if self.raw.delimiter is None or len(self.raw.names) == 1:
+            return rows
+        first = np.array(block.text(0).to_pylist(), dtype=object)
+        for row in np.flatnonzero([not cell[:1].isdigit() and not is_number(cell) for cell in first]).tolist():
+            word = fold(first[row])
+            if word in ("", "total", "```", fold(self.raw.names[0])):
+                cells = block.row(row)
+                rows[row] = not word and any(cells)
+                if word == fold(self.raw.names[0]) and list(map(fold, cells)) != list(map(fold, self.raw.names)):
+                    raise PuadError(
+                        f"{self.raw.at(block, row)}: a second header, unlike the first. Give the files apart."
+                    )
+        return rows
+
+    def _numbers(self, block: Block, column: int, rows: np.ndarray) -> np.ndarray:
+        values = self.numbers.read(block, column, None if rows.all() else rows)
+        return np.where(np.isinf(values), np.nan, values)
+
+    def _reserved(self, block: Block, name: str, rows: np.ndarray) -> np.ndarray:
+        column = self.roles[name]
+        if name in self.times:
+            times = self.times[name].parse(block).times
+            if (timeless := rows & (times == NO_TIME)).any():
+                raise self.times[name].unreadable(self.raw, block, int(timeless.argmax()))
+            return as_times(times)
+        if name in MARK_COLUMNS:
+            return read_marks(self.raw, block, column, rows)
+        if column in self.numbers.rejected:
+            return self._numbers(block, column, rows)
+        cells = block.columns[column]
+        if name not in TEXT_COLUMNS and pa.types.is_integer(cells.type) and not cells.null_count:
+            return np.asarray(cells).astype(np.int64)
+        words, which = block.words(column)
+        if name in ("bag", "entity") and "" in words and (blank := rows & (which == words.index(""))).any():
+            raise PuadError(f"{self.raw.at(block, int(blank.argmax()), column)}: the cell is empty. Fill it in.")
+        return np.array(list(map(fold, words)) if name == "status" else words, dtype=object)[which]
+
+
+def _with_ends(table: Table) -> Table:
+    steps = np.concatenate([np.diff(table.instants("start")[rows]) for _, rows in table.machines()])
+    length = int(np.quantile(steps[steps > 0], 0.5, method="lower")) if steps.any() else SECOND
+    log.info(f'{table.name} has no "end", so each row is taken to last the usual step, {format_duration(length)}.')
+    return table.with_columns(end=as_times(table.instants("start") + length))
+
+
+def join_tables(tables: list[Table]) -> Table:
+    """Several files' tables as one. Each file's numbered bags stay its own."""
+    first = tables[0]
+    for other in tables[1:]:
+        if odd := sorted((set(first.columns) ^ set(other.columns)) - {"truth"}):
+            raise PuadError(f"{first.name} and {other.name} differ in the columns {listing(odd)}. Make them alike.")
+        if (first.zone is None) != (other.zone is None):
+            raise PuadError(f"Only one of {first.name} and {other.name} has a time zone. Bag both with the same --tz.")
+    if len(tables) > 1 and "bag" in first and any(table["bag"].dtype.kind != "M" for table in tables):
+        tables = [
+            table.with_columns(bag=np.array([f"{number}:{bag}" for bag in table["bag"]], dtype=object))
+            for number, table in enumerate(tables, 1)
+        ]
+    names = [name for name in first.columns if all(name in table for table in tables)]
+    columns = {name: np.concatenate([t[name] for t in tables]) for name in names} if tables[1:] else first.columns
+    joined = replace(first, columns=columns, name=", ".join(table.name for table in tables))
+    starts = [joined.instants("start")[rows] for _, rows in joined.machines()] if "start" in joined else []
+    if repeated := sum(int((np.diff(one) == 0).sum()) for one in starts):
+        log.warning(
+            f"{joined.name}: {counted(repeated, 'row')} repeat a window, and count twice. "
+            "Remove the overlap, or give --entity to `puad bag` if they are several machines'."
+        )
+    return joined

@@ -1,0 +1,214 @@
+"""Cells to numbers: decimal marks, thousands groups, units, switches and status words."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pumacli.errors import PuadError, UsageError
+from pumacli.io.formats.raw_table import Block, RawTable
+from pumacli.io.options import Habits, ReadOptions
+from pumacli.io.vocabulary import BLANKS, SWITCH_WORDS
+
+# An empty cell is NaN. A cell that says "no reading" is REJECTED, which also ends a held value.
+REJECTED = np.inf
+LARGEST = 1e30  # beyond this a value is some system's mark for an overflow
+MOST_WORDS = 20
+MOST_STATUS_WORDS = 5
+GIVEN_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+_SPACES = "'\u2019\xa0\u202f\u2009 "
+_GROUPED = {".": f",{_SPACES}", ",": f".{_SPACES}"}
+_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_WITH_UNIT = re.compile(r"([-+]?\d[\d.,]*(?: \d{3}[\d.,]*)*) ?([^\d\s.,:+\-/()\[\]][^\s]{0,11})")
+PATTERNS = {
+    mark: rf"^[-+]?((\d+|[1-9]\d{{0,2}}([{groups}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
+    for mark, groups in _GROUPED.items()
+}
+_MATCHERS = {mark: re.compile(pattern, re.ASCII) for mark, pattern in PATTERNS.items()}
+
+
+def split_unit(cell: str) -> tuple[str, str]:
+    cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").strip()
+    cell = re.sub(r"^\((\d[\d.,]*)\)$|^(\d[\d.,]*)-$", r"-\1\2", cell)  # as accountants and SAP write negatives
+    match = None if is_number(cell) else _WITH_UNIT.fullmatch(cell)
+    return (match[1], match[2]) if match else (cell, "")
+
+
+def is_number(cell: str) -> bool:
+    return any(matcher.match(cell) for matcher in _MATCHERS.values())
+
+
+def to_number(cell: str, mark: str) -> float | None:
+    if not _MATCHERS[mark].match(cell):
+        return None
+    return float(re.sub(f"[{_GROUPED[mark]}]", "", cell).replace(",", "."))
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The marks that some cell can only be read with."""
+    marks = set()
+    for cell in cells:
+        fitting = [mark for mark, matcher in _MATCHERS.items() if matcher.match(cell)]
+        if len(fitting) == 1:
+            marks.add(fitting[0])
+    return marks
+
+
+def is_numeric(cells: list[str]) -> bool:
+    """Whether a sample could be a sensor's. A few status words may fill it all, but free text may not."""
+    words = [cell for cell in cells if not is_number(split_unit(cell)[0])]
+    return len(words) <= len(cells) / 2 or len(set(words)) <= MOST_STATUS_WORDS
+
+
+class NumberReader:
+    """Reads the numeric columns of one table, and counts the words that it finds among them."""
+
+    def __init__(self, table: RawTable, columns: list[int], options: ReadOptions, habits: Habits) -> None:
+        self.table, self.habits = table, habits
+        if options.decimal not in (None, *GIVEN_MARKS):
+            raise UsageError(f'--decimal "{options.decimal}" is neither point nor comma.')
+        self.mark = GIVEN_MARKS[options.decimal] if options.decimal else None
+        self.na_words = {word.strip().casefold() for word in options.na}
+        self.na_numbers = [n for word in options.na if (n := to_number(word.replace(",", "."), ".")) is not None]
+        self.rejected: dict[int, Counter[str]] = {column: Counter() for column in columns}
+        self.units: dict[int, str] = {}
+        self.switches: dict[int, dict[str, float]] = {}
+        self.marks: dict[int, str] = {}
+        self.plain: dict[int, str] = {}  # columns of bare numbers, and the marks that they allow
+        samples = {column: self._study(column) for column in columns if table.is_text(column)}
+        if not self.mark:
+            self._settle_mark(samples)
+
+    def _study(self, column: int) -> list[str]:
+        """Notes the column's unit or switch words, and returns its sample without the unit."""
+        text = self.table.sample.text(column)
+        if pc.all(pc.match_substring_regex(text, r"^(-?\d+(\.\d+)?([eE][-+]?\d+)?)?$")).as_py():
+            self.plain[column] = "." if pc.any(pc.match_substring(text, ".")).as_py() else ".,"
+            return pc.unique(text.filter(pc.not_equal(text, "")))[:200].to_pylist()
+        cells = self.table.cells(column)
+        parts = [split_unit(cell) for cell in cells]
+        numbers = [(number, unit) for number, unit in parts if is_number(number)]
+        units = Counter(unit for _, unit in numbers)
+        unit, times = units.most_common(1)[0] if units else ("", 0)
+        if unit:
+            self.units[column] = unit
+        if sum(cell.casefold() in SWITCH_WORDS for cell in cells) > len(numbers):
+            self.switches[column] = SWITCH_WORDS
+        elif times == len(cells) and not unit and all(re.fullmatch(r"-?\d+(,\d+)?", cell) for cell in cells):
+            self.plain[column] = ","
+        return [number for number, _ in numbers]
+
+    def _settle_mark(self, samples: dict[int, list[str]]) -> None:
+        evidence = {column: decimal_marks(cells) for column, cells in samples.items()}
+        votes = Counter(mark for marks in evidence.values() for mark in marks)
+        doubtful = {column: [cell for cell in samples[column] if _EITHER.fullmatch(cell)] for column in samples}
+        doubtful = {column: cells for column, cells in doubtful.items() if cells and not evidence[column]}
+        if len(votes) == 1:
+            self.mark = self.habits.decimal = next(iter(votes))
+        elif votes:
+            # Columns that were pasted together: each keeps its own mark, and one that shows none cannot borrow it.
+            self.mark = votes.most_common(1)[0][0]
+            self.marks = {column: next(iter(marks)) for column, marks in evidence.items() if len(marks) == 1}
+            if doubtful:
+                column, cells = next(iter(doubtful.items()))
+                raise self._doubt(column, cells[0])
+        elif doubtful:
+            self.mark = self.habits.decimal or self._likeliest_mark(doubtful, samples)
+        elif self.table.delimiter == ",":
+            self.mark = "."
+
+    def _likeliest_mark(self, doubtful: dict[int, list[str]], samples: dict[int, list[str]]) -> str:
+        """Every cell reads both ways, like 4,175. Only the usual mark for the delimiter is taken on trust."""
+        usual = "," if self.table.delimiter == ";" else "."
+        may_group = self.table.delimiter not in (",", None)
+        for column, cells in doubtful.items():
+            has_other_mark = any(usual not in cell for cell in cells)
+            mixed_with_whole = len(cells) < len(samples[column])
+            if has_other_mark or (may_group and mixed_with_whole):
+                raise self._doubt(column, cells[0])
+        return usual
+
+    def _doubt(self, column: int, cell: str) -> PuadError:
+        return PuadError(
+            f'{self.table.name}, column "{self.table.names[column]}": "{cell}" may hold a decimal mark or a thousands '
+            "group. Say which mark the file uses, with --decimal point or --decimal comma."
+        )
+
+    def arrow_types(self) -> dict[int, object]:
+        """The columns that Arrow can most likely parse by itself, with `self.mark`."""
+        if not self.mark or self.marks:
+            return {}
+        return {column: pa.float64() for column, marks in self.plain.items() if self.mark in marks}
+
+    def read(self, block: Block, column: int, rows: np.ndarray | None = None) -> np.ndarray:
+        """Only `rows`, a mask, are read from text; the others are NaN."""
+        cells = block.columns[column]
+        if pa.types.is_string(cells.type):
+            values = self._from_text(block, column, rows)
+        else:
+            cells = cells if pa.types.is_float64(cells.type) else cells.cast(pa.float64(), safe=False)
+            values = cells.to_numpy(zero_copy_only=False)
+            if (too_large := np.abs(values) > LARGEST).any():
+                self.rejected[column]["overflow"] += int(too_large.sum())
+                values = np.where(too_large, REJECTED, values)
+        return np.where(np.isin(values, self.na_numbers), REJECTED, values) if self.na_numbers else values
+
+    def _from_text(self, block: Block, column: int, rows: np.ndarray | None) -> np.ndarray:
+        text = block.text(column) if rows is None else pc.if_else(pa.array(rows), block.text(column), "")
+        if not self.mark and pc.any(pc.match_substring_regex(text, r"\d[.,]\d")).as_py():
+            self._settle_mark({column: [split_unit(cell)[0] for cell in pc.unique(text).to_pylist()]})
+        mark = self.marks.get(column) or self.mark or "."
+        regular = pc.match_substring_regex(text, PATTERNS[mark])
+        digits = pc.replace_substring_regex(pc.if_else(regular, text, None), f"[{_GROUPED[mark]}]", "")
+        values = pc.replace_substring(digits, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False).copy()
+        values[np.abs(values) > LARGEST] = REJECTED
+
+        # The other cells go through Python, each distinct text once.
+        others = np.flatnonzero(np.isnan(values))
+        coded = pc.dictionary_encode(text.take(others))
+        which = np.asarray(coded.indices)
+        _, first, counts = np.unique(which, return_index=True, return_counts=True)
+        meanings = [
+            self._meaning(cell, column, mark, int(count), partial(self.table.at, block, row, column))
+            for cell, row, count in zip(coded.dictionary.to_pylist(), others[first], counts, strict=True)
+        ]
+        values[others] = np.array(meanings, dtype=float)[which]
+        return values
+
+    def _meaning(self, cell: str, column: int, mark: str, count: int, where: Callable[[], str]) -> float:
+        word = cell.casefold()
+        if word in self.na_words:
+            return REJECTED
+        if word in BLANKS:
+            return np.nan
+        if (switch := self.switches.get(column, {}).get(word)) is not None:
+            return switch
+        digits, unit = split_unit(cell)
+        expected = self.units.get(column, "")
+        number = to_number(digits, mark)
+        if number is not None and unit in ("", expected):
+            return number
+        if is_number(digits) and unit not in ("", expected) and expected:
+            raise PuadError(
+                f'{where()}: "{cell}" is not in {expected}, like the rest of the column. '
+                "Export plain numbers in one unit."
+            )
+        if is_number(digits) and not unit:
+            raise PuadError(
+                f'{where()}: "{cell}" is not a number with the decimal mark "{mark}". Mend the cell, give --decimal, '
+                f'or make it missing with --na "{cell}".'
+            )
+        words = self.rejected[column]
+        shown = cell[:40]
+        has_room = shown in words or len(words) < MOST_WORDS
+        words[shown if has_room else "other words"] += count
+        return REJECTED
+
+    def allow_switches(self, column: int) -> None:
+        """For a long layout's value column, where switches and measurements stand together."""
+        self.switches[column] = SWITCH_WORDS

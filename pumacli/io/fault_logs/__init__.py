@@ -1,0 +1,1 @@
+"""Logs of faults, as intervals of time."""

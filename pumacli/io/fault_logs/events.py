@@ -1,0 +1,235 @@
+"""Fault logs, as intervals on the clock of the readings."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from pumacli.clock.durations import DAY, HOUR, MINUTE, SECOND, UNITS, parse_duration, read_duration
+from pumacli.clock.intervals import ALL_MACHINES, OPEN_END, Intervals
+from pumacli.clock.stamps import NO_TIME
+from pumacli.clock.zones import instants_of
+from pumacli.errors import PuadError, counted
+from pumacli.io.columns.time_columns import TimeColumn, stated_zone
+from pumacli.io.columns.time_formats import settle_form
+from pumacli.io.fault_logs.event_columns import STILL_OPEN, EventColumns, fault_rows, find_event_columns
+from pumacli.io.files.sources import Input, Source, open_sources
+from pumacli.io.formats.raw_table import Block, RawTable
+from pumacli.io.formats.tables import open_table
+from pumacli.io.options import EventOptions, Habits, ReadOptions
+from pumacli.io.vocabulary import fold, has_digit
+from pumacli.log import log
+
+FAR_FUTURE = np.datetime64("2999", "us").astype(np.int64)  # how databases write "no end yet"
+
+
+@dataclass(frozen=True)
+class EventLog:
+    """`entries` counts the rows read, those that a filter left out included."""
+
+    name: str
+    intervals: Intervals
+    entries: int
+
+
+@dataclass(frozen=True)
+class Context:
+    """What is known of the readings that a log speaks of. `entity` names their machine column, if they have one."""
+
+    zone: str | None = None
+    entity: str | None = None
+    dayfirst: bool | None = None
+    machines: tuple[str, ...] = ()
+    moved_to_utc: bool = False  # from local times, as no --tz was given
+
+
+def read_events(inputs: Sequence[Input], context: Context, options: EventOptions | None = None) -> EventLog:
+    options = options or EventOptions()
+    with open_sources(inputs) as sources:
+        logs = [_read_log(source, context, options) for source in sources]
+    parts = zip(*((one.intervals.start, one.intervals.end, one.intervals.entity) for one in logs), strict=True)
+    intervals = Intervals(*map(np.concatenate, parts))
+    if options.lead:
+        intervals = replace(intervals, start=intervals.start - parse_duration(options.lead, "--lead"))
+    return EventLog(", ".join(one.name for one in logs), intervals, sum(one.entries for one in logs))
+
+
+def _read_log(source: Source, context: Context, options: EventOptions) -> EventLog:
+    table = open_table(source, ReadOptions(), last_line="keep")
+    blocks = list(table.blocks())
+    entries = np.array([any(block.row(row)) for block in blocks for row in range(block.rows)], dtype=bool)
+    if not entries.any():
+        nothing = np.zeros(0, dtype=np.int64)
+        return EventLog(source.name, Intervals(nothing, nothing, nothing.astype(object)), 0)
+    block = table.sample = _as_one(blocks)  # a log is short, so all of it serves as the sample
+    columns = _settled(table, find_event_columns(table, options, context.entity, context.machines), context)
+    if table.header and list(map(fold, table.names[:2])) != ["start", "end"]:
+        log.info(f"{table.name}: faults run {columns.describe(table)}.")
+    rows = fault_rows(table, block, columns, options, fleet=bool(context.entity)) & entries
+    intervals = _intervals(table, block, columns, rows, context, options)
+    return EventLog(source.name, intervals, int(entries.sum()))
+
+
+def _as_one(blocks: list[Block]) -> Block:
+    columns = {column: pa.concat_arrays([block.columns[column] for block in blocks]) for column in blocks[0].columns}
+    return Block(columns, sum(block.rows for block in blocks), blocks[0].first_line)
+
+
+def _intervals(
+    table: RawTable, block: Block, columns: EventColumns, rows: np.ndarray, context: Context, options: EventOptions
+) -> Intervals:
+    """One for each of `rows`, a mask, that has a start."""
+    start = _read_times(table, block, columns.start, rows, context.zone)
+    if context.moved_to_utc and not (stated_zone(table, columns.start) or start.aware.any()):
+        log.warning(
+            f"{table.name} gives no zone, so its times are taken as UTC, although the readings are in local time. "
+            "If the log is too, give that zone with --tz."
+        )
+    if (undated := rows & ~start.known).any():
+        log.warning(
+            f"{table.name}: skipped {counted(int(undated.sum()), 'row')} without a start, "
+            f"first at {table.place} {block.first_line + undated.argmax()}."
+        )
+    rows = rows & start.known
+    begins = start.instants()
+    ends = _ends(table, block, columns, options, start, rows)
+    if (backwards := rows & (ends < begins)).any():
+        raise PuadError(
+            f"{table.at(block, int(backwards.argmax()))}: the fault ends before it starts. "
+            "Mend the row, or give --event-start and --event-end."
+        )
+    if still_open := int((rows & (ends == OPEN_END)).sum()):
+        log.warning(
+            f"{table.name}: {counted(still_open, 'entry', 'entries')} without an end taken to last through the data."
+        )
+    ends = np.maximum(ends, begins + 1)  # ends are excluded, so an instant needs a length
+    return Intervals(begins[rows], ends[rows], _machines(table, block, columns.entity, context)[rows])
+
+
+def _machines(table: RawTable, block: Block, column: int | None, context: Context) -> np.ndarray:
+    if context.entity and column is not None:
+        words, which = block.words(column)
+        return np.array(words, dtype=object)[which]
+    if context.entity:
+        log.warning(f'{table.name} names no machines, so it applies to all. If it should not, add a column "entity".')
+    return np.full(block.rows, ALL_MACHINES, dtype=object)
+
+
+def _settled(table: RawTable, columns: EventColumns, context: Context) -> EventColumns:
+    """Start and end share one format, which either may show. Failing that, the log is read like the readings."""
+    habits = Habits()
+    problem = None
+    for time in columns.times:
+        try:
+            settle_form(table, time, ReadOptions(), habits)
+        except PuadError as error:
+            problem = error
+    if problem and habits.dayfirst is None:
+        if context.dayfirst is None:
+            raise problem
+        log.info(f"{table.name}: read its dates {'day' if context.dayfirst else 'month'} first, like the readings.")
+    dayfirst = context.dayfirst if habits.dayfirst is None else habits.dayfirst
+    options = ReadOptions(dayfirst=dayfirst)
+    start = settle_form(table, columns.start, options, habits)
+    end = settle_form(table, columns.end, options, habits) if columns.end else None
+    return replace(columns, start=start, end=end)
+
+
+@dataclass(frozen=True)
+class _LogTimes:
+    """One time column of a log, with masks over its rows."""
+
+    times: np.ndarray  # 0 where not known
+    zone: str | None
+    aware: np.ndarray
+    known: np.ndarray
+    still_open: np.ndarray  # the cell is blank, or says that there is no time yet
+    whole_day: np.ndarray  # a bare date: midnight written out is an instant
+
+    def instants(self, later_by: np.ndarray | int = 0, latest: bool = False) -> np.ndarray:
+        """In a repeated hour a start is the earlier instant, and an end the later."""
+        times = self.times + later_by
+        earlier, later, _ = instants_of(times, self.zone)
+        return np.where(self.aware, times, later if latest else earlier)
+
+
+def _read_times(table: RawTable, block: Block, time: TimeColumn, rows: np.ndarray, zone: str | None) -> _LogTimes:
+    """Only `rows`, a mask, are judged. `zone` applies unless the log states its own."""
+    stamps = time.parse(block)
+    own_zone = stated_zone(table, time)
+    texts = [time.text(block, row) for row in range(block.rows)]
+    last_cells = [fold(block.row(row)[time.columns[-1]]) for row in range(block.rows)]
+    parsed = stamps.times != NO_TIME
+    for row in np.flatnonzero(rows & ~parsed).tolist():
+        is_meant_as_time = has_digit(last_cells[row]) and re.match(r"\d|\w+ \d", texts[row])
+        if is_meant_as_time:
+            raise time.unreadable(table, block, row)
+    never = stamps.times >= FAR_FUTURE
+    time.check_years(table, block, np.where(rows & ~never, stamps.times, NO_TIME))
+    if zone is None and (stamps.aware.any() or own_zone):
+        log.warning(f"{table.name} gives a zone, but the readings do not, so they are taken as UTC. If not, give --tz.")
+
+    known = parsed & ~never
+    times = np.where(known, stamps.times, 0)
+    still_open = never | np.array([cell in STILL_OPEN for cell in last_cells])
+    whole_day = (times % DAY == 0) & ~stamps.aware & np.array([":" not in text for text in texts])
+    if time.form in ("excel", "compact"):  # these write midnight like a bare date, so only the whole column tells
+        whole_day &= whole_day[known].all()
+    return _LogTimes(times, own_zone or zone, stamps.aware, known, still_open, whole_day)
+
+
+def _ends(
+    table: RawTable, block: Block, columns: EventColumns, options: EventOptions, start: _LogTimes, rows: np.ndarray
+) -> np.ndarray:
+    if columns.duration is not None:
+        lengths = _durations(table, block, columns.duration, options, rows)
+        is_open = lengths == OPEN_END
+        ends = np.where(is_open, OPEN_END, start.instants() + np.where(is_open, 0, lengths))
+        # With a date alone, the fault was somewhere in that day.
+        return np.where(start.whole_day, np.maximum(ends, start.instants(DAY)), ends)
+    if columns.end is None:
+        return start.instants(np.where(start.whole_day, DAY, 0))
+    end = _read_times(table, block, columns.end, rows, start.zone)
+    if (unreadable := rows & ~end.known & ~end.still_open).any():
+        raise columns.end.unreadable(table, block, int(unreadable.argmax()))
+    shares_date = columns.end.columns[0] == columns.start.columns[0]
+    overnight = shares_date & (end.times < start.times)
+    # A log that holds "from the 3rd to the 3rd" counts its last days in.
+    bare = rows & end.known & end.whole_day
+    inclusive = (bare & (end.times <= start.times)).any()
+    if bare.any():
+        log.info(f"{table.name}: an end that is a bare date {'includes' if inclusive else 'excludes'} that day.")
+    later_by = np.where(overnight | (bare & inclusive), DAY, 0)
+    return np.where(end.known, end.instants(later_by, latest=True), OPEN_END)
+
+
+def _durations(table: RawTable, block: Block, column: int, options: EventOptions, rows: np.ndarray) -> np.ndarray:
+    name = table.names[column]
+    unit_above = [row[column] for row in table.above if len(row) > column][-1:]
+    unit_given = (options.duration or "").rpartition(":")[2]
+    words = re.findall(r"[a-z]+", " ".join([name, *unit_above, unit_given]).lower())
+    unit = next((word for word in reversed(words) if word in UNITS), "")
+    minutes_first = "mm" in words and "ss" in words and "hh" not in words
+    lengths = np.zeros(block.rows, dtype=np.int64)
+    for row in np.flatnonzero(rows).tolist():
+        cell = block.row(row)[column]
+        if (length := _length(cell, unit, minutes_first)) is None:
+            raise PuadError(
+                f'{table.at(block, row, column)}: "{cell[:40]}" is not plainly a duration with a unit. '
+                f'Write it without thousands groups, and name the unit, as in --event-duration "{name}:min".'
+            )
+        lengths[row] = length
+    return lengths
+
+
+def _length(cell: str, unit: str, minutes_first: bool) -> int | None:
+    if clock := re.fullmatch(r"(?:(\d+) days?,? )?(\d+):(\d\d)(?::(\d\d)(?:\.\d+)?)?", cell):
+        sizes = (DAY, MINUTE, SECOND, 0) if minutes_first and not clock[4] else (DAY, HOUR, MINUTE, SECOND)
+        return sum(int(part or 0) * size for part, size in zip(clock.groups(), sizes, strict=True))
+    if fold(cell) in STILL_OPEN:
+        return OPEN_END
+    if re.match(r"[1-9]\d{0,2},\d{3}\b", cell):  # a thousands group, or a decimal comma
+        return None
+    return read_duration(cell.replace(",", ".") + (unit if cell[-1].isdigit() else ""))

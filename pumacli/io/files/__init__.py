@@ -1,0 +1,1 @@
+"""Bytes: where they come from, their lines, and writing them safely."""

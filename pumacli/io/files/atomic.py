@@ -1,0 +1,116 @@
+"""Files that appear whole or not at all."""
+
+import glob
+import os
+import secrets
+import stat
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+from pumacli.errors import PuadError
+from pumacli.io.files.sources import STDIN, Input, files_in, is_path
+
+Target = str | os.PathLike[str] | None
+ABANDONED_SECONDS = 7 * 86_400
+
+
+def is_stdout(target: Target) -> bool:
+    return target is None or str(target) in (STDIN, "/dev/stdout", "/dev/fd/1")
+
+
+def is_stream(target: Target) -> bool:
+    """Standard output, a named pipe or a device: written in place."""
+    if target is None or is_stdout(target):
+        return True
+    path = Path(target)
+    return path.exists() and not path.is_file()
+
+
+def check_targets(targets: Iterable[Target], inputs: Iterable[Input]) -> None:
+    """Before any work is done: can each be written, and would it overwrite something that this run needs?"""
+    names = [given for given in inputs if is_path(given)]
+    reads_stdin = STDIN in map(str, names)
+    paths = [Path(name) for name in names if str(name) != STDIN and Path(name).exists()]
+    taken = [file for path in paths for file in (files_in(path) if path.is_dir() else [path])]
+    written: list[Path] = []
+    for path in (Path(target) for target in targets if target is not None and not is_stdout(target)):
+        if path.is_dir():
+            raise PuadError(f"{path} is a folder. Name a file to write.")
+        if is_stream(path):
+            continue
+        if not path.resolve().parent.is_dir():
+            raise PuadError(f"{path} cannot be written: its folder does not exist. Create it first.")
+        if path.resolve() in written:
+            raise PuadError(f"{path} is named for two outputs. Give each its own file.")
+        if path.exists() and (any(map(path.samefile, taken)) or (reads_stdin and _is_stdin(path))):
+            raise PuadError(f"{path} is also an input, and would be overwritten. Choose another name.")
+        written.append(path.resolve())
+
+
+def _is_stdin(path: Path) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
+    except (OSError, ValueError):
+        return False
+
+
+def sync(file: IO[bytes]) -> None:
+    file.flush()
+    with suppress(ValueError):  # a stream in memory has no descriptor
+        if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            os.fsync(file.fileno())
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Windows and some network file systems cannot
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _scratch_name(path: Path, token: str) -> str:
+    return f".{path.name[:200]}.{token}.part"
+
+
+@cache  # listing the folder once is enough, although --follow writes its state after every batch
+def _remove_abandoned(path: Path) -> None:
+    """A run that was killed outright could not remove its scratch file."""
+    pattern = _scratch_name(Path(glob.escape(path.name)), "[0-9a-f]" * 8)
+    with suppress(OSError):
+        for scratch in path.parent.glob(pattern):
+            if time.time() - scratch.stat().st_mtime > ABANDONED_SECONDS:
+                scratch.unlink()
+
+
+@contextmanager
+def open_output(target: Target) -> Iterator[IO[bytes]]:
+    """Writes beside the target, and renames over it only once everything is on the disk."""
+    if target is None or is_stdout(target):
+        yield sys.stdout.buffer
+        sync(sys.stdout.buffer)
+    elif is_stream(target):
+        with Path(target).open("wb") as stream:
+            yield stream
+    else:
+        path = Path(target).resolve()
+        scratch = path.with_name(_scratch_name(path, secrets.token_hex(4)))
+        try:
+            with scratch.open("xb") as file:
+                yield file
+                sync(file)
+            scratch.replace(path)
+        except OSError as error:
+            if error.filename in (None, str(scratch)):
+                error.filename = str(target)
+            raise
+        finally:
+            scratch.unlink(missing_ok=True)
+        _sync_folder(path.parent)
+        _remove_abandoned(path)

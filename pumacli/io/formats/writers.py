@@ -1,0 +1,136 @@
+"""Tables as CSV, JSON Lines, Parquet or aligned text, a piece at a time."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pumacli.clock.zones import iso_times
+from pumacli.errors import UsageError, printable
+from pumacli.io.files.atomic import Target, is_stream, open_output
+from pumacli.table import Table, texts
+
+FORMATS = ("csv", "jsonl", "parquet", "table")
+SUFFIXES = {".parquet": "parquet", ".pq": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"}
+MISLEADING_SUFFIXES = (".xlsx", ".xls", ".gz", ".zst", ".zip", ".bz2", ".tsv", ".feather", ".html")
+TEXT_CELLS_AT_ONCE = 2**19
+
+
+def format_for(target: Target, chosen: str | None = None) -> str:
+    if chosen is not None and chosen not in FORMATS:
+        raise UsageError(f'--format "{chosen}" is not one of {", ".join(FORMATS)}.')
+    suffix = "" if is_stream(target) else Path(target or "").suffix.lower()
+    if not chosen and suffix in MISLEADING_SUFFIXES:
+        raise UsageError(f"{target}: puad does not write {suffix} files. End the name in .csv, .parquet or .jsonl.")
+    return chosen or SUFFIXES.get(suffix, "csv")
+
+
+def csv_cell(text: str) -> str:
+    """Guards text that a spreadsheet would run as a formula, and quotes only what needs it."""
+    if re.match(r"'*[=+\-@]", text) and not re.fullmatch(r"[+-]\d+(\.\d*)?([eE][+-]?\d+)?", text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[",\r\n]', text) else text
+
+
+def _with_text_times(table: Table) -> Any:
+    """As an Arrow table."""
+    arrow = table.to_arrow()
+    for number, (name, column) in enumerate(table.columns.items()):
+        if column.dtype.kind == "M":
+            arrow = arrow.set_column(number, name, iso_times(table.instants(name), table.zone))
+    return arrow
+
+
+def _csv_column(column: Any) -> Any:
+    if not pa.types.is_string(column.type):
+        return column.cast(pa.string())
+    if not pc.any(pc.match_substring_regex(column, "^['=+@-]|[\",\r\n]")).as_py():
+        return column
+    coded = column.dictionary_encode()
+    return pa.array([csv_cell(word) for word in coded.dictionary.to_pylist()], pa.string()).take(coded.indices)
+
+
+def csv_header(table: Table) -> bytes:
+    return (",".join(map(csv_cell, table.columns)) + "\n").encode()
+
+
+def csv_rows(table: Table) -> bytes:
+    columns = [_csv_column(column.combine_chunks()) for column in _with_text_times(table).columns]
+    lines = pc.binary_join_element_wise(*columns, ",", null_handling="replace")
+    return "".join(line + "\n" for line in lines.to_pylist()).encode()
+
+
+def json_rows(table: Table) -> bytes:
+    records = _with_text_times(table).to_pylist()
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
+
+
+class TableWriter:
+    """Each piece has the columns of the first, which may have no rows. `continues` leaves out the header."""
+
+    def __init__(self, file: IO[bytes], form: str, continues: bool = False) -> None:
+        self.file, self.form, self.started = file, form, continues
+        self.parquet: Any = None
+        self.widths: list[int] = []
+
+    def write(self, table: Table) -> None:
+        if self.form == "parquet":
+            self._write_parquet(table)
+        elif self.form == "table":
+            self._write_aligned(table)
+        else:
+            self._write_text(table)
+        self.started = True
+        self.file.flush()
+
+    def _write_text(self, table: Table) -> None:
+        if table.recipe:
+            recipe = texts("", len(table))
+            recipe[:1] = "" if self.started else table.recipe
+            table = table.with_columns(recipe=recipe)
+        if self.form == "csv" and not self.started:
+            self.file.write(csv_header(table))
+        step = max(TEXT_CELLS_AT_ONCE // len(table.columns), 1)
+        for start in range(0, len(table), step):
+            self.file.write((csv_rows if self.form == "csv" else json_rows)(table.take(slice(start, start + step))))
+
+    def _write_parquet(self, table: Table) -> None:
+        from pyarrow.parquet import ParquetWriter
+
+        arrow = table.to_arrow()
+        if self.parquet is None:
+            self.parquet = ParquetWriter(
+                self.file, arrow.schema, use_dictionary=["entity", "status"], write_statistics=False
+            )
+        self.parquet.write_table(arrow)
+
+    def _write_aligned(self, table: Table) -> None:
+        def shown(value: object) -> str:
+            return "" if value is None else f"{value:.4f}" if isinstance(value, float) else printable(str(value))
+
+        columns = [[printable(name), *map(shown, cells)] for name, cells in _with_text_times(table).to_pydict().items()]
+        widths = [max(map(len, column)) for column in columns]
+        self.widths = np.maximum(widths, self.widths or 0).tolist()
+        for row in list(zip(*columns, strict=True))[1 if self.started else 0 :]:
+            self.file.write(("  ".join(map(str.ljust, row, self.widths)).rstrip() + "\n").encode())
+
+    def close(self) -> None:
+        if self.parquet is not None:
+            self.parquet.close()
+
+
+@contextmanager
+def table_output(target: Target, chosen_format: str | None = None) -> Iterator[TableWriter]:
+    form = format_for(target, chosen_format)
+    with open_output(target) as file:
+        writer = TableWriter(file, form)
+        try:
+            yield writer
+        finally:
+            writer.close()

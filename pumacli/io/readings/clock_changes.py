@@ -1,0 +1,96 @@
+"""Local times to instants. Only the order of the rows can tell the two passes of autumn's repeated hour apart."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pumacli.bags import run_offsets
+from pumacli.clock.durations import DAY
+from pumacli.clock.zones import instants_of, show_time
+from pumacli.errors import PuadError, UsageError, counted
+from pumacli.io.readings.chunks import Chunk, join
+from pumacli.log import log
+
+CHOICES = ("first", "second", "skip")
+
+
+@dataclass
+class _Series:
+    """`held` are rows of a repeated hour, waiting for its end. `before` is the local time just ahead of them."""
+
+    before: int | None = None
+    held: list[Chunk] = field(default_factory=list)
+
+
+class Localiser:
+    """For the chunks of one file, in the order in which they were logged."""
+
+    def __init__(self, name: str, zone: str, repeated_hour: str | None) -> None:
+        if repeated_hour not in (None, *CHOICES):
+            raise UsageError(f'--repeated-hour "{repeated_hour}" is not one of {", ".join(CHOICES)}.')
+        self.name, self.zone, self.repeated_hour = name, zone, repeated_hour
+        self.series: dict[tuple[str, int, tuple[str, ...]], _Series] = {}
+        self.skipped = 0
+
+    def feed(self, chunk: Chunk, tag: int = 0) -> Iterator[Chunk]:
+        """In a long table each `tag` brings a copy of the labels, which runs through the hour by itself."""
+        early, late, exists = instants_of(chunk.times, self.zone)
+        if not exists.all():
+            raise PuadError(
+                f"{self.name}: {show_time(chunk.times[~exists][0], None)} never was in {self.zone}, whose clocks skip "
+                "that hour. If the logger keeps winter time all year, give a fixed offset, like --tz +01:00."
+            )
+        series = self.series.setdefault((chunk.entity, tag, chunk.sensors), _Series())
+        bounds = run_offsets(early != late)
+        for start, end in itertools.pairwise(bounds):
+            part = chunk.take(slice(start, end))
+            if early[start] != late[start]:
+                series.held.append(part)
+                continue
+            yield from self._release(series, int(part.times[0]))
+            series.before = int(part.times[-1])
+            yield replace(part, times=early[start:end])
+
+    def finish(self) -> Iterator[Chunk]:
+        for series in self.series.values():
+            yield from self._release(series, None)
+        if self.skipped:
+            log.warning(
+                f"{self.name}: left out {counted(self.skipped, 'row')} of the hour that {self.zone} repeats, which are "
+                "ambiguous. Export times with their offset, or give --repeated-hour first or second."
+            )
+
+    def _release(self, series: _Series, after: int | None) -> Iterator[Chunk]:
+        if not series.held:
+            return
+        chunk, series.held = join(series.held), []
+        early, late, _ = instants_of(chunk.times, self.zone)
+        second_pass = _second_pass(chunk.times, series.before, after)
+        if second_pass is None and self.repeated_hour == "skip":
+            self.skipped += len(chunk)
+            return
+        if second_pass is None and self.repeated_hour is None:
+            raise PuadError(
+                f"{self.name}: {show_time(chunk.times[0], None)} is ambiguous: {self.zone} repeats that hour, and the "
+                "order of the rows does not tell the two apart. Give --repeated-hour first, second or skip."
+            )
+        is_late = self.repeated_hour == "second" if second_pass is None else second_pass
+        yield replace(chunk, times=np.where(is_late, late, early))
+
+
+def _second_pass(wall: np.ndarray, before: int | None, after: int | None) -> np.ndarray | None:
+    """Which rows belong to the second pass, or None if their order does not say."""
+    steps = np.diff(wall)
+    ends = [time for time in (before, int(wall[0]), after) if time is not None]
+    direction = np.sign(ends[-1] - ends[0]) if len(ends) > 1 else np.sign(np.sign(steps).sum())
+    if np.ptp(wall) > DAY or not direction:
+        return None
+    returns = np.flatnonzero(steps * direction < 0) if len(wall) > 2 else np.flatnonzero(steps * direction <= 0)
+    if len(returns) == 1:
+        return (np.arange(len(wall)) > returns[0]) == (direction > 0)
+    if len(returns) or (steps == 0).any() or (before is None) == (after is None):
+        return None
+    # The file begins or ends inside the hour, in the pass that adjoins the rest of it.
+    return np.full(len(wall), (before is None) == (direction > 0))

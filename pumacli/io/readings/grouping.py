@@ -1,0 +1,96 @@
+"""Rows of many machines or tags, as they stand in a file, to a chunk for each series."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from pumacli.bags import run_offsets
+from pumacli.errors import PuadError
+from pumacli.io.formats.raw_table import Block, RawTable
+
+# A chunk costs about as much as this many rows. A block of a large fleet has only a few for each machine.
+ROWS_WORTH_A_CHUNK = 1024
+MOST_CELLS_HELD = 2**22
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The last axis of every array runs over them. `entity` and `tag` are numbers given by `Names`."""
+
+    times: np.ndarray
+    aware: np.ndarray
+    entity: np.ndarray
+    tag: np.ndarray
+    values: np.ndarray
+    marks: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        return Rows(*(array.take(rows, axis=-1) for array in vars(self).values()))
+
+    @property
+    def series(self) -> np.ndarray:
+        """A key for each row. Times with an offset and without are kept apart, since only the latter need a zone."""
+        return (self.entity * (self.tag.max() + 1) + self.tag) * 2 + ~self.aware
+
+    def by_series(self) -> Iterator["Rows"]:
+        """Each keeps the order of the file."""
+        series = self.series
+        if (series == series[0]).all():
+            yield self
+            return
+        order = np.argsort(series, kind="stable")
+        ordered = vars(self.take(order)).values()
+        for start, end in pairwise(run_offsets(series[order])):
+            yield Rows(*(array[..., start:end] for array in ordered))
+
+
+class Names(list[str]):
+    """The names met in a column. Without a column, every row has the `only` one."""
+
+    def __init__(self, table: RawTable, column: int | None, only: str = "") -> None:
+        super().__init__([only] if column is None else [])
+        self.table, self.column = table, column
+        self.numbers: dict[str, int] = {}
+
+    def of(self, block: Block, rows: np.ndarray) -> np.ndarray:
+        """Each row's place in this list. Only `rows`, a mask, must have a name."""
+        if self.column is None:
+            return np.zeros(block.rows, dtype=np.int64)
+        words, which = block.words(self.column)
+        if "" in words and (blank := rows & (which == words.index(""))).any():
+            where = self.table.at(block, int(blank.argmax()), self.column)
+            raise PuadError(f"{where}: the name is missing. Fill it in.")
+        for word in words:
+            if self.numbers.setdefault(word, len(self)) == len(self):
+                self.append(word)
+        return np.array([self.numbers[word] for word in words], dtype=np.int64)[which]
+
+
+def gathered(blocks: Iterable[Rows]) -> Iterator[Rows]:
+    """Joins blocks until each series has a fair number of rows, as far as memory allows."""
+    held: list[Rows] = []
+    rows = wanted = 0
+    for block in filter(len, blocks):
+        if not held:
+            most = MOST_CELLS_HELD // (len(block.values) + 4)
+            further_series = int(np.count_nonzero(np.diff(np.sort(block.series))))
+            rows, wanted = 0, min(further_series * ROWS_WORTH_A_CHUNK, most)
+        held.append(block)
+        rows += len(block)
+        if rows >= wanted:
+            yield _joined(held)
+    if held:
+        yield _joined(held)
+
+
+def _joined(held: list[Rows]) -> Rows:
+    """Empties `held`, so that its memory is free while the result is used."""
+    blocks, held[:] = held[:], []
+    if len(blocks) == 1:
+        return blocks[0]
+    return Rows(*(np.concatenate(parts, axis=-1) for parts in zip(*(vars(b).values() for b in blocks), strict=True)))

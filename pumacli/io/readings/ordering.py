@@ -1,0 +1,87 @@
+"""Puts each sensor's readings in time order, with repeated rows taken once."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pumacli.io.readings.chunks import Chunk, join
+from pumacli.io.readings.rows import MARK
+from pumacli.io.readings.runs import Run, RunStore
+
+Series = tuple[str, tuple[str, ...]]
+
+
+class OutOfOrderError(Exception):
+    """The readings go back in time, so they must be sorted before they are used."""
+
+
+@dataclass
+class Repeats:
+    """`conflicts` are rows that share a time but not their values. Those are all kept."""
+
+    rows: int = 0
+    merged: int = 0
+    conflicts: int = 0
+    first_conflict: int | None = None
+
+    def tidy(self, chunk: Chunk) -> Chunk:
+        """Sorts the rows, and merges those that share a time and agree wherever both have a value."""
+        counts = not chunk.sensors[0].startswith(MARK)
+        self.rows += counts * len(chunk)
+        if (chunk.times[1:] > chunk.times[:-1]).all():
+            return chunk
+        chunk = chunk.take(np.argsort(chunk.times, kind="stable"))
+        same_time = np.concatenate([[False], chunk.times[1:] == chunk.times[:-1]])
+        if not same_time.any():
+            return chunk
+        tied = np.flatnonzero(same_time | np.roll(same_time, -1))
+        values = chunk.values
+        values[:, tied] = values[:, tied[np.lexsort((*values[::-1, tied], chunk.times[tied]))]]
+        later = np.flatnonzero(same_time)
+        a, b = values[:, later - 1], values[:, later]
+        # Files that overlap may differ in their last digit, having passed through different programs.
+        agree = (np.isclose(a, b, rtol=1e-12, atol=0) | np.isnan(a) | np.isnan(b)).all(axis=0)
+        if counts:
+            self.merged += int(agree.sum())
+            self.conflicts += int((~agree).sum())
+            if self.first_conflict is None and not agree.all():
+                self.first_conflict = int(chunk.times[later[~agree][0]])
+        firsts = np.delete(np.arange(len(chunk)), later[agree])
+        return replace(chunk, times=chunk.times[firsts], values=np.fmax.reduceat(values, firsts, axis=1))
+
+
+def trusting_order(chunks: Iterable[Chunk], repeats: Repeats) -> Iterator[Chunk]:
+    """The quick way, for the usual export. Raises OutOfOrderError when a chunk reaches back into an earlier one."""
+    latest: dict[tuple[str, str], int] = {}
+    for chunk in map(repeats.tidy, chunks):
+        first, keys = int(chunk.times[0]), [(chunk.entity, sensor) for sensor in chunk.sensors]
+        if any(latest.get(key, first - 1) >= first for key in keys):
+            raise OutOfOrderError
+        latest.update(dict.fromkeys(keys, int(chunk.times[-1])))
+        yield chunk
+
+
+def sorting(chunks: Iterable[Chunk], repeats: Repeats) -> Iterator[Chunk]:
+    """The sure way: a merge sort through a scratch file."""
+    with RunStore[Series]() as store:
+        for chunk in chunks:
+            order = np.argsort(chunk.times, kind="stable")
+            store.add((chunk.entity, chunk.sensors), chunk.times[order], chunk.values.T[order])
+        for runs in _sharing_sensors(store.runs):
+            for parts in store.slices(runs):
+                yield repeats.tidy(join([Chunk(*series, times, records.T) for series, times, records in parts]))
+
+
+def _sharing_sensors(runs: list[Run[Series]]) -> list[list[Run[Series]]]:
+    """Groups of runs that may repeat each other's readings."""
+    group_of: dict[tuple[str, str], Series] = {}
+    for entity, sensors in dict.fromkeys(run.tag for run in runs):
+        touched = {group_of[entity, sensor] for sensor in sensors if (entity, sensor) in group_of}
+        members = [key for key, group in group_of.items() if group in touched] if touched else []
+        group_of |= dict.fromkeys([*members, *((entity, sensor) for sensor in sensors)], (entity, sensors))
+    groups = defaultdict(list)
+    for run in runs:
+        groups[group_of[run.tag[0], run.tag[1][0]]].append(run)
+    return list(groups.values())

@@ -1,0 +1,187 @@
+"""One table's blocks to chunks of readings, by its layout."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from pumacli.clock.stamps import NO_TIME
+from pumacli.errors import PuadError, counted
+from pumacli.io import limits
+from pumacli.io.columns.marks import read_marks
+from pumacli.io.columns.numbers import REJECTED, NumberReader
+from pumacli.io.formats.raw_table import Block, RawTable
+from pumacli.io.options import Habits, ReadOptions
+from pumacli.io.readings.chunks import Chunk
+from pumacli.io.readings.clock_changes import Localiser
+from pumacli.io.readings.grouping import Names, Rows, gathered
+from pumacli.io.readings.layout import Layout, selects
+from pumacli.io.readings.quality import QualityReader
+from pumacli.io.vocabulary import fold
+from pumacli.log import log
+
+# Labels travel with the readings, as series under names that no sensor can have.
+MARK = "\0"
+BAD_QUALITY = "bad quality"
+_SYSTEM_TAG = re.compile(r"\$.*\$")
+
+
+@dataclass
+class Findings:
+    """What one pass over the readings came across."""
+
+    rows: int = 0
+    names: dict[str, str] = field(default_factory=dict)
+    rejected: dict[str, Counter[str]] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    dropped: set[str] = field(default_factory=set)
+
+    def spelled(self, name: str) -> str:
+        """The spelling in which this sensor was first met."""
+        return self.names.setdefault(fold(name), name)
+
+
+class RowReader:
+    def __init__(
+        self, table: RawTable, layout: Layout, options: ReadOptions, habits: Habits, findings: Findings
+    ) -> None:
+        self.table, self.layout, self.options, self.findings = table, layout, options, findings
+        self.numbers = NumberReader(table, layout.values, options, habits)
+        self.quality = {column: QualityReader(table, column, options.good) for column in layout.quality}
+        self.sensors = tuple(findings.spelled(table.names[column]) for column in layout.values if layout.tag is None)
+        if layout.tag is not None:
+            for column in layout.values:
+                self.numbers.allow_switches(column)
+        zone = layout.zone or options.tz
+        self.localiser = Localiser(table.name, zone, options.repeated_hour) if zone else None
+        self.aware = bool(layout.time.parse(table.sample).aware.any())
+        self.entities, self.tags = Names(table, layout.entity, layout.machine), Names(table, layout.tag)
+        self.timeless: list[str] = []
+        self.timeless_count = 0
+
+    def chunks(self) -> Iterator[Chunk]:
+        time, types = self.layout.time, self.numbers.arrow_types()
+        if time.form == "ymd" and len(time.columns) == 1 and self.table.is_text(time.columns[0]):
+            types |= _arrow_time_type(self.table, time.columns[0], self.aware)
+        yield from self.feed(self.table.blocks(types, self.numbers.mark or "."))
+        if self.localiser:
+            yield from self.localiser.finish()
+        self._report()
+
+    def feed(self, blocks: Iterable[Block]) -> Iterator[Chunk]:
+        for rows in gathered(map(self._rows, blocks)):
+            for series in rows.by_series():
+                for chunk in self._chunks_of(series):
+                    if self.localiser and not series.aware[0]:
+                        yield from self.localiser.feed(chunk, int(series.tag[0]))
+                    else:
+                        yield chunk
+            if len(self.findings.names) > limits.COLUMNS:
+                raise PuadError(
+                    f"{self.table.name} has over {limits.COLUMNS:,} tags, the limit. Pick some with --columns."
+                )
+
+    def _chunks_of(self, series: Rows) -> Iterator[Chunk]:
+        entity, sensors = self.entities[series.entity[0]], self.sensors
+        if self.layout.tag is not None:
+            tag = self.tags[series.tag[0]]
+            if selects(self.options.drop, tag) or not selects(self.options.columns or ("*",), tag):
+                self.findings.dropped.add(tag)
+                return
+            sensors = (self.findings.spelled(tag),)
+            self._count(sensors[0], "no reading", int(np.isinf(series.values).sum()))
+        if sensors:
+            yield Chunk(entity, sensors, series.times, series.values)
+        for name, mark in zip(self.layout.marks, series.marks, strict=True):
+            yield Chunk(entity, (MARK + name,), series.times, mark[None])
+
+    def _rows(self, block: Block) -> Rows:
+        stamps = self.layout.time.parse(block)
+        self.layout.time.check_years(self.table, block, stamps.times)
+        rows = self._data_rows(block, stamps.times)
+        if not self.localiser and (odd := rows & (stamps.aware != self.aware)).any():
+            raise PuadError(
+                f"{self.table.at(block, int(odd.argmax()))}: some times have an offset and others have none. "
+                "Name the zone of those without, with --tz."
+            )
+        self.findings.rows += int(rows.sum())
+        values = self._values(block, rows)
+        marks = [read_marks(self.table, block, column, rows) for column in self.layout.marks.values()]
+        names = self.entities.of(block, rows), self.tags.of(block, rows)
+        parsed = Rows(stamps.times, stamps.aware, *names, values, np.reshape(marks, (len(marks), block.rows)))
+        return parsed if rows.all() else parsed.take(np.flatnonzero(rows))
+
+    def _values(self, block: Block, rows: np.ndarray) -> np.ndarray:
+        layout = self.layout
+        values = np.empty((len(layout.values), block.rows))
+        for position, column in enumerate(layout.values):
+            values[position] = self.numbers.read(block, column, None if rows.all() else rows)
+        if layout.tag is not None:
+            first_filled = np.take_along_axis(values, np.isfinite(values).argmax(axis=0)[None], axis=0)
+            values = np.where(np.isnan(first_filled), REJECTED, first_filled)
+        for column, owner in layout.quality.items():
+            if owner is not None and owner not in layout.values:
+                continue
+            bad = self.quality[column].bad_rows(block, rows)
+            for position in range(len(values)):
+                if layout.tag is not None or owner in (None, layout.values[position]):
+                    values[position, bad] = REJECTED
+                    if layout.tag is None:
+                        self._count(self.sensors[position], BAD_QUALITY, int(bad.sum()))
+        return values
+
+    def _count(self, sensor: str, word: str, times: int) -> None:
+        if times:
+            self.findings.rejected.setdefault(sensor, Counter())[word] += times
+
+    def _data_rows(self, block: Block, times: np.ndarray) -> np.ndarray:
+        """A row without a time is a footer or a gap in the sheet, unless its cell tries to be a time."""
+        rows, time = times != NO_TIME, self.layout.time
+        system = np.zeros(block.rows, dtype=bool)
+        if self.layout.tag is not None:
+            tags, which = block.words(self.layout.tag)
+            system = np.array([bool(_SYSTEM_TAG.fullmatch(tag)) for tag in tags])[which]
+        header = [fold(name) for name in self.table.header if name]
+        for row in np.flatnonzero(~rows & ~system).tolist():
+            cells = block.row(row)
+            if [fold(cell) for cell in cells if cell] in ([], header):
+                continue
+            if self.table.header and fold(self.table.names[time.columns[0]]) in map(fold, cells):
+                raise PuadError(
+                    f"{self.table.at(block, row)}: a second header, unlike the first. "
+                    "Give the exports as separate files, so that each is read by its own header."
+                )
+            if re.match(r"\d+\W\w+\W+\d|\w+ \d+,? \d|\d{5}", time.text(block, row)):
+                raise time.unreadable(self.table, block, int(row))
+            self.timeless_count += 1
+            self.timeless = self.timeless or [f"{self.table.place} {block.first_line + row}", next(filter(None, cells))]
+        return rows & ~system
+
+    def _report(self) -> None:
+        for position, column in enumerate(self.layout.values):
+            name = self.sensors[position] if self.layout.tag is None else self.table.names[column]
+            for word, times in self.numbers.rejected[column].items():
+                self._count(name, word, times)
+            unit = self.numbers.units.get(column)
+            if unit and self.findings.units.setdefault(name, unit) != unit:
+                raise PuadError(
+                    f'{self.table.name} has "{name}" in {unit}, but it was in {self.findings.units[name]} before. '
+                    "Export it in one unit."
+                )
+        if self.timeless:
+            (log.warning if self.timeless_count > 8 else log.info)(
+                f"{self.table.name}: skipped {counted(self.timeless_count, 'row')} without a time, "
+                f'first at {self.timeless[0]} ("{self.timeless[1][:30]}").'
+            )
+
+
+def _arrow_time_type(table: RawTable, column: int, aware: bool) -> dict[int, object]:
+    kind = pa.timestamp("us", "UTC" if aware else None)
+    try:
+        table.sample.columns[column][:20].cast(kind)
+    except pa.ArrowInvalid:
+        return {}
+    return {column: kind}

@@ -1,0 +1,60 @@
+"""scikit-learn's trees, fitted and exported to the NumPy forest."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.tree import ExtraTreeRegressor
+
+from pumacli.model.scorers.forest import Forest
+
+ISOLATION_ROWS = 256
+
+
+def export_trees(trees: Sequence[Any], values: Sequence[np.ndarray]) -> Forest:
+    """`trees` are fitted estimators' `tree_` attributes, and `values` hold a number for each of their nodes."""
+    roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
+    children = []
+    for root, tree in zip(roots, trees, strict=True):
+        links = np.column_stack([tree.children_left, tree.children_right])
+        children.append(root + np.where(links < 0, np.arange(tree.node_count)[:, None], links))
+    return Forest(
+        roots=roots.astype(np.int32),
+        children=np.concatenate(children).astype(np.int32),
+        feature=np.concatenate([np.maximum(tree.feature, 0) for tree in trees]).astype(np.int32),
+        threshold=np.concatenate([tree.threshold for tree in trees]),
+        value=np.concatenate(values).astype(np.float64),
+    )
+
+
+def join_forests(forests: Sequence[Forest]) -> Forest:
+    starts = np.cumsum([0, *(len(forest.value) for forest in forests[:-1])], dtype=np.int32)
+    return Forest(
+        roots=np.concatenate([forest.roots + start for forest, start in zip(forests, starts, strict=True)]),
+        children=np.concatenate([forest.children + start for forest, start in zip(forests, starts, strict=True)]),
+        feature=np.concatenate([forest.feature for forest in forests]),
+        threshold=np.concatenate([forest.threshold for forest in forests]),
+        value=np.concatenate([forest.value for forest in forests]),
+    )
+
+
+def search_length(rows: np.ndarray) -> np.ndarray:
+    """The mean depth of a failed search in a binary tree of so many rows."""
+    harmonic = np.log(np.maximum(rows - 1, 1)) + np.euler_gamma
+    return np.where(rows > 2, 2 * harmonic - 2 * (rows - 1) / rows, rows - 1.0)
+
+
+def export_isolation_trees(trees: Sequence[Any]) -> Forest:
+    """The score is minus the mean path length."""
+    return export_trees(trees, [1 - tree.compute_node_depths() - search_length(tree.n_node_samples) for tree in trees])
+
+
+def isolation_forest(x: np.ndarray, rng: np.random.Generator, trees: int = 100) -> Forest:
+    """As scikit-learn's `IsolationForest`, but each tree is handed only its sample, so the cost ignores `len(x)`."""
+    size, fitted = min(ISOLATION_ROWS, len(x)), []
+    state = np.random.RandomState(rng.integers(2**31))
+    for _ in range(trees):
+        tree = ExtraTreeRegressor(max_features=1, max_depth=int(np.ceil(np.log2(max(size, 2)))), random_state=state)
+        sample = x[rng.choice(len(x), size, replace=False)].astype(np.float32)
+        fitted.append(tree.fit(sample, rng.random(size), check_input=False).tree_)
+    return export_isolation_trees(fitted)

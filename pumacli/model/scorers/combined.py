@@ -1,0 +1,87 @@
+"""Scorers made of other scorers, and the one scale on which different scorers can be compared."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumacli.model.scorers.base import Scorer, arcsinh, logit, require
+
+KNOTS = 96
+
+
+@dataclass(frozen=True)
+class TailScale:
+    """A score becomes -log of how often reference rows scored as high: 2.3 is one in ten, and 4.6 one in a hundred.
+
+    Past the highest reference score it goes on rising, logarithmically in units of `spread`.
+    """
+
+    knots: np.ndarray
+    levels: np.ndarray
+    spread: float
+
+    def __post_init__(self) -> None:
+        require(self.knots.shape == self.levels.shape and len(self.knots), "each knot has a level")
+        require(
+            (np.diff(self.knots) > 0).all() and (np.diff(self.levels) >= 0).all() and self.spread > 0, "a scale rises"
+        )
+
+    @classmethod
+    def fit(cls, reference: np.ndarray) -> "TailScale":
+        ordered, size = np.sort(reference), len(reference)
+        from_top = np.concatenate([np.geomspace(1, size, KNOTS), np.linspace(1, size, KNOTS // 4)]).round().astype(int)
+        knots = np.unique(ordered[size - from_top])
+        middle_rank = (np.searchsorted(ordered, knots, "left") + np.searchsorted(ordered, knots, "right")) / 2
+        spread = ordered[-1] - ordered[int(0.9 * size)] or np.ptp(ordered) or 1.0
+        return cls(knots, -np.log((size - middle_rank + 1) / (size + 1)), float(spread))
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        above, below = (
+            np.log1p(np.maximum(gap, 0) / self.spread) for gap in (scores - self.knots[-1], self.knots[0] - scores)
+        )
+        return np.interp(scores, self.knots, self.levels) + 2 * above - 0.01 * below
+
+
+@dataclass(frozen=True)
+class Blend(Scorer):
+    """A weighted sum of scorers, each on its own tail scale."""
+
+    members: list[Scorer]
+    scales: list[TailScale]
+    weights: np.ndarray
+
+    def __post_init__(self) -> None:
+        require(len(self.members) == len(self.scales) == len(self.weights) > 0, "each member has a scale and a weight")
+
+    def score_block(self, x: np.ndarray) -> np.ndarray:
+        return self.weights @ [scale(one.score_block(x)) for one, scale in zip(self.members, self.scales, strict=True)]
+
+
+@dataclass(frozen=True)
+class Affine(Scorer):
+    inner: Scorer
+    slope: float
+    intercept: float
+
+    def score_block(self, x: np.ndarray) -> np.ndarray:
+        return self.slope * self.inner.score_block(x) + self.intercept
+
+
+@dataclass(frozen=True)
+class LogOdds(Scorer):
+    """The logit of a scorer that gives probabilities."""
+
+    inner: Scorer
+
+    def score_block(self, x: np.ndarray) -> np.ndarray:
+        return logit(np.clip(self.inner.score_block(x), 1e-4, 1 - 1e-4))
+
+
+@dataclass(frozen=True)
+class Softened(Scorer):
+    """A scorer that reads the inverse hyperbolic sine of each feature, so that no outlier rules a distance."""
+
+    inner: Scorer
+
+    def score_block(self, x: np.ndarray) -> np.ndarray:
+        return self.inner.score_block(arcsinh(x))

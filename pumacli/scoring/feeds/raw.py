@@ -1,0 +1,141 @@
+"""Raw readings as the input of `score`, led into a session."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from pumacli.bagging.job import report_cells
+from pumacli.clock.durations import DAY
+from pumacli.clock.zones import show_time, zone_name
+from pumacli.errors import PuadError, closest, counted, listing
+from pumacli.features.featuriser import Featuriser
+from pumacli.io.columns.numbers import GIVEN_MARKS
+from pumacli.io.files.sources import Source
+from pumacli.io.formats.csv import LastLine
+from pumacli.io.options import ReadOptions
+from pumacli.io.readings.chunks import Chunk
+from pumacli.io.readings.rows import MARK
+from pumacli.io.readings.stream import Readings
+from pumacli.io.vocabulary import fold
+from pumacli.log import log
+from pumacli.model.model import Model
+from pumacli.parallel import Mapper, on_threads
+from pumacli.scoring.health.summary import CLOCK_SLACK, now_on_clock
+from pumacli.scoring.resume.memory import Intake
+from pumacli.scoring.session import Piece, Session
+from pumacli.windows.gather import gather
+from pumacli.windows.marks import Marks, log_context
+from pumacli.windows.tally import Tally, Windows
+
+WILD_JUMP = DAY
+
+
+def lacking_columns(name: str, missing: list[str], present: Iterable[str]) -> PuadError:
+    more = f" (and {len(missing) - 1} more)" if missing[1:] else ""
+    return PuadError(
+        f'{name} lacks column "{missing[0]}"{more}, '
+        f"which the model needs.{closest(missing[0], present)} Rename it or retrain."
+    )
+
+
+def reader_options(model: Model, given: ReadOptions) -> ReadOptions:
+    """Those of training, with the user's on top. Nobody is there to settle a repeated hour, so it is skipped."""
+    stored = model.recipe.reader if model.recipe else ReadOptions()
+    stored = replace(stored, dayfirst=None, decimal=None, repeated_hour=stored.repeated_hour or "skip")
+    changes = {name: value for name, value in asdict(given).items() if value not in (None, ())}
+    return replace(
+        replace(stored, **changes), drop=stored.drop + given.drop, tz=zone_name(given.tz) if given.tz else stored.tz
+    )
+
+
+class RawFeed:
+    """Raw readings, all at once or a batch at a time."""
+
+    def __init__(self, session: Session, sources: list[Source], mapper: Mapper = on_threads) -> None:
+        model, options = session.model, session.options
+        assert model.recipe is not None
+        self.session, self.mapper = session, mapper
+        self.recipe = replace(model.recipe, reader=reader_options(model, options.reader))
+        stored, habits = model.recipe.reader, model.recipe.habits
+        habits = replace(
+            habits,
+            dayfirst=habits.dayfirst if stored.dayfirst is None else stored.dayfirst,
+            decimal=GIVEN_MARKS.get(stored.decimal or "", habits.decimal),
+        )
+        expected = {sensor: self.recipe.units.get(sensor, "") for sensor in self.recipe.sensors}
+        last_line: LastLine = "wait" if options.state and not options.flush else "judge"
+        self.readings = Readings(sources, self.recipe.reader, habits, expected, last_line)
+        self.marks: Marks | None = None
+        self.marked = {
+            name for name, given in (("label", options.logs.events), ("truth", options.logs.truth)) if len(given)
+        }
+        self.new_rows = 0
+        self.checked = False
+        session.fleet, session.zone = bool(self.recipe.reader.entity), session.zone or self.recipe.reader.tz
+
+    def pieces(self, flush: bool, batch: list[Chunk] | None = None) -> Iterator[Piece]:
+        session, intake = self.session, Intake(self.session.machines)
+        with Tally(self.recipe) as tally:
+            if session.options.continues:
+                self._take_in(tally, intake, self.readings.chunks if batch is None else lambda: batch)
+            else:
+                gather(self.readings, tally, self.mapper)
+                self.new_rows = len(tally.machines)
+            self.readings.report_repeats(overlap_is_usual=session.options.continues)
+            if self.readings.understood and not self.checked:
+                self._check(tally, whole=batch is None)
+            self.marked |= {name for name in ("label", "truth") if MARK + name in tally.live} | self.readings.marks
+            self.marks = self.marks or Marks.read(
+                session.options.logs, replace(log_context(self.readings), zone=session.zone)
+            )
+            yield from session.score_tally(tally, self.featuriser, self.marks, flush, self.mapper)
+        intake.settle(bool(self.recipe.hold))
+
+    @property
+    def featuriser(self) -> Featuriser:
+        return Featuriser(self.recipe, self.session.zone, self.session.fleet, tuple(sorted(self.marked)))
+
+    def headers(self) -> Iterator[Piece]:
+        one = np.zeros(1, dtype=np.int64)
+        window = Windows(one, one, np.zeros((4, len(self.recipe.sensors), 1)), *[one > 0] * 3)
+        yield from self.session.headers(self.featuriser.table("", window)).items()
+
+    def _take_in(self, tally: Tally, intake: Intake, chunks: Callable[[], Iterable[Chunk]]) -> None:
+        self.readings.consume(
+            lambda ordered: tally.fill(intake.keeping_unfinished(ordered, tally)),
+            lambda: intake.unscored(chunks()),
+            sort=any(machine.pending for machine in self.session.machines.values()),
+        )
+        self.new_rows += intake.new
+        if intake.late:
+            log.warning(
+                f"{counted(intake.late, 'late row')} came after their window had been scored, and were left out."
+            )
+        if intake.forgotten:
+            log.info(f"Skipped {counted(intake.forgotten, 'row')} from long before the windows that were scored last.")
+        for entity in tally.machines:
+            starts = tally.starts(entity)
+            leaps = starts[1:][np.diff(starts) > WILD_JUMP]
+            if len(future := leaps[leaps > now_on_clock(None) + CLOCK_SLACK]):
+                raise PuadError(
+                    f"a reading at {show_time(future[0], self.readings.zone)} lies in the future, and would make every "
+                    "later row count as late. Mend or remove it."
+                )
+
+    def _check(self, tally: Tally, whole: bool) -> None:
+        self.checked, readings, session = True, self.readings, self.session
+        name, seen = readings.understood[0].file, set(map(fold, readings.seen_columns))
+        missing = [sensor for sensor in self.recipe.sensors if fold(sensor) not in seen and sensor not in tally.live]
+        unused = readings.seen_columns - set(self.recipe.sensors)
+        # In a long layout a tag that sent nothing has no rows, which is for the status to say.
+        if missing and (not readings.long_columns or (whole and len(missing) == len(self.recipe.sensors))):
+            raise lacking_columns(name, missing, unused)
+        if session.newest and (readings.zone is None) != (session.zone is None):
+            raise PuadError(
+                f"{name} and the readings before it differ in having a time zone. Give --tz, or start a new state."
+            )
+        if missing and whole and not session.options.continues:
+            log.warning(f"{name} has no rows of {listing(missing)}.{closest(missing[0], unused)}")
+        session.zone = readings.zone
+        report_cells(readings, tally)

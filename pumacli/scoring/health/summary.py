@@ -1,0 +1,112 @@
+"""What a run has to say: its summary, and warnings about the data."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pumacli.alerts.episodes import Episode
+from pumacli.alerts.reasons import Explainer
+from pumacli.clock.durations import HOUR, SECOND, format_duration
+from pumacli.clock.zones import show_time
+from pumacli.errors import counted, listing
+from pumacli.features.featuriser import FROZEN, MISSING_SENSOR, NO_DATA, OK
+from pumacli.log import log
+from pumacli.model.model import Model
+from pumacli.scoring.rows import AILMENTS, Scored
+
+SATURATED, SATURATED_SHARE, FEWEST_FOR_SATURATION = 1e-6, 0.98, 10
+MOST_ANNOUNCED = 10
+CLOCK_SLACK = 26 * HOUR  # the most by which two places' clocks differ
+
+
+def now_on_clock(zone: str | None) -> int:
+    """Times without a zone are taken to be on this computer's clock."""
+    return int((time.time() + (0 if zone else time.localtime().tm_gmtoff)) * SECOND)
+
+
+@dataclass
+class Health:
+    model: Model
+    statuses: Counter[str] = field(default_factory=Counter)
+    ailing: Counter[tuple[str, str]] = field(default_factory=Counter)
+    scored: int = 0
+    saturated: int = 0
+    highest: float = 0.0
+    alerts: int = 0
+    announced: list[Episode] = field(default_factory=list)
+    unannounced: int = 0
+
+    def see(self, scored: Scored, ailments: np.ndarray) -> None:
+        probability = scored.table[self.model.detector.probability_column]
+        probability = probability[~np.isnan(probability)]
+        self.statuses.update(scored.table["status"])
+        self.scored += len(probability)
+        self.saturated += int((np.minimum(probability, 1 - probability) < SATURATED).sum())
+        self.highest = max(self.highest, probability.max(initial=0))
+        sensors = self.model.recipe.sensors if self.model.recipe else ()
+        for code, status in AILMENTS.items():
+            for sensor, count in zip(sensors, (ailments == code).sum(axis=1), strict=True):
+                self.ailing[status, sensor] += int(count)
+
+    def see_start(self, episode: Episode) -> None:
+        self.alerts += 1
+        self.announced.append(episode)
+        if len(self.announced) > MOST_ANNOUNCED:
+            # The newest may have only begun, and so be short of its peak.
+            del self.announced[np.argmin([one.probabilities[0] for one in self.announced[:-1]])]
+            self.unannounced += 1
+
+    def warn(self, explainer: Explainer | None, zone: str | None) -> None:
+        """Says each thing once, and forgets it."""
+        for episode in self.announced:
+            span = f"{show_time(episode.start, zone)} to {show_time(episode.end, zone)}"
+            where, sensors = f" on {episode.entity}" if episode.entity else "", episode.sensors(explainer)
+            why = f": {sensors}" if sensors else ""
+            log.warning(f"alert{where}, {span}, probability {episode.probabilities[0]:.3f}{why}")
+        if self.unannounced:
+            log.warning(f"and {counted(self.unannounced, 'more alert')}; --level alert lists them all.")
+        self.announced, self.unannounced = [], 0
+        for status, what in ((FROZEN, "frozen on one value"), (MISSING_SENSOR, "without readings")):
+            counts = {sensor: count for (kind, sensor), count in self.ailing.items() if kind == status and count}
+            if counts:
+                log.warning(
+                    f"{listing(counts)} {what} in up to {counted(max(counts.values()), 'window')} ({status}). "
+                    "Check the feed."
+                )
+        self.ailing.clear()
+
+    def summarise(self, unit: str, ongoing: int) -> None:
+        if self.statuses[FROZEN] > self.scored / 2:
+            log.warning(
+                "most windows are frozen: the feed repeats the same values. Check it before trusting the scores."
+            )
+        if self.scored >= FEWEST_FOR_SATURATION and self.saturated > SATURATED_SHARE * self.scored:
+            log.warning("nearly all probabilities sit at 0 or 1. Trust their order rather than their values.")
+        others = ", ".join(
+            f"{count:,} {status}" for status, count in sorted(self.statuses.items()) if status != OK and count
+        )
+        others = f" ({others.replace(NO_DATA, NO_DATA + ' gaps')})" if others else ""
+        news = counted(self.alerts, "alert") if self.alerts else "no alert"
+        if ongoing and not self.alerts:
+            news = f"no new alert, {ongoing:,} going on"
+        threshold = self.model.threshold
+        highest = f"highest probability {self.highest:.3g}, threshold {threshold:.3g}, " if self.scored else ""
+        log.info(f"Scored {counted(self.scored, unit)}{others}: {highest}{news}.")
+
+
+def staleness(newest: dict[str, int], zone: str | None, max_age: int | None) -> str | None:
+    """A complaint about the machines whose newest reading is too old."""
+    if max_age is None:
+        return None
+    now = now_on_clock(zone)
+    if (latest := max(newest.values(), default=now)) > now + CLOCK_SLACK:
+        return f"a reading is dated {show_time(latest, zone)}, in the future, so the data's age is unknown. Mend it."
+    if not (stale := {entity: time for entity, time in newest.items() if now - time > max_age}):
+        return None
+    whose, oldest = f" of {listing(stale)}" if any(stale) else "", min(stale.values())
+    return (
+        f"stale data: the newest reading{whose} is from {show_time(oldest, zone)}, {format_duration(now - oldest)} "
+        f"ago, and --max-age allows {format_duration(max_age)}. Check the feed."
+    )

@@ -1,0 +1,1 @@
+"""What lets one run of `score` go on where another stopped."""

@@ -1,0 +1,130 @@
+"""Bag tables and scores in memory: NumPy columns by name."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pumacli.bags import offsets_of
+
+RECIPE_KEY = b"puad.recipe"
+STATUSES = ("ok", "warmup", "partial", "frozen", "missing_sensor", "off", "no_data")
+
+# No reserved column is ever a feature.
+TEXT_COLUMNS = ("entity", "status", "sensors")
+TIME_COLUMNS = ("start", "end")
+COUNT_COLUMNS = ("label", "truth", "readings", "alert", "bag_alert", "windows", "row")
+RESERVED = (*TEXT_COLUMNS, *TIME_COLUMNS, *COUNT_COLUMNS, "bag", "recipe", "instance_prob", "bag_prob")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Times are `datetime64[us]`, in UTC if there is a `zone`. Text has dtype object. Missing numbers are NaN."""
+
+    columns: dict[str, np.ndarray]
+    zone: str | None = None
+    recipe: str | None = None
+    name: str = field(default="the table", compare=False)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.columns[name]
+
+    @property
+    def features(self) -> list[str]:
+        return [name for name in self.columns if name not in RESERVED]
+
+    def has_numbers(self, name: str) -> bool:
+        """Whether there is such a column, and it is not wholly empty."""
+        return name in self and self[name].dtype.kind == "f" and not np.isnan(self[name]).all()
+
+    def instants(self, name: str) -> np.ndarray:
+        return self.columns[name].view(np.int64)
+
+    def take(self, rows: np.ndarray | slice) -> "Table":
+        return replace(self, columns={name: column[rows] for name, column in self.columns.items()})
+
+    def select(self, *names: str) -> "Table":
+        """Those of these columns that it has, and no recipe."""
+        return replace(self, columns={name: self.columns[name] for name in names if name in self}, recipe=None)
+
+    def with_columns(self, /, **columns: np.ndarray) -> "Table":
+        return replace(self, columns=self.columns | columns)
+
+    def matrix(self, names: Sequence[str], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """(rows, names)."""
+        return np.array([self.columns[name][rows] for name in names], dtype=np.float64).T
+
+    def machines(self) -> Iterator[tuple[str, np.ndarray]]:
+        """Each machine with its row numbers, in time order where there are times."""
+        order = np.argsort(self["start"], kind="stable") if "start" in self else np.arange(len(self))
+        if "entity" not in self:
+            yield "", order
+            return
+        names, codes = factorize(self["entity"])
+        order = order[np.argsort(codes[order], kind="stable")]
+        yield from zip(names, np.split(order, np.cumsum(np.bincount(codes))[:-1]), strict=False)
+
+    @property
+    def is_in_order(self) -> bool:
+        """Whether its rows come machine by machine, and in time order."""
+        return np.array_equal(np.concatenate([rows for _, rows in self.machines()]), np.arange(len(self)))
+
+    def to_arrow(self) -> Any:
+        arrays = {}
+        for name, column in self.columns.items():
+            if column.dtype.kind == "M":
+                arrays[name] = pa.array(column, pa.timestamp("us", self.zone))
+            elif column.dtype.kind == "O":
+                arrays[name] = pa.array(column, pa.string())
+            else:
+                array = pa.array(column, mask=np.isnan(column) if column.dtype.kind == "f" else None)
+                arrays[name] = array.cast(pa.int64()) if name in COUNT_COLUMNS else array
+        return pa.table(arrays, metadata={RECIPE_KEY: self.recipe} if self.recipe else None)
+
+
+def factorize(values: np.ndarray) -> tuple[list[Any], np.ndarray]:
+    """The distinct values in order of appearance, and each entry's place among them."""
+    if values.dtype.kind == "O":
+        coded = pa.array(values, pa.string()).dictionary_encode()
+        return coded.dictionary.to_pylist(), np.asarray(coded.indices).astype(np.int64)
+    distinct, first, codes = np.unique(values, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return list(distinct[order]), np.argsort(order)[codes]
+
+
+def as_times(instants: np.ndarray) -> np.ndarray:
+    return np.asarray(instants, dtype=np.int64).view("datetime64[us]")
+
+
+def texts(value: str, rows: int) -> np.ndarray:
+    return np.full(rows, value, dtype=object)
+
+
+def concat(tables: Sequence[Table]) -> Table:
+    """Tables with the same columns."""
+    if len(tables) == 1:
+        return tables[0]
+    return replace(tables[0], columns={name: np.concatenate([t[name] for t in tables]) for name in tables[0].columns})
+
+
+def in_bag_order(table: Table, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers of the `usable` rows, bag by bag and in each machine's time order; and the offsets of their bags."""
+    rows = np.concatenate([rows[usable[rows]] for _, rows in table.machines()])
+    codes = bag_codes(table.select("entity", "bag").take(rows)) if "bag" in table else np.arange(len(rows))
+    return rows[np.argsort(codes, kind="stable")], offsets_of(np.bincount(codes))
+
+
+def bag_codes(table: Table) -> np.ndarray:
+    """A number for each row's bag, counting from 0 in order of appearance. Without bags, each row is its own."""
+    if "bag" not in table:
+        return np.arange(len(table))
+    bags, codes = factorize(table["bag"])
+    return factorize(factorize(table["entity"])[1] * len(bags) + codes)[1] if "entity" in table else codes

@@ -1,0 +1,73 @@
+"""Training off the CPU. torch's `meta` device holds no values, so a step that reads one back fails on it."""
+
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics import roc_auc_score
+from support import QUICK, planted_bags, puad, refusal, write
+
+import pumacli
+from pumacli.bags import Bags
+from pumacli.methods.puma import training as puma
+from pumacli.methods.registry import METHODS
+from pumacli.methods.shared import nets
+from pumacli.methods.task import Task
+from pumacli.methods.vae.model import VaePu
+from pumacli.methods.vae.settings import Settings
+
+
+@pytest.mark.parametrize("settings", [puma.Settings(steps=2, trim=0.1), puma.Settings(epochs=1, negatives=1.0)])
+def test_puma_stays_on_its_device(settings):
+    rng, numbers = np.random.default_rng(0), np.arange(20)
+    bags = Bags(rng.random((60, 3), dtype=np.float32), np.arange(0, 61, 3))
+    task = Task(bags, numbers < 4, np.where(numbers < 4, numbers, -1), numbers % 4, rng, device="meta")
+    assert puma.train(task, settings, puma.training_bags(task, settings.members)).flat.is_meta
+
+
+def test_vae_pu_stays_on_its_device():
+    labelled, unlabeled = torch.zeros(5, 3, device="meta"), torch.zeros(50, 3, device="meta")
+    networks = VaePu(labelled, unlabeled, 0.1, 0.3, Settings(batch=16), np.random.default_rng(0))
+    networks.pretrain_step()
+    networks.generator_step()
+    networks.classifier_step()
+    networks.picked_step(unlabeled[:9], unlabeled[9:], 0.1)
+    assert networks.generate(7).is_meta and all(parameter.is_meta for parameter in networks.generator.parameters())
+
+
+@pytest.mark.parametrize(("device", "waits"), [("cuda", False), ("mps", True)])
+def test_only_cuda_copies_without_waiting(device, waits):
+    """MPS would read the source after it is freed."""
+    with patch.object(torch.Tensor, "to") as to:
+        nets.tensor(np.ones(3), device)
+        puma.Backend(device).put(np.ones(3))
+    assert [call.kwargs["non_blocking"] for call in to.call_args_list] == [not waits] * 2
+
+
+def test_a_missing_gpu_is_an_error():
+    with patch("pumacli.methods.shared.devices.available_gpus", list):
+        assert "--device cpu" in refusal("train", write("t.csv", planted_bags()), "-o", "m.puad", "--device", "cuda")
+
+
+def test_auto_falls_back_when_the_gpu_is_full():
+    real = puma.fit
+
+    def fit(task, settings):
+        if task.device != "cpu":
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return real(task, settings)
+
+    flags = write("t.csv", planted_bags()), "--method", "puma", "--set", "steps=20"
+    puad("train", *flags, "-o", "cpu.puad")
+    with patch("pumacli.training.train.choose_device", return_value="cuda"), patch.object(puma, "fit", fit):
+        assert "starts again on the CPU" in puad("train", *flags, "-o", "auto.puad").err
+    assert puad("score", "auto.puad", "t.csv").out == puad("score", "cpu.puad", "t.csv").out
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.parametrize("method", [name for name, method in METHODS.items() if method.gpu_cells is not None])
+def test_training_on_cuda(method):
+    model = pumacli.train(planted_bags(), method, device="cuda", **QUICK.get(method, {}))
+    scores = pumacli.score(model, planted_bags(seed=1))
+    assert roc_auc_score(scores["truth"], scores["instance_prob"]) > 0.85
