@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 
 import pumacli
-from pumacli.model import archive
+from pumacli.scoring.resume.schema import STATE
 from pumacli.simulated import simulate
+from pumacli.stored.archive import unpack
 
 PUAD = [sys.executable, "-m", "pumacli"]
 
@@ -43,7 +44,7 @@ def crash_runs(model, readings, folder, runs):
         if output.exists() and pd.read_csv(output)["status"].isna().any():
             problems.append(f"run {number}: a broken row")
         if state.exists():
-            taken_back += bool(archive.unpack(state.read_bytes(), state, "state", 1, "")[0]["undo"])
+            taken_back += bool(unpack(state.read_bytes(), "state", STATE).header["undo"])
         began = time.perf_counter()
         # 4 says that the killed run had finished its work, and nothing is new.
         if subprocess.run(command, stderr=subprocess.DEVNULL).returncode not in (0, 4):

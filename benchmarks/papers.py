@@ -90,7 +90,7 @@ def run_on_biased(folder, data, c, method, prior="given", **settings):
         model = pumacli.train(train, method, prior=y[split == 0].mean() if prior == "given" else None, **settings)
     seconds = time.process_time() - began + SHARED.spared_seconds
     called = pumacli.score(model, x[split == 2])["instance_prob"] >= 0.5
-    return {"accuracy": (called == y[split == 2]).mean(), "cpu_seconds": seconds, "used_prior": model.training["prior"]}
+    return {"accuracy": (called == y[split == 2]).mean(), "cpu_seconds": seconds, "used_prior": model.training.prior}
 
 
 def cases(experiment, folder):

@@ -51,6 +51,9 @@ class Table:
     def take(self, rows: np.ndarray | slice) -> "Table":
         return replace(self, columns={name: column[rows] for name, column in self.columns.items()})
 
+    def followed_by(self, later: "Table") -> "Table":
+        return concat([self, later])
+
     def select(self, *names: str) -> "Table":
         """Those of these columns that it has, and no recipe."""
         return replace(self, columns={name: self.columns[name] for name in names if name in self}, recipe=None)

@@ -1,12 +1,13 @@
-"""Alerting windows, merged into episodes. Any way of cutting the windows into pieces gives the same episodes."""
+"""Alert episodes, followed as windows arrive. Any way of cutting the windows into batches gives the same episodes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
+from pumacli.alerts.policy import AlertPolicy
 from pumacli.alerts.reasons import Explainer
-from pumacli.model.scorers.detector import Detector
+from pumacli.alerts.timeline import Timeline
 from pumacli.table import Table, as_times
 
 EXPLAINED_WINDOWS = 5
@@ -14,7 +15,7 @@ EXPLAINED_WINDOWS = 5
 
 @dataclass
 class Episode:
-    """`x` has the scaled features of its strongest windows, and `probabilities` theirs, highest first."""
+    """`x` has the model's inputs for its strongest windows, and `probabilities` theirs, highest first."""
 
     entity: str
     start: int
@@ -24,46 +25,48 @@ class Episode:
     x: np.ndarray
     announced: bool = False
 
+    def extend(self, end: int, probabilities: np.ndarray, x: np.ndarray) -> None:
+        self.end = end
+        self.windows += len(probabilities)
+        candidates = np.concatenate([self.probabilities, probabilities])
+        strongest = np.argsort(-candidates, kind="stable")[:EXPLAINED_WINDOWS]
+        self.probabilities = candidates[strongest]
+        self.x = np.vstack([self.x, x])[strongest]
+
     def sensors(self, explainer: Explainer | None) -> str:
         return explainer.together(self.x) if explainer and self.x.any() else ""
 
 
+# "start" or "end", and the episode that did so.
+Event = tuple[str, Episode]
+
+
 @dataclass
 class Tracker:
-    """An episode begins once it has lasted `min_length`, and ends after more than `bridge` without an alert."""
+    """`open` has each machine's episode that has not yet ended."""
 
-    bridge: int
-    min_length: int
-    detector: Detector
-    open: dict[str, Episode] = field(default_factory=dict)
+    policy: AlertPolicy
+    open: dict[str, Episode]
 
-    def feed(self, entity: str, table: Table, x: np.ndarray) -> Iterator[tuple[str, Episode]]:
-        """One machine's next windows. Gives ("start", episode) and ("end", episode) as they happen."""
-        rows = np.flatnonzero(table[self.detector.alert_column] > 0)
-        start, end = table.instants("start")[rows], table.instants("end")[rows]
-        probability = table[self.detector.probability_column]
-        for run in np.split(rows, np.flatnonzero(start[1:] - end[:-1] > self.bridge) + 1) if len(rows) else []:
-            first, last = int(table.instants("start")[run[0]]), int(table.instants("end")[run[-1]])
-            yield from self.reach(entity, first)
-            episode = self.open.setdefault(entity, Episode(entity, first, last, 0, probability[:0], x[:0]))
-            probabilities = np.concatenate([episode.probabilities, probability[run]])
-            strongest = np.argsort(-probabilities, kind="stable")[:EXPLAINED_WINDOWS]
-            episode.probabilities = probabilities[strongest]
-            episode.x = np.vstack([episode.x, x[run]])[strongest]
-            episode.end, episode.windows = last, episode.windows + len(run)
-            if not episode.announced and episode.end - episode.start >= self.min_length:
+    def feed(
+        self, entity: str, timeline: Timeline, probability: np.ndarray, alerting: np.ndarray, x: np.ndarray
+    ) -> Iterator[Event]:
+        """Takes one machine's next windows."""
+        for rows in self.policy.episodes(timeline, alerting):
+            start, end = int(timeline.start[rows[0]]), int(timeline.end[rows[-1]])
+            yield from self.reach(entity, start)
+            episode = self.open.setdefault(entity, Episode(entity, start, end, 0, probability[:0], x[:0]))
+            episode.extend(end, probability[rows], x[rows])
+            if not episode.announced and self.policy.counts(episode.start, episode.end):
                 episode.announced = True
                 yield "start", episode
 
-    def reach(self, entity: str, time: int | None) -> Iterator[tuple[str, Episode]]:
-        """Every window before `time` has been fed; None says that no more will come."""
-        if entity in self.open and (time is None or time - self.open[entity].end > self.bridge):
+    def reach(self, entity: str, time: int | None) -> Iterator[Event]:
+        """Ends the machine's episode if it is over by `time`. None says that no more windows will come."""
+        if entity in self.open and (time is None or self.policy.has_ended(self.open[entity].end, time)):
             episode = self.open.pop(entity)
             if episode.announced:
                 yield "end", episode
-
-    def close_all(self, but: str | None = None) -> list[tuple[str, Episode]]:
-        return [end for entity in list(self.open) if entity != but for end in self.reach(entity, None)]
 
 
 def episode_rows(episodes: list[Episode], explainer: Explainer | None, zone: str | None, fleet: bool) -> Table:

@@ -1,21 +1,24 @@
 """Which sensors make a row score high. It asks only for scores, so it serves every method."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
-from pumacli.model.model import Model
-from pumacli.windows.recipe import split_feature
+from pumacli.features.feature import Feature, Kind
 
 MOST_NAMED, LEAST_SHARE = 3, 0.1
 ROWS_AT_ONCE = 4096
 
 
 class Explainer:
-    def __init__(self, model: Model) -> None:
-        sensors, statistics = zip(*map(split_feature, model.features), strict=True)
-        self.scorer, self.sensors = model.detector.scorer, list(dict.fromkeys(sensors))
-        self.belongs = np.array(sensors) == np.array(self.sensors)[:, None]
-        self.level = self.belongs & ~np.char.startswith(statistics, "std") & ~np.char.startswith(statistics, "change")
-        self.spread = self.belongs & np.char.startswith(statistics, "std")
+    """`features` describe the columns of the rows that `score` takes."""
+
+    def __init__(self, features: Sequence[Feature], score: Callable[[np.ndarray], np.ndarray]) -> None:
+        self.score = score
+        self.sensors = list(dict.fromkeys(feature.sensor for feature in features))
+        self.belongs = np.array([feature.sensor for feature in features]) == np.array(self.sensors)[:, None]
+        self.level = self.belongs & [feature.kind is Kind.LEVEL for feature in features]
+        self.spread = self.belongs & [feature.kind is Kind.SPREAD for feature in features]
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
         """(rows, sensors), from scaled rows, where 0 is a feature's usual value.
@@ -23,14 +26,14 @@ class Explainer:
         A sensor's part is what the score loses when it alone is usual, plus what it gains when it alone is not.
         """
         parts = np.zeros((len(x), len(self.sensors)))
-        usual = self.scorer.score(np.zeros((1, x.shape[1])))[0]
+        usual = self.score(np.zeros((1, x.shape[1])))[0]
         step = max(ROWS_AT_ONCE // len(self.sensors), 1)
         for start in range(0, len(x), step):
             rows = x[start : start + step]
             alone = (rows[:, None] * self.belongs).reshape(-1, x.shape[1])
             without = (rows[:, None] * ~self.belongs).reshape(-1, x.shape[1])
-            loss = self.scorer.score(rows)[:, None] - self.scorer.score(without).reshape(len(rows), -1)
-            gain = self.scorer.score(alone).reshape(len(rows), -1) - usual
+            loss = self.score(rows)[:, None] - self.score(without).reshape(len(rows), -1)
+            gain = self.score(alone).reshape(len(rows), -1) - usual
             parts[start : start + step] = np.maximum(loss, 0) + np.maximum(gain, 0)
         return parts
 

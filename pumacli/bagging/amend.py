@@ -5,21 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from pumacli.errors import PuadError
+from pumacli.features.feature import column_name, feature_names
 from pumacli.features.featuriser import OFF, Featuriser
 from pumacli.io.fault_logs.events import Context, EventLog
 from pumacli.log import log
 from pumacli.table import Table, bag_codes, concat
 from pumacli.windows.marks import Logs, Marks
 from pumacli.windows.off import off_rows
-from pumacli.windows.recipe import BASE, Recipe
-from pumacli.windows.tally import Windows
+from pumacli.windows.recipe import Recipe
+from pumacli.windows.recipe_format import recipe_from_json, recipe_to_json
+from pumacli.windows.tally import WINDOW_STATISTICS, Windows
 
 
 def amended(table: Table, logs: Logs, rule: str | None = None, dayfirst: bool | None = None) -> Table:
     """The table with these logs and this off rule laid over it."""
     if logs.inputs and "start" not in table:
         raise PuadError(f"{table.name} has no start and end columns, so no log can apply to it. Leave the log out.")
-    recipe = Recipe.from_json(table.recipe, table.name) if table.recipe else None
+    recipe = recipe_from_json(table.recipe, table.name) if table.recipe else None
     entity = (recipe and recipe.reader.entity) or "entity"
     dayfirst = recipe.habits.dayfirst if recipe and dayfirst is None else dayfirst
     machines = tuple(set(table["entity"])) if "entity" in table else ()
@@ -46,28 +48,28 @@ def _with_time_off(table: Table, recipe: Recipe | None, rule: str | None, exclud
     """Marks more rows as off, and redoes the features without them as history. The rule goes into the recipe."""
     before = table["status"] == OFF if "status" in table else np.zeros(len(table), dtype=bool)
     off = before | (exclude is not None and _rows_in(table, exclude))
-    complete = recipe and all(name in table for name in ("start", "readings", *recipe.features))
+    complete = recipe and all(name in table for name in ("start", "readings", *feature_names(recipe)))
     if rule and not (recipe and recipe.off == rule):
         if recipe is None or not complete:
             raise PuadError(f"the off rule needs all the columns that `puad bag` writes, and {table.name} lacks some.")
         recipe = replace(recipe, off=f"{recipe.off} or {rule}" if recipe.off else rule)
         off |= off_rows(rule, recipe.sensors, *_stats(table, recipe, slice(None))[2:])
-        table = replace(table, recipe=recipe.to_json())
+        table = replace(table, recipe=recipe_to_json(recipe))
     if (off == before).all():
         return table
     if recipe is None or not complete:
         return table.with_columns(status=np.where(off, OFF, table.columns.get("status", "ok")).astype(object))
     machines = [rows for _, rows in table.machines()]
     redone = concat([_redone(table, recipe, rows, off) for rows in machines]).take(np.argsort(np.concatenate(machines)))
-    return table.with_columns(**redone.select("status", *recipe.features).columns)
+    return table.with_columns(**redone.select("status", *feature_names(recipe)).columns)
 
 
 def _stats(table: Table, recipe: Recipe, rows: np.ndarray | slice) -> np.ndarray:
-    return np.array([table.matrix([f"{sensor}__{name}" for sensor in recipe.sensors], rows).T for name in BASE])
+    columns = ([column_name(sensor, statistic) for sensor in recipe.sensors] for statistic in WINDOW_STATISTICS)
+    return np.array([table.matrix(names, rows).T for names in columns])
 
 
 def _redone(table: Table, recipe: Recipe, rows: np.ndarray, off: np.ndarray) -> Table:
-    windows = Windows(
-        table.instants("start")[rows], table["readings"][rows], _stats(table, recipe, rows), *[off[rows]] * 3
-    )
+    windows = Windows.unmarked(table.instants("start")[rows], table["readings"][rows], _stats(table, recipe, rows))
+    windows = replace(windows, excluded=off[rows])
     return Featuriser(recipe, table.zone, fleet=False, marks=()).table("", windows)

@@ -10,7 +10,8 @@ from pumacli.clock.durations import DAY, SECOND
 from pumacli.clock.intervals import OPEN_END
 from pumacli.clock.zones import show_time
 from pumacli.errors import NoReadingsError, PuadError, closest, counted, listing
-from pumacli.features.featuriser import FROZEN_WINDOWS, OFF, Featuriser
+from pumacli.features.featuriser import OFF, Featuriser
+from pumacli.features.history import carry, history_needed
 from pumacli.io.fault_logs.events import EventLog
 from pumacli.io.files.sources import Input, open_sources
 from pumacli.io.readings.layout import selects
@@ -72,11 +73,9 @@ def _check_flags(events: EventLog, starts: dict[str, np.ndarray], recipe: Recipe
     )
     sentence = met.sentence(events.name, "bag")
     if not met.used:
-        strangers = set(intervals.entity) - {"", *starts}
+        unknown = set(intervals.entity) - {"", *starts}
         remedy = (
-            f"The readings have no machine {listing(sorted(strangers), 3)}."
-            if strangers
-            else "Check its dates and zone."
+            f"The readings have no machine {listing(sorted(unknown), 3)}." if unknown else "Check its dates and zone."
         )
         raise PuadError(f"{sentence}\n{ranges} {remedy}")
     if met.cells == met.of_cells:
@@ -96,14 +95,13 @@ def bag_readings(inputs: Sequence[Input], recipe: Recipe, logs: Logs, mapper: Ma
         yield from _tables(readings, tally, logs)
 
 
-def _stretches(tally: Tally, recipe: Recipe, marks: Marks) -> Iterator[tuple[str, Windows, int]]:
+def _batches(tally: Tally, recipe: Recipe, marks: Marks) -> Iterator[tuple[str, Windows, int]]:
     """A machine, some whole bags of its windows, and how many windows of history stand before those."""
     for entity in tally.machines:
-        past = Windows.none(len(recipe.sensors))
+        history = None
         for windows in tally.windows(entity, recipe.sensors):
-            joined = past.followed_by(marks.on(windows, entity, recipe))
-            yield entity, joined, len(past)
-            past = joined.take(slice(-(recipe.history + FROZEN_WINDOWS), None))
+            joined, history = carry(history, marks.on(windows, entity, recipe), history_needed(recipe))
+            yield entity, joined, len(joined) - len(windows)
 
 
 def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
@@ -123,7 +121,7 @@ def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
     columns = ("label", "truth") if truth or recipe.reader.truth_column else ("label",)
     featuriser = Featuriser(recipe, zone, bool(recipe.reader.entity), columns)
     bags = flagged = off = 0
-    for table in on_threads(lambda stretch: featuriser.table(*stretch), _stretches(tally, recipe, marks)):
+    for table in on_threads(lambda batch: featuriser.table(*batch), _batches(tally, recipe, marks)):
         yield table
         bags += len(np.unique(table["bag"]))
         flagged += len(np.unique(table["bag"][table["label"] > 0]))

@@ -10,38 +10,39 @@ from pumacli.methods.settings import as_text
 
 def run(*, model: Annotated[str, flags.argument("MODEL")], as_json: flags.Json = False) -> None:
     """Show what a model was trained on, its thresholds and its verdict."""
-    from pumacli.model.file import FORMAT, load_model
-    from pumacli.training import verdict
+    import msgspec
+
+    from pumacli.model.file import load_model
+    from pumacli.windows.recipe_format import recipe_to_json
 
     loaded = load_model(model)
     record, recipe = loaded.training, loaded.recipe
-    words = verdict.sentences(record["verdict"])
-    if warning := verdict.warning(record["verdict"]):
+    words = record.verdict.sentences()
+    if warning := record.verdict.warning():
         words.append(f"Warning: {warning}")
     thresholds = {
         "instance": None if loaded.detector.bags_only else loaded.instance.threshold,
         "bag": loaded.bag.threshold,
     }
     if as_json:
-        facts = {"format": FORMAT, **record, "thresholds": thresholds, "machines": loaded.scaling.machines}
-        facts |= {"verdict": record["verdict"] | {"text": " ".join(words)}, "features": loaded.features}
-        show_json(facts | {"recipe": recipe and json.loads(recipe.to_json())})
+        facts = {"format": loaded.format, **msgspec.to_builtins(record), "thresholds": thresholds}
+        facts |= {"machines": loaded.scaling.machines, "features": loaded.features}
+        facts["verdict"] = msgspec.structs.asdict(record.verdict) | {"text": " ".join(words)}
+        show_json(facts | {"recipe": recipe and json.loads(recipe_to_json(recipe)) | {"format": loaded.format}})
         return
     rows = {
-        "method": f"{record['method']}{', preset paper' if record['preset'] else ''}, seed {record['seed']}",
-        "settings": " ".join(f"{name}={as_text(value)}" for name, value in record["settings"].items()),
-        "weights": ", ".join(f"{name} {weight:.0%}" for name, weight in record["details"].get("weights", {}).items()),
-        "trained on": (
-            f"{record['instances']:,} instances in {record['bags']:,} bags, {record['flagged_bags']:,} flagged"
-        ),
-        "period": record["period"],
+        "method": f"{record.method}{', preset paper' if record.preset else ''}, seed {record.seed}",
+        "settings": " ".join(f"{name}={as_text(value)}" for name, value in record.settings.items()),
+        "weights": ", ".join(f"{name} {weight:.0%}" for name, weight in record.details.get("weights", {}).items()),
+        "trained on": (f"{record.instances:,} instances in {record.bags:,} bags, {record.flagged_bags:,} flagged"),
+        "period": record.period,
         "reads": f"raw readings or bag tables; {recipe.grid_text()}" if recipe else "bag tables only",
         "sensors": ", ".join(recipe.sensors) if recipe else None,
         "features": f"{len(loaded.features):,}",
         "machines": ", ".join(loaded.scaling.machines),
         "off when": recipe.off if recipe else None,
-        "prior": f"{record['prior']:.3g} of instances ({record['prior_source']}), {record['bag_prior']:.3g} of bags",
+        "prior": f"{record.prior:.3g} of instances ({record.prior_source}), {record.bag_prior:.3g} of bags",
         "thresholds": ", ".join(f"{level} {value:.4g}" for level, value in thresholds.items() if value is not None),
-        "written by": f"puad {record['puad']}, format {FORMAT}",
+        "written by": f"puad {record.puad}, format {loaded.format}",
     }
     show([*aligned([row for row in rows.items() if row[1]]), "", *words])

@@ -92,7 +92,7 @@ def run(
     if report:
         from pumacli.evaluation.report import write_score_report
 
-        write_score_report(report, job.session.model, collected)
+        write_score_report(report, job.model, collected)
     if outcome.dead_feed:
         tell(f"puad: {outcome.dead_feed}")
         raise typer.Exit(DEAD_FEED)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumacli.alerts.reasons import Explainer
 from pumacli.errors import PuadError, UsageError
 from pumacli.evaluation.figures import evaluate_scores
 from pumacli.evaluation.leaderboard import Outcome, leader, ranked, summarise
@@ -18,7 +17,7 @@ from pumacli.log import Progress, muted, no_progress
 from pumacli.methods.registry import find_method
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper
-from pumacli.scoring.rows import Excerpt, score_excerpt
+from pumacli.scoring.rows import score_batch
 from pumacli.table import Table, concat, texts
 from pumacli.training.dataset import Dataset, arrange, follows_previous
 from pumacli.training.folds import number_episodes
@@ -159,9 +158,9 @@ def run_trial(trial: Trial) -> Outcome:
 
 
 def _scores_with_reasons(model: Model, table: Table) -> Table:
-    scored = score_excerpt(model, Excerpt(table)).scored
+    scored = score_batch(model, table)
     reasons = texts("", len(table))
-    if not model.detector.bags_only:
+    if explainer := model.explainer():
         top = np.argsort(-scored.table["instance_prob"], kind="stable")[:EXPLAINED_ROWS]
-        reasons[top] = Explainer(model).each(scored.x[top])
+        reasons[top] = explainer.each(scored.x[top])
     return scored.table.with_columns(sensors=reasons)

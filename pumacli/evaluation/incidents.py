@@ -1,61 +1,28 @@
 """Figures in the terms that operators use: faults caught, false alarms a week, delay to the first alert."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from pumacli.clock.durations import SECOND, WEEK
+from pumacli.alerts.policy import AlertPolicy
+from pumacli.alerts.timeline import Timeline
+from pumacli.clock.durations import SECOND
 from pumacli.evaluation.metrics import Figures, defined_values, intervals, ratio
-from pumacli.table import Table, factorize
+from pumacli.table import Table
 
 SHIFTS = 40
 
 
-@dataclass(frozen=True)
-class Timeline:
-    """Scored windows, machine by machine and in time order."""
-
-    start: np.ndarray
-    end: np.ndarray
-    machine: np.ndarray
-
-    @classmethod
-    def of(cls, table: Table) -> "Timeline":
-        machine = factorize(table["entity"])[1] if "entity" in table else np.zeros(len(table), dtype=np.int64)
-        return cls(table.instants("start"), table.instants("end"), machine)
-
-    def runs(self, marked: np.ndarray, bridged_windows: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        """The marked rows, and the number of the stretch that each belongs to."""
-        rows = np.flatnonzero(marked)
-        later, earlier = rows[1:], rows[:-1]
-        allowed = bridged_windows * (self.end - self.start)[earlier]
-        apart = (self.start[later] - self.end[earlier] > allowed) | (self.machine[later] != self.machine[earlier])
-        return rows, np.append(0, np.cumsum(apart))[: len(rows)]
-
-
-def _firsts(stretch: np.ndarray) -> np.ndarray:
-    """Where each numbered stretch begins."""
-    return np.flatnonzero(np.diff(stretch, prepend=-1))
-
-
 def _delays(time: Timeline, truth: np.ndarray, alert: np.ndarray) -> np.ndarray:
     """For each fault, the seconds from its first window to its first alerting one; infinite if it was missed."""
-    rows, fault = time.runs(truth)
-    if not len(rows):
-        return np.zeros(0)
-    firsts = _firsts(fault)
-    began = time.start[rows[firsts]]
-    since = (time.start[rows] - began[fault]) / SECOND
-    return np.minimum.reduceat(np.where(alert[rows], since, np.inf), firsts)
+    since = (np.where(alert[rows], time.start[rows] - time.start[rows[0]], np.inf) for rows in time.runs(truth))
+    return np.array([delay.min() / SECOND for delay in since])
 
 
 def _false_alarms(time: Timeline, truth: np.ndarray, alert: np.ndarray) -> np.ndarray:
     """A mask of the first rows of alert episodes that meet no fault."""
-    rows, episode = time.runs(alert, bridged_windows=1)
-    is_false = np.bincount(episode, truth[rows]) == 0
-    first_rows = rows[_firsts(episode)]
-    return np.bincount(first_rows[is_false], minlength=len(alert))
+    episodes = AlertPolicy(bridge=time.usual_length).episodes(time, alert)
+    return np.bincount([rows[0] for rows in episodes if not truth[rows].any()], minlength=len(alert))
 
 
 def _of_faults(delays: np.ndarray) -> Figures:
@@ -69,7 +36,7 @@ def _of_faults(delays: np.ndarray) -> Figures:
 def incident_figures(table: Table, truth: np.ndarray, alert: np.ndarray, group: np.ndarray | None) -> dict[str, Any]:
     """Chance is the same alerts, slid along in time: as many and as long, but unrelated to the faults."""
     time = Timeline.of(table)
-    weeks = (time.end - time.start) / WEEK
+    weeks = time.weeks
 
     def figures(alert: np.ndarray) -> Figures:
         delays = _delays(time, truth, alert)

@@ -11,10 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from pumacli.bags import run_offsets
+from pumacli.alerts.timeline import Timeline
 from pumacli.clock.zones import offsets_at
 from pumacli.errors import printable
-from pumacli.evaluation.incidents import Timeline
 from pumacli.evaluation.metrics import Ranking
 from pumacli.table import Table, as_times
 
@@ -61,10 +60,9 @@ def _shade(
         return
     time = Timeline.of(table)
     bridged = len(table) // MOST_SPANS if len(table) > UNBRIDGED_ROWS else 0
-    rows, stretch = time.runs(table[column] > 0, bridged)
-    offsets = run_offsets(stretch)
-    starts = _local(time.start[rows[offsets[:-1]]], table.zone)
-    ends = _local(time.end[rows[offsets[1:] - 1]], table.zone)
+    runs = time.runs(table[column] > 0, bridged * time.usual_length)
+    starts = _local(time.start[[rows[0] for rows in runs]], table.zone)
+    ends = _local(time.end[[rows[-1] for rows in runs]], table.zone)
     spans = list(zip(starts, ends - starts, strict=True))[:MOST_SPANS]
     if spans:
         transform = axes.get_xaxis_transform()

@@ -14,11 +14,10 @@ from pumacli.evaluation import plots
 from pumacli.evaluation.display import Section, sections
 from pumacli.evaluation.figures import evaluate_scores, scored_bags
 from pumacli.evaluation.review import leading_level, top_episodes
+from pumacli.features.feature import level_columns
 from pumacli.io.files.atomic import Target, open_output
 from pumacli.model.model import Model
 from pumacli.table import Table, concat
-from pumacli.training import verdict
-from pumacli.windows.recipe import level_columns
 
 MOST_MACHINES = 8
 MOST_EPISODES = 5
@@ -188,7 +187,7 @@ def write_evaluation_report(target: Target, figures: dict[str, Any], scores: Tab
 def write_score_report(target: Target, model: Model, collected: dict[str, list[Table]]) -> None:
     scores = concat(collected["instance"]) if "instance" in collected else None
     features = concat(collected["features"]) if "features" in collected else None
-    words = [f"Model: {model.training['method']}.", *verdict.sentences(model.training["verdict"])]
+    words = [f"Model: {model.training.method}.", *model.training.verdict.sentences()]
     parts = [_tag("p", " ".join(words))]
     if scores is None or np.isnan(scores["bag_prob"]).all():
         _write(target, "puad scores", [*parts, _tag("p", "There was nothing to score.")])

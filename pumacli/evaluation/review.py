@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pumacli.bags import run_offsets
+from pumacli.alerts.policy import AlertPolicy
+from pumacli.alerts.timeline import Timeline
 from pumacli.evaluation.figures import scored_bags
-from pumacli.evaluation.incidents import Timeline
 from pumacli.table import Table, texts
 
 LISTED = 20
@@ -37,11 +37,10 @@ def top_episodes(scores: Table, unflagged_only: bool, most: int = LISTED) -> Tab
     level, _ = leading_level(rows)
     notable = _notable(rows, unflagged_only)
     if "start" in rows:
-        members, episode = Timeline.of(rows).runs(notable, bridged_windows=1)
-        offsets = run_offsets(episode)
-        firsts, lasts = members[offsets[:-1]], members[offsets[1:] - 1]
-        highest_first = np.lexsort((-rows[level][members], episode))
-        peaks = members[highest_first[offsets[:-1]]]
+        timeline = Timeline.of(rows)
+        found = AlertPolicy(bridge=timeline.usual_length).episodes(timeline, notable)
+        ends_and_peaks = [(one[0], one[-1], one[rows[level][one].argmax()]) for one in found]
+        firsts, lasts, peaks = np.array(ends_and_peaks, dtype=np.int64).reshape(-1, 3).T
         episodes = rows.select("entity", "start").take(firsts).with_columns(end=rows["end"][lasts])
     else:
         peaks = np.flatnonzero(notable)

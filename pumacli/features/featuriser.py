@@ -1,18 +1,25 @@
-"""Windows to rows of the bag table. A row depends on its window and the two bags' length before it, and no more."""
+"""Windows to rows of the bag table. A row depends on its window and the recipe's history before it, and no more."""
 
 from dataclasses import dataclass
 
 import bottleneck
 import numpy as np
 
+from pumacli.features.feature import column_name
 from pumacli.table import STATUSES, Table, as_times, texts
 from pumacli.windows.off import off_rows
-from pumacli.windows.recipe import Recipe
+from pumacli.windows.recipe import STATISTICS, Recipe
+from pumacli.windows.recipe_format import recipe_to_json
 from pumacli.windows.tally import Windows
 
 OK, WARMUP, PARTIAL, FROZEN, MISSING_SENSOR, OFF, NO_DATA = STATUSES
 FROZEN_WINDOWS, LONGEST_FLAT = 3, 256
 DENSE_CELLS = 2**22
+
+
+def is_running(table: Table) -> np.ndarray:
+    """A mask of the rows that are neither time off nor a gap."""
+    return ~np.isin(table["status"], [OFF, NO_DATA]) if "status" in table else np.ones(len(table), dtype=bool)
 
 
 def past_medians(values: np.ndarray, position: np.ndarray, history: int) -> np.ndarray:
@@ -57,14 +64,15 @@ class Featuriser:
         change[:, 1:] = np.where(missed == 0, np.diff(stats[0]), np.nan)
         own = np.concatenate([stats, change[None]])
         relative = own - past_medians(own.reshape(-1, len(start)), position, recipe.history).reshape(own.shape)
-        features = np.concatenate([windows.stats, change[None], relative]).transpose(1, 0, 2).reshape(-1, len(start))
+        statistics = dict(zip(STATISTICS, [*windows.stats, change, *relative], strict=True))
 
         columns = {"entity": texts(entity, len(start))} if self.fleet else {}
         columns |= {"bag": as_times(recipe.bag_grid.floor(start)), "start": as_times(start), "end": as_times(end)}
         columns |= {mark: getattr(windows, mark).astype(np.float64) for mark in self.marks}
         columns |= {"readings": windows.readings.astype(np.float64), "status": self._status(windows, position, off)}
-        table = Table(columns | dict(zip(recipe.features, features, strict=True)), self.zone, recipe.to_json())
-        return table.take(slice(skip, None))
+        for i, sensor in enumerate(recipe.sensors):
+            columns |= {column_name(sensor, name): statistics[name][i] for name in recipe.statistics}
+        return Table(columns, self.zone, recipe_to_json(recipe)).take(slice(skip, None))
 
     def _status(self, windows: Windows, position: np.ndarray, off: np.ndarray) -> np.ndarray:
         history = self.recipe.history

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pumacli.features.feature import column_name
 from pumacli.features.featuriser import LONGEST_FLAT, flat_runs
 from pumacli.table import Table
 
@@ -17,7 +18,7 @@ def flat_limits(table: Table, sensors: Sequence[str]) -> np.ndarray:
 
 def _limit(table: Table, sensor: str) -> int:
     """Three times as many flat windows as were usual for the sensor in training."""
-    low, high = f"{sensor}__min", f"{sensor}__max"
+    low, high = column_name(sensor, "min"), column_name(sensor, "max")
     if low not in table or high not in table:
         return NEVER
     runs = flat_runs(table[low], table[high])

@@ -6,11 +6,25 @@ from typing import Any
 
 import numpy as np
 
+from pumacli.alerts.timeline import Timeline
 from pumacli.bags import Bags, Scores
 from pumacli.log import Progress, no_progress
+from pumacli.model.lookback import Lookback
 from pumacli.model.scorers.detector import Detector
+from pumacli.table import Table
 
 FOLDS = 4
+
+
+@dataclass(frozen=True)
+class Series:
+    """A task's rows as they were read, with their times and machines: what a `Lookback` is fitted on."""
+
+    table: Table
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline.of(self.table)
 
 
 @dataclass(frozen=True)
@@ -18,7 +32,7 @@ class Task:
     """`bags.x` is scaled and finite. `flagged` and `episode` have an entry for each bag.
 
     Flagged bags that adjoin in time share an `episode` number; unflagged ones have -1.
-    A series has its bags in time order.
+    A `series` has its bags in time order. `features` names the columns of `bags.x`.
     """
 
     bags: Bags
@@ -27,7 +41,8 @@ class Task:
     fold: np.ndarray
     rng: np.random.Generator
     prior: float | None = None
-    is_series: bool = False
+    features: list[str] = field(default_factory=list)
+    series: Series | None = None
     device: str = "cpu"
     progress: Progress = no_progress
 
@@ -46,6 +61,7 @@ class Task:
             flagged=self.flagged[bags],
             episode=self.episode[bags],
             fold=self.fold[bags],
+            series=self.series and Series(self.series.table.take(self.bags.rows_of(bags))),
         )
 
     def outside(self, fold: int) -> np.ndarray:
@@ -66,14 +82,16 @@ class Fit:
     """`held_out` has the scores that rows got from parts of the model not trained on them, and NaN for other rows.
 
     A method that leaves it out is fitted again, fold by fold, to get them.
-    `unaided` are held-out bag scores that owe nothing to the flags, by which to tell whether they helped.
+    `baseline_scores` are held-out bag scores that owe nothing to the flags, by which to tell whether they helped.
+    With a `lookback`, the detector sees its columns after the task's, and `held_out` must cover every row.
     """
 
     detector: Detector
     held_out: Scores | None = None
     prior: float | None = None
-    unaided: np.ndarray | None = None
+    baseline_scores: np.ndarray | None = None
     details: dict[str, Any] = field(default_factory=dict)
+    lookback: Lookback | None = None
 
 
 @dataclass(frozen=True)

@@ -1,53 +1,28 @@
-"""The model file. Nothing in it names an import: each part's kind selects from a fixed table."""
+"""Reading and writing the model file. What it holds is in `schema`."""
 
 import hashlib
 import os
 import sys
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from pumacli.bags import Bags
 from pumacli.errors import PuadError
+from pumacli.features.feature import feature_names
 from pumacli.io.files.atomic import Target, open_output
 from pumacli.io.files.sources import STDIN, STDIN_NAME
-from pumacli.model import archive
-from pumacli.model.model import Calibration, Model
-from pumacli.model.scaling import Scaling
-from pumacli.model.scorers.combined import Affine, Blend, LogOdds, Softened, TailScale
-from pumacli.model.scorers.detector import Detector
-from pumacli.model.scorers.distances import Mahalanobis, Neighbours
-from pumacli.model.scorers.ecod import Ecod
-from pumacli.model.scorers.forest import Forest
-from pumacli.model.scorers.kernel import Kernel
-from pumacli.model.scorers.networks import Autoencoders, Network
+from pumacli.model.model import Model
+from pumacli.model.record import TrainingRecord
+from pumacli.model.schema import MODEL, PARTS
+from pumacli.model.scorers.base import require
+from pumacli.stored.archive import Archive, pack, unpack
+from pumacli.table import Table, as_times
 from pumacli.windows.recipe import Recipe
-
-FORMAT = 1
-REMEDY = "Copy it again, or train a new one."
-
-# These names, and the names of each class's fields, are the format.
-PARTS: dict[str, type] = {
-    "model": Model,
-    "scaling": Scaling,
-    "calibration": Calibration,
-    "detector": Detector,
-    "tail_scale": TailScale,
-    "affine": Affine,
-    "autoencoders": Autoencoders,
-    "blend": Blend,
-    "ecod": Ecod,
-    "forest": Forest,
-    "kernel": Kernel,
-    "log_odds": LogOdds,
-    "mahalanobis": Mahalanobis,
-    "neighbours": Neighbours,
-    "network": Network,
-    "softened": Softened,
-}
-_NAMES = {kind: name for name, kind in PARTS.items()}
+from pumacli.windows.recipe_format import recipe_from_json, recipe_to_json
 
 
 def _encode(value: Any, path: str, arrays: dict[str, np.ndarray]) -> Any:
@@ -57,13 +32,13 @@ def _encode(value: Any, path: str, arrays: dict[str, np.ndarray]) -> Any:
     if isinstance(value, list):
         return [_encode(item, f"{path}.{i}", arrays) for i, item in enumerate(value)]
     if isinstance(value, Recipe):
-        return {"recipe": value.to_json()}
-    if isinstance(value, dict):
-        return {"record": value}
-    if type(value) in _NAMES:
-        names = [entry.name for entry in fields(value) if entry.metadata.get("stored", True)]
-        parts = {name: _encode(getattr(value, name), f"{path}.{name}", arrays) for name in names}
-        return {"part": _NAMES[type(value)], "fields": parts}
+        return {"recipe": recipe_to_json(value)}
+    if isinstance(value, TrainingRecord):
+        return {"record": msgspec.to_builtins(value)}
+    for name, part in PARTS.items():
+        if type(value) is part.build:
+            fields = {field: _encode(getattr(value, field), f"{path}.{field}", arrays) for field in part.fields.split()}
+            return {"part": name, "fields": fields}
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -75,19 +50,24 @@ def _decode(value: Any, arrays: dict[str, np.ndarray], name: str) -> Any:
     if "array" in value:
         return arrays[value["array"]]
     if "recipe" in value:
-        return Recipe.from_json(value["recipe"], name)
+        return recipe_from_json(value["recipe"], name)
     if "record" in value:
-        return value["record"]
-    if value["part"] not in PARTS:
+        return msgspec.convert(value["record"], TrainingRecord)
+    if (part := PARTS.get(value["part"])) is None:
         raise PuadError(f"{name} holds a scorer that this release lacks. Upgrade puad to read it.")
-    return PARTS[value["part"]](**{key: _decode(item, arrays, name) for key, item in value["fields"].items()})
+    require(set(value["fields"]) == set(part.fields.split()), f"its {value['part']} has the wrong fields")
+    return part.build(**{field: _decode(item, arrays, name) for field, item in value["fields"].items()})
 
 
 def _check(model: Model, arrays: dict[str, np.ndarray]) -> None:
     """Scoring one row shows any array whose shape does not fit the others."""
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("it holds values that are not finite")
-    probe = Bags(model.scaling(np.zeros((2, len(model.features)))), np.array([0, 2]))
+    columns = feature_names(model.recipe) if model.recipe else []
+    zeros = {name: np.zeros(2) for name in (*columns, *model.features)}
+    starts = np.arange(3) * (model.recipe.window if model.recipe else 1)
+    table = Table({"start": as_times(starts[:-1]), "end": as_times(starts[1:]), **zeros})
+    probe = Bags(model.scorer_inputs(table)[0], np.array([0, 2]))
     if not np.isfinite(model.probabilities(probe).bag).all():
         raise ValueError("its scores are not finite")
 
@@ -97,7 +77,7 @@ def to_bytes(model: Model) -> bytes:
     header = {"model": _encode(model, "model", arrays)}
     try:
         _check(model, arrays)
-        return archive.pack("model", FORMAT, header, arrays)
+        return pack(MODEL.kind, Archive(MODEL.number, header, arrays))
     except ValueError as error:
         raise PuadError(
             f"training diverged, and no model was written: {error}. Try another --seed or method."
@@ -105,13 +85,14 @@ def to_bytes(model: Model) -> bytes:
 
 
 def from_bytes(content: bytes, name: str) -> Model:
-    header, arrays = archive.unpack(content, name, "model", FORMAT, REMEDY)
+    archive = unpack(content, name, MODEL)
     try:
-        model = _decode(header["model"], arrays, name)
-        _check(model, arrays)
-    except (ValueError, KeyError, TypeError, IndexError, AttributeError, RecursionError) as error:
-        raise PuadError(f"{name} is not a valid model ({error}). {REMEDY}") from error
-    return replace(model, fingerprint=hashlib.sha256(content).hexdigest()[:16])
+        MODEL.upgrade(archive.header, archive.format)
+        model = _decode(archive.header["model"], archive.arrays, name)
+        _check(model, archive.arrays)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, msgspec.ValidationError) as error:
+        raise PuadError(f"{name} is not a valid model ({error}). {MODEL.remedy}") from error
+    return replace(model, fingerprint=hashlib.sha256(content).hexdigest()[:16], format=archive.format)
 
 
 def save_model(model: Model, target: Target) -> None:

@@ -1,15 +1,22 @@
 """A trained model, and the probabilities that it gives."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from pumacli.alerts.policy import AlertPolicy
+from pumacli.alerts.reasons import Explainer
 from pumacli.bags import Bags, Scores
+from pumacli.features.feature import Feature
+from pumacli.features.featuriser import is_running
+from pumacli.model.lookback import Lookback
+from pumacli.model.record import TrainingRecord
 from pumacli.model.scaling import Scaling
 from pumacli.model.scorers.base import require, sigmoid
 from pumacli.model.scorers.combined import TailScale
 from pumacli.model.scorers.detector import Detector
+from pumacli.table import Table
 from pumacli.windows.recipe import Recipe
 
 PLAIN_LOGITS = 15.0
@@ -37,10 +44,10 @@ class Calibration:
 
 @dataclass(frozen=True)
 class Model:
-    """`flat_limits` has, for each of the recipe's sensors, the flat windows in a row that mean frozen; 0 for never.
+    """A trained model: what it reads, how it scores, and when it alerts.
 
-    `training` is the record of how the model came about: method, settings, seed, counts, prior and verdict.
-    `fingerprint` is that of the file as it was read, so it stays the same however a later release would write it.
+    `flat_limits` has, for each of the recipe's sensors, the flat windows in a row that mean frozen; 0 for never.
+    `fingerprint` and `format` are those of the file that it was read from, if any.
     """
 
     features: list[str]
@@ -50,8 +57,11 @@ class Model:
     instance: Calibration
     bag: Calibration
     flat_limits: np.ndarray
-    training: dict[str, Any]
-    fingerprint: str = field(default="", metadata={"stored": False})
+    training: TrainingRecord
+    policy: AlertPolicy
+    lookback: Lookback | None = None
+    fingerprint: str = ""
+    format: int | None = None
 
     def __post_init__(self) -> None:
         require(len(self.features) == self.scaling.centre.shape[1], "each feature is scaled")
@@ -64,7 +74,35 @@ class Model:
         """Of the finest level that it scores."""
         return (self.bag if self.detector.bags_only else self.instance).threshold
 
+    @cached_property
+    def inputs(self) -> list[Feature]:
+        """What each column that the scorer sees shows."""
+        return [*map(Feature.named, self.features), *(self.lookback.features if self.lookback else ())]
+
+    @property
+    def history(self) -> int:
+        """How many rows before a row its probability and status may depend on."""
+        return max(int(self.flat_limits.max(initial=0)), self.lookback.history if self.lookback else 0)
+
+    def explainer(self) -> Explainer | None:
+        return None if self.detector.bags_only else Explainer(self.inputs, self.detector.scorer.score)
+
+    def scorer_inputs(self, table: Table, history: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """(rows, inputs) for the rows after the first `history`, and a mask of the values that were imputed."""
+        x = np.zeros((len(table) - history, len(self.inputs)))
+        imputed = np.zeros(x.shape, dtype=bool)
+        running, width = is_running(table), len(self.features)
+        for machine, rows in table.machines():
+            new = rows[rows >= history]
+            features = table.matrix(self.features, new)
+            x[new - history, :width] = self.scaling(features, machine)
+            imputed[new - history, :width] = np.isnan(features)
+            if self.lookback and running[new].any():
+                rows = rows[running[rows]]
+                x[new[running[new]] - history, width:] = self.lookback(table.take(rows), machine)[rows >= history]
+        return x, imputed
+
     def probabilities(self, bags: Bags) -> Scores:
-        """`bags.x` is already scaled."""
+        """`bags.x` is from `scorer_inputs`."""
         scores = self.detector.score(bags)
         return Scores(self.instance(scores.instance), self.bag(scores.bag))

@@ -17,7 +17,7 @@ class Scaling:
     A machine with no known normal is judged against its recent past: from feature `j` it loses feature
     `baseline[0, j]` less feature `baseline[1, j]`, which for a level is the recent median of the sensor's mean.
     With `softness`, values beyond that many deviations grow only logarithmically.
-    `examples` are scaled training rows, which lend their values to rows that lack some.
+    `examples` are scaled training rows, from which missing values are imputed.
     """
 
     machines: list[str]
@@ -43,11 +43,11 @@ class Scaling:
         z[missing] = 0
         z = self.softness * arcsinh(z) if self.softness else np.clip(z, -LARGEST, LARGEST)
         if self.examples is not None and len(rows := np.flatnonzero(missing.any(axis=1))):
-            z[rows] = _completed(z[rows], missing[rows], self.examples.astype(np.float64))
+            z[rows] = _imputed(z[rows], missing[rows], self.examples.astype(np.float64))
         return z
 
 
-def _completed(z: np.ndarray, missing: np.ndarray, examples: np.ndarray) -> np.ndarray:
+def _imputed(z: np.ndarray, missing: np.ndarray, examples: np.ndarray) -> np.ndarray:
     """Takes what is missing from the example that is nearest in the rest. `z` is 0 where missing.
 
     The usual value would not do: beside a motor at full load, a median vibration is itself an anomaly.

@@ -5,97 +5,81 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pumacli.bags import Bags, offsets_of, run_offsets
-from pumacli.features.featuriser import FROZEN, MISSING_SENSOR, NO_DATA, OFF, OK, flat_runs
+from pumacli.features.feature import column_name, level_columns
+from pumacli.features.featuriser import FROZEN, MISSING_SENSOR, NO_DATA, OFF, OK, flat_runs, is_running
 from pumacli.model.model import Model
 from pumacli.table import Table, as_times, bag_codes, concat, texts
 from pumacli.windows.grid import Grid
-from pumacli.windows.recipe import level_columns
 
 PASSED_ON = ("entity", "bag", "start", "end", "label", "truth")
-IS_FLAT, IS_MISSING = 1, 2
-AILMENTS = {IS_FLAT: FROZEN, IS_MISSING: MISSING_SENSOR}
 
 
 @dataclass(frozen=True)
 class Scored:
-    """`x` has the scaled features of each row, and 0 for those that it lacks: what was lent to it is no reason."""
+    """Rows of scores, with what lies behind them.
+
+    `x` is the scorer's input, with 0 for what was imputed, since that is no reason. `levels` are the sensors' as read.
+    `frozen` and `missing` are masks, (rows, the recipe's sensors).
+    """
 
     table: Table
     x: np.ndarray
+    levels: Table
+    frozen: np.ndarray
+    missing: np.ndarray
 
     def take(self, rows: np.ndarray | slice) -> "Scored":
-        return Scored(self.table.take(rows), self.x[rows])
+        return Scored(
+            self.table.take(rows), self.x[rows], self.levels.take(rows), self.frozen[rows], self.missing[rows]
+        )
 
 
-@dataclass(frozen=True)
-class Excerpt:
-    """Whole bags of a table, after `history` rows that are only there to show which sensors had been flat."""
-
-    table: Table
-    history: int = 0
-
-
-@dataclass(frozen=True)
-class ScoredExcerpt:
-    """`ailments` is (sensors, rows), in the codes of AILMENTS. `means` has the sensors' levels, as read."""
-
-    scored: Scored
-    ailments: np.ndarray
-    means: Table
-
-    def take(self, rows: np.ndarray | slice) -> "ScoredExcerpt":
-        return ScoredExcerpt(self.scored.take(rows), self.ailments[:, rows], self.means.take(rows))
+def score_batch(model: Model, table: Table, history: int = 0) -> Scored:
+    """Scores whole bags of a bag table, in its order. The first `history` rows are only their past."""
+    x, imputed = model.scorer_inputs(table, history)
+    frozen, missing = (mask[history:] for mask in _sensor_faults(model, table))
+    table = table.take(slice(history, None))
+    status = (
+        table["status"] if "status" in table else np.where(imputed.any(axis=1) & (not model.recipe), MISSING_SENSOR, OK)
+    )
+    status = np.where(frozen.any(axis=1) & (status != MISSING_SENSOR), FROZEN, status).astype(object)
+    scores = _probabilities(model, table, x).with_columns(status=status)
+    x[imputed] = 0
+    levels = table.select("entity", "start", "readings", *level_columns(table.features).values())
+    return Scored(scores, x, levels, frozen, missing)
 
 
-def score_excerpt(model: Model, excerpt: Excerpt) -> ScoredExcerpt:
-    table, ailments = _with_frozen_sensors(model, excerpt.table)
-    table = table.take(slice(excerpt.history, None))
-    means = table.select("entity", "start", "readings", *level_columns(table.features).values())
-    return ScoredExcerpt(_score_rows(model, table), ailments[:, excerpt.history :], means)
-
-
-def _with_frozen_sensors(model: Model, table: Table) -> tuple[Table, np.ndarray]:
-    """Adds what only the model knows: how long each sensor may stay flat. Also gives AILMENTS, as (sensors, rows)."""
+def _sensor_faults(model: Model, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """Where each sensor has been flat for longer than the model allows, and where it has no reading."""
     sensors = model.recipe.sensors if model.recipe else ()
-    ailments = np.zeros((len(sensors), len(table)), dtype=np.int8)
-    if "status" not in table:
-        missing = np.any([np.isnan(table[name]) for name in model.features], axis=0) & (not sensors)
-        table = table.with_columns(status=np.where(missing, MISSING_SENSOR, OK).astype(object))
+    frozen, missing = np.zeros((2, len(table), len(sensors)), dtype=bool)
     machines = [rows for _, rows in table.machines()] if "start" in table else []
     for i, (sensor, limit) in enumerate(zip(sensors, model.flat_limits, strict=True)):
-        if f"{sensor}__min" in table and f"{sensor}__max" in table:
-            low, high = table[f"{sensor}__min"], table[f"{sensor}__max"]
+        low, high = (table.columns.get(column_name(sensor, statistic)) for statistic in ("min", "max"))
+        if low is not None and high is not None:
             for rows in machines if limit else []:
-                ailments[i, rows] = IS_FLAT * (flat_runs(low[rows], high[rows]) >= limit)
-            ailments[i, np.isnan(low)] = IS_MISSING
-    ailments[:, table["status"] == OFF] = 0
-    frozen = (ailments == IS_FLAT).any(axis=0) & (table["status"] != MISSING_SENSOR)
-    return table.with_columns(status=np.where(frozen, FROZEN, table["status"]).astype(object)), ailments
+                frozen[rows, i] = flat_runs(low[rows], high[rows]) >= limit
+            missing[:, i] = np.isnan(low)
+    running = is_running(table)[:, None]
+    return frozen & running, missing & running
 
 
-def _score_rows(model: Model, table: Table) -> Scored:
-    """In the table's order. Rows that are off get no probability, and add nothing to their bag's."""
-    x = np.empty((len(table), len(model.features)))
-    missing = np.empty(x.shape, dtype=bool)
-    for machine, rows in table.machines():
-        features = table.matrix(model.features, rows)
-        x[rows], missing[rows] = model.scaling(features, machine), np.isnan(features)
-    codes, running = bag_codes(table), np.flatnonzero(~np.isin(table["status"], [OFF, NO_DATA]))
-    instance, of_bags = np.full(len(table), np.nan), np.full(len(table), np.nan)
+def _probabilities(model: Model, table: Table, x: np.ndarray) -> Table:
+    """Rows that are off get no probability, and add nothing to their bag's."""
+    codes, running = bag_codes(table), np.flatnonzero(is_running(table))
+    instance, of_bags = np.full((2, len(table)), np.nan)
     if len(running):
         running = running[np.argsort(codes[running], kind="stable")]
         offsets = run_offsets(codes[running])
         probabilities = model.probabilities(Bags(x[running], offsets))
-        instance[running], of_bags[running] = probabilities.instance, np.repeat(probabilities.bag, np.diff(offsets))
-    scores = table.select(*PASSED_ON).with_columns(
+        instance[running] = probabilities.instance
+        of_bags[running] = np.repeat(probabilities.bag, np.diff(offsets))
+    return table.select(*PASSED_ON).with_columns(
         instance_prob=instance,
         bag_prob=of_bags,
         alert=np.where(np.isnan(instance), np.nan, instance >= model.instance.threshold),
         bag_alert=np.where(np.isnan(of_bags), np.nan, of_bags >= model.bag.threshold),
-        status=table["status"],
     )
-    x[missing] = 0
-    return Scored(scores, x)
 
 
 def with_gaps(table: Table, previous_end: int | None, bag_grid: Grid) -> Table:

@@ -1,4 +1,4 @@
-"""Probabilities and thresholds, from held-out scores and a prior."""
+"""Probabilities, from held-out scores and a prior."""
 
 from dataclasses import replace
 from enum import Enum, auto
@@ -27,14 +27,10 @@ class ScoreKind(Enum):
 
 def _intercept(scaled: np.ndarray, prior: float) -> float:
     """The one at which the mean probability is the prior."""
+    from scipy.optimize import brentq  # here, since --preset paper needs no calibration and no SciPy
+
     low, high = -scaled.max() - 30, -scaled.min() + 30
-    for _ in range(40):
-        middle = (low + high) / 2
-        if sigmoid(scaled + middle).mean() < prior:
-            low = middle
-        else:
-            high = middle
-    return float(low)
+    return float(brentq(lambda intercept: sigmoid(scaled + intercept).mean() - prior, low, high, xtol=1e-10))
 
 
 def _slope(evidence: Evidence, typical: np.ndarray, prior: float, belief: tuple[float, float]) -> float:
@@ -70,34 +66,3 @@ def calibrate(evidence: Evidence, all_scores: np.ndarray, prior: float, kind: Sc
         rescaled = replace(evidence, bags=replace(evidence.bags, x=scale(evidence.scores)))
         slope = _slope(rescaled, typical, prior, TAIL_SLOPE)
     return Calibration(scale, slope, _intercept(slope * typical, prior))
-
-
-def _just_above(score: float) -> float:
-    return float(score + 1e-6 * max(abs(score), 1))
-
-
-def cut_at_share(scores: np.ndarray, share: float) -> float:
-    """The score that about this share of `scores` reach. Rows that tie there stay below it."""
-    descending = np.sort(scores)[::-1]
-    wanted = max(round(share * len(scores)), 1)
-    first_quiet = descending[min(wanted, len(scores) - 1)]
-    louder = descending[descending > first_quiet]
-    return float((louder[-1] + first_quiet) / 2) if len(louder) else _just_above(first_quiet)
-
-
-def alert_counts(scores: np.ndarray, cuts: np.ndarray) -> np.ndarray:
-    """How many separate alerts each cut raises on scores in time order, with gaps of one window bridged."""
-    padded = np.concatenate([[-np.inf, -np.inf], scores])
-    continuing = np.minimum(scores, np.maximum(padded[:-2], padded[1:-1]))
-    return np.searchsorted(np.sort(continuing), cuts) - np.searchsorted(np.sort(scores), cuts)
-
-
-def cut_at_alerts(scores: np.ndarray, alerts: float) -> float:
-    """The lowest cut before the alerts first outnumber `alerts`. Far lower, they would merge into few long ones."""
-    cuts = np.unique(scores)[::-1][: max(len(scores) // 2, 1)]
-    too_many = np.flatnonzero(alert_counts(scores, cuts) > alerts)
-    if not len(too_many):
-        return float(cuts[-1])
-    if too_many[0] == 0:
-        return _just_above(cuts[0])
-    return float(cuts[too_many[0] - 1])

@@ -8,7 +8,8 @@ import numpy as np
 from pumacli.clock.zones import show_time
 from pumacli.errors import PuadError, counted, listing
 from pumacli.features.counters import without_counter_levels
-from pumacli.features.featuriser import NO_DATA, OFF
+from pumacli.features.feature import feature_names, level_columns, sensors_of
+from pumacli.features.featuriser import is_running
 from pumacli.io.bag_tables import TableReader, join_tables
 from pumacli.io.files.sources import Input, open_sources
 from pumacli.io.formats.tables import open_table
@@ -18,14 +19,15 @@ from pumacli.log import log
 from pumacli.table import Table, in_bag_order
 from pumacli.training.folds import number_episodes
 from pumacli.windows.off import parse_rule
-from pumacli.windows.recipe import Recipe, level_columns, split_feature
+from pumacli.windows.recipe import Recipe
+from pumacli.windows.recipe_format import recipe_from_json
 
 
 def read_tables(inputs: Sequence[Input], options: ReadOptions | None = None) -> Table:
     options = options or ReadOptions()
     with open_sources(inputs) as sources:
         tables = [TableReader(open_table(source, options), options).read() for source in sources]
-    grids = {Recipe.from_json(table.recipe, table.name).grid_text(): table.name for table in tables if table.recipe}
+    grids = {recipe_from_json(table.recipe, table.name).grid_text(): table.name for table in tables if table.recipe}
     if len(grids) > 1:
         shown = "; ".join(f"{name} has {grid}" for grid, name in grids.items())
         raise PuadError(f"the tables were bagged differently: {shown}. Bag them with the same flags.")
@@ -47,6 +49,13 @@ class Dataset:
     features: list[str]
     recipe: Recipe | None
 
+    @classmethod
+    def from_arrays(cls, x: np.ndarray, features: list[str], offsets: np.ndarray, flagged: np.ndarray) -> "Dataset":
+        """For bags that are independent of each other. `x` is (rows, features), and `flagged` has an entry a bag."""
+        table = Table(dict(zip(features, x.T, strict=True)))
+        episode = number_episodes(flagged, follows_previous(table, offsets))
+        return cls(table, np.arange(len(x)), offsets, flagged, episode, features, recipe=None)
+
     @property
     def is_series(self) -> bool:
         return "start" in self.table
@@ -62,14 +71,14 @@ class Dataset:
 
 
 def arrange(table: Table) -> Dataset:
-    recipe = Recipe.from_json(table.recipe, table.name) if table.recipe else None
+    recipe = recipe_from_json(table.recipe, table.name) if table.recipe else None
     if recipe is None and "label" not in table:
         raise PuadError(
             f'{table.name} has no "label" column. If it holds raw readings, run `puad bag` first; '
             "otherwise add the column, with 1 for flagged rows and 0 for the rest."
         )
     features, recipe = _usable_features(table, recipe)
-    usable = ~np.isin(table["status"], [OFF, NO_DATA]) if "status" in table else np.ones(len(table), dtype=bool)
+    usable = is_running(table)
     if (count := int(usable.sum())) < 4:
         raise PuadError(f"{table.name} has {counted(count, 'usable row')}, too few to learn from. Give it more data.")
     kept = table.select("entity", "bag", "start", "end", "label", "readings", *table.features)
@@ -114,13 +123,13 @@ def _usable_features(table: Table, recipe: Recipe | None) -> tuple[list[str], Re
     features = [name for name in table.features if recipe or not np.isnan(table[name]).all()]
     if not features:
         raise PuadError(f"{table.name} has no numeric feature column. Check its delimiter and decimal mark.")
-    if recipe and (foreign := sorted(set(features) - set(recipe.features))):
+    if recipe and (foreign := sorted(set(features) - set(feature_names(recipe)))):
         log.warning(
             f"{listing(foreign, 3)} did not come from `puad bag`, so this model will score tables, not raw readings."
         )
         recipe = None
-    sensors = {split_feature(name)[0] for name in features}
-    moves = {split_feature(name)[0] for name in features if np.fmax.reduce(table[name]) > np.fmin.reduce(table[name])}
+    sensors = set(sensors_of(features))
+    moves = set(sensors_of(name for name in features if np.fmax.reduce(table[name]) > np.fmin.reduce(table[name])))
     if not moves:
         raise PuadError(f"no feature of {table.name} ever changes, so there is nothing to learn. Check the export.")
     if still := sorted(sensors - moves):

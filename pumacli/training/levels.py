@@ -1,19 +1,22 @@
 """From a fit to what both levels need: prior, calibration and threshold, and the verdict on them."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from pumacli.alerts.policy import AlertPolicy
+from pumacli.alerts.thresholds import cut_at_alerts, cut_at_share
+from pumacli.alerts.timeline import Timeline
 from pumacli.bags import Bags, Scores
 from pumacli.errors import DivergedError
 from pumacli.log import log
 from pumacli.methods.task import Fit, Task
 from pumacli.model.model import Calibration
+from pumacli.model.record import Verdict
 from pumacli.training import priors
-from pumacli.training.calibrate import ScoreKind, alert_counts, calibrate, cut_at_alerts, cut_at_share
+from pumacli.training.calibrate import ScoreKind, calibrate
 from pumacli.training.priors import Evidence
-from pumacli.training.verdict import judge
+from pumacli.training.verdict import with_flagged_episodes
 
 
 @dataclass(frozen=True)
@@ -22,38 +25,58 @@ class Levels:
     bag: Calibration
     prior: float
     bag_prior: float
-    verdict: dict[str, Any]
+    verdict: Verdict
     probabilities: Scores
 
 
-def fit_levels(
-    task: Task, fitted: Fit, kind: ScoreKind, weeks: np.ndarray | None, alerts_per_week: float | None
-) -> Levels:
-    """`weeks` is each row's length, in a series."""
+@dataclass(frozen=True)
+class _HeldOut:
+    """Held-out rows or bags. In a series they have a `timeline`, on which `policy` counts their alerts."""
+
+    evidence: Evidence
+    timeline: Timeline | None
+    policy: AlertPolicy
+
+    def cut(self, prior: float, absent_share: float, alerts: float | None) -> float:
+        """A level alerts as often as it should be faulty, unless a number of alerts was asked for."""
+        if alerts is not None and self.timeline:
+            return cut_at_alerts(self.policy, self.timeline, self.evidence.scores, alerts)
+        return cut_at_share(self.evidence.scores, max(prior - absent_share, prior / 4))
+
+    def alert_rate(self, cut: float, unit: str, weeks: float | None) -> Verdict:
+        alerting = self.evidence.scores >= cut
+        rate = len(self.policy.episodes(self.timeline, alerting)) / weeks if self.timeline and weeks else None
+        return Verdict(episodes=0, unit=unit, alert_share=float(alerting.mean()), alerts_per_week=rate)
+
+
+def fit_levels(task: Task, fitted: Fit, kind: ScoreKind, policy: AlertPolicy, alerts_per_week: float | None) -> Levels:
     assert fitted.held_out is not None
     scores = _complete(task, fitted, fitted.held_out)
     held = _held_bags(task, fitted.held_out)
-    held_weeks = None if weeks is None else float(weeks[task.bags.rows_of(held)].sum())
-    rows, bags = _evidence(task, scores, held)
+    timeline = task.series.timeline if task.series else None
+    row_evidence, bag_evidence = _evidence(task, scores, held)
+    rows = _HeldOut(row_evidence, timeline and timeline.take(task.bags.rows_of(held)), policy)
+    bags = _HeldOut(bag_evidence, timeline and timeline.of_bags(task.bags.offsets).take(held), policy)
+    weeks = float(rows.timeline.weeks.sum()) if rows.timeline else None
     prior, bag_prior = _priors(task, fitted, scores)
-    alerts = _alerts_allowed(alerts_per_week, held_weeks)
+    alerts = _alerts_allowed(alerts_per_week, weeks)
     # If no flagged bag was held out, their faults are absent from the evidence.
-    absent = 0 if bags.episodes else task.flagged.sum()
+    absent = 0 if bag_evidence.episodes else task.flagged.sum()
 
-    bag_cut = _cut(bags, bag_prior, absent / len(task.bags), alerts)
-    bag = _with_threshold(calibrate(bags, scores.bag, bag_prior, kind), bag_cut)
+    bag_cut = bags.cut(bag_prior, absent / len(task.bags), alerts)
+    bag = _with_threshold(calibrate(bag_evidence, scores.bag, bag_prior, kind), bag_cut)
     if fitted.detector.bags_only:
         instance = Calibration()
-        alerted = bags.scores >= bag_cut
-        rate = _alert_rate(bags, bag_cut, "bag", held_weeks)
+        alerted = bag_evidence.scores >= bag_cut
+        rate = bags.alert_rate(bag_cut, "bag", weeks)
     else:
-        row_cut = _cut(rows, prior, absent / len(task.bags.x), alerts)
-        instance = _with_threshold(calibrate(rows, scores.instance, prior, kind), row_cut)
-        alerted = rows.peaks >= row_cut
-        rate = _alert_rate(rows, row_cut, "window" if task.is_series else "row", held_weeks)
+        row_cut = rows.cut(prior, absent / len(task.bags.x), alerts)
+        instance = _with_threshold(calibrate(row_evidence, scores.instance, prior, kind), row_cut)
+        alerted = row_evidence.peaks >= row_cut
+        rate = rows.alert_rate(row_cut, "window" if task.series else "row", weeks)
 
-    unaided = None if fitted.unaided is None else fitted.unaided[held]
-    verdict = judge(bags.scores, alerted, task.episode[held], unaided) | rate
+    baseline = None if fitted.baseline_scores is None else fitted.baseline_scores[held]
+    verdict = with_flagged_episodes(rate, bag_evidence.scores, alerted, task.episode[held], baseline)
     probabilities = Scores(instance(scores.instance), bag(scores.bag))
     return Levels(instance, bag, prior, float(bag_prior), verdict, probabilities)
 
@@ -115,21 +138,5 @@ def _alerts_allowed(alerts_per_week: float | None, held_weeks: float | None) -> 
     return alerts
 
 
-def _cut(held: Evidence, prior: float, absent_share: float, alerts: float | None) -> float:
-    """A level alerts as often as it should be faulty, unless a number of alerts was asked for."""
-    if alerts is not None:
-        return cut_at_alerts(held.scores, alerts)
-    return cut_at_share(held.scores, max(prior - absent_share, prior / 4))
-
-
 def _with_threshold(calibration: Calibration, cut: float) -> Calibration:
     return replace(calibration, threshold=float(calibration(np.array([cut]))[0]))
-
-
-def _alert_rate(held: Evidence, cut: float, unit: str, held_weeks: float | None) -> dict[str, Any]:
-    alerts = alert_counts(held.scores, np.array([cut]))[0]
-    return {
-        "unit": unit,
-        "alert_share": float((held.scores >= cut).mean()),
-        "alerts_per_week": float(alerts / held_weeks) if held_weeks else None,
-    }

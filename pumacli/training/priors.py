@@ -54,8 +54,10 @@ class Evidence:
 def label_frequency(bags: Evidence) -> float:
     """The share of faulty bags that are flagged: about the flagged share among the bags that score highest."""
     flagged = bags.flagged[np.argsort(-bags.scores, kind="stable")]
-    lent = USUAL_WORTH_IN_EPISODES * flagged.sum() / bags.episodes
-    shares = (np.cumsum(flagged) + lent * USUAL_LABEL_FREQUENCY) / (np.arange(1, len(flagged) + 1) + lent)
+    pseudo_count = USUAL_WORTH_IN_EPISODES * flagged.sum() / bags.episodes
+    shares = (np.cumsum(flagged) + pseudo_count * USUAL_LABEL_FREQUENCY) / (
+        np.arange(1, len(flagged) + 1) + pseudo_count
+    )
     highest = np.clip(shares[flagged.sum() - 1 :].max(), 0.05, 0.95)
     at_least = min(flagged.mean() / 0.9, 0.99)
     return float(max(highest, at_least))

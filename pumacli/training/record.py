@@ -9,42 +9,40 @@ from pumacli import __version__
 from pumacli.errors import counted
 from pumacli.log import log
 from pumacli.methods.task import Fit
-from pumacli.training import verdict
+from pumacli.model.record import TrainingRecord
 from pumacli.training.dataset import Dataset
 from pumacli.training.levels import Levels
 from pumacli.training.options import TrainOptions
 
 
-def training_record(
-    name: str, options: TrainOptions, settings: Any, data: Dataset, fitted: Fit, levels: Levels
-) -> dict[str, Any]:
-    return {
-        "puad": __version__,
-        "method": name,
-        "preset": options.preset,
-        "settings": _as_json(settings),
-        "seed": options.seed,
-        "period": data.period,
-        "readings": _usual_readings(data),
-        "instances": len(data.rows),
-        "bags": len(data.flagged),
-        "flagged_bags": int(data.flagged.sum()),
-        "episodes": int(data.episode.max() + 1),
-        "prior": levels.prior,
-        "prior_source": _prior_source(options, data),
-        "bag_prior": levels.bag_prior,
-        "verdict": levels.verdict,
-        "details": fitted.details,
-    }
+def training_record(options: TrainOptions, settings: Any, data: Dataset, fitted: Fit, levels: Levels) -> TrainingRecord:
+    return TrainingRecord(
+        puad=__version__,
+        method=options.method,
+        preset=options.preset,
+        settings=_as_json(settings),
+        seed=options.seed,
+        period=data.period,
+        readings=_usual_readings(data),
+        instances=len(data.rows),
+        bags=len(data.flagged),
+        flagged_bags=int(data.flagged.sum()),
+        episodes=int(data.episode.max() + 1),
+        prior=float(levels.prior),
+        prior_source=_prior_source(options, data),
+        bag_prior=levels.bag_prior,
+        verdict=levels.verdict,
+        details=fitted.details,
+    )
 
 
-def _usual_readings(data: Dataset) -> list[int] | None:
+def _usual_readings(data: Dataset) -> tuple[int, int] | None:
     """How many a window holds, from few to many. Tags that are logged on change have no rate."""
     if data.recipe is None or data.recipe.hold or "readings" not in data.table:
         return None
     readings = np.nan_to_num(data.table["readings"])
     few, many = np.transpose([np.quantile(readings[rows], [0.02, 0.98]) for _, rows in data.table.machines()])
-    return [round(few.min()), round(many.max())]
+    return round(few.min()), round(many.max())
 
 
 def _as_json(settings: Any) -> dict[str, Any]:
@@ -57,13 +55,13 @@ def _prior_source(options: TrainOptions, data: Dataset) -> str:
     return "estimated" if data.flagged.any() else "assumed"
 
 
-def announce(record: dict[str, Any]) -> None:
-    size = f"{counted(record['instances'], 'instance')} in {counted(record['bags'], 'bag')}"
+def announce(record: TrainingRecord) -> None:
+    size = f"{counted(record.instances, 'instance')} in {counted(record.bags, 'bag')}"
     log.info(
-        f"Trained {record['method']} on {size}, {record['flagged_bags']:,} flagged. "
-        f"Prior: {record['prior']:.3g} ({record['prior_source']})."
+        f"Trained {record.method} on {size}, {record.flagged_bags:,} flagged. "
+        f"Prior: {record.prior:.3g} ({record.prior_source})."
     )
-    for sentence in verdict.sentences(record["verdict"]):
+    for sentence in record.verdict.sentences():
         log.info(sentence)
-    if warning := verdict.warning(record["verdict"]):
+    if warning := record.verdict.warning():
         log.warning(warning)

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from pumacli.features.feature import Feature, column_name
 from pumacli.model.scaling import Scaling, above_baseline
 from pumacli.training.dataset import Dataset
-from pumacli.windows.recipe import LEVELS, split_feature
 
 ROBUST_SOFTNESS = 20.0
 MEAN_DEVIATION_TO_SIGMA = 1.25
@@ -72,9 +72,9 @@ def _baselines(features: list[str]) -> np.ndarray:
     """For each level, its sensor's mean and relative mean. Any other feature names itself twice, which cancels."""
     position = {name: i for i, name in enumerate(features)}
     pairs = []
-    for i, (sensor, statistic) in enumerate(map(split_feature, features)):
-        pair = [position.get(f"{sensor}__{name}") for name in ("mean", "mean_rel")]
-        pairs.append(pair if statistic in LEVELS and None not in pair else [i, i])
+    for i, feature in enumerate(map(Feature.named, features)):
+        pair = [position.get(column_name(feature.sensor, name)) for name in ("mean", "mean_rel")]
+        pairs.append(pair if feature.is_absolute_level and None not in pair else [i, i])
     return np.array(pairs).T
 
 

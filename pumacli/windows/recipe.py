@@ -1,9 +1,6 @@
 """Everything needed to turn raw readings into the same features again."""
 
-import json
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 from pumacli.clock.durations import format_duration, parse_duration
 from pumacli.clock.zones import zone_name
@@ -12,16 +9,17 @@ from pumacli.io.options import Habits, ReadOptions
 from pumacli.windows.grid import Grid
 from pumacli.windows.off import parse_rule
 
-FORMAT = 1
-BASE = ("mean", "std", "min", "max")
-LEVELS = ("mean", "min", "max")  # those that move with a sensor's level
-STATISTICS = (*BASE, "change", *(f"{name}_rel" for name in (*BASE, "change")))
+STATISTICS = ("mean", "std", "min", "max", "change", "mean_rel", "std_rel", "min_rel", "max_rel", "change_rel")
+HISTORY_BAGS = 2
 MOST_WINDOWS_IN_A_BAG = 100_000
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Lengths are in microseconds. `units` has those that the export wrote into its cells."""
+    """Lengths are in microseconds. `units` has those that the export wrote into its cells.
+
+    Each sensor gets a feature for each of `statistics`. The relative ones look `history` windows back.
+    """
 
     window: int
     bag: int
@@ -31,6 +29,8 @@ class Recipe:
     off: str | None = None
     reader: ReadOptions = field(default_factory=ReadOptions)
     habits: Habits = field(default_factory=Habits)
+    statistics: tuple[str, ...] = STATISTICS
+    history: int = 0  # 0 takes the default
 
     def __post_init__(self) -> None:
         if self.window <= 0 or self.bag <= 0:
@@ -44,6 +44,8 @@ class Recipe:
             raise PuadError(
                 f"a bag of {bag} holds over {MOST_WINDOWS_IN_A_BAG:,} windows of {window}. Lengthen --window."
             )
+        if not self.history:
+            object.__setattr__(self, "history", HISTORY_BAGS * self.bag // self.window)
         if self.off is not None:
             parse_rule(self.off)
 
@@ -54,7 +56,9 @@ class Recipe:
         length = parse_duration(window, "--window")
         bag_length = int(bag) * length if str(bag).strip().isdecimal() else parse_duration(str(bag), "--bag")
         shift = parse_duration(offset.lstrip("+-"), "--offset") * (-1 if offset[0] == "-" else 1) if offset else 0
-        return cls(length, bag_length, shift, off=off, reader=replace(reader, tz=reader.tz and zone_name(reader.tz)))
+        return cls(
+            length, bag_length, offset=shift, off=off, reader=replace(reader, tz=reader.tz and zone_name(reader.tz))
+        )
 
     @property
     def window_grid(self) -> Grid:
@@ -68,51 +72,7 @@ class Recipe:
     def hold(self) -> int:
         return parse_duration(self.reader.hold, "--hold") if self.reader.hold else 0
 
-    @property
-    def history(self) -> int:
-        """How many windows back the relative features look: two bags' length."""
-        return 2 * self.bag // self.window
-
-    @property
-    def features(self) -> list[str]:
-        return [f"{sensor}__{statistic}" for sensor in self.sensors for statistic in STATISTICS]
-
     def grid_text(self) -> str:
         moved = f", offset {'-' if self.offset < 0 else ''}{format_duration(abs(self.offset))}" if self.offset else ""
         zone = f", {self.reader.tz}" if self.reader.tz else ""
         return f"{format_duration(self.window)} windows in {format_duration(self.bag)} bags{moved}{zone}"
-
-    def to_json(self) -> str:
-        fields = {"format": FORMAT, **asdict(self)}
-        for part in ("reader", "habits"):
-            fields[part] = {name: value for name, value in fields[part].items() if value not in (None, ())}
-        return json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
-
-    @classmethod
-    def from_json(cls, text: str, source: str) -> "Recipe":
-        try:
-            fields: dict[str, Any] = json.loads(text)
-            if fields.pop("format") > FORMAT:
-                raise PuadError(f"{source} comes from a newer puad. Upgrade puad to read it.")
-            reader: dict[str, Any] = {
-                name: tuple(v) if isinstance(v, list) else v for name, v in fields["reader"].items()
-            }
-            parts: dict[str, Any] = {
-                "sensors": tuple(fields["sensors"]),
-                "reader": ReadOptions(**reader),
-                "habits": Habits(**fields["habits"]),
-            }
-            return cls(**fields | parts)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise PuadError(f"{source} has a damaged recipe. Bag the readings again, or remove that column.") from error
-
-
-def split_feature(name: str) -> tuple[str, str]:
-    """The sensor and the statistic. A feature made elsewhere is its own sensor."""
-    sensor, _, statistic = name.rpartition("__")
-    return (sensor, statistic) if sensor and statistic in STATISTICS else (name, "")
-
-
-def level_columns(features: Iterable[str]) -> dict[str, str]:
-    """For each sensor, the feature that shows its level."""
-    return {split_feature(name)[0]: name for name in features if split_feature(name)[1] in ("mean", "")}

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from pumacli.windows.grid import too_many_windows
 from pumacli.windows.moments import HIGH, LOW, MEAN, PLANES, ROWS, SQUARES, WEIGHT
 from pumacli.windows.recipe import Recipe
 
+WINDOW_STATISTICS = ("mean", "std", "min", "max")
 SENTINELS = (-99999, -32768, -32767, -9999.9, -9999, -7999, -6999, -999.9, -999.25, -999, 9999, 32767, 65535, 99999)
 
 
@@ -23,7 +24,7 @@ SENTINELS = (-99999, -32768, -32767, -9999.9, -9999, -7999, -6999, -999.9, -999.
 class Windows:
     """One machine's windows that hold a reading, in time order; the last axis of every array runs over them.
 
-    `stats` is (mean, std, min, max) by sensor. `excluded`, `label` and `truth` are masks.
+    `stats` is WINDOW_STATISTICS by sensor. `excluded`, `label` and `truth` are masks.
     """
 
     start: np.ndarray
@@ -45,9 +46,14 @@ class Windows:
         )
 
     @classmethod
-    def none(cls, sensors: int) -> "Windows":
-        whole, mask = np.zeros(0, dtype=np.int64), np.zeros(0, dtype=bool)
-        return cls(whole, whole, np.zeros((4, sensors, 0)), mask, mask, mask)
+    def unmarked(cls, start: np.ndarray, readings: np.ndarray, stats: np.ndarray) -> "Windows":
+        nowhere = np.zeros(len(start), dtype=bool)
+        return cls(start, readings, stats, excluded=nowhere, label=nowhere, truth=nowhere)
+
+    @classmethod
+    def blank(cls, sensors: int, windows: int = 0) -> "Windows":
+        zeros = np.zeros(windows, dtype=np.int64)
+        return cls.unmarked(zeros, zeros, np.zeros((len(WINDOW_STATISTICS), sensors, windows)))
 
 
 def newest_reading(chunk: Chunk) -> int | None:
@@ -157,7 +163,7 @@ class Tally(RunStore[tuple[str, ...]]):
             with np.errstate(invalid="ignore"):
                 stats = np.stack([total[MEAN], np.sqrt(total[SQUARES] / total[WEIGHT]), total[LOW], total[HIGH]])
             readings = total[ROWS].max(axis=0).astype(np.int64)
-            windows = Windows(starts, readings, stats, np.zeros_like(label), np.isin(bag, bag[label]), truth)
+            windows = replace(Windows.unmarked(starts, readings, stats), label=np.isin(bag, bag[label]), truth=truth)
             windows = windows.take((total[WEIGHT] > 0).any(axis=0))
             if len(windows):
                 yield windows

@@ -77,7 +77,7 @@ def test_time_off_is_the_same_whenever_it_is_applied():
     stop = pd.DataFrame({"start": [frame["timestamp"][600]], "end": [frame["timestamp"][650]]})
     early = pumacli.train(pumacli.bag(frame, "5min", "15min", off="flow<50", exclude=stop))
     late = pumacli.train(pumacli.bag(frame, "5min", "15min"), off="flow<50", exclude=stop)
-    assert early.training["instances"] == 180 - 21 - 10
+    assert early.training.instances == 180 - 21 - 10
     scores = pumacli.score(late, frame)
     pd.testing.assert_frame_equal(scores, pumacli.score(early, frame))
     pd.testing.assert_frame_equal(

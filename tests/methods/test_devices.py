@@ -60,7 +60,7 @@ def test_auto_falls_back_when_the_gpu_is_full():
 
     flags = write("t.csv", planted_bags()), "--method", "puma", "--set", "steps=20"
     puad("train", *flags, "-o", "cpu.puad")
-    with patch("pumacli.training.train.choose_device", return_value="cuda"), patch.object(puma, "fit", fit):
+    with patch("pumacli.training.core.choose_device", return_value="cuda"), patch.object(puma, "fit", fit):
         assert "starts again on the CPU" in puad("train", *flags, "-o", "auto.puad").err
     assert puad("score", "auto.puad", "t.csv").out == puad("score", "cpu.puad", "t.csv").out
 

@@ -20,7 +20,7 @@ from support import (
 
 import pumacli
 from pumacli.scoring.options import LEVELS
-from pumacli.scoring.rows import score_excerpt
+from pumacli.scoring.rows import score_batch
 
 
 def test_raw_readings_and_their_bag_table_score_alike(pump_model):
@@ -93,12 +93,12 @@ def test_a_table_scored_in_pieces_gives_what_it_gives_whole(form, monkeypatch):
         return [puad("score", "m.puad", f"bags.{form}", "--level", level).frame for level in LEVELS]
 
     whole, sizes = at_every_level(), []
-    monkeypatch.setattr("pumacli.scoring.feeds.tables.PIECE_CELLS", 200)
+    monkeypatch.setattr("pumacli.scoring.feeds.tables.BATCH_CELLS", 200)
     monkeypatch.setattr("pumacli.io.formats.tables.BLOCK_CELLS", 300)
     monkeypatch.setattr("pumacli.io.formats.tables.BLOCK_BYTES", 4000)
     monkeypatch.setattr(
-        "pumacli.scoring.session.score_excerpt",
-        lambda model, excerpt: sizes.append(len(excerpt.table)) or score_excerpt(model, excerpt),
+        "pumacli.scoring.feeds.tables.score_batch",
+        lambda model, table, history: sizes.append(len(table) - history) or score_batch(model, table, history),
     )
     for in_pieces, expected in zip(at_every_level(), whole, strict=True):
         pd.testing.assert_frame_equal(in_pieces, expected, rtol=1e-9)

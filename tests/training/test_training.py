@@ -20,7 +20,9 @@ from support import (
 )
 
 import pumacli
-from pumacli.training.calibrate import alert_counts
+from pumacli.training.core import fit_model
+from pumacli.training.dataset import Dataset
+from pumacli.training.options import TrainOptions
 
 
 def quick(method):
@@ -67,7 +69,14 @@ def test_alerts_per_week_holds_on_new_data():
     past, later = (pump_readings(26 * 1008, step="10min", seed=seed) for seed in (0, 1))
     model = pumacli.train(pumacli.bag(past, "1h", "1d"), alerts_per_week=3)
     assert len(pumacli.score(model, later, level="alert")) / 26 == pytest.approx(3, rel=0.4)
-    assert list(alert_counts(np.array([5, 0, 4, 0, 0, 3, 3]), np.array([5, 4, 3]))) == [1, 1, 2]
+
+
+def test_the_core_on_arrays_gives_the_model_of_the_table():
+    table = planted_bags()
+    flagged = table.groupby("bag")["label"].max().to_numpy() > 0
+    data = Dataset.from_arrays(table[list("abcd")].to_numpy(), list("abcd"), np.arange(0, 641, 4), flagged)
+    of_arrays = fit_model(data, TrainOptions(method="rf")).model
+    pd.testing.assert_frame_equal(pumacli.score(of_arrays, table), pumacli.score(pumacli.train(table, "rf"), table))
 
 
 def test_the_verdict(pump_model):

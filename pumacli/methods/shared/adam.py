@@ -1,4 +1,4 @@
-"""Adam, for NumPy arrays and torch tensors alike. Building `torch.optim.Adam` alone takes over a second."""
+"""Adam for PUMA, which trains on NumPy arrays, and on torch tensors only on a GPU."""
 
 from typing import Any
 

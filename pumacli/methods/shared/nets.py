@@ -5,7 +5,6 @@ from itertools import pairwise
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
 
 from pumacli.errors import DivergedError
 from pumacli.methods.shared.devices import copies_ahead
@@ -51,26 +50,15 @@ def export(network: nn.Sequential) -> Network:
 
 
 class Optimiser:
-    """torch's Adam as a function: building `torch.optim.Adam` imports the compiler, which takes over a second."""
+    """Adam on one network. A loss that also runs through other networks leaves their gradients alone."""
 
     def __init__(self, network: nn.Module, rate: float, decay: float = 0.0) -> None:
         self.parameters: list[Tensor] = list(network.parameters())
-        self.rate, self.decay = rate, decay
-        self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
-        self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
-        self.steps = [torch.zeros((), device=parameter.device) for parameter in self.parameters]
+        fused = not self.parameters[0].is_meta  # that device, which tests use, has no fused kernel
+        self.adam = torch.optim.Adam(self.parameters, lr=rate, weight_decay=decay, fused=fused)
 
     def minimise(self, loss: Tensor) -> None:
-        gradients = [g.contiguous() for g in torch.autograd.grad(loss, self.parameters, materialize_grads=True)]
-        with torch.no_grad():
-            adam(
-                *(self.parameters, gradients, self.means, self.squares, [], self.steps),
-                fused=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=self.rate,
-                weight_decay=self.decay,
-                eps=1e-8,
-                maximize=False,
-            )
+        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        for parameter, gradient in zip(self.parameters, gradients, strict=True):
+            parameter.grad = gradient.contiguous()
+        self.adam.step()

@@ -21,9 +21,11 @@ from pumacli.io.vocabulary import fold
 from pumacli.log import log
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper, on_threads
+from pumacli.scoring.feeds.windows import score_windows
 from pumacli.scoring.health.summary import CLOCK_SLACK, now_on_clock
-from pumacli.scoring.resume.memory import Intake
-from pumacli.scoring.session import Piece, Session
+from pumacli.scoring.outputs import Output, Outputs
+from pumacli.scoring.resume.new_readings import NewReadings
+from pumacli.scoring.session import Session
 from pumacli.windows.gather import gather
 from pumacli.windows.marks import Marks, log_context
 from pumacli.windows.tally import Tally, Windows
@@ -72,13 +74,13 @@ class RawFeed:
         }
         self.new_rows = 0
         self.checked = False
-        session.fleet, session.zone = bool(self.recipe.reader.entity), session.zone or self.recipe.reader.tz
+        session.memory.zone = session.memory.zone or self.recipe.reader.tz
 
-    def pieces(self, flush: bool, batch: list[Chunk] | None = None) -> Iterator[Piece]:
-        session, intake = self.session, Intake(self.session.machines)
+    def outputs(self, flush: bool, batch: list[Chunk] | None = None) -> Iterator[Output]:
+        session, arrivals = self.session, NewReadings(self.session.memory.machines)
         with Tally(self.recipe) as tally:
             if session.options.continues:
-                self._take_in(tally, intake, self.readings.chunks if batch is None else lambda: batch)
+                self._take_in(tally, arrivals, self.readings.chunks if batch is None else lambda: batch)
             else:
                 gather(self.readings, tally, self.mapper)
                 self.new_rows = len(tally.machines)
@@ -87,33 +89,37 @@ class RawFeed:
                 self._check(tally, whole=batch is None)
             self.marked |= {name for name in ("label", "truth") if MARK + name in tally.live} | self.readings.marks
             self.marks = self.marks or Marks.read(
-                session.options.logs, replace(log_context(self.readings), zone=session.zone)
+                session.options.logs, replace(log_context(self.readings), zone=session.memory.zone)
             )
-            yield from session.score_tally(tally, self.featuriser, self.marks, flush, self.mapper)
-        intake.settle(bool(self.recipe.hold))
+            yield from score_windows(session, tally, self.featuriser, self.marks, flush, self.mapper)
+        arrivals.remember(bool(self.recipe.hold))
 
     @property
     def featuriser(self) -> Featuriser:
-        return Featuriser(self.recipe, self.session.zone, self.session.fleet, tuple(sorted(self.marked)))
-
-    def headers(self) -> Iterator[Piece]:
-        one = np.zeros(1, dtype=np.int64)
-        window = Windows(one, one, np.zeros((4, len(self.recipe.sensors), 1)), *[one > 0] * 3)
-        yield from self.session.headers(self.featuriser.table("", window)).items()
-
-    def _take_in(self, tally: Tally, intake: Intake, chunks: Callable[[], Iterable[Chunk]]) -> None:
-        self.readings.consume(
-            lambda ordered: tally.fill(intake.keeping_unfinished(ordered, tally)),
-            lambda: intake.unscored(chunks()),
-            sort=any(machine.pending for machine in self.session.machines.values()),
+        return Featuriser(
+            self.recipe, self.session.memory.zone, bool(self.recipe.reader.entity), tuple(sorted(self.marked))
         )
-        self.new_rows += intake.new
-        if intake.late:
+
+    def headers(self) -> Iterator[Output]:
+        featuriser = self.featuriser
+        like = featuriser.table("", Windows.blank(len(self.recipe.sensors), windows=1))
+        return Outputs(self.session, featuriser.zone, featuriser.fleet).headers(like)
+
+    def _take_in(self, tally: Tally, arrivals: NewReadings, chunks: Callable[[], Iterable[Chunk]]) -> None:
+        self.readings.consume(
+            lambda ordered: tally.fill(arrivals.keeping_unfinished(ordered, tally)),
+            lambda: arrivals.unscored(chunks()),
+            sort=any(machine.pending for machine in self.session.memory.machines.values()),
+        )
+        self.new_rows += arrivals.new
+        if arrivals.late:
             log.warning(
-                f"{counted(intake.late, 'late row')} came after their window had been scored, and were left out."
+                f"{counted(arrivals.late, 'late row')} came after their window had been scored, and were left out."
             )
-        if intake.forgotten:
-            log.info(f"Skipped {counted(intake.forgotten, 'row')} from long before the windows that were scored last.")
+        if arrivals.forgotten:
+            log.info(
+                f"Skipped {counted(arrivals.forgotten, 'row')} from long before the windows that were scored last."
+            )
         for entity in tally.machines:
             starts = tally.starts(entity)
             leaps = starts[1:][np.diff(starts) > WILD_JUMP]
@@ -124,18 +130,19 @@ class RawFeed:
                 )
 
     def _check(self, tally: Tally, whole: bool) -> None:
-        self.checked, readings, session = True, self.readings, self.session
+        self.checked = True
+        readings, session = self.readings, self.session
         name, seen = readings.understood[0].file, set(map(fold, readings.seen_columns))
         missing = [sensor for sensor in self.recipe.sensors if fold(sensor) not in seen and sensor not in tally.live]
         unused = readings.seen_columns - set(self.recipe.sensors)
         # In a long layout a tag that sent nothing has no rows, which is for the status to say.
         if missing and (not readings.long_columns or (whole and len(missing) == len(self.recipe.sensors))):
             raise lacking_columns(name, missing, unused)
-        if session.newest and (readings.zone is None) != (session.zone is None):
+        if session.memory.newest and (readings.zone is None) != (session.memory.zone is None):
             raise PuadError(
                 f"{name} and the readings before it differ in having a time zone. Give --tz, or start a new state."
             )
         if missing and whole and not session.options.continues:
             log.warning(f"{name} has no rows of {listing(missing)}.{closest(missing[0], unused)}")
-        session.zone = readings.zone
+        session.memory.zone = readings.zone
         report_cells(readings, tally)

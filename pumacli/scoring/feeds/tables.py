@@ -1,11 +1,15 @@
-"""Bag tables as the input of `score`, read a piece at a time wherever their order allows it."""
+"""Bag tables as the input of `score`, read a batch at a time wherever their order allows it."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from pumacli.bagging.amend import amended
 from pumacli.errors import NoReadingsError, PuadError
+from pumacli.features.feature import feature_names
+from pumacli.features.history import carry, history_needed
 from pumacli.io.bag_tables import TableReader, join_tables, stored_recipe
 from pumacli.io.files.sources import Source
 from pumacli.io.formats.tables import open_table
@@ -13,13 +17,20 @@ from pumacli.io.options import ReadOptions
 from pumacli.io.vocabulary import fold
 from pumacli.log import muted
 from pumacli.model.model import Model
+from pumacli.parallel import Mapper
 from pumacli.scoring.feeds.raw import lacking_columns, reader_options
 from pumacli.scoring.options import ScoreOptions
-from pumacli.scoring.rows import Excerpt
+from pumacli.scoring.outputs import Output, Outputs
+from pumacli.scoring.resume.memory import NEVER
+from pumacli.scoring.rows import Scored, score_batch
+from pumacli.scoring.session import Session
 from pumacli.table import Table, bag_codes, concat
-from pumacli.windows.recipe import Recipe
+from pumacli.windows.recipe_format import recipe_from_json
 
-PIECE_CELLS = 2**19
+BATCH_CELLS = 2**19
+
+# Whole bags of a table, and how many rows of history stand before them.
+Batch = tuple[Table, int]
 
 
 def holds_features(model: Model, sources: list[Source], given: ReadOptions) -> bool:
@@ -33,9 +44,47 @@ def holds_features(model: Model, sources: list[Source], given: ReadOptions) -> b
     return False
 
 
-def table_excerpts(model: Model, sources: list[Source], options: ScoreOptions) -> Iterator[Excerpt]:
+def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Iterator[Output]:
+    model, options, memory = session.model, session.options, session.memory
+    batches = _batches(model, sources, options)
+    first = next(batches)  # there are more only if the table is in order
+    table = first[0]
+    has_times = "start" in table
+    if not has_times and (options.level == "alert" or options.max_age):
+        raise PuadError(f"{table.name} has no start and end columns, which --level alert and --max-age need.")
+    shows_gaps = bool(has_times and table.recipe and model.recipe and table.is_in_order)
+    memory.zone = table.zone
+    outputs = Outputs(session, table.zone, fleet="entity" in table)
+    previous = ""
+    for scored in mapper(partial(_score, model), chain([first], batches)):
+        machines = dict(scored.table.machines())
+        outputs.warn_of_unseen_machines(machines)
+        if not shows_gaps:
+            yield from outputs.instances(scored)
+        for entity, rows in machines.items():
+            machine, own = memory.machine(entity), scored.take(rows)
+            if shows_gaps:
+                yield from outputs.instances_and_gaps(own, machine.newest if machine.newest > NEVER else None)
+            if has_times:
+                machine.newest = int(own.table.instants("end").max())
+            if entity != previous:
+                yield from outputs.ended_alerts(previous, None)
+            yield from outputs.alerts(entity, own)
+            previous = entity
+        yield from outputs.bags(scored.table)
+        yield from outputs.levels(scored)
+    if has_times:
+        yield from outputs.ended_alerts(previous, None)
+        yield outputs.no_alerts()
+
+
+def _score(model: Model, batch: Batch) -> Scored:
+    return score_batch(model, *batch)
+
+
+def _batches(model: Model, sources: list[Source], options: ScoreOptions) -> Iterator[Batch]:
     readers = [_reader(model, source, options.reader) for source in sources]
-    own = Recipe.from_json(readers[0].recipe, sources[0].name) if readers[0].recipe else None
+    own = recipe_from_json(readers[0].recipe, sources[0].name) if readers[0].recipe else None
     rule = model.recipe.off if model.recipe and own and model.recipe.off != own.off else None
     # More time off changes the features of the windows after it, so then all are needed at once.
     at_once = bool(rule or len(options.logs.exclude))
@@ -44,22 +93,25 @@ def table_excerpts(model: Model, sources: list[Source], options: ScoreOptions) -
         raise lacking_columns(table.name, ["entity"], ())
     table = amended(table, options.logs, rule, options.reader.dayfirst)
     if at_once:
-        yield Excerpt(table)
+        yield table, 0
         return
     shared = [name for name in readers[0].features if all(name in reader.features for reader in readers)]
     blocks = (block.select(*shared) for reader in readers for block in reader.feature_blocks())
-    yield from _with_features(table, blocks, history=int(model.flat_limits.max(initial=0)))
+    history = None
+    for rows in _with_features(table, blocks):
+        joined, history = carry(history, rows, history_needed(None, model.history))
+        yield joined, len(joined) - len(rows)
 
 
 def _reader(model: Model, source: Source, options: ReadOptions) -> TableReader:
     raw, wanted = open_table(source, options), model.features
     if model.recipe and (stored := stored_recipe(raw)):
-        theirs, mine = Recipe.from_json(stored, raw.name), model.recipe
+        theirs, mine = recipe_from_json(stored, raw.name), model.recipe
         if theirs.grid_text() != mine.grid_text():
             raise PuadError(
                 f"{raw.name} has {theirs.grid_text()}, but the model {mine.grid_text()}. Score the raw readings."
             )
-        wanted = [*wanted, *theirs.features]
+        wanted = [*wanted, *feature_names(theirs)]
     reader = TableReader(raw, options, wanted)
     if missing := [name for name in model.features if name not in reader.features]:
         if model.recipe is None and "__" in missing[0] and not reader.features:
@@ -80,18 +132,17 @@ def _cuts(table: Table) -> np.ndarray:
     return np.append(0, ends[np.maximum.accumulate(bag_ends[codes]) == ends])
 
 
-def _with_features(table: Table, blocks: Iterator[Table], history: int) -> Iterator[Excerpt]:
-    """`blocks` hold the features of the table's rows. Each excerpt repeats up to `history` rows of the one before."""
+def _with_features(table: Table, blocks: Iterator[Table]) -> Iterator[Table]:
+    """The table's rows, some whole bags at a time, joined with their features, which `blocks` hold."""
     cuts, waiting = _cuts(table), []
-    start = done = read = 0
+    done = read = 0
     for block in filter(len, blocks):
         waiting.append(block)
         read += len(block)
         cut = int(cuts[np.searchsorted(cuts, read, "right") - 1])
-        if (cut - done) * len(block.columns) < PIECE_CELLS and read < len(table):
+        if (cut - done) * len(block.columns) < BATCH_CELLS and read < len(table):
             continue
         features = concat(waiting)
-        rows = table.take(slice(start, cut)).with_columns(**features.take(slice(cut - start)).columns)
-        yield Excerpt(rows, done - start)
-        next_start = max(cut - history, start)
-        waiting, start, done = [features.take(slice(next_start - start, None))], next_start, cut
+        yield table.take(slice(done, cut)).with_columns(**features.take(slice(cut - done)).columns)
+        waiting = [features.take(slice(cut - done, None))]
+        done = cut

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.errors import listing
+from pumacli.features.feature import level_columns
 from pumacli.log import log
 from pumacli.model.model import Model
-from pumacli.scoring.rows import ScoredExcerpt
-from pumacli.windows.recipe import level_columns
+from pumacli.scoring.rows import Scored
 
 FAR_DEVIATIONS, MOST = 4.0, 0.7
 FEWEST_ROWS, RECENT_SPANS = 24, 4
@@ -19,14 +19,15 @@ def _enough_rows(model: Model) -> int:
     return max(FEWEST_ROWS, model.recipe.history if model.recipe else 0)
 
 
-def _signs(model: Model, part: ScoredExcerpt) -> np.ndarray:
+def _signs(model: Model, part: Scored) -> np.ndarray:
     """(rows, features + 2): whether each feature is far from its level, the row alerts, and its rate is another."""
-    alerting = part.scored.table[model.detector.alert_column] > 0
+    alerting = part.table[model.detector.alert_column] > 0
     other_rate = np.zeros_like(alerting)
-    if (usual := model.training.get("readings")) and "readings" in part.means:
-        readings = part.means["readings"]
+    if (usual := model.training.readings) and "readings" in part.levels:
+        readings = part.levels["readings"]
         other_rate = (readings * RATE_FACTOR <= usual[0]) | (readings >= usual[1] * RATE_FACTOR)
-    return np.column_stack([np.abs(part.scored.x) > FAR_DEVIATIONS, alerting, other_rate])
+    far = np.abs(part.x[:, : len(model.features)]) > FAR_DEVIATIONS
+    return np.column_stack([far, alerting, other_rate])
 
 
 @dataclass
@@ -43,10 +44,10 @@ class Drift:
     def none(cls, model: Model) -> "Drift":
         return cls(np.zeros(len(model.features), dtype=np.int64))
 
-    def see(self, model: Model, part: ScoredExcerpt) -> None:
+    def see(self, model: Model, part: Scored) -> None:
         """Of a series only the latest windows count, so that a long past cannot hide how things stand now."""
-        scored = np.flatnonzero(~np.isnan(part.scored.table["bag_prob"]))
-        if "start" not in part.means:
+        scored = np.flatnonzero(~np.isnan(part.table["bag_prob"]))
+        if "start" not in part.levels:
             self._count(_signs(model, part.take(scored)))
             return
         recent = RECENT_SPANS * _enough_rows(model)
@@ -78,8 +79,8 @@ class Drift:
 
     def _complaint(self, model: Model) -> str | None:
         lately, counts = f"most of the last {self.rows:,} windows", dict(zip(model.features, self.far, strict=True))
-        if self.other_rate > MOST * self.rows:
-            low, high = model.training["readings"]
+        if model.training.readings and self.other_rate > MOST * self.rows:
+            low, high = model.training.readings
             usual = f"{low:,}" if low == high else f"{low:,} to {high:,}"
             return (
                 f"the logging rate has changed: {lately} hold far more or fewer readings than the {usual} of training, "

@@ -14,7 +14,7 @@ from pumacli.errors import counted, listing
 from pumacli.features.featuriser import FROZEN, MISSING_SENSOR, NO_DATA, OK
 from pumacli.log import log
 from pumacli.model.model import Model
-from pumacli.scoring.rows import AILMENTS, Scored
+from pumacli.scoring.rows import Scored
 
 SATURATED, SATURATED_SHARE, FEWEST_FOR_SATURATION = 1e-6, 0.98, 10
 MOST_ANNOUNCED = 10
@@ -30,7 +30,8 @@ def now_on_clock(zone: str | None) -> int:
 class Health:
     model: Model
     statuses: Counter[str] = field(default_factory=Counter)
-    ailing: Counter[tuple[str, str]] = field(default_factory=Counter)
+    has_times: bool = True
+    sensor_faults: Counter[tuple[str, str]] = field(default_factory=Counter)
     scored: int = 0
     saturated: int = 0
     highest: float = 0.0
@@ -38,7 +39,8 @@ class Health:
     announced: list[Episode] = field(default_factory=list)
     unannounced: int = 0
 
-    def see(self, scored: Scored, ailments: np.ndarray) -> None:
+    def see(self, scored: Scored) -> None:
+        self.has_times = "start" in scored.table
         probability = scored.table[self.model.detector.probability_column]
         probability = probability[~np.isnan(probability)]
         self.statuses.update(scored.table["status"])
@@ -46,9 +48,9 @@ class Health:
         self.saturated += int((np.minimum(probability, 1 - probability) < SATURATED).sum())
         self.highest = max(self.highest, probability.max(initial=0))
         sensors = self.model.recipe.sensors if self.model.recipe else ()
-        for code, status in AILMENTS.items():
-            for sensor, count in zip(sensors, (ailments == code).sum(axis=1), strict=True):
-                self.ailing[status, sensor] += int(count)
+        for status, mask in ((FROZEN, scored.frozen), (MISSING_SENSOR, scored.missing)):
+            for sensor, count in zip(sensors, mask.sum(axis=0), strict=True):
+                self.sensor_faults[status, sensor] += int(count)
 
     def see_start(self, episode: Episode) -> None:
         self.alerts += 1
@@ -69,15 +71,15 @@ class Health:
             log.warning(f"and {counted(self.unannounced, 'more alert')}; --level alert lists them all.")
         self.announced, self.unannounced = [], 0
         for status, what in ((FROZEN, "frozen on one value"), (MISSING_SENSOR, "without readings")):
-            counts = {sensor: count for (kind, sensor), count in self.ailing.items() if kind == status and count}
+            counts = {sensor: count for (kind, sensor), count in self.sensor_faults.items() if kind == status and count}
             if counts:
                 log.warning(
                     f"{listing(counts)} {what} in up to {counted(max(counts.values()), 'window')} ({status}). "
                     "Check the feed."
                 )
-        self.ailing.clear()
+        self.sensor_faults.clear()
 
-    def summarise(self, unit: str, ongoing: int) -> None:
+    def summarise(self, ongoing: int) -> None:
         if self.statuses[FROZEN] > self.scored / 2:
             log.warning(
                 "most windows are frozen: the feed repeats the same values. Check it before trusting the scores."
@@ -92,6 +94,7 @@ class Health:
         if ongoing and not self.alerts:
             news = f"no new alert, {ongoing:,} going on"
         threshold = self.model.threshold
+        unit = "window" if self.has_times else "row"
         highest = f"highest probability {self.highest:.3g}, threshold {threshold:.3g}, " if self.scored else ""
         log.info(f"Scored {counted(self.scored, unit)}{others}: {highest}{news}.")
 

@@ -8,18 +8,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from pumacli.errors import PuadError, UsageError
 from pumacli.io.files.atomic import Target, is_stream, open_output, sync
 from pumacli.io.formats.writers import TableWriter, csv_header, format_for
 from pumacli.log import log
+from pumacli.scoring.resume.schema import Undo
 from pumacli.table import Table
 
 COPIED_AT_ONCE = 64 * 2**20
 
 
-def take_back(undo: list[list[Any]]) -> None:
+def take_back(undo: list[Undo]) -> None:
     """Cuts off what an unfinished run appended; this run will write those rows again."""
     for name, inode, size in undo:
         path = Path(name)
@@ -62,9 +63,11 @@ class Destination:
             is_own_header = self.form == "csv" and line.startswith((b"entity,", b"bag,", b"start,"))
             return line if file.read(1) or not is_own_header else b""
 
-    def undo_entry(self) -> list[Any]:
+    def undo_entry(self) -> Undo:
         path = Path(self.target or "").resolve()
-        return [str(path), path.stat().st_ino, path.stat().st_size] if self._first_line() else [str(path), None, 0]
+        if not self._first_line():
+            return Undo(str(path), inode=None, size=0)
+        return Undo(str(path), path.stat().st_ino, path.stat().st_size)
 
     @contextmanager
     def writer(self) -> Iterator[TableWriter]:

@@ -1,35 +1,35 @@
 """The state file: what `score --state` carries from one run to the next."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from pumacli.alerts.episodes import Episode
-from pumacli.errors import PuadError
+from pumacli.clock.zones import zone_name
+from pumacli.errors import PuadError, UsageError
 from pumacli.io.files.atomic import open_output
 from pumacli.io.readings.chunks import Chunk
 from pumacli.log import log
-from pumacli.model import archive
 from pumacli.model.model import Model
+from pumacli.model.scorers.base import require
 from pumacli.scoring.health.drift import Drift
-from pumacli.scoring.resume.memory import Machine
-from pumacli.scoring.session import Session
-from pumacli.windows.tally import Windows
+from pumacli.scoring.resume import schema
+from pumacli.scoring.resume.memory import Machine, Memory
+from pumacli.scoring.resume.schema import STATE, Shape, StoredEpisode, StoredMachine, StoredState, Undo
+from pumacli.stored.archive import Archive, pack, unpack
+from pumacli.windows.tally import WINDOW_STATISTICS, Windows
 
-FORMAT = 1
-REMEDY = "Restore it from a backup, or remove it to score from the beginning."
-_DRIFT_COUNTS = ("rows", "alerting", "other_rate")
-_EPISODE_NUMBERS = ("start", "end", "windows", "announced")
+# Arrays by name, each with its type and the names of its axes.
+ArraySchema = Mapping[str, tuple[Any, tuple[str, ...]]]
 
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """The system holds the lock, so it goes when the process does, however that ends."""
+    """Keeps other runs off this state. The system holds the lock, so it goes when the process does."""
     from filelock import FileLock, Timeout
 
     real = path.resolve()
@@ -43,106 +43,126 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
-def _shape(model: Model) -> list[Any]:
-    """Models that agree on this can take over each other's state."""
-    assert model.recipe is not None
-    recipe = model.recipe
-    return [recipe.grid_text(), recipe.hold, bool(recipe.reader.entity), list(recipe.sensors)]
-
-
-def _forget_features(session: Session) -> None:
-    """Drift was measured from the old model's levels, and that may even have had other features."""
-    for machine in session.machines.values():
-        machine.drift = Drift.none(session.model)
-    width = len(session.model.features)
-    for episode in session.tracker.open.values():
-        if episode.x.shape[1] != width:
-            episode.x = np.zeros((len(episode.x), width))
-
-
 class StateFile:
-    """`undo` lists appends that were begun and not seen through, as [path, inode, size before]."""
+    """Holds the file's content as last read or written."""
 
     def __init__(self, path: Path, model: Model) -> None:
-        self.path, self.owner = path, {"model": model.fingerprint, "shape": _shape(model)}
-        self.header: dict[str, Any] = {**self.owner, "zone": None, "machines": [], "undo": []}
+        recipe = model.recipe
+        assert recipe is not None
+        self.path = path
+        self.model = model
+        self.shape = Shape(recipe.grid_text(), recipe.hold, bool(recipe.reader.entity), recipe.sensors)
+        self.stored = StoredState(model=model.fingerprint, shape=self.shape, zone=None, machines=[], undo=[])
         self.arrays: dict[str, np.ndarray] = {}
 
-    def load(self, session: Session, adopt: bool) -> None:
+    def load(self, adopt: bool) -> Memory:
+        """What the last run remembered; nothing if there is no file. With `adopt`, that may be another model's."""
         if not self.path.exists():
-            return
-        self.header, self.arrays = archive.unpack(self.path.read_bytes(), self.path, "state", FORMAT, REMEDY)
-        is_adopted = self.header["model"] != self.owner["model"]
-        if is_adopted:
-            shape = self.owner["shape"]
-            if self.header["shape"][: len(shape)] != shape:  # format 1 allows further entries, which do not bind
-                raise PuadError(
-                    f"{self.path} belongs to another model, with other windows or sensors. Start a new state file."
-                )
-            if not adopt:
-                raise PuadError(
-                    f"{self.path} belongs to another model. If this one is its retrained successor, give --adopt "
-                    "to go on where that stopped; otherwise use another state file."
-                )
-            log.info(f"{self.path} now belongs to this model.")
-        session.zone = self.header["zone"]
-        by_machine: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
-        for key, array in self.arrays.items():
-            number, _, name = key.partition(".")
-            by_machine[number][name] = array
+            return Memory(self.model)
+        archive = unpack(self.path.read_bytes(), str(self.path), STATE)
+        self.arrays = archive.arrays
         try:
-            for place, record in enumerate(self.header["machines"]):
-                self._restore(session, record, by_machine[str(place)])
-        except (KeyError, TypeError, ValueError) as error:
-            raise PuadError(f"{self.path} is not a valid state file. {REMEDY}") from error
-        if is_adopted:
-            _forget_features(session)
+            STATE.upgrade(archive.header, archive.format)
+            self.stored = msgspec.convert(archive.header, StoredState)
+            if self._is_adopted:
+                self._check_adoption(adopt)
+            memory = Memory(self.model, self.stored.zone and zone_name(self.stored.zone))
+            for number, machine in enumerate(self.stored.machines):
+                self._restore(memory, machine, f"{number}.")
+        except (KeyError, TypeError, ValueError, AttributeError, UsageError, msgspec.ValidationError) as error:
+            raise PuadError(f"{self.path} is not a valid state file ({error}). {STATE.remedy}") from error
+        return memory
 
-    @staticmethod
-    def _restore(session: Session, record: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-        entity = record["entity"]
-        session.machines[entity] = Machine(
-            tail=Windows(*(arrays[f"tail.{entry.name}"] for entry in fields(Windows))),
-            drift=Drift(arrays["drift"], **{name: record.get(f"drift_{name}", 0) for name in _DRIFT_COUNTS}),
-            scored_until=record["scored_until"],
-            bags_until=record["bags_until"],
-            newest=record["newest"],
-            pending=[
-                Chunk(entity, tuple(sensors), arrays[f"pending.{i}.times"], arrays[f"pending.{i}.values"])
-                for i, sensors in enumerate(record["pending"])
-            ],
+    @property
+    def _is_adopted(self) -> bool:
+        return self.stored.model != self.model.fingerprint
+
+    def _check_adoption(self, adopt: bool) -> None:
+        if self.stored.shape != self.shape:
+            raise PuadError(
+                f"{self.path} belongs to another model, with other windows or sensors. Start a new state file."
+            )
+        if not adopt:
+            raise PuadError(
+                f"{self.path} belongs to another model. If this one is its retrained successor, give --adopt "
+                "to go on where that stopped; otherwise use another state file."
+            )
+        log.info(f"{self.path} now belongs to this model.")
+
+    def _checked(self, prefix: str, wanted: ArraySchema, **lengths: int) -> dict[str, np.ndarray]:
+        """The arrays under `prefix`. Axes of one name must be equally long, and as long as `lengths` says."""
+        found = {name: self.arrays[prefix + name] for name in wanted}
+        for name, (dtype, axes) in wanted.items():
+            shape = found[name].shape
+            expected = tuple(lengths.setdefault(axis, length) for axis, length in zip(axes, shape, strict=False))
+            fits = found[name].dtype == dtype and len(shape) == len(axes) and shape == expected
+            require(fits, f"{prefix}{name} has the wrong type or shape")
+        return found
+
+    def _restore(self, memory: Memory, stored: StoredMachine, prefix: str) -> None:
+        entity, model = stored.entity, self.model
+        sizes = {"statistics": len(WINDOW_STATISTICS), "sensors": len(self.shape.sensors)}
+        tail = Windows(**self._checked(f"{prefix}tail.", schema.TAIL_ARRAYS, **sizes))
+        require((np.diff(tail.start) > 0).all(), "its windows are out of order")
+        pending = [
+            Chunk(entity, names, **self._checked(f"{prefix}pending.{i}.", schema.PENDING_ARRAYS, sensors=len(names)))
+            for i, names in enumerate(stored.pending)
+        ]
+        require(all(chunk.sensors and len(chunk) for chunk in pending), "it holds an empty set of readings")
+        # Another model may have had other features, and measured drift from other levels.
+        widths = {} if self._is_adopted else {"features": len(model.features), "inputs": len(model.inputs)}
+        arrays = self._checked(prefix, schema.MACHINE_ARRAYS, **widths)
+        drift = Drift(arrays["drift"], stored.drift_rows, stored.drift_alerting, stored.drift_other_rate)
+        memory.machines[entity] = Machine(
+            tail=tail,
+            drift=Drift.none(model) if self._is_adopted else drift,
+            scored_until=stored.scored_until,
+            bags_until=stored.bags_until,
+            newest=stored.newest,
+            pending=pending,
             times=arrays["times"],
         )
-        if episode := record["episode"]:
-            session.tracker.open[entity] = Episode(
-                entity, probabilities=arrays["episode.probabilities"], x=arrays["episode.x"], **episode
-            )
+        if stored.episode:
+            strongest: dict[str, Any] = self._checked(f"{prefix}episode.", schema.EPISODE_ARRAYS, **widths)
+            require(len(strongest["x"]), "an alert has no window")
+            if strongest["x"].shape[1] != len(model.inputs):
+                strongest["x"] = np.zeros((len(strongest["x"]), len(model.inputs)))
+            memory.episodes[entity] = Episode(entity, **strongest, **msgspec.structs.asdict(stored.episode))
 
-    def note_appends(self, undo: list[list[Any]]) -> None:
+    def note_appends(self, undo: list[Undo]) -> None:
         """Saves the state as it was, with what to take back if this run does not finish."""
-        self.header["undo"] = undo
+        self.stored.undo = undo
         self._write()
 
-    def save(self, session: Session) -> None:
-        records, self.arrays = [], {}
-        for number, (entity, machine) in enumerate(session.machines.items()):
-            episode = session.tracker.open.get(entity)
-            arrays = {f"tail.{entry.name}": getattr(machine.tail, entry.name) for entry in fields(Windows)}
-            arrays |= {"times": machine.times, "drift": machine.drift.far}
-            for i, chunk in enumerate(machine.pending):
-                arrays |= {f"pending.{i}.times": chunk.times, f"pending.{i}.values": chunk.values}
-            if episode:
-                arrays |= {"episode.probabilities": episode.probabilities, "episode.x": episode.x}
-            self.arrays |= {f"{number}.{name}": array for name, array in arrays.items()}
-            records.append(
-                {name: getattr(machine, name) for name in ("scored_until", "bags_until", "newest")}
-                | {"entity": entity, "pending": [chunk.sensors for chunk in machine.pending]}
-                | {f"drift_{name}": getattr(machine.drift, name) for name in _DRIFT_COUNTS}
-                | {"episode": episode and {name: getattr(episode, name) for name in _EPISODE_NUMBERS}}
-            )
-        self.header = {**self.owner, "zone": session.zone, "machines": records, "undo": []}
+    def save(self, memory: Memory) -> None:
+        self.arrays = {}
+        machines = [
+            self._store(entity, machine, memory.episodes.get(entity), f"{number}.")
+            for number, (entity, machine) in enumerate(memory.machines.items())
+        ]
+        self.stored = StoredState(self.model.fingerprint, self.shape, memory.zone, machines, undo=[])
         self._write()
+
+    def _store(self, entity: str, machine: Machine, episode: Episode | None, prefix: str) -> StoredMachine:
+        arrays = {f"tail.{name}": getattr(machine.tail, name) for name in schema.TAIL_ARRAYS}
+        arrays |= {"times": machine.times, "drift": machine.drift.far}
+        for i, chunk in enumerate(machine.pending):
+            arrays |= {f"pending.{i}.{name}": getattr(chunk, name) for name in schema.PENDING_ARRAYS}
+        if episode:
+            arrays |= {f"episode.{name}": getattr(episode, name) for name in schema.EPISODE_ARRAYS}
+        self.arrays |= {prefix + name: array for name, array in arrays.items()}
+        return StoredMachine(
+            entity=entity,
+            scored_until=machine.scored_until,
+            bags_until=machine.bags_until,
+            newest=machine.newest,
+            pending=[chunk.sensors for chunk in machine.pending],
+            drift_rows=machine.drift.rows,
+            drift_alerting=machine.drift.alerting,
+            drift_other_rate=machine.drift.other_rate,
+            episode=msgspec.convert(episode, StoredEpisode | None, from_attributes=True),
+        )
 
     def _write(self) -> None:
         with open_output(self.path) as file:
-            file.write(archive.pack("state", FORMAT, self.header, self.arrays))
+            file.write(pack(STATE.kind, Archive(STATE.number, msgspec.to_builtins(self.stored), self.arrays)))

@@ -4,7 +4,7 @@ import hashlib
 import json
 import struct
 from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,16 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from pumacli.errors import PuadError
+from pumacli.stored.versions import Format
 
 KEY = "puad"
+
+
+@dataclass(frozen=True)
+class Archive:
+    format: int
+    header: dict[str, Any]
+    arrays: dict[str, np.ndarray]
 
 
 def _canonical(header: Mapping[str, Any]) -> str:
@@ -28,17 +36,16 @@ def _checksum(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> st
     return digest.hexdigest()
 
 
-def pack(kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
+def pack(kind: str, archive: Archive) -> bytes:
     # safetensors writes raw memory, and would silently scramble an array that is not contiguous.
-    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    header = json.loads(_canonical({**header, "kind": kind, "format": version}))
+    arrays = {name: np.ascontiguousarray(array) for name, array in archive.arrays.items()}
+    header = json.loads(_canonical({**archive.header, "kind": kind, "format": archive.format}))
     return save(arrays, {KEY: _canonical(header | {"sha256": _checksum(header, arrays)})})
 
 
-def unpack(
-    content: bytes, name: str | Path, kind: str, version: int, remedy: str
-) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The header and arrays of a file of this kind, in this format or an earlier one."""
+def unpack(content: bytes, name: str, form: Format) -> Archive:
+    """A file of this kind as it was written, in the current format or an earlier one."""
+    kind, remedy = form.kind, form.remedy
     if content[8:9] != b"{" or f'"{KEY}"'.encode() not in content[:64]:
         raise PuadError(f"{name} is {'not a puad ' + kind + ' file' if content else 'empty'}. {remedy}")
     try:
@@ -48,11 +55,11 @@ def unpack(
             raise PuadError(
                 f"{name} is a puad {header['kind']} file, not a {kind} file. Check the order of the arguments."
             )
-        if header["format"] > version:
-            raise PuadError(f"{name} comes from a newer puad (format {header['format']}). Upgrade puad to read it.")
+        number = form.check_number(header["format"], name)
         arrays = load(content)
         if header.pop("sha256") != _checksum(header, arrays):
             raise PuadError(f"{name} was altered or damaged: its checksum does not match. {remedy}")
     except (ValueError, KeyError, TypeError, SafetensorError, RecursionError) as error:
         raise PuadError(f"{name} is cut short or damaged. {remedy}") from error
-    return header, arrays
+    del header["kind"], header["format"]
+    return Archive(number, header, arrays)

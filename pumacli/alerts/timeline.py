@@ -1,0 +1,46 @@
+"""When and on which machine each row of a series lies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumacli.clock.durations import WEEK
+from pumacli.table import Table, factorize
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Rows go machine by machine, and in time order."""
+
+    start: np.ndarray
+    end: np.ndarray
+    machine: np.ndarray
+
+    @classmethod
+    def of(cls, table: Table) -> "Timeline":
+        machine = factorize(table["entity"])[1] if "entity" in table else np.zeros(len(table), dtype=np.int64)
+        return cls(table.instants("start"), table.instants("end"), machine)
+
+    @property
+    def weeks(self) -> np.ndarray:
+        """How long each row lasts."""
+        return (self.end - self.start) / WEEK
+
+    @property
+    def usual_length(self) -> int:
+        return int(np.median(self.end - self.start))
+
+    def take(self, rows: np.ndarray) -> "Timeline":
+        return Timeline(self.start[rows], self.end[rows], self.machine[rows])
+
+    def of_bags(self, offsets: np.ndarray) -> "Timeline":
+        return Timeline(self.start[offsets[:-1]], self.end[offsets[1:] - 1], self.machine[offsets[:-1]])
+
+    def adjoins(self, earlier: np.ndarray, later: np.ndarray, gap: int) -> np.ndarray:
+        """Whether each pair of rows is on one machine, and at most `gap` apart."""
+        return (self.start[later] - self.end[earlier] <= gap) & (self.machine[later] == self.machine[earlier])
+
+    def runs(self, marked: np.ndarray, gap: int = 0) -> list[np.ndarray]:
+        """The numbers of the marked rows, split wherever two are more than `gap` apart."""
+        rows = np.flatnonzero(marked)
+        return np.split(rows, np.flatnonzero(~self.adjoins(rows[:-1], rows[1:], gap)) + 1) if len(rows) else []

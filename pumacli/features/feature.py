@@ -1,0 +1,58 @@
+"""What a feature is. This is the one place that builds or takes apart a name like `flow__mean_rel`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from pumacli.windows.recipe import STATISTICS, Recipe
+
+
+class Kind(Enum):
+    """What a feature shows of its sensor."""
+
+    LEVEL = auto()
+    SPREAD = auto()
+    CHANGE = auto()
+
+
+_KINDS = {"std": Kind.SPREAD, "change": Kind.CHANGE}
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column that was made elsewhere is its own sensor, and has no `statistic`."""
+
+    sensor: str
+    statistic: str = ""
+    kind: Kind = Kind.LEVEL
+
+    @classmethod
+    def named(cls, name: str) -> "Feature":
+        sensor, _, statistic = name.rpartition("__")
+        if not sensor or statistic not in STATISTICS:
+            return cls(name)
+        return cls(sensor, statistic, _KINDS.get(statistic.removesuffix("_rel"), Kind.LEVEL))
+
+    @property
+    def is_absolute_level(self) -> bool:
+        """Whether it moves with the sensor's level, and is not taken against the recent past."""
+        return self.statistic in ("mean", "min", "max")
+
+
+def column_name(sensor: str, statistic: str) -> str:
+    return f"{sensor}__{statistic}"
+
+
+def feature_names(recipe: Recipe) -> list[str]:
+    return [column_name(sensor, statistic) for sensor in recipe.sensors for statistic in recipe.statistics]
+
+
+def sensors_of(names: Iterable[str]) -> list[str]:
+    """In order of first appearance."""
+    return list(dict.fromkeys(Feature.named(name).sensor for name in names))
+
+
+def level_columns(names: Iterable[str]) -> dict[str, str]:
+    """For each sensor, the column that shows its level."""
+    described = {name: Feature.named(name) for name in names}
+    return {feature.sensor: name for name, feature in described.items() if feature.statistic in ("mean", "")}

@@ -1,0 +1,26 @@
+"""The slot for a fitted step that looks back in time, between a table's features and the scorer."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from pumacli.features.feature import Feature
+from pumacli.table import Table
+
+
+class Lookback(ABC):
+    """A dataclass of arrays that adds columns to what the scorer sees. It keeps no state of its own."""
+
+    @property
+    @abstractmethod
+    def history(self) -> int:
+        """How many windows before a row its columns may depend on."""
+
+    @property
+    @abstractmethod
+    def features(self) -> list[Feature]:
+        """What each of its columns shows."""
+
+    @abstractmethod
+    def __call__(self, table: Table, machine: str) -> np.ndarray:
+        """One machine's rows in time order -> (rows, features). Finite, and 0 where all is as usual."""

@@ -1,0 +1,81 @@
+"""What a model says of its own training. The field names are those of the file, and of `puad info --json`."""
+
+from typing import Any
+
+from msgspec import Struct, to_builtins
+
+from pumacli.errors import counted
+
+NOTICEABLE = 0.01
+
+
+class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """How the model did on data that it had not seen. Without flagged `episodes`, only its alert rate is known.
+
+    `rank` is the share of unflagged bags that flagged ones outscored.
+    """
+
+    episodes: int
+    unit: str
+    alert_share: float
+    alerts_per_week: float | None
+    found: int | None = None
+    rank: float | None = None
+    rank_without_flags: float | None = None
+    beats_chance: bool | None = None
+
+    def sentences(self) -> list[str]:
+        rate = f"alerting on {self.alert_share:.1%} of {self.unit}s"
+        if self.alerts_per_week is not None:
+            rate += f" (about {self.alerts_per_week:,.1f} alerts a week for each machine)"
+        if self.rank is None:
+            return [f"No flagged episode was held out, so the model is untested. On held-out data it was {rate}."]
+        found = f"Held out, it found {self.found} of {counted(self.episodes, 'flagged episode')}, {rate}."
+        return [found, _ranking_sentence(self.rank, self.rank_without_flags)]
+
+    def warning(self) -> str | None:
+        if self.episodes and not self.beats_chance:
+            return (
+                "on held-out flags this model is no better than chance. "
+                "Check that the log's times are right, that these sensors can show those faults, "
+                "and try --lead or a longer --bag."
+            )
+        return None
+
+
+def _ranking_sentence(rank: float, without_flags: float | None) -> str:
+    ranked = f"flagged bags outranked {rank:.0%} of the others"
+    if without_flags is None:
+        return f"The {ranked}; chance gives 50%."
+    if rank > without_flags + NOTICEABLE:
+        effect = "helped"
+    elif rank < without_flags - NOTICEABLE:
+        effect = "did not help"
+    else:
+        effect = "changed little"
+    return f"The flags {effect}: {ranked}, against {without_flags:.0%} without learning from them."
+
+
+class TrainingRecord(Struct, frozen=True, forbid_unknown_fields=True):
+    """`readings` is how many a window usually held, from few to many. `settings` and `details` are the method's own."""
+
+    puad: str
+    method: str
+    preset: str | None
+    settings: dict[str, Any]
+    seed: int
+    period: str | None
+    readings: tuple[int, int] | None
+    instances: int
+    bags: int
+    flagged_bags: int
+    episodes: int
+    prior: float
+    prior_source: str
+    bag_prior: float
+    verdict: Verdict
+    details: dict[str, Any]
+
+    def __getitem__(self, name: str) -> Any:
+        """Programs written for the first release read it as a mapping."""
+        return to_builtins(self)[name]

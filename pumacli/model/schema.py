@@ -1,0 +1,56 @@
+"""What a model file holds, and the steps that upgrade older files. A file selects from PARTS, and names no import."""
+
+import json
+from typing import Any, NamedTuple
+
+from pumacli.alerts.policy import AlertPolicy
+from pumacli.model.model import Calibration, Model
+from pumacli.model.scaling import Scaling
+from pumacli.model.scorers.combined import Affine, Blend, LogOdds, Softened, TailScale
+from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.distances import Mahalanobis, Neighbours
+from pumacli.model.scorers.ecod import Ecod
+from pumacli.model.scorers.forest import Forest
+from pumacli.model.scorers.kernel import Kernel
+from pumacli.model.scorers.networks import Autoencoders, Network
+from pumacli.stored.versions import Format
+
+
+class Part(NamedTuple):
+    """A class, and the names of the fields that are stored, with spaces between them."""
+
+    build: type
+    fields: str
+
+
+PARTS = {
+    "model": Part(Model, "features recipe scaling detector instance bag flat_limits training policy lookback"),
+    "scaling": Part(Scaling, "machines centre scale baseline softness examples"),
+    "calibration": Part(Calibration, "scale slope intercept threshold"),
+    "alert_policy": Part(AlertPolicy, "bridge min_length"),
+    "detector": Part(Detector, "scorer pooling bags_only"),
+    "tail_scale": Part(TailScale, "knots levels spread"),
+    "affine": Part(Affine, "inner slope intercept"),
+    "autoencoders": Part(Autoencoders, "weights biases slope intercept leak squared"),
+    "blend": Part(Blend, "members scales weights"),
+    "ecod": Part(Ecod, "columns"),
+    "forest": Part(Forest, "roots children feature threshold value"),
+    "kernel": Part(Kernel, "kind centres weights bias gamma degree"),
+    "log_odds": Part(LogOdds, "inner"),
+    "mahalanobis": Part(Mahalanobis, "centre axes variances floor"),
+    "neighbours": Part(Neighbours, "points count"),
+    "network": Part(Network, "weights biases leak"),
+    "softened": Part(Softened, "inner"),
+}
+
+
+def _upgrade_to_2(header: dict[str, Any]) -> None:
+    model = header["model"]["fields"]
+    model["scaling"]["fields"].setdefault("examples", None)
+    model["training"]["record"].setdefault("readings", None)
+    window = json.loads(model["recipe"]["recipe"])["window"] if model["recipe"] else 0
+    model["policy"] = {"part": "alert_policy", "fields": {"bridge": window, "min_length": 0}}
+    model["lookback"] = None
+
+
+MODEL = Format("model", "Copy it again, or train a new one.", [_upgrade_to_2])

@@ -1,0 +1,82 @@
+"""Scores the windows of raw readings, a batch at a time, going on from what each machine remembers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from pumacli.features.featuriser import Featuriser
+from pumacli.features.history import carry, history_needed
+from pumacli.model.model import Model
+from pumacli.parallel import Mapper
+from pumacli.scoring.outputs import Output, Outputs
+from pumacli.scoring.rows import Scored, score_batch
+from pumacli.scoring.session import Session
+from pumacli.windows.marks import Marks
+from pumacli.windows.recipe import Recipe
+from pumacli.windows.tally import Tally, Windows
+
+
+@dataclass(frozen=True)
+class WindowBatch:
+    """One machine's windows. Those from `new` on are to come out, and those from `first` on share their bags.
+
+    Bags that start from `bags_from` until `bags_until` are finished, and have not come out before.
+    """
+
+    entity: str
+    windows: Windows
+    first: int
+    new: int
+    bags_from: int
+    bags_until: int
+
+
+def _score(model: Model, featuriser: Featuriser, batch: WindowBatch) -> tuple[WindowBatch, Scored]:
+    return batch, score_batch(model, featuriser.table(batch.entity, batch.windows), batch.first)
+
+
+def score_windows(
+    session: Session, tally: Tally, featuriser: Featuriser, marks: Marks, flush: bool, mapper: Mapper
+) -> Iterator[Output]:
+    """Without `flush`, each machine's last window, bag and episode stay open for later readings."""
+    outputs, recipe = Outputs(session, featuriser.zone, featuriser.fleet), featuriser.recipe
+    outputs.warn_of_unseen_machines(tally.machines)
+    batches = (batch for entity in tally.machines for batch in _batches(session, tally, recipe, entity, marks, flush))
+    for batch, scored in mapper(partial(_score, session.model, featuriser), batches):
+        new = scored.take(slice(batch.new - batch.first, None))
+        previous_end = recipe.window_grid.end(batch.windows.start[: batch.new][-1:])
+        yield from outputs.instances_and_gaps(new, int(previous_end[0]) if len(previous_end) else None)
+        yield from outputs.alerts(batch.entity, new)
+        is_last = flush and batch.windows.start[-1] == tally.starts(batch.entity)[-1]
+        yield from outputs.ended_alerts(batch.entity, None if is_last else int(new.table.instants("end")[-1]))
+        bags = scored.table.instants("bag")
+        yield from outputs.bags(scored.table.take((bags >= batch.bags_from) & (bags < batch.bags_until)))
+        yield from outputs.levels(new)
+    for entity, machine in session.memory.machines.items():
+        yield from outputs.ended_alerts(entity, None if flush else machine.scored_until)
+
+
+def _batches(
+    session: Session, tally: Tally, recipe: Recipe, entity: str, marks: Marks, flush: bool
+) -> Iterator[WindowBatch]:
+    machine = session.memory.machine(entity)
+    open_window = tally.open_window(entity)
+    open_bag = recipe.bag_grid.floor(open_window)
+    until = int((recipe.window_grid.end(open_window) if flush else open_window)[0])
+    bags_until = int((recipe.bag_grid.end(open_bag) if flush else open_bag)[0])
+    needed = history_needed(recipe, session.model.history)
+    for windows in tally.windows(entity, recipe.sensors):
+        windows = windows.take((windows.start >= machine.scored_until) & (windows.start < until))
+        if not len(windows):
+            continue
+        new = len(machine.tail)
+        joined, machine.tail = carry(machine.tail, marks.on(windows, entity, recipe), needed)
+        bags = recipe.bag_grid.floor(joined.start)
+        joined = replace(joined, label=np.isin(bags, bags[joined.label]))
+        first = int(np.searchsorted(bags, bags[new]))
+        yield WindowBatch(entity, joined, first, new, bags_from=machine.bags_until, bags_until=bags_until)
+    machine.scored_until = max(machine.scored_until, until)
+    machine.bags_until = max(machine.bags_until, bags_until)
+    machine.newest = max(machine.newest, tally.newest[entity])

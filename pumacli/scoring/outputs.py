@@ -1,0 +1,100 @@
+"""Scored windows to the rows of each level, with what they add to the run's alerts and health."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from pumacli.alerts.episodes import Event, Tracker, episode_rows
+from pumacli.alerts.timeline import Timeline
+from pumacli.errors import listing
+from pumacli.features.featuriser import NO_DATA
+from pumacli.log import log
+from pumacli.scoring.rows import Scored, bag_rows, score_batch, with_gaps
+from pumacli.scoring.session import Session
+from pumacli.table import Table, texts
+
+# A level's name with some of its rows; or "features" with the sensors' levels, for a report.
+Output = tuple[str, Table]
+
+
+class Outputs:
+    """`zone` is that of the times, and `fleet` says whether rows name their machine."""
+
+    def __init__(self, session: Session, zone: str | None, fleet: bool) -> None:
+        self.session = session
+        self.zone = zone
+        self.fleet = fleet
+        self.tracker = Tracker(session.model.policy, session.memory.episodes)
+
+    def warn_of_unseen_machines(self, entities: Iterable[str]) -> None:
+        known, met = self.session.model.scaling.machines, self.session.memory.machines
+        if known and (unseen := [name for name in entities if name not in known and name not in met]):
+            log.warning(
+                f"{listing(unseen)} not seen in training: "
+                "judged by the fleet and its own recent past until you retrain."
+            )
+
+    def instances(self, scored: Scored) -> Iterator[Output]:
+        if "instance" in self.session.wanted:
+            yield "instance", self._explained(scored)
+
+    def instances_and_gaps(self, scored: Scored, previous_end: int | None) -> Iterator[Output]:
+        """For one machine's windows in time order. `previous_end` is that of the window before them."""
+        recipe, is_wanted = self.session.model.recipe, "instance" in self.session.wanted
+        assert recipe is not None
+        table = with_gaps(self._explained(scored) if is_wanted else scored.table, previous_end, recipe.bag_grid)
+        self.session.health.statuses[NO_DATA] += len(table) - len(scored.table)
+        if is_wanted:
+            yield "instance", table
+
+    def bags(self, scores: Table) -> Iterator[Output]:
+        if "bag" in self.session.wanted:
+            yield "bag", bag_rows(scores)
+
+    def levels(self, scored: Scored) -> Iterator[Output]:
+        if "features" in self.session.wanted:
+            yield "features", scored.levels
+
+    def alerts(self, entity: str, scored: Scored) -> Iterator[Output]:
+        """Takes each of a machine's windows once, in time order."""
+        model, health, table = self.session.model, self.session.health, scored.table
+        health.see(scored)
+        self.session.memory.machine(entity).drift.see(model, scored)
+        alerting = table[model.detector.alert_column] > 0
+        if "start" in table:
+            probability = table[model.detector.probability_column]
+            yield from self._told(self.tracker.feed(entity, Timeline.of(table), probability, alerting, scored.x))
+        else:  # without times there are no episodes, and each row alerts by itself
+            health.alerts += int(np.count_nonzero(alerting))
+
+    def ended_alerts(self, entity: str, time: int | None) -> Iterator[Output]:
+        """Once every window of the machine before `time` is scored. None says that no more will come."""
+        yield from self._told(self.tracker.reach(entity, time))
+
+    def no_alerts(self) -> Output:
+        return "alert", episode_rows([], None, self.zone, self.fleet)
+
+    def headers(self, like: Table) -> Iterator[Output]:
+        """Each level's columns, with no rows, for a run that has none to give."""
+        scored = score_batch(self.session.model, like, history=len(like))
+        yield "instance", self._explained(scored)
+        yield "bag", bag_rows(scored.table)
+        yield self.no_alerts()
+
+    def _explained(self, scored: Scored) -> Table:
+        if not self.session.options.explain:
+            return scored.table
+        reasons, alerting = texts("", len(scored.table)), scored.table["alert"] > 0
+        if self.session.explainer and alerting.any():
+            reasons[alerting] = self.session.explainer.each(scored.x[alerting])
+        return scored.table.with_columns(sensors=reasons)
+
+    def _told(self, events: Iterable[Event]) -> Iterator[Output]:
+        due = []
+        for moment, episode in list(events):  # so that each episode is as far along as these windows take it
+            if moment == "start":
+                self.session.health.see_start(episode)
+            if moment == self.session.options.announce:
+                due.append(episode)
+        if due and "alert" in self.session.wanted:
+            yield "alert", episode_rows(due, self.session.explainer, self.zone, self.fleet)

@@ -1,0 +1,60 @@
+"""The recipe as JSON. It is the versioned part of a bag table, and every model holds one too."""
+
+import json
+from dataclasses import asdict, fields
+from typing import Annotated, Any
+
+import msgspec
+
+from pumacli.errors import PuadError
+from pumacli.stored.versions import Format
+from pumacli.windows.recipe import STATISTICS, Recipe
+
+Length = Annotated[int, msgspec.Meta(gt=0)]
+
+
+class StoredRecipe(msgspec.Struct, forbid_unknown_fields=True):
+    """The schema. `reader` and `habits` hold only the settings that have a value."""
+
+    window: Length
+    bag: Length
+    offset: int
+    sensors: tuple[str, ...]
+    units: dict[str, str]
+    off: str | None
+    reader: dict[str, Any]
+    habits: dict[str, Any]
+    statistics: tuple[str, ...]
+    history: Length
+
+
+def _upgrade_to_2(stored: dict[str, Any]) -> None:
+    own = ["mean", "std", "min", "max", "change"]
+    stored["statistics"] = [*own, *(f"{name}_rel" for name in own)]
+    stored["history"] = 2 * stored["bag"] // stored["window"]
+
+
+RECIPE = Format("recipe", "Bag the readings again, or remove that column.", [_upgrade_to_2])
+
+
+def recipe_to_json(recipe: Recipe) -> str:
+    values = asdict(recipe)
+    for part in ("reader", "habits"):
+        values[part] = {name: value for name, value in values[part].items() if value not in (None, ())}
+    stored = {name: values[name] for name in StoredRecipe.__struct_fields__}
+    return json.dumps({"format": RECIPE.number, **stored}, ensure_ascii=False, separators=(",", ":"))
+
+
+def recipe_from_json(text: str, source: str) -> Recipe:
+    """Reads any released format. `source` names the file in errors."""
+    try:
+        stored = json.loads(text)
+        RECIPE.upgrade(stored, RECIPE.check_number(stored.pop("format"), source))
+        msgspec.convert(stored, StoredRecipe)
+        recipe = msgspec.convert(stored, Recipe)
+        known = {entry.name for entry in fields(recipe.reader)}
+        if unknown := (set(stored["reader"]) - known) | (set(recipe.statistics) - set(STATISTICS)):
+            raise ValueError(f"{unknown} is unknown")
+    except (ValueError, KeyError, TypeError, AttributeError, ZeroDivisionError, msgspec.ValidationError) as error:
+        raise PuadError(f"{source} has a damaged recipe. {RECIPE.remedy}") from error
+    return recipe

@@ -1,0 +1,207 @@
+"""What users have stored must open in every later release. The files in data/v1 are never written again."""
+
+import json
+import struct
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import CLEAN, DATA, GRID, puad, pump_readings, refusal, write
+
+import pumacli
+from pumacli.model.file import to_bytes
+from pumacli.model.scaling import Scaling
+from pumacli.model.schema import MODEL, PARTS, Part
+from pumacli.scoring.resume import schema, state
+from pumacli.scoring.resume.schema import STATE
+from pumacli.stored.archive import pack, unpack
+from pumacli.windows import recipe_format, tally
+
+V1 = DATA / "v1"
+MODELS = sorted(V1.glob("*.puad"))
+
+
+def assert_same_scores(scores, path):
+    expected = pd.read_csv(path)
+    pd.testing.assert_frame_equal(scores[list(expected)], expected, rtol=1e-6, check_dtype=False)
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda path: path.stem)
+def test_a_stored_model_gives_the_same_scores(model):
+    assert_same_scores(puad("score", model, CLEAN).frame, model.with_suffix(".scores.csv"))
+    assert puad("info", model, "--json").json["format"] == 1
+
+
+def test_the_fixtures_cover_every_part_of_the_format():
+    models = [pumacli.load_model(path) for path in DATA.glob("v*/*.puad")]
+    headers = "".join(json.dumps(unpack(to_bytes(model), "", MODEL).header) for model in models)
+    assert [part for part in PARTS if f'"part": "{part}"' not in headers] == []
+
+
+def test_the_schema_leaves_out_no_field_by_mistake():
+    unstored = {
+        entry.name for part in PARTS.values() for entry in fields(part.build) if entry.name not in part.fields.split()
+    }
+    assert unstored == {"fingerprint", "format"}
+
+
+def test_info_shows_the_format_of_the_file():
+    pumacli.save_model(pumacli.load_model(V1 / "auto.puad"), "saved.puad")
+    assert "format 1" in puad("info", V1 / "auto.puad").out and "format 2" in puad("info", "saved.puad").out
+    assert_same_scores(puad("score", "saved.puad", CLEAN).frame, V1 / "auto.scores.csv")
+
+
+def test_a_model_can_gain_a_field(monkeypatch):
+    @dataclass(frozen=True)
+    class Grown(Scaling):
+        note: str = ""
+
+    def upgrade(header):
+        header["model"]["fields"]["scaling"]["fields"]["note"] = "upgraded"
+
+    monkeypatch.setitem(PARTS, "scaling", Part(Grown, PARTS["scaling"].fields + " note"))
+    assert "wrong fields" in refusal("score", V1 / "auto.puad", CLEAN)
+    monkeypatch.setattr(MODEL, "upgrades", [*MODEL.upgrades, upgrade])
+    assert_same_scores(puad("score", V1 / "auto.puad", CLEAN).frame, V1 / "auto.scores.csv")
+    pumacli.save_model(pumacli.load_model(V1 / "auto.puad"), "saved.puad")
+    saved = pumacli.load_model("saved.puad")
+    assert (saved.format, saved.scaling.note) == (len(MODEL.upgrades) + 1, "upgraded")
+
+
+def test_a_state_can_gain_a_field(monkeypatch):
+    class Grown(schema.StoredState):
+        runs: int = 0
+
+    @dataclass(frozen=True)
+    class GrownWindows(tally.Windows):
+        healthy: np.ndarray | None = None
+
+    seen = []
+    monkeypatch.setattr(state, "StoredState", Grown)
+    monkeypatch.setattr(
+        state, "Windows", lambda **arrays: seen.append(GrownWindows(**arrays)) or tally.Windows(**arrays)
+    )
+    monkeypatch.setattr(STATE, "upgrades", [*STATE.upgrades, lambda header: header.update(runs=7)])
+    file = state.StateFile(V1 / "first_half.state", pumacli.load_model(V1 / "auto.puad"))
+    assert len(file.load(adopt=False).machines[""].tail) == len(seen[0]) == 8 and file.stored.runs == 7
+    test_a_stored_state_goes_on("first_half", "auto")
+    assert unpack(Path("state").read_bytes(), "", STATE).format == len(STATE.upgrades) + 1
+
+
+@pytest.mark.parametrize("name", ["bags.csv", "bags.parquet"])
+def test_a_bag_table_can_gain_a_field(name, monkeypatch):
+    class Grown(recipe_format.StoredRecipe):
+        note: str
+
+    monkeypatch.setattr(recipe_format, "StoredRecipe", Grown)
+    assert "damaged recipe" in refusal("train", V1 / name, "-o", "new.puad")
+    upgrades = [*recipe_format.RECIPE.upgrades, lambda stored: stored.update(note="")]
+    monkeypatch.setattr(recipe_format.RECIPE, "upgrades", upgrades)
+    monkeypatch.setattr(recipe_format, "asdict", lambda recipe: asdict(recipe) | {"note": ""})
+    test_a_stored_bag_table_scores_and_trains(name)
+
+
+def test_a_recipe_makes_the_statistics_and_history_that_it_stores():
+    model = pumacli.load_model(V1 / "auto.puad")
+    assert (model.recipe.history, len(model.recipe.statistics)) == (6, 10)
+    shorter = replace(model, recipe=replace(model.recipe, history=2))
+    pumacli.save_model(shorter, "shorter.puad")
+    assert list(puad("score", "shorter.puad", CLEAN).frame["status"]).count("warmup") == 1
+
+
+@pytest.mark.parametrize("name", ["bags.csv", "bags.parquet"])
+def test_a_stored_bag_table_scores_and_trains(name):
+    assert_same_scores(puad("score", V1 / "auto.puad", V1 / name).frame, V1 / "auto.scores.csv")
+    puad("train", V1 / name, "-o", "new.puad")
+    assert len(puad("score", "new.puad", CLEAN).frame) == 12
+
+
+@pytest.mark.parametrize(("state", "model"), [("first_half", "auto"), ("novelty", "novelty")])
+def test_a_stored_state_goes_on(state, model):
+    write("state", (V1 / f"{state}.state").read_bytes())
+    rest = puad("score", V1 / f"{model}.puad", CLEAN, "--state", "state", "--flush").frame
+    expected = pd.read_csv(V1 / f"{model}.scores.csv")[8:]
+    assert list(rest["start"]) == list(expected["start"])
+    np.testing.assert_allclose(rest[["instance_prob", "bag_prob"]], expected[["instance_prob", "bag_prob"]], rtol=1e-6)
+
+
+def repacked(change, version=1):
+    """A file with a valid checksum, and so beyond the reach of that check."""
+    archive = unpack((V1 / "rf.puad").read_bytes(), "", MODEL)
+    arrays = {name: array.copy() for name, array in archive.arrays.items()}
+    change(archive.header["model"]["fields"], {name.rpartition(".")[2]: array for name, array in arrays.items()})
+    return pack("model", replace(archive, format=version, arrays=arrays))
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda good: b"", "empty"),
+        (lambda good: good[:200], "cut short"),
+        (lambda good: good[:-8], "cut short"),
+        (lambda good: good[:-1] + bytes([good[-1] ^ 1]), "checksum"),
+        (lambda good: good.replace(b'\\"seed\\":0', b'\\"seed\\":1'), "checksum"),
+        (lambda good: struct.pack("<Q", 2**60) + good[8:], "cut short"),
+        (lambda good: b"cos\nsystem\n(S'touch ran'\ntR.", "not a puad model"),
+        (lambda good: (V1 / "first_half.state").read_bytes(), "state file"),
+        (lambda good: repacked(lambda *_: None, version=99), "newer puad"),
+        (lambda good: repacked(lambda model, _: model["training"]["record"].pop("verdict")), "verdict"),
+        (lambda good: repacked(lambda model, _: model["bag"]["fields"].pop("slope")), "wrong fields"),
+        (lambda good: repacked(lambda _, arrays: arrays["children"].fill(0)), "follows its parent"),
+        (lambda good: repacked(lambda _, arrays: arrays["feature"].fill(999)), "not a valid model"),
+        (lambda good: repacked(lambda _, arrays: arrays["value"].fill(np.nan)), "not finite"),
+        (lambda good: repacked(lambda model, _: model["detector"].update(part="os.system")), "lacks"),
+    ],
+)
+def test_a_bad_model_file_is_refused(damage, words):
+    error = refusal("score", write("bad.puad", damage((V1 / "rf.puad").read_bytes())), CLEAN, "-o", "out.csv")
+    assert words in error and len(error.splitlines()) == 1
+    assert [path.name for path in Path().iterdir()] == ["bad.puad"]
+
+
+def test_a_model_holding_nan_is_never_written():
+    model = pumacli.load_model(V1 / "rf.puad")
+    with pytest.raises(pumacli.PuadError, match="no model was written"):
+        to_bytes(replace(model, scaling=replace(model.scaling, centre=model.scaling.centre * np.nan)))
+
+
+def test_a_bag_table_from_a_newer_release_is_refused():
+    write("bags.csv", puad("bag", CLEAN, *GRID).out.replace('""format"":2', '""format"":99'))
+    assert "newer puad" in refusal("train", "bags.csv", "-o", "m.puad")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda header, _: header.pop("model"),
+        lambda header, _: header.pop("undo"),
+        lambda header, _: header.update(undo=[["scores.csv"]]),
+        lambda header, _: header.update(zone=5),
+        lambda header, _: header.update(zone="Mars/Olympus"),
+        lambda header, _: header.update(shape=None),
+        lambda header, _: header.update(machines=7),
+        lambda header, _: header["machines"][0].update(newest="today"),
+        lambda header, _: header["machines"][0].update(entity=None),
+        lambda header, _: header["machines"][0].update(pending=[["flow"]]),
+        lambda header, _: header["machines"][0]["episode"].pop("end"),
+        lambda _, arrays: arrays.pop("0.times"),
+        lambda _, arrays: arrays.update({"0.drift": arrays["0.drift"][:3]}),
+        lambda _, arrays: arrays.update({"0.tail.stats": arrays["0.tail.stats"][:, :2]}),
+        lambda _, arrays: arrays.update({"0.tail.label": arrays["0.tail.label"][1:]}),
+        lambda _, arrays: arrays.update({"0.tail.start": arrays["0.tail.start"] * 1.0}),
+        lambda _, arrays: arrays.update({"0.tail.start": arrays["0.tail.start"][::-1]}),
+        lambda _, arrays: arrays.update({"0.pending.0.times": arrays["0.pending.0.times"][None]}),
+        lambda _, arrays: arrays.update({"0.episode.x": arrays["0.episode.x"][:, :4]}),
+    ],
+)
+def test_a_state_with_a_valid_checksum_over_wrong_content_is_refused(change):
+    score = "score", V1 / "auto.puad", "r.csv", "--state", "state", "--threshold", 0
+    write("r.csv", pump_readings(33))
+    puad(*score)
+    archive = unpack(Path("state").read_bytes(), "", STATE)
+    change(archive.header, archive.arrays)
+    write("state", pack("state", archive))
+    write("r.csv", pump_readings(60))
+    assert "state is not a valid state file" in refusal(*score)
