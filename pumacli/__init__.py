@@ -3,10 +3,34 @@
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["Model", "PuadError", "bag", "cross_validate", "evaluate", "load_model", "save_model", "score", "train"]
+__all__ = [
+    "DeadFeedError",
+    "Model",
+    "PuadError",
+    "bag",
+    "check",
+    "cross_validate",
+    "evaluate",
+    "load_model",
+    "save_model",
+    "score",
+    "train",
+]
 
 if TYPE_CHECKING:
-    from pumacli.api import Model, PuadError, bag, cross_validate, evaluate, load_model, save_model, score, train
+    from pumacli.api import (
+        DeadFeedError,
+        Model,
+        PuadError,
+        bag,
+        check,
+        cross_validate,
+        evaluate,
+        load_model,
+        save_model,
+        score,
+        train,
+    )
 
 
 def __getattr__(name: str) -> Any:

@@ -14,9 +14,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         from pumacli.cli.main import app
-        from pumacli.cli.shell import manners
+        from pumacli.cli.shell import invocation
 
-        manners.own_process = True
+        invocation.own_process = True
         app(prog_name="puad")
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

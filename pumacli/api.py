@@ -1,153 +1,188 @@
-"""The four steps in Python. Wherever data is taken, it may be a DataFrame, a path, or a list of them.
+"""The steps in Python. Wherever data is taken, it may be a DataFrame, a path, or a list of them.
 
 Keywords are the command line's flags, with underscores. Notes and warnings go to the `pumacli` logger.
 """
 
+import inspect
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Callable, Collection, Sequence
 from datetime import timedelta
-from typing import Any
+from difflib import get_close_matches
+from typing import Any, TypeVar
 
 import pandas as pd
 
-from pumacli.bagging.amend import amended
-from pumacli.bagging.job import bag_readings
-from pumacli.errors import NoReadingsError, PuadError, UsageError, closest
-from pumacli.evaluation.crossval import FOLDS, Plan
-from pumacli.evaluation.crossval import cross_validate as run_plan
-from pumacli.evaluation.figures import evaluate_scores
+from pumacli.commands import bag as bagging
+from pumacli.commands import evaluate as evaluation
+from pumacli.commands import score as scoring
+from pumacli.commands import train as training
+from pumacli.commands.options import BagCommand, CrossValidateCommand, EvalCommand, ScoreCommand, TrainCommand
+from pumacli.errors import DeadFeedError, PuadError, UsageError, closest
 from pumacli.io.files.sources import Input
-from pumacli.io.options import EventOptions, ReadOptions, split_names
 from pumacli.methods.registry import DEFAULT_METHOD
 from pumacli.model.file import load_model, save_model
 from pumacli.model.model import Model
-from pumacli.scoring.job import Job
-from pumacli.scoring.options import ScoreOptions
+from pumacli.options import as_list, build, options_of, split_names
 from pumacli.table import Table, concat
-from pumacli.training.dataset import read_tables
-from pumacli.training.options import TrainOptions
-from pumacli.training.train import train_model
-from pumacli.windows.marks import Logs
-from pumacli.windows.recipe import Recipe
+from pumacli.training.options import setting_names
 
-__all__ = ["Model", "PuadError", "bag", "cross_validate", "evaluate", "load_model", "save_model", "score", "train"]
+__all__ = [
+    "DeadFeedError",
+    "Model",
+    "PuadError",
+    "bag",
+    "check",
+    "cross_validate",
+    "evaluate",
+    "load_model",
+    "save_model",
+    "score",
+    "train",
+]
 
 Duration = str | timedelta
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+LIKELY_TYPO = 0.8  # how alike two names are, by difflib's ratio
+
+
+def _lists_options(cls: type) -> Callable[[F], F]:
+    """Spells out `**options` in the function's signature and docstring, for `help` and for completion."""
+
+    def decorate(function: F) -> F:
+        signature = inspect.signature(function)
+        *named, rest = signature.parameters.values()
+        added = [option for name, option in options_of(cls).items() if name not in signature.parameters]
+        named += [inspect.Parameter(one.name, inspect.Parameter.KEYWORD_ONLY, default=one.default) for one in added]
+        if "settings" in options_of(cls):
+            named.append(rest.replace(name="method_settings"))
+        function.__signature__ = signature.replace(parameters=named)  # type: ignore[attr-defined]
+        lines = [f"    {option.name}: {option.help}" for option in added]
+        function.__doc__ = "\n".join([inspect.getdoc(function) or "", "", "Options, as on the command line:", *lines])
+        return function
+
+    return decorate
+
+
+def _build(cls: type[T], keywords: dict[str, Any], settings: Collection[str] = ()) -> T:
+    """The options that these keywords ask for. Those named in `settings` are a method's own."""
+    known = options_of(cls)
+    given = {name: list(value) if isinstance(value, pd.Index) else value for name, value in keywords.items()}
+    others = {name: value for name, value in given.items() if name not in known}
+    if unknown := [name for name in others if name not in settings]:
+        raise UsageError(f'there is no option "{unknown[0]}".{closest(unknown[0], [*known, *settings])}')
+    if others:
+        given["settings"] = [*as_list(given.get("settings") or []), others]
+    return build(cls, given)
 
 
 def _inputs(given: Input) -> list[Input]:
-    return [] if given is None else list(given) if isinstance(given, list | tuple | pd.Index) else [given]
+    return [] if given is None else list(given) if isinstance(given, pd.Index) else as_list(given)
 
 
-def _text(value: object) -> str | None:
-    """A length of time or a zone, as the command line would give it."""
-    if isinstance(value, timedelta):
-        return f"{value.total_seconds():f}s"
-    return None if value is None else str(value)
-
-
-def _reader(flags: Mapping[str, Any]) -> ReadOptions:
-    defaults = {entry.name: entry.default for entry in fields(ReadOptions)}
-    if unknown := [name for name in flags if name not in defaults]:
-        raise UsageError(f'there is no option "{unknown[0]}".{closest(unknown[0], defaults)}')
-    options = dict(flags)
-    for name, value in flags.items():
-        if defaults[name] == ():
-            is_listing = isinstance(value, str) and name != "na"
-            options[name] = split_names([value]) if is_listing else tuple(map(str, _inputs(value)))
-        elif name in ("tz", "hold"):
-            options[name] = _text(value)
-    return ReadOptions(**options)
-
-
-def _frame(table: Table) -> pd.DataFrame:
+def _frame(pieces: list[Table]) -> pd.DataFrame:
+    table = concat(pieces)
     frame = table.to_arrow().to_pandas()
     if table.recipe:
         frame.attrs["recipe"] = table.recipe
     return frame
 
 
-def bag(
-    readings: Input,
-    window: Duration,
-    bag: Duration | int,
-    *,
-    events: Input = None,
-    truth: Input = None,
-    exclude: Input = None,
-    offset: Duration | None = None,
-    off: str | None = None,
-    where: str | Sequence[str] = (),
-    lead: Duration | None = None,
-    **reader: Any,
-) -> pd.DataFrame:
-    """The bag table. Its recipe travels in `attrs["recipe"]`."""
-    log_options = EventOptions(where=tuple(_inputs(where)), lead=_text(lead))
-    logs = Logs(_inputs(events), _inputs(truth), _inputs(exclude), log_options)
-    recipe = Recipe.from_flags(str(_text(window)), str(_text(bag)), _text(offset), off, _reader(reader))
-    return _frame(concat(list(bag_readings(_inputs(readings), recipe, logs))))
+@_lists_options(BagCommand)
+def bag(readings: Input, window: Duration, bag: Duration | int, **options: Any) -> pd.DataFrame:
+    """Cut readings into windows and bags, flagged by a fault log.
+
+    Args:
+        readings: Timestamped sensor readings.
+        window: The length of an instance, like "10min".
+        bag: The length of a bag, like "4h", or its number of windows.
+
+    Returns:
+        The bag table, with its recipe in `attrs["recipe"]`. It is written only if `output` names a file.
+    """
+    command = _build(BagCommand, options | {"window": window, "bag": bag})
+    return _frame(bagging.bag(_inputs(readings), command, collect=True))
 
 
-def train(
-    table: Input,
-    method: str = DEFAULT_METHOD,
-    *,
-    preset: str | None = None,
-    prior: float | None = None,
-    seed: int = 0,
-    device: str = "auto",
-    alerts_per_week: float | None = None,
-    off: str | None = None,
-    exclude: Input = None,
-    **settings: object,
-) -> Model:
-    """`settings` are the method's own, as `puad methods NAME` lists them."""
-    options = TrainOptions(method, preset, prior, seed, device, alerts_per_week, settings)
-    return train_model(amended(read_tables(_inputs(table)), Logs(exclude=_inputs(exclude)), off), options).model
-
-
-def score(
-    model: Model | str | os.PathLike[str],
-    data: Input,
-    *,
-    level: str = "instance",
-    threshold: float | None = None,
-    explain: bool = False,
-    min_length: Duration | None = None,
-    bridge: Duration | None = None,
-    exclude: Input = None,
-    **reader: Any,
-) -> pd.DataFrame:
-    """Scores of raw readings or of a bag table."""
-    model = model if isinstance(model, Model) else load_model(model)
-    logs = Logs(exclude=_inputs(exclude))
-    options = ScoreOptions(
-        level, threshold, None, explain, _text(min_length), _text(bridge), logs=logs, reader=_reader(reader)
-    )
-    pieces: dict[str, list[Table]] = {}
-    outcome = Job(model, options, collected=pieces, watched=[level]).run(_inputs(data))
-    if outcome.dead_feed:
-        raise NoReadingsError(outcome.dead_feed)
-    return _frame(concat(pieces[level]))
-
-
-def evaluate(scores: Input, truth: Input = None, *, prior: float | None = None) -> dict[str, Any]:
-    """What `puad eval --json` prints for scores."""
-    return evaluate_scores(amended(read_tables(_inputs(scores)), Logs(truth=_inputs(truth))), prior)
-
-
-def cross_validate(
-    table: Input,
-    methods: Sequence[str] = (DEFAULT_METHOD,),
-    *,
-    truth: Input = None,
-    folds: int = FOLDS,
-    split: str = "auto",
-    label_frequency: float | Sequence[float] = (),
-    prior: float | None = None,
-    seed: int = 0,
+@_lists_options(BagCommand)
+def check(
+    readings: Input, window: Duration | None = None, bag: Duration | int | None = None, **options: Any
 ) -> dict[str, Any]:
-    """What `puad eval --method ... --json` prints."""
-    plan = Plan(_inputs(methods), folds, split, _inputs(label_frequency), TrainOptions(prior=prior, seed=seed))
-    return run_plan(amended(read_tables(_inputs(table)), Logs(truth=_inputs(truth))), plan).figures
+    """Say what is understood of the readings, and write nothing. It takes the same arguments as `bag`.
+
+    Args:
+        readings: Timestamped sensor readings.
+        window: The length of an instance, if it is already chosen.
+        bag: The length of a bag, if it is already chosen.
+
+    Returns:
+        What `puad bag --json` prints: the files, each sensor's state, and a suggested window and bag.
+    """
+    return bagging.check(_inputs(readings), _build(BagCommand, options | {"window": window, "bag": bag}))
+
+
+@_lists_options(TrainCommand)
+def train(table: Input, method: str = DEFAULT_METHOD, **options: Any) -> Model:
+    """Fit a model to a bag table.
+
+    Args:
+        table: What `bag` returns, or any table with a label column.
+        method: One of those that `puad methods` lists. Its own settings are keywords too, as in `steps=100`.
+
+    Returns:
+        The model. It is saved only if `output` names a file.
+    """
+    known, own = options_of(TrainCommand), setting_names(method)
+    # A keyword that is like no option is left for the method to refuse, since it lists its own settings.
+    settings = [name for name in options if name in own or not get_close_matches(name, known, cutoff=LIKELY_TYPO)]
+    return training.train(_inputs(table), _build(TrainCommand, options | {"method": method}, settings))
+
+
+@_lists_options(ScoreCommand)
+def score(model: Model | str | os.PathLike[str], data: Input, **options: Any) -> pd.DataFrame:
+    """Give windows and bags a probability, or list the alerts.
+
+    Args:
+        model: What `train` returns, or the path of a model file.
+        data: Raw readings, or a bag table.
+
+    Returns:
+        A row for each instance, bag or alert, as `level` says. They are written only if `output` names a file.
+
+    Raises:
+        DeadFeedError: There is nothing to score, or the newest reading is older than `max_age`.
+    """
+    outcome, pieces = scoring.score(model, _inputs(data), _build(ScoreCommand, options), collect=True)
+    if outcome.dead_feed:
+        raise DeadFeedError(outcome.dead_feed, _frame(pieces))
+    return _frame(pieces)
+
+
+@_lists_options(EvalCommand)
+def evaluate(scores: Input, truth: Input = None, **options: Any) -> dict[str, Any]:
+    """Judge scores by the true faults, or by flags.
+
+    Args:
+        scores: What `score` returns for instances or bags.
+        truth: A log of the true faults, unless the scores have a truth column.
+
+    Returns:
+        What `puad eval --json` prints.
+    """
+    return evaluation.evaluate(_inputs(scores), _build(EvalCommand, options | {"truth": truth}))
+
+
+@_lists_options(CrossValidateCommand)
+def cross_validate(table: Input, methods: Sequence[str] = (DEFAULT_METHOD,), **options: Any) -> dict[str, Any]:
+    """Compare methods on held-out parts of a bag table.
+
+    Args:
+        table: What `bag` returns, or any table with a label column.
+        methods: Some of those that `puad methods` lists. Their own settings are keywords too, as in `steps=100`.
+
+    Returns:
+        What `puad eval --method ... --json` prints: the leaderboard, and the figures of the best method.
+    """
+    names = split_names([methods]) if isinstance(methods, str) else _inputs(methods)
+    command = _build(CrossValidateCommand, options | {"methods": names}, setting_names(*names))
+    return evaluation.cross_validate(_inputs(table), command)

@@ -28,6 +28,14 @@ class NoReadingsError(PuadError):
     """An input that holds no rows. To `score` that is a dead feed, not a bad file."""
 
 
+class DeadFeedError(NoReadingsError):
+    """Nothing to score, or readings that are too old. `scores` has the rows made, since a state is now past them."""
+
+    def __init__(self, message: str, scores: object = None) -> None:
+        super().__init__(message)
+        self.scores = scores
+
+
 def closest(name: str, candidates: Iterable[str]) -> str:
     """A sentence that suggests the likeliest intended name, or nothing without candidates."""
     by_folded = {candidate.casefold(): candidate for candidate in candidates}

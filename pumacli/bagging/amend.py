@@ -7,9 +7,10 @@ import numpy as np
 from pumacli.errors import PuadError
 from pumacli.features.featuriser import OFF, Featuriser
 from pumacli.io.fault_logs.events import Context, EventLog
+from pumacli.io.options import Logs
 from pumacli.log import log
 from pumacli.table import Table, bag_codes, concat
-from pumacli.windows.marks import Logs, Marks
+from pumacli.windows.marks import Marks
 from pumacli.windows.off import off_rows
 from pumacli.windows.recipe import BASE, Recipe
 from pumacli.windows.tally import Windows

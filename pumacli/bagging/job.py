@@ -13,13 +13,14 @@ from pumacli.errors import NoReadingsError, PuadError, closest, counted, listing
 from pumacli.features.featuriser import FROZEN_WINDOWS, OFF, Featuriser
 from pumacli.io.fault_logs.events import EventLog
 from pumacli.io.files.sources import Input, open_sources
+from pumacli.io.options import Logs
 from pumacli.io.readings.layout import selects
 from pumacli.io.readings.stream import Readings
 from pumacli.log import log
 from pumacli.parallel import Mapper, on_threads
 from pumacli.table import Table
 from pumacli.windows.gather import gather
-from pumacli.windows.marks import Logs, Marks, coverage, log_context
+from pumacli.windows.marks import Marks, coverage, log_context
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Tally, Windows
 

@@ -13,11 +13,11 @@ from pumacli.clock.zones import show_time
 from pumacli.errors import PuadError
 from pumacli.io.fault_logs.events import read_events
 from pumacli.io.files.sources import Input, open_sources
-from pumacli.io.options import ReadOptions
+from pumacli.io.options import Logs, ReadOptions
 from pumacli.io.readings.chunks import Chunk
 from pumacli.io.readings.rows import MARK
 from pumacli.io.readings.stream import Readings
-from pumacli.windows.marks import Logs, coverage, log_context
+from pumacli.windows.marks import coverage, log_context
 from pumacli.windows.recipe import Recipe
 
 ROUND_LENGTHS = [n * SECOND for n in (1, 2, 5, 10, 30)] + [n * MINUTE for n in (1, 2, 5, 10, 30)]

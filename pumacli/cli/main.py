@@ -7,7 +7,8 @@ import typer
 
 from pumacli import __version__
 from pumacli.cli import bag, demo, evaluate, info, methods, score, train
-from pumacli.cli.shell import Debug, Quiet, command, manners
+from pumacli.cli.flags import Debug, Quiet
+from pumacli.cli.shell import command, invocation
 
 # Plain help starts faster than rich's, and never reads a column name as markup.
 app = typer.Typer(
@@ -44,4 +45,5 @@ def root(
     debug: Debug = False,
 ) -> None:
     """Score sensor data for faults, learning from a coarse and incomplete log of them."""
-    manners.quiet, manners.debug = quiet, debug
+    invocation.quiet = quiet
+    invocation.debug = debug

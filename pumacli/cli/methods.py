@@ -3,13 +3,13 @@
 from dataclasses import Field, fields
 from typing import Annotated, Any
 
-from pumacli.cli.flags import Text, argument
+from pumacli.cli.flags import argument
 from pumacli.cli.shell import aligned, show
 from pumacli.methods.registry import METHODS, find_method
 from pumacli.methods.settings import as_text
 
 
-def run(*, name: Annotated[Text, argument("NAME")] = None) -> None:
+def run(*, name: Annotated[str | None, argument("NAME")] = None) -> None:
     """List the methods, or the settings of the method NAME."""
     if name is None:
         show(aligned([(name, method.summary) for name, method in METHODS.items()]))

@@ -1,4 +1,4 @@
-"""Shell manners, in one place: where messages go, exit statuses, pipes and progress bars."""
+"""How every command behaves in a shell: where messages go, exit statuses, pipes and progress bars."""
 
 import inspect
 import json
@@ -9,35 +9,27 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
-from typing import Annotated, Any, get_args
+from typing import Any, get_args
 
 import typer
 
+from pumacli.cli.flags import Debug, Flags, Quiet
 from pumacli.errors import PuadError, UsageError, printable
 from pumacli.log import log
 
 INTERRUPTED = 130
-Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only warnings and errors.")]
-Debug = Annotated[bool, typer.Option("--debug", help="Show a traceback on errors.")]
 
 
 @dataclass
-class Manners:
-    """Set before the command's name, or by the entry point."""
+class Invocation:
+    """How the program was started: the flags before the command's name, and whether the process is puad's own."""
 
     quiet: bool = False
     debug: bool = False
     own_process: bool = False
 
 
-manners = Manners()
-
-
-@dataclass(frozen=True)
-class Group:
-    """Annotates a parameter that stands for all the flags of `build`, and receives its result."""
-
-    build: Callable[..., object]
+invocation = Invocation()
 
 
 def tell(message: str) -> None:
@@ -97,12 +89,13 @@ def _keep_arrow_from_pandas() -> None:
 
 
 @contextmanager
-def _mannerly(quiet: bool, debug: bool) -> Iterator[None]:
+def _reporting_to_shell(quiet: bool, debug: bool) -> Iterator[None]:
+    """Sends notes to standard error, and turns a failure into a message and an exit status."""
     handlers, level = log.handlers, log.level
     log.handlers = [_Stderr()]
     log.setLevel(logging.WARNING if quiet else logging.INFO)
     try:
-        if manners.own_process:
+        if invocation.own_process:
             _keep_arrow_from_pandas()
         yield
     except BrokenPipeError:
@@ -132,24 +125,23 @@ def _explained(error: Exception) -> str:
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command its groups of flags, `--quiet` and `--debug`, and turns its failures into exit statuses."""
-    parameters, groups = [], {}
-    for parameter in inspect.signature(function).parameters.values():
-        group = next((part for part in get_args(parameter.annotation) if isinstance(part, Group)), None)
-        members = list(inspect.signature(group.build).parameters.values()) if group else [parameter]
-        parameters += [member.replace(kind=inspect.Parameter.KEYWORD_ONLY) for member in members]
-        if group:
-            groups[parameter.name] = group.build, [member.name for member in members]
+    """Gives a command the flags of its options, `--quiet` and `--debug`, and turns its failures into exit statuses."""
+    parameters: list[inspect.Parameter] = []
+    groups: dict[str, Flags] = {}
+    own = inspect.signature(function).parameters
+    for name, parameter in own.items():
+        if flags := next((part for part in get_args(parameter.annotation) if isinstance(part, Flags)), None):
+            groups[name] = flags
+            parameters += flags.parameters()
+        else:
+            parameters.append(parameter)
     for name, annotation in (("quiet", Quiet), ("debug", Debug)):
         parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=False, annotation=annotation))
 
     @wraps(function)
-    def run(quiet: bool, debug: bool, **flags: Any) -> None:
-        with _mannerly(quiet or manners.quiet, debug or manners.debug):
-            built = {
-                name: build(**{flag: flags.pop(flag) for flag in names}) for name, (build, names) in groups.items()
-            }
-            function(**flags, **built)
+    def run(quiet: bool, debug: bool, **typed: Any) -> None:
+        with _reporting_to_shell(quiet or invocation.quiet, debug or invocation.debug):
+            function(**{name: groups[name].given(typed) if name in groups else typed[name] for name in own})
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -2,8 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from pumacli.alerts.reasons import Explainer
 from pumacli.errors import PuadError, UsageError
 from pumacli.evaluation.figures import evaluate_scores
 from pumacli.evaluation.leaderboard import Outcome, leader, ranked, summarise
+from pumacli.evaluation.options import Plan
 from pumacli.evaluation.splits import SPLITS, Split, choose_split, make_splits
 from pumacli.log import Progress, muted, no_progress
 from pumacli.methods.registry import find_method
@@ -25,38 +25,7 @@ from pumacli.training.folds import number_episodes
 from pumacli.training.options import TrainOptions
 from pumacli.training.train import train_model
 
-FOLDS = 4
 EXPLAINED_ROWS = 100
-
-
-@dataclass(frozen=True)
-class Plan:
-    methods: Sequence[str]
-    folds: int = FOLDS
-    split: str = "auto"
-    label_frequencies: Sequence[float] = ()
-    options: TrainOptions = field(default_factory=TrainOptions)
-
-    def __post_init__(self) -> None:
-        if not self.methods:
-            raise UsageError("--method names no method. Write it like auto,puma.")
-        known = {name for method in self.methods for name in _setting_names(method)}
-        asked = [name.replace("-", "_") for name in self.options.settings]
-        if unknown := [name for name in asked if name not in known]:
-            raise UsageError(f'none of these methods has a setting "{unknown[0]}". `puad methods NAME` lists them.')
-        if not all(0 < share <= 1 for share in self.label_frequencies):
-            raise UsageError("--label-frequency takes shares above 0, up to 1.")
-
-    def options_for(self, method: str) -> TrainOptions:
-        """Each method takes the settings that it has, and the preset if it has one."""
-        own = _setting_names(method)
-        settings = {name: value for name, value in self.options.settings.items() if name.replace("-", "_") in own}
-        preset = self.options.preset if find_method(method).load().PAPER else None
-        return replace(self.options, method=method, settings=settings, preset=preset)
-
-
-def _setting_names(method: str) -> set[str]:
-    return {entry.name for entry in fields(find_method(method).load().Settings)}
 
 
 @dataclass(frozen=True)
@@ -85,7 +54,7 @@ class Trial:
 
 
 def cross_validate(table: Table, plan: Plan, mapper: Mapper = map, progress: Progress = no_progress) -> Result:
-    if "label" not in table and table.has_numbers("truth") and plan.label_frequencies:
+    if "label" not in table and table.has_numbers("truth") and plan.label_frequency:
         table = table.with_columns(label=np.zeros(len(table)))
     data = arrange(table)
     if not table.has_numbers("truth") and not data.flagged.any():
@@ -117,7 +86,7 @@ def cross_validate(table: Table, plan: Plan, mapper: Mapper = map, progress: Pro
 
 
 def _cases(plan: Plan, folds: int) -> list[Case]:
-    shares: list[float | None] = list(dict.fromkeys(plan.label_frequencies)) or [None]
+    shares: list[float | None] = list(dict.fromkeys(plan.label_frequency)) or [None]
     methods = dict.fromkeys(plan.methods)
     return [Case(share, fold, method) for share, fold, method in product(shares, range(folds), methods)]
 

@@ -13,6 +13,7 @@ from pumacli.table import Table, in_bag_order
 from pumacli.training import priors
 from pumacli.training.dataset import follows_previous
 from pumacli.training.folds import number_episodes
+from pumacli.training.options import check_prior
 
 LEVEL_FIGURES = ("roc_auc", "average_precision", "f1", "precision", "recall")
 EVENT_FIGURES = ("caught", "recall", "false_alarms_per_week", "median_delay_seconds")
@@ -79,7 +80,7 @@ def evaluate_scores(table: Table, prior: float | None = None, with_intervals: bo
             f"{table.name} has nothing to judge the scores by. "
             "Give --truth with the true faults, or --events with flags."
         )
-    priors.check_prior(prior)
+    check_prior(prior)
     scored = _Scored.of(table)
     result = _against_truth(scored, with_intervals)
     if scored.flagged.any() and not scored.flagged.all():

@@ -1,39 +1,41 @@
 """What the user can say about an input, where detection is not enough."""
 
-import csv
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+from pumacli.options import group, option
 
-def split_names(values: Iterable[str] | None) -> tuple[str, ...]:
-    """A flag may be repeated, or hold a list with commas. A name with a comma in it is quoted, as in CSV."""
-    return tuple(name.strip() for row in csv.reader(values or []) for name in row if name.strip())
+if TYPE_CHECKING:
+    from pumacli.io.files.sources import Input
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each field is the command-line flag of the same name."""
+    """How to read readings and tables. Recipes store these fields by name, so the names must stay."""
 
-    time: str | None = None
-    time_format: str | None = None
-    dayfirst: bool | None = None
-    tz: str | None = None
-    repeated_hour: str | None = None
-    columns: tuple[str, ...] = ()
-    drop: tuple[str, ...] = ()
-    entity: str | None = None
-    label_column: str | None = None
-    truth_column: str | None = None
-    tag: str | None = None
-    value: str | None = None
-    good: tuple[str, ...] = ()
-    na: tuple[str, ...] = ()
-    hold: str | None = None
-    sheet: str | None = None
-    delimiter: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    header_row: int | None = None
+    time: str | None = option(None, 'The time column, or a pair like "Date,Time".', "COLUMN")
+    time_format: str | None = option(None, "A strptime pattern, or ymd, dmy, mdy, excel, s, ms, us, ns.", "FORMAT")
+    dayfirst: bool | None = option(None, "Whether 03/04 is 3 April or March 4.", flags=("--dayfirst/--monthfirst",))
+    tz: str | None = option(None, "The zone of midnight, and of times without an offset.", "ZONE")
+    repeated_hour: str | None = option(None, "first, second or skip, where row order cannot tell.", "WHICH")
+    columns: tuple[str, ...] = option((), "Only these sensors. Commas separate, and * matches.", "NAMES", commas=True)
+    drop: tuple[str, ...] = option(
+        (), "Columns or tags to ignore. Commas separate, and * matches.", "NAMES", commas=True
+    )
+    entity: str | None = option(None, "The column that names each row's machine, or :file or :folder.", "COLUMN")
+    label_column: str | None = option(None, "A 0/1 column of flags.", "COLUMN")
+    truth_column: str | None = option(None, "A 0/1 column of true faults.", "COLUMN")
+    tag: str | None = option(None, "In a long layout, the column of sensor names.", "COLUMN")
+    value: str | None = option(None, "In a long layout, the column of values.", "COLUMN")
+    good: tuple[str, ...] = option((), "A quality code that marks a good reading.", "CODE", commas=True)
+    na: tuple[str, ...] = option((), "A value that means no reading. May be repeated.", "VALUE")
+    hold: str | None = option(None, "For tags logged on change: how long a value stands.", "DURATION")
+    sheet: str | None = option(None, "The sheet of a workbook, by name or number.", "NAME")
+    delimiter: str | None = option(None, "comma, semicolon, tab, pipe, space or a character.", "NAME")
+    decimal: str | None = option(None, "The decimal mark: point or comma.", "MARK")
+    encoding: str | None = option(None, "If it is not UTF-8, UTF-16 or cp1252.", "NAME")
+    header_row: int | None = option(None, "The row of names; 0 for none.", "N", least=0)
 
 
 @dataclass
@@ -46,12 +48,28 @@ class Habits:
 
 @dataclass(frozen=True)
 class EventOptions:
-    """`where` holds conditions like `Status=Stop`, `Type=CM,EM` or `Status!=CAN`."""
+    """How to read a log. `where` holds conditions like `Status=Stop`, `Type=CM,EM` or `Status!=CAN`."""
 
-    start: str | None = None
-    end: str | None = None
-    duration: str | None = None
-    where: tuple[str, ...] = ()
-    all_rows: bool = False
-    lead: str | None = None
+    start: str | None = option(None, "The log's start column.", "COLUMN", name="event_start")
+    end: str | None = option(None, "The log's end column.", "COLUMN", name="event_end")
+    duration: str | None = option(
+        None, 'The log\'s duration column, like "Length:min".', "COLUMN", name="event_duration"
+    )
+    where: tuple[str, ...] = option((), "Keep the log's rows that match, like Status=Stop or Type!=PM.", "TEST")
+    all_rows: bool = option(False, "Take every row of the log as a fault.", name="all_events")
+    lead: str | None = option(None, "Start each entry this much earlier, for work orders.", "DURATION")
     any_kind: bool = False  # planned work belongs in a log of time to exclude
+
+
+@dataclass(frozen=True)
+class Logs:
+    """The logs to lay over the data. `options` apply to `events`, or to `truth` if that is the only log of faults."""
+
+    events: Sequence["Input"] = option((), "A log of flagged periods. May be repeated.", "FILE")
+    truth: Sequence["Input"] = option((), "A log of the true faults, for evaluation only.", "FILE")
+    exclude: Sequence["Input"] = option((), "A log of periods to leave out, such as maintenance.", "FILE")
+    options: EventOptions = group(EventOptions)
+
+    @property
+    def inputs(self) -> list["Input"]:
+        return [*self.events, *self.truth, *self.exclude]

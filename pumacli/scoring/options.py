@@ -1,34 +1,34 @@
 """What can be asked of `score`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from pumacli.clock.durations import parse_duration
 from pumacli.errors import UsageError
-from pumacli.io.options import ReadOptions
-from pumacli.windows.marks import Logs
+from pumacli.io.options import Logs, ReadOptions
+from pumacli.options import group, option
 
 LEVELS = ("instance", "bag", "alert")
 
 
 @dataclass(frozen=True)
 class ScoreOptions:
-    """Each field is the command-line flag of the same name. `reader` overrides what the model has stored."""
+    """How to score. `reader` overrides what the model has stored."""
 
-    level: str = "instance"
-    threshold: float | None = None
-    bag_threshold: float | None = None
-    explain: bool = False
-    min_length: str | None = None
-    bridge: str | None = None
-    announce: str = "end"
-    max_age: str | None = None
-    state: Path | None = None
-    flush: bool = False
-    adopt: bool = False
-    follow: bool = False
-    logs: Logs = field(default_factory=Logs)
-    reader: ReadOptions = field(default_factory=ReadOptions)
+    level: str = option("instance", "A row for each instance (default), bag or alert.", "LEVEL", offers=LEVELS)
+    threshold: float | None = option(None, "Alert from this probability, at the chosen level.", "P")
+    bag_threshold: float | None = option(None, "The same for bag_alert.", "P")
+    explain: bool = option(False, "Name the leading sensors on each alerting row.")
+    min_length: str | None = option(None, "The shortest episode that counts.", "DURATION")
+    bridge: str | None = option(None, "The longest gap within an episode. Default: a window.", "DURATION")
+    announce: str = option("end", "Write an episode's row at its end (default) or start.", "WHEN")
+    max_age: str | None = option(None, "Exit with 4 if the newest reading is older.", "DURATION")
+    state: Path | None = option(None, "Score only what is new since the last run with this file.", "FILE")
+    flush: bool = option(False, "With --state: finish the last window, bag and episode.")
+    adopt: bool = option(False, "With --state: take over from the model before retraining.")
+    follow: bool = option(False, "Score a pipe or a growing file as each window closes.")
+    logs: Logs = group(Logs)
+    reader: ReadOptions = group(ReadOptions)
 
     def __post_init__(self) -> None:
         for flag, value, allowed in (("--level", self.level, LEVELS), ("--announce", self.announce, ("start", "end"))):

@@ -1,24 +1,53 @@
 """What `train` can be asked for."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any
 
-from pumacli.errors import UsageError
-from pumacli.methods.registry import DEFAULT_METHOD, find_method
+from pumacli.errors import PuadError, UsageError
+from pumacli.methods.registry import DEFAULT_METHOD, METHODS, find_method
 from pumacli.methods.settings import with_changes
-from pumacli.training.priors import check_prior
+from pumacli.options import option
+
+prior_option = partial(option, None, "The share of instances that are faulty. Default: estimated.", "P")
+
+
+def check_prior(prior: float | None) -> None:
+    if prior is not None and not 0 < prior < 1:
+        raise PuadError(f"--prior {prior:g} is impossible: it is a share of the instances. Give one between 0 and 1.")
+
+
+def setting_names(*methods: str) -> set[str]:
+    return {entry.name for method in methods for entry in fields(find_method(method).load().Settings)}
+
+
+def _parse_settings(given: Iterable[str | Mapping[str, object]]) -> dict[str, object]:
+    """One mapping, from assignments like `pooling=max` and from other mappings. The last value wins."""
+    settings: dict[str, object] = {}
+    for part in given:
+        if isinstance(part, Mapping):
+            settings.update(part)
+        elif "=" in part:
+            name, _, value = part.partition("=")
+            settings[name.strip()] = value.strip()
+        else:
+            raise UsageError(f'--set "{part}" gives no value. Write it like --set pooling=max.')
+    return settings
 
 
 @dataclass(frozen=True)
 class TrainOptions:
-    method: str = DEFAULT_METHOD
-    preset: str | None = None
-    prior: float | None = None
-    seed: int = 0
-    device: str = "auto"
-    alerts_per_week: float | None = None
-    settings: Mapping[str, object] = field(default_factory=dict)
+    method: str = option(DEFAULT_METHOD, "`puad methods` lists them. Default: auto.", "NAME", offers=METHODS)
+    preset: str | None = option(None, "paper: the published settings, with no calibration.", "NAME")
+    prior: float | None = prior_option()
+    seed: int = option(0, "The same seed gives the same model. Default: 0.", "N")
+    device: str = option("auto", "auto, cpu, cuda or mps. Default: auto.", "NAME")
+    alerts_per_week: float | None = option(None, "Set the threshold by this rate, for each machine.", "N")
+    settings: Mapping[str, object] = option(
+        {}, "Change a setting; `puad methods NAME` lists them.", "NAME=VALUE", flags=("--set",), parse=_parse_settings
+    )
+    occ: str | None = option(None, "For vae-pu-occ: ecod, a3, iforest (default) or ocsvm.", "NAME")
 
     def __post_init__(self) -> None:
         find_method(self.method)
@@ -39,4 +68,5 @@ class TrainOptions:
         module = find_method(method).load()
         if self.as_in_paper and module.PAPER is None:
             raise UsageError(f"{method} comes from no paper. Leave out --preset, or choose a --method such as puma.")
-        return with_changes(module.PAPER if self.as_in_paper else module.Settings(), self.settings, method)
+        changes = {**self.settings, "occ": self.occ} if self.occ else self.settings
+        return with_changes(module.PAPER if self.as_in_paper else module.Settings(), changes, method)

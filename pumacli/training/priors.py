@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.bags import Bags
-from pumacli.errors import PuadError
 from pumacli.model.scorers.pooling import max_pool
 
 PRIOR_WITHOUT_FLAGS = 0.02
@@ -17,11 +16,6 @@ USUAL_WORTH_IN_EPISODES = 4
 PEAK_TO_PRIOR = 3.0
 HIGHEST_ESTIMATE = 0.5
 HIGHEST_BAG_PRIOR = 0.95
-
-
-def check_prior(prior: float | None) -> None:
-    if prior is not None and not 0 < prior < 1:
-        raise PuadError(f"--prior {prior:g} is impossible: it is a share of the instances. Give one between 0 and 1.")
 
 
 @dataclass(frozen=True)

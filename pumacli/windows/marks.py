@@ -1,33 +1,17 @@
 """Flags, true faults and excluded time, laid over the windows."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pumacli.clock.intervals import overlaps
 from pumacli.errors import counted
 from pumacli.io.fault_logs.events import Context, EventLog, read_events
-from pumacli.io.files.sources import Input
-from pumacli.io.options import EventOptions
+from pumacli.io.options import EventOptions, Logs
 from pumacli.io.readings.stream import Readings
 from pumacli.windows.grid import Grid
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Windows
-
-
-@dataclass(frozen=True)
-class Logs:
-    """`options` apply to `events`, or to `truth` if that is the only log of faults."""
-
-    events: Sequence[Input] = ()
-    truth: Sequence[Input] = ()
-    exclude: Sequence[Input] = ()
-    options: EventOptions = field(default_factory=EventOptions)
-
-    @property
-    def inputs(self) -> list[Input]:
-        return [*self.events, *self.truth, *self.exclude]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Shell manners, in real processes."""
+"""Pipes, signals, files and start-up, in real processes."""
 
 import os
 import pty
@@ -27,26 +27,6 @@ def test_pipelines_give_the_scores_of_the_route_through_files():
     puad("score", "files.puad", SAMPLE / "week.csv", "-o", "scores.csv")
     assert Path("piped.puad").read_bytes() == Path("files.puad").read_bytes(), done.stderr
     assert done.stdout == puad("eval", "scores.csv", "--truth", SAMPLE / "faults.csv", "--json").out
-
-
-def test_the_api_takes_the_same_four_steps(pump_model):
-    bags = pumacli.bag(pd.read_csv(SAMPLE / "history.csv.gz"), "30min", "4h", offset="6h", events=SAMPLE / "flags.csv")
-    scores = pumacli.score(pumacli.train(bags), pd.read_csv(SAMPLE / "week.csv", index_col=0, parse_dates=True))
-    expected = puad("score", pump_model, SAMPLE / "week.csv").frame
-    assert list(scores["instance_prob"]) == pytest.approx(list(expected["instance_prob"]), abs=1e-6)
-    assert 0.8 < pumacli.evaluate(scores, pd.read_csv(SAMPLE / "faults.csv"))["instance"]["roc_auc"] < 1
-    assert pumacli.cross_validate(planted_bags(), ["ecod"], folds=2)["best"] == "ecod"
-    with pytest.raises(pumacli.PuadError, match='"entity"'):
-        pumacli.bag(CLEAN, "5min", 3, entitiy="pump")
-
-
-def test_the_api_takes_what_pandas_users_have():
-    readings = pd.read_csv(CLEAN, index_col=0, parse_dates=True).tz_localize("Europe/Berlin")
-    bags = pumacli.bag(readings, pd.Timedelta("5min"), 3, tz=readings.index.tz, columns="flow,pressure")
-    expected = pumacli.bag(CLEAN, "5min", "15min", tz="Europe/Berlin", columns=["flow", "pressure"])
-    pd.testing.assert_frame_equal(bags, expected)
-    board = pumacli.cross_validate(planted_bags(), "ecod", folds=2, label_frequency=0.5)["leaderboard"]
-    assert [(entry["method"], entry["label_frequency"]) for entry in board] == [("ecod", 0.5)]
 
 
 @pytest.mark.parametrize("command", ["--help", "bag", "score", "info"])

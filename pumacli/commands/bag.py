@@ -1,0 +1,48 @@
+"""Readings to a bag table, or to a survey of what was understood."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
+
+from pumacli.bagging.job import bag_readings
+from pumacli.bagging.survey import survey_readings
+from pumacli.clock.zones import zone_name
+from pumacli.commands.options import BagCommand
+from pumacli.errors import UsageError
+from pumacli.io.files.atomic import check_targets
+from pumacli.io.files.sources import Input
+from pumacli.io.formats.writers import format_for, table_output
+from pumacli.parallel import workers
+from pumacli.table import Table
+from pumacli.windows.recipe import Recipe
+
+
+def _recipe(options: BagCommand) -> Recipe | None:
+    if not (options.window and options.bag):
+        return None
+    return Recipe.from_flags(options.window, options.bag, options.offset, options.off, options.reader)
+
+
+def check(inputs: Sequence[Input], options: BagCommand) -> dict[str, Any]:
+    """What was understood of the readings. It needs no window or bag, and writes nothing."""
+    reader = replace(options.reader, tz=options.reader.tz and zone_name(options.reader.tz))
+    return survey_readings(inputs, reader, _recipe(options), options.logs)
+
+
+def bag(inputs: Sequence[Input], options: BagCommand, collect: bool = False) -> list[Table]:
+    """Writes the bag table. With `collect` its pieces are returned, and written only if an output is named."""
+    recipe = _recipe(options)
+    if recipe is None:
+        raise UsageError("--window and --bag are both needed, as in --window 10min --bag 4h. --check suggests values.")
+    format_for(options.output, options.format)
+    check_targets([options.output], [*inputs, *options.logs.inputs])
+    output = nullcontext() if collect and options.output is None else table_output(options.output, options.format)
+    pieces = []
+    with workers(options.cluster.jobs, options.cluster.scheduler) as mapper, output as writer:
+        for table in bag_readings(inputs, recipe, options.logs, mapper):
+            if writer:
+                writer.write(table)
+            if collect:
+                pieces.append(table)
+    return pieces

@@ -1,0 +1,81 @@
+"""All the options of each command: its files, and the groups that the layers below it read."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from pumacli.errors import UsageError
+from pumacli.evaluation.options import Plan
+from pumacli.io.options import Logs, ReadOptions
+from pumacli.options import group, option
+from pumacli.scoring.options import ScoreOptions
+from pumacli.training.options import TrainOptions, prior_option
+
+OUTPUT_FLAGS = ("--output", "-o")
+TABLE_READING = ("sheet", "decimal", "dayfirst")
+
+_format = partial(option, None, "csv, jsonl, parquet or table. Default: by -o's extension, else csv.", "NAME")
+_off = partial(option, None, 'When the machine is off, like "speed<50". Stored in the model.', "RULE")
+_report = partial(option, None, "Also write an HTML report.", "FILE")
+
+
+@dataclass(frozen=True)
+class Cluster:
+    jobs: int = option(1, "Work on this many local Dask workers.", "N")
+    scheduler: str | None = option(None, "Work on this Dask cluster.", "ADDRESS")
+
+
+@dataclass(frozen=True)
+class BagCommand:
+    window: str | None = option(None, "The length of an instance, like 10min.", "DURATION")
+    bag: str | None = option(None, "The length of a bag, like 4h, or its number of windows.", "DURATION")
+    output: str | None = option(None, "The bag table. Default: standard output.", "FILE", flags=OUTPUT_FLAGS)
+    format: str | None = _format()
+    offset: str | None = option(None, "Move the grid, as 6h does for shifts from 06:00.", "DURATION")
+    off: str | None = _off()
+    logs: Logs = group(Logs)
+    reader: ReadOptions = group(ReadOptions)
+    cluster: Cluster = group(Cluster)
+
+
+@dataclass(frozen=True)
+class TrainCommand:
+    output: str | None = option(None, "The model file.", "FILE", flags=OUTPUT_FLAGS, required=True)
+    training: TrainOptions = group(TrainOptions)
+    off: str | None = _off()
+    logs: Logs = group(Logs, only=("exclude",))
+    hidden_positives: str | None = option(None, "Write the unlabeled rows that look like missed faults.", "FILE")
+    reader: ReadOptions = group(ReadOptions, only=TABLE_READING)
+
+
+@dataclass(frozen=True)
+class ScoreCommand:
+    output: str | None = option(None, "The scores. Default: standard output.", "FILE", flags=OUTPUT_FLAGS)
+    format: str | None = _format()
+    bags_out: str | None = option(None, "Also write a row for each bag.", "FILE")
+    append: bool = option(False, "Add to the output files instead of replacing them.")
+    report: str | None = _report()
+    scoring: ScoreOptions = group(ScoreOptions)
+    cluster: Cluster = group(Cluster)
+
+    def __post_init__(self) -> None:
+        if self.append and not (self.output or self.bags_out):
+            raise UsageError("--append adds to a file. Name it with -o.")
+        if self.report and self.scoring.follow:
+            raise UsageError("--report needs an end to the readings, so it cannot go with --follow.")
+
+
+@dataclass(frozen=True)
+class EvalCommand:
+    report: str | None = _report()
+    review: str | None = option(None, "Write the likeliest unflagged episodes, to be marked.", "FILE")
+    prior: float | None = prior_option()
+    logs: Logs = group(Logs, without=("exclude",))
+    reader: ReadOptions = group(ReadOptions, only=TABLE_READING)
+
+
+@dataclass(frozen=True)
+class CrossValidateCommand(EvalCommand):
+    """`eval` with `--method`."""
+
+    plan: Plan = group(Plan)
+    cluster: Cluster = group(Cluster)

@@ -1,0 +1,56 @@
+"""What a cross-validation can be asked for."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from pumacli.errors import UsageError
+from pumacli.methods.registry import METHODS, find_method
+from pumacli.options import group, option
+from pumacli.training.options import TrainOptions, setting_names
+
+
+def _parse_shares(given: Iterable[str | float]) -> tuple[float, ...]:
+    shares = []
+    for share in given:
+        try:
+            shares.append(float(share) if isinstance(share, str) else share)
+        except ValueError:
+            raise UsageError(f'--label-frequency "{share}" is not a share. Write it like 0.1,0.5.') from None
+    return tuple(shares)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Which methods to compare, on which splits, and how to train them."""
+
+    methods: tuple[str, ...] = option(
+        (),
+        "Cross-validate these methods, like auto,puma,iforest.",
+        "NAMES",
+        flags=("--method",),
+        offers=METHODS,
+        commas=True,
+    )
+    folds: int = option(4, "Default: 4.", "N")
+    split: str = option("auto", "time, stratified or machine. Default: time for a series.", "HOW")
+    label_frequency: Sequence[float] = option(
+        (), "Train on only these shares of the faults, like 0.1,0.5.", "SHARES", commas=True, parse=_parse_shares
+    )
+    options: TrainOptions = group(TrainOptions, without=("method", "alerts_per_week", "occ"))
+
+    def __post_init__(self) -> None:
+        if not self.methods:
+            raise UsageError("--method names no method. Write it like auto,puma.")
+        known = setting_names(*self.methods)
+        asked = [name.replace("-", "_") for name in self.options.settings]
+        if unknown := [name for name in asked if name not in known]:
+            raise UsageError(f'none of these methods has a setting "{unknown[0]}". `puad methods NAME` lists them.')
+        if not all(0 < share <= 1 for share in self.label_frequency):
+            raise UsageError("--label-frequency takes shares above 0, up to 1.")
+
+    def options_for(self, method: str) -> TrainOptions:
+        """Each method takes the settings that it has, and the preset if it has one."""
+        own = setting_names(method)
+        settings = {name: value for name, value in self.options.settings.items() if name.replace("-", "_") in own}
+        preset = self.options.preset if find_method(method).load().PAPER else None
+        return replace(self.options, method=method, settings=settings, preset=preset)

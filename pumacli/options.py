@@ -1,0 +1,106 @@
+"""How an option is declared: as a dataclass field, from which the flag and the Python keyword are both derived.
+
+`puad --help` imports every dataclass of options, so their modules import neither NumPy nor Arrow.
+"""
+
+import csv
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from datetime import timedelta
+from pathlib import Path
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Option:
+    """The field supplies `annotation`, and `name` unless it is given."""
+
+    default: Any
+    help: str
+    metavar: str | None = None
+    name: str = ""  # the keyword in Python, and with dashes the flag
+    flags: tuple[str, ...] = ()  # where the command line spells it otherwise
+    offers: Collection[str] = ()  # what the shell completes
+    commas: bool = False  # whether one text may hold several values
+    least: int | None = None  # on the command line
+    required: bool = False  # on the command line
+    parse: Callable[[Any], Any] | None = None  # the last step from what was given to the field's value
+    annotation: Any = None
+
+    @property
+    def kind(self) -> type:
+        """The type without its `| None`. Whatever holds several values is a `list`."""
+        kind = get_args(self.annotation)[0] if isinstance(self.annotation, UnionType) else self.annotation
+        return list if get_origin(kind) in (tuple, Sequence, Mapping) else kind
+
+    def value_of(self, given: Any) -> Any:
+        """The field's value, for what was typed or passed."""
+        value = given
+        if self.kind is list:
+            items = split_names([given]) if self.commas and isinstance(given, str) else as_list(given)
+            value = tuple(map(_as_text, items) if get_args(self.annotation) == (str, ...) else items)
+        elif self.kind in (str, Path):
+            value = self.kind(_as_text(given))
+        return self.parse(value) if self.parse else value
+
+
+def option(default: Any, help: str, metavar: str | None = None, **details: Any) -> Any:
+    """A field that users can set. `details` are further fields of `Option`."""
+    metadata = {"option": Option(default, help, metavar, **details)}
+    if isinstance(default, dict):
+        return field(default_factory=default.copy, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+def group(cls: type, only: Collection[str] = (), without: Collection[str] = ()) -> Any:
+    """A field that holds another dataclass of options. Users set those directly, by their own names."""
+    names = [name for name in only or options_of(cls) if name not in without]
+    return field(default_factory=cls, metadata={"group": cls, "names": names})
+
+
+def options_of(cls: type) -> dict[str, Option]:
+    """The options of a dataclass and of its groups, by name."""
+    found: dict[str, Option] = {}
+    for entry in fields(cls):
+        if "group" in entry.metadata:
+            members = options_of(entry.metadata["group"])
+            found |= {name: members[name] for name in entry.metadata["names"]}
+        elif declared := entry.metadata.get("option"):
+            name = declared.name or entry.name
+            found[name] = replace(declared, name=name, annotation=entry.type)
+    return found
+
+
+def build(cls: type[T], given: Mapping[str, Any]) -> T:
+    """The dataclass, from values by the names of its options. One that is absent or None keeps its default."""
+    values = {}
+    for entry in fields(cls):  # type: ignore[arg-type]
+        if "group" in entry.metadata:
+            members = {name: given.get(name) for name in entry.metadata["names"]}
+            values[entry.name] = build(entry.metadata["group"], members)
+        elif declared := entry.metadata.get("option"):
+            value = given.get(declared.name or entry.name)
+            if value is not None:
+                values[entry.name] = replace(declared, annotation=entry.type).value_of(value)
+    return cls(**values)
+
+
+def split_names(values: Iterable[str]) -> tuple[str, ...]:
+    """A flag may be repeated, or hold a list with commas. A name with a comma in it is quoted, as in CSV."""
+    return tuple(name.strip() for row in csv.reader(values) for name in row if name.strip())
+
+
+def as_list(given: Any) -> list[Any]:
+    """One value or several, as a list."""
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _as_text(value: object) -> str:
+    """A length of time, a zone or a path, as the command line would give it."""
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f}s"
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
