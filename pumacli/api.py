@@ -169,7 +169,7 @@ def evaluate(scores: Input, truth: Input = None, **options: Any) -> dict[str, An
     Returns:
         What `puad eval --json` prints.
     """
-    return evaluation.evaluate(_inputs(scores), _build(EvalCommand, options | {"truth": truth}))
+    return evaluation.evaluate(_inputs(scores), _build(EvalCommand, options | {"truth": truth})).as_dict()
 
 
 @_lists_options(CrossValidateCommand)
@@ -185,4 +185,4 @@ def cross_validate(table: Input, methods: Sequence[str] = (DEFAULT_METHOD,), **o
     """
     names = split_names([methods]) if isinstance(methods, str) else _inputs(methods)
     command = _build(CrossValidateCommand, options | {"methods": names}, setting_names(*names))
-    return evaluation.cross_validate(_inputs(table), command)
+    return evaluation.cross_validate(_inputs(table), command).as_dict()

@@ -27,6 +27,6 @@ def run(
     else:
         figures = evaluate(inputs, build(EvalCommand, given))
     if as_json:
-        show_json(figures)
+        show_json(figures.as_dict())
     else:
         show(line for part in sections(figures) for line in (part.title, *aligned(part.rows), *part.notes, ""))

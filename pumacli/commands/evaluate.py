@@ -1,12 +1,12 @@
 """Scores, or methods on a bag table, to figures, a review list and a report."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from pumacli.bagging.amend import amended
 from pumacli.commands.options import CrossValidateCommand, EvalCommand
 from pumacli.errors import PuadError, counted
 from pumacli.evaluation.figures import evaluate_scores
+from pumacli.evaluation.records import Evaluation
 from pumacli.evaluation.review import review_list
 from pumacli.io.files.atomic import check_targets
 from pumacli.io.files.sources import Input
@@ -17,7 +17,7 @@ from pumacli.table import Table
 from pumacli.training.dataset import read_tables
 
 
-def evaluate(inputs: Sequence[Input], options: EvalCommand) -> dict[str, Any]:
+def evaluate(inputs: Sequence[Input], options: EvalCommand) -> Evaluation:
     """Judges scores, and writes the files that the options name."""
     scores = _read(inputs, options)
     if "bag_prob" not in scores and "instance_prob" not in scores:
@@ -32,7 +32,7 @@ def evaluate(inputs: Sequence[Input], options: EvalCommand) -> dict[str, Any]:
 
 def cross_validate(
     inputs: Sequence[Input], options: CrossValidateCommand, progress: Progress = no_progress
-) -> dict[str, Any]:
+) -> Evaluation:
     """Compares methods on a bag table, and writes the files that the options name."""
     from pumacli.evaluation import crossval  # judging scores needs none of the training code
 
@@ -50,7 +50,7 @@ def _read(inputs: Sequence[Input], options: EvalCommand) -> Table:
     return amended(read_tables(inputs, options.reader), options.logs, dayfirst=options.reader.dayfirst)
 
 
-def _write(options: EvalCommand, figures: dict[str, Any], scores: Table, features: Table | None) -> None:
+def _write(options: EvalCommand, figures: Evaluation, scores: Table, features: Table | None) -> None:
     if options.review:
         episodes = review_list(scores)
         with table_output(options.review) as writer:

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from pumacli.errors import PuadError, UsageError
 from pumacli.evaluation.figures import evaluate_scores
 from pumacli.evaluation.leaderboard import Outcome, leader, ranked, summarise
 from pumacli.evaluation.options import Plan
+from pumacli.evaluation.records import Evaluation, Leaderboard
 from pumacli.evaluation.splits import SPLITS, Split, choose_split, make_splits
 from pumacli.log import Progress, muted, no_progress
 from pumacli.methods.registry import find_method
@@ -32,7 +33,7 @@ EXPLAINED_ROWS = 100
 class Result:
     """`scores` are the leading method's, each from the fold that held its row out."""
 
-    figures: dict[str, Any]
+    figures: Evaluation
     scores: Table
 
 
@@ -54,6 +55,7 @@ class Trial:
 
 
 def cross_validate(table: Table, plan: Plan, mapper: Mapper = map, progress: Progress = no_progress) -> Result:
+    """Trains each method on each fold, and ranks them by the rows held out."""
     if "label" not in table and table.has_numbers("truth") and plan.label_frequency:
         table = table.with_columns(label=np.zeros(len(table)))
     data = arrange(table)
@@ -73,16 +75,10 @@ def cross_validate(table: Table, plan: Plan, mapper: Mapper = map, progress: Pro
     measure = ("bag", "roc_auc") if table.has_numbers("truth") else ("pu", "flag_auc")
     board = ranked([summarise(method, share, runs) for (method, share), runs in outcomes.items()], *measure)
     best = leader(board)
-    best_runs = outcomes[best["method"], best["label_frequency"]]
+    best_runs = outcomes[best.method, best.label_frequency]
     scores = concat([run.scores for run in best_runs if run.scores is not None])
-    summary = {
-        "split": SPLITS[how],
-        "folds": len(splits),
-        "ranked_by": " ".join(measure),
-        "leaderboard": board,
-        "best": best["method"],
-    }
-    return Result(summary | evaluate_scores(scores, plan.options.prior), scores)
+    leaderboard = Leaderboard(split=SPLITS[how], folds=len(splits), ranked_by=measure, entries=board, best=best.method)
+    return Result(replace(evaluate_scores(scores, plan.options.prior), leaderboard=leaderboard), scores)
 
 
 def _cases(plan: Plan, folds: int) -> list[Case]:

@@ -1,9 +1,18 @@
 """Figures as titled tables of text, for the terminal and the report alike."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from pumacli.clock.durations import SECOND, format_duration
+from pumacli.evaluation.records import (
+    Defined,
+    Evaluation,
+    FlagFigures,
+    IncidentFigures,
+    Leaderboard,
+    LevelFigures,
+    Spread,
+    Undefined,
+)
 
 LEVEL_NAMES = {
     "roc_auc": "ROC AUC",
@@ -50,69 +59,69 @@ def _number(value: float | None, name: str = "") -> str:
     return format_duration(round(value) * SECOND) if value else "0"
 
 
-def _section(title: str, part: dict[str, Any], names: dict[str, str], *notes: str) -> Section:
+def _section(title: str, part: Defined, names: dict[str, str], *notes: str) -> Section:
     rows = [["", "value", "95% interval", "chance"]]
     for name, label in names.items():
-        interval = part["interval"].get(name)
+        interval = part.interval.get(name)
         span = " to ".join(_number(end, name) for end in interval) if interval else "-"
-        rows.append([label, _number(part[name], name), span, _number(part["chance"].get(name), name)])
-    if part["reason"]:
-        notes = (*notes, f"Undefined where blank: {part['reason']}.")
+        rows.append([label, _number(getattr(part, name), name), span, _number(part.chance.get(name), name)])
+    if part.reason:
+        notes = (*notes, f"Undefined where blank: {part.reason}.")
     return Section(title, rows, list(notes))
 
 
-def _mean_and_sd(figure: dict[str, Any]) -> str:
-    mean = _number(figure["mean"])
-    return mean if figure["sd"] is None else f"{mean} \u00b1{figure['sd']:.2f}"
+def _mean_and_sd(spread: Spread) -> str:
+    mean = _number(spread.mean)
+    return mean if spread.sd is None else f"{mean} \u00b1{spread.sd:.2f}"
 
 
-def _leaderboard(figures: dict[str, Any]) -> Section:
-    entries = figures["leaderboard"]
-    columns = TRUTH_COLUMNS if figures["ranked_by"].startswith("bag") else PU_COLUMNS
+def _leaderboard(board: Leaderboard) -> Section:
+    columns = TRUTH_COLUMNS if board.ranked_by in TRUTH_COLUMNS else PU_COLUMNS
     rows = [["method", "labelled", *columns.values(), "fit seconds", "folds"]]
-    for entry in entries:
-        share = f"{entry['label_frequency']:.0%}" if entry["label_frequency"] else ""
-        spreads = [_mean_and_sd(entry[part][name]) for part, name in columns]
-        seconds = f"{entry['fit_seconds']:.1f}" if entry["folds"] else "failed"
-        rows.append([entry["method"], share, *spreads, seconds, str(entry["folds"])])
-    best = next(entry for entry in reversed(entries) if entry["method"] == figures["best"])
-    chances = [_number(best[part][name]["chance"]) for part, name in columns]
+    for entry in board.entries:
+        share = f"{entry.label_frequency:.0%}" if entry.label_frequency else ""
+        spreads = [_mean_and_sd(entry.spread(part, name)) for part, name in columns]
+        seconds = f"{entry.fit_seconds:.1f}" if entry.folds else "failed"
+        rows.append([entry.method, share, *spreads, seconds, str(entry.folds)])
+    best = next(entry for entry in reversed(board.entries) if entry.method == board.best)
+    chances = [_number(best.spread(part, name).chance) for part, name in columns]
     rows.append(["chance", "", *chances, "", ""])
-    if not entries[0]["label_frequency"]:
+    if not board.entries[0].label_frequency:
         rows = [[method, *rest] for method, _labelled, *rest in rows]
-    notes = [f"Mean and standard deviation over folds. Chance, and the figures below, are for {figures['best']}."]
-    return Section(f"Leaderboard: {figures['folds']} folds, {figures['split']}", rows, notes)
+    notes = [f"Mean and standard deviation over folds. Chance, and the figures below, are for {board.best}."]
+    return Section(f"Leaderboard: {board.folds} folds, {board.split}", rows, notes)
 
 
-def _level(level: str, part: dict[str, Any]) -> Section:
-    return _section(f"{level.title()}s: {part['count']:,}, {part['positives']:,} faulty", part, LEVEL_NAMES)
+def _level(noun: str, part: LevelFigures) -> Section:
+    return _section(f"{noun}: {part.count:,}, {part.positives:,} faulty", part, LEVEL_NAMES)
 
 
-def _incidents(part: dict[str, Any]) -> Section:
-    title = f"Incidents: {part['caught']:,} of {part['faults']:,} faults caught, {part['false_alarms']:,} false alarms"
+def _incidents(part: IncidentFigures) -> Section:
+    title = f"Incidents: {part.caught:,} of {part.faults:,} faults caught, {part.false_alarms:,} false alarms"
     # An alarm that never ends catches every fault, and is never false.
-    title += f", in alert {part['time_in_alert'] or 0:.1%} of the time"
+    title += f", in alert {part.time_in_alert or 0:.1%} of the time"
     return _section(title, part, EVENT_NAMES, "Chance is the same alerts, slid along in time.")
 
 
-def _flags(part: dict[str, Any]) -> Section:
-    if "flagged_bags" not in part:
-        return Section("No figures", [], [f"There is no ground truth, and {part['reason']}."])
+def _flags(part: FlagFigures | Undefined) -> Section:
+    if isinstance(part, Undefined):
+        return Section("No figures", [], [f"There is no ground truth, and {part.reason}."])
     lines = (
         "Unflagged bags may be faulty too, so these are no precision or true AUC. Flagged bags should alert",
         "more often than all bags; recall squared over that share ranks models as F1 would. The corrected AUC",
-        f"takes {part['bag_prior']:.0%} of bags to be faulty. All flatter a model trained on these same flags.",
+        f"takes {part.bag_prior:.0%} of bags to be faulty. All flatter a model trained on these same flags.",
     )
-    return _section(f"Against {part['flagged_bags']:,} flagged bags", part, PU_NAMES, *lines)
+    return _section(f"Against {part.flagged_bags:,} flagged bags", part, PU_NAMES, *lines)
 
 
-def sections(figures: dict[str, Any]) -> list[Section]:
-    found = [_leaderboard(figures)] if "leaderboard" in figures else []
-    for level in ("instance", "bag"):
-        if "count" in figures[level]:
-            found.append(_level(level, figures[level]))
-    if "faults" in figures["event"]:
-        found.append(_incidents(figures["event"]))
-    if "pu" in figures:
-        found.append(_flags(figures["pu"]))
+def sections(figures: Evaluation) -> list[Section]:
+    """A table for each part that has figures. A leaderboard comes first."""
+    found = [_leaderboard(figures.leaderboard)] if figures.leaderboard else []
+    for noun, level in (("Instances", figures.instance), ("Bags", figures.bag)):
+        if isinstance(level, LevelFigures):
+            found.append(_level(noun, level))
+    if isinstance(figures.event, IncidentFigures):
+        found.append(_incidents(figures.event))
+    if figures.pu:
+        found.append(_flags(figures.pu))
     return found

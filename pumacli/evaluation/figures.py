@@ -1,7 +1,6 @@
 """Everything that `eval` says about one table of scores."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from pumacli.bags import Bags
 from pumacli.errors import PuadError
 from pumacli.evaluation.incidents import incident_figures
 from pumacli.evaluation.metrics import Figures, Ranking, alert_figures, intervals, ratio
+from pumacli.evaluation.records import Evaluation, FlagFigures, IncidentFigures, LevelFigures, Undefined
 from pumacli.table import Table, in_bag_order
 from pumacli.training import priors
 from pumacli.training.dataset import follows_previous
@@ -74,7 +74,8 @@ class _Scored:
         return np.cumsum(~continues) - 1
 
 
-def evaluate_scores(table: Table, prior: float | None = None, with_intervals: bool = True) -> dict[str, Any]:
+def evaluate_scores(table: Table, prior: float | None = None, with_intervals: bool = True) -> Evaluation:
+    """Judges scores by the truth and by the flags, as far as the table has them."""
     if "truth" not in table and "label" not in table:
         raise PuadError(
             f"{table.name} has nothing to judge the scores by. "
@@ -82,26 +83,23 @@ def evaluate_scores(table: Table, prior: float | None = None, with_intervals: bo
         )
     check_prior(prior)
     scored = _Scored.of(table)
-    result = _against_truth(scored, with_intervals)
+    pu: FlagFigures | Undefined | None = None
+    instance, bag, event = _against_truth(scored, with_intervals)
     if scored.flagged.any() and not scored.flagged.all():
-        result["pu"] = _against_flags(scored, _bag_prior(scored, prior), with_intervals)
+        pu = _against_flags(scored, _bag_prior(scored, prior), with_intervals)
     elif scored.faulty is None:
         reason = "every bag is flagged" if scored.flagged.all() else "no bag is flagged"
-        result["pu"] = _undefined(("flag_recall", "flag_auc"), reason)
-    return result | {"unscored_rows": len(table) - len(scored.rows)}
+        pu = Undefined(("flag_recall", "flag_auc"), reason)
+    return Evaluation(instance=instance, bag=bag, event=event, pu=pu, unscored_rows=len(table) - len(scored.rows))
 
 
-def _undefined(names: tuple[str, ...], reason: str) -> dict[str, Any]:
-    return {**dict.fromkeys(names), "reason": reason}
-
-
-def _against_truth(scored: _Scored, with_intervals: bool) -> dict[str, Any]:
+def _against_truth(
+    scored: _Scored, with_intervals: bool
+) -> tuple[LevelFigures | Undefined, LevelFigures | Undefined, IncidentFigures | Undefined]:
+    """The figures of instances, of bags and of incidents."""
     if scored.faulty is None:
-        return {
-            "instance": _undefined(LEVEL_FIGURES, NO_TRUTH),
-            "bag": _undefined(LEVEL_FIGURES, NO_TRUTH),
-            "event": _undefined(EVENT_FIGURES, NO_TRUTH),
-        }
+        level = Undefined(LEVEL_FIGURES, NO_TRUTH)
+        return level, level, Undefined(EVENT_FIGURES, NO_TRUTH)
     rows = scored.rows
     if np.isnan(rows["truth"]).any():
         raise PuadError(
@@ -112,19 +110,16 @@ def _against_truth(scored: _Scored, with_intervals: bool) -> dict[str, Any]:
     row_group = None if bag_group is None else scored.for_each_row(bag_group)
 
     bag = _level(scored.faulty, scored.bag_scores, scored.bag_alert, bag_group)
-    if scored.row_scores is None:
-        instance = _undefined(LEVEL_FIGURES, "the scores are for bags only")
-    else:
+    instance: LevelFigures | Undefined = Undefined(LEVEL_FIGURES, "the scores are for bags only")
+    if scored.row_scores is not None:
         instance = _level(truth, scored.row_scores, scored.row_alert, row_group)
     if "start" not in rows or scored.bag_alert is None:
-        event = _undefined(EVENT_FIGURES, "the scores have no times, or no alerts")
-    else:
-        alert = scored.for_each_row(scored.bag_alert) if scored.row_alert is None else scored.row_alert
-        event = incident_figures(rows, truth, alert, row_group)
-    return {"instance": instance, "bag": bag, "event": event}
+        return instance, bag, Undefined(EVENT_FIGURES, "the scores have no times, or no alerts")
+    alert = scored.for_each_row(scored.bag_alert) if scored.row_alert is None else scored.row_alert
+    return instance, bag, incident_figures(rows, truth, alert, row_group)
 
 
-def _level(truth: np.ndarray, scores: np.ndarray, alert: np.ndarray | None, group: np.ndarray | None) -> dict[str, Any]:
+def _level(truth: np.ndarray, scores: np.ndarray, alert: np.ndarray | None, group: np.ndarray | None) -> LevelFigures:
     """The figures of rows or of bags. Without a `group` for each, there are no intervals."""
     ranking = Ranking.of(truth, scores)
 
@@ -135,14 +130,14 @@ def _level(truth: np.ndarray, scores: np.ndarray, alert: np.ndarray | None, grou
 
     result = figures(np.ones(len(truth)))
     chance = {name: None if result[name] is None else value for name, value in _chance(truth, alert).items()}
-    return {
+    return LevelFigures(
         **result,
-        "count": len(truth),
-        "positives": int(truth.sum()),
-        "chance": chance,
-        "interval": {} if group is None else intervals(figures, group),
-        "reason": _why_undefined(truth, alert),
-    }
+        count=len(truth),
+        positives=int(truth.sum()),
+        chance=chance,
+        interval={} if group is None else intervals(figures, group),
+        reason=_why_undefined(truth, alert),
+    )
 
 
 def _chance(truth: np.ndarray, alert: np.ndarray | None) -> Figures:
@@ -180,7 +175,7 @@ def _bag_prior(scored: _Scored, prior: float | None) -> float:
     return float(priors.bag_prior(rows, bags, prior))
 
 
-def _against_flags(scored: _Scored, bag_prior: float, with_intervals: bool) -> dict[str, Any]:
+def _against_flags(scored: _Scored, bag_prior: float, with_intervals: bool) -> FlagFigures:
     """On bags, since that is what flags speak of."""
     flagged, alert = scored.flagged, scored.bag_alert
     ranking = Ranking.of(flagged, scored.bag_scores)
@@ -202,11 +197,11 @@ def _against_flags(scored: _Scored, bag_prior: float, with_intervals: bool) -> d
     result = figures(np.ones(len(flagged)))
     share = result["alert_share"]
     chance = {"flag_recall": share, "recall_squared_over_share": share or None, "flag_auc": 0.5, "corrected_auc": 0.5}
-    return {
+    return FlagFigures(
         **result,
-        "flagged_bags": int(flagged.sum()),
-        "bag_prior": bag_prior,
-        "chance": chance,
-        "interval": intervals(figures, scored.groups(flagged)) if with_intervals else {},
-        "reason": None,
-    }
+        flagged_bags=int(flagged.sum()),
+        bag_prior=bag_prior,
+        chance=chance,
+        interval=intervals(figures, scored.groups(flagged)) if with_intervals else {},
+        reason=None,
+    )

@@ -7,6 +7,7 @@ import numpy as np
 
 from pumacli.clock.durations import SECOND, WEEK
 from pumacli.evaluation.metrics import Figures, defined_values, intervals, ratio
+from pumacli.evaluation.records import IncidentFigures
 from pumacli.table import Table, factorize
 
 SHIFTS = 40
@@ -66,7 +67,7 @@ def _of_faults(delays: np.ndarray) -> Figures:
     }
 
 
-def incident_figures(table: Table, truth: np.ndarray, alert: np.ndarray, group: np.ndarray | None) -> dict[str, Any]:
+def incident_figures(table: Table, truth: np.ndarray, alert: np.ndarray, group: np.ndarray | None) -> IncidentFigures:
     """Chance is the same alerts, slid along in time: as many and as long, but unrelated to the faults."""
     time = Timeline.of(table)
     weeks = (time.end - time.start) / WEEK
@@ -85,11 +86,15 @@ def incident_figures(table: Table, truth: np.ndarray, alert: np.ndarray, group: 
     shifted = defined_values([figures(np.roll(alert, shift)) for shift in shifts])
     chance = {name: float(values.mean()) if len(values) else None for name, values in shifted.items()}
     delays = _delays(time, truth, alert)
-    result: dict[str, Any] = {"faults": len(delays), **figures(alert), "chance": chance}
-    result["time_in_alert"] = ratio(weeks @ alert, weeks.sum())
-    if group is not None:
-        result["interval"] = _intervals(delays, _false_alarms(time, truth, alert), weeks, group)
-    return result | {"reason": _why_undefined(delays)}
+    found: dict[str, Any] = figures(alert)
+    return IncidentFigures(
+        faults=len(delays),
+        **found,
+        chance=chance,
+        time_in_alert=ratio(weeks @ alert, weeks.sum()),
+        interval={} if group is None else _intervals(delays, _false_alarms(time, truth, alert), weeks, group),
+        reason=_why_undefined(delays),
+    )
 
 
 def _intervals(

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from html import escape
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from pumacli.errors import printable
 from pumacli.evaluation import plots
 from pumacli.evaluation.display import Section, sections
 from pumacli.evaluation.figures import evaluate_scores, scored_bags
+from pumacli.evaluation.records import Evaluation
 from pumacli.evaluation.review import leading_level, top_episodes
 from pumacli.io.files.atomic import Target, open_output
 from pumacli.model.model import Model
@@ -174,9 +174,9 @@ def _write(target: Target, title: str, parts: list[str]) -> None:
         file.write(f'<!doctype html>\n<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n'.encode())
 
 
-def write_evaluation_report(target: Target, figures: dict[str, Any], scores: Table, features: Table | None) -> None:
+def write_evaluation_report(target: Target, figures: Evaluation, scores: Table, features: Table | None) -> None:
     tables = [_table(section) for section in sections(figures)]
-    parts = [tables.pop(0)] if "leaderboard" in figures else []
+    parts = [tables.pop(0)] if figures.leaderboard else []
     with plots.styled():
         parts += _timelines(scores, _evident_threshold(scores))
         parts += [_tag("h2", "Figures"), *tables, *_curves(scores)]

@@ -1,0 +1,136 @@
+"""What `eval` finds. The fields' names and order are those of `eval --json`."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from pumacli.evaluation.metrics import Figures
+
+Intervals = dict[str, list[float] | None]
+
+
+@dataclass(frozen=True)
+class Undefined:
+    """Stands in for a part that cannot be computed at all. Its `names` are null in JSON."""
+
+    names: tuple[str, ...]
+    reason: str
+
+
+@dataclass(frozen=True)
+class LevelFigures:
+    """Of instances or of bags, against the truth. `reason` says why some are None."""
+
+    roc_auc: float | None
+    average_precision: float | None
+    best_f1_optimistic: float | None
+    f1: float | None
+    precision: float | None
+    recall: float | None
+    count: int
+    positives: int
+    chance: Figures
+    interval: Intervals
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class IncidentFigures:
+    """Of whole faults and alert episodes."""
+
+    faults: int
+    caught: int
+    false_alarms: int
+    recall: float | None
+    median_delay_seconds: float | None
+    false_alarms_per_week: float | None
+    chance: Figures
+    time_in_alert: float | None
+    interval: Intervals
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class FlagFigures:
+    """Of bags, against their flags."""
+
+    flag_recall: float | None
+    alert_share: float | None
+    recall_squared_over_share: float | None
+    flag_auc: float | None
+    corrected_auc: float | None
+    flagged_bags: int
+    bag_prior: float
+    chance: Figures
+    interval: Intervals
+    reason: str | None
+
+
+Defined = LevelFigures | IncidentFigures | FlagFigures
+
+
+@dataclass(frozen=True)
+class Spread:
+    """One figure over the folds in which it is defined."""
+
+    mean: float | None
+    sd: float | None
+    chance: float | None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of a leaderboard. `folds` counts those on which the method could be trained."""
+
+    method: str
+    label_frequency: float | None
+    folds: int
+    failures: list[str]
+    instance: dict[str, Spread]
+    bag: dict[str, Spread]
+    event: dict[str, Spread]
+    pu: dict[str, Spread]
+    fit_seconds: float | None
+
+    def spread(self, part: str, name: str) -> Spread:
+        return getattr(self, part)[name]
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    """`ranked_by` names a part and one of its figures."""
+
+    split: str
+    folds: int
+    ranked_by: tuple[str, str]
+    entries: list[Entry]
+    best: str
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """All the figures of one table of scores. After a cross-validation, those are the best method's."""
+
+    instance: LevelFigures | Undefined
+    bag: LevelFigures | Undefined
+    event: IncidentFigures | Undefined
+    pu: FlagFigures | Undefined | None
+    unscored_rows: int
+    leaderboard: Leaderboard | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `eval --json` prints, and the Python API returns."""
+        result: dict[str, Any] = {}
+        if board := self.leaderboard:
+            result = {
+                "split": board.split,
+                "folds": board.folds,
+                "ranked_by": " ".join(board.ranked_by),
+                "leaderboard": [asdict(entry) for entry in board.entries],
+                "best": board.best,
+            }
+        for name, part in (("instance", self.instance), ("bag", self.bag), ("event", self.event), ("pu", self.pu)):
+            if isinstance(part, Undefined):
+                result[name] = dict.fromkeys(part.names) | {"reason": part.reason}
+            elif part is not None:
+                result[name] = asdict(part)
+        return result | {"unscored_rows": self.unscored_rows}
