@@ -5,7 +5,7 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
@@ -16,6 +16,7 @@ import typer
 from pumacli.cli.flags import Debug, Flags, Quiet
 from pumacli.errors import PuadError, UsageError, printable
 from pumacli.log import log
+from pumacli.text import aligned as aligned  # the commands take it from here, with `show`
 
 INTERRUPTED = 130
 
@@ -42,11 +43,6 @@ def show(lines: Iterable[str]) -> None:
 
 def show_json(facts: object) -> None:
     print(json.dumps(facts, indent=2, allow_nan=False), flush=True)
-
-
-def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    return ["  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
 
 
 class _Stderr(logging.Handler):

@@ -1,9 +1,9 @@
-"""The HTML report: one file, with nothing to fetch and no script."""
+"""The HTML reports, which `templates` lays out. Each is one file, with nothing to fetch and no script."""
 
 from collections import Counter
-from collections.abc import Iterator
-from html import escape
+from dataclasses import dataclass
 
+import jinja2
 import numpy as np
 
 from pumacli import __version__
@@ -24,27 +24,34 @@ MOST_MACHINES = 8
 MOST_EPISODES = 5
 MOST_SENSORS = 40
 TRACED_SENSORS = 3
-META = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; max-width: 980px; margin: 2rem auto; padding: 0 1rem }
-h1 { margin-bottom: 0 } h2 { margin-top: 2rem; border-bottom: 1px solid #dde }
-h3 { font-size: 1rem; margin: 1.2rem 0 .3rem }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums } th { color: #556; font-weight: 500 }
-td, th { padding: .15rem 1.4rem .15rem 0; text-align: left; border-bottom: 1px solid #eef }
-svg { width: 100%; height: auto } p { color: #556; margin: .4rem 0 }
-"""
 
 
-def _tag(name: str, text: str) -> str:
-    return f"<{name}>{escape(printable(text))}</{name}>"
+@dataclass(frozen=True)
+class Timelines:
+    """Plots, here and below, are SVG. `machines` also counts those that have none."""
+
+    plots: list[str]
+    machines: int
+    has_times: bool
 
 
-def _table(section: Section) -> str:
-    rows = []
-    for number, row in enumerate(section.rows):
-        cells = "".join(_tag("th" if number == 0 else "td", cell) for cell in row)
-        rows.append(f"<tr>{cells}</tr>")
-    return f"{_tag('h3', section.title)}<table>{''.join(rows)}</table>{_tag('p', ' '.join(section.notes))}"
+@dataclass(frozen=True)
+class Episode:
+    title: str
+    sensors: str
+    plot: str
+
+
+@dataclass(frozen=True)
+class Episodes:
+    top: list[Episode]
+    has_readings: bool
+
+
+@dataclass(frozen=True)
+class Curves:
+    plot: str
+    has_truth: bool
 
 
 def _evident_threshold(scores: Table) -> float | None:
@@ -59,15 +66,13 @@ def _evident_threshold(scores: Table) -> float | None:
     return None if (scores[level][~alerting] > lowest).any() else float(lowest)
 
 
-def _timelines(scores: Table, threshold: float | None) -> Iterator[str]:
+def _timelines(scores: Table, threshold: float | None) -> Timelines:
     level, _ = leading_level(scores)
     machines = dict(scores.machines())
     peaks = {name: np.nan_to_num(scores[level][rows]).max() for name, rows in machines.items()}
-    yield _tag("h2", "Probability over time" if "start" in scores else "Probability by row")
-    for name in sorted(machines, key=lambda name: -peaks[name])[:MOST_MACHINES]:
-        yield plots.timeline(scores.take(machines[name]), level, threshold, name)
-    if len(machines) > MOST_MACHINES:
-        yield _tag("p", f"These are the {MOST_MACHINES} machines with the highest peaks, of {len(machines):,}.")
+    highest = sorted(machines, key=lambda name: -peaks[name])[:MOST_MACHINES]
+    drawn = [plots.timeline(scores.take(machines[name]), level, threshold, name) for name in highest]
+    return Timelines(drawn, machines=len(machines), has_times="start" in scores)
 
 
 def _surroundings(features: Table, start: int, end: int) -> Table:
@@ -103,9 +108,9 @@ def _traced(features: Table, named: str, start: int, end: int) -> str:
     return plots.traces(around, {sensor: columns[sensor] for sensor in sensors}, start, end)
 
 
-def _episodes(episodes: Table, features: Table | None) -> Iterator[str]:
-    yield _tag("h2", "Top episodes")
+def _episodes(episodes: Table, features: Table | None) -> Episodes:
     machines = dict(features.machines()) if features is not None and level_columns(features.features) else {}
+    top = []
     for row in np.argsort(-episodes["peak_prob"], kind="stable")[:MOST_EPISODES]:
         start = int(episodes.instants("start")[row])
         end = int(episodes.instants("end")[row])
@@ -113,17 +118,14 @@ def _episodes(episodes: Table, features: Table | None) -> Iterator[str]:
         named = episodes["sensors"][row]
         span = f"{show_time(start, episodes.zone)} to {show_time(end, episodes.zone)}"
         title = f"{entity} {span}, peak {episodes['peak_prob'][row]:.3f}".strip()
-        yield _tag("h3", title) + _tag("p", named)
+        plot = ""
         if features is not None and entity in machines:
-            yield _traced(features.take(machines[entity]), named, start, end)
-    if not len(episodes):
-        yield _tag("p", "Nothing alerted.")
-    elif not machines:
-        note = "Scores hold no readings. For the sensors' traces, use --report on puad score or with --method."
-        yield _tag("p", note)
+            plot = _traced(features.take(machines[entity]), named, start, end)
+        top.append(Episode(title, named, plot))
+    return Episodes(top, has_readings=bool(machines))
 
 
-def _curves(scores: Table) -> Iterator[str]:
+def _curves(scores: Table) -> Curves | None:
     """Of rows where both truth and scores speak of rows, and otherwise of bags."""
     rows, offsets = scored_bags(scores)
     level, _ = leading_level(rows)
@@ -137,10 +139,8 @@ def _curves(scores: Table) -> Iterator[str]:
         marked = np.fmax.reduceat(rows["truth" if has_truth else "label"], offsets[:-1]) > 0
         values = np.fmax.reduceat(rows["bag_prob" if "bag_prob" in rows else level], offsets[:-1])
     if marked.all() or not marked.any():
-        return
-    yield _tag("h2", "Curves") + plots.curves(marked, values, positives)
-    if not has_truth:
-        yield _tag("p", "Without ground truth these count unflagged faults as errors, so they understate the model.")
+        return None
+    return Curves(plots.curves(marked, values, positives), has_truth)
 
 
 def _statuses(scores: Table) -> Section:
@@ -160,43 +160,56 @@ def _sensors(features: Table) -> Section:
     return Section("Sensors", rows)
 
 
-def _health(scores: Table, features: Table | None) -> Iterator[str]:
-    yield _tag("h2", "Data health")
-    yield _table(_statuses(scores))
+def _health(scores: Table, features: Table | None) -> list[Section]:
     if features is not None and len(features) and level_columns(features.features):
-        yield _table(_sensors(features))
+        return [_statuses(scores), _sensors(features)]
+    return [_statuses(scores)]
 
 
-def _write(target: Target, title: str, parts: list[str]) -> None:
-    head = f"{META}{_tag('title', title)}<style>{STYLE}</style>"
-    body = "\n".join([_tag("h1", title), *parts, _tag("p", f"Made by puad {__version__}.")])
+def _without_controls(value: object) -> object:
+    """Escaping leaves control characters in users' names."""
+    return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
+
+
+def _write(target: Target, template: str, **parts: object) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("pumacli.evaluation"),
+        autoescape=True,
+        finalize=_without_controls,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    page = environment.get_template(template).render(version=__version__, **parts)
     with open_output(target) as file:
-        file.write(f'<!doctype html>\n<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n'.encode())
+        file.write(page.encode())
 
 
 def write_evaluation_report(target: Target, figures: Evaluation, scores: Table, features: Table | None) -> None:
-    tables = [_table(section) for section in sections(figures)]
-    parts = [tables.pop(0)] if figures.leaderboard else []
+    """The report of `eval`. With `features`, its episodes show the sensors' traces."""
+    tables = sections(figures)
+    parts: dict[str, object] = {"leaderboard": tables.pop(0)} if figures.leaderboard else {}
     with plots.styled():
-        parts += _timelines(scores, _evident_threshold(scores))
-        parts += [_tag("h2", "Figures"), *tables, *_curves(scores)]
+        parts["timelines"] = _timelines(scores, _evident_threshold(scores))
+        parts["curves"] = _curves(scores)
         if "start" in scores:
-            parts += _episodes(top_episodes(scores, unflagged_only=False, most=MOST_EPISODES), features)
-    _write(target, "puad evaluation", [*parts, *_health(scores, features)])
+            parts["episodes"] = _episodes(top_episodes(scores, unflagged_only=False, most=MOST_EPISODES), features)
+    _write(target, "evaluation.html", figures=tables, health=_health(scores, features), **parts)
 
 
 def write_score_report(target: Target, model: Model, collected: dict[str, list[Table]]) -> None:
+    """The report of `score`, from the pieces that it `collected` at each level."""
     scores = concat(collected["instance"]) if "instance" in collected else None
     features = concat(collected["features"]) if "features" in collected else None
     words = [f"Model: {model.training['method']}.", *verdict.sentences(model.training["verdict"])]
-    parts = [_tag("p", " ".join(words))]
     if scores is None or np.isnan(scores["bag_prob"]).all():
-        _write(target, "puad scores", [*parts, _tag("p", "There was nothing to score.")])
+        _write(target, "scores.html", words=words)
         return
     with plots.styled():
-        parts += _timelines(scores, model.threshold)
+        parts: dict[str, object] = {"timelines": _timelines(scores, model.threshold)}
         if "alert" in collected:
-            parts += _episodes(concat(collected["alert"]), features)
+            parts["episodes"] = _episodes(concat(collected["alert"]), features)
         if "truth" in scores or ("label" in scores and (scores["label"] > 0).any()):
-            parts += [_tag("h2", "Figures"), *map(_table, sections(evaluate_scores(scores))), *_curves(scores)]
-    _write(target, "puad scores", [*parts, *_health(scores, features)])
+            parts["figures"] = sections(evaluate_scores(scores))
+            parts["curves"] = _curves(scores)
+    _write(target, "scores.html", words=words, health=_health(scores, features), **parts)

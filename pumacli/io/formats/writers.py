@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,6 +14,7 @@ from pumacli.clock.zones import iso_times
 from pumacli.errors import UsageError, printable
 from pumacli.io.files.atomic import Target, is_stream, open_output
 from pumacli.table import Table, texts
+from pumacli.text import aligned
 
 FORMATS = ("csv", "jsonl", "parquet", "table")
 SUFFIXES = {".parquet": "parquet", ".pq": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"}
@@ -77,7 +77,7 @@ class TableWriter:
     def __init__(self, file: IO[bytes], form: str, continues: bool = False) -> None:
         self.file, self.form, self.started = file, form, continues
         self.parquet: Any = None
-        self.widths: list[int] = []
+        self.widest: list[str] = []
 
     def write(self, table: Table) -> None:
         if self.form == "parquet":
@@ -114,11 +114,12 @@ class TableWriter:
         def shown(value: object) -> str:
             return "" if value is None else f"{value:.4f}" if isinstance(value, float) else printable(str(value))
 
-        columns = [[printable(name), *map(shown, cells)] for name, cells in _with_text_times(table).to_pydict().items()]
-        widths = [max(map(len, column)) for column in columns]
-        self.widths = np.maximum(widths, self.widths or 0).tolist()
-        for row in list(zip(*columns, strict=True))[1 if self.started else 0 :]:
-            self.file.write(("  ".join(map(str.ljust, row, self.widths)).rstrip() + "\n").encode())
+        columns = _with_text_times(table).to_pydict()
+        # After the first piece, the widest cells so far stand in for the header, so that no column narrows.
+        header = self.widest or list(map(printable, columns))
+        rows = [header, *([shown(cell) for cell in row] for row in zip(*columns.values(), strict=True))]
+        self.widest = [max(column, key=len) for column in zip(*rows, strict=True)]
+        self.file.write("".join(line + "\n" for line in aligned(rows)[1 if self.started else 0 :]).encode())
 
     def close(self) -> None:
         if self.parquet is not None:
