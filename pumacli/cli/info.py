@@ -4,8 +4,9 @@ import json
 from typing import Annotated
 
 from pumacli.cli import flags
-from pumacli.cli.shell import aligned, show, show_json
+from pumacli.cli.shell import show, show_json
 from pumacli.methods.settings import as_text
+from pumacli.text import aligned
 
 
 def run(*, model: Annotated[str, flags.argument("MODEL")], as_json: flags.Json = False) -> None:

@@ -2,16 +2,17 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pumacli.errors import PuadError, UsageError
 from pumacli.evaluation.figures import evaluate_scores
 from pumacli.evaluation.leaderboard import Outcome, leader, ranked, summarise
+from pumacli.evaluation.options import Plan
+from pumacli.evaluation.records import Evaluation, Leaderboard
 from pumacli.evaluation.splits import SPLITS, Split, choose_split, make_splits
 from pumacli.log import Progress, muted, no_progress
 from pumacli.methods.registry import find_method
@@ -24,45 +25,14 @@ from pumacli.training.folds import number_episodes
 from pumacli.training.options import TrainOptions
 from pumacli.training.train import train_model
 
-FOLDS = 4
 EXPLAINED_ROWS = 100
-
-
-@dataclass(frozen=True)
-class Plan:
-    methods: Sequence[str]
-    folds: int = FOLDS
-    split: str = "auto"
-    label_frequencies: Sequence[float] = ()
-    options: TrainOptions = field(default_factory=TrainOptions)
-
-    def __post_init__(self) -> None:
-        if not self.methods:
-            raise UsageError("--method names no method. Write it like auto,puma.")
-        known = {name for method in self.methods for name in _setting_names(method)}
-        asked = [name.replace("-", "_") for name in self.options.settings]
-        if unknown := [name for name in asked if name not in known]:
-            raise UsageError(f'none of these methods has a setting "{unknown[0]}". `puad methods NAME` lists them.')
-        if not all(0 < share <= 1 for share in self.label_frequencies):
-            raise UsageError("--label-frequency takes shares above 0, up to 1.")
-
-    def options_for(self, method: str) -> TrainOptions:
-        """Each method takes the settings that it has, and the preset if it has one."""
-        own = _setting_names(method)
-        settings = {name: value for name, value in self.options.settings.items() if name.replace("-", "_") in own}
-        preset = self.options.preset if find_method(method).load().PAPER else None
-        return replace(self.options, method=method, settings=settings, preset=preset)
-
-
-def _setting_names(method: str) -> set[str]:
-    return {entry.name for entry in fields(find_method(method).load().Settings)}
 
 
 @dataclass(frozen=True)
 class Result:
     """`scores` are the leading method's, each from the fold that held its row out."""
 
-    figures: dict[str, Any]
+    figures: Evaluation
     scores: Table
 
 
@@ -84,7 +54,8 @@ class Trial:
 
 
 def cross_validate(table: Table, plan: Plan, mapper: Mapper = map, progress: Progress = no_progress) -> Result:
-    if "label" not in table and table.has_numbers("truth") and plan.label_frequencies:
+    """Trains each method on each fold, and ranks them by the rows held out."""
+    if "label" not in table and table.has_numbers("truth") and plan.label_frequency:
         table = table.with_columns(label=np.zeros(len(table)))
     data = arrange(table)
     if not table.has_numbers("truth") and not data.flagged.any():
@@ -103,20 +74,14 @@ def cross_validate(table: Table, plan: Plan, mapper: Mapper = map, progress: Pro
     measure = ("bag", "roc_auc") if table.has_numbers("truth") else ("pu", "flag_auc")
     board = ranked([summarise(method, share, runs) for (method, share), runs in outcomes.items()], *measure)
     best = leader(board)
-    best_runs = outcomes[best["method"], best["label_frequency"]]
+    best_runs = outcomes[best.method, best.label_frequency]
     scores = concat([run.scores for run in best_runs if run.scores is not None])
-    summary = {
-        "split": SPLITS[how],
-        "folds": len(splits),
-        "ranked_by": " ".join(measure),
-        "leaderboard": board,
-        "best": best["method"],
-    }
-    return Result(summary | evaluate_scores(scores, plan.options.prior), scores)
+    leaderboard = Leaderboard(split=SPLITS[how], folds=len(splits), ranked_by=measure, entries=board, best=best.method)
+    return Result(replace(evaluate_scores(scores, plan.options.prior), leaderboard=leaderboard), scores)
 
 
 def _cases(plan: Plan, folds: int) -> list[Case]:
-    shares: list[float | None] = list(dict.fromkeys(plan.label_frequencies)) or [None]
+    shares: list[float | None] = list(dict.fromkeys(plan.label_frequency)) or [None]
     methods = dict.fromkeys(plan.methods)
     return [Case(share, fold, method) for share, fold, method in product(shares, range(folds), methods)]
 
