@@ -1,31 +1,42 @@
 """Bytes in any encoding to blocks of whole UTF-8 lines."""
 
 import codecs
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from pumacli.errors import PuadError, UsageError
 from pumacli.io import limits
 
-MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
+
+WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+BYTE_ENCODINGS = ["ascii", "utf_8", "cp1252", "latin_1"]  # Latin-1 has the five bytes that cp1252 leaves undefined
+HEAD_BYTES = 512
 MOST_LINES_IN_A_CELL = 100
+_BLANK_HIGH_BYTES = bytes.maketrans(bytes(range(0x80, 0xFE)), b" " * 0x7E)  # FE and FF make up the BOM
+
+
+def _best_match(block: bytes, encodings: list[str], judged_bytes: int) -> "CharsetMatch | None":
+    """Among the encodings in which all of `block` is valid, the one whose first `judged_bytes` read best."""
+    from charset_normalizer import from_bytes  # 30 ms, which plain ASCII never pays
+
+    return from_bytes(
+        block, cp_isolation=encodings, threshold=1.0, steps=1, chunk_size=judged_bytes, preemptive_behaviour=False
+    ).best()
 
 
 def wide_encoding(head: bytes) -> str | None:
-    """UTF-16 or UTF-32, by its mark or by the zero bytes of its ASCII characters."""
-    for mark, encoding in MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0:400:2], head[1:400:2]
-    for zeros, others, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if zeros.count(0) > 0.6 * len(zeros) and others.count(0) < 0.2 * len(others):
-            return encoding
-    return None
+    """The UTF-16 or UTF-32 of a file that begins with `head`, or None if it is in neither."""
+    head = head[:HEAD_BYTES].rstrip(b"\0")  # some loggers pad their files
+    head = head[: len(head) // 4 * 4]
+    if head.isascii() and b"\0" not in head:
+        return None
+    # The detector expects prose. Shown the symbols and accents of a small table, it would rather read them as UTF-16.
+    match = _best_match(head.translate(_BLANK_HIGH_BYTES), BYTE_ENCODINGS + WIDE_ENCODINGS, HEAD_BYTES)
+    return match.encoding if match and match.encoding in WIDE_ENCODINGS else None
 
 
 def _transcoded(pieces: Iterable[bytes], encoding: str, name: str) -> Iterator[bytes]:
@@ -39,21 +50,12 @@ def _transcoded(pieces: Iterable[bytes], encoding: str, name: str) -> Iterator[b
         raise PuadError(f"{name} is not valid {encoding} ({error}). Name its encoding with --encoding.") from error
 
 
-def _line_as_utf8(line: bytes) -> bytes:
-    try:
-        line.decode()
-    except UnicodeDecodeError:
-        return line.decode("cp1252", errors="replace").encode()
-    return line
-
-
-def _tidy(block: bytes) -> bytes:
-    """Lines that are not UTF-8 are cp1252. Marks go, also those that `cat` leaves in mid-file."""
-    if block.isascii():
-        return block
-    if _line_as_utf8(block) is not block:
-        block = b"".join(map(_line_as_utf8, block.splitlines(keepends=True)))
-    return block.replace(codecs.BOM_UTF8, b"")
+def _as_utf8(lines: bytes) -> bytes:
+    """Lines of UTF-8 or cp1252 as UTF-8, without the BOM, also where `cat` left one in mid-file."""
+    if lines.isascii():
+        return lines
+    # With nothing to judge by, the first valid encoding wins. By its looks, a UTF-8 "°" can pass for a cp1252 "Â°".
+    return str(_best_match(lines.replace(codecs.BOM_UTF8, b""), BYTE_ENCODINGS, judged_bytes=0)).encode()
 
 
 def _last_line_end(text: bytes) -> int:
@@ -82,17 +84,24 @@ def split_whole_lines(rest: bytes, piece: bytes, name: str) -> tuple[bytes, byte
 
 
 def line_blocks(pieces: Iterable[bytes], encoding: str | None, name: str) -> Iterator[bytes]:
-    """Each block ends a line, except for the file's last when the file does not."""
+    """A file's `pieces`, cut anywhere, as UTF-8 blocks that each end a line, except the last if the file does not.
+
+    Without an `encoding`, it is detected.
+    """
     pieces = iter(pieces)
-    head = next(pieces, b"")
+    head = b""
+    while len(head) < HEAD_BYTES and (piece := next(pieces, b"")):
+        head += piece
     pieces = chain([head], pieces)
-    if encoding := wide_encoding(head) or encoding:
+    if not encoding or re.fullmatch(r"(?i)utf[-_]?16", encoding):  # that name leaves the byte order open
+        encoding = wide_encoding(head) or encoding
+    if encoding:
         pieces = _transcoded(pieces, encoding, name)
     block = rest = b""
     for piece in pieces:
         whole, rest = split_whole_lines(rest, piece, name)
         if block and whole:
-            yield _tidy(block)
+            yield _as_utf8(block)
         block = whole or block
     if block or rest:
-        yield _tidy(block + rest)
+        yield _as_utf8(block) + _as_utf8(rest)  # apart, since a file that is being written may end in mid-character
