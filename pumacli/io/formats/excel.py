@@ -1,10 +1,14 @@
 """One sheet of an xlsx workbook, read as the CSV that it would make."""
 
-import warnings
+import io
+import zipfile
+import zlib
 from collections.abc import Iterator
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from itertools import islice
-from typing import Any
+from pathlib import Path
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from pumacli.errors import PuadError, closest, listing
 from pumacli.io.files.sources import Source
@@ -15,34 +19,64 @@ from pumacli.io.vocabulary import fold, has_digit
 
 SNIFFED_ROWS = 50
 FEWEST_DATA_ROWS = 5  # a sheet with fewer is taken for a cover or notes, unless no sheet has more
+ERROR_TYPE, TEXT_TYPE = b' t="e"', b' t="str"'  # as a cell states them in a sheet's XML
 
 
 def workbook_table(source: Source, options: ReadOptions) -> RawTable:
-    from openpyxl import load_workbook
-    from openpyxl.styles.numbers import is_datetime
-
-    def text_of(cell: Any) -> object:
-        value = cell.value
-        whole_day = isinstance(value, datetime) and value.time() == time() and is_datetime(cell.number_format) == "date"
-        return value.date().isoformat() if whole_day else _value_text(value)
-
-    def rows() -> Iterator[list[object]]:
-        try:
-            with source.path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-                sheet = _choose_sheet(load_workbook(file, read_only=True, data_only=True), options.sheet, source.name)
-                sheet.reset_dimensions()  # some writers state them wrongly
-                yield from ([text_of(cell) for cell in row] for row in sheet.iter_rows())
-        except (KeyError, ValueError, TypeError, SyntaxError, OSError) as error:
-            raise PuadError(f"{source.name} is not a readable workbook ({error}). Save it again as xlsx.") from error
+    """The sheet that `options` name, or else the one that holds data. Rows keep the numbers that Excel shows."""
+    try:
+        with CalamineWorkbook.from_filelike(_with_errors_as_text(source.path)) as book:
+            sheet = _choose_sheet(book, options.sheet, source.name)
+    except (CalamineError, zipfile.BadZipFile, zlib.error, OSError) as error:
+        raise PuadError(f"{source.name} is not a readable workbook ({error}). Save it again as xlsx.") from error
 
     as_csv = ReadOptions(delimiter=",", header_row=options.header_row)
-    table = TextTable(source.name, lambda: csv_blocks(rows()), as_csv)
+    top = TextTable(source.name, lambda: csv_blocks(_text_rows(sheet, set())), as_csv)
+    timed = _columns_with_times(sheet, top.dialect.lines_before_data)
+    blocks = list(csv_blocks(_text_rows(sheet, timed)))
+    table = TextTable(source.name, lambda: iter(blocks), as_csv)
     table.place = "row"
     return table
 
 
-def _value_text(value: object) -> object:
+def _with_errors_as_text(path: Path) -> io.BytesIO:
+    """The workbook, with cells like #N/A typed as text. calamine gives them as empty, which means something else."""
+    with zipfile.ZipFile(path) as archive:
+        parts = archive.namelist()
+        with_errors = {part for part in parts if "worksheets/" in part and ERROR_TYPE in archive.read(part)}
+        if not with_errors:
+            return io.BytesIO(path.read_bytes())
+        with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as copy:
+            for part in parts:
+                content = archive.read(part)
+                copy.writestr(part, content.replace(ERROR_TYPE, TEXT_TYPE) if part in with_errors else content)
+    packed.seek(0)
+    return packed
+
+
+def _columns_with_times(sheet: CalamineSheet, lines_before_data: int) -> set[int]:
+    """Those with a date and time among their data. calamine gives a midnight as a date, so the column must tell."""
+    timed = set()
+    for row in sheet.iter_rows():
+        if lines_before_data > 0:
+            lines_before_data -= 1 + sum(str(cell).count("\n") for cell in row)
+        else:
+            timed |= {column for column, cell in enumerate(row) if isinstance(cell, datetime)}
+    return timed
+
+
+def _text_rows(sheet: CalamineSheet, timed: set[int]) -> Iterator[list[object]]:
+    """The rows from cell A1 on. A date in one of the `timed` columns is a midnight."""
+    margin = [""] * (sheet.start[1] if sheet.start else 0)  # calamine gives leading empty rows, but not columns
+    for row in sheet.iter_rows():
+        yield [*margin, *(_cell_text(cell, column in timed) for column, cell in enumerate(row))]
+
+
+def _cell_text(value: object, is_timed: bool) -> object:
+    """What the CSV holds for a cell. calamine gives every number as a float."""
     if isinstance(value, float):
+        if value.is_integer() and abs(value) < 2**63:
+            return int(value)
         # With an exponent, 4.175 cannot be taken for a thousands group beside cells typed with a decimal comma.
         text = repr(value)
         has_three_decimals = text[-4:-3] == "." and "e" not in text
@@ -50,35 +84,39 @@ def _value_text(value: object) -> object:
     if isinstance(value, datetime):
         near_second = value + timedelta(milliseconds=5)  # a serial's last digits are noise
         return (near_second.replace(microsecond=0) if near_second.microsecond < 10_000 else value).isoformat(" ")
+    if isinstance(value, date):
+        return f"{value} 00:00:00" if is_timed else value.isoformat()
     if isinstance(value, timedelta):
         minutes, seconds = divmod(round(value.total_seconds()), 60)
         return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
     return value.isoformat() if isinstance(value, time) else value
 
 
-def _choose_sheet(book: Any, wanted: str | None, name: str) -> Any:
+def _choose_sheet(book: CalamineWorkbook, wanted: str | None, name: str) -> CalamineSheet:
+    worksheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    titles = [sheet.name for sheet in worksheets]
+    if not titles:
+        raise CalamineError("it has no worksheet")
     if wanted is not None:
-        return _named_sheet(book, wanted, name)
-    counts = {sheet: _count_data_rows(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+        return book.get_sheet_by_name(_named_title(titles, wanted, name))
+    visible = [book.get_sheet_by_name(sheet.name) for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible]
+    counts = {sheet: _count_data_rows(sheet) for sheet in visible}
     enough = min(FEWEST_DATA_ROWS, max(counts.values(), default=0))
     tables = [sheet for sheet, rows in counts.items() if rows and rows >= enough]
     if len(tables) > 1:
-        raise PuadError(f"{name} has data on sheets {listing(sheet.title for sheet in tables)}. Pick one with --sheet.")
-    return (tables or book.worksheets)[0]
+        raise PuadError(f"{name} has data on sheets {listing(sheet.name for sheet in tables)}. Pick one with --sheet.")
+    return tables[0] if tables else book.get_sheet_by_name(titles[0])
 
 
-def _named_sheet(book: Any, wanted: str, name: str) -> Any:
-    by_number = {str(number): sheet for number, sheet in enumerate(book.worksheets, 1)}
-    by_title = {fold(sheet.title): sheet for sheet in book.worksheets}
-    if (sheet := (by_number | by_title).get(fold(wanted))) is None:
-        titles = [sheet.title for sheet in book.worksheets]
+def _named_title(titles: list[str], wanted: str, name: str) -> str:
+    by_number = {str(number): title for number, title in enumerate(titles, 1)}
+    by_title = {fold(title): title for title in titles}
+    if (title := (by_number | by_title).get(fold(wanted))) is None:
         raise PuadError(f'{name} has no sheet "{wanted}".{closest(wanted, titles)} Name one with --sheet.')
-    return sheet
+    return title
 
 
-def _count_data_rows(sheet: Any) -> int:
+def _count_data_rows(sheet: CalamineSheet) -> int:
     """Among its first rows, those with several cells and a digit."""
-    sheet.reset_dimensions()
-    first_rows = islice(sheet.iter_rows(values_only=True), SNIFFED_ROWS)
-    rows = ([str(cell) for cell in row if cell is not None] for row in first_rows)
+    rows = ([str(cell) for cell in row if cell != ""] for row in islice(sheet.iter_rows(), SNIFFED_ROWS))
     return sum(len(row) > 1 and any(map(has_digit, row)) for row in rows)

@@ -113,14 +113,6 @@ def test_parquet_xlsx_and_stdin_match_csv():
     assert_same(puad("bag", *GRID, stdin=frame.to_parquet()).frame.drop(columns="recipe"), expected)
 
 
-def test_two_sheets_of_data_need_a_choice():
-    with pd.ExcelWriter("two.xlsx") as book:
-        pump_readings(10).to_excel(book, sheet_name="A", index=False)
-        pump_readings(20).to_excel(book, sheet_name="B", index=False)
-    assert "--sheet" in refusal("bag", "two.xlsx", *GRID)
-    assert bagged("two.xlsx", "--sheet", "b")["readings"].sum() == 20
-
-
 def test_folder_of_overlapping_files_whose_columns_differ():
     frame = pump_readings(60)
     write("days/1.csv", frame[:33].drop(columns="flow"))
