@@ -34,16 +34,15 @@ def report_cells(readings: Readings, tally: Tally) -> None:
 
 
 def _sensors(readings: Readings, tally: Tally) -> tuple[str, ...]:
-    names, file = list(readings.findings.names.values()), readings.understood[0].file
+    names, file = list(readings.findings.names.values()), readings.findings.understood[0].file
+    seen = readings.findings.seen_columns
     for wanted in readings.options.columns:
         if not any(selects((wanted,), name) for name in names):
-            raise PuadError(
-                f'{file} has no sensor "{wanted}", which --columns names.{closest(wanted, readings.seen_columns)}'
-            )
-    ignored = {name: why for one in readings.understood for name, why in one.ignored.items()}
+            raise PuadError(f'{file} has no sensor "{wanted}", which --columns names.{closest(wanted, seen)}')
+    ignored = {name: why for one in readings.findings.understood for name, why in one.ignored.items()}
     for unwanted in readings.options.drop:
-        if not any(selects((unwanted,), name) for name in (*readings.seen_columns, *readings.findings.dropped)):
-            log.warning(f'--drop "{unwanted}" matches no column.{closest(unwanted, readings.seen_columns)}')
+        if not any(selects((unwanted,), name) for name in (*seen, *readings.findings.dropped)):
+            log.warning(f'--drop "{unwanted}" matches no column.{closest(unwanted, seen)}')
     sensors = tuple(name for name in names if name in tally.live)
     if not readings.findings.rows:
         raise NoReadingsError(f"{file} has no row with a time. Check --time and --time-format.")
@@ -109,8 +108,8 @@ def _stretches(tally: Tally, recipe: Recipe, marks: Marks) -> Iterator[tuple[str
 def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
     sensors, zone = _sensors(readings, tally), readings.zone
     report_cells(readings, tally)
-    recipe = replace(tally.recipe, sensors=sensors, units=readings.findings.units, habits=readings.habits)
-    recipe = replace(recipe, reader=replace(recipe.reader, **readings.long_columns))  # type: ignore[arg-type]
+    recipe = replace(tally.recipe, sensors=sensors, units=readings.findings.units, habits=readings.findings.habits)
+    recipe = replace(recipe, reader=replace(recipe.reader, **readings.findings.long_columns))  # type: ignore[arg-type]
     starts = {entity: tally.starts(entity) for entity in tally.machines}
     marks = Marks.read(logs, log_context(readings))
     events, truth, exclude = marks.events, marks.truth, marks.exclude

@@ -14,8 +14,7 @@ from pumacli.errors import PuadError
 from pumacli.io.fault_logs.events import read_events
 from pumacli.io.files.sources import Input, open_sources
 from pumacli.io.options import ReadOptions
-from pumacli.io.readings.chunks import Chunk
-from pumacli.io.readings.rows import MARK
+from pumacli.io.readings.chunks import MARK, Chunk
 from pumacli.io.readings.stream import Readings
 from pumacli.windows.marks import Logs, coverage, log_context
 from pumacli.windows.recipe import Recipe
@@ -114,9 +113,9 @@ def survey_readings(inputs: Sequence[Input], options: ReadOptions, recipe: Recip
     window, bag = suggest_grid(step, last - first)
     rejected = readings.findings.rejected
     report = {
-        "files": [asdict(file) for file in readings.understood],
+        "files": [asdict(file) for file in readings.findings.understood],
         "rows": readings.findings.rows,
-        "repeated_rows": readings.repeats.merged,
+        "repeated_rows": readings.findings.repeats.merged,
         "machines": sorted({entity for entity, _ in everything if entity}),
         "start": show_time(first, readings.zone),
         "end": show_time(last, readings.zone),

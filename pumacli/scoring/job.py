@@ -81,7 +81,7 @@ class Job:
                         )
                     yield from session.score_table(table_excerpts(session.model, sources, options), mapper)
                     return
-                feed.readings.sources = sources
+                feed = RawFeed(session, sources, mapper)
                 yield from feed.pieces(flush, None if sources else [])
             problem = "the input holds no " + ("new " if options.state else "") + "reading. Check the feed."
         except NoReadingsError as error:

@@ -1,7 +1,6 @@
 """Fills a tally from many files, on workers where there are any."""
 
 from collections.abc import Iterable, Iterator
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -10,7 +9,7 @@ import numpy as np
 from pumacli.errors import PuadError
 from pumacli.io.files.sources import Source
 from pumacli.io.readings.chunks import Chunk
-from pumacli.io.readings.ordering import Repeats
+from pumacli.io.readings.findings import Findings
 from pumacli.io.readings.stream import Readings
 from pumacli.log import log, recorded
 from pumacli.parallel import Mapper, on_threads
@@ -23,7 +22,7 @@ from pumacli.windows.tally import Tally, newest_reading
 class _File:
     """What a worker found in one file. `spans` has each sensor's first and last time."""
 
-    readings: Readings
+    findings: Findings
     recipe: Recipe
     messages: list[tuple[int, str]] = field(default_factory=list)
     parts: list[tuple[str, tuple[str, ...], np.ndarray, np.ndarray, int | None]] = field(default_factory=list)
@@ -39,10 +38,11 @@ class _File:
 
 
 def _read_file(blank: Readings, recipe: Recipe, source: Source) -> _File | None:
-    file = _File(replace(deepcopy(blank), sources=[source]), recipe)
+    readings = blank.with_sources([source])
+    file = _File(readings.findings, recipe)
     with recorded() as file.messages:
         try:
-            file.readings.consume(file.fill)
+            readings.consume(file.fill)
         except (PuadError, OSError):
             return None
     return file
@@ -51,26 +51,20 @@ def _read_file(blank: Readings, recipe: Recipe, source: Source) -> _File | None:
 def _fit_together(files: Iterator[_File | None], readings: Readings, tally: Tally) -> bool:
     """False if the files must be read together after all: to sort them, to settle a format, or to name an error."""
     latest: dict[tuple[str, str], int] = {}
+    merged = Findings()
     messages = []
     for file in files:
-        if file is None or file.readings.repeats.conflicts:
+        if file is None or file.findings.repeats.conflicts or not merged.agrees_with(file.findings):
             return False
-        mine, theirs = readings.findings, file.readings.findings
-        disagree = any(
-            a.get(key, b[key]) != b[key]
-            for a, b in ((mine.names, theirs.names), (mine.units, theirs.units))
-            for key in b
-        )
-        if disagree or any(key in latest and latest[key] >= first for key, (first, _) in file.spans.items()):
+        if any(key in latest and latest[key] >= first for key, (first, _) in file.spans.items()):
             return False
         latest |= {key: last for key, (_, last) in file.spans.items()}
-        readings.absorb(file.readings)
+        merged.merge(file.findings)
         messages += file.messages
         for entity, sensors, starts, found, newest in file.parts:
             tally.note_newest(entity, newest)
             tally.add_moments(entity, sensors, starts, found)
-    if len(readings.knows_zone) > 1:
-        return False
+    readings.adopt(merged)
     for level, message in messages:
         log.log(level, message)
     return True
@@ -79,11 +73,9 @@ def _fit_together(files: Iterator[_File | None], readings: Readings, tally: Tall
 def gather(readings: Readings, tally: Tally, mapper: Mapper) -> None:
     """Workers give the same moments as one core, merged in the same order, and so the same bytes."""
     if mapper is not on_threads and len(readings.sources) > 1 and not tally.recipe.hold:
-        blank, habits = deepcopy(replace(readings, sources=[])), replace(readings.habits)
+        blank = readings.with_sources([])
         sources = [replace(source, path=source.path.resolve()) for source in readings.sources]
-        readings.restart()
         if _fit_together(mapper(partial(_read_file, blank, tally.recipe), sources), readings, tally):
             return
         log.info("The files overlap, depend on each other or are out of the workers' reach, so they are read here.")
-        readings.habits, readings.repeats, readings.knows_zone = habits, Repeats(), {}
     readings.consume(tally.fill)

@@ -86,6 +86,6 @@ def coverage(events: EventLog, starts: dict[str, np.ndarray], grid: Grid) -> Cov
 
 
 def log_context(readings: Readings) -> Context:
-    dayfirst = readings.habits.dayfirst if readings.options.dayfirst is None else readings.options.dayfirst
-    moved_to_utc = readings.has_local_times and not readings.options.tz
+    dayfirst = readings.findings.habits.dayfirst if readings.options.dayfirst is None else readings.options.dayfirst
+    moved_to_utc = readings.findings.has_local_times and not readings.options.tz
     return Context(readings.zone, readings.options.entity, dayfirst, moved_to_utc=moved_to_utc)

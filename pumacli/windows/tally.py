@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from pumacli.io import limits
-from pumacli.io.readings.chunks import Chunk
-from pumacli.io.readings.rows import MARK
+from pumacli.io.readings.chunks import MARK, Chunk
 from pumacli.io.readings.runs import Run, RunStore
 from pumacli.windows import moments
 from pumacli.windows.grid import too_many_windows

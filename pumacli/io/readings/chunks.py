@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+# Labels travel with the readings, as series under names that no sensor can have.
+MARK = "\0"
+
 
 @dataclass(frozen=True)
 class Chunk:

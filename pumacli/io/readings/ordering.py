@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pumacli.io.readings.chunks import Chunk, join
-from pumacli.io.readings.rows import MARK
+from pumacli.io.readings.chunks import MARK, Chunk, join
 from pumacli.io.readings.runs import Run, RunStore
 
 Series = tuple[str, tuple[str, ...]]

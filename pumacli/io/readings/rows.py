@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -14,42 +13,26 @@ from pumacli.io import limits
 from pumacli.io.columns.marks import read_marks
 from pumacli.io.columns.numbers import REJECTED, NumberReader
 from pumacli.io.formats.raw_table import Block, RawTable
-from pumacli.io.options import Habits, ReadOptions
-from pumacli.io.readings.chunks import Chunk
+from pumacli.io.options import ReadOptions
+from pumacli.io.readings.chunks import MARK, Chunk
 from pumacli.io.readings.clock_changes import Localiser
+from pumacli.io.readings.findings import Findings
 from pumacli.io.readings.grouping import Names, Rows, gathered
 from pumacli.io.readings.layout import Layout, selects
 from pumacli.io.readings.quality import QualityReader
 from pumacli.io.vocabulary import fold
 from pumacli.log import log
 
-# Labels travel with the readings, as series under names that no sensor can have.
-MARK = "\0"
 BAD_QUALITY = "bad quality"
 _SYSTEM_TAG = re.compile(r"\$.*\$")
 
 
-@dataclass
-class Findings:
-    """What one pass over the readings came across."""
-
-    rows: int = 0
-    names: dict[str, str] = field(default_factory=dict)
-    rejected: dict[str, Counter[str]] = field(default_factory=dict)
-    units: dict[str, str] = field(default_factory=dict)
-    dropped: set[str] = field(default_factory=set)
-
-    def spelled(self, name: str) -> str:
-        """The spelling in which this sensor was first met."""
-        return self.names.setdefault(fold(name), name)
-
-
 class RowReader:
-    def __init__(
-        self, table: RawTable, layout: Layout, options: ReadOptions, habits: Habits, findings: Findings
-    ) -> None:
+    """Turns one table's blocks into chunks, and notes in `findings` what it comes across."""
+
+    def __init__(self, table: RawTable, layout: Layout, options: ReadOptions, findings: Findings) -> None:
         self.table, self.layout, self.options, self.findings = table, layout, options, findings
-        self.numbers = NumberReader(table, layout.values, options, habits)
+        self.numbers = NumberReader(table, layout.values, options, findings.habits)
         self.quality = {column: QualityReader(table, column, options.good) for column in layout.quality}
         self.sensors = tuple(findings.spelled(table.names[column]) for column in layout.values if layout.tag is None)
         if layout.tag is not None:

@@ -14,8 +14,7 @@ from pumacli.io.columns.numbers import GIVEN_MARKS
 from pumacli.io.files.sources import Source
 from pumacli.io.formats.csv import LastLine
 from pumacli.io.options import ReadOptions
-from pumacli.io.readings.chunks import Chunk
-from pumacli.io.readings.rows import MARK
+from pumacli.io.readings.chunks import MARK, Chunk
 from pumacli.io.readings.stream import Readings
 from pumacli.io.vocabulary import fold
 from pumacli.log import log
@@ -83,9 +82,10 @@ class RawFeed:
                 gather(self.readings, tally, self.mapper)
                 self.new_rows = len(tally.machines)
             self.readings.report_repeats(overlap_is_usual=session.options.continues)
-            if self.readings.understood and not self.checked:
+            if self.readings.findings.understood and not self.checked:
                 self._check(tally, whole=batch is None)
-            self.marked |= {name for name in ("label", "truth") if MARK + name in tally.live} | self.readings.marks
+            self.marked |= {name for name in ("label", "truth") if MARK + name in tally.live}
+            self.marked |= self.readings.findings.marks
             self.marks = self.marks or Marks.read(
                 session.options.logs, replace(log_context(self.readings), zone=session.zone)
             )
@@ -125,11 +125,11 @@ class RawFeed:
 
     def _check(self, tally: Tally, whole: bool) -> None:
         self.checked, readings, session = True, self.readings, self.session
-        name, seen = readings.understood[0].file, set(map(fold, readings.seen_columns))
+        name, seen = readings.findings.understood[0].file, set(map(fold, readings.findings.seen_columns))
         missing = [sensor for sensor in self.recipe.sensors if fold(sensor) not in seen and sensor not in tally.live]
-        unused = readings.seen_columns - set(self.recipe.sensors)
+        unused = readings.findings.seen_columns - set(self.recipe.sensors)
         # In a long layout a tag that sent nothing has no rows, which is for the status to say.
-        if missing and (not readings.long_columns or (whole and len(missing) == len(self.recipe.sensors))):
+        if missing and (not readings.findings.long_columns or (whole and len(missing) == len(self.recipe.sensors))):
             raise lacking_columns(name, missing, unused)
         if session.newest and (readings.zone is None) != (session.zone is None):
             raise PuadError(

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pumacli.io.readings.chunks import Chunk, join
-from pumacli.io.readings.rows import MARK
+from pumacli.io.readings.chunks import MARK, Chunk, join
 from pumacli.scoring.health.drift import Drift
 from pumacli.windows.tally import Tally, Windows
 

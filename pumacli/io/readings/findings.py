@@ -1,0 +1,99 @@
+"""The record of what a pass over the readings found."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from pumacli.errors import PuadError
+from pumacli.io.options import Habits
+from pumacli.io.readings.chunks import Chunk
+from pumacli.io.readings.ordering import Repeats
+from pumacli.io.vocabulary import fold
+
+
+@dataclass(frozen=True)
+class Understood:
+    """How one file was read. `ignored` has the reason for each column that is no sensor."""
+
+    file: str
+    format: str
+    layout: str
+    time_column: str
+    time_format: str
+    ignored: dict[str, str]
+
+
+@dataclass
+class Findings:
+    """What a pass over the readings came across. The readers fill it in, and everyone else only looks."""
+
+    # These last from one pass to the next, as when a followed file is rotated.
+    habits: Habits = field(default_factory=Habits)
+    knows_zone: dict[bool, str] = field(default_factory=dict)  # the first file with a zone, and the first without
+    has_local_times: bool = False
+    seen_columns: set[str] = field(default_factory=set)
+    marks: set[str] = field(default_factory=set)
+    long_columns: dict[str, str | None] = field(default_factory=dict)
+    # Counted anew whenever chunks are put in order.
+    repeats: Repeats = field(default_factory=Repeats)
+    # Each pass finds these anew.
+    rows: int = 0
+    names: dict[str, str] = field(default_factory=dict)  # each sensor's spelling, by its folded name
+    units: dict[str, str] = field(default_factory=dict)
+    rejected: dict[str, Counter[str]] = field(default_factory=dict)
+    dropped: set[str] = field(default_factory=set)
+    understood: list[Understood] = field(default_factory=list)
+    spans: dict[tuple[str, str], dict[str, tuple[int, int]]] = field(default_factory=dict)  # by series, then file
+
+    def start_pass(self, expected: dict[str, str]) -> None:
+        """Forgets the last pass's counts. `expected` are sensors whose spelling and unit are fixed beforehand."""
+        self.rows = 0
+        self.names = {fold(name): name for name in expected}
+        self.units = {name: unit for name, unit in expected.items() if unit}
+        self.rejected = {}
+        self.dropped = set()
+        self.understood = []
+        self.spans = {}
+
+    def spelled(self, name: str) -> str:
+        """The spelling in which this sensor was first met."""
+        return self.names.setdefault(fold(name), name)
+
+    def note_span(self, file: str, chunk: Chunk) -> None:
+        """Widens the time that `file` is known to cover for the chunk's series."""
+        spans = self.spans.setdefault((chunk.entity, chunk.sensors[0]), {})
+        ends = (*spans.get(file, ()), int(chunk.times.min()), int(chunk.times.max()))
+        spans[file] = min(ends), max(ends)
+
+    def note_zone(self, file: str, is_known: bool) -> None:
+        """Raises once one file's times have a zone and another's have none."""
+        self.knows_zone.setdefault(is_known, file)
+        if len(self.knows_zone) > 1:
+            raise PuadError(
+                f"{self.knows_zone[True]} gives its times a zone, but {self.knows_zone[False]} does not. "
+                "Name the zone of the latter with --tz."
+            )
+
+    def agrees_with(self, other: "Findings") -> bool:
+        """Whether both spell their sensors alike, have them in the same units, and both have a zone or neither."""
+        same_names = all(self.names.get(key, name) == name for key, name in other.names.items())
+        same_units = all(self.units.get(sensor, unit) == unit for sensor, unit in other.units.items())
+        return same_names and same_units and len(self.knows_zone | other.knows_zone) < 2
+
+    def merge(self, other: "Findings") -> None:
+        """Adds what was found in further files, which must agree with these, and neither overlap nor hold conflicts."""
+        learnt = {name: value for name, value in vars(other.habits).items() if value is not None}
+        self.habits = replace(self.habits, **learnt)
+        self.knows_zone = other.knows_zone | self.knows_zone
+        self.has_local_times |= other.has_local_times
+        self.seen_columns |= other.seen_columns
+        self.marks |= other.marks
+        self.long_columns = other.long_columns or self.long_columns
+        self.repeats.rows += other.repeats.rows
+        self.repeats.merged += other.repeats.merged
+        self.rows += other.rows
+        self.names |= other.names
+        self.units |= other.units
+        for sensor, words in other.rejected.items():
+            self.rejected[sensor] = self.rejected.get(sensor, Counter()) + words
+        self.dropped |= other.dropped
+        self.understood += other.understood
