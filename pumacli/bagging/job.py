@@ -108,8 +108,9 @@ def _stretches(tally: Tally, recipe: Recipe, marks: Marks) -> Iterator[tuple[str
 def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
     sensors, zone = _sensors(readings, tally), readings.zone
     report_cells(readings, tally)
-    recipe = replace(tally.recipe, sensors=sensors, units=readings.findings.units, habits=readings.findings.habits)
-    recipe = replace(recipe, reader=replace(recipe.reader, **readings.findings.long_columns))  # type: ignore[arg-type]
+    findings = readings.findings
+    recipe = replace(tally.recipe, sensors=sensors, units=findings.units, habits=findings.conventions)
+    recipe = replace(recipe, reader=replace(recipe.reader, **findings.long_columns))  # type: ignore[arg-type]
     starts = {entity: tally.starts(entity) for entity in tally.machines}
     marks = Marks.read(logs, log_context(readings))
     events, truth, exclude = marks.events, marks.truth, marks.exclude

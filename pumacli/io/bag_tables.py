@@ -19,7 +19,7 @@ from pumacli.io.columns.numbers import NumberReader, is_number, is_numeric, spli
 from pumacli.io.columns.time_columns import TimeColumn, form_of
 from pumacli.io.columns.time_formats import settle_form
 from pumacli.io.formats.raw_table import Block, RawTable
-from pumacli.io.options import Habits, ReadOptions
+from pumacli.io.options import Conventions, ReadOptions
 from pumacli.io.vocabulary import fold, plain
 from pumacli.log import log
 from pumacli.table import RECIPE_KEY, RESERVED, STATUSES, TEXT_COLUMNS, TIME_COLUMNS, Table, as_times, concat
@@ -50,10 +50,10 @@ class TableReader:
         self.roles = {name: column for name in RESERVED if (column := raw.find(name)) is not None and name != "recipe"}
         if "bag" not in self.roles and (column := raw.find("bag_id")) is not None:
             self.roles["bag"] = column
-        self.times, habits = {}, Habits()
+        self.times, conventions = {}, Conventions()
         for name in ("start", "end", "bag"):
             if name in self.roles and (form := form_of(raw, self.roles[name])) and (name != "bag" or form != "compact"):
-                self.times[name] = settle_form(raw, TimeColumn((self.roles[name],), form), options, habits)
+                self.times[name] = settle_form(raw, TimeColumn((self.roles[name],), form), options, conventions)
         if "start" not in self.times or ("end" in self.roles and "end" not in self.times):
             self.roles = {name: column for name, column in self.roles.items() if name not in TIME_COLUMNS}
             self.times = {name: time for name, time in self.times.items() if name == "bag"}
@@ -67,7 +67,7 @@ class TableReader:
         else:
             self.features = {name: column for name in wanted if (column := raw.find(name)) is not None}
         numeric = [self.roles[name] for name in ("readings", "instance_prob", "bag_prob") if name in self.roles]
-        self.numbers = NumberReader(raw, [*self.features.values(), *numeric], options, habits)
+        self.numbers = NumberReader(raw, [*self.features.values(), *numeric], options, conventions)
         self.zone = self._zone()
         self.offsets: list[tuple[int, int]] = []
 

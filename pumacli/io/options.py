@@ -37,8 +37,8 @@ class ReadOptions:
 
 
 @dataclass
-class Habits:
-    """What earlier files showed. A file that cannot settle one of these itself falls back on it."""
+class Conventions:
+    """How earlier files wrote dates and numbers. A file that cannot settle one of these itself falls back on it."""
 
     dayfirst: bool | None = None
     decimal: str | None = None

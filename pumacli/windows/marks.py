@@ -86,6 +86,7 @@ def coverage(events: EventLog, starts: dict[str, np.ndarray], grid: Grid) -> Cov
 
 
 def log_context(readings: Readings) -> Context:
-    dayfirst = readings.findings.habits.dayfirst if readings.options.dayfirst is None else readings.options.dayfirst
-    moved_to_utc = readings.findings.has_local_times and not readings.options.tz
+    findings = readings.findings
+    dayfirst = findings.conventions.dayfirst if readings.options.dayfirst is None else readings.options.dayfirst
+    moved_to_utc = findings.has_local_times and not readings.options.tz
     return Context(readings.zone, readings.options.entity, dayfirst, moved_to_utc=moved_to_utc)

@@ -8,7 +8,7 @@ from typing import Any
 from pumacli.clock.durations import format_duration, parse_duration
 from pumacli.clock.zones import zone_name
 from pumacli.errors import PuadError, UsageError
-from pumacli.io.options import Habits, ReadOptions
+from pumacli.io.options import Conventions, ReadOptions
 from pumacli.windows.grid import Grid
 from pumacli.windows.off import parse_rule
 
@@ -30,7 +30,7 @@ class Recipe:
     units: dict[str, str] = field(default_factory=dict)
     off: str | None = None
     reader: ReadOptions = field(default_factory=ReadOptions)
-    habits: Habits = field(default_factory=Habits)
+    habits: Conventions = field(default_factory=Conventions)  # named as in stored recipes
 
     def __post_init__(self) -> None:
         if self.window <= 0 or self.bag <= 0:
@@ -100,7 +100,7 @@ class Recipe:
             parts: dict[str, Any] = {
                 "sensors": tuple(fields["sensors"]),
                 "reader": ReadOptions(**reader),
-                "habits": Habits(**fields["habits"]),
+                "habits": Conventions(**fields["habits"]),
             }
             return cls(**fields | parts)
         except (ValueError, KeyError, TypeError, AttributeError) as error:

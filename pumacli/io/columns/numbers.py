@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from pumacli.errors import PuadError, UsageError
 from pumacli.io.formats.raw_table import Block, RawTable
-from pumacli.io.options import Habits, ReadOptions
+from pumacli.io.options import Conventions, ReadOptions
 from pumacli.io.vocabulary import BLANKS, SWITCH_WORDS
 
 # An empty cell is NaN. A cell that says "no reading" is REJECTED, which also ends a held value.
@@ -68,8 +68,8 @@ def is_numeric(cells: list[str]) -> bool:
 class NumberReader:
     """Reads the numeric columns of one table, and counts the words that it finds among them."""
 
-    def __init__(self, table: RawTable, columns: list[int], options: ReadOptions, habits: Habits) -> None:
-        self.table, self.habits = table, habits
+    def __init__(self, table: RawTable, columns: list[int], options: ReadOptions, conventions: Conventions) -> None:
+        self.table, self.conventions = table, conventions
         if options.decimal not in (None, *GIVEN_MARKS):
             raise UsageError(f'--decimal "{options.decimal}" is neither point nor comma.')
         self.mark = GIVEN_MARKS[options.decimal] if options.decimal else None
@@ -109,7 +109,7 @@ class NumberReader:
         doubtful = {column: [cell for cell in samples[column] if _EITHER.fullmatch(cell)] for column in samples}
         doubtful = {column: cells for column, cells in doubtful.items() if cells and not evidence[column]}
         if len(votes) == 1:
-            self.mark = self.habits.decimal = next(iter(votes))
+            self.mark = self.conventions.decimal = next(iter(votes))
         elif votes:
             # Columns that were pasted together: each keeps its own mark, and one that shows none cannot borrow it.
             self.mark = votes.most_common(1)[0][0]
@@ -118,7 +118,7 @@ class NumberReader:
                 column, cells = next(iter(doubtful.items()))
                 raise self._doubt(column, cells[0])
         elif doubtful:
-            self.mark = self.habits.decimal or self._likeliest_mark(doubtful, samples)
+            self.mark = self.conventions.decimal or self._likeliest_mark(doubtful, samples)
         elif self.table.delimiter == ",":
             self.mark = "."
 

@@ -12,7 +12,7 @@ from pumacli.clock.stamps import match_stamp
 from pumacli.errors import PuadError, UsageError
 from pumacli.io.columns.time_columns import TEXT, TYPED, TimeColumn
 from pumacli.io.formats.raw_table import Block, RawTable
-from pumacli.io.options import Habits, ReadOptions
+from pumacli.io.options import Conventions, ReadOptions
 from pumacli.log import log
 
 NAMED_FORMATS = {"iso": "ymd"} | {form: form for form in ("excel", "compact", *stamps.EPOCH_UNITS, *stamps.TEXT_ORDERS)}
@@ -24,7 +24,7 @@ class UnsettledOrderError(PuadError):
     """No date in the column tells day from month."""
 
 
-def settle_form(table: RawTable, time: TimeColumn, options: ReadOptions, habits: Habits) -> TimeColumn:
+def settle_form(table: RawTable, time: TimeColumn, options: ReadOptions, conventions: Conventions) -> TimeColumn:
     if options.time_format and time.form != TYPED:
         return replace(time, form=_given_form(options.time_format))
     if time.form != TEXT:
@@ -38,7 +38,7 @@ def settle_form(table: RawTable, time: TimeColumn, options: ReadOptions, habits:
         return replace(time, form=form)
     if len(first["c"]) < 4 and options.dayfirst is None:
         _refuse_short_year_first(table, time, cells, first)
-    dayfirst = _settle_dayfirst(table, time, first, options, habits)
+    dayfirst = _settle_dayfirst(table, time, first, options, conventions)
     return replace(time, form="dmy" if dayfirst else "mdy")
 
 
@@ -77,18 +77,18 @@ def _refuse_short_year_first(table: RawTable, time: TimeColumn, cells: list[str]
 
 
 def _settle_dayfirst(
-    table: RawTable, time: TimeColumn, first: re.Match[str], options: ReadOptions, habits: Habits
+    table: RawTable, time: TimeColumn, first: re.Match[str], options: ReadOptions, conventions: Conventions
 ) -> bool:
-    """By the user's word, the file's dates or earlier files, in that order. A mere guess does not become a habit."""
+    """By the user's word, the file's dates or earlier files, in that order. A guess is not kept for later files."""
     dayfirst = options.dayfirst
     if dayfirst is None:
         dayfirst = _dayfirst_by_evidence(time, [table.sample])
     if dayfirst is None:
         dayfirst = _dayfirst_by_evidence(time, table.blocks())
     if dayfirst is not None:
-        habits.dayfirst = dayfirst
-    if habits.dayfirst is not None:
-        return habits.dayfirst
+        conventions.dayfirst = dayfirst
+    if conventions.dayfirst is not None:
+        return conventions.dayfirst
     if first["mark"] != ".":
         raise UnsettledOrderError(
             f'{table.name}, column "{time.name(table)}": no date tells day from month ("{first.string}"). '

@@ -18,7 +18,7 @@ from pumacli.io.fault_logs.event_columns import STILL_OPEN, EventColumns, fault_
 from pumacli.io.files.sources import Input, Source, open_sources
 from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.io.formats.tables import open_table
-from pumacli.io.options import EventOptions, Habits, ReadOptions
+from pumacli.io.options import Conventions, EventOptions, ReadOptions
 from pumacli.io.vocabulary import fold, has_digit
 from pumacli.log import log
 
@@ -119,21 +119,21 @@ def _machines(table: RawTable, block: Block, column: int | None, context: Contex
 
 def _settled(table: RawTable, columns: EventColumns, context: Context) -> EventColumns:
     """Start and end share one format, which either may show. Failing that, the log is read like the readings."""
-    habits = Habits()
+    conventions = Conventions()
     problem = None
     for time in columns.times:
         try:
-            settle_form(table, time, ReadOptions(), habits)
+            settle_form(table, time, ReadOptions(), conventions)
         except PuadError as error:
             problem = error
-    if problem and habits.dayfirst is None:
+    if problem and conventions.dayfirst is None:
         if context.dayfirst is None:
             raise problem
         log.info(f"{table.name}: read its dates {'day' if context.dayfirst else 'month'} first, like the readings.")
-    dayfirst = context.dayfirst if habits.dayfirst is None else habits.dayfirst
+    dayfirst = context.dayfirst if conventions.dayfirst is None else conventions.dayfirst
     options = ReadOptions(dayfirst=dayfirst)
-    start = settle_form(table, columns.start, options, habits)
-    end = settle_form(table, columns.end, options, habits) if columns.end else None
+    start = settle_form(table, columns.start, options, conventions)
+    end = settle_form(table, columns.end, options, conventions) if columns.end else None
     return replace(columns, start=start, end=end)
 
 

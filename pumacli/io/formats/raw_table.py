@@ -16,7 +16,7 @@ from pumacli.io.vocabulary import fold
 
 @dataclass(frozen=True)
 class Block:
-    """Some rows, as Arrow arrays by column number."""
+    """Consecutive rows of a file, as Arrow arrays by column number, before the cells are given a meaning."""
 
     columns: dict[int, Any]
     rows: int

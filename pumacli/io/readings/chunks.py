@@ -11,7 +11,10 @@ MARK = "\0"
 
 @dataclass(frozen=True)
 class Chunk:
-    """`values` is (sensors, rows): NaN where a cell was empty, and infinite where it said "no reading"."""
+    """Readings of one machine's named sensors: what the reader hands on, whatever the file's layout was.
+
+    `values` is (sensors, rows): NaN where a cell was empty, and infinite where it said "no reading".
+    """
 
     entity: str
     sensors: tuple[str, ...]

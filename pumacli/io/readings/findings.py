@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from pumacli.errors import PuadError
-from pumacli.io.options import Habits
+from pumacli.io.options import Conventions
 from pumacli.io.readings.chunks import Chunk
 from pumacli.io.readings.ordering import Repeats
 from pumacli.io.vocabulary import fold
@@ -27,7 +27,7 @@ class Findings:
     """What a pass over the readings came across. The readers fill it in, and everyone else only looks."""
 
     # These last from one pass to the next, as when a followed file is rotated.
-    habits: Habits = field(default_factory=Habits)
+    conventions: Conventions = field(default_factory=Conventions)
     knows_zone: dict[bool, str] = field(default_factory=dict)  # the first file with a zone, and the first without
     has_local_times: bool = False
     seen_columns: set[str] = field(default_factory=set)
@@ -81,8 +81,8 @@ class Findings:
 
     def merge(self, other: "Findings") -> None:
         """Adds what was found in further files, which must agree with these, and neither overlap nor hold conflicts."""
-        learnt = {name: value for name, value in vars(other.habits).items() if value is not None}
-        self.habits = replace(self.habits, **learnt)
+        learnt = {name: value for name, value in vars(other.conventions).items() if value is not None}
+        self.conventions = replace(self.conventions, **learnt)
         self.knows_zone = other.knows_zone | self.knows_zone
         self.has_local_times |= other.has_local_times
         self.seen_columns |= other.seen_columns

@@ -16,8 +16,12 @@ MOST_CELLS_HELD = 2**22
 
 
 @dataclass(frozen=True)
-class Rows:
-    """The last axis of every array runs over them. `entity` and `tag` are numbers given by `Names`."""
+class ParsedRows:
+    """A `Block` whose cells have become times and numbers, with its machines and tags still mixed as in the file.
+
+    The last axis of every array runs over the rows. `entity` and `tag` are numbers given by `Names`, and `aware` says
+    which times came with an offset.
+    """
 
     times: np.ndarray
     aware: np.ndarray
@@ -29,24 +33,25 @@ class Rows:
     def __len__(self) -> int:
         return len(self.times)
 
-    def take(self, rows: np.ndarray) -> "Rows":
-        return Rows(*(array.take(rows, axis=-1) for array in vars(self).values()))
+    def take(self, rows: np.ndarray) -> "ParsedRows":
+        return ParsedRows(*(array.take(rows, axis=-1) for array in vars(self).values()))
 
-    @property
-    def series(self) -> np.ndarray:
-        """A key for each row. Times with an offset and without are kept apart, since only the latter need a zone."""
-        return (self.entity * (self.tag.max() + 1) + self.tag) * 2 + ~self.aware
+    def series_keys(self) -> np.ndarray:
+        """For each row, a number that identifies its machine, its tag, and whether its time still needs a zone."""
+        machine_and_tag = self.entity * (self.tag.max() + 1) + self.tag
+        needs_zone = ~self.aware
+        return 2 * machine_and_tag + needs_zone
 
-    def by_series(self) -> Iterator["Rows"]:
-        """Each keeps the order of the file."""
-        series = self.series
+    def by_series(self) -> Iterator["ParsedRows"]:
+        """The rows of one series after another, each in the order of the file."""
+        series = self.series_keys()
         if (series == series[0]).all():
             yield self
             return
         order = np.argsort(series, kind="stable")
         ordered = vars(self.take(order)).values()
         for start, end in pairwise(run_offsets(series[order])):
-            yield Rows(*(array[..., start:end] for array in ordered))
+            yield ParsedRows(*(array[..., start:end] for array in ordered))
 
 
 class Names(list[str]):
@@ -71,14 +76,14 @@ class Names(list[str]):
         return np.array([self.numbers[word] for word in words], dtype=np.int64)[which]
 
 
-def gathered(blocks: Iterable[Rows]) -> Iterator[Rows]:
+def join_small_blocks(blocks: Iterable[ParsedRows]) -> Iterator[ParsedRows]:
     """Joins blocks until each series has a fair number of rows, as far as memory allows."""
-    held: list[Rows] = []
+    held: list[ParsedRows] = []
     rows = wanted = 0
     for block in filter(len, blocks):
         if not held:
             most = MOST_CELLS_HELD // (len(block.values) + 4)
-            further_series = int(np.count_nonzero(np.diff(np.sort(block.series))))
+            further_series = int(np.count_nonzero(np.diff(np.sort(block.series_keys()))))
             rows, wanted = 0, min(further_series * ROWS_WORTH_A_CHUNK, most)
         held.append(block)
         rows += len(block)
@@ -88,9 +93,11 @@ def gathered(blocks: Iterable[Rows]) -> Iterator[Rows]:
         yield _joined(held)
 
 
-def _joined(held: list[Rows]) -> Rows:
-    """Empties `held`, so that its memory is free while the result is used."""
-    blocks, held[:] = held[:], []
+def _joined(held: list[ParsedRows]) -> ParsedRows:
+    """The blocks end to end. Empties `held`, so that its memory is free while the result is used."""
+    blocks = held.copy()
+    held.clear()
     if len(blocks) == 1:
         return blocks[0]
-    return Rows(*(np.concatenate(parts, axis=-1) for parts in zip(*(vars(b).values() for b in blocks), strict=True)))
+    by_field = zip(*(vars(block).values() for block in blocks), strict=True)
+    return ParsedRows(*(np.concatenate(arrays, axis=-1) for arrays in by_field))

@@ -17,7 +17,7 @@ from pumacli.io.columns.time_columns import TEXT, TimeColumn, find_time_columns,
 from pumacli.io.columns.time_formats import settle_form
 from pumacli.io.files.sources import DATA_SUFFIXES, FRAME_NAME, STDIN_NAME
 from pumacli.io.formats.raw_table import RawTable
-from pumacli.io.options import Habits, ReadOptions
+from pumacli.io.options import Conventions, ReadOptions
 from pumacli.io.readings.long_tables import find_long_columns, has_numbers, tells_rows_apart
 from pumacli.io.readings.quality import find_quality
 from pumacli.io.vocabulary import fold, plain
@@ -48,10 +48,10 @@ def selects(patterns: tuple[str, ...], name: str) -> bool:
     return any(fnmatchcase(fold(name), fold(pattern).replace("[", "[[]")) for pattern in patterns)
 
 
-def find_layout(table: RawTable, options: ReadOptions, habits: Habits) -> Layout:
+def find_layout(table: RawTable, options: ReadOptions, conventions: Conventions) -> Layout:
     times = find_time_columns(table)
     time = named_time_column(table, options.time, "--time") if options.time else _choose_time(table, times, options)
-    time = settle_form(table, time, options, habits)
+    time = settle_form(table, time, options, conventions)
     _refuse_unread_clock(table, time)
     zone = stated_zone(table, time)
     layout = Layout(time, None if options.tz and zone in VAGUE_ZONES else zone)
@@ -258,6 +258,6 @@ def applicable(options: ReadOptions, table: RawTable) -> ReadOptions:
     if options.time_format and table.sample.rows:
         times = find_time_columns(table)
         time = named_time_column(table, options.time, "--time") if options.time else next(iter(times), None)
-        if time and (settle_form(table, time, options, Habits()).parse(table.sample).times == NO_TIME).all():
+        if time and (settle_form(table, time, options, Conventions()).parse(table.sample).times == NO_TIME).all():
             options = replace(options, time_format=None)
     return options

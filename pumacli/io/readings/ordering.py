@@ -18,7 +18,7 @@ class OutOfOrderError(Exception):
 
 @dataclass
 class Repeats:
-    """`conflicts` are rows that share a time but not their values. Those are all kept."""
+    """Counts of rows that share a time: `merged` ones agree and count once, and `conflicts` differ and are kept."""
 
     rows: int = 0
     merged: int = 0

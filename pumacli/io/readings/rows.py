@@ -17,7 +17,7 @@ from pumacli.io.options import ReadOptions
 from pumacli.io.readings.chunks import MARK, Chunk
 from pumacli.io.readings.clock_changes import Localiser
 from pumacli.io.readings.findings import Findings
-from pumacli.io.readings.grouping import Names, Rows, gathered
+from pumacli.io.readings.grouping import Names, ParsedRows, join_small_blocks
 from pumacli.io.readings.layout import Layout, selects
 from pumacli.io.readings.quality import QualityReader
 from pumacli.io.vocabulary import fold
@@ -32,7 +32,7 @@ class RowReader:
 
     def __init__(self, table: RawTable, layout: Layout, options: ReadOptions, findings: Findings) -> None:
         self.table, self.layout, self.options, self.findings = table, layout, options, findings
-        self.numbers = NumberReader(table, layout.values, options, findings.habits)
+        self.numbers = NumberReader(table, layout.values, options, findings.conventions)
         self.quality = {column: QualityReader(table, column, options.good) for column in layout.quality}
         self.sensors = tuple(findings.spelled(table.names[column]) for column in layout.values if layout.tag is None)
         if layout.tag is not None:
@@ -55,7 +55,7 @@ class RowReader:
         self._report()
 
     def feed(self, blocks: Iterable[Block]) -> Iterator[Chunk]:
-        for rows in gathered(map(self._rows, blocks)):
+        for rows in join_small_blocks(map(self._rows, blocks)):
             for series in rows.by_series():
                 for chunk in self._chunks_of(series):
                     if self.localiser and not series.aware[0]:
@@ -67,7 +67,7 @@ class RowReader:
                     f"{self.table.name} has over {limits.COLUMNS:,} tags, the limit. Pick some with --columns."
                 )
 
-    def _chunks_of(self, series: Rows) -> Iterator[Chunk]:
+    def _chunks_of(self, series: ParsedRows) -> Iterator[Chunk]:
         entity, sensors = self.entities[series.entity[0]], self.sensors
         if self.layout.tag is not None:
             tag = self.tags[series.tag[0]]
@@ -81,7 +81,7 @@ class RowReader:
         for name, mark in zip(self.layout.marks, series.marks, strict=True):
             yield Chunk(entity, (MARK + name,), series.times, mark[None])
 
-    def _rows(self, block: Block) -> Rows:
+    def _rows(self, block: Block) -> ParsedRows:
         stamps = self.layout.time.parse(block)
         self.layout.time.check_years(self.table, block, stamps.times)
         rows = self._data_rows(block, stamps.times)
@@ -94,7 +94,7 @@ class RowReader:
         values = self._values(block, rows)
         marks = [read_marks(self.table, block, column, rows) for column in self.layout.marks.values()]
         names = self.entities.of(block, rows), self.tags.of(block, rows)
-        parsed = Rows(stamps.times, stamps.aware, *names, values, np.reshape(marks, (len(marks), block.rows)))
+        parsed = ParsedRows(stamps.times, stamps.aware, *names, values, np.reshape(marks, (len(marks), block.rows)))
         return parsed if rows.all() else parsed.take(np.flatnonzero(rows))
 
     def _values(self, block: Block, rows: np.ndarray) -> np.ndarray:

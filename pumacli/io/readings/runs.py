@@ -16,7 +16,10 @@ Tag = TypeVar("Tag")
 
 @dataclass(frozen=True)
 class Run(Generic[Tag]):
-    """`fences` is every FENCE_EVERY-th key, and the last: enough to find a range without holding every key."""
+    """Where some sorted records lie in a `RunStore`'s file. It holds none of them itself.
+
+    `fences` is every FENCE_EVERY-th key, and `last` the last: enough to find a range without holding every key.
+    """
 
     tag: Tag
     position: int
@@ -27,6 +30,8 @@ class Run(Generic[Tag]):
 
 
 class RunStore(Generic[Tag]):
+    """The scratch file of a merge sort: takes sorted runs, and gives them back one range of keys at a time."""
+
     def __init__(self) -> None:
         self.file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES, prefix="puad-")  # noqa: SIM115 - closed by __exit__
         self.runs: list[Run[Tag]] = []

@@ -13,7 +13,7 @@ from pumacli.io.files.sources import Source
 from pumacli.io.formats.csv import LastLine
 from pumacli.io.formats.raw_table import RawTable
 from pumacli.io.formats.tables import open_table
-from pumacli.io.options import Habits, ReadOptions
+from pumacli.io.options import Conventions, ReadOptions
 from pumacli.io.readings.chunks import Chunk
 from pumacli.io.readings.findings import Findings, Understood
 from pumacli.io.readings.layout import Layout, applicable, find_layout
@@ -30,7 +30,7 @@ _ENDS_IN_UTC = re.compile(r"(?i)(z|utc|gmt|[+-]00(:?00)?)$")
 class Readings:
     """The stream of chunks from `sources`. What it comes across is kept in `findings`.
 
-    `habits` settle what a file leaves open, until a file shows otherwise.
+    `conventions` settle what a file leaves open, until a file shows otherwise.
     `expected` are a model's sensors, with their units: only they are read, and `options` are that model's.
     """
 
@@ -38,7 +38,7 @@ class Readings:
         self,
         sources: list[Source],
         options: ReadOptions,
-        habits: Habits | None = None,
+        conventions: Conventions | None = None,
         expected: dict[str, str] | None = None,
         last_line: LastLine = "judge",
     ) -> None:
@@ -46,11 +46,11 @@ class Readings:
         self.options: Final = options
         self.expected: Final = expected
         self.last_line: Final = last_line
-        self.findings: Final = Findings(replace(habits or Habits()))
+        self.findings: Final = Findings(replace(conventions or Conventions()))
 
     def with_sources(self, sources: list[Source]) -> "Readings":
         """A stream of other sources, read in the same way, with findings of its own."""
-        return Readings(sources, self.options, self.findings.habits, self.expected, self.last_line)
+        return Readings(sources, self.options, self.findings.conventions, self.expected, self.last_line)
 
     @property
     def zone(self) -> str | None:
@@ -116,12 +116,12 @@ class Readings:
         options, findings = self.options, self.findings
         if self.expected is not None:
             options = replace(applicable(options, table), columns=tuple(self.expected))
-        layout = find_layout(table, options, findings.habits)
+        layout = find_layout(table, options, findings.conventions)
         reader = RowReader(table, layout, options, findings)
         findings.note_zone(table.name, is_known=bool(reader.aware or reader.localiser))
         findings.has_local_times |= _is_local(table, layout, reader.aware)
         if options.hold is None and self.expected is None:
-            refuse_logging_on_change(table, layout, RowReader(table, layout, options, Findings(findings.habits)))
+            refuse_logging_on_change(table, layout, RowReader(table, layout, options, Findings(findings.conventions)))
         if layout.tag is not None:
             value = table.names[layout.values[0]] if len(layout.values) == 1 else None
             findings.long_columns = {"tag": table.names[layout.tag], "value": value}

@@ -7,7 +7,7 @@ import pytest
 from support import pump_readings, write
 
 from pumacli.io.files.sources import open_sources
-from pumacli.io.options import Habits, ReadOptions
+from pumacli.io.options import Conventions, ReadOptions
 from pumacli.io.readings.stream import Readings
 
 
@@ -48,8 +48,8 @@ def test_second_pass_counts_nothing_twice():
 
 
 def test_stream_of_other_sources_learns_by_itself():
-    blank = Readings([], ReadOptions(), Habits(dayfirst=False))
+    blank = Readings([], ReadOptions(), Conventions(dayfirst=False))
     with open_sources([write("1.csv", "time,flow\n18/03/2025 00:00,1\n")]) as sources:
         other = blank.with_sources(sources)
         other.consume(list)
-    assert (blank.findings.habits.dayfirst, other.findings.habits.dayfirst) == (False, True)
+    assert (blank.findings.conventions.dayfirst, other.findings.conventions.dayfirst) == (False, True)
