@@ -111,3 +111,10 @@ def test_other_office_file_is_refused():
     with zipfile.ZipFile("letter.docx", "w") as archive:
         archive.writestr("[Content_Types].xml", "<Types/>")
     assert "not a readable workbook" in refusal("bag", "letter.docx", *GRID)
+
+
+def test_sheet_too_large_to_hold_is_refused():
+    book = Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = "stray"
+    book.save("book.xlsx")
+    assert "Cell limit exceeded" in refusal("bag", "book.xlsx", *GRID)
