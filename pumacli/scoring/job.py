@@ -96,7 +96,7 @@ class Job:
                         )
                     yield from score_tables(session, sources, mapper)
                     return
-                feed.readings.sources = sources
+                feed = RawFeed(session, sources, mapper)
                 yield from feed.outputs(flush, None if sources else [])
             problem = "the input holds no " + ("new " if options.state else "") + "reading. Check the feed."
         except NoReadingsError as error:

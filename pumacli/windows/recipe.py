@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pumacli.clock.durations import format_duration, parse_duration
 from pumacli.clock.zones import zone_name
 from pumacli.errors import PuadError, UsageError
-from pumacli.io.options import Habits, ReadOptions
+from pumacli.io.options import Conventions, ReadOptions
 from pumacli.windows.grid import Grid
 from pumacli.windows.off import parse_rule
 
@@ -28,7 +28,7 @@ class Recipe:
     units: dict[str, str] = field(default_factory=dict)
     off: str | None = None
     reader: ReadOptions = field(default_factory=ReadOptions)
-    habits: Habits = field(default_factory=Habits)
+    habits: Conventions = field(default_factory=Conventions)  # named as in stored recipes
     statistics: tuple[str, ...] = STATISTICS
     history: int = 0  # 0 takes the default
 

@@ -5,10 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+# Labels travel with the readings, as series under names that no sensor can have.
+MARK = "\0"
+
 
 @dataclass(frozen=True)
 class Chunk:
-    """`values` is (sensors, rows): NaN where a cell was empty, and infinite where it said "no reading"."""
+    """Readings of one machine's named sensors: what the reader hands on, whatever the file's layout was.
+
+    `values` is (sensors, rows): NaN where a cell was empty, and infinite where it said "no reading".
+    """
 
     entity: str
     sensors: tuple[str, ...]

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pumacli.io.readings.chunks import Chunk, join
-from pumacli.io.readings.rows import MARK
+from pumacli.io.readings.chunks import MARK, Chunk, join
 from pumacli.io.readings.runs import Run, RunStore
 
 Series = tuple[str, tuple[str, ...]]
@@ -19,7 +18,7 @@ class OutOfOrderError(Exception):
 
 @dataclass
 class Repeats:
-    """`conflicts` are rows that share a time but not their values. Those are all kept."""
+    """Counts of rows that share a time: `merged` ones agree and count once, and `conflicts` differ and are kept."""
 
     rows: int = 0
     merged: int = 0

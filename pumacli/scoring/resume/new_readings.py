@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from pumacli.io.readings.chunks import Chunk, join
-from pumacli.io.readings.rows import MARK
+from pumacli.io.readings.chunks import MARK, Chunk, join
 from pumacli.scoring.resume.memory import NEVER, Machine
 from pumacli.windows.tally import Tally
 
