@@ -57,7 +57,7 @@ def read_events(inputs: Sequence[Input], context: Context, options: EventOptions
 
 
 def _read_log(source: Source, context: Context, options: EventOptions) -> EventLog:
-    table = open_table(source, ReadOptions(), last_line="keep")
+    table = open_table(source, ReadOptions(), last_line="keep", is_log=True)
     blocks = list(table.blocks())
     entries = np.array([any(block.row(row)) for block in blocks for row in range(block.rows)], dtype=bool)
     if not entries.any():

@@ -1,9 +1,10 @@
 """One sheet of an xlsx workbook, read as the CSV that it would make."""
 
 import io
+import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date, datetime, time, timedelta
 from itertools import islice
 from pathlib import Path
@@ -22,7 +23,7 @@ FEWEST_DATA_ROWS = 5  # a sheet with fewer is taken for a cover or notes, unless
 ERROR_TYPE, TEXT_TYPE = b' t="e"', b' t="str"'  # as a cell states them in a sheet's XML
 
 
-def workbook_table(source: Source, options: ReadOptions) -> RawTable:
+def workbook_table(source: Source, options: ReadOptions, is_log: bool) -> RawTable:
     """The sheet that `options` name, or else the one that holds data. Rows keep the numbers that Excel shows."""
     try:
         with CalamineWorkbook.from_filelike(_with_errors_as_text(source.path)) as book:
@@ -31,9 +32,14 @@ def workbook_table(source: Source, options: ReadOptions) -> RawTable:
         raise PuadError(f"{source.name} is not a readable workbook ({error}). Save it again as xlsx.") from error
 
     as_csv = ReadOptions(delimiter=",", header_row=options.header_row)
-    top = TextTable(source.name, lambda: csv_blocks(_text_rows(sheet, set())), as_csv)
-    timed = _columns_with_times(sheet, top.dialect.lines_before_data)
-    blocks = list(csv_blocks(_text_rows(sheet, timed)))
+    if is_log:
+        cells = _cells_shown_with_times(source.path, sheet.name)
+        rows = _text_rows(sheet, lambda row, column: (row, column) in cells)
+    else:
+        top = TextTable(source.name, lambda: csv_blocks(_text_rows(sheet, lambda row, column: False)), as_csv)
+        columns = _columns_with_times(sheet, top.dialect.lines_before_data)
+        rows = _text_rows(sheet, lambda row, column: column in columns)
+    blocks = list(csv_blocks(rows))
     table = TextTable(source.name, lambda: iter(blocks), as_csv)
     table.place = "row"
     return table
@@ -54,22 +60,35 @@ def _with_errors_as_text(path: Path) -> io.BytesIO:
     return packed
 
 
+def _cells_shown_with_times(path: Path, title: str) -> set[tuple[int, int]]:
+    """In a log, a date is a whole day and a midnight an instant. Only the format tells, and calamine reads none."""
+    from openpyxl import load_workbook
+    from openpyxl.styles.numbers import is_datetime
+
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        sheet = load_workbook(file, read_only=True, data_only=True)[title]
+        sheet.reset_dimensions()  # some writers state them wrongly
+        dates = (cell for row in sheet.iter_rows() for cell in row if cell.is_date)
+        return {(cell.row - 1, cell.column - 1) for cell in dates if is_datetime(cell.number_format) != "date"}
+
+
 def _columns_with_times(sheet: CalamineSheet, lines_before_data: int) -> set[int]:
     """Those with a date and time among their data. calamine gives a midnight as a date, so the column must tell."""
+    margin = sheet.start[1] if sheet.start else 0
     timed = set()
     for row in sheet.iter_rows():
         if lines_before_data > 0:
             lines_before_data -= 1 + sum(str(cell).count("\n") for cell in row)
         else:
-            timed |= {column for column, cell in enumerate(row) if isinstance(cell, datetime)}
+            timed |= {column for column, cell in enumerate(row, margin) if isinstance(cell, datetime)}
     return timed
 
 
-def _text_rows(sheet: CalamineSheet, timed: set[int]) -> Iterator[list[object]]:
-    """The rows from cell A1 on. A date in one of the `timed` columns is a midnight."""
+def _text_rows(sheet: CalamineSheet, is_timed: Callable[[int, int], bool]) -> Iterator[list[object]]:
+    """The rows from cell A1 on. `is_timed` says, by row and column from 0, whether a date there is a midnight."""
     margin = [""] * (sheet.start[1] if sheet.start else 0)  # calamine gives leading empty rows, but not columns
-    for row in sheet.iter_rows():
-        yield [*margin, *(_cell_text(cell, column in timed) for column, cell in enumerate(row))]
+    for number, row in enumerate(sheet.iter_rows()):
+        yield [_cell_text(cell, is_timed(number, column)) for column, cell in enumerate([*margin, *row])]
 
 
 def _cell_text(value: object, is_timed: bool) -> object:

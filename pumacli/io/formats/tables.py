@@ -21,13 +21,13 @@ BLOCK_CELLS = 2**20
 SAMPLE_ROWS = 4096
 
 
-def open_table(source: Source, options: ReadOptions, last_line: LastLine = "judge") -> RawTable:
+def open_table(source: Source, options: ReadOptions, last_line: LastLine = "judge", is_log: bool = False) -> RawTable:
     if source.kind == "frame":
         return _frame_table(source)
     if source.kind == "parquet":
         return _parquet_table(source)
     if source.kind == "xlsx":
-        return workbook_table(source, options)
+        return workbook_table(source, options, is_log)
 
     def blocks() -> Iterator[bytes]:
         return line_blocks(source.pieces(BLOCK_BYTES), options.encoding, source.name)

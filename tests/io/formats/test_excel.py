@@ -80,9 +80,15 @@ def test_midnight_among_times_is_an_instant():
     assert flagged_hours(log) == [5, 24]
 
 
-def test_day_as_text_among_times_is_a_whole_day():
-    log = [["time", "what"], [datetime(2025, 3, 18, 5), "leak"], ["2025-03-19", "leak"]]
-    assert flagged_hours(log) == [5, *range(24, 48)]
+@pytest.mark.parametrize("margin", [[], [None, None]])
+@pytest.mark.parametrize("day", ["2025-03-19", date(2025, 3, 19)])
+def test_a_day_among_times_is_a_whole_day(day, margin):
+    log = [["time", "what"], [datetime(2025, 3, 18, 5), "leak"], [day, "leak"], [datetime(2025, 3, 21), "leak"]]
+    assert flagged_hours([*[[]] * len(margin), *(margin + row for row in log)]) == [5, *range(24, 48), 72]
+
+
+def test_a_log_of_midnights_holds_instants():
+    assert flagged_hours([["time", "what"], [datetime(2025, 3, 19), "leak"]]) == [24]
 
 
 def test_empty_rows_and_columns_keep_their_numbers():
