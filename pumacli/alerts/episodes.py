@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.alerts.policy import AlertPolicy
-from pumacli.alerts.reasons import Explainer
+from pumacli.alerts.reasons import Explainer, Reason
 from pumacli.alerts.timeline import Timeline
 from pumacli.table import Table, as_times
 
@@ -33,8 +33,8 @@ class Episode:
         self.probabilities = candidates[strongest]
         self.x = np.vstack([self.x, x])[strongest]
 
-    def sensors(self, explainer: Explainer | None) -> str:
-        return explainer.together(self.x) if explainer and self.x.any() else ""
+    def reason(self, explainer: Explainer | None) -> Reason:
+        return explainer.together(self.x, self.entity) if explainer and self.x.any() else Reason()
 
 
 # "start" or "end", and the episode that did so.
@@ -73,6 +73,8 @@ def episode_rows(episodes: list[Episode], explainer: Explainer | None, zone: str
     columns = {"entity": np.array([episode.entity for episode in episodes], dtype=object)} if fleet else {}
     columns |= {name: as_times(np.array([getattr(episode, name) for episode in episodes])) for name in ("start", "end")}
     columns["peak_prob"] = np.array([episode.probabilities[0] for episode in episodes], dtype=np.float64)
-    columns["sensors"] = np.array([episode.sensors(explainer) for episode in episodes], dtype=object)
+    reasons = [episode.reason(explainer) for episode in episodes]
+    columns["sensors"] = np.array([one.sensors for one in reasons], dtype=object)
     columns["windows"] = np.array([episode.windows for episode in episodes], dtype=np.float64)
+    columns["reason"] = np.array([one.reason for one in reasons], dtype=object)
     return Table(columns, zone)

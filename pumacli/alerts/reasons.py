@@ -1,24 +1,67 @@
-"""Which sensors make a row score high. It asks only for scores, so it serves every method."""
+"""Which sensors make a row score high, and how. It asks only for scores, so it serves every method."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from pumacli.features.feature import Feature, Kind
+from pumacli.table import Table, texts
 
 MOST_NAMED, LEAST_SHARE = 3, 0.1
 ROWS_AT_ONCE = 4096
+FEWEST_DIGITS, MOST_DIGITS = 3, 9
+
+
+@dataclass(frozen=True)
+class Symptom:
+    """How one sensor is odd: `word` is high, low, erratic or flat. The numbers are in its own units, if known."""
+
+    word: str
+    value: float | None = None
+    expected: float | None = None
+    is_movement: bool = False
+    is_rate: bool = False
+
+    def text(self, sensor: str) -> str:
+        if self.value is None or self.expected is None:
+            return f"{sensor} {self.word}"
+        value, expected = _told_apart(self.value, self.expected)
+        if self.is_movement:
+            return f"{sensor} {self.word}: moves {value} in a window against {expected} expected"
+        return f"{sensor} {self.word}: {value}{' a window' if self.is_rate else ''} against {expected} expected"
+
+
+def _told_apart(value: float, expected: float) -> tuple[str, str]:
+    """Both with the same decimals: three digits of the larger, or as many more as it takes to show the difference."""
+    size = np.floor(np.log10(max(abs(value), abs(expected)) or 1))
+    difference = np.floor(np.log10(abs(value - expected) or 10**size))
+    decimals = int(max(min(max(FEWEST_DIGITS - 1 - size, -difference), MOST_DIGITS - 1 - size), 0))
+    return f"{value:z.{decimals}f}", f"{expected:z.{decimals}f}"
+
+
+class Reason(NamedTuple):
+    """The two columns: like `flow low 62%; pressure erratic 21%`, and like `flow low: 31.0 against 50.2 expected`."""
+
+    sensors: str = ""
+    reason: str = ""
 
 
 class Explainer:
-    """`features` describe the columns of the rows that `score` takes."""
+    """`features` describe the rows that `score` takes. `symptom` reads a sensor's from some rows of a machine."""
 
-    def __init__(self, features: Sequence[Feature], score: Callable[[np.ndarray], np.ndarray]) -> None:
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        score: Callable[[np.ndarray], np.ndarray],
+        symptom: Callable[[str, np.ndarray, str], Symptom],
+    ) -> None:
         self.score = score
+        self.symptom = symptom
         self.sensors = list(dict.fromkeys(feature.sensor for feature in features))
         self.belongs = np.array([feature.sensor for feature in features]) == np.array(self.sensors)[:, None]
-        self.level = self.belongs & [feature.kind is Kind.LEVEL for feature in features]
-        self.spread = self.belongs & [feature.kind is Kind.SPREAD for feature in features]
+        self.belongs &= [feature.kind is not Kind.QUOTED for feature in features]
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
         """(rows, sensors), from scaled rows, where 0 is a feature's usual value.
@@ -37,26 +80,26 @@ class Explainer:
             parts[start : start + step] = np.maximum(loss, 0) + np.maximum(gain, 0)
         return parts
 
-    def _sentence(self, parts: np.ndarray, x: np.ndarray) -> str:
-        """Like `flow low 62%; pressure erratic 21%`."""
+    def _reason(self, parts: np.ndarray, rows: np.ndarray, machine: str) -> Reason:
         parts = parts**2  # every sensor adds a little; squaring lets the leading ones show
-        parts = parts if parts.any() else self.belongs @ x**2 + 1e-12
+        parts = parts if parts.any() else self.belongs @ rows.mean(axis=0) ** 2 + 1e-12
         shares = parts / parts.sum()
-        named: list[str] = []
-        for sensor in np.argsort(-shares, kind="stable")[:MOST_NAMED]:
-            if named and shares[sensor] < LEAST_SHARE:
-                break
-            level, spread = (
-                x[mask[sensor]].mean() if mask[sensor].any() else 0.0 for mask in (self.level, self.spread)
-            )
-            direction = "high" if level > 0 else "low"
-            if abs(spread) > 3 * abs(level):
-                direction = "erratic" if spread > 0 else "flat"
-            named.append(f"{self.sensors[sensor]} {direction} {shares[sensor]:.0%}")
-        return "; ".join(named)
+        first, *others = np.argsort(-shares, kind="stable")[:MOST_NAMED]
+        named = {self.sensors[i]: shares[i] for i in (first, *(i for i in others if shares[i] >= LEAST_SHARE))}
+        symptoms = {sensor: self.symptom(sensor, rows, machine) for sensor in named}
+        return Reason(
+            sensors="; ".join(f"{sensor} {symptoms[sensor].word} {share:.0%}" for sensor, share in named.items()),
+            reason="; ".join(symptom.text(sensor) for sensor, symptom in symptoms.items()),
+        )
 
-    def each(self, x: np.ndarray) -> list[str]:
-        return [self._sentence(parts, row) for parts, row in zip(self.contributions(x), x, strict=True)]
+    def columns(self, x: np.ndarray, table: Table, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """The fields of `Reason`, for these rows of a table whose inputs are `x`. The others' are empty."""
+        machines = table["entity"] if "entity" in table else texts("", len(table))
+        columns = {name: texts("", len(table)) for name in Reason._fields}
+        for row, parts in zip(rows, self.contributions(x[rows]), strict=True):
+            columns["sensors"][row], columns["reason"][row] = self._reason(parts, x[[row]], machines[row])
+        return columns
 
-    def together(self, x: np.ndarray) -> str:
-        return self._sentence(self.contributions(x).sum(axis=0), x.mean(axis=0))
+    def together(self, x: np.ndarray, machine: str) -> Reason:
+        """For the strongest rows of one episode, the very strongest first."""
+        return self._reason(self.contributions(x).sum(axis=0), x, machine)

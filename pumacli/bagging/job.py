@@ -9,13 +9,13 @@ import numpy as np
 from pumacli.clock.durations import DAY, SECOND
 from pumacli.clock.intervals import OPEN_END
 from pumacli.clock.zones import show_time
-from pumacli.errors import NoReadingsError, PuadError, closest, counted, listing
+from pumacli.errors import NoReadingsError, PuadError, UsageError, closest, counted, listing
 from pumacli.features.featuriser import OFF, Featuriser
 from pumacli.features.history import carry, history_needed
 from pumacli.io.fault_logs.events import EventLog
 from pumacli.io.files.sources import Input, open_sources
 from pumacli.io.options import Logs
-from pumacli.io.readings.layout import selects
+from pumacli.io.readings.layout import selects, sensors_matching
 from pumacli.io.readings.stream import Readings
 from pumacli.log import log
 from pumacli.parallel import Mapper, on_threads
@@ -56,6 +56,23 @@ def _sensors(readings: Readings, tally: Tally) -> tuple[str, ...]:
     if notes := [f'"{name}" ({why})' for name, why in ignored.items() if why != "dropped"]:
         log.info(f"Not sensors: {', '.join(notes[:8])}{' and more' if notes[8:] else ''}.")
     return sensors
+
+
+def _with_named_sensors(recipe: Recipe, tally: Tally) -> Recipe:
+    """The recipe with sensors in place of its patterns, and with those angles whose readings bear out their name."""
+
+    def named(patterns: Sequence[str], option: str) -> tuple[str, ...]:
+        return tuple(sorted({sensor for one in patterns for sensor in sensors_matching(one, recipe.sensors, option)}))
+
+    angles = named(recipe.angles, "--angles")
+    counters = None if recipe.counters is None else named(recipe.counters, "--counters")
+    if both := set(angles) & set(counters or ()):
+        raise UsageError(f"--angles and --counters both name {listing(sorted(both))}. Choose one.")
+    if recipe.detects_angles:
+        ranges = tally.angle_ranges.items()
+        angles = tuple(sorted(name for name, (low, high) in ranges if low >= -180 and 90 < high <= 360))
+        angles = tuple(name for name in angles if name in recipe.sensors and name not in (counters or ()))
+    return replace(recipe, angles=angles, counters=counters)
 
 
 def _check_flags(events: EventLog, starts: dict[str, np.ndarray], recipe: Recipe, zone: str | None) -> None:
@@ -99,7 +116,7 @@ def _batches(tally: Tally, recipe: Recipe, marks: Marks) -> Iterator[tuple[str, 
     """A machine, some whole bags of its windows, and how many windows of history stand before those."""
     for entity in tally.machines:
         history = None
-        for windows in tally.windows(entity, recipe.sensors):
+        for windows in tally.windows(entity, recipe.sensors, recipe.angles):
             joined, history = carry(history, marks.on(windows, entity, recipe), history_needed(recipe))
             yield entity, joined, len(joined) - len(windows)
 
@@ -109,6 +126,7 @@ def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
     report_cells(readings, tally)
     findings = readings.findings
     recipe = replace(tally.recipe, sensors=sensors, units=findings.units, habits=findings.conventions)
+    recipe = _with_named_sensors(recipe, tally)
     recipe = replace(recipe, reader=replace(recipe.reader, **findings.long_columns))  # type: ignore[arg-type]
     starts = {entity: tally.starts(entity) for entity in tally.machines}
     marks = Marks.read(logs, log_context(readings))

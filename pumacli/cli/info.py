@@ -35,6 +35,9 @@ def run(*, model: Annotated[str, flags.argument("MODEL")], as_json: flags.Json =
         "method": f"{record.method}{', preset paper' if record.preset else ''}, seed {record.seed}",
         "settings": " ".join(f"{name}={as_text(value)}" for name, value in record.settings.items()),
         "weights": ", ".join(f"{name} {weight:.0%}" for name, weight in record.details.get("weights", {}).items()),
+        "watches": "; ".join(
+            f"{words} {weight:.0%}" for words, weight in list(record.details.get("monitors", {}).items())[:3]
+        ),
         "trained on": (f"{record.instances:,} instances in {record.bags:,} bags, {record.flagged_bags:,} flagged"),
         "period": record.period,
         "reads": f"raw readings or bag tables; {recipe.grid_text()}" if recipe else "bag tables only",

@@ -21,7 +21,13 @@ from pumacli.windows.recipe import Recipe
 def _recipe(options: BagCommand) -> Recipe | None:
     if not (options.window and options.bag):
         return None
-    return Recipe.from_flags(options.window, options.bag, options.offset, options.off, options.reader)
+    recipe = Recipe.from_flags(options.window, options.bag, options.offset, options.off, options.reader)
+    angles, counters = (
+        tuple(name for name in names if name.lower() != "none") for names in (options.angles, options.counters)
+    )
+    return replace(
+        recipe, angles=angles, detects_angles=not options.angles, counters=counters if options.counters else None
+    )
 
 
 def check(inputs: Sequence[Input], options: BagCommand) -> dict[str, Any]:

@@ -32,6 +32,10 @@ class BagCommand:
     format: str | None = _format()
     offset: str | None = option(None, "Move the grid, as 6h does for shifts from 06:00.", "DURATION")
     off: str | None = _off()
+    angles: tuple[str, ...] = option((), "Sensors that wrap at 360, or none. Default: detected.", "NAMES", commas=True)
+    counters: tuple[str, ...] = option(
+        (), "Sensors that only count up, or none. Default: detected.", "NAMES", commas=True
+    )
     logs: Logs = group(Logs)
     reader: ReadOptions = group(ReadOptions)
     cluster: Cluster = group(Cluster)

@@ -124,8 +124,7 @@ def run_trial(trial: Trial) -> Outcome:
 
 def _scores_with_reasons(model: Model, table: Table) -> Table:
     scored = score_batch(model, table)
-    reasons = texts("", len(table))
-    if explainer := model.explainer():
-        top = np.argsort(-scored.table["instance_prob"], kind="stable")[:EXPLAINED_ROWS]
-        reasons[top] = explainer.each(scored.x[top])
-    return scored.table.with_columns(sensors=reasons)
+    if (explainer := model.explainer()) is None:
+        return scored.table.with_columns(sensors=texts("", len(table)))
+    top = np.argsort(-scored.table["instance_prob"], kind="stable")[:EXPLAINED_ROWS]
+    return scored.table.with_columns(sensors=explainer.columns(scored.x, scored.table, top)["sensors"])

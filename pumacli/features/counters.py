@@ -2,33 +2,35 @@
 
 import numpy as np
 
-from pumacli.errors import listing
-from pumacli.features.feature import Feature, column_name, sensors_of
-from pumacli.log import log
+from pumacli.features.feature import column_name
 from pumacli.table import Table
 
 FEWEST_RISES = 20
-RISES_FOR_A_RESET = 200
+RISES_FOR_A_SLIP = 200  # a small fall, of which any noise would give many
+RISES_FOR_A_DROP = 20  # a fall by half or more: a wrap, a reset or a dropout
 
 
-def without_counter_levels(table: Table, features: list[str]) -> list[str]:
-    """What remains of a counter, such as its change and its spread, shows its rate."""
-    machines = [rows for _, rows in table.machines()]
-    counters = [sensor for sensor in sensors_of(features) if _only_rises(table, sensor, machines)]
-    if counters:
-        log.info(f"{listing(counters)} only ever rose in training: taken for counters, and judged by rate, not level.")
-    described = zip(features, map(Feature.named, features), strict=True)
-    return [name for name, feature in described if not (feature.sensor in counters and feature.is_absolute_level)]
-
-
-def _only_rises(table: Table, sensor: str, machines: list[np.ndarray]) -> bool:
-    """No reading is below one of the window before, but for one reset on each machine.
-
-    Any noise would break that, and a sensor that falls back again and again stays within its range.
-    """
-    if not all(column_name(sensor, statistic) in table for statistic in ("min", "max", "change")):
-        return False
+def _steps(table: Table, sensor: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each pair of windows on one machine: the highest reading of the first, and the extremes of the second."""
     low, high = table[column_name(sensor, "min")], table[column_name(sensor, "max")]
-    rises = sum(np.count_nonzero(high[rows[1:]] > high[rows[:-1]]) for rows in machines)
-    falls = sum(np.count_nonzero(low[rows[1:]] < high[rows[:-1]]) for rows in machines)
-    return bool(falls <= len(machines) and rises >= max(FEWEST_RISES, RISES_FOR_A_RESET * falls))
+    machines = [rows[~np.isnan(low[rows])] for _, rows in table.machines()]
+    earlier = np.concatenate([rows[:-1] for rows in machines])
+    later = np.concatenate([rows[1:] for rows in machines])
+    return high[earlier], low[later], high[later]
+
+
+def only_rises(table: Table, sensor: str, machines: int) -> bool:
+    """Whether no reading is below one of the window before, but for a few drops, and one slip on each machine."""
+    before, low, high = _steps(table, sensor)
+    rises = np.count_nonzero(high > before)
+    drops = np.count_nonzero((low < before) & (low <= before / 2))
+    slips = np.count_nonzero(low < before) - drops
+    return bool(
+        slips <= machines and rises >= np.max([FEWEST_RISES, RISES_FOR_A_SLIP * slips, RISES_FOR_A_DROP * drops])
+    )
+
+
+def starts_again(table: Table, sensor: str, machines: int) -> bool:
+    """Whether it falls back again and again, and so stays within the range that training saw."""
+    before, low, high = _steps(table, sensor)
+    return bool(np.count_nonzero((high <= before / 2) & (low > 0)) > machines)

@@ -13,6 +13,8 @@ class Kind(Enum):
     LEVEL = auto()
     SPREAD = auto()
     CHANGE = auto()
+    FLATNESS = auto()
+    QUOTED = auto()  # a figure for a reason to quote, which no scorer reads
 
 
 _KINDS = {"std": Kind.SPREAD, "change": Kind.CHANGE}
@@ -37,6 +39,10 @@ class Feature:
     def is_absolute_level(self) -> bool:
         """Whether it moves with the sensor's level, and is not taken against the recent past."""
         return self.statistic in ("mean", "min", "max")
+
+    @property
+    def is_relative(self) -> bool:
+        return self.statistic.endswith("_rel")
 
 
 def column_name(sensor: str, statistic: str) -> str:

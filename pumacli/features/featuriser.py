@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-import bottleneck
 import numpy as np
 
+from pumacli.features.angles import shortest_turn
 from pumacli.features.feature import column_name
+from pumacli.features.trailing import past_medians
 from pumacli.table import STATUSES, Table, as_times, texts
 from pumacli.windows.off import off_rows
 from pumacli.windows.recipe import STATISTICS, Recipe
@@ -14,23 +15,11 @@ from pumacli.windows.tally import Windows
 
 OK, WARMUP, PARTIAL, FROZEN, MISSING_SENSOR, OFF, NO_DATA = STATUSES
 FROZEN_WINDOWS, LONGEST_FLAT = 3, 256
-DENSE_CELLS = 2**22
 
 
 def is_running(table: Table) -> np.ndarray:
     """A mask of the rows that are neither time off nor a gap."""
     return ~np.isin(table["status"], [OFF, NO_DATA]) if "status" in table else np.ones(len(table), dtype=bool)
-
-
-def past_medians(values: np.ndarray, position: np.ndarray, history: int) -> np.ndarray:
-    """(series, windows): the median over the `history` grid positions before each window's own, or NaN."""
-    medians, length = np.empty_like(values), position[-1] + 1
-    step = max(DENSE_CELLS // length, 1)
-    for first in range(0, len(values), step):
-        dense = np.full((len(values[first : first + step]), length + 1), np.nan)
-        dense[:, position + 1] = values[first : first + step]
-        medians[first : first + step] = bottleneck.move_median(dense, min(history, length), min_count=1)[:, position]
-    return medians
 
 
 def flat_runs(low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -62,6 +51,8 @@ class Featuriser:
         stats = np.where(off, np.nan, windows.stats)
         change = np.full_like(stats[0], np.nan)
         change[:, 1:] = np.where(missed == 0, np.diff(stats[0]), np.nan)
+        angles = [i for i, sensor in enumerate(recipe.sensors) if sensor in recipe.angles]
+        change[angles] = shortest_turn(change[angles])
         own = np.concatenate([stats, change[None]])
         relative = own - past_medians(own.reshape(-1, len(start)), position, recipe.history).reshape(own.shape)
         statistics = dict(zip(STATISTICS, [*windows.stats, change, *relative], strict=True))

@@ -79,3 +79,9 @@ UNIT = re.compile(
     r"[\[(].*[\])]|.*[°%³²].*|\w{1,4}/\w{1,4}|deg\.? ?\w|[kmµ]?(bar|pa|w|wh|v|a|hz|g|m|l|s|va|var|nm)|barg|psi[ag]?"
     r"|rpm|ppm|ntu|[cfk]|ts|rn|smp|avg|tot|units?|utc|-"
 )
+
+
+def is_direction(name: str) -> bool:
+    """Whether it is a usual name for a compass direction."""
+    words = r"(direction|richtung|\b(w?dir|winddir|heading|azimuth|yaw))"
+    return bool(re.search(words + r"( (angle|position|deg|degrees|avg|mean|\d+m?))*$", plain(name)))

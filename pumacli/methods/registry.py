@@ -14,6 +14,7 @@ class Method:
     """`gpu_cells` is the rows times features from which a GPU is chosen, or None if the method never uses one.
 
     `logits` says that scores are trained as log-odds of a row's class, so calibration keeps their spacing.
+    One that `has_views` judges a series against expected values, and takes `--watch` and `--context`.
     """
 
     module: str
@@ -21,6 +22,7 @@ class Method:
     needs_flags: bool = True
     logits: bool = False
     gpu_cells: float | None = None
+    has_views: bool = False
 
     def load(self) -> ModuleType:
         return import_module(f"pumacli.methods.{self.module}")
@@ -28,8 +30,10 @@ class Method:
 
 _WIDE = 2e7  # below this, importing torch alone takes longer than the whole fit does in NumPy
 METHODS = {
-    "auto": Method("auto.blend", "novelty, blended with what the flags teach (the default)", gpu_cells=_WIDE),
-    "novelty": Method("novelty", "how unlike the past a window is; needs no flags", needs_flags=False),
+    "auto": Method(
+        "auto.blend", "novelty, blended with what the flags teach (the default)", gpu_cells=_WIDE, has_views=True
+    ),
+    "novelty": Method("novelty", "how unlike the past a window is; needs no flags", needs_flags=False, has_views=True),
     "puma": Method(
         "puma.training", "an autoencoder that learns from flagged bags (Perini et al. 2023)", gpu_cells=_WIDE
     ),

@@ -2,25 +2,38 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pumacli.alerts.timeline import Timeline
 from pumacli.bags import Bags, Scores
+from pumacli.features.feature import level_columns
 from pumacli.log import Progress, no_progress
 from pumacli.model.lookback import Lookback
+from pumacli.model.routines import Routines
 from pumacli.model.scorers.detector import Detector
 from pumacli.table import Table
 
 FOLDS = 4
+FEWEST_FOR_VIEWS = 48
 
 
 @dataclass(frozen=True)
 class Series:
-    """A task's rows as they were read, with their times and machines: what a `Lookback` is fitted on."""
+    """A task's rows as they were read, with their times and machines: what a `Lookback` is fitted on.
+
+    `window` is a length of time, and `bag` counts windows. `zone` is the plant's, if it was given.
+    `watched` has sensors that are known to matter, with 1 for high, -1 for low or 0; `context` those that never alert.
+    """
 
     table: Table
+    window: int
+    bag: int
+    zone: str | None = None
+    routines: Routines | None = None
+    watched: dict[str, int] = field(default_factory=dict)
+    context: list[str] = field(default_factory=list)
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -50,6 +63,13 @@ class Task:
     def flagged_rows(self) -> np.ndarray:
         return self.flagged[self.bags.row_bag]
 
+    @property
+    def can_have_views(self) -> bool:
+        """Whether it is a series with some sensor's level, and enough unflagged windows to learn what to expect."""
+        if self.series is None or (~self.flagged_rows).sum() < FEWEST_FOR_VIEWS:
+            return False
+        return bool(level_columns(self.series.table.features).keys() - set(self.series.context))
+
     def seed(self) -> int:
         """For libraries that take no generator."""
         return int(self.rng.integers(2**31))
@@ -61,7 +81,7 @@ class Task:
             flagged=self.flagged[bags],
             episode=self.episode[bags],
             fold=self.fold[bags],
-            series=self.series and Series(self.series.table.take(self.bags.rows_of(bags))),
+            series=self.series and replace(self.series, table=self.series.table.take(self.bags.rows_of(bags))),
         )
 
     def outside(self, fold: int) -> np.ndarray:
@@ -77,21 +97,30 @@ class Task:
         return numbers if len(numbers) <= most else np.sort(self.rng.choice(numbers, most, replace=False))
 
 
+class Guard(NamedTuple):
+    """A row alerts if any of these columns passes its limit, whatever its score."""
+
+    columns: np.ndarray
+    limits: np.ndarray
+
+
 @dataclass(frozen=True)
 class Fit:
     """`held_out` has the scores that rows got from parts of the model not trained on them, and NaN for other rows.
 
     A method that leaves it out is fitted again, fold by fold, to get them.
-    `baseline_scores` are held-out bag scores that owe nothing to the flags, by which to tell whether they helped.
+    `baseline` is a fit that owes nothing to the flags, by which to tell whether they helped. `learned` says how.
     With a `lookback`, the detector sees its columns after the task's, and `held_out` must cover every row.
     """
 
     detector: Detector
     held_out: Scores | None = None
     prior: float | None = None
-    baseline_scores: np.ndarray | None = None
+    baseline: "Fit | None" = None
+    learned: str | None = None
     details: dict[str, Any] = field(default_factory=dict)
     lookback: Lookback | None = None
+    guard: Guard | None = None
 
 
 @dataclass(frozen=True)

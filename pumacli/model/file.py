@@ -64,7 +64,7 @@ def _check(model: Model, arrays: dict[str, np.ndarray]) -> None:
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("it holds values that are not finite")
     columns = feature_names(model.recipe) if model.recipe else []
-    zeros = {name: np.zeros(2) for name in (*columns, *model.features)}
+    zeros = {name: np.zeros(2) for name in (*columns, *model.columns)}
     starts = np.arange(3) * (model.recipe.window if model.recipe else 1)
     table = Table({"start": as_times(starts[:-1]), "end": as_times(starts[1:]), **zeros})
     probe = Bags(model.scorer_inputs(table)[0], np.array([0, 2]))

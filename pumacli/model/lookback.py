@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from pumacli.alerts.reasons import Symptom
 from pumacli.features.feature import Feature
 from pumacli.table import Table
 
@@ -20,6 +21,15 @@ class Lookback(ABC):
     @abstractmethod
     def features(self) -> list[Feature]:
         """What each of its columns shows."""
+
+    @property
+    @abstractmethod
+    def needed(self) -> list[str]:
+        """The columns that it reads."""
+
+    @abstractmethod
+    def symptom(self, sensor: str, columns: np.ndarray) -> Symptom | None:
+        """How a sensor is odd in one row of its columns; None for a sensor that it does not judge."""
 
     @abstractmethod
     def __call__(self, table: Table, machine: str) -> np.ndarray:

@@ -6,17 +6,18 @@ from functools import cached_property
 import numpy as np
 
 from pumacli.alerts.policy import AlertPolicy
-from pumacli.alerts.reasons import Explainer
+from pumacli.alerts.reasons import Explainer, Symptom
 from pumacli.bags import Bags, Scores
-from pumacli.features.feature import Feature
+from pumacli.features.feature import Feature, Kind
 from pumacli.features.featuriser import is_running
 from pumacli.model.lookback import Lookback
 from pumacli.model.record import TrainingRecord
+from pumacli.model.routines import Routines
 from pumacli.model.scaling import Scaling
 from pumacli.model.scorers.base import require, sigmoid
 from pumacli.model.scorers.combined import TailScale
 from pumacli.model.scorers.detector import Detector
-from pumacli.table import Table
+from pumacli.table import Table, as_slice
 from pumacli.windows.recipe import Recipe
 
 PLAIN_LOGITS = 15.0
@@ -59,6 +60,7 @@ class Model:
     flat_limits: np.ndarray
     training: TrainingRecord
     policy: AlertPolicy
+    routines: Routines | None = None
     lookback: Lookback | None = None
     fingerprint: str = ""
     format: int | None = None
@@ -82,24 +84,54 @@ class Model:
     @property
     def history(self) -> int:
         """How many rows before a row its probability and status may depend on."""
-        return max(int(self.flat_limits.max(initial=0)), self.lookback.history if self.lookback else 0)
+        steps = sum(step.history for step in (self.routines, self.lookback) if step)
+        return max(int(self.flat_limits.max(initial=0)), steps)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """Those of a bag table that it reads."""
+        needed = (name for step in (self.routines, self.lookback) if step for name in step.needed)
+        return list(dict.fromkeys([*self.features, *needed]))
 
     def explainer(self) -> Explainer | None:
-        return None if self.detector.bags_only else Explainer(self.inputs, self.detector.scorer.score)
+        return None if self.detector.bags_only else Explainer(self.inputs, self.detector.scorer.score, self._symptom)
+
+    def _symptom(self, sensor: str, rows: np.ndarray, machine: str) -> Symptom:
+        width, row = len(self.features), rows.mean(axis=0)
+        if self.lookback and (symptom := self.lookback.symptom(sensor, rows[0, width:])):
+            return symptom
+        own = {i: feature for i, feature in enumerate(self.inputs[:width]) if feature.sensor == sensor}
+        levels, spreads = ([i for i in own if own[i].kind is kind] for kind in (Kind.LEVEL, Kind.SPREAD))
+        level, spread = (row[numbers].mean() if numbers else 0.0 for numbers in (levels, spreads))
+        if abs(spread) > 3 * abs(level):
+            return Symptom("erratic" if spread > 0 else "flat")
+        word = "high" if level > 0 else "low"
+        # Only a mean that was read, and that lies on the same side, bears out the word.
+        shown = [i for i in levels if own[i].statistic in ("mean", "") and rows[0, i] * level > 0]
+        return (
+            Symptom(word, *self.scaling.value_and_centre(shown[0], rows[0, shown[0]], machine))
+            if shown
+            else Symptom(word)
+        )
 
     def scorer_inputs(self, table: Table, history: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """(rows, inputs) for the rows after the first `history`, and a mask of the values that were imputed."""
         x = np.zeros((len(table) - history, len(self.inputs)))
         imputed = np.zeros(x.shape, dtype=bool)
         running, width = is_running(table), len(self.features)
-        for machine, rows in table.machines():
-            new = rows[rows >= history]
-            features = table.matrix(self.features, new)
-            x[new - history, :width] = self.scaling(features, machine)
-            imputed[new - history, :width] = np.isnan(features)
-            if self.lookback and running[new].any():
-                rows = rows[running[rows]]
-                x[new[running[new]] - history, width:] = self.lookback(table.take(rows), machine)[rows >= history]
+        machines, table = table.machines(), table.select("start", "readings", *self.columns)
+        for machine, rows in machines:
+            rows = rows[running[rows]]
+            is_new = rows >= history
+            if not is_new.any():
+                continue
+            own, new = table.take(as_slice(rows)), as_slice(rows[is_new] - history)
+            own = self.routines(own) if self.routines else own
+            features = own.matrix(self.features, as_slice(np.flatnonzero(is_new)))
+            x[new, :width] = self.scaling(features, machine)
+            imputed[new, :width] = np.isnan(features)
+            if self.lookback:
+                x[new, width:] = self.lookback(own, machine)[as_slice(np.flatnonzero(is_new))]
         return x, imputed
 
     def probabilities(self, bags: Bags) -> Scores:

@@ -7,12 +7,14 @@ from msgspec import Struct, to_builtins
 from pumacli.errors import counted
 
 NOTICEABLE = 0.01
+FEWEST_TO_TELL = 3
 
 
 class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """How the model did on data that it had not seen. Without flagged `episodes`, only its alert rate is known.
 
-    `rank` is the share of unflagged bags that flagged ones outscored.
+    `rank` is the share of unflagged bags that flagged ones outscored, and `unflagged_share` the share that alerted.
+    `rank_if_learned` is there if what the flags taught ranked them lower, and was therefore left out.
     """
 
     episodes: int
@@ -23,6 +25,15 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     rank: float | None = None
     rank_without_flags: float | None = None
     beats_chance: bool | None = None
+    unflagged_share: float | None = None
+    rank_if_learned: float | None = None
+    learned: str | None = None
+
+    @property
+    def flags_did_harm(self) -> bool:
+        if self.rank is None or self.rank_without_flags is None:
+            return False
+        return self.rank < self.rank_without_flags - NOTICEABLE
 
     def sentences(self) -> list[str]:
         rate = f"alerting on {self.alert_share:.1%} of {self.unit}s"
@@ -31,16 +42,31 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         if self.rank is None:
             return [f"No flagged episode was held out, so the model is untested. On held-out data it was {rate}."]
         found = f"Held out, it found {self.found} of {counted(self.episodes, 'flagged episode')}, {rate}."
-        return [found, _ranking_sentence(self.rank, self.rank_without_flags)]
+        if self.rank_if_learned is not None:
+            ranking = _ranking_sentence(self.rank_if_learned, self.rank)
+            return [found, ranking, "So the model does not lean on them, and watches every sensor alike."]
+        learned = [f"It watches chiefly: {self.learned}."] if self.learned else []
+        return [found, _ranking_sentence(self.rank, self.rank_without_flags), *learned]
 
     def warning(self) -> str | None:
-        if self.episodes and not self.beats_chance:
+        if not self.episodes or self.beats_chance:
+            return None
+        if self.episodes < FEWEST_TO_TELL and (self.rank or 0) > 0.5:
             return (
-                "on held-out flags this model is no better than chance. "
-                "Check that the log's times are right, that these sensors can show those faults, "
-                "and try --lead or a longer --bag."
+                f"{counted(self.episodes, 'flagged episode')} cannot show that this model is better than chance. "
+                "Flag more faults, and train again."
             )
-        return None
+        luck = ""
+        if self.found and self.unflagged_share is not None:
+            luck = (
+                f"It found {self.found}, but {self.unflagged_share:.0%} of unflagged bags alert too, "
+                "and the flagged ones as a whole rank hardly above them. "
+            )
+        return (
+            f"on held-out flags this model is no better than chance. {luck}"
+            "Check that the log's times are right, that these sensors can show those faults, "
+            "and try --lead or a longer --bag."
+        )
 
 
 def _ranking_sentence(rank: float, without_flags: float | None) -> str:

@@ -5,14 +5,20 @@ from typing import Any, NamedTuple
 
 from pumacli.alerts.policy import AlertPolicy
 from pumacli.model.model import Calibration, Model
+from pumacli.model.routines import Routines
 from pumacli.model.scaling import Scaling
-from pumacli.model.scorers.combined import Affine, Blend, LogOdds, Softened, TailScale
+from pumacli.model.scorers.combined import Affine, Blend, Either, FirstColumns, LogOdds, Softened, TailScale
 from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.distances import Mahalanobis, Neighbours
 from pumacli.model.scorers.ecod import Ecod
 from pumacli.model.scorers.forest import Forest
 from pumacli.model.scorers.kernel import Kernel
+from pumacli.model.scorers.monitors import Guarded, Monitor
 from pumacli.model.scorers.networks import Autoencoders, Network
+from pumacli.model.views.calendar import Calendar
+from pumacli.model.views.regression import Regression, Terms
+from pumacli.model.views.signals import Sources
+from pumacli.model.views.views import DailyProfile, Usual, Views
 from pumacli.stored.versions import Format
 
 
@@ -24,7 +30,7 @@ class Part(NamedTuple):
 
 
 PARTS = {
-    "model": Part(Model, "features recipe scaling detector instance bag flat_limits training policy lookback"),
+    "model": Part(Model, "features recipe scaling detector instance bag flat_limits training policy routines lookback"),
     "scaling": Part(Scaling, "machines centre scale baseline softness examples"),
     "calibration": Part(Calibration, "scale slope intercept threshold"),
     "alert_policy": Part(AlertPolicy, "bridge min_length"),
@@ -41,6 +47,22 @@ PARTS = {
     "neighbours": Part(Neighbours, "points count"),
     "network": Part(Network, "weights biases leak"),
     "softened": Part(Softened, "inner"),
+    "either": Part(Either, "members scales weights"),
+    "first_columns": Part(FirstColumns, "inner count"),
+    "monitor": Part(Monitor, "columns directions"),
+    "guarded": Part(Guarded, "inner columns limits floor"),
+    "routines": Part(Routines, "sensors counters angles patience steady dead_band window warm_up"),
+    "views": Part(
+        Views,
+        "sources judged machines bag patience levels terms regression profile has_range usual_jitter flat_limits "
+        "residual recent hour jitter_level jitter swing average_centre average_spread",
+    ),
+    "sources": Part(Sources, "sensors columns has_extremes counters angles window"),
+    "usual": Part(Usual, "centre spread cold_spread"),
+    "terms": Part(Terms, "lowest highest knots lags"),
+    "regression": Part(Regression, "mean precision weights intercept"),
+    "daily_profile": Part(DailyProfile, "calendar level spread"),
+    "calendar": Part(Calendar, "zone parts harmonics knows_weekends days"),
 }
 
 
@@ -50,7 +72,7 @@ def _upgrade_to_2(header: dict[str, Any]) -> None:
     model["training"]["record"].setdefault("readings", None)
     window = json.loads(model["recipe"]["recipe"])["window"] if model["recipe"] else 0
     model["policy"] = {"part": "alert_policy", "fields": {"bridge": window, "min_length": 0}}
-    model["lookback"] = None
+    model.update(routines=None, lookback=None)
 
 
 MODEL = Format("model", "Copy it again, or train a new one.", [_upgrade_to_2])

@@ -134,8 +134,7 @@ class Job:
                 for level, table in outputs:
                     for destination, writer in writers:
                         if destination.level == level:
-                            destination.check_columns(table)
-                            writer.write(table)
+                            writer.write(destination.fitted(table))
                     if self.collected is not None and level in self.watched:
                         self.collected.setdefault(level, []).append(table)
         except BaseException:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from pumacli.alerts.episodes import Event, Tracker, episode_rows
+from pumacli.alerts.reasons import Reason
 from pumacli.alerts.timeline import Timeline
 from pumacli.errors import listing
 from pumacli.features.featuriser import NO_DATA
@@ -84,10 +85,10 @@ class Outputs:
     def _explained(self, scored: Scored) -> Table:
         if not self.session.options.explain:
             return scored.table
-        reasons, alerting = texts("", len(scored.table)), scored.table["alert"] > 0
-        if self.session.explainer and alerting.any():
-            reasons[alerting] = self.session.explainer.each(scored.x[alerting])
-        return scored.table.with_columns(sensors=reasons)
+        table, explainer = scored.table, self.session.explainer
+        if explainer is None:
+            return table.with_columns(**{name: texts("", len(table)) for name in Reason._fields})
+        return table.with_columns(**explainer.columns(scored.x, table, np.flatnonzero(table["alert"] > 0)))
 
     def _told(self, events: Iterable[Event]) -> Iterator[Output]:
         due = []

@@ -1,12 +1,14 @@
 """Rows of a bag table to rows of scores."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pumacli.alerts.reasons import Reason
 from pumacli.bags import Bags, offsets_of, run_offsets
 from pumacli.features.feature import column_name, level_columns
-from pumacli.features.featuriser import FROZEN, MISSING_SENSOR, NO_DATA, OFF, OK, flat_runs, is_running
+from pumacli.features.featuriser import FROZEN, MISSING_SENSOR, NO_DATA, OFF, OK, WARMUP, flat_runs, is_running
 from pumacli.model.model import Model
 from pumacli.table import Table, as_times, bag_codes, concat, texts
 from pumacli.windows.grid import Grid
@@ -37,16 +39,34 @@ class Scored:
 def score_batch(model: Model, table: Table, history: int = 0) -> Scored:
     """Scores whole bags of a bag table, in its order. The first `history` rows are only their past."""
     x, imputed = model.scorer_inputs(table, history)
-    frozen, missing = (mask[history:] for mask in _sensor_faults(model, table))
-    table = table.take(slice(history, None))
-    status = (
-        table["status"] if "status" in table else np.where(imputed.any(axis=1) & (not model.recipe), MISSING_SENSOR, OK)
-    )
-    status = np.where(frozen.any(axis=1) & (status != MISSING_SENSOR), FROZEN, status).astype(object)
+    frozen, missing = _sensor_faults(model, table)
+    status = _status(model, table, frozen, missing)[history:]
+    table, frozen, missing = table.take(slice(history, None)), frozen[history:], missing[history:]
     scores = _probabilities(model, table, x).with_columns(status=status)
     x[imputed] = 0
     levels = table.select("entity", "start", "readings", *level_columns(table.features).values())
     return Scored(scores, x, levels, frozen, missing)
+
+
+def _running_rows(table: Table) -> Iterator[np.ndarray]:
+    """Those of each machine that has any, in time order."""
+    running = is_running(table)
+    return (rows[running[rows]] for _, rows in table.machines() if running[rows].any())
+
+
+def _status(model: Model, table: Table, frozen: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """The table's own, with what only the model knows: which sensors are slow, and how long each may stay flat."""
+    if "status" in table:
+        status = table["status"].copy()
+    else:
+        lacking = np.any([np.isnan(table[name]) for name in model.features], axis=0) & (not model.recipe)
+        status = np.where(lacking, MISSING_SENSOR, OK).astype(object)
+    if model.recipe and model.routines and model.routines.patience.any():
+        for rows in _running_rows(table):
+            usual = np.where(model.routines.is_warming_up(table.select("start").take(rows)), WARMUP, OK)
+            status[rows] = np.where((status[rows] == MISSING_SENSOR) & ~missing[rows].any(axis=1), usual, status[rows])
+    status[frozen.any(axis=1) & (status != MISSING_SENSOR)] = FROZEN
+    return status
 
 
 def _sensor_faults(model: Model, table: Table) -> tuple[np.ndarray, np.ndarray]:
@@ -60,6 +80,10 @@ def _sensor_faults(model: Model, table: Table) -> tuple[np.ndarray, np.ndarray]:
             for rows in machines if limit else []:
                 frozen[rows, i] = flat_runs(low[rows], high[rows]) >= limit
             missing[:, i] = np.isnan(low)
+    if sensors and model.routines and model.routines.patience.any():
+        numbers = [sensors.index(sensor) for sensor in model.routines.sensors]
+        for rows in _running_rows(table):
+            missing[rows[:, None], numbers] = model.routines.overdue(table.take(rows))
     running = is_running(table)[:, None]
     return frozen & running, missing & running
 
@@ -91,8 +115,7 @@ def with_gaps(table: Table, previous_end: int | None, bag_grid: Grid) -> Table:
         return table
     gaps = table.take(after)
     blanks = {name: np.full(len(after), np.nan) for name, column in gaps.columns.items() if column.dtype.kind == "f"}
-    if "sensors" in table:
-        blanks["sensors"] = texts("", len(after))
+    blanks |= {name: texts("", len(after)) for name in Reason._fields if name in table}
     if "bag" in table and table["bag"].dtype.kind == "M":
         blanks["bag"] = as_times(bag_grid.floor(before[after]))
     gaps = gaps.with_columns(

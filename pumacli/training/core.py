@@ -4,26 +4,31 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from pumacli.alerts.policy import AlertPolicy
 from pumacli.bags import Bags, Scores
-from pumacli.errors import PuadError
+from pumacli.errors import PuadError, UsageError, listing
+from pumacli.features.feature import level_columns
 from pumacli.features.flat_limits import flat_limits
-from pumacli.log import Progress, log, no_progress
+from pumacli.log import Progress, log, muted, no_progress
 from pumacli.methods.registry import Method, find_method
 from pumacli.methods.shared.devices import choose_device, is_out_of_memory, one_thread
 from pumacli.methods.shared.members import mahalanobis
-from pumacli.methods.task import FOLDS, Fit, Series, Task
+from pumacli.methods.task import FEWEST_FOR_VIEWS, FOLDS, Fit, Series, Task
 from pumacli.model.model import Model
+from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.monitors import Guarded
 from pumacli.training.calibrate import ScoreKind
 from pumacli.training.dataset import Dataset
 from pumacli.training.folds import blocked_folds, stratified_folds
 from pumacli.training.held_out import fit_sparing_some, fit_with_held_out
-from pumacli.training.levels import fit_levels
+from pumacli.training.levels import Levels, fit_levels
 from pumacli.training.options import TrainOptions
 from pumacli.training.record import training_record
 from pumacli.training.scaled import scaled
+from pumacli.training.series import prepare_series
 
 TIME_BLOCKS = 8
 
@@ -41,34 +46,68 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
     """`Dataset.from_arrays` makes `data` of plain arrays, and `arrange` of a bag table."""
     method = find_method(options.method)
     settings = options.settings_for(options.method)
+    limits = flat_limits(data.table, data.recipe.sensors if data.recipe else ())
+    data, series = prepare_series(data, options) if data.is_series else (data, None)
+    _note_scarce_sensors(data, series)
     scaling, x = scaled(data, robust=not options.as_in_paper)
-    task = _task(data, x, options, progress)
-    policy = AlertPolicy(bridge=_window_length(data, task))
+    task = _task(data, x, series, options, progress)
+    if (options.watch or options.context) and not (method.has_views and task.can_have_views):
+        raise UsageError(
+            "--watch and --context are for auto and novelty, on a table with times and "
+            f"at least {FEWEST_FOR_VIEWS} unflagged windows. Leave them out."
+        )
+    policy = AlertPolicy(bridge=series.window if series else 0)
     with one_thread():
         fitted = _fit(task, method, settings, options)
-        levels = fit_levels(task, fitted, _score_kind(method, options), policy, options.alerts_per_week)
+        fitted, levels = _with_levels(task, fitted, method, options, policy)
     model = Model(
         features=data.features,
         recipe=data.recipe,
         scaling=scaling,
-        detector=fitted.detector,
+        detector=_guarded(fitted, levels),
         instance=levels.instance,
         bag=levels.bag,
-        flat_limits=flat_limits(data.table, data.recipe.sensors if data.recipe else ()),
+        flat_limits=limits,
         training=training_record(options, settings, data, fitted, levels),
         policy=policy,
+        routines=series.routines if series else None,
         lookback=fitted.lookback,
     )
     return Trained(model, data, levels.probabilities)
 
 
-def _window_length(data: Dataset, task: Task) -> int:
-    if data.recipe:
-        return data.recipe.window
-    return task.series.timeline.usual_length if task.series else 0
+def _note_scarce_sensors(data: Dataset, series: Series | None) -> None:
+    levels = level_columns(data.features)
+    scarce = [sensor for sensor, name in levels.items() if np.isnan(data.table[name]).mean() > 0.5]
+    if series and series.routines:
+        scarce = [sensor for sensor in scarce if not series.routines.patience_of([sensor])[0]]
+    if scarce:
+        log.info(f"{listing(scarce)} missing from most rows, so less is known of what is normal there.")
 
 
-def _task(data: Dataset, x: np.ndarray, options: TrainOptions, progress: Progress) -> Task:
+def _with_levels(
+    task: Task, fitted: Fit, method: Method, options: TrainOptions, policy: AlertPolicy
+) -> tuple[Fit, Levels]:
+    """Where the flags did harm on held-out episodes, the default method goes without what it learned from them."""
+    kind = _score_kind(method, options)
+    levels = fit_levels(task, fitted, kind, policy, options.alerts_per_week)
+    if not (method.has_views and fitted.baseline and levels.verdict.flags_did_harm):
+        return fitted, levels
+    with muted():
+        plain = fit_levels(task, fitted.baseline, kind, policy, options.alerts_per_week)
+    verdict = msgspec.structs.replace(
+        plain.verdict, rank_without_flags=plain.verdict.rank, rank_if_learned=levels.verdict.rank
+    )
+    return fitted.baseline, replace(plain, verdict=verdict)
+
+
+def _guarded(fitted: Fit, levels: Levels) -> Detector:
+    if fitted.guard is None:
+        return fitted.detector
+    return replace(fitted.detector, scorer=Guarded(fitted.detector.scorer, *fitted.guard, floor=levels.alerting_score))
+
+
+def _task(data: Dataset, x: np.ndarray, series: Series | None, options: TrainOptions, progress: Progress) -> Task:
     rng = np.random.default_rng(options.seed)
     if data.is_series:
         fold = blocked_folds(data.episode, FOLDS, TIME_BLOCKS)
@@ -82,7 +121,7 @@ def _task(data: Dataset, x: np.ndarray, options: TrainOptions, progress: Progres
         rng=rng,
         prior=options.prior,
         features=data.features,
-        series=Series(data.table) if data.is_series else None,
+        series=series,
         progress=progress,
     )
 
@@ -96,8 +135,9 @@ def _fit(task: Task, method: Method, settings: Any, options: TrainOptions) -> Fi
         return hold_out(whole, lambda part: module.fit(part, settings))
 
     fitted = _on_a_device(task, method, options, fit)
-    if fitted.baseline_scores is None and method.needs_flags and not options.as_in_paper:
-        return replace(fitted, baseline_scores=mahalanobis(task).scores(task).bag)
+    if fitted.baseline is None and method.needs_flags and not options.as_in_paper:
+        distance = mahalanobis(task)
+        return replace(fitted, baseline=Fit(Detector(distance.scorer), distance.scores(task)))
     return fitted
 
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from pumacli.clock.zones import show_time
 from pumacli.errors import PuadError, counted, listing
-from pumacli.features.counters import without_counter_levels
-from pumacli.features.feature import feature_names, level_columns, sensors_of
+from pumacli.features.feature import feature_names, sensors_of
 from pumacli.features.featuriser import is_running
 from pumacli.io.bag_tables import TableReader, join_tables
 from pumacli.io.files.sources import Input, open_sources
@@ -85,15 +84,9 @@ def arrange(table: Table) -> Dataset:
     rows, offsets = in_bag_order(table, usable)
     if not np.array_equal(rows, np.arange(len(table))):  # spares a copy of a table that is in order
         kept = kept.take(rows)
-    _note_scarce_sensors(kept, features)
     flagged = _flagged_bags(kept, offsets)
     episode = number_episodes(flagged, follows_previous(kept, offsets))
     return Dataset(kept, rows, offsets, flagged, episode, features, recipe)
-
-
-def _note_scarce_sensors(table: Table, features: list[str]) -> None:
-    if scarce := [sensor for sensor, name in level_columns(features).items() if np.isnan(table[name]).mean() > 0.5]:
-        log.info(f"{listing(scarce)} missing from most rows, so less is known of what is normal there.")
 
 
 def _flagged_bags(table: Table, offsets: np.ndarray) -> np.ndarray:
@@ -134,8 +127,6 @@ def _usable_features(table: Table, recipe: Recipe | None) -> tuple[list[str], Re
         raise PuadError(f"no feature of {table.name} ever changes, so there is nothing to learn. Check the export.")
     if still := sorted(sensors - moves):
         log.info(f"{listing(still)} never changed in training: constant, so any later movement will stand out.")
-    if "start" in table:
-        features = without_counter_levels(table, features)
     return sorted(features), _narrowed(recipe, sensors) if recipe else None
 
 

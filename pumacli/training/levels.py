@@ -27,6 +27,7 @@ class Levels:
     bag_prior: float
     verdict: Verdict
     probabilities: Scores
+    alerting_score: float  # one that is sure to alert
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def fit_levels(task: Task, fitted: Fit, kind: ScoreKind, policy: AlertPolicy, al
     bag_cut = bags.cut(bag_prior, absent / len(task.bags), alerts)
     bag = _with_threshold(calibrate(bag_evidence, scores.bag, bag_prior, kind), bag_cut)
     if fitted.detector.bags_only:
-        instance = Calibration()
+        instance, row_cut = Calibration(), bag_cut
         alerted = bag_evidence.scores >= bag_cut
         rate = bags.alert_rate(bag_cut, "bag", weeks)
     else:
@@ -75,10 +76,10 @@ def fit_levels(task: Task, fitted: Fit, kind: ScoreKind, policy: AlertPolicy, al
         alerted = row_evidence.peaks >= row_cut
         rate = rows.alert_rate(row_cut, "window" if task.series else "row", weeks)
 
-    baseline = None if fitted.baseline_scores is None else fitted.baseline_scores[held]
-    verdict = with_flagged_episodes(rate, bag_evidence.scores, alerted, task.episode[held], baseline)
+    baseline = fitted.baseline.held_out.bag[held] if fitted.baseline and fitted.baseline.held_out else None
+    verdict = with_flagged_episodes(rate, bag_evidence.scores, alerted, task.episode[held], baseline, fitted.learned)
     probabilities = Scores(instance(scores.instance), bag(scores.bag))
-    return Levels(instance, bag, prior, float(bag_prior), verdict, probabilities)
+    return Levels(instance, bag, prior, float(bag_prior), verdict, probabilities, row_cut + 1e-3)
 
 
 def _complete(task: Task, fitted: Fit, held_out: Scores) -> Scores:

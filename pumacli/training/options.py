@@ -44,6 +44,8 @@ class TrainOptions:
     seed: int = option(0, "The same seed gives the same model. Default: 0.", "N")
     device: str = option("auto", "auto, cpu, cuda or mps. Default: auto.", "NAME")
     alerts_per_week: float | None = option(None, "Set the threshold by this rate, for each machine.", "N")
+    watch: tuple[str, ...] = option((), 'Sensors known to matter, like "bearing*:high,flow".', "NAMES", commas=True)
+    context: tuple[str, ...] = option((), "Sensors that explain the others, and never alert.", "NAMES", commas=True)
     settings: Mapping[str, object] = option(
         {}, "Change a setting; `puad methods NAME` lists them.", "NAME=VALUE", flags=("--set",), parse=_parse_settings
     )

@@ -14,6 +14,7 @@ from pumacli.io.readings.stream import Readings
 from pumacli.log import log, recorded
 from pumacli.parallel import Mapper, on_threads
 from pumacli.windows import moments
+from pumacli.windows.angles import with_turned
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Tally, newest_reading
 
@@ -31,6 +32,7 @@ class _File:
     def fill(self, chunks: Iterable[Chunk]) -> None:
         self.parts, self.spans = [], {}
         for chunk in chunks:
+            chunk = with_turned(chunk, self.recipe.may_be_angle)
             starts, found = moments.sampled(chunk, self.recipe.window_grid)
             self.parts.append((chunk.entity, chunk.sensors, starts, found, newest_reading(chunk)))
             for key in ((chunk.entity, sensor) for sensor in chunk.sensors):

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from pumacli.clock.durations import format_duration, parse_duration
 from pumacli.clock.zones import zone_name
 from pumacli.errors import PuadError, UsageError
+from pumacli.io import vocabulary
 from pumacli.io.options import Conventions, ReadOptions
+from pumacli.io.readings.layout import selects
 from pumacli.windows.grid import Grid
 from pumacli.windows.off import parse_rule
 
@@ -19,6 +21,7 @@ class Recipe:
     """Lengths are in microseconds. `units` has those that the export wrote into its cells.
 
     Each sensor gets a feature for each of `statistics`. The relative ones look `history` windows back.
+    Until the `sensors` are known, `angles` and `counters` are patterns.
     """
 
     window: int
@@ -31,6 +34,9 @@ class Recipe:
     habits: Conventions = field(default_factory=Conventions)  # named as in stored recipes
     statistics: tuple[str, ...] = STATISTICS
     history: int = 0  # 0 takes the default
+    angles: tuple[str, ...] = ()
+    detects_angles: bool = True
+    counters: tuple[str, ...] | None = None  # None leaves them to be detected
 
     def __post_init__(self) -> None:
         if self.window <= 0 or self.bag <= 0:
@@ -71,6 +77,11 @@ class Recipe:
     @property
     def hold(self) -> int:
         return parse_duration(self.reader.hold, "--hold") if self.reader.hold else 0
+
+    def may_be_angle(self, sensor: str) -> bool:
+        if self.sensors:
+            return sensor in self.angles
+        return selects(self.angles, sensor) or (self.detects_angles and vocabulary.is_direction(sensor))
 
     def grid_text(self) -> str:
         moved = f", offset {'-' if self.offset < 0 else ''}{format_duration(abs(self.offset))}" if self.offset else ""

@@ -26,12 +26,16 @@ class StoredRecipe(msgspec.Struct, forbid_unknown_fields=True):
     habits: dict[str, Any]
     statistics: tuple[str, ...]
     history: Length
+    angles: tuple[str, ...]
+    detects_angles: bool
+    counters: tuple[str, ...] | None
 
 
 def _upgrade_to_2(stored: dict[str, Any]) -> None:
     own = ["mean", "std", "min", "max", "change"]
     stored["statistics"] = [*own, *(f"{name}_rel" for name in own)]
     stored["history"] = 2 * stored["bag"] // stored["window"]
+    stored.update(angles=[], detects_angles=True, counters=None)
 
 
 RECIPE = Format("recipe", "Bag the readings again, or remove that column.", [_upgrade_to_2])

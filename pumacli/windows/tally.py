@@ -11,6 +11,7 @@ from pumacli.io import limits
 from pumacli.io.readings.chunks import MARK, Chunk
 from pumacli.io.readings.runs import Run, RunStore
 from pumacli.windows import moments
+from pumacli.windows.angles import TURNED, unwrapped, with_turned
 from pumacli.windows.grid import too_many_windows
 from pumacli.windows.moments import HIGH, LOW, MEAN, PLANES, ROWS, SQUARES, WEIGHT
 from pumacli.windows.recipe import Recipe
@@ -85,6 +86,7 @@ class Tally(RunStore[tuple[str, ...]]):
         self.newest: dict[str, int] = {}
         self.live: set[str] = set()
         self.sentinels: dict[str, float] = {}
+        self.angle_ranges: dict[str, tuple[float, float]] = {}
 
     def fill(self, chunks: Iterable[Chunk]) -> None:
         """Each sensor's readings must come in time order."""
@@ -93,6 +95,7 @@ class Tally(RunStore[tuple[str, ...]]):
         standing: dict[tuple[str, str], tuple[np.ndarray, np.ndarray]] = {}
         for chunk in chunks:
             self.note_newest(chunk.entity, newest_reading(chunk))
+            chunk = with_turned(chunk, self.recipe.may_be_angle)
             if chunk.sensors[0].startswith(MARK) or not hold:
                 self.add_moments(chunk.entity, chunk.sensors, *moments.sampled(chunk, self.grid))
                 continue
@@ -125,6 +128,10 @@ class Tally(RunStore[tuple[str, ...]]):
         self.live.update(sensor for sensor, any_filled in zip(sensors, filled.any(axis=1), strict=True) if any_filled)
         if sensors[0].startswith(MARK):
             return
+        for i, sensor in enumerate(sensors):
+            if not sensor.endswith(TURNED) and self.recipe.may_be_angle(sensor):
+                lowest, highest = self.angle_ranges.get(sensor, (np.inf, -np.inf))
+                self.angle_ranges[sensor] = np.nanmin([lowest, *found[LOW, i]]), np.nanmax([highest, *found[HIGH, i]])
         self._starts[entity].append(starts)
         self._unmerged += len(starts)
         if self._unmerged > limits.WINDOWS // 2:
@@ -145,8 +152,9 @@ class Tally(RunStore[tuple[str, ...]]):
             self._starts[entity] = [np.unique(np.concatenate(self._starts[entity]))]
         return self._starts[entity][0]
 
-    def windows(self, entity: str, sensors: Sequence[str]) -> Iterator[Windows]:
-        series = [*sensors, MARK + "label", MARK + "truth"]
+    def windows(self, entity: str, sensors: Sequence[str], angles: Sequence[str]) -> Iterator[Windows]:
+        angles = [sensor for sensor in sensors if sensor in angles]
+        series = [*sensors, *(angle + TURNED for angle in angles), MARK + "label", MARK + "truth"]
         position = {name: i for i, name in enumerate(series)}
         for parts in self.slices(self.runs_of[entity], self.recipe.bag_grid.floor):
             starts = np.unique(np.concatenate([keys for _, keys, _ in parts]))
@@ -161,6 +169,9 @@ class Tally(RunStore[tuple[str, ...]]):
             total = total[:, :-2]
             with np.errstate(invalid="ignore"):
                 stats = np.stack([total[MEAN], np.sqrt(total[SQUARES] / total[WEIGHT]), total[LOW], total[HIGH]])
+            for angle in angles:
+                stats[:, position[angle]] = unwrapped(stats[:, position[angle]], stats[:, position[angle + TURNED]])
+            stats = stats[:, : len(sensors)]
             readings = total[ROWS].max(axis=0).astype(np.int64)
             windows = replace(Windows.unmarked(starts, readings, stats), label=np.isin(bag, bag[label]), truth=truth)
             windows = windows.take((total[WEIGHT] > 0).any(axis=0))

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import PurePath
@@ -10,7 +11,7 @@ import numpy as np
 
 from pumacli.clock.durations import DAY
 from pumacli.clock.stamps import NO_TIME
-from pumacli.errors import PuadError, listing
+from pumacli.errors import PuadError, closest, listing
 from pumacli.io import vocabulary
 from pumacli.io.columns.numbers import is_numeric
 from pumacli.io.columns.time_columns import TEXT, TimeColumn, find_time_columns, named_time_column, stated_zone
@@ -46,6 +47,12 @@ class Layout:
 def selects(patterns: tuple[str, ...], name: str) -> bool:
     """Tags hold brackets, so of the shell's wildcards only * and ? count."""
     return any(fnmatchcase(fold(name), fold(pattern).replace("[", "[[]")) for pattern in patterns)
+
+
+def sensors_matching(pattern: str, sensors: Sequence[str], option: str) -> list[str]:
+    if found := [sensor for sensor in sensors if selects((pattern,), sensor)]:
+        return found
+    raise PuadError(f'{option} "{pattern}" matches no sensor.{closest(pattern, sensors)}')
 
 
 def find_layout(table: RawTable, options: ReadOptions, conventions: Conventions) -> Layout:

@@ -1,5 +1,7 @@
 """The default method: novelty, blended with members that learn from flags, as far as held-out flags vouch for them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pumacli.bags import Bags
@@ -7,6 +9,7 @@ from pumacli.methods.auto.learners import autoencoders, extra_trees, kernel_mode
 from pumacli.methods.novelty import novelty
 from pumacli.methods.shared.members import Member, blend, on_tail_scales
 from pumacli.methods.task import Fit, NoSettings, Task
+from pumacli.methods.watching.fit import with_views
 from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.pooling import max_pool, top_pool
 
@@ -36,12 +39,12 @@ def fit(task: Task, settings: NoSettings) -> Fit:
     listed = [members[name] for name in prior]
     weights = _weigh(task, on_tail_scales(task, listed)[1], np.array(list(prior.values())))
     blended = blend(task, listed, weights)
-    return Fit(
-        Detector(blended.scorer),
-        blended.scores(task),
-        baseline_scores=members["novelty"].scores(task).bag,
-        details={"weights": dict(zip(prior, weights.round(3).tolist(), strict=True))},
-    )
+    details = {"weights": dict(zip(prior, weights.round(3).tolist(), strict=True))}
+    if task.series and task.can_have_views:
+        fitted = with_views(task, task.series, members["novelty"], blended)
+        return replace(fitted, details=details | fitted.details)
+    baseline = Fit(Detector(members["novelty"].scorer), members["novelty"].scores(task))
+    return Fit(Detector(blended.scorer), blended.scores(task), baseline=baseline, details=details)
 
 
 def _blame(task: Task, members: dict[str, Member]) -> np.ndarray:

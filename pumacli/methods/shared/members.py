@@ -21,8 +21,11 @@ WIDE_COVARIANCE_ROWS = 800  # with more features than axes, the cost is cubic in
 
 @dataclass(frozen=True)
 class Member:
+    """`run_length` is how many rows in a row share much the same score."""
+
     scorer: Scorer
     held_out: np.ndarray
+    run_length: int = 1
 
     def scores(self, task: Task) -> Scores:
         return Scores(self.held_out, top_pool(self.held_out, task.bags.offsets))
@@ -44,7 +47,7 @@ def refitted(task: Task, fit: Callable[[np.ndarray], Scorer]) -> Member:
 
 def on_tail_scales(task: Task, members: Sequence[Member]) -> tuple[list[TailScale], np.ndarray]:
     """Each member's scale, set by the unflagged rows, and the held-out scores on it, as (members, rows)."""
-    scales = [TailScale.fit(member.held_out[~task.flagged_rows]) for member in members]
+    scales = [TailScale.fit(member.held_out[~task.flagged_rows], member.run_length) for member in members]
     return scales, np.array([scale(member.held_out) for scale, member in zip(scales, members, strict=True)])
 
 

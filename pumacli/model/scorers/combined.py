@@ -27,13 +27,14 @@ class TailScale:
         )
 
     @classmethod
-    def fit(cls, reference: np.ndarray) -> "TailScale":
+    def fit(cls, reference: np.ndarray, run_length: int = 1) -> "TailScale":
+        """Where scores come in runs, as averages do, nothing counts as rarer than one whole run."""
         ordered, size = np.sort(reference), len(reference)
         from_top = np.concatenate([np.geomspace(1, size, KNOTS), np.linspace(1, size, KNOTS // 4)]).round().astype(int)
         knots = np.unique(ordered[size - from_top])
         middle_rank = (np.searchsorted(ordered, knots, "left") + np.searchsorted(ordered, knots, "right")) / 2
         spread = ordered[-1] - ordered[int(0.9 * size)] or np.ptp(ordered) or 1.0
-        return cls(knots, -np.log((size - middle_rank + 1) / (size + 1)), float(spread))
+        return cls(knots, -np.log((size - middle_rank + run_length) / (size + run_length)), float(spread))
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         above, below = (
@@ -85,3 +86,34 @@ class Softened(Scorer):
 
     def score_block(self, x: np.ndarray) -> np.ndarray:
         return self.inner.score_block(arcsinh(x))
+
+
+@dataclass(frozen=True)
+class FirstColumns(Scorer):
+    """A scorer that was fitted on the table's features alone, and so skips the columns of a lookback."""
+
+    inner: Scorer
+    count: int
+
+    def score_block(self, x: np.ndarray) -> np.ndarray:
+        return self.inner.score_block(np.ascontiguousarray(x[:, : self.count]))
+
+
+@dataclass(frozen=True)
+class Either(Scorer):
+    """Like a `Blend`, but high when any one member is: the log of the weighted mean of exponentials."""
+
+    members: list[Scorer]
+    scales: list[TailScale]
+    weights: np.ndarray
+
+    def __post_init__(self) -> None:
+        require(len(self.members) == len(self.scales) == len(self.weights) > 0, "each member has a scale and a weight")
+
+    def score_block(self, x: np.ndarray) -> np.ndarray:
+        tails = [scale(one.score_block(x)) for one, scale in zip(self.members, self.scales, strict=True)]
+        return either(np.array(tails), self.weights)
+
+
+def either(tails: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.logaddexp.reduce(tails + np.log(weights)[:, None])

@@ -104,7 +104,7 @@ def _batches(model: Model, sources: list[Source], options: ScoreOptions) -> Iter
 
 
 def _reader(model: Model, source: Source, options: ReadOptions) -> TableReader:
-    raw, wanted = open_table(source, options), model.features
+    raw, wanted = open_table(source, options), model.columns
     if model.recipe and (stored := stored_recipe(raw)):
         theirs, mine = recipe_from_json(stored, raw.name), model.recipe
         if theirs.grid_text() != mine.grid_text():
@@ -113,12 +113,12 @@ def _reader(model: Model, source: Source, options: ReadOptions) -> TableReader:
             )
         wanted = [*wanted, *feature_names(theirs)]
     reader = TableReader(raw, options, wanted)
-    if missing := [name for name in model.features if name not in reader.features]:
+    if missing := [name for name in model.columns if name not in reader.features]:
         if model.recipe is None and "__" in missing[0] and not reader.features:
             raise PuadError(
                 f"this model has no recipe, so it scores only bag tables. Run `puad bag` on {raw.name} first."
             )
-        raise lacking_columns(raw.name, missing, set(raw.names) - set(model.features))
+        raise lacking_columns(raw.name, missing, set(raw.names) - set(model.columns))
     return reader
 
 

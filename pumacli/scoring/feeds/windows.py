@@ -67,7 +67,7 @@ def _batches(
     until = int((recipe.window_grid.end(open_window) if flush else open_window)[0])
     bags_until = int((recipe.bag_grid.end(open_bag) if flush else open_bag)[0])
     needed = history_needed(recipe, session.model.history)
-    for windows in tally.windows(entity, recipe.sensors):
+    for windows in tally.windows(entity, recipe.sensors, recipe.angles):
         windows = windows.take((windows.start >= machine.scored_until) & (windows.start < until))
         if not len(windows):
             continue

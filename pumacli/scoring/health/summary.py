@@ -64,8 +64,9 @@ class Health:
         """Says each thing once, and forgets it."""
         for episode in self.announced:
             span = f"{show_time(episode.start, zone)} to {show_time(episode.end, zone)}"
-            where, sensors = f" on {episode.entity}" if episode.entity else "", episode.sensors(explainer)
-            why = f": {sensors}" if sensors else ""
+            where = f" on {episode.entity}" if episode.entity else ""
+            sensors, reason = episode.reason(explainer)
+            why = f": {sensors} ({reason})" if sensors else ""
             log.warning(f"alert{where}, {span}, probability {episode.probabilities[0]:.3f}{why}")
         if self.unannounced:
             log.warning(f"and {counted(self.unannounced, 'more alert')}; --level alert lists them all.")

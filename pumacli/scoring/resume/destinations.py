@@ -18,6 +18,7 @@ from pumacli.scoring.resume.schema import Undo
 from pumacli.table import Table
 
 COPIED_AT_ONCE = 64 * 2**20
+ADDED_COLUMNS = ("reason",)  # since the first release
 
 
 def take_back(undo: list[Undo]) -> None:
@@ -80,19 +81,25 @@ class Destination:
                 writer.close()
         self.started = True
 
-    def check_columns(self, table: Table) -> None:
+    def fitted(self, table: Table) -> Table:
+        """The table, for a file that may hold rows already. One from an earlier release lacks the newest columns."""
         if not self.grows or self.form == "table" or not len(table) or not (line := self._first_line()):
-            return
+            return table
+        names = list(table.columns)
+        for count in range(len(names), 0, -1):
+            if self._has_columns(line, earlier := table.select(*names[:count])):
+                return earlier
+            if names[count - 1] not in ADDED_COLUMNS:
+                break
+        raise PuadError(f"{self.target} has other columns than this run writes. Append to a new file.")
+
+    def _has_columns(self, first_line: bytes, table: Table) -> bool:
+        if self.form == "csv":
+            return first_line.rstrip() == csv_header(table).rstrip()
         try:
-            same = (
-                line.rstrip() == csv_header(table).rstrip()
-                if self.form == "csv"
-                else list(json.loads(line)) == list(table.columns)
-            )
+            return list(json.loads(first_line)) == list(table.columns)
         except (ValueError, TypeError):
-            same = False
-        if not same:
-            raise PuadError(f"{self.target} has other columns than this run writes. Append to a new file.")
+            return False
 
     @contextmanager
     def _appending(self) -> Iterator[IO[bytes]]:

@@ -1,0 +1,81 @@
+"""Accuracy on sensor series: trained on the earlier part with some of its faults flagged, and scored on the rest."""
+
+import json
+import time
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
+
+import pumacli
+
+
+def meets(spans, others):
+    """For each of `spans`, whether one of `others` overlaps it on the same machine."""
+    met = np.zeros(len(spans), dtype=bool)
+    machine, start, end = (spans[name].to_numpy() for name in ("entity", "start", "end"))
+    for other in others.itertuples():
+        met |= (machine == other.entity) & (start < other.end.to_datetime64()) & (end > other.start.to_datetime64())
+    return met
+
+
+def with_machine(table):
+    return table if "entity" in table else table.assign(entity="")
+
+
+def drawn_log(faults, task, share, draw):
+    """A share of the faults before the split, each widened to whole bags, as a coarse log would have them."""
+    past = faults[faults["start"] < task["split"]]
+    logged = past.iloc[np.random.default_rng(draw).permutation(len(past))[: int(np.ceil(share * len(past)))]]
+    bag = pd.Timedelta(task["bag"])
+    logged = logged.assign(start=logged["start"].dt.floor(bag), end=logged["end"].dt.ceil(bag))
+    return logged.filter(["start", "end", "entity"]).sort_values("start")
+
+
+def incident_figures(windows, faults, alerts):
+    """Precision is scaled down by the healthy time in alert, or one endless alert would be perfect."""
+    faults = faults[[meets(windows, faults[i : i + 1]).any() for i in range(len(faults))]]
+    caught, false = meets(faults, alerts).sum(), (~meets(alerts, faults)).sum()
+    in_alert = meets(windows[~meets(windows, faults)], alerts).mean()
+    recall, precision = caught / len(faults), (1 - in_alert) * caught / max(caught + false, 1)
+    return {
+        "incident F1": 2 * recall * precision / (recall + precision) if caught else 0.0,
+        "caught": recall,
+        "false per fault": false / len(faults),
+        "healthy in alert": in_alert,
+    }
+
+
+def read_set(folder):
+    """The task, the readings before and after its split, and the true faults."""
+    task = json.loads((folder / "task.json").read_text())
+    readings = pd.read_parquet(folder / "readings.parquet")
+    faults = pd.read_csv(folder / "events.csv", parse_dates=["start", "end"], dtype={"entity": str})
+    is_past = readings["timestamp"] < task["split"]
+    return task, readings[is_past], readings[~is_past], faults
+
+
+def trained(task, past, faults, share, draw, **options):
+    log = drawn_log(faults, task, share, draw) if share else None
+    bags = pumacli.bag(past, task["window"], task["bag"], events=log, entity="entity" if "entity" in past else None)
+    return pumacli.train(bags, **options)
+
+
+def measure(folder, share, draw, **options):
+    task, past, later, faults = read_set(folder)
+    began = time.perf_counter()
+    model = trained(task, past, faults, share, draw, **options)
+    seconds = time.perf_counter() - began
+    scores, alerts = (with_machine(pumacli.score(model, later, level=level)) for level in ("instance", "alert"))
+    scores, faults = scores[scores["status"] != "no_data"], with_machine(faults)
+    truth, probability = meets(scores, faults), scores["instance_prob"]
+    bags = scores.assign(truth=truth).groupby(["entity", "bag"])[["truth", "bag_prob"]].max()
+    return {
+        "AUC": roc_auc_score(truth, probability),
+        "AP": average_precision_score(truth, probability),
+        "bag AUC": roc_auc_score(bags["truth"], bags["bag_prob"]),
+        "F1": f1_score(truth, scores["alert"] > 0),
+        "Brier skill": 1 - np.mean((probability - truth) ** 2) / truth.var(),
+        **incident_figures(scores, faults, alerts),
+        "seconds": seconds,
+    }

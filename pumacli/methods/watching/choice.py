@@ -1,0 +1,135 @@
+"""The flags choose what to watch. A few episodes cannot train a classifier, but they can weigh simple monitors."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from pumacli.methods.shared.members import Member, blend
+from pumacli.methods.task import Task
+from pumacli.methods.watching.evidence import Episodes
+from pumacli.methods.watching.monitors import EITHER, Panel, Watch
+
+# The belief in each family of monitors, before the flags are seen. "learned" is the blend that judges single windows.
+PRIOR_FOR_SHORT_FAULTS = {"learned": 0.35, "all views": 0.05, "any sensor": 0.1, "one sensor": 0.5}
+PRIOR_FOR_LASTING_FAULTS = {"learned": 0.05, "all views": 0.35, "any sensor": 0.1, "one sensor": 0.5}
+WATCHED_PRIOR = 2.0  # added for what --watch names, so two thirds of the whole
+COUNTED_EPISODES = 10  # more are tempered to weigh as many: they are not independent, nor all of one kind
+LAG_PENALTY = 0.1  # for each short episode and each step in length: an average goes on after a short fault has ended
+MOST_MONITORS, LEAST_WEIGHT = 32, 0.002
+HELD_OUT_GROUPS = 8
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`member` holds each flagged episode's scores from weights that were chosen without it."""
+
+    member: Member
+    weights: dict[str, float]
+    summary: str
+
+
+@dataclass(frozen=True)
+class _Candidates:
+    """None stands for the learned blend. `evidence` is (episodes, candidates)."""
+
+    watches: list[Watch | None]
+    prior: np.ndarray
+    evidence: np.ndarray
+
+    def posterior(self, episodes: np.ndarray) -> dict[Watch | None, float]:
+        """The leading candidates, given the episodes in this mask."""
+        tempering = min(1, COUNTED_EPISODES / max(episodes.sum(), 1))
+        support = np.log(self.prior) + tempering * self.evidence[episodes].sum(axis=0)
+        weights = np.exp(support - np.logaddexp.reduce(support))
+        leading = np.argsort(-weights, kind="stable")[:MOST_MONITORS]
+        leading = leading[weights[leading] >= min(LEAST_WEIGHT, weights.max())]
+        found: dict[Watch | None, float] = defaultdict(float)
+        for number in leading:
+            found[self.watches[number]] += weights[number] / weights[leading].sum()
+        return found
+
+
+def choose(task: Task, panel: Panel, learned: Member, watched: Mapping[str, int]) -> Choice:
+    episodes = Episodes(task)
+    candidates = _candidates(episodes, panel, learned, watched)
+    member_of = cache(lambda watch: panel.member(watch) if watch else learned)
+
+    def blended(weights: Mapping[Watch | None, float]) -> Member:
+        inner = blend(task, list(map(member_of, weights)), np.array(list(weights.values())))
+        return blend(task, [inner], np.ones(1))  # on a tail scale, so that all weightings can be compared
+
+    weights = candidates.posterior(np.ones(len(episodes), dtype=bool))
+    member = blended(weights)
+    group = np.arange(len(episodes)) % HELD_OUT_GROUPS
+    for number in np.unique(group):
+        rows = task.bags.rows_of(np.concatenate([episodes.bags[i] for i in np.flatnonzero(group == number)]))
+        member.held_out[rows] = blended(candidates.posterior(group != number)).held_out[rows]
+    words = {
+        watch: panel.words(watch) if watch else "single windows, unlike the past or like those in flagged bags"
+        for watch in weights
+    }
+    return Choice(
+        member, {words[watch]: round(float(weight), 3) for watch, weight in weights.items()}, words[_typical(weights)]
+    )
+
+
+def _typical(weights: Mapping[Watch | None, float]) -> Watch | None:
+    """The leading monitor on the leading sensors. One sensor's monitors share its weight among them."""
+    by_sensors: dict[tuple[int, ...], float] = defaultdict(float)
+    for watch, weight in weights.items():
+        by_sensors[watch.sensors if watch else ()] += weight
+    sensors = max(by_sensors, key=by_sensors.__getitem__)
+    return next(watch for watch in weights if (watch.sensors if watch else ()) == sensors)
+
+
+def _candidates(episodes: Episodes, panel: Panel, learned: Member, watched: Mapping[str, int]) -> _Candidates:
+    watches: list[Watch | None] = [None]
+    families, evidence = ["learned"], [episodes.evidence(learned.held_out[None])]
+
+    def add(family: str, more: list[Watch], scores: np.ndarray | None = None) -> None:
+        watches.extend(more)
+        families.extend([family] * len(more))
+        evidence.append(
+            episodes.evidence(np.array([panel.member(one).held_out for one in more]) if scores is None else scores)
+        )
+
+    add("all views", [panel.everyone(length) for length in panel.lengths])
+    if watched:
+        add("watched", [panel.of_names(watched, length) for length in panel.lengths])
+    for number, direction in panel.on_one_view():
+        view, length = panel.views.channels[number]
+        values = panel.channels[number]
+        add("any sensor", [panel.everyone(length, direction, view)])
+        singles = [Watch((sensor,), (direction,), length, view) for sensor in range(len(values))]
+        add("one sensor", singles, np.abs(values) if direction == EITHER else direction * values)
+
+    lengths = np.array([watch.length if watch else 1 for watch in watches])
+    lag = LAG_PENALTY * np.outer(~episodes.lasting, np.searchsorted(panel.lengths, lengths))
+    return _Candidates(
+        watches, _prior(episodes, panel, watches, np.array(families), watched), np.hstack(evidence) - lag
+    )
+
+
+def _prior(
+    episodes: Episodes, panel: Panel, watches: list[Watch | None], families: np.ndarray, watched: Mapping[str, int]
+) -> np.ndarray:
+    """Within a family, an average that is longer than half the usual logged fault is believed in less."""
+    fault_length = (np.median(episodes.sizes) - 0.75) * panel.views.bag
+    fit = np.minimum([fault_length / 2 / (watch.length if watch else 1) for watch in watches], 1)
+    beliefs = PRIOR_FOR_LASTING_FAULTS if episodes.lasting.mean() > 0.5 else PRIOR_FOR_SHORT_FAULTS
+    shares = [(families == family, belief) for family, belief in beliefs.items()]
+    if watched:
+        wanted = {(panel.views.sensors.index(name), direction) for name, direction in watched.items()}
+        is_named = [
+            watch is not None
+            and not wanted.isdisjoint((watch.sensors[0], way) for way in (watch.directions[0], EITHER))
+            for watch in watches
+        ]
+        shares += [
+            (families == "watched", WATCHED_PRIOR / 2),
+            ((families == "one sensor") & is_named, WATCHED_PRIOR / 2),
+        ]
+    return np.sum([belief * members * fit / (members @ fit) for members, belief in shares], axis=0)

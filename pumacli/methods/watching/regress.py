@@ -1,0 +1,56 @@
+"""Ridge regressions of each sensor on all the others. One precision matrix gives them all."""
+
+import bottleneck
+import numpy as np
+
+from pumacli.methods.watching.usual import centre_and_spread, quantile
+from pumacli.model.views.regression import Regression, Terms
+
+RIDGE = 0.003
+TRIMMED_SHARE = 0.05
+MOST_ROWS = 12_000
+MOST_SENSORS_WITH_CURVES = 60
+KNOTS, LAGS = (0.25, 0.5, 0.75), [3, 12]
+MARGIN = 3  # deviations beyond the range of training, up to which a sensor still explains the others
+
+
+def fit_terms(levels: np.ndarray) -> Terms:
+    """`levels` are (sensors, rows), in standard deviations."""
+    lowest, highest, *knots = np.nan_to_num([quantile(levels, share) for share in (0.001, 0.999, *KNOTS)])
+    if len(levels) > MOST_SENSORS_WITH_CURVES:
+        return Terms(lowest - MARGIN, highest + MARGIN, np.empty((0, len(levels))), [])
+    return Terms(lowest - MARGIN, highest + MARGIN, np.array(knots), LAGS)
+
+
+def fit_regression(terms: np.ndarray, rows: np.ndarray, sensors: int, per_sensor: int) -> Regression:
+    """Fitted twice, the second time without the worst rows, which are the likeliest faults that nobody flagged."""
+    terms = terms[:, rows[:: len(rows) // MOST_ROWS + 1]]
+    first = _ridge(terms, sensors, per_sensor)
+    residuals = terms[: sensors * per_sensor : per_sensor] - first.expected(terms)
+    centre, spread = centre_and_spread(residuals)
+    squares = np.minimum(((residuals - centre[:, None]) / np.fmax(spread, 1e-3)[:, None]) ** 2, 100)
+    badness = np.nan_to_num(bottleneck.nanmean(squares, axis=0))
+    return _ridge(terms[:, badness <= np.quantile(badness, 1 - TRIMMED_SHARE)], sensors, per_sensor)
+
+
+def _ridge(terms: np.ndarray, sensors: int, per_sensor: int) -> Regression:
+    mean = np.nan_to_num(bottleneck.nanmean(terms, axis=1))
+    precision = np.linalg.inv(_covariance(terms - mean[:, None]) + RIDGE * np.eye(len(terms)))
+    weights = np.empty((sensors, len(terms)))
+    for sensor in range(sensors):
+        own = slice(sensor * per_sensor, (sensor + 1) * per_sensor)
+        weights[sensor] = -np.linalg.solve(precision[own, own], precision[own])[0]
+        weights[sensor, own] = 0
+    return Regression(mean, precision.astype(np.float32), weights, mean[: sensors * per_sensor : per_sensor])
+
+
+def _covariance(centred: np.ndarray) -> np.ndarray:
+    """Of each pair, over the rows that have both. So a sensor that came late is still tied to the others."""
+    present = ~np.isnan(centred)
+    centred = np.where(present, centred, 0)
+    if present.all():
+        return centred @ centred.T / centred.shape[1]
+    present = present.astype(np.float32)
+    variances, axes = np.linalg.eigh(centred @ centred.T / np.maximum(present @ present.T, 1))
+    # Pairs from different rows can contradict each other. That shows as negative variance, and is a measure of doubt.
+    return (axes * np.maximum(variances, -variances[0])) @ axes.T

@@ -1,0 +1,50 @@
+"""Scorers that read the columns of the views, which are in standard deviations."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumacli.model.scorers.base import Scorer, require
+
+LEADING_SENSORS = 3
+GROSS_SLOPE = 3.0
+
+
+@dataclass(frozen=True)
+class Monitor(Scorer):
+    """Watches `columns`, (views, sensors). `directions` has 1 for high, -1 for low or 0 for either, for each sensor.
+
+    Its score is the root mean square of the leading sensors, averaged over the views.
+    """
+
+    columns: np.ndarray
+    directions: np.ndarray
+
+    def __post_init__(self) -> None:
+        require(self.columns.shape[1:] == self.directions.shape and self.columns.min() >= 0, "a monitor has columns")
+
+    def score_block(self, x: np.ndarray) -> np.ndarray:
+        values = x[:, self.columns]
+        values = np.where(self.directions == 0, np.abs(values), self.directions * values)
+        if len(self.directions) == 1:
+            return values[..., 0].mean(axis=1)
+        leading = np.sort(values, axis=2)[..., -LEADING_SENSORS:]
+        return np.sqrt((np.maximum(leading, 0) ** 2).mean(axis=2)).mean(axis=1)
+
+
+@dataclass(frozen=True)
+class Guarded(Scorer):
+    """Scores at least `floor` where any of `columns` passes its limit, whatever `inner` has learned to watch."""
+
+    inner: Scorer
+    columns: np.ndarray
+    limits: np.ndarray
+    floor: float
+
+    def __post_init__(self) -> None:
+        require(self.columns.shape == self.limits.shape and (self.limits > 0).all(), "each column has a limit")
+
+    def score_block(self, x: np.ndarray) -> np.ndarray:
+        excess = (np.abs(x[:, self.columns]) / self.limits).max(axis=1)
+        gross = np.where(excess >= 1, self.floor + GROSS_SLOPE * np.log(np.maximum(excess, 1)), -np.inf)
+        return np.maximum(self.inner.score_block(x), gross)

@@ -1,0 +1,264 @@
+"""The views of each sensor, and their averages over longer times, as columns for a scorer."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pumacli.alerts.reasons import Symptom
+from pumacli.clock.durations import DAY
+from pumacli.features import trailing
+from pumacli.features.feature import Feature, Kind
+from pumacli.features.featuriser import LONGEST_FLAT
+from pumacli.model.lookback import Lookback
+from pumacli.model.scorers.base import require
+from pumacli.model.views import deviations
+from pumacli.model.views.calendar import Calendar
+from pumacli.model.views.deviations import BASELINE_BAGS
+from pumacli.model.views.regression import Regression, Terms
+from pumacli.model.views.signals import Signals, Sources
+from pumacli.table import Table
+
+CLIPPED_DEVIATIONS = 4  # in an average, so that one spike does not pass for a lasting change
+FADE = 2  # an average counts for no more than this times that of its last quarter, so it fades with the fault
+LARGEST = 1e6
+
+
+class View(NamedTuple):
+    """`against` ends a sentence like "flow, high, ...". A view that `lasts` is also averaged over longer times."""
+
+    kind: Kind
+    against: str
+    lasts: bool = True
+
+
+VIEWS = {
+    "residual": View(Kind.LEVEL, "against what the other sensors imply"),
+    "recent": View(Kind.LEVEL, "against the other sensors and its recent past"),
+    "hour": View(Kind.LEVEL, "against the same hour"),
+    "jitter": View(Kind.SPREAD, "against its recent past"),
+    "swing": View(Kind.SPREAD, "against its usual movement", lasts=False),
+    "stuck": View(Kind.FLATNESS, "against its usual rests", lasts=False),
+}
+# After the views come these, in the sensor's own units. They are for reasons, and no scorer reads them.
+QUOTED = ("reading", "expected", "range", "usual range")
+
+
+class Channel(NamedTuple):
+    """A view, averaged over so many windows. It has a column for each judged sensor."""
+
+    view: str
+    length: int
+
+
+@dataclass(frozen=True)
+class Usual:
+    """Each sensor's centre and spread, (machines, sensors). The last row is for machines that training never saw.
+
+    `cold_spread` is what must be added to the spread while a machine has no recent past.
+    """
+
+    centre: np.ndarray
+    spread: np.ndarray
+    cold_spread: np.ndarray
+
+    def __post_init__(self) -> None:
+        is_whole = self.centre.shape == self.spread.shape == self.cold_spread.shape
+        require(is_whole and (self.spread > 0).all(), "each sensor has a spread")
+
+    def centred(self, values: np.ndarray, row: int) -> np.ndarray:
+        return values - self.centre[row, :, None]
+
+    def standardised(self, values: np.ndarray, row: int, untested: np.ndarray | float = 0.0) -> np.ndarray:
+        return self.centred(values, row) / np.hypot(
+            self.spread[row, :, None], untested * self.cold_spread[row, :, None]
+        )
+
+
+@dataclass(frozen=True)
+class DailyProfile:
+    """Each sensor's usual level in each part of the week, and its relative spread in each part of the day.
+
+    Both are (machines, sensors, parts).
+    """
+
+    calendar: Calendar
+    level: np.ndarray
+    spread: np.ndarray
+
+    def beyond(self, levels: np.ndarray, start: np.ndarray, row: int) -> np.ndarray:
+        return levels - self.level[row][:, self.calendar.part_of_week(start)]
+
+    def spread_at(self, start: np.ndarray, row: int) -> np.ndarray:
+        return self.spread[row][:, self.calendar.part_of_week(start) % self.calendar.parts]
+
+
+def regressors(
+    terms: Terms, calendar: Calendar | None, levels: np.ndarray, signals: Signals, patience: np.ndarray
+) -> np.ndarray:
+    """(terms, windows): those of each sensor, and then those that are no sensor's."""
+    own = terms(trailing.held(levels, signals.position, patience), signals.position)
+    return np.vstack([own, signals.directions, *([calendar.regressors(signals.start)] if calendar else [])])
+
+
+def lasting(deviation: np.ndarray, position: np.ndarray, length: int) -> np.ndarray:
+    """The trailing average of a view. A window without a reading counts as usual."""
+    clipped = np.clip(deviation, -CLIPPED_DEVIATIONS, CLIPPED_DEVIATIONS)
+    average = trailing.sums(clipped, position, length) / length
+    quarter = max(length // 4, 1)
+    latest = FADE * trailing.sums(clipped, position, quarter) / quarter
+    return np.clip(latest, np.minimum(average, 0), np.maximum(average, 0))
+
+
+@dataclass(frozen=True)
+class Views(Lookback):
+    """`judged` are the numbers of the sensors that get columns; the others only explain. `bag` counts windows.
+
+    `levels` puts machines on one scale. `residual` to `swing` are what is usual in the views of those names, and
+    `average_centre` and `average_spread` the same for each channel, (channels, judged).
+    """
+
+    sources: Sources
+    judged: np.ndarray
+    machines: list[str]
+    bag: int
+    patience: np.ndarray
+    levels: Usual
+    terms: Terms
+    regression: Regression
+    profile: DailyProfile | None
+    has_range: np.ndarray
+    usual_jitter: np.ndarray
+    flat_limits: np.ndarray
+    residual: Usual
+    recent: Usual
+    hour: Usual | None
+    jitter_level: Usual
+    jitter: Usual
+    swing: Usual
+    average_centre: np.ndarray
+    average_spread: np.ndarray
+
+    def __post_init__(self) -> None:
+        require(self.bag > 0 and (self.profile is None) == (self.hour is None), "the views are whole")
+        shape = (len(self.channels), len(self.judged))
+        require(self.average_centre.shape == self.average_spread.shape == shape, "each channel has a spread")
+        usuals = (self.levels, self.residual, self.recent, self.hour, self.jitter_level, self.jitter, self.swing)
+        shape = (len(self.machines) + 1, len(self.sources.sensors))
+        require(all(usual.centre.shape == shape for usual in usuals if usual), "each machine has its usual values")
+
+    @cached_property
+    def channels(self) -> list[Channel]:
+        return channels_for(self.bag, knows_hours=self.profile is not None)
+
+    @cached_property
+    def sensors(self) -> list[str]:
+        """Those that are judged."""
+        return [self.sources.sensors[number] for number in self.judged]
+
+    @property
+    def calendar(self) -> Calendar | None:
+        return self.profile.calendar if self.profile else None
+
+    @property
+    def needed(self) -> list[str]:
+        return self.sources.needed
+
+    @property
+    def history(self) -> int:
+        calendar = self.calendar
+        days = (calendar.days + 2) * (DAY // self.sources.window) if calendar and calendar.days else 0
+        baselines = max((BASELINE_BAGS + 1) * self.bag + LONGEST_FLAT, days)
+        inputs = max(self.terms.lags, default=0) + 2 * int(self.patience.max()) + 4
+        return inputs + baselines + max(channel.length for channel in self.channels)
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        views = [(channel.view, VIEWS[channel.view].kind) for channel in self.channels]
+        quoted = [(name, Kind.QUOTED) for name in QUOTED]
+        return [Feature(sensor, name, kind) for name, kind in (*views, *quoted) for sensor in self.sensors]
+
+    def __call__(self, table: Table, machine: str) -> np.ndarray:
+        row = self.machines.index(machine) if machine in self.machines else -1
+        signals = self.sources.read(table, self.history)
+        levels = self.levels.standardised(signals.level, row)
+        terms = regressors(self.terms, self.calendar, levels, signals, self.patience)
+        residuals = levels - self.regression.expected(terms)
+        views, gaps = self.deviations(signals, residuals, row)
+        channels = self.averaged(views, signals.position)
+        quoted = self._quoted(signals, channels, gaps, row)
+        return np.concatenate([channels, quoted]).reshape(-1, len(table)).T
+
+    def deviations(
+        self, signals: Signals, residuals: np.ndarray, row: int
+    ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        """Each view in standard deviations; and for those of the level, how far that is above the expected one."""
+        position, residuals = signals.position, self.residual.centred(residuals, row)
+        recent = deviations.less_recent_median(residuals, position, self.bag)
+        jitter = self.jitter_level.centred(deviations.log_jitter(signals, self.has_range, self.usual_jitter), row)
+        recent_jitter = deviations.less_recent_median(jitter, position, self.bag)
+        gaps = {"residual": residuals, "recent": recent.size}
+        views = {
+            "residual": deviations.discounted_if_lasting(
+                residuals / self.residual.spread[row, :, None], position, self.bag
+            ),
+            "recent": self.recent.standardised(recent.size, row, recent.untested),
+            "jitter": self.jitter.standardised(recent_jitter.size, row, recent_jitter.untested),
+            "swing": self.swing.standardised(signals.swing, row),
+            "stuck": deviations.stuckness(signals, self.flat_limits, self.bag),
+        }
+        if self.profile and self.hour:
+            beyond = self.profile.beyond(self.levels.standardised(signals.level, row), signals.start, row)
+            hour = deviations.less_same_time_median(beyond, signals.start, self.profile.calendar, self.sources.window)
+            gaps["hour"] = hour.size
+            views["hour"] = self.hour.standardised(
+                hour.size / self.profile.spread_at(signals.start, row), row, hour.untested
+            )
+        return {name: trailing.held(view, position, self.patience)[self.judged] for name, view in views.items()}, gaps
+
+    def averaged(self, views: dict[str, np.ndarray], position: np.ndarray) -> np.ndarray:
+        """(channels, judged, windows), in each channel's own standard deviations."""
+        channels = np.array(
+            [views[view] if length == 1 else lasting(views[view], position, length) for view, length in self.channels]
+        )
+        channels -= self.average_centre[..., None]
+        channels /= self.average_spread[..., None]
+        return np.nan_to_num(np.clip(channels, -LARGEST, LARGEST, out=channels), copy=False)
+
+    def _quoted(self, signals: Signals, channels: np.ndarray, gaps: dict[str, np.ndarray], row: int) -> np.ndarray:
+        """QUOTED, with the level that the most deviant of the views expected."""
+        of_view = {view: [channel.view == view for channel in self.channels] for view in gaps}
+        strongest = np.argmax([np.abs(channels[of_view[view]]).max(axis=0) for view in gaps], axis=0)
+        gap = np.choose(strongest, [gap[self.judged] for gap in gaps.values()])
+        level = signals.level[self.judged]
+        expected = level - gap * self.levels.spread[row, self.judged, None]
+        usual_swing = np.broadcast_to(self.swing.centre[row, self.judged, None], level.shape)
+        quoted = [level, expected, signals.swing[self.judged], usual_swing]
+        patience = self.patience[self.judged]
+        return np.nan_to_num([trailing.held(values, signals.position, patience) for values in quoted])
+
+    def symptom(self, sensor: str, columns: np.ndarray) -> Symptom | None:
+        if sensor not in self.sensors:
+            return None
+        *channels, reading, expected, swing, usual_swing = columns[self.sensors.index(sensor) :: len(self.sensors)]
+        kinds = [VIEWS[channel.view].kind for channel in self.channels]
+
+        def strongest(kind: Kind) -> float:
+            return max((value for value, own in zip(channels, kinds, strict=True) if own is kind), key=abs)
+
+        level, spread = abs(strongest(Kind.LEVEL)), strongest(Kind.SPREAD)
+        if strongest(Kind.FLATNESS) >= deviations.STUCK_DEVIATIONS or -spread > level:
+            return Symptom("flat", swing, usual_swing, is_movement=True)
+        # A step moves a sensor too, so movement must clearly lead.
+        if spread > 2 * level or sensor in self.sources.angles:
+            return Symptom("erratic", swing, usual_swing, is_movement=True)
+        word = "high" if reading > expected else "low"
+        return Symptom(word, reading, expected, is_rate=sensor in self.sources.counters)
+
+
+def channels_for(bag: int, knows_hours: bool) -> list[Channel]:
+    """Each view by itself, and those that last also over a quarter of a bag, a bag and four bags."""
+    lengths = (1, bag // 4, bag, 4 * bag)
+    views = [name for name in VIEWS if knows_hours or name != "hour"]
+    return [Channel(view, length) for view in views for length in (lengths if VIEWS[view].lasts else lengths[:1])]

@@ -1,0 +1,39 @@
+"""A dataset with times, made ready for a method: its sensors' routines taken out, and their roles settled."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pumacli.alerts.timeline import Timeline
+from pumacli.features.feature import Feature, level_columns, sensors_of
+from pumacli.methods.task import Series
+from pumacli.table import as_slice, concat
+from pumacli.training.dataset import Dataset
+from pumacli.training.options import TrainOptions
+from pumacli.training.roles import context_sensors, watched_sensors
+from pumacli.training.routines import announce_routines, features_to_judge, fit_routines
+from pumacli.windows.recipe import Recipe
+
+
+def prepare_series(data: Dataset, options: TrainOptions) -> tuple[Dataset, Series]:
+    """The dataset keeps the features that are to be judged, and the series all of them."""
+    table, features, recipe = data.table, data.features, data.recipe or _evident_recipe(data)
+    sensors = sensors_of(features)
+    context = context_sensors(options.context, sensors)
+    watched = watched_sensors(options.watch, list(level_columns(features)), context)
+    features = [name for name in features if Feature.named(name).sensor not in context]
+    table = table.select("entity", "bag", "start", "end", "readings", *data.features)
+    if routines := fit_routines(table, recipe):
+        announce_routines(routines)
+        features = features_to_judge(table, features, routines)
+        machines = [rows for _, rows in table.machines()]
+        table = concat([routines(table.take(as_slice(rows))) for rows in machines])
+        table = table.take(as_slice(np.argsort(np.concatenate(machines))))
+    series = Series(table, recipe.window, recipe.bag // recipe.window, recipe.reader.tz, routines, watched, context)
+    return replace(data, table=table, features=features), series
+
+
+def _evident_recipe(data: Dataset) -> Recipe:
+    """The grid of a table that was made elsewhere."""
+    window = max(Timeline.of(data.table).usual_length, 1)
+    return Recipe(window, window * min(int(np.median(np.diff(data.offsets))), 10_000))

@@ -1,0 +1,32 @@
+"""Window statistics for sensors that wrap at 360 degrees: 358 and 4 have a mean of 1, not 181.
+
+Such a sensor is tallied twice, once turned by half a circle, and each window takes the tally that does not wrap.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from pumacli.io.readings.chunks import Chunk
+
+TURNED = "\1"  # ends the name of the second series, as no sensor's name can
+
+
+def with_turned(chunk: Chunk, is_angle: Callable[[str], bool]) -> Chunk:
+    angles = [i for i, sensor in enumerate(chunk.sensors) if is_angle(sensor)]
+    if not angles:
+        return chunk
+    degrees = chunk.values[angles]
+    # From 0..360 this gives -180..180, and the other way round.
+    turned = np.where(degrees >= 180, degrees - 360, np.where(degrees < 0, degrees + 360, degrees))
+    names = (chunk.sensors[i] + TURNED for i in angles)
+    return replace(chunk, sensors=(*chunk.sensors, *names), values=np.vstack([chunk.values, turned]))
+
+
+def unwrapped(stats: np.ndarray, turned: np.ndarray) -> np.ndarray:
+    """Both are (mean, std, min, max) of one sensor. Across north, `min` falls below 0 or `max` passes 360."""
+    wraps = (stats[3] - stats[2] > 180) & (turned[1] < stats[1])
+    lowest = np.where(stats[2] < 0, -180, 0)
+    whole_turns = (turned[0] - lowest) // 360 * 360
+    return np.where(wraps, turned - whole_turns * np.array([[1], [0], [1], [1]]), stats)
