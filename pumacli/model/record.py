@@ -7,6 +7,7 @@ from msgspec import Struct, to_builtins
 from pumacli.errors import counted
 
 NOTICEABLE = 0.01
+CHANCE_DEVIATION = 12**-0.5  # of one episode's rank, which by chance is uniform
 FEWEST_TO_TELL = 3
 
 
@@ -30,10 +31,32 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     learned: str | None = None
 
     @property
-    def flags_did_harm(self) -> bool:
+    def _margin(self) -> float:
+        """The least difference in rank that means something. With few episodes, luck makes large ones."""
+        return NOTICEABLE + CHANCE_DEVIATION / 2 / self.episodes**0.5
+
+    @property
+    def flags_did_not_help(self) -> bool:
+        """Whether learning from them ranked held-out episodes clearly lower, or left them at chance."""
         if self.rank is None or self.rank_without_flags is None:
             return False
-        return self.rank < self.rank_without_flags - NOTICEABLE
+        is_at_chance = self.episodes >= FEWEST_TO_TELL and not self.beats_chance
+        return self.rank < self.rank_without_flags + (self._margin if is_at_chance else -self._margin)
+
+    def _ranking(self, rank: float) -> str:
+        if self.rank_if_learned is not None:
+            return (
+                f"The flags did not help: flagged bags outranked {self.rank_if_learned:.0%} of the others, against "
+                f"{rank:.0%} without learning from them. So the model does not lean on them."
+            )
+        ranked = f"flagged bags outranked {rank:.0%} of the others"
+        if self.rank_without_flags is None:
+            return f"The {ranked}; chance gives 50%."
+        if self.flags_did_not_help:
+            effect = "did not help"
+        else:
+            effect = "helped" if rank > self.rank_without_flags + NOTICEABLE else "changed little"
+        return f"The flags {effect}: {ranked}, against {self.rank_without_flags:.0%} without learning from them."
 
     def sentences(self) -> list[str]:
         rate = f"alerting on {self.alert_share:.1%} of {self.unit}s"
@@ -42,11 +65,8 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         if self.rank is None:
             return [f"No flagged episode was held out, so the model is untested. On held-out data it was {rate}."]
         found = f"Held out, it found {self.found} of {counted(self.episodes, 'flagged episode')}, {rate}."
-        if self.rank_if_learned is not None:
-            ranking = _ranking_sentence(self.rank_if_learned, self.rank)
-            return [found, ranking, "So the model does not lean on them, and watches every sensor alike."]
         learned = [f"It watches chiefly: {self.learned}."] if self.learned else []
-        return [found, _ranking_sentence(self.rank, self.rank_without_flags), *learned]
+        return [found, self._ranking(self.rank), *learned]
 
     def warning(self) -> str | None:
         if not self.episodes or self.beats_chance:
@@ -67,19 +87,6 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
             "Check that the log's times are right, that these sensors can show those faults, "
             "and try --lead or a longer --bag."
         )
-
-
-def _ranking_sentence(rank: float, without_flags: float | None) -> str:
-    ranked = f"flagged bags outranked {rank:.0%} of the others"
-    if without_flags is None:
-        return f"The {ranked}; chance gives 50%."
-    if rank > without_flags + NOTICEABLE:
-        effect = "helped"
-    elif rank < without_flags - NOTICEABLE:
-        effect = "did not help"
-    else:
-        effect = "changed little"
-    return f"The flags {effect}: {ranked}, against {without_flags:.0%} without learning from them."
 
 
 class TrainingRecord(Struct, frozen=True, forbid_unknown_fields=True):

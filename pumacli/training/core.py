@@ -88,10 +88,10 @@ def _note_scarce_sensors(data: Dataset, series: Series | None) -> None:
 def _with_levels(
     task: Task, fitted: Fit, method: Method, options: TrainOptions, policy: AlertPolicy
 ) -> tuple[Fit, Levels]:
-    """Where the flags did harm on held-out episodes, the default method goes without what it learned from them."""
+    """Where the flags did not help on held-out episodes, the default method goes without what it learned from them."""
     kind = _score_kind(method, options)
     levels = fit_levels(task, fitted, kind, policy, options.alerts_per_week)
-    if not (method.has_views and fitted.baseline and levels.verdict.flags_did_harm):
+    if not (method.has_views and fitted.baseline and levels.verdict.flags_did_not_help):
         return fitted, levels
     with muted():
         plain = fit_levels(task, fitted.baseline, kind, policy, options.alerts_per_week)

@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
-from pumacli.model.record import Verdict
+from pumacli.model.record import CHANCE_DEVIATION, Verdict
 
 ONE_IN_TWENTY = 1.64  # standard errors that chance exceeds so rarely
 
@@ -31,7 +31,7 @@ def with_flagged_episodes(
     if not (episode >= 0).any():
         return verdict
     ranks = episode_ranks(bag_scores, episode)
-    standard_error = np.sqrt(1 / 12 / len(ranks))  # by chance, ranks are uniform
+    standard_error = CHANCE_DEVIATION / np.sqrt(len(ranks))
     return replace(
         verdict,
         episodes=len(ranks),

@@ -17,7 +17,7 @@ from pumacli.model.scorers.detector import Detector
 NOVELTY_SHARE, LEARNED_SHARE = 0.25, 0.6
 LASTING_SHARE = 0.2  # without flags: the weight of averages, beside that of single windows
 GROSS_DEVIATIONS = 15
-GROSS_SHARE = 0.5  # of the sensor's own spread: sensors that track each other closely can be 15 out and hardly differ
+GROSS_SHARE = 1.0  # of the sensor's own spread: sensors that track each other closely can be 15 out and hardly differ
 GROSS_FACTORS = (2, 10)  # times what one unflagged window in 1,000 reaches; the wilder the sensor, the more
 
 

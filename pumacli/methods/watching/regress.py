@@ -11,7 +11,7 @@ TRIMMED_SHARE = 0.05
 MOST_ROWS = 12_000
 MOST_SENSORS_WITH_CURVES = 60
 KNOTS, LAGS = (0.25, 0.5, 0.75), [3, 12]
-MARGIN = 3  # deviations beyond the range of training, up to which a sensor still explains the others
+MARGIN = 1  # deviations beyond the range of training, up to which a sensor still explains the others
 
 
 def fit_terms(levels: np.ndarray) -> Terms:

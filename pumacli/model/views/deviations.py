@@ -13,8 +13,9 @@ from pumacli.model.views.calendar import Calendar
 from pumacli.model.views.signals import Signals
 
 BASELINE_BAGS = 16
-TRUSTED_SHARE = 0.25  # of a baseline's length: from then on, it has taken over from what training learned
-TRUSTED_DAYS = 3
+LASTING_DISCOUNT = 0.75  # an exponent: under 1, so that what is grossly wrong still shows
+MEDIAN_SIZE = 0.675  # of a standard normal value
+SPARSEST = 6  # a baseline needs a reading in one window of so many
 JITTER_FLOOR = 0.5  # of the usual jitter, so that a still window is not infinitely far from usual
 RECENT_FLATNESS = 30
 STUCK_DEVIATIONS = 4  # what a flat run at its limit counts as
@@ -27,25 +28,42 @@ class Deviation(NamedTuple):
     untested: np.ndarray
 
 
-def less_recent_median(values: np.ndarray, position: np.ndarray, bag: int) -> Deviation:
-    """`values` are 0 where they are as in training. What lasts for half the baseline's length becomes the baseline."""
+def _trust(share_seen: np.ndarray, is_known: bool) -> np.ndarray:
+    """How far a baseline has taken over. It has wholly at half its length, when a median would follow a step too.
+
+    Until a quarter, a known machine is judged by training alone, so that a file may begin in the middle of a fault.
+    """
+    return np.clip(4 * share_seen - is_known, 0, 1)
+
+
+def _recent_median(values: np.ndarray, position: np.ndarray, bag: int, is_known: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The baseline, and the trust in it."""
     length = BASELINE_BAGS * bag
-    trust = np.minimum(trailing.sums(~np.isnan(values), position, length, before=1) / (TRUSTED_SHARE * length), 1)
-    return Deviation(values - trust * np.nan_to_num(trailing.past_medians(values, position, length)), 1 - trust)
+    # Time off and gaps count as seen, or a machine that seldom runs would never follow the seasons.
+    span = position - position[np.searchsorted(position, position - length)]
+    seen = np.minimum(span, SPARSEST * trailing.sums(~np.isnan(values), position, length, before=1))
+    return np.nan_to_num(trailing.past_medians(values, position, length)), _trust(seen / length, is_known)
 
 
-def less_same_time_median(values: np.ndarray, start: np.ndarray, calendar: Calendar, window: int) -> Deviation:
+def less_recent_median(values: np.ndarray, position: np.ndarray, bag: int, is_known: bool) -> Deviation:
+    """`values` are 0 where they are as in training. What lasts for half the baseline's length becomes the baseline."""
+    median, trust = _recent_median(values, position, bag, is_known)
+    return Deviation(values - trust * median, 1 - trust)
+
+
+def less_same_time_median(
+    values: np.ndarray, start: np.ndarray, calendar: Calendar, window: int, is_known: bool
+) -> Deviation:
     day, time = calendar.day_and_time(start)
     medians, days = trailing.same_time_medians(values, day, time // window, calendar.days)
-    trust = np.minimum(days / TRUSTED_DAYS, 1)
+    trust = _trust(days / max(calendar.days, 1), is_known)
     return Deviation(values - trust * np.nan_to_num(medians), 1 - trust)
 
 
-def discounted_if_lasting(deviations: np.ndarray, position: np.ndarray, bag: int) -> np.ndarray:
-    """In standard deviations. After a change of season, a sensor that is always three out counts as it did at one."""
-    sizes = np.abs(deviations)
-    recent = sizes - less_recent_median(sizes, position, bag).size
-    return deviations / np.maximum(recent / 0.675, 1)
+def discounted_if_lasting(deviations: np.ndarray, position: np.ndarray, bag: int, is_known: bool) -> np.ndarray:
+    """In standard deviations. After a change of season, a sensor that is always far out counts for much less."""
+    size, trust = _recent_median(np.abs(deviations), position, bag, is_known)
+    return deviations / np.maximum(size / MEDIAN_SIZE, 1) ** (LASTING_DISCOUNT * trust)
 
 
 def log_jitter(signals: Signals, has_range: np.ndarray, usual: np.ndarray) -> np.ndarray:

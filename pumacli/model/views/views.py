@@ -194,27 +194,26 @@ class Views(Lookback):
         self, signals: Signals, residuals: np.ndarray, row: int
     ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
         """Each view in standard deviations; and for those of the level, how far that is above the expected one."""
-        position, residuals = signals.position, self.residual.centred(residuals, row)
-        recent = deviations.less_recent_median(residuals, position, self.bag)
+        position, bag, is_known = signals.position, self.bag, row >= 0
+        residuals = self.residual.centred(residuals, row)
+        recent = deviations.less_recent_median(residuals, position, bag, is_known)
         jitter = self.jitter_level.centred(deviations.log_jitter(signals, self.has_range, self.usual_jitter), row)
-        recent_jitter = deviations.less_recent_median(jitter, position, self.bag)
+        recent_jitter = deviations.less_recent_median(jitter, position, bag, is_known)
+        sizes = residuals / self.residual.spread[row, :, None]
         gaps = {"residual": residuals, "recent": recent.size}
         views = {
-            "residual": deviations.discounted_if_lasting(
-                residuals / self.residual.spread[row, :, None], position, self.bag
-            ),
+            "residual": deviations.discounted_if_lasting(sizes, position, bag, is_known),
             "recent": self.recent.standardised(recent.size, row, recent.untested),
             "jitter": self.jitter.standardised(recent_jitter.size, row, recent_jitter.untested),
             "swing": self.swing.standardised(signals.swing, row),
-            "stuck": deviations.stuckness(signals, self.flat_limits, self.bag),
+            "stuck": deviations.stuckness(signals, self.flat_limits, bag),
         }
         if self.profile and self.hour:
-            beyond = self.profile.beyond(self.levels.standardised(signals.level, row), signals.start, row)
-            hour = deviations.less_same_time_median(beyond, signals.start, self.profile.calendar, self.sources.window)
+            start, calendar = signals.start, self.profile.calendar
+            beyond = self.profile.beyond(self.levels.standardised(signals.level, row), start, row)
+            hour = deviations.less_same_time_median(beyond, start, calendar, self.sources.window, is_known)
             gaps["hour"] = hour.size
-            views["hour"] = self.hour.standardised(
-                hour.size / self.profile.spread_at(signals.start, row), row, hour.untested
-            )
+            views["hour"] = self.hour.standardised(hour.size / self.profile.spread_at(start, row), row, hour.untested)
         return {name: trailing.held(view, position, self.patience)[self.judged] for name, view in views.items()}, gaps
 
     def averaged(self, views: dict[str, np.ndarray], position: np.ndarray) -> np.ndarray:
