@@ -49,16 +49,21 @@ class Reason(NamedTuple):
 
 
 class Explainer:
-    """`features` describe the rows that `score` takes. `symptom` reads a sensor's from some rows of a machine."""
+    """`features` describe the rows that `score` takes.
+
+    `symptom` reads a sensor's from some rows of a machine, and `prominence` is that of a `Lookback`.
+    """
 
     def __init__(
         self,
         features: Sequence[Feature],
         score: Callable[[np.ndarray], np.ndarray],
         symptom: Callable[[str, np.ndarray, str], Symptom],
+        prominence: Callable[[np.ndarray], dict[str, float]],
     ) -> None:
         self.score = score
         self.symptom = symptom
+        self.prominence = prominence
         self.sensors = list(dict.fromkeys(feature.sensor for feature in features))
         self.belongs = np.array([feature.sensor for feature in features]) == np.array(self.sensors)[:, None]
         self.belongs &= [feature.kind is not Kind.QUOTED for feature in features]
@@ -81,6 +86,8 @@ class Explainer:
         return parts
 
     def _reason(self, parts: np.ndarray, rows: np.ndarray, machine: str) -> Reason:
+        factors = self.prominence(rows[0])
+        parts = parts * [factors.get(sensor, 1) for sensor in self.sensors]
         parts = parts**2  # every sensor adds a little; squaring lets the leading ones show
         parts = parts if parts.any() else self.belongs @ rows.mean(axis=0) ** 2 + 1e-12
         shares = parts / parts.sum()

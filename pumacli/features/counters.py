@@ -32,5 +32,5 @@ def only_rises(table: Table, sensor: str, machines: int) -> bool:
 
 def starts_again(table: Table, sensor: str, machines: int) -> bool:
     """Whether it falls back again and again, and so stays within the range that training saw."""
-    before, low, high = _steps(table, sensor)
-    return bool(np.count_nonzero((high <= before / 2) & (low > 0)) > machines)
+    before, _, high = _steps(table, sensor)
+    return bool(np.count_nonzero((high > 0) & (high <= before / 2)) > machines)

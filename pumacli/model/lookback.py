@@ -32,5 +32,9 @@ class Lookback(ABC):
         """How a sensor is odd in one row of its columns; None for a sensor that it does not judge."""
 
     @abstractmethod
+    def prominence(self, columns: np.ndarray) -> dict[str, float]:
+        """A factor of at least 1 on each sensor's part in a reason, from one row of its columns."""
+
+    @abstractmethod
     def __call__(self, table: Table, machine: str) -> np.ndarray:
         """One machine's rows in time order -> (rows, features). Finite, and 0 where all is as usual."""

@@ -94,7 +94,12 @@ class Model:
         return list(dict.fromkeys([*self.features, *needed]))
 
     def explainer(self) -> Explainer | None:
-        return None if self.detector.bags_only else Explainer(self.inputs, self.detector.scorer.score, self._symptom)
+        if self.detector.bags_only:
+            return None
+        return Explainer(self.inputs, self.detector.scorer.score, self._symptom, self._prominence)
+
+    def _prominence(self, row: np.ndarray) -> dict[str, float]:
+        return self.lookback.prominence(row[len(self.features) :]) if self.lookback else {}
 
     def _symptom(self, sensor: str, rows: np.ndarray, machine: str) -> Symptom:
         width, row = len(self.features), rows.mean(axis=0)

@@ -237,6 +237,15 @@ class Views(Lookback):
         patience = self.patience[self.judged]
         return np.nan_to_num([trailing.held(values, signals.position, patience) for values in quoted])
 
+    def prominence(self, columns: np.ndarray) -> dict[str, float]:
+        """When two sensors disagree, both are off in their residuals. The faulty one is off in the other views too."""
+        sizes = 1 + np.abs(columns.reshape(-1, len(self.sensors))[: len(self.channels)])
+        names = np.array([channel.view for channel in self.channels])
+        peaks = {view: sizes[names == view].max(axis=0) for view in dict.fromkeys(names)}
+        levels = [peaks.pop(view) for view in list(peaks) if VIEWS[view].kind is Kind.LEVEL]
+        in_all_levels = np.exp(np.log(levels).mean(axis=0))
+        return dict(zip(self.sensors, np.max([in_all_levels, *peaks.values()], axis=0), strict=True))
+
     def symptom(self, sensor: str, columns: np.ndarray) -> Symptom | None:
         if sensor not in self.sensors:
             return None
