@@ -59,7 +59,7 @@ PARTS = {
     ),
     "sources": Part(Sources, "sensors columns has_extremes counters angles window"),
     "usual": Part(Usual, "centre spread cold_spread"),
-    "terms": Part(Terms, "lowest highest knots lags"),
+    "terms": Part(Terms, "lowest highest knots lags slopes"),
     "regression": Part(Regression, "mean precision weights intercept"),
     "daily_profile": Part(DailyProfile, "calendar level spread"),
     "calendar": Part(Calendar, "zone parts harmonics knows_weekends days"),

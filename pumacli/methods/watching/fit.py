@@ -61,7 +61,7 @@ def _guard(task: Task, panel: Panel) -> Guard:
     views, sensors = panel.views, len(panel.views.sensors)
     columns, limits = [], []
     for number, (view, length) in enumerate(views.channels):
-        if view not in ("recent", "hour", "jitter") or length not in (1, views.bag):
+        if view not in ("recent", "hour", "jitter", "swing") or length not in (1, views.bag):
             continue
         sizes = np.abs(panel.channels[number][:, ~task.flagged_rows])
         rare = quantile(sizes, 0.999)

@@ -126,7 +126,7 @@ class _Fitter:
         terms = fit_terms(levels[:, np.concatenate(self.normal)])
         inputs = [regressors(terms, calendar, *one, patience) for one in zip(by_machine, self.signals, strict=True)]
         regression, expected = self._regress(self.joined(inputs), terms.per_sensor)
-        residuals = levels - expected
+        residuals = terms.residuals(levels, expected)
 
         has_range = np.any([(signals.high > signals.low).any(axis=1) for signals in self.signals], axis=0)
         jitter = bottleneck.nanmean(self.joined([signals.jitter(has_range) for signals in self.signals]), axis=1)

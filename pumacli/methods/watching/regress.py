@@ -11,15 +11,16 @@ TRIMMED_SHARE = 0.05
 MOST_ROWS = 12_000
 MOST_SENSORS_WITH_CURVES = 60
 KNOTS, LAGS = (0.25, 0.5, 0.75), [3, 12]
-MARGIN = 1  # deviations beyond the range of training, up to which a sensor still explains the others
 
 
 def fit_terms(levels: np.ndarray) -> Terms:
     """`levels` are (sensors, rows), in standard deviations."""
     lowest, highest, *knots = np.nan_to_num([quantile(levels, share) for share in (0.001, 0.999, *KNOTS)])
+    within = np.clip(levels[:, :: levels.shape[1] // MOST_ROWS + 1], lowest[:, None], highest[:, None])
+    slopes = _ridge(within, len(levels), per_sensor=1).weights.astype(np.float32)
     if len(levels) > MOST_SENSORS_WITH_CURVES:
-        return Terms(lowest - MARGIN, highest + MARGIN, np.empty((0, len(levels))), [])
-    return Terms(lowest - MARGIN, highest + MARGIN, np.array(knots), LAGS)
+        return Terms(lowest, highest, np.empty((0, len(levels))), [], slopes)
+    return Terms(lowest, highest, np.array(knots), LAGS, slopes)
 
 
 def fit_regression(terms: np.ndarray, rows: np.ndarray, sensors: int, per_sensor: int) -> Regression:

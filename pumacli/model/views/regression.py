@@ -12,13 +12,15 @@ from pumacli.model.scorers.base import require
 class Terms:
     """What each sensor offers the regression: its level, a bend at each of `knots`, and a mean over each of `lags`.
 
-    Levels are first kept between `lowest` and `highest`, so that one wild sensor cannot upset the others without limit.
+    Levels are first kept between `lowest` and `highest`, the range of training. Beyond that there are only `slopes`,
+    (sensors, sensors), of the straight lines that fit best.
     """
 
     lowest: np.ndarray
     highest: np.ndarray
     knots: np.ndarray
     lags: list[int]
+    slopes: np.ndarray
 
     @property
     def per_sensor(self) -> int:
@@ -30,6 +32,16 @@ class Terms:
         bends = [np.maximum(levels - knot[:, None], 0) for knot in self.knots]
         recent = [np.where(np.isnan(levels), np.nan, trailing.means(levels, position, lag)) for lag in self.lags]
         return np.stack([levels, *bends, *recent], axis=1).reshape(-1, len(position))
+
+    def residuals(self, levels: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        """Where other sensors leave the range of training, a sensor may follow them in a straight line, or not at all.
+
+        So a record load or a hot summer is no fault, and one wild sensor does not make the others look wrong.
+        """
+        beyond = np.nan_to_num(levels - np.clip(levels, self.lowest[:, None], self.highest[:, None]))
+        onward = self.slopes @ beyond
+        residuals = levels - expected
+        return residuals - np.clip(residuals, np.minimum(onward, 0), np.maximum(onward, 0))
 
 
 @dataclass(frozen=True)

@@ -184,7 +184,7 @@ class Views(Lookback):
         signals = self.sources.read(table, self.history)
         levels = self.levels.standardised(signals.level, row)
         terms = regressors(self.terms, self.calendar, levels, signals, self.patience)
-        residuals = levels - self.regression.expected(terms)
+        residuals = self.terms.residuals(levels, self.regression.expected(terms))
         views, gaps = self.deviations(signals, residuals, row)
         channels = self.averaged(views, signals.position)
         quoted = self._quoted(signals, channels, gaps, row)
