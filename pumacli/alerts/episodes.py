@@ -1,21 +1,35 @@
-"""Alert episodes, followed as windows arrive. Any way of cutting the windows into batches gives the same episodes."""
+"""One machine's alerts, followed as its windows arrive. Any way of cutting those into batches gives the same ones."""
 
+import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from pumacli.alerts.policy import AlertPolicy
-from pumacli.alerts.reasons import Explainer, Reason
+from pumacli.alerts.signs import Signs
 from pumacli.alerts.timeline import Timeline
-from pumacli.table import Table, as_times
 
 EXPLAINED_WINDOWS = 5
+OPEN, RECOVERED, NEW_NORMAL, WORSENED = "open", "recovered", "new_normal", "worsened"
+ONSET_WINDOWS = 6  # a fault's size is taken from these, since it may take a few to show in full
+WORSE_FACTOR, WORSE_DEVIATIONS = 4, 15
+FADING_SHARE = 8  # a baseline cannot have taken in a fault that lasted less than its length over this
+
+
+def alert_id(entity: str, start: int, subject: str = "") -> str:
+    """When it began, and a hash that tells apart machines and subjects."""
+    stamp = np.datetime_as_string(np.datetime64(start, "us"), unit="s").replace("-", "").replace(":", "")
+    return f"{stamp}-{zlib.crc32(repr((entity, int(start), subject)).encode()):08x}"
 
 
 @dataclass
 class Episode:
-    """`x` has the model's inputs for its strongest windows, and `probabilities` theirs, highest first."""
+    """`x` has the model's inputs for its strongest windows, and `probabilities` theirs, highest first.
+
+    `windows` counts those at the threshold. `size` is its largest deviation, and `onset_size` that at its beginning.
+    `ended` is what it would be said to have done if nothing more came.
+    """
 
     entity: str
     start: int
@@ -24,57 +38,140 @@ class Episode:
     probabilities: np.ndarray
     x: np.ndarray
     announced: bool = False
+    size: float = 0.0
+    onset_size: float = 0.0
+    ended: str = OPEN
 
-    def extend(self, end: int, probabilities: np.ndarray, x: np.ndarray) -> None:
+    @property
+    def id(self) -> str:
+        return alert_id(self.entity, self.start)
+
+    def extend(self, end: int, probability: float, x: np.ndarray, size: float, is_alerting: bool) -> None:
         self.end = end
-        self.windows += len(probabilities)
-        candidates = np.concatenate([self.probabilities, probabilities])
-        strongest = np.argsort(-candidates, kind="stable")[:EXPLAINED_WINDOWS]
-        self.probabilities = candidates[strongest]
-        self.x = np.vstack([self.x, x])[strongest]
+        self.ended = OPEN
+        self.size = max(self.size, size)
+        if self.windows < ONSET_WINDOWS:
+            self.onset_size = self.size
+        self.windows += is_alerting
+        place = int(np.searchsorted(-self.probabilities, -probability, "right"))
+        if is_alerting and place < EXPLAINED_WINDOWS:
+            self.probabilities = np.insert(self.probabilities, place, probability)[:EXPLAINED_WINDOWS]
+            self.x = np.insert(self.x, place, x, axis=0)[:EXPLAINED_WINDOWS]
 
-    def reason(self, explainer: Explainer | None) -> Reason:
-        return explainer.together(self.x, self.entity) if explainer and self.x.any() else Reason()
-
-
-# "start" or "end", and the episode that did so.
-Event = tuple[str, Episode]
+    def is_outgrown_by(self, size: float) -> bool:
+        is_settled = self.announced and self.windows >= ONSET_WINDOWS and self.onset_size > 0
+        return is_settled and size >= max(WORSE_FACTOR * self.onset_size, WORSE_DEVIATIONS)
 
 
 @dataclass
+class Watched:
+    """What is remembered of one machine's alerts.
+
+    `recent` has the rarities of its latest scored windows, the last of which ended at `seen_until`. `quiet` is how
+    long its `episode` has gone without a window that holds it. `told_until` is the end of its latest told alert.
+    """
+
+    episode: Episode | None = None
+    recent: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    seen_until: int = 0
+    quiet: int = 0
+    told_until: int = -(2**62)
+
+
+@dataclass(frozen=True)
+class ScoredWindows:
+    """One machine's, in time order. Each has a probability. `muted` ones may hold an alert, but raise none."""
+
+    timeline: Timeline
+    probability: np.ndarray
+    x: np.ndarray
+    muted: np.ndarray
+
+
+@dataclass(frozen=True)
+class Followed:
+    """`events` are ("start" or "end", episode). For each window, `ids` has its told alert or nothing, and
+    `told_until` the end of the latest alert that had been told by then."""
+
+    events: list[tuple[str, Episode]]
+    ids: np.ndarray
+    told_until: np.ndarray
+
+
+@dataclass(frozen=True)
 class Tracker:
-    """`open` has each machine's episode that has not yet ended."""
-
     policy: AlertPolicy
-    open: dict[str, Episode]
+    threshold: float
+    signs: Signs
 
-    def feed(
-        self, entity: str, timeline: Timeline, probability: np.ndarray, alerting: np.ndarray, x: np.ndarray
-    ) -> Iterator[Event]:
-        """Takes one machine's next windows."""
-        for rows in self.policy.episodes(timeline, alerting):
-            start, end = int(timeline.start[rows[0]]), int(timeline.end[rows[-1]])
-            yield from self.reach(entity, start)
-            episode = self.open.setdefault(entity, Episode(entity, start, end, 0, probability[:0], x[:0]))
-            episode.extend(end, probability[rows], x[rows])
-            if not episode.announced and self.policy.counts(episode.start, episode.end):
-                episode.announced = True
-                yield "start", episode
+    def feed(self, entity: str, watched: Watched, windows: ScoredWindows) -> Followed:
+        timeline, count = windows.timeline, len(windows.probability)
+        raises, holds, is_absorbed = self._judge(watched, windows.probability)
+        waits = timeline.waits(watched.seen_until, self.policy.longest_pause)
+        followed = Followed([], np.full(count, "", dtype=object), np.full(count, watched.told_until))
+        openings = np.append(np.flatnonzero(raises & ~windows.muted), count)
+        row = 0 if watched.episode else openings[0]
+        while row < count:
+            watched.quiet += int(waits[row])
+            if watched.quiet > self.policy.bridge:
+                followed.events.extend(self.close(watched))
+            may_raise = raises[row] and not windows.muted[row]
+            if holds[row] and (watched.episode or may_raise):
+                self._hold(entity, watched, windows, row, may_raise, followed)
+            elif watched.episode:
+                self._pass(watched, windows, row, is_absorbed[row])
+            row = row + 1 if watched.episode else openings[np.searchsorted(openings, row, "right")]
+        np.maximum.accumulate(followed.told_until, out=followed.told_until)
+        watched.seen_until = int(timeline.end[-1])
+        return followed
 
-    def reach(self, entity: str, time: int | None) -> Iterator[Event]:
+    def reach(self, watched: Watched, time: int | None) -> Iterator[tuple[str, Episode]]:
         """Ends the machine's episode if it is over by `time`. None says that no more windows will come."""
-        if entity in self.open and (time is None or self.policy.has_ended(self.open[entity].end, time)):
-            episode = self.open.pop(entity)
-            if episode.announced:
-                yield "end", episode
+        pause = 0 if time is None else time - watched.seen_until
+        if time is None or watched.quiet + pause * (pause > self.policy.longest_pause) > self.policy.bridge:
+            yield from self.close(watched)
 
+    @staticmethod
+    def close(watched: Watched) -> Iterator[tuple[str, Episode]]:
+        episode, watched.episode = watched.episode, None
+        if episode and episode.announced:
+            yield "end", episode
 
-def episode_rows(episodes: list[Episode], explainer: Explainer | None, zone: str | None, fleet: bool) -> Table:
-    columns = {"entity": np.array([episode.entity for episode in episodes], dtype=object)} if fleet else {}
-    columns |= {name: as_times(np.array([getattr(episode, name) for episode in episodes])) for name in ("start", "end")}
-    columns["peak_prob"] = np.array([episode.probabilities[0] for episode in episodes], dtype=np.float64)
-    reasons = [episode.reason(explainer) for episode in episodes]
-    columns["sensors"] = np.array([one.sensors for one in reasons], dtype=object)
-    columns["windows"] = np.array([episode.windows for episode in episodes], dtype=np.float64)
-    columns["reason"] = np.array([one.reason for one in reasons], dtype=object)
-    return Table(columns, zone)
+    def _judge(self, watched: Watched, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Which windows raise an alert, which hold one, and which would if they were not the new normal."""
+        alerting = probability >= self.threshold
+        if (holding := self.policy.holding) is None:
+            return alerting, alerting, alerting
+        rarity = holding.rarity(probability)
+        excess = rarity - holding.rarity(self.threshold)
+        raises, holds = self.policy.raises_and_holds(excess - holding.lift(rarity, watched.recent))
+        watched.recent = np.concatenate([watched.recent, rarity])[-holding.memory :]
+        return raises & alerting, holds, self.policy.raises_and_holds(excess)[1]
+
+    def _hold(
+        self, entity: str, watched: Watched, windows: ScoredWindows, row: int, may_raise: bool, followed: Followed
+    ) -> None:
+        start, end = int(windows.timeline.start[row]), int(windows.timeline.end[row])
+        probability, size = windows.probability[row], float(self.signs.sizes(windows.x[row : row + 1])[0])
+        if watched.episode and may_raise and self.policy.holding and watched.episode.is_outgrown_by(size):
+            watched.episode.ended = WORSENED
+            followed.events.extend(self.close(watched))
+        episode = watched.episode = watched.episode or Episode(entity, start, end, 0, np.zeros(0), windows.x[:0])
+        episode.extend(end, probability, windows.x[row], size, is_alerting=bool(probability >= self.threshold))
+        watched.quiet = 0
+        if not episode.announced and episode.end - episode.start >= self.policy.min_length:
+            episode.announced = True
+            followed.events.append(("start", episode))
+        if episode.announced:
+            followed.ids[row] = episode.id
+            followed.told_until[row] = watched.told_until = end
+
+    def _pass(self, watched: Watched, windows: ScoredWindows, row: int, is_absorbed: bool) -> None:
+        """A window that does not hold the open episode. The first such shows how that ended, if it has."""
+        episode, holding = watched.episode, self.policy.holding
+        assert episode is not None
+        watched.quiet += int(windows.timeline.end[row] - windows.timeline.start[row])
+        if episode.ended == OPEN:
+            may_have_faded = holding is not None and episode.windows >= holding.memory / FADING_SHARE
+            is_there = is_absorbed or (may_have_faded and self.signs.is_still_there(episode.x[0], windows.x[row]))
+            episode.ended = NEW_NORMAL if is_there else RECOVERED

@@ -1,38 +1,82 @@
-"""What an alert episode is. Training, scoring and evaluation all count by this one rule."""
+"""When an alert is raised, how long it is held, and when it clears. Training, scoring and evaluation all go by this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import bottleneck
 import numpy as np
 
 from pumacli.alerts.timeline import Timeline
 
+CLEARING_DROP = 0.5  # in rarity: an alert stands while its windows are within this of the threshold
+USUAL_RARITY = 1.2  # a machine's recent median may be this high before it lifts the threshold. In training it is 0.7
+
+
+def log_odds(probability: np.ndarray | float) -> np.ndarray:
+    probability = np.clip(probability, 1e-300, 1 - 1e-16)
+    return np.log(probability) - np.log1p(-probability)
+
+
+@dataclass(frozen=True)
+class Holding:
+    """Measures a probability by its rarity: -log of how often unflagged training windows reached it.
+
+    `logits` and `rarities` are points on that curve. What has lasted for half of `memory` windows is the new normal.
+    """
+
+    logits: np.ndarray
+    rarities: np.ndarray
+    memory: int
+
+    def __post_init__(self) -> None:
+        if self.logits.shape != self.rarities.shape or (np.diff(self.logits) <= 0).any() or self.memory < 1:
+            raise ValueError("rarity rises with probability")
+
+    def rarity(self, probability: np.ndarray | float) -> np.ndarray:
+        logits = log_odds(probability)
+        return np.interp(logits, self.logits, self.rarities) + np.maximum(logits - self.logits[-1], 0)
+
+    def probability(self, rarity: float) -> float:
+        logit = np.interp(rarity, self.rarities, self.logits) + max(rarity - self.rarities[-1], 0)
+        return float(np.exp(-np.logaddexp(0, -logit)))
+
+    def lift(self, rarity: np.ndarray, recent: np.ndarray) -> np.ndarray:
+        """How far each of a machine's windows must exceed the threshold, given those before it, `recent` first."""
+        padded = np.concatenate([np.zeros(self.memory), recent, rarity])[-self.memory - len(rarity) : -1]
+        return np.maximum(bottleneck.move_median(padded, self.memory)[self.memory - 1 :] - USUAL_RARITY, 0)
+
 
 @dataclass(frozen=True)
 class AlertPolicy:
-    """Alerting windows at most `bridge` apart make one episode, which counts once it has lasted `min_length`."""
+    """An alert is raised at the threshold, ends after more than `bridge` without a window that holds it, and counts
+    once it has lasted `min_length`.
+
+    Without `holding`, only a window at the threshold holds an alert. With it a slightly lower one does, and time off
+    and gaps do not count toward `bridge`, unless they outlast `longest_pause`.
+    `lists_conditions` makes sick sensors and drift alerts too, and not only warnings.
+    """
 
     bridge: int = 0
     min_length: int = 0
+    holding: Holding | None = None
+    window: int = 0
+    lists_conditions: bool = False
 
-    def episodes(self, timeline: Timeline, alerting: np.ndarray) -> list[np.ndarray]:
-        """The alerting rows of each episode, however short."""
-        return timeline.runs(alerting, self.bridge)
+    @property
+    def longest_pause(self) -> int:
+        return self.holding.memory * self.window if self.holding else 0
 
-    def has_ended(self, last_alert_end: int, time: int) -> bool:
-        """Whether an episode is over, once every window before `time` is known."""
-        return time - last_alert_end > self.bridge
+    def plain(self, bridge: int) -> "AlertPolicy":
+        return replace(self, bridge=bridge, holding=None)
 
-    def counts(self, start: int, end: int) -> bool:
-        return end - start >= self.min_length
+    def raises_and_holds(self, excess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`excess` is each window's rarity less its lift, and less that of the threshold."""
+        return excess >= 0, excess >= (-CLEARING_DROP if self.holding else 0)
 
-    def episodes_at(self, timeline: Timeline, scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-        """`len(self.episodes(timeline, scores >= threshold))` for many thresholds at once."""
-        highest_before = np.full(len(scores), -np.inf)
-        for back in range(1, len(scores)):
-            later, earlier = np.arange(back, len(scores)), np.arange(len(scores) - back)
-            near = later[timeline.adjoins(earlier, later, self.bridge)]
-            if not len(near):
-                break
-            highest_before[near] = np.maximum(highest_before[near], scores[near - back])
-        continuing = np.minimum(scores, highest_before)
-        return np.searchsorted(np.sort(continuing), thresholds) - np.searchsorted(np.sort(scores), thresholds)
+    def episodes(self, timeline: Timeline, raises: np.ndarray, holds: np.ndarray | None = None) -> np.ndarray:
+        """(episodes, 2): the first and the last row of each, however short."""
+        rows = np.flatnonzero(raises if holds is None else holds)
+        timeline = timeline.without_pauses(self.longest_pause)
+        is_first = np.concatenate([[True], ~timeline.adjoins(rows[:-1], rows[1:], self.bridge)])[: len(rows)]
+        run = np.cumsum(is_first) - 1
+        raised, first = np.unique(run[raises[rows]], return_index=True)
+        return np.column_stack([rows[raises[rows]][first], rows[np.searchsorted(run, raised, "right") - 1]])

@@ -66,7 +66,7 @@ class Explainer:
         self.prominence = prominence
         self.sensors = list(dict.fromkeys(feature.sensor for feature in features))
         self.belongs = np.array([feature.sensor for feature in features]) == np.array(self.sensors)[:, None]
-        self.belongs &= [feature.kind is not Kind.QUOTED for feature in features]
+        self.belongs &= [feature.kind not in (Kind.QUOTED, Kind.DEPARTURE) for feature in features]
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
         """(rows, sensors), from scaled rows, where 0 is a feature's usual value.

@@ -1,9 +1,20 @@
-"""Where to cut held-out scores, so that alerts come as often as wanted."""
+"""Where to cut held-out scores. A series is cut by its alerts, since those are what an operator counts."""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from pumacli.alerts.policy import AlertPolicy
 from pumacli.alerts.timeline import Timeline
+
+RARITY_STEP, LOWEST_RARITY = 0.1, 1.0
+MOST_TIME_IN_ALERT = 0.3
+LOGGED_SHARE = 0.25  # of faults, as supposed
+FOUND_SOFTNESS = 0.4  # in rarity: an episode that only just reaches the threshold might as well not have
+TIME_IN_ALERT_WEIGHT = 3
+MERIT_TOLERANCE = 0.03
+ALERTS_FOR_AN_EPISODE = 3.5
 
 
 def _just_above(score: float) -> float:
@@ -19,12 +30,59 @@ def cut_at_share(scores: np.ndarray, share: float) -> float:
     return float((louder[-1] + first_quiet) / 2) if len(louder) else _just_above(first_quiet)
 
 
-def cut_at_alerts(policy: AlertPolicy, timeline: Timeline, scores: np.ndarray, alerts: float) -> float:
-    """The lowest cut before the alerts first outnumber `alerts`. Far lower, they would merge into few long ones."""
-    cuts = np.unique(scores)[::-1][: max(len(scores) // 2, 1)]
-    too_many = np.flatnonzero(policy.episodes_at(timeline, scores, cuts) > alerts)
-    if not len(too_many):
-        return float(cuts[-1])
-    if too_many[0] == 0:
-        return _just_above(cuts[0])
-    return float(cuts[too_many[0] - 1])
+@dataclass(frozen=True)
+class Replay:
+    """Held-out windows, on which the policy is tried at any threshold. Thresholds here are rarities.
+
+    `rarity` is net of each window's lift. `episode` has the number of each one's flagged episode, or -1.
+    """
+
+    policy: AlertPolicy
+    timeline: Timeline
+    rarity: np.ndarray
+    episode: np.ndarray
+
+    def alerts(self, threshold: float) -> np.ndarray:
+        return self.policy.episodes(self.timeline, *self.policy.raises_and_holds(self.rarity - threshold))
+
+    def in_alert(self, threshold: float) -> np.ndarray:
+        """A mask of the windows that lie within an alert."""
+        first, last = self.alerts(threshold).T
+        edges = np.bincount(first, minlength=len(self.rarity) + 1) - np.bincount(
+            last + 1, minlength=len(self.rarity) + 1
+        )
+        return np.cumsum(edges)[:-1] > 0
+
+    @cached_property
+    def _candidates(self) -> np.ndarray:
+        return np.arange(LOWEST_RARITY, max(self.rarity.max(), LOWEST_RARITY) + 1.5, RARITY_STEP)
+
+    @cached_property
+    def _loads(self) -> tuple[np.ndarray, np.ndarray]:
+        """At each candidate, the number of alerts and the share of time in alert."""
+        found = [self.alerts(threshold) for threshold in self._candidates]
+        windows = np.array([(alerts[:, 1] - alerts[:, 0] + 1).sum() for alerts in found])
+        return np.array([len(alerts) for alerts in found]), windows / len(self.rarity)
+
+    def threshold_for(self, alerts: float) -> float:
+        """The lowest from which there are at most so many. Far lower, they would merge into few long ones.
+
+        For less than one alert, it lies as far past the highest score as makes that rarer by as much.
+        """
+        counts, time_in_alert = self._loads
+        too_many = np.flatnonzero((counts > alerts) | (time_in_alert > MOST_TIME_IN_ALERT))
+        lowest = self._candidates[too_many[-1] + 1 if len(too_many) else 0]
+        return float(lowest - np.log(min(alerts, 1)))
+
+    def threshold_for_flags(self) -> float:
+        """Midway between two choices that err in different ways: by likely incident F1, and by a plain count."""
+        counts, time_in_alert = self._loads
+        flagged = self.episode >= 0
+        numbers, which = np.unique(self.episode[flagged], return_inverse=True)
+        peaks = np.full(len(numbers), -np.inf)
+        np.maximum.at(peaks, which, self.rarity[flagged])
+        recall = (0.5 + 0.5 * np.tanh((peaks - self._candidates[:, None]) / FOUND_SOFTNESS / 2)).mean(axis=1)
+        true = np.minimum(recall * len(peaks) / LOGGED_SHARE, counts)
+        merit = recall * true / (recall * counts + true + 1e-9) * (1 - time_in_alert) ** TIME_IN_ALERT_WEIGHT
+        by_merit = np.average(self._candidates, weights=np.exp((merit - merit.max()) / MERIT_TOLERANCE))
+        return float(by_merit + self.threshold_for(ALERTS_FOR_AN_EPISODE * len(peaks))) / 2

@@ -36,6 +36,18 @@ class Timeline:
     def of_bags(self, offsets: np.ndarray) -> "Timeline":
         return Timeline(self.start[offsets[:-1]], self.end[offsets[1:] - 1], self.machine[offsets[:-1]])
 
+    def waits(self, previous_end: int, longest_pause: int) -> np.ndarray:
+        """The time that passes before each row. A pause counts for nothing, unless it outlasts `longest_pause`."""
+        pauses = self.start - np.append(previous_end, self.end[:-1])
+        return np.where(pauses > longest_pause, pauses, 0)
+
+    def without_pauses(self, longest_pause: int) -> "Timeline":
+        """On a clock that stops during such pauses."""
+        if not longest_pause:
+            return self
+        end = np.cumsum(self.waits(self.start[0], longest_pause) + self.end - self.start)
+        return Timeline(end - (self.end - self.start), end, self.machine)
+
     def adjoins(self, earlier: np.ndarray, later: np.ndarray, gap: int) -> np.ndarray:
         """Whether each pair of rows is on one machine, and at most `gap` apart."""
         return (self.start[later] - self.end[earlier] <= gap) & (self.machine[later] == self.machine[earlier])

@@ -1,12 +1,16 @@
 """`puad info`."""
 
 import json
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pumacli.cli import flags
 from pumacli.cli.shell import show, show_json
 from pumacli.methods.settings import as_text
+from pumacli.scoring.options import SENSITIVITIES
 from pumacli.text import aligned
+
+if TYPE_CHECKING:
+    from pumacli.model.model import Model
 
 
 def run(*, model: Annotated[str, flags.argument("MODEL")], as_json: flags.Json = False) -> None:
@@ -28,7 +32,7 @@ def run(*, model: Annotated[str, flags.argument("MODEL")], as_json: flags.Json =
     if as_json:
         facts = {"format": loaded.format, **msgspec.to_builtins(record), "thresholds": thresholds}
         facts |= {"machines": loaded.scaling.machines, "features": loaded.features}
-        facts["verdict"] = msgspec.structs.asdict(record.verdict) | {"text": " ".join(words)}
+        facts["verdict"] = msgspec.structs.asdict(record.verdict) | facts["verdict"] | {"text": " ".join(words)}
         show_json(facts | {"recipe": recipe and json.loads(recipe_to_json(recipe)) | {"format": loaded.format}})
         return
     rows = {
@@ -49,4 +53,19 @@ def run(*, model: Annotated[str, flags.argument("MODEL")], as_json: flags.Json =
         "thresholds": ", ".join(f"{level} {value:.4g}" for level, value in thresholds.items() if value is not None),
         "written by": f"puad {record.puad}, format {loaded.format}",
     }
-    show([*aligned([row for row in rows.items() if row[1]]), "", *words])
+    show([*aligned([row for row in rows.items() if row[1]]), "", *words, *_sensitivity_lines(loaded)])
+
+
+def _sensitivity_lines(model: "Model") -> list[str]:
+    """What `score --sensitivity` trades, as measured on held-out data."""
+    verdict = model.training.verdict
+    if not verdict.sensitivities:
+        return []
+    level = model.bag if model.detector.bags_only else model.instance
+    rows = [("sensitivity", "threshold", "flagged episodes found", f"{verdict.unit}s alerting", "alerts a week")]
+    for name in SENSITIVITIES:
+        trade = verdict.sensitivities[name]
+        found = f"{trade.found} of {verdict.episodes}" if verdict.episodes else "-"
+        rate = "-" if trade.alerts_per_week is None else f"{trade.alerts_per_week:,.2f}"
+        rows.append((name, f"{level.at(name):.4g}", found, f"{trade.alert_share:.1%}", rate))
+    return ["", *aligned(rows)]

@@ -15,6 +15,7 @@ class Kind(Enum):
     CHANGE = auto()
     FLATNESS = auto()
     QUOTED = auto()  # a figure for a reason to quote, which no scorer reads
+    DEPARTURE = auto()  # how far a sensor is from training, however long that has lasted. No scorer reads it
 
 
 _KINDS = {"std": Kind.SPREAD, "change": Kind.CHANGE}
@@ -27,6 +28,7 @@ class Feature:
     sensor: str
     statistic: str = ""
     kind: Kind = Kind.LEVEL
+    length: int = 0  # for a view, the windows that it averages over
 
     @classmethod
     def named(cls, name: str) -> "Feature":

@@ -8,7 +8,7 @@ from pumacli.features.feature import column_name
 from pumacli.features.featuriser import LONGEST_FLAT, flat_runs
 from pumacli.table import Table
 
-NEVER = 0
+NEVER, SHORTEST_LIMIT = 0, 3
 
 
 def flat_limits(table: Table, sensors: Sequence[str]) -> np.ndarray:
@@ -22,5 +22,5 @@ def _limit(table: Table, sensor: str) -> int:
     if low not in table or high not in table:
         return NEVER
     runs = flat_runs(table[low], table[high])
-    limit = 3 * max(int(np.quantile(runs, 0.98)), 1)
+    limit = SHORTEST_LIMIT * max(int(np.quantile(runs, 0.98)), 1)
     return limit if limit <= min(LONGEST_FLAT, len(runs) // 2) else NEVER

@@ -111,6 +111,7 @@ class Fit:
     A method that leaves it out is fitted again, fold by fold, to get them.
     `baseline` is a fit that owes nothing to the flags, by which to tell whether they helped. `learned` says how.
     With a `lookback`, the detector sees its columns after the task's, and `held_out` must cover every row.
+    `deviations` then has those of its columns that are views, for the task's rows.
     """
 
     detector: Detector
@@ -121,6 +122,7 @@ class Fit:
     details: dict[str, Any] = field(default_factory=dict)
     lookback: Lookback | None = None
     guard: Guard | None = None
+    deviations: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pumacli.alerts.policy import AlertPolicy
 from pumacli.alerts.reasons import Explainer, Symptom
+from pumacli.alerts.signs import LoggedFaults
 from pumacli.bags import Bags, Scores
 from pumacli.features.feature import Feature, Kind
 from pumacli.features.featuriser import is_running
@@ -25,15 +26,20 @@ PLAIN_LOGITS = 15.0
 
 @dataclass(frozen=True)
 class Calibration:
-    """Scores to probabilities, at one level, and the probability at which that level alerts."""
+    """Scores to probabilities, at one level, and the probability at which that level alerts, at each sensitivity."""
 
     scale: TailScale | None = None
     slope: float = 1.0
     intercept: float = 0.0
     threshold: float = 0.5
+    low_sensitivity: float = 0.75
+    high_sensitivity: float = 0.25
 
     def __post_init__(self) -> None:
         require(self.slope > 0 and 0 <= self.threshold <= 1, "a calibration rises, and its threshold is a probability")
+
+    def at(self, sensitivity: str) -> float:
+        return {"low": self.low_sensitivity, "normal": self.threshold, "high": self.high_sensitivity}[sensitivity]
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         logits = self.slope * (self.scale(scores) if self.scale else scores) + self.intercept
@@ -62,6 +68,7 @@ class Model:
     policy: AlertPolicy
     routines: Routines | None = None
     lookback: Lookback | None = None
+    logged_faults: LoggedFaults | None = None
     fingerprint: str = ""
     format: int | None = None
 

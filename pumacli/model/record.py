@@ -11,6 +11,14 @@ CHANCE_DEVIATION = 12**-0.5  # of one episode's rank, which by chance is uniform
 FEWEST_TO_TELL = 3
 
 
+class Trade(Struct, frozen=True, forbid_unknown_fields=True):
+    """What one sensitivity gave on held-out data."""
+
+    found: int
+    alert_share: float
+    alerts_per_week: float | None
+
+
 class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """How the model did on data that it had not seen. Without flagged `episodes`, only its alert rate is known.
 
@@ -29,6 +37,7 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     unflagged_share: float | None = None
     rank_if_learned: float | None = None
     learned: str | None = None
+    sensitivities: dict[str, Trade] | None = None
 
     @property
     def _margin(self) -> float:

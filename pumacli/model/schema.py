@@ -3,7 +3,8 @@
 import json
 from typing import Any, NamedTuple
 
-from pumacli.alerts.policy import AlertPolicy
+from pumacli.alerts.policy import AlertPolicy, Holding
+from pumacli.alerts.signs import LoggedFaults
 from pumacli.model.model import Calibration, Model
 from pumacli.model.routines import Routines
 from pumacli.model.scaling import Scaling
@@ -30,10 +31,15 @@ class Part(NamedTuple):
 
 
 PARTS = {
-    "model": Part(Model, "features recipe scaling detector instance bag flat_limits training policy routines lookback"),
+    "model": Part(
+        Model,
+        "features recipe scaling detector instance bag flat_limits training policy routines lookback logged_faults",
+    ),
     "scaling": Part(Scaling, "machines centre scale baseline softness examples"),
-    "calibration": Part(Calibration, "scale slope intercept threshold"),
-    "alert_policy": Part(AlertPolicy, "bridge min_length"),
+    "calibration": Part(Calibration, "scale slope intercept threshold low_sensitivity high_sensitivity"),
+    "alert_policy": Part(AlertPolicy, "bridge min_length holding window lists_conditions"),
+    "holding": Part(Holding, "logits rarities memory"),
+    "logged_faults": Part(LoggedFaults, "descriptions patterns"),
     "detector": Part(Detector, "scorer pooling bags_only"),
     "tail_scale": Part(TailScale, "knots levels spread"),
     "affine": Part(Affine, "inner slope intercept"),
@@ -71,8 +77,11 @@ def _upgrade_to_2(header: dict[str, Any]) -> None:
     model["scaling"]["fields"].setdefault("examples", None)
     model["training"]["record"].setdefault("readings", None)
     window = json.loads(model["recipe"]["recipe"])["window"] if model["recipe"] else 0
-    model["policy"] = {"part": "alert_policy", "fields": {"bridge": window, "min_length": 0}}
-    model.update(routines=None, lookback=None)
+    policy = {"bridge": window, "min_length": 0, "holding": None, "window": window, "lists_conditions": False}
+    model.update(policy={"part": "alert_policy", "fields": policy}, routines=None, lookback=None, logged_faults=None)
+    for level in (model["instance"]["fields"], model["bag"]["fields"]):
+        for name, odds in (("low_sensitivity", 3), ("high_sensitivity", 1 / 3)):
+            level[name] = odds * level["threshold"] / (odds * level["threshold"] + 1 - level["threshold"])
 
 
 MODEL = Format("model", "Copy it again, or train a new one.", [_upgrade_to_2])

@@ -10,6 +10,7 @@ from pumacli.errors import NoReadingsError, PuadError, UsageError
 from pumacli.io.files.sources import Input, is_path, open_sources
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper, on_threads
+from pumacli.scoring.alerting import Alerting
 from pumacli.scoring.feeds.follow import follow_chunks
 from pumacli.scoring.feeds.raw import RawFeed
 from pumacli.scoring.feeds.tables import holds_features, score_tables
@@ -63,13 +64,14 @@ class Job:
         self.destinations = destinations
         self.watched = set(watched)
         self.collected = collected
-        self.state = StateFile(options.state, model) if options.state else None
+        self.alerting = Alerting(self.model)
+        self.state = StateFile(options.state, self.alerting) if options.state else None
         self.empty: str | None = None
 
     def run(self, inputs: Sequence[Input], mapper: Mapper = on_threads) -> Outcome:
         options = self.options
         with locked(options.state) if options.state else nullcontext():
-            memory = self.state.load(options.adopt) if self.state else Memory(self.model)
+            memory = self.state.load(options.adopt) if self.state else Memory(self.alerting)
             if self.state:
                 take_back(self.state.stored.undo)
             wanted = {*self.watched, *(destination.level for destination in self.destinations)}
@@ -80,7 +82,7 @@ class Job:
                 self._deliver(session, self._outputs(session, inputs, mapper))
         dead_feed = self.empty or staleness(memory.newest, memory.zone, options.duration("max_age"))
         if not self.empty:
-            session.health.summarise(ongoing=sum(episode.announced for episode in memory.episodes.values()))
+            session.health.summarise(memory.open_alerts, is_one_of_many_runs=options.continues)
         return Outcome(session.health.alerts, dead_feed)
 
     def _outputs(self, session: Session, inputs: Sequence[Input], mapper: Mapper) -> Iterator[Output]:
@@ -140,8 +142,6 @@ class Job:
         except BaseException:
             take_back(undo)
             raise
-        session.health.warn(session.explainer if session.health.announced else None, session.memory.zone)
-        for entity, machine in session.memory.machines.items():
-            machine.drift.warn(session.model, entity)
+        session.health.warn(session.explainer if session.health.announced else None, session.memory)
         if self.state:
             self.state.save(session.memory)

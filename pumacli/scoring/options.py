@@ -9,6 +9,7 @@ from pumacli.io.options import Logs, ReadOptions
 from pumacli.options import group, option
 
 LEVELS = ("instance", "bag", "alert")
+SENSITIVITIES = ("low", "normal", "high")
 
 
 @dataclass(frozen=True)
@@ -18,9 +19,12 @@ class ScoreOptions:
     level: str = option("instance", "A row for each instance (default), bag or alert.", "LEVEL", offers=LEVELS)
     threshold: float | None = option(None, "Alert from this probability, at the chosen level.", "P")
     bag_threshold: float | None = option(None, "The same for bag_alert.", "P")
+    sensitivity: str = option(
+        "normal", "low, normal (default) or high: fewer or more alerts.", "LEVEL", offers=SENSITIVITIES
+    )
     explain: bool = option(False, "Name the leading sensors on each alerting row.")
     min_length: str | None = option(None, "The shortest episode that counts.", "DURATION")
-    bridge: str | None = option(None, "The longest gap within an episode. Default: a window.", "DURATION")
+    bridge: str | None = option(None, "The longest gap within an episode. Default: the model's.", "DURATION")
     announce: str = option("end", "Write an episode's row at its end (default) or start.", "WHEN")
     max_age: str | None = option(None, "Exit with 4 if the newest reading is older.", "DURATION")
     state: Path | None = option(None, "Score only what is new since the last run with this file.", "FILE")
@@ -31,11 +35,15 @@ class ScoreOptions:
     reader: ReadOptions = group(ReadOptions)
 
     def __post_init__(self) -> None:
-        for flag, value, allowed in (("--level", self.level, LEVELS), ("--announce", self.announce, ("start", "end"))):
+        choices = {"level": LEVELS, "announce": ("start", "end"), "sensitivity": SENSITIVITIES}
+        for name, allowed in choices.items():
+            flag, value = f"--{name}", getattr(self, name)
             if value not in allowed:
                 raise UsageError(f'{flag} "{value}" is not one of {", ".join(allowed)}.')
         if not all(0 <= threshold <= 1 for threshold in (self.threshold, self.bag_threshold) if threshold is not None):
             raise UsageError("a threshold is a probability. Give one between 0 and 1.")
+        if self.sensitivity != "normal" and self.threshold is not None:
+            raise UsageError("--sensitivity and --threshold both set the threshold. Give one of them.")
         if self.adopt and not self.state:
             raise UsageError("--adopt takes over a state file. Name it with --state.")
         for name in ("min_length", "bridge", "max_age"):

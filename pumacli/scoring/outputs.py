@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from pumacli.alerts.episodes import Event, Tracker, episode_rows
 from pumacli.alerts.reasons import Reason
-from pumacli.alerts.timeline import Timeline
 from pumacli.errors import listing
 from pumacli.features.featuriser import NO_DATA
 from pumacli.log import log
+from pumacli.scoring.alerting import Event
 from pumacli.scoring.rows import Scored, bag_rows, score_batch, with_gaps
 from pumacli.scoring.session import Session
 from pumacli.table import Table, texts
@@ -25,7 +24,7 @@ class Outputs:
         self.session = session
         self.zone = zone
         self.fleet = fleet
-        self.tracker = Tracker(session.model.policy, session.memory.episodes)
+        self.alerting = session.memory.alerting
 
     def warn_of_unseen_machines(self, entities: Iterable[str]) -> None:
         known, met = self.session.model.scaling.machines, self.session.memory.machines
@@ -35,15 +34,17 @@ class Outputs:
                 "judged by the fleet and its own recent past until you retrain."
             )
 
-    def instances(self, scored: Scored) -> Iterator[Output]:
+    def instances(self, scored: Scored, alert_ids: np.ndarray) -> Iterator[Output]:
         if "instance" in self.session.wanted:
-            yield "instance", self._explained(scored)
+            yield "instance", self._instance_rows(scored, alert_ids)
 
-    def instances_and_gaps(self, scored: Scored, previous_end: int | None) -> Iterator[Output]:
+    def instances_and_gaps(self, scored: Scored, alert_ids: np.ndarray, previous_end: int | None) -> Iterator[Output]:
         """For one machine's windows in time order. `previous_end` is that of the window before them."""
         recipe, is_wanted = self.session.model.recipe, "instance" in self.session.wanted
         assert recipe is not None
-        table = with_gaps(self._explained(scored) if is_wanted else scored.table, previous_end, recipe.bag_grid)
+        table = with_gaps(
+            self._instance_rows(scored, alert_ids) if is_wanted else scored.table, previous_end, recipe.bag_grid
+        )
         self.session.health.statuses[NO_DATA] += len(table) - len(scored.table)
         if is_wanted:
             yield "instance", table
@@ -56,31 +57,33 @@ class Outputs:
         if "features" in self.session.wanted:
             yield "features", scored.levels
 
-    def alerts(self, entity: str, scored: Scored) -> Iterator[Output]:
-        """Takes each of a machine's windows once, in time order."""
+    def alerts(self, entity: str, scored: Scored) -> tuple[list[Output], np.ndarray]:
+        """Takes each of a machine's windows once, in time order. Gives any alerts, and each window's `alert_id`."""
         model, health, table = self.session.model, self.session.health, scored.table
         health.see(scored)
-        self.session.memory.machine(entity).drift.see(model, scored)
-        alerting = table[model.detector.alert_column] > 0
-        if "start" in table:
-            probability = table[model.detector.probability_column]
-            yield from self._told(self.tracker.feed(entity, Timeline.of(table), probability, alerting, scored.x))
-        else:  # without times there are no episodes, and each row alerts by itself
-            health.alerts += int(np.count_nonzero(alerting))
+        if "start" not in table:  # without times there are no episodes, and each row alerts by itself
+            health.alerts += int(np.count_nonzero(table[model.detector.alert_column] > 0))
+        events, alert_ids = self.alerting.feed(entity, self.session.memory.machine(entity).alerts, scored)
+        return list(self._told(events)), alert_ids
 
     def ended_alerts(self, entity: str, time: int | None) -> Iterator[Output]:
         """Once every window of the machine before `time` is scored. None says that no more will come."""
-        yield from self._told(self.tracker.reach(entity, time))
+        if machine := self.session.memory.machines.get(entity):
+            yield from self._told(self.alerting.reach(machine.alerts, time))
 
     def no_alerts(self) -> Output:
-        return "alert", episode_rows([], None, self.zone, self.fleet)
+        return "alert", self.alerting.rows([], None, self.zone, self.fleet)
 
     def headers(self, like: Table) -> Iterator[Output]:
         """Each level's columns, with no rows, for a run that has none to give."""
         scored = score_batch(self.session.model, like, history=len(like))
-        yield "instance", self._explained(scored)
+        yield "instance", self._instance_rows(scored, texts("", 0))
         yield "bag", bag_rows(scored.table)
         yield self.no_alerts()
+
+    def _instance_rows(self, scored: Scored, alert_ids: np.ndarray) -> Table:
+        table = self._explained(scored)
+        return table.with_columns(alert_id=alert_ids) if "start" in table else table
 
     def _explained(self, scored: Scored) -> Table:
         if not self.session.options.explain:
@@ -92,10 +95,10 @@ class Outputs:
 
     def _told(self, events: Iterable[Event]) -> Iterator[Output]:
         due = []
-        for moment, episode in list(events):  # so that each episode is as far along as these windows take it
+        for moment, alert in events:
             if moment == "start":
-                self.session.health.see_start(episode)
-            if moment == self.session.options.announce:
-                due.append(episode)
+                self.session.health.see_start(alert)
+            if moment == self.session.options.announce and alert.announced:
+                due.append(alert)
         if due and "alert" in self.session.wanted:
-            yield "alert", episode_rows(due, self.session.explainer, self.zone, self.fleet)
+            yield "alert", self.alerting.rows(due, self.session.explainer, self.zone, self.fleet)

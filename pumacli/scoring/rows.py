@@ -115,7 +115,7 @@ def with_gaps(table: Table, previous_end: int | None, bag_grid: Grid) -> Table:
         return table
     gaps = table.take(after)
     blanks = {name: np.full(len(after), np.nan) for name, column in gaps.columns.items() if column.dtype.kind == "f"}
-    blanks |= {name: texts("", len(after)) for name in Reason._fields if name in table}
+    blanks |= {name: texts("", len(after)) for name in (*Reason._fields, "alert_id") if name in table}
     if "bag" in table and table["bag"].dtype.kind == "M":
         blanks["bag"] = as_times(bag_grid.floor(before[after]))
     gaps = gaps.with_columns(

@@ -15,12 +15,22 @@ def with_overrides(model: Model, options: ScoreOptions) -> Model:
     bag_threshold = options.bag_threshold
     if bag_threshold is None and (options.level == "bag" or model.detector.bags_only):
         bag_threshold = options.threshold
-    if options.threshold is not None:
-        model = replace(model, instance=replace(model.instance, threshold=options.threshold))
-    if bag_threshold is not None:
-        model = replace(model, bag=replace(model.bag, threshold=bag_threshold))
-    lengths = {name: length for name in ("bridge", "min_length") if (length := options.duration(name)) is not None}
-    return replace(model, policy=replace(model.policy, **lengths))
+    given = {"instance": options.threshold, "bag": bag_threshold}
+    levels = {name: getattr(model, name) for name in given}
+    thresholds = {name: levels[name].at(options.sensitivity) for name in levels}
+    thresholds |= {name: threshold for name, threshold in given.items() if threshold is not None}
+    policy, bridge = model.policy, options.duration("bridge")
+    # Both options speak of windows at the threshold, so with either one nothing else holds an alert.
+    if bridge is not None:
+        policy = policy.plain(bridge)
+    elif policy.holding and given["bag" if model.detector.bags_only else "instance"] is not None:
+        policy = policy.plain(bridge=policy.window)
+    return replace(
+        model,
+        instance=replace(model.instance, threshold=thresholds["instance"]),
+        bag=replace(model.bag, threshold=thresholds["bag"]),
+        policy=replace(policy, min_length=options.duration("min_length") or 0),
+    )
 
 
 @dataclass(frozen=True)

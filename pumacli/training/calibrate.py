@@ -15,6 +15,9 @@ TAIL_SLOPE = (1.3, 0.2)
 LOGIT_SLOPE = (1.0, 0.5)
 SLOPE_FACTORS = np.geomspace(1 / 6, 6, 15)
 SUMMARY_POINTS = 2000
+# In a series, what was rare in training is often a season and no fault. So past these log-odds they rise more slowly,
+# until a score is beyond all that training saw.
+KNEE, SLOPE_PAST_KNEE, STEEPNESS_BEYOND = -1.5, 0.4, 3
 
 
 class ScoreKind(Enum):
@@ -66,3 +69,14 @@ def calibrate(evidence: Evidence, all_scores: np.ndarray, prior: float, kind: Sc
         rescaled = replace(evidence, bags=replace(evidence.bags, x=scale(evidence.scores)))
         slope = _slope(rescaled, typical, prior, TAIL_SLOPE)
     return Calibration(scale, slope, _intercept(slope * typical, prior))
+
+
+def for_changing_seasons(calibration: Calibration, all_scores: np.ndarray, given_prior: float | None) -> Calibration:
+    """The calibration with a knee. That lowers the mean probability, which is put back if the user gave the prior."""
+    if (scale := calibration.scale) is None:
+        return calibration
+    knee = (KNEE - calibration.intercept) / calibration.slope
+    levels = np.minimum(scale.levels, knee + SLOPE_PAST_KNEE * (scale.levels - knee))
+    scale = TailScale(scale.knots, levels, scale.spread / STEEPNESS_BEYOND)
+    intercept = _intercept(calibration.slope * scale(all_scores), given_prior) if given_prior else calibration.intercept
+    return replace(calibration, scale=scale, intercept=intercept)

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from pumacli.alerts.policy import AlertPolicy
+from pumacli.alerts.signs import LoggedFaults
 from pumacli.bags import Bags, Scores
 from pumacli.errors import PuadError, UsageError, listing
 from pumacli.features.feature import level_columns
@@ -20,6 +20,7 @@ from pumacli.methods.task import FEWEST_FOR_VIEWS, FOLDS, Fit, Series, Task
 from pumacli.model.model import Model
 from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.monitors import Guarded
+from pumacli.training.alerting import logged_faults
 from pumacli.training.calibrate import ScoreKind
 from pumacli.training.dataset import Dataset
 from pumacli.training.folds import blocked_folds, stratified_folds
@@ -56,10 +57,9 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
             "--watch and --context are for auto and novelty, on a table with times and "
             f"at least {FEWEST_FOR_VIEWS} unflagged windows. Leave them out."
         )
-    policy = AlertPolicy(bridge=series.window if series else 0)
     with one_thread():
         fitted = _fit(task, method, settings, options)
-        fitted, levels = _with_levels(task, fitted, method, options, policy)
+        fitted, levels = _with_levels(task, fitted, method, options)
     model = Model(
         features=data.features,
         recipe=data.recipe,
@@ -69,9 +69,10 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
         bag=levels.bag,
         flat_limits=limits,
         training=training_record(options, settings, data, fitted, levels),
-        policy=policy,
+        policy=levels.policy,
         routines=series.routines if series else None,
         lookback=fitted.lookback,
+        logged_faults=_logged_faults(task, data, fitted, levels),
     )
     return Trained(model, data, levels.probabilities)
 
@@ -85,20 +86,25 @@ def _note_scarce_sensors(data: Dataset, series: Series | None) -> None:
         log.info(f"{listing(scarce)} missing from most rows, so less is known of what is normal there.")
 
 
-def _with_levels(
-    task: Task, fitted: Fit, method: Method, options: TrainOptions, policy: AlertPolicy
-) -> tuple[Fit, Levels]:
+def _with_levels(task: Task, fitted: Fit, method: Method, options: TrainOptions) -> tuple[Fit, Levels]:
     """Where the flags did not help on held-out episodes, the default method goes without what it learned from them."""
     kind = _score_kind(method, options)
-    levels = fit_levels(task, fitted, kind, policy, options.alerts_per_week)
+    levels = fit_levels(task, fitted, kind, options.alerts_per_week)
     if not (method.has_views and fitted.baseline and levels.verdict.flags_did_not_help):
         return fitted, levels
     with muted():
-        plain = fit_levels(task, fitted.baseline, kind, policy, options.alerts_per_week)
+        plain = fit_levels(task, fitted.baseline, kind, options.alerts_per_week)
     verdict = msgspec.structs.replace(
         plain.verdict, rank_without_flags=plain.verdict.rank, rank_if_learned=levels.verdict.rank
     )
     return fitted.baseline, replace(plain, verdict=verdict)
+
+
+def _logged_faults(task: Task, data: Dataset, fitted: Fit, levels: Levels) -> LoggedFaults | None:
+    if task.series is None or fitted.detector.bags_only:
+        return None
+    deviations = task.bags.x if fitted.deviations is None else fitted.deviations
+    return logged_faults(task, data.recipe, levels.probabilities.instance, deviations)
 
 
 def _guarded(fitted: Fit, levels: Levels) -> Detector:

@@ -1,85 +1,141 @@
 """From a fit to what both levels need: prior, calibration and threshold, and the verdict on them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pumacli.alerts.policy import AlertPolicy
-from pumacli.alerts.thresholds import cut_at_alerts, cut_at_share
-from pumacli.alerts.timeline import Timeline
+from pumacli.alerts.thresholds import cut_at_share
 from pumacli.bags import Bags, Scores
 from pumacli.errors import DivergedError
 from pumacli.log import log
-from pumacli.methods.task import Fit, Task
+from pumacli.methods.task import Fit, Series, Task
 from pumacli.model.model import Calibration
-from pumacli.model.record import Verdict
+from pumacli.model.record import Trade, Verdict
+from pumacli.model.scorers.pooling import max_pool
 from pumacli.training import priors
-from pumacli.training.calibrate import ScoreKind, calibrate
+from pumacli.training.alerting import choose_alerts
+from pumacli.training.calibrate import ScoreKind, calibrate, for_changing_seasons
 from pumacli.training.priors import Evidence
 from pumacli.training.verdict import with_flagged_episodes
+
+SHARE_FACTORS = {"low": 0.5, "normal": 1.0, "high": 2.0}  # without times, on the share of rows that alert
 
 
 @dataclass(frozen=True)
 class Levels:
+    """`alerting_score` is a score that alerts at any sensitivity."""
+
     instance: Calibration
     bag: Calibration
+    policy: AlertPolicy
     prior: float
     bag_prior: float
     verdict: Verdict
     probabilities: Scores
-    alerting_score: float  # one that is sure to alert
+    alerting_score: float
 
 
 @dataclass(frozen=True)
-class _HeldOut:
-    """Held-out rows or bags. In a series they have a `timeline`, on which `policy` counts their alerts."""
+class _Thresholds:
+    """For each sensitivity: the thresholds of both levels, and which held-out rows are then in alert."""
 
-    evidence: Evidence
-    timeline: Timeline | None
     policy: AlertPolicy
-
-    def cut(self, prior: float, absent_share: float, alerts: float | None) -> float:
-        """A level alerts as often as it should be faulty, unless a number of alerts was asked for."""
-        if alerts is not None and self.timeline:
-            return cut_at_alerts(self.policy, self.timeline, self.evidence.scores, alerts)
-        return cut_at_share(self.evidence.scores, max(prior - absent_share, prior / 4))
-
-    def alert_rate(self, cut: float, unit: str, weeks: float | None) -> Verdict:
-        alerting = self.evidence.scores >= cut
-        rate = len(self.policy.episodes(self.timeline, alerting)) / weeks if self.timeline and weeks else None
-        return Verdict(episodes=0, unit=unit, alert_share=float(alerting.mean()), alerts_per_week=rate)
+    finest: dict[str, float]
+    bag: dict[str, float]
+    in_alert: dict[str, np.ndarray]
+    per_week: Mapping[str, float | None]
 
 
-def fit_levels(task: Task, fitted: Fit, kind: ScoreKind, policy: AlertPolicy, alerts_per_week: float | None) -> Levels:
+def fit_levels(task: Task, fitted: Fit, kind: ScoreKind, alerts_per_week: float | None) -> Levels:
     assert fitted.held_out is not None
-    scores = _complete(task, fitted, fitted.held_out)
+    scores, bags_only = _complete(task, fitted, fitted.held_out), fitted.detector.bags_only
     held = _held_bags(task, fitted.held_out)
-    timeline = task.series.timeline if task.series else None
-    row_evidence, bag_evidence = _evidence(task, scores, held)
-    rows = _HeldOut(row_evidence, timeline and timeline.take(task.bags.rows_of(held)), policy)
-    bags = _HeldOut(bag_evidence, timeline and timeline.of_bags(task.bags.offsets).take(held), policy)
-    weeks = float(rows.timeline.weeks.sum()) if rows.timeline else None
+    rows, bags = _evidence(task, scores, held)
     prior, bag_prior = _priors(task, fitted, scores)
-    alerts = _alerts_allowed(alerts_per_week, weeks)
-    # If no flagged bag was held out, their faults are absent from the evidence.
-    absent = 0 if bag_evidence.episodes else task.flagged.sum()
-
-    bag_cut = bags.cut(bag_prior, absent / len(task.bags), alerts)
-    bag = _with_threshold(calibrate(bag_evidence, scores.bag, bag_prior, kind), bag_cut)
-    if fitted.detector.bags_only:
-        instance, row_cut = Calibration(), bag_cut
-        alerted = bag_evidence.scores >= bag_cut
-        rate = bags.alert_rate(bag_cut, "bag", weeks)
-    else:
-        row_cut = rows.cut(prior, absent / len(task.bags.x), alerts)
-        instance = _with_threshold(calibrate(row_evidence, scores.instance, prior, kind), row_cut)
-        alerted = row_evidence.peaks >= row_cut
-        rate = rows.alert_rate(row_cut, "window" if task.series else "row", weeks)
-
-    baseline = fitted.baseline.held_out.bag[held] if fitted.baseline and fitted.baseline.held_out else None
-    verdict = with_flagged_episodes(rate, bag_evidence.scores, alerted, task.episode[held], baseline, fitted.learned)
+    bag = calibrate(bags, scores.bag, bag_prior, kind)
+    instance = Calibration() if bags_only else calibrate(rows, scores.instance, prior, kind)
+    if task.series:
+        bag = for_changing_seasons(bag, scores.bag, task.prior and bag_prior)
+        instance = for_changing_seasons(instance, scores.instance, task.prior)
     probabilities = Scores(instance(scores.instance), bag(scores.bag))
-    return Levels(instance, bag, prior, float(bag_prior), verdict, probabilities, row_cut + 1e-3)
+    of_bags = probabilities.bag[held]
+    finest = Bags(of_bags[rows.bags.row_bag] if bags_only else instance(rows.scores), rows.bags.offsets)
+
+    if task.series:
+        thresholds = _by_alerts(task, task.series, fitted, held, finest, of_bags, alerts_per_week)
+    else:
+        # If no flagged bag was held out, their faults are absent from the evidence.
+        absent = 0 if bags.episodes else task.flagged.sum()
+        of_bag = _by_share(bag, bags.scores, bag_prior, absent / len(task.bags))
+        of_finest = of_bag if bags_only else _by_share(instance, rows.scores, prior, absent / len(task.bags.x))
+        in_alert = {name: finest.x >= threshold for name, threshold in of_finest.items()}
+        thresholds = _Thresholds(AlertPolicy(), of_finest, of_bag, in_alert, dict.fromkeys(of_finest))
+    bag = _with_thresholds(bag, thresholds.finest if bags_only else thresholds.bag)
+    instance = instance if bags_only else _with_thresholds(instance, thresholds.finest)
+    verdict = _verdict(task, fitted, held, finest, bags.scores, thresholds)
+    alerting_score = _score_at(instance, instance.low_sensitivity, rows.scores) if fitted.guard else 0.0
+    return Levels(instance, bag, thresholds.policy, prior, float(bag_prior), verdict, probabilities, alerting_score)
+
+
+def _by_share(calibration: Calibration, scores: np.ndarray, prior: float, absent_share: float) -> dict[str, float]:
+    """A level alerts as often as it should be faulty."""
+    share = max(prior - absent_share, prior / 4)
+    cuts = np.array([cut_at_share(scores, min(factor * share, (1 + share) / 2)) for factor in SHARE_FACTORS.values()])
+    return dict(zip(SHARE_FACTORS, calibration(cuts).tolist(), strict=True))
+
+
+def _by_alerts(
+    task: Task, series: Series, fitted: Fit, held: np.ndarray, finest: Bags, of_bags: np.ndarray, per_week: float | None
+) -> _Thresholds:
+    """As many bags alert as have a window that does."""
+    rows = task.bags.rows_of(held)
+    deviations = task.bags.x if fitted.deviations is None else fitted.deviations
+    sizes = np.maximum(deviations.max(axis=1), -deviations.min(axis=1))[rows]
+    alerts = choose_alerts(task, series, rows, finest.x, sizes, per_week)
+    replay, peaks = alerts.replay, max_pool(finest.x, finest.offsets)
+    of_finest = {name: alerts.holding.probability(rarity) for name, rarity in alerts.thresholds.items()}
+    shares = {name: (peaks >= threshold).mean() for name, threshold in of_finest.items()}
+    of_bag = {
+        name: min(cut_at_share(of_bags, share), 1) if share else max(of_bags.max(), of_finest[name])
+        for name, share in shares.items()
+    }
+    in_alert = {name: replay.in_alert(rarity) for name, rarity in alerts.thresholds.items()}
+    weeks = float(replay.timeline.weeks.sum())
+    rates = {name: len(replay.alerts(rarity)) / weeks if weeks else None for name, rarity in alerts.thresholds.items()}
+    return _Thresholds(replay.policy, of_finest, of_bag, in_alert, rates)
+
+
+def _with_thresholds(calibration: Calibration, thresholds: dict[str, float]) -> Calibration:
+    low, normal, high = (float(thresholds[name]) for name in SHARE_FACTORS)
+    return replace(calibration, threshold=normal, low_sensitivity=max(low, normal), high_sensitivity=min(high, normal))
+
+
+def _score_at(calibration: Calibration, probability: float, scores: np.ndarray) -> float:
+    """About the lowest score that has more than this probability."""
+    candidates = np.linspace(scores.min(), scores.max() + 10 * np.ptp(scores) + 1, 4000)
+    return float(candidates[np.searchsorted(calibration(candidates[:-1]), probability, "right")])
+
+
+def _verdict(
+    task: Task, fitted: Fit, held: np.ndarray, finest: Bags, bag_scores: np.ndarray, thresholds: _Thresholds
+) -> Verdict:
+    episode, bags_only = task.episode[held], fitted.detector.bags_only
+    alerted = {name: max_pool(rows, finest.offsets) for name, rows in thresholds.in_alert.items()}
+    units = max_pool(finest.x, finest.offsets) if bags_only else finest.x
+    trades = {
+        name: Trade(
+            found=len(np.unique(episode[alerted[name] & (episode >= 0)])),
+            alert_share=float((units >= thresholds.finest[name]).mean()),
+            alerts_per_week=thresholds.per_week[name],
+        )
+        for name in SHARE_FACTORS
+    }
+    unit = "bag" if bags_only else "window" if task.series else "row"
+    verdict = Verdict(0, unit, trades["normal"].alert_share, trades["normal"].alerts_per_week, sensitivities=trades)
+    baseline = fitted.baseline.held_out.bag[held] if fitted.baseline and fitted.baseline.held_out else None
+    return with_flagged_episodes(verdict, bag_scores, alerted["normal"], episode, baseline, fitted.learned)
 
 
 def _complete(task: Task, fitted: Fit, held_out: Scores) -> Scores:
@@ -127,17 +183,3 @@ def _priors(task: Task, fitted: Fit, scores: Scores) -> tuple[float, float]:
         estimate = priors.estimate_prior(rows, bags) if rows.episodes else priors.PRIOR_WITHOUT_FLAGS
         prior = max(estimate, lowest)
     return float(prior), priors.bag_prior(rows, bags, prior)
-
-
-def _alerts_allowed(alerts_per_week: float | None, held_weeks: float | None) -> float | None:
-    """How many alerts the held-out data may raise, if a rate was asked for."""
-    if not alerts_per_week or not held_weeks:
-        return None
-    alerts = alerts_per_week * held_weeks
-    if alerts < 1:
-        log.warning(f"the held-out data cover {held_weeks:.2g} weeks, too few to measure so low an alert rate.")
-    return alerts
-
-
-def _with_threshold(calibration: Calibration, cut: float) -> Calibration:
-    return replace(calibration, threshold=float(calibration(np.array([cut]))[0]))

@@ -34,7 +34,13 @@ def with_views(task: Task, series: Series, novelty: Member, learned: Member | No
     guard = _guard(task, panel)
 
     def as_fit(member: Member) -> Fit:
-        return Fit(Detector(member.scorer), member.scores(task), lookback=views, guard=guard)
+        return Fit(
+            Detector(member.scorer),
+            member.scores(task),
+            lookback=views,
+            guard=guard,
+            deviations=channels.reshape(-1, channels.shape[-1]).T,
+        )
 
     without_flags = as_fit(_without_flags(task, series, panel, beside_views(novelty, NOVELTY_SHARE)))
     if learned is None:

@@ -7,7 +7,7 @@ import numpy as np
 from pumacli.model.scorers.base import Scorer, require
 
 LEADING_SENSORS = 3
-GROSS_SLOPE = 3.0
+GROSS_SLOPE = 4.0
 
 
 @dataclass(frozen=True)

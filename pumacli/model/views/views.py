@@ -43,6 +43,8 @@ VIEWS = {
 }
 # After the views come these, in the sensor's own units. They are for reasons, and no scorer reads them.
 QUOTED = ("reading", "expected", "range", "usual range")
+# And last these, in standard deviations from training. They tell whether a fault that no longer scores is still there.
+DEPARTURES = ("level departure", "jitter departure")
 
 
 class Channel(NamedTuple):
@@ -175,9 +177,9 @@ class Views(Lookback):
 
     @cached_property
     def features(self) -> list[Feature]:
-        views = [(channel.view, VIEWS[channel.view].kind) for channel in self.channels]
-        quoted = [(name, Kind.QUOTED) for name in QUOTED]
-        return [Feature(sensor, name, kind) for name, kind in (*views, *quoted) for sensor in self.sensors]
+        views = [(view, VIEWS[view].kind, length) for view, length in self.channels]
+        others = [*((name, Kind.QUOTED, 0) for name in QUOTED), *((name, Kind.DEPARTURE, 0) for name in DEPARTURES)]
+        return [Feature(sensor, *described) for described in (*views, *others) for sensor in self.sensors]
 
     def __call__(self, table: Table, machine: str) -> np.ndarray:
         row = self.machines.index(machine) if machine in self.machines else -1
@@ -188,7 +190,8 @@ class Views(Lookback):
         views, gaps = self.deviations(signals, residuals, row)
         channels = self.averaged(views, signals.position)
         quoted = self._quoted(signals, channels, gaps, row)
-        return np.concatenate([channels, quoted]).reshape(-1, len(table)).T
+        departures = np.nan_to_num([views[name] for name in DEPARTURES])
+        return np.concatenate([channels, quoted, departures]).reshape(-1, len(table)).T
 
     def deviations(
         self, signals: Signals, residuals: np.ndarray, row: int
@@ -205,6 +208,8 @@ class Views(Lookback):
             "residual": deviations.discounted_if_lasting(sizes, position, bag, is_known),
             "recent": self.recent.standardised(recent.size, row, recent.untested),
             "jitter": self.jitter.standardised(recent_jitter.size, row, recent_jitter.untested),
+            "level departure": sizes,
+            "jitter departure": jitter / self.jitter_level.spread[row, :, None],
             "swing": self.swing.standardised(signals.swing, row),
             "stuck": deviations.stuckness(signals, self.flat_limits, bag),
         }
@@ -249,11 +254,13 @@ class Views(Lookback):
     def symptom(self, sensor: str, columns: np.ndarray) -> Symptom | None:
         if sensor not in self.sensors:
             return None
-        *channels, reading, expected, swing, usual_swing = columns[self.sensors.index(sensor) :: len(self.sensors)]
+        own = columns[self.sensors.index(sensor) :: len(self.sensors)]
+        channels = own[: len(self.channels)]
+        reading, expected, swing, usual_swing = own[len(self.channels) :][: len(QUOTED)]
         kinds = [VIEWS[channel.view].kind for channel in self.channels]
 
         def strongest(kind: Kind) -> float:
-            return max((value for value, own in zip(channels, kinds, strict=True) if own is kind), key=abs)
+            return max((value for value, shows in zip(channels, kinds, strict=True) if shows is kind), key=abs)
 
         level, spread = abs(strongest(Kind.LEVEL)), strongest(Kind.SPREAD)
         if strongest(Kind.FLATNESS) >= deviations.STUCK_DEVIATIONS or -spread > level:

@@ -24,7 +24,7 @@ from pumacli.scoring.outputs import Output, Outputs
 from pumacli.scoring.resume.memory import NEVER
 from pumacli.scoring.rows import Scored, score_batch
 from pumacli.scoring.session import Session
-from pumacli.table import Table, bag_codes, concat
+from pumacli.table import Table, as_slice, bag_codes, concat, texts
 from pumacli.windows.recipe_format import recipe_from_json
 
 BATCH_CELLS = 2**19
@@ -59,18 +59,21 @@ def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Ite
     for scored in mapper(partial(_score, model), chain([first], batches)):
         machines = dict(scored.table.machines())
         outputs.warn_of_unseen_machines(machines)
-        if not shows_gaps:
-            yield from outputs.instances(scored)
+        alert_ids = texts("", len(scored.table))
         for entity, rows in machines.items():
-            machine, own = memory.machine(entity), scored.take(rows)
-            if shows_gaps:
-                yield from outputs.instances_and_gaps(own, machine.newest if machine.newest > NEVER else None)
-            if has_times:
-                machine.newest = int(own.table.instants("end").max())
             if entity != previous:
                 yield from outputs.ended_alerts(previous, None)
-            yield from outputs.alerts(entity, own)
-            previous = entity
+            machine, own, previous = memory.machine(entity), scored.take(as_slice(rows)), entity
+            alerts, alert_ids[rows] = outputs.alerts(entity, own)
+            yield from alerts
+            if shows_gaps:
+                yield from outputs.instances_and_gaps(
+                    own, alert_ids[rows], machine.newest if machine.newest > NEVER else None
+                )
+            if has_times:
+                machine.newest = int(own.table.instants("end").max())
+        if not shows_gaps:
+            yield from outputs.instances(scored, alert_ids)
         yield from outputs.bags(scored.table)
         yield from outputs.levels(scored)
     if has_times:

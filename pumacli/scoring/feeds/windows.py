@@ -47,8 +47,9 @@ def score_windows(
     for batch, scored in mapper(partial(_score, session.model, featuriser), batches):
         new = scored.take(slice(batch.new - batch.first, None))
         previous_end = recipe.window_grid.end(batch.windows.start[: batch.new][-1:])
-        yield from outputs.instances_and_gaps(new, int(previous_end[0]) if len(previous_end) else None)
-        yield from outputs.alerts(batch.entity, new)
+        alerts, alert_ids = outputs.alerts(batch.entity, new)
+        yield from outputs.instances_and_gaps(new, alert_ids, int(previous_end[0]) if len(previous_end) else None)
+        yield from alerts
         is_last = flush and batch.windows.start[-1] == tally.starts(batch.entity)[-1]
         yield from outputs.ended_alerts(batch.entity, None if is_last else int(new.table.instants("end")[-1]))
         bags = scored.table.instants("bag")

@@ -18,7 +18,7 @@ from pumacli.scoring.resume.schema import Undo
 from pumacli.table import Table
 
 COPIED_AT_ONCE = 64 * 2**20
-ADDED_COLUMNS = ("reason",)  # since the first release
+ADDED_COLUMNS = ("reason", "alert_id", "id", "severity", "ended", "kind", "similar")  # since the first release
 
 
 def take_back(undo: list[Undo]) -> None:

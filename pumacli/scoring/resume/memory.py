@@ -4,10 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pumacli.alerts.episodes import Episode
 from pumacli.io.readings.chunks import Chunk
-from pumacli.model.model import Model
-from pumacli.scoring.health.drift import Drift
+from pumacli.scoring.alerting import Alerting, Standing
 from pumacli.windows.tally import Windows
 
 NEVER = -(2**62)
@@ -22,7 +20,7 @@ class Machine:
     """
 
     tail: Windows
-    drift: Drift
+    alerts: Standing
     scored_until: int = NEVER
     bags_until: int = NEVER
     newest: int = NEVER
@@ -32,19 +30,29 @@ class Machine:
 
 @dataclass
 class Memory:
-    """All that a state file stores: the zone of the times, each machine, and its alert if one is open."""
+    """All that a state file stores: the zone of the times, and each machine."""
 
-    model: Model
+    alerting: Alerting
     zone: str | None = None
     machines: dict[str, Machine] = field(default_factory=dict)
-    episodes: dict[str, Episode] = field(default_factory=dict)
 
     def machine(self, entity: str) -> Machine:
         if entity not in self.machines:
-            sensors = len(self.model.recipe.sensors) if self.model.recipe else 0
-            self.machines[entity] = Machine(Windows.blank(sensors), Drift.none(self.model))
+            recipe = self.alerting.model.recipe
+            self.machines[entity] = Machine(
+                Windows.blank(len(recipe.sensors) if recipe else 0), self.alerting.nothing_standing()
+            )
         return self.machines[entity]
 
     @property
     def newest(self) -> dict[str, int]:
         return {entity: machine.newest for entity, machine in self.machines.items() if machine.newest > NEVER}
+
+    @property
+    def open_alerts(self) -> int:
+        standing = (machine.alerts for machine in self.machines.values())
+        return sum(
+            bool(alert and alert.announced)
+            for one in standing
+            for alert in (one.faults.episode, *one.conditions.incidents)
+        )

@@ -8,18 +8,18 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from pumacli.alerts.episodes import Episode
+from pumacli.alerts.conditions import LASTING_KINDS, Counts, Incident
+from pumacli.alerts.episodes import Episode, Watched
 from pumacli.clock.zones import zone_name
 from pumacli.errors import PuadError, UsageError
 from pumacli.io.files.atomic import open_output
 from pumacli.io.readings.chunks import Chunk
 from pumacli.log import log
-from pumacli.model.model import Model
 from pumacli.model.scorers.base import require
-from pumacli.scoring.health.drift import Drift
+from pumacli.scoring.alerting import Alerting, Standing
 from pumacli.scoring.resume import schema
 from pumacli.scoring.resume.memory import Machine, Memory
-from pumacli.scoring.resume.schema import STATE, Shape, StoredEpisode, StoredMachine, StoredState, Undo
+from pumacli.scoring.resume.schema import STATE, Shape, StoredEpisode, StoredIncident, StoredMachine, StoredState, Undo
 from pumacli.stored.archive import Archive, pack, unpack
 from pumacli.windows.tally import WINDOW_STATISTICS, Windows
 
@@ -46,27 +46,31 @@ def locked(path: Path) -> Iterator[None]:
 class StateFile:
     """Holds the file's content as last read or written."""
 
-    def __init__(self, path: Path, model: Model) -> None:
-        recipe = model.recipe
+    def __init__(self, path: Path, alerting: Alerting) -> None:
+        model, recipe = alerting.model, alerting.model.recipe
         assert recipe is not None
         self.path = path
         self.model = model
+        self.alerting = alerting
+        self.conditions = [(condition.kind, condition.sensor) for condition in alerting.conditions.conditions]
         self.shape = Shape(recipe.grid_text(), recipe.hold, bool(recipe.reader.entity), recipe.sensors)
-        self.stored = StoredState(model=model.fingerprint, shape=self.shape, zone=None, machines=[], undo=[])
+        self.stored = StoredState(
+            model=model.fingerprint, shape=self.shape, zone=None, machines=[], undo=[], conditions=[]
+        )
         self.arrays: dict[str, np.ndarray] = {}
 
     def load(self, adopt: bool) -> Memory:
         """What the last run remembered; nothing if there is no file. With `adopt`, that may be another model's."""
         if not self.path.exists():
-            return Memory(self.model)
+            return Memory(self.alerting)
         archive = unpack(self.path.read_bytes(), str(self.path), STATE)
         self.arrays = archive.arrays
         try:
-            STATE.upgrade(archive.header, archive.format)
+            STATE.upgrade({"header": archive.header, "arrays": archive.arrays}, archive.format)
             self.stored = msgspec.convert(archive.header, StoredState)
             if self._is_adopted:
                 self._check_adoption(adopt)
-            memory = Memory(self.model, self.stored.zone and zone_name(self.stored.zone))
+            memory = Memory(self.alerting, self.stored.zone and zone_name(self.stored.zone))
             for number, machine in enumerate(self.stored.machines):
                 self._restore(memory, machine, f"{number}.")
         except (KeyError, TypeError, ValueError, AttributeError, UsageError, msgspec.ValidationError) as error:
@@ -100,7 +104,7 @@ class StateFile:
         return found
 
     def _restore(self, memory: Memory, stored: StoredMachine, prefix: str) -> None:
-        entity, model = stored.entity, self.model
+        entity = stored.entity
         sizes = {"statistics": len(WINDOW_STATISTICS), "sensors": len(self.shape.sensors)}
         tail = Windows(**self._checked(f"{prefix}tail.", schema.TAIL_ARRAYS, **sizes))
         require((np.diff(tail.start) > 0).all(), "its windows are out of order")
@@ -109,25 +113,41 @@ class StateFile:
             for i, names in enumerate(stored.pending)
         ]
         require(all(chunk.sensors and len(chunk) for chunk in pending), "it holds an empty set of readings")
-        # Another model may have had other features, and measured drift from other levels.
-        widths = {} if self._is_adopted else {"features": len(model.features), "inputs": len(model.inputs)}
-        arrays = self._checked(prefix, schema.MACHINE_ARRAYS, **widths)
-        drift = Drift(arrays["drift"], stored.drift_rows, stored.drift_alerting, stored.drift_other_rate)
+        arrays = self._checked(prefix, schema.MACHINE_ARRAYS)
+        episode = self._episode(stored, prefix)
+        faults = Watched(episode, arrays["recent"], stored.seen_until, stored.quiet, stored.told_until)
         memory.machines[entity] = Machine(
             tail=tail,
-            drift=Drift.none(model) if self._is_adopted else drift,
+            alerts=Standing(self._counts(stored, prefix), faults),
             scored_until=stored.scored_until,
             bags_until=stored.bags_until,
             newest=stored.newest,
             pending=pending,
             times=arrays["times"],
         )
-        if stored.episode:
-            strongest: dict[str, Any] = self._checked(f"{prefix}episode.", schema.EPISODE_ARRAYS, **widths)
-            require(len(strongest["x"]), "an alert has no window")
-            if strongest["x"].shape[1] != len(model.inputs):
-                strongest["x"] = np.zeros((len(strongest["x"]), len(model.inputs)))
-            memory.episodes[entity] = Episode(entity, **strongest, **msgspec.structs.asdict(stored.episode))
+
+    def _episode(self, stored: StoredMachine, prefix: str) -> Episode | None:
+        if stored.episode is None:
+            return None
+        width = len(self.model.inputs)
+        lengths = {} if self._is_adopted else {"inputs": width}
+        strongest: dict[str, Any] = self._checked(f"{prefix}episode.", schema.EPISODE_ARRAYS, **lengths)
+        require(len(strongest["x"]), "an alert has no window")
+        if strongest["x"].shape[1] != width:  # the other model's inputs say nothing to this one
+            strongest["x"] = np.zeros((len(strongest["x"]), width))
+        return Episode(stored.entity, **strongest, **msgspec.structs.asdict(stored.episode))
+
+    def _counts(self, stored: StoredMachine, prefix: str) -> Counts:
+        """Matched by name, since another model may count other conditions. It has other levels to drift from, too."""
+        theirs = self._checked(f"{prefix}conditions.", schema.COUNT_ARRAYS, conditions=len(self.stored.conditions))
+        counts = Counts.none(len(self.conditions))
+        place = {condition: number for number, condition in enumerate(self.conditions)}
+        for number, (kind, sensor) in enumerate(self.stored.conditions):
+            if (kind, sensor) in place and not (self._is_adopted and kind in LASTING_KINDS):
+                for name, values in theirs.items():
+                    getattr(counts, name)[place[kind, sensor]] = values[number]
+        counts.incidents = [Incident(stored.entity, **msgspec.structs.asdict(one)) for one in stored.incidents]
+        return counts
 
     def note_appends(self, undo: list[Undo]) -> None:
         """Saves the state as it was, with what to take back if this run does not finish."""
@@ -137,15 +157,19 @@ class StateFile:
     def save(self, memory: Memory) -> None:
         self.arrays = {}
         machines = [
-            self._store(entity, machine, memory.episodes.get(entity), f"{number}.")
+            self._store(entity, machine, f"{number}.")
             for number, (entity, machine) in enumerate(memory.machines.items())
         ]
-        self.stored = StoredState(self.model.fingerprint, self.shape, memory.zone, machines, undo=[])
+        self.stored = StoredState(
+            self.model.fingerprint, self.shape, memory.zone, machines, undo=[], conditions=self.conditions
+        )
         self._write()
 
-    def _store(self, entity: str, machine: Machine, episode: Episode | None, prefix: str) -> StoredMachine:
+    def _store(self, entity: str, machine: Machine, prefix: str) -> StoredMachine:
+        faults, counts, episode = machine.alerts.faults, machine.alerts.conditions, machine.alerts.faults.episode
         arrays = {f"tail.{name}": getattr(machine.tail, name) for name in schema.TAIL_ARRAYS}
-        arrays |= {"times": machine.times, "drift": machine.drift.far}
+        arrays |= {"times": machine.times, "recent": faults.recent}
+        arrays |= {f"conditions.{name}": getattr(counts, name) for name in schema.COUNT_ARRAYS}
         for i, chunk in enumerate(machine.pending):
             arrays |= {f"pending.{i}.{name}": getattr(chunk, name) for name in schema.PENDING_ARRAYS}
         if episode:
@@ -157,9 +181,10 @@ class StateFile:
             bags_until=machine.bags_until,
             newest=machine.newest,
             pending=[chunk.sensors for chunk in machine.pending],
-            drift_rows=machine.drift.rows,
-            drift_alerting=machine.drift.alerting,
-            drift_other_rate=machine.drift.other_rate,
+            seen_until=faults.seen_until,
+            quiet=faults.quiet,
+            told_until=faults.told_until,
+            incidents=msgspec.convert(counts.incidents, list[StoredIncident], from_attributes=True),
             episode=msgspec.convert(episode, StoredEpisode | None, from_attributes=True),
         )
 

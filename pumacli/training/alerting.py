@@ -1,0 +1,86 @@
+"""The alert policy and the thresholds of a series, chosen by replaying held-out windows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumacli.alerts.policy import AlertPolicy, Holding, log_odds
+from pumacli.alerts.signs import LoggedFaults, pattern
+from pumacli.alerts.thresholds import Replay
+from pumacli.clock.durations import WEEK
+from pumacli.clock.zones import show_time
+from pumacli.log import log
+from pumacli.methods.task import Series, Task
+from pumacli.model.scorers.combined import TailScale
+from pumacli.windows.recipe import Recipe
+
+MEMORY_BAGS = 12
+SHORTEST_BAG, LONGEST_BAG = 8, 288  # in windows, as far as the policy's memory goes
+BAGS_FOR_AN_ALERT = 15  # the budget without flags
+CLEAR_DEVIATIONS = 5.5
+FEWEST_ALERTS = 0.3  # in a stretch as long as training, where that had no clear deviation
+BRIDGES_BETWEEN_ALERTS = 8  # with a rate asked for, the bridge is short enough that alerts do not merge
+SENSITIVITY_STEP = 1.0  # in rarity
+STRONGEST_WINDOWS, MOST_LOGGED_FAULTS = 5, 200
+
+
+@dataclass(frozen=True)
+class Alerts:
+    """`thresholds` has a rarity for each sensitivity."""
+
+    replay: Replay
+    holding: Holding
+    thresholds: dict[str, float]
+
+
+def choose_alerts(
+    task: Task, series: Series, rows: np.ndarray, probability: np.ndarray, sizes: np.ndarray, per_week: float | None
+) -> Alerts:
+    """`rows` are those that were held out. They have a `probability`, and `sizes`, their largest deviations."""
+    timeline, episode = series.timeline.take(rows), task.episode[task.bags.row_bag[rows]]
+    scale = TailScale.fit(log_odds(probability[episode < 0]))
+    holding = Holding(scale.knots, scale.levels, MEMORY_BAGS * int(np.clip(series.bag, SHORTEST_BAG, LONGEST_BAG)))
+    bridge = min(series.bag, LONGEST_BAG) * series.window
+    if per_week:
+        bridge = min(bridge, int(WEEK / per_week / BRIDGES_BETWEEN_ALERTS))
+    policy = AlertPolicy(bridge, holding=holding, window=series.window, lists_conditions=True)
+    rarity = holding.rarity(probability)
+    for own in np.split(rarity, np.flatnonzero(np.diff(timeline.machine)) + 1):
+        own -= holding.lift(own, recent=own[:0])
+    replay = Replay(policy, timeline, rarity, episode)
+    if per_week:
+        weeks = timeline.weeks.sum()
+        if per_week * weeks < 1:
+            log.warning(f"the held-out data cover {weeks:.2g} weeks, too few to measure so low an alert rate.")
+        normal = replay.threshold_for(per_week * weeks)
+    elif (episode >= 0).any():
+        normal = replay.threshold_for_flags()
+    else:
+        clear = len(policy.episodes(timeline, sizes >= CLEAR_DEVIATIONS))
+        normal = replay.threshold_for(max(min(clear, len(rows) / series.bag / BAGS_FOR_AN_ALERT), FEWEST_ALERTS))
+    steps = {"low": SENSITIVITY_STEP, "normal": 0, "high": -min(SENSITIVITY_STEP, normal / 2)}
+    return Alerts(replay, holding, {name: normal + step for name, step in steps.items()})
+
+
+def logged_faults(task: Task, recipe: Recipe | None, scores: np.ndarray, deviations: np.ndarray) -> LoggedFaults | None:
+    """The latest flagged episodes, each by its strongest windows. `deviations` is (rows, columns of a pattern)."""
+    assert task.series is not None
+    table, timeline = task.series.table, task.series.timeline
+    episodes = [task.bags.rows_of(np.flatnonzero(task.episode == number)) for number in range(task.episode.max() + 1)]
+    descriptions, patterns = [], []
+    for rows in sorted(episodes, key=lambda rows: -timeline.start[rows[0]])[:MOST_LOGGED_FAULTS]:
+        strongest = rows[np.argsort(-scores[rows], kind="stable")[:STRONGEST_WINDOWS]]
+        if not (found := pattern(deviations[strongest])).any():
+            continue
+        entity = table["entity"][rows[0]] if "entity" in table else ""
+        start, end, peak = int(timeline.start[rows[0]]), int(timeline.end[rows[-1]]), timeline.start[strongest[0]]
+        entries = [
+            entry
+            for entry in (getattr(recipe, "remarks", ()) if recipe else ())
+            if entry.entity in ("", entity) and entry.start < end and entry.end > start
+        ]
+        entry = min(entries, key=lambda one: max(one.start - peak, peak - one.end), default=None)
+        when = show_time(entry.start if entry else start, table.zone) + (f" on {entity}" if entity else "")
+        descriptions.append(f"{when}: {entry.text}" if entry else when)
+        patterns.append(found)
+    return LoggedFaults(descriptions, np.array(patterns, dtype=np.float32)) if descriptions else None
