@@ -18,6 +18,10 @@ TIME_COLUMNS = ("start", "end")
 COUNT_COLUMNS = ("label", "truth", "readings", "alert", "bag_alert", "windows", "row")
 RESERVED = (*TEXT_COLUMNS, *TIME_COLUMNS, *COUNT_COLUMNS, "bag", "recipe", "instance_prob", "bag_prob")
 
+# Text in scores and in lists of alerts alone. In any other table these names are free for features.
+SCORE_TEXT_COLUMNS = ("alert_id", "reason")
+ALERT_TEXT_COLUMNS = ("reason", "id", "severity", "ended", "kind", "similar")
+
 
 @dataclass(frozen=True)
 class Table:
@@ -39,7 +43,7 @@ class Table:
 
     @property
     def features(self) -> list[str]:
-        return [name for name in self.columns if name not in RESERVED]
+        return [name for name, column in self.columns.items() if name not in RESERVED and column.dtype.kind != "O"]
 
     def has_numbers(self, name: str) -> bool:
         """Whether there is such a column, and it is not wholly empty."""

@@ -16,7 +16,7 @@ def run(
 ) -> None:
     """Judge scores by faults or flags, or cross-validate methods.
 
-    INPUT is what `puad score` writes, or with --method a bag table; - is standard input.
+    INPUT is what `puad score` writes at any level, or with --method a bag table; - is standard input.
     """
     from pumacli.commands.evaluate import cross_validate, evaluate
     from pumacli.evaluation.display import sections

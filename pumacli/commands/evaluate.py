@@ -1,13 +1,16 @@
-"""Scores, or methods on a bag table, to figures, a review list and a report."""
+"""Scores, alerts, or methods on a bag table, to figures, a review list and a report."""
 
 from collections.abc import Sequence
 
-from pumacli.bagging.amend import amended
+from pumacli.clock.durations import parse_duration
 from pumacli.commands.options import CrossValidateCommand, EvalCommand
 from pumacli.errors import PuadError, counted
+from pumacli.evaluation.alert_lists import judge_alerts
 from pumacli.evaluation.figures import evaluate_scores
+from pumacli.evaluation.logs import read_faults, with_logs
 from pumacli.evaluation.records import Evaluation
-from pumacli.evaluation.review import review_list
+from pumacli.evaluation.review import review_alerts, review_list
+from pumacli.io.bag_tables import is_alert_list
 from pumacli.io.files.atomic import check_targets
 from pumacli.io.files.sources import Input
 from pumacli.io.formats.writers import format_for, table_output
@@ -18,16 +21,40 @@ from pumacli.training.dataset import read_tables
 
 
 def evaluate(inputs: Sequence[Input], options: EvalCommand) -> Evaluation:
-    """Judges scores, and writes the files that the options name."""
-    scores = _read(inputs, options)
+    """Judges scores or a list of alerts, and writes the files that the options name."""
+    table = _read(inputs, options)
+    if is_alert_list(table.columns):
+        return _evaluate_alerts(table, options)
+    scores, logged = with_logs(table, options.logs, options.reader.dayfirst)
     if "bag_prob" not in scores and "instance_prob" not in scores:
         raise PuadError(
-            f"{scores.name} has no instance_prob or bag_prob column. Give eval the windows or bags that "
-            "`puad score` writes, not its alerts, or cross-validate a bag table with --method auto."
+            f"{scores.name} has no instance_prob or bag_prob column. Give eval the windows, bags or alerts that "
+            "`puad score` writes, or cross-validate a bag table with --method auto."
         )
-    figures = evaluate_scores(scores, options.prior)
+    figures = evaluate_scores(scores, options.prior, logged=logged)
     _write(options, figures, scores, features=None)
     return figures
+
+
+def _evaluate_alerts(alerts: Table, options: EvalCommand) -> Evaluation:
+    logs = options.logs
+    if not logs.inputs:
+        raise PuadError(
+            f"{alerts.name} lists alerts, with nothing to judge them by. "
+            "Give --truth with the true faults, or --events with flags."
+        )
+    are_flags = not len(logs.truth)
+    if len(logs.events) and not are_flags:
+        log.warning("a list of alerts is judged by one log, so --events is left out in favour of --truth.")
+    lead = parse_duration(logs.options.lead, "--lead") if are_flags and logs.options.lead else 0
+    judged = judge_alerts(alerts, read_faults(alerts, logs, options.reader.dayfirst).intervals, are_flags, lead)
+    if options.review:
+        _write_review(options.review, review_alerts(judged.alerts.take(judged.false)))
+    if options.report:
+        from pumacli.evaluation.report import write_alerts_report  # matplotlib is slow to import
+
+        write_alerts_report(options.report, judged.figures, judged.alerts)
+    return judged.figures
 
 
 def cross_validate(
@@ -37,26 +64,31 @@ def cross_validate(
     from pumacli.evaluation import crossval  # judging scores needs none of the training code
 
     table = _read(inputs, options)
+    if is_alert_list(table.columns):
+        raise PuadError(f"{table.name} lists alerts, and --method needs a bag table. Leave --method out to judge them.")
+    table, logged = with_logs(table, options.logs, options.reader.dayfirst)
     with workers(options.cluster.jobs, options.cluster.scheduler, without=map) as mapper:
-        result = crossval.cross_validate(table, options.plan, mapper, progress)
+        result = crossval.cross_validate(table, options.plan, mapper, progress, logged)
     _write(options, result.figures, result.scores, features=table)
     return result.figures
 
 
 def _read(inputs: Sequence[Input], options: EvalCommand) -> Table:
-    """The table with its logs laid over it, once the outputs are known to be writable."""
+    """The table, once the outputs are known to be writable."""
     format_for(options.review)
     check_targets([options.report, options.review], [*inputs, *options.logs.inputs])
-    return amended(read_tables(inputs, options.reader), options.logs, dayfirst=options.reader.dayfirst)
+    return read_tables(inputs, options.reader)
+
+
+def _write_review(target: str, episodes: Table) -> None:
+    with table_output(target) as writer:
+        writer.write(episodes)
+    log.info(f'{target}: {counted(len(episodes), "episode")}. Mark real faults "yes", then pass it to --events.')
 
 
 def _write(options: EvalCommand, figures: Evaluation, scores: Table, features: Table | None) -> None:
     if options.review:
-        episodes = review_list(scores)
-        with table_output(options.review) as writer:
-            writer.write(episodes)
-        listed = counted(len(episodes), "episode")
-        log.info(f'{options.review}: {listed}. Mark real faults "yes", then pass it to --events.')
+        _write_review(options.review, review_list(scores))
     if options.report:
         from pumacli.evaluation.report import write_evaluation_report  # matplotlib is slow to import
 

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pumacli.clock.intervals import Intervals
 from pumacli.errors import PuadError, UsageError
 from pumacli.evaluation.figures import evaluate_scores
 from pumacli.evaluation.leaderboard import Outcome, leader, ranked, summarise
 from pumacli.evaluation.options import Plan
-from pumacli.evaluation.records import Evaluation, Leaderboard
+from pumacli.evaluation.records import Criterion, Evaluation, Leaderboard
 from pumacli.evaluation.splits import SPLITS, Split, choose_split, make_splits
 from pumacli.log import Progress, muted, no_progress
 from pumacli.methods.registry import find_method
@@ -53,8 +54,10 @@ class Trial:
     options: TrainOptions
 
 
-def cross_validate(table: Table, plan: Plan, mapper: Mapper = map, progress: Progress = no_progress) -> Result:
-    """Trains each method on each fold, and ranks them by the rows held out."""
+def cross_validate(
+    table: Table, plan: Plan, mapper: Mapper = map, progress: Progress = no_progress, logged: Intervals | None = None
+) -> Result:
+    """Trains each method on each fold, and ranks them by the rows held out. `logged` is the truth's log."""
     if "label" not in table and table.has_numbers("truth") and plan.label_frequency:
         table = table.with_columns(label=np.zeros(len(table)))
     data = arrange(table)
@@ -71,13 +74,17 @@ def cross_validate(table: Table, plan: Plan, mapper: Mapper = map, progress: Pro
         case = cases[number]
         outcomes[case.method, case.label_frequency].append(next(results))
 
-    measure = ("bag", "roc_auc") if table.has_numbers("truth") else ("pu", "flag_auc")
-    board = ranked([summarise(method, share, runs) for (method, share), runs in outcomes.items()], *measure)
+    criterion = Criterion(has_truth=table.has_numbers("truth"), by_incidents=data.is_series)
+    entries = [summarise(method, share, runs, criterion) for (method, share), runs in outcomes.items()]
+    board = ranked(entries, criterion)
     best = leader(board)
     best_runs = outcomes[best.method, best.label_frequency]
     scores = concat([run.scores for run in best_runs if run.scores is not None])
-    leaderboard = Leaderboard(split=SPLITS[how], folds=len(splits), ranked_by=measure, entries=board, best=best.method)
-    return Result(replace(evaluate_scores(scores, plan.options.prior), leaderboard=leaderboard), scores)
+    leaderboard = Leaderboard(
+        split=SPLITS[how], folds=len(splits), ranked_by=criterion, entries=board, best=best.method
+    )
+    figures = evaluate_scores(scores, plan.options.prior, logged=logged)
+    return Result(replace(figures, leaderboard=leaderboard), scores)
 
 
 def _cases(plan: Plan, folds: int) -> list[Case]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from pumacli.clock.durations import SECOND, format_duration
+from pumacli.errors import counted
 from pumacli.evaluation.records import (
     Defined,
     Evaluation,
@@ -10,6 +11,7 @@ from pumacli.evaluation.records import (
     IncidentFigures,
     Leaderboard,
     LevelFigures,
+    Pooled,
     Spread,
     Undefined,
 )
@@ -24,8 +26,11 @@ LEVEL_NAMES = {
 }
 EVENT_NAMES = {
     "recall": "share of faults caught",
+    "precision": "precision",
+    "f1": "F1",
     "false_alarms_per_week": "false alarms a week",
     "median_delay_seconds": "median delay",
+    "median_warning_seconds": "median warning",
 }
 PU_NAMES = {
     "flag_recall": "flagged bags that alert",
@@ -39,9 +44,19 @@ TRUTH_COLUMNS = {
     ("instance", "roc_auc"): "instance AUC",
     ("instance", "average_precision"): "instance AP",
     ("instance", "f1"): "instance F1",
-    ("event", "recall"): "faults caught",
 }
 PU_COLUMNS = {("pu", name): label for name, label in PU_NAMES.items() if name != "corrected_auc"}
+SERIES_PU_COLUMNS = {("pu", name): PU_NAMES[name] for name in ("alert_share", "flag_auc")}
+TRUTH_INCIDENT_COLUMNS = ["incident F1", "faults caught", "false alarms"]
+PU_INCIDENT_COLUMNS = ["incident score", "flags met", "unflagged alerts"]
+TRUTH_RANKING = [
+    "Ranked by incident F1, whose precision is multiplied by the share of healthy time not in alert,",
+    "and then by bag AUC.",
+]
+PU_RANKING = [
+    "Ranked by incident score: the share of flagged episodes met, times flags met per alert, times the share",
+    "of unflagged time not in alert; and then by AUC of flags. An unflagged alert may be a real fault.",
+]
 
 
 @dataclass(frozen=True)
@@ -75,20 +90,31 @@ def _mean_and_sd(spread: Spread) -> str:
     return mean if spread.sd is None else f"{mean} \u00b1{spread.sd:.2f}"
 
 
+def _pooled(incidents: Pooled | None) -> list[str]:
+    if incidents is None:
+        return ["-", "-", "-"]
+    return [_number(incidents.score), f"{incidents.caught:,} of {incidents.faults:,}", f"{incidents.false_alarms:,}"]
+
+
 def _leaderboard(board: Leaderboard) -> Section:
-    columns = TRUTH_COLUMNS if board.ranked_by in TRUTH_COLUMNS else PU_COLUMNS
-    rows = [["method", "labelled", *columns.values(), "fit seconds", "folds"]]
+    has_truth, by_incidents = board.ranked_by.has_truth, board.ranked_by.by_incidents
+    columns = TRUTH_COLUMNS if has_truth else SERIES_PU_COLUMNS if by_incidents else PU_COLUMNS
+    incident_columns = (TRUTH_INCIDENT_COLUMNS if has_truth else PU_INCIDENT_COLUMNS) if by_incidents else []
+    rows = [["method", "labelled", *incident_columns, *columns.values(), "fit seconds", "folds"]]
     for entry in board.entries:
         share = f"{entry.label_frequency:.0%}" if entry.label_frequency else ""
+        pooled = _pooled(entry.incidents) if by_incidents else []
         spreads = [_mean_and_sd(entry.spread(part, name)) for part, name in columns]
         seconds = f"{entry.fit_seconds:.1f}" if entry.folds else "failed"
-        rows.append([entry.method, share, *spreads, seconds, str(entry.folds)])
+        rows.append([entry.method, share, *pooled, *spreads, seconds, str(entry.folds)])
     best = next(entry for entry in reversed(board.entries) if entry.method == board.best)
     chances = [_number(best.spread(part, name).chance) for part, name in columns]
-    rows.append(["chance", "", *chances, "", ""])
+    rows.append(["chance", "", *[""] * len(incident_columns), *chances, "", ""])
     if not board.entries[0].label_frequency:
         rows = [[method, *rest] for method, _labelled, *rest in rows]
     notes = [f"Mean and standard deviation over folds. Chance, and the figures below, are for {board.best}."]
+    if by_incidents:
+        notes += ["Incidents are summed over folds instead.", *(TRUTH_RANKING if has_truth else PU_RANKING)]
     return Section(f"Leaderboard: {board.folds} folds, {board.split}", rows, notes)
 
 
@@ -98,9 +124,10 @@ def _level(noun: str, part: LevelFigures) -> Section:
 
 def _incidents(part: IncidentFigures) -> Section:
     title = f"Incidents: {part.caught:,} of {part.faults:,} faults caught, {part.false_alarms:,} false alarms"
-    # An alarm that never ends catches every fault, and is never false.
-    title += f", in alert {part.time_in_alert or 0:.1%} of the time"
-    return _section(title, part, EVENT_NAMES, "Chance is the same alerts, slid along in time.")
+    title += f" among {counted(part.alerts, 'alert')}"
+    if part.time_in_alert is not None:  # an alarm that never ends catches every fault, and is never false
+        title += f", in alert {part.time_in_alert:.1%} of the time"
+    return _section(title, part, EVENT_NAMES, part.assumes or "Chance is the same alerts, slid along in time.")
 
 
 def _flags(part: FlagFigures | Undefined) -> Section:

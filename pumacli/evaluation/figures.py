@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pumacli.alerts.timeline import Timeline
 from pumacli.bags import Bags
+from pumacli.clock.intervals import Intervals
 from pumacli.errors import PuadError
 from pumacli.evaluation.incidents import incident_figures
+from pumacli.evaluation.matching import Alerts, alerts_against
 from pumacli.evaluation.metrics import Figures, Ranking, alert_figures, intervals, ratio
 from pumacli.evaluation.records import Evaluation, FlagFigures, IncidentFigures, LevelFigures, Undefined
 from pumacli.table import Table, in_bag_order
@@ -16,7 +19,16 @@ from pumacli.training.folds import number_episodes
 from pumacli.training.options import check_prior
 
 LEVEL_FIGURES = ("roc_auc", "average_precision", "f1", "precision", "recall")
-EVENT_FIGURES = ("caught", "recall", "false_alarms_per_week", "median_delay_seconds")
+EVENT_FIGURES = (
+    "caught",
+    "recall",
+    "false_alarms_per_week",
+    "median_delay_seconds",
+    "alerts",
+    "precision",
+    "f1",
+    "median_warning_seconds",
+)
 NO_TRUTH = "there is no ground truth; give --truth"
 
 
@@ -34,6 +46,7 @@ def scored_bags(table: Table) -> tuple[Table, np.ndarray]:
 class _Scored:
     """The scored rows, and what they say of each bag. What the table has no values for is None."""
 
+    table: Table
     rows: Table
     offsets: np.ndarray
     row_scores: np.ndarray | None
@@ -54,6 +67,7 @@ class _Scored:
 
         bag_alert = "bag_alert" if "bag_alert" in filled else "alert"
         return cls(
+            table,
             rows,
             offsets,
             row_scores=rows["instance_prob"] if "instance_prob" in filled else None,
@@ -73,9 +87,34 @@ class _Scored:
         continues = self.follows & marked & np.roll(marked, 1)
         return np.cumsum(~continues) - 1
 
+    def alerts(self, column: str, logged: Intervals | None = None) -> Alerts | None:
+        """Set against the true faults or the flagged episodes, as `column` says. None without times or alerts."""
+        if "start" not in self.rows:
+            return None
+        if column == "truth":
+            runs = Timeline.of(self.rows).runs(self.rows["truth"] > 0)
+        else:
+            episode = self.for_each_row(number_episodes(self.flagged, self.follows))
+            flagged = np.flatnonzero(episode >= 0)
+            runs = np.split(flagged, np.flatnonzero(np.diff(episode[flagged])) + 1) if len(flagged) else []
+        alerting = self.row_alert
+        if alerting is None and self.bag_alert is not None:
+            alerting = self.for_each_row(self.bag_alert)
+        return alerts_against(self.table, self.rows, runs, column, alerting, logged)
 
-def evaluate_scores(table: Table, prior: float | None = None, with_intervals: bool = True) -> Evaluation:
-    """Judges scores by the truth and by the flags, as far as the table has them."""
+
+def series_alerts(table: Table, has_truth: bool) -> Alerts | None:
+    """The alerts in a table of scores, set against its true faults or else its flagged episodes."""
+    return _Scored.of(table).alerts("truth" if has_truth else "label")
+
+
+def evaluate_scores(
+    table: Table, prior: float | None = None, with_intervals: bool = True, logged: Intervals | None = None
+) -> Evaluation:
+    """Judges scores by the truth and by the flags, as far as the table has them.
+
+    `logged` is the log that the truth came from. Without it, a fault starts with its first window.
+    """
     if "truth" not in table and "label" not in table:
         raise PuadError(
             f"{table.name} has nothing to judge the scores by. "
@@ -84,7 +123,7 @@ def evaluate_scores(table: Table, prior: float | None = None, with_intervals: bo
     check_prior(prior)
     scored = _Scored.of(table)
     pu: FlagFigures | Undefined | None = None
-    instance, bag, event = _against_truth(scored, with_intervals)
+    instance, bag, event = _against_truth(scored, with_intervals, logged)
     if scored.flagged.any() and not scored.flagged.all():
         pu = _against_flags(scored, _bag_prior(scored, prior), with_intervals)
     elif scored.faulty is None:
@@ -94,7 +133,7 @@ def evaluate_scores(table: Table, prior: float | None = None, with_intervals: bo
 
 
 def _against_truth(
-    scored: _Scored, with_intervals: bool
+    scored: _Scored, with_intervals: bool, logged: Intervals | None
 ) -> tuple[LevelFigures | Undefined, LevelFigures | Undefined, IncidentFigures | Undefined]:
     """The figures of instances, of bags and of incidents."""
     if scored.faulty is None:
@@ -113,10 +152,9 @@ def _against_truth(
     instance: LevelFigures | Undefined = Undefined(LEVEL_FIGURES, "the scores are for bags only")
     if scored.row_scores is not None:
         instance = _level(truth, scored.row_scores, scored.row_alert, row_group)
-    if "start" not in rows or scored.bag_alert is None:
+    if (alerts := scored.alerts("truth", logged)) is None:
         return instance, bag, Undefined(EVENT_FIGURES, "the scores have no times, or no alerts")
-    alert = scored.for_each_row(scored.bag_alert) if scored.row_alert is None else scored.row_alert
-    return instance, bag, incident_figures(rows, truth, alert, row_group)
+    return instance, bag, incident_figures(alerts, row_group)
 
 
 def _level(truth: np.ndarray, scores: np.ndarray, alert: np.ndarray | None, group: np.ndarray | None) -> LevelFigures:

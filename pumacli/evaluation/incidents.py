@@ -1,84 +1,93 @@
-"""Figures in the terms that operators use: faults caught, false alarms a week, delay to the first alert."""
+"""Figures in the terms that operators use: faults caught, false alarms a week, delay and warning time."""
 
 from typing import Any
 
 import numpy as np
 
-from pumacli.alerts.policy import AlertPolicy
-from pumacli.alerts.timeline import Timeline
-from pumacli.clock.durations import SECOND
-from pumacli.evaluation.metrics import Figures, defined_values, intervals, ratio
-from pumacli.evaluation.records import IncidentFigures
-from pumacli.table import Table
+from pumacli.evaluation.matching import Alerts, Matches
+from pumacli.evaluation.metrics import Figures, alert_figures, defined_values, intervals, ratio
+from pumacli.evaluation.records import IncidentFigures, Intervals
 
 SHIFTS = 40
 
 
-def _delays(time: Timeline, truth: np.ndarray, alert: np.ndarray) -> np.ndarray:
-    """For each fault, the seconds from its first window to its first alerting one; infinite if it was missed."""
-    since = (np.where(alert[rows], time.start[rows] - time.start[rows[0]], np.inf) for rows in time.runs(truth))
-    return np.array([delay.min() / SECOND for delay in since])
+def _median(seconds: np.ndarray) -> float | None:
+    caught = seconds[np.isfinite(seconds)]
+    return float(np.median(caught)) if len(caught) else None
 
 
-def _false_alarms(time: Timeline, truth: np.ndarray, alert: np.ndarray) -> np.ndarray:
-    """A mask of the first rows of alert episodes that meet no fault."""
-    episodes = AlertPolicy(bridge=time.usual_length).episodes(time, alert)
-    return np.bincount([rows[0] for rows in episodes if not truth[rows].any()], minlength=len(alert))
-
-
-def _of_faults(delays: np.ndarray) -> Figures:
-    caught = delays[np.isfinite(delays)]
+def _of_faults(delays: np.ndarray, warnings: np.ndarray) -> Figures:
     return {
-        "recall": ratio(len(caught), len(delays)),
-        "median_delay_seconds": float(np.median(caught)) if len(caught) else None,
+        "recall": ratio(np.isfinite(delays).sum(), len(delays)),
+        "median_delay_seconds": _median(delays),
+        "median_warning_seconds": _median(warnings),
     }
 
 
-def incident_figures(table: Table, truth: np.ndarray, alert: np.ndarray, group: np.ndarray | None) -> IncidentFigures:
+def _precision_and_f1(caught: float, false_alarms: float, faults: float) -> Figures:
+    figures = alert_figures(caught, caught + false_alarms, faults)
+    return {"precision": figures["precision"], "f1": figures["f1"]}
+
+
+def counted_figures(matches: Matches) -> dict[str, Any]:
+    """The figures that do not depend on how long was scored."""
+    return {
+        "caught": matches.caught,
+        "false_alarms": matches.false_alarms,
+        "alerts": len(matches.false),
+        **_of_faults(matches.delays, matches.warnings),
+        **_precision_and_f1(matches.caught, matches.false_alarms, len(matches.delays)),
+    }
+
+
+def counted_intervals(matches: Matches) -> Intervals:
+    """Faults are drawn one by one; for precision and F1, from one pool with the false alarms."""
+    faults = len(matches.delays)
+
+    def of_faults(weights: np.ndarray) -> Figures:
+        return _of_faults(np.repeat(matches.delays, weights), np.repeat(matches.warnings, weights))
+
+    def of_incidents(weights: np.ndarray) -> Figures:
+        caught = weights[:faults] @ np.isfinite(matches.delays)
+        return _precision_and_f1(caught, weights[faults:].sum(), weights[:faults].sum())
+
+    return intervals(of_faults, np.arange(faults)) | intervals(of_incidents, np.arange(faults + matches.false_alarms))
+
+
+def incident_figures(alerts: Alerts, group: np.ndarray | None) -> IncidentFigures:
     """Chance is the same alerts, slid along in time: as many and as long, but unrelated to the faults."""
-    time = Timeline.of(table)
-    weeks = time.weeks
+    weeks = alerts.faults.time.weeks
 
-    def figures(alert: np.ndarray) -> Figures:
-        delays = _delays(time, truth, alert)
-        false = int(_false_alarms(time, truth, alert).sum())
-        return {
-            "caught": int(np.isfinite(delays).sum()),
-            "false_alarms": false,
-            **_of_faults(delays),
-            "false_alarms_per_week": ratio(false, weeks.sum()),
-        }
+    def figures(matches: Matches) -> dict[str, Any]:
+        return counted_figures(matches) | {"false_alarms_per_week": ratio(matches.false_alarms, weeks.sum())}
 
-    shifts = np.random.default_rng(0).integers(len(alert), size=SHIFTS)
-    shifted = defined_values([figures(np.roll(alert, shift)) for shift in shifts])
-    chance = {name: float(values.mean()) if len(values) else None for name, values in shifted.items()}
-    delays = _delays(time, truth, alert)
-    found: dict[str, Any] = figures(alert)
+    shifts = np.random.default_rng(0).integers(len(weeks), size=SHIFTS)
+    shifted = defined_values([figures(alerts.slid(shift)) for shift in shifts])
+    matches = alerts.matches()
     return IncidentFigures(
-        faults=len(delays),
-        **found,
-        chance=chance,
-        time_in_alert=ratio(weeks @ alert, weeks.sum()),
-        interval={} if group is None else _intervals(delays, _false_alarms(time, truth, alert), weeks, group),
-        reason=_why_undefined(delays),
+        faults=len(matches.delays),
+        **figures(matches),
+        chance={name: float(values.mean()) if len(values) else None for name, values in shifted.items()},
+        time_in_alert=ratio(weeks @ alerts.in_alert, weeks.sum()),
+        interval={} if group is None else counted_intervals(matches) | _rate_interval(alerts, matches, group),
+        reason=why_undefined(matches, "no window is truly faulty"),
     )
 
 
-def _intervals(
-    delays: np.ndarray, false_alarms: np.ndarray, weeks: np.ndarray, group: np.ndarray
-) -> dict[str, list[float] | None]:
-    """Faults are drawn one by one, and false alarms with their group of rows."""
-
-    def of_faults(weights: np.ndarray) -> Figures:
-        return _of_faults(np.repeat(delays, weights))
+def _rate_interval(alerts: Alerts, matches: Matches, group: np.ndarray) -> Intervals:
+    """False alarms are drawn with the group of rows in which they begin."""
+    weeks = alerts.faults.time.weeks
+    false_alarms = np.bincount(alerts.first_rows()[matches.false], minlength=len(weeks))
 
     def of_rows(weights: np.ndarray) -> Figures:
         return {"false_alarms_per_week": ratio(weights @ false_alarms, weights @ weeks)}
 
-    return intervals(of_faults, np.arange(len(delays))) | intervals(of_rows, group)
+    return intervals(of_rows, group)
 
 
-def _why_undefined(delays: np.ndarray) -> str | None:
-    if not len(delays):
-        return "no window is truly faulty"
-    return None if np.isfinite(delays).any() else "no fault was caught"
+def why_undefined(matches: Matches, no_faults: str) -> str | None:
+    if not len(matches.delays):
+        return no_faults
+    if not len(matches.false):
+        return "there is no alert, so no fault was caught"
+    return None if matches.caught else "no fault was caught"

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.errors import PuadError
-from pumacli.evaluation.figures import evaluate_scores
-from pumacli.evaluation.records import Defined, Entry, Evaluation, Spread
+from pumacli.evaluation.figures import evaluate_scores, series_alerts
+from pumacli.evaluation.pooled import pool
+from pumacli.evaluation.records import Criterion, Defined, Entry, Evaluation, Spread
 from pumacli.log import log
 from pumacli.table import Table
 
 RANKED = {
     "instance": ("roc_auc", "average_precision", "f1"),
     "bag": ("roc_auc", "average_precision", "f1"),
-    "event": ("recall", "false_alarms_per_week"),
+    "event": ("recall", "false_alarms_per_week", "precision", "f1"),
     "pu": ("flag_auc", "flag_recall", "alert_share", "recall_squared_over_share"),
 }
 
@@ -27,13 +28,14 @@ class Outcome:
     failure: str | None = None
 
 
-def summarise(method: str, label_frequency: float | None, outcomes: list[Outcome]) -> Entry:
+def summarise(method: str, label_frequency: float | None, outcomes: list[Outcome], criterion: Criterion) -> Entry:
     """One method's line of the leaderboard, from its outcome on each fold."""
     failures = [outcome.failure for outcome in outcomes if outcome.failure is not None]
     if failures:
         log.warning(f"{method} failed on {len(failures)} of {len(outcomes)} folds: {failures[0]}")
     scores = [outcome.scores for outcome in outcomes if outcome.scores is not None]
     folds = [evaluate_scores(table, with_intervals=False) for table in scores]
+    alerts = [one for table in scores if (one := series_alerts(table, criterion.has_truth))]
     return Entry(
         method=method,
         label_frequency=label_frequency,
@@ -41,6 +43,7 @@ def summarise(method: str, label_frequency: float | None, outcomes: list[Outcome
         failures=failures,
         **{part: _over_folds(folds, part) for part in RANKED},
         fit_seconds=_mean([outcome.seconds for outcome in outcomes if outcome.failure is None]),
+        incidents=pool(alerts, criterion.has_truth) if alerts else None,
     )
 
 
@@ -60,12 +63,14 @@ def _mean(values: list[float]) -> float | None:
     return float(np.mean(values)) if values else None
 
 
-def ranked(entries: list[Entry], part: str, name: str) -> list[Entry]:
-    """By rising label frequency, and within each from the best by this figure down."""
+def ranked(entries: list[Entry], criterion: Criterion) -> list[Entry]:
+    """By rising label frequency, and within each from the best down."""
 
-    def place(entry: Entry) -> tuple[float, float, bool]:
+    def place(entry: Entry) -> tuple[float, float, float, bool]:
+        incident_score = (entry.incidents and entry.incidents.score) or 0
+        bag_figure = entry.spread(*criterion.bag_figure).mean or 0
         never_trained = not entry.folds
-        return entry.label_frequency or 0, -(entry.spread(part, name).mean or 0), never_trained
+        return entry.label_frequency or 0, -incident_score, -bag_figure, never_trained
 
     return sorted(entries, key=place)
 

@@ -35,18 +35,23 @@ class LevelFigures:
 
 @dataclass(frozen=True)
 class IncidentFigures:
-    """Of whole faults and alert episodes."""
+    """Of whole faults and alerts. `assumes` says what was taken for granted, where the input does not tell."""
 
     faults: int
     caught: int
     false_alarms: int
+    alerts: int
     recall: float | None
+    precision: float | None
+    f1: float | None
     median_delay_seconds: float | None
+    median_warning_seconds: float | None
     false_alarms_per_week: float | None
     chance: Figures
     time_in_alert: float | None
     interval: Intervals
     reason: str | None
+    assumes: str | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,21 @@ class Spread:
 
 
 @dataclass(frozen=True)
+class Pooled:
+    """Incidents summed over folds. Without truth, flagged episodes stand in for faults.
+
+    `quiet_share` is the share of the time outside them that was not in alert, and `score` is what ranks.
+    """
+
+    score: float | None
+    faults: int
+    caught: int
+    false_alarms: int
+    alerts: int
+    quiet_share: float | None
+
+
+@dataclass(frozen=True)
 class Entry:
     """One line of a leaderboard. `folds` counts those on which the method could be trained."""
 
@@ -90,18 +110,36 @@ class Entry:
     event: dict[str, Spread]
     pu: dict[str, Spread]
     fit_seconds: float | None
+    incidents: Pooled | None
 
     def spread(self, part: str, name: str) -> Spread:
         return getattr(self, part)[name]
 
 
 @dataclass(frozen=True)
-class Leaderboard:
-    """`ranked_by` names a part and one of its figures."""
+class Criterion:
+    """What a leaderboard is ranked by: a series by its incidents first, and any table by a figure of its bags."""
 
+    has_truth: bool
+    by_incidents: bool
+
+    @property
+    def bag_figure(self) -> tuple[str, str]:
+        """A part and one of its figures."""
+        return ("bag", "roc_auc") if self.has_truth else ("pu", "flag_auc")
+
+    def __str__(self) -> str:
+        figure = " ".join(self.bag_figure)
+        if not self.by_incidents:
+            return figure
+        return f"{'incident F1' if self.has_truth else 'flagged incident score'}, then {figure}"
+
+
+@dataclass(frozen=True)
+class Leaderboard:
     split: str
     folds: int
-    ranked_by: tuple[str, str]
+    ranked_by: Criterion
     entries: list[Entry]
     best: str
 
@@ -124,7 +162,7 @@ class Evaluation:
             result = {
                 "split": board.split,
                 "folds": board.folds,
-                "ranked_by": " ".join(board.ranked_by),
+                "ranked_by": str(board.ranked_by),
                 "leaderboard": [asdict(entry) for entry in board.entries],
                 "best": board.best,
             }

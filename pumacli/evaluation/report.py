@@ -14,6 +14,7 @@ from pumacli.evaluation.display import Section, sections
 from pumacli.evaluation.figures import evaluate_scores, scored_bags
 from pumacli.evaluation.records import Evaluation
 from pumacli.evaluation.review import leading_level, top_episodes
+from pumacli.evaluation.told import distinct_alerts
 from pumacli.features.feature import level_columns
 from pumacli.io.files.atomic import Target, open_output
 from pumacli.model.model import Model
@@ -23,6 +24,7 @@ MOST_MACHINES = 8
 MOST_EPISODES = 5
 MOST_SENSORS = 40
 TRACED_SENSORS = 3
+ALERT_DETAILS = ("reason", "severity", "ended", "similar")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Timelines:
 class Episode:
     title: str
     sensors: str
+    details: dict[str, str]
     plot: str
 
 
@@ -94,6 +97,8 @@ def _straying(values: np.ndarray, inside: np.ndarray) -> float:
 def _traced(features: Table, named: str, start: int, end: int) -> str:
     """The sensors that the episode names, and then those that stray most from their surroundings."""
     around = _surroundings(features, start, end)
+    if not len(around):
+        return ""
     times = around.instants("start")
     inside = (times >= start) & (times < end)
     columns = level_columns(features.features)
@@ -107,20 +112,34 @@ def _traced(features: Table, named: str, start: int, end: int) -> str:
     return plots.traces(around, {sensor: columns[sensor] for sensor in sensors}, start, end)
 
 
+def _rows_to_show(episodes: Table) -> np.ndarray:
+    """The highest peaks, and then the longest of the alerts that have none, such as those of missing readings."""
+    peaks = episodes["peak_prob"]
+    highest = np.argsort(-peaks, kind="stable")
+    longest = np.argsort(episodes.instants("start") - episodes.instants("end"), kind="stable")
+    with_peak, without = highest[~np.isnan(peaks[highest])], longest[np.isnan(peaks[longest])]
+    return np.concatenate([with_peak[:MOST_EPISODES], without[:MOST_EPISODES]])
+
+
 def _episodes(episodes: Table, features: Table | None) -> Episodes:
     machines = dict(features.machines()) if features is not None and level_columns(features.features) else {}
     top = []
-    for row in np.argsort(-episodes["peak_prob"], kind="stable")[:MOST_EPISODES]:
+    for row in _rows_to_show(episodes):
         start = int(episodes.instants("start")[row])
         end = int(episodes.instants("end")[row])
         entity = episodes["entity"][row] if "entity" in episodes else ""
         named = episodes["sensors"][row]
         span = f"{show_time(start, episodes.zone)} to {show_time(end, episodes.zone)}"
-        title = f"{entity} {span}, peak {episodes['peak_prob'][row]:.3f}".strip()
+        title = f"{entity} {span}".strip()
+        if "kind" in episodes and episodes["kind"][row] not in ("", "fault"):
+            title += f", {episodes['kind'][row].replace('_', ' ')}"
+        if not np.isnan(peak := episodes["peak_prob"][row]):
+            title += f", peak {peak:.3f}"
+        details = {name: episodes[name][row] for name in ALERT_DETAILS if name in episodes and episodes[name][row]}
         plot = ""
         if features is not None and entity in machines:
             plot = _traced(features.take(machines[entity]), named, start, end)
-        top.append(Episode(title, named, plot))
+        top.append(Episode(title, named, details, plot))
     return Episodes(top, has_readings=bool(machines))
 
 
@@ -196,6 +215,11 @@ def write_evaluation_report(target: Target, figures: Evaluation, scores: Table, 
     _write(target, "evaluation.html", figures=tables, health=_health(scores, features), **parts)
 
 
+def write_alerts_report(target: Target, figures: Evaluation, alerts: Table) -> None:
+    """The report of `eval` on a list of alerts, which has no scores to plot."""
+    _write(target, "alerts.html", figures=sections(figures), episodes=_episodes(alerts, features=None))
+
+
 def write_score_report(target: Target, model: Model, collected: dict[str, list[Table]]) -> None:
     """The report of `score`, from the pieces that it `collected` at each level."""
     scores = concat(collected["instance"]) if "instance" in collected else None
@@ -207,7 +231,7 @@ def write_score_report(target: Target, model: Model, collected: dict[str, list[T
     with plots.styled():
         parts: dict[str, object] = {"timelines": _timelines(scores, model.threshold)}
         if "alert" in collected:
-            parts["episodes"] = _episodes(concat(collected["alert"]), features)
+            parts["episodes"] = _episodes(distinct_alerts(concat(collected["alert"])), features)
         if "truth" in scores or ("label" in scores and (scores["label"] > 0).any()):
             parts["figures"] = sections(evaluate_scores(scores))
             parts["curves"] = _curves(scores)

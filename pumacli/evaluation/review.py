@@ -50,6 +50,13 @@ def top_episodes(scores: Table, unflagged_only: bool, most: int = LISTED) -> Tab
     return episodes.take(np.argsort(-episodes["peak_prob"], kind="stable")[:most])
 
 
+def review_alerts(alerts: Table) -> Table:
+    """The highest of a list of alerts, in the form of `review_list`."""
+    highest = np.argsort(-alerts["peak_prob"], kind="stable")[:LISTED]
+    listed = alerts.select("entity", "start", "end", "peak_prob", "sensors").take(highest)
+    return listed.with_columns(fault=texts("", len(listed)))
+
+
 def review_list(scores: Table) -> Table:
     """Its empty `fault` column is for yes or no. As a fault log, it then flags the rows marked yes."""
     numbered = scores if "row" in scores else scores.with_columns(row=np.arange(1.0, len(scores) + 1))

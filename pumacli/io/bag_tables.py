@@ -1,4 +1,4 @@
-"""Reads bag tables and scores, whether puad or another program wrote them."""
+"""Reads bag tables, scores and lists of alerts, whether puad or another program wrote them."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -22,10 +22,46 @@ from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.io.options import Conventions, ReadOptions
 from pumacli.io.vocabulary import fold, plain
 from pumacli.log import log
-from pumacli.table import RECIPE_KEY, RESERVED, STATUSES, TEXT_COLUMNS, TIME_COLUMNS, Table, as_times, concat
+from pumacli.table import (
+    ALERT_TEXT_COLUMNS,
+    RECIPE_KEY,
+    RESERVED,
+    SCORE_TEXT_COLUMNS,
+    STATUSES,
+    TEXT_COLUMNS,
+    TIME_COLUMNS,
+    Table,
+    as_times,
+    concat,
+)
 
 _NO_FEATURE = vocabulary.one_of(r"column 1|unnamed 0|index( level 0)?|(\w+ )?\bid|time( stamp)?|date( time)?|epoch")
 MARK_COLUMNS = ("label", "truth", "alert", "bag_alert")
+ALERT_LIST_COLUMNS = ("start", "end", "peak_prob", "sensors")
+
+
+def is_alert_list(names: Collection[str]) -> bool:
+    """Whether these are the columns that `score --level alert` writes, in any release."""
+    folded = set(map(fold, names))
+    return folded.issuperset(ALERT_LIST_COLUMNS) and folded.isdisjoint(("label", "bag", "instance_prob", "bag_prob"))
+
+
+def _holds_numbers(cells: list[str]) -> bool:
+    has_number = not cells or any(is_number(split_unit(c)[0]) or fold(c) in vocabulary.SWITCH_WORDS for c in cells)
+    return is_numeric(cells) and has_number
+
+
+def _output_texts(raw: RawTable) -> dict[str, int]:
+    """The text columns of scores or of a list of alerts, by name. Other tables have none."""
+    if is_alert_list(raw.names):
+        return {name: column for name in ALERT_TEXT_COLUMNS if (column := raw.find(name)) is not None}
+    if raw.find("instance_prob") is None and raw.find("bag_prob") is None:
+        return {}
+    found = {name: column for name in SCORE_TEXT_COLUMNS if (column := raw.find(name)) is not None}
+    # A table for training may carry earlier scores beside a feature of this name.
+    if "reason" in found and (cells := raw.cells(found["reason"], 40)) and _holds_numbers(cells):
+        del found["reason"]
+    return found
 
 
 def stored_recipe(raw: RawTable) -> str | None:
@@ -44,12 +80,15 @@ class TableReader:
     """With `wanted`, only those features are read, under that spelling."""
 
     def __init__(self, raw: RawTable, options: ReadOptions, wanted: Collection[str] | None = None) -> None:
-        if not raw.sample.rows:
+        self.is_alert_list = wanted is None and is_alert_list(raw.names)
+        if not raw.sample.rows and not self.is_alert_list:
             raise NoReadingsError(f"{raw.name} has a header but no rows. Check the command that wrote it.")
         self.raw, self.recipe = raw, stored_recipe(raw)
         self.roles = {name: column for name in RESERVED if (column := raw.find(name)) is not None and name != "recipe"}
         if "bag" not in self.roles and (column := raw.find("bag_id")) is not None:
             self.roles["bag"] = column
+        self.texts = _output_texts(raw) if wanted is None else {}
+        self.roles |= self.texts
         self.times, conventions = {}, Conventions()
         for name in ("start", "end", "bag"):
             if name in self.roles and (form := form_of(raw, self.roles[name])) and (name != "bag" or form != "compact"):
@@ -79,10 +118,7 @@ class TableReader:
             cells = raw.cells(column, 40) if raw.is_text(column) else []
             is_time = pa.types.is_temporal(raw.sample.columns[column].type)
             is_index = _NO_FEATURE.match(plain(name)) or (column == 0 and _counts_rows(raw, column))
-            has_number = not cells or any(
-                is_number(split_unit(c)[0]) or fold(c) in vocabulary.SWITCH_WORDS for c in cells
-            )
-            if is_time or is_index or not is_numeric(cells) or not has_number:
+            if is_time or is_index or not _holds_numbers(cells):
                 ignored.append(name)
             elif features.setdefault(name, column) != column:
                 raise PuadError(f'{raw.name} has two columns named "{name}". Rename one.')
@@ -100,7 +136,11 @@ class TableReader:
 
     def read(self, with_features: bool = True) -> Table:
         """Without features it is small, and `feature_blocks` gives the rest."""
+        if not self.raw.sample.rows:
+            return _no_alerts(self.raw)
         table = concat(list(self._tables(self.roles, self.features if with_features else {})))
+        if self.is_alert_list and len(table) and "start" not in table:
+            raise PuadError(f'{table.name} lists alerts, but its "start" and "end" are not all times. Mend them.')
         if "start" in table and "end" not in table:
             table = _with_ends(table)
         if "status" in table and not set(table["status"]) <= set(STATUSES):
@@ -173,12 +213,32 @@ class TableReader:
         if column in self.numbers.rejected:
             return self._numbers(block, column, rows)
         cells = block.columns[column]
-        if name not in TEXT_COLUMNS and pa.types.is_integer(cells.type) and not cells.null_count:
+        if name not in (*TEXT_COLUMNS, *self.texts) and pa.types.is_integer(cells.type) and not cells.null_count:
             return np.asarray(cells).astype(np.int64)
         words, which = block.words(column)
         if name in ("bag", "entity") and "" in words and (blank := rows & (which == words.index(""))).any():
             raise PuadError(f"{self.raw.at(block, int(blank.argmax()), column)}: the cell is empty. Fill it in.")
         return np.array(list(map(fold, words)) if name == "status" else words, dtype=object)[which]
+
+
+def _no_alerts(raw: RawTable) -> Table:
+    columns = {} if raw.find("entity") is None else {"entity": np.zeros(0, dtype=object)}
+    columns |= {name: as_times(np.zeros(0)) for name in TIME_COLUMNS}
+    return Table(columns | {"peak_prob": np.zeros(0), "sensors": np.zeros(0, dtype=object)}, name=raw.name)
+
+
+def _join_alert_lists(tables: list[Table]) -> Table:
+    """Lists may be empty, may repeat an alert, and may come from a release with fewer columns."""
+    filled = [table for table in tables if len(table)] or tables[:1]
+    texts_held = [name for name in ALERT_TEXT_COLUMNS if any(name in table for table in filled)]
+    alike = [
+        table.select("entity", *ALERT_LIST_COLUMNS).with_columns(
+            **{name: table.columns.get(name, np.full(len(table), "", dtype=object)) for name in texts_held}
+        )
+        for table in filled
+    ]
+    _check_alike(alike)
+    return replace(concat(alike), name=", ".join(table.name for table in tables))
 
 
 def _with_ends(table: Table) -> Table:
@@ -188,14 +248,25 @@ def _with_ends(table: Table) -> Table:
     return table.with_columns(end=as_times(table.instants("start") + length))
 
 
-def join_tables(tables: list[Table]) -> Table:
-    """Several files' tables as one. Each file's numbered bags stay its own."""
+def _check_alike(tables: list[Table]) -> None:
     first = tables[0]
     for other in tables[1:]:
-        if odd := sorted((set(first.columns) ^ set(other.columns)) - {"truth"}):
+        differing = set(first.columns) ^ set(other.columns)
+        optional = {"truth", *SCORE_TEXT_COLUMNS} - {*first.features, *other.features}
+        if odd := sorted(differing - optional):
             raise PuadError(f"{first.name} and {other.name} differ in the columns {listing(odd)}. Make them alike.")
         if (first.zone is None) != (other.zone is None):
             raise PuadError(f"Only one of {first.name} and {other.name} has a time zone. Bag both with the same --tz.")
+        if "alert_id" in differing:
+            log.warning(f'Only one of {first.name} and {other.name} has an "alert_id" column, so it is left out.')
+
+
+def join_tables(tables: list[Table]) -> Table:
+    """Several files' tables as one. Each file's numbered bags stay its own."""
+    if all(is_alert_list(table.columns) for table in tables):
+        return _join_alert_lists(tables)
+    first = tables[0]
+    _check_alike(tables)
     if len(tables) > 1 and "bag" in first and any(table["bag"].dtype.kind != "M" for table in tables):
         tables = [
             table.with_columns(bag=np.array([f"{number}:{bag}" for bag in table["bag"]], dtype=object))
