@@ -19,6 +19,7 @@ from pumacli.log import Progress, muted, no_progress
 from pumacli.methods.registry import find_method
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper
+from pumacli.scoring.alerting import with_alert_ids
 from pumacli.scoring.rows import score_batch
 from pumacli.table import Table, concat, texts
 from pumacli.training.dataset import Dataset, arrange, follows_previous
@@ -131,7 +132,8 @@ def run_trial(trial: Trial) -> Outcome:
 
 def _scores_with_reasons(model: Model, table: Table) -> Table:
     scored = score_batch(model, table)
+    scores = with_alert_ids(model, scored) if "start" in table else scored.table
     if (explainer := model.explainer()) is None:
-        return scored.table.with_columns(sensors=texts("", len(table)))
-    top = np.argsort(-scored.table["instance_prob"], kind="stable")[:EXPLAINED_ROWS]
-    return scored.table.with_columns(sensors=explainer.columns(scored.x, scored.table, top)["sensors"])
+        return scores.with_columns(sensors=texts("", len(table)))
+    top = np.argsort(-scores["instance_prob"], kind="stable")[:EXPLAINED_ROWS]
+    return scores.with_columns(sensors=explainer.columns(scored.x, scores, top)["sensors"])
