@@ -21,8 +21,9 @@ from pumacli.log import log
 from pumacli.parallel import Mapper, on_threads
 from pumacli.table import Table
 from pumacli.windows.gather import gather
-from pumacli.windows.marks import Marks, coverage, log_context
+from pumacli.windows.marks import Marks, coverage, entries_met, log_context
 from pumacli.windows.recipe import Recipe
+from pumacli.windows.remarks import remarks_of, with_remarks
 from pumacli.windows.tally import Tally, Windows
 
 
@@ -133,6 +134,7 @@ def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
     events, truth, exclude = marks.events, marks.truth, marks.exclude
     if events:
         _check_flags(events, starts, recipe, zone)
+        recipe = with_remarks(recipe, remarks_of(events, entries_met(events, starts, recipe.bag_grid)))
     for other in filter(None, (truth, exclude)):
         met = coverage(other, starts, recipe.window_grid)
         (log.info if met.used else log.warning)(met.sentence(other.name, "window"))

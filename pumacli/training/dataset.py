@@ -19,18 +19,23 @@ from pumacli.table import Table, in_bag_order
 from pumacli.training.folds import number_episodes
 from pumacli.windows.off import parse_rule
 from pumacli.windows.recipe import Recipe
-from pumacli.windows.recipe_format import recipe_from_json
+from pumacli.windows.recipe_format import recipe_from_json, recipe_to_json
+from pumacli.windows.remarks import with_remarks
 
 
 def read_tables(inputs: Sequence[Input], options: ReadOptions | None = None) -> Table:
     options = options or ReadOptions()
     with open_sources(inputs) as sources:
         tables = [TableReader(open_table(source, options), options).read() for source in sources]
-    grids = {recipe_from_json(table.recipe, table.name).grid_text(): table.name for table in tables if table.recipe}
+    recipes = [(recipe_from_json(table.recipe, table.name), table.name) for table in tables if table.recipe]
+    grids = {recipe.grid_text(): name for recipe, name in recipes}
     if len(grids) > 1:
         shown = "; ".join(f"{name} has {grid}" for grid, name in grids.items())
         raise PuadError(f"the tables were bagged differently: {shown}. Bag them with the same flags.")
-    return join_tables(tables)
+    joined = join_tables(tables)
+    if joined.recipe and (more := [remark for recipe, _ in recipes[1:] for remark in recipe.remarks]):
+        return replace(joined, recipe=recipe_to_json(with_remarks(recipes[0][0], more)))
+    return joined
 
 
 @dataclass(frozen=True)

@@ -60,11 +60,19 @@ class Coverage:
         )
 
 
-def coverage(events: EventLog, starts: dict[str, np.ndarray], grid: Grid) -> Coverage:
-    intervals, used, marked, total = events.intervals, np.zeros(len(events.intervals), dtype=bool), 0, 0
+def entries_met(events: EventLog, starts: dict[str, np.ndarray], grid: Grid) -> np.ndarray:
+    """Which entries meet a cell of the grid that holds one of their machine's `starts`."""
+    intervals, met = events.intervals, np.zeros(len(events.intervals), dtype=bool)
     for entity, windows in starts.items():
         cells = np.unique(grid.floor(windows))
-        used |= intervals.applies_to(entity) & overlaps(cells, grid.end(cells), intervals.start, intervals.end)
+        met |= intervals.applies_to(entity) & overlaps(cells, grid.end(cells), intervals.start, intervals.end)
+    return met
+
+
+def coverage(events: EventLog, starts: dict[str, np.ndarray], grid: Grid) -> Coverage:
+    intervals, used, marked, total = events.intervals, entries_met(events, starts, grid), 0, 0
+    for entity, windows in starts.items():
+        cells = np.unique(grid.floor(windows))
         marked, total = marked + int(intervals.overlap(entity, cells, grid.end(cells)).sum()), total + len(cells)
     return Coverage(events.entries, int(used.sum()), int((~used).sum()), marked, total)
 

@@ -1,6 +1,7 @@
 """Everything needed to turn raw readings into the same features again."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from pumacli.clock.durations import format_duration, parse_duration
 from pumacli.clock.zones import zone_name
@@ -14,6 +15,15 @@ from pumacli.windows.off import parse_rule
 STATISTICS = ("mean", "std", "min", "max", "change", "mean_rel", "std_rel", "min_rel", "max_rel", "change_rel")
 HISTORY_BAGS = 2
 MOST_WINDOWS_IN_A_BAG = 100_000
+
+
+class Remark(NamedTuple):
+    """What a fault log says of one entry. An `entity` of "" means every machine, and `end` may be `OPEN_END`."""
+
+    entity: str
+    start: int
+    end: int
+    text: str
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,7 @@ class Recipe:
     angles: tuple[str, ...] = ()
     detects_angles: bool = True
     counters: tuple[str, ...] | None = None  # None leaves them to be detected
+    remarks: tuple[Remark, ...] = ()
 
     def __post_init__(self) -> None:
         if self.window <= 0 or self.bag <= 0:

@@ -8,7 +8,7 @@ import msgspec
 
 from pumacli.errors import PuadError
 from pumacli.stored.versions import Format
-from pumacli.windows.recipe import STATISTICS, Recipe
+from pumacli.windows.recipe import STATISTICS, Recipe, Remark
 
 Length = Annotated[int, msgspec.Meta(gt=0)]
 
@@ -29,16 +29,21 @@ class StoredRecipe(msgspec.Struct, forbid_unknown_fields=True):
     angles: tuple[str, ...]
     detects_angles: bool
     counters: tuple[str, ...] | None
+    remarks: tuple[Remark, ...]
 
 
 def _upgrade_to_2(stored: dict[str, Any]) -> None:
     own = ["mean", "std", "min", "max", "change"]
     stored["statistics"] = [*own, *(f"{name}_rel" for name in own)]
     stored["history"] = 2 * stored["bag"] // stored["window"]
-    stored.update(angles=[], detects_angles=True, counters=None)
+    stored.update(angles=[], detects_angles=True, counters=None, remarks=[])
 
 
 RECIPE = Format("recipe", "Bag the readings again, or remove that column.", [_upgrade_to_2])
+
+
+def compact_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def recipe_to_json(recipe: Recipe) -> str:
@@ -46,7 +51,7 @@ def recipe_to_json(recipe: Recipe) -> str:
     for part in ("reader", "habits"):
         values[part] = {name: value for name, value in values[part].items() if value not in (None, ())}
     stored = {name: values[name] for name in StoredRecipe.__struct_fields__}
-    return json.dumps({"format": RECIPE.number, **stored}, ensure_ascii=False, separators=(",", ":"))
+    return compact_json({"format": RECIPE.number, **stored})
 
 
 def recipe_from_json(text: str, source: str) -> Recipe:

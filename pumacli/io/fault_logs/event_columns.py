@@ -42,6 +42,12 @@ class EventColumns:
     def times(self) -> list[TimeColumn]:
         return [self.start, self.end] if self.end else [self.start]
 
+    @property
+    def taken(self) -> set[int]:
+        """The columns that say when and where."""
+        times = (column for time in self.times for column in time.columns)
+        return {column for column in (*times, self.duration, self.entity) if column is not None}
+
     def describe(self, table: RawTable) -> str:
         start = f'"{self.start.name(table)}"'
         if self.duration is not None:

@@ -15,6 +15,7 @@ from pumacli.errors import PuadError, counted
 from pumacli.io.columns.time_columns import TimeColumn, stated_zone
 from pumacli.io.columns.time_formats import settle_form
 from pumacli.io.fault_logs.event_columns import STILL_OPEN, EventColumns, fault_rows, find_event_columns
+from pumacli.io.fault_logs.remarks import read_remarks
 from pumacli.io.files.sources import Input, Source, open_sources
 from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.io.formats.tables import open_table
@@ -27,11 +28,12 @@ FAR_FUTURE = np.datetime64("2999", "us").astype(np.int64)  # how databases write
 
 @dataclass(frozen=True)
 class EventLog:
-    """`entries` counts the rows read, those that a filter left out included."""
+    """`entries` counts the rows read, those that a filter left out included. `remarks` has a text an interval."""
 
     name: str
     intervals: Intervals
     entries: int
+    remarks: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,8 @@ def read_events(inputs: Sequence[Input], context: Context, options: EventOptions
     intervals = Intervals(*map(np.concatenate, parts))
     if options.lead:
         intervals = replace(intervals, start=intervals.start - parse_duration(options.lead, "--lead"))
-    return EventLog(", ".join(one.name for one in logs), intervals, sum(one.entries for one in logs))
+    remarks = np.concatenate([one.remarks for one in logs])
+    return EventLog(", ".join(one.name for one in logs), intervals, sum(one.entries for one in logs), remarks)
 
 
 def _read_log(source: Source, context: Context, options: EventOptions) -> EventLog:
@@ -62,14 +65,14 @@ def _read_log(source: Source, context: Context, options: EventOptions) -> EventL
     entries = np.array([any(block.row(row)) for block in blocks for row in range(block.rows)], dtype=bool)
     if not entries.any():
         nothing = np.zeros(0, dtype=np.int64)
-        return EventLog(source.name, Intervals(nothing, nothing, nothing.astype(object)), 0)
+        return EventLog(source.name, Intervals(nothing, nothing, nothing.astype(object)), 0, nothing.astype(object))
     block = table.sample = _as_one(blocks)  # a log is short, so all of it serves as the sample
     columns = _settled(table, find_event_columns(table, options, context.entity, context.machines), context)
     if table.header and list(map(fold, table.names[:2])) != ["start", "end"]:
         log.info(f"{table.name}: faults run {columns.describe(table)}.")
     rows = fault_rows(table, block, columns, options, fleet=bool(context.entity)) & entries
-    intervals = _intervals(table, block, columns, rows, context, options)
-    return EventLog(source.name, intervals, int(entries.sum()))
+    intervals, rows = _intervals(table, block, columns, rows, context, options)
+    return EventLog(source.name, intervals, int(entries.sum()), read_remarks(table, block, rows, columns.taken))
 
 
 def _as_one(blocks: list[Block]) -> Block:
@@ -79,8 +82,8 @@ def _as_one(blocks: list[Block]) -> Block:
 
 def _intervals(
     table: RawTable, block: Block, columns: EventColumns, rows: np.ndarray, context: Context, options: EventOptions
-) -> Intervals:
-    """One for each of `rows`, a mask, that has a start."""
+) -> tuple[Intervals, np.ndarray]:
+    """One for each of `rows`, a mask, that has a start; and the mask of those."""
     start = _read_times(table, block, columns.start, rows, context.zone)
     if context.moved_to_utc and not (stated_zone(table, columns.start) or start.aware.any()):
         log.warning(
@@ -105,7 +108,7 @@ def _intervals(
             f"{table.name}: {counted(still_open, 'entry', 'entries')} without an end taken to last through the data."
         )
     ends = np.maximum(ends, begins + 1)  # ends are excluded, so an instant needs a length
-    return Intervals(begins[rows], ends[rows], _machines(table, block, columns.entity, context)[rows])
+    return Intervals(begins[rows], ends[rows], _machines(table, block, columns.entity, context)[rows]), rows
 
 
 def _machines(table: RawTable, block: Block, column: int | None, context: Context) -> np.ndarray:

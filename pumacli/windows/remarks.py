@@ -1,0 +1,33 @@
+"""A fault log's remarks, kept in the recipe so that they reach training with the bag table."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from pumacli.io.fault_logs.events import EventLog
+from pumacli.windows.recipe import Recipe, Remark
+from pumacli.windows.recipe_format import compact_json, recipe_to_json
+
+CELL_BYTES = 56_000  # the recipe is one cell of a text table, and readers limit those
+
+
+def remarks_of(events: EventLog, used: np.ndarray) -> list[Remark]:
+    """Of the entries in the mask `used` that have one."""
+    intervals = events.intervals
+    return [
+        Remark(str(intervals.entity[i]), int(intervals.start[i]), int(intervals.end[i]), events.remarks[i])
+        for i in np.flatnonzero(used & (events.remarks != ""))
+    ]
+
+
+def with_remarks(recipe: Recipe, more: Iterable[Remark]) -> Recipe:
+    """Its own and these, each once, in time order. Where they do not all fit, the latest are kept."""
+    remarks = sorted({*recipe.remarks, *more}, key=lambda remark: (remark.start, remark))
+    room = CELL_BYTES - _size_in_a_cell(recipe_to_json(replace(recipe, remarks=())))
+    sizes = np.cumsum([_size_in_a_cell(compact_json(remark)) + 1 for remark in reversed(remarks)])
+    return replace(recipe, remarks=tuple(remarks[int((sizes > room).sum()) :]))
+
+
+def _size_in_a_cell(text: str) -> int:
+    return len(text.encode()) + text.count('"')  # CSV doubles them
