@@ -92,6 +92,8 @@ class Routines:
         position = self._positions(table)
         low, high = table[column_name(counter, "min")], table[column_name(counter, "max")]
         glitch = (low == 0) | (low < trailing.previous(high, position))
+        if not self.patience_of([counter])[0]:
+            glitch |= np.isnan(trailing.previous(high, position))  # after a silence it may return late in the window
         if "readings" in table:
             glitch |= table["readings"] < FEWER_READINGS * trailing.previous(table["readings"], position)
         return glitch | (trailing.previous(glitch, position) > 0)

@@ -83,7 +83,9 @@ class _Fitter:
         self.rows = list(self.machines.values())
         self.normal = [rows if task.flagged_rows[rows].all() else rows[~task.flagged_rows[rows]] for rows in self.rows]
         longest = SAME_HOUR_WINDOWS + 32 * self.bag
-        self.signals = [self.sources.read(series.table.take(rows), longest) for rows in self.rows]
+        sensors, routines = self.sources.sensors, series.routines
+        self.patience = routines.patience_of(sensors) if routines else np.zeros(len(sensors), dtype=np.int64)
+        self.signals = [self.sources.read(series.table.take(rows), longest, self.patience) for rows in self.rows]
 
     def joined(self, parts: list[np.ndarray]) -> np.ndarray:
         """Each machine's (series, windows), as one (series, the task's rows)."""
@@ -119,8 +121,7 @@ class _Fitter:
     def first_stage(self) -> tuple[Views, np.ndarray]:
         """The views with all that gives a deviation, but with usual spreads of 1; and the held-out residuals."""
         series, sensors, calendar = self.series, self.sources.sensors, _calendar(self.series)
-        patience = series.routines.patience_of(sensors) if series.routines else np.zeros(len(sensors), dtype=np.int64)
-        scale = self._levels()
+        scale, patience = self._levels(), self.patience
         by_machine = [scale.standardised(signals.level, row) for row, signals in enumerate(self.signals)]
         levels = self.joined(by_machine)
         terms = fit_terms(levels[:, np.concatenate(self.normal)])

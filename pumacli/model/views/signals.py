@@ -37,6 +37,14 @@ class Signals:
         return np.where(has_range[:, None], within, between)
 
 
+def _slow_rate(counts: np.ndarray, position: np.ndarray, patience: int) -> np.ndarray:
+    """A counter's rise in a window, since its last reading. Where it fell back, there is none."""
+    read, rate = np.flatnonzero(~np.isnan(counts)), np.full(len(counts), np.nan)
+    rise, windows = np.diff(counts[read]), np.diff(position[read])
+    rate[read[1:]] = np.where((rise >= 0) & (windows <= patience), rise / windows, np.nan)
+    return rate
+
+
 @dataclass(frozen=True)
 class Sources:
     """`columns` has the column of each sensor's level. `has_extremes` says that the table has their min and max too."""
@@ -55,14 +63,14 @@ class Sources:
     def needed(self) -> list[str]:
         return list(dict.fromkeys([*self.columns, *self._extremes("min"), *self._extremes("max")]))
 
-    def read(self, table: Table, longest: int) -> Signals:
-        """`longest` is the most windows that anything will look back."""
+    def read(self, table: Table, longest: int, patience: np.ndarray) -> Signals:
+        """`longest` is the most windows that anything will look back, and `patience` how long each may be silent."""
         start = table.instants("start")
         position = trailing.grid_positions(start, self.window, longest)
         level, low, high = (table.matrix(names).T for names in (self.columns, *map(self._extremes, ("min", "max"))))
         change = level - trailing.previous(level, position)
         for i in map(self.sensors.index, self.counters):
-            level[i] = low[i] = high[i] = change[i]
+            level[i] = low[i] = high[i] = _slow_rate(level[i], position, patience[i]) if patience[i] else change[i]
             change[i] = level[i] - trailing.previous(level[i], position)
         directions = np.empty((0, len(start)))
         for i in map(self.sensors.index, self.angles):

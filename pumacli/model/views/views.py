@@ -170,7 +170,7 @@ class Views(Lookback):
         calendar = self.calendar
         days = (calendar.days + 2) * (DAY // self.sources.window) if calendar and calendar.days else 0
         baselines = max((BASELINE_BAGS + 1) * self.bag + LONGEST_FLAT, days)
-        inputs = max(self.terms.lags, default=0) + 2 * int(self.patience.max()) + 4
+        inputs = max(self.terms.lags, default=0) + 3 * int(self.patience.max()) + 4
         return inputs + baselines + max(channel.length for channel in self.channels)
 
     @cached_property
@@ -181,7 +181,7 @@ class Views(Lookback):
 
     def __call__(self, table: Table, machine: str) -> np.ndarray:
         row = self.machines.index(machine) if machine in self.machines else -1
-        signals = self.sources.read(table, self.history)
+        signals = self.sources.read(table, self.history, self.patience)
         levels = self.levels.standardised(signals.level, row)
         terms = regressors(self.terms, self.calendar, levels, signals, self.patience)
         residuals = levels - self.regression.expected(terms)
