@@ -6,6 +6,7 @@ import bottleneck
 import numpy as np
 
 from pumacli.clock.durations import DAY
+from pumacli.features import trailing
 from pumacli.features.feature import column_name, level_columns
 from pumacli.features.flat_limits import flat_limits
 from pumacli.methods.task import FOLDS, Series, Task
@@ -34,8 +35,12 @@ def fit_views(task: Task, series: Series) -> tuple[Views, np.ndarray]:
     judged = [i for i, sensor in enumerate(views.sources.sensors) if sensor not in series.context]
     views = _without_averages(views, np.array(judged))
     channels = np.empty((len(views.channels), len(judged), len(series.table)), dtype=np.float32)
+    hours = fitter.held_out_hours(views)
     for row, (rows, signals) in enumerate(zip(fitter.rows, fitter.signals, strict=True)):
-        channels[..., rows] = views.averaged(views.deviations(signals, residuals[:, rows], row)[0], signals.position)
+        found = views.deviations(signals, residuals[:, rows], row)[0]
+        if hours is not None:
+            found["hour"] = trailing.held(hours[:, rows], signals.position, views.patience)[views.judged]
+        channels[..., rows] = views.averaged(found, signals.position)
     for i, (_, length) in enumerate(views.channels):
         if length > 1:
             centre, spread = usual.centre_and_spread(channels[i][:, ~task.flagged_rows])
@@ -179,11 +184,37 @@ class _Fitter:
         )
         return self._with_usual_hours(views, views.profile, raw["hour"]) if views.profile else views
 
-    def _with_usual_hours(self, views: Views, profile: DailyProfile, unusual: np.ndarray) -> Views:
-        start = self.series.timeline.start
-        overall = usual.fit_usual(unusual, self.normal, LEAST_HOUR, widened=False)
+    def held_out_hours(self, views: Views) -> np.ndarray | None:
+        """The hour view, each row's from a profile that has not seen it.
+
+        An hour has few rows, so those that shaped it look calmer than others, and any flagged row would stand out.
+        """
+        if views.profile is None or views.hour is None:
+            return None
+        start, calendar, window = self.series.timeline.start, views.profile.calendar, self.sources.window
+        levels = self.joined([views.levels.standardised(one.level, row) for row, one in enumerate(self.signals)])
+        hours = np.empty_like(levels)
+        for fold in range(FOLDS):
+            held = np.zeros(len(start), dtype=bool)
+            held[self.task.rows_in(fold)] = True
+            normal = [rows if held[rows].all() else rows[~held[rows]] for rows in self.normal]
+            profile = replace(views.profile, level=usual.usual_by_part(levels, start, normal, calendar))
+            found = [profile.deviation(levels[:, rows], start[rows], window, row) for row, rows in enumerate(self.rows)]
+            profile = self._with_spread(profile, self.joined([one.size for one in found]), normal)
+            for row, (rows, (size, untested)) in enumerate(zip(self.rows, found, strict=True)):
+                view = views.hour.standardised(size / profile.spread_at(start[rows], row), row, untested)
+                hours[:, rows[held[rows]]] = view[:, held[rows]]
+        return hours
+
+    def _with_spread(self, profile: DailyProfile, unusual: np.ndarray, normal: list[np.ndarray]) -> DailyProfile:
+        overall = usual.fit_usual(unusual, normal, LEAST_HOUR, widened=False)
         sizes = self.joined([overall.standardised(unusual[:, rows], row) for row, rows in enumerate(self.rows)])
-        profile = replace(profile, spread=usual.spread_by_part(sizes, start, self.normal, profile.calendar))
+        return replace(
+            profile, spread=usual.spread_by_part(sizes, self.series.timeline.start, normal, profile.calendar)
+        )
+
+    def _with_usual_hours(self, views: Views, profile: DailyProfile, unusual: np.ndarray) -> Views:
+        start, profile = self.series.timeline.start, self._with_spread(profile, unusual, self.normal)
         spread = self.joined([profile.spread_at(start[rows], row) for row, rows in enumerate(self.rows)])
 
         def beyond_profile(row: int, signals: Signals) -> np.ndarray:

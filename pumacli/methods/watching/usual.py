@@ -56,6 +56,9 @@ def usual_by_part(values: np.ndarray, start: np.ndarray, machines: list[np.ndarr
     """(machines + 1, sensors, parts of the week): the median; the fleet's where a machine has too few rows."""
     part = calendar.part_of_week(start)
     medians = _by_part(values, part, 2 * calendar.parts, machines, bottleneck.nanmedian)
+    if np.isnan(medians).any():  # a short history has few weekends, so any day stands in
+        any_day = _by_part(values, part % calendar.parts, calendar.parts, machines, bottleneck.nanmedian)
+        medians = np.where(np.isnan(medians), np.tile(any_day, 2), medians)
     return np.nan_to_num(medians)
 
 

@@ -90,6 +90,11 @@ class DailyProfile:
     def beyond(self, levels: np.ndarray, start: np.ndarray, row: int) -> np.ndarray:
         return levels - self.level[row][:, self.calendar.part_of_week(start)]
 
+    def deviation(self, levels: np.ndarray, start: np.ndarray, window: int, row: int) -> deviations.Deviation:
+        """From the usual level, and from what the same time of day has lately added to that."""
+        beyond = self.beyond(levels, start, row)
+        return deviations.less_same_time_median(beyond, start, self.calendar, window, is_known=row >= 0)
+
     def spread_at(self, start: np.ndarray, row: int) -> np.ndarray:
         return self.spread[row][:, self.calendar.part_of_week(start) % self.calendar.parts]
 
@@ -209,9 +214,8 @@ class Views(Lookback):
             "stuck": deviations.stuckness(signals, self.flat_limits, bag),
         }
         if self.profile and self.hour:
-            start, calendar = signals.start, self.profile.calendar
-            beyond = self.profile.beyond(self.levels.standardised(signals.level, row), start, row)
-            hour = deviations.less_same_time_median(beyond, start, calendar, self.sources.window, is_known)
+            start, levels = signals.start, self.levels.standardised(signals.level, row)
+            hour = self.profile.deviation(levels, start, self.sources.window, row)
             gaps["hour"] = hour.size
             views["hour"] = self.hour.standardised(hour.size / self.profile.spread_at(start, row), row, hour.untested)
         return {name: trailing.held(view, position, self.patience)[self.judged] for name, view in views.items()}, gaps

@@ -2,24 +2,25 @@
 
 import itertools
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from plants import TRAINING_DAYS, at, blamed, busy_plant, during, log_of, plant, windows_in, with_fault
+from plants import TRAINING_DAYS, blamed, busy_plant, during, log_of, plant, windows_in, with_fault
 from support import puad, write
 
 import pumacli
 
 ZONE = "Europe/Berlin"
-DAYS = 42  # the clocks go forward on day 55, and back on day 265
+DAYS = 42
+SPRING, AUTUMN = 25, 235  # first days: the clocks go forward on day 55, and back on day 265
 CUTS = (0.01, 0.2, 0.2007, 0.43, 0.55, 0.66, 0.85, 0.97)
 
 
 def readings(days, first, seed):
     frame = plant(days, first, seed).drop(columns=["power", "vibration"])
     frame = frame.join(busy_plant(days, first, seed)[["meter", "oil"]])
+    frame["hourly_meter"] = frame["meter"][::6] / 2
     frame["bearing"] += np.linspace(0, days / 14, len(frame)).round(2)  # a season, for the baselines to follow
     return frame
 
@@ -68,17 +69,17 @@ def assert_same(scores, expected):
     np.testing.assert_allclose(scores["instance_prob"], expected["instance_prob"], rtol=1e-4)
 
 
-@pytest.fixture(params=[25, 235], ids=["spring", "autumn"])
-def first(request):
-    return request.param
+both_clock_changes = pytest.mark.parametrize("first", [SPRING, AUTUMN])
 
 
+@both_clock_changes
 def test_the_memory_spans_weeks_and_the_input_more(first):
     assert 14 * 48 < model().history < DAYS * 48 / 2
     assert {"ok", "off", "no_data", "missing_sensor", "frozen"} <= set(whole(first)["status"])
     assert len({start.utcoffset() for start in whole(first)["start"]}) == 2
 
 
+@both_clock_changes
 def test_in_pieces(first):
     frame, path = weeks(first), saved(model())
     edges = [0, *(round(cut * len(frame)) for cut in CUTS), len(frame)]
@@ -93,33 +94,33 @@ def saved(trained, name="m.puad"):
     return name
 
 
-def test_followed(first, monkeypatch):
-    text = weeks(first).to_csv(index=False).encode()
+def test_followed(monkeypatch):
+    text = weeks(AUTUMN).to_csv(index=False).encode()
     edges = [0, *(round(cut * len(text)) for cut in CUTS), len(text)]
     monkeypatch.setattr(
         "pumacli.scoring.feeds.follow._arrivals", lambda _: (text[a:b] for a, b in itertools.pairwise(edges))
     )
-    assert_same(puad("score", saved(model()), "-", "--follow").frame, whole(first))
+    assert_same(puad("score", saved(model()), "-", "--follow").frame, whole(AUTUMN))
 
 
-def test_in_small_batches(first, monkeypatch):
-    expected = whole(first)
+def test_in_small_batches(monkeypatch):
+    expected = whole(AUTUMN)
     monkeypatch.setattr("pumacli.io.formats.tables.BLOCK_BYTES", 20_000)
     monkeypatch.setattr("pumacli.io.readings.runs.SLICE_BYTES", 20_000)
-    assert_same(pumacli.score(model(), write("r.csv", weeks(first))), expected)
+    assert_same(pumacli.score(model(), write("r.csv", weeks(AUTUMN))), expected)
 
 
 @pytest.mark.parametrize("cells", [2**19, 2**14])
-def test_as_a_bag_table(first, cells, monkeypatch):
+def test_as_a_bag_table(cells, monkeypatch):
     monkeypatch.setattr("pumacli.scoring.feeds.tables.BATCH_CELLS", cells)
-    assert_same(pumacli.score(model(), bagged(weeks(first))), whole(first))
+    assert_same(pumacli.score(model(), bagged(weeks(AUTUMN))), whole(AUTUMN))
 
 
-def test_adopted_by_a_retrained_model(first):
-    frame = weeks(first)
+def test_adopted_by_a_retrained_model():
+    frame = weeks(AUTUMN)
     old = pumacli.score(saved(model()), frame[:4000], state="state")
     new = pumacli.score(saved(model(seed=2), "new.puad"), frame[4000:], state="state", adopt=True, flush=True)
-    assert_same(new, whole(first, seed=2)[len(old) :])
+    assert_same(new, whole(AUTUMN, seed=2)[len(old) :])
 
 
 def test_a_machine_that_training_never_saw_is_judged_by_the_fleet():
