@@ -20,6 +20,7 @@ COUNTED_EPISODES = 10  # more are tempered to weigh as many: they are not indepe
 LAG_PENALTY = 0.1  # for each short episode and each step in length: an average goes on after a short fault has ended
 MOST_MONITORS, LEAST_WEIGHT = 32, 0.002
 HELD_OUT_GROUPS = 8
+NOTABLE_WEIGHT = 0.15  # of one sensor's own monitors, for it to be named beside those on all sensors
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,18 @@ def choose(task: Task, panel: Panel, learned: Member, watched: Mapping[str, int]
         watch: panel.words(watch) if watch else "single windows, unlike the past or like those in flagged bags"
         for watch in weights
     }
-    return Choice(
-        member, {words[watch]: round(float(weight), 3) for watch, weight in weights.items()}, words[_typical(weights)]
-    )
+    summary = "; above all ".join(dict.fromkeys(words[watch] for watch in (_typical(weights), *_singled_out(weights))))
+    return Choice(member, {words[watch]: round(float(weight), 3) for watch, weight in weights.items()}, summary)
+
+
+def _singled_out(weights: Mapping[Watch | None, float]) -> list[Watch]:
+    """One sensor's leading monitor, if the flags point to it. The prior keeps those on all sensors ahead for long."""
+    singles = {watch: weight for watch, weight in weights.items() if watch and len(watch.sensors) == 1}
+    if not singles:
+        return []
+    first = next(iter(singles))
+    own = sum(weight for watch, weight in singles.items() if watch.sensors == first.sensors)
+    return [first] if own >= max(NOTABLE_WEIGHT, 2 / 3 * sum(singles.values())) else []
 
 
 def _typical(weights: Mapping[Watch | None, float]) -> Watch | None:

@@ -41,6 +41,7 @@ def test_flags_teach_a_faint_fault():
     frame = with_fault(plant(8), "vibration", 21, 12, -0.08)
     with_flags, without = (rank(pumacli.score(model, frame), 21, 12) for model in (taught(-0.08, 12), model_of()))
     assert with_flags > max(without, 0.9)
+    assert "vibration, low" in said(taught(-0.08, 12))
 
 
 def test_random_flags_rank_as_chance_would():
