@@ -92,6 +92,11 @@ class DailyProfile:
     def beyond(self, levels: np.ndarray, start: np.ndarray, row: int) -> np.ndarray:
         return levels - self.level[row][:, self.calendar.part_of_week(start)]
 
+    def deviation(self, levels: np.ndarray, start: np.ndarray, window: int, row: int) -> deviations.Deviation:
+        """From the usual level, and from what the same time of day has lately added to that."""
+        beyond = self.beyond(levels, start, row)
+        return deviations.less_same_time_median(beyond, start, self.calendar, window, is_known=row >= 0)
+
     def spread_at(self, start: np.ndarray, row: int) -> np.ndarray:
         return self.spread[row][:, self.calendar.part_of_week(start) % self.calendar.parts]
 
@@ -172,7 +177,7 @@ class Views(Lookback):
         calendar = self.calendar
         days = (calendar.days + 2) * (DAY // self.sources.window) if calendar and calendar.days else 0
         baselines = max((BASELINE_BAGS + 1) * self.bag + LONGEST_FLAT, days)
-        inputs = max(self.terms.lags, default=0) + 2 * int(self.patience.max()) + 4
+        inputs = max(self.terms.lags, default=0) + 3 * int(self.patience.max()) + 4
         return inputs + baselines + max(channel.length for channel in self.channels)
 
     @cached_property
@@ -183,7 +188,7 @@ class Views(Lookback):
 
     def __call__(self, table: Table, machine: str) -> np.ndarray:
         row = self.machines.index(machine) if machine in self.machines else -1
-        signals = self.sources.read(table, self.history)
+        signals = self.sources.read(table, self.history, self.patience)
         levels = self.levels.standardised(signals.level, row)
         terms = regressors(self.terms, self.calendar, levels, signals, self.patience)
         residuals = self.terms.residuals(levels, self.regression.expected(terms))
@@ -214,9 +219,8 @@ class Views(Lookback):
             "stuck": deviations.stuckness(signals, self.flat_limits, bag),
         }
         if self.profile and self.hour:
-            start, calendar = signals.start, self.profile.calendar
-            beyond = self.profile.beyond(self.levels.standardised(signals.level, row), start, row)
-            hour = deviations.less_same_time_median(beyond, start, calendar, self.sources.window, is_known)
+            start, levels = signals.start, self.levels.standardised(signals.level, row)
+            hour = self.profile.deviation(levels, start, self.sources.window, row)
             gaps["hour"] = hour.size
             views["hour"] = self.hour.standardised(hour.size / self.profile.spread_at(start, row), row, hour.untested)
         return {name: trailing.held(view, position, self.patience)[self.judged] for name, view in views.items()}, gaps
