@@ -163,7 +163,7 @@ def evaluate(scores: Input, truth: Input = None, **options: Any) -> dict[str, An
     """Judge scores by the true faults, or by flags.
 
     Args:
-        scores: What `score` returns for instances or bags.
+        scores: What `score` returns for instances, bags or alerts.
         truth: A log of the true faults, unless the scores have a truth column.
 
     Returns:

@@ -77,6 +77,7 @@ class ConditionTracker:
         "start", "hold" for each window that shows it, and "end"."""
         events: list[tuple[int, str, Incident]] = []
         needed = np.array([condition.needed for condition in self.conditions])
+        is_drift = np.array([condition.kind == DRIFT for condition in self.conditions])
         showing = np.append(np.flatnonzero(shown.any(axis=1)), len(shown))
         row = 0
         while row < len(shown):
@@ -89,7 +90,8 @@ class ConditionTracker:
             events += [(row, *event) for event in self._go_on(counts, now, end, float(probability[row]))]
             counts.since = np.where(counts.count == 0, start, counts.since)
             counts.count = np.maximum(counts.count + np.where(now, 1, -CLEAR_WEIGHT), 0) * (counts.wait == 0)
-            counts.wait = np.where(now & (counts.wait > 0), QUIET_BAGS * self.bag, np.maximum(counts.wait - 1, 0))
+            goes_on = np.where(is_drift, now[is_drift].any(), now)
+            counts.wait = np.where(goes_on & (counts.wait > 0), QUIET_BAGS * self.bag, np.maximum(counts.wait - 1, 0))
             if (begun := counts.count >= needed).any():
                 events += [
                     (row, *event) for event in self._begin(entity, counts, begun, now, end, float(probability[row]))
@@ -134,13 +136,15 @@ class ConditionTracker:
             by_kind[self.conditions[number].kind].append(number)
         events = []
         for kind, numbers in by_kind.items():
-            if kind in LASTING_KINDS:  # a season moves one sensor after another, and one retraining answers them all
+            if kind in LASTING_KINDS:
                 numbers = [number for number in self._numbers(kind) if now[number] and counts.count[number]]
             sensors = tuple(self.conditions[number].sensor for number in numbers)
             start, windows = int(counts.since[numbers].min()), int(counts.count[numbers].max())
             incident = Incident(entity, kind, sensors, start, end, windows, probability)
-            counts.count[numbers] = 0
-            counts.wait[numbers] = QUIET_BAGS * self.bag
+            # A season moves one sensor after another, and one retraining answers them all.
+            resting = self._numbers(kind) if kind == DRIFT else numbers
+            counts.count[resting] = 0
+            counts.wait[resting] = QUIET_BAGS * self.bag
             events += [("start", incident), ("hold", incident)]
             if kind in LASTING_KINDS:
                 incident.ended = NEW_NORMAL

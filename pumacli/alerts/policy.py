@@ -72,6 +72,10 @@ class AlertPolicy:
         """`excess` is each window's rarity less its lift, and less that of the threshold."""
         return excess >= 0, excess >= (-CLEARING_DROP if self.holding else 0)
 
+    def alerting_rows(self, timeline: Timeline, alerting: np.ndarray) -> list[np.ndarray]:
+        """Those of each episode, where nothing else holds one."""
+        return [first + np.flatnonzero(alerting[first : last + 1]) for first, last in self.episodes(timeline, alerting)]
+
     def episodes(self, timeline: Timeline, raises: np.ndarray, holds: np.ndarray | None = None) -> np.ndarray:
         """(episodes, 2): the first and the last row of each, however short."""
         rows = np.flatnonzero(raises if holds is None else holds)

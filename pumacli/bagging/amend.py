@@ -23,20 +23,27 @@ def amended(table: Table, logs: Logs, rule: str | None = None, dayfirst: bool | 
     if logs.inputs and "start" not in table:
         raise PuadError(f"{table.name} has no start and end columns, so no log can apply to it. Leave the log out.")
     recipe = recipe_from_json(table.recipe, table.name) if table.recipe else None
-    entity = (recipe and recipe.reader.entity) or "entity"
-    dayfirst = recipe.habits.dayfirst if recipe and dayfirst is None else dayfirst
-    machines = tuple(set(table["entity"])) if "entity" in table else ()
-    marks = Marks.read(logs, Context(table.zone, entity if machines else None, dayfirst, machines))
+    marks = Marks.read(logs, table_context(table, dayfirst))
     if marks.truth:
-        table = table.with_columns(truth=_rows_in(table, marks.truth).astype(np.float64))
+        table = table.with_columns(truth=rows_in(table, marks.truth).astype(np.float64))
     if marks.events:
         codes = bag_codes(table)
-        flagged = np.isin(codes, codes[_rows_in(table, marks.events)])
+        flagged = np.isin(codes, codes[rows_in(table, marks.events)])
         table = table.with_columns(label=np.fmax(flagged, table.columns.get("label", 0.0)))
     return _with_time_off(table, recipe, rule, marks.exclude) if rule or marks.exclude else table
 
 
-def _rows_in(table: Table, events: EventLog) -> np.ndarray:
+def table_context(table: Table, dayfirst: bool | None) -> Context:
+    """What is needed to read a log on the table's clock, for its machines."""
+    recipe = recipe_from_json(table.recipe, table.name) if table.recipe else None
+    entity = (recipe and recipe.reader.entity) or "entity"
+    dayfirst = recipe.habits.dayfirst if recipe and dayfirst is None else dayfirst
+    machines = tuple(set(table["entity"])) if "entity" in table else ()
+    return Context(table.zone, entity if "entity" in table else None, dayfirst, machines)
+
+
+def rows_in(table: Table, events: EventLog) -> np.ndarray:
+    """A mask of those that the log meets."""
     met = np.zeros(len(table), dtype=bool)
     for entity, rows in table.machines():
         met[rows] = events.intervals.overlap(entity, table.instants("start")[rows], table.instants("end")[rows])
@@ -48,7 +55,7 @@ def _rows_in(table: Table, events: EventLog) -> np.ndarray:
 def _with_time_off(table: Table, recipe: Recipe | None, rule: str | None, exclude: EventLog | None) -> Table:
     """Marks more rows as off, and redoes the features without them as history. The rule goes into the recipe."""
     before = table["status"] == OFF if "status" in table else np.zeros(len(table), dtype=bool)
-    off = before | (exclude is not None and _rows_in(table, exclude))
+    off = before | (exclude is not None and rows_in(table, exclude))
     complete = recipe and all(name in table for name in ("start", "readings", *feature_names(recipe)))
     if rule and not (recipe and recipe.off == rule):
         if recipe is None or not complete:

@@ -82,7 +82,7 @@ class WindowAlerts:
     in_alert: np.ndarray
 
     def _episodes(self, alerting: np.ndarray) -> list[np.ndarray]:
-        return AlertPolicy(bridge=self.faults.time.usual_length).episodes(self.faults.time, alerting)
+        return AlertPolicy(bridge=self.faults.time.usual_length).alerting_rows(self.faults.time, alerting)
 
     def first_rows(self) -> np.ndarray:
         return np.array([rows[0] for rows in self._episodes(self.in_alert)], dtype=np.int64)

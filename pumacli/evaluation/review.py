@@ -38,7 +38,7 @@ def top_episodes(scores: Table, unflagged_only: bool, most: int = LISTED) -> Tab
     notable = _notable(rows, unflagged_only)
     if "start" in rows:
         timeline = Timeline.of(rows)
-        found = AlertPolicy(bridge=timeline.usual_length).episodes(timeline, notable)
+        found = AlertPolicy(bridge=timeline.usual_length).alerting_rows(timeline, notable)
         ends_and_peaks = [(one[0], one[-1], one[rows[level][one].argmax()]) for one in found]
         firsts, lasts, peaks = np.array(ends_and_peaks, dtype=np.int64).reshape(-1, 3).T
         episodes = rows.select("entity", "start").take(firsts).with_columns(end=rows["end"][lasts])

@@ -49,8 +49,9 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         """Whether learning from them ranked held-out episodes clearly lower, or left them at chance."""
         if self.rank is None or self.rank_without_flags is None:
             return False
-        is_at_chance = self.episodes >= FEWEST_TO_TELL and not self.beats_chance
-        return self.rank < self.rank_without_flags + (self._margin if is_at_chance else -self._margin)
+        if self.episodes >= FEWEST_TO_TELL and not self.beats_chance:
+            return self.rank < max(self.rank_without_flags, 0.5) + self._margin
+        return self.rank < self.rank_without_flags - self._margin
 
     def _ranking(self, rank: float) -> str:
         if self.rank_if_learned is not None:
@@ -64,7 +65,7 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         if self.flags_did_not_help:
             effect = "did not help"
         else:
-            effect = "helped" if rank > self.rank_without_flags + NOTICEABLE else "changed little"
+            effect = "helped" if self.beats_chance and rank > self.rank_without_flags + NOTICEABLE else "changed little"
         return f"The flags {effect}: {ranked}, against {self.rank_without_flags:.0%} without learning from them."
 
     def sentences(self) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pumacli.alerts.policy import AlertPolicy, Holding, log_odds
 from pumacli.alerts.signs import LoggedFaults, pattern
-from pumacli.alerts.thresholds import Replay
+from pumacli.alerts.thresholds import ALERTS_FOR_AN_EPISODE, Replay
 from pumacli.clock.durations import WEEK
 from pumacli.clock.zones import show_time
 from pumacli.log import log
@@ -19,7 +19,7 @@ SHORTEST_BAG, LONGEST_BAG = 8, 288  # in windows, as far as the policy's memory 
 BAGS_FOR_AN_ALERT = 15  # the budget without flags
 CLEAR_DEVIATIONS = 5.5
 FEWEST_ALERTS = 0.3  # in a stretch as long as training, where that had no clear deviation
-BRIDGES_BETWEEN_ALERTS = 8  # with a rate asked for, the bridge is short enough that alerts do not merge
+BRIDGES_BETWEEN_ALERTS = 8  # where alerts are expected often, the bridge is short enough that they do not merge
 SENSITIVITY_STEP = 1.0  # in rarity
 STRONGEST_WINDOWS, MOST_LOGGED_FAULTS = 5, 200
 
@@ -34,26 +34,32 @@ class Alerts:
 
 
 def choose_alerts(
-    task: Task, series: Series, rows: np.ndarray, probability: np.ndarray, sizes: np.ndarray, per_week: float | None
+    task: Task,
+    series: Series,
+    rows: np.ndarray,
+    probability: np.ndarray,
+    sizes: np.ndarray,
+    per_week: float | None,
+    trusts_flags: bool,
 ) -> Alerts:
     """`rows` are those that were held out. They have a `probability`, and `sizes`, their largest deviations."""
     timeline, episode = series.timeline.take(rows), task.episode[task.bags.row_bag[rows]]
     scale = TailScale.fit(log_odds(probability[episode < 0]))
     holding = Holding(scale.knots, scale.levels, MEMORY_BAGS * int(np.clip(series.bag, SHORTEST_BAG, LONGEST_BAG)))
+    weeks, episodes = timeline.weeks.sum(), len(np.unique(episode[episode >= 0])) * trusts_flags
     bridge = min(series.bag, LONGEST_BAG) * series.window
-    if per_week:
-        bridge = min(bridge, int(WEEK / per_week / BRIDGES_BETWEEN_ALERTS))
+    if expected := per_week * weeks if per_week else ALERTS_FOR_AN_EPISODE * episodes:
+        bridge = min(bridge, int(weeks * WEEK / expected / BRIDGES_BETWEEN_ALERTS))
     policy = AlertPolicy(bridge, holding=holding, window=series.window, lists_conditions=True)
     rarity = holding.rarity(probability)
     for own in np.split(rarity, np.flatnonzero(np.diff(timeline.machine)) + 1):
         own -= holding.lift(own, recent=own[:0])
     replay = Replay(policy, timeline, rarity, episode)
     if per_week:
-        weeks = timeline.weeks.sum()
         if per_week * weeks < 1:
             log.warning(f"the held-out data cover {weeks:.2g} weeks, too few to measure so low an alert rate.")
         normal = replay.threshold_for(per_week * weeks)
-    elif (episode >= 0).any():
+    elif episodes:
         normal = replay.threshold_for_flags()
     else:
         clear = len(policy.episodes(timeline, sizes >= CLEAR_DEVIATIONS))
@@ -76,7 +82,7 @@ def logged_faults(task: Task, recipe: Recipe | None, scores: np.ndarray, deviati
         start, end, peak = int(timeline.start[rows[0]]), int(timeline.end[rows[-1]]), timeline.start[strongest[0]]
         entries = [
             entry
-            for entry in (getattr(recipe, "remarks", ()) if recipe else ())
+            for entry in (recipe.remarks if recipe else ())
             if entry.entity in ("", entity) and entry.start < end and entry.end > start
         ]
         entry = min(entries, key=lambda one: max(one.start - peak, peak - one.end), default=None)

@@ -62,7 +62,7 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
         fitted, levels = _with_levels(task, fitted, method, options)
     model = Model(
         features=data.features,
-        recipe=data.recipe,
+        recipe=data.recipe and replace(data.recipe, remarks=()),  # those that matter are in `logged_faults`
         scaling=scaling,
         detector=_guarded(fitted, levels),
         instance=levels.instance,
@@ -93,7 +93,9 @@ def _with_levels(task: Task, fitted: Fit, method: Method, options: TrainOptions)
     if not (method.has_views and fitted.baseline and levels.verdict.flags_did_not_help):
         return fitted, levels
     with muted():
-        plain = fit_levels(task, fitted.baseline, kind, options.alerts_per_week)
+        plain = fit_levels(
+            task, fitted.baseline, kind, options.alerts_per_week, trusts_flags=levels.verdict.beats_chance is True
+        )
     verdict = msgspec.structs.replace(
         plain.verdict, rank_without_flags=plain.verdict.rank, rank_if_learned=levels.verdict.rank
     )

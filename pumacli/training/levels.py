@@ -48,7 +48,9 @@ class _Thresholds:
     per_week: Mapping[str, float | None]
 
 
-def fit_levels(task: Task, fitted: Fit, kind: ScoreKind, alerts_per_week: float | None) -> Levels:
+def fit_levels(
+    task: Task, fitted: Fit, kind: ScoreKind, alerts_per_week: float | None, trusts_flags: bool = True
+) -> Levels:
     assert fitted.held_out is not None
     scores, bags_only = _complete(task, fitted, fitted.held_out), fitted.detector.bags_only
     held = _held_bags(task, fitted.held_out)
@@ -64,7 +66,7 @@ def fit_levels(task: Task, fitted: Fit, kind: ScoreKind, alerts_per_week: float 
     finest = Bags(of_bags[rows.bags.row_bag] if bags_only else instance(rows.scores), rows.bags.offsets)
 
     if task.series:
-        thresholds = _by_alerts(task, task.series, fitted, held, finest, of_bags, alerts_per_week)
+        thresholds = _by_alerts(task, task.series, fitted, held, finest, of_bags, alerts_per_week, trusts_flags)
     else:
         # If no flagged bag was held out, their faults are absent from the evidence.
         absent = 0 if bags.episodes else task.flagged.sum()
@@ -87,13 +89,20 @@ def _by_share(calibration: Calibration, scores: np.ndarray, prior: float, absent
 
 
 def _by_alerts(
-    task: Task, series: Series, fitted: Fit, held: np.ndarray, finest: Bags, of_bags: np.ndarray, per_week: float | None
+    task: Task,
+    series: Series,
+    fitted: Fit,
+    held: np.ndarray,
+    finest: Bags,
+    of_bags: np.ndarray,
+    per_week: float | None,
+    trusts_flags: bool,
 ) -> _Thresholds:
     """As many bags alert as have a window that does."""
     rows = task.bags.rows_of(held)
     deviations = task.bags.x if fitted.deviations is None else fitted.deviations
     sizes = np.maximum(deviations.max(axis=1), -deviations.min(axis=1))[rows]
-    alerts = choose_alerts(task, series, rows, finest.x, sizes, per_week)
+    alerts = choose_alerts(task, series, rows, finest.x, sizes, per_week, trusts_flags)
     replay, peaks = alerts.replay, max_pool(finest.x, finest.offsets)
     of_finest = {name: alerts.holding.probability(rarity) for name, rarity in alerts.thresholds.items()}
     shares = {name: (peaks >= threshold).mean() for name, threshold in of_finest.items()}
