@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pumacli.alerts.policy import AlertPolicy
+from pumacli.alerts.policy import AlertPolicy, lift
 from pumacli.alerts.signs import Signs
 from pumacli.alerts.timeline import Timeline
 
@@ -143,8 +143,11 @@ class Tracker:
         if (holding := self.policy.holding) is None:
             return alerting, alerting, alerting
         rarity = holding.rarity(probability)
-        excess = rarity - holding.rarity(self.threshold)
-        raises, holds = self.policy.raises_and_holds(excess - holding.lift(rarity, watched.recent))
+        threshold = float(holding.rarity(self.threshold))
+        excess = rarity - threshold
+        raises, holds = self.policy.raises_and_holds(
+            excess - lift(*holding.background(rarity, watched.recent), threshold)
+        )
         watched.recent = np.concatenate([watched.recent, rarity])[-holding.memory :]
         return raises & alerting, holds, self.policy.raises_and_holds(excess)[1]
 

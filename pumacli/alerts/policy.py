@@ -39,10 +39,16 @@ class Holding:
         logit = np.interp(rarity, self.rarities, self.logits) + max(rarity - self.rarities[-1], 0)
         return float(np.exp(-np.logaddexp(0, -logit)))
 
-    def lift(self, rarity: np.ndarray, recent: np.ndarray) -> np.ndarray:
-        """How far each of a machine's windows must exceed the threshold, given those before it, `recent` first."""
+    def background(self, rarity: np.ndarray, recent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each of a machine's windows, the median and the highest rarity before it. `recent` come before all."""
         padded = np.concatenate([np.zeros(self.memory), recent, rarity])[-self.memory - len(rarity) : -1]
-        return np.maximum(bottleneck.move_median(padded, self.memory)[self.memory - 1 :] - USUAL_RARITY, 0)
+        median, highest = bottleneck.move_median(padded, self.memory), bottleneck.move_max(padded, self.memory)
+        return median[self.memory - 1 :], highest[self.memory - 1 :]
+
+
+def lift(median: np.ndarray, highest: np.ndarray, threshold: float) -> np.ndarray:
+    """What a lasting high level adds to the threshold, once it has been told of. A slow creep must still alert."""
+    return np.maximum(median - USUAL_RARITY, 0) * (highest >= threshold)
 
 
 @dataclass(frozen=True)

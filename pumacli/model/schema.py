@@ -1,6 +1,7 @@
 """What a model file holds, and the steps that upgrade older files. A file selects from PARTS, and names no import."""
 
 import json
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from pumacli.alerts.policy import AlertPolicy, Holding
@@ -41,7 +42,7 @@ PARTS = {
     "holding": Part(Holding, "logits rarities memory"),
     "logged_faults": Part(LoggedFaults, "descriptions patterns"),
     "detector": Part(Detector, "scorer pooling bags_only"),
-    "tail_scale": Part(TailScale, "knots levels spread"),
+    "tail_scale": Part(TailScale, "knots levels spread rise"),
     "affine": Part(Affine, "inner slope intercept"),
     "autoencoders": Part(Autoencoders, "weights biases slope intercept leak squared"),
     "blend": Part(Blend, "members scales weights"),
@@ -72,7 +73,17 @@ PARTS = {
 }
 
 
+def _parts(value: Any, name: str) -> Iterator[dict[str, Any]]:
+    """The fields of every part of this name, at any depth."""
+    if isinstance(value, dict) and value.get("part") == name:
+        yield value["fields"]
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _parts(inner, name)
+
+
 def _upgrade_to_2(header: dict[str, Any]) -> None:
+    for scale in _parts(header, "tail_scale"):
+        scale["rise"] = 2.0
     model = header["model"]["fields"]
     model["scaling"]["fields"].setdefault("examples", None)
     model["training"]["record"].setdefault("readings", None)

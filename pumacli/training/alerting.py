@@ -52,9 +52,9 @@ def choose_alerts(
         bridge = min(bridge, int(weeks * WEEK / expected / BRIDGES_BETWEEN_ALERTS))
     policy = AlertPolicy(bridge, holding=holding, window=series.window, lists_conditions=True)
     rarity = holding.rarity(probability)
-    for own in np.split(rarity, np.flatnonzero(np.diff(timeline.machine)) + 1):
-        own -= holding.lift(own, recent=own[:0])
-    replay = Replay(policy, timeline, rarity, episode)
+    by_machine = np.split(rarity, np.flatnonzero(np.diff(timeline.machine)) + 1)
+    background = np.hstack([holding.background(own, recent=own[:0]) for own in by_machine])
+    replay = Replay(policy, timeline, rarity, background, episode)
     if per_week:
         if per_week * weeks < 1:
             log.warning(f"the held-out data cover {weeks:.2g} weeks, too few to measure so low an alert rate.")

@@ -17,7 +17,7 @@ SLOPE_FACTORS = np.geomspace(1 / 6, 6, 15)
 SUMMARY_POINTS = 2000
 # In a series, what was rare in training is often a season and no fault. So past these log-odds they rise more slowly,
 # until a score is beyond all that training saw.
-KNEE, SLOPE_PAST_KNEE, STEEPNESS_BEYOND = -1.5, 0.4, 3
+KNEE, SLOPE_PAST_KNEE, RISE_BEYOND = -1.5, 0.3, 4.0
 
 
 class ScoreKind(Enum):
@@ -77,6 +77,6 @@ def for_changing_seasons(calibration: Calibration, all_scores: np.ndarray, given
         return calibration
     knee = (KNEE - calibration.intercept) / calibration.slope
     levels = np.minimum(scale.levels, knee + SLOPE_PAST_KNEE * (scale.levels - knee))
-    scale = TailScale(scale.knots, levels, scale.spread / STEEPNESS_BEYOND)
+    scale = TailScale(scale.knots, levels, scale.spread, RISE_BEYOND)
     intercept = _intercept(calibration.slope * scale(all_scores), given_prior) if given_prior else calibration.intercept
     return replace(calibration, scale=scale, intercept=intercept)

@@ -21,11 +21,15 @@ WIDE_COVARIANCE_ROWS = 800  # with more features than axes, the cost is cubic in
 
 @dataclass(frozen=True)
 class Member:
-    """`run_length` is how many rows in a row share much the same score."""
+    """`run_length` is how many rows in a row share much the same score.
+
+    The tail scale of one that `is_unbroken` stays steep past the highest score in training.
+    """
 
     scorer: Scorer
     held_out: np.ndarray
     run_length: int = 1
+    is_unbroken: bool = False
 
     def scores(self, task: Task) -> Scores:
         return Scores(self.held_out, top_pool(self.held_out, task.bags.offsets))
@@ -48,13 +52,15 @@ def refitted(task: Task, fit: Callable[[np.ndarray], Scorer]) -> Member:
 def on_tail_scales(task: Task, members: Sequence[Member]) -> tuple[list[TailScale], np.ndarray]:
     """Each member's scale, set by the unflagged rows, and the held-out scores on it, as (members, rows)."""
     scales = [TailScale.fit(member.held_out[~task.flagged_rows], member.run_length) for member in members]
+    scales = [scale.unbroken() if member.is_unbroken else scale for scale, member in zip(scales, members, strict=True)]
     return scales, np.array([scale(member.held_out) for scale, member in zip(scales, members, strict=True)])
 
 
 def blend(task: Task, members: Sequence[Member], weights: np.ndarray) -> Member:
     scales, held_out = on_tail_scales(task, members)
     weights = weights / weights.sum()
-    return Member(Blend([member.scorer for member in members], scales, weights), weights @ held_out)
+    scorer = Blend([member.scorer for member in members], scales, weights)
+    return Member(scorer, weights @ held_out, is_unbroken=any(member.is_unbroken for member in members))
 
 
 def unflagged_rows(task: Task, bags: np.ndarray, most: int) -> np.ndarray:

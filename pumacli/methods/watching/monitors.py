@@ -69,7 +69,9 @@ class Panel:
         columns = np.array(numbers)[:, None] * len(self.views.sensors) + watch.sensors
         monitor = Monitor(columns, np.array(watch.directions, dtype=np.int8))
         held_out = monitor.score_block(self.channels.reshape(-1, self.channels.shape[-1]).T).astype(np.float64)
-        return Member(replace(monitor, columns=columns + self.first_column), held_out, run_length=watch.length)
+        return Member(
+            replace(monitor, columns=columns + self.first_column), held_out, run_length=watch.length, is_unbroken=True
+        )
 
     def words(self, watch: Watch) -> str:
         """Like "flow, high, against the same hour, over about 1d"."""

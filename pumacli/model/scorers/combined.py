@@ -1,6 +1,6 @@
 """Scorers made of other scorers, and the one scale on which different scorers can be compared."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,12 +13,13 @@ KNOTS = 96
 class TailScale:
     """A score becomes -log of how often reference rows scored as high: 2.3 is one in ten, and 4.6 one in a hundred.
 
-    Past the highest reference score it goes on rising, logarithmically in units of `spread`.
+    Past the highest reference score it goes on rising, by `rise` times the logarithm, in units of `spread`.
     """
 
     knots: np.ndarray
     levels: np.ndarray
     spread: float
+    rise: float = 2.0
 
     def __post_init__(self) -> None:
         require(self.knots.shape == self.levels.shape and len(self.knots), "each knot has a level")
@@ -36,11 +37,15 @@ class TailScale:
         spread = ordered[-1] - ordered[int(0.9 * size)] or np.ptp(ordered) or 1.0
         return cls(knots, -np.log((size - middle_rank + run_length) / (size + run_length)), float(spread))
 
+    def unbroken(self) -> "TailScale":
+        """The scale that leaves its highest reference score as steeply as it came through their top tenth."""
+        return replace(self, rise=max(self.levels[-1] - np.log(10), self.rise))
+
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         above, below = (
             np.log1p(np.maximum(gap, 0) / self.spread) for gap in (scores - self.knots[-1], self.knots[0] - scores)
         )
-        return np.interp(scores, self.knots, self.levels) + 2 * above - 0.01 * below
+        return np.interp(scores, self.knots, self.levels) + self.rise * above - 0.01 * below
 
 
 @dataclass(frozen=True)

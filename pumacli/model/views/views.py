@@ -253,7 +253,7 @@ class Views(Lookback):
         peaks = {view: sizes[names == view].max(axis=0) for view in dict.fromkeys(names)}
         levels = [peaks.pop(view) for view in list(peaks) if VIEWS[view].kind is Kind.LEVEL]
         in_all_levels = np.exp(np.log(levels).mean(axis=0))
-        return dict(zip(self.sensors, np.max([in_all_levels, *peaks.values()], axis=0), strict=True))
+        return dict(zip(self.sensors, np.max([in_all_levels, *peaks.values()], axis=0) ** 2, strict=True))
 
     def symptom(self, sensor: str, columns: np.ndarray) -> Symptom | None:
         if sensor not in self.sensors:
