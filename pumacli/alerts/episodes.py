@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pumacli.alerts.policy import AlertPolicy, lift
+from pumacli.alerts.policy import CLEARING_DROP, AlertPolicy
 from pumacli.alerts.signs import Signs
 from pumacli.alerts.timeline import Timeline
 
@@ -14,7 +14,7 @@ EXPLAINED_WINDOWS = 5
 OPEN, RECOVERED, NEW_NORMAL, WORSENED = "open", "recovered", "new_normal", "worsened"
 ONSET_WINDOWS = 6  # a fault's size is taken from these, since it may take a few to show in full
 WORSE_FACTOR, WORSE_DEVIATIONS = 4, 15
-FADING_SHARE = 8  # a baseline cannot have taken in a fault that lasted less than its length over this
+FADING_SHARE = 6  # no baseline has taken in a fault that lasted less than the policy's memory over this
 
 
 def alert_id(entity: str, start: int, subject: str = "") -> str:
@@ -138,18 +138,15 @@ class Tracker:
             yield "end", episode
 
     def _judge(self, watched: Watched, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Which windows raise an alert, which hold one, and which would if they were not the new normal."""
+        """Which windows raise an alert, which hold one, and which are as high as the machine has long been."""
         alerting = probability >= self.threshold
         if (holding := self.policy.holding) is None:
-            return alerting, alerting, alerting
-        rarity = holding.rarity(probability)
-        threshold = float(holding.rarity(self.threshold))
-        excess = rarity - threshold
-        raises, holds = self.policy.raises_and_holds(
-            excess - lift(*holding.background(rarity, watched.recent), threshold)
-        )
+            return alerting, alerting, np.zeros_like(alerting)
+        rarity, threshold = holding.rarity(probability), float(holding.rarity(self.threshold))
+        background = holding.background(rarity, watched.recent)
+        raises, holds = background.raises_and_holds(rarity, threshold)
         watched.recent = np.concatenate([watched.recent, rarity])[-holding.memory :]
-        return raises & alerting, holds, self.policy.raises_and_holds(excess)[1]
+        return raises & alerting, holds, np.minimum(rarity, background.for_long) >= threshold - CLEARING_DROP
 
     def _hold(
         self, entity: str, watched: Watched, windows: ScoredWindows, row: int, may_raise: bool, followed: Followed
@@ -175,6 +172,8 @@ class Tracker:
         assert episode is not None
         watched.quiet += int(windows.timeline.end[row] - windows.timeline.start[row])
         if episode.ended == OPEN:
-            may_have_faded = holding is not None and episode.windows >= holding.memory / FADING_SHARE
+            may_have_faded = (
+                holding is not None and episode.end - episode.start >= self.policy.longest_pause / FADING_SHARE
+            )
             is_there = is_absorbed or (may_have_faded and self.signs.is_still_there(episode.x[0], windows.x[row]))
             episode.ended = NEW_NORMAL if is_there else RECOVERED

@@ -1,19 +1,36 @@
 """When an alert is raised, how long it is held, and when it clears. Training, scoring and evaluation all go by this."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import bottleneck
 import numpy as np
 
 from pumacli.alerts.timeline import Timeline
 
-CLEARING_DROP = 0.5  # in rarity: an alert stands while its windows are within this of the threshold
+CLEARING_DROP = 0.75  # in rarity: an alert stands while its windows are within this of the threshold
 USUAL_RARITY = 1.2  # a machine's recent median may be this high before it lifts the threshold. In training it is 0.7
+RAISING_MEMORY = 3  # new alerts go by the last third of the memory, so a plateau raises no more once it is told
 
 
 def log_odds(probability: np.ndarray | float) -> np.ndarray:
     probability = np.clip(probability, 1e-300, 1 - 1e-16)
     return np.log(probability) - np.log1p(-probability)
+
+
+class Background(NamedTuple):
+    """The rarities that led up to each window: their median lately and for long, and their highest lately."""
+
+    lately: np.ndarray
+    for_long: np.ndarray
+    highest: np.ndarray
+
+    def raises_and_holds(self, rarity: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+        """A lasting high level lifts the threshold, but only once it has been reached: a slow creep must alert."""
+        was_reached = self.highest >= threshold
+        lift_lately, lift_for_long = (np.maximum(level - USUAL_RARITY, 0) * was_reached for level in self[:2])
+        raises = rarity - lift_lately >= threshold
+        return raises, raises | (rarity - lift_for_long >= threshold - CLEARING_DROP)
 
 
 @dataclass(frozen=True)
@@ -39,16 +56,16 @@ class Holding:
         logit = np.interp(rarity, self.rarities, self.logits) + max(rarity - self.rarities[-1], 0)
         return float(np.exp(-np.logaddexp(0, -logit)))
 
-    def background(self, rarity: np.ndarray, recent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each of a machine's windows, the median and the highest rarity before it. `recent` come before all."""
+    def background(self, rarity: np.ndarray, recent: np.ndarray) -> Background:
+        """For one machine's windows. `recent` are the rarities of those before them."""
         padded = np.concatenate([np.zeros(self.memory), recent, rarity])[-self.memory - len(rarity) : -1]
-        median, highest = bottleneck.move_median(padded, self.memory), bottleneck.move_max(padded, self.memory)
-        return median[self.memory - 1 :], highest[self.memory - 1 :]
-
-
-def lift(median: np.ndarray, highest: np.ndarray, threshold: float) -> np.ndarray:
-    """What a lasting high level adds to the threshold, once it has been told of. A slow creep must still alert."""
-    return np.maximum(median - USUAL_RARITY, 0) * (highest >= threshold)
+        lately = max(self.memory // RAISING_MEMORY, 1)
+        trailing = (
+            bottleneck.move_median(padded, lately),
+            bottleneck.move_median(padded, self.memory),
+            bottleneck.move_max(padded, lately),
+        )
+        return Background(*(values[self.memory - 1 :] for values in trailing))
 
 
 @dataclass(frozen=True)
@@ -73,10 +90,6 @@ class AlertPolicy:
 
     def plain(self, bridge: int) -> "AlertPolicy":
         return replace(self, bridge=bridge, holding=None)
-
-    def raises_and_holds(self, excess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`excess` is each window's rarity less its lift, and less that of the threshold."""
-        return excess >= 0, excess >= (-CLEARING_DROP if self.holding else 0)
 
     def alerting_rows(self, timeline: Timeline, alerting: np.ndarray) -> list[np.ndarray]:
         """Those of each episode, where nothing else holds one."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pumacli.alerts.policy import AlertPolicy, lift
+from pumacli.alerts.policy import USUAL_RARITY, AlertPolicy, Background
 from pumacli.alerts.timeline import Timeline
 
 RARITY_STEP, LOWEST_RARITY = 0.1, 1.0
@@ -34,18 +34,17 @@ def cut_at_share(scores: np.ndarray, share: float) -> float:
 class Replay:
     """Held-out windows, on which the policy is tried at any threshold. Thresholds here are rarities.
 
-    `background` is as `Holding` gives it. `episode` has the number of each window's flagged episode, or -1.
+    `episode` has the number of each window's flagged episode, or -1.
     """
 
     policy: AlertPolicy
     timeline: Timeline
     rarity: np.ndarray
-    background: np.ndarray
+    background: Background
     episode: np.ndarray
 
     def alerts(self, threshold: float) -> np.ndarray:
-        excess = self.rarity - threshold - lift(self.background[0], self.background[1], threshold)
-        return self.policy.episodes(self.timeline, *self.policy.raises_and_holds(excess))
+        return self.policy.episodes(self.timeline, *self.background.raises_and_holds(self.rarity, threshold))
 
     def in_alert(self, threshold: float) -> np.ndarray:
         """A mask of the windows that lie within an alert."""
@@ -82,7 +81,7 @@ class Replay:
         flagged = self.episode >= 0
         numbers, which = np.unique(self.episode[flagged], return_inverse=True)
         peaks = np.full(len(numbers), -np.inf)
-        np.maximum.at(peaks, which, (self.rarity - lift(self.background[0], self.background[1], 0))[flagged])
+        np.maximum.at(peaks, which, (self.rarity - np.maximum(self.background.lately - USUAL_RARITY, 0))[flagged])
         recall = (0.5 + 0.5 * np.tanh((peaks - self._candidates[:, None]) / FOUND_SOFTNESS / 2)).mean(axis=1)
         true = np.minimum(recall * len(peaks) / LOGGED_SHARE, counts)
         merit = recall * true / (recall * counts + true + 1e-9) * (1 - time_in_alert) ** TIME_IN_ALERT_WEIGHT

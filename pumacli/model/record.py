@@ -45,11 +45,16 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         return NOTICEABLE + CHANCE_DEVIATION / 2 / self.episodes**0.5
 
     @property
+    def is_at_chance(self) -> bool:
+        """Whether there were enough episodes to show that it beats chance, and they did not."""
+        return self.episodes >= FEWEST_TO_TELL and not self.beats_chance
+
+    @property
     def flags_did_not_help(self) -> bool:
         """Whether learning from them ranked held-out episodes clearly lower, or left them at chance."""
         if self.rank is None or self.rank_without_flags is None:
             return False
-        if self.episodes >= FEWEST_TO_TELL and not self.beats_chance:
+        if self.is_at_chance:
             return self.rank < max(self.rank_without_flags, 0.5) + self._margin
         return self.rank < self.rank_without_flags - self._margin
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.alerts.policy import AlertPolicy, Holding, log_odds
+from pumacli.alerts.policy import AlertPolicy, Background, Holding, log_odds
 from pumacli.alerts.signs import LoggedFaults, pattern
 from pumacli.alerts.thresholds import ALERTS_FOR_AN_EPISODE, Replay
 from pumacli.clock.durations import WEEK
@@ -14,9 +14,9 @@ from pumacli.methods.task import Series, Task
 from pumacli.model.scorers.combined import TailScale
 from pumacli.windows.recipe import Recipe
 
-MEMORY_BAGS = 12
+MEMORY_BAGS = 24
 SHORTEST_BAG, LONGEST_BAG = 8, 288  # in windows, as far as the policy's memory goes
-BAGS_FOR_AN_ALERT = 15  # the budget without flags
+BAGS_FOR_AN_ALERT = 20  # the budget without flags
 CLEAR_DEVIATIONS = 5.5
 FEWEST_ALERTS = 0.3  # in a stretch as long as training, where that had no clear deviation
 BRIDGES_BETWEEN_ALERTS = 8  # where alerts are expected often, the bridge is short enough that they do not merge
@@ -53,7 +53,7 @@ def choose_alerts(
     policy = AlertPolicy(bridge, holding=holding, window=series.window, lists_conditions=True)
     rarity = holding.rarity(probability)
     by_machine = np.split(rarity, np.flatnonzero(np.diff(timeline.machine)) + 1)
-    background = np.hstack([holding.background(own, recent=own[:0]) for own in by_machine])
+    background = Background(*np.hstack([holding.background(own, recent=own[:0]) for own in by_machine]))
     replay = Replay(policy, timeline, rarity, background, episode)
     if per_week:
         if per_week * weeks < 1:

@@ -94,7 +94,7 @@ def _with_levels(task: Task, fitted: Fit, method: Method, options: TrainOptions)
         return fitted, levels
     with muted():
         plain = fit_levels(
-            task, fitted.baseline, kind, options.alerts_per_week, trusts_flags=levels.verdict.beats_chance is True
+            task, fitted.baseline, kind, options.alerts_per_week, trusts_flags=not levels.verdict.is_at_chance
         )
     verdict = msgspec.structs.replace(
         plain.verdict, rank_without_flags=plain.verdict.rank, rank_if_learned=levels.verdict.rank

@@ -199,7 +199,10 @@ class _Fitter:
             held[self.task.rows_in(fold)] = True
             normal = [rows if held[rows].all() else rows[~held[rows]] for rows in self.normal]
             profile = replace(views.profile, level=usual.usual_by_part(levels, start, normal, calendar))
-            found = [profile.deviation(levels[:, rows], start[rows], window, row) for row, rows in enumerate(self.rows)]
+            found = [
+                profile.deviation(levels[:, rows], start[rows], window, row, views.hour)
+                for row, rows in enumerate(self.rows)
+            ]
             profile = self._with_spread(profile, self.joined([one.size for one in found]), normal)
             for row, (rows, (size, untested)) in enumerate(zip(self.rows, found, strict=True)):
                 view = views.hour.standardised(size / profile.spread_at(start[rows], row), row, untested)

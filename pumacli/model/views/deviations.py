@@ -14,6 +14,7 @@ from pumacli.model.views.signals import Signals
 
 BASELINE_BAGS = 16
 LASTING_DISCOUNT = 0.75  # an exponent: under 1, so that what is grossly wrong still shows
+FAR_BASELINE = 4  # standard deviations
 MEDIAN_SIZE = 0.675  # of a standard normal value
 SPARSEST = 6  # a baseline needs a reading in one window of so many
 JITTER_FLOOR = 0.5  # of the usual jitter, so that a still window is not infinitely far from usual
@@ -45,19 +46,27 @@ def _recent_median(values: np.ndarray, position: np.ndarray, bag: int, is_known:
     return np.nan_to_num(trailing.past_medians(values, position, length)), _trust(seen / length, is_known)
 
 
-def less_recent_median(values: np.ndarray, position: np.ndarray, bag: int, is_known: bool) -> Deviation:
-    """`values` are 0 where they are as in training. What lasts for half the baseline's length becomes the baseline."""
+def _less_baseline(values: np.ndarray, baseline: np.ndarray, trust: np.ndarray, spread: np.ndarray) -> Deviation:
+    """A sensor that returns from far out to where it was in training has been mended, and is not off anew."""
+    is_back = (np.abs(baseline) > FAR_BASELINE * spread) & (np.abs(values) < np.abs(baseline) / 2)
+    return Deviation(values - trust * np.where(is_back, 0, baseline), 1 - trust)
+
+
+def less_recent_median(
+    values: np.ndarray, spread: np.ndarray, position: np.ndarray, bag: int, is_known: bool
+) -> Deviation:
+    """`values` had this `spread` around 0 in training. What lasts for half the baseline's length becomes usual."""
     median, trust = _recent_median(values, position, bag, is_known)
-    return Deviation(values - trust * median, 1 - trust)
+    return _less_baseline(values, median, trust, spread)
 
 
 def less_same_time_median(
-    values: np.ndarray, start: np.ndarray, calendar: Calendar, window: int, is_known: bool
+    values: np.ndarray, spread: np.ndarray, start: np.ndarray, calendar: Calendar, window: int, is_known: bool
 ) -> Deviation:
     day, time = calendar.day_and_time(start)
     medians, days = trailing.same_time_medians(values, day, time // window, calendar.days)
     trust = _trust(days / max(calendar.days, 1), is_known)
-    return Deviation(values - trust * np.nan_to_num(medians), 1 - trust)
+    return _less_baseline(values, np.nan_to_num(medians), trust, spread)
 
 
 def discounted_if_lasting(deviations: np.ndarray, position: np.ndarray, bag: int, is_known: bool) -> np.ndarray:

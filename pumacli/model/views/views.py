@@ -92,10 +92,13 @@ class DailyProfile:
     def beyond(self, levels: np.ndarray, start: np.ndarray, row: int) -> np.ndarray:
         return levels - self.level[row][:, self.calendar.part_of_week(start)]
 
-    def deviation(self, levels: np.ndarray, start: np.ndarray, window: int, row: int) -> deviations.Deviation:
+    def deviation(
+        self, levels: np.ndarray, start: np.ndarray, window: int, row: int, usual: Usual
+    ) -> deviations.Deviation:
         """From the usual level, and from what the same time of day has lately added to that."""
         beyond = self.beyond(levels, start, row)
-        return deviations.less_same_time_median(beyond, start, self.calendar, window, is_known=row >= 0)
+        spread = np.hypot(usual.spread, usual.cold_spread)[row, :, None]
+        return deviations.less_same_time_median(beyond, spread, start, self.calendar, window, is_known=row >= 0)
 
     def spread_at(self, start: np.ndarray, row: int) -> np.ndarray:
         return self.spread[row][:, self.calendar.part_of_week(start) % self.calendar.parts]
@@ -204,9 +207,11 @@ class Views(Lookback):
         """Each view in standard deviations; and for those of the level, how far that is above the expected one."""
         position, bag, is_known = signals.position, self.bag, row >= 0
         residuals = self.residual.centred(residuals, row)
-        recent = deviations.less_recent_median(residuals, position, bag, is_known)
+        recent = deviations.less_recent_median(residuals, self.residual.spread[row, :, None], position, bag, is_known)
         jitter = self.jitter_level.centred(deviations.log_jitter(signals, self.has_range, self.usual_jitter), row)
-        recent_jitter = deviations.less_recent_median(jitter, position, bag, is_known)
+        recent_jitter = deviations.less_recent_median(
+            jitter, self.jitter_level.spread[row, :, None], position, bag, is_known
+        )
         sizes = residuals / self.residual.spread[row, :, None]
         gaps = {"residual": residuals, "recent": recent.size}
         views = {
@@ -220,7 +225,7 @@ class Views(Lookback):
         }
         if self.profile and self.hour:
             start, levels = signals.start, self.levels.standardised(signals.level, row)
-            hour = self.profile.deviation(levels, start, self.sources.window, row)
+            hour = self.profile.deviation(levels, start, self.sources.window, row, self.hour)
             gaps["hour"] = hour.size
             views["hour"] = self.hour.standardised(hour.size / self.profile.spread_at(start, row), row, hour.untested)
         return {name: trailing.held(view, position, self.patience)[self.judged] for name, view in views.items()}, gaps

@@ -23,7 +23,7 @@ def condition_tracker(model: Model) -> ConditionTracker:
     conditions = []
     for sensor, limit in zip(sensors, model.flat_limits.tolist(), strict=True):
         # A sensor that rests now and then, being coarse, rests for hours in a calm week.
-        flat_windows = bag // 2 if limit <= SHORTEST_LIMIT else 2 * bag
+        flat_windows = bag // 2 if limit <= SHORTEST_LIMIT else max(2 * bag, 3 * limit)
         conditions.append(Condition(FROZEN, sensor, max(flat_windows - limit + 1, FEWEST_SICK_WINDOWS)))
     conditions += [Condition(MISSING, sensor, max(bag // 4, FEWEST_SICK_WINDOWS)) for sensor in sensors]
     conditions += [Condition(DRIFT, sensor, lasting) for sensor in level_columns(model.features)]
