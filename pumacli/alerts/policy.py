@@ -8,7 +8,7 @@ import numpy as np
 
 from pumacli.alerts.timeline import Timeline
 
-CLEARING_DROP = 0.75  # in rarity: an alert stands while its windows are within this of the threshold
+CLEARING_DROP = 0.5  # in rarity: an alert stands while its windows are within this of the threshold
 USUAL_RARITY = 1.2  # a machine's recent median may be this high before it lifts the threshold. In training it is 0.7
 RAISING_MEMORY = 3  # new alerts go by the last third of the memory, so a plateau raises no more once it is told
 

@@ -12,7 +12,7 @@ RARITY_STEP, LOWEST_RARITY = 0.1, 1.0
 MOST_TIME_IN_ALERT = 0.3
 LOGGED_SHARE = 0.25  # of faults, as supposed
 FOUND_SOFTNESS = 0.4  # in rarity: an episode that only just reaches the threshold might as well not have
-TIME_IN_ALERT_WEIGHT = 3
+TIME_IN_ALERT_WEIGHT = 2
 MERIT_TOLERANCE = 0.03
 ALERTS_FOR_AN_EPISODE = 3.5
 

@@ -19,7 +19,7 @@ SHORTEST_BAG, LONGEST_BAG = 8, 288  # in windows, as far as the policy's memory 
 BAGS_FOR_AN_ALERT = 20  # the budget without flags
 CLEAR_DEVIATIONS = 5.5
 FEWEST_ALERTS = 0.3  # in a stretch as long as training, where that had no clear deviation
-BRIDGES_BETWEEN_ALERTS = 8  # where alerts are expected often, the bridge is short enough that they do not merge
+BRIDGES_BETWEEN_ALERTS = 4  # where alerts are expected often, the bridge is short enough that they do not merge
 SENSITIVITY_STEP = 1.0  # in rarity
 STRONGEST_WINDOWS, MOST_LOGGED_FAULTS = 5, 200
 

@@ -14,6 +14,7 @@ import pumacli
 from pumacli.model.file import to_bytes
 from pumacli.model.scaling import Scaling
 from pumacli.model.schema import MODEL, PARTS, Part
+from pumacli.scoring.alerting import Alerting
 from pumacli.scoring.resume import schema, state
 from pumacli.scoring.resume.schema import STATE
 from pumacli.stored.archive import pack, unpack
@@ -32,6 +33,23 @@ def assert_same_scores(scores, path):
 def test_a_stored_model_gives_the_same_scores(model):
     assert_same_scores(puad("score", model, CLEAN).frame, model.with_suffix(".scores.csv"))
     assert puad("info", model, "--json").json["format"] == 1
+
+
+V2 = DATA / "v2"
+
+
+@pytest.mark.parametrize("model", ["auto", "novelty"])
+def test_a_model_of_format_2_gives_the_same_scores(model):
+    for source in ("readings.csv", "bags.csv"):
+        assert_same_scores(puad("score", V2 / f"{model}.puad", V2 / source).frame, V2 / f"{model}.scores.csv")
+
+
+def test_a_state_of_format_2_goes_on_with_its_open_alerts():
+    write("state", (V2 / "auto.state").read_bytes())
+    alerts = puad(
+        "score", V2 / "auto.puad", V2 / "readings.csv", "--state", "state", "--flush", "--level", "alert"
+    ).frame
+    assert_same_scores(alerts, V2 / "auto.alerts.csv")
 
 
 def test_the_fixtures_cover_every_part_of_the_format():
@@ -83,8 +101,8 @@ def test_a_state_can_gain_a_field(monkeypatch):
     monkeypatch.setattr(
         state, "Windows", lambda **arrays: seen.append(GrownWindows(**arrays)) or tally.Windows(**arrays)
     )
-    monkeypatch.setattr(STATE, "upgrades", [*STATE.upgrades, lambda header: header.update(runs=7)])
-    file = state.StateFile(V1 / "first_half.state", pumacli.load_model(V1 / "auto.puad"))
+    monkeypatch.setattr(STATE, "upgrades", [*STATE.upgrades, lambda content: content["header"].update(runs=7)])
+    file = state.StateFile(V1 / "first_half.state", Alerting(pumacli.load_model(V1 / "auto.puad")))
     assert len(file.load(adopt=False).machines[""].tail) == len(seen[0]) == 8 and file.stored.runs == 7
     test_a_stored_state_goes_on("first_half", "auto")
     assert unpack(Path("state").read_bytes(), "", STATE).format == len(STATE.upgrades) + 1
@@ -187,7 +205,7 @@ def test_a_bag_table_from_a_newer_release_is_refused():
         lambda header, _: header["machines"][0].update(pending=[["flow"]]),
         lambda header, _: header["machines"][0]["episode"].pop("end"),
         lambda _, arrays: arrays.pop("0.times"),
-        lambda _, arrays: arrays.update({"0.drift": arrays["0.drift"][:3]}),
+        lambda _, arrays: arrays.update({"0.conditions.count": arrays["0.conditions.count"][:3]}),
         lambda _, arrays: arrays.update({"0.tail.stats": arrays["0.tail.stats"][:, :2]}),
         lambda _, arrays: arrays.update({"0.tail.label": arrays["0.tail.label"][1:]}),
         lambda _, arrays: arrays.update({"0.tail.start": arrays["0.tail.start"] * 1.0}),

@@ -18,7 +18,7 @@ NOVELTY_SHARE, LEARNED_SHARE = 0.25, 0.6
 LASTING_SHARE = 0.2  # without flags: the weight of averages, beside that of single windows
 # What always alerts, as (standard deviations of a view, share of the sensor's own spread). Sensors that track each
 # other closely can be 15 deviations out and hardly differ. Without flags to say what matters, less is enough.
-GROSS, PLAIN = (15, 0.25), (7, 0.0)
+GROSS, PLAIN = (15, 0.5), (7, 0.0)
 GROSS_FACTORS = (2, 10)  # times what one unflagged window in 1,000 reaches; the wilder the sensor, the more
 
 
