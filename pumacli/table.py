@@ -90,7 +90,7 @@ class Table:
             if column.dtype.kind == "M":
                 arrays[name] = pa.array(column, pa.timestamp("us", self.zone))
             elif column.dtype.kind == "O":
-                arrays[name] = pa.array(column, pa.string())
+                arrays[name] = pa.array(column, pa.string(), mask=column == "" if name == "alert_id" else None)
             else:
                 array = pa.array(column, mask=np.isnan(column) if column.dtype.kind == "f" else None)
                 arrays[name] = array.cast(pa.int64()) if name in COUNT_COLUMNS else array

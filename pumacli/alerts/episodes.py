@@ -27,7 +27,7 @@ def alert_id(entity: str, start: int, subject: str = "") -> str:
 class Episode:
     """`x` has the model's inputs for its strongest windows, and `probabilities` theirs, highest first.
 
-    `windows` counts those at the threshold. `size` is its largest deviation, and `onset_size` that at its beginning.
+    `windows` counts those at the threshold. `size` is its largest deviation.
     `ended` is what it would be said to have done if nothing more came.
     """
 
@@ -39,7 +39,6 @@ class Episode:
     x: np.ndarray
     announced: bool = False
     size: float = 0.0
-    onset_size: float = 0.0
     ended: str = OPEN
 
     @property
@@ -50,17 +49,11 @@ class Episode:
         self.end = end
         self.ended = OPEN
         self.size = max(self.size, size)
-        if self.windows < ONSET_WINDOWS:
-            self.onset_size = self.size
         self.windows += is_alerting
         place = int(np.searchsorted(-self.probabilities, -probability, "right"))
         if is_alerting and place < EXPLAINED_WINDOWS:
             self.probabilities = np.insert(self.probabilities, place, probability)[:EXPLAINED_WINDOWS]
             self.x = np.insert(self.x, place, x, axis=0)[:EXPLAINED_WINDOWS]
-
-    def is_outgrown_by(self, size: float) -> bool:
-        is_settled = self.announced and self.windows >= ONSET_WINDOWS and self.onset_size > 0
-        return is_settled and size >= max(WORSE_FACTOR * self.onset_size, WORSE_DEVIATIONS)
 
 
 @dataclass
@@ -69,6 +62,7 @@ class Watched:
 
     `recent` has the rarities of its latest scored windows, the last of which ended at `seen_until`. `quiet` is how
     long its `episode` has gone without a window that holds it. `told_until` is the end of its latest told alert.
+    `onset` has each sensor's largest deviation as its latest alert began, if that is known.
     """
 
     episode: Episode | None = None
@@ -76,6 +70,14 @@ class Watched:
     seen_until: int = 0
     quiet: int = 0
     told_until: int = -(2**62)
+    onset: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    def is_worse(self, sizes: np.ndarray) -> bool:
+        """Whether a sensor is far out, and markedly further than when the operator was last told."""
+        is_settled = self.episode is None or (self.episode.announced and self.episode.windows >= ONSET_WINDOWS)
+        if not is_settled or len(self.onset) != len(sizes):
+            return False
+        return bool((sizes >= np.maximum(WORSE_FACTOR * self.onset, WORSE_DEVIATIONS)).any())
 
 
 @dataclass(frozen=True)
@@ -109,15 +111,20 @@ class Tracker:
         raises, holds, is_absorbed = self._judge(watched, windows.probability)
         waits = timeline.waits(watched.seen_until, self.policy.longest_pause)
         followed = Followed([], np.full(count, "", dtype=object), np.full(count, watched.told_until))
-        openings = np.append(np.flatnonzero(raises & ~windows.muted), count)
+        may_raise = (windows.probability >= self.threshold) & ~windows.muted
+        openings = np.append(np.flatnonzero(may_raise), count)
         row = 0 if watched.episode else openings[0]
         while row < count:
             watched.quiet += int(waits[row])
             if watched.quiet > self.policy.bridge:
                 followed.events.extend(self.close(watched))
-            may_raise = raises[row] and not windows.muted[row]
-            if holds[row] and (watched.episode or may_raise):
-                self._hold(entity, watched, windows, row, may_raise, followed)
+            sizes = self.signs.sizes(windows.x[row])
+            is_worse = may_raise[row] and self.policy.holding is not None and watched.is_worse(sizes)
+            if is_worse and watched.episode:
+                watched.episode.ended = WORSENED
+                followed.events.extend(self.close(watched))
+            if is_worse or (holds[row] if watched.episode else raises[row] and may_raise[row]):
+                self._hold(entity, watched, windows, row, sizes, followed)
             elif watched.episode:
                 self._pass(watched, windows, row, is_absorbed[row])
             row = row + 1 if watched.episode else openings[np.searchsorted(openings, row, "right")]
@@ -149,15 +156,17 @@ class Tracker:
         return raises & alerting, holds, np.minimum(rarity, background.for_long) >= threshold - CLEARING_DROP
 
     def _hold(
-        self, entity: str, watched: Watched, windows: ScoredWindows, row: int, may_raise: bool, followed: Followed
+        self, entity: str, watched: Watched, windows: ScoredWindows, row: int, sizes: np.ndarray, followed: Followed
     ) -> None:
         start, end = int(windows.timeline.start[row]), int(windows.timeline.end[row])
-        probability, size = windows.probability[row], float(self.signs.sizes(windows.x[row : row + 1])[0])
-        if watched.episode and may_raise and self.policy.holding and watched.episode.is_outgrown_by(size):
-            watched.episode.ended = WORSENED
-            followed.events.extend(self.close(watched))
-        episode = watched.episode = watched.episode or Episode(entity, start, end, 0, np.zeros(0), windows.x[:0])
-        episode.extend(end, probability, windows.x[row], size, is_alerting=bool(probability >= self.threshold))
+        probability = windows.probability[row]
+        if watched.episode is None:
+            watched.episode = Episode(entity, start, end, 0, np.zeros(0), windows.x[:0])
+            watched.onset = sizes
+        episode = watched.episode
+        if episode.windows < ONSET_WINDOWS and len(watched.onset) == len(sizes):
+            watched.onset = np.maximum(watched.onset, sizes)
+        episode.extend(end, probability, windows.x[row], float(sizes.max()), bool(probability >= self.threshold))
         watched.quiet = 0
         if not episode.announced and episode.end - episode.start >= self.policy.min_length:
             episode.announced = True

@@ -17,16 +17,18 @@ class Signs:
     def __init__(self, features: Sequence[Feature]) -> None:
         lengths = np.array([feature.length for feature in features])
         self.pattern_columns = np.flatnonzero(lengths >= lengths.any())
-        self.size_columns = np.flatnonzero(lengths == lengths.any())
-        self.size_sensors = np.array([feature.sensor for feature in features], dtype=object)[self.size_columns]
+        columns = np.flatnonzero(lengths == lengths.any())
+        self.sensors, owner = np.unique([features[column].sensor for column in columns.tolist()], return_inverse=True)
+        self._size_columns = columns[np.argsort(owner, kind="stable")]
+        self._firsts = np.searchsorted(np.sort(owner), np.arange(len(self.sensors)))
         self.departures = np.flatnonzero([feature.kind is Kind.DEPARTURE for feature in features])
 
-    def sizes(self, x: np.ndarray) -> np.ndarray:
-        """Each row's largest deviation."""
-        return np.abs(x[:, self.size_columns]).max(axis=1)
+    def sizes(self, row: np.ndarray) -> np.ndarray:
+        """Each sensor's largest deviation."""
+        return np.maximum.reduceat(np.abs(row[self._size_columns]), self._firsts)
 
     def leading_sensor(self, row: np.ndarray) -> str:
-        return str(self.size_sensors[np.abs(row[self.size_columns]).argmax()])
+        return str(self.sensors[self.sizes(row).argmax()])
 
     def is_still_there(self, peak: np.ndarray, later: np.ndarray) -> bool:
         """Whether the sensor that was furthest from its training in the row `peak` is still a third as far."""

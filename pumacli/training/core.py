@@ -62,7 +62,7 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
         fitted, levels = _with_levels(task, fitted, method, options)
     model = Model(
         features=data.features,
-        recipe=data.recipe and replace(data.recipe, remarks=()),  # those that matter are in `logged_faults`
+        recipe=data.recipe,
         scaling=scaling,
         detector=_guarded(fitted, levels),
         instance=levels.instance,

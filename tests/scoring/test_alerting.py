@@ -58,6 +58,12 @@ def test_a_fault_is_told_again_when_it_gets_markedly_worse():
     assert alerts["id"].is_unique and alerts["severity"][1] == "high"
 
 
+@pytest.mark.parametrize("day", [15.8, 17.2])
+def test_a_standing_fault_hides_no_new_one(day):
+    alerts = alerts_on(with_fault(with_fault(plant(5), "bearing", 15, 24 * 5, 15), "vibration", day, 3, 2))
+    assert list(alerts["start"]) == [at(15), at(day).floor("30min")] and "vibration" in alerts["sensors"][1]
+
+
 def test_an_alert_keeps_its_id_however_it_is_scored():
     frame = with_fault(with_fault(plant(5), "bearing", 15.9, 6, 15), "flow", 17, 12, np.nan)
     whole, (_, begun) = alerts_on(frame), daily_runs(frame, "--announce", "start")
@@ -65,7 +71,7 @@ def test_an_alert_keeps_its_id_however_it_is_scored():
     ended = daily_runs(frame)[1]
     assert list(whole["kind"]) == ["fault", "missing"] and list(whole["id"]) == list(begun["id"]) == list(ended["id"])
     assert list(ended["ended"]) == ["recovered"] * 2 and list(map(pd.Timestamp, ended["end"])) == list(whole["end"])
-    assert set(pumacli.score(model_of(), frame)["alert_id"]) == {"", *whole["id"]}
+    assert set(pumacli.score(model_of(), frame)["alert_id"].dropna()) == set(whole["id"])
 
 
 def test_a_dead_sensor_is_told_once_and_hides_no_fault():

@@ -31,7 +31,6 @@ class StoredEpisode(Struct, forbid_unknown_fields=True):
     windows: int
     announced: bool
     size: float
-    onset_size: float
     ended: str
 
 
@@ -82,7 +81,11 @@ TAIL_ARRAYS = {
     "label": (np.bool_, ("windows",)),
     "truth": (np.bool_, ("windows",)),
 }
-MACHINE_ARRAYS = {"times": (np.int64, ("times",)), "recent": (np.float64, ("rarities",))}
+MACHINE_ARRAYS = {
+    "times": (np.int64, ("times",)),
+    "recent": (np.float64, ("rarities",)),
+    "onset": (np.float64, ("judged",)),
+}
 COUNT_ARRAYS = dict.fromkeys(("count", "since", "wait"), (np.int64, ("conditions",)))
 PENDING_ARRAYS = {"times": (np.int64, ("rows",)), "values": (np.float64, ("sensors", "rows"))}
 EPISODE_ARRAYS = {"probabilities": (np.float64, ("windows",)), "x": (np.float64, ("windows", "inputs"))}
@@ -97,12 +100,12 @@ def _upgrade_to_2(content: dict[str, Any]) -> None:
         for count in ("drift_rows", "drift_alerting", "drift_other_rate"):
             machine.pop(count, None)
         del arrays[f"{number}.drift"]
-        arrays[f"{number}.recent"] = np.zeros(0)
+        arrays[f"{number}.recent"] = arrays[f"{number}.onset"] = np.zeros(0)
         arrays |= {f"{number}.conditions.{name}": np.zeros(0, dtype=np.int64) for name in ("count", "since", "wait")}
         machine.update(seen_until=machine["scored_until"], quiet=0, told_until=-(2**62), incidents=[])
         if episode := machine["episode"]:
             machine["quiet"] = machine["scored_until"] - episode["end"]
-            episode.update(size=0.0, onset_size=0.0, ended="open")
+            episode.update(size=0.0, ended="open")
 
 
 STATE = Format("state", "Restore it from a backup, or remove it to score from the beginning.", [_upgrade_to_2])

@@ -115,7 +115,7 @@ class StateFile:
         require(all(chunk.sensors and len(chunk) for chunk in pending), "it holds an empty set of readings")
         arrays = self._checked(prefix, schema.MACHINE_ARRAYS)
         episode = self._episode(stored, prefix)
-        faults = Watched(episode, arrays["recent"], stored.seen_until, stored.quiet, stored.told_until)
+        faults = Watched(episode, arrays["recent"], stored.seen_until, stored.quiet, stored.told_until, arrays["onset"])
         memory.machines[entity] = Machine(
             tail=tail,
             alerts=Standing(self._counts(stored, prefix), faults),
@@ -168,7 +168,7 @@ class StateFile:
     def _store(self, entity: str, machine: Machine, prefix: str) -> StoredMachine:
         faults, counts, episode = machine.alerts.faults, machine.alerts.conditions, machine.alerts.faults.episode
         arrays = {f"tail.{name}": getattr(machine.tail, name) for name in schema.TAIL_ARRAYS}
-        arrays |= {"times": machine.times, "recent": faults.recent}
+        arrays |= {"times": machine.times, "recent": faults.recent, "onset": faults.onset}
         arrays |= {f"conditions.{name}": getattr(counts, name) for name in schema.COUNT_ARRAYS}
         for i, chunk in enumerate(machine.pending):
             arrays |= {f"pending.{i}.{name}": getattr(chunk, name) for name in schema.PENDING_ARRAYS}

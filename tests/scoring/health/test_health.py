@@ -27,11 +27,11 @@ def test_drift_is_judged_by_how_things_stand_now(hour_model, shifted, warned, sl
     assert ('"temperature" drifted' in puad("score", hour_model, write("r.csv", frame), "-q").err) == warned
 
 
-def test_an_alarm_that_never_ends_is_told_again_and_shows_in_eval(hour_model):
+def test_an_alarm_that_never_ends_is_told_once_and_shows_in_eval(hour_model):
     frame = pump_readings(160, seed=1)
     frame["flow"] += 200 * (frame.index % 5 - 2)
     runs = [puad("score", hour_model, write("r.csv", frame[:end]), "--state", "s", "-q").err for end in (60, 100, 160)]
-    assert runs[1] == "" and "a new fault would not stand out" in runs[2]
+    assert "alert" in runs[0] and runs[1:] == ["", ""]
     truth = write("faults.csv", "start,end\n2025-03-18 01:00,2025-03-18 01:10\n")
     figures = puad("eval", "--truth", truth, "--json", stdin=puad("score", hour_model, "r.csv").out).json["event"]
     assert (figures["recall"], figures["false_alarms"], figures["time_in_alert"]) == (1, 0, 1)
