@@ -40,14 +40,14 @@ def bag_table(path, size, most_anomalies):
     return pd.concat([pd.DataFrame({"bag": np.arange(len(rows)) // size, "truth": truth * 1}), features], axis=1)
 
 
-def run_on_bags(folder, data, c, fold, method, size=10, most_anomalies=4, **settings):
+def run_on_bags(folder, data, c, fold, method, size=10, most_anomalies=4, preset="paper", **settings):
     table, rng = bag_table(folder / "tabular" / f"{data}.npz", size, most_anomalies), np.random.default_rng(fold)
     faulty = table.groupby("bag")["truth"].max()
     tested = faulty.index[faulty.groupby(faulty).cumcount() % 5 == fold]
     candidates = faulty.index[faulty == 1].difference(tested)
     flagged = rng.choice(candidates, int(np.ceil(c * len(candidates))), replace=False)
     train, test = table[~table["bag"].isin(tested)].drop(columns="truth"), table[table["bag"].isin(tested)]
-    model = pumacli.train(train.assign(label=train["bag"].isin(flagged)), method, preset="paper", seed=fold, **settings)
+    model = pumacli.train(train.assign(label=train["bag"].isin(flagged)), method, preset=preset, seed=fold, **settings)
     scores = pumacli.score(model, test)
     bags = scores.groupby("bag")[["truth", "bag_prob"]].max()
     instance = None if model.detector.bags_only else roc_auc_score(scores["truth"], scores["instance_prob"])

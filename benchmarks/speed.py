@@ -109,6 +109,20 @@ def score():
         compare(
             f"score, a {title} of minute readings by 20", [*PUAD, "score", model, source, "-o", "scores.csv"], peers, 9
         )
+    _with_state()
+
+
+def _with_state():
+    """A day's run that has a month of history to go on from. Each round starts from a copy of the same state."""
+    model, source = made("1y.puad", *years(1)["train"]), readings(31 * 1440, 20, 60)
+    header, *lines = Path(source).read_text().splitlines(keepends=True)
+    Path("month.csv").write_text("".join([header, *lines[:-1440]]))
+    Path("last-day.csv").write_text("".join([header, *lines[-1440:]]))
+    Path("month.state").unlink(missing_ok=True)
+    measure([*PUAD, "score", model, "month.csv", "--state", "month.state", "-o", "scores.csv"])
+    command = f"cp month.state day.state && {PUAD[0]} score {model} last-day.csv --state day.state -o scores.csv"
+    peers = {"pandas + PyOD": [*PEERS, "pyod_score", "forest.joblib", "last-day.csv", "peer.csv"]}
+    compare("score, a day with a month in --state", ["sh", "-c", command], peers, 9)
 
 
 def show_help():

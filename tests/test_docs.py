@@ -47,7 +47,11 @@ def test_the_readme_leads_to_an_explained_alert():
 
 
 def test_the_guides():
-    done = run("".join(blocks("docs/your-data.md", "sh") + blocks("docs/evaluation.md", "sh")))
+    done = run(
+        "".join(
+            blocks("docs/your-data.md", "sh") + blocks("docs/evaluation.md", "sh") + blocks("docs/detection.md", "sh")
+        )
+    )
     assert all(words in done.stdout for words in ("suggested: --window", "Leaderboard", '"average_precision"'))
     names = {}
     exec(blocks("docs/python.md", "python")[0], names)

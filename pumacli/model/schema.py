@@ -20,7 +20,8 @@ from pumacli.model.scorers.networks import Autoencoders, Network
 from pumacli.model.views.calendar import Calendar
 from pumacli.model.views.regression import Regression, Terms
 from pumacli.model.views.signals import Sources
-from pumacli.model.views.views import DailyProfile, Usual, Views
+from pumacli.model.views.usual import DailyProfile, Usual
+from pumacli.model.views.views import Views
 from pumacli.stored.versions import Format
 
 

@@ -16,7 +16,8 @@ from pumacli.model.views.calendar import Calendar
 from pumacli.model.views.deviations import log_jitter
 from pumacli.model.views.regression import Regression
 from pumacli.model.views.signals import Signals, Sources
-from pumacli.model.views.views import DailyProfile, Usual, Views, channels_for, regressors
+from pumacli.model.views.usual import DailyProfile, Usual
+from pumacli.model.views.views import Views, channels_for, regressors
 
 SHORTEST_BAG, LONGEST_BAG = 8, 288  # in windows, as far as time scales go
 FEWEST_WINDOWS_A_DAY, FEWEST_DAYS, FEWEST_DAYS_FOR_WEEKENDS = 6, 3, 13

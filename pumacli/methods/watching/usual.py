@@ -4,7 +4,7 @@ import bottleneck
 import numpy as np
 
 from pumacli.model.views.calendar import Calendar
-from pumacli.model.views.views import Usual
+from pumacli.model.views.usual import Usual
 
 BORROWED_ROWS = 50  # a machine with little history takes its spread from the fleet
 SAMPLED_ROWS = 20_000

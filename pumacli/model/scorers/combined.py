@@ -59,8 +59,11 @@ class Blend(Scorer):
     def __post_init__(self) -> None:
         require(len(self.members) == len(self.scales) == len(self.weights) > 0, "each member has a scale and a weight")
 
+    def _tails(self, x: np.ndarray) -> np.ndarray:
+        return np.array([scale(one.score_block(x)) for one, scale in zip(self.members, self.scales, strict=True)])
+
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        return self.weights @ [scale(one.score_block(x)) for one, scale in zip(self.members, self.scales, strict=True)]
+        return self.weights @ self._tails(x)
 
 
 @dataclass(frozen=True)
@@ -105,19 +108,11 @@ class FirstColumns(Scorer):
 
 
 @dataclass(frozen=True)
-class Either(Scorer):
-    """Like a `Blend`, but high when any one member is: the log of the weighted mean of exponentials."""
-
-    members: list[Scorer]
-    scales: list[TailScale]
-    weights: np.ndarray
-
-    def __post_init__(self) -> None:
-        require(len(self.members) == len(self.scales) == len(self.weights) > 0, "each member has a scale and a weight")
+class Either(Blend):
+    """A blend that is high when any one member is: the log of the weighted mean of exponentials."""
 
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        tails = [scale(one.score_block(x)) for one, scale in zip(self.members, self.scales, strict=True)]
-        return either(np.array(tails), self.weights)
+        return either(self._tails(x), self.weights)
 
 
 def either(tails: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -1,0 +1,68 @@
+"""The accuracy figures of docs/accuracy.md.
+
+    python -m benchmarks.accuracy DATA plant machines planted [--shares 0 0.3 1] [--draws 5] [--method auto]
+    python -m benchmarks.accuracy DATA tabular --shares 0.1 0.5 --draws 1
+
+Results are added to --results as they come, and a run that was stopped goes on from there. Remove that file after
+changing the code. benchmarks/README.md says where to get the data.
+"""
+
+import argparse
+import json
+import logging
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from benchmarks import series
+from benchmarks.papers import run_on_bags
+
+SUITES = ("plant", "machines", "planted", "tabular")
+
+
+def measure(folder, case):
+    """A draw is one choice of the faults that are flagged; in a table it is a fold too."""
+    logging.disable()
+    with threadpool_limits(1):
+        if case["suite"] == "tabular":
+            return run_on_bags(folder, case["data"], case["share"], case["draw"], case["method"], preset=None)
+        return series.measure(folder / case["suite"] / case["data"], case["share"], case["draw"], method=case["method"])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("suites", nargs="+", choices=SUITES)
+    parser.add_argument("--only", nargs="+", help="sets by name")
+    parser.add_argument("--shares", type=float, nargs="+", default=[0.3], help="of past faults that are flagged")
+    parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument("--method", default="auto")
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--results", type=Path, default=Path("build/accuracy.jsonl"))
+    options = parser.parse_args()
+    options.results.parent.mkdir(parents=True, exist_ok=True)
+    cases = [
+        {"method": options.method, "suite": suite, "data": path.stem, "share": share, "draw": draw}
+        for suite, share, draw in product(options.suites, options.shares, range(options.draws))
+        for path in sorted((options.data / suite).iterdir())
+        if (not options.only or path.stem in options.only) and (share not in (0, 1) or not draw)
+    ]
+    lines = options.results.read_text().splitlines() if options.results.exists() else []
+    done = [record for record in map(json.loads, lines) if record["case"] in cases]
+    left = [case for case in cases if case not in [record["case"] for record in done]]
+    with ProcessPoolExecutor(options.jobs) as pool:
+        for case, figures in zip(left, pool.map(partial(measure, options.data), left), strict=True):
+            done.append({"case": case, "figures": figures})
+            with options.results.open("a") as file:
+                print(json.dumps(done[-1]), file=file)
+    frame = pd.DataFrame([record["case"] | record["figures"] for record in done]).drop(columns=["method", "draw"])
+    by_set = frame.groupby(["share", "suite", "data"]).mean()
+    print(by_set.round(3).to_string(), by_set.groupby(["share", "suite"]).mean().round(3).to_string(), sep="\n\n")
+
+
+if __name__ == "__main__":
+    main()
