@@ -15,6 +15,7 @@ FROZEN, MISSING, DRIFT, LOGGING_RATE = "frozen", "missing", "drift", "logging_ra
 LASTING_KINDS = (DRIFT, LOGGING_RATE)  # these wait for a retraining, and not for an end
 CLEAR_WEIGHT = 2  # a window without the condition undoes so many with it
 QUIET_BAGS = 8
+RELAPSE_BAGS = 2  # a sensor that falls sick again so soon may only be flickering, and must stay sick for this long
 
 
 class Condition(NamedTuple):
@@ -27,7 +28,10 @@ class Condition(NamedTuple):
 
 @dataclass
 class Incident:
-    """Conditions of one kind that began together. `quiet` counts the windows since one of them last showed."""
+    """Conditions of one kind that began together. `quiet` counts the windows since one of them last showed.
+
+    One that `took_over` goes on from an alert that had been told as a fault, under the same id.
+    """
 
     entity: str
     kind: str
@@ -39,10 +43,11 @@ class Incident:
     announced: bool = False
     quiet: int = 0
     ended: str = OPEN
+    took_over: bool = False
 
     @property
     def id(self) -> str:
-        return alert_id(self.entity, self.start, " ".join([self.kind, *self.sensors]))
+        return alert_id(self.entity, self.start, "" if self.took_over else " ".join([self.kind, *self.sensors]))
 
 
 @dataclass
@@ -50,7 +55,7 @@ class Counts:
     """What is remembered of one machine's conditions.
 
     `count` rises toward a condition's beginning, from the time `since`. Once it has begun, `wait` is the number of
-    clear windows before it may begin again.
+    clear windows before it is news again.
     """
 
     count: np.ndarray
@@ -74,9 +79,11 @@ class ConditionTracker:
         self, entity: str, counts: Counts, timeline: Timeline, shown: np.ndarray, probability: np.ndarray
     ) -> list[tuple[int, str, Incident]]:
         """`shown` is a mask, (windows, conditions). Gives (row, moment, incident), where an incident's moments are
-        "start", "hold" for each window that shows it, and "end"."""
+        "start", "hold" for each window that shows it, "wait" for each that does not, and "end"."""
         events: list[tuple[int, str, Incident]] = []
         needed = np.array([condition.needed for condition in self.conditions])
+        needed_again = np.maximum(needed, RELAPSE_BAGS * self.bag)
+        is_lasting = np.array([condition.kind in LASTING_KINDS for condition in self.conditions])
         is_drift = np.array([condition.kind == DRIFT for condition in self.conditions])
         showing = np.append(np.flatnonzero(shown.any(axis=1)), len(shown))
         row = 0
@@ -89,10 +96,15 @@ class ConditionTracker:
             now, start, end = shown[row], int(timeline.start[row]), int(timeline.end[row])
             events += [(row, *event) for event in self._go_on(counts, now, end, float(probability[row]))]
             counts.since = np.where(counts.count == 0, start, counts.since)
-            counts.count = np.maximum(counts.count + np.where(now, 1, -CLEAR_WEIGHT), 0) * (counts.wait == 0)
-            goes_on = np.where(is_drift, now[is_drift].any(), now)
-            counts.wait = np.where(goes_on & (counts.wait > 0), QUIET_BAGS * self.bag, np.maximum(counts.wait - 1, 0))
-            if (begun := counts.count >= needed).any():
+            # A sick sensor is told until its incident ends, and drift until none has shown for a good while.
+            is_told = is_lasting & (counts.wait > 0)
+            goes_on = is_told & np.where(is_drift, now[is_drift].any(), now)
+            for incident in counts.incidents:
+                numbers = self._numbers(incident.kind, incident.sensors)
+                is_told[numbers] = goes_on[numbers] = True
+            counts.count = np.maximum(counts.count + np.where(now, 1, -CLEAR_WEIGHT), 0) * ~is_told
+            counts.wait = np.where(goes_on, QUIET_BAGS * self.bag, np.maximum(counts.wait - 1, 0))
+            if (begun := counts.count >= np.where(counts.wait > 0, needed_again, needed)).any():
                 events += [
                     (row, *event) for event in self._begin(entity, counts, begun, now, end, float(probability[row]))
                 ]
@@ -125,7 +137,7 @@ class ConditionTracker:
             incident.ended = RECOVERED
             if incident.quiet >= self.bag:
                 counts.incidents.remove(incident)
-                events.append(("end", incident))
+            events.append(("end" if incident.quiet >= self.bag else "wait", incident))
         return events
 
     def _begin(

@@ -8,7 +8,7 @@ import numpy as np
 
 from pumacli.alerts.policy import CLEARING_DROP, AlertPolicy
 from pumacli.alerts.signs import Signs
-from pumacli.alerts.timeline import Timeline
+from pumacli.alerts.timeline import Timeline, counted_pause
 
 EXPLAINED_WINDOWS = 5
 OPEN, RECOVERED, NEW_NORMAL, WORSENED = "open", "recovered", "new_normal", "worsened"
@@ -82,20 +82,23 @@ class Watched:
 
 @dataclass(frozen=True)
 class ScoredWindows:
-    """One machine's, in time order. Each has a probability. `muted` ones may hold an alert, but raise none."""
+    """One machine's, in time order. Each has a probability. `muted` ones count as quiet, whatever that is."""
 
     timeline: Timeline
     probability: np.ndarray
     x: np.ndarray
     muted: np.ndarray
 
+    def take(self, rows: slice) -> "ScoredWindows":
+        return ScoredWindows(self.timeline.take(rows), self.probability[rows], self.x[rows], self.muted[rows])
+
 
 @dataclass(frozen=True)
 class Followed:
-    """`events` are ("start" or "end", episode). For each window, `ids` has its told alert or nothing, and
+    """`events` are (row, "start" or "end", episode). For each window, `ids` has its told alert or nothing, and
     `told_until` the end of the latest alert that had been told by then."""
 
-    events: list[tuple[str, Episode]]
+    events: list[tuple[int, str, Episode]]
     ids: np.ndarray
     told_until: np.ndarray
 
@@ -108,7 +111,7 @@ class Tracker:
 
     def feed(self, entity: str, watched: Watched, windows: ScoredWindows) -> Followed:
         timeline, count = windows.timeline, len(windows.probability)
-        raises, holds, is_absorbed = self._judge(watched, windows.probability)
+        raises, holds, is_absorbed = self._judge(watched, np.where(windows.muted, 0, windows.probability))
         waits = timeline.waits(watched.seen_until, self.policy.longest_pause)
         followed = Followed([], np.full(count, "", dtype=object), np.full(count, watched.told_until))
         may_raise = (windows.probability >= self.threshold) & ~windows.muted
@@ -117,12 +120,12 @@ class Tracker:
         while row < count:
             watched.quiet += int(waits[row])
             if watched.quiet > self.policy.bridge:
-                followed.events.extend(self.close(watched))
+                followed.events.extend((row, *event) for event in self.close(watched))
             sizes = self.signs.sizes(windows.x[row])
             is_worse = may_raise[row] and self.policy.holding is not None and watched.is_worse(sizes)
             if is_worse and watched.episode:
                 watched.episode.ended = WORSENED
-                followed.events.extend(self.close(watched))
+                followed.events.extend((row, *event) for event in self.close(watched))
             if is_worse or (holds[row] if watched.episode else raises[row] and may_raise[row]):
                 self._hold(entity, watched, windows, row, sizes, followed)
             elif watched.episode:
@@ -135,7 +138,7 @@ class Tracker:
     def reach(self, watched: Watched, time: int | None) -> Iterator[tuple[str, Episode]]:
         """Ends the machine's episode if it is over by `time`. None says that no more windows will come."""
         pause = 0 if time is None else time - watched.seen_until
-        if time is None or watched.quiet + pause * (pause > self.policy.longest_pause) > self.policy.bridge:
+        if time is None or watched.quiet + counted_pause(pause, self.policy.longest_pause) > self.policy.bridge:
             yield from self.close(watched)
 
     @staticmethod
@@ -170,7 +173,7 @@ class Tracker:
         watched.quiet = 0
         if not episode.announced and episode.end - episode.start >= self.policy.min_length:
             episode.announced = True
-            followed.events.append(("start", episode))
+            followed.events.append((row, "start", episode))
         if episode.announced:
             followed.ids[row] = episode.id
             followed.told_until[row] = watched.told_until = end

@@ -17,18 +17,20 @@ class Signs:
     def __init__(self, features: Sequence[Feature]) -> None:
         lengths = np.array([feature.length for feature in features])
         self.pattern_columns = np.flatnonzero(lengths >= lengths.any())
-        columns = np.flatnonzero(lengths == lengths.any())
-        self.sensors, owner = np.unique([features[column].sensor for column in columns.tolist()], return_inverse=True)
-        self._size_columns = columns[np.argsort(owner, kind="stable")]
+        self.sensors, owner = np.unique(
+            [features[i].sensor for i in self.pattern_columns.tolist()], return_inverse=True
+        )
+        self._by_sensor = self.pattern_columns[np.argsort(owner, kind="stable")]
         self._firsts = np.searchsorted(np.sort(owner), np.arange(len(self.sensors)))
+        self._is_average = lengths[self._by_sensor] > 1
         self.departures = np.flatnonzero([feature.kind is Kind.DEPARTURE for feature in features])
 
-    def sizes(self, row: np.ndarray) -> np.ndarray:
+    def sizes(self, row: np.ndarray, with_averages: bool = False) -> np.ndarray:
         """Each sensor's largest deviation."""
-        return np.maximum.reduceat(np.abs(row[self._size_columns]), self._firsts)
+        return np.maximum.reduceat(np.abs(row[self._by_sensor]) * (with_averages | ~self._is_average), self._firsts)
 
     def leading_sensor(self, row: np.ndarray) -> str:
-        return str(self.sensors[self.sizes(row).argmax()])
+        return str(self.sensors[self.sizes(row, with_averages=True).argmax()])
 
     def is_still_there(self, peak: np.ndarray, later: np.ndarray) -> bool:
         """Whether the sensor that was furthest from its training in the row `peak` is still a third as far."""

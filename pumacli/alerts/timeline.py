@@ -8,6 +8,11 @@ from pumacli.clock.durations import WEEK
 from pumacli.table import Table, factorize
 
 
+def counted_pause(pause: np.ndarray | int, longest_pause: int) -> np.ndarray:
+    """A pause counts for nothing, unless it outlasts `longest_pause`. A negative one is an overlap of windows."""
+    return np.where((pause > longest_pause) | (pause < 0), pause, 0)
+
+
 @dataclass(frozen=True)
 class Timeline:
     """Rows go machine by machine, and in time order."""
@@ -30,16 +35,16 @@ class Timeline:
     def usual_length(self) -> int:
         return int(np.median(self.end - self.start))
 
-    def take(self, rows: np.ndarray) -> "Timeline":
+    def take(self, rows: np.ndarray | slice) -> "Timeline":
         return Timeline(self.start[rows], self.end[rows], self.machine[rows])
 
     def of_bags(self, offsets: np.ndarray) -> "Timeline":
         return Timeline(self.start[offsets[:-1]], self.end[offsets[1:] - 1], self.machine[offsets[:-1]])
 
     def waits(self, previous_end: int, longest_pause: int) -> np.ndarray:
-        """The time that passes before each row. A pause counts for nothing, unless it outlasts `longest_pause`."""
+        """The time that passes before each row."""
         pauses = self.start - np.append(previous_end, self.end[:-1])
-        return np.where(pauses > longest_pause, pauses, 0)
+        return counted_pause(pauses, longest_pause)
 
     def without_pauses(self, longest_pause: int) -> "Timeline":
         """On a clock that stops during such pauses."""

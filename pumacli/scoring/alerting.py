@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from pumacli.alerts.conditions import DRIFT, FROZEN, Counts, Incident
-from pumacli.alerts.episodes import Episode, ScoredWindows, Tracker, Watched
+from pumacli.alerts.episodes import Episode, Followed, ScoredWindows, Tracker, Watched
 from pumacli.alerts.reasons import Explainer, Reason
 from pumacli.alerts.signs import Signs
 from pumacli.alerts.timeline import Timeline
@@ -61,28 +62,51 @@ class Alerting:
         if not has_times:
             return [Event(moment, incident) for _, moment, incident in happenings if moment == "start"], ids
 
-        # A sensor that is known to be frozen raises no alert of its own.
-        muted = np.zeros(len(rows), dtype=bool)
         lists_conditions = self.model.policy.lists_conditions
-        for row, moment, incident in happenings:
-            if lists_conditions and moment == "hold" and self._is_frozen_sensors(incident, scored.x[row]):
-                muted[row] = True
-        followed = self.faults.feed(entity, standing.faults, ScoredWindows(timeline, probability, scored.x, muted))
-        events = [Event(*event) for event in followed.events]
+        muted = np.zeros(len(rows), dtype=bool)
+        freezes: dict[int, Incident] = {}
+        for row, moment, incident in happenings if lists_conditions else ():
+            if incident.kind == FROZEN and moment == "start":
+                freezes[row] = incident
+            elif incident.kind == FROZEN:
+                muted[row] |= self._shows_only(incident.sensors, scored.x[row])
+        windows = ScoredWindows(timeline, probability, scored.x, muted)
+        followed = self._follow_faults(entity, standing.faults, windows, freezes)
+        events = [(row, Event(moment, episode)) for row, moment, episode in followed.events]
         for row, moment, incident in happenings:
             if moment == "start":
-                is_told = self._is_frozen_sensors(incident, scored.x[row]) or incident.kind == DRIFT
-                is_told = is_told and followed.told_until[row] > incident.start
+                is_told = incident.kind == DRIFT and followed.told_until[row] > incident.start
                 incident.announced = bool(lists_conditions and not is_told)
-            if moment != "hold":
-                events.append(Event(moment, incident))
-            elif incident.announced:
+            if moment in ("start", "end"):
+                events.append((row, Event(moment, incident)))
+            elif moment == "hold" and incident.announced:
                 followed.ids[row] = ";".join(filter(None, [followed.ids[row], incident.id]))
         ids[rows] = followed.ids
-        return events, ids
+        return [event for _, event in sorted(events, key=lambda pair: pair[0])], ids
 
-    def _is_frozen_sensors(self, incident: Incident, row: np.ndarray) -> bool:
-        return incident.kind == FROZEN and self.signs.leading_sensor(row) in incident.sensors
+    def _shows_only(self, sensors: tuple[str, ...], row: np.ndarray) -> bool:
+        """Whether these sensors lead in a row, and no other is clearly out. If they are frozen, it is no news."""
+        sizes, is_theirs = self.signs.sizes(row, with_averages=True), np.isin(self.signs.sensors, sensors)
+        return bool(is_theirs[sizes.argmax()] and not (sizes[~is_theirs] >= MEDIUM_DEVIATIONS).any())
+
+    def _follow_faults(
+        self, entity: str, watched: Watched, windows: ScoredWindows, freezes: dict[int, Incident]
+    ) -> Followed:
+        """A sensor often raises a fault's alert before it is known to be frozen. Its incident then takes that over."""
+        events, ids, told_until = [], [], []
+        for first, last in pairwise(sorted({0, *freezes, len(windows.probability)})):
+            incident, episode = freezes.get(first), watched.episode
+            if incident and episode and self.signs.leading_sensor(episode.x[0]) in incident.sensors:
+                watched.episode = None
+                incident.peak_prob = max(incident.peak_prob, float(episode.probabilities[0]))
+                if episode.announced:
+                    incident.start = episode.start
+                    incident.took_over = True
+            followed = self.faults.feed(entity, watched, windows.take(slice(first, last)))
+            events += [(first + row, moment, episode) for row, moment, episode in followed.events]
+            ids.append(followed.ids)
+            told_until.append(followed.told_until)
+        return Followed(events, np.concatenate(ids), np.concatenate(told_until))
 
     def reach(self, standing: Standing, time: int | None) -> Iterator[Event]:
         """Ends what is over, once every window before `time` is scored. None says that no more will come."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from pumacli.alerts.conditions import Incident
 from pumacli.alerts.reasons import Reason
 from pumacli.errors import listing
 from pumacli.features.featuriser import NO_DATA
@@ -98,7 +99,8 @@ class Outputs:
         for moment, alert in events:
             if moment == "start":
                 self.session.health.see_start(alert)
-            if moment == self.session.options.announce and alert.announced:
+            is_repeat = moment == "start" and isinstance(alert, Incident) and alert.took_over
+            if moment == self.session.options.announce and alert.announced and not is_repeat:
                 due.append(alert)
         if due and "alert" in self.session.wanted:
             yield "alert", self.alerting.rows(due, self.session.explainer, self.zone, self.fleet)

@@ -9,6 +9,7 @@ from pumacli.alerts.signs import LoggedFaults, pattern
 from pumacli.alerts.thresholds import ALERTS_FOR_AN_EPISODE, Replay
 from pumacli.clock.durations import WEEK
 from pumacli.clock.zones import show_time
+from pumacli.errors import PuadError
 from pumacli.log import log
 from pumacli.methods.task import Series, Task
 from pumacli.model.scorers.combined import TailScale
@@ -41,6 +42,7 @@ def choose_alerts(
     sizes: np.ndarray,
     per_week: float | None,
     trusts_flags: bool,
+    is_unbounded: bool,
 ) -> Alerts:
     """`rows` are those that were held out. They have a `probability`, and `sizes`, their largest deviations."""
     timeline, episode = series.timeline.take(rows), task.episode[task.bags.row_bag[rows]]
@@ -56,6 +58,8 @@ def choose_alerts(
     background = Background(*np.hstack([holding.background(own, recent=own[:0]) for own in by_machine]))
     replay = Replay(policy, timeline, rarity, background, episode)
     if per_week:
+        if not weeks:
+            raise PuadError("the table's rows end where they start, so it has no weeks. Mend or remove its end column.")
         if per_week * weeks < 1:
             log.warning(f"the held-out data cover {weeks:.2g} weeks, too few to measure so low an alert rate.")
         normal = replay.threshold_for(per_week * weeks)
@@ -64,6 +68,8 @@ def choose_alerts(
     else:
         clear = len(policy.episodes(timeline, sizes >= CLEAR_DEVIATIONS))
         normal = replay.threshold_for(max(min(clear, len(rows) / series.bag / BAGS_FOR_AN_ALERT), FEWEST_ALERTS))
+    if not per_week and not is_unbounded:  # scores such as a forest's may never pass their highest in training
+        normal = min(normal, float(rarity.max()))
     steps = {"low": SENSITIVITY_STEP, "normal": 0, "high": -min(SENSITIVITY_STEP, normal / 2)}
     return Alerts(replay, holding, {name: normal + step for name, step in steps.items()})
 

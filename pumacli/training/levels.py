@@ -102,7 +102,7 @@ def _by_alerts(
     rows = task.bags.rows_of(held)
     deviations = task.bags.x if fitted.deviations is None else fitted.deviations
     sizes = np.maximum(deviations.max(axis=1), -deviations.min(axis=1))[rows]
-    alerts = choose_alerts(task, series, rows, finest.x, sizes, per_week, trusts_flags)
+    alerts = choose_alerts(task, series, rows, finest.x, sizes, per_week, trusts_flags, is_unbounded=bool(fitted.guard))
     replay, peaks = alerts.replay, max_pool(finest.x, finest.offsets)
     of_finest = {name: alerts.holding.probability(rarity) for name, rarity in alerts.thresholds.items()}
     shares = {name: (peaks >= threshold).mean() for name, threshold in of_finest.items()}

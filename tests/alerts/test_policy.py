@@ -26,7 +26,7 @@ def followed(policy, timeline, rarity, cuts=()):
         events += tracker.feed("", watched, windows).events
         events += tracker.reach(watched, timeline.end[rows[-1]])
     events += tracker.reach(watched, None)
-    return [(episode.start, episode.end, episode.ended) for moment, episode in events if moment == "end"]
+    return [(episode.start, episode.end, episode.ended) for *_, moment, episode in events if moment == "end"]
 
 
 def test_episodes_by_hand():
@@ -42,6 +42,11 @@ def test_an_alert_is_raised_at_the_threshold_and_held_just_under_it():
     policy = AlertPolicy(bridge=2, holding=LOGIT_IS_RARITY, window=1)
     assert followed(policy, timeline_of(range(13)), rarity) == [(2, 7, "recovered"), (12, 13, "open")]
     assert [start for start, *_ in followed(policy.plain(0), timeline_of(range(13)), rarity)] == [2, 12]
+
+
+def test_windows_that_overlap_are_bridged_by_the_time_between_them():
+    timeline = Timeline(np.arange(8), np.arange(8) + 4, np.zeros(8))
+    assert followed(AlertPolicy(bridge=0), timeline, [5, 0, 0, 0, 5, 0, 0, 0]) == [(0, 8, "recovered")]
 
 
 def test_a_pause_ends_no_alert_unless_it_outlasts_the_memory():

@@ -87,6 +87,46 @@ def test_a_frozen_sensor_is_one_alert_if_it_lasts(hours, rows):
     assert len(alerts) == rows and alerts["sensors"].str.startswith("vibration flat").all()
 
 
+def frozen(values):
+    return values.iloc[0]
+
+
+def test_a_frozen_sensor_is_called_so_and_hides_no_fault():
+    alerts = alerts_on(with_fault(with_fault(plant(10), "bearing", 19, 4, 6), "flow", 15.5, 200, frozen))
+    assert list(alerts["kind"]).count("frozen") == 1 and at(19) in list(alerts["start"])
+
+
+def test_a_freeze_takes_over_the_alert_that_it_raised_first():
+    frame = with_fault(plant(4), "flow", 15.9, 30, frozen)
+    [alert], (told, begun) = alerts_on(frame).itertuples(), daily_runs(frame, "--announce", "start")
+    assert alert.kind == "frozen" and list(begun["id"]) == [alert.id] and '"flow" frozen' in "".join(told)
+
+
+def test_a_sensor_that_fails_again_for_good_is_told_again_and_rows_are_in_order():
+    frame = with_fault(with_fault(plant(8), "vibration", 15, 3, np.nan), "vibration", 15.5, 48, np.nan)
+    alerts = alerts_on(with_fault(frame, "bearing", 20, 3, 15))
+    assert list(alerts["kind"]) == ["missing", "missing", "fault"] and alerts["start"][1] == at(15.5)
+
+
+def test_an_adopted_state_does_not_deafen_the_new_model():
+    noisy = with_fault(plant(15), "vibration", 14, 24 * 15, lambda values: 3 + 12 * (values - 3))
+    before, after = noisy[noisy["timestamp"] < at(28)], noisy[noisy["timestamp"] >= at(28)]
+    pumacli.score(model_of(), before, state="state")
+    retrained = pumacli.train(pumacli.bag(before, *GRID))
+    alerts = alerts_on(with_fault(after, "bearing", 28.5, 3, 6), retrained, state="state", adopt=True, flush=True)
+    assert at(28.5) in list(alerts["start"])
+
+
+def test_a_bounded_score_can_reach_its_threshold():
+    model = model_of(method="ecod", preset="paper")
+    assert pumacli.score(model, history())["instance_prob"].max() >= model.threshold
+
+
+def test_rows_without_a_length_have_no_weeks():
+    with pytest.raises(pumacli.PuadError, match="no weeks"):
+        pumacli.train(history().assign(end=history()["start"]), "ecod", alerts_per_week=2)
+
+
 def test_drift_that_raises_no_alert_of_its_own_is_an_incident():
     model = model_of(method="ecod", alerts_per_week=0.001)
     [alert] = alerts_on(with_fault(plant(6), "vibration", 15, 24 * 6, 1), model).itertuples()

@@ -55,7 +55,7 @@ class Health:
     def see_start(self, alert: Alert) -> None:
         if isinstance(alert, Incident):
             self.incidents.append(alert)
-            self.alerts += alert.announced
+            self.alerts += alert.announced and not alert.took_over
             return
         self.alerts += 1
         self.announced.append(alert)

@@ -44,6 +44,7 @@ class StoredIncident(Struct, forbid_unknown_fields=True):
     announced: bool
     quiet: int
     ended: str
+    took_over: bool
 
 
 class StoredMachine(Struct, forbid_unknown_fields=True):

@@ -115,6 +115,8 @@ class StateFile:
         require(all(chunk.sensors and len(chunk) for chunk in pending), "it holds an empty set of readings")
         arrays = self._checked(prefix, schema.MACHINE_ARRAYS)
         episode = self._episode(stored, prefix)
+        if self._is_adopted:  # what the old model found rare says nothing of what the new one does
+            arrays["recent"] = np.zeros(0)
         faults = Watched(episode, arrays["recent"], stored.seen_until, stored.quiet, stored.told_until, arrays["onset"])
         memory.machines[entity] = Machine(
             tail=tail,
@@ -135,7 +137,9 @@ class StateFile:
         require(len(strongest["x"]), "an alert has no window")
         if strongest["x"].shape[1] != width:  # the other model's inputs say nothing to this one
             strongest["x"] = np.zeros((len(strongest["x"]), width))
-        return Episode(stored.entity, **strongest, **msgspec.structs.asdict(stored.episode))
+        episode = Episode(stored.entity, **strongest, **msgspec.structs.asdict(stored.episode))
+        episode.size = episode.size or max(float(self.alerting.signs.sizes(row).max()) for row in episode.x)
+        return episode
 
     def _counts(self, stored: StoredMachine, prefix: str) -> Counts:
         """Matched by name, since another model may count other conditions. It has other levels to drift from, too."""
