@@ -87,10 +87,13 @@ def _note_scarce_sensors(data: Dataset, series: Series | None) -> None:
 
 
 def _with_levels(task: Task, fitted: Fit, method: Method, options: TrainOptions) -> tuple[Fit, Levels]:
-    """Where the flags did not help on held-out episodes, the default method goes without what it learned from them."""
+    """Where the flags did not help on a series, the default method goes without what it learned from them.
+
+    In a table they help more often than a few held-out bags can show, so there it keeps that.
+    """
     kind = _score_kind(method, options)
     levels = fit_levels(task, fitted, kind, options.alerts_per_week)
-    if not (method.has_views and fitted.baseline and levels.verdict.flags_did_not_help):
+    if not (fitted.lookback and fitted.baseline and levels.verdict.flags_did_not_help):
         return fitted, levels
     with muted():
         plain = fit_levels(
