@@ -1,8 +1,8 @@
 """Notes, warnings and progress. The library only emits them; the command line decides how they look."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 log = logging.getLogger("pumacli")
 
@@ -25,6 +25,15 @@ def muted() -> Iterator[None]:
 
 
 @contextmanager
+def _filtered(keep: Callable[[logging.LogRecord], bool]) -> Iterator[None]:
+    log.addFilter(keep)
+    try:
+        yield
+    finally:
+        log.removeFilter(keep)
+
+
+@contextmanager
 def said_once() -> Iterator[None]:
     """For work that may start again, and would repeat itself."""
     said: set[str] = set()
@@ -34,11 +43,34 @@ def said_once() -> Iterator[None]:
         said.add(record.getMessage())
         return not known
 
-    log.addFilter(is_new)
-    try:
+    with _filtered(is_new):
         yield
-    finally:
-        log.removeFilter(is_new)
+
+
+@contextmanager
+def only_new_warnings(said_before: Collection[str]) -> Iterator[set[str]]:
+    """Turns a warning that was said before into a note. Gives the set in which all warnings are collected."""
+    said: set[str] = set()
+
+    def demote(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.WARNING:
+            said.add(record.getMessage())
+            if record.getMessage() in said_before:
+                record.levelno, record.levelname = logging.INFO, "INFO"
+        return log.isEnabledFor(record.levelno)
+
+    with _filtered(demote):
+        yield said
+
+
+def must_arrive() -> AbstractContextManager[None]:
+    """For messages that will not be said again. The handler then raises if it cannot write one."""
+
+    def mark(record: logging.LogRecord) -> bool:
+        record.must_arrive = True
+        return True
+
+    return _filtered(mark)
 
 
 @contextmanager
@@ -52,9 +84,8 @@ def recorded() -> Iterator[list[tuple[int, str]]]:
 
     level = log.level
     log.setLevel(logging.INFO)
-    log.addFilter(keep)
     try:
-        yield messages
+        with _filtered(keep):
+            yield messages
     finally:
-        log.removeFilter(keep)
         log.setLevel(level)

@@ -95,10 +95,10 @@ def _check_flags(events: EventLog, starts: dict[str, np.ndarray], recipe: Recipe
         remedy = (
             f"The readings have no machine {listing(sorted(unknown), 3)}." if unknown else "Check its dates and zone."
         )
-        raise PuadError(f"{sentence}\n{ranges} {remedy}")
+        raise PuadError(f"{sentence} {ranges} {remedy}")
     if met.cells == met.of_cells:
         raise PuadError(
-            f"{sentence}\n{ranges} Every bag is flagged: use a shorter --bag, or filter the log with --where."
+            f"{sentence} {ranges} Every bag is flagged: use a shorter --bag, or filter the log with --where."
         )
     log.info(sentence)
 

@@ -39,8 +39,10 @@ def run(*, context: typer.Context, folder: Annotated[str, argument("FOLDER")] = 
     )
     with chdir(path):
         for step in STEPS:
-            log.info(f"\n$ puad {step}")
+            log.info("")
+            log.info(f"$ puad {step}")
             arguments = shlex.split(step if log.isEnabledFor(logging.INFO) else f"{step} --quiet")
             if status := context.find_root().command.main(arguments, "puad", standalone_mode=False):
                 raise typer.Exit(status)
-    log.info(f"\nOpen {path / 'report.html'} to see the week.")
+    log.info("")
+    log.info(f"Open {path / 'report.html'} to see the week.")

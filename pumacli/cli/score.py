@@ -26,7 +26,7 @@ def run(
     from pumacli.commands.score import score
 
     options = build(ScoreCommand, given)
-    outcome, _ = score(model, inputs_or_stdin(data), options)
+    outcome, _ = score(model, inputs_or_stdin(data), options, must_finish=fail_on_alert)
     if outcome.dead_feed:
         tell(f"puad: {outcome.dead_feed}")
         raise typer.Exit(DEAD_FEED)

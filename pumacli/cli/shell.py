@@ -3,7 +3,6 @@
 import inspect
 import json
 import logging
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -33,12 +32,17 @@ class Invocation:
 invocation = Invocation()
 
 
-def tell(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+def tell(message: str, must_arrive: bool = False) -> None:
+    """A standard error that is closed or full stops no work, unless the message must arrive."""
+    try:
+        print(printable(message), file=sys.stderr, flush=True)
+    except OSError as error:
+        if must_arrive:
+            raise PuadError(f"standard error cannot be written ({error.strerror}).") from error
 
 
 def show(lines: Iterable[str]) -> None:
-    print(printable("\n".join(lines)), flush=True)
+    print("\n".join(map(printable, lines)), flush=True)
 
 
 def show_json(facts: object) -> None:
@@ -47,7 +51,8 @@ def show_json(facts: object) -> None:
 
 class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tell(("puad: warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        prefix = "puad: warning: " if record.levelno >= logging.WARNING else ""
+        tell(prefix + record.getMessage(), getattr(record, "must_arrive", False))
 
 
 def inputs_or_stdin(given: list[str] | None) -> list[str]:
@@ -95,7 +100,7 @@ def _reporting_to_shell(quiet: bool, debug: bool) -> Iterator[None]:
             _keep_arrow_from_pandas()
         yield
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush would complain too
+        return
     except KeyboardInterrupt:
         raise typer.Exit(INTERRUPTED) from None
     except (typer.Exit, typer.Abort):

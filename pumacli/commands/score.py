@@ -1,25 +1,40 @@
 """A model and readings to scores, alerts and a report."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from pumacli.commands.options import ScoreCommand
-from pumacli.io.files.atomic import check_targets
+from pumacli.io.files.atomic import Target, check_targets
 from pumacli.io.files.sources import Input
 from pumacli.model.file import load_model
 from pumacli.model.model import Model
 from pumacli.parallel import workers
 from pumacli.scoring.job import Job, Outcome
 from pumacli.scoring.resume.destinations import Destination
+from pumacli.scoring.session import with_overrides
 from pumacli.table import Table
 
 REPORTED = ("instance", "alert", "features")
 
 
+def _report(model: Model, collected: dict[str, list[Table]]) -> bytes:
+    from pumacli.evaluation.report import score_report  # matplotlib is slow to import
+
+    return score_report(model, collected)
+
+
 def score(
-    model: Model | str | os.PathLike[str], inputs: Sequence[Input], options: ScoreCommand, collect: bool = False
+    model: Model | str | os.PathLike[str],
+    inputs: Sequence[Input],
+    options: ScoreCommand,
+    collect: bool = False,
+    must_finish: bool = False,
 ) -> tuple[Outcome, list[Table]]:
-    """Writes the scores. With `collect` their pieces are returned, and written only if an output is named."""
+    """Writes the scores. With `collect` their pieces are returned, and written only if an output is named.
+
+    With `must_finish`, it goes on to the end even if the reader of its output leaves.
+    """
     scoring = options.scoring
     destinations = []
     if options.output is not None or not collect:
@@ -33,11 +48,11 @@ def score(
     if options.report:
         watched += REPORTED
     collected: dict[str, list[Table]] = {}
-    job = Job(model if isinstance(model, Model) else load_model(model), scoring, destinations, watched, collected)
+    attachments: dict[Target, Callable[[], bytes]] = {}
+    model = model if isinstance(model, Model) else load_model(model)
+    if options.report:
+        attachments[options.report] = partial(_report, with_overrides(model, scoring), collected)
+    job = Job(model, scoring, destinations, watched, collected, attachments, must_finish)
     with workers(options.cluster.jobs, options.cluster.scheduler) as mapper:
         outcome = job.run(inputs, mapper)
-    if options.report:
-        from pumacli.evaluation.report import write_score_report  # matplotlib is slow to import
-
-        write_score_report(options.report, job.model, collected)
     return outcome, collected[scoring.level] if collect else []

@@ -189,7 +189,7 @@ def _without_controls(value: object) -> object:
     return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
 
 
-def _write(target: Target, template: str, **parts: object) -> None:
+def _page(template: str, **parts: object) -> bytes:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pumacli.evaluation"),
         autoescape=True,
@@ -198,9 +198,12 @@ def _write(target: Target, template: str, **parts: object) -> None:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    page = environment.get_template(template).render(version=__version__, **parts)
+    return environment.get_template(template).render(version=__version__, **parts).encode()
+
+
+def _write(target: Target, template: str, **parts: object) -> None:
     with open_output(target) as file:
-        file.write(page.encode())
+        file.write(_page(template, **parts))
 
 
 def write_evaluation_report(target: Target, figures: Evaluation, scores: Table, features: Table | None) -> None:
@@ -220,14 +223,13 @@ def write_alerts_report(target: Target, figures: Evaluation, alerts: Table) -> N
     _write(target, "alerts.html", figures=sections(figures), episodes=_episodes(alerts, features=None))
 
 
-def write_score_report(target: Target, model: Model, collected: dict[str, list[Table]]) -> None:
+def score_report(model: Model, collected: dict[str, list[Table]]) -> bytes:
     """The report of `score`, from the pieces that it `collected` at each level."""
     scores = concat(collected["instance"]) if "instance" in collected else None
     features = concat(collected["features"]) if "features" in collected else None
     words = [f"Model: {model.training.method}.", *model.training.verdict.sentences()]
     if scores is None or np.isnan(scores["bag_prob"]).all():
-        _write(target, "scores.html", words=words)
-        return
+        return _page("scores.html", words=words)
     with plots.styled():
         parts: dict[str, object] = {"timelines": _timelines(scores, model.threshold)}
         if "alert" in collected:
@@ -235,4 +237,4 @@ def write_score_report(target: Target, model: Model, collected: dict[str, list[T
         if "truth" in scores or ("label" in scores and (scores["label"] > 0).any()):
             parts["figures"] = sections(evaluate_scores(scores))
             parts["curves"] = _curves(scores)
-    _write(target, "scores.html", words=words, health=_health(scores, features), **parts)
+    return _page("scores.html", words=words, health=_health(scores, features), **parts)

@@ -1,13 +1,15 @@
 """The whole of `score`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from itertools import chain
 
 from pumacli.clock.durations import SECOND
 from pumacli.errors import NoReadingsError, PuadError, UsageError
+from pumacli.io.files.atomic import Target
 from pumacli.io.files.sources import Input, is_path, open_sources
+from pumacli.log import must_arrive
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper, on_threads
 from pumacli.scoring.alerting import Alerting
@@ -17,7 +19,8 @@ from pumacli.scoring.feeds.tables import holds_features, score_tables
 from pumacli.scoring.health.summary import Health, now_on_clock, staleness
 from pumacli.scoring.options import ScoreOptions
 from pumacli.scoring.outputs import Output
-from pumacli.scoring.resume.destinations import Destination, take_back
+from pumacli.scoring.resume.delivery import Delivery, Interrupted
+from pumacli.scoring.resume.destinations import Destination
 from pumacli.scoring.resume.memory import Memory
 from pumacli.scoring.resume.state import StateFile, locked
 from pumacli.scoring.session import Session, with_overrides
@@ -42,7 +45,11 @@ def _has_died(memory: Memory, waited: int, max_age: int | None) -> bool:
 
 
 class Job:
-    """Rows go to the `destinations` of their level, and those named in `watched` into `collected`."""
+    """Rows go to the `destinations` of their level, and those named in `watched` into `collected`.
+
+    `attachments` are further files, each with the function that gives its content once all rows are there.
+    With `must_finish`, the outcome matters even if nobody reads the rows.
+    """
 
     def __init__(
         self,
@@ -51,6 +58,8 @@ class Job:
         destinations: Sequence[Destination] = (),
         watched: Iterable[str] = (),
         collected: dict[str, list[Table]] | None = None,
+        attachments: Mapping[Target, Callable[[], bytes]] | None = None,
+        must_finish: bool = False,
     ) -> None:
         if options.continues and model.recipe is None:
             raise PuadError(
@@ -64,6 +73,8 @@ class Job:
         self.destinations = destinations
         self.watched = set(watched)
         self.collected = collected
+        self.attachments = attachments or {}
+        self.must_finish = must_finish or bool(self.watched)
         self.alerting = Alerting(self.model)
         self.state = StateFile(options.state, self.alerting) if options.state else None
         self.empty: str | None = None
@@ -71,15 +82,20 @@ class Job:
     def run(self, inputs: Sequence[Input], mapper: Mapper = on_threads) -> Outcome:
         options = self.options
         with locked(options.state) if options.state else nullcontext():
+            interrupted = Interrupted(options.state) if options.state else None
+            if interrupted:
+                interrupted.finish()
             memory = self.state.load(options.adopt) if self.state else Memory(self.alerting)
-            if self.state:
-                take_back(self.state.stored.undo)
             wanted = {*self.watched, *(destination.level for destination in self.destinations)}
             session = Session(self.model, options, wanted, memory, Health(self.model))
+            session.health.alerts = interrupted.alerts if interrupted else 0
             if options.follow:
                 self._follow(session, inputs)
             else:
                 self._deliver(session, self._outputs(session, inputs, mapper))
+            if interrupted:
+                interrupted.clear()
+                self.empty = None if interrupted.alerts else self.empty
         dead_feed = self.empty or staleness(memory.newest, memory.zone, options.duration("max_age"))
         if not self.empty:
             session.health.summarise(memory.open_alerts, is_one_of_many_runs=options.continues)
@@ -121,27 +137,41 @@ class Job:
                 self._deliver(session, chain(feed.outputs(False, batch), feed.headers()))
             elif batch is None and _has_died(session.memory, now_on_clock("UTC") - began, max_age):
                 break
+            if all(one.is_unread for one in self.destinations) and not self.watched:
+                break
         self._deliver(session, chain(feed.outputs(self.options.flush or not self.state, []), feed.headers()))
         if not feed.new_rows and not session.health.statuses.total():
             self.empty = "nothing to score: no new reading came. Check the feed."
 
     def _deliver(self, session: Session, outputs: Iterator[Output]) -> None:
-        """Writes the rows and tells the alerts. The state moves on only after both."""
-        undo = [one.undo_entry() for one in self.destinations if one.grows]
-        if self.state and undo:
-            self.state.note_appends(undo)
-        try:
+        """Writes the rows and tells the alerts. No file changes, and the state does not move on, unless all is well."""
+        with Delivery(self.options.state, self.state.begun_appends if self.state else {}) as delivery:
             with ExitStack() as stack:
-                writers = [(one, stack.enter_context(one.writer())) for one in self.destinations]
+                writers = [(one.level, stack.enter_context(one.writing(delivery))) for one in self.destinations]
                 for level, table in outputs:
-                    for destination, writer in writers:
-                        if destination.level == level:
-                            writer.write(destination.fitted(table))
+                    for write in (write for own_level, write in writers if own_level == level):
+                        write(table)
                     if self.collected is not None and level in self.watched:
                         self.collected.setdefault(level, []).append(table)
-        except BaseException:
-            take_back(undo)
-            raise
-        session.health.warn(session.explainer if session.health.announced else None, session.memory)
-        if self.state:
-            self.state.save(session.memory)
+                    if self._is_pointless:
+                        break
+            self._check_readers()
+            with must_arrive() if self.state else nullcontext():
+                session.health.warn(session.explainer if session.health.announced else None, session.memory)
+            for target, content in self.attachments.items():
+                with delivery.replacements.open(target) as file:
+                    file.write(content())
+            delivery.commit(self.state.packed(session.memory) if self.state else b"", session.health.alerts)
+
+    @property
+    def _is_pointless(self) -> bool:
+        return not self.must_finish and all(one.is_unread for one in self.destinations)
+
+    def _check_readers(self) -> None:
+        if self.state and any(one.is_unread for one in self.destinations):
+            raise PuadError(
+                f"the reader of the output left early, so {self.state.path} stays as it was. "
+                "The next run writes those rows again."
+            )
+        if self._is_pointless:
+            raise BrokenPipeError

@@ -14,7 +14,7 @@ from pumacli.features.feature import level_columns
 from pumacli.features.flat_limits import flat_limits
 from pumacli.log import Progress, log, muted, no_progress
 from pumacli.methods.registry import Method, find_method
-from pumacli.methods.shared.devices import choose_device, is_out_of_memory, one_thread
+from pumacli.methods.shared.devices import choose_device, device_failure, one_thread
 from pumacli.methods.shared.members import mahalanobis
 from pumacli.methods.task import FEWEST_FOR_VIEWS, FOLDS, Fit, Series, Task
 from pumacli.model.model import Model
@@ -162,11 +162,11 @@ def _on_a_device(task: Task, method: Method, options: TrainOptions, fit: Callabl
     try:
         return fit(replace(task, device=device))
     except RuntimeError as error:
-        if device == "cpu" or not is_out_of_memory(error):
+        if device == "cpu" or not (failure := device_failure(error)):
             raise
         if options.device != "auto":
-            raise PuadError(f"the {device} device ran out of memory. Use --device cpu.") from error
-    log.warning(f"the {device} device ran out of memory, so training starts again on the CPU.")
+            raise PuadError(f"the {device} device {failure}. Use --device cpu.") from error
+    log.warning(f"the {device} device {failure}, so training starts again on the CPU.")
     task.rng.bit_generator.state = start
     return fit(task)
 

@@ -3,11 +3,12 @@
 import glob
 import os
 import secrets
+import shutil
 import stat
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import IO
@@ -66,7 +67,7 @@ def sync(file: IO[bytes]) -> None:
             os.fsync(file.fileno())
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     with suppress(OSError):  # Windows and some network file systems cannot
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -90,27 +91,63 @@ def _remove_abandoned(path: Path) -> None:
 
 
 @contextmanager
-def open_output(target: Target) -> Iterator[IO[bytes]]:
-    """Writes beside the target, and renames over it only once everything is on the disk."""
-    if target is None or is_stdout(target):
-        yield sys.stdout.buffer
-        sync(sys.stdout.buffer)
-    elif is_stream(target):
-        with Path(target).open("wb") as stream:
-            yield stream
-    else:
-        path = Path(target).resolve()
-        scratch = path.with_name(_scratch_name(path, secrets.token_hex(4)))
-        try:
-            with scratch.open("xb") as file:
+def naming(target: Target) -> Iterator[None]:
+    """A failure on a scratch file, or on an open one, is told by the name that the user knows."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename is None or Path(error.filename).name.endswith((".part", ".pending")):
+            error.filename = str(target)
+        raise
+
+
+def keep_permissions(old: Path, new: Path) -> None:
+    """Only root can keep the owner too, and some file systems know none of this."""
+    with suppress(OSError):
+        shutil.copymode(old, new)
+        if hasattr(os, "chown"):
+            os.chown(new, old.stat().st_uid if os.geteuid() == 0 else -1, old.stat().st_gid)
+
+
+class Replacements:
+    """Files that are written beside their targets, and renamed over them once all are on the disk."""
+
+    def __init__(self) -> None:
+        self.scratches: dict[Path, Path] = {}
+
+    @contextmanager
+    def open(self, target: Target) -> Iterator[IO[bytes]]:
+        if target is None or is_stdout(target):
+            with naming("standard output"):
+                yield sys.stdout.buffer
+                sync(sys.stdout.buffer)
+        elif is_stream(target):
+            with naming(target), Path(target).open("wb") as stream:
+                yield stream
+        else:
+            path = Path(target).resolve()
+            scratch = self.scratches[path] = path.with_name(_scratch_name(path, secrets.token_hex(4)))
+            with naming(target), scratch.open("xb") as file:
+                keep_permissions(path, scratch)
                 yield file
                 sync(file)
-            scratch.replace(path)
-        except OSError as error:
-            if error.filename in (None, str(scratch)):
-                error.filename = str(target)
-            raise
-        finally:
+
+    def put_in_place(self) -> None:
+        for path, scratch in self.scratches.items():
+            with naming(path):
+                scratch.replace(path)
+            sync_folder(path.parent)
+            _remove_abandoned(path)
+
+    def close(self) -> None:
+        for scratch in self.scratches.values():
             scratch.unlink(missing_ok=True)
-        _sync_folder(path.parent)
-        _remove_abandoned(path)
+
+
+@contextmanager
+def open_output(target: Target) -> Iterator[IO[bytes]]:
+    """One file that appears whole or not at all."""
+    with closing(Replacements()) as replacements:
+        with replacements.open(target) as file:
+            yield file
+        replacements.put_in_place()

@@ -1,5 +1,6 @@
 """Where networks are trained. torch is imported only when the answer needs it."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from pumacli.errors import PuadError, UsageError
+from pumacli.log import log
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
 
@@ -26,13 +28,31 @@ def available_gpus() -> list[str]:
     return [name for name, backend in (("cuda", torch.cuda), ("mps", torch.backends.mps)) if backend.is_available()]
 
 
+def _trouble_with(device: str) -> str | None:
+    """What goes wrong in a tiny operation. A GPU may be there, yet too old for this torch, or in others' use."""
+    import torch
+
+    try:
+        ones = torch.ones((2, 2), device=device)
+        (ones @ ones).sum().item()
+    except (RuntimeError, AssertionError) as error:  # a build without CUDA asserts
+        return str(error).strip().partition("\n")[0]
+    return None
+
+
 def choose_device(requested: str, gpu_is_faster: bool) -> str:
     if requested not in DEVICES:
         raise UsageError(f'--device "{requested}" is unknown. Use one of {", ".join(DEVICES)}.')
     if requested == "auto":
-        return next(iter(available_gpus()), "cpu") if gpu_is_faster else "cpu"
+        for device in available_gpus() if gpu_is_faster else ():
+            if (trouble := _trouble_with(device)) is None:
+                return device
+            log.warning(f"the {device} device cannot be used ({trouble}), so it is passed over.")
+        return "cpu"
     if requested != "cpu" and requested not in available_gpus():
         raise PuadError(f"torch finds no {requested} device here. Use --device cpu, or install a torch build for it.")
+    if requested != "cpu" and (trouble := _trouble_with(requested)) is not None:
+        raise PuadError(f"the {requested} device cannot be used ({trouble}). Use --device cpu.")
     return requested
 
 
@@ -41,9 +61,12 @@ def copies_ahead(device: object) -> bool:
     return str(device).startswith("cuda")
 
 
-def is_out_of_memory(error: RuntimeError) -> bool:
-    """CUDA has an exception class for this, but MPS only says it."""
-    return "out of memory" in str(error).lower()
+def device_failure(error: RuntimeError) -> str | None:
+    """What happened to the device, if the error is its own. torch tells that only in words."""
+    if "out of memory" in str(error).lower():
+        return "ran out of memory"
+    first_line = str(error).strip().partition("\n")[0]
+    return f"failed ({first_line})" if re.search(r"CUDA|CUBLAS|CUDNN|cuDNN|\bHIP|\bMPS", str(error)) else None
 
 
 @contextmanager

@@ -30,10 +30,11 @@ class Machine:
 
 @dataclass
 class Memory:
-    """All that a state file stores: the zone of the times, and each machine."""
+    """All that a state file stores: the zone of the times, the latest warnings about the input, and each machine."""
 
     alerting: Alerting
     zone: str | None = None
+    said: set[str] = field(default_factory=set)
     machines: dict[str, Machine] = field(default_factory=dict)
 
     def machine(self, entity: str) -> Machine:

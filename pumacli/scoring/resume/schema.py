@@ -9,7 +9,7 @@ from pumacli.stored.versions import Format
 
 
 class Undo(NamedTuple):
-    """An append that was begun: the file, and its size before. A file that was not there has no `inode`."""
+    """An append that the first release began: the file, and its size before. One that was not there has no `inode`."""
 
     path: str
     inode: int | None
@@ -63,7 +63,10 @@ class StoredMachine(Struct, forbid_unknown_fields=True):
 
 
 class StoredState(Struct, forbid_unknown_fields=True):
-    """`model` is the fingerprint of the model's file. `conditions` has the kind and sensor of each that is counted."""
+    """`model` is the fingerprint of the model's file. `conditions` has the kind and sensor of each that is counted.
+
+    `said` has the last run's warnings about its input.
+    """
 
     model: str
     shape: Shape
@@ -71,6 +74,7 @@ class StoredState(Struct, forbid_unknown_fields=True):
     machines: list[StoredMachine]
     undo: list[Undo]
     conditions: list[tuple[str, str]]
+    said: list[str] = []
 
 
 # The arrays of machine N are stored as "N.name", with these types and axes.

@@ -12,14 +12,13 @@ from pumacli.alerts.conditions import LASTING_KINDS, Counts, Incident
 from pumacli.alerts.episodes import Episode, Watched
 from pumacli.clock.zones import zone_name
 from pumacli.errors import PuadError, UsageError
-from pumacli.io.files.atomic import open_output
 from pumacli.io.readings.chunks import Chunk
 from pumacli.log import log
 from pumacli.model.scorers.base import require
 from pumacli.scoring.alerting import Alerting, Standing
 from pumacli.scoring.resume import schema
 from pumacli.scoring.resume.memory import Machine, Memory
-from pumacli.scoring.resume.schema import STATE, Shape, StoredEpisode, StoredIncident, StoredMachine, StoredState, Undo
+from pumacli.scoring.resume.schema import STATE, Shape, StoredEpisode, StoredIncident, StoredMachine, StoredState
 from pumacli.stored.archive import Archive, pack, unpack
 from pumacli.windows.tally import WINDOW_STATISTICS, Windows
 
@@ -70,7 +69,7 @@ class StateFile:
             self.stored = msgspec.convert(archive.header, StoredState)
             if self._is_adopted:
                 self._check_adoption(adopt)
-            memory = Memory(self.alerting, self.stored.zone and zone_name(self.stored.zone))
+            memory = Memory(self.alerting, self.stored.zone and zone_name(self.stored.zone), set(self.stored.said))
             for number, machine in enumerate(self.stored.machines):
                 self._restore(memory, machine, f"{number}.")
         except (KeyError, TypeError, ValueError, AttributeError, UsageError, msgspec.ValidationError) as error:
@@ -153,21 +152,21 @@ class StateFile:
         counts.incidents = [Incident(stored.entity, **msgspec.structs.asdict(one)) for one in stored.incidents]
         return counts
 
-    def note_appends(self, undo: list[Undo]) -> None:
-        """Saves the state as it was, with what to take back if this run does not finish."""
-        self.stored.undo = undo
-        self._write()
+    @property
+    def begun_appends(self) -> dict[str, int]:
+        return {one.path: one.size for one in self.stored.undo}
 
-    def save(self, memory: Memory) -> None:
+    def packed(self, memory: Memory) -> bytes:
+        """The file's next content."""
         self.arrays = {}
         machines = [
             self._store(entity, machine, f"{number}.")
             for number, (entity, machine) in enumerate(memory.machines.items())
         ]
         self.stored = StoredState(
-            self.model.fingerprint, self.shape, memory.zone, machines, undo=[], conditions=self.conditions
+            self.model.fingerprint, self.shape, memory.zone, machines, [], self.conditions, sorted(memory.said)
         )
-        self._write()
+        return pack(STATE.kind, Archive(STATE.number, msgspec.to_builtins(self.stored), self.arrays))
 
     def _store(self, entity: str, machine: Machine, prefix: str) -> StoredMachine:
         faults, counts, episode = machine.alerts.faults, machine.alerts.conditions, machine.alerts.faults.episode
@@ -191,7 +190,3 @@ class StateFile:
             incidents=msgspec.convert(counts.incidents, list[StoredIncident], from_attributes=True),
             episode=msgspec.convert(episode, StoredEpisode | None, from_attributes=True),
         )
-
-    def _write(self) -> None:
-        with open_output(self.path) as file:
-            file.write(pack(STATE.kind, Archive(STATE.number, msgspec.to_builtins(self.stored), self.arrays)))

@@ -1,0 +1,143 @@
+"""Moves a run's outputs and its state on together, or not at all.
+
+Everything is first written aside. Before it adds rows to a file, a run with a state leaves a plan in a folder beside
+that state. If it is killed, the next run finishes the plan, so no run ever has to cut a file that it finds.
+"""
+
+import glob
+import hashlib
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Self
+
+import msgspec
+
+from pumacli.io.files.atomic import Replacements, keep_permissions, naming, open_output, sync, sync_folder
+from pumacli.log import log
+from pumacli.scoring.resume.appends import appended, size_of
+
+PLAN, NEXT_STATE = "plan.json", "state"
+PENDING = ".{}.{}.pending"  # with the state's name and a token
+
+
+class Append(msgspec.Struct):
+    """`rows` names a file beside the plan. None of them stands in `path` before the byte `since`."""
+
+    path: str
+    rows: str
+    has_header: bool
+    since: int
+
+
+class Plan(msgspec.Struct):
+    """`follows` is the digest of the state that the run began with, and `alerts` the number that it raised."""
+
+    follows: str
+    appends: list[Append]
+    alerts: int
+
+
+def _digest(state: Path) -> str:
+    return hashlib.sha256(state.read_bytes() if state.exists() else b"").hexdigest()
+
+
+def _put_in_place(folder: Path, state: Path) -> None:
+    (folder / NEXT_STATE).replace(state)
+    sync_folder(state.parent)
+
+
+class Interrupted:
+    """What killed runs left beside a state. Their `alerts` never reached an exit status, so this run reports them."""
+
+    def __init__(self, state: Path) -> None:
+        self.state = state.resolve()
+        self.folders = list(self.state.parent.glob(PENDING.format(glob.escape(self.state.name), "[0-9a-f]" * 8)))
+        self.alerts = 0
+
+    def finish(self) -> None:
+        for folder in self.folders:
+            if not (folder / PLAN).exists():
+                continue
+            plan = msgspec.json.decode((folder / PLAN).read_bytes(), type=Plan)
+            if (folder / NEXT_STATE).exists():
+                if plan.follows != _digest(self.state):  # someone has removed or restored the state since
+                    continue
+                for one in plan.appends:
+                    with appended(Path(one.path), folder / one.rows, one.has_header, one.since):
+                        log.info(f"{one.path}: finished what an interrupted run had begun to add.")
+                _put_in_place(folder, self.state)
+            self.alerts += plan.alerts
+
+    def clear(self) -> None:
+        while self.folders:
+            shutil.rmtree(self.folders.pop(), ignore_errors=True)
+
+
+class Delivery:
+    """Takes a run's files as they are written. None of them shows before `commit`, apart from streams.
+
+    `begun` has the files that a killed run of the first release was adding to, each with its size before.
+    """
+
+    def __init__(self, state: Path | None, begun: Mapping[str, int]) -> None:
+        self.state = state and state.resolve()
+        self.begun = begun
+        self.appends: list[Append] = []
+        self.replacements = Replacements()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        self.replacements.close()
+        if not self.appends and not self.state:
+            return
+        has_added = any(size_of(Path(one.path)) != one.since for one in self.appends)
+        if not (failure and has_added and (self._folder / PLAN).exists()):  # or else the next run must finish it
+            shutil.rmtree(self._folder)
+
+    @cached_property
+    def _folder(self) -> Path:
+        if not self.state:
+            return Path(tempfile.mkdtemp(prefix="puad-"))
+        folder = self.state.with_name(PENDING.format(self.state.name, secrets.token_hex(4)))
+        with naming(self.state):
+            folder.mkdir(mode=0o700)
+        return folder
+
+    @contextmanager
+    def appending(self, path: Path, has_header: bool) -> Iterator[IO[bytes]]:
+        """What is written has a header if its format does. The file gets it only if it needs one."""
+        real = str(path.resolve())
+        rows = self._folder / f"rows.{len(self.appends)}"
+        self.appends.append(Append(real, rows.name, has_header, since=self.begun.get(real, size_of(path))))
+        with naming(path), rows.open("wb") as file:
+            yield file
+            sync(file)
+
+    def commit(self, next_state: bytes, alerts: int) -> None:
+        """Whatever needs room on the disk comes first, so that a failure leaves every file as it was."""
+        if self.state:
+            self._write_plan(self.state, next_state, alerts)
+        with ExitStack() as added:
+            for one in self.appends:
+                rows, since = self._folder / one.rows, self.begun.get(one.path)
+                added.enter_context(appended(Path(one.path), rows, one.has_header, since))
+            self.replacements.put_in_place()
+        if self.state:
+            _put_in_place(self._folder, self.state)
+
+    def _write_plan(self, state: Path, next_state: bytes, alerts: int) -> None:
+        with naming(state), (self._folder / NEXT_STATE).open("wb") as file:
+            keep_permissions(state, self._folder / NEXT_STATE)
+            file.write(next_state)
+            sync(file)
+        if self.appends:
+            with naming(state), open_output(self._folder / PLAN) as file:
+                file.write(msgspec.json.encode(Plan(_digest(state), self.appends, alerts)))
+            sync_folder(state.parent)
