@@ -77,7 +77,9 @@ def _build(cls: type[T], keywords: dict[str, Any], settings: Collection[str] = (
 
 
 def _inputs(given: Input) -> list[Input]:
-    return [] if given is None else list(given) if isinstance(given, pd.Index) else as_list(given)
+    if given is None:
+        raise UsageError("no input. Give a DataFrame or a path.")
+    return list(given) if isinstance(given, pd.Index) else as_list(given)
 
 
 def _frame(pieces: list[Table]) -> pd.DataFrame:
@@ -132,6 +134,8 @@ def train(table: Input, method: str = DEFAULT_METHOD, **options: Any) -> Model:
     Returns:
         The model. It is saved only if `output` names a file.
     """
+    if not isinstance(method, str):
+        raise UsageError('train takes one table, with its labels in a "label" column: train(X.assign(label=y)).')
     known, own = options_of(TrainCommand), setting_names(method)
     # A keyword that is like no option is left for the method to refuse, since it lists its own settings.
     settings = [name for name in options if name in own or not get_close_matches(name, known, cutoff=LIKELY_TYPO)]
@@ -184,5 +188,7 @@ def cross_validate(table: Input, methods: Sequence[str] = (DEFAULT_METHOD,), **o
         What `puad eval --method ... --json` prints: the leaderboard, and the figures of the best method.
     """
     names = split_names([methods]) if isinstance(methods, str) else _inputs(methods)
+    if not all(isinstance(name, str) for name in names):
+        raise UsageError(f'methods takes names, like {DEFAULT_METHOD!r}. Labels go in the table\'s "label" column.')
     command = _build(CrossValidateCommand, options | {"methods": names}, setting_names(*names))
     return evaluation.cross_validate(_inputs(table), command).as_dict()

@@ -7,12 +7,17 @@ import csv
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from datetime import timedelta
+from datetime import timedelta, tzinfo
+from numbers import Integral, Real
 from pathlib import Path
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
+from pumacli.errors import UsageError
+from pumacli.log import log
+
 T = TypeVar("T")
+NUMBER_KINDS: dict[type, type] = {int: Integral, float: Real}
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,10 @@ class Option:
         kind = get_args(self.annotation)[0] if isinstance(self.annotation, UnionType) else self.annotation
         return list if get_origin(kind) in (tuple, Sequence, Mapping) else kind
 
+    @property
+    def flag(self) -> str:
+        return self.flags[0] if self.flags else "--" + self.name.replace("_", "-")
+
     def value_of(self, given: Any) -> Any:
         """The field's value, for what was typed or passed."""
         value = given
@@ -44,7 +53,13 @@ class Option:
             items = split_names([given]) if self.commas and isinstance(given, str) else as_list(given)
             value = tuple(map(_as_text, items) if get_args(self.annotation) == (str, ...) else items)
         elif self.kind in (str, Path):
+            if not isinstance(given, str | Real | timedelta | tzinfo | os.PathLike):
+                raise UsageError(f"{self.name} takes a text, but got {type(given).__name__}.")
             value = self.kind(_as_text(given))
+        elif self.kind in NUMBER_KINDS and not isinstance(given, NUMBER_KINDS[self.kind]):
+            raise UsageError(
+                f"{self.name} takes {'a whole' if self.kind is int else 'a'} number, but got {given!r:.40}."
+            )
         return self.parse(value) if self.parse else value
 
 
@@ -77,7 +92,7 @@ def options_of(cls: type) -> dict[str, Option]:
 
 def build(cls: type[T], given: Mapping[str, Any]) -> T:
     """The dataclass, from values by the names of its options. One that is absent or None keeps its default."""
-    values = {}
+    values, known = {}, options_of(cls)
     for entry in fields(cls):  # type: ignore[arg-type]
         if "group" in entry.metadata:
             members = {name: given.get(name) for name in entry.metadata["names"]}
@@ -85,8 +100,16 @@ def build(cls: type[T], given: Mapping[str, Any]) -> T:
         elif declared := entry.metadata.get("option"):
             value = given.get(declared.name or entry.name)
             if value is not None:
-                values[entry.name] = replace(declared, annotation=entry.type).value_of(value)
+                values[entry.name] = known[declared.name or entry.name].value_of(value)
     return cls(**values)
+
+
+def warn_of_no_effect(options: Any, names: Collection[str], when: str) -> None:
+    """Tells the user of those among the named fields that were set. `when` completes "has no effect"."""
+    for entry in fields(options):
+        declared = entry.metadata.get("option")
+        if entry.name in names and declared and getattr(options, entry.name) != declared.default:
+            log.warning(f"{replace(declared, name=declared.name or entry.name).flag} has no effect {when}.")
 
 
 def split_names(values: Iterable[str]) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """The Python API, and its agreement with the command line."""
 
 import inspect
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -132,3 +133,29 @@ def test_cross_validate_takes_settings_and_writes_a_review():
     for entry in (*figures["leaderboard"], *expected["leaderboard"]):
         del entry["fit_seconds"]
     assert figures == expected and same_bytes("api.csv", "cli.csv")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: pumacli.train(planted_bags().drop(columns="label"), planted_bags()["label"]),
+        lambda: pumacli.train(planted_bags().to_numpy()),
+        lambda: pumacli.train(planted_bags(), seed="one"),
+        lambda: pumacli.train(planted_bags().assign(a=1j)),
+        lambda: pumacli.bag(pump_readings(30), "5min", 3, entity=7),
+        lambda: pumacli.bag(pump_readings(30), "5min", 3, entity=["a", "b"]),
+        lambda: pumacli.bag(pump_readings(30), 5, None),
+        lambda: pumacli.score(None, pump_readings(30)),
+        lambda: pumacli.score(pump_readings(30), "m.puad"),
+        lambda: pumacli.save_model("m.puad", "m.puad"),
+        lambda: pumacli.cross_validate(planted_bags(), planted_bags()["label"]),
+        lambda: pumacli.evaluate(None),
+    ],
+)
+def test_bad_input_raises_puad_error(call):
+    with pytest.raises(pumacli.PuadError):
+        call()
+
+
+def test_a_model_prints_briefly(pump_model):
+    assert re.fullmatch(r"<Model auto: \d sensors, 30min windows.{20,120}>", repr(pumacli.load_model(pump_model)))

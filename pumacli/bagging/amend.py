@@ -8,7 +8,7 @@ from pumacli.errors import PuadError
 from pumacli.features.feature import column_name, feature_names
 from pumacli.features.featuriser import OFF, Featuriser
 from pumacli.io.fault_logs.events import Context, EventLog
-from pumacli.io.options import Logs
+from pumacli.io.options import Logs, ReadOptions
 from pumacli.log import log
 from pumacli.table import Table, bag_codes, concat
 from pumacli.windows.marks import Marks
@@ -18,12 +18,12 @@ from pumacli.windows.recipe_format import recipe_from_json, recipe_to_json
 from pumacli.windows.tally import WINDOW_STATISTICS, Windows
 
 
-def amended(table: Table, logs: Logs, rule: str | None = None, dayfirst: bool | None = None) -> Table:
+def amended(table: Table, logs: Logs, reader: ReadOptions, rule: str | None = None) -> Table:
     """The table with these logs and this off rule laid over it."""
     if logs.inputs and "start" not in table:
         raise PuadError(f"{table.name} has no start and end columns, so no log can apply to it. Leave the log out.")
     recipe = recipe_from_json(table.recipe, table.name) if table.recipe else None
-    marks = Marks.read(logs, table_context(table, dayfirst))
+    marks = Marks.read(logs, table_context(table, reader))
     if marks.truth:
         table = table.with_columns(truth=rows_in(table, marks.truth).astype(np.float64))
     if marks.events:
@@ -33,13 +33,21 @@ def amended(table: Table, logs: Logs, rule: str | None = None, dayfirst: bool | 
     return _with_time_off(table, recipe, rule, marks.exclude) if rule or marks.exclude else table
 
 
-def table_context(table: Table, dayfirst: bool | None) -> Context:
+def table_context(table: Table, reader: ReadOptions) -> Context:
     """What is needed to read a log on the table's clock, for its machines."""
     recipe = recipe_from_json(table.recipe, table.name) if table.recipe else None
     entity = (recipe and recipe.reader.entity) or "entity"
-    dayfirst = recipe.habits.dayfirst if recipe and dayfirst is None else dayfirst
+    dayfirst = recipe.habits.dayfirst if recipe and reader.dayfirst is None else reader.dayfirst
     machines = tuple(set(table["entity"])) if "entity" in table else ()
-    return Context(table.zone, entity if "entity" in table else None, dayfirst, machines)
+    return Context(
+        table.zone,
+        entity if "entity" in table else None,
+        dayfirst,
+        machines,
+        sheet=reader.sheet,
+        encoding=reader.encoding or (recipe.reader.encoding if recipe else None),
+        workbooks=tuple(name for name in table.name.split(", ") if name.lower().endswith(".xlsx")),
+    )
 
 
 def rows_in(table: Table, events: EventLog) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The whole of `bag`: readings and fault logs in, pieces of a bag table out."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +17,7 @@ from pumacli.io.files.sources import Input, open_sources
 from pumacli.io.options import Logs
 from pumacli.io.readings.layout import selects, sensors_matching
 from pumacli.io.readings.stream import Readings
+from pumacli.io.readings.unmatched import warn_of_unmatched
 from pumacli.log import log
 from pumacli.parallel import Mapper, on_threads
 from pumacli.table import Table
@@ -36,23 +37,30 @@ def report_cells(readings: Readings, tally: Tally) -> None:
         log.warning(f'"{sensor}" holds {value:g}, which loggers write for no reading. If so here, give --na={value:g}.')
 
 
-def _sensors(readings: Readings, tally: Tally) -> tuple[str, ...]:
-    names, file = list(readings.findings.names.values()), readings.findings.understood[0].file
-    seen = readings.findings.seen_columns
-    for wanted in readings.options.columns:
-        if not any(selects((wanted,), name) for name in names):
+def check_found(readings: Readings, live: Collection[str]) -> None:
+    """Refuses readings in which no sensor is `live`, and tells of the options that matched nothing."""
+    findings, options = readings.findings, readings.options
+    file, seen = findings.understood[0].file, findings.seen_columns
+    for wanted in options.columns:
+        if not any(selects((wanted,), name) for name in findings.names.values()):
             raise PuadError(f'{file} has no sensor "{wanted}", which --columns names.{closest(wanted, seen)}')
-    ignored = {name: why for one in readings.findings.understood for name, why in one.ignored.items()}
-    for unwanted in readings.options.drop:
-        if not any(selects((unwanted,), name) for name in (*seen, *readings.findings.dropped)):
-            log.warning(f'--drop "{unwanted}" matches no column.{closest(unwanted, seen)}')
-    sensors = tuple(name for name in names if name in tally.live)
-    if not readings.findings.rows:
+    warn_of_unmatched(options, findings)
+    if not findings.rows:
         raise NoReadingsError(f"{file} has no row with a time. Check --time and --time-format.")
-    if not sensors:
+    if not live and findings.quality.met:
+        codes = listing(sorted(set().union(*findings.quality.met.values())))
+        raise PuadError(f"{file} has no reading of good quality, with the codes {codes}. If one is good, give --good.")
+    if not live:
         raise PuadError(
             f"{file} has no numeric column with a reading in it. Check --decimal, --delimiter and --columns."
         )
+
+
+def _sensors(readings: Readings, tally: Tally) -> tuple[str, ...]:
+    names = list(readings.findings.names.values())
+    sensors = tuple(name for name in names if name in tally.live)
+    check_found(readings, sensors)
+    ignored = {name: why for one in readings.findings.understood for name, why in one.ignored.items()}
     ignored |= {name: "no numbers" for name in names if name not in sensors and not name.startswith("column ")}
     if notes := [f'"{name}" ({why})' for name, why in ignored.items() if why != "dropped"]:
         log.info(f"Not sensors: {', '.join(notes[:8])}{' and more' if notes[8:] else ''}.")
@@ -126,9 +134,9 @@ def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
     sensors, zone = _sensors(readings, tally), readings.zone
     report_cells(readings, tally)
     findings = readings.findings
-    recipe = replace(tally.recipe, sensors=sensors, units=findings.units, habits=findings.conventions)
+    recipe = replace(tally.recipe, sensors=sensors, units=findings.units, habits=findings.settled())
     recipe = _with_named_sensors(recipe, tally)
-    recipe = replace(recipe, reader=replace(recipe.reader, **findings.long_columns))  # type: ignore[arg-type]
+    recipe = replace(recipe, reader=replace(recipe.reader, named_sensors=(), **findings.long_columns))  # type: ignore[arg-type]
     starts = {entity: tally.starts(entity) for entity in tally.machines}
     marks = Marks.read(logs, log_context(readings))
     events, truth, exclude = marks.events, marks.truth, marks.exclude

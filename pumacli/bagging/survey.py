@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from pumacli.bagging.job import check_found
 from pumacli.bags import run_offsets
 from pumacli.clock.durations import DAY, HOUR, MINUTE, SECOND, WEEK, format_duration
 from pumacli.clock.zones import show_time
-from pumacli.errors import PuadError
 from pumacli.io.fault_logs.events import read_events
 from pumacli.io.files.sources import Input, open_sources
 from pumacli.io.options import Logs, ReadOptions
 from pumacli.io.readings.chunks import MARK, Chunk
+from pumacli.io.readings.strays import Strays
 from pumacli.io.readings.stream import Readings
 from pumacli.windows.marks import coverage, log_context
 from pumacli.windows.recipe import Recipe
@@ -101,13 +102,10 @@ def survey_readings(inputs: Sequence[Input], options: ReadOptions, recipe: Recip
     survey = _Survey()
     with open_sources(inputs) as sources:
         readings = Readings(sources, options)
-        readings.consume(survey.fill)
+        readings.consume(survey.fill, Strays())
     readings.report_repeats()
     everything = [(entity, series) for machines in survey.series.values() for entity, series in machines.items()]
-    if not everything:
-        raise PuadError(
-            f"{sources[0].name} has no numeric column with a reading in it. Check --decimal and --delimiter."
-        )
+    check_found(readings, survey.series)
     first, last = min(series.first for _, series in everything), max(series.last for _, series in everything)
     step = _median(sum((series.steps for _, series in everything), Counter[int]()))
     window, bag = suggest_grid(step, last - first)

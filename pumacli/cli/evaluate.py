@@ -5,7 +5,8 @@ from typing import Annotated
 from pumacli.cli.flags import Flags, Given, Json, Texts, argument
 from pumacli.cli.shell import aligned, inputs_or_stdin, progress, show, show_json
 from pumacli.commands.options import CrossValidateCommand, EvalCommand
-from pumacli.options import build
+from pumacli.log import log
+from pumacli.options import build, options_of
 
 
 def run(
@@ -25,6 +26,9 @@ def run(
     if "methods" in given:
         figures = cross_validate(inputs, build(CrossValidateCommand, given), progress)
     else:
+        for name, option in options_of(CrossValidateCommand).items():
+            if name in given and name not in options_of(EvalCommand):
+                log.warning(f"{option.flag} has no effect without --method.")
         figures = evaluate(inputs, build(EvalCommand, given))
     if as_json:
         show_json(figures.as_dict())

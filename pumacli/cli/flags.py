@@ -41,7 +41,7 @@ class Flags:
 def _parameter(option: Option) -> Parameter:
     """Its default is None, which leaves the real one to the dataclass."""
     flag = typer.Option(
-        *option.flags or ["--" + option.name.replace("_", "-")],
+        *option.flags or [option.flag],
         help=option.help,
         metavar=option.metavar,
         min=option.least,

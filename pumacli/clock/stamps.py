@@ -10,10 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pumacli.clock.durations import DAY, HOUR, MINUTE, SECOND
-from pumacli.clock.zones import fixed_offset
+from pumacli.clock.zones import offset_named
 
 NO_TIME = np.iinfo(np.int64).min
 EXCEL_1970 = 25_569
+SERIAL_DAYS = {"excel": EXCEL_1970, "excel1904": 24_107}  # until 1970, by the date system of the workbook
+SERIAL_NOISE = 0.005  # in seconds
+WRAPPING = " \t\r\n\"'=\u202f\xa0"  # quotation marks that were written into the cell, as in ="..."
 EPOCH_UNITS = {"s": SECOND, "ms": 1000, "us": 1, "ns": 0.001}
 TEXT_ORDERS = ("ymd", "dmy", "mdy")
 
@@ -28,7 +31,7 @@ _NAME = "[a-zäéû]{3,9}"
 _CLOCK = r"(?P<hour>\d{1,2})[:.h-]?(?P<minute>\d\d)(?:[:.-]?(?P<second>\d\d)(?:[.,:](?P<fraction>\d+))?)?"
 _AFTER_DATE = (
     rf"(?:(?:T|_|,? +(?:at |- |@ )?|,){_CLOCK} *(?P<half>[ap]\.?m\.?)?(?: uhr)?"
-    r" *(?P<zone>(?:utc|gmt)? ?[+-]\d{1,2}(?::?\d\d)?|[a-z]{1,4})?(?: utc| ?[\[(][\w/ ]+[\])])?)?$"
+    r" *(?P<zone>(?:utc|gmt)? ?[+-]\d{1,2}(?::?\d\d)?|[a-z]{1,5})?(?: utc| ?[\[(][\w/ ]+[\])])?)?$"
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +|(?:mo|di|mi|do|fr|sa|so)\.?,? +)?"
 STAMP = (
@@ -44,7 +47,8 @@ _CLOCK_ONLY = re.compile(
 
 def match_stamp(cell: str) -> re.Match[str] | None:
     """A date, with or without a time, that no one could take for a number."""
-    match = _STAMP.match(cell.replace("\u202f", " ").replace("\xa0", " "))
+    cell = cell.strip(WRAPPING)
+    match = _STAMP.match(cell.replace("\u202f", " ").replace("\xa0", " ").replace("\u2212", "-"))
     if not match:
         return None if cell.isdigit() or "." in cell[:9] else _COMPACT.match(cell)
     named = [part for part in (match["a"], match["b"]) if not part.isdigit()]
@@ -72,11 +76,14 @@ class Stamps:
     aware: np.ndarray
 
 
-def parse_stamps(column: Any, form: str) -> Stamps:
-    """`form` is one of TEXT_ORDERS or EPOCH_UNITS, `compact`, `excel`, or a strptime pattern."""
+def parse_stamps(column: Any, form: str, zone: str | None = None) -> Stamps:
+    """`form` is one of TEXT_ORDERS, EPOCH_UNITS or SERIAL_DAYS, `compact`, or a strptime pattern.
+
+    `zone` only says what abbreviations like CST mean.
+    """
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         return _from_arrow(column)
-    if form in EPOCH_UNITS or form == "excel":
+    if form in EPOCH_UNITS or form in SERIAL_DAYS:
         return _from_numbers(column, form)
     column = column.cast(pa.string())
     if "%" in form:
@@ -87,7 +94,7 @@ def parse_stamps(column: Any, form: str) -> Stamps:
             return _from_arrow(column.cast(pa.timestamp("us", "UTC" if has_offset else None)))
         except pa.ArrowInvalid:
             pass
-    return _from_parts(column, form)
+    return _from_parts(column, form, zone)
 
 
 def _from_arrow(column: Any) -> Stamps:
@@ -96,16 +103,25 @@ def _from_arrow(column: Any) -> Stamps:
     return Stamps(np.asarray(times.fill_null(NO_TIME) if times.null_count else times), np.full(len(column), bool(zone)))
 
 
+def _from_serials(days: np.ndarray, form: str) -> np.ndarray:
+    """A serial often falls just before the minute, so a fraction of a second counts only if its digits bear it out."""
+    seconds = (days - SERIAL_DAYS[form]) * 86_400
+    doubt = np.full(len(days), SERIAL_NOISE)
+    for digits in (7, 6, 5):
+        doubt[np.round(days, digits) == days] = 86_400 / 10**digits
+    with np.errstate(invalid="ignore"):
+        return np.where(np.abs(seconds - np.round(seconds)) <= doubt, np.round(seconds), np.round(seconds, 3)) * SECOND
+
+
 def _from_numbers(column: Any, form: str) -> Stamps:
     if pa.types.is_string(column.type):
-        text = pc.replace_substring(pc.utf8_trim_whitespace(column), ",", ".")
+        text = pc.replace_substring(pc.utf8_trim(column, WRAPPING), ",", ".")
         column = pc.if_else(pc.match_substring_regex(text, r"^-?\d+(\.\d*)?([eE]\+?\d+)?$"), text, None)
     numbers = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    # A serial has too few digits to be exact, and would often fall just before the minute.
-    micros = np.round((numbers - EXCEL_1970) * 86_400) * SECOND if form == "excel" else numbers * EPOCH_UNITS[form]
+    micros = _from_serials(numbers, form) if form in SERIAL_DAYS else numbers * EPOCH_UNITS[form]
     valid = np.abs(micros) < 2**62
     times = np.where(valid, np.round(np.where(valid, micros, 0)).astype(np.int64), NO_TIME)
-    return Stamps(times, np.full(len(times), form != "excel"))
+    return Stamps(times, np.full(len(times), form not in SERIAL_DAYS))
 
 
 def _from_pattern(column: Any, pattern: str) -> Stamps:
@@ -122,14 +138,23 @@ def _from_pattern(column: Any, pattern: str) -> Stamps:
 
 
 def stamp_parts(column: Any, pattern: str = STAMP) -> Any:
-    text = pc.replace_substring_regex(pc.utf8_trim_whitespace(column), "[\u202f\xa0]", " ")
-    return pc.extract_regex(text, pattern)
+    text = pc.replace_substring_regex(pc.utf8_trim(column, WRAPPING), "[\u202f\xa0]", " ")
+    return pc.extract_regex(pc.replace_substring(text, "\u2212", "-"), pattern)
 
 
 def part_values(parts: Any, name: str, meaning: Any) -> np.ndarray:
     """A part has few distinct spellings, so `meaning` is asked only once for each."""
     coded = pc.dictionary_encode(pc.struct_field(parts, name).fill_null(""))
     return np.array([meaning(text) for text in coded.dictionary.to_pylist()], dtype=np.int64)[np.asarray(coded.indices)]
+
+
+def ordinal_dates(years: Any, days: Any) -> Any:
+    """Years and days of the year, both as text, to dates as text. Where either is no such number, it is passed on."""
+    parts = pc.extract_regex(pc.binary_join_element_wise(years, days, " "), r"^(?P<year>\d{4}) (?P<day>\d{1,3})$")
+    year, day = (part_values(parts, name, lambda text: int(text or 0)) for name in ("year", "day"))
+    first = (year - 1970).astype("datetime64[Y]")
+    dates = first.astype("datetime64[D]") + (day - 1)
+    return pc.if_else(pa.array(dates.astype("datetime64[Y]") == first), pa.array(dates.astype(str)), years)
 
 
 def _year(text: str) -> int:
@@ -142,19 +167,19 @@ def small_number(text: str) -> int:
     return int(text) if text.isdigit() and len(text) <= 2 else 0
 
 
-def _zone_offset(text: str) -> int:
-    offset = fixed_offset(text) if text else 0
+def _zone_offset(text: str, zone: str | None) -> int:
+    offset = offset_named(text, zone) if text else 0
     return DAY if offset is None else offset
 
 
-def _from_parts(column: Any, form: str) -> Stamps:
+def _from_parts(column: Any, form: str, zone: str | None) -> Stamps:
     parts = stamp_parts(column, COMPACT if form == "compact" else STAMP)
     field = dict(zip("ymd" if form == "compact" else form, "abc", strict=True))
     year, day = part_values(parts, field["y"], _year), part_values(parts, field["d"], small_number)
     month = part_values(parts, field["m"], lambda text: small_number(text) or month_number(text))
     hour, minute, second = (part_values(parts, name, small_number) for name in ("hour", "minute", "second"))
     half = part_values(parts, "half", lambda text: {"": 0, "a": 1, "p": 2}[text[:1].lower()])
-    offset = part_values(parts, "zone", _zone_offset)
+    offset = part_values(parts, "zone", lambda text: _zone_offset(text, zone))
 
     months = (year - 1970) * 12 + month - 1
     first, following = (

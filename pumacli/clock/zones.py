@@ -1,6 +1,7 @@
 """Time zones, on arrays of microseconds since 1970."""
 
 import re
+import time
 from bisect import bisect_left
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache
@@ -15,7 +16,14 @@ from pumacli.clock.durations import DAY, HOUR, MINUTE, SECOND
 from pumacli.errors import UsageError, closest
 
 _OFFSET = re.compile(r"(?:UTC|GMT)?\s?([+-])(\d{1,2}):?(\d\d)?", re.IGNORECASE)
-_IN_TEXT = re.compile(r"\b(?:UTC|GMT)\s?[+-]\d{1,2}(?::?\d\d)?|\b[A-Z][a-z]+/[A-Z][\w/]+|\b(?i:UTC|GMT)\b|\b[CEW]ET\b")
+_IN_TEXT = re.compile(
+    r"\b[A-Z][A-Za-z]+/[A-Z][\w/+-]+|\b[CEW]ET\b"
+    r"|(?i:(?<![/-])(?<!not )(?<!non )\b(?:UTC|GMT)(?: ?[+-] ?\d{1,2}(?::?\d\d)?h?(?![\w.,:]\w|\w)"
+    r"|\b(?! ?[+±/-]| (?:\d{1,2}\b(?!:|[./-])|plus|minus|offset|standard|daylight|summer|[pm]\d))))"
+)
+_MENTION = re.compile(r"(?i:\b(UTC|GMT))|\b(Africa|America|Asia|Australia|Etc|Europe|Pacific)/")
+_DASHES = str.maketrans("\u2212\u2013", "--")
+CLOCK_SLACK = 26 * HOUR  # the most by which two places' clocks differ
 # Only those that mean one thing everywhere: CST, IST and BST do not.
 ABBREVIATIONS = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2}
 ABBREVIATIONS |= {"EEST": 3, "EST": -5, "EDT": -4, "MDT": -6, "PDT": -7, "JST": 9}
@@ -30,6 +38,25 @@ def fixed_offset(text: str) -> int | None:
     return None if length >= DAY else -length if match[1] == "-" else length
 
 
+@cache
+def _abbreviations(zone: str) -> dict[str, int]:
+    moments = [datetime(year, month, 1, tzinfo=_rules(zone)) for year in range(1990, 2040, 5) for month in (1, 7)]
+    return {(moment.tzname() or "").upper(): _offset(zone, int(moment.timestamp())) for moment in moments}
+
+
+def offset_named(text: str, zone: str | None) -> int | None:
+    """What an offset or an abbreviation in a stamp means. `zone` settles those that mean several things, like CST."""
+    own = _abbreviations(zone) if zone else {}
+    offset = own.get(text.upper(), fixed_offset(text))
+    has_no_letters = own and not any(name.isalpha() for name in own)  # the database knows no SGT or BRT
+    return list(own.values())[-1] if offset is None and has_no_letters and len(text) > 2 else offset
+
+
+def now_on_clock(zone: str | None) -> int:
+    """Times without a zone are taken to be on this computer's clock."""
+    return int((time.time() + (0 if zone else time.localtime().tm_gmtoff)) * SECOND)
+
+
 def offset_text(offset: int) -> str:
     hours, minutes = divmod(abs(offset) // MINUTE, 60)
     return f"{'-' if offset < 0 else '+'}{hours:02}:{minutes:02}"
@@ -38,6 +65,8 @@ def offset_text(offset: int) -> str:
 @cache
 def zone_name(text: str) -> str:
     """The name in the form that zoneinfo and Arrow both know."""
+    if minutes := re.fullmatch(r"pytz\.FixedOffset\((-?\d+)\)", text):  # as older releases of pandas store it
+        return offset_text(int(minutes[1]) * MINUTE)
     if text.upper() in ("UTC", "GMT", "Z"):
         return "UTC"
     if _OFFSET.fullmatch(text) and (offset := fixed_offset(text)) is not None:
@@ -51,13 +80,18 @@ def zone_name(text: str) -> str:
 
 def zone_in(text: str) -> str | None:
     """The zone that a column's name or a line above the table states."""
+    text = text.translate(_DASHES)
     text = re.sub(r"\((UTC|GMT)[^)]*\) +[A-Z][a-z].*", "", text)  # Windows names a zone by its winter offset
     for match in sorted(_IN_TEXT.findall(text), key=lambda m: "/" not in m):
         try:
-            return zone_name(match)
+            return zone_name(match if "/" in match else match.replace(" ", "").rstrip("hH"))
         except UsageError:
             continue
     return None
+
+
+def mentions_zone(text: str) -> bool:
+    return bool(_MENTION.search(text))
 
 
 @cache

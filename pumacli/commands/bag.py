@@ -13,6 +13,7 @@ from pumacli.errors import UsageError
 from pumacli.io.files.atomic import check_targets
 from pumacli.io.files.sources import Input
 from pumacli.io.formats.writers import format_for, table_output
+from pumacli.options import warn_of_no_effect
 from pumacli.parallel import workers
 from pumacli.table import Table
 from pumacli.windows.recipe import Recipe
@@ -21,7 +22,8 @@ from pumacli.windows.recipe import Recipe
 def _recipe(options: BagCommand) -> Recipe | None:
     if not (options.window and options.bag):
         return None
-    recipe = Recipe.from_flags(options.window, options.bag, options.offset, options.off, options.reader)
+    reader = replace(options.reader, named_sensors=options.angles + options.counters)
+    recipe = Recipe.from_flags(options.window, options.bag, options.offset, options.off, reader)
     angles, counters = (
         tuple(name for name in names if name.lower() != "none") for names in (options.angles, options.counters)
     )
@@ -30,8 +32,16 @@ def _recipe(options: BagCommand) -> Recipe | None:
     )
 
 
+def _warn_of_unused(inputs: Sequence[Input], options: BagCommand) -> None:
+    options.logs.warn_of_unused()
+    if all(str(given).lower().endswith((".csv", ".parquet")) for given in [*inputs, *options.logs.inputs]):
+        warn_of_no_effect(options.reader, ["sheet"], "without a workbook")
+
+
 def check(inputs: Sequence[Input], options: BagCommand) -> dict[str, Any]:
     """What was understood of the readings. It needs no window or bag, and writes nothing."""
+    _warn_of_unused(inputs, options)
+    warn_of_no_effect(options, ["output", "format"], "with --check")
     reader = replace(options.reader, tz=options.reader.tz and zone_name(options.reader.tz))
     return survey_readings(inputs, reader, _recipe(options), options.logs)
 
@@ -41,6 +51,7 @@ def bag(inputs: Sequence[Input], options: BagCommand, collect: bool = False) -> 
     recipe = _recipe(options)
     if recipe is None:
         raise UsageError("--window and --bag are both needed, as in --window 10min --bag 4h. --check suggests values.")
+    _warn_of_unused(inputs, options)
     format_for(options.output, options.format)
     check_targets([options.output], [*inputs, *options.logs.inputs])
     output = nullcontext() if collect and options.output is None else table_output(options.output, options.format)

@@ -25,7 +25,7 @@ def evaluate(inputs: Sequence[Input], options: EvalCommand) -> Evaluation:
     table = _read(inputs, options)
     if is_alert_list(table.columns):
         return _evaluate_alerts(table, options)
-    scores, logged = with_logs(table, options.logs, options.reader.dayfirst)
+    scores, logged = with_logs(table, options.logs, options.reader)
     if "bag_prob" not in scores and "instance_prob" not in scores:
         raise PuadError(
             f"{scores.name} has no instance_prob or bag_prob column. Give eval the windows, bags or alerts that "
@@ -47,7 +47,7 @@ def _evaluate_alerts(alerts: Table, options: EvalCommand) -> Evaluation:
     if len(logs.events) and not are_flags:
         log.warning("a list of alerts is judged by one log, so --events is left out in favour of --truth.")
     lead = parse_duration(logs.options.lead, "--lead") if are_flags and logs.options.lead else 0
-    judged = judge_alerts(alerts, read_faults(alerts, logs, options.reader.dayfirst).intervals, are_flags, lead)
+    judged = judge_alerts(alerts, read_faults(alerts, logs, options.reader).intervals, are_flags, lead)
     if options.review:
         _write_review(options.review, review_alerts(judged.alerts.take(judged.false)))
     if options.report:
@@ -66,7 +66,7 @@ def cross_validate(
     table = _read(inputs, options)
     if is_alert_list(table.columns):
         raise PuadError(f"{table.name} lists alerts, and --method needs a bag table. Leave --method out to judge them.")
-    table, logged = with_logs(table, options.logs, options.reader.dayfirst)
+    table, logged = with_logs(table, options.logs, options.reader)
     with workers(options.cluster.jobs, options.cluster.scheduler, without=map) as mapper:
         result = crossval.cross_validate(table, options.plan, mapper, progress, logged)
     _write(options, result.figures, result.scores, features=table)
@@ -75,6 +75,7 @@ def cross_validate(
 
 def _read(inputs: Sequence[Input], options: EvalCommand) -> Table:
     """The table, once the outputs are known to be writable."""
+    options.logs.warn_of_unused()
     format_for(options.review)
     check_targets([options.report, options.review], [*inputs, *options.logs.inputs])
     return read_tables(inputs, options.reader)

@@ -11,7 +11,7 @@ from pumacli.scoring.options import ScoreOptions
 from pumacli.training.options import TrainOptions, prior_option
 
 OUTPUT_FLAGS = ("--output", "-o")
-TABLE_READING = ("sheet", "decimal", "dayfirst")
+TABLE_READING = ("sheet", "decimal", "dayfirst", "encoding")
 
 _format = partial(option, None, "csv, jsonl, parquet or table. Default: by -o's extension, else csv.", "NAME")
 _off = partial(option, None, 'When the machine is off, like "speed<50". Stored in the model.', "RULE")

@@ -36,6 +36,7 @@ def score(
     With `must_finish`, it goes on to the end even if the reader of its output leaves.
     """
     scoring = options.scoring
+    scoring.warn_of_unused()
     destinations = []
     if options.output is not None or not collect:
         destinations.append(Destination(scoring.level, options.output, options.format, options.append))
@@ -44,12 +45,12 @@ def score(
     targets = [options.output, options.bags_out, scoring.state, options.report]
     check_targets(targets, [model, *inputs, *scoring.logs.inputs])
 
+    model = model if isinstance(model, Model) else load_model(model)
     watched = [scoring.level] if collect else []
     if options.report:
         watched += REPORTED
     collected: dict[str, list[Table]] = {}
     attachments: dict[Target, Callable[[], bytes]] = {}
-    model = model if isinstance(model, Model) else load_model(model)
     if options.report:
         attachments[options.report] = partial(_report, with_overrides(model, scoring), collected)
     job = Job(model, scoring, destinations, watched, collected, attachments, must_finish)

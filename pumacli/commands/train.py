@@ -19,7 +19,7 @@ def train(inputs: Sequence[Input], options: TrainCommand, progress: Progress = n
     """Fits a model, and writes the files that the options name."""
     format_for(options.hidden_positives)
     check_targets([options.output, options.hidden_positives], [*inputs, *options.logs.inputs])
-    table = amended(read_tables(inputs, options.reader), options.logs, options.off, options.reader.dayfirst)
+    table = amended(read_tables(inputs, options.reader), options.logs, options.reader, options.off)
     trained = train_model(table, options.training, progress)
     found = hidden_positives(trained) if options.hidden_positives else None  # it may refuse, so before any writing
     if options.output is not None:

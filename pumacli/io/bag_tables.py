@@ -14,8 +14,9 @@ from pumacli.clock.stamps import NO_TIME, part_values
 from pumacli.clock.zones import fixed_offset, zone_name, zone_with
 from pumacli.errors import NoReadingsError, PuadError, counted, listing
 from pumacli.io import vocabulary
+from pumacli.io.columns.counters import counts_rows
 from pumacli.io.columns.marks import read_marks
-from pumacli.io.columns.numbers import NumberReader, is_number, is_numeric, split_unit
+from pumacli.io.columns.numbers import NumberReader, is_number, is_numeric, split_unit, to_number
 from pumacli.io.columns.time_columns import TimeColumn, form_of
 from pumacli.io.columns.time_formats import settle_form
 from pumacli.io.formats.raw_table import Block, RawTable
@@ -35,7 +36,7 @@ from pumacli.table import (
     concat,
 )
 
-_NO_FEATURE = vocabulary.one_of(r"column 1|unnamed 0|index( level 0)?|(\w+ )?\bid|time( stamp)?|date( time)?|epoch")
+_INDEX_NAME = vocabulary.one_of(r"column 1|unnamed 0|index( level 0)?|(\w+ )?\bid|time( stamp)?|date( time)?|epoch")
 MARK_COLUMNS = ("label", "truth", "alert", "bag_alert")
 ALERT_LIST_COLUMNS = ("start", "end", "peak_prob", "sensors")
 
@@ -71,9 +72,20 @@ def stored_recipe(raw: RawTable) -> str | None:
     return None if column is None else next(iter(raw.cells(column, 1)), None)
 
 
-def _counts_rows(raw: RawTable, column: int) -> bool:
-    cells = raw.sample.text(column)[:200].to_pylist()
-    return raw.names[column] == "X" and cells == [str(number) for number in range(1, len(cells) + 1)]
+def _is_index(raw: RawTable, column: int) -> bool:
+    """By what it holds. A name like "id" or "time" is only a hint: it may be a current, or how long something took."""
+    name = plain(raw.names[column])
+    if column in raw.keys or (raw.names[column] == "X" and column == 0 and counts_rows(raw, column)):  # as R writes it
+        return True
+    if not _INDEX_NAME.match(name):
+        return False
+    cells = raw.cells(column)
+    if not all(map(is_number, cells)) or form_of(raw, column):
+        return True
+    values = np.array([to_number(cell, ".") or to_number(cell, ",") or 0 for cell in cells])
+    is_whole = bool((values == np.round(values)).all())
+    is_ordered = bool((np.diff(values) >= 0).all() or (np.diff(values) <= 0).all())
+    return is_ordered or (is_whole and (name.endswith("id") or len(set(cells)) == len(cells)))
 
 
 class TableReader:
@@ -111,14 +123,14 @@ class TableReader:
         self.offsets: list[tuple[int, int]] = []
 
     def _numeric(self, columns: list[int]) -> dict[str, int]:
-        raw, ignored = self.raw, []
+        raw = self.raw
+        ignored = [name for name in raw.names if fold(name) in TIME_COLUMNS and fold(name) not in self.roles]
         features: dict[str, int] = {}
         for column in columns:
             name = raw.names[column]
             cells = raw.cells(column, 40) if raw.is_text(column) else []
             is_time = pa.types.is_temporal(raw.sample.columns[column].type)
-            is_index = _NO_FEATURE.match(plain(name)) or (column == 0 and _counts_rows(raw, column))
-            if is_time or is_index or not _holds_numbers(cells):
+            if is_time or ("__" not in name.strip("_") and _is_index(raw, column)) or not _holds_numbers(cells):
                 ignored.append(name)
             elif features.setdefault(name, column) != column:
                 raise PuadError(f'{raw.name} has two columns named "{name}". Rename one.')

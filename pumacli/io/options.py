@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pumacli.options import group, option
+from pumacli.options import group, option, warn_of_no_effect
 
 if TYPE_CHECKING:
     from pumacli.io.files.sources import Input
@@ -36,14 +36,21 @@ class ReadOptions:
     decimal: str | None = option(None, "The decimal mark: point or comma.", "MARK")
     encoding: str | None = option(None, "If it is not UTF-8, UTF-16 or cp1252.", "NAME")
     header_row: int | None = option(None, "The row of names; 0 for none.", "N", least=0)
+    named_sensors: tuple[str, ...] = ()  # by --angles or --counters, so that none is taken for a row counter
 
 
 @dataclass
 class Conventions:
-    """How earlier files wrote dates and numbers. A file that cannot settle one of these itself falls back on it."""
+    """How earlier files wrote dates and numbers. A file that cannot settle one of these itself falls back on it.
+
+    Training settles the rest for good: the sensors in which words like "Off" are readings, and the codes that each
+    quality column held. Recipes of the first release have neither.
+    """
 
     dayfirst: bool | None = None
     decimal: str | None = None
+    switches: tuple[str, ...] | None = None
+    quality_codes: dict[str, tuple[str, ...]] | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,7 @@ class EventOptions:
     duration: str | None = option(
         None, 'The log\'s duration column, like "Length:min".', "COLUMN", name="event_duration"
     )
+    sheet: str | None = option(None, "The log's sheet, if --sheet names the readings'.", "NAME", name="event_sheet")
     where: tuple[str, ...] = option((), "Keep the log's rows that match, like Status=Stop or Type!=PM.", "TEST")
     all_rows: bool = option(False, "Take every row of the log as a fault.", name="all_events")
     lead: str | None = option(None, "Start each entry this much earlier, for work orders.", "DURATION")
@@ -69,6 +77,12 @@ class Logs:
     truth: Sequence["Input"] = option((), "A log of the true faults, for evaluation only.", "FILE")
     exclude: Sequence["Input"] = option((), "A log of periods to leave out, such as maintenance.", "FILE")
     options: EventOptions = group(EventOptions)
+
+    def warn_of_unused(self) -> None:
+        if not len(self.events) and not len(self.truth):
+            warn_of_no_effect(self.options, vars(self.options), "without --events")
+        elif not len(self.events):
+            warn_of_no_effect(self.options, ["lead"], "on --truth")
 
     @property
     def inputs(self) -> list["Input"]:

@@ -54,25 +54,19 @@ COUNTER = one_of(
     r"|unnamed \d+|level \d+|index level \d+|column \d+"
 )
 QUALITY = one_of("(opc |data )?(quality|qual|qc)( (code|flag))?|q|validity|valid|data integrity|qualität")
-QUALITY_SUFFIX = one_of("quality|qual|qc|q|status|flag|valid|validity")
+QUALITY_SUFFIX = one_of("quality|qual|qc|q|status( code)?|flag|valid|validity")
 GOOD = re.compile(r"(good|ok|valid|gut|true)\b")
 BAD = re.compile(r"bad|uncertain|invalid|error|fail|stale|questionable|suspect|comm|schlecht|false")
-SWITCH_WORDS = {
-    word: float(position)
-    for pair in (
-        "false true",
-        "off on",
-        "no yes",
-        "closed open",
-        "stopped running",
-        "stop run",
-        "aus ein",
-        "falsch wahr",
-        "nein ja",
-    )
-    for position, word in enumerate(pair.split())
-}
-YES_OR_NO = SWITCH_WORDS | {"1": 1.0, "y": 1.0, "x": 1.0, "0": 0.0, "n": 0.0}
+_ANSWERS = ("false true", "off on", "no yes", "aus ein", "falsch wahr", "nein ja")
+_POSITIONS = ("closed open", "stopped running", "stop run")  # either of these may be the fault
+
+
+def _numbered(*pairs: str) -> dict[str, float]:
+    return {word: float(position) for pair in pairs for position, word in enumerate(pair.split())}
+
+
+SWITCH_WORDS = _numbered(*_ANSWERS, *_POSITIONS)
+YES_OR_NO = _numbered(*_ANSWERS, "0 1", "n y") | {"x": 1.0}
 NO_TAG = re.compile(r"status|state|mode|unit|einheit|comment|remark|note|bemerkung|user|operator|shift|batch|source")
 BLANKS = {"", "nan", "na", "n/a", "null", "none", "-", "--", "nat", "<na>"}
 UNIT = re.compile(

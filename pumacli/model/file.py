@@ -14,7 +14,7 @@ from pumacli.bags import Bags
 from pumacli.errors import PuadError
 from pumacli.features.feature import feature_names
 from pumacli.io.files.atomic import Target, open_output
-from pumacli.io.files.sources import STDIN, STDIN_NAME
+from pumacli.io.files.sources import STDIN, STDIN_NAME, is_path
 from pumacli.model.model import Model
 from pumacli.model.record import TrainingRecord
 from pumacli.model.schema import MODEL, PARTS
@@ -96,12 +96,16 @@ def from_bytes(content: bytes, name: str) -> Model:
 
 
 def save_model(model: Model, target: Target) -> None:
+    if not isinstance(model, Model):
+        raise PuadError(f"expected a model, as `train` returns it, but got {type(model).__name__}.")
     content = to_bytes(model)
     with open_output(target) as file:
         file.write(content)
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
+    if not is_path(path):
+        raise PuadError(f"expected a model or the path of one, but got {type(path).__name__}.")
     if str(path) == STDIN:
         return from_bytes(sys.stdin.buffer.read(), STDIN_NAME)
     if not Path(path).exists() or Path(path).is_dir():

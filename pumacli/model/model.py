@@ -9,6 +9,7 @@ from pumacli.alerts.policy import AlertPolicy
 from pumacli.alerts.reasons import Explainer, Symptom
 from pumacli.alerts.signs import LoggedFaults
 from pumacli.bags import Bags, Scores
+from pumacli.errors import counted
 from pumacli.features.feature import Feature, Kind
 from pumacli.features.featuriser import is_running
 from pumacli.model.lookback import Lookback
@@ -76,6 +77,15 @@ class Model:
         require(len(self.features) == self.scaling.centre.shape[1], "each feature is scaled")
         require(
             len(self.flat_limits) == len(self.recipe.sensors if self.recipe else ()), "each sensor has a flat limit"
+        )
+
+    def __repr__(self) -> str:
+        training, recipe = self.training, self.recipe
+        reads = f"{counted(len(recipe.sensors), 'sensor')}, {recipe.grid_text()}" if recipe else ""
+        return (
+            f"<Model {training.method}: {reads or counted(len(self.features), 'feature')}; "
+            f"trained on {counted(training.bags, 'bag')}, {training.flagged_bags:,} flagged; "
+            f"threshold {self.threshold:.3g}>"
         )
 
     @property

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from pumacli.clock.durations import SECOND
+from pumacli.clock.zones import now_on_clock
 from pumacli.errors import NoReadingsError, PuadError, UsageError
 from pumacli.io.files.atomic import Target
 from pumacli.io.files.sources import Input, is_path, open_sources
@@ -16,7 +17,7 @@ from pumacli.scoring.alerting import Alerting
 from pumacli.scoring.feeds.follow import follow_chunks
 from pumacli.scoring.feeds.raw import RawFeed
 from pumacli.scoring.feeds.tables import holds_features, score_tables
-from pumacli.scoring.health.summary import Health, now_on_clock, staleness
+from pumacli.scoring.health.summary import Health, staleness
 from pumacli.scoring.options import ScoreOptions
 from pumacli.scoring.outputs import Output
 from pumacli.scoring.resume.delivery import Delivery, Interrupted

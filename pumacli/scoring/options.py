@@ -6,7 +6,7 @@ from pathlib import Path
 from pumacli.clock.durations import parse_duration
 from pumacli.errors import UsageError
 from pumacli.io.options import Logs, ReadOptions
-from pumacli.options import group, option
+from pumacli.options import group, option, warn_of_no_effect
 
 LEVELS = ("instance", "bag", "alert")
 SENSITIVITIES = ("low", "normal", "high")
@@ -48,6 +48,15 @@ class ScoreOptions:
             raise UsageError("--adopt takes over a state file. Name it with --state.")
         for name in ("min_length", "bridge", "max_age"):
             self.duration(name)
+
+    def warn_of_unused(self) -> None:
+        self.logs.warn_of_unused()
+        if not self.continues:
+            warn_of_no_effect(self, ["flush"], "without --state")
+        if self.level != "alert":
+            warn_of_no_effect(self, ["announce"], "without --level alert")
+        if self.level == "bag":
+            warn_of_no_effect(self, ["explain"], "with --level bag")
 
     def duration(self, name: str) -> int | None:
         text = getattr(self, name)

@@ -10,6 +10,8 @@ from pumacli.errors import PuadError
 from pumacli.io.files.sources import Source
 from pumacli.io.readings.chunks import Chunk
 from pumacli.io.readings.findings import Findings
+from pumacli.io.readings.quality import QualityCodes
+from pumacli.io.readings.strays import Strays, may_hold_strays
 from pumacli.io.readings.stream import Readings
 from pumacli.log import log, recorded
 from pumacli.parallel import Mapper, on_threads
@@ -44,16 +46,17 @@ def _read_file(blank: Readings, recipe: Recipe, source: Source) -> _File | None:
     file = _File(readings.findings, recipe)
     with recorded() as file.messages:
         try:
-            readings.consume(file.fill)
+            readings.consume(file.fill, strays := Strays(2 * recipe.window))
         except (PuadError, OSError):
             return None
-    return file
+    return None if strays.set_aside else file
 
 
 def _fit_together(files: Iterator[_File | None], readings: Readings, tally: Tally) -> bool:
     """False if the files must be read together after all: to sort them, to settle a format, or to name an error."""
     latest: dict[tuple[str, str], int] = {}
-    merged = Findings()
+    merged = Findings(quality=QualityCodes(readings.findings.quality.settled))
+    ends: list[int] = []
     messages = []
     for file in files:
         if file is None or file.findings.repeats.conflicts or not merged.agrees_with(file.findings):
@@ -62,10 +65,13 @@ def _fit_together(files: Iterator[_File | None], readings: Readings, tally: Tall
             return False
         latest |= {key: last for key, (_, last) in file.spans.items()}
         merged.merge(file.findings)
+        ends += [time for span in file.spans.values() for time in span]
         messages += file.messages
         for entity, sensors, starts, found, newest in file.parts:
             tally.note_newest(entity, newest)
             tally.add_moments(entity, sensors, starts, found)
+    if merged.quality.misjudged or (ends and may_hold_strays(min(ends), max(ends))):
+        return False
     readings.adopt(merged)
     for level, message in messages:
         log.log(level, message)
@@ -80,4 +86,4 @@ def gather(readings: Readings, tally: Tally, mapper: Mapper) -> None:
         if _fit_together(mapper(partial(_read_file, blank, tally.recipe), sources), readings, tally):
             return
         log.info("The files overlap, depend on each other or are out of the workers' reach, so they are read here.")
-    readings.consume(tally.fill)
+    readings.consume(tally.fill, Strays(2 * tally.recipe.window))

@@ -81,4 +81,12 @@ def log_context(readings: Readings) -> Context:
     findings = readings.findings
     dayfirst = findings.conventions.dayfirst if readings.options.dayfirst is None else readings.options.dayfirst
     moved_to_utc = findings.has_local_times and not readings.options.tz
-    return Context(readings.zone, readings.options.entity, dayfirst, moved_to_utc=moved_to_utc)
+    return Context(
+        readings.zone,
+        readings.options.entity,
+        dayfirst,
+        moved_to_utc=moved_to_utc,
+        sheet=readings.options.sheet,
+        encoding=readings.options.encoding,
+        workbooks=tuple(source.name for source in readings.sources if source.kind == "xlsx"),
+    )

@@ -48,8 +48,8 @@ def compact_json(value: object) -> str:
 
 def recipe_to_json(recipe: Recipe) -> str:
     values = asdict(recipe)
-    for part in ("reader", "habits"):
-        values[part] = {name: value for name, value in values[part].items() if value not in (None, ())}
+    for part, unset in (("reader", (None, ())), ("habits", (None,))):
+        values[part] = {name: value for name, value in values[part].items() if value not in unset}
     stored = {name: values[name] for name in StoredRecipe.__struct_fields__}
     return compact_json({"format": RECIPE.number, **stored})
 

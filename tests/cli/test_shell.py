@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import CLEAN, GRID, PUAD, SAMPLE, planted_bags, puad, refusal, shell, write
+from support import CLEAN, GRID, PUAD, SAMPLE, planted_bags, puad, pump_readings, refusal, shell, write
 
 import pumacli
 from pumacli.simulated import sample_files
@@ -131,3 +131,31 @@ def test_scratch_files_of_killed_runs_go_once_they_are_old():
         os.utime(name, (0, 0))
     puad("bag", CLEAN, *GRID, "-o", "b[1].csv")
     assert sorted(path.name for path in Path().iterdir()) == [".b[1].csv.ffffffff.part", other, "b[1].csv"]
+
+
+def test_a_console_that_lacks_letters_gets_escapes():
+    write("r.csv", pump_readings(30).rename(columns={"flow": "Δp"}))
+    done = shell("PYTHONIOENCODING=cp1252 puad bag r.csv --check")
+    assert done.returncode == 0 and "\\u0394p" in done.stdout
+
+
+def test_windows_leaves_patterns_alone_and_follows_without_select():
+    """Click expands patterns where `os.name` is "nt". pathlib reads that name too, so only Click is told."""
+    write("r.csv", pump_readings(600))
+    write("file", "")
+    as_on_windows = write(
+        "windows.py",
+        "import os, select, sys, types\n"
+        "from pumacli.__main__ import main\n"
+        "import typer.core\n"
+        "del os.pread, os.chown\n"
+        "select.select = None\n"
+        "typer.core.os = types.SimpleNamespace(**vars(os) | {'name': 'nt'})\n"
+        "main()\n",
+    )
+    puad_there = f"python {as_on_windows}"
+    done = shell(
+        f"{puad_there} bag r.csv --window 5min --bag 3 --columns 'f*' | puad train -o m.puad --method ecod\n"
+        f"cat r.csv | {puad_there} score m.puad --follow --state state --flush"
+    )
+    assert done.returncode == 0 and len(done.stdout.splitlines()) == 121, done.stderr

@@ -9,7 +9,7 @@ from support import planted_bags, puad, refusal, write
 
 import pumacli
 from pumacli.evaluation.figures import series_alerts
-from pumacli.evaluation.report import write_score_report
+from pumacli.evaluation.report import score_report
 from pumacli.evaluation.told import alert_start
 from pumacli.training.dataset import read_tables
 
@@ -175,8 +175,7 @@ def test_the_score_report_shows_what_alerts_say(hour_model):
     listed = alerts().assign(similar=["", "<i>seal</i>", "", "", ""])
     collected = {"instance": [read_tables([scores().assign(bag_prob=0.5)])], "alert": [read_tables([listed])]}
     collected["features"] = [read_tables([scores()[["start", "end"]].assign(flow__mean=np.arange(24.0))])]
-    write_score_report("r.html", pumacli.load_model(hour_model), collected)
-    page = Path("r.html").read_text()
+    page = score_report(pumacli.load_model(hour_model), collected).decode()
     assert page.count("Reason: &lt;b&gt;high&lt;/b&gt;") == page.count("Severity: major") == 4
     assert page.count("Ended: recovered") == 4 and page.count("Similar: ") == 1 and "&lt;i&gt;seal" in page
     assert ", logging rate</h3>" in page and "peak nan" not in page and "peak 0.600" not in page

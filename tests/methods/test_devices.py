@@ -71,3 +71,18 @@ def test_training_on_cuda(method):
     model = pumacli.train(planted_bags(), method, device="cuda", **QUICK.get(method, {}))
     scores = pumacli.score(model, planted_bags(seed=1))
     assert roc_auc_score(scores["truth"], scores["instance_prob"]) > 0.85
+
+
+@pytest.mark.parametrize("trouble", ["CUDA error: no kernel image is available", "CUBLAS_STATUS_ALLOC_FAILED"])
+def test_a_gpu_that_cannot_be_used_is_passed_over(trouble):
+    train = "train", write("t.csv", planted_bags()), "-o", "m.puad", "--method", "nnpu", "--set", "steps=5"
+    real = torch.ones
+
+    def ones(*size, device=None, **options):
+        if device == "cuda":
+            raise RuntimeError(trouble)
+        return real(*size, device=device, **options)
+
+    with patch("pumacli.methods.shared.devices.available_gpus", lambda: ["cuda"]), patch("torch.ones", ones):
+        assert all(words in puad(*train).err for words in (trouble, "Training on the CPU"))
+        assert "--device cpu" in refusal(*train, "--device", "cuda")

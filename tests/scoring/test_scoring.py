@@ -94,7 +94,7 @@ def test_a_table_scored_in_pieces_gives_what_it_gives_whole(form, monkeypatch):
 
     whole, sizes = at_every_level(), []
     monkeypatch.setattr("pumacli.scoring.feeds.tables.BATCH_CELLS", 200)
-    monkeypatch.setattr("pumacli.io.formats.tables.BLOCK_CELLS", 300)
+    monkeypatch.setattr("pumacli.io.formats.arrow.BLOCK_CELLS", 300)
     monkeypatch.setattr("pumacli.io.formats.tables.BLOCK_BYTES", 4000)
     monkeypatch.setattr(
         "pumacli.scoring.feeds.tables.score_batch",

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pumacli.errors import PuadError, UsageError
 from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.io.options import Conventions, ReadOptions
-from pumacli.io.vocabulary import BLANKS, SWITCH_WORDS
+from pumacli.io.vocabulary import BLANKS, SWITCH_WORDS, fold
 
 # An empty cell is NaN. A cell that says "no reading" is REJECTED, which also ends a held value.
 REJECTED = np.inf
@@ -77,12 +77,15 @@ class NumberReader:
         self.na_numbers = [n for word in options.na if (n := to_number(word.replace(",", "."), ".")) is not None]
         self.rejected: dict[int, Counter[str]] = {column: Counter() for column in columns}
         self.units: dict[int, str] = {}
-        self.switches: dict[int, dict[str, float]] = {}
+        self.switches: set[int] = set()
         self.marks: dict[int, str] = {}
         self.plain: dict[int, str] = {}  # columns of bare numbers, and the marks that they allow
         samples = {column: self._study(column) for column in columns if table.is_text(column)}
         if not self.mark:
             self._settle_mark(samples)
+        if conventions.switches is not None:
+            settled = set(map(fold, conventions.switches))
+            self.switches = {column for column in columns if fold(table.names[column]) in settled}
 
     def _study(self, column: int) -> list[str]:
         """Notes the column's unit or switch words, and returns its sample without the unit."""
@@ -98,7 +101,7 @@ class NumberReader:
         if unit:
             self.units[column] = unit
         if sum(cell.casefold() in SWITCH_WORDS for cell in cells) > len(numbers):
-            self.switches[column] = SWITCH_WORDS
+            self.switches.add(column)
         elif times == len(cells) and not unit and all(re.fullmatch(r"-?\d+(,\d+)?", cell) for cell in cells):
             self.plain[column] = ","
         return [number for number, _ in numbers]
@@ -186,8 +189,8 @@ class NumberReader:
             return REJECTED
         if word in BLANKS:
             return np.nan
-        if (switch := self.switches.get(column, {}).get(word)) is not None:
-            return switch
+        if column in self.switches and word in SWITCH_WORDS:
+            return SWITCH_WORDS[word]
         digits, unit = split_unit(cell)
         expected = self.units.get(column, "")
         number = to_number(digits, mark)
@@ -209,6 +212,9 @@ class NumberReader:
         words[shown if has_room else "other words"] += count
         return REJECTED
 
-    def allow_switches(self, column: int) -> None:
-        """For a long layout's value column, where switches and measurements stand together."""
-        self.switches[column] = SWITCH_WORDS
+
+def switch_cells(block: Block, column: int) -> np.ndarray:
+    """A mask of the cells that hold a word like "Off"."""
+    if not pa.types.is_string(block.columns[column].type):
+        return np.zeros(block.rows, dtype=bool)
+    return np.asarray(pc.is_in(pc.utf8_lower(block.text(column)), pa.array(list(SWITCH_WORDS))))

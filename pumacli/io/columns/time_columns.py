@@ -1,7 +1,7 @@
 """Which columns of a table hold times, alone or joined."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 
 from pumacli.clock import stamps
 from pumacli.clock.stamps import NO_TIME, Stamps, is_clock, is_compact, match_stamp, parse_stamps
-from pumacli.clock.zones import zone_in
+from pumacli.clock.zones import mentions_zone, offset_named, zone_in
 from pumacli.errors import PuadError
 from pumacli.io import limits, vocabulary
-from pumacli.io.formats.raw_table import Block, RawTable
+from pumacli.io.formats.raw_table import Block, RawTable, skip_damaged
 from pumacli.io.vocabulary import has_digit, plain
+from pumacli.log import log
 
 CLOCK, TEXT, TYPED = "clock", "text", "typed"
 # From 1970 or 1980 to about 2100. The ranges do not overlap, so a number's size tells its form.
@@ -28,12 +29,15 @@ NUMERIC_RANGES = {
 }
 UNNAMED = "column"
 DATE_PARTS = ("year|jahr|yyyy", "month|monat", "day|tag")
+ORDINAL_PARTS = (DATE_PARTS[0], "doy|day of (the )?year|julian( day)?|[jy] ?day")
 CLOCK_PARTS = ("hours?|stunde|hr", "minutes?|min", "seconds?|sec|sekunde")
 _MIDNIGHT = re.compile(r"(?i)[ T](00?:00(:00(\.0+)?)?|12:00(:00)? ?AM)$")
 _DAY_ZERO = r"^(?:1899-12-3[01]|1900-01-01|1970-01-01|12/30/1899|30.12.1899)[ T]"
-_UNUSUAL_CLOCK = re.compile(rf"(?!0\.\d{{3}})\d\d?[.h]\d\d(\.\d\d)?|\d{{3,4}}|\d{{6}}|{_DAY_ZERO}\d.*")
+_DAY_END = r"^1900-01-01( 00:00:00)?$", "24:00:00"  # day 1 of a workbook, in a column of clocks
+_UNUSUAL_CLOCK = re.compile(rf"(?!0\.\d{{3}})\d\d?[.h]\d\d(\.\d\d)?|\d{{1,4}}|\d{{6}}|{_DAY_ZERO}\d.*")
 _SPEAKS_OF_ZONE = re.compile(r"(?i)zone|\btz\b|times? (are|in)\b")
 FORM_NAMES = {"ymd": "year first", "dmy": "day first", "mdy": "month first", "excel": "Excel serial", TYPED: "typed"}
+FORM_NAMES |= {"excel1904": "Excel serial from 1904"}
 FORM_NAMES |= {unit: f"epoch {unit}" for unit in stamps.EPOCH_UNITS}
 EARLIEST, LATEST = (np.datetime64(str(year), "us").astype(np.int64) for year in limits.YEARS)
 
@@ -44,16 +48,20 @@ Columns = tuple[int, ...]
 class TimeColumn:
     """One column, or several that are joined, each followed by its `glue`.
 
-    `form` is TEXT until the order of day and month is settled.
+    `form` is TEXT until the order of day and month is settled. With `is_ordinal`, the first two columns are the year
+    and its day. The last is padded to `digits`. `zone` says what abbreviations like CST mean.
     """
 
     columns: Columns
     form: str
     glue: tuple[str, ...] = ()
+    is_ordinal: bool = False
+    digits: int = 2
+    zone: str | None = None
 
     @property
     def is_numeric(self) -> bool:
-        return self.form in NUMERIC_RANGES
+        return self.form in NUMERIC_RANGES or self.form in stamps.SERIAL_DAYS
 
     def name(self, table: RawTable) -> str:
         return " + ".join(table.names[column] for column in self.columns)
@@ -62,36 +70,46 @@ class TimeColumn:
         if len(self.columns) == 1:
             return block.columns[self.columns[0]]
         first, *rest = (block.text(column) for column in self.columns)
+        if self.is_ordinal:
+            first = stamps.ordinal_dates(first, rest.pop(0))
         # A date may come with a midnight, and a clock with the day on which its program began to count.
         parts = [pc.replace_substring_regex(first, r"[ T]\d\d?:\d\d.*$", "")]
-        parts += [pc.utf8_lpad(pc.replace_substring_regex(part, _DAY_ZERO, ""), 2, "0") for part in rest]
+        parts += [
+            pc.replace_substring_regex(pc.replace_substring_regex(part, *_DAY_END), _DAY_ZERO, "") for part in rest
+        ]
+        parts[1:] = [pc.utf8_lpad(part, 2, "0") for part in parts[1:]]
+        parts[-1] = pc.utf8_lpad(parts[-1], self.digits, "0")
         pieces = chain.from_iterable(zip(parts, self.glue, strict=True))
         joined = pc.binary_join_element_wise(*pieces, "")
-        return pc.if_else(pc.equal(rest[-1], ""), "", joined)
+        return pc.if_else(pc.equal(rest[-1], ""), "", joined) if rest else joined
 
     def text(self, block: Block, row: int) -> str:
         return " ".join(filter(None, (block.row(row)[column] for column in self.columns)))
 
     def parse(self, block: Block) -> Stamps:
-        return parse_stamps(self.cells(block), self.form)
+        return parse_stamps(self.cells(block), self.form, self.zone)
 
     def unreadable(self, table: RawTable, block: Block, row: int) -> PuadError:
         where, text = table.at(block, row, self.columns[0]), self.text(block, row)[:60]
         if len(self.columns) > 1 and not block.row(row)[self.columns[0]]:
             return PuadError(f'{where}: the cell is empty, so "{text}" has no date. Fill it in.')
+        if (stamp := match_stamp(text)) and stamp["zone"] and offset_named(stamp["zone"], self.zone) is None:
+            return PuadError(f'{where}: "{stamp["zone"]}" names no one zone. Give the zone that uses it with --tz.')
         return PuadError(
             f'{where}: "{text}" is not a time in this column\'s format ({FORM_NAMES.get(self.form, self.form)}). '
             f"Mend the cell{_or_by_flag(table)}."
         )
 
-    def check_years(self, table: RawTable, block: Block, times: np.ndarray) -> None:
+    def outside_years(self, table: RawTable, block: Block, times: np.ndarray) -> np.ndarray:
+        """A mask of the rows that a feed skips for their year. Any other table is refused for them."""
         outside = (times != NO_TIME) & ((times < EARLIEST) | (times >= LATEST))
-        if outside.any():
-            row = int(outside.argmax())
-            raise PuadError(
+        for count, row in enumerate(np.flatnonzero(outside).tolist(), 1):
+            problem = (
                 f'{table.at(block, row, self.columns[0])}: "{self.text(block, row)}" lies outside the years '
                 f"{limits.YEARS[0]} to {limits.YEARS[1] - 1}. Mend or remove the row{_or_by_flag(table)}."
             )
+            skip_damaged(PuadError(problem), count, table.is_feed)
+        return outside
 
 
 def _or_by_flag(table: RawTable) -> str:
@@ -144,7 +162,15 @@ def _is_unusual_clock(table: RawTable, column: int) -> bool:
     if not vocabulary.CLOCK.match(plain(table.names[column])):
         return False
     cells = table.cells(column)
-    return bool(cells) and all(map(_UNUSUAL_CLOCK.fullmatch, cells))
+    is_telling = _is_hhmm(table, column) or any(len(cell) > 2 for cell in cells)
+    return is_telling and all(map(_UNUSUAL_CLOCK.fullmatch, cells))
+
+
+def _is_hhmm(table: RawTable, column: int) -> bool:
+    """Hours and minutes as one number, so that 30 is half past midnight."""
+    cells = table.cells(column)
+    lengths = {len(cell) for cell in cells} if all(map(str.isdigit, cells)) else {0}
+    return plain(table.names[column]) == "hhmm" or max(lengths, default=0) in (3, 4)
 
 
 def _is_length(table: RawTable, column: int) -> bool:
@@ -173,17 +199,19 @@ def _is_am_or_pm(table: RawTable, column: int) -> bool:
 
 
 def _joined(table: RawTable, date: Columns, clock: Columns, form: str = TEXT) -> TimeColumn:
-    """`date` is one column or three. `clock` is a clock, or hour, minute and second, and AM or PM may follow it."""
-    within_date = ("-",) * (len(date) - 1)
+    """`date` is one column, year and day, or three. `clock` is a clock, or hour, minute and second."""
+    joined = TimeColumn((*date, *clock), form, is_ordinal=len(date) == 2)
+    within_date = ("-", "-") if len(date) == 3 else ()
     if not clock:
-        return TimeColumn(date, form, (*within_date, ""))
+        return replace(joined, glue=(*within_date, ""))
+    is_hhmm = len(clock) == 1 and _is_hhmm(table, clock[0])
     within_clock = (":",) * (len(clock) - 1)
-    after_clock = ":00" if _is_bare_hour(table, clock) else ""
+    after_clock = ":00" if _is_bare_hour(table, clock) and not is_hhmm else ""
     glue = (*within_date, " ", *within_clock, after_clock)
     following = clock[-1] + 1
     if following < len(table.names) and _is_am_or_pm(table, following):
-        return TimeColumn((*date, *clock, following), form, (*glue, ""))
-    return TimeColumn((*date, *clock), form, glue)
+        return replace(joined, columns=(*joined.columns, following), glue=(*glue, ""))
+    return replace(joined, glue=glue, digits=4 if is_hhmm else 2)
 
 
 def _bare_dates(table: RawTable, forms: dict[int, str], unusual_clocks: set[int]) -> list[Columns]:
@@ -196,6 +224,8 @@ def _bare_dates(table: RawTable, forms: dict[int, str], unusual_clocks: set[int]
     if dates:
         return dates
     parts = _named_parts(table, DATE_PARTS)
+    if len(parts) < 3 and len(ordinal := _named_parts(table, ORDINAL_PARTS)) == 2:
+        return [ordinal]
     is_date = len(parts) == 3 or (len(parts) == 1 and parts[0] in forms)
     return [parts] if is_date else []
 
@@ -246,6 +276,7 @@ def named_time_column(table: RawTable, name: str, flag: str) -> TimeColumn:
     columns = tuple(table.need(part, flag) for part in parts)
     if len(columns) > 1:
         date_parts = 3 if len(columns) > 2 and form_of(table, columns[0]) is None else 1
+        date_parts = 2 if columns[:2] == _named_parts(table, ORDINAL_PARTS) else date_parts
         return _joined(table, columns[:date_parts], columns[date_parts:])
     found = [time for time in find_time_columns(table) if columns[0] in time.columns]
     if len(found) == 1:
@@ -253,10 +284,20 @@ def named_time_column(table: RawTable, name: str, flag: str) -> TimeColumn:
     return TimeColumn(columns, form_of(table, columns[0], named=True) or TEXT)
 
 
-def stated_zone(table: RawTable, time: TimeColumn) -> str | None:
-    """The zone given in the column's name, in its unit, or in a line above the table that speaks of time."""
+def _texts_on_zone(table: RawTable, time: TimeColumn) -> list[str]:
+    """The column's name, its unit, and the lines above the table that speak of time."""
     column = time.columns[-1]
     units = [row[column] for row in table.above if len(row) == len(table.names) > 2]
     remarks = filter(_SPEAKS_OF_ZONE.search, map(" ".join, table.above))
-    texts = [time.name(table), plain(time.name(table)), *units, *remarks]
-    return next(filter(None, map(zone_in, texts)), None)
+    name = time.name(table)
+    return [name if "/" in name else re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name), *units, *remarks]
+
+
+def stated_zone(table: RawTable, time: TimeColumn) -> str | None:
+    return next(filter(None, map(zone_in, _texts_on_zone(table, time))), None)
+
+
+def warn_of_unclear_zone(table: RawTable, time: TimeColumn) -> None:
+    text = next(filter(mentions_zone, _texts_on_zone(table, time)), None)
+    if text and not stated_zone(table, time) and not time.parse(table.sample).aware.any():
+        log.warning(f'{table.name}: cannot tell the zone from "{text[:60]}", so times stand as they are. Give --tz.')

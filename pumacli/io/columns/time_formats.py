@@ -15,7 +15,9 @@ from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.io.options import Conventions, ReadOptions
 from pumacli.log import log
 
-NAMED_FORMATS = {"iso": "ymd"} | {form: form for form in ("excel", "compact", *stamps.EPOCH_UNITS, *stamps.TEXT_ORDERS)}
+NAMED_FORMATS = {"iso": "ymd"} | {
+    form: form for form in (*stamps.SERIAL_DAYS, "compact", *stamps.EPOCH_UNITS, *stamps.TEXT_ORDERS)
+}
 SAMPLED_CELLS = 2000
 COMPARED_DATES = 200
 
@@ -25,8 +27,11 @@ class UnsettledOrderError(PuadError):
 
 
 def settle_form(table: RawTable, time: TimeColumn, options: ReadOptions, conventions: Conventions) -> TimeColumn:
+    time = replace(time, zone=options.tz)
     if options.time_format and time.form != TYPED:
-        return replace(time, form=_given_form(options.time_format))
+        time = replace(time, form=_given_form(options.time_format))
+    if time.form == "excel" and table.counts_from_1904:
+        return replace(time, form="excel1904")
     if time.form != TEXT:
         return time
     sample = time.cells(table.sample).cast(pa.string()).drop_null()[:SAMPLED_CELLS]

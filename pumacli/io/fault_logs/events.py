@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +18,11 @@ from pumacli.io.columns.time_columns import TimeColumn, stated_zone
 from pumacli.io.columns.time_formats import settle_form
 from pumacli.io.fault_logs.event_columns import STILL_OPEN, EventColumns, fault_rows, find_event_columns
 from pumacli.io.fault_logs.remarks import read_remarks
+from pumacli.io.files.lines import is_utf8, wide_encoding
 from pumacli.io.files.sources import Input, Source, open_sources
+from pumacli.io.formats.excel import NoSuchSheetError
 from pumacli.io.formats.raw_table import Block, RawTable
-from pumacli.io.formats.tables import open_table
+from pumacli.io.formats.tables import BLOCK_BYTES, open_table
 from pumacli.io.options import Conventions, EventOptions, ReadOptions
 from pumacli.io.vocabulary import fold, has_digit
 from pumacli.log import log
@@ -38,13 +42,19 @@ class EventLog:
 
 @dataclass(frozen=True)
 class Context:
-    """What is known of the readings that a log speaks of. `entity` names their machine column, if they have one."""
+    """What is known of the readings that a log speaks of. `entity` names their machine column, if they have one.
+
+    `sheet` and `encoding` are what the user gave. `workbooks` names the readings' own, which that sheet may mean.
+    """
 
     zone: str | None = None
     entity: str | None = None
     dayfirst: bool | None = None
     machines: tuple[str, ...] = ()
     moved_to_utc: bool = False  # from local times, as no --tz was given
+    sheet: str | None = None
+    encoding: str | None = None
+    workbooks: tuple[str, ...] = ()
 
 
 def read_events(inputs: Sequence[Input], context: Context, options: EventOptions | None = None) -> EventLog:
@@ -59,8 +69,23 @@ def read_events(inputs: Sequence[Input], context: Context, options: EventOptions
     return EventLog(", ".join(one.name for one in logs), intervals, sum(one.entries for one in logs), remarks)
 
 
+def _open_log(source: Source, context: Context, options: EventOptions) -> RawTable:
+    """A log often comes from another program than the readings, so their options apply only where they fit."""
+    open_with = partial(open_table, source, last_line="keep", is_log=True)
+    if source.kind == "text" and context.encoding and not context.encoding.lower().startswith("utf"):
+        content = b"".join(source.pieces(BLOCK_BYTES))
+        is_unicode = is_utf8(content) or wide_encoding(content)
+        return open_with(ReadOptions(encoding=None if is_unicode else context.encoding))
+    if options.sheet or not context.workbooks:
+        return open_with(ReadOptions(sheet=options.sheet or context.sheet))
+    if context.sheet and not context.sheet.isdigit() and source.name not in context.workbooks:
+        with suppress(NoSuchSheetError):
+            return open_with(ReadOptions(sheet=context.sheet))
+    return open_with(ReadOptions())
+
+
 def _read_log(source: Source, context: Context, options: EventOptions) -> EventLog:
-    table = open_table(source, ReadOptions(), last_line="keep", is_log=True)
+    table = _open_log(source, context, options)
     blocks = list(table.blocks())
     entries = np.array([any(block.row(row)) for block in blocks for row in range(block.rows)], dtype=bool)
     if not entries.any():
@@ -170,7 +195,7 @@ def _read_times(table: RawTable, block: Block, time: TimeColumn, rows: np.ndarra
         if is_meant_as_time:
             raise time.unreadable(table, block, row)
     never = stamps.times >= FAR_FUTURE
-    time.check_years(table, block, np.where(rows & ~never, stamps.times, NO_TIME))
+    time.outside_years(table, block, np.where(rows & ~never, stamps.times, NO_TIME))
     if zone is None and (stamps.aware.any() or own_zone):
         log.warning(f"{table.name} gives a zone, but the readings do not, so they are taken as UTC. If not, give --tz.")
 

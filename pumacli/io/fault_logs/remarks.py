@@ -19,7 +19,7 @@ _BOOKKEEPING = re.compile(
     r"|status|state|severity|priority|level"
 )
 _WRITTEN_BY_SCORE = {"sensors", "reason"}
-_SAYS_NOTHING = {*STILL_OPEN, *YES_OR_NO}
+_SAYS_NOTHING = {*STILL_OPEN, *YES_OR_NO, *vocabulary.SWITCH_WORDS}
 
 
 def read_remarks(table: RawTable, block: Block, rows: np.ndarray, taken: set[int]) -> np.ndarray:

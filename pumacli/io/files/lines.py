@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from pumacli.errors import PuadError, UsageError
 from pumacli.io import limits
+from pumacli.log import log
 
 if TYPE_CHECKING:
     from charset_normalizer import CharsetMatch
@@ -16,6 +17,8 @@ WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "ut
 BYTE_ENCODINGS = ["ascii", "utf_8", "cp1252", "latin_1"]  # Latin-1 has the five bytes that cp1252 leaves undefined
 HEAD_BYTES = 512
 MOST_LINES_IN_A_CELL = 100
+MOST_DEBRIS = 5
+_UTF8_LETTER = re.compile(rb"[\xc2-\xef][\x80-\xbf]")
 _BLANK_HIGH_BYTES = bytes.maketrans(bytes(range(0x80, 0xFE)), b" " * 0x7E)  # FE and FF make up the BOM
 
 
@@ -30,7 +33,7 @@ def _best_match(block: bytes, encodings: list[str], judged_bytes: int) -> "Chars
 
 def wide_encoding(head: bytes) -> str | None:
     """The UTF-16 or UTF-32 of a file that begins with `head`, or None if it is in neither."""
-    head = head[:HEAD_BYTES].rstrip(b"\0")  # some loggers pad their files
+    head = re.sub(rb"\0{8,}", b"", head[:HEAD_BYTES].rstrip(b"\0"))  # padding, or debris
     head = head[: len(head) // 4 * 4]
     if head.isascii() and b"\0" not in head:
         return None
@@ -50,10 +53,39 @@ def _transcoded(pieces: Iterable[bytes], encoding: str, name: str) -> Iterator[b
         raise PuadError(f"{name} is not valid {encoding} ({error}). Name its encoding with --encoding.") from error
 
 
+def is_utf8(text: bytes) -> bool:
+    return len(text.decode(errors="ignore").encode()) == len(text)
+
+
+def _shape(line: bytes) -> bytes:
+    return re.sub(rb"\d", b"0", line[:10])
+
+
+def _without_debris(text: bytes, name: str) -> bytes:
+    """A power cut leaves a run of NULs, and torn lines at its edges. A binary file keeps them, to be refused."""
+    if b"\0" not in text or b"\0" not in text.rstrip(b"\0"):
+        return text
+    parts = re.split(rb"\0+", text.rstrip(b"\0"))
+    if len(parts) > MOST_DEBRIS + text.count(b"\n") // 100 or re.search(rb"[\1-\10]", text):
+        return text
+    log.warning(f"{name} holds NUL bytes, as after a power cut. They were skipped, with the lines that they tore.")
+    kept: list[bytes] = []
+    for number, part in enumerate(parts):
+        lines = part.splitlines(keepends=True)
+        if number < len(parts) - 1 and lines and not lines[-1].endswith((b"\n", b"\r")):
+            lines.pop()
+        neighbours = set(map(_shape, kept[-20:] + lines[1:20]))
+        begins_torn = kept and lines and _shape(lines[0]) not in neighbours
+        kept += lines[1:] if begins_torn else lines
+    return b"".join(kept)
+
+
 def _as_utf8(lines: bytes) -> bytes:
     """Lines of UTF-8 or cp1252 as UTF-8, without the BOM, also where `cat` left one in mid-file."""
     if lines.isascii():
         return lines
+    if not is_utf8(lines) and _UTF8_LETTER.search(lines) and len(each := lines.splitlines(keepends=True)) > 1:
+        return b"".join(map(_as_utf8, each))  # or a line's letters would depend on which lines came with it
     # With nothing to judge by, the first valid encoding wins. By its looks, a UTF-8 "°" can pass for a cp1252 "Â°".
     return str(_best_match(lines.replace(codecs.BOM_UTF8, b""), BYTE_ENCODINGS, judged_bytes=0)).encode()
 
@@ -77,6 +109,8 @@ def split_whole_lines(rest: bytes, piece: bytes, name: str) -> tuple[bytes, byte
     if (end := piece.rfind(b"\n") + 1) and b'"' not in piece and b'"' not in rest:
         return b"".join([rest, memoryview(piece)[:end]]), piece[end:]  # the usual case, in one copy
     text = rest + piece
+    if text.endswith(b"\0" * HEAD_BYTES):  # a hole in the file is no line, however long
+        text = text.rstrip(b"\0") + b"\0"
     end = _last_line_end(text)
     if len(text) - end > limits.LINE_BYTES:
         raise PuadError(f"{name} has a line of over {limits.LINE_BYTES >> 20} MB, the limit. Is it really a table?")
@@ -101,7 +135,8 @@ def line_blocks(pieces: Iterable[bytes], encoding: str | None, name: str) -> Ite
     for piece in pieces:
         whole, rest = split_whole_lines(rest, piece, name)
         if block and whole:
-            yield _as_utf8(block)
+            yield _as_utf8(_without_debris(block, name))
         block = whole or block
     if block or rest:
-        yield _as_utf8(block) + _as_utf8(rest)  # apart, since a file that is being written may end in mid-character
+        # Apart, since a file that is being written may end in mid-character.
+        yield b"".join(_as_utf8(_without_debris(part, name)) for part in (block, rest))

@@ -20,7 +20,9 @@ from pumacli.io import limits
 Input = Any  # a path, "-" or a DataFrame
 STDIN = "-"
 STDIN_NAME, FRAME_NAME = "standard input", "the DataFrame"
-CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2"}
+CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+CODECS |= {b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}
+CODECS |= {bytes([first]) + b"\x2a\x4d\x18": "zstd" for first in range(0x50, 0x60)}  # a skippable frame
 DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".log", ".parquet", ".pq", ".xlsx", ".jsonl", ".ndjson"}
 DATA_SUFFIXES |= {".gz", ".zst", ".bz2", ".zip"}
 UNREADABLE = {

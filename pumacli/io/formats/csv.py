@@ -4,14 +4,16 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
 from typing import Any, Literal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from pumacli.errors import PuadError
-from pumacli.io.formats.raw_table import Block, RawTable
+from pumacli.io.formats.raw_table import MOST_DAMAGED_LINES, Block, RawTable, skip_damaged
 from pumacli.io.formats.sniff import DELIMITERS, is_comment, sniff, split_rows
 from pumacli.io.options import ReadOptions
 from pumacli.io.vocabulary import has_digit
@@ -73,16 +75,23 @@ class _RaggedRowError(Exception):
 
 
 class TextTable(RawTable):
-    """`open_blocks` gives the text anew for each pass."""
+    """`open_blocks` gives the text anew for each pass. `kind` names the format, if the text was made from another."""
 
     delimiter: str
+    kind: str | None = None
 
     def __init__(
-        self, name: str, open_blocks: Callable[[], Iterator[bytes]], options: ReadOptions, last_line: LastLine = "judge"
+        self,
+        name: str,
+        open_blocks: Callable[[], Iterator[bytes]],
+        options: ReadOptions,
+        last_line: LastLine = "judge",
+        is_feed: bool = False,
     ) -> None:
+        self.is_feed = is_feed
         self.name, self.open_blocks, self.last_line = name, open_blocks, last_line
         self.warned_of_cut = False
-        head = _head(open_blocks())
+        head = self.head = _head(open_blocks())
         self.dialect = sniff(head[: 16 * SAMPLE_BYTES].decode(errors="ignore"), name, options)
         self.names, self.header, self.above = self.dialect.names, self.dialect.header, self.dialect.above
         self.delimiter = self.dialect.delimiter
@@ -102,25 +111,40 @@ class TextTable(RawTable):
 
     def describe(self) -> str:
         word = next((word for word, mark in DELIMITERS.items() if mark == self.delimiter), repr(self.delimiter))
-        start = f"data from line {self.sample.first_line}" if self.header else "no header"
-        return f"{word}-separated text, {start}"
+        start = f"data from {self.place} {self.sample.first_line}" if self.header else "no header"
+        return f"{self.kind or word + '-separated text'}, {start}"
 
     def blocks(self, types: Mapping[int, Any] | None = None, decimal: str = ".") -> Iterator[Block]:
         return self._parsed(self._data_blocks(self.open_blocks()), types or {}, decimal)
 
     def more(self, text: bytes, first_line: int) -> Iterator[Block]:
-        """Whole lines that came after the table was opened."""
-        return self._parsed([text], {}, ".", first_line)
+        """Lines that came after the table was opened."""
+        if text and not text.endswith((b"\n", b"\r")):
+            text = self._without_cut_line(self.head, text)
+        return self._parsed([text] if text else [], {}, ".", first_line)
 
     def _parsed(self, texts: Iterable[bytes], types: Mapping[int, Any], decimal: str, line: int = 0) -> Iterator[Block]:
         line = line or self.dialect.lines_before_data + 1
-        try:
-            for columns in on_threads(lambda text: self._parse(text, types, decimal), texts):
-                block = Block(dict(enumerate(columns)), len(columns[0]), line)
-                line += block.rows
-                yield block
-        except _RaggedRowError as error:
-            raise PuadError(f"{self.name}, line {line + error.row}: {error.problem}") from None
+        for block, damaged in on_threads(lambda text: self._parse_around_damage(text, types, decimal), texts):
+            for count, error in enumerate(damaged, 1):
+                skip_damaged(PuadError(f"{self.name}, line {line + error.row}: {error.problem}"), count, self.is_feed)
+            assert block is not None
+            yield replace(block, first_line=line)
+            line += block.rows
+
+    def _parse_around_damage(
+        self, text: bytes, types: Mapping[int, Any], decimal: str
+    ) -> tuple[Block | None, list[_RaggedRowError]]:
+        """Lines that do not parse count as empty. With too many of them, there is no block."""
+        damaged: list[_RaggedRowError] = []
+        while len(damaged) <= MOST_DAMAGED_LINES * self.is_feed:
+            try:
+                return self._parse(text, types, decimal), damaged
+            except _RaggedRowError as error:
+                damaged.append(error)
+                lines = text.splitlines(keepends=True)
+                text = b"".join([*lines[: error.row], b"\n", *lines[error.row + 1 :]])
+        return None, damaged
 
     def _data_blocks(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         to_skip, previous = self.dialect.lines_before_data, b""
@@ -153,7 +177,7 @@ class TextTable(RawTable):
         self.warned_of_cut = True
         return block[:start]
 
-    def _parse(self, text: bytes, types: Mapping[int, Any], decimal: str) -> list[Any]:
+    def _parse(self, text: bytes, types: Mapping[int, Any], decimal: str) -> Block:
         """Columns of the wanted types where every cell allows it, and of text otherwise."""
         quoted = b'"' in text
         has_padded_quotes = quoted and f'{self.delimiter} "'.encode() in text
@@ -166,7 +190,8 @@ class TextTable(RawTable):
         # A cell that spans lines would put the line numbers out.
         if table is None or (quoted and table.num_rows < text.count(b"\n")):
             return self._parse_ragged(text.decode())
-        return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+        columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+        return Block(dict(enumerate(columns)), table.num_rows, first_line=0)
 
     def _parse_regular(self, text: bytes, types: Mapping[int, Any], decimal: str, quoted: bool) -> Any:
         """An Arrow table, or None if some row or cell does not fit."""
@@ -191,7 +216,7 @@ class TextTable(RawTable):
         except pa.ArrowInvalid:
             return None
 
-    def _parse_ragged(self, text: str) -> list[Any]:
+    def _parse_ragged(self, text: str) -> Block:
         """Comments become empty rows, and short rows are filled up, so that rows keep their line numbers."""
         width = len(self.names)
         rows: list[list[str]] = []
@@ -210,11 +235,12 @@ class TextTable(RawTable):
                 spanned = [cell for cell in row if "\n" in cell and cell.count(self.delimiter) >= width - 1 > 0]
                 if spanned and re.search(r"\n.*\d[-/.:]\d", spanned[0]):
                     raise _RaggedRowError(len(rows), "a quotation mark is never closed. Remove it or double it.")
-                rows.append(row[:width] + [""] * (width - len(row)))
-                rows += [[""] * width] * (reader.line_num - len(rows))
+                rows.append(row)
+                rows += [[]] * (reader.line_num - len(rows))
         except csv.Error as error:
             raise _RaggedRowError(len(rows), f"{error}. Mend the line.") from error
-        return [pa.array([row[i] for row in rows], pa.string()) for i in range(width)]
+        columns = {i: pa.array([row[i] if i < len(row) else "" for row in rows], pa.string()) for i in range(width)}
+        return Block(columns, len(rows), first_line=0, widths=np.array(list(map(len, rows))))
 
     def _holds_readings(self, row: list[str]) -> bool:
         """A machine or a work order may be called "#2"; a row that was commented out starts with its date."""

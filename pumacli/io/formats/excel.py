@@ -1,6 +1,7 @@
 """One sheet of an xlsx workbook, read as the CSV that it would make."""
 
 import io
+import re
 import warnings
 import zipfile
 import zlib
@@ -23,11 +24,15 @@ FEWEST_DATA_ROWS = 5  # a sheet with fewer is taken for a cover or notes, unless
 ERROR_TYPE, TEXT_TYPE = b' t="e"', b' t="str"'  # as a cell states them in a sheet's XML
 
 
+class NoSuchSheetError(PuadError):
+    """The sheet that was named is not in this workbook."""
+
+
 def workbook_table(source: Source, options: ReadOptions, is_log: bool) -> RawTable:
     """The sheet that `options` name, or else the one that holds data. Rows keep the numbers that Excel shows."""
     try:
         with CalamineWorkbook.from_filelike(_with_errors_as_text(source.path)) as book:
-            sheet = _choose_sheet(book, options.sheet, source.name)
+            sheet = _choose_sheet(book, options.sheet, source.name, "--event-sheet" if is_log else "--sheet")
     except (CalamineError, zipfile.BadZipFile, zlib.error, OSError) as error:
         raise PuadError(f"{source.name} is not a readable workbook ({error}). Save it again as xlsx.") from error
 
@@ -41,8 +46,16 @@ def workbook_table(source: Source, options: ReadOptions, is_log: bool) -> RawTab
         rows = _text_rows(sheet, lambda row, column: column in columns)
     blocks = list(csv_blocks(rows))
     table = TextTable(source.name, lambda: iter(blocks), as_csv)
-    table.place = "row"
+    table.kind, table.place = f'xlsx, sheet "{sheet.name}"', "row"
+    table.counts_from_1904 = _counts_from_1904(source.path)
     return table
+
+
+def _counts_from_1904(path: Path) -> bool:
+    """calamine allows for it in cells that are formatted as dates, but does not tell, for those that are not."""
+    with zipfile.ZipFile(path) as archive:
+        parts = [archive.read(part) for part in archive.namelist() if part.endswith("workbook.xml")]
+    return any(re.search(rb"date1904=.(1|true)", part) for part in parts)
 
 
 def _with_errors_as_text(path: Path) -> io.BytesIO:
@@ -106,12 +119,12 @@ def _cell_text(value: object, is_timed: bool) -> object:
     if isinstance(value, date):
         return f"{value} 00:00:00" if is_timed else value.isoformat()
     if isinstance(value, timedelta):
-        minutes, seconds = divmod(round(value.total_seconds()), 60)
-        return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+        minutes, seconds = divmod(round(value.total_seconds(), 3), 60)
+        return f"{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
     return value.isoformat() if isinstance(value, time) else value
 
 
-def _choose_sheet(book: CalamineWorkbook, wanted: str | None, name: str) -> CalamineSheet:
+def _choose_sheet(book: CalamineWorkbook, wanted: str | None, name: str, flag: str) -> CalamineSheet:
     worksheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     titles = [sheet.name for sheet in worksheets]
     if not titles:
@@ -123,7 +136,7 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None, name: str) -> Cala
     enough = min(FEWEST_DATA_ROWS, max(counts.values(), default=0))
     tables = [sheet for sheet, rows in counts.items() if rows and rows >= enough]
     if len(tables) > 1:
-        raise PuadError(f"{name} has data on sheets {listing(sheet.name for sheet in tables)}. Pick one with --sheet.")
+        raise PuadError(f"{name} has data on sheets {listing(sheet.name for sheet in tables)}. Pick one with {flag}.")
     return tables[0] if tables else book.get_sheet_by_name(titles[0])
 
 
@@ -131,7 +144,7 @@ def _named_title(titles: list[str], wanted: str, name: str) -> str:
     by_number = {str(number): title for number, title in enumerate(titles, 1)}
     by_title = {fold(title): title for title in titles}
     if (title := (by_number | by_title).get(fold(wanted))) is None:
-        raise PuadError(f'{name} has no sheet "{wanted}".{closest(wanted, titles)} Name one with --sheet.')
+        raise NoSuchSheetError(f'{name} has no sheet "{wanted}".{closest(wanted, titles)} Name one with --sheet.')
     return title
 
 

@@ -1,7 +1,7 @@
 """A table of any format before its cells are given a meaning."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,15 +12,29 @@ import pyarrow.compute as pc
 from pumacli.errors import PuadError, closest
 from pumacli.io.formats.sniff import unguard
 from pumacli.io.vocabulary import fold
+from pumacli.log import log
+
+MOST_DAMAGED_LINES = 10
+
+
+def skip_damaged(problem: PuadError, count: int, is_feed: bool) -> None:
+    """Nobody is there to mend a feed's line, so a few are skipped with a warning. `count` includes this one."""
+    if not is_feed or count > MOST_DAMAGED_LINES:
+        raise problem from None
+    log.warning(f"skipped {problem}")
 
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive rows of a file, as Arrow arrays by column number, before the cells are given a meaning."""
+    """Consecutive rows of a file, as Arrow arrays by column number, before the cells are given a meaning.
+
+    `widths` has the number of cells in each row, if some rows may be short.
+    """
 
     columns: dict[int, Any]
     rows: int
     first_line: int
+    widths: np.ndarray | None = None
 
     def text(self, column: int) -> Any:
         return pc.utf8_trim_whitespace(self.columns[column].cast(pa.string()).fill_null(""))
@@ -43,7 +57,10 @@ class RawTable(ABC):
     above: list[list[str]]
     delimiter: str | None = None
     metadata: Mapping[bytes, bytes] = {}
+    keys: Collection[int] = ()  # columns from a stored index or from folder names, which measure nothing
     place = "line"
+    is_feed = False
+    counts_from_1904 = False  # a workbook's serials
     takes_time_format = False  # that flag applies to readings, not to logs or bag tables
 
     @abstractmethod

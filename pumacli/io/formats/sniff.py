@@ -225,7 +225,7 @@ def _header_and_data(rows: list[Row], header_row: int | None, name: str) -> tupl
     return header_row - 1, header_row
 
 
-def _holds_data(row: Row) -> bool:
+def holds_data(row: Row) -> bool:
     kinds = [kind_of(cell) for cell in row]
     return not is_comment(row) and (TIME in kinds or kinds.count(NUMBER) > len(kinds) / 3)
 
@@ -285,7 +285,7 @@ def sniff(text: str, name: str, options: ReadOptions) -> Dialect:
         return Dialect(delimiter, _names([], [], width), [], above, starts[data])
 
     # Rows under the header that hold a number are data with a fault, which the reader must see and report.
-    data = next((number for number in range(header + 1, data) if _holds_data(rows[number])), data)
+    data = next((number for number in range(header + 1, data) if holds_data(rows[number])), data)
     body = [row for row in rows[data : data + ROWS_FOR_WIDTH] if any(row)]
     cells = _over_its_columns(rows[header], body, name)
     width = max(len(cells), min(map(len, body), default=0))

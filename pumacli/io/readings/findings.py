@@ -7,6 +7,7 @@ from pumacli.errors import PuadError
 from pumacli.io.options import Conventions
 from pumacli.io.readings.chunks import Chunk
 from pumacli.io.readings.ordering import Repeats
+from pumacli.io.readings.quality import QualityCodes
 from pumacli.io.vocabulary import fold
 
 
@@ -33,6 +34,8 @@ class Findings:
     seen_columns: set[str] = field(default_factory=set)
     marks: set[str] = field(default_factory=set)
     long_columns: dict[str, str | None] = field(default_factory=dict)
+    switches: set[str] = field(default_factory=set)
+    quality: QualityCodes = field(default_factory=QualityCodes)
     # Counted anew whenever chunks are put in order.
     repeats: Repeats = field(default_factory=Repeats)
     # Each pass finds these anew.
@@ -53,6 +56,12 @@ class Findings:
         self.dropped = set()
         self.understood = []
         self.spans = {}
+        self.quality.judged = set()
+
+    def settled(self) -> Conventions:
+        """The conventions for a recipe to store."""
+        codes = {name: tuple(sorted(codes)) for name, codes in sorted(self.quality.met.items())}
+        return replace(self.conventions, switches=tuple(sorted(self.switches)), quality_codes=codes)
 
     def spelled(self, name: str) -> str:
         """The spelling in which this sensor was first met."""
@@ -87,6 +96,8 @@ class Findings:
         self.has_local_times |= other.has_local_times
         self.seen_columns |= other.seen_columns
         self.marks |= other.marks
+        self.switches |= other.switches
+        self.quality.merge(other.quality)
         self.long_columns = other.long_columns or self.long_columns
         self.repeats.rows += other.repeats.rows
         self.repeats.merged += other.repeats.merged

@@ -9,19 +9,30 @@ from pathlib import PurePath
 
 import numpy as np
 
-from pumacli.clock.durations import DAY
 from pumacli.clock.stamps import NO_TIME
 from pumacli.errors import PuadError, closest, listing
 from pumacli.io import vocabulary
+from pumacli.io.columns.counters import counts_rows
 from pumacli.io.columns.numbers import is_numeric
-from pumacli.io.columns.time_columns import TEXT, TimeColumn, find_time_columns, named_time_column, stated_zone
+from pumacli.io.columns.time_columns import (
+    TEXT,
+    TimeColumn,
+    find_time_columns,
+    named_time_column,
+    stated_zone,
+    warn_of_unclear_zone,
+)
 from pumacli.io.columns.time_formats import settle_form
 from pumacli.io.files.sources import DATA_SUFFIXES, FRAME_NAME, STDIN_NAME
 from pumacli.io.formats.raw_table import RawTable
+from pumacli.io.formats.sniff import HEADER_REACH, kind_of
+from pumacli.io.formats.sniff import TEXT as WORD
 from pumacli.io.options import Conventions, ReadOptions
 from pumacli.io.readings.long_tables import find_long_columns, has_numbers, tells_rows_apart
 from pumacli.io.readings.quality import find_quality
+from pumacli.io.readings.shapes import refuse_row_for_each_day, refuse_time_for_each_tag, refuse_unread_clock
 from pumacli.io.vocabulary import fold, plain
+from pumacli.log import log
 
 LABEL, TRUTH = "label", "truth"
 FROM_FILE, FROM_FOLDER = ":file", ":folder"
@@ -56,11 +67,14 @@ def sensors_matching(pattern: str, sensors: Sequence[str], option: str) -> list[
 
 
 def find_layout(table: RawTable, options: ReadOptions, conventions: Conventions) -> Layout:
+    repeated = _number_repeated_names(table)
     times = find_time_columns(table)
     time = named_time_column(table, options.time, "--time") if options.time else _choose_time(table, times, options)
     time = settle_form(table, time, options, conventions)
-    _refuse_unread_clock(table, time)
+    refuse_unread_clock(table, time)
     zone = stated_zone(table, time)
+    if not options.tz:
+        warn_of_unclear_zone(table, time)
     layout = Layout(time, None if options.tz and zone in VAGUE_ZONES else zone)
     if options.entity in (FROM_FILE, FROM_FOLDER):
         layout.machine = _machine_in_path(table.name, options.entity)
@@ -70,8 +84,25 @@ def find_layout(table: RawTable, options: ReadOptions, conventions: Conventions)
         if name:
             layout.marks[mark] = table.need(name, f"--{mark}-column")
     free = _set_aside_non_sensors(table, layout, times, options)
-    _choose_values(table, layout, free, options)
+    layout.quality = find_quality(table, free, options, conventions.quality_codes or ())
+    _choose_values(table, layout, [column for column in free if column not in layout.quality], options)
+    if layout.tag is None and not options.columns:
+        refuse_row_for_each_day(table, time, layout.values)
+        if renamed := [table.names[column] for column in layout.values if column in repeated]:
+            log.warning(f"{table.name} repeats a name, so {listing(renamed)} is known by its place. Keep that order.")
     return layout
+
+
+def _number_repeated_names(table: RawTable) -> set[int]:
+    """Gives the second "Flow" the name "Flow (2)". Returns the columns that it renamed."""
+    seen: Counter[str] = Counter()
+    names = []
+    for name in table.names:
+        seen[fold(name)] += 1
+        names.append(name if seen[fold(name)] == 1 else f"{name} ({seen[fold(name)]})")
+    renamed = {column for column, name in enumerate(names) if name != table.names[column]}
+    table.names = names
+    return renamed
 
 
 def _machine_in_path(name: str, part: str) -> str:
@@ -85,7 +116,7 @@ def _machine_in_path(name: str, part: str) -> str:
 
 
 def _set_aside_non_sensors(table: RawTable, layout: Layout, times: list[TimeColumn], options: ReadOptions) -> list[int]:
-    """Notes the ignored and the quality columns in `layout`, and returns those that still have no role."""
+    """Notes the ignored columns in `layout`, and returns those that still have no role."""
     taken = {*layout.time.columns, layout.entity, *layout.marks.values()}
     time_columns = {column for time in times for column in time.columns}
     asked_for = set(map(fold, options.columns))
@@ -99,13 +130,14 @@ def _set_aside_non_sensors(table: RawTable, layout: Layout, times: list[TimeColu
             layout.ignored[column] = why
         else:
             free.append(column)
-    layout.quality = find_quality(table, [column for column in free if fold(table.names[column]) not in asked_for])
-    return [column for column in free if column not in layout.quality]
+    return free
 
 
 def _choose_values(table: RawTable, layout: Layout, free: list[int], options: ReadOptions) -> None:
     """Notes in `layout` which of the `free` columns hold readings, and why the others are ignored."""
-    numeric = [column for column in free if not table.is_text(column) or is_numeric(table.cells(column, 100))]
+    wanted = set(map(fold, options.columns))
+    asked_for = {column for column in free if fold(table.names[column]) in wanted}
+    numeric = [c for c in free if c in asked_for or not table.is_text(c) or is_numeric(table.cells(c, 100))]
     if long_columns := find_long_columns(table, layout.time, layout.entity, free, numeric, options):
         layout.tag, layout.values = long_columns
         ignored = layout.ignored | dict.fromkeys(free, "not the value")
@@ -113,15 +145,21 @@ def _choose_values(table: RawTable, layout: Layout, free: list[int], options: Re
         return
     _refuse_unnamed_machines(table, layout, free)
     layout.ignored |= {column: "text" for column in free if column not in numeric}
-    sensors = [column for column in numeric if not _is_machine_number(table.names[column])]
-    layout.values = [c for c in sensors if not options.columns or selects(options.columns, table.names[c])]
-    _refuse_repeated_names(table, layout.values)
+    layout.ignored |= {column: "an index or a folder's key" for column in numeric if column in table.keys}
+    sensors = [c for c in numeric if c in asked_for or not (c in table.keys or _is_machine_number(table.names[c]))]
+    counters = [c for c in sensors if c not in asked_for and counts_rows(table, c)]
+    counters = [column for column in counters if not selects(options.named_sensors, table.names[column])]
+    if len(counters) < len(sensors):
+        layout.ignored |= dict.fromkeys(counters, "a row counter")
+    sensors = [column for column in sensors if column in asked_for or column not in layout.ignored]
+    layout.ignored = {column: why for column, why in layout.ignored.items() if column not in sensors}
+    layout.values = [c for c in sensors if c in asked_for or not wanted or selects(options.columns, table.names[c])]
 
 
 def _choose_time(table: RawTable, times: list[TimeColumn], options: ReadOptions) -> TimeColumn:
     if not times:
         return _unrecognised_time(table, options)
-    _refuse_time_for_each_tag(table, [time for time in times if not time.is_numeric])
+    refuse_time_for_each_tag(table, [time for time in times if not time.is_numeric])
     distinct = {time: len(time.cells(table.sample).unique()) for time in times}
     most = max(distinct.values())
     moving = [time for time in times if distinct[time] > most / 2]
@@ -146,39 +184,17 @@ def _unrecognised_time(table: RawTable, options: ReadOptions) -> TimeColumn:
             "which is no date and time that puad knows. "
             "Give its pattern with --time-format (s for elapsed seconds), or another column with --time."
         )
+    for row in range(min(table.sample.rows, HEADER_REACH)):
+        if table.delimiter and all(kind_of(cell) == WORD for cell in table.sample.row(row)):
+            line = table.sample.first_line + row
+            raise PuadError(
+                f"{table.name} has no time column among {listing(table.names)}. "
+                f"If {table.place} {line} names its columns, give --header-row {line}; otherwise name one with --time."
+            )
     raise PuadError(
         f"{table.name} has no time column among {listing(table.names)}. "
         "Name it with --time, or give --time-format or --delimiter if those are unusual."
     )
-
-
-def _refuse_time_for_each_tag(table: RawTable, times: list[TimeColumn]) -> None:
-    """Such a table is made of equal groups of columns, each led by times of its own."""
-    if len(times) < 2:
-        return
-    starts = [time.columns[0] for time in times]
-    *widths, last_width = np.diff([*starts, len(table.names)])
-    in_groups = starts[0] == 0 and len(set(widths)) == 1 and 1 < widths[0] <= last_width
-    if in_groups and not all(time.cells(table.sample).equals(times[0].cells(table.sample)) for time in times):
-        raise PuadError(
-            f"{table.name} gives each tag a time column of its own, as compressed-data exports do, so a row is not one "
-            "instant. puad does not read this layout: export sampled data, or rows of time, tag and value."
-        )
-
-
-def _refuse_unread_clock(table: RawTable, time: TimeColumn) -> None:
-    """Otherwise a day's rows would all land on its midnight."""
-    times = time.parse(table.sample).times
-    times = times[times != NO_TIME]
-    if (times % DAY).any() or len(np.unique(times)) == len(times):
-        return
-    for column, name in enumerate(table.names):
-        if column not in time.columns and vocabulary.CLOCK.match(plain(name)) and (cells := table.cells(column)):
-            raise PuadError(
-                f'{table.name}: "{time.name(table)}" has only dates, '
-                f'and "{cells[-1][:30]}" in "{name}" is no time of day that puad knows. '
-                f'Write it like 13:05, or give --time "{time.name(table)},{name}" with --time-format.'
-            )
 
 
 def _why_no_sensor(table: RawTable, column: int, time_columns: set[int]) -> str | None:
@@ -187,22 +203,9 @@ def _why_no_sensor(table: RawTable, column: int, time_columns: set[int]) -> str 
         return "another time"
     if name in (LABEL, TRUTH, "ground truth"):
         return f"labels; --{name.split()[-1]}-column reads them"
-    if vocabulary.COUNTER.match(name) and _counts_rows(table, column, is_named=not name.startswith("column")):
+    if vocabulary.COUNTER.match(name) and counts_rows(table, column):
         return "a row counter"
     return None
-
-
-def _counts_rows(table: RawTable, column: int, is_named: bool) -> bool:
-    """Mostly whole numbers, which nearly always move one way."""
-    cells = table.sample.text(column).to_pylist()
-    steps = np.diff([int(cell) for cell in cells if cell.isascii() and cell.isdigit()])
-    if len(steps) + 1 < 0.8 * len(cells):
-        return False
-    if not len(steps):
-        return is_named
-    # Without a name, only steps of one mark a counter: an energy meter rises too.
-    counting = steps * np.sign(steps.sum()) > 0 if is_named else np.abs(steps) == 1
-    return bool(counting.mean() > 0.9)
 
 
 def _is_machine_number(name: str) -> bool:
@@ -235,14 +238,6 @@ def _names_series(table: RawTable, time: TimeColumn, column: int) -> bool:
     name = plain(table.names[column])
     is_named = any(pattern.match(name) for pattern in (vocabulary.MACHINE, *vocabulary.TAGS))
     return (is_named or not has_numbers(table, column)) and tells_rows_apart(table, time, None, column)
-
-
-def _refuse_repeated_names(table: RawTable, columns: list[int]) -> None:
-    for name, times in Counter(fold(table.names[column]) for column in columns).items():
-        if times > 1:
-            raise PuadError(
-                f'{table.name} has {times} columns named "{name}". Rename them, or leave them out with --drop.'
-            )
 
 
 def applicable(options: ReadOptions, table: RawTable) -> ReadOptions:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,12 +18,16 @@ class OutOfOrderError(Exception):
 
 @dataclass
 class Repeats:
-    """Counts of rows that share a time: `merged` ones agree and count once, and `conflicts` differ and are kept."""
+    """Counts of rows that share a time: `merged` ones agree and count once, and `conflicts` differ and are kept.
+
+    `is_label` says of each sensor whether it told all conflicting rows apart, with a few whole numbers.
+    """
 
     rows: int = 0
     merged: int = 0
     conflicts: int = 0
     first_conflict: int | None = None
+    is_label: dict[str, bool] = field(default_factory=dict)
 
     def tidy(self, chunk: Chunk) -> Chunk:
         """Sorts the rows, and merges those that share a time and agree wherever both have a value."""
@@ -47,8 +51,16 @@ class Repeats:
             self.conflicts += int((~agree).sum())
             if self.first_conflict is None and not agree.all():
                 self.first_conflict = int(chunk.times[later[~agree][0]])
+            if len(chunk.sensors) > 1 and not agree.all():
+                self._note_labels(chunk.sensors, a[:, ~agree], b[:, ~agree])
         firsts = np.delete(np.arange(len(chunk)), later[agree])
         return replace(chunk, times=chunk.times[firsts], values=np.fmax.reduceat(values, firsts, axis=1))
+
+    def _note_labels(self, sensors: tuple[str, ...], first: np.ndarray, second: np.ndarray) -> None:
+        for sensor, one, other in zip(sensors, first, second, strict=True):
+            values = np.union1d(one, other)
+            is_label = (one != other).all() and len(values) < len(one) / 4 and (values == np.round(values)).all()
+            self.is_label[sensor] = self.is_label.get(sensor, True) and bool(is_label)
 
 
 def trusting_order(chunks: Iterable[Chunk], repeats: Repeats) -> Iterator[Chunk]:

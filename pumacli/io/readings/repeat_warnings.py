@@ -38,7 +38,9 @@ def _possible_series_names(findings: Findings) -> set[str]:
     ignored = [item for file in findings.understood for item in file.ignored.items()]
     names = {name for name, _ in ignored} | set(findings.names.values())
     machines = {name for name in names if vocabulary.MACHINE.match(plain(name))}
-    return machines | {name for name, why in ignored if why in ("text", "not the value")}
+    labels = {name for name, is_label in findings.repeats.is_label.items() if is_label}
+    words = {name for name, cells in findings.rejected.items() if len(cells) > 1 and cells.total() >= findings.rows}
+    return machines | labels | words | {name for name, why in ignored if why in ("text", "not the value")}
 
 
 def _warn_of_interleaved_files(findings: Findings) -> None:

@@ -7,19 +7,19 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from pumacli.clock.stamps import NO_TIME
+from pumacli.clock.stamps import NO_TIME, WRAPPING
 from pumacli.errors import PuadError, counted
 from pumacli.io import limits
 from pumacli.io.columns.marks import read_marks
-from pumacli.io.columns.numbers import REJECTED, NumberReader
-from pumacli.io.formats.raw_table import Block, RawTable
+from pumacli.io.columns.numbers import REJECTED, NumberReader, switch_cells
+from pumacli.io.formats.raw_table import Block, RawTable, skip_damaged
 from pumacli.io.options import ReadOptions
 from pumacli.io.readings.chunks import MARK, Chunk
 from pumacli.io.readings.clock_changes import Localiser
 from pumacli.io.readings.findings import Findings
 from pumacli.io.readings.grouping import Names, ParsedRows, join_small_blocks
 from pumacli.io.readings.layout import Layout, selects
-from pumacli.io.readings.quality import QualityReader
+from pumacli.io.readings.short_rows import whole_rows
 from pumacli.io.vocabulary import fold
 from pumacli.log import log
 
@@ -33,11 +33,12 @@ class RowReader:
     def __init__(self, table: RawTable, layout: Layout, options: ReadOptions, findings: Findings) -> None:
         self.table, self.layout, self.options, self.findings = table, layout, options, findings
         self.numbers = NumberReader(table, layout.values, options, findings.conventions)
-        self.quality = {column: QualityReader(table, column, options.good) for column in layout.quality}
         self.sensors = tuple(findings.spelled(table.names[column]) for column in layout.values if layout.tag is None)
-        if layout.tag is not None:
-            for column in layout.values:
-                self.numbers.allow_switches(column)
+        if layout.tag is None:
+            findings.switches |= {findings.spelled(table.names[column]) for column in self.numbers.switches}
+        else:
+            self.numbers.switches = set(layout.values)  # each tag is judged apart, once the cells are read
+        self.is_switch: dict[str, bool] = {}
         zone = layout.zone or options.tz
         self.localiser = Localiser(table.name, zone, options.repeated_hour) if zone else None
         self.aware = bool(layout.time.parse(table.sample).aware.any())
@@ -83,8 +84,11 @@ class RowReader:
 
     def _rows(self, block: Block) -> ParsedRows:
         stamps = self.layout.time.parse(block)
-        self.layout.time.check_years(self.table, block, stamps.times)
-        rows = self._data_rows(block, stamps.times)
+        outside = self.layout.time.outside_years(self.table, block, stamps.times)
+        rows = self._data_rows(block, stamps.times) & ~outside
+        if block.widths is not None and self.layout.tag is None:
+            uncounted = NumberReader(self.table, self.layout.values, self.options, self.findings.conventions)
+            rows = whole_rows(self.table, block, rows, self.layout.values, uncounted)
         if not self.localiser and (odd := rows & (stamps.aware != self.aware)).any():
             raise PuadError(
                 f"{self.table.at(block, int(odd.argmax()))}: some times have an offset and others have none. "
@@ -104,17 +108,35 @@ class RowReader:
             values[position] = self.numbers.read(block, column, None if rows.all() else rows)
         if layout.tag is not None:
             first_filled = np.take_along_axis(values, np.isfinite(values).argmax(axis=0)[None], axis=0)
-            values = np.where(np.isnan(first_filled), REJECTED, first_filled)
+            is_missing = np.isnan(first_filled) | self._words_among_numbers(block, layout.tag, first_filled[0])
+            values = np.where(is_missing, REJECTED, first_filled)
         for column, owner in layout.quality.items():
             if owner is not None and owner not in layout.values:
                 continue
-            bad = self.quality[column].bad_rows(block, rows)
+            bad = self.findings.quality.bad_rows(self.table, block, column, rows, self.options.good)
             for position in range(len(values)):
                 if layout.tag is not None or owner in (None, layout.values[position]):
                     values[position, bad] = REJECTED
                     if layout.tag is None:
                         self._count(self.sensors[position], BAD_QUALITY, int(bad.sum()))
         return values
+
+    def _words_among_numbers(self, block: Block, tag_column: int, values: np.ndarray) -> np.ndarray:
+        """In a long layout, a mask of the rows that say "Off" or the like for a tag that is no switch."""
+        is_word = np.any([switch_cells(block, column) for column in self.layout.values], axis=0)
+        if not is_word.any():
+            return is_word
+        tags, which = block.words(tag_column)
+        words, numbers = (
+            np.bincount(which[rows], minlength=len(tags)) for rows in (is_word, np.isfinite(values) & ~is_word)
+        )
+        settled = self.findings.conventions.switches
+        for number in np.flatnonzero(words + numbers):
+            tag = tags[number]
+            is_switch = words[number] > numbers[number] if settled is None else fold(tag) in map(fold, settled)
+            if self.is_switch.setdefault(tag, bool(is_switch)):
+                self.findings.switches.add(tag)
+        return is_word & ~np.array([self.is_switch.get(tag, False) for tag in tags])[which]
 
     def _count(self, sensor: str, word: str, times: int) -> None:
         if times:
@@ -128,6 +150,7 @@ class RowReader:
             tags, which = block.words(self.layout.tag)
             system = np.array([bool(_SYSTEM_TAG.fullmatch(tag)) for tag in tags])[which]
         header = [fold(name) for name in self.table.header if name]
+        unreadable = 0
         for row in np.flatnonzero(~rows & ~system).tolist():
             cells = block.row(row)
             if [fold(cell) for cell in cells if cell] in ([], header):
@@ -137,8 +160,10 @@ class RowReader:
                     f"{self.table.at(block, row)}: a second header, unlike the first. "
                     "Give the exports as separate files, so that each is read by its own header."
                 )
-            if re.match(r"\d+\W\w+\W+\d|\w+ \d+,? \d|\d{5}", time.text(block, row)):
-                raise time.unreadable(self.table, block, int(row))
+            if re.match(r"\d+\W\w+\W+\d|\w+ \d+,? \d|\d{5}", time.text(block, row).strip(WRAPPING)):
+                unreadable += 1
+                skip_damaged(time.unreadable(self.table, block, row), unreadable, self.table.is_feed)
+                continue
             self.timeless_count += 1
             self.timeless = self.timeless or [f"{self.table.place} {block.first_line + row}", next(filter(None, cells))]
         return rows & ~system

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import Final
 
@@ -19,8 +18,10 @@ from pumacli.io.readings.findings import Findings, Understood
 from pumacli.io.readings.layout import Layout, applicable, find_layout
 from pumacli.io.readings.on_change import refuse_logging_on_change
 from pumacli.io.readings.ordering import OutOfOrderError, Repeats, sorting, trusting_order
+from pumacli.io.readings.quality import QualityCodes
 from pumacli.io.readings.repeat_warnings import report_repeats
 from pumacli.io.readings.rows import RowReader
+from pumacli.io.readings.strays import Strays
 from pumacli.log import log, said_once
 
 _SECOND_TABLE = re.compile(r";\w")
@@ -32,6 +33,7 @@ class Readings:
 
     `conventions` settle what a file leaves open, until a file shows otherwise.
     `expected` are a model's sensors, with their units: only they are read, and `options` are that model's.
+    In a feed, a few damaged lines are skipped and not refused.
     """
 
     def __init__(
@@ -41,16 +43,19 @@ class Readings:
         conventions: Conventions | None = None,
         expected: dict[str, str] | None = None,
         last_line: LastLine = "judge",
+        is_feed: bool = False,
     ) -> None:
         self.sources: Final = sources
         self.options: Final = options
         self.expected: Final = expected
         self.last_line: Final = last_line
-        self.findings: Final = Findings(replace(conventions or Conventions()))
+        self.is_feed: Final = is_feed
+        conventions = replace(conventions or Conventions())
+        self.findings: Final = Findings(conventions, quality=QualityCodes(conventions.quality_codes))
 
     def with_sources(self, sources: list[Source]) -> "Readings":
         """A stream of other sources, read in the same way, with findings of its own."""
-        return Readings(sources, self.options, self.findings.conventions, self.expected, self.last_line)
+        return Readings(sources, self.options, self.findings.conventions, self.expected, self.last_line, self.is_feed)
 
     @property
     def zone(self) -> str | None:
@@ -60,20 +65,27 @@ class Readings:
     def consume(
         self,
         use: Callable[[Iterable[Chunk]], None],
+        strays: Strays,
         chunks: Callable[[], Iterable[Chunk]] | None = None,
         sort: bool = False,
     ) -> None:
         """Hands `use` the sources' chunks, or the given ones, in time order for each sensor.
 
-        Most exports are in order already. When one proves not to be, `use` starts again on the sorted readings.
+        One pass does for most exports. `use` starts again if they prove to be out of order, to hold `strays`, or to
+        have quality codes that were misjudged at first.
         """
-        attempts = [sorting] if sort else [trusting_order, sorting]
         with said_once():
-            for in_order in attempts:
+            while True:
                 self.findings.repeats = Repeats()
-                with suppress(OutOfOrderError):
-                    return use(in_order((chunks or self.chunks)(), self.findings.repeats))
-        return None
+                ordered = (sorting if sort else trusting_order)((chunks or self.chunks)(), self.findings.repeats)
+                try:
+                    use(strays.screened(ordered, lambda: self.zone))
+                except OutOfOrderError:
+                    sort = True
+                    continue
+                if not strays.found_more() and (chunks or not self.findings.quality.misjudged):
+                    break
+        strays.warn(self.zone)
 
     def chunks(self) -> Iterator[Chunk]:
         """One pass over the sources, in the order of their rows."""
@@ -94,7 +106,7 @@ class Readings:
             log.warning(str(problem))
 
     def _read(self, source: Source) -> Iterator[Chunk]:
-        for chunk in self.reader(open_table(source, self.options, self.last_line)).chunks():
+        for chunk in self.reader(open_table(source, self.options, self.last_line, is_feed=self.is_feed)).chunks():
             self.findings.note_span(source.name, chunk)
             yield chunk
 

@@ -1,92 +1,100 @@
 """Readings from a pipe or a growing file, in batches as they arrive."""
 
-import os
-import select
-import stat
-import sys
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 
 from pumacli.errors import NoReadingsError, PuadError
+from pumacli.io.files.arrivals import RotatedError, arrivals
 from pumacli.io.files.lines import line_blocks, split_whole_lines, wide_encoding
 from pumacli.io.files.sources import CODECS, STDIN, STDIN_NAME
-from pumacli.io.formats.csv import TextTable
+from pumacli.io.formats.csv import TextTable, csv_blocks
+from pumacli.io.formats.json_lines import as_rows, is_json_lines, json_lines_table, read_records
+from pumacli.io.formats.raw_table import Block
+from pumacli.io.formats.sniff import holds_data, split_rows
 from pumacli.io.readings.chunks import Chunk
 from pumacli.io.readings.rows import RowReader
 from pumacli.io.readings.stream import Readings
 
-POLL_SECONDS = 0.2
-BATCH_BYTES, REMEMBERED_BYTES = 2**20, 4096
+ROWS_FOR_LAYOUT = 3
 MOST_HEAD_LINES = 200
 
 
-class _RotatedError(Exception):
-    """The file was replaced, cut short or rewritten, so it begins anew."""
-
-
-def _arrivals(given: str) -> Iterator[bytes]:
-    """Whatever has arrived, and b"" after each idle moment. A pipe ends when its writer does; a file never."""
-    with ExitStack() as stack:
-        descriptor = (sys.stdin if given == STDIN else stack.enter_context(Path(given).open("rb"))).fileno()
-        grows = given != STDIN and stat.S_ISREG(os.fstat(descriptor).st_mode)
-        last = b""
-        while True:
-            if not grows and not select.select([descriptor], [], [], POLL_SECONDS)[0]:
-                yield b""
-            elif grows and not _still_ends_with(descriptor, last):
-                raise _RotatedError
-            elif piece := os.read(descriptor, BATCH_BYTES):
-                last = (last + piece)[-REMEMBERED_BYTES:]
-                yield piece
-            elif not grows:
-                return
-            elif _was_replaced(Path(given), descriptor):
-                raise _RotatedError
-            else:
-                yield b""
-                time.sleep(POLL_SECONDS)
-
-
-def _still_ends_with(descriptor: int, last: bytes) -> bool:
-    """Whether what was read last is still there. A file that is written anew in place may well be longer."""
-    return os.pread(descriptor, len(last), os.lseek(descriptor, 0, os.SEEK_CUR) - len(last)) == last
-
-
-def _was_replaced(path: Path, descriptor: int) -> bool:
-    try:
-        return path.stat().st_ino != os.fstat(descriptor).st_ino
-    except FileNotFoundError:
-        return False
-
-
 class _Follower:
-    def __init__(self, name: str, readings: Readings) -> None:
-        self.name, self.readings = name, readings
-        self.head, self.lines = b"", 0
-        self.opened: tuple[TextTable, RowReader] | None = None
+    """Turns lines into chunks. The layout is worked out as soon as the first lines allow, and outlasts a rotation."""
 
-    def feed(self, text: bytes, last: bool = False) -> list[Chunk]:
-        """The layout is worked out once, as soon as the first lines allow it."""
-        first_line, self.lines = self.lines + 1, self.lines + len(text.splitlines())
-        if self.opened:
-            table, reader = self.opened
-            blocks = table.more(text, first_line) if text else iter(())
-        else:
+    def __init__(self, name: str, readings: Readings) -> None:
+        self.name = name
+        self.readings = readings
+        self.table: TextTable | None = None
+        self.reader: RowReader | None = None
+        self.head: bytes | None = b""  # the lines of a new file, while its layout is open
+        self.lines = 0
+
+    def feed(self, text: bytes, is_last: bool = False) -> list[Chunk]:
+        first_line = self.lines + 1
+        self.lines += len(text.splitlines())
+        if self.head == b"" and self._goes_on_without_header(text):
+            self.head = None
+        if self.head is not None:
             self.head += text
-            try:
-                table = TextTable(self.name, lambda: iter([self.head]), self.readings.options, "keep")
-                if table.sample.rows < 3 and not last:
-                    return []
-                reader = self.readings.reader(table)
-            except PuadError:
-                if last or self.lines > MOST_HEAD_LINES:
-                    raise
-                return []
-            self.opened, blocks = (table, reader), table.blocks()
-        chunks = list(reader.feed(blocks))
-        return chunks + list(reader.localiser.finish() if last and reader.localiser else ())
+            blocks = self._open(self.head, is_last)
+        elif self.table and self.table.kind:
+            blocks = self._more_records(self.table, text, first_line)
+        else:
+            assert self.table is not None
+            blocks = self.table.more(text, first_line)
+        return list(self.reader.feed(blocks)) if self.reader else []
+
+    def rotate(self) -> list[Chunk]:
+        """Begins a new file, and gives what the old one still held."""
+        try:
+            chunks = self.feed(b"", is_last=True) if self.head else []
+        except NoReadingsError:
+            chunks = []
+        self.head, self.lines = b"", 0
+        return chunks
+
+    def finish(self) -> list[Chunk]:
+        """Gives the rows that waited to learn which side of a clock change they are on."""
+        return list(self.reader.localiser.finish()) if self.reader and self.reader.localiser else []
+
+    def _goes_on_without_header(self, text: bytes) -> bool:
+        """As after logrotate's copytruncate, which the writer never hears of."""
+        if self.table is None or self.table.kind or not text.strip():
+            return False
+        first: list[str] = next(split_rows(text.lstrip(b"\0\r\n").decode(errors="replace"), self.table.delimiter), [])
+        preamble = {row[0] for row in (*self.table.above, self.table.header) if row}
+        return holds_data([cell.strip() for cell in first]) and first[0].strip() not in preamble
+
+    def _open(self, head: bytes, is_last: bool) -> Iterator[Block]:
+        """The blocks of `head`, or none while it shows too little."""
+        try:
+            if is_json_lines(head):
+                records = list(read_records(self.name, [head], is_feed=True))
+                table = json_lines_table(self.name, lambda: records, is_feed=True)
+            else:
+                table = TextTable(self.name, lambda: iter([head]), self.readings.options, is_feed=True)
+            is_known = self.table is not None and table.header == self.table.header != []
+            if table.sample.rows < ROWS_FOR_LAYOUT and not (is_last or is_known):
+                return iter(())
+            self.readings.restart()
+            self.reader = self.readings.reader(table)
+        except PuadError:
+            if is_last or self.lines > MOST_HEAD_LINES:
+                raise
+            return iter(())
+        self.table, self.head = table, None
+        return table.blocks()
+
+    def _more_records(self, table: TextTable, text: bytes, first_line: int) -> Iterator[Block]:
+        """A record may bring a name that none before it had."""
+        records = list(read_records(self.name, [text], is_feed=True, first_line=first_line))
+        if not all(record.keys() <= set(table.header) for record in records):
+            blank = dict.fromkeys(table.header)
+            self.table = json_lines_table(self.name, lambda: [blank | record for record in records], is_feed=True)
+            self.reader = self.readings.reader(self.table)
+            return self.table.blocks()
+        return table.more(b"".join(csv_blocks(as_rows(records, table.header))), first_line)
 
 
 def follow_chunks(given: str, readings: Readings) -> Iterator[list[Chunk] | None]:
@@ -94,11 +102,15 @@ def follow_chunks(given: str, readings: Readings) -> Iterator[list[Chunk] | None
     name = STDIN_NAME if given == STDIN else given
     if given != STDIN and not Path(given).exists():
         raise PuadError(f"{given} does not exist. Check the path.")
+    follower = _Follower(name, readings)
+
+    def decoded(text: bytes) -> bytes:
+        return b"".join(line_blocks([text], readings.options.encoding, name))
+
     while True:
-        follower, rest = _Follower(name, readings), b""
-        readings.restart()
+        rest = b""
         try:
-            for piece in _arrivals(given):
+            for piece in arrivals(given):
                 if not follower.lines and (
                     wide_encoding(rest + piece) or (rest + piece).startswith((b"PAR1", b"PK\3\4", *CODECS))
                 ):
@@ -106,11 +118,11 @@ def follow_chunks(given: str, readings: Readings) -> Iterator[list[Chunk] | None
                         f"--follow reads plain lines of text, and {name} is packed or UTF-16. Convert it first."
                     )
                 whole, rest = split_whole_lines(rest, piece, name)
-                text = b"".join(line_blocks([whole], readings.options.encoding, name))
-                yield follower.feed(text) if text else None
-        except _RotatedError:
+                yield follower.feed(decoded(whole)) if whole else None
+        except RotatedError:
+            yield follower.rotate()
             continue
         if not follower.lines and not rest:
             raise NoReadingsError(f"{name} is empty. Check the command that feeds it.")
-        yield follower.feed(b"".join(line_blocks([rest], readings.options.encoding, name)), last=True)
+        yield follower.feed(decoded(rest), is_last=True) + follower.finish()
         return

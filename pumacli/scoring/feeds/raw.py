@@ -6,7 +6,6 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from pumacli.bagging.job import report_cells
-from pumacli.clock.durations import DAY
 from pumacli.clock.zones import show_time, zone_name
 from pumacli.errors import PuadError, closest, counted, listing
 from pumacli.features.featuriser import Featuriser
@@ -15,21 +14,20 @@ from pumacli.io.files.sources import Source
 from pumacli.io.formats.csv import LastLine
 from pumacli.io.options import ReadOptions
 from pumacli.io.readings.chunks import MARK, Chunk
+from pumacli.io.readings.strays import Strays
 from pumacli.io.readings.stream import Readings
+from pumacli.io.readings.unmatched import warn_of_unmatched
 from pumacli.io.vocabulary import fold
-from pumacli.log import log
+from pumacli.log import log, only_new_warnings
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper, on_threads
 from pumacli.scoring.feeds.windows import score_windows
-from pumacli.scoring.health.summary import CLOCK_SLACK, now_on_clock
 from pumacli.scoring.outputs import Output, Outputs
 from pumacli.scoring.resume.new_readings import NewReadings
 from pumacli.scoring.session import Session
 from pumacli.windows.gather import gather
 from pumacli.windows.marks import Marks, log_context
 from pumacli.windows.tally import Tally, Windows
-
-WILD_JUMP = DAY
 
 
 def lacking_columns(name: str, missing: list[str], present: Iterable[str]) -> PuadError:
@@ -66,7 +64,7 @@ class RawFeed:
         )
         expected = {sensor: self.recipe.units.get(sensor, "") for sensor in self.recipe.sensors}
         last_line: LastLine = "wait" if options.state and not options.flush else "judge"
-        self.readings = Readings(sources, self.recipe.reader, habits, expected, last_line)
+        self.readings = Readings(sources, self.recipe.reader, habits, expected, last_line, is_feed=options.continues)
         self.marks: Marks | None = None
         self.marked = {
             name for name, given in (("label", options.logs.events), ("truth", options.logs.truth)) if len(given)
@@ -79,7 +77,10 @@ class RawFeed:
         session, arrivals = self.session, NewReadings(self.session.memory.machines)
         with Tally(self.recipe) as tally:
             if session.options.continues:
-                self._take_in(tally, arrivals, self.readings.chunks if batch is None else lambda: batch)
+                # A growing file brings its damaged and stray rows to every run, and once is enough to hear of them.
+                with only_new_warnings(session.memory.said) as said:
+                    self._take_in(tally, arrivals, self.readings.chunks if batch is None else lambda: batch)
+                session.memory.said = said
             else:
                 gather(self.readings, tally, self.mapper)
                 self.new_rows = len(tally.machines)
@@ -106,28 +107,30 @@ class RawFeed:
         return Outputs(self.session, featuriser.zone, featuriser.fleet).headers(like)
 
     def _take_in(self, tally: Tally, arrivals: NewReadings, chunks: Callable[[], Iterable[Chunk]]) -> None:
+        memory = self.session.memory
+        strays = Strays(2 * self.recipe.window, memory.newest, max(memory.newest.values(), default=self._trained_from))
         self.readings.consume(
             lambda ordered: tally.fill(arrivals.keeping_unfinished(ordered, tally)),
+            strays,
             lambda: arrivals.unscored(chunks()),
-            sort=any(machine.pending for machine in self.session.memory.machines.values()),
+            sort=any(machine.pending for machine in memory.machines.values()),
         )
+        arrivals.note_strays(strays, tally)
         self.new_rows += arrivals.new
         if arrivals.late:
             log.warning(
-                f"{counted(arrivals.late, 'late row')} came after their window had been scored, and were left out."
+                f"{counted(arrivals.late, 'late row')} came after their window had been scored, and were left out; "
+                f"the earliest is from {show_time(arrivals.earliest_late, memory.zone)}."
             )
         if arrivals.forgotten:
             log.info(
                 f"Skipped {counted(arrivals.forgotten, 'row')} from long before the windows that were scored last."
             )
-        for entity in tally.machines:
-            starts = tally.starts(entity)
-            leaps = starts[1:][np.diff(starts) > WILD_JUMP]
-            if len(future := leaps[leaps > now_on_clock(None) + CLOCK_SLACK]):
-                raise PuadError(
-                    f"a reading at {show_time(future[0], self.readings.zone)} lies in the future, and would make every "
-                    "later row count as late. Mend or remove it."
-                )
+
+    @property
+    def _trained_from(self) -> int | None:
+        period = self.session.model.training.period
+        return int(np.datetime64(period[:10], "us").astype(np.int64)) if period else None
 
     def _check(self, tally: Tally, whole: bool) -> None:
         self.checked = True
@@ -145,4 +148,6 @@ class RawFeed:
         if missing and whole and not session.options.continues:
             log.warning(f"{name} has no rows of {listing(missing)}.{closest(missing[0], unused)}")
         session.memory.zone = readings.zone
+        if whole and not session.options.continues:
+            warn_of_unmatched(session.options.reader, readings.findings)
         report_cells(readings, tally)

@@ -94,7 +94,7 @@ def _batches(model: Model, sources: list[Source], options: ScoreOptions) -> Iter
     table = join_tables([reader.read(with_features=at_once) for reader in readers])
     if model.scaling.machines and "entity" not in table:
         raise lacking_columns(table.name, ["entity"], ())
-    table = amended(table, options.logs, rule, options.reader.dayfirst)
+    table = amended(table, options.logs, options.reader, rule)
     if at_once:
         yield table, 0
         return

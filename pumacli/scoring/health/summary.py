@@ -1,6 +1,5 @@
 """What a run has to say: its summary, and warnings about the data."""
 
-import time
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -9,8 +8,8 @@ import numpy as np
 from pumacli.alerts.conditions import Incident
 from pumacli.alerts.episodes import Episode
 from pumacli.alerts.reasons import Explainer
-from pumacli.clock.durations import HOUR, SECOND, format_duration
-from pumacli.clock.zones import show_time
+from pumacli.clock.durations import format_duration
+from pumacli.clock.zones import CLOCK_SLACK, now_on_clock, show_time
 from pumacli.errors import counted, listing
 from pumacli.features.featuriser import FROZEN, NO_DATA, OK
 from pumacli.log import log
@@ -22,12 +21,6 @@ from pumacli.scoring.rows import Scored
 
 SATURATED, SATURATED_SHARE, FEWEST_FOR_SATURATION = 1e-6, 0.98, 10
 MOST_ANNOUNCED = 10
-CLOCK_SLACK = 26 * HOUR  # the most by which two places' clocks differ
-
-
-def now_on_clock(zone: str | None) -> int:
-    """Times without a zone are taken to be on this computer's clock."""
-    return int((time.time() + (0 if zone else time.localtime().tm_gmtoff)) * SECOND)
 
 
 @dataclass

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from pumacli.io.readings.chunks import MARK, Chunk, join
+from pumacli.io.readings.strays import Strays
 from pumacli.scoring.resume.memory import NEVER, Machine
 from pumacli.windows.tally import Tally
 
@@ -21,8 +22,10 @@ class NewReadings:
     def restart(self) -> None:
         self.times = {entity: machine.times for entity, machine in self.machines.items()}
         self.pending: dict[tuple[str, tuple[str, ...]], Chunk] = {}
+        self.unproven: list[Chunk] = []
         self.standing: dict[tuple[str, str], Chunk] = {}
         self.new = self.late = self.forgotten = 0
+        self.earliest_late = -NEVER
 
     def unscored(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         self.restart()
@@ -44,6 +47,7 @@ class NewReadings:
         unseen = filled & ~too_old & ~np.isin(chunk.times, before)
         self.new += int((unseen & ~is_old).sum())
         self.late += int((unseen & is_old).sum())
+        self.earliest_late = int(chunk.times[unseen & is_old].min(initial=self.earliest_late))
         self.forgotten += int((too_old & filled).sum())
         self.times[chunk.entity] = np.union1d(times, chunk.times[unseen])[-REMEMBERED_TIMES:]
 
@@ -56,6 +60,13 @@ class NewReadings:
             self.pending[key] = join([self.pending[key], chunk]) if key in self.pending else chunk
             if chunk.entity in tally.newest:
                 self._forget(key, int(tally.open_window(chunk.entity)[0]), bool(tally.recipe.hold))
+
+    def note_strays(self, strays: Strays, tally: Tally) -> None:
+        """Rows from the future wait for those that would bear them out, until the machine's real time moves on."""
+        for chunk in strays.unproven:
+            machine = self.machines.get(chunk.entity)
+            if machine and tally.newest.get(chunk.entity, NEVER) <= machine.newest:
+                self.unproven.append(chunk)
 
     def _forget(self, key: tuple[str, tuple[str, ...]], before: int, holds: bool) -> None:
         chunk = self.pending[key]
@@ -75,7 +86,7 @@ class NewReadings:
         for key in self.pending:
             if key[0] in self.machines:
                 self._forget(key, self.machines[key[0]].scored_until, holds)
-        for chunk in (*self.standing.values(), *self.pending.values()):
+        for chunk in (*self.standing.values(), *self.pending.values(), *self.unproven):
             if len(chunk) and chunk.entity in self.machines:
                 self.machines[chunk.entity].pending.append(chunk)
         for entity, machine in self.machines.items():

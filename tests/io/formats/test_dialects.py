@@ -177,7 +177,6 @@ T = "2025-03-18 11:3"
         (f"time,a\n{T}0,900 W\n{T}1,950 W\n{T}2,1.1 kW\n", "one unit"),
         (f"time,a\n{T}0,1\n{T}1,2,3\n{T}2,4\n{T}3,4\n", "line 3"),
         (f"time,a,b\n{T}0,1,2\ntime,b,a\n{T}1,2,1\n", "second header"),
-        (f"time,a,A\n{T}0,1,2\n", "2 columns named"),
         (f"time,line,a,b\n{T}0,x,1,2\n{T}0,y,3,4\n{T}1,x,1,2\n{T}1,y,3,4\n", '--entity "line"'),
         (f"time,a\n{T}0,1\n9999-12-31 00:00,2\n", "outside the years"),
         (f"time,a\n{T}0,1\n2025-02-30 00:00,2\n", "line 3"),

@@ -8,13 +8,14 @@ from support import pump_readings, write
 
 from pumacli.io.files.sources import open_sources
 from pumacli.io.options import Conventions, ReadOptions
+from pumacli.io.readings.strays import Strays
 from pumacli.io.readings.stream import Readings
 
 
 def findings_of(*files):
     with open_sources(files) as sources:
         readings = Readings(sources, ReadOptions(drop=("temperature",)))
-        readings.consume(list)
+        readings.consume(list, Strays())
     return readings.findings
 
 
@@ -42,8 +43,8 @@ def test_spelling_unit_and_zone_must_agree(other):
 def test_second_pass_counts_nothing_twice():
     with open_sources([write("1.csv", pump_readings(20))]) as sources:
         readings = Readings(sources, ReadOptions())
-        readings.consume(list)
-        readings.consume(list)
+        readings.consume(list, Strays())
+        readings.consume(list, Strays())
     assert (readings.findings.rows, readings.findings.repeats.rows, len(readings.findings.understood)) == (20, 20, 1)
 
 
@@ -51,5 +52,5 @@ def test_stream_of_other_sources_learns_by_itself():
     blank = Readings([], ReadOptions(), Conventions(dayfirst=False))
     with open_sources([write("1.csv", "time,flow\n18/03/2025 00:00,1\n")]) as sources:
         other = blank.with_sources(sources)
-        other.consume(list)
+        other.consume(list, Strays())
     assert (blank.findings.conventions.dayfirst, other.findings.conventions.dayfirst) == (False, True)

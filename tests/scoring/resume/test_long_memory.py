@@ -98,7 +98,7 @@ def test_followed(monkeypatch):
     text = weeks(AUTUMN).to_csv(index=False).encode()
     edges = [0, *(round(cut * len(text)) for cut in CUTS), len(text)]
     monkeypatch.setattr(
-        "pumacli.scoring.feeds.follow._arrivals", lambda _: (text[a:b] for a, b in itertools.pairwise(edges))
+        "pumacli.scoring.feeds.follow.arrivals", lambda _: (text[a:b] for a, b in itertools.pairwise(edges))
     )
     assert_same(puad("score", saved(model()), "-", "--follow").frame, whole(AUTUMN))
 

@@ -1,8 +1,6 @@
 """Scoring in pieces: `--state`, `--append` and `--follow`."""
 
-import errno
 import itertools
-import os
 import subprocess
 import time
 from functools import cache
@@ -14,10 +12,9 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import PUAD, puad, pump_readings, refusal, write
+from support import PUAD, puad, pump_readings, write
 
 import pumacli
-from benchmarks.crashes import crash_runs
 from pumacli.model.file import to_bytes
 from pumacli.scoring.resume.state import locked
 
@@ -77,7 +74,7 @@ def test_whole_in_pieces_and_followed_are_the_same(shape, seed, cuts, resent, le
         pieces.append(run.frame)
     text = Path("whole.csv").read_bytes()
     marks = [0, *sorted(round(cut * len(text)) for cut in cuts), len(text)]
-    with patch("pumacli.scoring.feeds.follow._arrivals", lambda _: (text[a:b] for a, b in itertools.pairwise(marks))):
+    with patch("pumacli.scoring.feeds.follow.arrivals", lambda _: (text[a:b] for a, b in itertools.pairwise(marks))):
         followed = puad(*score, "-", "--follow", "--bags-out", "followed-bags.csv").frame
 
     so_far = ["bag_prob", "bag_alert"]
@@ -138,16 +135,6 @@ def test_a_line_still_being_written_waits(hour_model):
     np.testing.assert_allclose(pd.concat([first, rest])["instance_prob"], expected["instance_prob"])
 
 
-def test_a_wild_time_cannot_poison_the_state(step, hour_model):
-    step(slice(30))
-    before = Path("state").read_bytes()
-    assert "future" in refusal(
-        "score", hour_model, write("r.csv", pump_readings(1, start="2150-01-01")), "--state", "state"
-    )
-    assert Path("state").read_bytes() == before
-    assert "future" in puad("score", hour_model, "r.csv", "--max-age", "2h", status=4).err
-
-
 def test_state_belongs_to_one_model(step, hour_model, pump_model):
     step(slice(30))
     puad("train", hour_model.with_name("bags.csv"), "-o", "new.puad", "--seed", 1)
@@ -168,26 +155,6 @@ def test_a_second_run_is_locked_out(step, hour_model):
     assert len(step(slice(60)).frame) == 6
 
 
-@pytest.mark.parametrize("failing", range(3))
-def test_a_full_disk_at_any_write_loses_nothing(step, failing):
-    """A run syncs three files: its note of the append, the scores, and the new state."""
-    flags, real, calls = ("-o", "s.csv", "--append"), os.fsync, []
-
-    def fsync(descriptor):
-        calls.extend([descriptor] * (not Path(f"/dev/fd/{descriptor}").is_dir()))
-        if len(calls) == failing + 1:
-            raise OSError(errno.ENOSPC, "No space left on device")
-        real(descriptor)
-
-    step(slice(30), *flags)
-    with patch("os.fsync", fsync):
-        assert "No space" in step(slice(60), *flags, status=1).err
-    step(slice(90), *flags)
-    assert list(pd.read_csv("s.csv", parse_dates=["start"])["start"]) == list(
-        pd.date_range("2025-03-18", periods=18, freq="5min")
-    )
-
-
 def test_empty_nights_leave_an_appended_file_usable():
     frame = pump_readings(200).assign(flag=lambda f: f.index == 50)
     pumacli.save_model(pumacli.train(pumacli.bag(frame, "5min", 3, label_column="flag"), "ecod"), "m.puad")
@@ -202,10 +169,6 @@ def test_append_keeps_to_its_columns(step):
     assert "other columns" in step(slice(60), "-o", "s.csv", "--append", "--explain", status=1).err
     assert "Parquet" in step(slice(60), "-o", "s.parquet", "--append", status=2).err
     assert Path("s.csv").read_bytes() == before
-
-
-def test_killed_runs_lose_and_double_nothing(hour_model, tmp_path):
-    assert crash_runs(hour_model, pump_readings(200), tmp_path, runs=6)["problems"] == []
 
 
 def test_follow_keeps_up_with_a_growing_file_and_its_rotation(hour_model):

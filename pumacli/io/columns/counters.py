@@ -1,0 +1,31 @@
+"""Columns that only number the rows."""
+
+import numpy as np
+import pyarrow as pa
+
+from pumacli.io import vocabulary
+from pumacli.io.formats.raw_table import RawTable
+from pumacli.io.vocabulary import plain
+
+JUDGED_ROWS = 1000
+FEWEST_TO_TELL = 20  # where no name suggests a counter
+
+
+def counts_rows(table: RawTable, column: int) -> bool:
+    """Whole numbers that nearly always step by one. Under a name like "Record" any step will do, in one direction."""
+    name = plain(table.names[column])
+    is_unnamed = name.startswith("column ")
+    is_named = bool(vocabulary.COUNTER.match(name)) and not is_unnamed
+    sample = table.sample.columns[column][:JUDGED_ROWS]
+    if pa.types.is_floating(sample.type) and not is_named:
+        return False
+    cells = [cell.strip() for cell in sample.cast(pa.string()).fill_null("").to_pylist()]
+    steps = np.diff([float(cell) for cell in cells if cell.isascii() and cell.isdigit()])
+    if len(steps) + 1 < 0.8 * len(cells) or (len(steps) < FEWEST_TO_TELL and not (is_named or is_unnamed)):
+        return False
+    if not len(steps):
+        return is_named
+    forward = steps * np.sign(np.median(steps))
+    if is_named or is_unnamed:
+        return bool(np.mean(forward > 0 if is_named else forward == 1) > 0.9)
+    return bool(np.mean(forward == 1) > 0.9 and forward.min() > 0)  # a meter rises unevenly, and a sawtooth falls back

@@ -1,0 +1,120 @@
+"""Rows from a clock that was wrong: far before all others, as after a reset to 1970, or in the future."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from pumacli.clock.durations import DAY, HOUR
+from pumacli.clock.zones import CLOCK_SLACK, now_on_clock, show_time
+from pumacli.errors import counted
+from pumacli.io.readings.chunks import MARK, Chunk
+from pumacli.log import log
+
+YEAR = 365 * DAY
+EMPTY_YEARS = 10  # between rows of a reset clock and the others
+MOST_STRAY_SHARE = 0.1  # of all rows, for a clock that was reset to another year than 1970
+PROBATION = HOUR  # for which readings must go on after a leap ahead, to show that it is their clock that leads
+NO_LIMIT = 2**62
+
+
+@dataclass
+class Strays:
+    """Learns in one pass over the readings which times to believe, and leaves the others out of the next.
+
+    `leap` is the longest step that is no gap. `newest` has each machine's last reading of earlier runs, and
+    `real_time` any time that is known to be right. `unproven` collects rows that may yet turn out to be real.
+    """
+
+    leap: int = HOUR
+    newest: Mapping[str, int] = field(default_factory=dict)
+    real_time: int | None = None
+    earliest: int = -NO_LIMIT
+    too_late: dict[str, int] = field(default_factory=dict)
+    unproven: list[Chunk] = field(default_factory=list)
+    set_aside: dict[str, list[np.ndarray]] = field(default_factory=dict)
+
+    def screened(self, chunks: Iterable[Chunk], zone: Callable[[], str | None]) -> Iterator[Chunk]:
+        """Each chunk's times must ascend. Their `zone` is known only once the first has been read."""
+        self._years: Counter[int] = Counter()
+        self._ahead: dict[str, list[np.ndarray]] = defaultdict(list)
+        self._before_now = dict(self.newest)
+        self.unproven, self.set_aside = [], {}
+        for chunk in chunks:
+            self._now = now_on_clock(zone())
+            first, last = np.searchsorted(chunk.times, [self.earliest, self.too_late.get(chunk.entity, NO_LIMIT)])
+            if first or last < len(chunk):
+                self._put_aside(chunk, first, last)
+                chunk = chunk.take(slice(first, last))
+            if len(chunk):
+                self._note(chunk)
+                yield chunk
+
+    def _put_aside(self, chunk: Chunk, first: int, last: int) -> None:
+        if not chunk.sensors[0].startswith(MARK):
+            self.set_aside.setdefault("past", []).append(chunk.times[:first])
+            self.set_aside.setdefault("future", []).append(chunk.times[last:])
+        if last < len(chunk):
+            self.unproven.append(chunk.take(slice(last, None)))
+
+    def _note(self, chunk: Chunk) -> None:
+        times, entity = chunk.times, chunk.entity
+        if times[0] // YEAR == times[-1] // YEAR:
+            self._years[int(times[0] // YEAR)] += len(times)
+        else:
+            self._years.update(dict(zip(*np.unique(times // YEAR, return_counts=True), strict=True)))
+        if past := int(np.searchsorted(times, self._now, side="right")):
+            self._before_now[entity] = max(self._before_now.get(entity, -NO_LIMIT), int(times[past - 1]))
+        if past < len(times):
+            self._ahead[entity].append(times[past:])
+
+    def found_more(self) -> bool:
+        """Whether the last pass let strays through, and must be made again."""
+        too_late = {entity: time for entity in self._ahead if (time := self._first_stray_ahead(entity)) is not None}
+        self.too_late |= too_late
+        earliest = self.earliest if too_late else self._first_real_year()  # a year far ahead would confuse it
+        has_moved, self.earliest = earliest > self.earliest, max(earliest, self.earliest)
+        return has_moved or bool(too_late)
+
+    def _first_real_year(self) -> int:
+        real = [] if self.real_time is None else [self.real_time // YEAR]
+        years, rows = sorted({*self._years, *real}), 0
+        for year, following in pairwise(years):
+            rows += self._years[year]
+            is_reset = year in (-1, 0) or rows < MOST_STRAY_SHARE * self._years.total()
+            if rows and following - year > EMPTY_YEARS and is_reset:
+                return int(year + 1) * YEAR
+        return -NO_LIMIT
+
+    def _first_stray_ahead(self, entity: str) -> int | None:
+        """A clock may lead this computer's, so times ahead count if they go on from those before, or last."""
+        times = np.unique(np.concatenate(self._ahead[entity]))
+        before = self._before_now.get(entity)
+        is_far_ahead = before is None or before > self._now + CLOCK_SLACK
+        believed, stray = max(self._now, before or self._now), None
+        for stretch in np.split(times, np.flatnonzero(np.diff(times) > self.leap) + 1):
+            leads = believed > self._now
+            goes_on = stretch[0] - believed <= (max(DAY, self.leap) if leads else self.leap)
+            is_possible = is_far_ahead or stretch[0] <= self._now + CLOCK_SLACK
+            if goes_on or (is_possible and stretch[-1] - stretch[0] >= PROBATION):
+                believed, stray = int(stretch[-1]), None
+            elif stray is None:
+                stray = int(stretch[0])
+        return stray
+
+    def warn(self, zone: str | None) -> None:
+        causes = {
+            "past": "years before the others, as from a clock that was reset. Mend their times if they are real",
+            "future": "in the future. Check that clock, or give --tz if it is in another zone",
+        }
+        for when, parts in self.set_aside.items():
+            if len(times := np.unique(np.concatenate(parts))):
+                first = show_time(times[0], zone)
+                log.warning(f"set aside the readings at {counted(len(times), 'time')} from {first} on, {causes[when]}.")
+
+
+def may_hold_strays(first: int, last: int) -> bool:
+    """Whether files that span these times, and hold no strays each by itself, must be screened together."""
+    return last > now_on_clock("UTC") + CLOCK_SLACK or last - first > EMPTY_YEARS * YEAR

@@ -1,0 +1,25 @@
+"""Options that found nothing in the readings to act on."""
+
+from pumacli.errors import closest, listing
+from pumacli.io.options import ReadOptions
+from pumacli.io.readings.findings import Findings
+from pumacli.io.readings.layout import selects
+from pumacli.io.vocabulary import fold
+from pumacli.log import log
+from pumacli.options import warn_of_no_effect
+
+
+def warn_of_unmatched(given: ReadOptions, findings: Findings) -> None:
+    for unwanted in given.drop:
+        if not any(selects((unwanted,), name) for name in (*findings.seen_columns, *findings.dropped)):
+            log.warning(f'--drop "{unwanted}" matches no column.{closest(unwanted, findings.seen_columns)}')
+    codes = set().union(*findings.quality.met.values())
+    if not findings.quality.met:
+        warn_of_no_effect(given, ["good"], 'without a quality column, named like "Quality" or "Status"')
+    elif given.good and codes.isdisjoint(map(fold, given.good)):
+        log.warning(f"--good matches none of the quality codes, which are {listing(sorted(codes))}.")
+    formats = " ".join(file.format for file in findings.understood)
+    if "separated text" not in formats:
+        warn_of_no_effect(given, ["delimiter"] if "xlsx" in formats else ["delimiter", "header_row"], "on this format")
+    if not given.tz and True not in findings.knows_zone:
+        warn_of_no_effect(given, ["repeated_hour"], "without --tz")
