@@ -27,7 +27,7 @@ def test_a_counter_is_judged_by_its_rate(resets):
 
 def test_a_sawtooth_is_no_counter_and_a_state_passes_between_the_two():
     past = pump_readings(6000)
-    write("meter.puad", Path(trained(past.assign(dp=past.index))).read_bytes())
+    write("meter.puad", Path(trained(past.assign(dp=past.index * 2))).read_bytes())
     model = trained(past.assign(dp=past.index % 2000))
     assert "dp__mean" in puad("info", model, "--json").json["features"]
     later = pump_readings(120, seed=1).assign(dp=range(120))

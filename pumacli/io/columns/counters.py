@@ -7,16 +7,20 @@ from pumacli.io import vocabulary
 from pumacli.io.formats.raw_table import RawTable
 from pumacli.io.vocabulary import plain
 
-JUDGED_ROWS = 1000
+FIRST_LOOK_ROWS = 100  # enough to rule out nearly every sensor
 FEWEST_TO_TELL = 20  # where no name suggests a counter
 
 
 def counts_rows(table: RawTable, column: int) -> bool:
     """Whole numbers that nearly always step by one. Under a name like "Record" any step will do, in one direction."""
+    return _counts(table, column, FIRST_LOOK_ROWS) and _counts(table, column, table.sample.rows)
+
+
+def _counts(table: RawTable, column: int, rows: int) -> bool:
     name = plain(table.names[column])
     is_unnamed = name.startswith("column ")
     is_named = bool(vocabulary.COUNTER.match(name)) and not is_unnamed
-    sample = table.sample.columns[column][:JUDGED_ROWS]
+    sample = table.sample.columns[column][:rows]
     if pa.types.is_floating(sample.type) and not is_named:
         return False
     cells = [cell.strip() for cell in sample.cast(pa.string()).fill_null("").to_pylist()]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -114,16 +115,16 @@ def is_good(name: str, code: str, known: Collection[str]) -> bool | None:
     return code in known if len(known) == 1 else None
 
 
+@dataclass
 class QualityCodes:
     """The codes met in each quality column, over all files, and how they were judged.
 
     `settled` has those met in training, by which alone a model's input is judged.
     """
 
-    def __init__(self, settled: dict[str, tuple[str, ...]] | None = None) -> None:
-        self.settled = settled or {}
-        self.met: dict[str, set[str]] = {}
-        self.judged: set[tuple[str, str, bool | None]] = set()
+    settled: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    met: dict[str, set[str]] = field(default_factory=dict)
+    judged: set[tuple[str, str, bool | None]] = field(default_factory=set)
 
     def _known(self, name: str) -> Collection[str]:
         return self.settled.get(fold(name)) or self.met[fold(name)]

@@ -51,7 +51,7 @@ class Readings:
         self.last_line: Final = last_line
         self.is_feed: Final = is_feed
         conventions = replace(conventions or Conventions())
-        self.findings: Final = Findings(conventions, quality=QualityCodes(conventions.quality_codes))
+        self.findings: Final = Findings(conventions, quality=QualityCodes(conventions.quality_codes or {}))
 
     def with_sources(self, sources: list[Source]) -> "Readings":
         """A stream of other sources, read in the same way, with findings of its own."""

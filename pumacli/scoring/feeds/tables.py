@@ -37,7 +37,7 @@ def holds_features(model: Model, sources: list[Source], given: ReadOptions) -> b
     for source in sources:
         try:
             with muted():
-                raw = open_table(source, reader_options(model, given))
+                raw = open_table(source, reader_options(model, given), is_feed=True)  # its reader judges damage
         except NoReadingsError:
             continue
         return bool(stored_recipe(raw)) or not set(map(fold, raw.names)).isdisjoint(map(fold, model.features))

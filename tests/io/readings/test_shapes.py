@@ -116,4 +116,4 @@ def test_an_idle_option_of_bag_says_so(flag):
 def test_idle_options_of_score_and_eval_say_so(hour_model):
     run = puad("score", hour_model, write("r.csv", FRAME), "--flush", "--good", "1", "--announce", "start")
     assert all(f"--{name} has no effect" in run.err for name in ("flush", "good", "announce"))
-    assert "--folds has no effect" in puad("eval", "--folds", 3, stdin=run.out).err
+    assert "--folds has no effect" in puad("eval", "--folds", 3, stdin=run.out, status=1).err
