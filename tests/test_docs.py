@@ -69,34 +69,63 @@ def live_plant(plant):
     return week
 
 
-def test_the_crontab_lines_and_the_timer(live_plant):
-    scoring, retraining = (block.split(maxsplit=5)[5] for block in blocks("docs/cron.md", "cron"))
-    assert "warning: alert" in run(scoring).stderr
-    before = Path("pump.puad").read_bytes()
-    run(retraining)
-    write("week.csv", live_plant[:-10])
-    assert run(scoring).stderr == "" and Path("pump.puad").read_bytes() != before
-    write("week.csv", live_plant)
-    run(re.search("ExecStart=(.*)", blocks("docs/cron.md", "ini")[0])[1])
-    assert pd.read_csv("scores.csv", parse_dates=["start"])["start"].diff()[1:].eq(pd.Timedelta("10min")).all()
-    assert len(pd.read_csv("scores.csv")) == 1008
+def across_a_retraining(week, job):
+    """Runs the job on half of the week, retrains as the manual says, and runs it on the rest."""
+    write("week.csv", week[: len(week) // 2])
+    first, model = job(), Path("pump.puad").read_bytes()
+    run(blocks("docs/cron.md", "cron")[1].split(maxsplit=5)[5])
+    assert Path("pump.puad").read_bytes() != model
+    write("week.csv", week)
+    return first, job()
+
+
+def assert_each_window_once(path):
+    starts = pd.read_csv(path, parse_dates=["start"])["start"]
+    assert starts.diff()[1:].eq(pd.Timedelta("10min")).all() and len(starts) == 1008
+
+
+def test_the_crontab_line(live_plant):
+    line = blocks("docs/cron.md", "cron")[0].split(maxsplit=5)[5]
+    statuses = iter([4, 0])  # half a week ago is too old
+    for done in across_a_retraining(live_plant, lambda: run(line, next(statuses))):
+        assert "warning: alert" in done.stderr
+    assert_each_window_once("scores.csv")
+
+
+def test_the_timer_needs_no_search_path(live_plant):
+    installed = Path.cwd().parent / ".local/bin/puad"
+    installed.parent.mkdir(parents=True)
+    installed.symlink_to(run("command -v puad").stdout.strip())
+    line = re.search("ExecStart=(.*)", blocks("docs/cron.md", "ini")[0])[1].replace("%h", "$HOME")
+    statuses = iter([4, 3])
+    across_a_retraining(live_plant, lambda: run(f"PATH= {line}", next(statuses)))
+    assert_each_window_once("timer.csv")
+
+
+def test_alerts_reach_mail(live_plant):
+    script = 'mail() { echo "$@"; cat; }\n' + blocks("docs/cron.md", "sh")[0]
+    before, after = across_a_retraining(live_plant, lambda: run(script, RECIPIENT="root").stdout.splitlines())
+    assert before[0] == after[0] == "-s Pump alert root"
+    assert before[2:] and after[2:] and not set(before[2:]) & set(after[2:])
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
-def test_alerts_reach_mail_and_a_webhook(live_plant):
+def test_alerts_reach_a_webhook(live_plant):
     class Hook(BaseHTTPRequestHandler):
         def do_POST(self):
             received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
             self.send_response(204)
             self.end_headers()
 
-    received, (by_mail, by_curl) = [], blocks("docs/cron.md", "sh")
-    mail = run('mail() { echo "$@"; cat; }\n' + by_mail, RECIPIENT="root").stdout
+    def job():
+        run(blocks("docs/cron.md", "sh")[1], WEBHOOK=f"http://127.0.0.1:{server.server_port}/", no_proxy="127.0.0.1")
+        return len(received)
+
+    received = []
     with HTTPServer(("127.0.0.1", 0), Hook) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            run(by_curl, WEBHOOK=f"http://127.0.0.1:{server.server_port}/", no_proxy="127.0.0.1")
+            before, in_all = across_a_retraining(live_plant, job)
         finally:
             server.shutdown()
-    assert mail.startswith("-s Pump alert root\n") and received
-    assert all(alert["sensors"] in mail for alert in received)
+    assert 0 < before < in_all == len({alert["id"] for alert in received})
