@@ -8,18 +8,16 @@ changing the code. benchmarks/README.md says where to get the data.
 """
 
 import argparse
-import json
 import logging
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
 from pathlib import Path
 
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks import series
 from benchmarks.papers import run_on_bags
+from benchmarks.resumable import measured
 
 SUITES = ("plant", "machines", "planted", "tabular")
 
@@ -44,22 +42,15 @@ def main():
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--results", type=Path, default=Path("build/accuracy.jsonl"))
     options = parser.parse_args()
-    options.results.parent.mkdir(parents=True, exist_ok=True)
     cases = [
         {"method": options.method, "suite": suite, "data": path.stem, "share": share, "draw": draw}
         for suite, share, draw in product(options.suites, options.shares, range(options.draws))
         for path in sorted((options.data / suite).iterdir())
         if (not options.only or path.stem in options.only) and (share not in (0, 1) or not draw)
     ]
-    lines = options.results.read_text().splitlines() if options.results.exists() else []
-    done = [record for record in map(json.loads, lines) if record["case"] in cases]
-    left = [case for case in cases if case not in [record["case"] for record in done]]
-    with ProcessPoolExecutor(options.jobs) as pool:
-        for case, figures in zip(left, pool.map(partial(measure, options.data), left), strict=True):
-            done.append({"case": case, "figures": figures})
-            with options.results.open("a") as file:
-                print(json.dumps(done[-1]), file=file)
-    frame = pd.DataFrame([record["case"] | record["figures"] for record in done]).drop(columns=["method", "draw"])
+    frame = measured(partial(measure, options.data), cases, options.results, options.jobs).drop(
+        columns=["method", "draw"]
+    )
     by_set = frame.groupby(["share", "suite", "data"]).mean()
     print(by_set.round(3).to_string(), by_set.groupby(["share", "suite"]).mean().round(3).to_string(), sep="\n\n")
 

@@ -16,13 +16,21 @@ from pumacli.commands import bag as bagging
 from pumacli.commands import evaluate as evaluation
 from pumacli.commands import score as scoring
 from pumacli.commands import train as training
-from pumacli.commands.options import BagCommand, CrossValidateCommand, EvalCommand, ScoreCommand, TrainCommand
+from pumacli.commands.config import Config
+from pumacli.commands.options import (
+    BacktestCommand,
+    BagCommand,
+    CrossValidateCommand,
+    EvalCommand,
+    ScoreCommand,
+    TrainCommand,
+)
 from pumacli.errors import DeadFeedError, PuadError, UsageError, closest
 from pumacli.io.files.sources import Input
 from pumacli.methods.registry import DEFAULT_METHOD
 from pumacli.model.file import load_model, save_model
 from pumacli.model.model import Model
-from pumacli.options import as_list, build, options_of, split_names
+from pumacli.options import Option, as_list, build, options_of, split_names
 from pumacli.table import Table, concat
 from pumacli.training.options import setting_names
 
@@ -30,6 +38,7 @@ __all__ = [
     "DeadFeedError",
     "Model",
     "PuadError",
+    "backtest",
     "bag",
     "check",
     "cross_validate",
@@ -52,7 +61,8 @@ def _lists_options(cls: type) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         signature = inspect.signature(function)
         *named, rest = signature.parameters.values()
-        added = [option for name, option in options_of(cls).items() if name not in signature.parameters]
+        offered = options_of(cls) | {"config": Option(None, "Take options from this TOML file.", name="config")}
+        added = [option for name, option in offered.items() if name not in signature.parameters]
         named += [inspect.Parameter(one.name, inspect.Parameter.KEYWORD_ONLY, default=one.default) for one in added]
         if "settings" in options_of(cls):
             named.append(rest.replace(name="method_settings"))
@@ -64,16 +74,20 @@ def _lists_options(cls: type) -> Callable[[F], F]:
     return decorate
 
 
-def _build(cls: type[T], keywords: dict[str, Any], settings: Collection[str] = ()) -> T:
+def _given(cls: type, keywords: dict[str, Any], settings: Collection[str] = ()) -> dict[str, Any]:
     """The options that these keywords ask for. Those named in `settings` are a method's own."""
-    known = options_of(cls)
+    known = {*options_of(cls), "config"}
     given = {name: list(value) if isinstance(value, pd.Index) else value for name, value in keywords.items()}
     others = {name: value for name, value in given.items() if name not in known}
     if unknown := [name for name in others if name not in settings]:
         raise UsageError(f'there is no option "{unknown[0]}".{closest(unknown[0], [*known, *settings])}')
     if others:
         given["settings"] = [*as_list(given.get("settings") or []), others]
-    return build(cls, given)
+    return given
+
+
+def _build(cls: type[T], command: str, keywords: dict[str, Any], settings: Collection[str] = ()) -> T:
+    return build(cls, Config.read(keywords.get("config"), command).under(_given(cls, keywords, settings)))
 
 
 def _inputs(given: Input) -> list[Input]:
@@ -91,7 +105,9 @@ def _frame(pieces: list[Table]) -> pd.DataFrame:
 
 
 @_lists_options(BagCommand)
-def bag(readings: Input, window: Duration, bag: Duration | int, **options: Any) -> pd.DataFrame:
+def bag(
+    readings: Input, window: Duration | None = None, bag: Duration | int | None = None, **options: Any
+) -> pd.DataFrame:
     """Cut readings into windows and bags, flagged by a fault log.
 
     Args:
@@ -102,7 +118,7 @@ def bag(readings: Input, window: Duration, bag: Duration | int, **options: Any) 
     Returns:
         The bag table, with its recipe in `attrs["recipe"]`. It is written only if `output` names a file.
     """
-    command = _build(BagCommand, options | {"window": window, "bag": bag})
+    command = _build(BagCommand, "bag", options | {"window": window, "bag": bag})
     return _frame(bagging.bag(_inputs(readings), command, collect=True))
 
 
@@ -120,26 +136,27 @@ def check(
     Returns:
         What `puad bag --json` prints: the files, each sensor's state, and a suggested window and bag.
     """
-    return bagging.check(_inputs(readings), _build(BagCommand, options | {"window": window, "bag": bag}))
+    return bagging.check(_inputs(readings), _build(BagCommand, "bag", options | {"window": window, "bag": bag}))
 
 
 @_lists_options(TrainCommand)
-def train(table: Input, method: str = DEFAULT_METHOD, **options: Any) -> Model:
-    """Fit a model to a bag table.
+def train(table: Input, method: str | None = None, **options: Any) -> Model:
+    """Fit a model to readings or a bag table.
 
     Args:
-        table: What `bag` returns, or any table with a label column.
-        method: One of those that `puad methods` lists. Its own settings are keywords too, as in `steps=100`.
+        table: Raw readings, what `bag` returns, or any table with a label column.
+        method: One that `puad methods` lists; auto by default. Its own settings are keywords too, as in `steps=100`.
 
     Returns:
-        The model. It is saved only if `output` names a file.
+        The model. It is saved only if `output` names a file. With `update`, it is the one that then stands there.
     """
-    if not isinstance(method, str):
+    if not isinstance(method, str | None):
         raise UsageError('train takes one table, with its labels in a "label" column: train(X.assign(label=y)).')
-    known, own = options_of(TrainCommand), setting_names(method)
+    known, own = [*options_of(TrainCommand), "config"], setting_names(method or DEFAULT_METHOD)
     # A keyword that is like no option is left for the method to refuse, since it lists its own settings.
     settings = [name for name in options if name in own or not get_close_matches(name, known, cutoff=LIKELY_TYPO)]
-    return training.train(_inputs(table), _build(TrainCommand, options | {"method": method}, settings))
+    given = _given(TrainCommand, options | {"method": method}, settings)
+    return training.train(_inputs(table), given, Config.read(options.get("config"), "train"))
 
 
 @_lists_options(ScoreCommand)
@@ -156,7 +173,8 @@ def score(model: Model | str | os.PathLike[str], data: Input, **options: Any) ->
     Raises:
         DeadFeedError: There is nothing to score, or the newest reading is older than `max_age`.
     """
-    outcome, pieces = scoring.score(model, _inputs(data), _build(ScoreCommand, options), collect=True)
+    given, config = _given(ScoreCommand, options), Config.read(options.get("config"), "score")
+    outcome, pieces = scoring.score(model, _inputs(data), given, config, collect=True)
     if outcome.dead_feed:
         raise DeadFeedError(outcome.dead_feed, _frame(pieces))
     return _frame(pieces)
@@ -173,7 +191,7 @@ def evaluate(scores: Input, truth: Input = None, **options: Any) -> dict[str, An
     Returns:
         What `puad eval --json` prints.
     """
-    return evaluation.evaluate(_inputs(scores), _build(EvalCommand, options | {"truth": truth})).as_dict()
+    return evaluation.evaluate(_inputs(scores), _build(EvalCommand, "eval", options | {"truth": truth})).as_dict()
 
 
 @_lists_options(CrossValidateCommand)
@@ -187,8 +205,29 @@ def cross_validate(table: Input, methods: Sequence[str] = (DEFAULT_METHOD,), **o
     Returns:
         What `puad eval --method ... --json` prints: the leaderboard, and the figures of the best method.
     """
+    names = _method_names(methods)
+    command = _build(CrossValidateCommand, "eval", options | {"methods": names}, setting_names(*names))
+    return evaluation.cross_validate(_inputs(table), command).as_dict()
+
+
+@_lists_options(BacktestCommand)
+def backtest(table: Input, methods: Sequence[str] = (DEFAULT_METHOD,), **options: Any) -> dict[str, Any]:
+    """Replay history as cron would have run it, with an update after each period.
+
+    Args:
+        table: What `bag` returns.
+        methods: Some of those that `puad methods` lists. Their own settings are keywords too, as in `steps=100`.
+
+    Returns:
+        What `puad eval --backtest --json` prints: the figures, and under "backtest" the alerts and updates.
+    """
+    names = _method_names(methods)
+    command = _build(BacktestCommand, "eval", options | {"methods": names}, setting_names(*names))
+    return evaluation.backtest(_inputs(table), command).as_dict()
+
+
+def _method_names(methods: Sequence[str]) -> Sequence[str]:
     names = split_names([methods]) if isinstance(methods, str) else _inputs(methods)
     if not all(isinstance(name, str) for name in names):
         raise UsageError(f'methods takes names, like {DEFAULT_METHOD!r}. Labels go in the table\'s "label" column.')
-    command = _build(CrossValidateCommand, options | {"methods": names}, setting_names(*names))
-    return evaluation.cross_validate(_inputs(table), command).as_dict()
+    return names

@@ -32,7 +32,6 @@ class Option:
     offers: Collection[str] = ()  # what the shell completes
     commas: bool = False  # whether one text may hold several values
     least: int | None = None  # on the command line
-    required: bool = False  # on the command line
     parse: Callable[[Any], Any] | None = None  # the last step from what was given to the field's value
     annotation: Any = None
 
@@ -56,6 +55,8 @@ class Option:
             if not isinstance(given, str | Real | timedelta | tzinfo | os.PathLike):
                 raise UsageError(f"{self.name} takes a text, but got {type(given).__name__}.")
             value = self.kind(_as_text(given))
+        elif self.kind is bool and isinstance(given, str):
+            raise UsageError(f"{self.name} takes true or false, but got {given!r:.40}.")
         elif self.kind in NUMBER_KINDS and not isinstance(given, NUMBER_KINDS[self.kind]):
             raise UsageError(
                 f"{self.name} takes {'a whole' if self.kind is int else 'a'} number, but got {given!r:.40}."

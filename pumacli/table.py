@@ -15,7 +15,8 @@ STATUSES = ("ok", "warmup", "partial", "frozen", "missing_sensor", "off", "no_da
 # No reserved column is ever a feature.
 TEXT_COLUMNS = ("entity", "status", "sensors")
 TIME_COLUMNS = ("start", "end")
-COUNT_COLUMNS = ("label", "truth", "readings", "alert", "bag_alert", "windows", "row")
+HEALTHY = "marked_healthy"  # plain "healthy" was free for a feature in the first release
+COUNT_COLUMNS = ("label", "truth", HEALTHY, "readings", "alert", "bag_alert", "windows", "row")
 RESERVED = (*TEXT_COLUMNS, *TIME_COLUMNS, *COUNT_COLUMNS, "bag", "recipe", "instance_prob", "bag_prob")
 
 # Text in scores and in lists of alerts alone. In any other table these names are free for features.
@@ -48,6 +49,10 @@ class Table:
     def has_numbers(self, name: str) -> bool:
         """Whether there is such a column, and it is not wholly empty."""
         return name in self and self[name].dtype.kind == "f" and not np.isnan(self[name]).all()
+
+    def marked(self, name: str) -> np.ndarray:
+        """A mask of the rows with a 1 in this column, if there is such a column."""
+        return self[name] > 0 if name in self else np.zeros(len(self), dtype=bool)
 
     def instants(self, name: str) -> np.ndarray:
         return self.columns[name].view(np.int64)

@@ -34,7 +34,8 @@ def cut_at_share(scores: np.ndarray, share: float) -> float:
 class Replay:
     """Held-out windows, on which the policy is tried at any threshold. Thresholds here are rarities.
 
-    `episode` has the number of each window's flagged episode, or -1.
+    `episode` has the number of each window's flagged episode, or -1. `healthy` is a mask of the windows known to be
+    sound. `left_out` counts alerts that are not among these windows, and would be raised at any likely threshold.
     """
 
     policy: AlertPolicy
@@ -42,6 +43,8 @@ class Replay:
     rarity: np.ndarray
     background: Background
     episode: np.ndarray
+    healthy: np.ndarray
+    left_out: int = 0
 
     def alerts(self, threshold: float) -> np.ndarray:
         return self.policy.episodes(self.timeline, *self.background.raises_and_holds(self.rarity, threshold))
@@ -71,13 +74,16 @@ class Replay:
         For less than one alert, it lies as far past the highest score as makes that rarer by as much.
         """
         counts, time_in_alert = self._loads
-        too_many = np.flatnonzero((counts > alerts) | (time_in_alert > MOST_TIME_IN_ALERT))
+        too_many = np.flatnonzero(
+            (counts > max(alerts - self.left_out, min(alerts, 1))) | (time_in_alert > MOST_TIME_IN_ALERT)
+        )
         lowest = self._candidates[too_many[-1] + 1 if len(too_many) else 0]
         return float(lowest - np.log(min(alerts, 1)))
 
     def threshold_for_flags(self) -> float:
         """Midway between two choices that err in different ways: by likely incident F1, and by a plain count."""
         counts, time_in_alert = self._loads
+        counts = counts + self.left_out
         flagged = self.episode >= 0
         numbers, which = np.unique(self.episode[flagged], return_inverse=True)
         peaks = np.full(len(numbers), -np.inf)

@@ -6,15 +6,15 @@ import numpy as np
 
 from pumacli.errors import PuadError
 from pumacli.features.feature import column_name, feature_names
-from pumacli.features.featuriser import OFF, Featuriser
+from pumacli.features.featuriser import OFF, Featuriser, is_running
 from pumacli.io.fault_logs.events import Context, EventLog
 from pumacli.io.options import Logs, ReadOptions
 from pumacli.log import log
-from pumacli.table import Table, bag_codes, concat
-from pumacli.windows.marks import Marks
+from pumacli.table import Table, bag_codes, concat, texts
+from pumacli.windows.marks import Marks, rows_met
 from pumacli.windows.off import off_rows
 from pumacli.windows.recipe import Recipe
-from pumacli.windows.recipe_format import recipe_from_json, recipe_to_json
+from pumacli.windows.recipe_format import recipe_of, recipe_to_json
 from pumacli.windows.tally import WINDOW_STATISTICS, Windows
 
 
@@ -22,20 +22,23 @@ def amended(table: Table, logs: Logs, reader: ReadOptions, rule: str | None = No
     """The table with these logs and this off rule laid over it."""
     if logs.inputs and "start" not in table:
         raise PuadError(f"{table.name} has no start and end columns, so no log can apply to it. Leave the log out.")
-    recipe = recipe_from_json(table.recipe, table.name) if table.recipe else None
+    recipe = recipe_of(table)
     marks = Marks.read(logs, table_context(table, reader))
     if marks.truth:
         table = table.with_columns(truth=rows_in(table, marks.truth).astype(np.float64))
-    if marks.events:
+    if marks.events and (len(marks.events.intervals) or not marks.healthy):
         codes = bag_codes(table)
         flagged = np.isin(codes, codes[rows_in(table, marks.events)])
         table = table.with_columns(label=np.fmax(flagged, table.columns.get("label", 0.0)))
+    if marks.healthy:
+        rows_in(table, marks.healthy)  # for its warning
+        table = marks.with_healthy(table)
     return _with_time_off(table, recipe, rule, marks.exclude) if rule or marks.exclude else table
 
 
 def table_context(table: Table, reader: ReadOptions) -> Context:
     """What is needed to read a log on the table's clock, for its machines."""
-    recipe = recipe_from_json(table.recipe, table.name) if table.recipe else None
+    recipe = recipe_of(table)
     entity = (recipe and recipe.reader.entity) or "entity"
     dayfirst = recipe.habits.dayfirst if recipe and reader.dayfirst is None else reader.dayfirst
     machines = tuple(set(table["entity"])) if "entity" in table else ()
@@ -52,40 +55,54 @@ def table_context(table: Table, reader: ReadOptions) -> Context:
 
 def rows_in(table: Table, events: EventLog) -> np.ndarray:
     """A mask of those that the log meets."""
-    met = np.zeros(len(table), dtype=bool)
-    for entity, rows in table.machines():
-        met[rows] = events.intervals.overlap(entity, table.instants("start")[rows], table.instants("end")[rows])
+    met = rows_met(table, events.intervals)
     if not met.any():
         log.warning(f"no entry of {events.name} meets a row of {table.name}. If one should, check its dates and zone.")
     return met
 
 
 def _with_time_off(table: Table, recipe: Recipe | None, rule: str | None, exclude: EventLog | None) -> Table:
-    """Marks more rows as off, and redoes the features without them as history. The rule goes into the recipe."""
-    before = table["status"] == OFF if "status" in table else np.zeros(len(table), dtype=bool)
-    off = before | (exclude is not None and rows_in(table, exclude))
-    complete = recipe and all(name in table for name in ("start", "readings", *feature_names(recipe)))
+    """The rule goes into the recipe."""
+    off = rows_in(table, exclude) if exclude else np.zeros(len(table), dtype=bool)
     if rule and not (recipe and recipe.off == rule):
-        if recipe is None or not complete:
+        if recipe is None or not is_complete(table, recipe):
             raise PuadError(f"the off rule needs all the columns that `puad bag` writes, and {table.name} lacks some.")
-        recipe = replace(recipe, off=f"{recipe.off} or {rule}" if recipe.off else rule)
-        off |= off_rows(rule, recipe.sensors, *_stats(table, recipe, slice(None))[2:])
+        clauses = dict.fromkeys(clause for one in filter(None, (recipe.off, rule)) for clause in one.split(" or "))
+        recipe = replace(recipe, off=" or ".join(clauses))
+        off |= off_rows(rule, recipe.sensors, *windows_of(table, recipe, slice(None)).stats[2:])
         table = replace(table, recipe=recipe_to_json(recipe))
-    if (off == before).all():
+    return with_rows_off(table, off)
+
+
+def with_rows_off(table: Table, rows: np.ndarray) -> Table:
+    """Marks the rows of this mask as off too, and redoes the features without them as history."""
+    status = table.columns.get("status", texts("ok", len(table)))
+    if (status[rows] == OFF).all():
         return table
-    if recipe is None or not complete:
-        return table.with_columns(status=np.where(off, OFF, table.columns.get("status", "ok")).astype(object))
-    machines = [rows for _, rows in table.machines()]
-    redone = concat([_redone(table, recipe, rows, off) for rows in machines]).take(np.argsort(np.concatenate(machines)))
+    table = table.with_columns(status=np.where(rows, OFF, status).astype(object))
+    recipe = recipe_of(table)
+    if recipe is None or not is_complete(table, recipe):
+        return table
+    featuriser = Featuriser(recipe, table.zone, fleet=False, marks=())
+    machines = [own for _, own in table.machines()]
+    redone = concat([featuriser.table("", windows_of(table, recipe, own)) for own in machines])
+    redone = redone.take(np.argsort(np.concatenate(machines)))
     return table.with_columns(**redone.select("status", *feature_names(recipe)).columns)
 
 
-def _stats(table: Table, recipe: Recipe, rows: np.ndarray | slice) -> np.ndarray:
+def is_complete(table: Table, recipe: Recipe) -> bool:
+    """Whether it has all that `bag` wrote."""
+    return all(name in table for name in ("start", "readings", *feature_names(recipe)))
+
+
+def windows_of(table: Table, recipe: Recipe, rows: np.ndarray | slice) -> Windows:
+    """Those from which these rows were made."""
     columns = ([column_name(sensor, statistic) for sensor in recipe.sensors] for statistic in WINDOW_STATISTICS)
-    return np.array([table.matrix(names, rows).T for names in columns])
-
-
-def _redone(table: Table, recipe: Recipe, rows: np.ndarray, off: np.ndarray) -> Table:
-    windows = Windows.unmarked(table.instants("start")[rows], table["readings"][rows], _stats(table, recipe, rows))
-    windows = replace(windows, excluded=off[rows])
-    return Featuriser(recipe, table.zone, fleet=False, marks=()).table("", windows)
+    return Windows(
+        start=table.instants("start")[rows],
+        readings=table["readings"][rows].astype(np.int64),
+        stats=np.array([table.matrix(names, rows).T for names in columns]),
+        excluded=~is_running(table)[rows],
+        label=table.marked("label")[rows],
+        truth=table.marked("truth")[rows],
+    )

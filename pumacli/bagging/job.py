@@ -42,7 +42,7 @@ def check_found(readings: Readings, live: Collection[str]) -> None:
     findings, options = readings.findings, readings.options
     file, seen = findings.understood[0].file, findings.seen_columns
     for wanted in options.columns:
-        if not any(selects((wanted,), name) for name in findings.names.values()):
+        if not any(selects((wanted,), name) for name in readings.renames.names_in_file(findings.names.values())):
             raise PuadError(f'{file} has no sensor "{wanted}", which --columns names.{closest(wanted, seen)}')
     warn_of_unmatched(options, findings)
     if not findings.rows:
@@ -87,7 +87,8 @@ def _with_named_sensors(recipe: Recipe, tally: Tally) -> Recipe:
 def _check_flags(events: EventLog, starts: dict[str, np.ndarray], recipe: Recipe, zone: str | None) -> None:
     met, intervals = coverage(events, starts, recipe.bag_grid), events.intervals
     if not len(intervals):
-        log.warning(f"{events.name} has no usable entries, so no bag is flagged.")
+        if not len(events.dismissed):
+            log.warning(f"{events.name} has no usable entries, so no bag is flagged.")
         return
     first, last = min(s[0] for s in starts.values()), max(s[-1] for s in starts.values()) + recipe.window
     log_end = (
@@ -143,7 +144,7 @@ def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
     if events:
         _check_flags(events, starts, recipe, zone)
         recipe = with_remarks(recipe, remarks_of(events, entries_met(events, starts, recipe.bag_grid)))
-    for other in filter(None, (truth, exclude)):
+    for other in filter(None, (truth, exclude, marks.healthy)):
         met = coverage(other, starts, recipe.window_grid)
         (log.info if met.used else log.warning)(met.sentence(other.name, "window"))
 
@@ -151,7 +152,7 @@ def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
     featuriser = Featuriser(recipe, zone, bool(recipe.reader.entity), columns)
     bags = flagged = off = 0
     for table in on_threads(lambda batch: featuriser.table(*batch), _batches(tally, recipe, marks)):
-        yield table
+        yield marks.with_healthy(table)
         bags += len(np.unique(table["bag"]))
         flagged += len(np.unique(table["bag"][table["label"] > 0]))
         off += int((table["status"] == OFF).sum())

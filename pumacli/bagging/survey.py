@@ -2,15 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from pumacli.bagging.job import check_found
 from pumacli.bags import run_offsets
-from pumacli.clock.durations import DAY, HOUR, MINUTE, SECOND, WEEK, format_duration
-from pumacli.clock.zones import show_time
+from pumacli.clock.durations import DAY, HOUR, MINUTE, SECOND, WEEK, format_duration, parse_duration
+from pumacli.clock.zones import show_time, zone_name
 from pumacli.io.fault_logs.events import read_events
 from pumacli.io.files.sources import Input, open_sources
 from pumacli.io.options import Logs, ReadOptions
@@ -23,7 +23,8 @@ from pumacli.windows.recipe import Recipe
 ROUND_LENGTHS = [n * SECOND for n in (1, 2, 5, 10, 30)] + [n * MINUTE for n in (1, 2, 5, 10, 30)]
 ROUND_LENGTHS += [n * HOUR for n in (1, 2, 4, 8, 12)] + [DAY, WEEK, 4 * WEEK, 52 * WEEK]
 GAP_STEPS, FLAT_READINGS = 5, 30
-MOST_WINDOWS = 200_000
+MOST_WINDOWS, WINDOWS_IN_A_BAG = 200_000, 24
+LONGEST_PART_OF_A_DAY = 4 * HOUR
 
 
 @dataclass
@@ -62,11 +63,40 @@ def _median(counts: Counter[int]) -> int:
 
 
 def suggest_grid(step: int, span: int) -> tuple[int, int]:
-    """A window of about ten readings, and a bag of about two dozen windows, as far as the data's length allows."""
+    """A window of about ten readings, and a bag of about two dozen windows, as far as the data's length allows.
+
+    Where readings come several times a day, windows are short enough to keep day and night apart.
+    """
     wanted = max(min(10 * step, span // 500), 3 * step, span // MOST_WINDOWS)
+    shows_hours = step <= LONGEST_PART_OF_A_DAY
+    if shows_hours:
+        wanted = min(wanted, max(HOUR, step, span // MOST_WINDOWS))
     window = next((length for length in ROUND_LENGTHS if length >= wanted), ROUND_LENGTHS[-1])
-    wanted = max(min(24 * window, span // 50), 3 * window)
+    wanted = max(min(WINDOWS_IN_A_BAG * window, span // 50), 3 * window)
+    wanted = min(wanted, DAY) if shows_hours and window <= LONGEST_PART_OF_A_DAY else wanted
     return window, next((n for n in ROUND_LENGTHS if n >= wanted and n % window == 0), 4 * window)
+
+
+def suggested_grid(
+    inputs: Sequence[Input], options: ReadOptions, window: str | None, bag: str | None
+) -> tuple[str, str]:
+    """What `bag --check` suggests, or what fits the one of the two that is chosen."""
+    suggested = survey_readings(inputs, replace(options, tz=options.tz and zone_name(options.tz)), None, Logs())[
+        "suggested"
+    ]
+    if window:
+        length = parse_duration(window, "--window")
+        fitting = (
+            n
+            for n in ROUND_LENGTHS
+            if n >= max(parse_duration(suggested["bag"], "--bag"), 3 * length) and n % length == 0
+        )
+        return window, format_duration(next(fitting, WINDOWS_IN_A_BAG * length))
+    if bag and not bag.strip().isdecimal():
+        length, longest = parse_duration(bag, "--bag"), parse_duration(suggested["window"], "--window")
+        fitting = (n for n in reversed(ROUND_LENGTHS) if n <= min(longest, length // 3) and length % n == 0)
+        return format_duration(next(fitting, length)), bag
+    return suggested["window"], bag or suggested["bag"]
 
 
 class _Survey:

@@ -7,6 +7,7 @@ import typer
 
 from pumacli.cli.flags import Flags, Given, Texts, argument
 from pumacli.cli.shell import aligned, inputs_or_stdin, show, show_json
+from pumacli.commands.config import Config
 from pumacli.commands.options import BagCommand
 from pumacli.errors import counted, listing
 from pumacli.options import build
@@ -18,6 +19,7 @@ def run(
     *,
     readings: Annotated[Texts, argument("READINGS")] = None,
     given: Annotated[Given, Flags(BagCommand)],
+    config: Config,
     check: Annotated[bool, typer.Option("--check", help="Show what was understood, and write nothing.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="The same as --check, in JSON.")] = False,
 ) -> None:
@@ -27,7 +29,7 @@ def run(
     """
     from pumacli.commands import bag
 
-    options = build(BagCommand, given)
+    options = build(BagCommand, config.under(given))
     inputs = inputs_or_stdin(readings)
     if as_json:
         show_json(bag.check(inputs, options))

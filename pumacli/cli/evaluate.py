@@ -2,35 +2,49 @@
 
 from typing import Annotated
 
+import typer
+
 from pumacli.cli.flags import Flags, Given, Json, Texts, argument
 from pumacli.cli.shell import aligned, inputs_or_stdin, progress, show, show_json
-from pumacli.commands.options import CrossValidateCommand, EvalCommand
+from pumacli.commands.config import Config
+from pumacli.commands.options import BacktestCommand, CrossValidateCommand, EvalCommand
 from pumacli.log import log
+from pumacli.methods.registry import DEFAULT_METHOD
 from pumacli.options import build, options_of
 
 
 def run(
     *,
     data: Annotated[Texts, argument("INPUT")] = None,
-    given: Annotated[Given, Flags(CrossValidateCommand)],
+    given: Annotated[Given, Flags(CrossValidateCommand, BacktestCommand)],
+    config: Config,
+    backtest: Annotated[bool, typer.Option("--backtest", help="Replay a bag table as cron would have run it.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Judge scores by faults or flags, or cross-validate methods.
+    """Judge scores by faults or flags, cross-validate methods, or replay history.
 
-    INPUT is what `puad score` writes at any level, or with --method a bag table; - is standard input.
+    INPUT is what `puad score` writes at any level, or with --method or --backtest a bag table; - is standard input.
     """
-    from pumacli.commands.evaluate import cross_validate, evaluate
+    from pumacli.commands import evaluate
     from pumacli.evaluation.display import sections
 
-    inputs = inputs_or_stdin(data)
-    if "methods" in given:
-        figures = cross_validate(inputs, build(CrossValidateCommand, given), progress)
+    inputs, values = inputs_or_stdin(data), config.under(given)
+    if backtest:
+        _warn_of_unused(given, BacktestCommand, "with --backtest")
+        figures = evaluate.backtest(inputs, build(BacktestCommand, {"methods": DEFAULT_METHOD} | values), progress)
+    elif "methods" in config.own | given:  # one at the top of the file is meant for `train`
+        _warn_of_unused(given, CrossValidateCommand, "without --backtest")
+        figures = evaluate.cross_validate(inputs, build(CrossValidateCommand, values), progress)
     else:
-        for name, option in options_of(CrossValidateCommand).items():
-            if name in given and name not in options_of(EvalCommand):
-                log.warning(f"{option.flag} has no effect without --method.")
-        figures = evaluate(inputs, build(EvalCommand, given))
+        _warn_of_unused(given, EvalCommand, "without --method or --backtest")
+        figures = evaluate.evaluate(inputs, build(EvalCommand, values))
     if as_json:
         show_json(figures.as_dict())
     else:
         show(line for part in sections(figures) for line in (part.title, *aligned(part.rows), *part.notes, ""))
+
+
+def _warn_of_unused(given: Given, command: type, when: str) -> None:
+    for name, option in (options_of(CrossValidateCommand) | options_of(BacktestCommand)).items():
+        if name in given and name not in options_of(command):
+            log.warning(f"{option.flag} has no effect {when}.")

@@ -12,6 +12,7 @@ Texts = list[str] | None
 Given = dict[str, Any]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only warnings and errors.")]
+ConfigFile = Annotated[str | None, typer.Option("--config", metavar="FILE", help="Take options from this TOML file.")]
 Debug = Annotated[bool, typer.Option("--debug", help="Show a traceback on errors.")]
 
 
@@ -23,8 +24,9 @@ def argument(metavar: str) -> Any:
 class Flags:
     """Annotates a parameter that stands for a dataclass's options. It receives what was given, ready for `build`."""
 
-    def __init__(self, cls: type, without: Collection[str] = ()) -> None:
-        self.options = [option for name, option in options_of(cls).items() if name not in without]
+    def __init__(self, *classes: type, without: Collection[str] = ()) -> None:
+        options = {name: option for cls in classes for name, option in options_of(cls).items()}
+        self.options = [option for name, option in options.items() if name not in without]
 
     def parameters(self) -> list[Parameter]:
         return [_parameter(option) for option in self.options]
@@ -49,5 +51,4 @@ def _parameter(option: Option) -> Parameter:
         autocompletion=(lambda: list(option.offers)) if option.offers else None,
     )
     kind = list[str] if option.kind is list else option.kind if option.kind in (bool, int, float) else str
-    default = Parameter.empty if option.required else None
-    return Parameter(option.name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind | None, flag])
+    return Parameter(option.name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, flag])

@@ -27,7 +27,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo.run,
 }
 for name, function in COMMANDS.items():
-    app.command(name)(command(function))
+    app.command(name)(command(name, function))
 
 
 def _show_version(asked: bool) -> None:

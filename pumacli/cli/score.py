@@ -6,8 +6,8 @@ import typer
 
 from pumacli.cli.flags import Flags, Given, Texts, argument
 from pumacli.cli.shell import inputs_or_stdin, tell
+from pumacli.commands.config import Config
 from pumacli.commands.options import ScoreCommand
-from pumacli.options import build
 
 ALERT, DEAD_FEED = 3, 4
 
@@ -17,6 +17,7 @@ def run(
     model: Annotated[str, argument("MODEL")],
     data: Annotated[Texts, argument("INPUT")] = None,
     given: Annotated[Given, Flags(ScoreCommand, without=("columns",))],  # the model names its sensors
+    config: Config,
     fail_on_alert: Annotated[bool, typer.Option("--fail-on-alert", help="Exit with 3 when an episode begins.")] = False,
 ) -> None:
     """Give windows and bags a probability, or list the alerts.
@@ -25,8 +26,7 @@ def run(
     """
     from pumacli.commands.score import score
 
-    options = build(ScoreCommand, given)
-    outcome, _ = score(model, inputs_or_stdin(data), options, must_finish=fail_on_alert)
+    outcome, _ = score(model, inputs_or_stdin(data), given, config, must_finish=fail_on_alert)
     if outcome.dead_feed:
         tell(f"puad: {outcome.dead_feed}")
         raise typer.Exit(DEAD_FEED)

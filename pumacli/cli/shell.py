@@ -12,7 +12,8 @@ from typing import Any, get_args
 
 import typer
 
-from pumacli.cli.flags import Debug, Flags, Quiet
+from pumacli.cli.flags import ConfigFile, Debug, Flags, Quiet
+from pumacli.commands.config import Config
 from pumacli.errors import PuadError, UsageError, printable
 from pumacli.log import log
 from pumacli.text import aligned as aligned  # the commands take it from here, with `show`
@@ -125,24 +126,31 @@ def _explained(error: Exception) -> str:
     return f"unexpected {type(error).__name__}: {error}. This is a fault in puad; --debug shows where."
 
 
-def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the flags of its options, `--quiet` and `--debug`, and turns its failures into exit statuses."""
+def command(name: str, function: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the flags of its options, `--config`, `--quiet` and `--debug`, and exit statuses for failures."""
     parameters: list[inspect.Parameter] = []
     groups: dict[str, Flags] = {}
     own = inspect.signature(function).parameters
-    for name, parameter in own.items():
+    for key, parameter in own.items():
         if flags := next((part for part in get_args(parameter.annotation) if isinstance(part, Flags)), None):
-            groups[name] = flags
+            groups[key] = flags
             parameters += flags.parameters()
-        else:
+        elif key != "config":
             parameters.append(parameter)
-    for name, annotation in (("quiet", Quiet), ("debug", Debug)):
-        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=False, annotation=annotation))
+    for key, annotation, default in (("config", ConfigFile, None), ("quiet", Quiet, False), ("debug", Debug, False)):
+        parameters.append(
+            inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+        )
 
     @wraps(function)
-    def run(quiet: bool, debug: bool, **typed: Any) -> None:
-        with _reporting_to_shell(quiet or invocation.quiet, debug or invocation.debug):
-            function(**{name: groups[name].given(typed) if name in groups else typed[name] for name in own})
+    def run(**typed: Any) -> None:
+        with _reporting_to_shell(quiet=False, debug=typed["debug"] or invocation.debug):
+            config = typed["config"] = Config.read(typed["config"], name)
+        for key, is_on in (config.general | config.own).items():
+            if typed.get(switch := "as_json" if key == "json" else key) is False and switch in {*own, "quiet", "debug"}:
+                typed[switch] = is_on
+        with _reporting_to_shell(typed["quiet"] or invocation.quiet, typed["debug"] or invocation.debug):
+            function(**{key: groups[key].given(typed) if key in groups else typed[key] for key in own})
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -4,16 +4,20 @@ from typing import Annotated
 
 from pumacli.cli.flags import Flags, Given, Texts, argument
 from pumacli.cli.shell import inputs_or_stdin, progress
+from pumacli.commands.config import Config
 from pumacli.commands.options import TrainCommand
-from pumacli.options import build
+from pumacli.errors import UsageError
 
 
-def run(*, tables: Annotated[Texts, argument("TABLE")] = None, given: Annotated[Given, Flags(TrainCommand)]) -> None:
-    """Fit a model to a bag table, and say how it did on held-out flags.
+def run(
+    *, data: Annotated[Texts, argument("INPUT")] = None, given: Annotated[Given, Flags(TrainCommand)], config: Config
+) -> None:
+    """Fit a model, and say how it did on held-out flags.
 
-    TABLE is what `puad bag` writes, or any table with a label column; - is standard input.
+    INPUT is raw readings, what `puad bag` writes, or any table with a label column; - is standard input.
     """
+    if "output" not in config.under(given):
+        raise UsageError("the model needs a file. Name it with -o.")
     from pumacli.commands.train import train
 
-    options = build(TrainCommand, given)
-    train(inputs_or_stdin(tables), options, progress)
+    train(inputs_or_stdin(data), given, config, progress)

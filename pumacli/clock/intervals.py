@@ -16,6 +16,15 @@ class Intervals:
     end: np.ndarray
     entity: np.ndarray
 
+    @classmethod
+    def joined(cls, *parts: "Intervals") -> "Intervals":
+        no_time = np.zeros(0, dtype=np.int64)
+        return cls(
+            np.concatenate([no_time, *(part.start for part in parts)]),
+            np.concatenate([no_time, *(part.end for part in parts)]),
+            np.concatenate([no_time.astype(object), *(part.entity for part in parts)]),
+        )
+
     def __len__(self) -> int:
         return len(self.start)
 

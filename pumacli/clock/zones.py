@@ -157,5 +157,11 @@ def iso_times(instants: np.ndarray, zone: str | None) -> Any:
     return pc.binary_join_element_wise(text, suffixes.take(which), "")
 
 
+def instant_of(moment: datetime, zone: str | None) -> int:
+    """One without an offset is on that zone's clock."""
+    instant = round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()) * SECOND
+    return instant if moment.tzinfo else int(instants_of(np.array([instant]), zone)[0][0])
+
+
 def show_time(instant: int, zone: str | None) -> str:
     return str(iso_times(np.array([instant], dtype=np.int64), zone)[0]).replace("T", " ")

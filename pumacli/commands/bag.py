@@ -8,27 +8,29 @@ from typing import Any
 from pumacli.bagging.job import bag_readings
 from pumacli.bagging.survey import survey_readings
 from pumacli.clock.zones import zone_name
-from pumacli.commands.options import BagCommand
+from pumacli.commands.options import BagCommand, Cutting
 from pumacli.errors import UsageError
 from pumacli.io.files.atomic import check_targets
 from pumacli.io.files.sources import Input
 from pumacli.io.formats.writers import format_for, table_output
+from pumacli.io.options import ReadOptions
 from pumacli.options import warn_of_no_effect
 from pumacli.parallel import workers
 from pumacli.table import Table
 from pumacli.windows.recipe import Recipe
 
 
-def _recipe(options: BagCommand) -> Recipe | None:
-    if not (options.window and options.bag):
+def recipe_for(cutting: Cutting, reader: ReadOptions) -> Recipe | None:
+    """None without both a window and a bag."""
+    if not (cutting.window and cutting.bag):
         return None
-    reader = replace(options.reader, named_sensors=options.angles + options.counters)
-    recipe = Recipe.from_flags(options.window, options.bag, options.offset, options.off, reader)
+    reader = replace(reader, named_sensors=cutting.angles + cutting.counters)
+    recipe = Recipe.from_flags(cutting.window, cutting.bag, cutting.offset, cutting.off, reader)
     angles, counters = (
-        tuple(name for name in names if name.lower() != "none") for names in (options.angles, options.counters)
+        tuple(name for name in names if name.lower() != "none") for names in (cutting.angles, cutting.counters)
     )
     return replace(
-        recipe, angles=angles, detects_angles=not options.angles, counters=counters if options.counters else None
+        recipe, angles=angles, detects_angles=not cutting.angles, counters=counters if cutting.counters else None
     )
 
 
@@ -43,12 +45,12 @@ def check(inputs: Sequence[Input], options: BagCommand) -> dict[str, Any]:
     _warn_of_unused(inputs, options)
     warn_of_no_effect(options, ["output", "format"], "with --check")
     reader = replace(options.reader, tz=options.reader.tz and zone_name(options.reader.tz))
-    return survey_readings(inputs, reader, _recipe(options), options.logs)
+    return survey_readings(inputs, reader, recipe_for(options.cutting, options.reader), options.logs)
 
 
 def bag(inputs: Sequence[Input], options: BagCommand, collect: bool = False) -> list[Table]:
     """Writes the bag table. With `collect` its pieces are returned, and written only if an output is named."""
-    recipe = _recipe(options)
+    recipe = recipe_for(options.cutting, options.reader)
     if recipe is None:
         raise UsageError("--window and --bag are both needed, as in --window 10min --bag 4h. --check suggests values.")
     _warn_of_unused(inputs, options)

@@ -2,22 +2,26 @@
 
 from collections.abc import Sequence
 
+from pumacli.bagging.amend import table_context
 from pumacli.clock.durations import parse_duration
-from pumacli.commands.options import CrossValidateCommand, EvalCommand
+from pumacli.clock.intervals import Intervals
+from pumacli.commands.options import BacktestCommand, CrossValidateCommand, EvalCommand
 from pumacli.errors import PuadError, counted
 from pumacli.evaluation.alert_lists import judge_alerts
 from pumacli.evaluation.figures import evaluate_scores
-from pumacli.evaluation.logs import read_faults, with_logs
+from pumacli.evaluation.logs import with_logs
 from pumacli.evaluation.records import Evaluation
 from pumacli.evaluation.review import review_alerts, review_list
 from pumacli.io.bag_tables import is_alert_list
 from pumacli.io.files.atomic import check_targets
 from pumacli.io.files.sources import Input
 from pumacli.io.formats.writers import format_for, table_output
+from pumacli.io.options import Logs
 from pumacli.log import Progress, log, no_progress
 from pumacli.parallel import workers
 from pumacli.table import Table
 from pumacli.training.dataset import read_tables
+from pumacli.windows.marks import Marks
 
 
 def evaluate(inputs: Sequence[Input], options: EvalCommand) -> Evaluation:
@@ -47,7 +51,13 @@ def _evaluate_alerts(alerts: Table, options: EvalCommand) -> Evaluation:
     if len(logs.events) and not are_flags:
         log.warning("a list of alerts is judged by one log, so --events is left out in favour of --truth.")
     lead = parse_duration(logs.options.lead, "--lead") if are_flags and logs.options.lead else 0
-    judged = judge_alerts(alerts, read_faults(alerts, logs, options.reader).intervals, are_flags, lead)
+    marks = Marks.read(
+        logs if are_flags or not len(logs.events) else Logs(truth=logs.truth, healthy=logs.healthy),
+        table_context(alerts, options.reader),
+    )
+    faults = marks.events if are_flags else marks.truth
+    faulty, healthy = (one.intervals if one else Intervals.joined() for one in (faults, marks.healthy))
+    judged = judge_alerts(alerts, faulty, are_flags, lead, healthy)
     if options.review:
         _write_review(options.review, review_alerts(judged.alerts.take(judged.false)))
     if options.report:
@@ -73,6 +83,18 @@ def cross_validate(
     return result.figures
 
 
+def backtest(inputs: Sequence[Input], options: BacktestCommand, progress: Progress = no_progress) -> Evaluation:
+    """Replays a bag table, and writes the files that the options name."""
+    from pumacli.upkeep import findings
+
+    length = parse_duration(options.retrain, "--retrain")
+    table, logged = with_logs(_read(inputs, options), options.logs, options.reader)
+    with workers(options.cluster.jobs, options.cluster.scheduler, without=map) as mapper:
+        result = findings.backtest(table, length, options.plan, options.scoring, mapper, progress, logged)
+    _write(options, result.figures, result.scores, table, result.alerts)
+    return result.figures
+
+
 def _read(inputs: Sequence[Input], options: EvalCommand) -> Table:
     """The table, once the outputs are known to be writable."""
     options.logs.warn_of_unused()
@@ -87,10 +109,12 @@ def _write_review(target: str, episodes: Table) -> None:
     log.info(f'{target}: {counted(len(episodes), "episode")}. Mark real faults "yes", then pass it to --events.')
 
 
-def _write(options: EvalCommand, figures: Evaluation, scores: Table, features: Table | None) -> None:
+def _write(
+    options: EvalCommand, figures: Evaluation, scores: Table, features: Table | None, alerts: Table | None = None
+) -> None:
     if options.review:
         _write_review(options.review, review_list(scores))
     if options.report:
         from pumacli.evaluation.report import write_evaluation_report  # matplotlib is slow to import
 
-        write_evaluation_report(options.report, figures, scores, features)
+        write_evaluation_report(options.report, figures, scores, features, alerts)

@@ -14,7 +14,6 @@ OUTPUT_FLAGS = ("--output", "-o")
 TABLE_READING = ("sheet", "decimal", "dayfirst", "encoding")
 
 _format = partial(option, None, "csv, jsonl, parquet or table. Default: by -o's extension, else csv.", "NAME")
-_off = partial(option, None, 'When the machine is off, like "speed<50". Stored in the model.', "RULE")
 _report = partial(option, None, "Also write an HTML report.", "FILE")
 
 
@@ -25,17 +24,24 @@ class Cluster:
 
 
 @dataclass(frozen=True)
-class BagCommand:
+class Cutting:
+    """How readings become windows and bags."""
+
     window: str | None = option(None, "The length of an instance, like 10min.", "DURATION")
     bag: str | None = option(None, "The length of a bag, like 4h, or its number of windows.", "DURATION")
-    output: str | None = option(None, "The bag table. Default: standard output.", "FILE", flags=OUTPUT_FLAGS)
-    format: str | None = _format()
     offset: str | None = option(None, "Move the grid, as 6h does for shifts from 06:00.", "DURATION")
-    off: str | None = _off()
+    off: str | None = option(None, 'When the machine is off, like "speed<50". Stored in the model.', "RULE")
     angles: tuple[str, ...] = option((), "Sensors that wrap at 360, or none. Default: detected.", "NAMES", commas=True)
     counters: tuple[str, ...] = option(
         (), "Sensors that only count up, or none. Default: detected.", "NAMES", commas=True
     )
+
+
+@dataclass(frozen=True)
+class BagCommand:
+    output: str | None = option(None, "The bag table. Default: standard output.", "FILE", flags=OUTPUT_FLAGS)
+    format: str | None = _format()
+    cutting: Cutting = group(Cutting)
     logs: Logs = group(Logs)
     reader: ReadOptions = group(ReadOptions)
     cluster: Cluster = group(Cluster)
@@ -43,12 +49,13 @@ class BagCommand:
 
 @dataclass(frozen=True)
 class TrainCommand:
-    output: str | None = option(None, "The model file.", "FILE", flags=OUTPUT_FLAGS, required=True)
+    output: str | None = option(None, "The model file. Required.", "FILE", flags=OUTPUT_FLAGS)
+    update: bool = option(False, "Retrain the model at -o, and replace it only if the new one is no worse.")
     training: TrainOptions = group(TrainOptions)
-    off: str | None = _off()
-    logs: Logs = group(Logs, only=("exclude",))
     hidden_positives: str | None = option(None, "Write the unlabeled rows that look like missed faults.", "FILE")
-    reader: ReadOptions = group(ReadOptions, only=TABLE_READING)
+    cutting: Cutting = group(Cutting)
+    logs: Logs = group(Logs, without=("truth",))
+    reader: ReadOptions = group(ReadOptions, without=("truth_column",))
 
 
 @dataclass(frozen=True)
@@ -82,4 +89,14 @@ class CrossValidateCommand(EvalCommand):
     """`eval` with `--method`."""
 
     plan: Plan = group(Plan)
+    cluster: Cluster = group(Cluster)
+
+
+@dataclass(frozen=True)
+class BacktestCommand(EvalCommand):
+    """`eval` with `--backtest`."""
+
+    retrain: str = option("28d", "With --backtest: the time between updates. Default: 28d.", "DURATION")
+    plan: Plan = group(Plan, without=("folds", "split", "label_frequency"))
+    scoring: ScoreOptions = group(ScoreOptions, only=("sensitivity", "min_length"))
     cluster: Cluster = group(Cluster)

@@ -1,14 +1,18 @@
 """A model and readings to scores, alerts and a report."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
+from pumacli.commands.config import Config
+from pumacli.commands.inherited import reading_options
 from pumacli.commands.options import ScoreCommand
 from pumacli.io.files.atomic import Target, check_targets
 from pumacli.io.files.sources import Input
 from pumacli.model.file import load_model
 from pumacli.model.model import Model
+from pumacli.options import build
 from pumacli.parallel import workers
 from pumacli.scoring.job import Job, Outcome
 from pumacli.scoring.resume.destinations import Destination
@@ -27,7 +31,8 @@ def _report(model: Model, collected: dict[str, list[Table]]) -> bytes:
 def score(
     model: Model | str | os.PathLike[str],
     inputs: Sequence[Input],
-    options: ScoreCommand,
+    given: Mapping[str, Any],
+    config: Config,
     collect: bool = False,
     must_finish: bool = False,
 ) -> tuple[Outcome, list[Table]]:
@@ -35,6 +40,7 @@ def score(
 
     With `must_finish`, it goes on to the end even if the reader of its output leaves.
     """
+    options = build(ScoreCommand, config.under(given))
     scoring = options.scoring
     scoring.warn_of_unused()
     destinations = []
@@ -46,6 +52,8 @@ def score(
     check_targets(targets, [model, *inputs, *scoring.logs.inputs])
 
     model = model if isinstance(model, Model) else load_model(model)
+    # None leaves it to the model.
+    scoring = build(ScoreCommand, config.under(given, stored=dict.fromkeys(reading_options(model)))).scoring
     watched = [scoring.level] if collect else []
     if options.report:
         watched += REPORTED

@@ -1,26 +1,70 @@
-"""Bag tables to a model."""
+"""Readings or bag tables to a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
-from pumacli.bagging.amend import amended
+from pumacli.commands.config import Config
+from pumacli.commands.inherited import training_options
 from pumacli.commands.options import TrainCommand
-from pumacli.errors import counted
-from pumacli.io.files.atomic import check_targets
+from pumacli.commands.training_input import training_table
+from pumacli.errors import PuadError, UsageError, counted
+from pumacli.io.files.atomic import check_targets, is_stream, keep_permissions, open_output
 from pumacli.io.files.sources import Input
 from pumacli.io.formats.writers import format_for, table_output
 from pumacli.log import Progress, log, no_progress
-from pumacli.model.file import save_model
+from pumacli.model.file import load_model, save_model
 from pumacli.model.model import Model
-from pumacli.training.dataset import read_tables
+from pumacli.options import as_list, build
+from pumacli.training.core import Trained
 from pumacli.training.train import hidden_positives, train_model
 
 
-def train(inputs: Sequence[Input], options: TrainCommand, progress: Progress = no_progress) -> Model:
-    """Fits a model, and writes the files that the options name."""
+def train(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, progress: Progress = no_progress) -> Model:
+    """Fits a model, and writes the files that the options name. After an update, it is the one that then stands."""
+    options = build(TrainCommand, config.under(given))
     format_for(options.hidden_positives)
     check_targets([options.output, options.hidden_positives], [*inputs, *options.logs.inputs])
-    table = amended(read_tables(inputs, options.reader), options.logs, options.reader, options.off)
-    trained = train_model(table, options.training, progress)
+    if options.update:
+        return _update(inputs, given, config, _model_file(options.output), progress)
+    trained = train_model(training_table(inputs, options, given), options.training, progress)
+    _write(trained, options)
+    return trained.model
+
+
+def _model_file(output: str | None) -> Path:
+    if output is None or is_stream(output):
+        raise UsageError("--update retrains a model file. Name it with -o.")
+    if not Path(output).exists():
+        raise PuadError(f"{output} does not exist, so there is nothing to update. Train it first, without --update.")
+    return Path(output)
+
+
+def _update(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, path: Path, progress: Progress) -> Model:
+    from pumacli.upkeep.update import update
+
+    old, asked = load_model(path), config.own | {name: value for name, value in given.items() if value is not None}
+    stored = training_options(old, asked.get("method"))
+    values = config.under(given, stored)
+    if "settings" in stored and "settings" in asked:
+        values["settings"] = [stored["settings"], *as_list(asked["settings"])]
+    options = build(TrainCommand, values)
+    outcome = update(old, training_table(inputs, options, given), options.training, progress)
+    if outcome.trained is None:
+        log.warning(f"{path} stays as it is. {outcome.reason}")
+    else:
+        previous = path.with_name(f"{path.stem}.previous{path.suffix}")
+        with open_output(previous) as file:
+            file.write(path.read_bytes())
+        keep_permissions(path, previous)
+        _write(outcome.trained, options)
+        log.info(f"{path} is replaced, and the old model is now {previous}. {outcome.reason}")
+    for question in outcome.questions:
+        log.warning(question)
+    return outcome.trained.model if outcome.trained else old
+
+
+def _write(trained: Trained, options: TrainCommand) -> None:
     found = hidden_positives(trained) if options.hidden_positives else None  # it may refuse, so before any writing
     if options.output is not None:
         save_model(trained.model, options.output)
@@ -28,4 +72,3 @@ def train(inputs: Sequence[Input], options: TrainCommand, progress: Progress = n
         with table_output(options.hidden_positives) as writer:
             writer.write(found)
         log.info(f"{options.hidden_positives}: {counted(len(found), 'unlabeled row')} that may be missed faults.")
-    return trained.model

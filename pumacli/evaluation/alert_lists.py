@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.clock.intervals import ALL_MACHINES, Intervals
+from pumacli.evaluation.answers import mark_figures
 from pumacli.evaluation.figures import LEVEL_FIGURES
 from pumacli.evaluation.incidents import counted_figures, counted_intervals, why_undefined
 from pumacli.evaluation.matching import match_spans
@@ -31,7 +32,9 @@ class Judged:
     false: np.ndarray
 
 
-def judge_alerts(listed: Table, faults: Intervals, are_flags: bool = False, lead: int = 0) -> Judged:
+def judge_alerts(
+    listed: Table, faults: Intervals, are_flags: bool = False, lead: int = 0, healthy: Intervals | None = None
+) -> Judged:
     """Sets alerts against a log, whose entries have been made to start `lead` earlier than they were logged."""
     alerts = distinct_alerts(listed)
     machines = machine_names(alerts)
@@ -51,4 +54,5 @@ def judge_alerts(listed: Table, faults: Intervals, are_flags: bool = False, lead
         assumes=f"{ALL_SCORED} {FLAGS_AS_FAULTS}" if are_flags else ALL_SCORED,
     )
     level = Undefined(LEVEL_FIGURES, NO_SCORES)
-    return Judged(Evaluation(instance=level, bag=level, event=event, pu=None, unscored_rows=0), alerts, matches.false)
+    marks = mark_figures(table_spans(alerts, machines), spans, log_spans(healthy, machines)) if healthy else None
+    return Judged(Evaluation(level, level, event, pu=None, unscored_rows=0, marks=marks), alerts, matches.false)

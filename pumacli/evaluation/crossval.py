@@ -10,6 +10,7 @@ import numpy as np
 
 from pumacli.clock.intervals import Intervals
 from pumacli.errors import PuadError, UsageError
+from pumacli.evaluation.answers import with_marks_of
 from pumacli.evaluation.figures import evaluate_scores
 from pumacli.evaluation.leaderboard import Outcome, leader, ranked, summarise
 from pumacli.evaluation.options import Plan
@@ -32,10 +33,11 @@ EXPLAINED_ROWS = 100
 
 @dataclass(frozen=True)
 class Result:
-    """`scores` are the leading method's, each from the fold that held its row out."""
+    """`scores` are the leading method's, each from the fold that held its row out. A backtest has `alerts`."""
 
     figures: Evaluation
     scores: Table
+    alerts: Table | None = None
 
 
 class Case(NamedTuple):
@@ -81,6 +83,7 @@ def cross_validate(
     best = leader(board)
     best_runs = outcomes[best.method, best.label_frequency]
     scores = concat([run.scores for run in best_runs if run.scores is not None])
+    scores = with_marks_of(table, scores) if data.is_series else scores
     leaderboard = Leaderboard(
         split=SPLITS[how], folds=len(splits), ranked_by=criterion, entries=board, best=best.method
     )

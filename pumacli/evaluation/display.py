@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from pumacli.clock.durations import SECOND, format_duration
 from pumacli.errors import counted
 from pumacli.evaluation.records import (
+    Backtest,
     Defined,
     Evaluation,
     FlagFigures,
     IncidentFigures,
     Leaderboard,
     LevelFigures,
+    MarkFigures,
     Pooled,
     Spread,
     Undefined,
@@ -47,6 +49,7 @@ TRUTH_COLUMNS = {
 }
 PU_COLUMNS = {("pu", name): label for name, label in PU_NAMES.items() if name != "corrected_auc"}
 SERIES_PU_COLUMNS = {("pu", name): PU_NAMES[name] for name in ("alert_share", "flag_auc")}
+TOLD_COLUMNS = ("entity", "start", "end", "kind", "severity", "sensors")
 TRUTH_INCIDENT_COLUMNS = ["incident F1", "faults caught", "false alarms"]
 PU_INCIDENT_COLUMNS = ["incident score", "flags met", "unflagged alerts"]
 TRUTH_RANKING = [
@@ -115,7 +118,7 @@ def _leaderboard(board: Leaderboard) -> Section:
     notes = [f"Mean and standard deviation over folds. Chance, and the figures below, are for {board.best}."]
     if by_incidents:
         notes += ["Incidents are summed over folds instead.", *(TRUTH_RANKING if has_truth else PU_RANKING)]
-    return Section(f"Leaderboard: {board.folds} folds, {board.split}", rows, notes)
+    return Section(f"Leaderboard: {counted(board.folds, 'fold')}, {board.split}", rows, notes)
 
 
 def _level(noun: str, part: LevelFigures) -> Section:
@@ -141,14 +144,31 @@ def _flags(part: FlagFigures | Undefined) -> Section:
     return _section(f"Against {part.flagged_bags:,} flagged bags", part, PU_NAMES, *lines)
 
 
+def _marks(part: MarkFigures) -> Section:
+    counts = [[name, f"{getattr(part, name):,}"] for name in ("confirmed", "dismissed", "unanswered")]
+    note = "Precision is the confirmed share of the alerts that were answered."
+    return Section("Alerts by their marks", [["", "value"], *counts, ["precision", _number(part.precision)]], [note])
+
+
+def _backtest(part: Backtest) -> list[Section]:
+    shown = [name for name in TOLD_COLUMNS if part.alerts and name in part.alerts[0]]
+    alerts = [shown, *([str(alert[name]) for name in shown] for alert in part.alerts)] if part.alerts else []
+    title = f"With {part.method}, updated every {part.retrain}, you would have had {counted(len(part.alerts), 'alert')}"
+    updates = [[one["time"], "replaced" if one["replaced"] else "kept", one["reason"]] for one in part.updates]
+    return [Section(title, alerts), *([Section("Updates", [["time", "model", "why"], *updates])] if updates else [])]
+
+
 def sections(figures: Evaluation) -> list[Section]:
     """A table for each part that has figures. A leaderboard comes first."""
     found = [_leaderboard(figures.leaderboard)] if figures.leaderboard else []
+    found += _backtest(figures.backtest) if figures.backtest else []
     for noun, level in (("Instances", figures.instance), ("Bags", figures.bag)):
         if isinstance(level, LevelFigures):
             found.append(_level(noun, level))
     if isinstance(figures.event, IncidentFigures):
         found.append(_incidents(figures.event))
+    if figures.marks:
+        found.append(_marks(figures.marks))
     if figures.pu:
         found.append(_flags(figures.pu))
     return found

@@ -8,11 +8,12 @@ from pumacli.alerts.timeline import Timeline
 from pumacli.bags import Bags
 from pumacli.clock.intervals import Intervals
 from pumacli.errors import PuadError
+from pumacli.evaluation.answers import marks_in_scores
 from pumacli.evaluation.incidents import incident_figures
 from pumacli.evaluation.matching import Alerts, alerts_against
 from pumacli.evaluation.metrics import Figures, Ranking, alert_figures, intervals, ratio
 from pumacli.evaluation.records import Evaluation, FlagFigures, IncidentFigures, LevelFigures, Undefined
-from pumacli.table import Table, in_bag_order
+from pumacli.table import HEALTHY, Table, in_bag_order
 from pumacli.training import priors
 from pumacli.training.dataset import follows_previous
 from pumacli.training.folds import number_episodes
@@ -115,7 +116,7 @@ def evaluate_scores(
 
     `logged` is the log that the truth came from. Without it, a fault starts with its first window.
     """
-    if "truth" not in table and "label" not in table:
+    if not any(name in table for name in ("truth", "label", HEALTHY)):
         raise PuadError(
             f"{table.name} has nothing to judge the scores by. "
             "Give --truth with the true faults, or --events with flags."
@@ -129,7 +130,7 @@ def evaluate_scores(
     elif scored.faulty is None:
         reason = "every bag is flagged" if scored.flagged.all() else "no bag is flagged"
         pu = Undefined(("flag_recall", "flag_auc"), reason)
-    return Evaluation(instance=instance, bag=bag, event=event, pu=pu, unscored_rows=len(table) - len(scored.rows))
+    return Evaluation(instance, bag, event, pu, len(table) - len(scored.rows), marks=marks_in_scores(table))
 
 
 def _against_truth(

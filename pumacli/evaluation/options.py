@@ -25,7 +25,7 @@ class Plan:
 
     methods: tuple[str, ...] = option(
         (),
-        "Cross-validate these methods, like auto,puma,iforest.",
+        "Cross-validate or replay these methods, like auto,puma,iforest.",
         "NAMES",
         flags=("--method",),
         offers=METHODS,
@@ -36,7 +36,7 @@ class Plan:
     label_frequency: Sequence[float] = option(
         (), "Train on only these shares of the faults, like 0.1,0.5.", "SHARES", commas=True, parse=_parse_shares
     )
-    options: TrainOptions = group(TrainOptions, without=("method", "alerts_per_week", "occ"))
+    options: TrainOptions = group(TrainOptions, without=("method", "occ", "recalibrated"))
 
     def __post_init__(self) -> None:
         if not self.methods:

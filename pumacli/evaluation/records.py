@@ -70,6 +70,16 @@ class FlagFigures:
     reason: str | None
 
 
+@dataclass(frozen=True)
+class MarkFigures:
+    """Of alerts: those that meet a flag, those that meet only healthy time, and the rest."""
+
+    confirmed: int
+    dismissed: int
+    unanswered: int
+    precision: float | None
+
+
 Defined = LevelFigures | IncidentFigures | FlagFigures
 
 
@@ -145,6 +155,16 @@ class Leaderboard:
 
 
 @dataclass(frozen=True)
+class Backtest:
+    """What cron would have told, and how each update would have gone."""
+
+    method: str
+    retrain: str
+    alerts: list[dict[str, Any]]
+    updates: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """All the figures of one table of scores. After a cross-validation, those are the best method's."""
 
@@ -154,6 +174,8 @@ class Evaluation:
     pu: FlagFigures | Undefined | None
     unscored_rows: int
     leaderboard: Leaderboard | None = None
+    marks: MarkFigures | None = None
+    backtest: Backtest | None = None
 
     def as_dict(self) -> dict[str, Any]:
         """What `eval --json` prints, and the Python API returns."""
@@ -171,4 +193,7 @@ class Evaluation:
                 result[name] = dict.fromkeys(part.names) | {"reason": part.reason}
             elif part is not None:
                 result[name] = asdict(part)
-        return result | {"unscored_rows": self.unscored_rows}
+        further = {"marks": self.marks, "backtest": self.backtest}
+        return (
+            result | {"unscored_rows": self.unscored_rows} | {name: asdict(one) for name, one in further.items() if one}
+        )

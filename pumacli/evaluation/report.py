@@ -206,15 +206,17 @@ def _write(target: Target, template: str, **parts: object) -> None:
         file.write(_page(template, **parts))
 
 
-def write_evaluation_report(target: Target, figures: Evaluation, scores: Table, features: Table | None) -> None:
-    """The report of `eval`. With `features`, its episodes show the sensors' traces."""
+def write_evaluation_report(
+    target: Target, figures: Evaluation, scores: Table, features: Table | None, alerts: Table | None = None
+) -> None:
+    """The report of `eval`. Its episodes are `alerts`, or else the top scores. `features` give them traces."""
     tables = sections(figures)
     parts: dict[str, object] = {"leaderboard": tables.pop(0)} if figures.leaderboard else {}
     with plots.styled():
         parts["timelines"] = _timelines(scores, _evident_threshold(scores))
         parts["curves"] = _curves(scores)
         if "start" in scores:
-            parts["episodes"] = _episodes(top_episodes(scores, unflagged_only=False, most=MOST_EPISODES), features)
+            parts["episodes"] = _episodes(alerts or top_episodes(scores, False, MOST_EPISODES), features)
     _write(target, "evaluation.html", figures=tables, health=_health(scores, features), **parts)
 
 

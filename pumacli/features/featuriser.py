@@ -32,12 +32,16 @@ def flat_runs(low: np.ndarray, high: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Featuriser:
-    """`marks` are the label columns to write, and `fleet` says whether to write `entity`."""
+    """`marks` are the label columns to write, and `fleet` says whether to write `entity`.
+
+    The status takes no notice of `retired` sensors.
+    """
 
     recipe: Recipe
     zone: str | None
     fleet: bool
     marks: tuple[str, ...] = ("label",)
+    retired: tuple[str, ...] = ()
 
     def table(self, entity: str, windows: Windows, skip: int = 0) -> Table:
         """The first `skip` windows are only history."""
@@ -71,14 +75,15 @@ class Featuriser:
         seen, seen_running = np.arange(len(windows)) - earliest, running[:-1] - running[earliest]
         usual = past_medians(np.where(off, np.nan, windows.readings)[None], position, history)[0]
         readings = windows.readings
+        stats = windows.stats[:, ~np.isin(self.recipe.sensors, self.retired)] if self.retired else windows.stats
         # One sensor may rest on a value. When all do, for many readings, it is the feed that has stopped.
-        still = flat_runs(*windows.stats[2:]).min(axis=0)
-        frozen = (still >= FROZEN_WINDOWS) & (np.minimum(still, history) * readings * len(self.recipe.sensors) >= 24)
+        still = flat_runs(*stats[2:]).min(axis=0)
+        frozen = (still >= FROZEN_WINDOWS) & (np.minimum(still, history) * readings * stats.shape[1] >= 24)
         status = texts(OK, len(windows))
         # Time off is known time, or a machine that seldom runs would never be done warming up.
         status[(seen < history // 2) | (seen_running == 0)] = WARMUP
         status[(readings < usual / 2) & (not self.recipe.hold)] = PARTIAL
         status[frozen] = FROZEN
-        status[np.isnan(windows.stats[0]).any(axis=0)] = MISSING_SENSOR
+        status[np.isnan(stats[0]).any(axis=0)] = MISSING_SENSOR
         status[off] = OFF
         return status

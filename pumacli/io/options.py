@@ -23,6 +23,7 @@ class ReadOptions:
     drop: tuple[str, ...] = option(
         (), "Columns or tags to ignore. Commas separate, and * matches.", "NAMES", commas=True
     )
+    rename: tuple[str, ...] = option((), "A tag that has a new name. May be repeated.", "IN_FILE=IN_MODEL", commas=True)
     entity: str | None = option(None, "The column that names each row's machine, or :file or :folder.", "COLUMN")
     label_column: str | None = option(None, "A 0/1 column of flags.", "COLUMN")
     truth_column: str | None = option(None, "A 0/1 column of true faults.", "COLUMN")
@@ -67,6 +68,7 @@ class EventOptions:
     all_rows: bool = option(False, "Take every row of the log as a fault.", name="all_events")
     lead: str | None = option(None, "Start each entry this much earlier, for work orders.", "DURATION")
     any_kind: bool = False  # planned work belongs in a log of time to exclude
+    lists_healthy_time: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class Logs:
     events: Sequence["Input"] = option((), "A log of flagged periods. May be repeated.", "FILE")
     truth: Sequence["Input"] = option((), "A log of the true faults, for evaluation only.", "FILE")
     exclude: Sequence["Input"] = option((), "A log of periods to leave out, such as maintenance.", "FILE")
+    healthy: Sequence["Input"] = option((), "A log of periods known to be sound. May be repeated.", "FILE")
     options: EventOptions = group(EventOptions)
 
     def warn_of_unused(self) -> None:
@@ -86,4 +89,4 @@ class Logs:
 
     @property
     def inputs(self) -> list["Input"]:
-        return [*self.events, *self.truth, *self.exclude]
+        return [*self.events, *self.truth, *self.exclude, *self.healthy]

@@ -13,7 +13,7 @@ from pumacli.log import Progress, no_progress
 from pumacli.model.lookback import Lookback
 from pumacli.model.routines import Routines
 from pumacli.model.scorers.detector import Detector
-from pumacli.table import Table
+from pumacli.table import HEALTHY, Table
 
 FOLDS = 4
 FEWEST_FOR_VIEWS = 48
@@ -25,6 +25,7 @@ class Series:
 
     `window` is a length of time, and `bag` counts windows. `zone` is the plant's, if it was given.
     `watched` has sensors that are known to matter, with 1 for high, -1 for low or 0; `context` those that never alert.
+    `unanswered` counts the alerts whose time was taken out of the table, as nobody has said whether they were faults.
     """
 
     table: Table
@@ -34,6 +35,12 @@ class Series:
     routines: Routines | None = None
     watched: dict[str, int] = field(default_factory=dict)
     context: list[str] = field(default_factory=list)
+    unanswered: int = 0
+
+    @cached_property
+    def healthy(self) -> np.ndarray:
+        """A mask of the rows that are known to be sound."""
+        return self.table.marked(HEALTHY)
 
     @cached_property
     def timeline(self) -> Timeline:

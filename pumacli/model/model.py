@@ -1,6 +1,7 @@
 """A trained model, and the probabilities that it gives."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +11,10 @@ from pumacli.alerts.reasons import Explainer, Symptom
 from pumacli.alerts.signs import LoggedFaults
 from pumacli.bags import Bags, Scores
 from pumacli.errors import counted
-from pumacli.features.feature import Feature, Kind
+from pumacli.features.feature import Feature, Kind, sensors_of
 from pumacli.features.featuriser import is_running
 from pumacli.model.lookback import Lookback
+from pumacli.model.recalibration import Recalibration, on_latest_scales
 from pumacli.model.record import TrainingRecord
 from pumacli.model.routines import Routines
 from pumacli.model.scaling import Scaling
@@ -56,6 +58,7 @@ class Model:
 
     `flat_limits` has, for each of the recipe's sensors, the flat windows in a row that mean frozen; 0 for never.
     `fingerprint` and `format` are those of the file that it was read from, if any.
+    `retired` sensors are expected to have no readings; that is for one run, and not stored.
     """
 
     features: list[str]
@@ -68,10 +71,12 @@ class Model:
     training: TrainingRecord
     policy: AlertPolicy
     routines: Routines | None = None
+    recalibrations: list[Recalibration] = field(default_factory=list)
     lookback: Lookback | None = None
     logged_faults: LoggedFaults | None = None
     fingerprint: str = ""
     format: int | None = None
+    retired: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         require(len(self.features) == self.scaling.centre.shape[1], "each feature is scaled")
@@ -110,6 +115,10 @@ class Model:
         needed = (name for step in (self.routines, self.lookback) if step for name in step.needed)
         return list(dict.fromkeys([*self.features, *needed]))
 
+    @property
+    def sensors(self) -> Sequence[str]:
+        return self.recipe.sensors if self.recipe else sensors_of(self.columns)
+
     def explainer(self) -> Explainer | None:
         if self.detector.bags_only:
             return None
@@ -141,13 +150,14 @@ class Model:
         x = np.zeros((len(table) - history, len(self.inputs)))
         imputed = np.zeros(x.shape, dtype=bool)
         running, width = is_running(table), len(self.features)
-        machines, table = table.machines(), table.select("start", "readings", *self.columns)
+        machines, table = table.machines(), table.select("start", "end", "readings", *self.columns)
         for machine, rows in machines:
             rows = rows[running[rows]]
             is_new = rows >= history
             if not is_new.any():
                 continue
             own, new = table.take(as_slice(rows)), as_slice(rows[is_new] - history)
+            own = on_latest_scales(own, machine, self.recalibrations)
             own = self.routines(own) if self.routines else own
             features = own.matrix(self.features, as_slice(np.flatnonzero(is_new)))
             x[new, :width] = self.scaling(features, machine)

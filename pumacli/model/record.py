@@ -104,8 +104,21 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         )
 
 
+class Asked(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """`method` is there if another one stood in for it."""
+
+    method: str | None = None
+    alerts_per_week: float | None = None
+    watch: tuple[str, ...] = ()
+    context: tuple[str, ...] = ()
+    recalibrated: tuple[str, ...] = ()
+
+
 class TrainingRecord(Struct, frozen=True, forbid_unknown_fields=True):
-    """`readings` is how many a window usually held, from few to many. `settings` and `details` are the method's own."""
+    """`readings` is how many a window usually held, from few to many. `settings` and `details` are the method's own.
+
+    `options` has the further ones that `train` was given, for an update to take over.
+    """
 
     puad: str
     method: str
@@ -123,6 +136,7 @@ class TrainingRecord(Struct, frozen=True, forbid_unknown_fields=True):
     bag_prior: float
     verdict: Verdict
     details: dict[str, Any]
+    options: Asked = Asked()
 
     def __getitem__(self, name: str) -> Any:
         """Programs written for the first release read it as a mapping."""

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 from pumacli.alerts.policy import AlertPolicy, Holding
 from pumacli.alerts.signs import LoggedFaults
 from pumacli.model.model import Calibration, Model
+from pumacli.model.recalibration import Recalibration
 from pumacli.model.routines import Routines
 from pumacli.model.scaling import Scaling
 from pumacli.model.scorers.combined import Affine, Blend, Either, FirstColumns, LogOdds, Softened, TailScale
 from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.dismissed import Dismissing
 from pumacli.model.scorers.distances import Mahalanobis, Neighbours
 from pumacli.model.scorers.ecod import Ecod
 from pumacli.model.scorers.forest import Forest
@@ -35,7 +37,8 @@ class Part(NamedTuple):
 PARTS = {
     "model": Part(
         Model,
-        "features recipe scaling detector instance bag flat_limits training policy routines lookback logged_faults",
+        "features recipe scaling detector instance bag flat_limits training policy routines recalibrations "
+        "lookback logged_faults",
     ),
     "scaling": Part(Scaling, "machines centre scale baseline softness examples"),
     "calibration": Part(Calibration, "scale slope intercept threshold low_sensitivity high_sensitivity"),
@@ -59,6 +62,8 @@ PARTS = {
     "first_columns": Part(FirstColumns, "inner count"),
     "monitor": Part(Monitor, "columns directions"),
     "guarded": Part(Guarded, "inner columns limits floor"),
+    "dismissing": Part(Dismissing, "inner columns low high ceiling"),
+    "recalibration": Part(Recalibration, "sensor machine start end settled gain offset"),
     "routines": Part(Routines, "sensors counters angles patience steady dead_band window warm_up"),
     "views": Part(
         Views,
@@ -87,10 +92,14 @@ def _upgrade_to_2(header: dict[str, Any]) -> None:
         scale["rise"] = 2.0
     model = header["model"]["fields"]
     model["scaling"]["fields"].setdefault("examples", None)
-    model["training"]["record"].setdefault("readings", None)
+    record = model["training"]["record"]
+    record.setdefault("readings", None)
+    if record["method"] == "novelty" and not record["flagged_bags"]:  # most likely it stood in for auto
+        record["options"] = {"method": "auto"}
     window = json.loads(model["recipe"]["recipe"])["window"] if model["recipe"] else 0
     policy = {"bridge": window, "min_length": 0, "holding": None, "window": window, "lists_conditions": False}
-    model.update(policy={"part": "alert_policy", "fields": policy}, routines=None, lookback=None, logged_faults=None)
+    model["policy"] = {"part": "alert_policy", "fields": policy}
+    model.update(routines=None, recalibrations=[], lookback=None, logged_faults=None)
     for level in (model["instance"]["fields"], model["bag"]["fields"]):
         for name, odds in (("low_sensitivity", 3), ("high_sensitivity", 1 / 3)):
             level[name] = odds * level["threshold"] / (odds * level["threshold"] + 1 - level["threshold"])

@@ -7,10 +7,10 @@ from itertools import chain
 
 from pumacli.clock.durations import SECOND
 from pumacli.clock.zones import now_on_clock
-from pumacli.errors import NoReadingsError, PuadError, UsageError
+from pumacli.errors import NoReadingsError, PuadError, UsageError, closest
 from pumacli.io.files.atomic import Target
 from pumacli.io.files.sources import Input, is_path, open_sources
-from pumacli.log import must_arrive
+from pumacli.log import log, must_arrive
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper, on_threads
 from pumacli.scoring.alerting import Alerting
@@ -24,7 +24,7 @@ from pumacli.scoring.resume.delivery import Delivery, Interrupted
 from pumacli.scoring.resume.destinations import Destination
 from pumacli.scoring.resume.memory import Memory
 from pumacli.scoring.resume.state import StateFile, locked
-from pumacli.scoring.session import Session, with_overrides
+from pumacli.scoring.session import Session, check_retired, with_overrides
 from pumacli.table import Table
 
 
@@ -70,6 +70,7 @@ class Job:
             if destination.append or options.follow:
                 destination.check_growable("--append" if destination.append else "--follow")
         self.model = with_overrides(model, options)
+        check_retired(self.model, options.without)
         self.options = options
         self.destinations = destinations
         self.watched = set(watched)
@@ -97,6 +98,8 @@ class Job:
             if interrupted:
                 interrupted.clear()
                 self.empty = None if interrupted.alerts else self.empty
+        for entity in set(options.forget) - memory.machines.keys():
+            log.warning(f'--forget "{entity}" matches no machine.{closest(entity, memory.machines)}')
         dead_feed = self.empty or staleness(memory.newest, memory.zone, options.duration("max_age"))
         if not self.empty:
             session.health.summarise(memory.open_alerts, is_one_of_many_runs=options.continues)
@@ -122,7 +125,7 @@ class Job:
             if feed is None:
                 raise
             problem = str(error)
-            if options.state and flush:
+            if options.state and (flush or options.forget):
                 yield from feed.outputs(flush, [])
         if not feed.new_rows and not session.health.statuses.total():
             self.empty = f"nothing to score: {problem}"
@@ -159,6 +162,8 @@ class Job:
             self._check_readers()
             with must_arrive() if self.state else nullcontext():
                 session.health.warn(session.explainer if session.health.announced else None, session.memory)
+            for entity in session.memory.machines.keys() & self.options.forget:
+                session.memory.forget(entity)
             for target, content in self.attachments.items():
                 with delivery.replacements.open(target) as file:
                     file.write(content())

@@ -30,8 +30,10 @@ class ScoreOptions:
     state: Path | None = option(None, "Score only what is new since the last run with this file.", "FILE")
     flush: bool = option(False, "With --state: finish the last window, bag and episode.")
     adopt: bool = option(False, "With --state: take over from the model before retraining.")
+    without: tuple[str, ...] = option((), "Go on without these retired sensors.", "SENSORS", commas=True)
+    forget: tuple[str, ...] = option((), "Stop waiting for these retired machines.", "MACHINES", commas=True)
     follow: bool = option(False, "Score a pipe or a growing file as each window closes.")
-    logs: Logs = group(Logs)
+    logs: Logs = group(Logs, without=("healthy",))
     reader: ReadOptions = group(ReadOptions)
 
     def __post_init__(self) -> None:
@@ -53,6 +55,8 @@ class ScoreOptions:
         self.logs.warn_of_unused()
         if not self.continues:
             warn_of_no_effect(self, ["flush"], "without --state")
+        if not self.state and not self.max_age:
+            warn_of_no_effect(self, ["forget"], "without --state or --max-age")
         if self.level != "alert":
             warn_of_no_effect(self, ["announce"], "without --level alert")
         if self.level == "bag":

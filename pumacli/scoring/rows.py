@@ -7,7 +7,7 @@ import numpy as np
 
 from pumacli.alerts.reasons import Reason
 from pumacli.bags import Bags, offsets_of, run_offsets
-from pumacli.features.feature import column_name, level_columns
+from pumacli.features.feature import Feature, column_name, level_columns
 from pumacli.features.featuriser import FROZEN, MISSING_SENSOR, NO_DATA, OFF, OK, WARMUP, flat_runs, is_running
 from pumacli.model.model import Model
 from pumacli.table import Table, as_times, bag_codes, concat, texts
@@ -59,7 +59,8 @@ def _status(model: Model, table: Table, frozen: np.ndarray, missing: np.ndarray)
     if "status" in table:
         status = table["status"].copy()
     else:
-        lacking = np.any([np.isnan(table[name]) for name in model.features], axis=0) & (not model.recipe)
+        expected = (name for name in model.features if Feature.named(name).sensor not in model.retired)
+        lacking = np.any([np.isnan(table[name]) for name in expected], axis=0) & (not model.recipe)
         status = np.where(lacking, MISSING_SENSOR, OK).astype(object)
     if model.recipe and model.routines and model.routines.patience.any():
         for rows in _running_rows(table):
@@ -84,8 +85,8 @@ def _sensor_faults(model: Model, table: Table) -> tuple[np.ndarray, np.ndarray]:
         numbers = [sensors.index(sensor) for sensor in model.routines.sensors]
         for rows in _running_rows(table):
             missing[rows[:, None], numbers] = model.routines.overdue(table.take(rows))
-    running = is_running(table)[:, None]
-    return frozen & running, missing & running
+    is_expected = is_running(table)[:, None] & ~np.isin(sensors, model.retired)
+    return frozen & is_expected, missing & is_expected
 
 
 def _probabilities(model: Model, table: Table, x: np.ndarray) -> Table:

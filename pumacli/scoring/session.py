@@ -4,6 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pumacli.alerts.reasons import Explainer
+from pumacli.errors import UsageError, closest
+from pumacli.io.readings.layout import selects
+from pumacli.log import log
 from pumacli.model.model import Model
 from pumacli.scoring.health.summary import Health
 from pumacli.scoring.options import ScoreOptions
@@ -11,7 +14,7 @@ from pumacli.scoring.resume.memory import Memory
 
 
 def with_overrides(model: Model, options: ScoreOptions) -> Model:
-    """The model with the thresholds and the alert policy that the options ask for."""
+    """The model with the thresholds, the alert policy and the sensors that the options ask for."""
     bag_threshold = options.bag_threshold
     if bag_threshold is None and (options.level == "bag" or model.detector.bags_only):
         bag_threshold = options.threshold
@@ -30,7 +33,17 @@ def with_overrides(model: Model, options: ScoreOptions) -> Model:
         instance=replace(model.instance, threshold=thresholds["instance"]),
         bag=replace(model.bag, threshold=thresholds["bag"]),
         policy=replace(policy, min_length=options.duration("min_length") or 0),
+        retired=tuple(sensor for sensor in model.sensors if selects(options.without, sensor)),
     )
+
+
+def check_retired(model: Model, patterns: tuple[str, ...]) -> None:
+    """An update drops a retired sensor while the crontab still names it, so that is worth no warning."""
+    for pattern in patterns:
+        if not any(selects((pattern,), sensor) for sensor in model.sensors):
+            log.info(f'--without "{pattern}" matches no sensor of this model.{closest(pattern, model.sensors)}')
+    if len(model.retired) == len(model.sensors):
+        raise UsageError("--without leaves no sensor to score. Name fewer.")
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def choose_alerts(
     rarity = holding.rarity(probability)
     by_machine = np.split(rarity, np.flatnonzero(np.diff(timeline.machine)) + 1)
     background = Background(*np.hstack([holding.background(own, recent=own[:0]) for own in by_machine]))
-    replay = Replay(policy, timeline, rarity, background, episode)
+    replay = Replay(policy, timeline, rarity, background, episode, series.healthy[rows], series.unanswered)
     if per_week:
         if not weeks:
             raise PuadError("the table's rows end where they start, so it has no weeks. Mend or remove its end column.")
@@ -66,7 +66,7 @@ def choose_alerts(
     elif episodes:
         normal = replay.threshold_for_flags()
     else:
-        clear = len(policy.episodes(timeline, sizes >= CLEAR_DEVIATIONS))
+        clear = len(policy.episodes(timeline, sizes >= CLEAR_DEVIATIONS)) + series.unanswered
         normal = replay.threshold_for(max(min(clear, len(rows) / series.bag / BAGS_FOR_AN_ALERT), FEWEST_ALERTS))
     if not per_week and not is_unbounded:  # scores such as a forest's may never pass their highest in training
         normal = min(normal, float(rarity.max()))

@@ -23,10 +23,12 @@ from pumacli.model.scorers.monitors import Guarded
 from pumacli.training.alerting import logged_faults
 from pumacli.training.calibrate import ScoreKind
 from pumacli.training.dataset import Dataset
+from pumacli.training.dismissed import with_dismissals
 from pumacli.training.folds import blocked_folds, stratified_folds
 from pumacli.training.held_out import fit_sparing_some, fit_with_held_out
 from pumacli.training.levels import Levels, fit_levels
 from pumacli.training.options import TrainOptions
+from pumacli.training.recalibrations import recalibrated
 from pumacli.training.record import training_record
 from pumacli.training.scaled import scaled
 from pumacli.training.series import prepare_series
@@ -48,6 +50,7 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
     method = find_method(options.method)
     settings = options.settings_for(options.method)
     limits = flat_limits(data.table, data.recipe.sensors if data.recipe else ())
+    data, recalibrations = recalibrated(data, options.recalibrated)
     data, series = prepare_series(data, options) if data.is_series else (data, None)
     _note_scarce_sensors(data, series)
     scaling, x = scaled(data, robust=not options.as_in_paper)
@@ -64,13 +67,14 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
         features=data.features,
         recipe=data.recipe,
         scaling=scaling,
-        detector=_guarded(fitted, levels),
+        detector=_detector(task, fitted, levels),
         instance=levels.instance,
         bag=levels.bag,
         flat_limits=limits,
         training=training_record(options, settings, data, fitted, levels),
         policy=levels.policy,
         routines=series.routines if series else None,
+        recalibrations=recalibrations,
         lookback=fitted.lookback,
         logged_faults=_logged_faults(task, data, fitted, levels),
     )
@@ -112,10 +116,14 @@ def _logged_faults(task: Task, data: Dataset, fitted: Fit, levels: Levels) -> Lo
     return logged_faults(task, data.recipe, levels.probabilities.instance, deviations)
 
 
-def _guarded(fitted: Fit, levels: Levels) -> Detector:
-    if fitted.guard is None:
-        return fitted.detector
-    return replace(fitted.detector, scorer=Guarded(fitted.detector.scorer, *fitted.guard, floor=levels.alerting_score))
+def _detector(task: Task, fitted: Fit, levels: Levels) -> Detector:
+    """Gross faults always alert, unless their like was dismissed."""
+    scorer = fitted.detector.scorer
+    if fitted.guard:
+        scorer = Guarded(scorer, *fitted.guard, floor=levels.alerting_score)
+    if task.series and task.series.healthy.any() and not fitted.detector.bags_only:
+        scorer = with_dismissals(scorer, task, task.series, fitted, levels)
+    return replace(fitted.detector, scorer=scorer)
 
 
 def _task(data: Dataset, x: np.ndarray, series: Series | None, options: TrainOptions, progress: Progress) -> Task:

@@ -15,11 +15,11 @@ from pumacli.io.formats.tables import open_table
 from pumacli.io.options import ReadOptions
 from pumacli.io.vocabulary import fold
 from pumacli.log import log
-from pumacli.table import Table, in_bag_order
+from pumacli.table import HEALTHY, Table, in_bag_order
 from pumacli.training.folds import number_episodes
 from pumacli.windows.off import parse_rule
 from pumacli.windows.recipe import Recipe
-from pumacli.windows.recipe_format import recipe_from_json, recipe_to_json
+from pumacli.windows.recipe_format import recipe_from_json, recipe_of, recipe_to_json
 from pumacli.windows.remarks import with_remarks
 
 
@@ -75,7 +75,7 @@ class Dataset:
 
 
 def arrange(table: Table) -> Dataset:
-    recipe = recipe_from_json(table.recipe, table.name) if table.recipe else None
+    recipe = recipe_of(table)
     if recipe is None and "label" not in table:
         raise PuadError(
             f'{table.name} has no "label" column. If it holds raw readings, run `puad bag` first; '
@@ -85,7 +85,7 @@ def arrange(table: Table) -> Dataset:
     usable = is_running(table)
     if (count := int(usable.sum())) < 4:
         raise PuadError(f"{table.name} has {counted(count, 'usable row')}, too few to learn from. Give it more data.")
-    kept = table.select("entity", "bag", "start", "end", "label", "readings", *table.features)
+    kept = table.select("entity", "bag", "start", "end", "label", HEALTHY, "readings", *table.features)
     rows, offsets = in_bag_order(table, usable)
     if not np.array_equal(rows, np.arange(len(table))):  # spares a copy of a table that is in order
         kept = kept.take(rows)
@@ -95,7 +95,7 @@ def arrange(table: Table) -> Dataset:
 
 
 def _flagged_bags(table: Table, offsets: np.ndarray) -> np.ndarray:
-    label = table["label"] > 0 if "label" in table else np.zeros(len(table), dtype=bool)
+    label = table.marked("label")
     flagged = np.logical_or.reduceat(label, offsets[:-1])
     wholly_flagged = np.logical_and.reduceat(label, offsets[:-1])
     if mixed := int((flagged & ~wholly_flagged).sum()):

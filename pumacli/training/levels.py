@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pumacli.alerts.policy import AlertPolicy
+from pumacli.alerts.policy import CLEARING_DROP, AlertPolicy
 from pumacli.alerts.thresholds import cut_at_share
 from pumacli.bags import Bags, Scores
 from pumacli.errors import DivergedError
@@ -25,7 +25,7 @@ SHARE_FACTORS = {"low": 0.5, "normal": 1.0, "high": 2.0}  # without times, on th
 
 @dataclass(frozen=True)
 class Levels:
-    """`alerting_score` is a score that alerts at any sensitivity."""
+    """`alerting_score` is a score that alerts at any sensitivity, and `quiet_score` one that holds no alert."""
 
     instance: Calibration
     bag: Calibration
@@ -35,6 +35,7 @@ class Levels:
     verdict: Verdict
     probabilities: Scores
     alerting_score: float
+    quiet_score: float
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,11 @@ def fit_levels(
     instance = instance if bags_only else _with_thresholds(instance, thresholds.finest)
     verdict = _verdict(task, fitted, held, finest, bags.scores, thresholds)
     alerting_score = _score_at(instance, instance.low_sensitivity, rows.scores) if fitted.guard else 0.0
-    return Levels(instance, bag, thresholds.policy, prior, float(bag_prior), verdict, probabilities, alerting_score)
+    policy, quiet_score = thresholds.policy, 0.0
+    if policy.holding and not bags_only:
+        quiet = float(policy.holding.rarity(instance.high_sensitivity)) - 2 * CLEARING_DROP
+        quiet_score = _score_at(instance, policy.holding.probability(quiet), rows.scores)
+    return Levels(instance, bag, policy, prior, float(bag_prior), verdict, probabilities, alerting_score, quiet_score)
 
 
 def _by_share(calibration: Calibration, scores: np.ndarray, prior: float, absent_share: float) -> dict[str, float]:

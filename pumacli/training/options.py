@@ -46,10 +46,15 @@ class TrainOptions:
     alerts_per_week: float | None = option(None, "Set the threshold by this rate, for each machine.", "N")
     watch: tuple[str, ...] = option((), 'Sensors known to matter, like "bearing*:high,flow".', "NAMES", commas=True)
     context: tuple[str, ...] = option((), "Sensors that explain the others, and never alert.", "NAMES", commas=True)
+    recalibrated: tuple[str, ...] = option(
+        (), "A sensor with a new normal from then on. In a fleet, add @MACHINE.", "SENSOR=DATE", commas=True
+    )
     settings: Mapping[str, object] = option(
         {}, "Change a setting; `puad methods NAME` lists them.", "NAME=VALUE", flags=("--set",), parse=_parse_settings
     )
     occ: str | None = option(None, "For vae-pu-occ: ecod, a3, iforest (default) or ocsvm.", "NAME")
+    stands_in_for: str | None = None  # the method that was asked for, where it lacks flags
+    unanswered_alerts: int = 0  # whose time an update has taken out of the table
 
     def __post_init__(self) -> None:
         find_method(self.method)

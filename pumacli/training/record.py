@@ -9,7 +9,7 @@ from pumacli import __version__
 from pumacli.errors import counted
 from pumacli.log import log
 from pumacli.methods.task import Fit
-from pumacli.model.record import TrainingRecord
+from pumacli.model.record import Asked, TrainingRecord
 from pumacli.training.dataset import Dataset
 from pumacli.training.levels import Levels
 from pumacli.training.options import TrainOptions
@@ -33,6 +33,9 @@ def training_record(options: TrainOptions, settings: Any, data: Dataset, fitted:
         bag_prior=levels.bag_prior,
         verdict=levels.verdict,
         details=fitted.details,
+        options=Asked(
+            options.stands_in_for, options.alerts_per_week, options.watch, options.context, options.recalibrated
+        ),
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from pumacli.alerts.timeline import Timeline
 from pumacli.features.feature import Feature, level_columns, sensors_of
 from pumacli.methods.task import Series
-from pumacli.table import as_slice, concat
+from pumacli.table import HEALTHY, as_slice, concat
 from pumacli.training.dataset import Dataset
 from pumacli.training.options import TrainOptions
 from pumacli.training.roles import context_sensors, watched_sensors
@@ -22,14 +22,15 @@ def prepare_series(data: Dataset, options: TrainOptions) -> tuple[Dataset, Serie
     context = context_sensors(options.context, sensors)
     watched = watched_sensors(options.watch, list(level_columns(features)), context)
     features = [name for name in features if Feature.named(name).sensor not in context]
-    table = table.select("entity", "bag", "start", "end", "readings", *data.features)
+    table = table.select("entity", "bag", "start", "end", HEALTHY, "readings", *data.features)
     if routines := fit_routines(table, recipe):
         announce_routines(routines)
         features = features_to_judge(table, features, routines)
         machines = [rows for _, rows in table.machines()]
         table = concat([routines(table.take(as_slice(rows))) for rows in machines])
         table = table.take(as_slice(np.argsort(np.concatenate(machines))))
-    series = Series(table, recipe.window, recipe.bag // recipe.window, recipe.reader.tz, routines, watched, context)
+    bag = recipe.bag // recipe.window
+    series = Series(table, recipe.window, bag, recipe.reader.tz, routines, watched, context, options.unanswered_alerts)
     return replace(data, table=table, features=features), series
 
 

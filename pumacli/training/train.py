@@ -17,7 +17,8 @@ from pumacli.training.record import announce
 def train_model(table: Table, options: TrainOptions, progress: Progress = no_progress) -> Trained:
     data = arrange(table)
     _check_flags(data, options.prior)
-    options = replace(options, method=_method_for(data, options))
+    if (method := _method_for(data, options)) != options.method:
+        options = replace(options, method=method, stands_in_for=options.method)
     if options.alerts_per_week is not None and not data.is_series:
         raise PuadError(f"{data.table.name} has no start and end columns, so it has no weeks. Use --prior instead.")
     trained = fit_model(data, options, progress)

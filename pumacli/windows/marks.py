@@ -1,14 +1,15 @@
-"""Flags, true faults and excluded time, laid over the windows."""
+"""Flags, healthy marks, true faults and excluded time, laid over the windows."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pumacli.clock.intervals import overlaps
+from pumacli.clock.intervals import Intervals, overlaps
 from pumacli.errors import counted
 from pumacli.io.fault_logs.events import Context, EventLog, read_events
 from pumacli.io.options import EventOptions, Logs
 from pumacli.io.readings.stream import Readings
+from pumacli.table import HEALTHY, Table, texts
 from pumacli.windows.grid import Grid
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Windows
@@ -19,12 +20,30 @@ class Marks:
     events: EventLog | None
     truth: EventLog | None
     exclude: EventLog | None
+    healthy: EventLog | None = None
 
     @classmethod
     def read(cls, logs: Logs, context: Context) -> "Marks":
         of_truth = EventOptions() if len(logs.events) else replace(logs.options, lead=None)
-        given = (logs.events, logs.options), (logs.truth, of_truth), (logs.exclude, EventOptions(any_kind=True))
-        return cls(*(read_events(inputs, context, options) if len(inputs) else None for inputs, options in given))
+        given = (
+            (logs.events, logs.options),
+            (logs.truth, of_truth),
+            (logs.exclude, EventOptions(any_kind=True)),
+            (logs.healthy, EventOptions(any_kind=True, lists_healthy_time=True)),
+        )
+        events, truth, exclude, healthy = (
+            read_events(inputs, context, options) if len(inputs) else None for inputs, options in given
+        )
+        return cls(events, truth, exclude, _with_dismissed(healthy, events))
+
+    def with_healthy(self, table: Table) -> Table:
+        """The table with its healthy marks, if there are any. Where a logged fault says otherwise, that wins."""
+        if self.healthy is None:
+            return table
+        marked = table.marked(HEALTHY) | rows_met(table, self.healthy.intervals)
+        if self.events:
+            marked &= ~rows_met(table, self.events.intervals)
+        return table.with_columns(**{HEALTHY: marked.astype(np.float64)})
 
     def on(self, windows: Windows, entity: str, recipe: Recipe) -> Windows:
         """A flag marks each bag that it meets; the others mark windows."""
@@ -39,6 +58,24 @@ class Marks:
             truth=windows.truth | met(self.truth, recipe.window_grid),
             excluded=windows.excluded | met(self.exclude, recipe.window_grid),
         )
+
+
+def _with_dismissed(healthy: EventLog | None, events: EventLog | None) -> EventLog | None:
+    if events is None or not len(events.dismissed):
+        return healthy
+    name = f"{events.name} (marked no)"
+    intervals, entries = events.dismissed, len(events.dismissed)
+    if healthy:
+        name = f"{healthy.name}, {name}"
+        intervals, entries = Intervals.joined(healthy.intervals, intervals), healthy.entries + entries
+    return EventLog(name, intervals, entries, texts("", len(intervals)))
+
+
+def rows_met(table: Table, intervals: Intervals) -> np.ndarray:
+    met = np.zeros(len(table), dtype=bool)
+    for entity, rows in table.machines():
+        met[rows] = intervals.overlap(entity, table.instants("start")[rows], table.instants("end")[rows])
+    return met
 
 
 @dataclass(frozen=True)

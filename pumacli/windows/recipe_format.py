@@ -8,6 +8,7 @@ import msgspec
 
 from pumacli.errors import PuadError
 from pumacli.stored.versions import Format
+from pumacli.table import Table
 from pumacli.windows.recipe import STATISTICS, Recipe, Remark
 
 Length = Annotated[int, msgspec.Meta(gt=0)]
@@ -67,3 +68,7 @@ def recipe_from_json(text: str, source: str) -> Recipe:
     except (ValueError, KeyError, TypeError, AttributeError, ZeroDivisionError, msgspec.ValidationError) as error:
         raise PuadError(f"{source} has a damaged recipe. {RECIPE.remedy}") from error
     return recipe
+
+
+def recipe_of(table: Table) -> Recipe | None:
+    return recipe_from_json(table.recipe, table.name) if table.recipe else None

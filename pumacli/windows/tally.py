@@ -45,6 +45,12 @@ class Windows:
             *(np.concatenate([getattr(self, e.name), getattr(later, e.name)], axis=-1) for e in fields(self))
         )
 
+    def for_sensors(self, sensors: Sequence[str], own: Sequence[str]) -> "Windows":
+        """With these sensors in place of its `own`. One that it lacks has no readings."""
+        place = {sensor: number for number, sensor in enumerate(own)}
+        padded = np.pad(self.stats, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
+        return replace(self, stats=padded[:, [place.get(sensor, -1) for sensor in sensors]])
+
     @classmethod
     def unmarked(cls, start: np.ndarray, readings: np.ndarray, stats: np.ndarray) -> "Windows":
         nowhere = np.zeros(len(start), dtype=bool)

@@ -19,6 +19,7 @@ _END_ITSELF = one_of("end( time| date)?|to|ende|bis")
 _BACK_IN_SERVICE = re.compile(r"\b(re ?start|resum|back (in|on|up)|wiederanlauf|neustart)")
 _STOP = re.compile(r"\bstop(ped)?\b")
 _VERDICT = one_of("(is )?(fault|faulty|failure|confirmed|anomaly|label|flag|flagged|truth)")
+_SAYS_FAULT = one_of("(is )?(fault|faulty|failure|anomaly)")  # "confirmed: no" only means that nobody has looked
 _CATEGORY = re.compile(r"status|state|type|typ\b|art\b|class|category|kind|severity|level")
 _NO_FAULT = one_of(
     "info(rmation(al)?)?|ok|normal|run(ning)?|healthy|production|full performance|pm|planned.*|scheduled.*|preventive.*"
@@ -193,8 +194,13 @@ def _is_verdict(table: RawTable, column: int, values: set[str]) -> bool:
     return bool(values) or table.find("peak_prob") is not None
 
 
-def fault_rows(table: RawTable, block: Block, columns: EventColumns, options: EventOptions, fleet: bool) -> np.ndarray:
-    """The rows that pass the user's filter. A log that plainly needs one more is refused."""
+def fault_rows(
+    table: RawTable, block: Block, columns: EventColumns, options: EventOptions, fleet: bool
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Masks of the rows that pass the user's filter: the faults, and those marked as none, if it has such a column.
+
+    A log that plainly needs one more filter is refused.
+    """
     cells = [_folded(block, column) for column in block.columns]
     rows = np.ones(block.rows, dtype=bool)
     conditions = _conditions(table, options)
@@ -204,7 +210,8 @@ def fault_rows(table: RawTable, block: Block, columns: EventColumns, options: Ev
             found = listing(sorted(set(table.cells(column))))
             raise PuadError(f'--where leaves no row of {table.name}: its column "{table.names[column]}" holds {found}.')
     if options.all_rows:
-        return rows
+        return rows, None
+    dismissed = None
     judged = {column for column, _, _ in conditions} | {column for time in columns.times for column in time.columns}
     dated = np.array([has_digit(cell) for cell in cells[columns.start.columns[0]]], dtype=bool)
     for column in sorted(set(block.columns) - judged):
@@ -212,11 +219,15 @@ def fault_rows(table: RawTable, block: Block, columns: EventColumns, options: Ev
         if _is_verdict(table, column, values):
             name = table.names[column]
             confirmed = np.isin(cells[column], [word for word, yes in YES_OR_NO.items() if yes])
-            log.info(f'{table.name}: took the rows marked yes in "{name}", {(rows & confirmed).sum()} of {rows.sum()}.')
+            took = f'took the rows marked yes in "{name}", {(rows & confirmed).sum()} of {rows.sum()}'
+            if _SAYS_FAULT.match(plain(name)):
+                dismissed = rows & np.isin(cells[column], [word for word, yes in YES_OR_NO.items() if not yes])
+            if not options.lists_healthy_time:
+                log.info(f"{table.name}: {took}.")
             rows &= confirmed
         elif len(values) > 1:
             _refuse_mixed_rows(table, column, values, columns, fleet, options.any_kind)
-    return rows
+    return rows, dismissed
 
 
 def _refuse_mixed_rows(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -25,19 +25,23 @@ from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.io.formats.tables import BLOCK_BYTES, open_table
 from pumacli.io.options import Conventions, EventOptions, ReadOptions
 from pumacli.io.vocabulary import fold, has_digit
-from pumacli.log import log
+from pumacli.log import log, said_once
 
 FAR_FUTURE = np.datetime64("2999", "us").astype(np.int64)  # how databases write "no end yet"
 
 
 @dataclass(frozen=True)
 class EventLog:
-    """`entries` counts the rows read, those that a filter left out included. `remarks` has a text an interval."""
+    """`entries` counts the rows read, those that a filter left out included. `remarks` has a text an interval.
+
+    `dismissed` are the entries that are marked as no fault.
+    """
 
     name: str
     intervals: Intervals
     entries: int
     remarks: np.ndarray
+    dismissed: Intervals = field(default_factory=Intervals.joined)
 
 
 @dataclass(frozen=True)
@@ -61,12 +65,14 @@ def read_events(inputs: Sequence[Input], context: Context, options: EventOptions
     options = options or EventOptions()
     with open_sources(inputs) as sources:
         logs = [_read_log(source, context, options) for source in sources]
-    parts = zip(*((one.intervals.start, one.intervals.end, one.intervals.entity) for one in logs), strict=True)
-    intervals = Intervals(*map(np.concatenate, parts))
+    intervals = Intervals.joined(*(one.intervals for one in logs))
     if options.lead:
         intervals = replace(intervals, start=intervals.start - parse_duration(options.lead, "--lead"))
     remarks = np.concatenate([one.remarks for one in logs])
-    return EventLog(", ".join(one.name for one in logs), intervals, sum(one.entries for one in logs), remarks)
+    dismissed = Intervals.joined(*(one.dismissed for one in logs))
+    return EventLog(
+        ", ".join(one.name for one in logs), intervals, sum(one.entries for one in logs), remarks, dismissed
+    )
 
 
 def _open_log(source: Source, context: Context, options: EventOptions) -> RawTable:
@@ -89,15 +95,22 @@ def _read_log(source: Source, context: Context, options: EventOptions) -> EventL
     blocks = list(table.blocks())
     entries = np.array([any(block.row(row)) for block in blocks for row in range(block.rows)], dtype=bool)
     if not entries.any():
-        nothing = np.zeros(0, dtype=np.int64)
-        return EventLog(source.name, Intervals(nothing, nothing, nothing.astype(object)), 0, nothing.astype(object))
+        return EventLog(source.name, Intervals.joined(), 0, np.zeros(0, dtype=object))
     block = table.sample = _as_one(blocks)  # a log is short, so all of it serves as the sample
     columns = _settled(table, find_event_columns(table, options, context.entity, context.machines), context)
     if table.header and list(map(fold, table.names[:2])) != ["start", "end"]:
-        log.info(f"{table.name}: faults run {columns.describe(table)}.")
-    rows = fault_rows(table, block, columns, options, fleet=bool(context.entity)) & entries
-    intervals, rows = _intervals(table, block, columns, rows, context, options)
-    return EventLog(source.name, intervals, int(entries.sum()), read_remarks(table, block, rows, columns.taken))
+        log.info(
+            f"{table.name}: {'periods' if options.lists_healthy_time else 'faults'} run {columns.describe(table)}."
+        )
+    rows, dismissed = fault_rows(table, block, columns, options, fleet=bool(context.entity))
+    if options.lists_healthy_time and dismissed is not None:
+        rows, dismissed = dismissed, None
+    with said_once():
+        intervals, rows = _intervals(table, block, columns, rows & entries, context, options)
+        found = EventLog(source.name, intervals, int(entries.sum()), read_remarks(table, block, rows, columns.taken))
+        if dismissed is None or not dismissed.any():
+            return found
+        return replace(found, dismissed=_intervals(table, block, columns, dismissed, context, options)[0])
 
 
 def _as_one(blocks: list[Block]) -> Block:

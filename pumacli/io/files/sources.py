@@ -107,7 +107,9 @@ class _Opener:
         self.scratch: str | None = None
 
     def open(self, given: Input) -> Iterator[Source]:
-        if not is_path(given):
+        if isinstance(given, Source):
+            yield given
+        elif not is_path(given):
             yield Source(FRAME_NAME, "frame", frame=given)
         elif str(given) == STDIN:
             yield from self._identify(STDIN_NAME, self._spool(_drained(sys.stdin.buffer)))

@@ -20,6 +20,7 @@ from pumacli.io.readings.findings import Findings
 from pumacli.io.readings.grouping import Names, ParsedRows, join_small_blocks
 from pumacli.io.readings.layout import Layout, selects
 from pumacli.io.readings.short_rows import whole_rows
+from pumacli.io.renames import Renames
 from pumacli.io.vocabulary import fold
 from pumacli.log import log
 
@@ -33,9 +34,10 @@ class RowReader:
     def __init__(self, table: RawTable, layout: Layout, options: ReadOptions, findings: Findings) -> None:
         self.table, self.layout, self.options, self.findings = table, layout, options, findings
         self.numbers = NumberReader(table, layout.values, options, findings.conventions)
-        self.sensors = tuple(findings.spelled(table.names[column]) for column in layout.values if layout.tag is None)
+        self.renames = Renames(options.rename)
+        self.sensors = tuple(self._sensor(table.names[column]) for column in layout.values if layout.tag is None)
         if layout.tag is None:
-            findings.switches |= {findings.spelled(table.names[column]) for column in self.numbers.switches}
+            findings.switches |= {self._sensor(table.names[column]) for column in self.numbers.switches}
         else:
             self.numbers.switches = set(layout.values)  # each tag is judged apart, once the cells are read
         self.is_switch: dict[str, bool] = {}
@@ -45,6 +47,9 @@ class RowReader:
         self.entities, self.tags = Names(table, layout.entity, layout.machine), Names(table, layout.tag)
         self.timeless: list[str] = []
         self.timeless_count = 0
+
+    def _sensor(self, name_in_file: str) -> str:
+        return self.findings.spelled(self.renames(name_in_file))
 
     def chunks(self) -> Iterator[Chunk]:
         time, types = self.layout.time, self.numbers.arrow_types()
@@ -75,12 +80,27 @@ class RowReader:
             if selects(self.options.drop, tag) or not selects(self.options.columns or ("*",), tag):
                 self.findings.dropped.add(tag)
                 return
-            sensors = (self.findings.spelled(tag),)
+            sensors = (self._sensor(tag),)
             self._count(sensors[0], "no reading", int(np.isinf(series.values).sum()))
         if sensors:
-            yield Chunk(entity, sensors, series.times, series.values)
+            yield self._each_sensor_once(Chunk(entity, sensors, series.times, series.values))
         for name, mark in zip(self.layout.marks, series.marks, strict=True):
             yield Chunk(entity, (MARK + name,), series.times, mark[None])
+
+    def _each_sensor_once(self, chunk: Chunk) -> Chunk:
+        """An export that spans a renaming has a column for each name, and one takes over where the other stops."""
+        if not self.options.rename or len(set(chunk.sensors)) == len(chunk.sensors):
+            return chunk
+        merged: dict[str, np.ndarray] = {}
+        for sensor, values in zip(chunk.sensors, chunk.values, strict=True):
+            other = merged.get(sensor, values)
+            if (np.isfinite(other) & np.isfinite(values) & (other != values)).any():
+                raise PuadError(
+                    f'{self.table.name}: --rename makes "{sensor}" of two columns, whose readings differ. '
+                    "Leave one out with --drop."
+                )
+            merged[sensor] = np.where(np.isfinite(values) | np.isnan(other), values, other)
+        return Chunk(chunk.entity, tuple(merged), chunk.times, np.array(list(merged.values())))
 
     def _rows(self, block: Block) -> ParsedRows:
         stamps = self.layout.time.parse(block)
@@ -135,7 +155,7 @@ class RowReader:
             tag = tags[number]
             is_switch = words[number] > numbers[number] if settled is None else fold(tag) in map(fold, settled)
             if self.is_switch.setdefault(tag, bool(is_switch)):
-                self.findings.switches.add(tag)
+                self.findings.switches.add(self.renames(tag))
         return is_word & ~np.array([self.is_switch.get(tag, False) for tag in tags])[which]
 
     def _count(self, sensor: str, word: str, times: int) -> None:

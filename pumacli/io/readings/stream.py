@@ -22,6 +22,7 @@ from pumacli.io.readings.quality import QualityCodes
 from pumacli.io.readings.repeat_warnings import report_repeats
 from pumacli.io.readings.rows import RowReader
 from pumacli.io.readings.strays import Strays
+from pumacli.io.renames import Renames
 from pumacli.log import log, said_once
 
 _SECOND_TABLE = re.compile(r";\w")
@@ -50,7 +51,10 @@ class Readings:
         self.expected: Final = expected
         self.last_line: Final = last_line
         self.is_feed: Final = is_feed
+        self.renames: Final = Renames(options.rename)
         conventions = replace(conventions or Conventions())
+        if conventions.switches:
+            conventions.switches = tuple({*conventions.switches, *self.renames.names_in_file(conventions.switches)})
         self.findings: Final = Findings(conventions, quality=QualityCodes(conventions.quality_codes or {}))
 
     def with_sources(self, sources: list[Source]) -> "Readings":
@@ -127,7 +131,7 @@ class Readings:
         table.takes_time_format = True
         options, findings = self.options, self.findings
         if self.expected is not None:
-            options = replace(applicable(options, table), columns=tuple(self.expected))
+            options = replace(applicable(options, table), columns=self.renames.names_in_file(self.expected))
         layout = find_layout(table, options, findings.conventions)
         reader = RowReader(table, layout, options, findings)
         findings.note_zone(table.name, is_known=bool(reader.aware or reader.localiser))

@@ -4,6 +4,7 @@ from pumacli.errors import closest, listing
 from pumacli.io.options import ReadOptions
 from pumacli.io.readings.findings import Findings
 from pumacli.io.readings.layout import selects
+from pumacli.io.renames import Renames
 from pumacli.io.vocabulary import fold
 from pumacli.log import log
 from pumacli.options import warn_of_no_effect
@@ -13,6 +14,10 @@ def warn_of_unmatched(given: ReadOptions, findings: Findings) -> None:
     for unwanted in given.drop:
         if not any(selects((unwanted,), name) for name in (*findings.seen_columns, *findings.dropped)):
             log.warning(f'--drop "{unwanted}" matches no column.{closest(unwanted, findings.seen_columns)}')
+    renames, seen = Renames(given.rename), set(map(fold, findings.seen_columns))
+    for name in renames.in_file:
+        if seen.isdisjoint(map(fold, (name, renames(name)))) and not findings.long_columns:
+            log.warning(f'--rename "{name}" matches no column.{closest(name, findings.seen_columns)}')
     codes = set().union(*findings.quality.met.values())
     if not findings.quality.met:
         warn_of_no_effect(given, ["good"], 'without a quality column, named like "Quality" or "Status"')

@@ -33,8 +33,8 @@ from pumacli.windows.tally import Tally, Windows
 def lacking_columns(name: str, missing: list[str], present: Iterable[str]) -> PuadError:
     more = f" (and {len(missing) - 1} more)" if missing[1:] else ""
     return PuadError(
-        f'{name} lacks column "{missing[0]}"{more}, '
-        f"which the model needs.{closest(missing[0], present)} Rename it or retrain."
+        f'{name} lacks column "{missing[0]}"{more}, which the model needs.{closest(missing[0], present)} '
+        "Give --rename if it has a new name, or --without if it is retired."
     )
 
 
@@ -43,9 +43,8 @@ def reader_options(model: Model, given: ReadOptions) -> ReadOptions:
     stored = model.recipe.reader if model.recipe else ReadOptions()
     stored = replace(stored, dayfirst=None, decimal=None, repeated_hour=stored.repeated_hour or "skip")
     changes = {name: value for name, value in asdict(given).items() if value not in (None, ())}
-    return replace(
-        replace(stored, **changes), drop=stored.drop + given.drop, tz=zone_name(given.tz) if given.tz else stored.tz
-    )
+    changes |= {"drop": stored.drop + given.drop, "rename": stored.rename + given.rename}
+    return replace(replace(stored, **changes), tz=zone_name(given.tz) if given.tz else stored.tz)
 
 
 class RawFeed:
@@ -62,7 +61,8 @@ class RawFeed:
             dayfirst=habits.dayfirst if stored.dayfirst is None else stored.dayfirst,
             decimal=GIVEN_MARKS.get(stored.decimal or "", habits.decimal),
         )
-        expected = {sensor: self.recipe.units.get(sensor, "") for sensor in self.recipe.sensors}
+        self.sensors = [sensor for sensor in self.recipe.sensors if sensor not in model.retired]
+        expected = {sensor: self.recipe.units.get(sensor, "") for sensor in self.sensors}
         last_line: LastLine = "wait" if options.state and not options.flush else "judge"
         self.readings = Readings(sources, self.recipe.reader, habits, expected, last_line, is_feed=options.continues)
         self.marks: Marks | None = None
@@ -97,9 +97,8 @@ class RawFeed:
 
     @property
     def featuriser(self) -> Featuriser:
-        return Featuriser(
-            self.recipe, self.session.memory.zone, bool(self.recipe.reader.entity), tuple(sorted(self.marked))
-        )
+        is_fleet, marks = bool(self.recipe.reader.entity), tuple(sorted(self.marked))
+        return Featuriser(self.recipe, self.session.memory.zone, is_fleet, marks, self.session.model.retired)
 
     def headers(self) -> Iterator[Output]:
         featuriser = self.featuriser
@@ -135,11 +134,12 @@ class RawFeed:
     def _check(self, tally: Tally, whole: bool) -> None:
         self.checked = True
         readings, session = self.readings, self.session
-        name, seen = readings.findings.understood[0].file, set(map(fold, readings.findings.seen_columns))
-        missing = [sensor for sensor in self.recipe.sensors if fold(sensor) not in seen and sensor not in tally.live]
+        name = readings.findings.understood[0].file
+        seen = {fold(readings.renames(column)) for column in readings.findings.seen_columns}
+        missing = [sensor for sensor in self.sensors if fold(sensor) not in seen and sensor not in tally.live]
         unused = readings.findings.seen_columns - set(self.recipe.sensors)
         # In a long layout a tag that sent nothing has no rows, which is for the status to say.
-        if missing and (not readings.findings.long_columns or (whole and len(missing) == len(self.recipe.sensors))):
+        if missing and (not readings.findings.long_columns or (whole and len(missing) == len(self.sensors))):
             raise lacking_columns(name, missing, unused)
         if session.memory.newest and (readings.zone is None) != (session.memory.zone is None):
             raise PuadError(

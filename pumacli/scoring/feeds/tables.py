@@ -8,12 +8,13 @@ import numpy as np
 
 from pumacli.bagging.amend import amended
 from pumacli.errors import NoReadingsError, PuadError
-from pumacli.features.feature import feature_names
+from pumacli.features.feature import Feature, column_name, feature_names
 from pumacli.features.history import carry, history_needed
 from pumacli.io.bag_tables import TableReader, join_tables, stored_recipe
 from pumacli.io.files.sources import Source
 from pumacli.io.formats.tables import open_table
 from pumacli.io.options import ReadOptions
+from pumacli.io.renames import Renames
 from pumacli.io.vocabulary import fold
 from pumacli.log import muted
 from pumacli.model.model import Model
@@ -82,7 +83,9 @@ def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Ite
 
 
 def _score(model: Model, batch: Batch) -> Scored:
-    return score_batch(model, *batch)
+    table, history = batch
+    nothing = np.full(len(table), np.nan)
+    return score_batch(model, table.with_columns(**dict.fromkeys(_retired_columns(model), nothing)), history)
 
 
 def _batches(model: Model, sources: list[Source], options: ScoreOptions) -> Iterator[Batch]:
@@ -107,7 +110,10 @@ def _batches(model: Model, sources: list[Source], options: ScoreOptions) -> Iter
 
 
 def _reader(model: Model, source: Source, options: ReadOptions) -> TableReader:
-    raw, wanted = open_table(source, options), model.columns
+    raw, wanted, renames = open_table(source, options), model.columns, Renames(options.rename)
+    for column, feature in enumerate(map(Feature.named, raw.names) if options.rename else ()):
+        sensor = renames(feature.sensor)
+        raw.names[column] = column_name(sensor, feature.statistic) if feature.statistic else sensor
     if model.recipe and (stored := stored_recipe(raw)):
         theirs, mine = recipe_from_json(stored, raw.name), model.recipe
         if theirs.grid_text() != mine.grid_text():
@@ -115,14 +121,20 @@ def _reader(model: Model, source: Source, options: ReadOptions) -> TableReader:
                 f"{raw.name} has {theirs.grid_text()}, but the model {mine.grid_text()}. Score the raw readings."
             )
         wanted = [*wanted, *feature_names(theirs)]
-    reader = TableReader(raw, options, wanted)
-    if missing := [name for name in model.columns if name not in reader.features]:
+    retired = _retired_columns(model)
+    reader = TableReader(raw, options, [name for name in wanted if name not in retired])
+    if missing := [name for name in model.columns if name not in reader.features and name not in retired]:
         if model.recipe is None and "__" in missing[0] and not reader.features:
             raise PuadError(
                 f"this model has no recipe, so it scores only bag tables. Run `puad bag` on {raw.name} first."
             )
         raise lacking_columns(raw.name, missing, set(raw.names) - set(model.columns))
     return reader
+
+
+def _retired_columns(model: Model) -> set[str]:
+    names = [*model.columns, *(feature_names(model.recipe) if model.recipe else ())]
+    return {name for name in names if Feature.named(name).sensor in model.retired}
 
 
 def _cuts(table: Table) -> np.ndarray:

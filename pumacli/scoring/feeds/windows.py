@@ -1,8 +1,9 @@
 """Scores the windows of raw readings, a batch at a time, going on from what each machine remembers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from pumacli.scoring.rows import Scored, score_batch
 from pumacli.scoring.session import Session
 from pumacli.windows.marks import Marks
 from pumacli.windows.recipe import Recipe
-from pumacli.windows.tally import Tally, Windows
+from pumacli.windows.tally import Windows
 
 
 @dataclass(frozen=True)
@@ -33,34 +34,52 @@ class WindowBatch:
     bags_until: int
 
 
+class WindowSource(Protocol):
+    """A `Tally` of readings, or what stands in for one."""
+
+    newest: dict[str, int]
+
+    @property
+    def machines(self) -> list[str]: ...
+    def open_window(self, entity: str) -> np.ndarray: ...
+    def starts(self, entity: str) -> np.ndarray: ...
+    def windows(self, entity: str, sensors: Sequence[str], angles: Sequence[str]) -> Iterator[Windows]: ...
+
+
 def _score(model: Model, featuriser: Featuriser, batch: WindowBatch) -> tuple[WindowBatch, Scored]:
     return batch, score_batch(model, featuriser.table(batch.entity, batch.windows), batch.first)
 
 
 def score_windows(
-    session: Session, tally: Tally, featuriser: Featuriser, marks: Marks, flush: bool, mapper: Mapper
+    session: Session, tally: WindowSource, featuriser: Featuriser, marks: Marks, flush: bool, mapper: Mapper
 ) -> Iterator[Output]:
     """Without `flush`, each machine's last window, bag and episode stay open for later readings."""
     outputs, recipe = Outputs(session, featuriser.zone, featuriser.fleet), featuriser.recipe
     outputs.warn_of_unseen_machines(tally.machines)
-    batches = (batch for entity in tally.machines for batch in _batches(session, tally, recipe, entity, marks, flush))
+
+    def is_over(entity: str) -> bool:
+        return flush or entity in session.options.forget
+
+    batches = (
+        batch for entity in tally.machines for batch in _batches(session, tally, recipe, entity, marks, is_over(entity))
+    )
     for batch, scored in mapper(partial(_score, session.model, featuriser), batches):
         new = scored.take(slice(batch.new - batch.first, None))
         previous_end = recipe.window_grid.end(batch.windows.start[: batch.new][-1:])
         alerts, alert_ids = outputs.alerts(batch.entity, new)
         yield from outputs.instances_and_gaps(new, alert_ids, int(previous_end[0]) if len(previous_end) else None)
         yield from alerts
-        is_last = flush and batch.windows.start[-1] == tally.starts(batch.entity)[-1]
+        is_last = is_over(batch.entity) and batch.windows.start[-1] == tally.starts(batch.entity)[-1]
         yield from outputs.ended_alerts(batch.entity, None if is_last else int(new.table.instants("end")[-1]))
         bags = scored.table.instants("bag")
         yield from outputs.bags(scored.table.take((bags >= batch.bags_from) & (bags < batch.bags_until)))
         yield from outputs.levels(new)
     for entity, machine in session.memory.machines.items():
-        yield from outputs.ended_alerts(entity, None if flush else machine.scored_until)
+        yield from outputs.ended_alerts(entity, None if is_over(entity) else machine.scored_until)
 
 
 def _batches(
-    session: Session, tally: Tally, recipe: Recipe, entity: str, marks: Marks, flush: bool
+    session: Session, tally: WindowSource, recipe: Recipe, entity: str, marks: Marks, flush: bool
 ) -> Iterator[WindowBatch]:
     machine = session.memory.machine(entity)
     open_window = tally.open_window(entity)

@@ -120,5 +120,6 @@ def staleness(newest: dict[str, int], zone: str | None, max_age: int | None) -> 
     whose, oldest = f" of {listing(stale)}" if any(stale) else "", min(stale.values())
     return (
         f"stale data: the newest reading{whose} is from {show_time(oldest, zone)}, {format_duration(now - oldest)} "
-        f"ago, and --max-age allows {format_duration(max_age)}. Check the feed."
+        f"ago, and --max-age allows {format_duration(max_age)}. "
+        f"Check the feed{', or give --forget for a machine that is retired' if whose else ''}."
     )

@@ -1,6 +1,6 @@
 """What must be remembered of each machine so that scoring can go on where it stopped."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -44,6 +44,13 @@ class Memory:
                 Windows.blank(len(recipe.sensors) if recipe else 0), self.alerting.nothing_standing()
             )
         return self.machines[entity]
+
+    def forget(self, entity: str) -> None:
+        """Keeps only how far the machine was scored, since a growing file goes on holding its old rows."""
+        known = self.machines.pop(entity)
+        self.machines[entity] = replace(
+            self.machine(entity), scored_until=known.scored_until, bags_until=known.bags_until, times=known.times
+        )
 
     @property
     def newest(self) -> dict[str, int]:

@@ -17,7 +17,7 @@ class Undo(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """Models that agree on this can take over each other's state."""
+    """Models can take over each other's state if they agree on this, though they need share only some sensors."""
 
     grid: str
     hold: int

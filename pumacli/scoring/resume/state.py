@@ -81,7 +81,8 @@ class StateFile:
         return self.stored.model != self.model.fingerprint
 
     def _check_adoption(self, adopt: bool) -> None:
-        if self.stored.shape != self.shape:
+        theirs, mine = self.stored.shape, self.shape
+        if theirs._replace(sensors=()) != mine._replace(sensors=()) or set(theirs.sensors).isdisjoint(mine.sensors):
             raise PuadError(
                 f"{self.path} belongs to another model, with other windows or sensors. Start a new state file."
             )
@@ -104,9 +105,10 @@ class StateFile:
 
     def _restore(self, memory: Memory, stored: StoredMachine, prefix: str) -> None:
         entity = stored.entity
-        sizes = {"statistics": len(WINDOW_STATISTICS), "sensors": len(self.shape.sensors)}
+        sizes = {"statistics": len(WINDOW_STATISTICS), "sensors": len(self.stored.shape.sensors)}
         tail = Windows(**self._checked(f"{prefix}tail.", schema.TAIL_ARRAYS, **sizes))
         require((np.diff(tail.start) > 0).all(), "its windows are out of order")
+        tail = tail.for_sensors(self.shape.sensors, own=self.stored.shape.sensors)
         pending = [
             Chunk(entity, names, **self._checked(f"{prefix}pending.{i}.", schema.PENDING_ARRAYS, sensors=len(names)))
             for i, names in enumerate(stored.pending)
@@ -116,6 +118,8 @@ class StateFile:
         episode = self._episode(stored, prefix)
         if self._is_adopted:  # what the old model found rare says nothing of what the new one does
             arrays["recent"] = np.zeros(0)
+        if self.stored.shape.sensors != self.shape.sensors:
+            arrays["onset"] = np.zeros(0)
         faults = Watched(episode, arrays["recent"], stored.seen_until, stored.quiet, stored.told_until, arrays["onset"])
         memory.machines[entity] = Machine(
             tail=tail,
@@ -134,7 +138,8 @@ class StateFile:
         lengths = {} if self._is_adopted else {"inputs": width}
         strongest: dict[str, Any] = self._checked(f"{prefix}episode.", schema.EPISODE_ARRAYS, **lengths)
         require(len(strongest["x"]), "an alert has no window")
-        if strongest["x"].shape[1] != width:  # the other model's inputs say nothing to this one
+        has_other_inputs = strongest["x"].shape[1] != width or self.stored.shape.sensors != self.shape.sensors
+        if has_other_inputs:
             strongest["x"] = np.zeros((len(strongest["x"]), width))
         episode = Episode(stored.entity, **strongest, **msgspec.structs.asdict(stored.episode))
         episode.size = episode.size or max(float(self.alerting.signs.sizes(row).max()) for row in episode.x)

@@ -1,0 +1,100 @@
+"""A site's options in a TOML file: keys at the top for any command that has them, and a section for each command."""
+
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pumacli.commands.options import BacktestCommand, BagCommand, CrossValidateCommand, ScoreCommand, TrainCommand
+from pumacli.errors import PuadError, UsageError, closest
+from pumacli.io.options import EventOptions
+from pumacli.options import Option, options_of, split_names
+
+COMMANDS: dict[str, tuple[type, ...]] = {
+    "bag": (BagCommand,),
+    "train": (TrainCommand,),
+    "score": (ScoreCommand,),
+    "eval": (CrossValidateCommand, BacktestCommand),
+    "info": (),
+    "methods": (),
+    "demo": (),
+}
+# What only a shell needs, by command.
+SWITCHES = {"bag": ("check", "json"), "score": ("fail_on_alert",), "eval": ("backtest", "json"), "info": ("json",)}
+CUMULATIVE = ("rename", "recalibrated")  # these are a plant's history, so each source adds to it
+
+Values = dict[str, Any]
+
+
+def _keys(command: str) -> dict[str, Option]:
+    """The command's options, by each way to spell them."""
+    switches = (*SWITCHES.get(command, ()), "quiet", "debug")
+    keys = {name: Option(False, "", name=name, annotation=bool) for name in switches}
+    for cls in COMMANDS[command]:
+        for name, option in options_of(cls).items():
+            keys |= dict.fromkeys([name, option.flag.split("/")[0].lstrip("-").replace("-", "_")], option)
+    return keys
+
+
+@dataclass(frozen=True)
+class Config:
+    """One command's values, by the names of its options: those at the top of the file, and those of its section."""
+
+    general: Values = field(default_factory=dict)
+    own: Values = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str] | None, command: str) -> "Config":
+        """Checks the whole file, so that a slip in one section does not wait for that command's next run."""
+        if path is None:
+            return cls()
+        try:
+            content = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        except FileNotFoundError:
+            raise PuadError(f"{path} does not exist. Check the path.") from None
+        except ValueError as error:
+            raise UsageError(
+                f'{path} is not TOML in UTF-8 ({error}). Write lines like window = "10min", with text in quotes.'
+            ) from None
+        sections = {name: content.pop(name) for name in COMMANDS if isinstance(content.get(name), dict)}
+        own = {name: _values(section, _keys(name), f"{path}, [{name}]") for name, section in sections.items()}
+        _values(content, {key: option for name in COMMANDS for key, option in _keys(name).items()}, str(path))
+        keys = _keys(command)
+        general = {key: value for key, value in content.items() if _spelled(key, value)[0] in keys}
+        return cls(_values(general, keys, str(path)), own.get(command, {}))
+
+    def under(self, given: Mapping[str, Any], stored: Mapping[str, Any] | None = None) -> Values:
+        """What was given wins over the section, that over what a model has `stored`, and that over the top."""
+        given = {name: value for name, value in given.items() if value is not None}
+        layers = [dict(self.general), stored or {}, self.own, given]
+        values = {name: value for layer in layers for name, value in layer.items()}
+        for name in filter(values.__contains__, CUMULATIVE):
+            texts = (text for layer in layers for text in _texts(layer.get(name) or ()))
+            values[name] = tuple(dict.fromkeys(texts))
+        if "events" not in values and "truth" not in values:  # how to read the log is then meant for other commands
+            unused = options_of(EventOptions).keys() - self.own.keys() - given.keys()
+            values = {name: value for name, value in values.items() if name not in unused}
+        return values
+
+
+def _texts(given: Any) -> Iterable[str]:
+    return split_names([given]) if isinstance(given, str) else given
+
+
+def _spelled(key: str, value: Any) -> tuple[str, Any]:
+    key = key.lstrip("-").replace("-", "_")
+    return ("dayfirst", not value) if key == "monthfirst" and isinstance(value, bool) else (key, value)
+
+
+def _values(entries: Mapping[str, Any], keys: Mapping[str, Option], where: str) -> Values:
+    values = {}
+    for key, value in (_spelled(*entry) for entry in entries.items()):
+        if key not in keys:
+            raise UsageError(f'{where}: there is no option "{key}".{closest(key, [*keys, *COMMANDS])}')
+        try:
+            values[keys[key].name] = keys[key].value_of(value)
+        except UsageError as error:
+            raise UsageError(f"{where}: {error}") from None
+    return values

@@ -1,0 +1,61 @@
+"""The table that `train` learns from: one that is given, or one that it makes of raw readings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pumacli.bagging.amend import amended
+from pumacli.bagging.job import bag_readings
+from pumacli.bagging.survey import suggested_grid
+from pumacli.commands.bag import recipe_for
+from pumacli.commands.options import TABLE_READING, Cutting, TrainCommand
+from pumacli.errors import NoReadingsError
+from pumacli.features.feature import Feature
+from pumacli.io.bag_tables import stored_recipe
+from pumacli.io.columns.time_columns import find_time_columns
+from pumacli.io.files.sources import Input, Source, open_sources
+from pumacli.io.formats.tables import open_table
+from pumacli.io.options import ReadOptions
+from pumacli.log import log, muted
+from pumacli.options import options_of
+from pumacli.table import Table, concat
+from pumacli.training.dataset import read_tables
+
+
+def training_table(inputs: Sequence[Input], options: TrainCommand, given: Mapping[str, Any]) -> Table:
+    """`given` has the options that were typed."""
+    options.logs.warn_of_unused()
+    with open_sources(inputs) as sources:
+        if _are_readings(sources, options):
+            return _bagged(sources, options)
+        for name, option in (options_of(Cutting) | options_of(ReadOptions)).items():
+            if given.get(name) is not None and name not in ("off", *TABLE_READING):
+                log.warning(f"{option.flag} has no effect on a bag table.")
+        reader = ReadOptions(**{name: getattr(options.reader, name) for name in TABLE_READING})
+        return amended(read_tables(sources, reader), options.logs, reader, options.cutting.off)
+
+
+def _are_readings(sources: Sequence[Source], options: TrainCommand) -> bool:
+    """A table with labels of its own is taken as it is, unless it has times and a window is asked for."""
+    with muted():
+        try:
+            raw = open_table(sources[0], options.reader)
+        except NoReadingsError:
+            return len(sources) > 1 and _are_readings(sources[1:], options)
+    if stored_recipe(raw) or raw.find("bag") is not None or any(Feature.named(name).statistic for name in raw.names):
+        return False
+    has_times = bool(options.reader.time or options.reader.time_format or find_time_columns(raw))
+    return has_times and (raw.find("label") is None or bool(options.cutting.window or options.reader.label_column))
+
+
+def _bagged(sources: Sequence[Source], options: TrainCommand) -> Table:
+    cutting = options.cutting
+    if not (cutting.window and cutting.bag):
+        with muted():
+            window, bag = suggested_grid(sources, options.reader, cutting.window, cutting.bag)
+        log.info(f"Took --window {window} --bag {bag}.")
+        cutting = replace(cutting, window=window, bag=bag)
+    recipe = recipe_for(cutting, options.reader)
+    assert recipe is not None
+    table = concat(list(bag_readings(sources, recipe, options.logs)))
+    return replace(table, name=", ".join(source.name for source in sources))

@@ -1,0 +1,39 @@
+"""Alerts, by what people said of them. Where they answer both ways, precision can be measured without truth."""
+
+import numpy as np
+
+from pumacli.alerts.timeline import Timeline
+from pumacli.clock.intervals import Intervals
+from pumacli.evaluation.metrics import ratio
+from pumacli.evaluation.records import MarkFigures
+from pumacli.evaluation.spans import machine_names, meets, table_spans
+from pumacli.evaluation.told import told_alerts
+from pumacli.table import HEALTHY, Table, texts
+from pumacli.windows.marks import rows_met
+
+
+def mark_figures(alerts: Timeline, faults: Timeline, healthy: Timeline) -> MarkFigures:
+    is_confirmed = meets(alerts, faults)
+    confirmed, dismissed = int(is_confirmed.sum()), int((meets(alerts, healthy) & ~is_confirmed).sum())
+    unanswered = len(is_confirmed) - confirmed - dismissed
+    return MarkFigures(confirmed, dismissed, unanswered, precision=ratio(confirmed, confirmed + dismissed))
+
+
+def marks_in_scores(scores: Table) -> MarkFigures | None:
+    """None unless the scores name their alerts, and have healthy marks."""
+    if "alert_id" not in scores or not (healthy := scores.marked(HEALTHY)).any():
+        return None
+    machines = machine_names(scores)
+    windows = table_spans(scores, machines)
+    flagged = scores.marked("label") & ~healthy
+    return mark_figures(table_spans(told_alerts(scores), machines), windows.take(flagged), windows.take(healthy))
+
+
+def with_marks_of(table: Table, scores: Table) -> Table:
+    """Scores with the healthy marks of the bag table that they came from."""
+    if HEALTHY not in table:
+        return scores
+    marked = table.take(table.marked(HEALTHY))
+    machines = marked["entity"] if "entity" in marked else texts("", len(marked))
+    met = rows_met(scores, Intervals(marked.instants("start"), marked.instants("end"), machines))
+    return scores.with_columns(**{HEALTHY: met.astype(np.float64)})

@@ -1,0 +1,153 @@
+"""Retraining that learns no running fault, and keeps the old model unless the new one is no worse."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+
+from pumacli.bagging.amend import with_rows_off
+from pumacli.clock.durations import format_duration
+from pumacli.clock.zones import instant_of, show_time
+from pumacli.errors import PuadError, listing
+from pumacli.features.feature import Feature, level_columns
+from pumacli.features.featuriser import is_running
+from pumacli.log import Progress, log, muted, no_progress
+from pumacli.methods.task import FEWEST_FOR_VIEWS
+from pumacli.model.model import Model
+from pumacli.table import Table
+from pumacli.training.core import Trained
+from pumacli.training.options import TrainOptions
+from pumacli.training.recalibrations import named_changes
+from pumacli.training.train import train_model
+from pumacli.upkeep.comparison import service
+from pumacli.upkeep.told import Told, told_of
+from pumacli.upkeep.unanswered import Unanswered, find_unanswered
+from pumacli.windows.recipe_format import recipe_of
+
+TESTED_SHARE = 1 / 3  # of the time since the old model's training
+FEWEST_TESTED_BAGS = 4
+LEAST_NORMAL_SHARE = 0.1  # of the table
+
+
+@dataclass(frozen=True)
+class Update:
+    """`trained` is None where the old model stays. `questions` ask for marks that would settle something."""
+
+    trained: Trained | None
+    reason: str
+    questions: list[str]
+
+
+def update(old: Model, table: Table, options: TrainOptions, progress: Progress = no_progress) -> Update:
+    _check_fit(old, table)
+    trained_from, trained_until = (
+        instant_of(datetime.fromisoformat(time), table.zone) for time in str(old.training.period).split(" to ")
+    )
+    start = table.instants("start")
+    if old.training.flagged_bags and start.min() <= trained_from and not table.marked("label").any():
+        return Update(None, f"It learned from flags, and {table.name} has none. Give the log with --events.", [])
+    table = _without_retired_sensors(table, old, trained_until)
+    comparable = _blind_to_new_scales(table, old, options)
+    told = told_of(old, comparable)
+    unanswered = find_unanswered(old, comparable, told)
+    questions = [standing.question(table.zone) for standing in unanswered.standing]
+    normal = is_running(table) & ~table.marked("label") & ~unanswered.rows
+    if normal.sum() < max(FEWEST_FOR_VIEWS, LEAST_NORMAL_SHARE * len(table)):
+        return Update(
+            None, f"Too little of {table.name} is out of alert to learn from. Give it more history.", questions
+        )
+    if unanswered.rows.any():
+        time = format_duration(int((table.instants("end") - start)[unanswered.rows].sum()))
+        log.info(f"Kept out of normal: {time} that stood in alert, and is neither flagged nor marked healthy.")
+    options = replace(options, unanswered_alerts=unanswered.alerts)
+    trained = train_model(with_rows_off(table, unanswered.rows), options, progress)
+
+    since = _tested_from(table, trained_until)
+    rival = None if since is None else _trained_before(since, comparable, unanswered, old, options, progress)
+    seen = "which neither has seen"
+    if since is None or rival is None:
+        since, rival, seen = _last_part(table, int(start.min())), trained.model, "for want of enough unseen data"
+    is_worse, figures = _compared(comparable, told, rival, since)
+    return Update(
+        None if is_worse else trained, f"Tried from {show_time(since, table.zone)} on, {seen}: {figures}", questions
+    )
+
+
+def _check_fit(old: Model, table: Table) -> None:
+    if "start" not in table or old.training.period is None:
+        raise PuadError("--update compares models over time, and needs a series for both. Train without --update.")
+    recipe = recipe_of(table)
+    if recipe and old.recipe and recipe.grid_text() != old.recipe.grid_text():
+        raise PuadError(
+            f"{table.name} has {recipe.grid_text()}, but the model {old.recipe.grid_text()}. "
+            "Bag it alike, or train without --update."
+        )
+    if old.recipe and not recipe:
+        raise PuadError(f"{table.name} has no recipe, so the new model could not score readings. Give it those.")
+    if not any(name in table for name in old.features) or bool(old.scaling.machines) != ("entity" in table):
+        raise PuadError(f"{table.name} has other sensors or machines than the model. Train without --update.")
+
+
+def without_silent_sensors(table: Table, rows: np.ndarray | slice = slice(None)) -> Table:
+    """Without the sensors that have no reading in those rows."""
+    silent = {sensor for sensor, name in level_columns(table.features).items() if np.isnan(table[name][rows]).all()}
+    kept = {name: column for name, column in table.columns.items() if Feature.named(name).sensor not in silent}
+    return replace(table, columns=kept)
+
+
+def _without_retired_sensors(table: Table, old: Model, trained_until: int) -> Table:
+    """A sensor is retired if it has been silent through all the time since training, and that is long."""
+    is_new = table.instants("start") >= trained_until
+    is_long = _tested_from(table, trained_until) is not None
+    kept = without_silent_sensors(table, is_new if is_long else slice(None))
+    sensors = level_columns(kept.features)
+    if gone := [sensor for sensor in old.sensors if sensor not in sensors]:
+        log.info(f"{listing(gone)} without new readings, and left out of the new model.")
+    if joining := [sensor for sensor in sensors if sensor not in old.sensors]:
+        log.info(f"{listing(joining)} new, and part of the new model.")
+    return kept
+
+
+def _blind_to_new_scales(table: Table, old: Model, options: TrainOptions) -> Table:
+    """The old model cannot judge a sensor after a recalibration that it has not heard of."""
+    news = [text for text in options.recalibrated if text not in old.training.options.recalibrated]
+    for change in named_changes(news, table):
+        is_later = table.instants("end") > change.start
+        is_later &= table["entity"] == change.machine if "entity" in table else True
+        own = [name for name in table.features if Feature.named(name).sensor == change.sensor]
+        table = table.with_columns(**{name: np.where(is_later, np.nan, table[name]) for name in own})
+    return table
+
+
+def _last_part(table: Table, first: int) -> int:
+    """The start of the bag in which the share to test of the time from `first` begins."""
+    bags = np.unique(table.instants("bag" if "bag" in table and table["bag"].dtype.kind == "M" else "start"))
+    cut = table.instants("end").max() - TESTED_SHARE * (table.instants("end").max() - first)
+    return int(bags[max(np.searchsorted(bags, cut, "right") - 1, 0)])
+
+
+def _tested_from(table: Table, trained_until: int) -> int | None:
+    """None if too little is new."""
+    since = _last_part(table, max(trained_until, int(table.instants("start").min())))
+    tested = table.select("bag").take(table.instants("start") >= since) if "bag" in table else None
+    bags = int((table.instants("start") >= since).sum()) if tested is None else len(set(tested["bag"]))
+    return since if since >= trained_until and bags >= FEWEST_TESTED_BAGS else None
+
+
+def _trained_before(
+    since: int, table: Table, unanswered: Unanswered, old: Model, options: TrainOptions, progress: Progress
+) -> Model | None:
+    """The new model as it would be without the time on which it is tested; None if the rest does not make one."""
+    is_earlier = table.instants("start") < since
+    earlier = without_silent_sensors(with_rows_off(table, unanswered.rows).take(is_earlier))
+    options = replace(options, recalibrated=old.training.options.recalibrated)
+    try:
+        with muted():
+            return train_model(earlier, options, progress).model
+    except PuadError:
+        return None
+
+
+def _compared(table: Table, told: list[Told], rival: Model, since: int) -> tuple[bool, str]:
+    old, new = service(table, told, since), service(table, told_of(rival, table), since)
+    return new.is_worse_than(old), f"the new model {new}; the old one {old}."
