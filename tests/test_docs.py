@@ -58,6 +58,14 @@ def test_the_guides():
     assert names["figures"]["instance"]["roc_auc"] > 0.7 and len(names["board"]) == 2
 
 
+def test_a_year_with_a_model():
+    write("puad.toml", blocks("docs/year.md", "toml")[0])
+    write("marks.csv", blocks("docs/year.md", "csv")[0])
+    done = run("".join(blocks("docs/year.md", "sh")))
+    assert len(pd.read_csv("alerts.csv")) and Path("pump.previous.puad").exists() and Path("backtest.html").exists()
+    assert "Alerts by their marks" in done.stdout and "you would have had" in done.stdout
+
+
 @pytest.fixture
 def live_plant(plant):
     """A model, and a week that ends just now."""

@@ -68,15 +68,17 @@ class Replay:
         windows = np.array([(alerts[:, 1] - alerts[:, 0] + 1).sum() for alerts in found])
         return np.array([len(alerts) for alerts in found]), windows / len(self.rarity)
 
+    def share_of(self, alerts: float) -> float:
+        """What is left of so many alerts for these windows."""
+        return max(alerts - self.left_out, min(alerts, 1))
+
     def threshold_for(self, alerts: float) -> float:
         """The lowest from which there are at most so many. Far lower, they would merge into few long ones.
 
         For less than one alert, it lies as far past the highest score as makes that rarer by as much.
         """
         counts, time_in_alert = self._loads
-        too_many = np.flatnonzero(
-            (counts > max(alerts - self.left_out, min(alerts, 1))) | (time_in_alert > MOST_TIME_IN_ALERT)
-        )
+        too_many = np.flatnonzero((counts > alerts) | (time_in_alert > MOST_TIME_IN_ALERT))
         lowest = self._candidates[too_many[-1] + 1 if len(too_many) else 0]
         return float(lowest - np.log(min(alerts, 1)))
 
@@ -92,4 +94,4 @@ class Replay:
         true = np.minimum(recall * len(peaks) / LOGGED_SHARE, counts)
         merit = recall * true / (recall * counts + true + 1e-9) * (1 - time_in_alert) ** TIME_IN_ALERT_WEIGHT
         by_merit = np.average(self._candidates, weights=np.exp((merit - merit.max()) / MERIT_TOLERANCE))
-        return float(by_merit + self.threshold_for(ALERTS_FOR_AN_EPISODE * len(peaks))) / 2
+        return float(by_merit + self.threshold_for(self.share_of(ALERTS_FOR_AN_EPISODE * len(peaks)))) / 2

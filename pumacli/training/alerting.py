@@ -62,12 +62,13 @@ def choose_alerts(
             raise PuadError("the table's rows end where they start, so it has no weeks. Mend or remove its end column.")
         if per_week * weeks < 1:
             log.warning(f"the held-out data cover {weeks:.2g} weeks, too few to measure so low an alert rate.")
-        normal = replay.threshold_for(per_week * weeks)
+        normal = replay.threshold_for(replay.share_of(per_week * weeks))
     elif episodes:
         normal = replay.threshold_for_flags()
     else:
-        clear = len(policy.episodes(timeline, sizes >= CLEAR_DEVIATIONS)) + series.unanswered
-        normal = replay.threshold_for(max(min(clear, len(rows) / series.bag / BAGS_FOR_AN_ALERT), FEWEST_ALERTS))
+        clear = len(policy.episodes(timeline, sizes >= CLEAR_DEVIATIONS))
+        budget = replay.share_of(len(rows) / series.bag / BAGS_FOR_AN_ALERT)
+        normal = replay.threshold_for(max(min(clear, budget), FEWEST_ALERTS))
     if not per_week and not is_unbounded:  # scores such as a forest's may never pass their highest in training
         normal = min(normal, float(rarity.max()))
     steps = {"low": SENSITIVITY_STEP, "normal": 0, "high": -min(SENSITIVITY_STEP, normal / 2)}

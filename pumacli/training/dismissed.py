@@ -3,6 +3,7 @@
 import numpy as np
 
 from pumacli.errors import counted
+from pumacli.features.feature import Feature
 from pumacli.log import log
 from pumacli.methods.task import Fit, Series, Task
 from pumacli.model.scorers.base import Scorer
@@ -11,6 +12,7 @@ from pumacli.training.levels import Levels
 
 CLEAR_DEVIATIONS = 3  # a column that stays within this has no part in an alert
 SLACK = 1.5  # the next one may be this much larger
+KNOCK_ON_SLACK = 2.5  # and its effect on what is expected of other sensors, which varies with the load
 AFTERMATH_WINDOWS = 3  # the step back to normal stands out too
 MOST_ENVELOPES = 100
 
@@ -22,7 +24,9 @@ def with_dismissals(scorer: Scorer, task: Task, series: Series, fitted: Fit, lev
     is_notable = probability > levels.instance(np.array([levels.quiet_score]))
     alerts = series.timeline.runs(is_notable & series.healthy, gap=levels.policy.bridge)
     alerts = sorted(alerts, key=lambda rows: -series.timeline.start[rows[0]])[:MOST_ENVELOPES]
-    envelopes = [_envelope(deviations, series, rows) for rows in alerts]
+    features = fitted.lookback.features if fitted.lookback else map(Feature.named, task.features)
+    sensors = np.array([feature.sensor for feature in features])[: deviations.shape[1]]
+    envelopes = [_envelope(deviations, sensors, series, rows) for rows in alerts]
     envelopes = [(low, high) for low, high in envelopes if low.any() or high.any()]
 
     is_found = (probability >= levels.instance.threshold) & task.flagged_rows & ~series.healthy
@@ -44,10 +48,13 @@ def with_dismissals(scorer: Scorer, task: Task, series: Series, fitted: Fit, lev
     return Dismissing(scorer, first_column + np.arange(deviations.shape[1]), low, high, levels.quiet_score)
 
 
-def _envelope(deviations: np.ndarray, series: Series, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _envelope(
+    deviations: np.ndarray, sensors: np.ndarray, series: Series, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     timeline, last = series.timeline, rows[-1]
     span = np.arange(rows[0], min(last + 1 + AFTERMATH_WINDOWS, len(deviations)))
     is_aftermath = (span > last) & (timeline.machine[span] == timeline.machine[last])
     own = deviations[span[series.healthy[span] | is_aftermath]]
     low, high = own.min(axis=0), own.max(axis=0)
-    return SLACK * low * (low <= -CLEAR_DEVIATIONS), SLACK * high * (high >= CLEAR_DEVIATIONS)
+    slack = np.where(sensors == sensors[np.maximum(-low, high).argmax()], SLACK, KNOCK_ON_SLACK)
+    return slack * low * (low <= -CLEAR_DEVIATIONS), slack * high * (high >= CLEAR_DEVIATIONS)

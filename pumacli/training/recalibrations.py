@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pumacli.bagging.amend import with_rows_off
 from pumacli.clock.durations import DAY
+from pumacli.clock.intervals import Intervals
 from pumacli.clock.zones import instant_of, show_time
 from pumacli.errors import PuadError, UsageError, closest
 from pumacli.features.counters import only_rises
@@ -18,6 +20,7 @@ from pumacli.methods.watching.usual import centre_and_spread
 from pumacli.model.recalibration import Recalibration
 from pumacli.table import Table, concat
 from pumacli.training.dataset import Dataset
+from pumacli.windows.marks import rows_met
 
 COMPARED_TIME = 28 * DAY  # on each side
 FEWEST_WINDOWS = 24
@@ -60,6 +63,14 @@ def named_changes(texts: Sequence[str], table: Table) -> list[Change]:
         sensors = sensors_matching(pattern.strip(), list(level_columns(table.features)), "--recalibrated")
         changes.update(Change(*span, sensor, named or machines[0]) for sensor in sensors)
     return sorted(changes)
+
+
+def without_unclear_time(table: Table, texts: Sequence[str]) -> Table:
+    """During a change, nobody knows which scale a reading is on."""
+    if not (changes := named_changes(texts, table)):
+        return table
+    start, end, _, machine = zip(*changes, strict=True)
+    return with_rows_off(table, rows_met(table, Intervals(np.array(start), np.array(end), np.array(machine, object))))
 
 
 def recalibrated(data: Dataset, texts: Sequence[str]) -> tuple[Dataset, list[Recalibration]]:

@@ -11,11 +11,12 @@ from pumacli.table import Table
 from pumacli.training.core import Trained, fit_model
 from pumacli.training.dataset import Dataset, arrange
 from pumacli.training.options import TrainOptions
+from pumacli.training.recalibrations import without_unclear_time
 from pumacli.training.record import announce
 
 
 def train_model(table: Table, options: TrainOptions, progress: Progress = no_progress) -> Trained:
-    data = arrange(table)
+    data = arrange(without_unclear_time(table, options.recalibrated))
     _check_flags(data, options.prior)
     if (method := _method_for(data, options)) != options.method:
         options = replace(options, method=method, stands_in_for=options.method)

@@ -49,7 +49,7 @@ def complaint(model: Model, incident: Incident) -> str:
     if incident.kind == MISSING:
         return f"{sensors} without readings. Check the feed, or give --without if it is retired."
     if incident.kind == DRIFT:
-        return f"{sensors} drifted far from the training level. If that is the new normal and no fault, retrain."
+        return f"{sensors} drifted far from the training level. If that is the new normal, mark it healthy and retrain."
     low, high = model.training.readings or (0, 0)
     usual = f"{low:,}" if low == high else f"{low:,} to {high:,}"
     return (

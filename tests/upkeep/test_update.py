@@ -1,0 +1,235 @@
+"""`train --update`."""
+
+import signal
+import subprocess
+import sys
+from dataclasses import asdict, replace
+from functools import cache
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pandas as pd
+import pytest
+from plants import GRID, at, log_of, model_of, plant, windows_in, with_fault
+from support import DATA, QUICK, puad, pump_readings, refusal, write
+
+import pumacli
+from pumacli.commands.inherited import training_options
+from pumacli.commands.options import TrainCommand
+from pumacli.methods.registry import METHODS
+from pumacli.options import build
+from pumacli.upkeep.comparison import Service
+
+
+@cache
+def _months(days):
+    return pd.concat([plant(14, first=0, seed=0), plant(days - 14, seed=1)], ignore_index=True)
+
+
+def until(days):
+    """Begins with what `model_of` was trained on."""
+    return _months(days).copy()
+
+
+@pytest.fixture
+def first():
+    pumacli.save_model(model_of(), "m.puad")
+    return Path("m.puad").read_bytes()
+
+
+def updated(frame, *options):
+    return puad("train", write("all.csv", frame), "-o", "m.puad", "--update", *options).err
+
+
+def alerting_share(frame):
+    return pumacli.score("m.puad", frame)["alert"].mean()
+
+
+def test_a_model_that_is_no_worse_takes_over_and_the_old_one_stays_beside_it(first):
+    Path("m.puad").chmod(0o600)
+    said = updated(until(28))
+    assert "m.puad is replaced" in said and "which neither has seen" in said and "warning" not in said
+    assert Path("m.previous.puad").read_bytes() == first and Path("m.previous.puad").stat().st_mode & 0o77 == 0
+    assert pumacli.load_model("m.puad").training.instances > 1.9 * model_of().training.instances
+
+
+def test_a_model_that_misses_logged_faults_does_not(first):
+    frame, days = until(28), [24, 25.5, 27]
+    for day in days:
+        frame = with_fault(frame, "vibration", day, 1, 2)
+    said = updated(frame, "--events", write("log.csv", log_of(days, 1)), "--context", "vibration", "--quiet")
+    assert "m.puad stays as it is" in said and "caught 0 of 3" in said and "caught 3 of 3" in said
+    assert Path("m.puad").read_bytes() == first and not Path("m.previous.puad").exists()
+
+
+def test_a_model_that_floods_does_not(first):
+    assert "stays as it is" in updated(until(28), "--alerts-per-week", 40)
+
+
+def test_luck_alone_keeps_no_model_back():
+    quiet = Service(faults=2, caught=2, dismissed=0, unanswered=0, needless_bags=0)
+    assert not Service(2, 2, 1, 1, 1).is_worse_than(quiet)
+    assert Service(2, 1, 0, 0, 0).is_worse_than(quiet) and Service(2, 2, 0, 0, 40).is_worse_than(quiet)
+
+
+def leaking(frame):
+    return with_fault(frame, "flow", 16, 24 * 200, 12)
+
+
+def test_a_standing_fault_outlasts_updates_until_the_mark_that_is_asked_for(first):
+    later = leaking(plant(0.5, first=40, seed=2))
+    for days in (28, 40):
+        said = updated(leaking(until(days)))
+        assert "is replaced" in said and alerting_share(later) > 0.9
+    assert f"flow has been off since {at(16)}" in said
+    write("fine.csv", "start,end\n" + said.split('add "')[1].split('"')[0] + "\n")
+    assert "warning" not in updated(leaking(until(40)), "--healthy", "fine.csv")
+    assert alerting_share(later) < 0.1
+
+
+def test_blind_retraining_would_learn_it():
+    pumacli.train(leaking(until(40)), window=GRID[0], bag=GRID[1], output="m.puad")
+    assert alerting_share(leaking(plant(0.5, first=40, seed=2))) < 0.1
+
+
+@pytest.mark.parametrize(("answer", "goes_on_alerting"), [("yes", True), ("no", False)])
+def test_the_answer_to_its_alert_speaks_for_all_of_a_standing_fault(first, answer, goes_on_alerting):
+    alerts = pumacli.score("m.puad", leaking(until(40)), level="alert")
+    updated(leaking(until(40)), "--events", write("marks.csv", alerts.assign(fault=answer)))
+    assert (alerting_share(leaking(plant(0.5, first=40, seed=2))) > 0.5) == goes_on_alerting
+
+
+def test_drift_that_nobody_answers_is_learned_in_the_end(first):
+    assert "After so long it counts as normal" in updated(leaking(until(110)))
+    assert alerting_share(leaking(plant(0.5, first=110, seed=2))) < 0.1
+
+
+def test_nothing_but_a_standing_fault_makes_no_model(first):
+    said = updated(leaking(plant(20, first=17)))
+    assert "Too little of all.csv" in said and "--healthy" in said and Path("m.puad").read_bytes() == first
+
+
+def test_settings_are_taken_over_and_what_is_typed_wins():
+    own = {"seed": 3, "prior": 0.05, "alerts_per_week": 2.0, "watch": "flow:high", "context": "load"}
+    reading = {"window": "20min", "bag": "8h", "offset": "-2h", "drop": "power", "off": "load<21", "counters": "none"}
+    old = pumacli.train(write("first.csv", until(15)), **own, **reading, output="m.puad")
+    updated(until(28), "--seed", 4)
+    new = pumacli.load_model("m.puad")
+    assert new.recipe == old.recipe and new.training.options == old.training.options
+    assert (new.training.seed, new.training.prior) == (4, 0.05)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_each_methods_settings_survive_the_file(method):
+    settings = build(TrainCommand, {"method": method, "settings": QUICK.get(method, {})}).training.settings_for(method)
+    record = pumacli.load_model(DATA / "v2" / "novelty.puad").training
+    stored = msgspec.json.decode(msgspec.json.encode(asdict(settings)))
+    model = replace(model_of(), training=msgspec.structs.replace(record, method=method, settings=stored))
+    assert build(TrainCommand, training_options(model, None)).training.settings_for(method) == settings
+
+
+def test_auto_learns_from_flags_once_there_are_some(first):
+    assert model_of().training.method == "novelty"
+    updated(with_fault(until(28), "vibration", 20, 1, 2), "--events", write("log.csv", log_of([20], 1)))
+    assert pumacli.load_model("m.puad").training.method == "auto"
+    assert "Give the log with --events" in updated(until(28))
+    assert pumacli.load_model("m.puad").training.method == "auto"
+
+
+def test_a_model_of_format_1_is_updated():
+    write("m.puad", (DATA / "v1" / "novelty.puad").read_bytes())
+    assert "is replaced" in updated(pump_readings(6000, start="2025-03-01"), "--method", "novelty")
+    assert pumacli.load_model("m.puad").format == 2 and pumacli.load_model("m.previous.puad").format == 1
+
+
+def test_what_cannot_be_an_update_is_refused(first):
+    readings = write("all.csv", until(15))
+    assert "without --update" in refusal("train", readings, "-o", "other.puad", "--update")
+    assert "Bag it alike" in refusal("train", readings, "-o", "m.puad", "--update", "--window", "1h")
+    others = write("others.csv", until(15).rename(columns=lambda name: name if name == "timestamp" else f"x{name}"))
+    assert "other sensors" in refusal("train", others, "-o", "m.puad", "--update")
+    assert Path("m.puad").read_bytes() == first
+
+
+KILLED_AT_A_STEP = """
+import os, signal, sys
+from pumacli.cli.main import app
+
+steps = iter(range(int(sys.argv.pop(1)), -1, -1))
+
+def fatal(call):
+    return lambda *given: call(*given) if next(steps) else os.kill(os.getpid(), signal.SIGKILL)
+
+os.fsync, os.replace = fatal(os.fsync), fatal(os.replace)
+app()
+"""
+
+
+def test_a_kill_at_any_step_of_writing_leaves_a_whole_model():
+    readings, outcomes = write("all.csv", until(15)), []
+    pumacli.train(until(15)[:1000], "ecod", window=GRID[0], bag=GRID[1], output="first.puad")
+    first = Path("first.puad").read_bytes()
+    for step in range(20):
+        write("m.puad", first)
+        command = [sys.executable, "-c", KILLED_AT_A_STEP, str(step), "train", readings, "-o", "m.puad", "--update"]
+        status = subprocess.run(command, capture_output=True).returncode
+        outcomes.append(pumacli.load_model("m.puad").training.instances)
+        assert first in (Path(name).read_bytes() for name in ("m.puad", "m.previous.puad"))
+        if status != -signal.SIGKILL:
+            break
+    assert status == 0 and len(outcomes) > 4 and outcomes[0] < outcomes[-1]
+
+
+def test_a_new_sensor_joins_and_a_retired_one_leaves_without_a_new_state(first):
+    frame = until(30)
+    frame["oil"] = np.where(frame["timestamp"] >= at(18), np.random.default_rng(0).normal(45, 1, len(frame)), np.nan)
+    frame.loc[frame["timestamp"] >= at(14), "power"] = np.nan
+    frame = with_fault(frame, "oil", 29, 2, 20)
+    scoring = ("--state", "state", "--adopt", "--without", "power", "--quiet")
+    earlier = frame[frame["timestamp"] < at(28)]
+    before = puad("score", "m.puad", write("feed.csv", earlier), *scoring).frame
+    said = updated(earlier)
+    assert '"oil" new' in said and '"power" without new readings' in said
+    run = puad("score", "m.puad", write("feed.csv", frame.drop(columns="power")), *scoring)
+    assert len(before) + len(run.frame) == 30 * 48 - 1
+    assert len(run.err.splitlines()) == 1 and "oil high" in run.err
+
+
+@pytest.mark.parametrize("change", [8, lambda readings: 1.8 * readings + 32], ids=["an offset", "another unit"])
+def test_a_recalibrated_sensor_gets_a_new_normal_and_the_others_keep_theirs(first, change):
+    frame = with_fault(until(26), "bearing", 20.4, 24 * 10, change)
+    scale = frame["bearing"][-100:].std() / until(26)["bearing"][-100:].std()
+    frame = with_fault(with_fault(frame, "bearing", 24, 2, 6 * scale), "flow", 25, 2, 12)
+    earlier, scoring = frame[frame["timestamp"] < at(22)], {"state": "state", "adopt": True, "level": "alert"}
+    assert len(pumacli.score("m.puad", earlier, **scoring, announce="start"))
+    said = updated(earlier, "--recalibrated", f"bearing={at(20).date()}")
+    assert "is replaced" in said and "warning" not in said
+    for options in (
+        {"level": "alert"},
+        scoring | {"announce": "start"},
+    ):  # with the old scale in the file, or the state
+        alerts = pumacli.score("m.puad", frame, **options)
+        alerts = alerts[(alerts["peak_prob"] > 0.9) | (alerts["windows"] > 2)]
+        assert alerts["start"].tolist() == [at(24), at(25)]
+        assert "bearing high" in alerts["sensors"].iloc[0] and "flow high" in alerts["sensors"].iloc[1]
+    updated(frame)
+    assert windows_in(pumacli.score("m.puad", frame), 10, 24)["alert"].sum() == 0
+
+
+def test_a_recalibration_concerns_one_machine():
+    fleet = pd.concat(plant(14, first=0, seed=seed).assign(unit=name) for seed, name in enumerate("AB"))
+    fleet.loc[(fleet["unit"] == "B") & (fleet["timestamp"] >= at(10.5)), "bearing"] += 8
+    options = {"window": GRID[0], "bag": GRID[1], "entity": "unit"}
+    [step] = pumacli.train(fleet, "ecod", recalibrated=f"bearing={at(10.5)}@B", **options).recalibrations
+    assert (step.machine, step.gain, step.offset) == ("B", 1, pytest.approx(8, abs=0.2))
+    problems = {
+        "bearing=2025-02-13": "names no machine",
+        "bearing=2025-02-13@C": 'machine "C"',
+        "bearing=13.2.2025@B": "is not like",
+        "baring=2025-02-13@B": "matches no sensor",
+        "bearing=2025-02-16@B": "too few for a new normal",
+    }
+    for text, words in problems.items():
+        with pytest.raises(pumacli.PuadError, match=words):
+            pumacli.train(fleet, "ecod", recalibrated=text, **options)
