@@ -15,6 +15,7 @@ FOUND_SOFTNESS = 0.4  # in rarity: an episode that only just reaches the thresho
 TIME_IN_ALERT_WEIGHT = 2
 MERIT_TOLERANCE = 0.03
 ALERTS_FOR_AN_EPISODE = 3.5
+ANSWERED_WEIGHT = 1 / 3  # where alerts are answered, a flag stands for hardly more faults than its own
 
 
 def _just_above(score: float) -> float:
@@ -28,6 +29,16 @@ def cut_at_share(scores: np.ndarray, share: float) -> float:
     first_quiet = descending[min(wanted, len(scores) - 1)]
     louder = descending[descending > first_quiet]
     return float((louder[-1] + first_quiet) / 2) if len(louder) else _just_above(first_quiet)
+
+
+def flag_count(timeline: Timeline, episode: np.ndarray, dismissed: np.ndarray) -> float:
+    """The flagged episodes, each standing for several faults in an incomplete log, and for fewer among answers.
+
+    People have been answering alerts since they first dismissed one.
+    """
+    numbers, firsts = np.unique(episode, return_index=True)
+    answered_since = timeline.start[dismissed].min(initial=np.iinfo(np.int64).max)
+    return float(np.where(timeline.start[firsts[numbers >= 0]] < answered_since, 1, ANSWERED_WEIGHT).sum())
 
 
 @dataclass(frozen=True)
@@ -68,6 +79,13 @@ class Replay:
         windows = np.array([(alerts[:, 1] - alerts[:, 0] + 1).sum() for alerts in found])
         return np.array([len(alerts) for alerts in found]), windows / len(self.rarity)
 
+    @property
+    def _known_false(self) -> np.ndarray:
+        """At each candidate, the number of alerts that were raised on healthy time."""
+        if not self.healthy.any():
+            return np.zeros(len(self._candidates))
+        return np.array([self.healthy[self.alerts(threshold)[:, 0]].sum() for threshold in self._candidates])
+
     def share_of(self, alerts: float) -> float:
         """What is left of so many alerts for these windows."""
         return max(alerts - self.left_out, min(alerts, 1))
@@ -82,7 +100,7 @@ class Replay:
         lowest = self._candidates[too_many[-1] + 1 if len(too_many) else 0]
         return float(lowest - np.log(min(alerts, 1)))
 
-    def threshold_for_flags(self) -> float:
+    def threshold_for_flags(self, flags: float) -> float:
         """Midway between two choices that err in different ways: by likely incident F1, and by a plain count."""
         counts, time_in_alert = self._loads
         counts = counts + self.left_out
@@ -91,7 +109,7 @@ class Replay:
         peaks = np.full(len(numbers), -np.inf)
         np.maximum.at(peaks, which, (self.rarity - np.maximum(self.background.lately - USUAL_RARITY, 0))[flagged])
         recall = (0.5 + 0.5 * np.tanh((peaks - self._candidates[:, None]) / FOUND_SOFTNESS / 2)).mean(axis=1)
-        true = np.minimum(recall * len(peaks) / LOGGED_SHARE, counts)
+        true = np.minimum(recall * flags / LOGGED_SHARE, counts - self._known_false)
         merit = recall * true / (recall * counts + true + 1e-9) * (1 - time_in_alert) ** TIME_IN_ALERT_WEIGHT
         by_merit = np.average(self._candidates, weights=np.exp((merit - merit.max()) / MERIT_TOLERANCE))
-        return float(by_merit + self.threshold_for(self.share_of(ALERTS_FOR_AN_EPISODE * len(peaks)))) / 2
+        return float(by_merit + self.threshold_for(self.share_of(ALERTS_FOR_AN_EPISODE * flags))) / 2

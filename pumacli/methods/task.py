@@ -17,6 +17,7 @@ from pumacli.table import HEALTHY, Table
 
 FOLDS = 4
 FEWEST_FOR_VIEWS = 48
+LONGEST_DISMISSAL, MOST_DISMISSED = 8, 0.1  # in bags, and as a share of all rows
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,14 @@ class Series:
     def healthy(self) -> np.ndarray:
         """A mask of the rows that are known to be sound."""
         return self.table.marked(HEALTHY)
+
+    @cached_property
+    def dismissed(self) -> np.ndarray:
+        """A mask of the healthy rows that are answers to alerts: brief stretches, and rare ones."""
+        rows = np.zeros(len(self.table), dtype=bool)
+        for run in self.timeline.runs(self.healthy):
+            rows[run] = len(run) <= LONGEST_DISMISSAL * self.bag
+        return rows & (rows.mean() <= MOST_DISMISSED)
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -69,6 +78,11 @@ class Task:
     @cached_property
     def flagged_rows(self) -> np.ndarray:
         return self.flagged[self.bags.row_bag]
+
+    @cached_property
+    def ordinary_rows(self) -> np.ndarray:
+        """A mask of those that show how far a sensor usually strays. A dismissed alert is healthy, but not usual."""
+        return ~self.flagged_rows & ~self.series.dismissed if self.series else ~self.flagged_rows
 
     @property
     def can_have_views(self) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pumacli.alerts.policy import AlertPolicy, Background, Holding, log_odds
 from pumacli.alerts.signs import LoggedFaults, pattern
-from pumacli.alerts.thresholds import ALERTS_FOR_AN_EPISODE, Replay
+from pumacli.alerts.thresholds import ALERTS_FOR_AN_EPISODE, Replay, flag_count
 from pumacli.clock.durations import WEEK
 from pumacli.clock.zones import show_time
 from pumacli.errors import PuadError
@@ -48,7 +48,7 @@ def choose_alerts(
     timeline, episode = series.timeline.take(rows), task.episode[task.bags.row_bag[rows]]
     scale = TailScale.fit(log_odds(probability[episode < 0]))
     holding = Holding(scale.knots, scale.levels, MEMORY_BAGS * int(np.clip(series.bag, SHORTEST_BAG, LONGEST_BAG)))
-    weeks, episodes = timeline.weeks.sum(), len(np.unique(episode[episode >= 0])) * trusts_flags
+    weeks, episodes = timeline.weeks.sum(), flag_count(timeline, episode, series.dismissed[rows]) * trusts_flags
     bridge = min(series.bag, LONGEST_BAG) * series.window
     if expected := per_week * weeks if per_week else ALERTS_FOR_AN_EPISODE * episodes:
         bridge = min(bridge, int(weeks * WEEK / expected / BRIDGES_BETWEEN_ALERTS))
@@ -64,7 +64,7 @@ def choose_alerts(
             log.warning(f"the held-out data cover {weeks:.2g} weeks, too few to measure so low an alert rate.")
         normal = replay.threshold_for(replay.share_of(per_week * weeks))
     elif episodes:
-        normal = replay.threshold_for_flags()
+        normal = replay.threshold_for_flags(episodes)
     else:
         clear = len(policy.episodes(timeline, sizes >= CLEAR_DEVIATIONS))
         budget = replay.share_of(len(rows) / series.bag / BAGS_FOR_AN_ALERT)

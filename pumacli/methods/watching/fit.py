@@ -74,7 +74,7 @@ def _guard(task: Task, panel: Panel, least_deviations: float, least_share: float
     for number, (view, length) in enumerate(views.channels):
         if view not in ("recent", "hour", "jitter", "swing") or length > views.bag:
             continue
-        sizes = np.abs(panel.channels[number][:, ~task.flagged_rows])
+        sizes = np.abs(panel.channels[number][:, task.ordinary_rows])
         rare = quantile(sizes, 0.999)
         limit = rare * np.clip((rare / np.maximum(quantile(sizes, 0.99), 1e-3)) ** 2, *GROSS_FACTORS)
         if usual := {"recent": views.recent, "hour": views.hour}.get(view):

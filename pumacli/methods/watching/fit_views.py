@@ -44,7 +44,7 @@ def fit_views(task: Task, series: Series) -> tuple[Views, np.ndarray]:
         channels[..., rows] = views.averaged(found, signals.position)
     for i, (_, length) in enumerate(views.channels):
         if length > 1:
-            centre, spread = usual.centre_and_spread(channels[i][:, ~task.flagged_rows])
+            centre, spread = usual.centre_and_spread(channels[i][:, task.ordinary_rows])
             views.average_centre[i], views.average_spread[i] = centre, np.maximum(spread, length**-0.5)
     channels -= views.average_centre[..., None]
     channels /= views.average_spread[..., None]
@@ -87,7 +87,7 @@ class _Fitter:
         self.bag = int(np.clip(series.bag, SHORTEST_BAG, LONGEST_BAG))
         self.machines = dict(series.table.machines())
         self.rows = list(self.machines.values())
-        self.normal = [rows if task.flagged_rows[rows].all() else rows[~task.flagged_rows[rows]] for rows in self.rows]
+        self.normal = [rows[task.ordinary_rows[rows]] if task.ordinary_rows[rows].any() else rows for rows in self.rows]
         longest = SAME_HOUR_WINDOWS + 32 * self.bag
         sensors, routines = self.sources.sensors, series.routines
         self.patience = routines.patience_of(sensors) if routines else np.zeros(len(sensors), dtype=np.int64)
