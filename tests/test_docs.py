@@ -81,6 +81,7 @@ def across_a_retraining(week, job):
     """Runs the job on half of the week, retrains as the manual says, and runs it on the rest."""
     write("week.csv", week[: len(week) // 2])
     first, model = job(), Path("pump.puad").read_bytes()
+    write("marks.csv", "start,end,fault\n")
     run(blocks("docs/cron.md", "cron")[1].split(maxsplit=5)[5])
     assert Path("pump.puad").read_bytes() != model
     write("week.csv", week)

@@ -84,7 +84,9 @@ def _with_named_sensors(recipe: Recipe, tally: Tally) -> Recipe:
     return replace(recipe, angles=angles, counters=counters)
 
 
-def _check_flags(events: EventLog, starts: dict[str, np.ndarray], recipe: Recipe, zone: str | None) -> None:
+def _check_flags(
+    events: EventLog, starts: dict[str, np.ndarray], recipe: Recipe, zone: str | None, may_be_past: bool
+) -> None:
     met, intervals = coverage(events, starts, recipe.bag_grid), events.intervals
     if not len(intervals):
         if not len(events.dismissed):
@@ -99,7 +101,7 @@ def _check_flags(events: EventLog, starts: dict[str, np.ndarray], recipe: Recipe
         f"the readings from {show_time(first, zone)} to {show_time(last, zone)}."
     )
     sentence = met.sentence(events.name, "bag")
-    if not met.used:
+    if not met.used and not (may_be_past and intervals.end.max() <= first):
         unknown = set(intervals.entity) - {"", *starts}
         remedy = (
             f"The readings have no machine {listing(sorted(unknown), 3)}." if unknown else "Check its dates and zone."
@@ -142,7 +144,7 @@ def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
     marks = Marks.read(logs, log_context(readings))
     events, truth, exclude = marks.events, marks.truth, marks.exclude
     if events:
-        _check_flags(events, starts, recipe, zone)
+        _check_flags(events, starts, recipe, zone, logs.may_be_past)
         recipe = with_remarks(recipe, remarks_of(events, entries_met(events, starts, recipe.bag_grid)))
     for other in filter(None, (truth, exclude, marks.healthy)):
         met = coverage(other, starts, recipe.window_grid)

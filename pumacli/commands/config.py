@@ -4,6 +4,7 @@ import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ COMMANDS: dict[str, tuple[type, ...]] = {
 # What only a shell needs, by command.
 SWITCHES = {"bag": ("check", "json"), "score": ("fail_on_alert",), "eval": ("backtest", "json"), "info": ("json",)}
 CUMULATIVE = ("rename", "recalibrated")  # these are a plant's history, so each source adds to it
+NONE = "none"  # among those, it withdraws the ones before
 
 Values = dict[str, Any]
 
@@ -72,7 +74,7 @@ class Config:
         values = {name: value for layer in layers for name, value in layer.items()}
         for name in filter(values.__contains__, CUMULATIVE):
             texts = (text for layer in layers for text in _texts(layer.get(name) or ()))
-            values[name] = tuple(dict.fromkeys(texts))
+            values[name] = tuple(dict.fromkeys(takewhile(lambda text: text != NONE, reversed(list(texts)))))[::-1]
         if "events" not in values and "truth" not in values:  # how to read the log is then meant for other commands
             unused = options_of(EventOptions).keys() - self.own.keys() - given.keys()
             values = {name: value for name, value in values.items() if name not in unused}

@@ -1,6 +1,7 @@
 """Readings or bag tables to a model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,7 @@ def _update(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, p
     if "settings" in stored and "settings" in asked:
         values["settings"] = [stored["settings"], *as_list(asked["settings"])]
     options = build(TrainCommand, values)
+    options = replace(options, logs=replace(options.logs, may_be_past=True))
     outcome = update(old, training_table(inputs, options, given), options.training, progress)
     if outcome.trained is None:
         log.warning(f"{path} stays as it is. {outcome.reason}")

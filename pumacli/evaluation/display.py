@@ -162,13 +162,12 @@ def sections(figures: Evaluation) -> list[Section]:
     """A table for each part that has figures. A leaderboard comes first."""
     found = [_leaderboard(figures.leaderboard)] if figures.leaderboard else []
     found += _backtest(figures.backtest) if figures.backtest else []
+    found += [_marks(figures.marks)] if figures.marks else []
     for noun, level in (("Instances", figures.instance), ("Bags", figures.bag)):
         if isinstance(level, LevelFigures):
             found.append(_level(noun, level))
     if isinstance(figures.event, IncidentFigures):
         found.append(_incidents(figures.event))
-    if figures.marks:
-        found.append(_marks(figures.marks))
     if figures.pu:
         found.append(_flags(figures.pu))
     return found

@@ -80,6 +80,7 @@ class Logs:
     exclude: Sequence["Input"] = option((), "A log of periods to leave out, such as maintenance.", "FILE")
     healthy: Sequence["Input"] = option((), "A log of periods known to be sound. May be repeated.", "FILE")
     options: EventOptions = group(EventOptions)
+    may_be_past: bool = False  # as when an update is given only the last months
 
     def warn_of_unused(self) -> None:
         if not len(self.events) and not len(self.truth):

@@ -136,6 +136,7 @@ class TrainingRecord(Struct, frozen=True, forbid_unknown_fields=True):
     bag_prior: float
     verdict: Verdict
     details: dict[str, Any]
+    healthy_windows: int = 0
     options: Asked = Asked()
 
     def __getitem__(self, name: str) -> Any:

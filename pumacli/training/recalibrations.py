@@ -65,6 +65,14 @@ def named_changes(texts: Sequence[str], table: Table) -> list[Change]:
     return sorted(changes)
 
 
+def fits(text: str, table: Table) -> bool:
+    """Whether the table still has the sensor and the machine that this names."""
+    try:
+        return bool(named_changes([text], table))
+    except PuadError:
+        return False
+
+
 def without_unclear_time(table: Table, texts: Sequence[str]) -> Table:
     """During a change, nobody knows which scale a reading is on."""
     if not (changes := named_changes(texts, table)):

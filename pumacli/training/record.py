@@ -10,6 +10,7 @@ from pumacli.errors import counted
 from pumacli.log import log
 from pumacli.methods.task import Fit
 from pumacli.model.record import Asked, TrainingRecord
+from pumacli.table import HEALTHY
 from pumacli.training.dataset import Dataset
 from pumacli.training.levels import Levels
 from pumacli.training.options import TrainOptions
@@ -33,6 +34,7 @@ def training_record(options: TrainOptions, settings: Any, data: Dataset, fitted:
         bag_prior=levels.bag_prior,
         verdict=levels.verdict,
         details=fitted.details,
+        healthy_windows=int(data.table.marked(HEALTHY).sum()),
         options=Asked(
             options.stands_in_for, options.alerts_per_week, options.watch, options.context, options.recalibrated
         ),

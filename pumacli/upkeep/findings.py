@@ -50,7 +50,7 @@ def backtest(
     if not criterion.has_truth and scores.marked("label").any():
         event = evaluate_scores(scores.with_columns(truth=scores["label"])).event
         assert isinstance(event, IncidentFigures)
-        figures = replace(figures, event=replace(event, assumes=FLAGS_AS_FAULTS))
+        figures = replace(figures, event=replace(event, assumes=f"{FLAGS_AS_FAULTS} Each starts with its first bag."))
     leaderboard = Leaderboard("replayed as cron would run", 1, criterion, board, best) if methods[1:] else None
     updates = [
         {"time": str(iso_times(np.array([one.time]), table.zone)[0]), "replaced": one.replaced, "reason": one.reason}

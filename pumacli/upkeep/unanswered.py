@@ -10,12 +10,14 @@ from pumacli.alerts.signs import NOISE, Signs
 from pumacli.bags import run_offsets
 from pumacli.clock.durations import DAY
 from pumacli.clock.zones import show_time
+from pumacli.errors import listing
 from pumacli.model.model import Model
 from pumacli.scoring.alerting import Alert
 from pumacli.table import HEALTHY, Table, bag_codes
 from pumacli.upkeep.told import Told
 
 LONGEST_WAIT = 90 * DAY  # for an answer, after which what still stands is learned
+CLEAR_DEVIATIONS = 4  # from training: a sensor so far off is followed even if another leads
 LASTING_BAGS = 2  # a shorter alert has ended because its cause did
 
 
@@ -24,7 +26,7 @@ class Standing:
     """What began with an alert, and is still there when the readings end."""
 
     machine: str
-    sensor: str
+    sensors: tuple[str, ...]
     start: int
     end: int
 
@@ -34,12 +36,12 @@ class Standing:
 
     def question(self, zone: str | None) -> str:
         start, end, due = (show_time(time, zone) for time in (self.start, self.end, self.start + LONGEST_WAIT))
-        what = f"{self.sensor}{f' on {self.machine}' if self.machine else ''} has been off since {start}"
+        what = f"{listing(self.sensors)}{f' on {self.machine}' if self.machine else ''}: unlike training since {start}"
         if self.is_overdue:
             return f"{what}. After so long it counts as normal. If it is a fault, log it with an open end."
         row = ",".join(filter(None, [start, end, self.machine]))
         return (
-            f'{what}, and is kept out of normal until {due[:10]}. If it is normal now, add "{row}" to a --healthy '
+            f'{what}, and kept out of normal until {due[:10]}. If it is normal now, add "{row}" to a --healthy '
             "file, or give --recalibrated. If it is a fault, log it."
         )
 
@@ -57,19 +59,25 @@ def find_unanswered(model: Model, table: Table, told: list[Told]) -> Unanswered:
     flagged, healthy = table.marked("label"), table.marked(HEALTHY)
     rows, count, standing = np.zeros(len(table), dtype=bool), 0, []
     for one in told:
-        start, end, reached = one.scored.table.instants("start"), one.scored.table.instants("end"), 0
+        if model.scaling.machines and one.machine not in model.scaling.machines:
+            continue  # the model has no normal of this machine to depart from
+        start, end = one.scored.table.instants("start"), one.scored.table.instants("end")
+        asked: set[str] = set()
         bags = run_offsets(bag_codes(one.scored.table))
         for alert in sorted(filter(_is_abnormal, one.alerts), key=lambda alert: alert.start):
             span = one.span(alert)
-            if span.stop <= reached or healthy[one.rows[span]].mean() >= 0.5:
+            if healthy[one.rows[span]].mean() >= 0.5:
                 continue
-            sensor, reached = _follow(model, one, span, bags, healthy[one.rows])
+            ends = _follow(model, one, span, bags, healthy[one.rows])
+            reached = max(ends.values(), default=span.stop)
+            sensors = tuple(sensor for sensor, row in ends.items() if row == len(one.rows) and sensor not in asked)
             own = one.rows[span.start : reached]
-            if sensor and reached == len(one.rows) and not flagged[own[-1]] and not healthy[own[-1]]:
-                standing.append(Standing(one.machine, sensor, alert.start, int(end[-1])))
+            if sensors and not flagged[own[-1]] and not healthy[own[-1]]:
+                standing.append(Standing(one.machine, sensors, alert.start, int(end[-1])))
+                asked.update(sensors)
             if end[reached - 1] - start[span.start] <= LONGEST_WAIT:
+                count += not (flagged[own].any() or rows[own[0]])
                 rows[own] = True
-                count += not flagged[own].any()
     return Unanswered(rows & ~flagged & ~healthy, count, standing)
 
 
@@ -78,18 +86,26 @@ def _is_abnormal(alert: Alert) -> bool:
     return not isinstance(alert, Incident) or alert.kind in (FROZEN, DRIFT)
 
 
-def _follow(model: Model, told: Told, span: slice, bags: np.ndarray, healthy: np.ndarray) -> tuple[str, int]:
-    """The sensor behind a lasting alert, and the row at which it is back. Baselines end the alert well before that."""
+def _follow(model: Model, told: Told, span: slice, bags: np.ndarray, healthy: np.ndarray) -> dict[str, int]:
+    """The sensors behind a lasting alert, each with the row at which it is back. Baselines end the alert before that.
+
+    `bags` has the first row of each bag, and the end.
+    """
     first_bag, last_bag = np.searchsorted(bags, [span.start, span.stop - 1], "right") - 1
     if last_bag - first_bag < LASTING_BAGS:
-        return "", span.stop
+        return {}
     signs, x = Signs(model.inputs), told.scored.x
     columns = signs.departures if len(signs.departures) else signs.pattern_columns
-    departures = np.median(x[span][:, columns], axis=0)
-    column, departure = columns[np.abs(departures).argmax()], departures[np.abs(departures).argmax()]
-    reached = span.stop
-    for first, last in pairwise(bags[last_bag:].tolist() if abs(departure) >= NOISE else []):
-        if np.median(x[first:last, column]) / departure < 0.5 or healthy[first:last].mean() >= 0.5:
-            break
-        reached = last
-    return model.inputs[column].sensor, reached
+    # One fault may begin during another, so the alert's end counts as well as the whole of it.
+    whole, lately = (np.median(x[first : span.stop, columns], axis=0) for first in (span.start, bags[last_bag - 1]))
+    departures = np.where(np.abs(whole) >= NOISE, whole, lately)
+    is_behind = np.abs(departures) >= np.clip(np.abs(departures).max(), NOISE, CLEAR_DEVIATIONS)
+    ends: dict[str, int] = {}
+    for column, departure in zip(columns[is_behind], departures[is_behind], strict=True):
+        sensor, reached = model.inputs[column].sensor, span.stop
+        for first, last in pairwise(bags[last_bag:].tolist()):
+            if np.median(x[first:last, column]) / departure < 0.5 or healthy[first:last].mean() >= 0.5:
+                break
+            reached = last
+        ends[sensor] = max(ends.get(sensor, 0), reached)
+    return ends

@@ -14,10 +14,10 @@ from pumacli.features.featuriser import is_running
 from pumacli.log import Progress, log, muted, no_progress
 from pumacli.methods.task import FEWEST_FOR_VIEWS
 from pumacli.model.model import Model
-from pumacli.table import Table
+from pumacli.table import HEALTHY, Table
 from pumacli.training.core import Trained
 from pumacli.training.options import TrainOptions
-from pumacli.training.recalibrations import named_changes
+from pumacli.training.recalibrations import fits, named_changes
 from pumacli.training.train import train_model
 from pumacli.upkeep.comparison import service
 from pumacli.upkeep.told import Told, told_of
@@ -44,9 +44,11 @@ def update(old: Model, table: Table, options: TrainOptions, progress: Progress =
         instant_of(datetime.fromisoformat(time), table.zone) for time in str(old.training.period).split(" to ")
     )
     start = table.instants("start")
-    if old.training.flagged_bags and start.min() <= trained_from and not table.marked("label").any():
-        return Update(None, f"It learned from flags, and {table.name} has none. Give the log with --events.", [])
+    if start.min() <= trained_from and (forgotten := _forgotten_logs(old, table)):
+        return Update(None, forgotten, [])
     table = _without_retired_sensors(table, old, trained_until)
+    stale = {text for text in old.training.options.recalibrated if not fits(text, table)}
+    options = replace(options, recalibrated=tuple(text for text in options.recalibrated if text not in stale))
     comparable = _blind_to_new_scales(table, old, options)
     told = told_of(old, comparable)
     unanswered = find_unanswered(old, comparable, told)
@@ -88,6 +90,15 @@ def _check_fit(old: Model, table: Table) -> None:
         raise PuadError(f"{table.name} has other sensors or machines than the model. Train without --update.")
 
 
+def _forgotten_logs(old: Model, table: Table) -> str | None:
+    """For a table that goes back as far as the old model's did."""
+    if old.training.flagged_bags and not table.marked("label").any():
+        return f"It learned from flags, and {table.name} has none. Give the log with --events."
+    if old.training.healthy_windows and not table.marked(HEALTHY).any():
+        return f"It learned from healthy marks, and {table.name} has none. Give them with --events or --healthy."
+    return None
+
+
 def without_silent_sensors(table: Table, rows: np.ndarray | slice = slice(None)) -> Table:
     """Without the sensors that have no reading in those rows."""
     silent = {sensor for sensor, name in level_columns(table.features).items() if np.isnan(table[name][rows]).all()}
@@ -102,7 +113,7 @@ def _without_retired_sensors(table: Table, old: Model, trained_until: int) -> Ta
     kept = without_silent_sensors(table, is_new if is_long else slice(None))
     sensors = level_columns(kept.features)
     if gone := [sensor for sensor in old.sensors if sensor not in sensors]:
-        log.info(f"{listing(gone)} without new readings, and left out of the new model.")
+        log.warning(f"{listing(gone)} without new readings, and left out of the new model until an update finds some.")
     if joining := [sensor for sensor in sensors if sensor not in old.sensors]:
         log.info(f"{listing(joining)} new, and part of the new model.")
     return kept
@@ -140,7 +151,8 @@ def _trained_before(
     """The new model as it would be without the time on which it is tested; None if the rest does not make one."""
     is_earlier = table.instants("start") < since
     earlier = without_silent_sensors(with_rows_off(table, unanswered.rows).take(is_earlier))
-    options = replace(options, recalibrated=old.training.options.recalibrated)
+    known = (text for text in options.recalibrated if text in old.training.options.recalibrated)
+    options = replace(options, recalibrated=tuple(text for text in known if fits(text, earlier)))
     try:
         with muted():
             return train_model(earlier, options, progress).model

@@ -9,6 +9,8 @@ from plants import GRID, at, during, log_of, plant, windows_in, with_fault
 from support import puad, write
 
 import pumacli
+from pumacli.alerts.thresholds import flag_count
+from pumacli.alerts.timeline import Timeline
 
 OPTIONS = ("--window", GRID[0], "--bag", GRID[1])
 
@@ -112,3 +114,41 @@ def test_a_list_of_alerts_goes_back_in_and_gives_a_precision(level):
     assert "Alerts by their marks" in puad("eval", "--events", marks, stdin=scores).out
     table = pumacli.bag(later, *GRID, events=marks)
     assert during(table, 24, 1, "start")[table["marked_healthy"] == 1].any() and "loose bolt" in table.attrs["recipe"]
+
+
+@pytest.mark.parametrize("odd", ["maybe", "noo", "no - rinse"])
+def test_an_odd_answer_is_refused_and_makes_no_fault_of_the_others(odd):
+    with pytest.raises(pumacli.PuadError, match=f'"{odd}" among the answers'):
+        pumacli.bag(plant(4, first=0), *GRID, events=log_of([1, 2, 3], hours=1).assign(fault=["yes", "no", odd]))
+
+
+def test_answers_as_pandas_writes_numbers():
+    marks = write("marks.csv", log_of([1, 2, 3], hours=0.5).assign(fault=[1, 0, None]))
+    table = pumacli.bag(plant(4, first=0), *GRID, events=marks)
+    assert marked(table) == [at(2)] and table["label"].sum() == 8
+
+
+def test_answers_go_beside_a_log_that_needs_options():
+    orders = pd.DataFrame({"Raised": [at(1), at(3)], "Closed": [at(1.1), at(3.1)], "Type": ["Repair", "PM"]})
+    logs = [orders, log_of([2], hours=0.5).assign(fault="no")]
+    table = pumacli.bag(
+        plant(4, first=0), *GRID, events=logs, where="Type=Repair", event_start="Raised", event_end="Closed"
+    )
+    assert marked(table) == [at(2)] and table["label"].sum() == 8
+
+
+def test_dismissals_do_not_dull_a_sensor():
+    history, days = plant(14, first=0, seed=0), [3.5, 8.5, 11.5]
+    for day in days:
+        history = with_fault(history, "vibration", day, 2, 3)
+    model = pumacli.train(history, window=GRID[0], bag=GRID[1], healthy=log_of(days, 2))
+    assert alerts_at(model, with_fault(plant(3), "vibration", 16, 2, -1), 16, 2)
+
+
+def test_flags_among_answers_stand_for_fewer_faults():
+    timeline = Timeline(np.arange(6), np.arange(1, 7), np.zeros(6))
+    episode, dismissed = np.array([0, -1, -1, 1, 2, 3]), np.arange(6) == 2
+    assert (
+        flag_count(timeline, episode, dismissed),
+        flag_count(timeline, episode, dismissed & False),
+    ) == pytest.approx((2, 4))

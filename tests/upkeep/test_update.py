@@ -82,7 +82,7 @@ def test_a_standing_fault_outlasts_updates_until_the_mark_that_is_asked_for(firs
     for days in (28, 40):
         said = updated(leaking(until(days)))
         assert "is replaced" in said and alerting_share(later) > 0.9
-    assert f"flow has been off since {at(16)}" in said
+    assert f'"flow": unlike training since {at(16)}' in said
     write("fine.csv", "start,end\n" + said.split('add "')[1].split('"')[0] + "\n")
     assert "warning" not in updated(leaking(until(40)), "--healthy", "fine.csv")
     assert alerting_share(later) < 0.1
@@ -233,3 +233,39 @@ def test_a_recalibration_concerns_one_machine():
     for text, words in problems.items():
         with pytest.raises(pumacli.PuadError, match=words):
             pumacli.train(fleet, "ecod", recalibrated=text, **options)
+
+
+def test_a_fault_that_began_during_another_is_not_learned_and_each_is_named(first):
+    both = leaking(with_fault(until(34), "vibration", 15.8, 24, 3))
+    assert '"flow": unlike training' in updated(both)
+    assert alerting_share(leaking(plant(0.5, first=34, seed=2))) > 0.9
+    write("m.puad", first)
+    assert '"flow", "vibration": unlike' in updated(leaking(with_fault(until(34), "vibration", 16, 1000, 3)))
+
+
+def test_a_new_machine_is_learned_at_its_own_level():
+    def fleet(days, names):
+        frame = pd.concat(plant(days, first=0, seed=seed).assign(unit=name) for seed, name in enumerate(names))
+        return frame.assign(vibration=frame["vibration"] + 2 * (frame["unit"] == "C"))
+
+    pumacli.train(fleet(7, "AB"), window=GRID[0], bag=GRID[1], entity="unit", output="m.puad")
+    assert "warning" not in updated(fleet(14, "ABC"))
+    assert pumacli.load_model("m.puad").scaling.machines == ["A", "B", "C"]
+
+
+def test_a_stored_recalibration_can_be_withdrawn_and_goes_with_its_sensor():
+    def recalibrated():
+        return pumacli.load_model("m.puad").training.options.recalibrated
+
+    pumacli.train(until(15), window=GRID[0], bag=GRID[1], recalibrated="flow=2025-02-08", output="m.puad")
+    updated(until(15), "--recalibrated", "none,flow=2025-02-09")
+    updated(until(15), "--recalibrated", "power=2025-02-10")
+    assert recalibrated() == ("flow=2025-02-09", "power=2025-02-10")
+    assert "is replaced" in updated(until(20), "--drop", "flow") and recalibrated() == ("power=2025-02-10",)
+
+
+def test_marks_must_come_again_and_a_log_may_age_out():
+    log = write("log.csv", log_of([3, 5], 1).assign(fault=["yes", "no"]))
+    pumacli.train(until(15), "ecod", window=GRID[0], bag=GRID[1], events=log, output="m.puad")
+    assert "learned from healthy marks" in updated(until(20), "--events", write("flags.csv", log_of([3], 1)))
+    assert "is replaced" in updated(until(28)[1440:], "--events", log)

@@ -20,6 +20,7 @@ _BACK_IN_SERVICE = re.compile(r"\b(re ?start|resum|back (in|on|up)|wiederanlauf|
 _STOP = re.compile(r"\bstop(ped)?\b")
 _VERDICT = one_of("(is )?(fault|faulty|failure|confirmed|anomaly|label|flag|flagged|truth)")
 _SAYS_FAULT = one_of("(is )?(fault|faulty|failure|anomaly)")  # "confirmed: no" only means that nobody has looked
+_PLAINLY_AN_ANSWER = re.compile(r"(no|nein|false)$|yes\b")  # "no flow" is a fault
 _CATEGORY = re.compile(r"status|state|type|typ\b|art\b|class|category|kind|severity|level")
 _NO_FAULT = one_of(
     "info(rmation(al)?)?|ok|normal|run(ning)?|healthy|production|full performance|pm|planned.*|scheduled.*|preventive.*"
@@ -187,11 +188,24 @@ def _folded(block: Block, column: int) -> np.ndarray:
     return np.array([fold(word) for word in words], dtype=object)[which]
 
 
+def _answer(cell: str) -> float | None:
+    """1 for yes and 0 for no, also as pandas writes those."""
+    return YES_OR_NO.get(cell.removesuffix(".0"))
+
+
 def _is_verdict(table: RawTable, column: int, values: set[str]) -> bool:
     """A column of yes and no. In a review sheet, known by its peak_prob, it counts even before it is filled in."""
-    if not _VERDICT.match(plain(table.names[column])) or not values <= {"?", *YES_OR_NO}:
+    if not _VERDICT.match(plain(table.names[column])):
         return False
-    return bool(values) or table.find("peak_prob") is not None
+    is_review = table.find("peak_prob") is not None
+    odd = sorted(value for value in values - {"?"} if _answer(value) is None)
+    # A column of this name may also describe each fault, in words or by a code.
+    if odd and (is_review or any(map(_PLAINLY_AN_ANSWER.match, values))):
+        raise PuadError(
+            f'{table.name} has "{odd[0][:40]}" among the answers in its column "{table.names[column]}". '
+            "Write yes, no or nothing there, and remarks in a column of their own; or give --all-events."
+        )
+    return not odd and (bool(values) or is_review)
 
 
 def fault_rows(
@@ -218,10 +232,11 @@ def fault_rows(
         values = set(cells[column][rows & dated]) - BLANKS
         if _is_verdict(table, column, values):
             name = table.names[column]
-            confirmed = np.isin(cells[column], [word for word, yes in YES_OR_NO.items() if yes])
+            answers = np.array(list(map(_answer, cells[column])))
+            confirmed = answers == 1
             took = f'took the rows marked yes in "{name}", {(rows & confirmed).sum()} of {rows.sum()}'
             if _SAYS_FAULT.match(plain(name)):
-                dismissed = rows & np.isin(cells[column], [word for word, yes in YES_OR_NO.items() if not yes])
+                dismissed = rows & (answers == 0)
             if not options.lists_healthy_time:
                 log.info(f"{table.name}: {took}.")
             rows &= confirmed

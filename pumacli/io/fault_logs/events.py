@@ -64,10 +64,8 @@ class Context:
 def read_events(inputs: Sequence[Input], context: Context, options: EventOptions | None = None) -> EventLog:
     options = options or EventOptions()
     with open_sources(inputs) as sources:
-        logs = [_read_log(source, context, options) for source in sources]
+        logs = [_read_log(source, context, options, is_alone=len(sources) == 1) for source in sources]
     intervals = Intervals.joined(*(one.intervals for one in logs))
-    if options.lead:
-        intervals = replace(intervals, start=intervals.start - parse_duration(options.lead, "--lead"))
     remarks = np.concatenate([one.remarks for one in logs])
     dismissed = Intervals.joined(*(one.dismissed for one in logs))
     return EventLog(
@@ -90,8 +88,17 @@ def _open_log(source: Source, context: Context, options: EventOptions) -> RawTab
     return open_with(ReadOptions())
 
 
-def _read_log(source: Source, context: Context, options: EventOptions) -> EventLog:
+def _for_answers(options: EventOptions, table: RawTable) -> EventOptions:
+    """A file of answers to alerts may come beside a log from another program, whose columns the options name."""
+    if any(table.find(name) is None for name in ("start", "end", "fault")):
+        return options
+    where = tuple(test for test in options.where if table.find(re.split("!?=", test)[0].strip()) is not None)
+    return replace(options, start=None, end=None, duration=None, where=where, all_rows=False, lead=None)
+
+
+def _read_log(source: Source, context: Context, options: EventOptions, is_alone: bool) -> EventLog:
     table = _open_log(source, context, options)
+    options = options if is_alone else _for_answers(options, table)
     blocks = list(table.blocks())
     entries = np.array([any(block.row(row)) for block in blocks for row in range(block.rows)], dtype=bool)
     if not entries.any():
@@ -107,6 +114,8 @@ def _read_log(source: Source, context: Context, options: EventOptions) -> EventL
         rows, dismissed = dismissed, None
     with said_once():
         intervals, rows = _intervals(table, block, columns, rows & entries, context, options)
+        if options.lead:
+            intervals = replace(intervals, start=intervals.start - parse_duration(options.lead, "--lead"))
         found = EventLog(source.name, intervals, int(entries.sum()), read_remarks(table, block, rows, columns.taken))
         if dismissed is None or not dismissed.any():
             return found
