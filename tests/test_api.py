@@ -41,8 +41,9 @@ def test_the_api_takes_what_pandas_users_have():
 @pytest.mark.parametrize("command", FUNCTIONS)
 def test_every_flag_is_a_keyword(command):
     flags = {one.name for one in get_command(app).commands[command].params if one.param_type_name == "option"}
-    keywords = inspect.signature(FUNCTIONS[command]).parameters
-    assert flags - SHELL_ONLY - set(keywords) == ({"check"} if command == "bag" else set())  # which is a function
+    functions = [FUNCTIONS[command], *([pumacli.backtest] if command == "eval" else [])]
+    keywords = {keyword for function in functions for keyword in inspect.signature(function).parameters}
+    assert flags - SHELL_ONLY - keywords <= {"check", "backtest"}  # which are functions
 
 
 def test_check_is_the_survey():

@@ -17,7 +17,7 @@ def run(
     INPUT is raw readings, what `puad bag` writes, or any table with a label column; - is standard input.
     """
     if "output" not in config.under(given):
-        raise UsageError("the model needs a file. Name it with -o.")
+        raise UsageError("Missing option --output. Name the model's file with -o.")
     from pumacli.commands.train import train
 
     train(inputs_or_stdin(data), given, config, progress)

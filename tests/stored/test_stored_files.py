@@ -62,7 +62,7 @@ def test_the_schema_leaves_out_no_field_by_mistake():
     unstored = {
         entry.name for part in PARTS.values() for entry in fields(part.build) if entry.name not in part.fields.split()
     }
-    assert unstored == {"fingerprint", "format"}
+    assert unstored == {"fingerprint", "format", "retired"}
 
 
 def test_info_shows_the_format_of_the_file():

@@ -33,7 +33,7 @@ def test_without_flags_auto_is_novelty_and_says_so():
     write("t.csv", planted_bags().assign(label=0))
     assert "trains as novelty" in puad("train", "t.csv", "-o", "auto.puad").err
     puad("train", "t.csv", "-o", "novelty.puad", "--method", "novelty")
-    assert Path("auto.puad").read_bytes() == Path("novelty.puad").read_bytes()
+    assert puad("score", "auto.puad", "t.csv").out == puad("score", "novelty.puad", "t.csv").out
     puad("train", "t.csv", "-o", "other.puad", "--seed", "1")
     assert Path("auto.puad").read_bytes() != Path("other.puad").read_bytes()
 

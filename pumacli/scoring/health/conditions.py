@@ -47,7 +47,7 @@ def complaint(model: Model, incident: Incident) -> str:
     if incident.kind == FROZEN:
         return f"{sensors} frozen on one value. Check the feed."
     if incident.kind == MISSING:
-        return f"{sensors} without readings. Check the feed, or give --without if it is retired."
+        return f"{sensors} without readings. Check the feed."
     if incident.kind == DRIFT:
         return f"{sensors} drifted far from the training level. If that is the new normal, mark it healthy and retrain."
     low, high = model.training.readings or (0, 0)
