@@ -99,18 +99,31 @@ def _forgotten_logs(old: Model, table: Table) -> str | None:
     return None
 
 
-def without_silent_sensors(table: Table, rows: np.ndarray | slice = slice(None)) -> Table:
-    """Without the sensors that have no reading in those rows."""
-    silent = {sensor for sensor, name in level_columns(table.features).items() if np.isnan(table[name][rows]).all()}
-    kept = {name: column for name, column in table.columns.items() if Feature.named(name).sensor not in silent}
+def _silent(table: Table, since: int) -> set[str]:
+    rows = table.instants("start") >= since
+    return {sensor for sensor, name in level_columns(table.features).items() if np.isnan(table[name][rows]).all()}
+
+
+def _without(table: Table, sensors: set[str]) -> Table:
+    kept = {name: column for name, column in table.columns.items() if Feature.named(name).sensor not in sensors}
     return replace(table, columns=kept)
 
 
+def without_silent_sensors(table: Table) -> Table:
+    """`bag` would leave these out too."""
+    return _without(table, _silent(table, int(table.instants("start").min())))
+
+
 def _without_retired_sensors(table: Table, old: Model, trained_until: int) -> Table:
-    """A sensor is retired if it has been silent through all the time since training, and that is long."""
-    is_new = table.instants("start") >= trained_until
-    is_long = _tested_from(table, trained_until) is not None
-    kept = without_silent_sensors(table, is_new if is_long else slice(None))
+    """A sensor is retired if it has been silent through all the time since training, and that is long.
+
+    One that was retired earlier is still in the history, so only a sensor that reports at the end can join.
+    """
+    last_bags = int(_bag_starts(table)[-FEWEST_TESTED_BAGS:][0])
+    retired = _silent(table, last_bags) - set(old.sensors)
+    if _tested_from(table, trained_until) is not None:
+        retired |= _silent(table, trained_until)
+    kept = _without(without_silent_sensors(table), retired)
     sensors = level_columns(kept.features)
     if gone := [sensor for sensor in old.sensors if sensor not in sensors]:
         log.warning(f"{listing(gone)} without new readings, and left out of the new model until an update finds some.")
@@ -130,19 +143,21 @@ def _blind_to_new_scales(table: Table, old: Model, options: TrainOptions) -> Tab
     return table
 
 
+def _bag_starts(table: Table) -> np.ndarray:
+    """Where bags are not known by a time, each window counts as one."""
+    return np.unique(table.instants("bag" if "bag" in table and table["bag"].dtype.kind == "M" else "start"))
+
+
 def _last_part(table: Table, first: int) -> int:
     """The start of the bag in which the share to test of the time from `first` begins."""
-    bags = np.unique(table.instants("bag" if "bag" in table and table["bag"].dtype.kind == "M" else "start"))
-    cut = table.instants("end").max() - TESTED_SHARE * (table.instants("end").max() - first)
-    return int(bags[max(np.searchsorted(bags, cut, "right") - 1, 0)])
+    bags, end = _bag_starts(table), table.instants("end").max()
+    return int(bags[max(np.searchsorted(bags, end - TESTED_SHARE * (end - first), "right") - 1, 0)])
 
 
 def _tested_from(table: Table, trained_until: int) -> int | None:
     """None if too little is new."""
     since = _last_part(table, max(trained_until, int(table.instants("start").min())))
-    tested = table.select("bag").take(table.instants("start") >= since) if "bag" in table else None
-    bags = int((table.instants("start") >= since).sum()) if tested is None else len(set(tested["bag"]))
-    return since if since >= trained_until and bags >= FEWEST_TESTED_BAGS else None
+    return since if since >= trained_until and (_bag_starts(table) >= since).sum() >= FEWEST_TESTED_BAGS else None
 
 
 def _trained_before(

@@ -194,6 +194,8 @@ def test_a_new_sensor_joins_and_a_retired_one_leaves_without_a_new_state(first):
     run = puad("score", "m.puad", write("feed.csv", frame.drop(columns="power")), *scoring)
     assert len(before) + len(run.frame) == 30 * 48 - 1
     assert len(run.err.splitlines()) == 1 and "oil high" in run.err
+    updated(earlier)
+    assert "power" not in pumacli.load_model("m.puad").sensors
 
 
 @pytest.mark.parametrize("change", [8, lambda readings: 1.8 * readings + 32], ids=["an offset", "another unit"])

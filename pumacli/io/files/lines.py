@@ -18,6 +18,7 @@ BYTE_ENCODINGS = ["ascii", "utf_8", "cp1252", "latin_1"]  # Latin-1 has the five
 HEAD_BYTES = 512
 MOST_LINES_IN_A_CELL = 100
 MOST_DEBRIS = 5
+_PADDING = re.compile(rb'(?<=[A-Za-z])\0+(?=[,;\t|"\r\n])')  # after a text of fixed width
 _UTF8_LETTER = re.compile(rb"[\xc2-\xef][\x80-\xbf]")
 _BLANK_HIGH_BYTES = bytes.maketrans(bytes(range(0x80, 0xFE)), b" " * 0x7E)  # FE and FF make up the BOM
 
@@ -65,7 +66,10 @@ def _without_debris(text: bytes, name: str) -> bytes:
     """A power cut leaves a run of NULs, and torn lines at its edges. A binary file keeps them, to be refused."""
     if b"\0" not in text or b"\0" not in text.rstrip(b"\0"):
         return text
+    text = _PADDING.sub(b"", text)
     parts = re.split(rb"\0+", text.rstrip(b"\0"))
+    if len(parts) == 1:
+        return text
     if len(parts) > MOST_DEBRIS + text.count(b"\n") // 100 or re.search(rb"[\1-\10]", text):
         return text
     log.warning(f"{name} holds NUL bytes, as after a power cut. They were skipped, with the lines that they tore.")

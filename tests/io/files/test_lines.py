@@ -91,3 +91,7 @@ def test_ascii_never_loads_the_detector():
         "list(line_blocks([b'1,2\\n' * 999] * 3, None, '')); print('charset_normalizer' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+def test_nuls_that_pad_a_text_tear_no_line():
+    assert decoded(b"1,pump\0\0,yes\0\n" * 50, 4096) == "1,pump,yes\n" * 50
