@@ -25,10 +25,15 @@ SUITES = ("plant", "machines", "planted", "tabular")
 def measure(folder, case):
     """A draw is one choice of the faults that are flagged; in a table it is a fold too."""
     logging.disable()
+    method, *settings = case["method"].split()
     with threadpool_limits(1):
         if case["suite"] == "tabular":
-            return run_on_bags(folder, case["data"], case["share"], case["draw"], case["method"], preset=None)
-        return series.measure(folder / case["suite"] / case["data"], case["share"], case["draw"], method=case["method"])
+            return run_on_bags(
+                folder, case["data"], case["share"], case["draw"], method, preset=None, settings=settings
+            )
+        return series.measure(
+            folder / case["suite"] / case["data"], case["share"], case["draw"], method=method, settings=settings
+        )
 
 
 def main():
@@ -38,7 +43,7 @@ def main():
     parser.add_argument("--only", nargs="+", help="sets by name")
     parser.add_argument("--shares", type=float, nargs="+", default=[0.3], help="of past faults that are flagged")
     parser.add_argument("--draws", type=int, default=5)
-    parser.add_argument("--method", default="auto")
+    parser.add_argument("--method", default="auto", help='with any settings, like "vae-pu-occ generate=no"')
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--results", type=Path, default=Path("build/accuracy.jsonl"))
     options = parser.parse_args()

@@ -6,6 +6,7 @@ __version__ = "0.1.0"
 __all__ = [
     "DeadFeedError",
     "Model",
+    "PUClassifier",
     "PuadError",
     "backtest",
     "bag",
@@ -33,12 +34,17 @@ if TYPE_CHECKING:
         score,
         train,
     )
+    from pumacli.estimator import PUClassifier
 
 
 def __getattr__(name: str) -> Any:
     """Imported on first use, so that the command line starts quickly."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name == "PUClassifier":  # apart, since the other names need no scikit-learn until they train
+        from pumacli.estimator import PUClassifier
+
+        return PUClassifier
     from pumacli import api
 
     return getattr(api, name)

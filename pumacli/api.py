@@ -5,7 +5,8 @@ Keywords are the command line's flags, with underscores. Notes and warnings go t
 
 import inspect
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from difflib import get_close_matches
 from typing import Any, TypeVar
@@ -195,19 +196,42 @@ def evaluate(scores: Input, truth: Input = None, **options: Any) -> dict[str, An
 
 
 @_lists_options(CrossValidateCommand)
-def cross_validate(table: Input, methods: Sequence[str] = (DEFAULT_METHOD,), **options: Any) -> dict[str, Any]:
+def cross_validate(
+    table: Input, methods: Sequence[Any] | Mapping[str, Any] = (DEFAULT_METHOD,), **options: Any
+) -> dict[str, Any]:
     """Compare methods on held-out parts of a bag table.
 
     Args:
         table: What `bag` returns, or any table with a label column.
-        methods: Some of those that `puad methods` lists. Their own settings are keywords too, as in `steps=100`.
+        methods: Some of those that `puad methods` lists, whose own settings are keywords too, as in `steps=100`.
+            Rivals may stand among them: "pyod:KNN", or a classifier or outlier detector in scikit-learn's style.
+            An estimator is listed under the name of its class, or under its key in a mapping.
 
     Returns:
         What `puad eval --method ... --json` prints: the leaderboard, and the figures of the best method.
     """
-    names = _method_names(methods)
-    command = _build(CrossValidateCommand, "eval", options | {"methods": names}, setting_names(*names))
+    named = _named_methods(methods)
+    estimators = {name: method for name, method in named.items() if not isinstance(method, str)}
+    ours = [name for name in named if name not in estimators]
+    command = _build(
+        CrossValidateCommand, "eval", options | {"methods": ours or [DEFAULT_METHOD]}, setting_names(*ours)
+    )
+    command = replace(command, plan=replace(command.plan, methods=tuple(named), estimators=estimators))
     return evaluation.cross_validate(_inputs(table), command).as_dict()
+
+
+def _named_methods(methods: Sequence[Any] | Mapping[str, Any]) -> dict[str, Any]:
+    """Each under its name on the leaderboard. A text is its own name."""
+    if isinstance(methods, Mapping):
+        return {method if isinstance(method, str) else str(name): method for name, method in methods.items()}
+    named: dict[str, Any] = {}
+    for method in split_names([methods]) if isinstance(methods, str) else _inputs(methods):
+        if isinstance(method, str):
+            named[method] = method
+        else:
+            kind = type(method).__name__
+            named[f"{kind} {len(named) + 1}" if kind in named else kind] = method
+    return named
 
 
 @_lists_options(BacktestCommand)

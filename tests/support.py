@@ -22,8 +22,10 @@ GRID = ("--window", "5min", "--bag", "15min")
 
 # Enough training to find a plain fault, and no more.
 _VAE = {"steps": 120, "hidden": "32", "classifier": "32", "discriminator": 16, "batch": 64, "classifier_rate": 0.01}
-QUICK = {"vae-pu": _VAE, "vae-pu-occ": _VAE | {"cycles": 2}, "rf": {"trees": 20}, "sar-em": {"rounds": 5}}
-QUICK |= {name: {"steps": 100} for name in ("puma", "iae", "upu", "nnpu", "lbe")}
+QUICK = {"vae-pu": _VAE, "vae-pu-occ": _VAE | {"cycles": 2, "tries": 1}, "rf": {"trees": 20}, "graph-pu": {"cycles": 2}}
+QUICK |= {name: {"rounds": 5} for name in ("sar-em", "two-models")}
+QUICK |= {name: {"steps": 100} for name in ("puma", "iae", "upu", "nnpu", "lbe", "pubn", "pan")}
+QUICK["genpu"] = {"steps": 150, "hidden": "32", "batch": 32, "rate": 0.005}
 
 
 @dataclass

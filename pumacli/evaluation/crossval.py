@@ -17,7 +17,6 @@ from pumacli.evaluation.options import Plan
 from pumacli.evaluation.records import Criterion, Evaluation, Leaderboard
 from pumacli.evaluation.splits import SPLITS, Split, choose_split, make_splits
 from pumacli.log import Progress, muted, no_progress
-from pumacli.methods.registry import find_method
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper
 from pumacli.scoring.alerting import with_alert_ids
@@ -71,7 +70,8 @@ def cross_validate(
     splits = make_splits(data, how, plan.folds, np.random.default_rng(plan.options.seed))
 
     cases = _cases(plan, len(splits))
-    results = mapper(run_trial, (_trial(table, data, splits[case.fold], case, plan) for case in cases))
+    options = {method: plan.options_for(method) for method in plan.methods}
+    results = mapper(run_trial, (_trial(table, data, splits[case.fold], case, options[case.method]) for case in cases))
     outcomes = defaultdict(list)
     for number in progress(range(len(cases)), "Cross-validating"):
         case = cases[number]
@@ -97,17 +97,17 @@ def _cases(plan: Plan, folds: int) -> list[Case]:
     return [Case(share, fold, method) for share, fold, method in product(shares, range(folds), methods)]
 
 
-def _trial(table: Table, data: Dataset, split: Split, case: Case, plan: Plan) -> Trial:
+def _trial(table: Table, data: Dataset, split: Split, case: Case, options: TrainOptions) -> Trial:
     """`table` has the rows of `data`, with all their columns. The part to train on is given no truth."""
     train, test = split
     flagged = data.flagged
     if case.label_frequency is not None:
-        rng = np.random.default_rng([plan.options.seed, case.fold])  # the same flags for every method
+        rng = np.random.default_rng([options.seed, case.fold])  # the same flags for every method
         flagged = _hide_labels(table, data, train, case.label_frequency, rng)
     sizes = np.diff(data.offsets)
     blind = replace(table, columns={name: column for name, column in table.columns.items() if name != "truth"})
     blind = blind.with_columns(label=np.repeat(flagged, sizes).astype(np.float64))
-    return Trial(blind.take(np.repeat(train, sizes)), table.take(np.repeat(test, sizes)), plan.options_for(case.method))
+    return Trial(blind.take(np.repeat(train, sizes)), table.take(np.repeat(test, sizes)), options)
 
 
 def _hide_labels(table: Table, data: Dataset, train: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
@@ -120,7 +120,7 @@ def _hide_labels(table: Table, data: Dataset, train: np.ndarray, share: float, r
 
 
 def run_trial(trial: Trial) -> Outcome:
-    find_method(trial.options.method).load()  # so that its import is not timed
+    trial.options.chosen.load()  # so that its import is not timed
     began = time.perf_counter()
     try:
         with muted():

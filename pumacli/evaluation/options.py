@@ -1,10 +1,11 @@
 """What a cross-validation can be asked for."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from pumacli.errors import UsageError
-from pumacli.methods.registry import METHODS, find_method
+from pumacli.methods.registry import METHODS, PYOD_PREFIX, find_method
 from pumacli.options import group, option
 from pumacli.training.options import TrainOptions, setting_names
 
@@ -25,7 +26,7 @@ class Plan:
 
     methods: tuple[str, ...] = option(
         (),
-        "Cross-validate or replay these methods, like auto,puma,iforest.",
+        "Cross-validate or replay these methods, like auto,puma,pyod:KNN.",
         "NAMES",
         flags=("--method",),
         offers=METHODS,
@@ -36,21 +37,34 @@ class Plan:
     label_frequency: Sequence[float] = option(
         (), "Train on only these shares of the faults, like 0.1,0.5.", "SHARES", commas=True, parse=_parse_shares
     )
-    options: TrainOptions = group(TrainOptions, without=("method", "occ", "recalibrated"))
+    options: TrainOptions = group(TrainOptions, without=("method", "recalibrated"))
+    estimators: Mapping[str, Any] = field(default_factory=dict)  # for those of `methods` that the caller supplies
 
     def __post_init__(self) -> None:
         if not self.methods:
             raise UsageError("--method names no method. Write it like auto,puma.")
+        for method in self.methods:
+            if not self._is_rival(method):
+                find_method(method)
         known = setting_names(*self.methods)
-        asked = [name.replace("-", "_") for name in self.options.settings]
+        asked = [name.replace("-", "_") for name in self.options.settings] + ["occ"] * bool(self.options.occ)
         if unknown := [name for name in asked if name not in known]:
             raise UsageError(f'none of these methods has a setting "{unknown[0]}". `puad methods NAME` lists them.')
         if not all(0 < share <= 1 for share in self.label_frequency):
             raise UsageError("--label-frequency takes shares above 0, up to 1.")
 
+    def _is_rival(self, method: str) -> bool:
+        return method in self.estimators or method.lower().startswith(PYOD_PREFIX)
+
     def options_for(self, method: str) -> TrainOptions:
-        """Each method takes the settings that it has, and the preset if it has one."""
+        """Each method takes the settings that it has, and the preset if it comes from a paper."""
+        if self._is_rival(method):
+            from pumacli.methods.rivals import Rival  # --help imports no scikit-learn
+
+            rival = Rival.of(self.estimators.get(method, method))
+            return replace(self.options, method=method, rival=rival, settings={}, preset=None, occ=None)
         own = setting_names(method)
         settings = {name: value for name, value in self.options.settings.items() if name.replace("-", "_") in own}
-        preset = self.options.preset if find_method(method).load().PAPER else None
-        return replace(self.options, method=method, settings=settings, preset=preset)
+        preset = self.options.preset if find_method(method).is_published else None
+        occ = self.options.occ if "occ" in own else None
+        return replace(self.options, method=method, settings=settings, preset=preset, occ=occ)

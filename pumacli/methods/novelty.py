@@ -5,7 +5,7 @@ import numpy as np
 from pumacli.methods.shared.members import Member, blend, cross_fit, mahalanobis, refitted, unflagged_rows
 from pumacli.methods.shared.trees import isolation_forest, join_forests
 from pumacli.methods.task import Fit, NoSettings, Task
-from pumacli.methods.watching.fit import with_views
+from pumacli.methods.watching.fit import Watching
 from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.distances import Neighbours
 
@@ -39,6 +39,6 @@ def novelty(task: Task) -> Member:
 
 def fit(task: Task, settings: NoSettings) -> Fit:
     member = novelty(task)
-    if task.series and task.can_have_views:
-        return with_views(task, task.series, member)
+    if task.can_have_views:
+        return Watching.of(task, member).fit_without_flags()
     return Fit(Detector(member.scorer), member.scores(task))

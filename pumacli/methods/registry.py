@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from importlib import import_module
-from types import ModuleType
+from typing import Any
 
 from pumacli.errors import UsageError, closest
 
 DEFAULT_METHOD = "auto"
+PYOD_PREFIX = "pyod:"
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Method:
 
     `logits` says that scores are trained as log-odds of a row's class, so calibration keeps their spacing.
     One that `has_views` judges a series against expected values, and takes `--watch` and `--context`.
+    Those without are known to miss subtle faults there, and kinds of fault that were never flagged.
     """
 
     module: str
@@ -23,42 +25,88 @@ class Method:
     logits: bool = False
     gpu_cells: float | None = None
     has_views: bool = False
+    is_published: bool = True
 
-    def load(self) -> ModuleType:
+    def load(self) -> Any:
+        """What has its `Settings`, its paper's settings or None as `PAPER`, and `fit(task, settings)`."""
         return import_module(f"pumacli.methods.{self.module}")
 
 
+def _network(module: str, summary: str, **traits: bool) -> Method:
+    return Method(module, summary, logits=True, gpu_cells=0, **traits)
+
+
 _WIDE = 2e7  # below this, importing torch alone takes longer than the whole fit does in NumPy
-METHODS = {
-    "auto": Method(
-        "auto.blend", "novelty, blended with what the flags teach (the default)", gpu_cells=_WIDE, has_views=True
-    ),
-    "novelty": Method("novelty", "how unlike the past a window is; needs no flags", needs_flags=False, has_views=True),
-    "puma": Method(
-        "puma.training", "an autoencoder that learns from flagged bags (Perini et al. 2023)", gpu_cells=_WIDE
-    ),
-    "vae-pu": Method("vae.plain", "generates the unlabelled positives (Na et al. 2020)", logits=True, gpu_cells=0),
-    "vae-pu-occ": Method("vae.occ", "VAE-PU with a one-class step, for biased labels", logits=True, gpu_cells=0),
-    "iae": Method("baselines.iae", "inexact autoencoder (Iwata et al. 2020)", gpu_cells=_WIDE),
-    "rf": Method("baselines.rf", "random forest; rows take their bag's label"),
-    "cif": Method("baselines.cif", "isolation forest, Platt-scaled on bags with reliable negatives"),
-    "puif": Method("baselines.puif", "isolation forest, scaled by PU logistic regression (Jaskie et al. 2019)"),
-    "pu-skc": Method("baselines.pu_skc", "set kernel under the unbiased PU risk (Bao et al. 2018); bags only"),
-    "pumil": Method("baselines.pumil", "SVM on each bag's most positive row (Wu et al. 2014); bags only"),
-    "lsdd": Method("baselines.lsdd", "density difference (Sugiyama et al. 2013); bags only"),
-    "dsdd": Method("baselines.dsdd", "sign of the density difference (du Plessis et al. 2013); bags only"),
-    "upu": Method("baselines.upu", "network, unbiased PU risk (du Plessis et al. 2015)", logits=True, gpu_cells=0),
-    "nnpu": Method("baselines.nnpu", "network, non-negative PU risk (Kiryo et al. 2017)", logits=True, gpu_cells=0),
-    "sar-em": Method(
-        "baselines.sar_em", "logistic class and propensity models, by EM (Bekker et al. 2019)", logits=True
-    ),
-    "lbe": Method("baselines.lbe", "the same with small networks (Gong et al. 2021)", logits=True, gpu_cells=0),
-    "iforest": Method("baselines.iforest", "isolation forest (Liu et al. 2008); ignores flags", needs_flags=False),
-    "ecod": Method("baselines.ecod", "tail frequencies of features (Li et al. 2022); ignores flags", needs_flags=False),
+GROUPS = {
+    "try first": {
+        "auto": Method(
+            "auto.blend",
+            "novelty, blended with what the flags teach (the default)",
+            gpu_cells=_WIDE,
+            has_views=True,
+            is_published=False,
+        ),
+        "novelty": Method(
+            "novelty",
+            "how unlike the past a window is; needs no flags",
+            needs_flags=False,
+            has_views=True,
+            is_published=False,
+        ),
+        "puma": Method(
+            "puma.training",
+            "an autoencoder that learns from flagged bags (Perini et al. 2023)",
+            gpu_cells=_WIDE,
+            has_views=True,
+        ),
+        "graph-pu": _network(
+            "graph_pu", "follows a neighbour graph, for tables with biased labels", has_views=True, is_published=False
+        ),
+    },
+    "VAE-PU": {
+        "vae-pu": _network("vae.plain", "generates the unlabelled positives (Na et al. 2020)", has_views=True),
+        "vae-pu-occ": _network("vae.occ", "the same with a one-class step (Wawrzenczyk et al. 2023)", has_views=True),
+    },
+    "bag baseline": {
+        "iae": Method("baselines.iae", "inexact autoencoder (Iwata et al. 2020)", gpu_cells=_WIDE),
+        "rf": Method("baselines.rf", "random forest; rows take their bag's label"),
+        "cif": Method("baselines.cif", "isolation forest, Platt-scaled on bags with reliable negatives"),
+        "puif": Method("baselines.puif", "isolation forest, scaled by PU logistic regression (Jaskie et al. 2019)"),
+        "pu-skc": Method("baselines.pu_skc", "set kernel under the unbiased PU risk (Bao et al. 2018); bags only"),
+        "pumil": Method("baselines.pumil", "SVM on each bag's most positive row (Wu et al. 2014); bags only"),
+        "lsdd": Method("baselines.lsdd", "density difference (Sugiyama et al. 2013); bags only"),
+        "dsdd": Method("baselines.dsdd", "sign of the density difference (du Plessis et al. 2013); bags only"),
+    },
+    "row baseline": {
+        "upu": _network("baselines.upu", "network, unbiased PU risk (du Plessis et al. 2015)"),
+        "nnpu": _network("baselines.nnpu", "network, non-negative PU risk (Kiryo et al. 2017)"),
+        "pubn": _network("baselines.pubn", "network that also learns from healthy marks (Hsieh et al. 2019)"),
+        "pusb": Method("baselines.pusb", "kernel model; its top share is positive (Kato et al. 2019)", logits=True),
+        "pan": _network("baselines.pan", "classifier against a discriminator (Hu et al. 2021)"),
+        "genpu": _network("baselines.genpu", "learns from generated positives and negatives (Hou et al. 2018)"),
+        "sar-em": Method(
+            "baselines.sar_em", "logistic class and propensity models, by EM (Bekker et al. 2019)", logits=True
+        ),
+        "lbe": _network("baselines.lbe", "the same with small networks (Gong et al. 2021)"),
+        "joint": Method("baselines.joint", "both logistic models in one search (Furmanczyk et al. 2021)", logits=True),
+        "two-models": Method(
+            "baselines.two_models", "both logistic models in turn (Furmanczyk et al. 2021)", logits=True
+        ),
+    },
+    "ignores flags": {
+        "iforest": Method("baselines.iforest", "isolation forest (Liu et al. 2008)", needs_flags=False),
+        "ecod": Method("baselines.ecod", "tail frequencies of features (Li et al. 2022)", needs_flags=False),
+    },
 }
+METHODS = {name: method for group in GROUPS.values() for name, method in group.items()}
 
 
 def find_method(name: str) -> Method:
+    if name.lower().startswith(PYOD_PREFIX):
+        raise UsageError(
+            f"{name} cannot be stored in a model file. Cross-validate it with `puad eval --method {name}`, "
+            f"or use it inside --method vae-pu-occ with --occ {name}."
+        )
     if name not in METHODS:
         raise UsageError(f'--method "{name}" is unknown.{closest(name, METHODS)} `puad methods` lists them all.')
     return METHODS[name]

@@ -35,6 +35,8 @@ def _parse(entry: Field[Any], text: str) -> object:
     least, below = entry.metadata["least"], entry.metadata["below"]
     if kind in (str, bool):
         allowed = TRUTH_WORDS if kind is bool else {choice: choice for choice in entry.metadata["choices"]}
+        if "pyod:NAME" in allowed and text.startswith("pyod:"):
+            return text
         if text not in allowed:
             raise UsageError(f'{entry.name} cannot be "{text}". Use one of {", ".join(allowed)}.')
         return allowed[text]

@@ -62,6 +62,7 @@ class Task:
 
     Flagged bags that adjoin in time share an `episode` number; unflagged ones have -1.
     A `series` has its bags in time order. `features` names the columns of `bags.x`.
+    `healthy` is a mask of the rows that are known to be sound.
     """
 
     bags: Bags
@@ -72,12 +73,17 @@ class Task:
     prior: float | None = None
     features: list[str] = field(default_factory=list)
     series: Series | None = None
+    healthy: np.ndarray | None = None
     device: str = "cpu"
     progress: Progress = no_progress
 
     @cached_property
     def flagged_rows(self) -> np.ndarray:
         return self.flagged[self.bags.row_bag]
+
+    @property
+    def healthy_rows(self) -> np.ndarray:
+        return np.zeros(len(self.bags.x), dtype=bool) if self.healthy is None else self.healthy
 
     @cached_property
     def ordinary_rows(self) -> np.ndarray:
@@ -102,6 +108,7 @@ class Task:
             flagged=self.flagged[bags],
             episode=self.episode[bags],
             fold=self.fold[bags],
+            healthy=self.healthy_rows[self.bags.rows_of(bags)],
             series=self.series and replace(self.series, table=self.series.table.take(self.bags.rows_of(bags))),
         )
 

@@ -10,7 +10,7 @@ from pumacli.model.model import Calibration, Model
 from pumacli.model.recalibration import Recalibration
 from pumacli.model.routines import Routines
 from pumacli.model.scaling import Scaling
-from pumacli.model.scorers.combined import Affine, Blend, Either, FirstColumns, LogOdds, Softened, TailScale
+from pumacli.model.scorers.combined import Affine, Blend, Either, FirstColumns, LogOdds, OnTails, Softened, TailScale
 from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.dismissed import Dismissing
 from pumacli.model.scorers.distances import Mahalanobis, Neighbours
@@ -59,6 +59,7 @@ PARTS = {
     "network": Part(Network, "weights biases leak"),
     "softened": Part(Softened, "inner"),
     "either": Part(Either, "members scales weights"),
+    "on_tails": Part(OnTails, "members scales inner"),
     "first_columns": Part(FirstColumns, "inner count"),
     "monitor": Part(Monitor, "columns directions"),
     "guarded": Part(Guarded, "inner columns limits floor"),

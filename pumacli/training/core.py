@@ -13,13 +13,14 @@ from pumacli.errors import PuadError, UsageError, listing
 from pumacli.features.feature import level_columns
 from pumacli.features.flat_limits import flat_limits
 from pumacli.log import Progress, log, muted, no_progress
-from pumacli.methods.registry import Method, find_method
+from pumacli.methods.registry import Method
 from pumacli.methods.shared.devices import choose_device, device_failure, one_thread
 from pumacli.methods.shared.members import mahalanobis
 from pumacli.methods.task import FEWEST_FOR_VIEWS, FOLDS, Fit, Series, Task
 from pumacli.model.model import Model
 from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.monitors import Guarded
+from pumacli.table import HEALTHY
 from pumacli.training.alerting import logged_faults
 from pumacli.training.calibrate import ScoreKind
 from pumacli.training.dataset import Dataset
@@ -47,17 +48,16 @@ class Trained:
 
 def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_progress) -> Trained:
     """`Dataset.from_arrays` makes `data` of plain arrays, and `arrange` of a bag table."""
-    method = find_method(options.method)
-    settings = options.settings_for(options.method)
+    method, settings = options.chosen, options.method_settings()
     limits = flat_limits(data.table, data.recipe.sensors if data.recipe else ())
     data, recalibrations = recalibrated(data, options.recalibrated)
     data, series = prepare_series(data, options) if data.is_series else (data, None)
     _note_scarce_sensors(data, series)
     scaling, x = scaled(data, robust=not options.as_in_paper)
     task = _task(data, x, series, options, progress)
-    if (options.watch or options.context) and not (method.has_views and task.can_have_views):
+    if (options.watch or options.context) and not (uses_views(method, settings) and task.can_have_views):
         raise UsageError(
-            "--watch and --context are for auto and novelty, on a table with times and "
+            "--watch and --context are for methods with expected values, such as auto, on a table with times and "
             f"at least {FEWEST_FOR_VIEWS} unflagged windows. Leave them out."
         )
     with one_thread():
@@ -81,6 +81,11 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
     return Trained(model, data, levels.probabilities)
 
 
+def uses_views(method: Method, settings: Any) -> bool:
+    """Whether it judges a series against expected values. Some methods have a setting for that."""
+    return getattr(settings, "views", method.has_views)
+
+
 def _note_scarce_sensors(data: Dataset, series: Series | None) -> None:
     levels = level_columns(data.features)
     scarce = [sensor for sensor, name in levels.items() if np.isnan(data.table[name]).mean() > 0.5]
@@ -91,11 +96,11 @@ def _note_scarce_sensors(data: Dataset, series: Series | None) -> None:
 
 
 def _with_levels(task: Task, fitted: Fit, method: Method, options: TrainOptions) -> tuple[Fit, Levels]:
-    """Where the flags did not help on a series, the default method goes without what it learned from them.
+    """Where the flags did not help on a series, a method with views goes without what it learned from them.
 
     In a table they help more often than a few held-out bags can show, so there it keeps that.
     """
-    kind = _score_kind(method, options)
+    kind = _score_kind(method, fitted, options)
     levels = fit_levels(task, fitted, kind, options.alerts_per_week)
     if not (fitted.lookback and fitted.baseline and levels.verdict.flags_did_not_help):
         return fitted, levels
@@ -141,6 +146,7 @@ def _task(data: Dataset, x: np.ndarray, series: Series | None, options: TrainOpt
         prior=options.prior,
         features=data.features,
         series=series,
+        healthy=data.table.marked(HEALTHY),
         progress=progress,
     )
 
@@ -179,7 +185,7 @@ def _on_a_device(task: Task, method: Method, options: TrainOptions, fit: Callabl
     return fit(task)
 
 
-def _score_kind(method: Method, options: TrainOptions) -> ScoreKind:
+def _score_kind(method: Method, fitted: Fit, options: TrainOptions) -> ScoreKind:
     if options.as_in_paper:
         return ScoreKind.FINAL
-    return ScoreKind.LOGITS if method.logits else ScoreKind.RANKS
+    return ScoreKind.LOGITS if method.logits and not fitted.lookback else ScoreKind.RANKS

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from pumacli.errors import PuadError, UsageError
-from pumacli.methods.registry import DEFAULT_METHOD, METHODS, find_method
+from pumacli.methods.registry import DEFAULT_METHOD, METHODS, Method, find_method
 from pumacli.methods.settings import with_changes
 from pumacli.options import option
 
@@ -19,7 +19,8 @@ def check_prior(prior: float | None) -> None:
 
 
 def setting_names(*methods: str) -> set[str]:
-    return {entry.name for method in methods for entry in fields(find_method(method).load().Settings)}
+    """A name that is none of our methods has no settings."""
+    return {entry.name for method in methods if method in METHODS for entry in fields(METHODS[method].load().Settings)}
 
 
 def _parse_settings(given: Iterable[str | Mapping[str, object]]) -> dict[str, object]:
@@ -52,12 +53,14 @@ class TrainOptions:
     settings: Mapping[str, object] = option(
         {}, "Change a setting; `puad methods NAME` lists them.", "NAME=VALUE", flags=("--set",), parse=_parse_settings
     )
-    occ: str | None = option(None, "For vae-pu-occ: ecod, a3, iforest (default) or ocsvm.", "NAME")
+    occ: str | None = option(None, "For vae-pu-occ: ecod, a3, iforest (default), ocsvm or pyod:NAME.", "NAME")
     stands_in_for: str | None = None  # the method that was asked for, where it lacks flags
+    rival: Method | None = None  # an outside estimator, which `method` then only names
     unanswered_alerts: int = 0  # whose time an update has taken out of the table
 
     def __post_init__(self) -> None:
-        find_method(self.method)
+        if self.rival is None:
+            find_method(self.method)
         if self.preset not in (None, "paper"):
             raise UsageError(f'--preset "{self.preset}" is unknown. The only preset is paper.')
         check_prior(self.prior)
@@ -70,10 +73,16 @@ class TrainOptions:
     def as_in_paper(self) -> bool:
         return self.preset == "paper"
 
-    def settings_for(self, method: str) -> Any:
-        """That method's `Settings`: its defaults or its paper's, with the changes asked for."""
-        module = find_method(method).load()
-        if self.as_in_paper and module.PAPER is None:
-            raise UsageError(f"{method} comes from no paper. Leave out --preset, or choose a --method such as puma.")
+    @property
+    def chosen(self) -> Method:
+        return self.rival or find_method(self.method)
+
+    def method_settings(self) -> Any:
+        """The method's `Settings`: its defaults or its paper's, with the changes asked for."""
+        if self.as_in_paper and not self.chosen.is_published:
+            raise UsageError(
+                f"{self.method} comes from no paper. Leave out --preset, or choose a --method such as puma."
+            )
+        module = self.chosen.load()
         changes = {**self.settings, "occ": self.occ} if self.occ else self.settings
-        return with_changes(module.PAPER if self.as_in_paper else module.Settings(), changes, method)
+        return with_changes((self.as_in_paper and module.PAPER) or module.Settings(), changes, self.method)

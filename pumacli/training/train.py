@@ -6,9 +6,9 @@ import numpy as np
 
 from pumacli.errors import PuadError, counted
 from pumacli.log import Progress, log, no_progress
-from pumacli.methods.registry import DEFAULT_METHOD, find_method
+from pumacli.methods.registry import DEFAULT_METHOD
 from pumacli.table import Table
-from pumacli.training.core import Trained, fit_model
+from pumacli.training.core import Trained, fit_model, uses_views
 from pumacli.training.dataset import Dataset, arrange
 from pumacli.training.options import TrainOptions
 from pumacli.training.recalibrations import without_unclear_time
@@ -22,9 +22,22 @@ def train_model(table: Table, options: TrainOptions, progress: Progress = no_pro
         options = replace(options, method=method, stands_in_for=options.method)
     if options.alerts_per_week is not None and not data.is_series:
         raise PuadError(f"{data.table.name} has no start and end columns, so it has no weeks. Use --prior instead.")
+    _note_limits(data, options)
     trained = fit_model(data, options, progress)
     announce(trained.model.training)
     return trained
+
+
+def _note_limits(data: Dataset, options: TrainOptions) -> None:
+    method, settings = options.chosen, options.method_settings()
+    if options.as_in_paper and method.load().PAPER is None:
+        log.info(f"No published settings are known for {options.method}, so the preset only leaves out calibration.")
+    if data.is_series and not uses_views(method, settings):
+        named = f"{options.method} without its views" if method.has_views else options.method
+        log.warning(
+            f"{named} knows no expected values, so on a series it misses subtle faults, and often those of a kind "
+            "that was never flagged. Compare it with --method auto before you rely on it."
+        )
 
 
 def _check_flags(data: Dataset, prior: float | None) -> None:
@@ -45,7 +58,7 @@ def _check_flags(data: Dataset, prior: float | None) -> None:
 
 
 def _method_for(data: Dataset, options: TrainOptions) -> str:
-    if data.flagged.any() or not find_method(options.method).needs_flags:
+    if data.flagged.any() or not options.chosen.needs_flags:
         return options.method
     if options.method == DEFAULT_METHOD:
         log.info("No bag is flagged, so auto trains as novelty, without labels.")

@@ -17,6 +17,7 @@ from pumacli.evaluation.leaderboard import Outcome, leader, ranked, summarise
 from pumacli.evaluation.options import Plan
 from pumacli.evaluation.records import Backtest, Criterion, IncidentFigures, Leaderboard
 from pumacli.log import Progress, no_progress
+from pumacli.methods.registry import find_method
 from pumacli.parallel import Mapper
 from pumacli.scoring.options import ScoreOptions
 from pumacli.table import Table
@@ -34,8 +35,10 @@ def backtest(
     logged: Intervals | None,
 ) -> Result:
     """`length` is the time between two updates, and `logged` the truth's log."""
-    period_ends(table, length)  # its refusals hold for every method
     methods = list(dict.fromkeys(plan.methods))
+    for method in methods:
+        find_method(method)  # a backtest stores its models, so it takes no outside estimator
+    period_ends(table, length)  # its refusals hold for every method
     run = partial(_replay_or_failure, table, length, scoring, progress if mapper is map else no_progress)
     runs = dict(zip(methods, mapper(run, map(plan.options_for, methods)), strict=True))
     if all(isinstance(one, str) for one in runs.values()):

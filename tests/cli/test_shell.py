@@ -12,6 +12,7 @@ import pytest
 from support import CLEAN, GRID, PUAD, SAMPLE, planted_bags, puad, pump_readings, refusal, shell, write
 
 import pumacli
+from pumacli.methods.registry import METHODS
 from pumacli.simulated import sample_files
 
 
@@ -120,7 +121,10 @@ def test_completion():
 
 def test_version_and_methods():
     assert puad("--version").out == f"puad {pumacli.__version__}\n"
-    assert len(puad("methods").out.splitlines()) == 19 and "weighted-noisy-or" in puad("methods", "puma").out
+    lines = puad("methods").out.splitlines()
+    assert [line.split()[0] for line in lines] == list(METHODS) and "weighted-noisy-or" in puad("methods", "puma").out
+    assert [line.split()[0] for line in lines if "try first" in line] == list(METHODS)[:4]
+    assert "No published settings" in puad("methods", "lbe").out
 
 
 def test_scratch_files_of_killed_runs_go_once_they_are_old():

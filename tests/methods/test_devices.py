@@ -13,6 +13,7 @@ from pumacli.bags import Bags
 from pumacli.methods.puma import training as puma
 from pumacli.methods.registry import METHODS
 from pumacli.methods.shared import nets
+from pumacli.methods.shared.sample import Sample
 from pumacli.methods.task import Task
 from pumacli.methods.vae.model import VaePu
 from pumacli.methods.vae.settings import Settings
@@ -28,12 +29,14 @@ def test_puma_stays_on_its_device(settings):
 
 def test_vae_pu_stays_on_its_device():
     labelled, unlabeled = torch.zeros(5, 3, device="meta"), torch.zeros(50, 3, device="meta")
-    networks = VaePu(labelled, unlabeled, 0.1, 0.3, Settings(batch=16), np.random.default_rng(0))
+    networks = VaePu(Sample(labelled, unlabeled, 0.1, 0.3), Settings(batch=16), np.random.default_rng(0))
     networks.pretrain_step()
     networks.generator_step()
     networks.classifier_step()
-    networks.picked_step(unlabeled[:9], unlabeled[9:], 0.1)
-    assert networks.generate(7).is_meta and all(parameter.is_meta for parameter in networks.generator.parameters())
+    networks.classifier.learn(np.arange(50), 0.9, 1, 16, 0.1)
+    assert networks.generate(7, labelled).is_meta and all(
+        parameter.is_meta for parameter in networks.generator.parameters()
+    )
 
 
 @pytest.mark.parametrize(("device", "waits"), [("cuda", False), ("mps", True)])

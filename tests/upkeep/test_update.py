@@ -122,11 +122,11 @@ def test_settings_are_taken_over_and_what_is_typed_wins():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_each_methods_settings_survive_the_file(method):
-    settings = build(TrainCommand, {"method": method, "settings": QUICK.get(method, {})}).training.settings_for(method)
+    settings = build(TrainCommand, {"method": method, "settings": QUICK.get(method, {})}).training.method_settings()
     record = pumacli.load_model(DATA / "v2" / "novelty.puad").training
     stored = msgspec.json.decode(msgspec.json.encode(asdict(settings)))
     model = replace(model_of(), training=msgspec.structs.replace(record, method=method, settings=stored))
-    assert build(TrainCommand, training_options(model, None)).training.settings_for(method) == settings
+    assert build(TrainCommand, training_options(model, None)).training.method_settings() == settings
 
 
 def test_auto_learns_from_flags_once_there_are_some(first):

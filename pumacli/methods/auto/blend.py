@@ -9,7 +9,7 @@ from pumacli.methods.auto.learners import autoencoders, extra_trees, kernel_mode
 from pumacli.methods.novelty import novelty
 from pumacli.methods.shared.members import Member, blend, on_tail_scales
 from pumacli.methods.task import Fit, NoSettings, Task
-from pumacli.methods.watching.fit import with_views
+from pumacli.methods.watching.fit import Watching
 from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.pooling import max_pool, top_pool
 
@@ -40,8 +40,8 @@ def fit(task: Task, settings: NoSettings) -> Fit:
     weights = _weigh(task, on_tail_scales(task, listed)[1], np.array(list(prior.values())))
     blended = blend(task, listed, weights)
     details = {"weights": dict(zip(prior, weights.round(3).tolist(), strict=True))}
-    if task.series and task.can_have_views:
-        fitted = with_views(task, task.series, members["novelty"], blended)
+    if task.can_have_views:
+        fitted = Watching.of(task, members["novelty"]).fit_by_choice(blended)
         return replace(fitted, details=details | fitted.details)
     baseline = Fit(Detector(members["novelty"].scorer), members["novelty"].scores(task))
     return Fit(Detector(blended.scorer), blended.scores(task), baseline=baseline, details=details)

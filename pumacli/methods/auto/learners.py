@@ -1,7 +1,5 @@
 """The members of the blend that learn from flagged bags."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.optimize import minimize
 from sklearn.tree import ExtraTreeRegressor
@@ -22,9 +20,7 @@ FLAGGED_CENTRES, UNFLAGGED_CENTRES, KERNEL_ROWS, KERNEL_PENALTY = 192, 64, 24_00
 
 
 def autoencoders(task: Task) -> Member:
-    settings = replace(puma.Settings(), members=FOLDS, steps=200, label_weight=0.1)
-    scorer = puma.train(task, settings, puma.training_bags(task, FOLDS)).export()
-    return Member(scorer, puma.held_out_scores(task, scorer))
+    return puma.cross_fitted(task, puma.Settings(members=FOLDS, steps=200, label_weight=0.1))
 
 
 def _some_bags(task: Task, bags: np.ndarray, rows: int, share: float, ratio: float) -> np.ndarray:

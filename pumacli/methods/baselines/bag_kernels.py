@@ -41,8 +41,13 @@ class Basis:
 
     @classmethod
     def of(cls, task: Task, kind: str, degree: int = 1) -> "Basis":
-        x = extremes(task.bags).astype(np.float64)
-        chosen = [task.sample(np.flatnonzero(side), CENTRES // 2) for side in (task.flagged, ~task.flagged)]
+        return cls.on(extremes(task.bags), task.flagged, task, kind, degree)
+
+    @classmethod
+    def on(cls, x: np.ndarray, flagged: np.ndarray, task: Task, kind: str, degree: int = 1) -> "Basis":
+        """For any points. Half of the centres are flagged ones."""
+        x = x.astype(np.float64)
+        chosen = [task.sample(np.flatnonzero(side), CENTRES // 2) for side in (flagged, ~flagged)]
         centres = x[np.concatenate(chosen)]
         if kind == "gaussian":
             usual = np.median(squared_distances(centres, centres)) * 2
@@ -64,6 +69,8 @@ class Basis:
         start = np.zeros(self.values.shape[1] + 1) if start is None else start
         return minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 150}).x
 
+    def scorer(self, parameters: np.ndarray) -> Kernel:
+        return replace(self.kernel, weights=parameters[1:], bias=float(parameters[0]))
+
     def as_fit(self, parameters: np.ndarray) -> Fit:
-        kernel = replace(self.kernel, weights=parameters[1:], bias=float(parameters[0]))
-        return Fit(Detector(kernel, EXTREMES, bags_only=True))
+        return Fit(Detector(self.scorer(parameters), EXTREMES, bags_only=True))

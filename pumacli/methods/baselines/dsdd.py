@@ -14,7 +14,7 @@ class Settings:
     penalty: float = setting(0.01, "L2 penalty on the weights")
 
 
-PAPER = Settings()
+PAPER = None
 
 
 def ramp_risk(g: np.ndarray, flagged: np.ndarray, convex: bool = False) -> tuple[float, np.ndarray]:

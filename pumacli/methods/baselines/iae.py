@@ -11,9 +11,10 @@ from pumacli.methods.task import Fit, Task
 class Settings(puma.Settings):
     pooling: str = setting("max", "the method judges a bag by its top score", choices=("max",))
     negatives: float = setting(1.0, "reliable negatives for each flagged bag; 0 takes every unlabeled bag")
+    views: bool = setting(False, "on a series, also learn from how far sensors are from their expected values")
 
 
-PAPER = replace(Settings(**vars(puma.PAPER)), pooling="max", label_weight=1.0)
+PAPER = replace(Settings(**vars(puma.PAPER)), pooling="max")
 
 
 def fit(task: Task, settings: Settings) -> Fit:

@@ -26,7 +26,7 @@ class Settings:
     rate: float = setting(3e-3, "Adam's learning rate")
 
 
-PAPER = Settings()
+PAPER = None
 
 
 def em_loss(positive: Tensor, propensity: Tensor, labelled: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ class Settings:
     penalty: float = setting(0.1, "L2 penalty on the weights", least=1e-9)
 
 
-PAPER = Settings()
+PAPER = None
 
 
 def fit(task: Task, settings: Settings) -> Fit:

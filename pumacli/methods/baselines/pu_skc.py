@@ -15,7 +15,7 @@ class Settings:
     penalty: float = setting(0.01, "L2 penalty on the weights")
 
 
-PAPER = Settings()
+PAPER = None
 
 
 def double_hinge_risk(g: np.ndarray, flagged: np.ndarray, prior: float) -> tuple[float, np.ndarray]:

@@ -21,7 +21,7 @@ class Settings:
     cost: float = setting(1.0, "the SVM's C", least=1e-9)
 
 
-PAPER = Settings()
+PAPER = None
 
 
 def export(svm: SVC) -> Kernel:

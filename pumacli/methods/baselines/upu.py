@@ -1,10 +1,11 @@
 """A network under the unbiased PU risk (du Plessis et al. 2015), with the sigmoid loss."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from pumacli.methods.settings import setting
 from pumacli.methods.shared.culprits import labels_and_prior
@@ -18,13 +19,15 @@ from pumacli.model.scorers.detector import Detector
 class Settings:
     components: int = setting(48, "principal components that wider tables are reduced to; 0 keeps every column")
     hidden: tuple[int, ...] = setting((128, 128), "widths of the network", least=1)
-    steps: int = setting(600, "batches", least=1)
+    steps: int = setting(600, "batches, when epochs is 0", least=1)
+    epochs: int = setting(0, "passes over the rows; 0 takes `steps` batches instead")
     batch: int = setting(256, "rows in a batch, besides half as many labelled ones", least=2)
     rate: float = setting(1e-3, "Adam's learning rate")
     decay: float = setting(5e-3, "weight decay")
 
 
-PAPER = Settings()
+# From the code that came with Kiryo et al. 2017, which trains both methods.
+PAPER = Settings(components=0, hidden=(300, 300, 300, 300), epochs=100, batch=30_000)
 
 
 def risks(labelled: Tensor, marginal: Tensor, prior: float) -> tuple[Tensor, Tensor]:
@@ -33,17 +36,26 @@ def risks(labelled: Tensor, marginal: Tensor, prior: float) -> tuple[Tensor, Ten
     return on_positives, torch.sigmoid(marginal).mean() - prior * torch.sigmoid(labelled).mean()
 
 
+def train_network(
+    task: Task, settings: Settings, sides: Sequence[Tensor], loss: Callable[..., Tensor]
+) -> nn.Sequential:
+    """`loss` is given the logits of a batch from each of `sides`. The last has all rows, and a batch twice as large."""
+    rows, width = sides[-1].shape
+    network = perceptron([width, *settings.hidden, 1], task.rng).to(task.device)
+    optimiser, batch = Optimiser(network, settings.rate, settings.decay), min(settings.batch, rows)
+    sizes = [*[batch // 2] * (len(sides) - 1), batch]
+    for _ in task.progress(range(settings.epochs * math.ceil(rows / batch) or settings.steps), "Training"):
+        logits = network(torch.cat([draw(side, size, task.rng) for side, size in zip(sides, sizes, strict=True)]))
+        optimiser.minimise(loss(*logits.split(sizes)))
+    return network
+
+
 def fit_network(task: Task, settings: Settings, objective: Callable[[Tensor, Tensor], Tensor]) -> Fit:
     labelled, prior = labels_and_prior(task)
     projection = Projection.fit(task, settings.components)
     x = projection.apply(task.bags.x)
-    positives, everything = tensor(x[labelled], task.device), tensor(x, task.device)
-    network = perceptron([x.shape[1], *settings.hidden, 1], task.rng).to(task.device)
-    optimiser, sizes = Optimiser(network, settings.rate, settings.decay), [settings.batch // 2, settings.batch]
-    for _ in task.progress(range(settings.steps), "Training"):
-        logits = network(torch.cat([draw(positives, sizes[0], task.rng), draw(everything, sizes[1], task.rng)]))
-        on_positives, on_everything = logits.split(sizes)
-        optimiser.minimise(objective(*risks(on_positives, on_everything, prior)))
+    sides = tensor(x[labelled], task.device), tensor(x, task.device)
+    network = train_network(task, settings, sides, lambda *logits: objective(*risks(logits[0], logits[1], prior)))
     return Fit(Detector(projection.before(export(network))), prior=prior)
 
 

@@ -1,18 +1,23 @@
 """PUMA (Perini, Vercruyssen and Davis, KDD 2023): an autoencoder that learns from flagged and unlabeled bags."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
 
-from pumacli.bags import Scores
+from pumacli.bags import Bags, Scores
+from pumacli.methods.novelty import novelty
 from pumacli.methods.puma.losses import Array
 from pumacli.methods.puma.network import Backend, Ensemble
 from pumacli.methods.puma.objective import Objective
 from pumacli.methods.settings import setting
 from pumacli.methods.shared.adam import Adam
+from pumacli.methods.shared.members import Member
 from pumacli.methods.task import FOLDS, Fit, Task
+from pumacli.methods.watching.choice import weigh
+from pumacli.methods.watching.fit import Watching
+from pumacli.methods.watching.tails import Tails
 from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.networks import Autoencoders
 
@@ -38,6 +43,8 @@ class Settings:
     steps: int = setting(300, "batches, when epochs is 0", least=1)
     batch: int = setting(64, "the most bags in a batch", least=2)
     label_weight: float = setting(0.2, "weight of Lp against Lu")
+    per_feature: bool = setting(True, "divide Lu by the number of features, so that its weight ignores the width")
+    views: bool = setting(True, "on a series, also learn from how far sensors are from their expected values")
 
 
 PAPER = Settings(
@@ -49,19 +56,41 @@ PAPER = Settings(
     squared=True,
     rate=0.005,
     epochs=300,
-    label_weight=0.1,
+    label_weight=1.0,
+    per_feature=False,
+    views=False,
 )
 
 
 def fit(task: Task, settings: Settings, ranking: bool = False) -> Fit:
     """With `ranking`, Lp is the inexact autoencoder's smoothed AUC."""
-    trains_on = training_bags(task, settings.members)
-    scorer = train(task, settings, trains_on, ranking).export()
-    detector = Detector(scorer, settings.pooling)
     if settings.members < FOLDS:
-        return Fit(detector)
-    held_out = held_out_scores(task, scorer)
-    return Fit(detector, Scores(held_out, detector.pool(held_out, task.bags.offsets)))
+        trains_on = training_bags(task, settings.members)
+        return Fit(Detector(train(task, settings, trains_on, ranking).export(), settings.pooling))
+    member = cross_fitted(task, settings, ranking)
+    fitted = Fit(Detector(member.scorer))
+    if settings.views and task.can_have_views:
+        fitted, member = _with_views(task, member, lambda other: cross_fitted(other, settings, ranking))
+    detector = replace(fitted.detector, pooling=settings.pooling)
+    held_out = Scores(member.held_out, detector.pool(member.held_out, task.bags.offsets))
+    return replace(fitted, detector=detector, held_out=held_out)
+
+
+def cross_fitted(task: Task, settings: Settings, ranking: bool = False) -> Member:
+    """An ensemble with a member for each fold, or more."""
+    scorer = train(task, settings, training_bags(task, settings.members), ranking).export()
+    return Member(scorer, held_out_scores(task, scorer))
+
+
+def _with_views(task: Task, on_features: Member, ensemble_for: Callable[[Task], Member]) -> tuple[Fit, Member]:
+    """A second ensemble reads monitors on the views. The flagged episodes weigh the two."""
+    watching = Watching.of(task, novelty(task))
+    tails = Tails.of(watching)
+    on_tails = ensemble_for(replace(task, bags=Bags(tails.x.astype(np.float32), task.bags.offsets)))
+    members = [watching.on_features(on_features), replace(on_tails, scorer=tails.before(on_tails.scorer))]
+    member, weights = weigh(task, members)
+    details = {"weights": dict(zip(("features", "views"), weights.round(3).tolist(), strict=True))}
+    return replace(watching.fit_with_flags(member), details=details), member
 
 
 def training_bags(task: Task, members: int) -> np.ndarray:
@@ -92,7 +121,9 @@ def train(task: Task, settings: Settings, trains_on: np.ndarray, ranking: bool =
     # The weights of the whole loss, divided by how often a bag is drawn, make each batch an unbiased estimate of it.
     draw_rate, batches = (_shuffled if settings.epochs else _balanced)(task, size)
     label_weight = settings.label_weight / draw_rate
-    reconstruction = backend.put(unlabeled / unlabeled_count / bags.sizes / width / draw_rate)
+    reconstruction = backend.put(
+        unlabeled / unlabeled_count / bags.sizes / (width if settings.per_feature else 1) / draw_rate
+    )
     positive = backend.put(flagged * label_weight)
     negative = backend.put(unlabeled * flagged.sum(axis=1, keepdims=True) / unlabeled_count * label_weight)
     candidates, negative_weight = backend.put(unlabeled), backend.put(label_weight)

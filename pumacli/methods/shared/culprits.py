@@ -11,6 +11,7 @@ from pumacli.model.scorers.pooling import max_pool
 REFERENCE_ROWS = 1024
 ODD_QUANTILE = 0.9
 FEWEST_LABELLED = 3
+MOST_ROWS = 20_000
 PRIOR_ROWS, PRIOR_TREES = 8000, 15
 
 
@@ -44,6 +45,11 @@ def labels_and_prior(task: Task) -> tuple[np.ndarray, float]:
         kept = oddest_first[np.unique(task.bags.row_bag[oddest_first], return_index=True)[1]]
         labelled = np.isin(np.arange(len(labelled)), kept)
     return labelled, max(task.prior, min(1.02 * labelled.mean(), 0.999))
+
+
+def some_rows(task: Task, labelled: np.ndarray) -> np.ndarray:
+    """The numbers of as many rows as a linear model needs, some of which are sure to be labelled."""
+    return np.union1d(task.sample(np.arange(len(labelled)), MOST_ROWS), np.flatnonzero(labelled)[:10])
 
 
 def best_bin_prior(task: Task, labelled: np.ndarray) -> float:

@@ -1,4 +1,4 @@
-"""The terms of VAE-PU's objective. Those of the ELBO give one value for each row."""
+"""The terms of VAE-PU's evidence lower bound. Each gives one value for each row."""
 
 import math
 
@@ -36,26 +36,3 @@ def mixture_divergence(
 def observation(logit: Tensor, labelled: Tensor) -> Tensor:
     """-log p(o | h_o)."""
     return softplus(logit) - labelled * logit
-
-
-def called_positive(logit: Tensor) -> Tensor:
-    """The mean logistic loss of rows that should score high: the adversarial loss on D, and the label loss on g."""
-    return softplus(-logit).mean()
-
-
-def discrimination(unlabeled: Tensor, generated: Tensor) -> Tensor:
-    return called_positive(unlabeled) + called_positive(-generated)
-
-
-def pu_risk(labelled: Tensor, hidden: Tensor, unlabeled: Tensor, labelled_share: float, prior: float) -> Tensor:
-    """The non-negative risk, from g's logits on labelled, generated or picked, and unlabeled rows."""
-    hidden_share = prior - labelled_share
-    positives = labelled_share * called_positive(labelled) + hidden_share * called_positive(hidden)
-    negatives = (1 - labelled_share) * called_positive(-unlabeled) - hidden_share * called_positive(-hidden)
-    return positives + negatives.clamp(min=0)
-
-
-def picked_risk(labelled: Tensor, hidden: Tensor, rest: Tensor, labelled_share: float, prior: float) -> Tensor:
-    """`pu_risk` when the hidden positives are unlabeled rows: they cancel out of its last term, leaving the `rest`."""
-    positives = labelled_share * called_positive(labelled) + (prior - labelled_share) * called_positive(hidden)
-    return positives + (1 - prior) * called_positive(-rest)

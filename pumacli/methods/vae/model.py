@@ -5,7 +5,10 @@ import torch
 from sklearn.mixture import GaussianMixture
 from torch import Tensor, nn
 
+from pumacli.methods.shared.classifier import Classifier
 from pumacli.methods.shared.nets import Optimiser, draw, noise_like, perceptron, tensor, to_numpy
+from pumacli.methods.shared.risks import called_positive, discrimination, pu_risk
+from pumacli.methods.shared.sample import Sample
 from pumacli.methods.vae import losses
 from pumacli.methods.vae.settings import Settings
 
@@ -46,35 +49,28 @@ def nearest(points: Tensor, candidates: Tensor) -> Tensor:
 
 
 class VaePu:
-    """`labelled` and `unlabeled` stay on their device, and no training step reads anything back from it."""
+    """The sample stays on its device, and no training step reads anything back from it."""
 
-    def __init__(
-        self,
-        labelled: Tensor,
-        unlabeled: Tensor,
-        labelled_share: float,
-        prior: float,
-        settings: Settings,
-        rng: np.random.Generator,
-    ) -> None:
-        self.labelled, self.unlabeled, self.prior, self.settings, self.rng = labelled, unlabeled, prior, settings, rng
-        self.labelled_share = labelled_share
-        self.epoch_steps = -(-(len(labelled) + len(unlabeled)) // settings.batch)
-        width, device = labelled.shape[1], labelled.device
+    def __init__(self, sample: Sample, settings: Settings, rng: np.random.Generator) -> None:
+        self.sample, self.settings, self.rng = sample, settings, rng
+        self.epoch_steps = -(-(len(sample.labelled) + len(sample.unlabeled)) // settings.batch)
+        width, device = sample.labelled.shape[1], sample.labelled.device
         self.generator = Generator(width, settings, rng).to(device)
         self.discriminator = perceptron([width, settings.discriminator, 1], rng).to(device)
         self.generator_optimiser = Optimiser(self.generator, settings.rate)
         self.discriminator_optimiser = Optimiser(self.discriminator, settings.rate)
-        self.reset_classifier()
+        self.classifier = Classifier(sample, settings.classifier, settings.classifier_rate, rng)
         # Rare labels get more than their share of a batch, so that every step sees some.
-        self.few = int(settings.batch * np.clip(self.labelled_share, 0.2, 0.5)) + 1
+        self.few = int(settings.batch * np.clip(self.sample.labelled_share, 0.2, 0.5)) + 1
         self.many = settings.batch - self.few
         self.is_labelled = tensor(np.arange(settings.batch) < self.few, device)
 
     def _batch(self) -> Tensor:
-        return torch.cat([draw(self.labelled, self.few, self.rng), draw(self.unlabeled, self.many, self.rng)])
+        return torch.cat(
+            [draw(self.sample.labelled, self.few, self.rng), draw(self.sample.unlabeled, self.many, self.rng)]
+        )
 
-    def _sample(self, mean: Tensor, log_variance: Tensor) -> Tensor:
+    def _drawn_from(self, mean: Tensor, log_variance: Tensor) -> Tensor:
         return mean + torch.exp(0.5 * log_variance) * noise_like(mean, self.rng)
 
     def _reconstruction(self, x: Tensor, decoded: Tensor) -> Tensor:
@@ -88,11 +84,11 @@ class VaePu:
 
     def fit_mixture(self) -> None:
         """VaDE's prior on h_y. The component that holds most labelled rows is the positive one."""
-        codes = self.code(torch.cat([self.labelled, self.unlabeled])).astype(np.float64)
+        codes = self.code(torch.cat([self.sample.labelled, self.sample.unlabeled])).astype(np.float64)
         sample = codes[self.rng.permutation(len(codes))[:MIXTURE_ROWS]]
         seed = int(self.rng.integers(2**31))
         mixture = GaussianMixture(2, covariance_type="diag", reg_covar=1e-3, tol=1e-2, random_state=seed).fit(sample)
-        order = [0, 1] if mixture.predict(codes[: len(self.labelled)]).mean() >= 0.5 else [1, 0]
+        order = [0, 1] if mixture.predict(codes[: len(self.sample.labelled)]).mean() >= 0.5 else [1, 0]
         with torch.no_grad():
             self.generator.means.copy_(tensor(mixture.means_[order], "cpu"))
             self.generator.log_variances.copy_(tensor(np.log(mixture.covariances_[order]), "cpu"))
@@ -100,62 +96,46 @@ class VaePu:
     def generator_step(self, label_loss: bool = True) -> None:
         x, net, few = self._batch(), self.generator, self.few
         class_posterior, observation_posterior = net.encode_class(x), net.encode_observation(x, self.is_labelled)
-        class_code, observation_code = self._sample(*class_posterior), self._sample(*observation_posterior)
-        cluster = losses.cluster_logit(class_code, net.means, net.log_variances, self.prior)
+        class_code, observation_code = self._drawn_from(*class_posterior), self._drawn_from(*observation_posterior)
+        cluster = losses.cluster_logit(class_code, net.means, net.log_variances, self.sample.prior)
         cluster = torch.where(self.is_labelled > 0, CERTAIN, cluster)
         negative_elbo = (
             self._reconstruction(x, net.decode(class_code, observation_code))
-            + losses.mixture_divergence(*class_posterior, net.means, net.log_variances, cluster, self.prior)
+            + losses.mixture_divergence(*class_posterior, net.means, net.log_variances, cluster, self.sample.prior)
             + losses.gaussian_divergence(*observation_posterior, x.new_zeros(1), x.new_zeros(1))
             + losses.observation(net.observer(observation_code)[:, 0], self.is_labelled)
         )
         partners = nearest(class_posterior[0][:few], class_posterior[0][few:])
         generated = net.decode(class_code[:few], observation_code[few:][partners])
-        adversarial = losses.called_positive(self.discriminator(generated))
+        adversarial = called_positive(self.discriminator(generated))
         loss = negative_elbo.mean() + self.settings.adversarial_weight * adversarial
         if label_loss:
-            loss = loss + self.settings.label_weight * losses.called_positive(self.classifier(generated))
+            loss = loss + self.settings.label_weight * called_positive(self.classifier.network(generated))
         self.generator_optimiser.minimise(loss)
         judged = self.discriminator(torch.cat([generated.detach(), x[few:]]))
-        self.discriminator_optimiser.minimise(losses.discrimination(judged[few:], judged[:few]))
+        self.discriminator_optimiser.minimise(discrimination(judged[few:], judged[:few]))
 
     def classifier_step(self) -> None:
         """One step on the PU risk, with generated rows standing in for the hidden positives."""
         x = self._batch()
-        logits = self.classifier(torch.cat([x, self.generate(self.few)])).split([self.few, self.many, self.few])
-        risk = losses.pu_risk(logits[0], logits[2], logits[1], self.labelled_share, self.prior)
-        self.classifier_optimiser.minimise(risk)
-
-    def picked_step(self, hidden: Tensor, rest: Tensor, jitter: float) -> None:
-        """The same with picked rows. Noise on the inputs moves g's boundary to where rows are few."""
-        size = self.settings.batch // 2
-        x = torch.cat([draw(rows, size, self.rng) for rows in (self.labelled, hidden, rest)])
-        logits = self.classifier(x + jitter * noise_like(x, self.rng) if jitter else x)
-        on_labelled, on_hidden, on_rest = logits.split(size)
-        risk = losses.picked_risk(on_labelled, on_hidden, on_rest, self.labelled_share, self.prior)
-        self.classifier_optimiser.minimise(risk)
-
-    def reset_classifier(self) -> None:
-        sizes = [self.labelled.shape[1], *self.settings.classifier, 1]
-        self.classifier = perceptron(sizes, self.rng).to(self.labelled.device)
-        self.classifier_optimiser = Optimiser(self.classifier, self.settings.classifier_rate)
+        logits = self.classifier.network(torch.cat([x, self.generate(self.few, self.sample.labelled)])).split(
+            [self.few, self.many, self.few]
+        )
+        risk = pu_risk(logits[0], logits[2], logits[1], self.sample.labelled_share, self.sample.prior)
+        self.classifier.optimiser.minimise(risk)
 
     @torch.no_grad()
-    def generate(self, count: int) -> Tensor:
-        """Rows like the unlabeled positives: a labelled row's h_y with the h_o of the unlabeled row nearest in h_y."""
+    def generate(self, count: int, like: Tensor) -> Tensor:
+        """Rows like the unlabeled positives: the h_y of a row in `like`, with the h_o of the nearest unlabeled row."""
         net, parts = self.generator, []
         for start in range(0, count, MATCHED_AT_ONCE):
-            mean, log_variance = net.encode_class(draw(self.labelled, min(count - start, MATCHED_AT_ONCE), self.rng))
-            candidates = draw(self.unlabeled, self.many, self.rng)
+            mean, log_variance = net.encode_class(draw(like, min(count - start, MATCHED_AT_ONCE), self.rng))
+            candidates = draw(self.sample.unlabeled, self.many, self.rng)
             partners = candidates[nearest(mean, net.encode_class(candidates)[0])]
-            observation_code = self._sample(*net.encode_observation(partners, partners.new_zeros(len(partners))))
-            parts.append(net.decode(self._sample(mean, log_variance), observation_code))
+            observation_code = self._drawn_from(*net.encode_observation(partners, partners.new_zeros(len(partners))))
+            parts.append(net.decode(self._drawn_from(mean, log_variance), observation_code))
         return torch.cat(parts)
 
     @torch.no_grad()
     def code(self, x: Tensor) -> np.ndarray:
         return to_numpy(self.generator.encode_class(x)[0])
-
-    @torch.no_grad()
-    def logits(self, x: Tensor) -> np.ndarray:
-        return to_numpy(self.classifier(x)[:, 0])

@@ -6,13 +6,16 @@ import numpy as np
 import torch
 from sklearn.svm import OneClassSVM
 
+from pumacli.methods.shared import pyod_detectors
 from pumacli.methods.shared.nets import Optimiser, draw, noise_like, perceptron, tensor, to_numpy
+from pumacli.methods.shared.risks import called_positive
 from pumacli.methods.shared.trees import isolation_forest
-from pumacli.methods.vae.losses import called_positive
+from pumacli.model.scorers.distances import Neighbours
 from pumacli.model.scorers.ecod import Ecod
 
 Outlyingness = Callable[[np.ndarray], np.ndarray]
 SVM_ROWS = 2000
+NEIGHBOURS, NEIGHBOUR_ROWS = 10, 2048
 A3_STEPS, A3_BATCH, A3_LAYERS = 400, 128, [64, 32, 8, 32, 64]
 
 
@@ -56,6 +59,12 @@ def a3(inliers: np.ndarray, rng: np.random.Generator) -> Outlyingness:
 ONE_CLASS_MODELS = {"ecod": ecod, "a3": a3, "iforest": iforest, "ocsvm": ocsvm}
 
 
+def _fitted(name: str, inliers: np.ndarray, rng: np.random.Generator) -> Outlyingness:
+    if name in ONE_CLASS_MODELS:
+        return ONE_CLASS_MODELS[name](inliers, rng)
+    return pyod_detectors.fitted(pyod_detectors.named(name), inliers, int(rng.integers(2**31)))
+
+
 def conformal_p_values(calibration: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """The share of calibration inliers that look at least as odd as each candidate, counting the candidate."""
     at_least_as_odd = len(calibration) - np.searchsorted(np.sort(calibration), candidates, side="left")
@@ -65,7 +74,13 @@ def conformal_p_values(calibration: np.ndarray, candidates: np.ndarray) -> np.nd
 def likeness(name: str, generated: np.ndarray, candidates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each candidate's rank by p-value, in [0, 1). Many share the least p-value, so the raw score breaks ties."""
     half = len(generated) // 2
-    outlyingness = ONE_CLASS_MODELS[name](generated[:half], rng)
+    outlyingness = _fitted(name, generated[:half], rng)
     scores = outlyingness(candidates)
     order = np.lexsort((-scores, conformal_p_values(outlyingness(generated[half:]), scores)))
     return np.argsort(order) / len(order)
+
+
+def distance_to(points: np.ndarray, candidates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each candidate's mean distance to its nearest `points`."""
+    points = points[rng.permutation(len(points))[:NEIGHBOUR_ROWS]]
+    return Neighbours(points, min(NEIGHBOURS, len(points))).score(candidates)

@@ -1,9 +1,10 @@
 """The flags choose what to watch. A few episodes cannot train a classifier, but they can weigh simple monitors."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from pumacli.methods.shared.members import Member, blend
 from pumacli.methods.task import Task
 from pumacli.methods.watching.evidence import Episodes
 from pumacli.methods.watching.monitors import EITHER, Panel, Watch
+
+K = TypeVar("K")
 
 # The belief in each family of monitors, before the flags are seen. "learned" is the blend that judges single windows.
 PRIOR_FOR_SHORT_FAULTS = {"learned": 0.35, "all views": 0.05, "any sensor": 0.1, "one sensor": 0.5}
@@ -42,9 +45,7 @@ class _Candidates:
 
     def posterior(self, episodes: np.ndarray) -> dict[Watch | None, float]:
         """The leading candidates, given the episodes in this mask."""
-        tempering = min(1, COUNTED_EPISODES / max(episodes.sum(), 1))
-        support = np.log(self.prior) + tempering * self.evidence[episodes].sum(axis=0)
-        weights = np.exp(support - np.logaddexp.reduce(support))
+        weights = _posterior(self.prior, self.evidence[episodes])
         leading = np.argsort(-weights, kind="stable")[:MOST_MONITORS]
         leading = leading[weights[leading] >= min(LEAST_WEIGHT, weights.max())]
         found: dict[Watch | None, float] = defaultdict(float)
@@ -58,22 +59,50 @@ def choose(task: Task, panel: Panel, learned: Member, watched: Mapping[str, int]
     candidates = _candidates(episodes, panel, learned, watched)
     member_of = cache(lambda watch: panel.member(watch) if watch else learned)
 
-    def blended(weights: Mapping[Watch | None, float]) -> Member:
-        inner = blend(task, list(map(member_of, weights)), np.array(list(weights.values())))
-        return blend(task, [inner], np.ones(1))  # on a tail scale, so that all weightings can be compared
-
     weights = candidates.posterior(np.ones(len(episodes), dtype=bool))
-    member = blended(weights)
-    group = np.arange(len(episodes)) % HELD_OUT_GROUPS
-    for number in np.unique(group):
-        rows = task.bags.rows_of(np.concatenate([episodes.bags[i] for i in np.flatnonzero(group == number)]))
-        member.held_out[rows] = blended(candidates.posterior(group != number)).held_out[rows]
+    member = _held_out_blend(episodes, candidates.posterior, member_of)
     words = {
         watch: panel.words(watch) if watch else "single windows, unlike the past or like those in flagged bags"
         for watch in weights
     }
     summary = "; above all ".join(dict.fromkeys(words[watch] for watch in (_typical(weights), *_singled_out(weights))))
     return Choice(member, {words[watch]: round(float(weight), 3) for watch, weight in weights.items()}, summary)
+
+
+def weigh(task: Task, members: Sequence[Member]) -> tuple[Member, np.ndarray]:
+    """A blend of a few members that start out equal, and their weights."""
+    episodes = Episodes(task)
+    evidence = episodes.evidence(np.array([member.held_out for member in members]))
+
+    def posterior(among: np.ndarray) -> dict[int, float]:
+        return dict(enumerate(_posterior(np.ones(len(members)), evidence[among])))
+
+    return _held_out_blend(episodes, posterior, members.__getitem__), _posterior(np.ones(len(members)), evidence)
+
+
+def _posterior(prior: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+    tempering = min(1, COUNTED_EPISODES / max(len(evidence), 1))
+    support = np.log(prior) + tempering * evidence.sum(axis=0)
+    return np.exp(support - np.logaddexp.reduce(support))
+
+
+def _held_out_blend(
+    episodes: Episodes, posterior: Callable[[np.ndarray], Mapping[K, float]], member_of: Callable[[K], Member]
+) -> Member:
+    """`posterior` gives the weights, for a mask of the episodes. No episode's scores come from weights that saw it."""
+    task = episodes.task
+
+    def blended(among: np.ndarray) -> Member:
+        weights = posterior(among)
+        inner = blend(task, list(map(member_of, weights)), np.array(list(weights.values())))
+        return blend(task, [inner], np.ones(1))  # on a tail scale, so that all weightings can be compared
+
+    member = blended(np.ones(len(episodes), dtype=bool))
+    group = np.arange(len(episodes)) % HELD_OUT_GROUPS
+    for number in np.unique(group):
+        rows = task.bags.rows_of(np.concatenate([episodes.bags[i] for i in np.flatnonzero(group == number)]))
+        member.held_out[rows] = blended(group != number).held_out[rows]
+    return member
 
 
 def _singled_out(weights: Mapping[Watch | None, float]) -> list[Watch]:

@@ -1,6 +1,7 @@
 """A method that judges single windows, joined with monitors on the views."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -22,35 +23,54 @@ GROSS, PLAIN = (15, 0.5), (7, 0.0)
 GROSS_FACTORS = (2, 10)  # times what one unflagged window in 1,000 reaches; the wilder the sensor, the more
 
 
-def with_views(task: Task, series: Series, novelty: Member, learned: Member | None = None) -> Fit:
-    """`learned` is a blend that has learned from the flags. Without one, the flags only say what is not normal."""
-    views, channels = fit_views(task, series)
-    width = task.bags.x.shape[1]
-    panel = Panel(views, channels, first_column=width)
+@dataclass(frozen=True)
+class Watching:
+    """A task with its views. `novelty` judges single windows by their features, and needs no flags."""
 
-    def beside_views(member: Member, share: float) -> Member:
-        member = replace(member, scorer=FirstColumns(member.scorer, width))
-        return blend(task, [member, panel.member(panel.everyone(1))], np.array([share, 1 - share]))
+    task: Task
+    series: Series
+    panel: Panel
+    novelty: Member
 
-    def as_fit(member: Member, always_alerts: tuple[float, float]) -> Fit:
+    @classmethod
+    def of(cls, task: Task, novelty: Member) -> "Watching":
+        assert task.series is not None
+        views, channels = fit_views(task, task.series)
+        return cls(task, task.series, Panel(views, channels, first_column=task.bags.x.shape[1]), novelty)
+
+    def on_features(self, member: Member) -> Member:
+        """For a member that was fitted before there were views."""
+        return replace(member, scorer=FirstColumns(member.scorer, self.panel.first_column))
+
+    @cached_property
+    def without_flags(self) -> Member:
+        return _without_flags(self.task, self.series, self.panel, self._beside_views(self.novelty, NOVELTY_SHARE))
+
+    def fit_without_flags(self) -> Fit:
+        """The flags only say what is not normal."""
+        return self._as_fit(self.without_flags, PLAIN)
+
+    def fit_with_flags(self, member: Member) -> Fit:
+        return replace(self._as_fit(member, GROSS), baseline=self.fit_without_flags())
+
+    def fit_by_choice(self, learned: Member) -> Fit:
+        """The flags choose among the monitors and `learned`, which judges single windows by their features."""
+        choice = choose(self.task, self.panel, self._beside_views(learned, LEARNED_SHARE), self.series.watched)
+        return replace(self.fit_with_flags(choice.member), learned=choice.summary, details={"monitors": choice.weights})
+
+    def _beside_views(self, member: Member, share: float) -> Member:
+        members = [self.on_features(member), self.panel.member(self.panel.everyone(1))]
+        return blend(self.task, members, np.array([share, 1 - share]))
+
+    def _as_fit(self, member: Member, always_alerts: tuple[float, float]) -> Fit:
+        channels = self.panel.channels
         return Fit(
             Detector(member.scorer),
-            member.scores(task),
-            lookback=views,
-            guard=_guard(task, panel, *always_alerts),
+            member.scores(self.task),
+            lookback=self.panel.views,
+            guard=_guard(self.task, self.panel, *always_alerts),
             deviations=channels.reshape(-1, channels.shape[-1]).T,
         )
-
-    without_flags = as_fit(_without_flags(task, series, panel, beside_views(novelty, NOVELTY_SHARE)), PLAIN)
-    if learned is None:
-        return without_flags
-    choice = choose(task, panel, beside_views(learned, LEARNED_SHARE), series.watched)
-    return replace(
-        as_fit(choice.member, GROSS),
-        baseline=without_flags,
-        learned=choice.summary,
-        details={"monitors": choice.weights},
-    )
 
 
 def _without_flags(task: Task, series: Series, panel: Panel, sudden: Member) -> Member:

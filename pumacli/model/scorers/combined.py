@@ -59,11 +59,28 @@ class Blend(Scorer):
     def __post_init__(self) -> None:
         require(len(self.members) == len(self.scales) == len(self.weights) > 0, "each member has a scale and a weight")
 
-    def _tails(self, x: np.ndarray) -> np.ndarray:
-        return np.array([scale(one.score_block(x)) for one, scale in zip(self.members, self.scales, strict=True)])
+    def score_block(self, x: np.ndarray) -> np.ndarray:
+        return self.weights @ _tails(self.members, self.scales, x)
+
+
+def _tails(members: list[Scorer], scales: list[TailScale], x: np.ndarray) -> np.ndarray:
+    """(members, rows)."""
+    return np.array([scale(member.score_block(x)) for member, scale in zip(members, scales, strict=True)])
+
+
+@dataclass(frozen=True)
+class OnTails(Scorer):
+    """A scorer whose features are other scorers, each on its own tail scale."""
+
+    members: list[Scorer]
+    scales: list[TailScale]
+    inner: Scorer
+
+    def __post_init__(self) -> None:
+        require(len(self.members) == len(self.scales) > 0, "each member has a scale")
 
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        return self.weights @ self._tails(x)
+        return self.inner.score_block(_tails(self.members, self.scales, x).T)
 
 
 @dataclass(frozen=True)
@@ -112,7 +129,7 @@ class Either(Blend):
     """A blend that is high when any one member is: the log of the weighted mean of exponentials."""
 
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        return either(self._tails(x), self.weights)
+        return either(_tails(self.members, self.scales, x), self.weights)
 
 
 def either(tails: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -1,23 +1,25 @@
-"""Better picks of hidden positives, from the shape of the data: classes tend to be clusters, with gaps between."""
+"""Picks of hidden positives, from the shape of the data: classes tend to be clusters, with gaps between."""
 
 import numpy as np
 import torch
 from scipy import sparse
 from scipy.stats import rankdata
-from torch import Tensor
+
+from pumacli.methods.shared.nets import to_numpy
+from pumacli.methods.shared.sample import Sample
 
 ROWS_AT_ONCE = 512
 RESTART, WALK_STEPS = 0.01, 150
 SMOOTHING_STEPS, SETTLING_ROUNDS = 5, 10
 RIDGES, CUT_ROUNDS, CUT_RECALL = (0.3, 0.03), 30, 0.9
-GAP_AGREEMENT = 0.97
 
 
 class NeighbourGraph:
     """Over the labelled rows and then the unlabeled. Arguments and results cover the unlabeled rows alone."""
 
-    def __init__(self, labelled: Tensor, unlabeled: Tensor, neighbours: int) -> None:
-        x, self.labelled = torch.cat([labelled, unlabeled]), len(labelled)
+    def __init__(self, sample: Sample, neighbours: int) -> None:
+        self.sample, self.labelled = sample, len(sample.labelled)
+        x = torch.cat([sample.labelled, sample.unlabeled])
         rows, squares, count = len(x), (x * x).sum(1), min(neighbours + 1, len(x))
         nearest = [
             torch.addmm(squares, part, x.T, alpha=-2).topk(count, largest=False)[1] for part in x.split(ROWS_AT_ONCE)
@@ -34,17 +36,17 @@ class NeighbourGraph:
             visits = (1 - RESTART) * (self.step @ visits) + RESTART * source
         return ranks(visits[self.labelled :])
 
-    def runs_through_gap(self, evidence: np.ndarray, share: float) -> bool:
-        """Whether picking the top `share` parts next to no row from its neighbours."""
-        picked = ranks(evidence) > 1 - share
-        votes = (self.step @ np.concatenate([np.ones(self.labelled), picked]))[self.labelled :]
-        return bool(np.abs(votes - picked).mean() <= 1 - GAP_AGREEMENT)
+    def starts(self) -> list[np.ndarray]:
+        """Evidence to begin picking by: the closeness, and a plane if one fits."""
+        sample, closeness = self.sample, self.closeness()
+        cut = straight_cut(to_numpy(sample.labelled), to_numpy(sample.unlabeled), closeness, sample.hidden_share)
+        return [closeness] if cut is None else [closeness, cut]
 
-    def settle(self, evidence: np.ndarray, share: float) -> np.ndarray:
-        """Picks the top `share`, lets neighbours vote, and picks again, until the picks follow the clusters."""
+    def settle(self, evidence: np.ndarray) -> np.ndarray:
+        """Picks the hidden share, lets neighbours vote, and picks again, until the picks follow the clusters."""
         tie_break = 0.05 * ranks(evidence)
         for _ in range(SETTLING_ROUNDS):
-            votes = np.concatenate([np.ones(self.labelled), ranks(evidence) > 1 - share])
+            votes = np.concatenate([np.ones(self.labelled), ranks(evidence) > 1 - self.sample.hidden_share])
             for _ in range(SMOOTHING_STEPS):
                 votes = self.step @ votes
             evidence = votes[self.labelled :] + tie_break

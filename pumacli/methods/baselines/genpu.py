@@ -1,0 +1,76 @@
+"""GenPU (Hou et al. 2018): two generators make positives and negatives, and a classifier learns from those alone."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from pumacli.methods.settings import setting
+from pumacli.methods.shared.culprits import labels_and_prior
+from pumacli.methods.shared.nets import Optimiser, draw, export, noise_like, perceptron, tensor
+from pumacli.methods.shared.projection import Projection
+from pumacli.methods.shared.risks import called_positive, discrimination
+from pumacli.methods.task import Fit, Task
+from pumacli.model.scorers.detector import Detector
+
+CODE = 16
+
+
+@dataclass(frozen=True)
+class Settings:
+    components: int = setting(48, "principal components that wider tables are reduced to; 0 keeps every column")
+    hidden: tuple[int, ...] = setting((64, 64), "widths of every network", least=1)
+    steps: int = setting(600, "batches for the generators; the classifier then gets half as many", least=2)
+    batch: int = setting(128, "rows of each kind in a batch", least=1)
+    rate: float = setting(1e-3, "Adam's learning rate")
+
+
+PAPER = None
+
+
+def mixture_loss(unlabeled: Tensor, positives: Tensor, negatives: Tensor, prior: float) -> Tensor:
+    """Of the discriminator that tells real rows from the mixture of generated ones, by its logits on each."""
+    return called_positive(unlabeled) + prior * called_positive(-positives) + (1 - prior) * called_positive(-negatives)
+
+
+def generator_loss(
+    as_positive: Tensor, as_real: Tensor, negatives_as_positive: Tensor, negatives_as_real: Tensor, prior: float
+) -> Tensor:
+    """Both kinds should pass for real rows. The positives should pass for labelled ones, and the negatives fail to."""
+    of_positives = called_positive(as_positive) + called_positive(as_real)
+    of_negatives = called_positive(-negatives_as_positive) + called_positive(negatives_as_real)
+    return prior * of_positives + (1 - prior) * of_negatives
+
+
+def fit(task: Task, settings: Settings) -> Fit:
+    labelled, prior = labels_and_prior(task)
+    projection = Projection.fit(task, settings.components)
+    x = tensor(projection.apply(task.bags.x), task.device)
+    known, code = x[tensor(labelled.nonzero()[0], task.device)], x.new_zeros(settings.batch, CODE)
+
+    def networks(count: int, inputs: int, outputs: int) -> tuple[nn.ModuleList, Optimiser]:
+        made = nn.ModuleList(perceptron([inputs, *settings.hidden, outputs], task.rng) for _ in range(count))
+        return made.to(task.device), Optimiser(made, settings.rate)
+
+    generators, of_generators = networks(2, CODE, x.shape[1])
+    (positive_judge, negative_judge, mixture_judge), of_judges = networks(3, x.shape[1], 1)
+    for _ in task.progress(range(settings.steps), "Training the generators"):
+        real, everyones = draw(known, settings.batch, task.rng), draw(x, settings.batch, task.rng)
+        positives, negatives = (generator(noise_like(code, task.rng)) for generator in generators)
+        judged = [mixture_judge(rows.detach()) for rows in (everyones, positives, negatives)]
+        of_judges.minimise(
+            discrimination(positive_judge(real), positive_judge(positives.detach()))
+            + discrimination(negative_judge(real), negative_judge(negatives.detach()))
+            + mixture_loss(judged[0], judged[1], judged[2], prior)
+        )
+        on_positives = positive_judge(positives), mixture_judge(positives)
+        on_negatives = negative_judge(negatives), mixture_judge(negatives)
+        of_generators.minimise(generator_loss(*on_positives, *on_negatives, prior))
+
+    classifier = perceptron([x.shape[1], *settings.hidden, 1], task.rng).to(task.device)
+    optimiser = Optimiser(classifier, settings.rate)
+    for _ in range(settings.steps // 2):
+        with torch.no_grad():
+            positives, negatives = (generator(noise_like(code, task.rng)) for generator in generators)
+        optimiser.minimise(discrimination(classifier(positives), classifier(negatives)))
+    return Fit(Detector(projection.before(export(classifier))), prior=prior)

@@ -1,0 +1,55 @@
+"""PUbN (Hsieh et al. 2019): positives, unlabeled rows, and biased negatives, which are the rows marked healthy."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from pumacli.methods.baselines.nnpu import objective
+from pumacli.methods.baselines.upu import Settings, risks, train_network
+from pumacli.methods.shared.culprits import labels_and_prior
+from pumacli.methods.shared.nets import export, tensor, to_numpy
+from pumacli.methods.shared.projection import Projection
+from pumacli.methods.task import Fit, Task
+from pumacli.model.scorers.base import sigmoid
+from pumacli.model.scorers.detector import Detector
+
+__all__ = ["PAPER", "Settings", "fit"]
+
+PAPER = None
+TAU = 0.7  # the share of the unknown negatives that are learned from the unlabeled rows, and not by weighting others
+
+
+def row_weights(
+    known: np.ndarray, limit: float, labelled: np.ndarray, marked: np.ndarray, prior: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's weight in the risk, as a positive and as a negative. `known` is s(x), and `limit` is eta."""
+    as_positive, as_marked = prior * labelled / labelled.sum(), marked / len(marked)
+    stands_for = (known > limit) * (1 - known) / np.maximum(known, 1e-6)
+    as_unknown = (known <= limit) * (1 - known) / len(known)
+    return as_positive, (as_positive + as_marked) * stands_for + as_marked + as_unknown
+
+
+def pubn_risk(on_positives: Tensor, on_negatives: Tensor, positive_mass: float, negative_mass: float) -> Tensor:
+    """From the logits of rows that were drawn by those weights, and the weights' sums."""
+    return positive_mass * softplus(-on_positives).mean() + negative_mass * softplus(on_negatives).mean()
+
+
+def fit(task: Task, settings: Settings) -> Fit:
+    labelled, prior = labels_and_prior(task)
+    marked = task.healthy_rows & ~labelled
+    projection = Projection.fit(task, settings.components)
+    x = tensor(projection.apply(task.bags.x), task.device)
+
+    def drawn_by(weights: np.ndarray) -> Tensor:
+        return x[tensor(task.rng.choice(len(x), len(x), p=weights / weights.sum()), task.device)]
+
+    mass = min(prior + marked.mean(), 0.99)
+    sides = drawn_by(prior * labelled / labelled.mean() + marked), x
+    is_known = train_network(task, settings, sides, lambda own, everyones: objective(*risks(own, everyones, mass)))
+    with torch.no_grad():
+        known = sigmoid(to_numpy(is_known(x)[:, 0]).astype(np.float64))
+    positive, negative = row_weights(known, np.quantile(known, TAU * (1 - mass)), labelled, marked, prior)
+    sides = drawn_by(positive), drawn_by(negative + 1e-12)
+    network = train_network(task, settings, sides, lambda high, low: pubn_risk(high, low, prior, negative.sum()))
+    return Fit(Detector(projection.before(export(network))), prior=prior)
