@@ -26,14 +26,11 @@ def measure(folder, case):
     """A draw is one choice of the faults that are flagged; in a table it is a fold too."""
     logging.disable()
     method, *settings = case["method"].split()
+    options = {"method": method, "settings": settings}
     with threadpool_limits(1):
         if case["suite"] == "tabular":
-            return run_on_bags(
-                folder, case["data"], case["share"], case["draw"], method, preset=None, settings=settings
-            )
-        return series.measure(
-            folder / case["suite"] / case["data"], case["share"], case["draw"], method=method, settings=settings
-        )
+            return run_on_bags(folder, case["data"], case["share"], case["draw"], preset=None, **options)
+        return series.measure(folder / case["suite"] / case["data"], case["share"], case["draw"], **options)
 
 
 def main():

@@ -56,6 +56,19 @@ def fleet(target, machines, minutes, sensors):
     write_readings(target, int(machines) * int(minutes), int(sensors), 60, int(machines))
 
 
+def wide(target, sensors):
+    """A week of five-minute readings: five shared factors plus noise, with three faults of two hours in the log."""
+    rng, sensors = np.random.default_rng(0), int(sensors)
+    times = pd.date_range(ORIGIN, periods=2016, freq="5min")
+    values = rng.standard_normal((len(times), 5)) @ rng.standard_normal((5, sensors))
+    values += 100 + 0.5 * rng.standard_normal(values.shape)
+    firsts = np.array([400, 1000, 1600])
+    for first in firsts:
+        values[first : first + 24, rng.integers(sensors, size=3)] += 10
+    pd.DataFrame({"start": times[firsts], "end": times[firsts + 24]}).to_csv(f"{target}.flags", index=False)
+    pd.DataFrame(values.round(3), times.rename("timestamp")).add_prefix("s").to_csv(target)
+
+
 def bags(target):
     rng, bag = np.random.default_rng(0), np.arange(10_000) // 10
     x = rng.standard_normal((10_000, 20)) + 3 * (np.arange(10_000) % 40 == 0)[:, None]

@@ -35,9 +35,10 @@ def pyod_fit(source, target):
 
 def pyod_score(model, source, target):
     import joblib
+    import pandas as pd
 
     windows = pandas_windows(source)
-    windows[[]].assign(score=joblib.load(model).decision_function(windows.to_numpy())).to_csv(target)
+    pd.Series(joblib.load(model).decision_function(windows.to_numpy()), windows.index, name="score").to_csv(target)
 
 
 def pyod_autoencoder(source):

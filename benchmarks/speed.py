@@ -1,6 +1,6 @@
 """Each command beside its peer, as whole processes: wall time, their ratio, and peak memory.
 
-    python -m benchmarks.speed [bag] [long] [train] [score] [help] [scale] [fleet]
+    python -m benchmarks.speed [bag] [long] [train] [score] [help] [scale] [fleet] [wide]
 
 Inputs are simulated once and kept in --folder; `long` needs 3 GB there, and `scale` and `fleet` 2 GB each.
 """
@@ -139,7 +139,26 @@ def fleet():
         compare(f"{name}, a week of 520 machines", large, {"52 machines": usual}, 1)
 
 
-PARTS = {"bag": bag, "long": long, "train": train, "score": score, "help": show_help, "scale": scale, "fleet": fleet}
+def wide():
+    def on(sensors):
+        name = f"{sensors}-wide"
+        source = made(f"{name}.csv", *INPUTS, "wide", f"{name}.csv", sensors)
+        steps = commands(name, source)
+        return {
+            "bag": steps["bag"],
+            "train": steps["train"],
+            "score": steps["score"],
+            "score --level alert": [*steps["score"], "--level", "alert"],
+            "score --explain": [*steps["score"], "--explain"],
+        }
+
+    for (name, large), usual in zip(on(2000).items(), on(500).values(), strict=True):
+        compare(f"{name}, a week of 2,000 sensors", large, {"500 sensors": usual}, 1)
+    print(f"model of 2,000 sensors: {Path('2000-wide.puad').stat().st_size / 2**20:.0f} MB")
+
+
+PARTS = {"bag": bag, "long": long, "train": train, "score": score, "help": show_help, "scale": scale}
+PARTS |= {"fleet": fleet, "wide": wide}
 
 
 def main():

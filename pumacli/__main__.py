@@ -1,10 +1,13 @@
 """The entry point of `puad` and of `python -m pumacli`."""
 
+import ctypes
 import gc
 import io
 import os
 import signal
 import sys
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def _discard_unwritten() -> None:
@@ -16,10 +19,18 @@ def _discard_unwritten() -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the system at once, so each next array would pay for its pages anew."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(M_MMAP_THRESHOLD, 2**25)
+        mallopt(M_TRIM_THRESHOLD, 2**27)
+
+
 def main() -> None:
     # Imports make many objects and no garbage, and OpenBLAS's idle threads spin: both slow every start.
     gc.set_threshold(200_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _keep_freed_memory()
     # As an exception, a stop from systemd or `timeout` still removes scratch files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -10,7 +10,8 @@ from pumacli.features.feature import Feature, Kind
 from pumacli.table import Table, texts
 
 MOST_NAMED, LEAST_SHARE = 3, 0.1
-ROWS_AT_ONCE = 4096
+CELLS_AT_ONCE = 2**22
+MOST_SENSORS_TRIED, SHORTLIST = 128, 12  # with more sensors, only so many of the most deviant are tried
 FEWEST_DIGITS, MOST_DIGITS = 3, 9
 
 
@@ -65,8 +66,18 @@ class Explainer:
         self.symptom = symptom
         self.prominence = prominence
         self.sensors = list(dict.fromkeys(feature.sensor for feature in features))
-        self.belongs = np.array([feature.sensor for feature in features]) == np.array(self.sensors)[:, None]
-        self.belongs &= [feature.kind not in (Kind.QUOTED, Kind.DEPARTURE) for feature in features]
+        numbers = {sensor: number for number, sensor in enumerate(self.sensors)}
+        self.owner = np.array([numbers[feature.sensor] for feature in features])
+        self.is_scored = np.array([feature.kind not in (Kind.QUOTED, Kind.DEPARTURE) for feature in features])
+
+    def _squares(self, row: np.ndarray) -> np.ndarray:
+        """Their sum, for each sensor."""
+        return np.bincount(self.owner, self.is_scored * row**2)
+
+    def _candidates(self, row: np.ndarray) -> np.ndarray:
+        if len(self.sensors) <= MOST_SENSORS_TRIED:
+            return np.arange(len(self.sensors))
+        return np.argsort(-self._squares(row), kind="stable")[:SHORTLIST]
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
         """(rows, sensors), from scaled rows, where 0 is a feature's usual value.
@@ -74,22 +85,23 @@ class Explainer:
         A sensor's part is what the score loses when it alone is usual, plus what it gains when it alone is not.
         """
         parts = np.zeros((len(x), len(self.sensors)))
-        usual = self.score(np.zeros((1, x.shape[1])))[0]
-        step = max(ROWS_AT_ONCE // len(self.sensors), 1)
-        for start in range(0, len(x), step):
-            rows = x[start : start + step]
-            alone = (rows[:, None] * self.belongs).reshape(-1, x.shape[1])
-            without = (rows[:, None] * ~self.belongs).reshape(-1, x.shape[1])
-            loss = self.score(rows)[:, None] - self.score(without).reshape(len(rows), -1)
-            gain = self.score(alone).reshape(len(rows), -1) - usual
-            parts[start : start + step] = np.maximum(loss, 0) + np.maximum(gain, 0)
+        if not len(x):
+            return parts
+        usual, whole = self.score(np.zeros((1, x.shape[1])))[0], self.score(x)
+        candidates = np.array([self._candidates(row) for row in x])
+        pairs = np.column_stack([np.repeat(np.arange(len(x)), candidates.shape[1]), candidates.ravel()])
+        for some in np.array_split(pairs, len(pairs) * x.shape[1] // CELLS_AT_ONCE + 1):
+            rows, sensors = some.T
+            is_its = (self.owner == sensors[:, None]) & self.is_scored
+            loss, gain = whole[rows] - self.score(x[rows] * ~is_its), self.score(x[rows] * is_its) - usual
+            parts[rows, sensors] = np.maximum(loss, 0) + np.maximum(gain, 0)
         return parts
 
     def _reason(self, parts: np.ndarray, rows: np.ndarray, machine: str) -> Reason:
         factors = self.prominence(rows[0])
         parts = parts * [factors.get(sensor, 1) for sensor in self.sensors]
         parts = parts**2  # every sensor adds a little; squaring lets the leading ones show
-        parts = parts if parts.any() else self.belongs @ rows.mean(axis=0) ** 2 + 1e-12
+        parts = parts if parts.any() else self._squares(rows.mean(axis=0)) + 1e-12
         shares = parts / parts.sum()
         first, *others = np.argsort(-shares, kind="stable")[:MOST_NAMED]
         named = {self.sensors[i]: shares[i] for i in (first, *(i for i in others if shares[i] >= LEAST_SHARE))}

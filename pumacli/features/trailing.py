@@ -22,21 +22,36 @@ def past_medians(values: np.ndarray, position: np.ndarray, length: int) -> np.nd
     for first in range(0, len(values), step):
         dense = np.full((len(values[first : first + step]), span + 1), np.nan)
         dense[:, position + 1] = values[first : first + step]
-        medians[first : first + step] = bottleneck.move_median(dense, min(length, span), min_count=1)[:, position]
+        moving = bottleneck.move_median(dense, min(length, span), min_count=1)
+        medians[first : first + step] = moving.take(position, axis=1)
     return medians
 
 
+class RunningSums:
+    """Gives sums over stretches of any length, from one pass over the values."""
+
+    def __init__(self, values: np.ndarray, position: np.ndarray) -> None:
+        self.position = position
+        self.running = np.zeros((len(values), len(position) + 1))
+        known = np.where(np.isnan(values), 0, values) if values.dtype.kind == "f" else values
+        np.cumsum(known, axis=1, out=self.running[:, 1:])
+
+    def over(self, length: int, before: int = 0) -> np.ndarray:
+        """Over `length` positions, the last of which lies `before` each window's own."""
+        return self._until(before) - self._until(before + length)
+
+    def _until(self, before: int) -> np.ndarray:
+        if not before:
+            return self.running[:, 1:]
+        return self.running.take(np.searchsorted(self.position, self.position - before, "right"), axis=1)
+
+
 def sums(values: np.ndarray, position: np.ndarray, length: int, before: int = 0) -> np.ndarray:
-    """Over `length` positions, the last of which lies `before` each window's own."""
-    running = np.zeros((len(values), len(position) + 1))
-    np.cumsum(np.where(np.isnan(values), 0, values), axis=1, out=running[:, 1:])
-    last = np.searchsorted(position, position - before, "right")
-    first = np.searchsorted(position, position - before - length, "right")
-    return running[:, last] - running[:, first]
+    return RunningSums(values, position).over(length, before)
 
 
 def means(values: np.ndarray, position: np.ndarray, length: int, before: int = 0) -> np.ndarray:
-    """Over the same positions as `sums`; 0 where they hold no value."""
+    """Over the same positions as `RunningSums.over`; 0 where they hold no value."""
     return sums(values, position, length, before) / np.maximum(sums(~np.isnan(values), position, length, before), 1)
 
 

@@ -1,6 +1,7 @@
 """The slot for a fitted step that looks back in time, between a table's features and the scorer."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -36,5 +37,8 @@ class Lookback(ABC):
         """A factor of at least 1 on each sensor's part in a reason, from one row of its columns."""
 
     @abstractmethod
-    def __call__(self, table: Table, machine: str) -> np.ndarray:
-        """One machine's rows in time order -> (rows, features). Finite, and 0 where all is as usual."""
+    def __call__(self, table: Table, machine: str) -> Iterator[np.ndarray]:
+        """One machine's rows in time order -> (some features, rows), block by block, which spares a copy of them all.
+
+        The values are finite, and 0 where all is as usual.
+        """

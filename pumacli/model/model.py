@@ -146,9 +146,9 @@ class Model:
         )
 
     def scorer_inputs(self, table: Table, history: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        """(rows, inputs) for the rows after the first `history`, and a mask of the values that were imputed."""
+        """(rows, inputs) for the rows after the first `history`, and a mask of the features that were imputed."""
         x = np.zeros((len(table) - history, len(self.inputs)))
-        imputed = np.zeros(x.shape, dtype=bool)
+        imputed = np.zeros((len(x), len(self.features)), dtype=bool)
         running, width = is_running(table), len(self.features)
         machines, table = table.machines(), table.select("start", "end", "readings", *self.columns)
         for machine, rows in machines:
@@ -159,11 +159,13 @@ class Model:
             own, new = table.take(as_slice(rows)), as_slice(rows[is_new] - history)
             own = on_latest_scales(own, machine, self.recalibrations)
             own = self.routines(own) if self.routines else own
-            features = own.matrix(self.features, as_slice(np.flatnonzero(is_new)))
+            wanted, first = as_slice(np.flatnonzero(is_new)), width
+            features = own.matrix(self.features, wanted)
             x[new, :width] = self.scaling(features, machine)
-            imputed[new, :width] = np.isnan(features)
-            if self.lookback:
-                x[new, width:] = self.lookback(own, machine)[as_slice(np.flatnonzero(is_new))]
+            imputed[new] = np.isnan(features)
+            for block in self.lookback(own, machine) if self.lookback else ():
+                x[new, first : first + len(block)] = block[:, wanted].T
+                first += len(block)
         return x, imputed
 
     def probabilities(self, bags: Bags) -> Scores:

@@ -20,7 +20,7 @@ from pumacli.model.scorers.kernel import Kernel
 from pumacli.model.scorers.monitors import Guarded, Monitor
 from pumacli.model.scorers.networks import Autoencoders, Network
 from pumacli.model.views.calendar import Calendar
-from pumacli.model.views.regression import Regression, Terms
+from pumacli.model.views.regression import Blocks, GroupedRegression, Regression, Terms
 from pumacli.model.views.signals import Sources
 from pumacli.model.views.usual import DailyProfile, Usual
 from pumacli.model.views.views import Views
@@ -75,6 +75,8 @@ PARTS = {
     "usual": Part(Usual, "centre spread cold_spread"),
     "terms": Part(Terms, "lowest highest knots lags slopes"),
     "regression": Part(Regression, "mean precision weights intercept"),
+    "blocks": Part(Blocks, "groups matrices"),
+    "grouped_regression": Part(GroupedRegression, "groups regressions"),
     "daily_profile": Part(DailyProfile, "calendar level spread"),
     "calendar": Part(Calendar, "zone parts harmonics knows_weekends days"),
 }

@@ -10,7 +10,7 @@ from pumacli.bags import Bags, offsets_of, run_offsets
 from pumacli.features.feature import Feature, column_name, level_columns
 from pumacli.features.featuriser import FROZEN, MISSING_SENSOR, NO_DATA, OFF, OK, WARMUP, flat_runs, is_running
 from pumacli.model.model import Model
-from pumacli.table import Table, as_times, bag_codes, concat, texts
+from pumacli.table import Table, as_slice, as_times, bag_codes, concat, texts
 from pumacli.windows.grid import Grid
 
 PASSED_ON = ("entity", "bag", "start", "end", "label", "truth")
@@ -43,7 +43,7 @@ def score_batch(model: Model, table: Table, history: int = 0) -> Scored:
     status = _status(model, table, frozen, missing)[history:]
     table, frozen, missing = table.take(slice(history, None)), frozen[history:], missing[history:]
     scores = _probabilities(model, table, x).with_columns(status=status)
-    x[imputed] = 0
+    x[:, : imputed.shape[1]][imputed] = 0
     levels = table.select("entity", "start", "readings", *level_columns(table.features).values())
     return Scored(scores, x, levels, frozen, missing)
 
@@ -96,7 +96,7 @@ def _probabilities(model: Model, table: Table, x: np.ndarray) -> Table:
     if len(running):
         running = running[np.argsort(codes[running], kind="stable")]
         offsets = run_offsets(codes[running])
-        probabilities = model.probabilities(Bags(x[running], offsets))
+        probabilities = model.probabilities(Bags(x[as_slice(running)], offsets))
         instance[running] = probabilities.instance
         of_bags[running] = np.repeat(probabilities.bag, np.diff(offsets))
     return table.select(*PASSED_ON).with_columns(

@@ -18,6 +18,8 @@ LONGEST_PATIENCE = 2048
 FEWEST_GAPS = 5
 STEADY_STEPS = 2  # of the last digit: a sensor whose readings span no more is steady
 SWITCH_STATES = 10  # whole numbers below this are a switch's positions, and each step between them counts
+# With more sensors than this, single windows are judged by fewer features. The views still see the extremes.
+WIDE_PLANT, STATISTICS_OF_WIDE_PLANTS = 256, ("mean", "std", "mean_rel", "")
 
 
 def fit_routines(table: Table, recipe: Recipe) -> Routines | None:
@@ -70,7 +72,8 @@ def features_to_judge(table: Table, features: Sequence[str], routines: Routines)
     def is_telling(feature: Feature) -> bool:
         if feature.sensor in routines.counters:
             return feature.statistic in ("change", "std") or (feature.statistic == "mean" and feature.sensor in bounded)
-        return feature.sensor not in routines.angles
+        is_kept = len(routines.sensors) <= WIDE_PLANT or feature.statistic in STATISTICS_OF_WIDE_PLANTS
+        return is_kept and feature.sensor not in routines.angles
 
     return [name for name in features if is_telling(Feature.named(name))] or list(features)
 

@@ -17,6 +17,7 @@ from pumacli.log import log
 from pumacli.table import RECIPE_KEY
 
 BLOCK_CELLS = 2**20
+FEWEST_BLOCK_ROWS = 512  # or, in a very wide table, handling the columns costs more than their cells
 SAMPLE_ROWS = 4096
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -31,20 +32,26 @@ class ArrowTable(RawTable):
     ) -> None:
         self.name, self.kind, self.batches = name, kind, batches
         self.metadata = schema.metadata or {}
-        flat = _flattened(schema.empty_table()).schema
-        self.kept = [i for i, field in enumerate(flat) if not pa.types.is_nested(field.type)]
+        empty = schema.empty_table()
+        flat = _flattened(empty).schema
+        kept = {i: field.name for i, field in enumerate(flat) if not pa.types.is_nested(field.type)}
+        self.kept = list(kept)
         if lists := [field.name for field in flat if pa.types.is_nested(field.type)]:
             log.info(f"{name}: left out {listing(lists)}, whose cells hold lists.")
-        self.names = self.header = [flat.names[i].strip() for i in self.kept]
+        self.names = self.header = [name.strip() for name in kept.values()]
         self.keys = {column for column, own in enumerate(self.names) if own in keys}
         self.above = []
-        self.sample = next(self._blocks(SAMPLE_ROWS), None) or self._block(schema.empty_table(), 1)
+        self.sample = next(self._blocks(SAMPLE_ROWS), None) or self._block(empty, 1)
 
     def describe(self) -> str:
         return self.kind
 
     def blocks(self, types: Mapping[int, Any] | None = None, decimal: str = ".") -> Iterator[Block]:
-        return self._blocks(max(BLOCK_CELLS // max(len(self.names), 1), 1))
+        return self._blocks(self._block_rows)
+
+    @property
+    def _block_rows(self) -> int:
+        return max(BLOCK_CELLS // max(len(self.names), 1), FEWEST_BLOCK_ROWS)
 
     def _blocks(self, rows: int) -> Iterator[Block]:
         first = 1

@@ -16,6 +16,7 @@ from pumacli.model.scorers.pooling import top_pool
 
 S = TypeVar("S", bound=Scorer)
 COVARIANCE_ROWS, MOST_AXES, LEAST_SHRINKAGE, KEPT_SHARE = 4000, 512, 0.01, 0.9
+MOST_EXACT_WIDTH = 2048  # beyond it the axes are most of a model's size, and are stored in single precision
 WIDE_COVARIANCE_ROWS = 800  # with more features than axes, the cost is cubic in the rows
 
 
@@ -78,7 +79,10 @@ def _shrunk_covariance(x: np.ndarray) -> Mahalanobis:
     shrinkage = np.clip(noise / max(squares - width * mean**2, 1e-24), LEAST_SHRINKAGE, 1)
     beyond = variances[:-MOST_AXES].sum() / max(width - MOST_AXES, 1)
     shrunk = (1 - shrinkage) * np.append(variances[-MOST_AXES:], beyond) + shrinkage * mean
-    return Mahalanobis(centre, axes[:, -MOST_AXES:], shrunk[:-1], float(shrunk[-1]))
+    kept = axes[:, -MOST_AXES:]
+    return Mahalanobis(
+        centre, kept.astype(np.float32) if width > MOST_EXACT_WIDTH else kept, shrunk[:-1], float(shrunk[-1])
+    )
 
 
 def mahalanobis(task: Task) -> Member:

@@ -14,7 +14,7 @@ from pumacli.methods.watching import usual
 from pumacli.methods.watching.regress import fit_regression, fit_terms
 from pumacli.model.views.calendar import Calendar
 from pumacli.model.views.deviations import log_jitter
-from pumacli.model.views.regression import Regression
+from pumacli.model.views.regression import GroupedRegression, Regression, Terms
 from pumacli.model.views.signals import Signals, Sources
 from pumacli.model.views.usual import DailyProfile, Usual
 from pumacli.model.views.views import Views, channels_for, regressors
@@ -41,7 +41,8 @@ def fit_views(task: Task, series: Series) -> tuple[Views, np.ndarray]:
         found = views.deviations(signals, residuals[:, rows], row)[0]
         if hours is not None:
             found["hour"] = trailing.held(hours[:, rows], signals.position, views.patience)[views.judged]
-        channels[..., rows] = views.averaged(found, signals.position)
+        for number, channel in enumerate(views.averaged(found, signals.position)):
+            channels[number][:, rows] = channel
     for i, (_, length) in enumerate(views.channels):
         if length > 1:
             centre, spread = usual.centre_and_spread(channels[i][:, task.ordinary_rows])
@@ -111,12 +112,12 @@ class _Fitter:
         differ = own.centre[:-1].std(axis=0) > OWN_SCALE * np.median(own.spread[:-1], axis=0)
         return Usual(np.where(differ, own.centre, centre), np.where(differ, own.spread, spread), own.cold_spread)
 
-    def _regress(self, terms: np.ndarray, per_sensor: int) -> tuple[Regression, np.ndarray]:
+    def _regress(self, offered: Terms, terms: np.ndarray) -> tuple[Regression | GroupedRegression, np.ndarray]:
         """The regression on all unflagged rows, and each row's expected levels from the folds that it is not in."""
         task, sensors = self.task, len(self.sources.sensors)
 
-        def fit(bags: np.ndarray) -> Regression:
-            return fit_regression(terms, task.bags.rows_of(bags[~task.flagged[bags]]), sensors, per_sensor)
+        def fit(bags: np.ndarray) -> Regression | GroupedRegression:
+            return fit_regression(offered, terms, task.bags.rows_of(bags[~task.flagged[bags]]))
 
         expected = np.empty((sensors, terms.shape[1]))
         for fold in range(FOLDS):
@@ -132,7 +133,7 @@ class _Fitter:
         levels = self.joined(by_machine)
         terms = fit_terms(levels[:, np.concatenate(self.normal)])
         inputs = [regressors(terms, calendar, *one, patience) for one in zip(by_machine, self.signals, strict=True)]
-        regression, expected = self._regress(self.joined(inputs), terms.per_sensor)
+        regression, expected = self._regress(terms, self.joined(inputs))
         residuals = terms.residuals(levels, expected)
 
         has_range = np.any([(signals.high > signals.low).any(axis=1) for signals in self.signals], axis=0)

@@ -7,7 +7,7 @@ import numpy as np
 from pumacli.parallel import on_threads
 
 # Small enough that a block's intermediate arrays stay in the processor's cache.
-BLOCK_ROWS = 1024
+BLOCK_ROWS, BLOCK_CELLS = 1024, 2**22
 
 
 class Scorer(ABC):
@@ -18,10 +18,12 @@ class Scorer(ABC):
         """(rows, features) of float64 -> (rows,). Higher means more anomalous."""
 
     def score(self, x: np.ndarray) -> np.ndarray:
-        def score_from(start: int) -> np.ndarray:
-            return self.score_block(np.ascontiguousarray(x[start : start + BLOCK_ROWS], dtype=np.float64))
+        step = min(BLOCK_ROWS, BLOCK_CELLS // max(x.shape[1], 1) + 1)
 
-        return np.concatenate([[], *on_threads(score_from, range(0, len(x), BLOCK_ROWS))])
+        def score_from(start: int) -> np.ndarray:
+            return self.score_block(np.ascontiguousarray(x[start : start + step], dtype=np.float64))
+
+        return np.concatenate([[], *on_threads(score_from, range(0, len(x), step))])
 
 
 def require(condition: object, what: str) -> None:

@@ -24,11 +24,15 @@ class Monitor(Scorer):
         require(self.columns.shape[1:] == self.directions.shape and self.columns.min() >= 0, "a monitor has columns")
 
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        values = x[:, self.columns]
-        values = np.where(self.directions == 0, np.abs(values), self.directions * values)
+        values = x.take(self.columns, axis=1)
+        if self.directions.any():
+            values = np.where(self.directions == 0, np.abs(values), self.directions * values)
+        else:
+            np.abs(values, out=values)
         if len(self.directions) == 1:
             return values[..., 0].mean(axis=1)
-        leading = np.sort(values, axis=2)[..., -LEADING_SENSORS:]
+        values.sort(axis=2)
+        leading = values[..., -LEADING_SENSORS:]
         return np.sqrt((np.maximum(leading, 0) ** 2).mean(axis=2)).mean(axis=1)
 
 
@@ -45,6 +49,6 @@ class Guarded(Scorer):
         require(self.columns.shape == self.limits.shape and (self.limits > 0).all(), "each column has a limit")
 
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        excess = (np.abs(x[:, self.columns]) / self.limits).max(axis=1)
+        excess = (np.abs(x.take(self.columns, axis=1)) / self.limits).max(axis=1)
         gross = np.where(excess >= 1, self.floor + GROSS_SLOPE * np.log(np.maximum(excess, 1)), -np.inf)
         return np.maximum(self.inner.score_block(x), gross)

@@ -9,6 +9,20 @@ from pumacli.model.scorers.base import require
 
 
 @dataclass(frozen=True)
+class Blocks:
+    """A square matrix over the sensors that is 0 between `groups`. It has one of `matrices` for each."""
+
+    groups: list[np.ndarray]
+    matrices: list[np.ndarray]
+
+    def __matmul__(self, values: np.ndarray) -> np.ndarray:
+        product = np.zeros(values.shape)
+        for group, matrix in zip(self.groups, self.matrices, strict=True):
+            product[group] = matrix @ values[group]
+        return product
+
+
+@dataclass(frozen=True)
 class Terms:
     """What each sensor offers the regression: its level, a bend at each of `knots`, and a mean over each of `lags`.
 
@@ -20,7 +34,7 @@ class Terms:
     highest: np.ndarray
     knots: np.ndarray
     lags: list[int]
-    slopes: np.ndarray
+    slopes: np.ndarray | Blocks
 
     @property
     def per_sensor(self) -> int:
@@ -74,3 +88,23 @@ class Regression:
             rows = self.precision[lacking].astype(np.float64)
             centred[lacking[:, None], windows] = -np.linalg.solve(rows[:, lacking], rows @ centred[:, windows])
         return centred
+
+
+@dataclass(frozen=True)
+class GroupedRegression:
+    """For a wide plant: a sensor is explained by its own group alone. Each sensor has one term."""
+
+    groups: list[np.ndarray]
+    regressions: list[Regression]
+
+    def expected(self, terms: np.ndarray) -> np.ndarray:
+        sensors = sum(map(len, self.groups))
+        expected = np.zeros((sensors, terms.shape[1]))
+        for group, regression in zip(self.groups, self.regressions, strict=True):
+            expected[group] = regression.expected(terms_of(group, terms, sensors))
+        return expected
+
+
+def terms_of(group: np.ndarray, terms: np.ndarray, sensors: int) -> np.ndarray:
+    """Those of its sensors, and then those that are no sensor's."""
+    return np.vstack([terms[group], terms[sensors:]])

@@ -1,7 +1,8 @@
 """The views of each sensor, and their averages over longer times, as columns for a scorer."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from pumacli.model.scorers.base import require
 from pumacli.model.views import deviations
 from pumacli.model.views.calendar import Calendar
 from pumacli.model.views.deviations import BASELINE_BAGS
-from pumacli.model.views.regression import Regression, Terms
+from pumacli.model.views.regression import GroupedRegression, Regression, Terms
 from pumacli.model.views.signals import Signals, Sources
 from pumacli.model.views.usual import DailyProfile, Usual
 from pumacli.table import Table
@@ -63,13 +64,14 @@ def regressors(
     return np.vstack([own, signals.directions, *([calendar.regressors(signals.start)] if calendar else [])])
 
 
-def lasting(deviation: np.ndarray, position: np.ndarray, length: int) -> np.ndarray:
+def lasting(sums: trailing.RunningSums, length: int) -> np.ndarray:
     """The trailing average of a view. A window without a reading counts as usual."""
-    clipped = np.clip(deviation, -CLIPPED_DEVIATIONS, CLIPPED_DEVIATIONS)
-    average = trailing.sums(clipped, position, length) / length
     quarter = max(length // 4, 1)
-    latest = FADE * trailing.sums(clipped, position, quarter) / quarter
-    return np.clip(latest, np.minimum(average, 0), np.maximum(average, 0))
+    average, latest = sums.over(length), sums.over(quarter)
+    average /= length
+    latest *= FADE / quarter
+    np.maximum(latest, np.minimum(average, 0), out=latest)
+    return np.minimum(latest, np.maximum(average, 0, out=average), out=latest)
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class Views(Lookback):
     patience: np.ndarray
     levels: Usual
     terms: Terms
-    regression: Regression
+    regression: Regression | GroupedRegression
     profile: DailyProfile | None
     has_range: np.ndarray
     usual_jitter: np.ndarray
@@ -140,17 +142,20 @@ class Views(Lookback):
         others = [*((name, Kind.QUOTED, 0) for name in QUOTED), *((name, Kind.DEPARTURE, 0) for name in DEPARTURES)]
         return [Feature(sensor, *described) for described in (*views, *others) for sensor in self.sensors]
 
-    def __call__(self, table: Table, machine: str) -> np.ndarray:
+    def __call__(self, table: Table, machine: str) -> Iterator[np.ndarray]:
         row = self.machines.index(machine) if machine in self.machines else -1
         signals = self.sources.read(table, self.history, self.patience)
         levels = self.levels.standardised(signals.level, row)
         terms = regressors(self.terms, self.calendar, levels, signals, self.patience)
         residuals = self.terms.residuals(levels, self.regression.expected(terms))
         views, gaps = self.deviations(signals, residuals, row)
-        channels = self.averaged(views, signals.position)
-        quoted = self._quoted(signals, channels, gaps, row)
-        departures = np.nan_to_num([views[name] for name in DEPARTURES])
-        return np.concatenate([channels, quoted, departures]).reshape(-1, len(table)).T
+        peaks = {view: np.zeros(views[view].shape) for view in gaps}
+        for (view, _), channel in zip(self.channels, self.averaged(views, signals.position), strict=True):
+            if view in peaks:
+                np.maximum(peaks[view], np.abs(channel), out=peaks[view])
+            yield channel
+        yield from self._quoted(signals, peaks, gaps, row)
+        yield from (np.nan_to_num(views[name]) for name in DEPARTURES)
 
     def deviations(
         self, signals: Signals, residuals: np.ndarray, row: int
@@ -181,26 +186,31 @@ class Views(Lookback):
             views["hour"] = self.hour.standardised(hour.size / self.profile.spread_at(start, row), row, hour.untested)
         return {name: trailing.held(view, position, self.patience)[self.judged] for name, view in views.items()}, gaps
 
-    def averaged(self, views: dict[str, np.ndarray], position: np.ndarray) -> np.ndarray:
-        """(channels, judged, windows), in each channel's own standard deviations."""
-        channels = np.array(
-            [views[view] if length == 1 else lasting(views[view], position, length) for view, length in self.channels]
-        )
-        channels -= self.average_centre[..., None]
-        channels /= self.average_spread[..., None]
-        return np.nan_to_num(np.clip(channels, -LARGEST, LARGEST, out=channels), copy=False)
+    def averaged(self, views: dict[str, np.ndarray], position: np.ndarray) -> Iterator[np.ndarray]:
+        """Each channel, (judged, windows), in its own standard deviations."""
 
-    def _quoted(self, signals: Signals, channels: np.ndarray, gaps: dict[str, np.ndarray], row: int) -> np.ndarray:
-        """QUOTED, with the level that the most deviant of the views expected."""
-        of_view = {view: [channel.view == view for channel in self.channels] for view in gaps}
-        strongest = np.argmax([np.abs(channels[of_view[view]]).max(axis=0) for view in gaps], axis=0)
+        @lru_cache(maxsize=1)
+        def sums_of(view: str) -> trailing.RunningSums:
+            return trailing.RunningSums(np.clip(views[view], -CLIPPED_DEVIATIONS, CLIPPED_DEVIATIONS), position)
+
+        for (view, length), centre, spread in zip(self.channels, self.average_centre, self.average_spread, strict=True):
+            channel = (views[view] if length == 1 else lasting(sums_of(view), length)) - centre[:, None]
+            channel /= spread[:, None]
+            channel[np.isnan(channel)] = 0
+            yield np.clip(channel, -LARGEST, LARGEST, out=channel)
+
+    def _quoted(
+        self, signals: Signals, peaks: dict[str, np.ndarray], gaps: dict[str, np.ndarray], row: int
+    ) -> Iterator[np.ndarray]:
+        """QUOTED, with the level that was expected by the view whose channels have the highest of the `peaks`."""
+        strongest = np.argmax([peaks[view] for view in gaps], axis=0)
         gap = np.choose(strongest, [gap[self.judged] for gap in gaps.values()])
         level = signals.level[self.judged]
         expected = level - gap * self.levels.spread[row, self.judged, None]
         usual_swing = np.broadcast_to(self.swing.centre[row, self.judged, None], level.shape)
         quoted = [level, expected, signals.swing[self.judged], usual_swing]
         patience = self.patience[self.judged]
-        return np.nan_to_num([trailing.held(values, signals.position, patience) for values in quoted])
+        return (np.nan_to_num(trailing.held(values, signals.position, patience)) for values in quoted)
 
     def prominence(self, columns: np.ndarray) -> dict[str, float]:
         """When two sensors disagree, both are off in their residuals. The faulty one is off in the other views too."""

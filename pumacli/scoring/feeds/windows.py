@@ -18,6 +18,9 @@ from pumacli.windows.marks import Marks
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Windows
 
+# Each batch works through its history again, so it should be longer than that, as far as memory allows.
+HISTORIES_A_BATCH, BATCH_CELLS = 3, 2**23
+
 
 @dataclass(frozen=True)
 class WindowBatch:
@@ -78,6 +81,13 @@ def score_windows(
         yield from outputs.ended_alerts(entity, None if is_over(entity) else machine.scored_until)
 
 
+def _joined(pieces: Iterator[Windows], fewest: int) -> Iterator[Windows]:
+    for windows in pieces:
+        while len(windows) < fewest and (more := next(pieces, None)):
+            windows = windows.followed_by(more)
+        yield windows
+
+
 def _batches(
     session: Session, tally: WindowSource, recipe: Recipe, entity: str, marks: Marks, flush: bool
 ) -> Iterator[WindowBatch]:
@@ -87,7 +97,8 @@ def _batches(
     until = int((recipe.window_grid.end(open_window) if flush else open_window)[0])
     bags_until = int((recipe.bag_grid.end(open_bag) if flush else open_bag)[0])
     needed = history_needed(recipe, session.model.history)
-    for windows in tally.windows(entity, recipe.sensors, recipe.angles):
+    fewest = min(HISTORIES_A_BATCH * needed, BATCH_CELLS // len(session.model.inputs))
+    for windows in _joined(tally.windows(entity, recipe.sensors, recipe.angles), fewest):
         windows = windows.take((windows.start >= machine.scored_until) & (windows.start < until))
         if not len(windows):
             continue
