@@ -1,10 +1,11 @@
-"""Writes commands.md from the program's own flags and help texts."""
+"""Writes commands.md from the program's own options and help texts."""
 
 import inspect
 from pathlib import Path
 
 from typer.main import get_command
 
+from pumacli.cli.help import grouped
 from pumacli.cli.main import app
 
 PAGE = Path(__file__).with_name("commands.md")
@@ -16,9 +17,9 @@ leaves only warnings and errors, and `--debug`, which shows tracebacks. `puad --
 """
 
 
-def flag_row(flag):
-    names = ", ".join([*sorted(flag.opts, key=len), *flag.secondary_opts])
-    return f"| `{' '.join(filter(None, [names, flag.metavar]))}` | {flag.help}{' Required.' if flag.required else ''} |"
+def option_row(option):
+    names = ", ".join([*sorted(option.opts, key=len), *option.secondary_opts])
+    return f"| `{' '.join(filter(None, [names, option.metavar]))}` | {option.help} |"
 
 
 def in_usage(argument):
@@ -28,8 +29,11 @@ def in_usage(argument):
 
 def section(name, command):
     arguments = [in_usage(one) for one in command.params if one.param_type_name == "argument"]
-    flags = [one for one in command.params if one.param_type_name == "option" and one.name not in ("quiet", "debug")]
-    table = ["", "| flag | meaning |", "|---|---|", *map(flag_row, flags)] if flags else []
+    table = []
+    for heading, options in grouped(
+        name, [one for one in command.params if one.name not in ("quiet", "debug")]
+    ).items():
+        table += ["", f"| {heading} | |", "|---|---|", *map(option_row, options)]
     return "\n".join([f"## {' '.join(['puad', name, *arguments])}", "", inspect.cleandoc(command.help), *table, ""])
 
 

@@ -1,6 +1,6 @@
 """The steps in Python. Wherever data is taken, it may be a DataFrame, a path, or a list of them.
 
-Keywords are the command line's flags, with underscores. Notes and warnings go to the `pumacli` logger.
+Keywords are the command line's options, with underscores. Notes and warnings go to the `pumacli` logger.
 """
 
 import inspect

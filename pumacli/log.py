@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
 
 log = logging.getLogger("pumacli")
 
@@ -71,6 +72,29 @@ def must_arrive() -> AbstractContextManager[None]:
         return True
 
     return _filtered(mark)
+
+
+@dataclass
+class Warnings:
+    """Those of a run, for its report. A record that tells of an alert has `is_alert` set."""
+
+    records: list[logging.LogRecord] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+    def texts(self, of_alerts: bool) -> list[str]:
+        """Each once. The level is read only now, since a later filter may have turned a warning into a note."""
+        own = (one for one in self.records if getattr(one, "is_alert", False) == of_alerts)
+        return list(dict.fromkeys(one.getMessage() for one in own if one.levelno >= logging.WARNING))
+
+    def kept(self) -> AbstractContextManager[None]:
+        """Within it, warnings are added to these, and shown as usual."""
+
+        def keep(record: logging.LogRecord) -> bool:
+            if record.levelno >= logging.WARNING:
+                self.records.append(record)
+            return True
+
+        return _filtered(keep)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""How an option is declared: as a dataclass field, from which the flag and the Python keyword are both derived.
+"""How an option is declared: as a dataclass field, from which the command line's and Python's are both derived.
 
 `puad --help` imports every dataclass of options, so their modules import neither NumPy nor Arrow.
 """
@@ -27,8 +27,8 @@ class Option:
     default: Any
     help: str
     metavar: str | None = None
-    name: str = ""  # the keyword in Python, and with dashes the flag
-    flags: tuple[str, ...] = ()  # where the command line spells it otherwise
+    name: str = ""  # the keyword in Python, and with dashes the command line's
+    spellings: tuple[str, ...] = ()  # where the command line spells it otherwise
     offers: Collection[str] = ()  # what the shell completes
     commas: bool = False  # whether one text may hold several values
     least: int | None = None  # on the command line
@@ -42,8 +42,8 @@ class Option:
         return list if get_origin(kind) in (tuple, Sequence, Mapping) else kind
 
     @property
-    def flag(self) -> str:
-        return self.flags[0] if self.flags else "--" + self.name.replace("_", "-")
+    def spelling(self) -> str:
+        return self.spellings[0] if self.spellings else "--" + self.name.replace("_", "-")
 
     def value_of(self, given: Any) -> Any:
         """The field's value, for what was typed or passed."""
@@ -110,11 +110,11 @@ def warn_of_no_effect(options: Any, names: Collection[str], when: str) -> None:
     for entry in fields(options):
         declared = entry.metadata.get("option")
         if entry.name in names and declared and getattr(options, entry.name) != declared.default:
-            log.warning(f"{replace(declared, name=declared.name or entry.name).flag} has no effect {when}.")
+            log.warning(f"{replace(declared, name=declared.name or entry.name).spelling} has no effect {when}.")
 
 
 def split_names(values: Iterable[str]) -> tuple[str, ...]:
-    """A flag may be repeated, or hold a list with commas. A name with a comma in it is quoted, as in CSV."""
+    """An option may be repeated, or hold a list with commas. A name with a comma in it is quoted, as in CSV."""
     return tuple(name.strip() for row in csv.reader(values) for name in row if name.strip())
 
 

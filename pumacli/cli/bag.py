@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pumacli.cli.flags import Flags, Given, Texts, argument
+from pumacli.cli.parameters import Given, Options, Texts, argument
 from pumacli.cli.shell import aligned, inputs_or_stdin, show, show_json
 from pumacli.commands.config import Config
 from pumacli.commands.options import BagCommand
@@ -18,7 +18,7 @@ SHOWN_FILES, SHOWN_MACHINES, SHOWN_WORDS = 5, 20, 4
 def run(
     *,
     readings: Annotated[Texts, argument("READINGS")] = None,
-    given: Annotated[Given, Flags(BagCommand)],
+    given: Annotated[Given, Options(BagCommand)],
     config: Config,
     check: Annotated[bool, typer.Option("--check", help="Show what was understood, and write nothing.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="The same as --check, in JSON.")] = False,

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from pumacli.cli.flags import argument
+from pumacli.cli.parameters import argument
 from pumacli.errors import PuadError
 from pumacli.log import log
 

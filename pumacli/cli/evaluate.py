@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pumacli.cli.flags import Flags, Given, Json, Texts, argument
+from pumacli.cli.parameters import Given, Json, Options, Texts, argument
 from pumacli.cli.shell import aligned, inputs_or_stdin, progress, show, show_json
 from pumacli.commands.config import Config
 from pumacli.commands.options import BacktestCommand, CrossValidateCommand, EvalCommand
@@ -16,7 +16,7 @@ from pumacli.options import build, options_of
 def run(
     *,
     data: Annotated[Texts, argument("INPUT")] = None,
-    given: Annotated[Given, Flags(CrossValidateCommand, BacktestCommand)],
+    given: Annotated[Given, Options(CrossValidateCommand, BacktestCommand)],
     config: Config,
     backtest: Annotated[bool, typer.Option("--backtest", help="Replay a bag table as cron would have run it.")] = False,
     as_json: Json = False,
@@ -47,4 +47,4 @@ def run(
 def _warn_of_unused(given: Given, command: type, when: str) -> None:
     for name, option in (options_of(CrossValidateCommand) | options_of(BacktestCommand)).items():
         if name in given and name not in options_of(command):
-            log.warning(f"{option.flag} has no effect {when}.")
+            log.warning(f"{option.spelling} has no effect {when}.")

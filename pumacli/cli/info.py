@@ -3,7 +3,7 @@
 import json
 from typing import TYPE_CHECKING, Annotated
 
-from pumacli.cli import flags
+from pumacli.cli.parameters import Json, argument
 from pumacli.cli.shell import show, show_json
 from pumacli.methods.settings import as_text
 from pumacli.scoring.options import SENSITIVITIES
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pumacli.model.model import Model
 
 
-def run(*, model: Annotated[str, flags.argument("MODEL")], as_json: flags.Json = False) -> None:
+def run(*, model: Annotated[str, argument("MODEL")], as_json: Json = False) -> None:
     """Show what a model was trained on, its thresholds and its verdict."""
     import msgspec
 

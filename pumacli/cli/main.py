@@ -7,7 +7,8 @@ import typer
 
 from pumacli import __version__
 from pumacli.cli import bag, demo, evaluate, info, methods, score, train
-from pumacli.cli.flags import Debug, Quiet
+from pumacli.cli.help import GroupedCommand
+from pumacli.cli.parameters import Debug, Quiet
 from pumacli.cli.shell import command, invocation
 
 # Plain help starts faster than rich's, and never reads a column name as markup.
@@ -27,7 +28,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo.run,
 }
 for name, function in COMMANDS.items():
-    app.command(name)(command(name, function))
+    app.command(name, cls=GroupedCommand)(command(name, function))
 
 
 def _show_version(asked: bool) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import Field, fields
 from typing import Annotated, Any
 
-from pumacli.cli.flags import argument
+from pumacli.cli.parameters import argument
 from pumacli.cli.shell import aligned, show
 from pumacli.log import log
 from pumacli.methods.registry import GROUPS, METHODS, Method, find_method

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pumacli.cli.flags import Flags, Given, Texts, argument
+from pumacli.cli.parameters import Given, Options, Texts, argument
 from pumacli.cli.shell import inputs_or_stdin, tell
 from pumacli.commands.config import Config
 from pumacli.commands.options import ScoreCommand
@@ -16,7 +16,7 @@ def run(
     *,
     model: Annotated[str, argument("MODEL")],
     data: Annotated[Texts, argument("INPUT")] = None,
-    given: Annotated[Given, Flags(ScoreCommand, without=("columns",))],  # the model names its sensors
+    given: Annotated[Given, Options(ScoreCommand, without=("columns",))],  # the model names its sensors
     config: Config,
     fail_on_alert: Annotated[bool, typer.Option("--fail-on-alert", help="Exit with 3 when an episode begins.")] = False,
 ) -> None:

@@ -12,7 +12,7 @@ from typing import Any, get_args
 
 import typer
 
-from pumacli.cli.flags import ConfigFile, Debug, Flags, Quiet
+from pumacli.cli.parameters import ConfigFile, Debug, Options, Quiet
 from pumacli.commands.config import Config
 from pumacli.errors import PuadError, UsageError, printable
 from pumacli.log import log
@@ -23,7 +23,7 @@ INTERRUPTED = 130
 
 @dataclass
 class Invocation:
-    """How the program was started: the flags before the command's name, and whether the process is puad's own."""
+    """How the program was started: the options before the command's name, and whether the process is puad's own."""
 
     quiet: bool = False
     debug: bool = False
@@ -127,14 +127,14 @@ def _explained(error: Exception) -> str:
 
 
 def command(name: str, function: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the flags of its options, `--config`, `--quiet` and `--debug`, and exit statuses for failures."""
+    """Gives a command its own options, `--config`, `--quiet` and `--debug`, and exit statuses for failures."""
     parameters: list[inspect.Parameter] = []
-    groups: dict[str, Flags] = {}
+    groups: dict[str, Options] = {}
     own = inspect.signature(function).parameters
     for key, parameter in own.items():
-        if flags := next((part for part in get_args(parameter.annotation) if isinstance(part, Flags)), None):
-            groups[key] = flags
-            parameters += flags.parameters()
+        if options := next((part for part in get_args(parameter.annotation) if isinstance(part, Options)), None):
+            groups[key] = options
+            parameters += options.parameters()
         elif key != "config":
             parameters.append(parameter)
     for key, annotation, default in (("config", ConfigFile, None), ("quiet", Quiet, False), ("debug", Debug, False)):

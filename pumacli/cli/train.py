@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pumacli.cli.flags import Flags, Given, Texts, argument
+from pumacli.cli.parameters import Given, Options, Texts, argument
 from pumacli.cli.shell import inputs_or_stdin, progress
 from pumacli.commands.config import Config
 from pumacli.commands.options import TrainCommand
@@ -10,7 +10,7 @@ from pumacli.errors import UsageError
 
 
 def run(
-    *, data: Annotated[Texts, argument("INPUT")] = None, given: Annotated[Given, Flags(TrainCommand)], config: Config
+    *, data: Annotated[Texts, argument("INPUT")] = None, given: Annotated[Given, Options(TrainCommand)], config: Config
 ) -> None:
     """Fit a model, and say how it did on held-out flags.
 

@@ -36,7 +36,7 @@ def _keys(command: str) -> dict[str, Option]:
     keys = {name: Option(False, "", name=name, annotation=bool) for name in switches}
     for cls in COMMANDS[command]:
         for name, option in options_of(cls).items():
-            keys |= dict.fromkeys([name, option.flag.split("/")[0].lstrip("-").replace("-", "_")], option)
+            keys |= dict.fromkeys([name, option.spelling.split("/")[0].lstrip("-").replace("-", "_")], option)
     return keys
 
 

@@ -17,7 +17,7 @@ from pumacli.io.files.atomic import check_targets
 from pumacli.io.files.sources import Input
 from pumacli.io.formats.writers import format_for, table_output
 from pumacli.io.options import Logs
-from pumacli.log import Progress, log, no_progress
+from pumacli.log import Progress, Warnings, log, no_progress
 from pumacli.parallel import workers
 from pumacli.table import Table
 from pumacli.training.dataset import read_tables
@@ -26,9 +26,13 @@ from pumacli.windows.marks import Marks
 
 def evaluate(inputs: Sequence[Input], options: EvalCommand) -> Evaluation:
     """Judges scores or a list of alerts, and writes the files that the options name."""
-    table = _read(inputs, options)
+    with (warnings := Warnings()).kept():
+        return _evaluate(_read(inputs, options), options, warnings)
+
+
+def _evaluate(table: Table, options: EvalCommand, warnings: Warnings) -> Evaluation:
     if is_alert_list(table.columns):
-        return _evaluate_alerts(table, options)
+        return _evaluate_alerts(table, options, warnings)
     scores, logged = with_logs(table, options.logs, options.reader)
     if "bag_prob" not in scores and "instance_prob" not in scores:
         raise PuadError(
@@ -36,11 +40,11 @@ def evaluate(inputs: Sequence[Input], options: EvalCommand) -> Evaluation:
             "`puad score` writes, or cross-validate a bag table with --method auto."
         )
     figures = evaluate_scores(scores, options.prior, logged=logged)
-    _write(options, figures, scores, features=None)
+    _write(options, warnings, figures, scores, features=None)
     return figures
 
 
-def _evaluate_alerts(alerts: Table, options: EvalCommand) -> Evaluation:
+def _evaluate_alerts(alerts: Table, options: EvalCommand, warnings: Warnings) -> Evaluation:
     logs = options.logs
     if not logs.inputs:
         raise PuadError(
@@ -61,9 +65,9 @@ def _evaluate_alerts(alerts: Table, options: EvalCommand) -> Evaluation:
     if options.review:
         _write_review(options.review, review_alerts(judged.alerts.take(judged.false)))
     if options.report:
-        from pumacli.evaluation.report import write_alerts_report  # matplotlib is slow to import
+        from pumacli.evaluation.report.pages import write_alerts_report  # most runs need none of its libraries
 
-        write_alerts_report(options.report, judged.figures, judged.alerts)
+        write_alerts_report(options.report, warnings, judged.figures, judged.alerts)
     return judged.figures
 
 
@@ -73,13 +77,16 @@ def cross_validate(
     """Compares methods on a bag table, and writes the files that the options name."""
     from pumacli.evaluation import crossval  # judging scores needs none of the training code
 
-    table = _read(inputs, options)
-    if is_alert_list(table.columns):
-        raise PuadError(f"{table.name} lists alerts, and --method needs a bag table. Leave --method out to judge them.")
-    table, logged = with_logs(table, options.logs, options.reader)
-    with workers(options.cluster.jobs, options.cluster.scheduler, without=map) as mapper:
-        result = crossval.cross_validate(table, options.plan, mapper, progress, logged)
-    _write(options, result.figures, result.scores, features=table)
+    with (warnings := Warnings()).kept():
+        table = _read(inputs, options)
+        if is_alert_list(table.columns):
+            raise PuadError(
+                f"{table.name} lists alerts, and --method needs a bag table. Leave --method out to judge them."
+            )
+        table, logged = with_logs(table, options.logs, options.reader)
+        with workers(options.cluster.jobs, options.cluster.scheduler, without=map) as mapper:
+            result = crossval.cross_validate(table, options.plan, mapper, progress, logged)
+    _write(options, warnings, result.figures, result.scores, features=table)
     return result.figures
 
 
@@ -88,10 +95,11 @@ def backtest(inputs: Sequence[Input], options: BacktestCommand, progress: Progre
     from pumacli.upkeep import findings
 
     length = parse_duration(options.retrain, "--retrain")
-    table, logged = with_logs(_read(inputs, options), options.logs, options.reader)
-    with workers(options.cluster.jobs, options.cluster.scheduler, without=map) as mapper:
-        result = findings.backtest(table, length, options.plan, options.scoring, mapper, progress, logged)
-    _write(options, result.figures, result.scores, table, result.alerts)
+    with (warnings := Warnings()).kept():
+        table, logged = with_logs(_read(inputs, options), options.logs, options.reader)
+        with workers(options.cluster.jobs, options.cluster.scheduler, without=map) as mapper:
+            result = findings.backtest(table, length, options.plan, options.scoring, mapper, progress, logged)
+    _write(options, warnings, result.figures, result.scores, table, result.alerts)
     return result.figures
 
 
@@ -110,11 +118,16 @@ def _write_review(target: str, episodes: Table) -> None:
 
 
 def _write(
-    options: EvalCommand, figures: Evaluation, scores: Table, features: Table | None, alerts: Table | None = None
+    options: EvalCommand,
+    warnings: Warnings,
+    figures: Evaluation,
+    scores: Table,
+    features: Table | None,
+    alerts: Table | None = None,
 ) -> None:
     if options.review:
         _write_review(options.review, review_list(scores))
     if options.report:
-        from pumacli.evaluation.report import write_evaluation_report  # matplotlib is slow to import
+        from pumacli.evaluation.report.pages import write_evaluation_report  # most runs need none of its libraries
 
-        write_evaluation_report(options.report, figures, scores, features, alerts)
+        write_evaluation_report(options.report, warnings, figures, scores, features, alerts)

@@ -10,7 +10,7 @@ from pumacli.options import group, option
 from pumacli.scoring.options import ScoreOptions
 from pumacli.training.options import TrainOptions, prior_option
 
-OUTPUT_FLAGS = ("--output", "-o")
+OUTPUT_SPELLINGS = ("--output", "-o")
 TABLE_READING = ("sheet", "decimal", "dayfirst", "encoding")
 
 _format = partial(option, None, "csv, jsonl, parquet or table. Default: by -o's extension, else csv.", "NAME")
@@ -39,7 +39,7 @@ class Cutting:
 
 @dataclass(frozen=True)
 class BagCommand:
-    output: str | None = option(None, "The bag table. Default: standard output.", "FILE", flags=OUTPUT_FLAGS)
+    output: str | None = option(None, "The bag table. Default: standard output.", "FILE", spellings=OUTPUT_SPELLINGS)
     format: str | None = _format()
     cutting: Cutting = group(Cutting)
     logs: Logs = group(Logs)
@@ -49,7 +49,7 @@ class BagCommand:
 
 @dataclass(frozen=True)
 class TrainCommand:
-    output: str | None = option(None, "The model file. Required.", "FILE", flags=OUTPUT_FLAGS)
+    output: str | None = option(None, "The model file. Required.", "FILE", spellings=OUTPUT_SPELLINGS)
     update: bool = option(False, "Retrain the model at -o, and replace it only if the new one is no worse.")
     training: TrainOptions = group(TrainOptions)
     hidden_positives: str | None = option(None, "Write the unlabeled rows that look like missed faults.", "FILE")
@@ -60,7 +60,7 @@ class TrainCommand:
 
 @dataclass(frozen=True)
 class ScoreCommand:
-    output: str | None = option(None, "The scores. Default: standard output.", "FILE", flags=OUTPUT_FLAGS)
+    output: str | None = option(None, "The scores. Default: standard output.", "FILE", spellings=OUTPUT_SPELLINGS)
     format: str | None = _format()
     bags_out: str | None = option(None, "Also write a row for each bag.", "FILE")
     append: bool = option(False, "Add to the output files instead of replacing them.")

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +12,7 @@ from pumacli.commands.inherited import reading_options
 from pumacli.commands.options import ScoreCommand
 from pumacli.io.files.atomic import Target, check_targets
 from pumacli.io.files.sources import Input
+from pumacli.log import Warnings
 from pumacli.model.file import load_model
 from pumacli.model.model import Model
 from pumacli.options import build
@@ -19,13 +22,13 @@ from pumacli.scoring.resume.destinations import Destination
 from pumacli.scoring.session import with_overrides
 from pumacli.table import Table
 
-REPORTED = ("instance", "alert", "features")
+REPORTED = ("instance", "alert", "features", "bands")
 
 
-def _report(model: Model, collected: dict[str, list[Table]]) -> bytes:
-    from pumacli.evaluation.report import score_report  # matplotlib is slow to import
+def _report(model: Model, collected: dict[str, list[Table]], warnings: Warnings, dead_feed: str | None) -> bytes:
+    from pumacli.evaluation.report.pages import score_report  # most runs need none of its libraries
 
-    return score_report(model, collected)
+    return score_report(model, collected, replace(warnings, errors=[dead_feed] if dead_feed else []))
 
 
 def score(
@@ -42,7 +45,6 @@ def score(
     """
     options = build(ScoreCommand, config.under(given))
     scoring = options.scoring
-    scoring.warn_of_unused()
     destinations = []
     if options.output is not None or not collect:
         destinations.append(Destination(scoring.level, options.output, options.format, options.append))
@@ -58,10 +60,13 @@ def score(
     if options.report:
         watched += REPORTED
     collected: dict[str, list[Table]] = {}
-    attachments: dict[Target, Callable[[], bytes]] = {}
+    attachments: dict[Target, Callable[[str | None], bytes]] = {}
+    warnings = Warnings()
     if options.report:
-        attachments[options.report] = partial(_report, with_overrides(model, scoring), collected)
-    job = Job(model, scoring, destinations, watched, collected, attachments, must_finish)
-    with workers(options.cluster.jobs, options.cluster.scheduler) as mapper:
-        outcome = job.run(inputs, mapper)
+        attachments[options.report] = partial(_report, with_overrides(model, scoring), collected, warnings)
+    with warnings.kept() if options.report else nullcontext():
+        options.scoring.warn_of_unused()
+        job = Job(model, scoring, destinations, watched, collected, attachments, must_finish)
+        with workers(options.cluster.jobs, options.cluster.scheduler) as mapper:
+            outcome = job.run(inputs, mapper)
     return outcome, collected[scoring.level] if collect else []

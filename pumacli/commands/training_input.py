@@ -30,7 +30,7 @@ def training_table(inputs: Sequence[Input], options: TrainCommand, given: Mappin
             return _bagged(sources, options)
         for name, option in (options_of(Cutting) | options_of(ReadOptions)).items():
             if given.get(name) is not None and name not in ("off", *TABLE_READING):
-                log.warning(f"{option.flag} has no effect on a bag table.")
+                log.warning(f"{option.spelling} has no effect on a bag table.")
         reader = ReadOptions(**{name: getattr(options.reader, name) for name in TABLE_READING})
         return amended(read_tables(sources, reader), options.logs, reader, options.cutting.off)
 

@@ -28,7 +28,7 @@ class Plan:
         (),
         "Cross-validate or replay these methods, like auto,puma,pyod:KNN.",
         "NAMES",
-        flags=("--method",),
+        spellings=("--method",),
         offers=METHODS,
         commas=True,
     )

@@ -16,7 +16,7 @@ class ReadOptions:
 
     time: str | None = option(None, 'The time column, or a pair like "Date,Time".', "COLUMN")
     time_format: str | None = option(None, "A strptime pattern, or ymd, dmy, mdy, excel, s, ms, us, ns.", "FORMAT")
-    dayfirst: bool | None = option(None, "Whether 03/04 is 3 April or March 4.", flags=("--dayfirst/--monthfirst",))
+    dayfirst: bool | None = option(None, "Whether 03/04 is 3 April or March 4.", spellings=("--dayfirst/--monthfirst",))
     tz: str | None = option(None, "The zone of midnight, and of times without an offset.", "ZONE")
     repeated_hour: str | None = option(None, "first, second or skip, where row order cannot tell.", "WHICH")
     columns: tuple[str, ...] = option((), "Only these sensors. Commas separate, and * matches.", "NAMES", commas=True)

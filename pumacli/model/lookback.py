@@ -2,12 +2,31 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from pumacli.alerts.reasons import Symptom
 from pumacli.features.feature import Feature
 from pumacli.table import Table
+
+
+class Band(NamedTuple):
+    """What was `expected` of some `values`, and the `spread` that counts as one standard deviation from that.
+
+    Each is (judged sensors, rows), in the sensors' own units, with NaN for what is unknown.
+    """
+
+    values: np.ndarray
+    expected: np.ndarray
+    spread: np.ndarray
+
+
+RANGE = "range"  # the name of the band of a sensor's movement. The others are of its level
+
+
+def band_column(sensor: str, view: str, part: str) -> str:
+    return f"{part} in {view} of {sensor}"
 
 
 class Lookback(ABC):
@@ -31,6 +50,10 @@ class Lookback(ABC):
     @abstractmethod
     def symptom(self, sensor: str, columns: np.ndarray) -> Symptom | None:
         """How a sensor is odd in one row of its columns; None for a sensor that it does not judge."""
+
+    @abstractmethod
+    def bands(self, table: Table, machine: str) -> tuple[list[str], dict[str, Band]]:
+        """For plots, from one machine's rows in time order: the judged sensors, and the bands of each view."""
 
     @abstractmethod
     def prominence(self, columns: np.ndarray) -> dict[str, float]:

@@ -1,8 +1,10 @@
 """A trained model, and the probabilities that it gives."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from pumacli.bags import Bags, Scores
 from pumacli.errors import counted
 from pumacli.features.feature import Feature, Kind, sensors_of
 from pumacli.features.featuriser import is_running
-from pumacli.model.lookback import Lookback
+from pumacli.model.lookback import Band, Lookback, band_column
 from pumacli.model.recalibration import Recalibration, on_latest_scales
 from pumacli.model.record import TrainingRecord
 from pumacli.model.routines import Routines
@@ -25,6 +27,7 @@ from pumacli.table import Table, as_slice
 from pumacli.windows.recipe import Recipe
 
 PLAIN_LOGITS = 15.0
+Rows = np.ndarray | slice
 
 
 @dataclass(frozen=True)
@@ -145,28 +148,41 @@ class Model:
             else Symptom(word)
         )
 
+    def _machines(self, table: Table, history: int) -> Iterator[tuple[str, Table, Rows, Rows]]:
+        """Each machine's running rows, as the model takes them. With those of them that come after the first `history`
+        rows of the table, and their places among all such rows.
+        """
+        running = is_running(table)
+        machines, table = table.machines(), table.select("start", "end", "readings", *self.columns)
+        for machine, rows in machines:
+            rows = rows[running[rows]]
+            if (is_new := rows >= history).any():
+                own = on_latest_scales(table.take(as_slice(rows)), machine, self.recalibrations)
+                own = self.routines(own) if self.routines else own
+                yield machine, own, as_slice(np.flatnonzero(is_new)), as_slice(rows[is_new] - history)
+
     def scorer_inputs(self, table: Table, history: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """(rows, inputs) for the rows after the first `history`, and a mask of the features that were imputed."""
         x = np.zeros((len(table) - history, len(self.inputs)))
         imputed = np.zeros((len(x), len(self.features)), dtype=bool)
-        running, width = is_running(table), len(self.features)
-        machines, table = table.machines(), table.select("start", "end", "readings", *self.columns)
-        for machine, rows in machines:
-            rows = rows[running[rows]]
-            is_new = rows >= history
-            if not is_new.any():
-                continue
-            own, new = table.take(as_slice(rows)), as_slice(rows[is_new] - history)
-            own = on_latest_scales(own, machine, self.recalibrations)
-            own = self.routines(own) if self.routines else own
-            wanted, first = as_slice(np.flatnonzero(is_new)), width
-            features = own.matrix(self.features, wanted)
-            x[new, :width] = self.scaling(features, machine)
-            imputed[new] = np.isnan(features)
+        for machine, own, new, places in self._machines(table, history):
+            features, first = own.matrix(self.features, new), len(self.features)
+            x[places, :first] = self.scaling(features, machine)
+            imputed[places] = np.isnan(features)
             for block in self.lookback(own, machine) if self.lookback else ():
-                x[new, first : first + len(block)] = block[:, wanted].T
+                x[places, first : first + len(block)] = block[:, new].T
                 first += len(block)
         return x, imputed
+
+    def bands(self, table: Table, history: int = 0) -> Table:
+        """For plots of the same rows: each part of each `Band`, in the column that `band_column` names."""
+        columns: dict[str, np.ndarray] = defaultdict(lambda: np.full(len(table) - history, np.nan))
+        if self.lookback:
+            for machine, own, new, places in self._machines(table, history):
+                sensors, bands = self.lookback.bands(own, machine)
+                for (view, band), part, (number, sensor) in product(bands.items(), Band._fields, enumerate(sensors)):
+                    columns[band_column(sensor, view, part)][places] = getattr(band, part)[number, new]
+        return Table(dict(columns))
 
     def probabilities(self, bags: Bags) -> Scores:
         """`bags.x` is from `scorer_inputs`."""

@@ -49,6 +49,7 @@ class Job:
     """Rows go to the `destinations` of their level, and those named in `watched` into `collected`.
 
     `attachments` are further files, each with the function that gives its content once all rows are there.
+    That is told what is wrong with the feed, if anything.
     With `must_finish`, the outcome matters even if nobody reads the rows.
     """
 
@@ -59,7 +60,7 @@ class Job:
         destinations: Sequence[Destination] = (),
         watched: Iterable[str] = (),
         collected: dict[str, list[Table]] | None = None,
-        attachments: Mapping[Target, Callable[[], bytes]] | None = None,
+        attachments: Mapping[Target, Callable[[str | None], bytes]] | None = None,
         must_finish: bool = False,
     ) -> None:
         if options.continues and model.recipe is None:
@@ -98,12 +99,21 @@ class Job:
             if interrupted:
                 interrupted.clear()
                 self.empty = None if interrupted.alerts else self.empty
-        for entity in set(options.forget) - memory.machines.keys():
-            log.warning(f'--forget "{entity}" matches no machine.{closest(entity, memory.machines)}')
-        dead_feed = self.empty or staleness(memory.newest, memory.zone, options.duration("max_age"))
+        if options.follow:
+            self._warn_at_the_end(session)
         if not self.empty:
-            session.health.summarise(memory.open_alerts, is_one_of_many_runs=options.continues)
-        return Outcome(session.health.alerts, dead_feed)
+            session.health.summarise(memory.open_alerts)
+        return Outcome(session.health.alerts, self._dead_feed(memory))
+
+    def _dead_feed(self, memory: Memory) -> str | None:
+        return self.empty or staleness(memory.newest, memory.zone, self.options.duration("max_age"))
+
+    def _warn_at_the_end(self, session: Session) -> None:
+        machines = session.memory.machines
+        for entity in set(self.options.forget) - machines.keys():
+            log.warning(f'--forget "{entity}" matches no machine.{closest(entity, machines)}')
+        if not self.empty and not self.options.continues:
+            session.health.warn_of_doubtful_scores()
 
     def _outputs(self, session: Session, inputs: Sequence[Input], mapper: Mapper) -> Iterator[Output]:
         options = self.options
@@ -164,9 +174,11 @@ class Job:
                 session.health.warn(session.explainer if session.health.announced else None, session.memory)
             for entity in session.memory.machines.keys() & self.options.forget:
                 session.memory.forget(entity)
+            if not self.options.follow:
+                self._warn_at_the_end(session)
             for target, content in self.attachments.items():
                 with delivery.replacements.open(target) as file:
-                    file.write(content())
+                    file.write(content(self._dead_feed(session.memory)))
             delivery.commit(self.state.packed(session.memory) if self.state else b"", session.health.alerts)
 
     @property

@@ -14,7 +14,7 @@ from pumacli.scoring.rows import Scored, bag_rows, score_batch, with_gaps
 from pumacli.scoring.session import Session
 from pumacli.table import Table, texts
 
-# A level's name with some of its rows; or "features" with the sensors' levels, for a report.
+# A level's name with some of its rows; or for a report, "features" with the sensors' levels, and "bands".
 Output = tuple[str, Table]
 
 
@@ -57,6 +57,8 @@ class Outputs:
     def levels(self, scored: Scored) -> Iterator[Output]:
         if "features" in self.session.wanted:
             yield "features", scored.levels
+        if "bands" in self.session.wanted:
+            yield "bands", scored.levels.select("start").with_columns(**scored.bands.columns)
 
     def alerts(self, entity: str, scored: Scored) -> tuple[list[Output], np.ndarray]:
         """Takes each of a machine's windows once, in time order. Gives any alerts, and each window's `alert_id`."""

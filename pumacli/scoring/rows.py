@@ -21,7 +21,7 @@ class Scored:
     """Rows of scores, with what lies behind them.
 
     `x` is the scorer's input, with 0 for what was imputed, since that is no reason. `levels` are the sensors' as read.
-    `frozen` and `missing` are masks, (rows, the recipe's sensors).
+    `frozen` and `missing` are masks, (rows, the recipe's sensors). `bands` has no columns, unless asked for.
     """
 
     table: Table
@@ -29,23 +29,30 @@ class Scored:
     levels: Table
     frozen: np.ndarray
     missing: np.ndarray
+    bands: Table
 
     def take(self, rows: np.ndarray | slice) -> "Scored":
         return Scored(
-            self.table.take(rows), self.x[rows], self.levels.take(rows), self.frozen[rows], self.missing[rows]
+            self.table.take(rows),
+            self.x[rows],
+            self.levels.take(rows),
+            self.frozen[rows],
+            self.missing[rows],
+            self.bands.take(rows),
         )
 
 
-def score_batch(model: Model, table: Table, history: int = 0) -> Scored:
+def score_batch(model: Model, table: Table, history: int = 0, with_bands: bool = False) -> Scored:
     """Scores whole bags of a bag table, in its order. The first `history` rows are only their past."""
     x, imputed = model.scorer_inputs(table, history)
+    bands = model.bands(table, history) if with_bands else Table({})
     frozen, missing = _sensor_faults(model, table)
     status = _status(model, table, frozen, missing)[history:]
     table, frozen, missing = table.take(slice(history, None)), frozen[history:], missing[history:]
     scores = _probabilities(model, table, x).with_columns(status=status)
     x[:, : imputed.shape[1]][imputed] = 0
     levels = table.select("entity", "start", "readings", *level_columns(table.features).values())
-    return Scored(scores, x, levels, frozen, missing)
+    return Scored(scores, x, levels, frozen, missing, bands)
 
 
 def _running_rows(table: Table) -> Iterator[np.ndarray]:

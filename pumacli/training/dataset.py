@@ -31,7 +31,7 @@ def read_tables(inputs: Sequence[Input], options: ReadOptions | None = None) -> 
     grids = {recipe.grid_text(): name for recipe, name in recipes}
     if len(grids) > 1:
         shown = "; ".join(f"{name} has {grid}" for grid, name in grids.items())
-        raise PuadError(f"the tables were bagged differently: {shown}. Bag them with the same flags.")
+        raise PuadError(f"the tables were bagged differently: {shown}. Bag them with the same options.")
     joined = join_tables(tables)
     if joined.recipe and (more := [remark for recipe, _ in recipes[1:] for remark in recipe.remarks]):
         return replace(joined, recipe=recipe_to_json(with_remarks(recipes[0][0], more)))

@@ -51,7 +51,11 @@ class TrainOptions:
         (), "A sensor with a new normal from then on. In a fleet, add @MACHINE.", "SENSOR=DATE", commas=True
     )
     settings: Mapping[str, object] = option(
-        {}, "Change a setting; `puad methods NAME` lists them.", "NAME=VALUE", flags=("--set",), parse=_parse_settings
+        {},
+        "Change a setting; `puad methods NAME` lists them.",
+        "NAME=VALUE",
+        spellings=("--set",),
+        parse=_parse_settings,
     )
     occ: str | None = option(None, "For vae-pu-occ: ecod, a3, iforest (default), ocsvm or pyod:NAME.", "NAME")
     stands_in_for: str | None = None  # the method that was asked for, where it lacks flags

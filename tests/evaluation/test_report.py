@@ -1,14 +1,16 @@
 """The HTML report and the review list."""
 
-import os
+import html
+import json
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
-import pytest
-from support import GRID, SAMPLE, puad, pump_readings, write
+from plants import model_of, plant, with_fault
+from support import SAMPLE, puad, pump_readings, write
+
+import pumacli
 
 
 def test_a_marked_review_list_is_a_fault_log(pump_bags):
@@ -28,47 +30,54 @@ def test_a_marked_review_list_is_a_fault_log(pump_bags):
     assert set(table["bag"][again["label"] != table["label"]]) == set(inside[0]["bag"])
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_report_in_a_browser(tmp_path):
-    name = "<img src=x onerror=document.write(1)> $a_b$"
-    frame = pump_readings(4000).rename(columns={"flow": name}).assign(fault=lambda f: f.index % 400 >= 390)
-    frame.loc[frame["fault"], name] -= 80
-    puad(
-        "bag",
-        write("r.csv", frame.assign(flag=frame["fault"])),
-        *GRID,
-        "--label-column",
-        "flag",
-        "--truth-column",
-        "fault",
-        "-o",
-        "b.csv",
-    )
-    puad("eval", "b.csv", "--method", "novelty,ecod", "--folds", 2, "--report", "report.html")
-    assert not re.search(r'(src|href)="(?!#)', Path("report.html").read_text())
-    quiet = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-    quiet += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'profile'}"]
-    quiet += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = ["chromium", "--headless", *quiet, "--dump-dom", (tmp_path / "report.html").as_uri()]
-    page = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
-    assert "<img" not in page and "&lt;img src=x onerror=document.write(1)&gt; $a_b$</text>" in page
-    assert page.count("<svg") == 7
-    assert all(
-        words in page
-        for words in ("Leaderboard", "true fault", "flagged", "Calibration", "Top episodes", "Data health")
-    )
+def data_of(page):
+    return json.loads(re.search(r'<script id="data" type="application/json">(.*?)</script>', page)[1])
 
 
-def test_a_year_fits_in_a_small_report(hour_model):
-    pump_readings(105_120, step="5min").to_parquet("year.parquet")
-    puad("score", hour_model, "year.parquet", "-o", "s.parquet", "--report", "report.html", "--threshold", 0.5)
-    assert Path("report.html").stat().st_size < 2**20 and "threshold" in Path("report.html").read_text()
+def test_a_year_of_many_alerts_fits_in_the_report(hour_model):
+    readings = pump_readings(105_120, step="5min")
+    readings.loc[readings.index % 150 == 0, "flow"] += 200
+    readings.to_parquet("year.parquet")
+    alerts = puad("score", hour_model, "year.parquet", "--level", "alert", "--report", "report.html").frame
+    page = Path("report.html").read_text()
+    assert len(alerts) > 600 and page.count("<tbody data-alert") == len(alerts) and len(page.encode()) < 8e6
+    assert "highest alerts have traces" in page
 
 
 def test_names_stay_text(hour_model):
-    name = "<b>a&b\x1b"
+    name = "</script><b>a&b\x1b"
     readings = pump_readings(300).assign(pump=name)
     readings.loc[100:120, "flow"] += 200
     puad("score", hour_model, write("r.csv", readings), "--entity", "pump", "--report", "report.html")
     page = Path("report.html").read_text()
-    assert "<h3>&lt;b&gt;a&amp;b\\x1b 2025" in page and "<b>" not in page and "\x1b" not in page
+    assert ">&lt;/script&gt;&lt;b&gt;a&amp;b\\x1b</td>" in page and "<b>a" not in page
+    assert data_of(page)["alerts"][0]["machine"] == name
+
+
+def test_each_alert_has_its_sensor_against_the_expected_band():
+    frame = with_fault(plant(7), "bearing", 16, 4, 10)
+    frame = with_fault(frame, "vibration", 19, 4, lambda values: values + np.resize([1, -1, 0], len(values)))
+    pumacli.score(model_of(), frame, report="report.html")
+    hot, erratic = (alert["traces"][0] for alert in data_of(Path("report.html").read_text())["alerts"])
+    values, expected, tolerance = (np.array(hot[name], dtype=float) for name in ("values", "expected", "tolerance"))
+    excess = values - expected
+    assert hot["sensor"] == "bearing" and (excess > 7).sum() == 8
+    assert (np.abs(excess) < tolerance)[excess < 7].mean() > 0.9 and np.median(tolerance) < 3
+    assert erratic["sensor"] == "vibration" and erratic["is_range"] and max(erratic["values"]) > 1.8
+
+
+def test_the_report_has_every_warning_of_the_terminal(hour_model):
+    readings = pump_readings(600).astype({"pressure": object})
+    readings.loc[50:60, "pressure"] = "I/O Timeout"
+    readings.loc[100:120, "flow"] += 200
+    readings.loc[300:, "temperature"] = 61.0
+    options = "--report", "r.html", "--max-age", "1h", "--forget", "nobody", "--state", "state", "--quiet"
+    said = puad("score", hour_model, write("r.csv", readings), *options, status=4).err.splitlines()
+    page = html.unescape(Path("r.html").read_text())
+    texts = [re.sub(r"^puad: (warning: )?", "", line).split(" ago")[0] for line in said]
+    assert len(texts) >= 4 and [text for text in texts if text not in page] == []
+
+
+def test_the_report_of_eval_has_its_warnings_too(pump_bags):
+    said = puad("eval", pump_bags, "--method", "ecod", "--folds", 2, "--lead", "1h", "--report", "r.html", "-q").err
+    assert said and said.removeprefix("puad: warning: ").strip() in html.unescape(Path("r.html").read_text())

@@ -9,8 +9,9 @@ from support import planted_bags, puad, refusal, write
 
 import pumacli
 from pumacli.evaluation.figures import series_alerts
-from pumacli.evaluation.report import score_report
+from pumacli.evaluation.report.pages import score_report
 from pumacli.evaluation.told import alert_start
+from pumacli.log import Warnings
 from pumacli.training.dataset import read_tables
 
 HOUR = 3600
@@ -175,10 +176,10 @@ def test_the_score_report_shows_what_alerts_say(hour_model):
     listed = alerts().assign(similar=["", "<i>seal</i>", "", "", ""])
     collected = {"instance": [read_tables([scores().assign(bag_prob=0.5)])], "alert": [read_tables([listed])]}
     collected["features"] = [read_tables([scores()[["start", "end"]].assign(flow__mean=np.arange(24.0))])]
-    page = score_report(pumacli.load_model(hour_model), collected).decode()
-    assert page.count("Reason: &lt;b&gt;high&lt;/b&gt;") == page.count("Severity: major") == 4
-    assert page.count("Ended: recovered") == 4 and page.count("Similar: ") == 1 and "&lt;i&gt;seal" in page
-    assert ", logging rate</h3>" in page and "peak nan" not in page and "peak 0.600" not in page
+    page = score_report(pumacli.load_model(hour_model), collected, Warnings()).decode()
+    assert page.count("&lt;b&gt;high&lt;/b&gt;") == page.count(">major</td>") == 4
+    assert page.count(">recovered</td>") == 4 and page.count("Like the logged") == 1 and "&lt;i&gt;seal" in page
+    assert "<b>logging_rate:</b>" in page and ">nan<" not in page and ">0.600<" not in page
 
 
 @pytest.mark.parametrize("earlier_scores", [{}, {"bag_prob": 0.5}])

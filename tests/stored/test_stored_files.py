@@ -38,7 +38,7 @@ def test_a_stored_model_gives_the_same_scores(model):
 V2 = DATA / "v2"
 
 
-@pytest.mark.parametrize("model", ["auto", "novelty", "marked"])
+@pytest.mark.parametrize("model", ["auto", "novelty", "marked", "grouped"])
 def test_a_model_of_format_2_gives_the_same_scores(model):
     for source in ("readings.csv", "bags.csv"):
         assert_same_scores(puad("score", V2 / f"{model}.puad", V2 / source).frame, V2 / f"{model}.scores.csv")

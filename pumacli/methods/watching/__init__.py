@@ -1,1 +1,1 @@
-"""How `auto` and `novelty` judge a series: expected values, and monitors among which the flags choose."""
+"""How a series is judged: expected values, and monitors among which the flags choose."""

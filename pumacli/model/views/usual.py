@@ -27,10 +27,11 @@ class Usual:
     def centred(self, values: np.ndarray, row: int) -> np.ndarray:
         return values - self.centre[row, :, None]
 
+    def spread_of(self, row: int, untested: np.ndarray | float = 0.0) -> np.ndarray:
+        return np.hypot(self.spread[row, :, None], untested * self.cold_spread[row, :, None])
+
     def standardised(self, values: np.ndarray, row: int, untested: np.ndarray | float = 0.0) -> np.ndarray:
-        return self.centred(values, row) / np.hypot(
-            self.spread[row, :, None], untested * self.cold_spread[row, :, None]
-        )
+        return self.centred(values, row) / self.spread_of(row, untested)
 
 
 @dataclass(frozen=True)

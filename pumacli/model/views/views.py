@@ -12,11 +12,11 @@ from pumacli.clock.durations import DAY
 from pumacli.features import trailing
 from pumacli.features.feature import Feature, Kind
 from pumacli.features.featuriser import LONGEST_FLAT
-from pumacli.model.lookback import Lookback
+from pumacli.model.lookback import RANGE, Band, Lookback
 from pumacli.model.scorers.base import require
 from pumacli.model.views import deviations
 from pumacli.model.views.calendar import Calendar
-from pumacli.model.views.deviations import BASELINE_BAGS
+from pumacli.model.views.deviations import BASELINE_BAGS, Deviation
 from pumacli.model.views.regression import GroupedRegression, Regression, Terms
 from pumacli.model.views.signals import Signals, Sources
 from pumacli.model.views.usual import DailyProfile, Usual
@@ -142,13 +142,17 @@ class Views(Lookback):
         others = [*((name, Kind.QUOTED, 0) for name in QUOTED), *((name, Kind.DEPARTURE, 0) for name in DEPARTURES)]
         return [Feature(sensor, *described) for described in (*views, *others) for sensor in self.sensors]
 
-    def __call__(self, table: Table, machine: str) -> Iterator[np.ndarray]:
-        row = self.machines.index(machine) if machine in self.machines else -1
-        signals = self.sources.read(table, self.history, self.patience)
+    def _row(self, machine: str) -> int:
+        return self.machines.index(machine) if machine in self.machines else -1
+
+    def _residuals(self, signals: Signals, row: int) -> np.ndarray:
         levels = self.levels.standardised(signals.level, row)
         terms = regressors(self.terms, self.calendar, levels, signals, self.patience)
-        residuals = self.terms.residuals(levels, self.regression.expected(terms))
-        views, gaps = self.deviations(signals, residuals, row)
+        return self.terms.residuals(levels, self.regression.expected(terms))
+
+    def __call__(self, table: Table, machine: str) -> Iterator[np.ndarray]:
+        row, signals = self._row(machine), self.sources.read(table, self.history, self.patience)
+        views, gaps = self.deviations(signals, self._residuals(signals, row), row)
         peaks = {view: np.zeros(views[view].shape) for view in gaps}
         for (view, _), channel in zip(self.channels, self.averaged(views, signals.position), strict=True):
             if view in peaks:
@@ -159,7 +163,7 @@ class Views(Lookback):
 
     def deviations(
         self, signals: Signals, residuals: np.ndarray, row: int
-    ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    ) -> tuple[dict[str, np.ndarray], dict[str, Deviation]]:
         """Each view in standard deviations; and for those of the level, how far that is above the expected one."""
         position, bag, is_known = signals.position, self.bag, row >= 0
         residuals = self.residual.centred(residuals, row)
@@ -169,7 +173,7 @@ class Views(Lookback):
             jitter, self.jitter_level.spread[row, :, None], position, bag, is_known
         )
         sizes = residuals / self.residual.spread[row, :, None]
-        gaps = {"residual": residuals, "recent": recent.size}
+        gaps = {"residual": Deviation(residuals, np.zeros(1)), "recent": recent}
         views = {
             "residual": deviations.discounted_if_lasting(sizes, position, bag, is_known),
             "recent": self.recent.standardised(recent.size, row, recent.untested),
@@ -182,7 +186,7 @@ class Views(Lookback):
         if self.profile and self.hour:
             start, levels = signals.start, self.levels.standardised(signals.level, row)
             hour = self.profile.deviation(levels, start, self.sources.window, row, self.hour)
-            gaps["hour"] = hour.size
+            gaps["hour"] = hour
             views["hour"] = self.hour.standardised(hour.size / self.profile.spread_at(start, row), row, hour.untested)
         return {name: trailing.held(view, position, self.patience)[self.judged] for name, view in views.items()}, gaps
 
@@ -200,17 +204,32 @@ class Views(Lookback):
             yield np.clip(channel, -LARGEST, LARGEST, out=channel)
 
     def _quoted(
-        self, signals: Signals, peaks: dict[str, np.ndarray], gaps: dict[str, np.ndarray], row: int
+        self, signals: Signals, peaks: dict[str, np.ndarray], gaps: dict[str, Deviation], row: int
     ) -> Iterator[np.ndarray]:
         """QUOTED, with the level that was expected by the view whose channels have the highest of the `peaks`."""
         strongest = np.argmax([peaks[view] for view in gaps], axis=0)
-        gap = np.choose(strongest, [gap[self.judged] for gap in gaps.values()])
+        gap = np.choose(strongest, [gap.size[self.judged] for gap in gaps.values()])
         level = signals.level[self.judged]
         expected = level - gap * self.levels.spread[row, self.judged, None]
         usual_swing = np.broadcast_to(self.swing.centre[row, self.judged, None], level.shape)
         quoted = [level, expected, signals.swing[self.judged], usual_swing]
         patience = self.patience[self.judged]
         return (np.nan_to_num(trailing.held(values, signals.position, patience)) for values in quoted)
+
+    def bands(self, table: Table, machine: str) -> tuple[list[str], dict[str, Band]]:
+        row, signals = self._row(machine), self.sources.read(table, self.history, self.patience)
+        _, gaps = self.deviations(signals, self._residuals(signals, row), row)
+        unit, bands = self.levels.spread[row, :, None], {}
+        for view, usual in (("residual", self.residual), ("recent", self.recent), ("hour", self.hour)):
+            if usual:
+                at_hour = self.profile.spread_at(signals.start, row) if self.profile and view == "hour" else 1
+                spread = usual.spread_of(row, gaps[view].untested) * at_hour * unit
+                bands[view] = Band(signals.level, signals.level - gaps[view].size * unit, spread)
+        bands[RANGE] = Band(signals.swing, self.swing.centre[row, :, None], self.swing.spread_of(row))
+        return self.sensors, {
+            name: Band(*(np.broadcast_to(part, signals.level.shape)[self.judged] for part in band))
+            for name, band in bands.items()
+        }
 
     def prominence(self, columns: np.ndarray) -> dict[str, float]:
         """When two sensors disagree, both are off in their residuals. The faulty one is off in the other views too."""

@@ -57,7 +57,7 @@ def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Ite
     memory.zone = table.zone
     outputs = Outputs(session, table.zone, fleet="entity" in table)
     previous = ""
-    for scored in mapper(partial(_score, model), chain([first], batches)):
+    for scored in mapper(partial(_score, model, "bands" in session.wanted), chain([first], batches)):
         machines = dict(scored.table.machines())
         outputs.warn_of_unseen_machines(machines)
         alert_ids = texts("", len(scored.table))
@@ -82,10 +82,11 @@ def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Ite
         yield outputs.no_alerts()
 
 
-def _score(model: Model, batch: Batch) -> Scored:
+def _score(model: Model, with_bands: bool, batch: Batch) -> Scored:
     table, history = batch
     nothing = np.full(len(table), np.nan)
-    return score_batch(model, table.with_columns(**dict.fromkeys(_retired_columns(model), nothing)), history)
+    table = table.with_columns(**dict.fromkeys(_retired_columns(model), nothing))
+    return score_batch(model, table, history, with_bands)
 
 
 def _batches(model: Model, sources: list[Source], options: ScoreOptions) -> Iterator[Batch]:

@@ -49,8 +49,8 @@ class WindowSource(Protocol):
     def windows(self, entity: str, sensors: Sequence[str], angles: Sequence[str]) -> Iterator[Windows]: ...
 
 
-def _score(model: Model, featuriser: Featuriser, batch: WindowBatch) -> tuple[WindowBatch, Scored]:
-    return batch, score_batch(model, featuriser.table(batch.entity, batch.windows), batch.first)
+def _score(model: Model, featuriser: Featuriser, with_bands: bool, batch: WindowBatch) -> tuple[WindowBatch, Scored]:
+    return batch, score_batch(model, featuriser.table(batch.entity, batch.windows), batch.first, with_bands)
 
 
 def score_windows(
@@ -66,7 +66,7 @@ def score_windows(
     batches = (
         batch for entity in tally.machines for batch in _batches(session, tally, recipe, entity, marks, is_over(entity))
     )
-    for batch, scored in mapper(partial(_score, session.model, featuriser), batches):
+    for batch, scored in mapper(partial(_score, session.model, featuriser, "bands" in session.wanted), batches):
         new = scored.take(slice(batch.new - batch.first, None))
         previous_end = recipe.window_grid.end(batch.windows.start[: batch.new][-1:])
         alerts, alert_ids = outputs.alerts(batch.entity, new)

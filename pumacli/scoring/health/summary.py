@@ -21,6 +21,7 @@ from pumacli.scoring.rows import Scored
 
 SATURATED, SATURATED_SHARE, FEWEST_FOR_SATURATION = 1e-6, 0.98, 10
 MOST_ANNOUNCED = 10
+ALERT = {"is_alert": True}
 
 
 @dataclass
@@ -65,9 +66,9 @@ class Health:
             sensors, reason = reason_of(episode, explainer)
             why = f": {sensors} ({reason})" if sensors else ""
             like = f". Like the logged fault of {similar}" if (similar := memory.alerting.most_similar(episode)) else ""
-            log.warning(f"alert{where}, {span}, probability {episode.probabilities[0]:.3f}{why}{like}")
+            log.warning(f"alert{where}, {span}, probability {episode.probabilities[0]:.3f}{why}{like}", extra=ALERT)
         if self.unannounced:
-            log.warning(f"and {counted(self.unannounced, 'more alert')}; --level alert lists them all.")
+            log.warning(f"and {counted(self.unannounced, 'more alert')}; --level alert lists them all.", extra=ALERT)
         incidents = [incident for incident in self.incidents if self._is_news(incident, memory)]
         for incident in incidents[-MOST_ANNOUNCED:]:
             where = f"{incident.entity}: " if incident.entity else ""
@@ -84,9 +85,7 @@ class Health:
         goes_on = memory.alerting.conditions.is_showing(memory.machine(incident.entity).alerts.conditions, incident)
         return goes_on and any(episode.entity == incident.entity for episode in self.announced)
 
-    def summarise(self, ongoing: int, is_one_of_many_runs: bool) -> None:
-        if not is_one_of_many_runs:
-            self._warn_of_doubtful_scores()
+    def summarise(self, ongoing: int) -> None:
         others = ", ".join(
             f"{count:,} {status}" for status, count in sorted(self.statuses.items()) if status != OK and count
         )
@@ -99,7 +98,7 @@ class Health:
         highest = f"highest probability {self.highest:.3g}, threshold {threshold:.3g}, " if self.scored else ""
         log.info(f"Scored {counted(self.scored, unit)}{others}: {highest}{news}.")
 
-    def _warn_of_doubtful_scores(self) -> None:
+    def warn_of_doubtful_scores(self) -> None:
         if self.statuses[FROZEN] > self.scored / 2:
             log.warning(
                 "most windows are frozen: the feed repeats the same values. Check it before trusting the scores."

@@ -21,7 +21,7 @@ def argument(metavar: str) -> Any:
     return typer.Argument(metavar=metavar, hidden=True)
 
 
-class Flags:
+class Options:
     """Annotates a parameter that stands for a dataclass's options. It receives what was given, ready for `build`."""
 
     def __init__(self, *classes: type, without: Collection[str] = ()) -> None:
@@ -32,7 +32,7 @@ class Flags:
         return [_parameter(option) for option in self.options]
 
     def given(self, typed: Mapping[str, Any]) -> Given:
-        """The values of the flags that were typed."""
+        """The values of the options that were typed."""
         return {
             option.name: split_names(value) if option.commas else value
             for option in self.options
@@ -42,8 +42,8 @@ class Flags:
 
 def _parameter(option: Option) -> Parameter:
     """Its default is None, which leaves the real one to the dataclass."""
-    flag = typer.Option(
-        *option.flags or [option.flag],
+    declared = typer.Option(
+        *option.spellings or [option.spelling],
         help=option.help,
         metavar=option.metavar,
         min=option.least,
@@ -51,4 +51,4 @@ def _parameter(option: Option) -> Parameter:
         autocompletion=(lambda: list(option.offers)) if option.offers else None,
     )
     kind = list[str] if option.kind is list else option.kind if option.kind in (bool, int, float) else str
-    return Parameter(option.name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, flag])
+    return Parameter(option.name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, declared])

@@ -1,0 +1,121 @@
+"""The sensors around an alert, each against the band in which it was expected."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pumacli.evaluation.report.series import highest_rows, numbers, on_the_clock, steps
+from pumacli.features.feature import level_columns
+from pumacli.model.lookback import RANGE, Band, band_column
+from pumacli.model.views.views import VIEWS
+from pumacli.table import Table
+
+TRACED_SENSORS = 3
+MARGIN_LENGTHS, MARGIN_WINDOWS = 2, 36  # on either side of an alert: whichever is more
+BAND_DEVIATIONS = 3
+MEDIAN_SIZE = 0.675  # of a standard normal value
+NAMED = re.compile(r"(.+?) (high|low|erratic|flat|missing|drifted) \d+%(?:; |$)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The band lies `tolerance` to either side of `expected`. `caption` says what is drawn against what."""
+
+    sensor: str
+    caption: str
+    places: list[float | None]
+    values: list[float | None]
+    expected: list[float | None]
+    tolerance: list[float | None]
+    is_range: bool = False
+
+
+@dataclass(frozen=True)
+class Sensors:
+    """The sensors' `levels`, as in a bag table, and for the same rows any `bands` of the model."""
+
+    levels: Table
+    bands: Table
+    counters: Sequence[str]
+
+    def of(self, rows: np.ndarray) -> "Sensors":
+        return Sensors(self.levels.take(rows), self.bands.take(rows), self.counters)
+
+    def traces(self, named: str, start: int, end: int, points: int) -> list[Trace]:
+        """For one machine. `named` is the alert's `sensors` column; without it, those that stray most are drawn."""
+        times = self.levels.instants("start")
+        window = int(np.median(np.diff(times[:1000]))) if len(times) > 1 else end - start
+        margin = max(MARGIN_LENGTHS * (end - start), MARGIN_WINDOWS * window)
+        first, last = np.searchsorted(times, [start - margin, end + margin])
+        inside = (times[first:last] >= start) & (times[first:last] < end)
+        if not inside.any():
+            return []
+        around, columns = self.of(np.arange(first, last)), level_columns(self.levels.features)
+        words = {sensor: word for sensor, word in NAMED.findall(named) if sensor in columns}
+        if not words:
+            straying = {sensor: _straying(around.levels[column], inside) for sensor, column in columns.items()}
+            words = dict.fromkeys(sorted(columns, key=lambda sensor: -straying[sensor])[:TRACED_SENSORS], "")
+        return [
+            trace
+            for sensor, word in words.items()
+            for trace in around._of_sensor(sensor, columns[sensor], word == "erratic", inside, points)
+        ]
+
+    def _of_sensor(self, sensor: str, column: str, is_erratic: bool, inside: np.ndarray, points: int) -> list[Trace]:
+        """Its level, against the view in which the alert stands out most."""
+        bands = {view: band for view in (*VIEWS, RANGE) if (band := self._band(sensor, view))}
+        of_range = bands.pop(RANGE, None)
+        if bands:
+            view = max(bands, key=lambda view: _deviation(bands[view], inside))
+            what = "rise in a window" if sensor in self.counters else "mean"
+            traces = [self._trace(sensor, f"{what}, {VIEWS[view].against}", bands[view], points)]
+        else:
+            usual = _with_usual(self.levels[column], inside)
+            traces = [self._trace(sensor, "mean, against its usual level around this time", usual, points)]
+        if is_erratic and of_range:
+            caption = "range in a window, against its usual movement"
+            traces.insert(0, replace(self._trace(sensor, caption, of_range, points), is_range=True))
+        return traces
+
+    def _band(self, sensor: str, view: str) -> Band | None:
+        names = [band_column(sensor, view, part) for part in Band._fields]
+        return Band(*(self.bands[name] for name in names)) if self.bands.has_numbers(names[0]) else None
+
+    def _trace(self, sensor: str, caption: str, band: Band, points: int) -> Trace:
+        values, expected, spread = band
+        rows = highest_rows(np.abs(values - np.nan_to_num(expected)), points)
+        tolerance = BAND_DEVIATIONS * spread
+        size = (
+            max(
+                np.nan_to_num(np.fmin.reduce(tolerance)),
+                np.nan_to_num(np.fmax.reduce(values) - np.fmin.reduce(values)) / 10,
+            )
+            or 1
+        )
+        decimals = 2 - int(np.floor(np.log10(size)))
+        places = steps(on_the_clock(self.levels.instants("start")[rows], self.levels.zone))
+        read, centre, width = (numbers(series[rows], decimals) for series in (values, expected, tolerance))
+        return Trace(sensor, caption, places, read, centre, width)
+
+
+def _deviation(band: Band, inside: np.ndarray) -> float:
+    return float(np.nansum((np.abs(band.values - band.expected) / band.spread)[inside]))
+
+
+def _with_usual(values: np.ndarray, inside: np.ndarray) -> Band:
+    """For a model that expects nothing itself: the values, with their centre and spread outside the alert."""
+    outside = values[~inside & ~np.isnan(values)]
+    centre = np.median(outside) if len(outside) else np.nan
+    spread = np.median(np.abs(outside - centre)) / MEDIAN_SIZE if len(outside) else 0.0
+    return Band(values, np.full(len(values), centre), np.full(len(values), spread))
+
+
+def _straying(values: np.ndarray, inside: np.ndarray) -> float:
+    """How many standard deviations the values `inside` get from the mean of all."""
+    known = ~np.isnan(values)
+    if not (known & inside).any():
+        return 0.0
+    farthest = np.abs(values[known & inside] - values[known].mean()).max()
+    return farthest / (values[known].std() or 1)

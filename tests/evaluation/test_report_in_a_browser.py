@@ -1,0 +1,143 @@
+"""The report as an engineer works in it."""
+
+import shutil
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from plants import at, model_of, plant, with_fault
+from playwright.sync_api import expect, sync_playwright
+from support import GRID, planted_bags, puad, pump_readings, write
+
+import pumacli
+
+pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@contextmanager
+def opened(browser, name="report.html"):
+    """In a zone unlike the plant's. No script may fail, and nothing may be fetched."""
+    address, problems = Path(name).resolve().as_uri(), []
+    with browser.new_context(timezone_id="Asia/Tokyo") as context:
+        page = context.new_page()
+        page.on("pageerror", problems.append)
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.on("request", lambda request: request.url == address or problems.append(request.url))
+        page.goto(address)
+        yield page
+    assert problems == []
+
+
+def faulty_week():
+    frame = with_fault(plant(7), "bearing", 15, 4, 10)
+    return with_fault(with_fault(frame, "flow", 17.5, 2, 40), "bearing", 19, 6, 20)
+
+
+def shown(page):
+    return page.locator("[data-alert]:visible")
+
+
+def test_zoom_filter_mark_reload_download_and_train(browser):
+    alerts = pumacli.score(model_of(), faulty_week(), level="alert", report="report.html")
+    with opened(browser) as page:
+        expect(shown(page)).to_have_count(3)
+        expect(page.locator("#shown-range")).to_have_text("2025-02-17 00:00 to 2025-02-24 00:00")
+        box = page.locator("#timeline .nsewdrag").bounding_box()
+        for share, press in ((3 / 7, page.mouse.down), (4 / 7, page.mouse.up)):
+            page.mouse.move(box["x"] + share * box["width"], box["y"] + 50, steps=4)
+            press()
+        expect(page.locator("#shown-range")).not_to_contain_text("2025-02-17")
+        ends = pd.to_datetime(page.locator("#shown-range").inner_text().split(" to "))
+        assert abs(ends - pd.DatetimeIndex([at(17), at(18)])).max() < pd.Timedelta("1h")
+        page.get_by_label("this stretch of time only").check()
+        expect(shown(page)).to_contain_text(["flow high"])
+        expect(shown(page)).to_have_count(1)
+        page.get_by_role("button", name="Show all").click()
+
+        page.get_by_label("Filter").fill("BEARING high")
+        expect(shown(page)).to_have_count(2)
+        for _ in range(2):
+            page.get_by_role("button", name="Length").click()
+        shown(page).first.get_by_label("Mark", exact=True).select_option("fault")
+        shown(page).first.get_by_label("Remark").fill('=worn, "badly" ü')
+        shown(page).last.get_by_label("Mark", exact=True).select_option("nothing")
+
+        page.reload()
+        expect(page.locator("#count")).to_contain_text("2 marked")
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download marks").click()
+        download.value.save_as("marks.csv")
+
+    marks = pd.read_csv("marks.csv")
+    assert marks[["id", "fault"]].to_numpy().tolist() == [[alerts["id"][0], "no"], [alerts["id"][2], "yes"]]
+    readings = write("readings.csv", pd.concat([plant(14, first=0, seed=0), faulty_week()]))
+    puad("train", readings, "--window", "30min", "--bag", "4h", "--events", "marks.csv", "-o", "marked.puad")
+    model = pumacli.load_model("marked.puad")
+    assert model.training.episodes == 1 and model.training.healthy_windows >= 8
+    assert model.logged_faults.descriptions[0].endswith('=worn, "badly" ü')
+
+
+def test_it_works_by_keyboard_and_prints(browser):
+    pumacli.score(model_of(), faulty_week(), report="report.html")
+    with opened(browser) as page:
+
+        def tab_to(selector):
+            for _ in range(40):
+                page.keyboard.press("Tab")
+                if page.evaluate("selector => document.activeElement.matches(selector)", selector):
+                    return
+            pytest.fail(f"{selector} cannot be reached")
+
+        tab_to("[data-move='Zoom in']")
+        page.keyboard.press("Enter")
+        expect(page.locator("#shown-range")).to_have_text("2025-02-18 18:00 to 2025-02-22 06:00")
+        tab_to(".open")
+        page.keyboard.press("Enter")
+        expect(shown(page).first.locator("figcaption").first).to_contain_text("bearing: mean, against")
+        page.keyboard.press("Tab")
+        page.keyboard.press("n")
+        page.keyboard.press("Tab")
+        page.keyboard.type("cleaning")
+        expect(page.locator("#count")).to_contain_text("1 marked")
+        page.emulate_media(media="print")
+        expect(page.get_by_text("cleaning")).to_be_visible()
+        expect(page.get_by_role("button", name="Download marks")).to_be_hidden()
+
+
+def test_a_fleet_has_an_overview_and_its_names_stay_text(browser):
+    name = "<img src=x onerror=alert(1)>, <b>2"
+    fleet = pd.concat([plant(7).assign(unit="calm"), faulty_week().assign(unit=name)])
+    pumacli.score(model_of(), fleet, entity="unit", report="report.html")
+    with opened(browser) as page:
+        expect(page.locator("#fleet .machine")).to_have_text([name, "calm"])
+        page.get_by_role("button", name="calm").click()
+        expect(shown(page)).to_have_count(0)
+        page.locator("#machine").select_option(label=name)
+        expect(shown(page)).to_have_count(3)
+        shown(page).first.get_by_label("Mark", exact=True).select_option("fault")
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download marks").click()
+        assert pd.read_csv(download.value.path())["entity"].tolist() == [name] and not page.locator("img").count()
+
+
+def test_the_reports_of_eval(browser):
+    name = "<img src=x> $a_b$"
+    frame = pump_readings(4000).rename(columns={"flow": name}).assign(fault=lambda f: f.index % 400 >= 390)
+    frame.loc[frame["fault"], name] -= 80
+    marks = "--label-column", "flag", "--truth-column", "fault"
+    puad("bag", write("r.csv", frame.assign(flag=frame["fault"])), *GRID, *marks, "-o", "b.csv")
+    puad("eval", "b.csv", "--method", "novelty,ecod", "--folds", 2, "--report", "report.html")
+    with opened(browser) as page:
+        for words in ("Leaderboard", "true fault", "Calibration", "Data health", f"{name}: mean, against its usual"):
+            expect(page.locator("body")).to_contain_text(words)
+        expect(page.locator("#curves .js-plotly-plot")).to_have_count(3)
+    puad("eval", write("t.csv", planted_bags()), "--method", "ecod", "--folds", 2, "--report", "rows.html")
+    with opened(browser, "rows.html") as page:
+        expect(page.locator("#shown-range")).to_have_text("1 to 641")
