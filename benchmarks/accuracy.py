@@ -28,6 +28,8 @@ def measure(folder, case):
     method, *settings = case["method"].split()
     options = {"method": method, "settings": settings}
     with threadpool_limits(1):
+        if method == "peer":
+            return series.measure_peer(folder / case["suite"] / case["data"])
         if case["suite"] == "tabular":
             return run_on_bags(folder, case["data"], case["share"], case["draw"], preset=None, **options)
         return series.measure(folder / case["suite"] / case["data"], case["share"], case["draw"], **options)

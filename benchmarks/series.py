@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 import pandas as pd
+from pyod.models.iforest import IForest
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
 import pumacli
@@ -79,3 +80,28 @@ def measure(folder, share, draw, **options):
         **incident_figures(scores, faults, alerts),
         "seconds": seconds,
     }
+
+
+def window_statistics(readings, window):
+    readings = with_machine(readings)
+    windows = readings.assign(start=readings["timestamp"].dt.floor(window)).drop(columns="timestamp")
+    return windows.groupby(["entity", "start"]).agg(["mean", "std", "min", "max"]).dropna(how="all")
+
+
+def measure_peer(folder):
+    """What one would write without puad: PyOD's isolation forest on window statistics, with no log.
+
+    It alerts on what is as high as the top 1% of training, and windows at most a bag apart make one alert.
+    """
+    task, past, later, faults = read_set(folder)
+    past, later = (window_statistics(readings, pd.Timedelta(task["window"])) for readings in (past, later))
+    usual = past.median().fillna(0)
+    forest = IForest(contamination=0.01, random_state=0).fit(past.fillna(usual).to_numpy())
+    windows = later.index.to_frame(index=False).assign(score=forest.decision_function(later.fillna(usual).to_numpy()))
+    windows["end"] = windows["start"] + pd.Timedelta(task["window"])
+    high = windows[windows["score"] > forest.threshold_]
+    is_new = ~(high["start"] - high.groupby("entity")["end"].shift() <= pd.Timedelta(task["bag"]))
+    alerts = high.groupby(is_new.cumsum()).agg({"entity": "first", "start": "min", "end": "max"})
+    truth = meets(windows, faults := with_machine(faults))
+    ranking = {"AUC": roc_auc_score(truth, windows["score"]), "AP": average_precision_score(truth, windows["score"])}
+    return ranking | incident_figures(windows, faults, alerts)

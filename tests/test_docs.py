@@ -29,9 +29,9 @@ def plant(in_scratch_folder, monkeypatch):
     monkeypatch.chdir(shutil.copytree(SAMPLE, Path.cwd() / "plant"))
 
 
-def test_the_command_reference_is_current():
-    generator = runpy.run_path(ROOT / "docs" / "make_commands.py")
-    assert generator["page"]().split() == generator["PAGE"].read_text().split(), "run python docs/make_commands.py"
+def test_the_references_are_current():
+    for path, parts in runpy.run_path(ROOT / "docs" / "make_reference.py")["pages"]().items():
+        assert " ".join(parts).split() == path.read_text().split(), "run python docs/make_reference.py"
 
 
 def test_links_lead_somewhere():
@@ -46,6 +46,14 @@ def test_the_readme_leads_to_an_explained_alert():
     assert Path("puad-demo/report.html").exists()
 
 
+def test_the_tutorial():
+    *steps, update = blocks("docs/tutorial.md", "sh")
+    write("marks.csv", blocks("docs/year.md", "csv")[0])
+    done = run("".join([*steps, "cp ../marks.csv .\n", update]))
+    assert re.search(r"found \d+ of 10 flagged", done.stderr) and re.search(r"pressure low: .* expected", done.stdout)
+    assert Path("puad-demo/pump.previous.puad").exists()
+
+
 def test_the_guides():
     done = run(
         "".join(
@@ -54,8 +62,9 @@ def test_the_guides():
     )
     assert all(words in done.stdout for words in ("suggested: --window", "Leaderboard", '"average_precision"'))
     names = {}
-    exec(blocks("docs/python.md", "python")[0], names)
+    exec("".join(blocks("docs/python.md", "python")), names)
     assert names["figures"]["instance"]["roc_auc"] > 0.7 and len(names["board"]) == 2
+    assert len(names["probabilities"]) == len(names["bags"]) and len(names["rivals"]["leaderboard"]) == 3
 
 
 def test_a_year_with_a_model():

@@ -59,9 +59,11 @@ class Calibration:
 class Model:
     """A trained model: what it reads, how it scores, and when it alerts.
 
-    `flat_limits` has, for each of the recipe's sensors, the flat windows in a row that mean frozen; 0 for never.
-    `fingerprint` and `format` are those of the file that it was read from, if any.
-    `retired` sensors are expected to have no readings; that is for one run, and not stored.
+    Attributes:
+        sensors: The names of the sensors that it reads.
+        threshold: The probability at which it alerts.
+        training: The method, the prior, the verdict and the rest of what `puad info` shows.
+        format: That of the file from which it was read, if any.
     """
 
     features: list[str]
@@ -70,16 +72,16 @@ class Model:
     detector: Detector
     instance: Calibration
     bag: Calibration
-    flat_limits: np.ndarray
+    flat_limits: np.ndarray  # for each of the recipe's sensors, the flat windows in a row that mean frozen; 0 for never
     training: TrainingRecord
     policy: AlertPolicy
     routines: Routines | None = None
     recalibrations: list[Recalibration] = field(default_factory=list)
     lookback: Lookback | None = None
     logged_faults: LoggedFaults | None = None
-    fingerprint: str = ""
+    fingerprint: str = ""  # of the file that it was read from
     format: int | None = None
-    retired: tuple[str, ...] = ()
+    retired: tuple[str, ...] = ()  # sensors that are expected to have no readings; for one run, and not stored
 
     def __post_init__(self) -> None:
         require(len(self.features) == self.scaling.centre.shape[1], "each feature is scaled")
