@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+LEAST_LIKENESS = 0.2  # by difflib's ratio
+
 
 class PuadError(Exception):
     """Bad input, or a job that cannot be done."""
@@ -37,10 +39,10 @@ class DeadFeedError(NoReadingsError):
 
 
 def closest(name: str, candidates: Iterable[str]) -> str:
-    """A sentence that suggests the likeliest intended name, or nothing without candidates."""
+    """A sentence that suggests the likeliest intended name, or nothing if none is at all like it."""
     by_folded = {candidate.casefold(): candidate for candidate in candidates}
     containing = [folded for folded in by_folded if name.casefold() in folded]
-    matches = get_close_matches(name.casefold(), containing or list(by_folded), n=1, cutoff=0)
+    matches = get_close_matches(name.casefold(), containing or list(by_folded), n=1, cutoff=LEAST_LIKENESS)
     return f' Closest match: "{by_folded[matches[0]]}".' if matches else ""
 
 

@@ -12,6 +12,7 @@ from pumacli.table import Table, texts
 MOST_NAMED, LEAST_SHARE = 3, 0.1
 CELLS_AT_ONCE = 2**22
 MOST_SENSORS_TRIED, SHORTLIST = 128, 12  # with more sensors, only so many of the most deviant are tried
+CLEARLY = 1.2  # a ratio
 FEWEST_DIGITS, MOST_DIGITS = 3, 9
 
 
@@ -25,7 +26,15 @@ class Symptom:
     is_movement: bool = False
     is_rate: bool = False
 
+    @classmethod
+    def of_movement(cls, word: str, value: float, expected: float) -> "Symptom":
+        """The word may come from an average. The window's own numbers are then left out, unless they bear it out."""
+        bears_out = value > CLEARLY * expected if word == "erratic" else CLEARLY * value <= expected
+        return cls(word, value, expected, is_movement=True) if bears_out else cls(word, is_movement=True)
+
     def text(self, sensor: str) -> str:
+        if self.value is None and self.is_movement:
+            return f"{sensor} {self.word}: has lately moved {'more' if self.word == 'erratic' else 'less'} than usual"
         if self.value is None or self.expected is None:
             return f"{sensor} {self.word}"
         value, expected = _told_apart(self.value, self.expected)

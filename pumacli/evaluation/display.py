@@ -139,9 +139,9 @@ def _flags(part: FlagFigures | Undefined) -> Section:
     lines = (
         "Unflagged bags may be faulty too, so these are no precision or true AUC. Flagged bags should alert",
         "more often than all bags; recall squared over that share ranks models as F1 would. The corrected AUC",
-        f"takes {part.bag_prior:.0%} of bags to be faulty. All flatter a model trained on these same flags.",
+        f"takes {part.bag_prior:.0%} of bags to be faulty. They flatter a model that has seen these flags.",
     )
-    return _section(f"Against {part.flagged_bags:,} flagged bags", part, PU_NAMES, *lines)
+    return _section(f"Against {counted(part.flagged_bags, 'flagged bag')}", part, PU_NAMES, *lines)
 
 
 def _marks(part: MarkFigures) -> Section:

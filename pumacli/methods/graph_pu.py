@@ -41,7 +41,7 @@ def fit(task: Task, settings: Settings) -> Fit:
         _self_trained(prepared.sample, graph, starts[number], settings, task.rng)
         for number in task.progress(range(len(starts)), "Picking hidden positives")
     ]
-    return prepared.as_fit(task, min(classifiers, key=lambda one: one.final_risk(settings.jitter)).network)
+    return prepared.as_fit(task, min(classifiers, key=Classifier.final_risk).network)
 
 
 def _self_trained(

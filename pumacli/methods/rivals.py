@@ -46,7 +46,10 @@ class Rival(Method):
                 'Labels go in the table\'s "label" column.'
             )
         if not any(hasattr(estimator, name) for name in ("predict_proba", "decision_function", "score_samples")):
-            raise UsageError(f"{type(estimator).__name__} gives no scores. Use a classifier or an outlier detector.")
+            raise UsageError(
+                f"{type(estimator).__name__} gives no scores for new rows. "
+                "Use a classifier or an outlier detector; LocalOutlierFactor needs novelty=True."
+            )
         return cls("", "", needs_flags=not _is_pyod(estimator) and is_classifier(estimator), estimator=estimator)
 
     def load(self) -> SimpleNamespace:

@@ -71,6 +71,8 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
             effect = "did not help"
         else:
             effect = "helped" if self.beats_chance and rank > self.rank_without_flags + NOTICEABLE else "changed little"
+        if effect == "helped" and self.episodes < FEWEST_TO_TELL:
+            effect = "may have helped, but are too few to tell"
         return f"The flags {effect}: {ranked}, against {self.rank_without_flags:.0%} without learning from them."
 
     def sentences(self) -> list[str]:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pumacli.errors import counted
+from pumacli.clock.zones import show_time
+from pumacli.errors import counted, listing
 from pumacli.features.feature import Feature
 from pumacli.log import log
 from pumacli.methods.task import Fit, Series, Task
@@ -26,21 +27,24 @@ def with_dismissals(scorer: Scorer, task: Task, series: Series, fitted: Fit, lev
     alerts = sorted(alerts, key=lambda rows: -series.timeline.start[rows[0]])[:MOST_ENVELOPES]
     features = fitted.lookback.features if fitted.lookback else map(Feature.named, task.features)
     sensors = np.array([feature.sensor for feature in features])[: deviations.shape[1]]
-    envelopes = [_envelope(deviations, sensors, series, rows) for rows in alerts]
-    envelopes = [(low, high) for low, high in envelopes if low.any() or high.any()]
+    envelopes = {int(rows[0]): _envelope(deviations, sensors, series, rows) for rows in alerts}
+    envelopes = {row: (low, high) for row, (low, high) in envelopes.items() if low.any() or high.any()}
 
     is_found = (probability >= levels.instance.threshold) & task.flagged_rows & ~series.healthy
     found, episode = deviations[is_found], task.episode[task.bags.row_bag[is_found]]
-    kept, is_hidden = [], np.zeros(len(found), dtype=bool)
-    for low, high in envelopes:
+    kept, alike, is_hidden = [], [], np.zeros(len(found), dtype=bool)
+    for row, (low, high) in envelopes.items():
         would_be_hidden = is_hidden | within_envelope(found, low, high)
         if set(episode[~would_be_hidden]) == set(episode):
             kept.append((low, high))
             is_hidden = would_be_hidden
+        else:
+            alike.append(show_time(series.timeline.start[row], series.table.zone))
     if envelopes:
-        alike = len(envelopes) - len(kept)
-        but = f", except for {alike:,} that the sensors cannot tell from a logged fault" if alike else ""
-        log.info(f"What stood out in {counted(len(envelopes), 'healthy period')} will not alert again{but}.")
+        but = f", except for {len(alike):,} that the sensors cannot tell from a logged fault ({listing(alike, 3)})"
+        log.info(
+            f"What stood out in {counted(len(envelopes), 'healthy period')} will not alert again{but if alike else ''}."
+        )
     if not kept:
         return scorer
     first_column = 0 if fitted.deviations is None else task.bags.x.shape[1]

@@ -7,10 +7,11 @@ import numpy as np
 
 from pumacli.alerts.conditions import DRIFT, FROZEN, Incident
 from pumacli.alerts.signs import NOISE, Signs
+from pumacli.alerts.timeline import Timeline
 from pumacli.bags import run_offsets
 from pumacli.clock.durations import DAY
 from pumacli.clock.zones import show_time
-from pumacli.errors import listing
+from pumacli.errors import counted, listing
 from pumacli.model.model import Model
 from pumacli.scoring.alerting import Alert
 from pumacli.table import HEALTHY, Table, bag_codes
@@ -53,6 +54,19 @@ class Unanswered:
     rows: np.ndarray
     alerts: int
     standing: list[Standing]
+
+    def note(self, table: Table) -> str:
+        """Most of it may lie in the old model's own history, of which nobody was told."""
+        timeline = Timeline.of(table)
+        runs = timeline.runs(self.rows)
+        longest = max(runs, key=len)
+        first, last = (show_time(time, table.zone) for time in (timeline.start[longest[0]], timeline.end[longest[-1]]))
+        where = f" on {table['entity'][longest[0]]}" if "entity" in table else ""
+        return (
+            f"Kept out of normal: {counted(int(self.rows.sum()), 'window')} in which the old model alerts, neither "
+            f"flagged nor marked healthy. The longest stretch is {first} to {last}{where}. "
+            "To answer them, score the whole history with --report."
+        )
 
 
 def find_unanswered(model: Model, table: Table, told: list[Told]) -> Unanswered:

@@ -6,7 +6,6 @@ from datetime import datetime
 import numpy as np
 
 from pumacli.bagging.amend import with_rows_off
-from pumacli.clock.durations import format_duration
 from pumacli.clock.zones import instant_of, show_time
 from pumacli.errors import PuadError, listing
 from pumacli.features.feature import Feature, level_columns
@@ -59,8 +58,7 @@ def update(old: Model, table: Table, options: TrainOptions, progress: Progress =
             None, f"Too little of {table.name} is out of alert to learn from. Give it more history.", questions
         )
     if unanswered.rows.any():
-        time = format_duration(int((table.instants("end") - start)[unanswered.rows].sum()))
-        log.info(f"Kept out of normal: {time} that stood in alert, and is neither flagged nor marked healthy.")
+        log.info(unanswered.note(table))
     options = replace(options, unanswered_alerts=unanswered.alerts)
     trained = train_model(with_rows_off(table, unanswered.rows), options, progress)
 

@@ -7,6 +7,7 @@ import pytest
 from support import EXPORTS, QUICK, planted_bags, puad, pump_readings, scores_of, with_faults, write
 
 import pumacli
+from pumacli.alerts.reasons import Symptom
 
 
 def test_episodes_their_length_and_their_gaps(hour_model):
@@ -51,3 +52,16 @@ def test_the_threshold_is_the_stored_one(hour_model, clean):
     )
     assert scores_of(hour_model, clean, "--threshold", 0)["alert"].all()
     assert "best F1 (optimistic)" in puad("eval", write("s.csv", scores), "--truth", EXPORTS / "events/clean.csv").out
+
+
+@pytest.mark.parametrize(
+    ("word", "moved", "text"),
+    [
+        ("erratic", 3.0, "flow erratic: moves 3.00 in a window against 1.00 expected"),
+        ("erratic", 1.01, "flow erratic: has lately moved more than usual"),
+        ("flat", 0.0, "flow flat: moves 0.00 in a window against 1.00 expected"),
+        ("flat", 1.5, "flow flat: has lately moved less than usual"),
+    ],
+)
+def test_a_reason_quotes_no_numbers_that_belie_its_word(word, moved, text):
+    assert Symptom.of_movement(word, moved, 1.0).text("flow") == text

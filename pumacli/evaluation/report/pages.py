@@ -167,7 +167,10 @@ def score_report(model: Model, collected: Mapping[str, list[Table]], warnings: W
         words.append(f"At training: {warning}")
     alerts = distinct_alerts(tables["alert"]) if tables.get("alert") else None
     if scores is None or np.isnan(scores["bag_prob"]).all():
-        return _page("puad scores", warnings, alerts=alerts, words=[*words, "There was nothing to score."])
+        health = _health(scores, features=None) if scores else ()
+        return _page(
+            "puad scores", warnings, alerts=alerts, words=[*words, "There was nothing to score."], health=health
+        )
     is_judged = "truth" in scores or scores.marked("label").any()
     return _page(
         "puad scores",

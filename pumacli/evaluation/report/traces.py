@@ -95,7 +95,9 @@ class Sensors:
             or 1
         )
         decimals = 2 - int(np.floor(np.log10(size)))
-        places = steps(on_the_clock(self.levels.instants("start")[rows], self.levels.zone))
+        start = self.levels.instants("start")
+        middles = start[rows] + (np.diff(start).min() // 2 if len(start) > 1 else 0)
+        places = steps(on_the_clock(middles, self.levels.zone))
         read, centre, width = (numbers(series[rows], decimals) for series in (values, expected, tolerance))
         return Trace(sensor, caption, places, read, centre, width)
 

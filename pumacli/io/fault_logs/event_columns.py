@@ -260,7 +260,8 @@ def _refuse_mixed_rows(
         )
     if column == columns.entity and not fleet:
         raise PuadError(
-            f'{table.name} covers several machines ("{name}": {shown}), but the readings are one\'s. {remedy}'
+            f'{table.name} covers several machines ("{name}": {shown}), but the readings are taken as one\'s. '
+            f"If they have a column of machines, name it with --entity. Else {remedy[0].lower()}{remedy[1:]}"
         )
     harmless = [value for value in values if _NO_FAULT.match(value)]
     if _CATEGORY.search(plain(name)) and 0 < len(harmless) < len(values) and not any_kind:

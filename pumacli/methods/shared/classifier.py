@@ -11,6 +11,7 @@ from pumacli.methods.shared.risks import picked_risk
 from pumacli.methods.shared.sample import Sample
 
 MOST_TRUSTED = 0.98
+JUDGING_JITTER = 1.0  # with little noise any picks can be learned, and only a wide gap tells the right ones
 
 
 def trusted_shares(first: float, cycles: int) -> np.ndarray:
@@ -33,9 +34,10 @@ class Classifier:
             self.optimiser.minimise(self._risk([draw(rows, batch // 2, self.rng) for rows in sides], jitter))
 
     @torch.no_grad()
-    def final_risk(self, jitter: float) -> float:
+    def final_risk(self) -> float:
         """Of its own picks. It is low where the labelled rows lie well inside a boundary that runs through a gap."""
-        return float(self._risk([self.sample.labelled, *self._picks(self.logits(self.sample.unlabeled), 1)], jitter))
+        sides = [self.sample.labelled, *self._picks(self.logits(self.sample.unlabeled), 1)]
+        return float(self._risk(sides, JUDGING_JITTER))
 
     @torch.no_grad()
     def logits(self, x: Tensor) -> np.ndarray:

@@ -9,9 +9,10 @@ from pumacli.methods.shared.nets import to_numpy
 from pumacli.methods.shared.sample import Sample
 
 ROWS_AT_ONCE = 512
-RESTART, WALK_STEPS = 0.01, 150
+RESTART, WALK_STEPS = 0.003, 400
 SMOOTHING_STEPS, SETTLING_ROUNDS = 5, 10
-RIDGES, CUT_ROUNDS, CUT_RECALL = (0.3, 0.03), 30, 0.9
+RIDGES, CUT_ROUNDS = (0.3, 0.03), 30
+GAP_AGREEMENT = 0.97
 
 
 class NeighbourGraph:
@@ -37,10 +38,16 @@ class NeighbourGraph:
         return ranks(visits[self.labelled :])
 
     def starts(self) -> list[np.ndarray]:
-        """Evidence to begin picking by: the closeness, and a plane if one fits."""
+        """Evidence to begin picking by: the closeness, and a plane that is fitted to it, if that runs through a gap."""
         sample, closeness = self.sample, self.closeness()
         cut = straight_cut(to_numpy(sample.labelled), to_numpy(sample.unlabeled), closeness, sample.hidden_share)
-        return [closeness] if cut is None else [closeness, cut]
+        return [closeness, cut] if self._runs_through_gap(cut) else [closeness]
+
+    def _runs_through_gap(self, evidence: np.ndarray) -> bool:
+        """Whether picking by it parts next to no row from its neighbours."""
+        picked = ranks(evidence) > 1 - self.sample.hidden_share
+        votes = (self.step @ np.concatenate([np.ones(self.labelled), picked]))[self.labelled :]
+        return bool(np.abs(votes - picked).mean() <= 1 - GAP_AGREEMENT)
 
     def settle(self, evidence: np.ndarray) -> np.ndarray:
         """Picks the hidden share, lets neighbours vote, and picks again, until the picks follow the clusters."""
@@ -53,8 +60,8 @@ class NeighbourGraph:
         return evidence
 
 
-def straight_cut(labelled: np.ndarray, unlabeled: np.ndarray, evidence: np.ndarray, share: float) -> np.ndarray | None:
-    """Fits a plane to the picks and picks again by it, until both rest. None if it leaves labelled rows outside.
+def straight_cut(labelled: np.ndarray, unlabeled: np.ndarray, evidence: np.ndarray, share: float) -> np.ndarray:
+    """Fits a plane to the picks and picks again by it, until both rest.
 
     This finds classes that are drawn out into strands, which a neighbour graph breaks into pieces.
     """
@@ -65,8 +72,8 @@ def straight_cut(labelled: np.ndarray, unlabeled: np.ndarray, evidence: np.ndarr
         inverse = np.linalg.inv(covariance + (ridge * covariance.diagonal().mean() + 1e-12) * np.eye(len(covariance)))
         for _ in range(CUT_ROUNDS):
             picked = np.concatenate([np.ones(len(labelled)), ranks(evidence) > 1 - share])
-            on_labelled, evidence = np.split(x @ (inverse @ (x.T @ picked)), [len(labelled)])
-    return evidence if (on_labelled >= np.quantile(evidence, 1 - share)).mean() >= CUT_RECALL else None
+            evidence = x[len(labelled) :] @ (inverse @ (x.T @ picked))
+    return evidence
 
 
 def ranks(values: np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ def fit(task: Task, settings: Settings) -> Fit:
         starts = [*_evidence(prepared.sample, vae, settings, task.rng), *(graph.starts() if graph else ())]
         for number in task.progress(range(len(starts)), "Picking hidden positives"):
             results.append(picking.refine(starts[number]))
-    classifier, cycles = min(results, key=lambda result: result[0].final_risk(settings.jitter))
+    classifier, cycles = min(results, key=lambda result: result[0].final_risk())
     return prepared.as_fit(task, classifier.network, cycles=cycles)
 
 

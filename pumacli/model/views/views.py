@@ -253,10 +253,10 @@ class Views(Lookback):
 
         level, spread = abs(strongest(Kind.LEVEL)), strongest(Kind.SPREAD)
         if strongest(Kind.FLATNESS) >= deviations.STUCK_DEVIATIONS or -spread > level:
-            return Symptom("flat", swing, usual_swing, is_movement=True)
+            return Symptom.of_movement("flat", swing, usual_swing)
         # A step moves a sensor too, so movement must clearly lead.
         if spread > 2 * level or sensor in self.sources.angles:
-            return Symptom("erratic", swing, usual_swing, is_movement=True)
+            return Symptom.of_movement("erratic", swing, usual_swing)
         word = "high" if reading > expected else "low"
         return Symptom(word, reading, expected, is_rate=sensor in self.sources.counters)
 

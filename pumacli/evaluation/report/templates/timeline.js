@@ -5,7 +5,7 @@ const view = { course: courses[byId("machine")?.value ?? 0], range: null };
 
 function wholeRange() {
   const places = view.course.places, last = places.at(-1);
-  return [places[0], last + (last - (places.at(-2) ?? last - 1))];
+  return [places[0], last + (last - (places.at(-2) ?? last - (data.hasTimes ? 3600 : 1)))];
 }
 
 function peaksInView([from, to]) {
