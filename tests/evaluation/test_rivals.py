@@ -5,6 +5,7 @@ from plants import history
 from pyod.models.hbos import HBOS
 from sklearn.ensemble import IsolationForest, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import LocalOutlierFactor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import planted_bags, puad, refusal, write
@@ -35,7 +36,7 @@ def test_a_mapping_names_them_and_the_seed_holds():
     assert list(areas(first)) == ["mine"] and areas(first) == areas(second)
 
 
-@pytest.mark.parametrize("wrong", [IsolationForest, StandardScaler(), 3])
+@pytest.mark.parametrize("wrong", [IsolationForest, StandardScaler(), LocalOutlierFactor(), 3])
 def test_what_is_no_estimator_is_refused(wrong):
     with pytest.raises(pumacli.PuadError, match=r"estimators|no scores"):
         pumacli.cross_validate(planted_bags(), [wrong])

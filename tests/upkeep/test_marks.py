@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from plants import GRID, at, during, log_of, plant, windows_in, with_fault
-from support import puad, write
+from support import puad, refusal, write
 
 import pumacli
 from pumacli.alerts.thresholds import flag_count
 from pumacli.alerts.timeline import Timeline
+from pumacli.model.record import Verdict
 
 OPTIONS = ("--window", GRID[0], "--bag", GRID[1])
 
@@ -91,12 +92,14 @@ def test_another_sensors_fault_alerts_during_a_rinse():
     assert alerts_at(after_a_rinse("no"), later, 24, 1)
 
 
-def test_a_dismissal_never_hides_the_like_of_a_logged_fault():
+def test_a_dismissal_never_hides_the_like_of_a_logged_fault(caplog):
+    caplog.set_level("INFO", "pumacli")
     history = rinsed(rinsed(plant(21, first=0, seed=0), 10.4), 15.4)
     model = pumacli.train(
         history, window=GRID[0], bag=GRID[1], events=log_of([10.4, 15.4], 1).assign(fault=["no", "yes"])
     )
     assert alerts_at(model, rinsed(plant(5, first=21), 24), 24, 1)
+    assert 'from a logged fault ("2025-02-13 09:30' in caplog.text
 
 
 @pytest.mark.parametrize("level", ["instance", "alert"])
@@ -152,3 +155,14 @@ def test_flags_among_answers_stand_for_fewer_faults():
         flag_count(timeline, episode, dismissed),
         flag_count(timeline, episode, dismissed & False),
     ) == pytest.approx((2, 4))
+
+
+def test_the_log_of_a_fleet_points_to_entity():
+    fleet = pd.concat([plant(2).assign(entity=name) for name in "AB"])
+    log = write("log.csv", log_of([14.5, 15], 1).assign(entity=["A", "B"]))
+    assert "name it with --entity" in refusal("bag", write("fleet.csv", fleet), "--check", "--events", log)
+
+
+def test_one_flag_cannot_show_that_flags_help():
+    verdict = Verdict(1, "window", 0.01, None, found=1, rank=1.0, rank_without_flags=0.9, beats_chance=True)
+    assert "too few to tell" in verdict.sentences()[1]

@@ -82,7 +82,7 @@ def test_a_standing_fault_outlasts_updates_until_the_mark_that_is_asked_for(firs
     for days in (28, 40):
         said = updated(leaking(until(days)))
         assert "is replaced" in said and alerting_share(later) > 0.9
-    assert f'"flow": unlike training since {at(16)}' in said
+    assert f'"flow": unlike training since {at(16)}' in said and f"longest stretch is {at(16)} to" in said
     write("fine.csv", "start,end\n" + said.split('add "')[1].split('"')[0] + "\n")
     assert "warning" not in updated(leaking(until(40)), "--healthy", "fine.csv")
     assert alerting_share(later) < 0.1

@@ -11,7 +11,7 @@ from pumacli.methods.shared.sample import Sample
 ROWS_AT_ONCE = 512
 RESTART, WALK_STEPS = 0.003, 400
 SMOOTHING_STEPS, SETTLING_ROUNDS = 5, 10
-RIDGES, CUT_ROUNDS = (0.3, 0.03), 30
+RIDGES, LEAST_RIDGE, CUT_ROUNDS = (0.3, 0.03), 0.01, 30
 GAP_AGREEMENT = 0.97
 
 
@@ -38,10 +38,11 @@ class NeighbourGraph:
         return ranks(visits[self.labelled :])
 
     def starts(self) -> list[np.ndarray]:
-        """Evidence to begin picking by: the closeness, and a plane that is fitted to it, if that runs through a gap."""
+        """Evidence to begin picking by: the closeness, and any plane that runs through a gap."""
         sample, closeness = self.sample, self.closeness()
-        cut = straight_cut(to_numpy(sample.labelled), to_numpy(sample.unlabeled), closeness, sample.hidden_share)
-        return [closeness, cut] if self._runs_through_gap(cut) else [closeness]
+        planes = Planes(to_numpy(sample.labelled), to_numpy(sample.unlabeled))
+        cuts = [planes.settled(first, sample.hidden_share) for first in (closeness, planes.towards_labelled())]
+        return [closeness, *filter(self._runs_through_gap, cuts)]
 
     def _runs_through_gap(self, evidence: np.ndarray) -> bool:
         """Whether picking by it parts next to no row from its neighbours."""
@@ -60,20 +61,29 @@ class NeighbourGraph:
         return evidence
 
 
-def straight_cut(labelled: np.ndarray, unlabeled: np.ndarray, evidence: np.ndarray, share: float) -> np.ndarray:
-    """Fits a plane to the picks and picks again by it, until both rest.
+class Planes:
+    """Straight cuts. They find classes that are drawn out into strands, which a neighbour graph breaks into pieces."""
 
-    This finds classes that are drawn out into strands, which a neighbour graph breaks into pieces.
-    """
-    x: np.ndarray = np.concatenate([labelled, unlabeled], dtype=np.float64)
-    x -= x.mean(axis=0)
-    covariance = x.T @ x / len(x)
-    for ridge in RIDGES:
-        inverse = np.linalg.inv(covariance + (ridge * covariance.diagonal().mean() + 1e-12) * np.eye(len(covariance)))
-        for _ in range(CUT_ROUNDS):
-            picked = np.concatenate([np.ones(len(labelled)), ranks(evidence) > 1 - share])
-            evidence = x[len(labelled) :] @ (inverse @ (x.T @ picked))
-    return evidence
+    def __init__(self, labelled: np.ndarray, unlabeled: np.ndarray) -> None:
+        self.labelled = len(labelled)
+        self.x: np.ndarray = np.concatenate([labelled, unlabeled], dtype=np.float64)
+        self.x -= self.x.mean(axis=0)
+        self.covariance = self.x.T @ self.x / len(self.x)
+
+    def _inverse(self, ridge: float) -> np.ndarray:
+        shift = ridge * self.covariance.diagonal().mean() + 1e-12
+        return np.linalg.inv(self.covariance + shift * np.eye(len(self.covariance)))
+
+    def towards_labelled(self) -> np.ndarray:
+        return self.x[self.labelled :] @ (self._inverse(LEAST_RIDGE) @ self.x[: self.labelled].mean(axis=0))
+
+    def settled(self, evidence: np.ndarray, share: float) -> np.ndarray:
+        """Fits a plane to the picks and picks again by it, until both rest."""
+        for inverse in map(self._inverse, RIDGES):
+            for _ in range(CUT_ROUNDS):
+                picked = np.concatenate([np.ones(self.labelled), ranks(evidence) > 1 - share])
+                evidence = self.x[self.labelled :] @ (inverse @ (self.x.T @ picked))
+        return evidence
 
 
 def ranks(values: np.ndarray) -> np.ndarray:
