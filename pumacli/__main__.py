@@ -22,8 +22,8 @@ def _discard_unwritten() -> None:
 def _keep_freed_memory() -> None:
     """glibc hands large blocks back to the system at once, so each next array would pay for its pages anew."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(M_MMAP_THRESHOLD, 2**25)
-        mallopt(M_TRIM_THRESHOLD, 2**27)
+        mallopt(M_MMAP_THRESHOLD, 2**23)
+        mallopt(M_TRIM_THRESHOLD, 2**26)
 
 
 def main() -> None:

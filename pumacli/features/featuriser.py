@@ -57,9 +57,10 @@ class Featuriser:
         change[:, 1:] = np.where(missed == 0, np.diff(stats[0]), np.nan)
         angles = [i for i, sensor in enumerate(recipe.sensors) if sensor in recipe.angles]
         change[angles] = shortest_turn(change[angles])
-        own = np.concatenate([stats, change[None]])
-        relative = own - past_medians(own.reshape(-1, len(start)), position, recipe.history).reshape(own.shape)
-        statistics = dict(zip(STATISTICS, [*windows.stats, change, *relative], strict=True))
+        statistics = dict(zip(STATISTICS, [*windows.stats, change], strict=False))
+        for name, own in zip(STATISTICS[len(statistics) :], [*stats, change], strict=True):
+            if name in recipe.statistics:
+                statistics[name] = own - past_medians(own, position, recipe.history)
 
         columns = {"entity": texts(entity, len(start))} if self.fleet else {}
         columns |= {"bag": as_times(recipe.bag_grid.floor(start)), "start": as_times(start), "end": as_times(end)}

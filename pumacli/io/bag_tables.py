@@ -117,7 +117,9 @@ class TableReader:
         if wanted is None:
             self.features = self._numeric(others)
         else:
-            self.features = {name: column for name in wanted if (column := raw.find(name)) is not None}
+            exact = {name: column for column, name in reversed(list(enumerate(raw.names)))}  # `find` searches them all
+            found = {name: exact[name] if name in exact else raw.find(name) for name in wanted}
+            self.features = {name: column for name, column in found.items() if column is not None}
         numeric = [self.roles[name] for name in ("readings", "instance_prob", "bag_prob") if name in self.roles]
         self.numbers = NumberReader(raw, [*self.features.values(), *numeric], options, conventions)
         self.zone = self._zone()

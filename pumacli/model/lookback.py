@@ -60,8 +60,8 @@ class Lookback(ABC):
         """A factor of at least 1 on each sensor's part in a reason, from one row of its columns."""
 
     @abstractmethod
-    def __call__(self, table: Table, machine: str) -> Iterator[np.ndarray]:
-        """One machine's rows in time order -> (some features, rows), block by block, which spares a copy of them all.
+    def __call__(self, table: Table, machine: str, first: int) -> Iterator[np.ndarray]:
+        """One machine's rows in time order -> (some features, the rows from `first` on), block by block.
 
         The values are finite, and 0 where all is as usual.
         """

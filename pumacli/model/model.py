@@ -27,7 +27,6 @@ from pumacli.table import Table, as_slice
 from pumacli.windows.recipe import Recipe
 
 PLAIN_LOGITS = 15.0
-Rows = np.ndarray | slice
 
 
 @dataclass(frozen=True)
@@ -150,9 +149,10 @@ class Model:
             else Symptom(word)
         )
 
-    def _machines(self, table: Table, history: int) -> Iterator[tuple[str, Table, Rows, Rows]]:
-        """Each machine's running rows, as the model takes them. With those of them that come after the first `history`
-        rows of the table, and their places among all such rows.
+    def _machines(self, table: Table, history: int) -> Iterator[tuple[str, Table, int, np.ndarray | slice]]:
+        """Each machine's running rows, as the model takes them.
+
+        With the number of them that lie in the table's first `history` rows, and the others' places after those.
         """
         running = is_running(table)
         machines, table = table.machines(), table.select("start", "end", "readings", *self.columns)
@@ -161,18 +161,18 @@ class Model:
             if (is_new := rows >= history).any():
                 own = on_latest_scales(table.take(as_slice(rows)), machine, self.recalibrations)
                 own = self.routines(own) if self.routines else own
-                yield machine, own, as_slice(np.flatnonzero(is_new)), as_slice(rows[is_new] - history)
+                yield machine, own, int(is_new.argmax()), as_slice(rows[is_new] - history)
 
     def scorer_inputs(self, table: Table, history: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """(rows, inputs) for the rows after the first `history`, and a mask of the features that were imputed."""
         x = np.zeros((len(table) - history, len(self.inputs)))
         imputed = np.zeros((len(x), len(self.features)), dtype=bool)
-        for machine, own, new, places in self._machines(table, history):
-            features, first = own.matrix(self.features, new), len(self.features)
+        for machine, own, past, places in self._machines(table, history):
+            features, first = own.matrix(self.features, slice(past, None)), len(self.features)
             x[places, :first] = self.scaling(features, machine)
             imputed[places] = np.isnan(features)
-            for block in self.lookback(own, machine) if self.lookback else ():
-                x[places, first : first + len(block)] = block[:, new].T
+            for block in self.lookback(own, machine, past) if self.lookback else ():
+                x[places, first : first + len(block)] = block.T
                 first += len(block)
         return x, imputed
 
@@ -180,10 +180,10 @@ class Model:
         """For plots of the same rows: each part of each `Band`, in the column that `band_column` names."""
         columns: dict[str, np.ndarray] = defaultdict(lambda: np.full(len(table) - history, np.nan))
         if self.lookback:
-            for machine, own, new, places in self._machines(table, history):
+            for machine, own, past, places in self._machines(table, history):
                 sensors, bands = self.lookback.bands(own, machine)
                 for (view, band), part, (number, sensor) in product(bands.items(), Band._fields, enumerate(sensors)):
-                    columns[band_column(sensor, view, part)][places] = getattr(band, part)[number, new]
+                    columns[band_column(sensor, view, part)][places] = getattr(band, part)[number, past:]
         return Table(dict(columns))
 
     def probabilities(self, bags: Bags) -> Scores:

@@ -8,9 +8,12 @@ from pumacli.errors import UsageError, closest
 from pumacli.io.readings.layout import selects
 from pumacli.log import log
 from pumacli.model.model import Model
+from pumacli.parallel import Mapper, on_threads
 from pumacli.scoring.health.summary import Health
 from pumacli.scoring.options import ScoreOptions
 from pumacli.scoring.resume.memory import Memory
+
+MOST_CELLS_ON_THREADS = 2**24
 
 
 def with_overrides(model: Model, options: ScoreOptions) -> Model:
@@ -59,3 +62,8 @@ class Session:
     @cached_property
     def explainer(self) -> Explainer | None:
         return self.model.explainer()
+
+    def batch_mapper(self, mapper: Mapper) -> Mapper:
+        """Each thread holds a batch with its history, which for a wide plant is too much memory."""
+        is_wide = self.model.history * len(self.model.inputs) > MOST_CELLS_ON_THREADS
+        return map if is_wide and mapper is on_threads else mapper

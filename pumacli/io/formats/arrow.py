@@ -16,8 +16,8 @@ from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.log import log
 from pumacli.table import RECIPE_KEY
 
-BLOCK_CELLS = 2**20
-FEWEST_BLOCK_ROWS = 512  # or, in a very wide table, handling the columns costs more than their cells
+BLOCK_CELLS, BUFFER_BYTES = 2**20, 2**25
+FEWEST_BLOCK_ROWS = 256  # or, in a very wide table, handling the columns costs more than their cells
 SAMPLE_ROWS = 4096
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -41,7 +41,8 @@ class ArrowTable(RawTable):
         self.names = self.header = [name.strip() for name in kept.values()]
         self.keys = {column for column, own in enumerate(self.names) if own in keys}
         self.above = []
-        self.sample = next(self._blocks(SAMPLE_ROWS), None) or self._block(empty, 1)
+        sample_rows = SAMPLE_ROWS if self._block_rows > FEWEST_BLOCK_ROWS else FEWEST_BLOCK_ROWS
+        self.sample = next(self._blocks(sample_rows), None) or self._block(empty, 1)
 
     def describe(self) -> str:
         return self.kind
@@ -116,8 +117,10 @@ def parquet_table(source: Source) -> RawTable:
     for name in folders:
         schema = schema.append(pa.field(name, pa.string()))
 
+    buffer = min(2**16, BUFFER_BYTES // max(len(schema), 1))  # each column has its own
+
     def batches(rows: int) -> Iterator[Any]:
-        with ParquetFile(source.path, pre_buffer=False, buffer_size=2**16) as file:
+        with ParquetFile(source.path, pre_buffer=False, buffer_size=buffer) as file:
             for batch in file.iter_batches(rows, use_threads=False):
                 constants = [pa.repeat(value, batch.num_rows) for value in folders.values()]
                 yield pa.record_batch([*batch.columns, *constants], names=schema.names) if folders else batch

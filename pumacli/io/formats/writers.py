@@ -13,12 +13,13 @@ import pyarrow.compute as pc
 from pumacli.clock.zones import iso_times
 from pumacli.errors import UsageError, printable
 from pumacli.io.files.atomic import Target, is_stream, open_output
-from pumacli.table import Table, texts
+from pumacli.table import Table, concat, texts
 from pumacli.text import aligned
 
 FORMATS = ("csv", "jsonl", "parquet", "table")
 SUFFIXES = {".parquet": "parquet", ".pq": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"}
 MISLEADING_SUFFIXES = (".xlsx", ".xls", ".gz", ".zst", ".zip", ".bz2", ".tsv", ".feather", ".html")
+FEWEST_GROUP_ROWS = 512
 TEXT_CELLS_AT_ONCE = 2**19
 
 
@@ -77,6 +78,7 @@ class TableWriter:
     def __init__(self, file: IO[bytes], form: str, continues: bool = False) -> None:
         self.file, self.form, self.started = file, form, continues
         self.parquet: Any = None
+        self.waiting: list[Table] = []
         self.widest: list[str] = []
 
     def write(self, table: Table) -> None:
@@ -101,9 +103,15 @@ class TableWriter:
             self.file.write((csv_rows if self.form == "csv" else json_rows)(table.take(slice(start, start + step))))
 
     def _write_parquet(self, table: Table) -> None:
+        """A very wide table comes in pieces of few rows. As row groups of their own they would be slow to read."""
+        self.waiting.append(table)
+        if sum(map(len, self.waiting)) >= FEWEST_GROUP_ROWS:
+            self._write_row_group()
+
+    def _write_row_group(self) -> None:
         from pyarrow.parquet import ParquetWriter
 
-        arrow = table.to_arrow()
+        arrow, self.waiting = concat(self.waiting).to_arrow(), []
         if self.parquet is None:
             self.parquet = ParquetWriter(
                 self.file, arrow.schema, use_dictionary=["entity", "status"], write_statistics=False
@@ -122,6 +130,8 @@ class TableWriter:
         self.file.write("".join(line + "\n" for line in aligned(rows)[1 if self.started else 0 :]).encode())
 
     def close(self) -> None:
+        if self.waiting:
+            self._write_row_group()
         if self.parquet is not None:
             self.parquet.close()
 

@@ -31,7 +31,7 @@ class Monitor(Scorer):
             np.abs(values, out=values)
         if len(self.directions) == 1:
             return values[..., 0].mean(axis=1)
-        values.sort(axis=2)
+        values.partition(-min(LEADING_SENSORS, len(self.directions)), axis=2)
         leading = values[..., -LEADING_SENSORS:]
         return np.sqrt((np.maximum(leading, 0) ** 2).mean(axis=2)).mean(axis=1)
 

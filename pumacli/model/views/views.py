@@ -20,7 +20,7 @@ from pumacli.model.views.deviations import BASELINE_BAGS, Deviation
 from pumacli.model.views.regression import GroupedRegression, Regression, Terms
 from pumacli.model.views.signals import Signals, Sources
 from pumacli.model.views.usual import DailyProfile, Usual
-from pumacli.table import Table
+from pumacli.table import Table, as_slice
 
 CLIPPED_DEVIATIONS = 4  # in an average, so that one spike does not pass for a lasting change
 FADE = 2  # an average counts for no more than this times that of its last quarter, so it fades with the fault
@@ -150,16 +150,20 @@ class Views(Lookback):
         terms = regressors(self.terms, self.calendar, levels, signals, self.patience)
         return self.terms.residuals(levels, self.regression.expected(terms))
 
-    def __call__(self, table: Table, machine: str) -> Iterator[np.ndarray]:
+    def __call__(self, table: Table, machine: str, first: int) -> Iterator[np.ndarray]:
         row, signals = self._row(machine), self.sources.read(table, self.history, self.patience)
         views, gaps = self.deviations(signals, self._residuals(signals, row), row)
+        # What follows looks back only as far as an average, or a slow sensor's last reading.
+        reach = max(channel.length for channel in self.channels) + int(self.patience.max())
+        kept, new = slice(max(first - reach, 0), None), slice(min(first, reach), None)
+        views = {name: view[:, kept] for name, view in views.items()}
         peaks = {view: np.zeros(views[view].shape) for view in gaps}
-        for (view, _), channel in zip(self.channels, self.averaged(views, signals.position), strict=True):
+        for (view, _), channel in zip(self.channels, self.averaged(views, signals.position[kept]), strict=True):
             if view in peaks:
                 np.maximum(peaks[view], np.abs(channel), out=peaks[view])
-            yield channel
-        yield from self._quoted(signals, peaks, gaps, row)
-        yield from (np.nan_to_num(views[name]) for name in DEPARTURES)
+            yield channel[:, new]
+        yield from (block[:, new] for block in self._quoted(signals, kept, peaks, gaps, row))
+        yield from (np.nan_to_num(views[name][:, new]) for name in DEPARTURES)
 
     def deviations(
         self, signals: Signals, residuals: np.ndarray, row: int
@@ -188,7 +192,8 @@ class Views(Lookback):
             hour = self.profile.deviation(levels, start, self.sources.window, row, self.hour)
             gaps["hour"] = hour
             views["hour"] = self.hour.standardised(hour.size / self.profile.spread_at(start, row), row, hour.untested)
-        return {name: trailing.held(view, position, self.patience)[self.judged] for name, view in views.items()}, gaps
+        judged = as_slice(self.judged)
+        return {name: trailing.held(view, position, self.patience)[judged] for name, view in views.items()}, gaps
 
     def averaged(self, views: dict[str, np.ndarray], position: np.ndarray) -> Iterator[np.ndarray]:
         """Each channel, (judged, windows), in its own standard deviations."""
@@ -204,17 +209,18 @@ class Views(Lookback):
             yield np.clip(channel, -LARGEST, LARGEST, out=channel)
 
     def _quoted(
-        self, signals: Signals, peaks: dict[str, np.ndarray], gaps: dict[str, Deviation], row: int
+        self, signals: Signals, kept: slice, peaks: dict[str, np.ndarray], gaps: dict[str, Deviation], row: int
     ) -> Iterator[np.ndarray]:
         """QUOTED, with the level that was expected by the view whose channels have the highest of the `peaks`."""
         strongest = np.argmax([peaks[view] for view in gaps], axis=0)
-        gap = np.choose(strongest, [gap.size[self.judged] for gap in gaps.values()])
-        level = signals.level[self.judged]
-        expected = level - gap * self.levels.spread[row, self.judged, None]
-        usual_swing = np.broadcast_to(self.swing.centre[row, self.judged, None], level.shape)
-        quoted = [level, expected, signals.swing[self.judged], usual_swing]
+        judged = as_slice(self.judged)
+        level = signals.level[judged, kept]
+        above = np.choose(strongest, [gap.size[judged, kept] for gap in gaps.values()])
+        expected = level - above * self.levels.spread[row, judged, None]
+        usual_swing = np.broadcast_to(self.swing.centre[row, judged, None], level.shape)
+        quoted = [level, expected, signals.swing[judged, kept], usual_swing]
         patience = self.patience[self.judged]
-        return (np.nan_to_num(trailing.held(values, signals.position, patience)) for values in quoted)
+        return (np.nan_to_num(trailing.held(values, signals.position[kept], patience)) for values in quoted)
 
     def bands(self, table: Table, machine: str) -> tuple[list[str], dict[str, Band]]:
         row, signals = self._row(machine), self.sources.read(table, self.history, self.patience)

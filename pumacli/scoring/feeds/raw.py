@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, replace
+from functools import cached_property
 
 import numpy as np
 
 from pumacli.bagging.job import report_cells
 from pumacli.clock.zones import show_time, zone_name
 from pumacli.errors import PuadError, closest, counted, listing
+from pumacli.features.feature import Feature
 from pumacli.features.featuriser import Featuriser
 from pumacli.io.columns.numbers import GIVEN_MARKS
 from pumacli.io.files.sources import Source
@@ -27,7 +29,8 @@ from pumacli.scoring.resume.new_readings import NewReadings
 from pumacli.scoring.session import Session
 from pumacli.windows.gather import gather
 from pumacli.windows.marks import Marks, log_context
-from pumacli.windows.tally import Tally, Windows
+from pumacli.windows.recipe import Recipe
+from pumacli.windows.tally import WINDOW_STATISTICS, Tally, Windows
 
 
 def lacking_columns(name: str, missing: list[str], present: Iterable[str]) -> PuadError:
@@ -95,10 +98,17 @@ class RawFeed:
             yield from score_windows(session, tally, self.featuriser, self.marks, flush, self.mapper)
         arrivals.remember(bool(self.recipe.hold))
 
+    @cached_property
+    def scored_recipe(self) -> Recipe:
+        """Without the relative features that the model does not read, as that of a wide plant does not."""
+        read = {Feature.named(name).statistic for name in self.session.model.columns}
+        kept = tuple(name for name in self.recipe.statistics if name in read or name in WINDOW_STATISTICS)
+        return replace(self.recipe, statistics=kept)
+
     @property
     def featuriser(self) -> Featuriser:
         is_fleet, marks = bool(self.recipe.reader.entity), tuple(sorted(self.marked))
-        return Featuriser(self.recipe, self.session.memory.zone, is_fleet, marks, self.session.model.retired)
+        return Featuriser(self.scored_recipe, self.session.memory.zone, is_fleet, marks, self.session.model.retired)
 
     def headers(self) -> Iterator[Output]:
         featuriser = self.featuriser

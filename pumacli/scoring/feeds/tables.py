@@ -57,7 +57,9 @@ def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Ite
     memory.zone = table.zone
     outputs = Outputs(session, table.zone, fleet="entity" in table)
     previous = ""
-    for scored in mapper(partial(_score, model, "bands" in session.wanted), chain([first], batches)):
+    for scored in session.batch_mapper(mapper)(
+        partial(_score, model, "bands" in session.wanted), chain([first], batches)
+    ):
         machines = dict(scored.table.machines())
         outputs.warn_of_unseen_machines(machines)
         alert_ids = texts("", len(scored.table))
@@ -90,7 +92,7 @@ def _score(model: Model, with_bands: bool, batch: Batch) -> Scored:
 
 
 def _batches(model: Model, sources: list[Source], options: ScoreOptions) -> Iterator[Batch]:
-    readers = [_reader(model, source, options.reader) for source in sources]
+    readers = [_reader(model, source, options.reader, len(options.logs.exclude) > 0) for source in sources]
     own = recipe_from_json(readers[0].recipe, sources[0].name) if readers[0].recipe else None
     rule = model.recipe.off if model.recipe and own and model.recipe.off != own.off else None
     # More time off changes the features of the windows after it, so then all are needed at once.
@@ -110,7 +112,7 @@ def _batches(model: Model, sources: list[Source], options: ScoreOptions) -> Iter
         yield joined, len(joined) - len(rows)
 
 
-def _reader(model: Model, source: Source, options: ReadOptions) -> TableReader:
+def _reader(model: Model, source: Source, options: ReadOptions, excludes: bool) -> TableReader:
     raw, wanted, renames = open_table(source, options), model.columns, Renames(options.rename)
     for column, feature in enumerate(map(Feature.named, raw.names) if options.rename else ()):
         sensor = renames(feature.sensor)
@@ -121,7 +123,9 @@ def _reader(model: Model, source: Source, options: ReadOptions) -> TableReader:
             raise PuadError(
                 f"{raw.name} has {theirs.grid_text()}, but the model {mine.grid_text()}. Score the raw readings."
             )
-        wanted = [*wanted, *feature_names(theirs)]
+        needs_all = excludes or bool(mine.off and mine.off != theirs.off)  # features are then made anew
+        levels = [name for name in feature_names(theirs) if needs_all or Feature.named(name).is_absolute_level]
+        wanted = [*wanted, *levels]
     retired = _retired_columns(model)
     reader = TableReader(raw, options, [name for name in wanted if name not in retired])
     if missing := [name for name in model.columns if name not in reader.features and name not in retired]:

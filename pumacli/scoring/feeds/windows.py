@@ -66,7 +66,9 @@ def score_windows(
     batches = (
         batch for entity in tally.machines for batch in _batches(session, tally, recipe, entity, marks, is_over(entity))
     )
-    for batch, scored in mapper(partial(_score, session.model, featuriser, "bands" in session.wanted), batches):
+    for batch, scored in session.batch_mapper(mapper)(
+        partial(_score, session.model, featuriser, "bands" in session.wanted), batches
+    ):
         new = scored.take(slice(batch.new - batch.first, None))
         previous_end = recipe.window_grid.end(batch.windows.start[: batch.new][-1:])
         alerts, alert_ids = outputs.alerts(batch.entity, new)
