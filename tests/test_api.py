@@ -122,7 +122,7 @@ def test_score_writes_as_the_command_does(hour_model):
     alerts = pumacli.score(hour_model, readings, level="alert", bags_out="api.csv", report="api.html")
     run = puad("score", hour_model, readings, "--level", "alert", "--bags-out", "cli.csv")
     assert list(alerts["sensors"]) == list(run.frame["sensors"]) != []
-    assert same_bytes("api.csv", "cli.csv") and "Top episodes" in Path("api.html").read_text()
+    assert same_bytes("api.csv", "cli.csv") and "<tbody data-alert" in Path("api.html").read_text()
 
 
 def test_cross_validate_takes_settings_and_writes_a_review():

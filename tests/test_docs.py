@@ -77,11 +77,16 @@ def test_a_year_with_a_model():
 
 @pytest.fixture
 def live_plant(plant):
-    """A model, and a week that ends just now."""
-    bags = puad("bag", "history.csv.gz", "--window", "10min", "--bag", "8h", "--offset", "6h").out
-    puad("train", "-o", "pump.puad", stdin=bags)
-    week = pd.read_csv("week.csv", parse_dates=["timestamp"])
-    week["timestamp"] += pd.Timestamp.now().floor("10min") - week["timestamp"].max()
+    """A model, and a week that ends just now. Each half has a gross fault, so no test depends on the time of day."""
+    history, week = (pd.read_csv(name, parse_dates=["timestamp"]) for name in ("history.csv.gz", "week.csv"))
+    shift = pd.Timestamp.now().floor("10min") - week["timestamp"].max()
+    flags = pd.read_csv("flags.csv", parse_dates=["start", "end"])
+    write("flags.csv", flags.assign(start=flags["start"] + shift, end=flags["end"] + shift))
+    history.assign(timestamp=history["timestamp"] + shift).to_csv("history.csv.gz", index=False)
+    puad("train", "history.csv.gz", "--window", "10min", "--bag", "8h", "--offset", "6h", "-o", "pump.puad")
+    week["timestamp"] += shift
+    for first, sensor in ((300, "pressure"), (4400, "vibration")):
+        week.loc[first : first + 15, sensor] += 20
     write("week.csv", week[:-20])
     return week
 

@@ -95,10 +95,11 @@ def test_a_table_scored_in_pieces_gives_what_it_gives_whole(form, monkeypatch):
     whole, sizes = at_every_level(), []
     monkeypatch.setattr("pumacli.scoring.feeds.tables.BATCH_CELLS", 200)
     monkeypatch.setattr("pumacli.io.formats.arrow.BLOCK_CELLS", 300)
+    monkeypatch.setattr("pumacli.io.formats.arrow.FEWEST_BLOCK_ROWS", 1)
     monkeypatch.setattr("pumacli.io.formats.tables.BLOCK_BYTES", 4000)
     monkeypatch.setattr(
         "pumacli.scoring.feeds.tables.score_batch",
-        lambda model, table, history: sizes.append(len(table) - history) or score_batch(model, table, history),
+        lambda model, table, history, _: sizes.append(len(table) - history) or score_batch(model, table, history),
     )
     for in_pieces, expected in zip(at_every_level(), whole, strict=True):
         pd.testing.assert_frame_equal(in_pieces, expected, rtol=1e-9)

@@ -34,7 +34,7 @@ def test_watch_takes_patterns_and_directions(entries, watched):
         ({"watch": "flow:up"}, "is no direction"),
         ({"watch": "flow", "context": "f*"}, "both name"),
         ({"context": "*"}, "every sensor"),
-        ({"watch": "flow", "method": "iforest"}, "auto and novelty"),
+        ({"watch": "flow", "method": "iforest"}, "methods with expected values"),
     ],
 )
 def test_roles_that_make_no_sense_are_refused(options, words):

@@ -158,9 +158,8 @@ def test_flags_among_answers_stand_for_fewer_faults():
 
 
 def test_the_log_of_a_fleet_points_to_entity():
-    fleet = pd.concat([plant(2).assign(entity=name) for name in "AB"])
     log = write("log.csv", log_of([14.5, 15], 1).assign(entity=["A", "B"]))
-    assert "name it with --entity" in refusal("bag", write("fleet.csv", fleet), "--check", "--events", log)
+    assert "name it with --entity" in refusal("bag", write("r.csv", plant(2)), "--check", "--events", log)
 
 
 def test_one_flag_cannot_show_that_flags_help():
