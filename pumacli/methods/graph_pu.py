@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.methods.monitored import Monitored
-from pumacli.methods.settings import setting
+from pumacli.methods.settings import components_setting, setting
 from pumacli.methods.shared.classifier import Classifier, trusted_shares
 from pumacli.methods.shared.neighbour_graph import NeighbourGraph
 from pumacli.methods.shared.sample import Prepared, Sample
@@ -14,7 +14,7 @@ from pumacli.methods.task import Fit, Task
 
 @dataclass(frozen=True)
 class Settings:
-    components: int = setting(48, "principal components that wider tables are reduced to; 0 keeps every column")
+    components: int = components_setting()
     rows: int = setting(20_000, "the most rows trained on; 0 for all")
     neighbours: int = setting(10, "links from each row", least=1)
     classifier: tuple[int, ...] = setting((128, 64), "widths of the classifier", least=1)

@@ -73,12 +73,16 @@ class Monitored:
 
     def culprits(self, is_used: np.ndarray) -> np.ndarray:
         """Among the rows in this mask: each flagged bag's oddest row, and any other as high as the odd ones."""
-        task, x, weights = self.task, self.tails.x, self.tails.without_flags
-        for _ in range(CULPRIT_ROUNDS):
+        task, x, start = self.task, self.tails.x, self.tails.without_flags
+
+        def oddest_by(weights: np.ndarray) -> np.ndarray:
             scores = x @ weights
             limit = np.minimum(max_pool(scores, task.bags.offsets), np.quantile(scores[self.unlabeled], 1 - ODD_SHARE))
-            rows = np.flatnonzero(is_used & task.flagged_rows & (scores >= limit[task.bags.row_bag]))
-            weights = _weights(x[rows], x[self.unlabeled], self.tails.without_flags)
+            return np.flatnonzero(is_used & task.flagged_rows & (scores >= limit[task.bags.row_bag]))
+
+        rows = oddest_by(start)
+        for _ in range(CULPRIT_ROUNDS - 1):
+            rows = oddest_by(_weights(x[rows], x[self.unlabeled], start))
         return task.sample(rows, MOST_LABELLED)
 
     def sample(self, culprits: np.ndarray) -> Sample:

@@ -14,6 +14,10 @@ def setting(default: Any, help: str, choices: tuple[str, ...] = (), least: float
     return field(default=default, metadata={"help": help, "choices": choices, "least": least, "below": below})
 
 
+def components_setting() -> Any:
+    return setting(48, "principal components that wider tables are reduced to; 0 keeps every column")
+
+
 def as_text(value: object) -> str:
     return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value).lower()
 

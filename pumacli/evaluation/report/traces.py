@@ -3,19 +3,20 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from pumacli.evaluation.report.series import highest_rows, numbers, on_the_clock, steps
 from pumacli.features.feature import level_columns
 from pumacli.model.lookback import RANGE, Band, band_column
+from pumacli.model.views.deviations import MEDIAN_SIZE
 from pumacli.model.views.views import VIEWS
 from pumacli.table import Table
 
 TRACED_SENSORS = 3
 MARGIN_LENGTHS, MARGIN_WINDOWS = 2, 36  # on either side of an alert: whichever is more
 BAND_DEVIATIONS = 3
-MEDIAN_SIZE = 0.675  # of a standard normal value
 NAMED = re.compile(r"(.+?) (high|low|erratic|flat|missing|drifted) \d+%(?:; |$)", re.DOTALL)
 
 
@@ -40,6 +41,10 @@ class Sensors:
     bands: Table
     counters: Sequence[str]
 
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        return level_columns(self.levels.features)
+
     def of(self, rows: np.ndarray) -> "Sensors":
         return Sensors(self.levels.take(rows), self.bands.take(rows), self.counters)
 
@@ -52,7 +57,7 @@ class Sensors:
         inside = (times[first:last] >= start) & (times[first:last] < end)
         if not inside.any():
             return []
-        around, columns = self.of(np.arange(first, last)), level_columns(self.levels.features)
+        around, columns = self.of(np.arange(first, last)), self.columns
         words = {sensor: word for sensor, word in NAMED.findall(named) if sensor in columns}
         if not words:
             straying = {sensor: _straying(around.levels[column], inside) for sensor, column in columns.items()}

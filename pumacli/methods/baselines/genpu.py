@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from pumacli.methods.settings import setting
+from pumacli.methods.settings import components_setting, setting
 from pumacli.methods.shared.culprits import labels_and_prior
 from pumacli.methods.shared.nets import Optimiser, draw, export, noise_like, perceptron, tensor
 from pumacli.methods.shared.projection import Projection
@@ -18,7 +18,7 @@ CODE = 16
 
 @dataclass(frozen=True)
 class Settings:
-    components: int = setting(48, "principal components that wider tables are reduced to; 0 keeps every column")
+    components: int = components_setting()
     hidden: tuple[int, ...] = setting((64, 64), "widths of every network", least=1)
     steps: int = setting(600, "batches for the generators; the classifier then gets half as many", least=2)
     batch: int = setting(128, "rows of each kind in a batch", least=1)

@@ -6,14 +6,14 @@ import numpy as np
 from scipy.optimize import minimize
 
 from pumacli.methods.baselines.logistic import Logistic, Rows
-from pumacli.methods.settings import setting
+from pumacli.methods.settings import components_setting, setting
 from pumacli.methods.task import Fit, Task
 from pumacli.model.scorers.base import sigmoid
 
 
 @dataclass(frozen=True)
 class Settings:
-    components: int = setting(48, "principal components that wider tables are reduced to; 0 keeps every column")
+    components: int = components_setting()
     penalty: float = setting(1.0, "L2 penalty on the weights of both models")
 
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 from torch.nn.functional import softplus
 
-from pumacli.methods.settings import setting
+from pumacli.methods.settings import components_setting, setting
 from pumacli.methods.shared.culprits import labels_and_prior
 from pumacli.methods.shared.nets import Optimiser, draw, export, perceptron, tensor
 from pumacli.methods.shared.projection import Projection
@@ -20,7 +20,7 @@ BATCH = 512
 
 @dataclass(frozen=True)
 class Settings:
-    components: int = setting(48, "principal components that wider tables are reduced to; 0 keeps every column")
+    components: int = components_setting()
     hidden: int = setting(32, "width of both networks", least=1)
     steps: int = setting(600, "batches; the first third teach the class network the labels", least=1)
     rate: float = setting(3e-3, "Adam's learning rate")

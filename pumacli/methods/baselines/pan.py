@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pumacli.methods.settings import setting
+from pumacli.methods.settings import components_setting, setting
 from pumacli.methods.shared.culprits import labels_and_prior
 from pumacli.methods.shared.nets import Optimiser, draw, export, perceptron, tensor
 from pumacli.methods.shared.projection import Projection
@@ -16,7 +16,7 @@ from pumacli.model.scorers.detector import Detector
 
 @dataclass(frozen=True)
 class Settings:
-    components: int = setting(48, "principal components that wider tables are reduced to; 0 keeps every column")
+    components: int = components_setting()
     hidden: tuple[int, ...] = setting((128, 128), "widths of both networks", least=1)
     steps: int = setting(300, "batches", least=1)
     batch: int = setting(128, "labelled rows in a batch, and unlabeled ones", least=1)

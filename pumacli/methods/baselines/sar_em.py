@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.methods.baselines.logistic import Logistic, Rows, expected_class
-from pumacli.methods.settings import setting
+from pumacli.methods.settings import components_setting, setting
 from pumacli.methods.task import Fit, Task
 
 
 @dataclass(frozen=True)
 class Settings:
-    components: int = setting(48, "principal components that wider tables are reduced to; 0 keeps every column")
+    components: int = components_setting()
     rounds: int = setting(30, "rounds of EM", least=1)
 
 

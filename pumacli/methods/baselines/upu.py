@@ -1,13 +1,13 @@
 """A network under the unbiased PU risk (du Plessis et al. 2015), with the sigmoid loss."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
-from pumacli.methods.settings import setting
+from pumacli.methods.settings import components_setting, setting
 from pumacli.methods.shared.culprits import labels_and_prior
 from pumacli.methods.shared.nets import Optimiser, draw, export, perceptron, tensor
 from pumacli.methods.shared.projection import Projection
@@ -17,7 +17,7 @@ from pumacli.model.scorers.detector import Detector
 
 @dataclass(frozen=True)
 class Settings:
-    components: int = setting(48, "principal components that wider tables are reduced to; 0 keeps every column")
+    components: int = components_setting()
     hidden: tuple[int, ...] = setting((128, 128), "widths of the network", least=1)
     steps: int = setting(600, "batches, when epochs is 0", least=1)
     epochs: int = setting(0, "passes over the rows; 0 takes `steps` batches instead")
@@ -37,16 +37,17 @@ def risks(labelled: Tensor, marginal: Tensor, prior: float) -> tuple[Tensor, Ten
 
 
 def train_network(
-    task: Task, settings: Settings, sides: Sequence[Tensor], loss: Callable[..., Tensor]
+    task: Task, settings: Settings, sides: tuple[Tensor, Tensor], loss: Callable[[Tensor, Tensor], Tensor]
 ) -> nn.Sequential:
-    """`loss` is given the logits of a batch from each of `sides`. The last has all rows, and a batch twice as large."""
-    rows, width = sides[-1].shape
+    """`loss` is given the logits of a batch from each of `sides`. The second's is twice as large."""
+    rows, width = sides[1].shape
     network = perceptron([width, *settings.hidden, 1], task.rng).to(task.device)
     optimiser, batch = Optimiser(network, settings.rate, settings.decay), min(settings.batch, rows)
-    sizes = [*[batch // 2] * (len(sides) - 1), batch]
+    sizes = [batch // 2, batch]
     for _ in task.progress(range(settings.epochs * math.ceil(rows / batch) or settings.steps), "Training"):
         logits = network(torch.cat([draw(side, size, task.rng) for side, size in zip(sides, sizes, strict=True)]))
-        optimiser.minimise(loss(*logits.split(sizes)))
+        on_first, on_second = logits.split(sizes)
+        optimiser.minimise(loss(on_first, on_second))
     return network
 
 
@@ -55,7 +56,7 @@ def fit_network(task: Task, settings: Settings, objective: Callable[[Tensor, Ten
     projection = Projection.fit(task, settings.components)
     x = projection.apply(task.bags.x)
     sides = tensor(x[labelled], task.device), tensor(x, task.device)
-    network = train_network(task, settings, sides, lambda *logits: objective(*risks(logits[0], logits[1], prior)))
+    network = train_network(task, settings, sides, lambda own, everyones: objective(*risks(own, everyones, prior)))
     return Fit(Detector(projection.before(export(network))), prior=prior)
 
 

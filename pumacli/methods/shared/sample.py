@@ -30,6 +30,9 @@ class Sample:
         """The share of the unlabeled rows that are positive."""
         return (self.prior - self.labelled_share) / (1 - self.labelled_share)
 
+    def epoch_steps(self, batch: int) -> int:
+        return -(-(len(self.labelled) + len(self.unlabeled)) // batch)
+
 
 @dataclass(frozen=True)
 class Prepared:

@@ -53,7 +53,6 @@ class VaePu:
 
     def __init__(self, sample: Sample, settings: Settings, rng: np.random.Generator) -> None:
         self.sample, self.settings, self.rng = sample, settings, rng
-        self.epoch_steps = -(-(len(sample.labelled) + len(sample.unlabeled)) // settings.batch)
         width, device = sample.labelled.shape[1], sample.labelled.device
         self.generator = Generator(width, settings, rng).to(device)
         self.discriminator = perceptron([width, settings.discriminator, 1], rng).to(device)

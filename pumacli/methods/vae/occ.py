@@ -29,11 +29,12 @@ def fit(task: Task, settings: Settings) -> Fit:
         return _fit_on_series(task, settings)
     prepared = Prepared.of(task, settings.components, settings.rows, settings.soften)
     graph = NeighbourGraph(prepared.sample, settings.neighbours) if settings.neighbours else None
+    graph_starts = graph.starts() if graph else []
     results = []
     for _ in range(settings.tries):
         vae = train(task, prepared.sample, settings) if settings.generate else None
         picking = _Picking(task, prepared, settings, vae, graph)
-        starts = [*_evidence(prepared.sample, vae, settings, task.rng), *(graph.starts() if graph else ())]
+        starts = [*_evidence(prepared.sample, vae, settings, task.rng), *graph_starts]
         for number in task.progress(range(len(starts)), "Picking hidden positives"):
             results.append(picking.refine(starts[number]))
     classifier, cycles = min(results, key=lambda result: result[0].final_risk())
@@ -78,8 +79,7 @@ class _Picking:
         classifier = Classifier(sample, settings.classifier, settings.classifier_rate, self.task.rng)
         if vae and not settings.fresh_classifier:
             classifier.network.load_state_dict(vae.classifier.network.state_dict())
-        epoch_steps = -(-(len(sample.labelled) + len(sample.unlabeled)) // settings.batch)
-        steps = settings.cycle_epochs * epoch_steps or settings.cycle_steps
+        steps = settings.cycle_epochs * sample.epoch_steps(settings.batch) or settings.cycle_steps
         best, best_cycle, best_weights = -np.inf, 0, {}
         for cycle, trusted in enumerate(trusted_shares(settings.confident, settings.cycles)):
             picks = self.graph.settle(evidence) if self.graph else evidence

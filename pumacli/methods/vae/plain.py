@@ -29,7 +29,7 @@ def train(task: Task, sample: Sample, settings: Settings) -> VaePu:
     if len(settings.schedule) != len(PHASES) or not sum(settings.schedule):
         raise UsageError(f"schedule takes {len(PHASES)} numbers of epochs, for: {', '.join(PHASES)}.")
     vae, epochs = VaePu(sample, settings, task.rng), np.array(settings.schedule)
-    steps = epochs * (settings.steps / epochs.sum() if settings.steps else vae.epoch_steps)
+    steps = epochs * (settings.steps / epochs.sum() if settings.steps else sample.epoch_steps(settings.batch))
     phases = np.repeat(np.arange(len(PHASES)), np.ceil(steps).astype(int))
     for step in task.progress(range(len(phases)), "Training VAE-PU"):
         phase = phases[step]

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from pumacli.methods.settings import setting
+from pumacli.methods.settings import components_setting, setting
 
 
 @dataclass(frozen=True)
 class Settings:
-    components: int = setting(48, "principal components that wider tables are reduced to; 0 keeps every column")
+    components: int = components_setting()
     hidden: tuple[int, ...] = setting((128, 128), "widths of the encoders and the decoder", least=1)
     class_code: int = setting(10, "size of h_y", least=1)
     observation_code: int = setting(2, "size of h_o", least=1)
