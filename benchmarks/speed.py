@@ -150,6 +150,7 @@ def wide():
             "score": steps["score"],
             "score --level alert": [*steps["score"], "--level", "alert"],
             "score --explain": [*steps["score"], "--explain"],
+            "score a bag table --explain": [*steps["score a bag table"], "--explain"],
         }
 
     for (name, large), usual in zip(on(2000).items(), on(500).values(), strict=True):

@@ -84,14 +84,14 @@ class TimeColumn:
         return pc.if_else(pc.equal(rest[-1], ""), "", joined) if rest else joined
 
     def text(self, block: Block, row: int) -> str:
-        return " ".join(filter(None, (block.row(row)[column] for column in self.columns)))
+        return " ".join(filter(None, (block.cell(row, column) for column in self.columns)))
 
     def parse(self, block: Block) -> Stamps:
         return parse_stamps(self.cells(block), self.form, self.zone)
 
     def unreadable(self, table: RawTable, block: Block, row: int) -> PuadError:
         where, text = table.at(block, row, self.columns[0]), self.text(block, row)[:60]
-        if len(self.columns) > 1 and not block.row(row)[self.columns[0]]:
+        if len(self.columns) > 1 and not block.cell(row, self.columns[0]):
             return PuadError(f'{where}: the cell is empty, so "{text}" has no date. Fill it in.')
         if (stamp := match_stamp(text)) and stamp["zone"] and offset_named(stamp["zone"], self.zone) is None:
             return PuadError(f'{where}: "{stamp["zone"]}" names no one zone. Give the zone that uses it with --tz.')

@@ -210,7 +210,7 @@ def _read_times(table: RawTable, block: Block, time: TimeColumn, rows: np.ndarra
     stamps = time.parse(block)
     own_zone = stated_zone(table, time)
     texts = [time.text(block, row) for row in range(block.rows)]
-    last_cells = [fold(block.row(row)[time.columns[-1]]) for row in range(block.rows)]
+    last_cells = [fold(block.cell(row, time.columns[-1])) for row in range(block.rows)]
     parsed = stamps.times != NO_TIME
     for row in np.flatnonzero(rows & ~parsed).tolist():
         is_meant_as_time = has_digit(last_cells[row]) and re.match(r"\d|\w+ \d", texts[row])
@@ -264,7 +264,7 @@ def _durations(table: RawTable, block: Block, column: int, options: EventOptions
     minutes_first = "mm" in words and "ss" in words and "hh" not in words
     lengths = np.zeros(block.rows, dtype=np.int64)
     for row in np.flatnonzero(rows).tolist():
-        cell = block.row(row)[column]
+        cell = block.cell(row, column)
         if (length := _length(cell, unit, minutes_first)) is None:
             raise PuadError(
                 f'{table.at(block, row, column)}: "{cell[:40]}" is not plainly a duration with a unit. '

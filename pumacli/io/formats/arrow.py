@@ -1,11 +1,7 @@
-"""Parquet files and DataFrames as raw tables."""
+"""Arrow's typed tables, and so DataFrames, as raw tables."""
 
-import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from itertools import takewhile
-from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import pyarrow as pa
 
@@ -16,10 +12,12 @@ from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.log import log
 from pumacli.table import RECIPE_KEY
 
-BLOCK_CELLS, BUFFER_BYTES = 2**20, 2**25
+BLOCK_CELLS = 2**20
 FEWEST_BLOCK_ROWS = 256  # or, in a very wide table, handling the columns costs more than their cells
 SAMPLE_ROWS = 4096
-HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+# Gives batches of so many rows, with the columns of these names in that order, or else with all.
+Batches = Callable[[int, list[str] | None], Iterator[Any]]
 
 
 class ArrowTable(RawTable):
@@ -27,10 +25,8 @@ class ArrowTable(RawTable):
 
     place = "row"
 
-    def __init__(
-        self, name: str, kind: str, schema: Any, batches: Callable[[int], Iterator[Any]], keys: Collection[str] = ()
-    ) -> None:
-        self.name, self.kind, self.batches = name, kind, batches
+    def __init__(self, name: str, kind: str, schema: Any, batches: Batches, keys: Collection[str] = ()) -> None:
+        self.name, self.kind, self.schema, self.batches = name, kind, schema, batches
         self.metadata = schema.metadata or {}
         empty = schema.empty_table()
         flat = _flattened(empty).schema
@@ -50,22 +46,32 @@ class ArrowTable(RawTable):
     def blocks(self, types: Mapping[int, Any] | None = None, decimal: str = ".") -> Iterator[Block]:
         return self._blocks(self._block_rows)
 
+    def blocks_with(self, columns: Collection[int], types: Mapping[int, Any], decimal: str) -> Iterator[Block]:
+        can_pick = len(columns) > 0 and names_pick_columns(self.schema)
+        return self._blocks(self._block_rows, sorted(columns) if can_pick else None)
+
     @property
     def _block_rows(self) -> int:
         return max(BLOCK_CELLS // max(len(self.names), 1), FEWEST_BLOCK_ROWS)
 
-    def _blocks(self, rows: int) -> Iterator[Block]:
+    def _blocks(self, rows: int, picked: list[int] | None = None) -> Iterator[Block]:
         first = 1
         try:
-            for batch in self.batches(rows):
-                yield self._block(batch, first)
+            for batch in self.batches(rows, [self.schema.field(column).name for column in picked] if picked else None):
+                yield self._block(batch, first, picked)
                 first += batch.num_rows
         except (pa.ArrowInvalid, OSError) as error:
             raise PuadError(f"{self.name} is damaged ({error}). Copy or export it again.") from error
 
-    def _block(self, batch: Any, first: int) -> Block:
+    def _block(self, batch: Any, first: int, picked: list[int] | None = None) -> Block:
         batch = _flattened(batch)
-        return Block({n: _plain_column(batch.column(i)) for n, i in enumerate(self.kept)}, batch.num_rows, first)
+        cells = zip(picked, batch.columns, strict=True) if picked else enumerate(map(batch.column, self.kept))
+        return Block({number: _plain_column(column) for number, column in cells}, batch.num_rows, first)
+
+
+def names_pick_columns(schema: Any) -> bool:
+    """Whether each name stands for exactly one column of plain cells."""
+    return len(set(schema.names)) == len(schema) and not any(map(pa.types.is_nested, schema.types))
 
 
 def _flattened(batch: Any) -> Any:
@@ -98,36 +104,6 @@ def _plain_column(column: Any) -> Any:
         return pa.nulls(len(column), pa.string())
 
 
-def _hive_keys(path: Path) -> dict[str, str]:
-    """The columns that a partitioned set keeps in the names of its folders, as in `machine=A/part-0.parquet`."""
-    matches = takewhile(bool, (re.fullmatch(r"([^=]+)=(.*)", folder.name) for folder in path.absolute().parents))
-    return {unquote(match[1]): unquote(match[2]).replace(HIVE_NULL, "") for match in matches if match}
-
-
-def parquet_table(source: Source) -> RawTable:
-    from pyarrow.parquet import ParquetFile
-
-    try:
-        with ParquetFile(source.path) as file:
-            schema = file.schema_arrow
-    except (pa.ArrowInvalid, OSError) as error:
-        raise PuadError(f"{source.name} is a Parquet file that is cut short or damaged. Copy it again.") from error
-    folders = {name: value for name, value in _hive_keys(source.path).items() if name not in schema.names}
-    index = [name for name in (schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)]
-    for name in folders:
-        schema = schema.append(pa.field(name, pa.string()))
-
-    buffer = min(2**16, BUFFER_BYTES // max(len(schema), 1))  # each column has its own
-
-    def batches(rows: int) -> Iterator[Any]:
-        with ParquetFile(source.path, pre_buffer=False, buffer_size=buffer) as file:
-            for batch in file.iter_batches(rows, use_threads=False):
-                constants = [pa.repeat(value, batch.num_rows) for value in folders.values()]
-                yield pa.record_batch([*batch.columns, *constants], names=schema.names) if folders else batch
-
-    return ArrowTable(source.name, "Parquet", schema, batches, keys=[*index, *folders])
-
-
 def frame_table(source: Source) -> RawTable:
     frame = source.frame
     if not hasattr(frame, "reset_index") or not hasattr(frame, "columns"):
@@ -145,4 +121,8 @@ def frame_table(source: Source) -> RawTable:
             columns.append(pa.array(series.astype(object).astype("string")))
     metadata = {RECIPE_KEY: recipe} if (recipe := source.frame.attrs.get("recipe")) else None
     table = pa.table(columns, names=list(map(str, frame.columns)), metadata=metadata)
-    return ArrowTable(source.name, "DataFrame", table.schema, lambda rows: iter(table.to_batches(rows)))
+
+    def batches(rows: int, names: list[str] | None) -> Iterator[Any]:
+        return iter((table.select(names) if names else table).to_batches(rows))
+
+    return ArrowTable(source.name, "DataFrame", table.schema, batches)

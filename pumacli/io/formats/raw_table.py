@@ -40,8 +40,11 @@ class Block:
         return pc.utf8_trim_whitespace(self.columns[column].cast(pa.string()).fill_null(""))
 
     def row(self, row: int) -> list[str]:
-        values = (column[row].as_py() for column in self.columns.values())
-        return ["" if value is None else str(value).strip() for value in values]
+        return [self.cell(row, column) for column in self.columns]
+
+    def cell(self, row: int, column: int) -> str:
+        value = self.columns[column][row].as_py()
+        return "" if value is None else str(value).strip()
 
     def words(self, column: int) -> tuple[list[str], np.ndarray]:
         """The distinct texts of a column, and which of them each row has."""
@@ -66,6 +69,10 @@ class RawTable(ABC):
     @abstractmethod
     def blocks(self, types: Mapping[int, Any] | None = None, decimal: str = ".") -> Iterator[Block]:
         """`types` are Arrow types that some columns are expected to have: a hint, which makes text faster to read."""
+
+    def blocks_with(self, columns: Collection[int], types: Mapping[int, Any], decimal: str) -> Iterator[Block]:
+        """`blocks`, which may lack the other columns where the format can skip them."""
+        return self.blocks(types, decimal)
 
     @abstractmethod
     def describe(self) -> str: ...

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from pumacli.io.files.lines import HEAD_BYTES, line_blocks
 from pumacli.io.files.sources import Source
-from pumacli.io.formats.arrow import frame_table, parquet_table
+from pumacli.io.formats.arrow import frame_table
 from pumacli.io.formats.csv import LastLine, TextTable
 from pumacli.io.formats.excel import workbook_table
 from pumacli.io.formats.json_lines import is_json_lines, json_lines_table, read_records
+from pumacli.io.formats.parquet import parquet_table
 from pumacli.io.formats.raw_table import RawTable
 from pumacli.io.options import ReadOptions
 

@@ -47,9 +47,7 @@ def holds_features(model: Model, sources: list[Source], given: ReadOptions) -> b
 
 def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Iterator[Output]:
     model, options, memory = session.model, session.options, session.memory
-    batches = _batches(model, sources, options)
-    first = next(batches)  # there are more only if the table is in order
-    table = first[0]
+    table, batches = _batches(model, sources, options)
     has_times = "start" in table
     if not has_times and (options.level == "alert" or options.max_age):
         raise PuadError(f"{table.name} has no start and end columns, which --level alert and --max-age need.")
@@ -57,9 +55,9 @@ def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Ite
     memory.zone = table.zone
     outputs = Outputs(session, table.zone, fleet="entity" in table)
     previous = ""
-    for scored in session.batch_mapper(mapper)(
-        partial(_score, model, "bands" in session.wanted), chain([first], batches)
-    ):
+
+    def outputs_of(scored: Scored) -> Iterator[Output]:
+        nonlocal previous
         machines = dict(scored.table.machines())
         outputs.warn_of_unseen_machines(machines)
         alert_ids = texts("", len(scored.table))
@@ -79,6 +77,10 @@ def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Ite
             yield from outputs.instances(scored, alert_ids)
         yield from outputs.bags(scored.table)
         yield from outputs.levels(scored)
+
+    # A loop's variable would keep one batch's inputs in memory while the next is scored.
+    scores = session.batch_mapper(mapper)(partial(_score, model, "bands" in session.wanted), batches)
+    yield from chain.from_iterable(map(outputs_of, scores))
     if has_times:
         yield from outputs.ended_alerts(previous, None)
         yield outputs.no_alerts()
@@ -91,7 +93,8 @@ def _score(model: Model, with_bands: bool, batch: Batch) -> Scored:
     return score_batch(model, table, history, with_bands)
 
 
-def _batches(model: Model, sources: list[Source], options: ScoreOptions) -> Iterator[Batch]:
+def _batches(model: Model, sources: list[Source], options: ScoreOptions) -> tuple[Table, Iterator[Batch]]:
+    """The table, which may lack its features, and its batches. There are several only if it is in order."""
     readers = [_reader(model, source, options.reader, len(options.logs.exclude) > 0) for source in sources]
     own = recipe_from_json(readers[0].recipe, sources[0].name) if readers[0].recipe else None
     rule = model.recipe.off if model.recipe and own and model.recipe.off != own.off else None
@@ -101,9 +104,10 @@ def _batches(model: Model, sources: list[Source], options: ScoreOptions) -> Iter
     if model.scaling.machines and "entity" not in table:
         raise lacking_columns(table.name, ["entity"], ())
     table = amended(table, options.logs, options.reader, rule)
-    if at_once:
-        yield table, 0
-        return
+    return table, iter([(table, 0)]) if at_once else _streamed(table, readers, model)
+
+
+def _streamed(table: Table, readers: list[TableReader], model: Model) -> Iterator[Batch]:
     shared = [name for name in readers[0].features if all(name in reader.features for reader in readers)]
     blocks = (block.select(*shared) for reader in readers for block in reader.feature_blocks())
     history = None
