@@ -31,6 +31,6 @@ def history_needed(recipe: Recipe | None, model_history: int = 0) -> int:
 def carry(history: R | None, new: R, needed: int) -> tuple[R, R]:
     """The new rows with their history before them, and the history for the next batch."""
     joined = history.followed_by(new) if history else new
-    if history and len(joined) <= needed:
+    if history and len(joined) <= needed:  # joining has copied it, and nothing is to be freed
         return joined, joined
     return joined, joined.take(np.arange(max(len(joined) - needed, 0), len(joined)))  # a copy, so the rest is freed

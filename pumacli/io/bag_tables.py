@@ -178,7 +178,7 @@ class TableReader:
     def _tables(self, roles: dict[str, int], features: dict[str, int]) -> Iterator[Table]:
         used = {*roles.values(), *features.values()}
         types = {column: kind for column, kind in self.numbers.arrow_types().items() if column in used}
-        for block in self.raw.blocks_with(used, types, self.numbers.mark or "."):
+        for block in self.raw.blocks(types, self.numbers.mark or ".", used):
             rows = self._data_rows(block)
             columns = {name: self._reserved(block, name, rows) for name in sorted(roles, key=roles.__getitem__)}
             columns |= {name: self._numbers(block, column, rows) for name, column in features.items()}

@@ -43,12 +43,11 @@ class ArrowTable(RawTable):
     def describe(self) -> str:
         return self.kind
 
-    def blocks(self, types: Mapping[int, Any] | None = None, decimal: str = ".") -> Iterator[Block]:
-        return self._blocks(self._block_rows)
-
-    def blocks_with(self, columns: Collection[int], types: Mapping[int, Any], decimal: str) -> Iterator[Block]:
-        can_pick = len(columns) > 0 and names_pick_columns(self.schema)
-        return self._blocks(self._block_rows, sorted(columns) if can_pick else None)
+    def blocks(
+        self, types: Mapping[int, Any] | None = None, decimal: str = ".", needed: Collection[int] = ()
+    ) -> Iterator[Block]:
+        picked = sorted(needed) if needed and names_pick_columns(self.schema) else None
+        return self._blocks(self._block_rows, picked)
 
     @property
     def _block_rows(self) -> int:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from typing import Any, Literal
@@ -114,7 +114,9 @@ class TextTable(RawTable):
         start = f"data from {self.place} {self.sample.first_line}" if self.header else "no header"
         return f"{self.kind or word + '-separated text'}, {start}"
 
-    def blocks(self, types: Mapping[int, Any] | None = None, decimal: str = ".") -> Iterator[Block]:
+    def blocks(
+        self, types: Mapping[int, Any] | None = None, decimal: str = ".", needed: Collection[int] = ()
+    ) -> Iterator[Block]:
         return self._parsed(self._data_blocks(self.open_blocks()), types or {}, decimal)
 
     def more(self, text: bytes, first_line: int) -> Iterator[Block]:

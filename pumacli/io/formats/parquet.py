@@ -50,8 +50,8 @@ def parquet_table(source: Source) -> RawTable:
 def _batches(file: Any, rows: int, names: list[str] | None) -> Iterator[Any]:
     """Short row groups are read some columns at a time: a reader for each of very many takes more than their cells."""
     groups = range(file.num_row_groups)
-    longest = max((file.metadata.row_group(group).num_rows for group in groups), default=0)
-    if names is None or len(names) <= COLUMNS_AT_ONCE or longest > SHORT_GROUP_ROWS:
+    lengths = (file.metadata.row_group(group).num_rows for group in groups)
+    if names is None or len(names) <= COLUMNS_AT_ONCE or max(lengths, default=0) > SHORT_GROUP_ROWS:
         yield from file.iter_batches(rows, columns=names, use_threads=False)
         return
     parts = [names[first : first + COLUMNS_AT_ONCE] for first in range(0, len(names), COLUMNS_AT_ONCE)]

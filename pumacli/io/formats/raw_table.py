@@ -67,12 +67,13 @@ class RawTable(ABC):
     takes_time_format = False  # that flag applies to readings, not to logs or bag tables
 
     @abstractmethod
-    def blocks(self, types: Mapping[int, Any] | None = None, decimal: str = ".") -> Iterator[Block]:
-        """`types` are Arrow types that some columns are expected to have: a hint, which makes text faster to read."""
+    def blocks(
+        self, types: Mapping[int, Any] | None = None, decimal: str = ".", needed: Collection[int] = ()
+    ) -> Iterator[Block]:
+        """`types` are Arrow types that some columns are expected to have: a hint, which makes text faster to read.
 
-    def blocks_with(self, columns: Collection[int], types: Mapping[int, Any], decimal: str) -> Iterator[Block]:
-        """`blocks`, which may lack the other columns where the format can skip them."""
-        return self.blocks(types, decimal)
+        If some columns are `needed`, a format may leave out the others.
+        """
 
     @abstractmethod
     def describe(self) -> str: ...

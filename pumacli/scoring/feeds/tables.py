@@ -26,6 +26,7 @@ from pumacli.scoring.resume.memory import NEVER
 from pumacli.scoring.rows import Scored, score_batch
 from pumacli.scoring.session import Session
 from pumacli.table import Table, as_slice, bag_codes, concat, texts
+from pumacli.windows.recipe import Recipe
 from pumacli.windows.recipe_format import recipe_from_json
 
 BATCH_CELLS = 2**19
@@ -97,7 +98,7 @@ def _batches(model: Model, sources: list[Source], options: ScoreOptions) -> tupl
     """The table, which may lack its features, and its batches. There are several only if it is in order."""
     readers = [_reader(model, source, options.reader, len(options.logs.exclude) > 0) for source in sources]
     own = recipe_from_json(readers[0].recipe, sources[0].name) if readers[0].recipe else None
-    rule = model.recipe.off if model.recipe and own and model.recipe.off != own.off else None
+    rule = _new_off_rule(model, own)
     # More time off changes the features of the windows after it, so then all are needed at once.
     at_once = bool(rule or len(options.logs.exclude))
     table = join_tables([reader.read(with_features=at_once) for reader in readers])
@@ -105,6 +106,11 @@ def _batches(model: Model, sources: list[Source], options: ScoreOptions) -> tupl
         raise lacking_columns(table.name, ["entity"], ())
     table = amended(table, options.logs, options.reader, rule)
     return table, iter([(table, 0)]) if at_once else _streamed(table, readers, model)
+
+
+def _new_off_rule(model: Model, own: Recipe | None) -> str | None:
+    """The model's, if a table with its `own` recipe was made without it."""
+    return model.recipe.off if model.recipe and own and model.recipe.off != own.off else None
 
 
 def _streamed(table: Table, readers: list[TableReader], model: Model) -> Iterator[Batch]:
@@ -127,7 +133,7 @@ def _reader(model: Model, source: Source, options: ReadOptions, excludes: bool) 
             raise PuadError(
                 f"{raw.name} has {theirs.grid_text()}, but the model {mine.grid_text()}. Score the raw readings."
             )
-        needs_all = excludes or bool(mine.off and mine.off != theirs.off)  # features are then made anew
+        needs_all = excludes or bool(_new_off_rule(model, theirs))  # features are then made anew
         levels = [name for name in feature_names(theirs) if needs_all or Feature.named(name).is_absolute_level]
         wanted = [*wanted, *levels]
     retired = _retired_columns(model)

@@ -25,7 +25,7 @@ def saved(table, path="t.parquet"):
 def columns_read(path, picked=None):
     with open_sources([path]) as (source,):
         raw = open_table(source, ReadOptions())
-        blocks = list(raw.blocks() if picked is None else raw.blocks_with(picked, {}, "."))
+        blocks = list(raw.blocks(needed=picked or ()))
     assert [block.first_line for block in blocks] == np.cumsum([1] + [block.rows for block in blocks[:-1]]).tolist()
     return {n: [cell for block in blocks for cell in block.columns[n].to_pylist()] for n in blocks[0].columns}
 
