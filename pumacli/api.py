@@ -169,7 +169,8 @@ def score(model: Model | str | os.PathLike[str], data: Input, **options: Any) ->
         data: Raw readings, or a bag table.
 
     Returns:
-        A row for each instance, bag or alert, as `level` says. They are written only if `output` names a file.
+        A row for each instance, bag or alert, or for each window and sensor, as `level` says.
+        They are written only if `output` names a file.
 
     Raises:
         DeadFeedError: There is nothing to score, or the newest reading is older than `max_age`.

@@ -58,3 +58,9 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 def printable(text: str) -> str:
     """Users' names reach the terminal as text, never as escapes, and cannot begin a line of their own."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", lambda match: repr(match[0])[1:-1], text)
+
+
+def require(condition: object, what: str) -> None:
+    """Guards the construction of what is stored, so that a damaged file is never used."""
+    if not condition:
+        raise ValueError(what)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from pumacli.bags import Bags
 from pumacli.errors import PuadError
 from pumacli.methods.registry import DEFAULT_METHOD
-from pumacli.model.scorers.base import logit
+from pumacli.numeric import logit
 from pumacli.options import build
 from pumacli.table import Table
 from pumacli.training.options import TrainOptions
@@ -91,7 +91,7 @@ class PUClassifier(ClassifierMixin, BaseEstimator):
         """(rows, 2): the probabilities of being negative and positive. A method for bags takes each row for a bag."""
         check_is_fitted(self)
         x = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
-        inputs, _ = self.model_.scorer_inputs(self._table(x))
+        inputs = self.model_.scorer_inputs(self._table(x)).x
         scores = self.model_.probabilities(Bags(inputs, np.arange(len(x) + 1)))
         positive = scores.bag if self.model_.detector.bags_only else scores.instance
         return np.column_stack([1 - positive, positive])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pumacli.alerts.episodes import NEW_NORMAL, OPEN, RECOVERED, alert_id
-from pumacli.alerts.timeline import Timeline
+from pumacli.timeline import Timeline
 
 FROZEN, MISSING, DRIFT, LOGGING_RATE = "frozen", "missing", "drift", "logging_rate"
 LASTING_KINDS = (DRIFT, LOGGING_RATE)  # these wait for a retraining, and not for an end

@@ -8,7 +8,7 @@ import numpy as np
 
 from pumacli.alerts.policy import CLEARING_DROP, AlertPolicy
 from pumacli.alerts.signs import Signs
-from pumacli.alerts.timeline import Timeline, counted_pause
+from pumacli.timeline import Timeline, counted_pause
 
 EXPLAINED_WINDOWS = 5
 OPEN, RECOVERED, NEW_NORMAL, WORSENED = "open", "recovered", "new_normal", "worsened"

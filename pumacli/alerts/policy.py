@@ -6,16 +6,13 @@ from typing import NamedTuple
 import bottleneck
 import numpy as np
 
-from pumacli.alerts.timeline import Timeline
+from pumacli.errors import require
+from pumacli.numeric import log_odds, sigmoid
+from pumacli.timeline import Timeline
 
 CLEARING_DROP = 0.5  # in rarity: an alert stands while its windows are within this of the threshold
 USUAL_RARITY = 1.2  # a machine's recent median may be this high before it lifts the threshold. In training it is 0.7
 RAISING_MEMORY = 3  # new alerts go by the last third of the memory, so a plateau raises no more once it is told
-
-
-def log_odds(probability: np.ndarray | float) -> np.ndarray:
-    probability = np.clip(probability, 1e-300, 1 - 1e-16)
-    return np.log(probability) - np.log1p(-probability)
 
 
 class Background(NamedTuple):
@@ -45,8 +42,8 @@ class Holding:
     memory: int
 
     def __post_init__(self) -> None:
-        if self.logits.shape != self.rarities.shape or (np.diff(self.logits) <= 0).any() or self.memory < 1:
-            raise ValueError("rarity rises with probability")
+        rises = self.logits.shape == self.rarities.shape and (np.diff(self.logits) > 0).all()
+        require(rises and self.memory > 0, "rarity rises with probability")
 
     def rarity(self, probability: np.ndarray | float) -> np.ndarray:
         logits = log_odds(probability)
@@ -54,7 +51,7 @@ class Holding:
 
     def probability(self, rarity: float) -> float:
         logit = np.interp(rarity, self.rarities, self.logits) + max(rarity - self.rarities[-1], 0)
-        return float(np.exp(-np.logaddexp(0, -logit)))
+        return float(sigmoid(logit))
 
     def background(self, rarity: np.ndarray, recent: np.ndarray) -> Background:
         """For one machine's windows. `recent` are the rarities of those before them."""

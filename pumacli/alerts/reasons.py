@@ -1,54 +1,18 @@
 """Which sensors make a row score high, and how. It asks only for scores, so it serves every method."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from pumacli.features.feature import Feature, Kind
+from pumacli.features.feature import Feature
 from pumacli.table import Table, texts
+from pumacli.views.symptom import Symptom
+from pumacli.windows.statistics import Kind
 
 MOST_NAMED, LEAST_SHARE = 3, 0.1
 CELLS_AT_ONCE = 2**22
 MOST_SENSORS_TRIED, SHORTLIST = 128, 12  # with more sensors, only so many of the most deviant are tried
-CLEARLY = 1.2  # a ratio
-FEWEST_DIGITS, MOST_DIGITS = 3, 9
-
-
-@dataclass(frozen=True)
-class Symptom:
-    """How one sensor is odd: `word` is high, low, erratic or flat. The numbers are in its own units, if known."""
-
-    word: str
-    value: float | None = None
-    expected: float | None = None
-    is_movement: bool = False
-    is_rate: bool = False
-
-    @classmethod
-    def of_movement(cls, word: str, value: float, expected: float) -> "Symptom":
-        """The word may come from an average. The window's own numbers are then left out, unless they bear it out."""
-        bears_out = value > CLEARLY * expected if word == "erratic" else CLEARLY * value <= expected
-        return cls(word, value, expected, is_movement=True) if bears_out else cls(word, is_movement=True)
-
-    def text(self, sensor: str) -> str:
-        if self.value is None and self.is_movement:
-            return f"{sensor} {self.word}: has lately moved {'more' if self.word == 'erratic' else 'less'} than usual"
-        if self.value is None or self.expected is None:
-            return f"{sensor} {self.word}"
-        value, expected = _told_apart(self.value, self.expected)
-        if self.is_movement:
-            return f"{sensor} {self.word}: moves {value} in a window against {expected} expected"
-        return f"{sensor} {self.word}: {value}{' a window' if self.is_rate else ''} against {expected} expected"
-
-
-def _told_apart(value: float, expected: float) -> tuple[str, str]:
-    """Both with the same decimals: three digits of the larger, or as many more as it takes to show the difference."""
-    size = np.floor(np.log10(max(abs(value), abs(expected)) or 1))
-    difference = np.floor(np.log10(abs(value - expected) or 10**size))
-    decimals = int(max(min(max(FEWEST_DIGITS - 1 - size, -difference), MOST_DIGITS - 1 - size), 0))
-    return f"{value:z.{decimals}f}", f"{expected:z.{decimals}f}"
 
 
 class Reason(NamedTuple):
@@ -61,7 +25,7 @@ class Reason(NamedTuple):
 class Explainer:
     """`features` describe the rows that `score` takes.
 
-    `symptom` reads a sensor's from some rows of a machine, and `prominence` is that of a `Lookback`.
+    `symptom` reads a sensor's from some rows of a machine, and `prominence` is that of the `Views`.
     """
 
     def __init__(

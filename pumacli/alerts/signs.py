@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.features.feature import Feature, Kind
+from pumacli.features.feature import Feature
+from pumacli.windows.statistics import Kind
 
 NOISE = 2  # standard deviations, within which a sensor shows nothing
 LEAST_SIMILARITY = 0.6

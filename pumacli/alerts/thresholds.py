@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pumacli.alerts.policy import USUAL_RARITY, AlertPolicy, Background
-from pumacli.alerts.timeline import Timeline
+from pumacli.timeline import Timeline
 
 RARITY_STEP, LOWEST_RARITY = 0.1, 1.0
 MOST_TIME_IN_ALERT = 0.3

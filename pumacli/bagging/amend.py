@@ -69,7 +69,8 @@ def _with_time_off(table: Table, recipe: Recipe | None, rule: str | None, exclud
             raise PuadError(f"the off rule needs all the columns that `puad bag` writes, and {table.name} lacks some.")
         clauses = dict.fromkeys(clause for one in filter(None, (recipe.off, rule)) for clause in one.split(" or "))
         recipe = replace(recipe, off=" or ".join(clauses))
-        off |= off_rows(rule, recipe.sensors, *windows_of(table, recipe, slice(None)).stats[2:])
+        windows = windows_of(table, recipe, slice(None))
+        off |= off_rows(rule, recipe.sensors, low=windows["min"], high=windows["max"])
         table = replace(table, recipe=recipe_to_json(recipe))
     return with_rows_off(table, off)
 

@@ -65,7 +65,7 @@ def _evaluate_alerts(alerts: Table, options: EvalCommand, warnings: Warnings) ->
     if options.review:
         _write_review(options.review, review_alerts(judged.alerts.take(judged.false)))
     if options.report:
-        from pumacli.evaluation.report.pages import write_alerts_report  # most runs need none of its libraries
+        from pumacli.report.pages import write_alerts_report  # most runs need none of its libraries
 
         write_alerts_report(options.report, warnings, judged.figures, judged.alerts)
     return judged.figures
@@ -128,6 +128,6 @@ def _write(
     if options.review:
         _write_review(options.review, review_list(scores))
     if options.report:
-        from pumacli.evaluation.report.pages import write_evaluation_report  # most runs need none of its libraries
+        from pumacli.report.pages import write_evaluation_report  # most runs need none of its libraries
 
         write_evaluation_report(options.report, warnings, figures, scores, features, alerts)

@@ -26,7 +26,7 @@ REPORTED = ("instance", "alert", "features", "bands")
 
 
 def _report(model: Model, collected: dict[str, list[Table]], warnings: Warnings, dead_feed: str | None) -> bytes:
-    from pumacli.evaluation.report.pages import score_report  # most runs need none of its libraries
+    from pumacli.report.pages import score_report  # most runs need none of its libraries
 
     return score_report(model, collected, replace(warnings, errors=[dead_feed] if dead_feed else []))
 
@@ -56,9 +56,9 @@ def score(
     model = model if isinstance(model, Model) else load_model(model)
     # None leaves it to the model.
     scoring = build(ScoreCommand, config.under(given, stored=dict.fromkeys(reading_options(model)))).scoring
-    watched = [scoring.level] if collect else []
+    to_collect = [scoring.level] if collect else []
     if options.report:
-        watched += REPORTED
+        to_collect += REPORTED
     collected: dict[str, list[Table]] = {}
     attachments: dict[Target, Callable[[str | None], bytes]] = {}
     warnings = Warnings()
@@ -66,7 +66,7 @@ def score(
         attachments[options.report] = partial(_report, with_overrides(model, scoring), collected, warnings)
     with warnings.kept() if options.report else nullcontext():
         options.scoring.warn_of_unused()
-        job = Job(model, scoring, destinations, watched, collected, attachments, must_finish)
+        job = Job(model, scoring, destinations, to_collect, collected, attachments, must_finish)
         with workers(options.cluster.jobs, options.cluster.scheduler) as mapper:
             outcome = job.run(inputs, mapper)
     return outcome, collected[scoring.level] if collect else []

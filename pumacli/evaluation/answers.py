@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from pumacli.alerts.timeline import Timeline
 from pumacli.clock.intervals import Intervals
 from pumacli.evaluation.metrics import ratio
 from pumacli.evaluation.records import MarkFigures
 from pumacli.evaluation.spans import machine_names, meets, table_spans
 from pumacli.evaluation.told import told_alerts
 from pumacli.table import HEALTHY, Table, texts
+from pumacli.timeline import Timeline
 from pumacli.windows.marks import rows_met
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.alerts.timeline import Timeline
 from pumacli.bags import Bags
 from pumacli.clock.intervals import Intervals
 from pumacli.errors import PuadError
@@ -14,6 +13,7 @@ from pumacli.evaluation.matching import Alerts, alerts_against
 from pumacli.evaluation.metrics import Figures, Ranking, alert_figures, intervals, ratio
 from pumacli.evaluation.records import Evaluation, FlagFigures, IncidentFigures, LevelFigures, Undefined
 from pumacli.table import HEALTHY, Table, in_bag_order
+from pumacli.timeline import Timeline
 from pumacli.training import priors
 from pumacli.training.dataset import follows_previous
 from pumacli.training.folds import number_episodes

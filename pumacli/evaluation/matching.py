@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.alerts.policy import AlertPolicy
-from pumacli.alerts.timeline import Timeline
 from pumacli.bags import run_offsets
 from pumacli.clock.durations import SECOND
 from pumacli.clock.intervals import Intervals
@@ -21,6 +20,7 @@ from pumacli.evaluation.spans import (
 )
 from pumacli.evaluation.told import told_alerts
 from pumacli.table import Table
+from pumacli.timeline import Timeline
 
 
 @dataclass(frozen=True)

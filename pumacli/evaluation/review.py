@@ -3,9 +3,9 @@
 import numpy as np
 
 from pumacli.alerts.policy import AlertPolicy
-from pumacli.alerts.timeline import Timeline
 from pumacli.evaluation.figures import scored_bags
 from pumacli.table import Table, texts
+from pumacli.timeline import Timeline
 
 LISTED = 20
 NOTABLE_QUANTILE = 0.98

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pumacli.alerts.timeline import Timeline
 from pumacli.clock.intervals import Intervals
 from pumacli.table import Table, factorize
+from pumacli.timeline import Timeline
 
 NONE = -1
 

@@ -2,23 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import Enum, auto
 
-from pumacli.windows.recipe import STATISTICS, Recipe
-
-
-class Kind(Enum):
-    """What a feature shows of its sensor."""
-
-    LEVEL = auto()
-    SPREAD = auto()
-    CHANGE = auto()
-    FLATNESS = auto()
-    QUOTED = auto()  # a figure for a reason to quote, which no scorer reads
-    DEPARTURE = auto()  # how far a sensor is from training, however long that has lasted. No scorer reads it
-
-
-_KINDS = {"std": Kind.SPREAD, "change": Kind.CHANGE}
+from pumacli.windows.recipe import Recipe
+from pumacli.windows.statistics import STATISTICS, Kind
 
 
 @dataclass(frozen=True)
@@ -35,16 +21,16 @@ class Feature:
         sensor, _, statistic = name.rpartition("__")
         if not sensor or statistic not in STATISTICS:
             return cls(name)
-        return cls(sensor, statistic, _KINDS.get(statistic.removesuffix("_rel"), Kind.LEVEL))
+        return cls(sensor, statistic, STATISTICS[statistic].kind)
 
     @property
     def is_absolute_level(self) -> bool:
         """Whether it moves with the sensor's level, and is not taken against the recent past."""
-        return self.statistic in ("mean", "min", "max")
+        return self.statistic in STATISTICS and self.kind is Kind.LEVEL and not self.is_relative
 
     @property
     def is_relative(self) -> bool:
-        return self.statistic.endswith("_rel")
+        return self.statistic in STATISTICS and STATISTICS[self.statistic].is_relative
 
 
 def column_name(sensor: str, statistic: str) -> str:

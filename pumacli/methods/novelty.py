@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from pumacli.methods.shared.members import Member, blend, cross_fit, mahalanobis, refitted, unflagged_rows
+from pumacli.learning.members import Member, blend, cross_fit, refitted, unflagged_rows
+from pumacli.learning.task import Fit, NoSettings, Task
+from pumacli.methods.shared.covariance import mahalanobis
 from pumacli.methods.shared.trees import isolation_forest, join_forests
-from pumacli.methods.task import Fit, NoSettings, Task
-from pumacli.methods.watching.fit import Watching
-from pumacli.model.scorers.detector import Detector
-from pumacli.model.scorers.distances import Neighbours
+from pumacli.monitors.monitoring import Monitoring
+from pumacli.scorers.detector import Detector
+from pumacli.scorers.distances import Neighbours
 
 Settings, PAPER = NoSettings, None
 
@@ -40,5 +41,5 @@ def novelty(task: Task) -> Member:
 def fit(task: Task, settings: NoSettings) -> Fit:
     member = novelty(task)
     if task.can_have_views:
-        return Watching.of(task, member).fit_without_flags()
+        return Monitoring.of(task, member).fit_without_flags()
     return Fit(Detector(member.scorer), member.scores(task))

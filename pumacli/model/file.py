@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sys
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,13 @@ import msgspec
 import numpy as np
 
 from pumacli.bags import Bags
-from pumacli.errors import PuadError
+from pumacli.errors import PuadError, require
 from pumacli.features.feature import feature_names
 from pumacli.io.files.atomic import Target, open_output
 from pumacli.io.files.sources import STDIN, STDIN_NAME, is_path
 from pumacli.model.model import Model
 from pumacli.model.record import TrainingRecord
-from pumacli.model.schema import MODEL, PARTS
-from pumacli.model.scorers.base import require
+from pumacli.model.schema import MODEL, parts
 from pumacli.stored.archive import Archive, pack, unpack
 from pumacli.table import Table, as_times
 from pumacli.windows.recipe import Recipe
@@ -35,9 +34,10 @@ def _encode(value: Any, path: str, arrays: dict[str, np.ndarray]) -> Any:
         return {"recipe": recipe_to_json(value)}
     if isinstance(value, TrainingRecord):
         return {"record": msgspec.to_builtins(value)}
-    for name, part in PARTS.items():
+    for name, part in parts().items() if is_dataclass(value) else ():
         if type(value) is part.build:
-            fields = {field: _encode(getattr(value, field), f"{path}.{field}", arrays) for field in part.fields.split()}
+            stored = {field: getattr(value, attribute) for field, attribute in part.attributes.items()}
+            fields = {field: _encode(item, f"{path}.{field}", arrays) for field, item in stored.items()}
             return {"part": name, "fields": fields}
     return value.item() if isinstance(value, np.generic) else value
 
@@ -53,10 +53,12 @@ def _decode(value: Any, arrays: dict[str, np.ndarray], name: str) -> Any:
         return recipe_from_json(value["recipe"], name)
     if "record" in value:
         return msgspec.convert(value["record"], TrainingRecord)
-    if (part := PARTS.get(value["part"])) is None:
-        raise PuadError(f"{name} holds a scorer that this release lacks. Upgrade puad to read it.")
-    require(set(value["fields"]) == set(part.fields.split()), f"its {value['part']} has the wrong fields")
-    return part.build(**{field: _decode(item, arrays, name) for field, item in value["fields"].items()})
+    if (part := parts().get(value["part"])) is None:
+        raise PuadError(f"{name} holds a scorer or a view that this release lacks. Upgrade puad to read it.")
+    require(set(value["fields"]) == set(part.attributes), f"its {value['part']} has the wrong fields")
+    return part.build(
+        **{part.attributes[field]: _decode(item, arrays, name) for field, item in value["fields"].items()}
+    )
 
 
 def _check(model: Model, arrays: dict[str, np.ndarray]) -> None:
@@ -67,7 +69,7 @@ def _check(model: Model, arrays: dict[str, np.ndarray]) -> None:
     zeros = {name: np.zeros(2) for name in (*columns, *model.columns)}
     starts = np.arange(3) * (model.recipe.window if model.recipe else 1)
     table = Table({"start": as_times(starts[:-1]), "end": as_times(starts[1:]), **zeros})
-    probe = Bags(model.scorer_inputs(table)[0], np.array([0, 2]))
+    probe = Bags(model.scorer_inputs(table).x, np.array([0, 2]))
     if not np.isfinite(model.probabilities(probe).bag).all():
         raise ValueError("its scores are not finite")
 

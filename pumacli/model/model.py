@@ -1,30 +1,32 @@
 """A trained model, and the probabilities that it gives."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from pumacli.alerts.policy import AlertPolicy
-from pumacli.alerts.reasons import Explainer, Symptom
+from pumacli.alerts.reasons import Explainer
 from pumacli.alerts.signs import LoggedFaults
 from pumacli.bags import Bags, Scores
-from pumacli.errors import counted
-from pumacli.features.feature import Feature, Kind, sensors_of
+from pumacli.errors import counted, require
+from pumacli.features.feature import Feature, level_columns, sensors_of
 from pumacli.features.featuriser import is_running
-from pumacli.model.lookback import Band, Lookback, band_column
-from pumacli.model.recalibration import Recalibration, on_latest_scales
 from pumacli.model.record import TrainingRecord
-from pumacli.model.routines import Routines
 from pumacli.model.scaling import Scaling
-from pumacli.model.scorers.base import require, sigmoid
-from pumacli.model.scorers.combined import TailScale
-from pumacli.model.scorers.detector import Detector
+from pumacli.numeric import sigmoid
+from pumacli.scorers.combined import TailScale
+from pumacli.scorers.detector import Detector
+from pumacli.sensors.recalibrated import Recalibration, on_latest_scales
+from pumacli.sensors.routines import Routines
 from pumacli.table import Table, as_slice
+from pumacli.views.expected import USUAL, Band, Expected
+from pumacli.views.symptom import Symptom
+from pumacli.views.views import Views
 from pumacli.windows.recipe import Recipe
+from pumacli.windows.statistics import Kind
 
 PLAIN_LOGITS = 15.0
 
@@ -54,6 +56,14 @@ class Calibration:
             return sigmoid(plain + np.sign(logits) * np.log1p(np.abs(logits - plain)))
 
 
+class Inputs(NamedTuple):
+    """`x` is what the scorer sees, (rows, inputs). `imputed` is a mask of the features that were missing."""
+
+    x: np.ndarray
+    imputed: np.ndarray
+    expected: Expected
+
+
 @dataclass(frozen=True)
 class Model:
     """A trained model: what it reads, how it scores, and when it alerts.
@@ -76,7 +86,7 @@ class Model:
     policy: AlertPolicy
     routines: Routines | None = None
     recalibrations: list[Recalibration] = field(default_factory=list)
-    lookback: Lookback | None = None
+    views: Views | None = None
     logged_faults: LoggedFaults | None = None
     fingerprint: str = ""  # of the file that it was read from
     format: int | None = None
@@ -105,23 +115,28 @@ class Model:
     @cached_property
     def inputs(self) -> list[Feature]:
         """What each column that the scorer sees shows."""
-        return [*map(Feature.named, self.features), *(self.lookback.features if self.lookback else ())]
+        return [*map(Feature.named, self.features), *(self.views.features if self.views else ())]
 
     @property
     def history(self) -> int:
         """How many rows before a row its probability and status may depend on."""
-        steps = sum(step.history for step in (self.routines, self.lookback) if step)
+        steps = sum(step.history for step in (self.routines, self.views) if step)
         return max(int(self.flat_limits.max(initial=0)), steps)
 
     @cached_property
     def columns(self) -> list[str]:
         """Those of a bag table that it reads."""
-        needed = (name for step in (self.routines, self.lookback) if step for name in step.needed)
+        needed = (name for step in (self.routines, self.views) if step for name in step.needed)
         return list(dict.fromkeys([*self.features, *needed]))
 
     @property
     def sensors(self) -> Sequence[str]:
         return self.recipe.sensors if self.recipe else sensors_of(self.columns)
+
+    @cached_property
+    def judged(self) -> list[str]:
+        """The sensors of which it expects a level."""
+        return self.views.sensors if self.views else list(level_columns(self.features))
 
     def explainer(self) -> Explainer | None:
         if self.detector.bags_only:
@@ -129,11 +144,11 @@ class Model:
         return Explainer(self.inputs, self.detector.scorer.score, self._symptom, self._prominence)
 
     def _prominence(self, row: np.ndarray) -> dict[str, float]:
-        return self.lookback.prominence(row[len(self.features) :]) if self.lookback else {}
+        return self.views.prominence(row[len(self.features) :]) if self.views else {}
 
     def _symptom(self, sensor: str, rows: np.ndarray, machine: str) -> Symptom:
         width, row = len(self.features), rows.mean(axis=0)
-        if self.lookback and (symptom := self.lookback.symptom(sensor, rows[0, width:])):
+        if self.views and (symptom := self.views.symptom(sensor, rows[0, width:])):
             return symptom
         own = {i: feature for i, feature in enumerate(self.inputs[:width]) if feature.sensor == sensor}
         levels, spreads = ([i for i in own if own[i].kind is kind] for kind in (Kind.LEVEL, Kind.SPREAD))
@@ -163,28 +178,28 @@ class Model:
                 own = self.routines(own) if self.routines else own
                 yield machine, own, int(is_new.argmax()), as_slice(rows[is_new] - history)
 
-    def scorer_inputs(self, table: Table, history: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        """(rows, inputs) for the rows after the first `history`, and a mask of the features that were imputed."""
+    def scorer_inputs(self, table: Table, history: int = 0) -> Inputs:
+        """For the rows after the first `history`."""
         x = np.zeros((len(table) - history, len(self.inputs)))
         imputed = np.zeros((len(x), len(self.features)), dtype=bool)
+        expected = Expected.unknown(len(x), len(self.judged))
         for machine, own, past, places in self._machines(table, history):
             features, first = own.matrix(self.features, slice(past, None)), len(self.features)
             x[places, :first] = self.scaling(features, machine)
             imputed[places] = np.isnan(features)
-            for block in self.lookback(own, machine, past) if self.lookback else ():
+            blocks, expected[places] = (
+                self.views(own, machine, past) if self.views else ([], self._usual(features, machine))
+            )
+            for block in blocks:
                 x[places, first : first + len(block)] = block.T
                 first += len(block)
-        return x, imputed
+        return Inputs(x, imputed, expected)
 
-    def bands(self, table: Table, history: int = 0) -> Table:
-        """For plots of the same rows: each part of each `Band`, in the column that `band_column` names."""
-        columns: dict[str, np.ndarray] = defaultdict(lambda: np.full(len(table) - history, np.nan))
-        if self.lookback:
-            for machine, own, past, places in self._machines(table, history):
-                sensors, bands = self.lookback.bands(own, machine)
-                for (view, band), part, (number, sensor) in product(bands.items(), Band._fields, enumerate(sensors)):
-                    columns[band_column(sensor, view, part)][places] = getattr(band, part)[number, past:]
-        return Table(dict(columns))
+    def _usual(self, features: np.ndarray, machine: str) -> Expected:
+        """What a model without views expects: each sensor's usual level."""
+        columns = [self.features.index(name) for name in level_columns(self.features).values()]
+        level = Band(*(values[:, columns] for values in (features, *self.scaling.usual(features, machine))))
+        return Expected(level, Band.unknown(*level.reading.shape), np.full(level.reading.shape, USUAL, dtype=object))
 
     def probabilities(self, bags: Bags) -> Scores:
         """`bags.x` is from `scorer_inputs`."""

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.model.scorers.base import arcsinh, require
+from pumacli.errors import require
+from pumacli.numeric import arcsinh
 
 LARGEST = 1e6
 TIE_BREAK = 1e-7  # or rounding, which depends on the other rows, would choose among equally near examples
@@ -45,6 +46,12 @@ class Scaling:
         if self.examples is not None and len(rows := np.flatnonzero(missing.any(axis=1))):
             z[rows] = _imputed(z[rows], missing[rows], self.examples.astype(np.float64))
         return z
+
+    def usual(self, x: np.ndarray, machine: str) -> tuple[np.ndarray, np.ndarray]:
+        """For the same rows, each feature's usual value and its deviation, in the sensors' own units."""
+        row = self.machines.index(machine) if machine in self.machines else -1
+        lately = x - above_baseline(x, self.baseline) if self.machines and row < 0 else np.zeros_like(x)
+        return lately + self.centre[row], np.broadcast_to(self.scale[row], x.shape)
 
     def value_and_centre(self, feature: int, scaled: float, machine: str) -> tuple[float, float] | tuple[None, None]:
         """In the sensor's own units. A machine that training never saw has no centre."""

@@ -11,11 +11,11 @@ from pumacli.alerts.conditions import DRIFT, FROZEN, Counts, Incident
 from pumacli.alerts.episodes import Episode, Followed, ScoredWindows, Tracker, Watched
 from pumacli.alerts.reasons import Explainer, Reason
 from pumacli.alerts.signs import Signs
-from pumacli.alerts.timeline import Timeline
 from pumacli.model.model import Model
 from pumacli.scoring.health.conditions import complaint, condition_tracker, conditions_shown
 from pumacli.scoring.rows import Scored
 from pumacli.table import Table, as_times, texts
+from pumacli.timeline import Timeline
 
 MEDIUM_DEVIATIONS, HIGH_DEVIATIONS = 6, 15
 CONDITION_WORDS = {"frozen": "flat", "missing": "missing", "drift": "drifted"}

@@ -46,7 +46,7 @@ def _has_died(memory: Memory, waited: int, max_age: int | None) -> bool:
 
 
 class Job:
-    """Rows go to the `destinations` of their level, and those named in `watched` into `collected`.
+    """Rows go to the `destinations` of their level, and those named in `to_collect` into `collected`.
 
     `attachments` are further files, each with the function that gives its content once all rows are there.
     That is told what is wrong with the feed, if anything.
@@ -58,7 +58,7 @@ class Job:
         model: Model,
         options: ScoreOptions,
         destinations: Sequence[Destination] = (),
-        watched: Iterable[str] = (),
+        to_collect: Iterable[str] = (),
         collected: dict[str, list[Table]] | None = None,
         attachments: Mapping[Target, Callable[[str | None], bytes]] | None = None,
         must_finish: bool = False,
@@ -74,10 +74,10 @@ class Job:
         check_retired(self.model, options.without)
         self.options = options
         self.destinations = destinations
-        self.watched = set(watched)
+        self.to_collect = set(to_collect)
         self.collected = collected
         self.attachments = attachments or {}
-        self.must_finish = must_finish or bool(self.watched)
+        self.must_finish = must_finish or bool(self.to_collect)
         self.alerting = Alerting(self.model)
         self.state = StateFile(options.state, self.alerting) if options.state else None
         self.empty: str | None = None
@@ -89,7 +89,7 @@ class Job:
             if interrupted:
                 interrupted.finish()
             memory = self.state.load(options.adopt) if self.state else Memory(self.alerting)
-            wanted = {*self.watched, *(destination.level for destination in self.destinations)}
+            wanted = {*self.to_collect, *(destination.level for destination in self.destinations)}
             session = Session(self.model, options, wanted, memory, Health(self.model))
             session.health.alerts = interrupted.alerts if interrupted else 0
             if options.follow:
@@ -151,7 +151,7 @@ class Job:
                 self._deliver(session, chain(feed.outputs(False, batch), feed.headers()))
             elif batch is None and _has_died(session.memory, now_on_clock("UTC") - began, max_age):
                 break
-            if all(one.is_unread for one in self.destinations) and not self.watched:
+            if all(one.is_unread for one in self.destinations) and not self.to_collect:
                 break
         self._deliver(session, chain(feed.outputs(self.options.flush or not self.state, []), feed.headers()))
         if not feed.new_rows and not session.health.statuses.total():
@@ -165,7 +165,7 @@ class Job:
                 for level, table in outputs:
                     for write in (write for own_level, write in writers if own_level == level):
                         write(table)
-                    if self.collected is not None and level in self.watched:
+                    if self.collected is not None and level in self.to_collect:
                         self.collected.setdefault(level, []).append(table)
                     if self._is_pointless:
                         break

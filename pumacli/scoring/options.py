@@ -8,7 +8,7 @@ from pumacli.errors import UsageError
 from pumacli.io.options import Logs, ReadOptions
 from pumacli.options import group, option, warn_of_no_effect
 
-LEVELS = ("instance", "bag", "alert")
+LEVELS = ("instance", "bag", "alert", "sensor")
 SENSITIVITIES = ("low", "normal", "high")
 
 
@@ -16,7 +16,7 @@ SENSITIVITIES = ("low", "normal", "high")
 class ScoreOptions:
     """How to score. `reader` overrides what the model has stored."""
 
-    level: str = option("instance", "A row for each instance (default), bag or alert.", "LEVEL", offers=LEVELS)
+    level: str = option("instance", "A row for each instance (default), bag, alert or sensor.", "LEVEL", offers=LEVELS)
     threshold: float | None = option(None, "Alert from this probability, at the chosen level.", "P")
     bag_threshold: float | None = option(None, "The same for bag_alert.", "P")
     sensitivity: str = option(
@@ -59,8 +59,8 @@ class ScoreOptions:
             warn_of_no_effect(self, ["forget"], "without --state or --max-age")
         if self.level != "alert":
             warn_of_no_effect(self, ["announce"], "without --level alert")
-        if self.level == "bag":
-            warn_of_no_effect(self, ["explain"], "with --level bag")
+        if self.level in ("bag", "sensor"):
+            warn_of_no_effect(self, ["explain"], f"with --level {self.level}")
 
     def duration(self, name: str) -> int | None:
         text = getattr(self, name)

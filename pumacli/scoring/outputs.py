@@ -10,9 +10,10 @@ from pumacli.errors import listing
 from pumacli.features.featuriser import NO_DATA
 from pumacli.log import log
 from pumacli.scoring.alerting import Event
-from pumacli.scoring.rows import Scored, bag_rows, score_batch, with_gaps
+from pumacli.scoring.rows import Scored, bag_rows, score_batch, sensor_rows, with_gaps
 from pumacli.scoring.session import Session
 from pumacli.table import Table, texts
+from pumacli.views.expected import band_columns
 
 # A level's name with some of its rows; or for a report, "features" with the sensors' levels, and "bands".
 Output = tuple[str, Table]
@@ -26,6 +27,7 @@ class Outputs:
         self.zone = zone
         self.fleet = fleet
         self.alerting = session.memory.alerting
+        self.rows_given = 0
 
     def warn_of_unseen_machines(self, entities: Iterable[str]) -> None:
         known, met = self.session.model.scaling.machines, self.session.memory.machines
@@ -54,11 +56,19 @@ class Outputs:
         if "bag" in self.session.wanted:
             yield "bag", bag_rows(scores)
 
-    def levels(self, scored: Scored) -> Iterator[Output]:
+    def sensors(self, scored: Scored) -> Iterator[Output]:
+        model = self.session.model
+        if "sensor" in self.session.wanted:
+            rows = sensor_rows(model, scored)
+            if "start" not in rows:  # such a table comes in its own order, and its rows are known by their numbers
+                numbers = np.repeat(self.rows_given + 1 + np.arange(len(scored.table)), len(model.judged))
+                rows = Table({"row": numbers.astype(np.float64)} | rows.columns)
+            self.rows_given += len(scored.table)
+            yield "sensor", rows
         if "features" in self.session.wanted:
             yield "features", scored.levels
         if "bands" in self.session.wanted:
-            yield "bands", scored.levels.select("start").with_columns(**scored.bands.columns)
+            yield "bands", scored.levels.select("start").with_columns(**band_columns(scored.expected, model.judged))
 
     def alerts(self, entity: str, scored: Scored) -> tuple[list[Output], np.ndarray]:
         """Takes each of a machine's windows once, in time order. Gives any alerts, and each window's `alert_id`."""
@@ -82,6 +92,7 @@ class Outputs:
         scored = score_batch(self.session.model, like, history=len(like))
         yield "instance", self._instance_rows(scored, texts("", 0))
         yield "bag", bag_rows(scored.table)
+        yield "sensor", sensor_rows(self.session.model, scored)
         yield self.no_alerts()
 
     def _instance_rows(self, scored: Scored, alert_ids: np.ndarray) -> Table:

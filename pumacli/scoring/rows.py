@@ -8,9 +8,11 @@ import numpy as np
 from pumacli.alerts.reasons import Reason
 from pumacli.bags import Bags, offsets_of, run_offsets
 from pumacli.features.feature import Feature, column_name, level_columns
-from pumacli.features.featuriser import FROZEN, MISSING_SENSOR, NO_DATA, OFF, OK, WARMUP, flat_runs, is_running
+from pumacli.features.featuriser import FROZEN, MISSING_SENSOR, NO_DATA, OFF, OK, WARMUP, is_running
 from pumacli.model.model import Model
+from pumacli.sensors.frozen import is_frozen
 from pumacli.table import Table, as_slice, as_times, bag_codes, concat, texts
+from pumacli.views.expected import BAND_DEVIATIONS, Expected
 from pumacli.windows.grid import Grid
 
 PASSED_ON = ("entity", "bag", "start", "end", "label", "truth")
@@ -21,7 +23,7 @@ class Scored:
     """Rows of scores, with what lies behind them.
 
     `x` is the scorer's input, with 0 for what was imputed, since that is no reason. `levels` are the sensors' as read.
-    `frozen` and `missing` are masks, (rows, the recipe's sensors). `bands` has no columns, unless asked for.
+    `frozen` and `missing` are masks, (rows, the recipe's sensors). `expected` covers the judged sensors.
     """
 
     table: Table
@@ -29,7 +31,7 @@ class Scored:
     levels: Table
     frozen: np.ndarray
     missing: np.ndarray
-    bands: Table
+    expected: Expected
 
     def take(self, rows: np.ndarray | slice) -> "Scored":
         return Scored(
@@ -38,21 +40,20 @@ class Scored:
             self.levels.take(rows),
             self.frozen[rows],
             self.missing[rows],
-            self.bands.take(rows),
+            self.expected[rows],
         )
 
 
-def score_batch(model: Model, table: Table, history: int = 0, with_bands: bool = False) -> Scored:
+def score_batch(model: Model, table: Table, history: int = 0) -> Scored:
     """Scores whole bags of a bag table, in its order. The first `history` rows are only their past."""
-    x, imputed = model.scorer_inputs(table, history)
-    bands = model.bands(table, history) if with_bands else Table({})
+    x, imputed, expected = model.scorer_inputs(table, history)
     frozen, missing = _sensor_faults(model, table)
     status = _status(model, table, frozen, missing)[history:]
     table, frozen, missing = table.take(slice(history, None)), frozen[history:], missing[history:]
     scores = _probabilities(model, table, x).with_columns(status=status)
     x[:, : imputed.shape[1]][imputed] = 0
     levels = table.select("entity", "start", "readings", *level_columns(table.features).values())
-    return Scored(scores, x, levels, frozen, missing, bands)
+    return Scored(scores, x, levels, frozen, missing, expected)
 
 
 def _running_rows(table: Table) -> Iterator[np.ndarray]:
@@ -69,7 +70,7 @@ def _status(model: Model, table: Table, frozen: np.ndarray, missing: np.ndarray)
         expected = (name for name in model.features if Feature.named(name).sensor not in model.retired)
         lacking = np.any([np.isnan(table[name]) for name in expected], axis=0) & (not model.recipe)
         status = np.where(lacking, MISSING_SENSOR, OK).astype(object)
-    if model.recipe and model.routines and model.routines.patience.any():
+    if model.recipe and model.routines and model.routines.max_silence.any():
         for rows in _running_rows(table):
             usual = np.where(model.routines.is_warming_up(table.select("start").take(rows)), WARMUP, OK)
             status[rows] = np.where((status[rows] == MISSING_SENSOR) & ~missing[rows].any(axis=1), usual, status[rows])
@@ -83,12 +84,12 @@ def _sensor_faults(model: Model, table: Table) -> tuple[np.ndarray, np.ndarray]:
     frozen, missing = np.zeros((2, len(table), len(sensors)), dtype=bool)
     machines = [rows for _, rows in table.machines()] if "start" in table else []
     for i, (sensor, limit) in enumerate(zip(sensors, model.flat_limits, strict=True)):
-        low, high = (table.columns.get(column_name(sensor, statistic)) for statistic in ("min", "max"))
-        if low is not None and high is not None:
-            for rows in machines if limit else []:
-                frozen[rows, i] = flat_runs(low[rows], high[rows]) >= limit
-            missing[:, i] = np.isnan(low)
-    if sensors and model.routines and model.routines.patience.any():
+        extremes = table.select(column_name(sensor, "min"), column_name(sensor, "max"))
+        if len(extremes.columns) == 2:
+            for rows in machines:
+                frozen[rows, i] = is_frozen(extremes.take(rows), sensor, limit)
+            missing[:, i] = np.isnan(table[column_name(sensor, "min")])
+    if sensors and model.routines and model.routines.max_silence.any():
         numbers = [sensors.index(sensor) for sensor in model.routines.sensors]
         for rows in _running_rows(table):
             missing[rows[:, None], numbers] = model.routines.overdue(table.take(rows))
@@ -148,3 +149,25 @@ def bag_rows(table: Table) -> Table:
     votes = [np.bincount(codes, table["status"] == name, len(firsts)) * (1e-9 if name == OFF else 1) for name in names]
     columns["status"] = np.array(names, dtype=object)[np.argmax(votes, axis=0)]
     return replace(table, columns=columns | {"windows": np.bincount(codes).astype(np.float64)})
+
+
+def sensor_rows(model: Model, scored: Scored) -> Table:
+    """One row for each window and judged sensor. Where nothing is expected, as in time off, it has only a reading."""
+    level, sensors, windows = scored.expected.level, model.judged, len(scored.table)
+    columns, counters = level_columns(scored.levels.features), model.routines.counters if model.routines else ()
+    reading = scored.levels.matrix([columns[sensor] for sensor in sensors]).reshape(windows, len(sensors))
+    is_known = ~np.isnan(level.expected)
+    is_rate = np.isin(sensors, counters if model.views else ())
+    reading = np.where(is_known | is_rate, level.reading, reading)
+    reach = BAND_DEVIATIONS * level.spread
+    values = {
+        "sensor": np.tile(np.array(sensors, dtype=object), windows),
+        "reading": reading,
+        "expected": level.expected,
+        "low": level.expected - reach,
+        "high": level.expected + reach,
+        "deviation": level.deviation,
+        "view": np.where(is_known, scored.expected.view, ""),
+    }
+    rows = scored.table.select("entity", "start", "end").take(np.repeat(np.arange(windows), len(sensors)))
+    return rows.with_columns(**{name: column.ravel() for name, column in values.items()})

@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.alerts.policy import AlertPolicy, Background, Holding, log_odds
+from pumacli.alerts.policy import AlertPolicy, Background, Holding
 from pumacli.alerts.signs import LoggedFaults, pattern
 from pumacli.alerts.thresholds import ALERTS_FOR_AN_EPISODE, Replay, flag_count
 from pumacli.clock.durations import WEEK
 from pumacli.clock.zones import show_time
 from pumacli.errors import PuadError
+from pumacli.learning.task import Series, Task
 from pumacli.log import log
-from pumacli.methods.task import Series, Task
-from pumacli.model.scorers.combined import TailScale
+from pumacli.numeric import log_odds
+from pumacli.scorers.combined import TailScale
 from pumacli.windows.recipe import Recipe
 
 MEMORY_BAGS = 24
@@ -47,7 +48,7 @@ def choose_alerts(
     """`rows` are those that were held out. They have a `probability`, and `sizes`, their largest deviations."""
     timeline, episode = series.timeline.take(rows), task.episode[task.bags.row_bag[rows]]
     scale = TailScale.fit(log_odds(probability[episode < 0]))
-    holding = Holding(scale.knots, scale.levels, MEMORY_BAGS * int(np.clip(series.bag, SHORTEST_BAG, LONGEST_BAG)))
+    holding = Holding(scale.knots, scale.rarities, MEMORY_BAGS * int(np.clip(series.bag, SHORTEST_BAG, LONGEST_BAG)))
     weeks, episodes = timeline.weeks.sum(), flag_count(timeline, episode, series.dismissed[rows]) * trusts_flags
     bridge = min(series.bag, LONGEST_BAG) * series.window
     if expected := per_week * weeks if per_week else ALERTS_FOR_AN_EPISODE * episodes:

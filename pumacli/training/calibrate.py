@@ -6,8 +6,8 @@ from enum import Enum, auto
 import numpy as np
 
 from pumacli.model.model import Calibration
-from pumacli.model.scorers.base import sigmoid
-from pumacli.model.scorers.combined import TailScale
+from pumacli.numeric import sigmoid
+from pumacli.scorers.combined import TailScale
 from pumacli.training.priors import Evidence, culprit_share
 
 # Log-normal beliefs about the slope, as (median, width): on a tail scale, and for scores trained as logits.
@@ -76,7 +76,7 @@ def for_changing_seasons(calibration: Calibration, all_scores: np.ndarray, given
     if (scale := calibration.scale) is None:
         return calibration
     knee = (KNEE - calibration.intercept) / calibration.slope
-    levels = np.minimum(scale.levels, knee + SLOPE_PAST_KNEE * (scale.levels - knee))
-    scale = TailScale(scale.knots, levels, scale.spread, RISE_BEYOND)
+    rarities = np.minimum(scale.rarities, knee + SLOPE_PAST_KNEE * (scale.rarities - knee))
+    scale = TailScale(scale.knots, rarities, scale.spread, RISE_BEYOND)
     intercept = _intercept(calibration.slope * scale(all_scores), given_prior) if given_prior else calibration.intercept
     return replace(calibration, scale=scale, intercept=intercept)

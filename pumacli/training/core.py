@@ -11,25 +11,25 @@ from pumacli.alerts.signs import LoggedFaults
 from pumacli.bags import Bags, Scores
 from pumacli.errors import PuadError, UsageError, listing
 from pumacli.features.feature import level_columns
-from pumacli.features.flat_limits import flat_limits
+from pumacli.learning.task import FEWEST_FOR_VIEWS, FOLDS, Fit, Series, Task
 from pumacli.log import Progress, log, muted, no_progress
 from pumacli.methods.registry import Method
+from pumacli.methods.shared.covariance import mahalanobis
 from pumacli.methods.shared.devices import choose_device, device_failure, one_thread
-from pumacli.methods.shared.members import mahalanobis
-from pumacli.methods.task import FEWEST_FOR_VIEWS, FOLDS, Fit, Series, Task
 from pumacli.model.model import Model
-from pumacli.model.scorers.detector import Detector
-from pumacli.model.scorers.monitors import Guarded
+from pumacli.monitors.dismissal import with_dismissals
+from pumacli.monitors.guard import Guarded
+from pumacli.scorers.detector import Detector
+from pumacli.sensors.frozen import flat_limits
+from pumacli.sensors.recalibrated import recalibrated
 from pumacli.table import HEALTHY
 from pumacli.training.alerting import logged_faults
 from pumacli.training.calibrate import ScoreKind
 from pumacli.training.dataset import Dataset
-from pumacli.training.dismissed import with_dismissals
+from pumacli.training.decisions import Decisions, fit_decisions
 from pumacli.training.folds import blocked_folds, stratified_folds
 from pumacli.training.held_out import fit_sparing_some, fit_with_held_out
-from pumacli.training.levels import Levels, fit_levels
 from pumacli.training.options import TrainOptions
-from pumacli.training.recalibrations import recalibrated
 from pumacli.training.record import training_record
 from pumacli.training.scaled import scaled
 from pumacli.training.series import prepare_series
@@ -50,7 +50,8 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
     """`Dataset.from_arrays` makes `data` of plain arrays, and `arrange` of a bag table."""
     method, settings = options.chosen, options.method_settings()
     limits = flat_limits(data.table, data.recipe.sensors if data.recipe else ())
-    data, recalibrations = recalibrated(data, options.recalibrated)
+    table, recalibrations = recalibrated(data.table, options.recalibrated, data.flagged_rows, data.recipe)
+    data = replace(data, table=table)
     data, series = prepare_series(data, options) if data.is_series else (data, None)
     _note_scarce_sensors(data, series)
     scaling, x = scaled(data, robust=not options.as_in_paper)
@@ -62,23 +63,23 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
         )
     with one_thread():
         fitted = _fit(task, method, settings, options)
-        fitted, levels = _with_levels(task, fitted, method, options)
+        fitted, decisions = _with_decisions(task, fitted, method, options)
     model = Model(
         features=data.features,
         recipe=data.recipe,
         scaling=scaling,
-        detector=_detector(task, fitted, levels),
-        instance=levels.instance,
-        bag=levels.bag,
+        detector=_detector(task, fitted, decisions),
+        instance=decisions.instance,
+        bag=decisions.bag,
         flat_limits=limits,
-        training=training_record(options, settings, data, fitted, levels),
-        policy=levels.policy,
+        training=training_record(options, settings, data, fitted, decisions),
+        policy=decisions.policy,
         routines=series.routines if series else None,
         recalibrations=recalibrations,
-        lookback=fitted.lookback,
-        logged_faults=_logged_faults(task, data, fitted, levels),
+        views=fitted.views,
+        logged_faults=_logged_faults(task, data, fitted, decisions),
     )
-    return Trained(model, data, levels.probabilities)
+    return Trained(model, data, decisions.probabilities)
 
 
 def uses_views(method: Method, settings: Any) -> bool:
@@ -90,44 +91,49 @@ def _note_scarce_sensors(data: Dataset, series: Series | None) -> None:
     levels = level_columns(data.features)
     scarce = [sensor for sensor, name in levels.items() if np.isnan(data.table[name]).mean() > 0.5]
     if series and series.routines:
-        scarce = [sensor for sensor in scarce if not series.routines.patience_of([sensor])[0]]
+        scarce = [sensor for sensor in scarce if not series.routines.max_silence_of([sensor])[0]]
     if scarce:
         log.info(f"{listing(scarce)} missing from most rows, so less is known of what is normal there.")
 
 
-def _with_levels(task: Task, fitted: Fit, method: Method, options: TrainOptions) -> tuple[Fit, Levels]:
+def _with_decisions(task: Task, fitted: Fit, method: Method, options: TrainOptions) -> tuple[Fit, Decisions]:
     """Where the flags did not help on a series, a method with views goes without what it learned from them.
 
     In a table they help more often than a few held-out bags can show, so there it keeps that.
     """
     kind = _score_kind(method, fitted, options)
-    levels = fit_levels(task, fitted, kind, options.alerts_per_week)
-    if not (fitted.lookback and fitted.baseline and levels.verdict.flags_did_not_help):
-        return fitted, levels
+    decisions = fit_decisions(task, fitted, kind, options.alerts_per_week)
+    if not (fitted.views and fitted.baseline and decisions.verdict.flags_did_not_help):
+        return fitted, decisions
     with muted():
-        plain = fit_levels(
-            task, fitted.baseline, kind, options.alerts_per_week, trusts_flags=not levels.verdict.is_at_chance
+        plain = fit_decisions(
+            task, fitted.baseline, kind, options.alerts_per_week, trusts_flags=not decisions.verdict.is_at_chance
         )
     verdict = msgspec.structs.replace(
-        plain.verdict, rank_without_flags=plain.verdict.rank, rank_if_learned=levels.verdict.rank
+        plain.verdict, rank_without_flags=plain.verdict.rank, rank_if_learned=decisions.verdict.rank
     )
     return fitted.baseline, replace(plain, verdict=verdict)
 
 
-def _logged_faults(task: Task, data: Dataset, fitted: Fit, levels: Levels) -> LoggedFaults | None:
+def _logged_faults(task: Task, data: Dataset, fitted: Fit, decisions: Decisions) -> LoggedFaults | None:
     if task.series is None or fitted.detector.bags_only:
         return None
     deviations = task.bags.x if fitted.deviations is None else fitted.deviations
-    return logged_faults(task, data.recipe, levels.probabilities.instance, deviations)
+    return logged_faults(task, data.recipe, decisions.probabilities.instance, deviations)
 
 
-def _detector(task: Task, fitted: Fit, levels: Levels) -> Detector:
+def _detector(task: Task, fitted: Fit, decisions: Decisions) -> Detector:
     """Gross faults always alert, unless their like was dismissed."""
     scorer = fitted.detector.scorer
     if fitted.guard:
-        scorer = Guarded(scorer, *fitted.guard, floor=levels.alerting_score)
+        scorer = Guarded(scorer, *fitted.guard, floor=decisions.alerting_score)
     if task.series and task.series.healthy.any() and not fitted.detector.bags_only:
-        scorer = with_dismissals(scorer, task, task.series, fitted, levels)
+        probability, ceiling = decisions.probabilities.instance, decisions.quiet_score
+        notable, alerting = (
+            probability > decisions.instance(np.array([ceiling])),
+            probability >= decisions.instance.threshold,
+        )
+        scorer = with_dismissals(scorer, task, fitted, notable, alerting, decisions.policy.bridge, ceiling)
     return replace(fitted.detector, scorer=scorer)
 
 
@@ -188,4 +194,4 @@ def _on_a_device(task: Task, method: Method, options: TrainOptions, fit: Callabl
 def _score_kind(method: Method, fitted: Fit, options: TrainOptions) -> ScoreKind:
     if options.as_in_paper:
         return ScoreKind.FINAL
-    return ScoreKind.LOGITS if method.logits and not fitted.lookback else ScoreKind.RANKS
+    return ScoreKind.LOGITS if method.logits and not fitted.views else ScoreKind.RANKS

@@ -61,6 +61,10 @@ class Dataset:
         return cls(table, np.arange(len(x)), offsets, flagged, episode, features, recipe=None)
 
     @property
+    def flagged_rows(self) -> np.ndarray:
+        return np.repeat(self.flagged, np.diff(self.offsets))
+
+    @property
     def is_series(self) -> bool:
         return "start" in self.table
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from pumacli.bags import Scores
 from pumacli.errors import PuadError
+from pumacli.learning.task import Fit, Task
 from pumacli.log import muted
-from pumacli.methods.task import Fit, Task
 
 SPARED_SHARE = 0.15
 

@@ -7,16 +7,18 @@ import numpy as np
 
 from pumacli import __version__
 from pumacli.errors import counted
+from pumacli.learning.task import Fit
 from pumacli.log import log
-from pumacli.methods.task import Fit
 from pumacli.model.record import Asked, TrainingRecord
 from pumacli.table import HEALTHY
 from pumacli.training.dataset import Dataset
-from pumacli.training.levels import Levels
+from pumacli.training.decisions import Decisions
 from pumacli.training.options import TrainOptions
 
 
-def training_record(options: TrainOptions, settings: Any, data: Dataset, fitted: Fit, levels: Levels) -> TrainingRecord:
+def training_record(
+    options: TrainOptions, settings: Any, data: Dataset, fitted: Fit, decisions: Decisions
+) -> TrainingRecord:
     return TrainingRecord(
         puad=__version__,
         method=options.method,
@@ -29,10 +31,10 @@ def training_record(options: TrainOptions, settings: Any, data: Dataset, fitted:
         bags=len(data.flagged),
         flagged_bags=int(data.flagged.sum()),
         episodes=int(data.episode.max() + 1),
-        prior=float(levels.prior),
+        prior=float(decisions.prior),
         prior_source=_prior_source(options, data),
-        bag_prior=levels.bag_prior,
-        verdict=levels.verdict,
+        bag_prior=decisions.bag_prior,
+        verdict=decisions.verdict,
         details=fitted.details,
         healthy_windows=int(data.table.marked(HEALTHY).sum()),
         options=Asked(

@@ -37,7 +37,7 @@ def _evenly(rows: np.ndarray, most: int) -> np.ndarray:
 
 def _examples(data: Dataset, scaling: Scaling) -> np.ndarray:
     """Unflagged rows, scaled, as complete as can be found. What they still lack, others lend them in turn."""
-    unflagged = np.flatnonzero(~np.repeat(data.flagged, np.diff(data.offsets)))
+    unflagged = np.flatnonzero(~data.flagged_rows)
     candidates = data.table.take(_evenly(unflagged, CANDIDATES))
     z = np.empty((len(candidates), len(data.features)), dtype=np.float32)
     for machine, rows in candidates.machines():

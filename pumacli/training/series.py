@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from pumacli.alerts.timeline import Timeline
 from pumacli.features.feature import Feature, level_columns, sensors_of
-from pumacli.methods.task import Series
+from pumacli.learning.task import Series
+from pumacli.sensors.roles import context_sensors, watched_sensors
+from pumacli.sensors.routines import announce_routines, features_to_judge, fit_routines
 from pumacli.table import HEALTHY, as_slice, concat
+from pumacli.timeline import Timeline
 from pumacli.training.dataset import Dataset
 from pumacli.training.options import TrainOptions
-from pumacli.training.roles import context_sensors, watched_sensors
-from pumacli.training.routines import announce_routines, features_to_judge, fit_routines
 from pumacli.windows.recipe import Recipe
 
 

@@ -4,19 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from pumacli.bagging.amend import with_rows_off
 from pumacli.errors import PuadError, counted
 from pumacli.log import Progress, log, no_progress
 from pumacli.methods.registry import DEFAULT_METHOD
+from pumacli.sensors.recalibrated import unclear_rows
 from pumacli.table import Table
 from pumacli.training.core import Trained, fit_model, uses_views
 from pumacli.training.dataset import Dataset, arrange
 from pumacli.training.options import TrainOptions
-from pumacli.training.recalibrations import without_unclear_time
 from pumacli.training.record import announce
 
 
 def train_model(table: Table, options: TrainOptions, progress: Progress = no_progress) -> Trained:
-    data = arrange(without_unclear_time(table, options.recalibrated))
+    data = arrange(with_rows_off(table, unclear_rows(table, options.recalibrated)))
     _check_flags(data, options.prior)
     if (method := _method_for(data, options)) != options.method:
         options = replace(options, method=method, stands_in_for=options.method)
@@ -76,7 +77,7 @@ def hidden_positives(trained: Trained) -> Table:
     if model.detector.bags_only:
         raise PuadError(f"{model.training.method} scores only bags, so it cannot name rows. Choose another method.")
     probability = trained.probabilities.instance
-    unlabeled = ~np.repeat(data.flagged, np.diff(data.offsets))
+    unlabeled = ~data.flagged_rows
     rows = np.flatnonzero(unlabeled & (probability >= model.instance.threshold))
     found = data.table.select("entity", "bag", "start", "end")
     found = replace(found, columns={"row": data.rows + 1.0, **found.columns, "instance_prob": probability})

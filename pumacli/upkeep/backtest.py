@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from pumacli.alerts.timeline import Timeline
 from pumacli.bagging.amend import is_complete, windows_of
 from pumacli.clock.durations import format_duration
 from pumacli.errors import PuadError
@@ -24,6 +23,7 @@ from pumacli.scoring.options import ScoreOptions
 from pumacli.scoring.resume.state import StateFile
 from pumacli.scoring.session import Session, with_overrides
 from pumacli.table import HEALTHY, Table, concat
+from pumacli.timeline import Timeline
 from pumacli.training.options import TrainOptions
 from pumacli.training.train import train_model
 from pumacli.upkeep.update import update, without_silent_sensors

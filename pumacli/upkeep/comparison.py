@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.alerts.timeline import Timeline
 from pumacli.errors import counted
 from pumacli.table import HEALTHY, Table, bag_codes
+from pumacli.timeline import Timeline
 from pumacli.upkeep.told import Told
 
 # What each costs, in alerts on time that is marked healthy.

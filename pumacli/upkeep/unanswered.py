@@ -7,7 +7,6 @@ import numpy as np
 
 from pumacli.alerts.conditions import DRIFT, FROZEN, Incident
 from pumacli.alerts.signs import NOISE, Signs
-from pumacli.alerts.timeline import Timeline
 from pumacli.bags import run_offsets
 from pumacli.clock.durations import DAY
 from pumacli.clock.zones import show_time
@@ -15,6 +14,7 @@ from pumacli.errors import counted, listing
 from pumacli.model.model import Model
 from pumacli.scoring.alerting import Alert
 from pumacli.table import HEALTHY, Table, bag_codes
+from pumacli.timeline import Timeline
 from pumacli.upkeep.told import Told
 
 LONGEST_WAIT = 90 * DAY  # for an answer, after which what still stands is learned

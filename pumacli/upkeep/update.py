@@ -10,13 +10,13 @@ from pumacli.clock.zones import instant_of, show_time
 from pumacli.errors import PuadError, listing
 from pumacli.features.feature import Feature, level_columns
 from pumacli.features.featuriser import is_running
+from pumacli.learning.task import FEWEST_FOR_VIEWS
 from pumacli.log import Progress, log, muted, no_progress
-from pumacli.methods.task import FEWEST_FOR_VIEWS
 from pumacli.model.model import Model
+from pumacli.sensors.recalibrated import fits, named_changes
 from pumacli.table import HEALTHY, Table
 from pumacli.training.core import Trained
 from pumacli.training.options import TrainOptions
-from pumacli.training.recalibrations import fits, named_changes
 from pumacli.training.train import train_model
 from pumacli.upkeep.comparison import service
 from pumacli.upkeep.told import Told, told_of

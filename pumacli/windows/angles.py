@@ -10,6 +10,7 @@ import numpy as np
 
 from pumacli.io.readings.chunks import Chunk
 
+FULL_TURN = 360
 TURNED = "\1"  # ends the name of the second series, as no sensor's name can
 
 
@@ -26,7 +27,11 @@ def with_turned(chunk: Chunk, is_angle: Callable[[str], bool]) -> Chunk:
 
 def unwrapped(stats: np.ndarray, turned: np.ndarray) -> np.ndarray:
     """Both are (mean, std, min, max) of one sensor. Across north, `min` falls below 0 or `max` passes 360."""
-    wraps = (stats[3] - stats[2] > 180) & (turned[1] < stats[1])
-    lowest = np.where(stats[2] < 0, -180, 0)
-    whole_turns = (turned[0] - lowest) // 360 * 360
+    (_, std, low, high), (turned_mean, turned_std, _, _) = stats, turned
+    wraps = (high - low > 180) & (turned_std < std)
+    whole_turns = (turned_mean - np.where(low < 0, -180, 0)) // 360 * 360
     return np.where(wraps, turned - whole_turns * np.array([[1], [0], [1], [1]]), stats)
+
+
+def shortest_turn(degrees: np.ndarray) -> np.ndarray:
+    return (degrees + FULL_TURN / 2) % FULL_TURN - FULL_TURN / 2

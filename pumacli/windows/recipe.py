@@ -11,8 +11,8 @@ from pumacli.io.options import Conventions, ReadOptions
 from pumacli.io.readings.layout import selects
 from pumacli.windows.grid import Grid
 from pumacli.windows.off import parse_rule
+from pumacli.windows.statistics import STATISTICS
 
-STATISTICS = ("mean", "std", "min", "max", "change", "mean_rel", "std_rel", "min_rel", "max_rel", "change_rel")
 HISTORY_BAGS = 2
 MOST_WINDOWS_IN_A_BAG = 100_000
 
@@ -42,7 +42,7 @@ class Recipe:
     off: str | None = None
     reader: ReadOptions = field(default_factory=ReadOptions)
     habits: Conventions = field(default_factory=Conventions)  # named as in stored recipes
-    statistics: tuple[str, ...] = STATISTICS
+    statistics: tuple[str, ...] = field(default_factory=lambda: tuple(STATISTICS))
     history: int = 0  # 0 takes the default
     angles: tuple[str, ...] = ()
     detects_angles: bool = True

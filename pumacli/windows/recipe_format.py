@@ -7,9 +7,11 @@ from typing import Annotated, Any
 import msgspec
 
 from pumacli.errors import PuadError
+from pumacli.stored import upgrades
 from pumacli.stored.versions import Format
 from pumacli.table import Table
-from pumacli.windows.recipe import STATISTICS, Recipe, Remark
+from pumacli.windows.recipe import Recipe, Remark
+from pumacli.windows.statistics import STATISTICS
 
 Length = Annotated[int, msgspec.Meta(gt=0)]
 
@@ -33,14 +35,7 @@ class StoredRecipe(msgspec.Struct, forbid_unknown_fields=True):
     remarks: tuple[Remark, ...]
 
 
-def _upgrade_to_2(stored: dict[str, Any]) -> None:
-    own = ["mean", "std", "min", "max", "change"]
-    stored["statistics"] = [*own, *(f"{name}_rel" for name in own)]
-    stored["history"] = 2 * stored["bag"] // stored["window"]
-    stored.update(angles=[], detects_angles=True, counters=None, remarks=[])
-
-
-RECIPE = Format("recipe", "Bag the readings again, or remove that column.", [_upgrade_to_2])
+RECIPE = Format("recipe", "Bag the readings again, or remove that column.", [upgrades.recipe_to_2])
 
 
 def compact_json(value: object) -> str:

@@ -37,6 +37,10 @@ class Windows:
     def __len__(self) -> int:
         return len(self.start)
 
+    def __getitem__(self, statistic: str) -> np.ndarray:
+        """(sensors, windows)."""
+        return self.stats[WINDOW_STATISTICS.index(statistic)]
+
     def take(self, rows: np.ndarray | slice) -> "Windows":
         return Windows(*(getattr(self, entry.name)[..., rows] for entry in fields(self)))
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from pumacli.alerts.episodes import ScoredWindows, Tracker, Watched
 from pumacli.alerts.policy import AlertPolicy, Holding
 from pumacli.alerts.signs import Signs
-from pumacli.alerts.timeline import Timeline
 from pumacli.features.feature import Feature
+from pumacli.timeline import Timeline
 
 LOGIT_IS_RARITY = Holding(np.array([0.0, 10.0]), np.array([0.0, 10.0]), memory=30)
 

@@ -9,9 +9,9 @@ from support import planted_bags, puad, refusal, write
 
 import pumacli
 from pumacli.evaluation.figures import series_alerts
-from pumacli.evaluation.report.pages import score_report
 from pumacli.evaluation.told import alert_start
 from pumacli.log import Warnings
+from pumacli.report.pages import score_report
 from pumacli.training.dataset import read_tables
 
 HOUR = 3600

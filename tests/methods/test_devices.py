@@ -10,11 +10,11 @@ from support import QUICK, planted_bags, puad, refusal, write
 
 import pumacli
 from pumacli.bags import Bags
+from pumacli.learning.task import Task
 from pumacli.methods.puma import training as puma
 from pumacli.methods.registry import METHODS
 from pumacli.methods.shared import nets
 from pumacli.methods.shared.sample import Sample
-from pumacli.methods.task import Task
 from pumacli.methods.vae.model import VaePu
 from pumacli.methods.vae.settings import Settings
 

@@ -13,7 +13,7 @@ from support import CLEAN, DATA, GRID, puad, pump_readings, refusal, write
 import pumacli
 from pumacli.model.file import to_bytes
 from pumacli.model.scaling import Scaling
-from pumacli.model.schema import MODEL, PARTS, Part
+from pumacli.model.schema import MODEL, PARTS, Part, parts
 from pumacli.scoring.alerting import Alerting
 from pumacli.scoring.resume import schema, state
 from pumacli.scoring.resume.schema import STATE
@@ -55,19 +55,22 @@ def test_a_state_of_format_2_goes_on_with_its_open_alerts():
 def test_the_fixtures_cover_every_part_of_the_format():
     models = [pumacli.load_model(path) for path in DATA.glob("v*/*.puad")]
     headers = "".join(json.dumps(unpack(to_bytes(model), "", MODEL).header) for model in models)
-    assert [part for part in PARTS if f'"part": "{part}"' not in headers] == []
+    assert [part for part in parts() if f'"part": "{part}"' not in headers] == []
 
 
 def test_the_schema_leaves_out_no_field_by_mistake():
     unstored = {
-        entry.name for part in PARTS.values() for entry in fields(part.build) if entry.name not in part.fields.split()
+        entry.name
+        for part in parts().values()
+        for entry in fields(part.build)
+        if entry.name not in part.attributes.values()
     }
     assert unstored == {"fingerprint", "format", "retired"}
 
 
 def test_info_shows_the_format_of_the_file():
     pumacli.save_model(pumacli.load_model(V1 / "auto.puad"), "saved.puad")
-    assert "format 1" in puad("info", V1 / "auto.puad").out and "format 2" in puad("info", "saved.puad").out
+    assert "format 1" in puad("info", V1 / "auto.puad").out and "format 3" in puad("info", "saved.puad").out
     assert_same_scores(puad("score", "saved.puad", CLEAN).frame, V1 / "auto.scores.csv")
 
 

@@ -10,8 +10,8 @@ from support import puad, refusal, write
 
 import pumacli
 from pumacli.alerts.thresholds import flag_count
-from pumacli.alerts.timeline import Timeline
 from pumacli.model.record import Verdict
+from pumacli.timeline import Timeline
 
 OPTIONS = ("--window", GRID[0], "--bag", GRID[1])
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from pumacli.bags import Bags
+from pumacli.learning.members import Member, blend, on_tail_scales
+from pumacli.learning.task import Fit, NoSettings, Task
 from pumacli.methods.auto.learners import autoencoders, extra_trees, kernel_model
 from pumacli.methods.novelty import novelty
-from pumacli.methods.shared.members import Member, blend, on_tail_scales
-from pumacli.methods.task import Fit, NoSettings, Task
-from pumacli.methods.watching.fit import Watching
-from pumacli.model.scorers.detector import Detector
-from pumacli.model.scorers.pooling import max_pool, top_pool
+from pumacli.monitors.monitoring import Monitoring
+from pumacli.scorers.detector import Detector
+from pumacli.scorers.pooling import max_pool, top_pool
 
 Settings, PAPER = NoSettings, None
 
@@ -41,7 +41,7 @@ def fit(task: Task, settings: NoSettings) -> Fit:
     blended = blend(task, listed, weights)
     details = {"weights": dict(zip(prior, weights.round(3).tolist(), strict=True))}
     if task.can_have_views:
-        fitted = Watching.of(task, members["novelty"]).fit_by_choice(blended)
+        fitted = Monitoring.of(task, members["novelty"]).fit_by_choice(blended)
         return replace(fitted, details=details | fitted.details)
     baseline = Fit(Detector(members["novelty"].scorer), members["novelty"].scores(task))
     return Fit(Detector(blended.scorer), blended.scores(task), baseline=baseline, details=details)

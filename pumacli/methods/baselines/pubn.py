@@ -5,14 +5,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from pumacli.learning.task import Fit, Task
 from pumacli.methods.baselines.nnpu import objective
 from pumacli.methods.baselines.upu import Settings, risks, train_network
 from pumacli.methods.shared.culprits import labels_and_prior
 from pumacli.methods.shared.nets import export, tensor, to_numpy
 from pumacli.methods.shared.projection import Projection
-from pumacli.methods.task import Fit, Task
-from pumacli.model.scorers.base import sigmoid
-from pumacli.model.scorers.detector import Detector
+from pumacli.numeric import sigmoid
+from pumacli.scorers.detector import Detector
 
 __all__ = ["PAPER", "Settings", "fit"]
 

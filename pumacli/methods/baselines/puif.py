@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from pumacli.learning.task import Fit, NoSettings, Task
 from pumacli.methods.baselines.cif import scaled_forest
-from pumacli.methods.task import Fit, NoSettings, Task
-from pumacli.model.scorers.base import sigmoid
+from pumacli.numeric import sigmoid
 
 Settings, PAPER = NoSettings, NoSettings()
 

@@ -9,7 +9,7 @@ from pumacli.bags import Bags
 from pumacli.methods.puma import losses
 from pumacli.methods.puma.losses import Array
 from pumacli.methods.puma.network import Ensemble
-from pumacli.model.scorers.pooling import rank_weights
+from pumacli.scorers.pooling import rank_weights
 
 
 @lru_cache(maxsize=4096)

@@ -7,19 +7,19 @@ from itertools import count
 import numpy as np
 
 from pumacli.bags import Bags, Scores
+from pumacli.learning.members import Member
+from pumacli.learning.task import FOLDS, Fit, Task
 from pumacli.methods.novelty import novelty
 from pumacli.methods.puma.losses import Array
 from pumacli.methods.puma.network import Backend, Ensemble
 from pumacli.methods.puma.objective import Objective
 from pumacli.methods.settings import setting
 from pumacli.methods.shared.adam import Adam
-from pumacli.methods.shared.members import Member
-from pumacli.methods.task import FOLDS, Fit, Task
-from pumacli.methods.watching.choice import weigh
-from pumacli.methods.watching.fit import Watching
-from pumacli.methods.watching.tails import Tails
-from pumacli.model.scorers.detector import Detector
-from pumacli.model.scorers.networks import Autoencoders
+from pumacli.monitors.choice import weigh
+from pumacli.monitors.monitoring import Monitoring
+from pumacli.monitors.tails import Tails
+from pumacli.scorers.detector import Detector
+from pumacli.scorers.networks import Autoencoders
 
 BATCH_ROWS = 640
 BAGS_SCORED_AT_ONCE = 1024
@@ -84,13 +84,13 @@ def cross_fitted(task: Task, settings: Settings, ranking: bool = False) -> Membe
 
 def _with_views(task: Task, on_features: Member, ensemble_for: Callable[[Task], Member]) -> tuple[Fit, Member]:
     """A second ensemble reads monitors on the views. The flagged episodes weigh the two."""
-    watching = Watching.of(task, novelty(task))
-    tails = Tails.of(watching)
+    monitoring = Monitoring.of(task, novelty(task))
+    tails = Tails.of(monitoring)
     on_tails = ensemble_for(replace(task, bags=Bags(tails.x.astype(np.float32), task.bags.offsets)))
-    members = [watching.on_features(on_features), replace(on_tails, scorer=tails.before(on_tails.scorer))]
+    members = [monitoring.on_features(on_features), replace(on_tails, scorer=tails.before(on_tails.scorer))]
     member, weights = weigh(task, members)
     details = {"weights": dict(zip(("features", "views"), weights.round(3).tolist(), strict=True))}
-    return replace(watching.fit_with_flags(member), details=details), member
+    return replace(monitoring.fit_with_flags(member), details=details), member
 
 
 def training_bags(task: Task, members: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from pumacli.errors import DivergedError
 from pumacli.methods.shared.devices import copies_ahead
-from pumacli.model.scorers.networks import Network
+from pumacli.scorers.networks import Network
 
 LEAK = 0.1
 

@@ -77,21 +77,21 @@ def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Ite
         if not shows_gaps:
             yield from outputs.instances(scored, alert_ids)
         yield from outputs.bags(scored.table)
-        yield from outputs.levels(scored)
+        yield from outputs.sensors(scored)
 
     # A loop's variable would keep one batch's inputs in memory while the next is scored.
-    scores = session.batch_mapper(mapper)(partial(_score, model, "bands" in session.wanted), batches)
+    scores = session.batch_mapper(mapper)(partial(_score, model), batches)
     yield from chain.from_iterable(map(outputs_of, scores))
     if has_times:
         yield from outputs.ended_alerts(previous, None)
         yield outputs.no_alerts()
 
 
-def _score(model: Model, with_bands: bool, batch: Batch) -> Scored:
+def _score(model: Model, batch: Batch) -> Scored:
     table, history = batch
     nothing = np.full(len(table), np.nan)
     table = table.with_columns(**dict.fromkeys(_retired_columns(model), nothing))
-    return score_batch(model, table, history, with_bands)
+    return score_batch(model, table, history)
 
 
 def _batches(model: Model, sources: list[Source], options: ScoreOptions) -> tuple[Table, Iterator[Batch]]:

@@ -49,8 +49,8 @@ class WindowSource(Protocol):
     def windows(self, entity: str, sensors: Sequence[str], angles: Sequence[str]) -> Iterator[Windows]: ...
 
 
-def _score(model: Model, featuriser: Featuriser, with_bands: bool, batch: WindowBatch) -> tuple[WindowBatch, Scored]:
-    return batch, score_batch(model, featuriser.table(batch.entity, batch.windows), batch.first, with_bands)
+def _score(model: Model, featuriser: Featuriser, batch: WindowBatch) -> tuple[WindowBatch, Scored]:
+    return batch, score_batch(model, featuriser.table(batch.entity, batch.windows), batch.first)
 
 
 def score_windows(
@@ -66,9 +66,7 @@ def score_windows(
     batches = (
         batch for entity in tally.machines for batch in _batches(session, tally, recipe, entity, marks, is_over(entity))
     )
-    for batch, scored in session.batch_mapper(mapper)(
-        partial(_score, session.model, featuriser, "bands" in session.wanted), batches
-    ):
+    for batch, scored in session.batch_mapper(mapper)(partial(_score, session.model, featuriser), batches):
         new = scored.take(slice(batch.new - batch.first, None))
         previous_end = recipe.window_grid.end(batch.windows.start[: batch.new][-1:])
         alerts, alert_ids = outputs.alerts(batch.entity, new)
@@ -78,7 +76,7 @@ def score_windows(
         yield from outputs.ended_alerts(batch.entity, None if is_last else int(new.table.instants("end")[-1]))
         bags = scored.table.instants("bag")
         yield from outputs.bags(scored.table.take((bags >= batch.bags_from) & (bags < batch.bags_until)))
-        yield from outputs.levels(new)
+        yield from outputs.sensors(new)
     for entity, machine in session.memory.machines.items():
         yield from outputs.ended_alerts(entity, None if is_over(entity) else machine.scored_until)
 

@@ -5,9 +5,9 @@ import numpy as np
 from pumacli.alerts.conditions import DRIFT, FROZEN, LOGGING_RATE, MISSING, Condition, ConditionTracker, Incident
 from pumacli.errors import listing
 from pumacli.features.feature import level_columns
-from pumacli.features.flat_limits import SHORTEST_LIMIT
 from pumacli.model.model import Model
 from pumacli.scoring.rows import Scored
+from pumacli.sensors.frozen import SHORTEST_LIMIT
 
 FAR_DEVIATIONS = 4.0
 RATE_FACTOR = 2

@@ -11,9 +11,8 @@ from pumacli.io.files.atomic import Target, is_stream
 from pumacli.io.formats.writers import TableWriter, csv_header, format_for
 from pumacli.scoring.resume.appends import first_line
 from pumacli.scoring.resume.delivery import Delivery
+from pumacli.stored.upgrades import ADDED_COLUMNS
 from pumacli.table import Table
-
-ADDED_COLUMNS = ("reason", "alert_id", "id", "severity", "ended", "kind", "similar")  # since the first release
 
 
 @dataclass

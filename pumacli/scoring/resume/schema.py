@@ -1,10 +1,11 @@
-"""What a state file holds, and the steps that upgrade older files."""
+"""What a state file holds."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
+from pumacli.stored import upgrades
 from pumacli.stored.versions import Format
 
 
@@ -96,21 +97,4 @@ PENDING_ARRAYS = {"times": (np.int64, ("rows",)), "values": (np.float64, ("senso
 EPISODE_ARRAYS = {"probabilities": (np.float64, ("windows",)), "x": (np.float64, ("windows", "inputs"))}
 
 
-def _upgrade_to_2(content: dict[str, Any]) -> None:
-    """Format 1 counted signs of drift only until its next warning, so that count starts again."""
-    header, arrays = content["header"], content["arrays"]
-    del header["shape"][4:]  # format 1 allows further entries, which do not bind
-    header["conditions"] = []
-    for number, machine in enumerate(header["machines"]):
-        for count in ("drift_rows", "drift_alerting", "drift_other_rate"):
-            machine.pop(count, None)
-        del arrays[f"{number}.drift"]
-        arrays[f"{number}.recent"] = arrays[f"{number}.onset"] = np.zeros(0)
-        arrays |= {f"{number}.conditions.{name}": np.zeros(0, dtype=np.int64) for name in ("count", "since", "wait")}
-        machine.update(seen_until=machine["scored_until"], quiet=0, told_until=-(2**62), incidents=[])
-        if episode := machine["episode"]:
-            machine["quiet"] = machine["scored_until"] - episode["end"]
-            episode.update(size=0.0, ended="open")
-
-
-STATE = Format("state", "Restore it from a backup, or remove it to score from the beginning.", [_upgrade_to_2])
+STATE = Format("state", "Restore it from a backup, or remove it to score from the beginning.", [upgrades.state_to_2])

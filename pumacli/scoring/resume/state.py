@@ -11,10 +11,9 @@ import numpy as np
 from pumacli.alerts.conditions import LASTING_KINDS, Counts, Incident
 from pumacli.alerts.episodes import Episode, Watched
 from pumacli.clock.zones import zone_name
-from pumacli.errors import PuadError, UsageError
+from pumacli.errors import PuadError, UsageError, require
 from pumacli.io.readings.chunks import Chunk
 from pumacli.log import log
-from pumacli.model.scorers.base import require
 from pumacli.scoring.alerting import Alerting, Standing
 from pumacli.scoring.resume import schema
 from pumacli.scoring.resume.memory import Machine, Memory

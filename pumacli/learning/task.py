@@ -1,0 +1,160 @@
+"""What a method is given and what it returns. Ground truth has no field here, and so no way in."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from pumacli.bags import Bags, Scores
+from pumacli.features.feature import level_columns
+from pumacli.log import Progress, no_progress
+from pumacli.scorers.detector import Detector
+from pumacli.sensors.routines import Routines
+from pumacli.table import HEALTHY, Table
+from pumacli.timeline import Timeline
+
+if TYPE_CHECKING:
+    from pumacli.views.views import Views
+
+FOLDS = 4
+FEWEST_FOR_VIEWS = 48
+LONGEST_DISMISSAL, MOST_DISMISSED = 8, 0.1  # in bags, and as a share of all rows
+
+
+@dataclass(frozen=True)
+class Series:
+    """A task's rows as they were read, with their times and machines: what views are fitted on.
+
+    `window` is a length of time, and `bag` counts windows. `zone` is the plant's, if it was given.
+    `watched` has sensors that are known to matter, with 1 for high, -1 for low or 0; `context` those that never alert.
+    `unanswered` counts the alerts whose time was taken out of the table, as nobody has said whether they were faults.
+    """
+
+    table: Table
+    window: int
+    bag: int
+    zone: str | None = None
+    routines: Routines | None = None
+    watched: dict[str, int] = field(default_factory=dict)
+    context: list[str] = field(default_factory=list)
+    unanswered: int = 0
+
+    @cached_property
+    def healthy(self) -> np.ndarray:
+        """A mask of the rows that are known to be sound."""
+        return self.table.marked(HEALTHY)
+
+    @cached_property
+    def dismissed(self) -> np.ndarray:
+        """A mask of the healthy rows that are answers to alerts: brief stretches, and rare ones."""
+        rows = np.zeros(len(self.table), dtype=bool)
+        for run in self.timeline.runs(self.healthy):
+            rows[run] = len(run) <= LONGEST_DISMISSAL * self.bag
+        return rows & (rows.mean() <= MOST_DISMISSED)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline.of(self.table)
+
+
+@dataclass(frozen=True)
+class Task:
+    """`bags.x` is scaled and finite. `flagged` and `episode` have an entry for each bag.
+
+    Flagged bags that adjoin in time share an `episode` number; unflagged ones have -1.
+    A `series` has its bags in time order. `features` names the columns of `bags.x`.
+    `healthy` is a mask of the rows that are known to be sound.
+    """
+
+    bags: Bags
+    flagged: np.ndarray
+    episode: np.ndarray
+    fold: np.ndarray
+    rng: np.random.Generator
+    prior: float | None = None
+    features: list[str] = field(default_factory=list)
+    series: Series | None = None
+    healthy: np.ndarray | None = None
+    device: str = "cpu"
+    progress: Progress = no_progress
+
+    @cached_property
+    def flagged_rows(self) -> np.ndarray:
+        return self.flagged[self.bags.row_bag]
+
+    @property
+    def healthy_rows(self) -> np.ndarray:
+        return np.zeros(len(self.bags.x), dtype=bool) if self.healthy is None else self.healthy
+
+    @cached_property
+    def ordinary_rows(self) -> np.ndarray:
+        """A mask of those that show how far a sensor usually strays. A dismissed alert is healthy, but not usual."""
+        return ~self.flagged_rows & ~self.series.dismissed if self.series else ~self.flagged_rows
+
+    @property
+    def can_have_views(self) -> bool:
+        """Whether it is a series with some sensor's level, and enough unflagged windows to learn what to expect."""
+        if self.series is None or (~self.flagged_rows).sum() < FEWEST_FOR_VIEWS:
+            return False
+        return bool(level_columns(self.series.table.features).keys() - set(self.series.context))
+
+    def seed(self) -> int:
+        """For libraries that take no generator."""
+        return int(self.rng.integers(2**31))
+
+    def take(self, bags: np.ndarray) -> "Task":
+        return replace(
+            self,
+            bags=self.bags.take(bags),
+            flagged=self.flagged[bags],
+            episode=self.episode[bags],
+            fold=self.fold[bags],
+            healthy=self.healthy_rows[self.bags.rows_of(bags)],
+            series=self.series and replace(self.series, table=self.series.table.take(self.bags.rows_of(bags))),
+        )
+
+    def outside(self, fold: int) -> np.ndarray:
+        """The bags to train on when `fold` is held out. With next to no data, that has to be all of them."""
+        others = self.fold != fold
+        return np.flatnonzero(others if (others & ~self.flagged).any() else self.fold >= 0)
+
+    def rows_in(self, fold: int) -> np.ndarray:
+        return np.flatnonzero(self.fold[self.bags.row_bag] == fold)
+
+    def sample(self, numbers: np.ndarray, most: int) -> np.ndarray:
+        """`numbers`, or a random `most` of them, in their order."""
+        return numbers if len(numbers) <= most else np.sort(self.rng.choice(numbers, most, replace=False))
+
+
+class Guard(NamedTuple):
+    """A row alerts if any of these columns passes its limit, whatever its score."""
+
+    columns: np.ndarray
+    limits: np.ndarray
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`held_out` has the scores that rows got from parts of the model not trained on them, and NaN for other rows.
+
+    A method that leaves it out is fitted again, fold by fold, to get them.
+    `baseline` is a fit that owes nothing to the flags, by which to tell whether they helped. `learned` says how.
+    With `views`, the detector sees their columns after the task's, and `held_out` must cover every row.
+    `deviations` then has those columns, for the task's rows.
+    """
+
+    detector: Detector
+    held_out: Scores | None = None
+    prior: float | None = None
+    baseline: "Fit | None" = None
+    learned: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    views: "Views | None" = None
+    guard: Guard | None = None
+    deviations: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class NoSettings:
+    pass

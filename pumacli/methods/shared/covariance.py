@@ -1,0 +1,41 @@
+"""A member that measures how far a row lies from the unflagged ones, in the metric of their covariance."""
+
+import numpy as np
+
+from pumacli.learning.members import Member, refitted, unflagged_rows
+from pumacli.learning.task import Task
+from pumacli.methods.shared.projection import principal_axes
+from pumacli.scorers.base import Scorer
+from pumacli.scorers.distances import Mahalanobis
+
+COVARIANCE_ROWS, MOST_AXES, LEAST_SHRINKAGE, KEPT_SHARE = 4000, 512, 0.01, 0.9
+MOST_EXACT_WIDTH = 2048  # beyond it the axes are most of a model's size, and are stored in single precision
+WIDE_COVARIANCE_ROWS = 800  # with more features than axes, the cost is cubic in the rows
+
+
+def _shrunk_covariance(x: np.ndarray) -> Mahalanobis:
+    """Ledoit and Wolf's estimate, computed from the eigenvalues."""
+    centre = x.mean(axis=0)
+    centred, (rows, width) = x - centre, x.shape
+    variances, axes = principal_axes(centred, width)
+    mean, squares = max(variances.sum() / width, 1e-12), (variances**2).sum()
+    noise = (np.mean((centred**2).sum(axis=1) ** 2) - squares) / rows
+    shrinkage = np.clip(noise / max(squares - width * mean**2, 1e-24), LEAST_SHRINKAGE, 1)
+    beyond = variances[:-MOST_AXES].sum() / max(width - MOST_AXES, 1)
+    shrunk = (1 - shrinkage) * np.append(variances[-MOST_AXES:], beyond) + shrinkage * mean
+    kept = axes[:, -MOST_AXES:]
+    return Mahalanobis(
+        centre, kept.astype(np.float32) if width > MOST_EXACT_WIDTH else kept, shrunk[:-1], float(shrunk[-1])
+    )
+
+
+def mahalanobis(task: Task) -> Member:
+    """Fitted twice, the second time without the farthest rows, which are the likeliest unflagged faults."""
+
+    def fit(bags: np.ndarray) -> Scorer:
+        most = COVARIANCE_ROWS if task.bags.x.shape[1] <= MOST_AXES else WIDE_COVARIANCE_ROWS
+        x = unflagged_rows(task, bags, most).astype(np.float64)
+        distance = _shrunk_covariance(x).score(x)
+        return _shrunk_covariance(x[distance <= np.quantile(distance, KEPT_SHARE)])
+
+    return refitted(task, fit)

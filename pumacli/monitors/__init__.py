@@ -1,0 +1,1 @@
+"""Scorers on the views, and how flags and dismissals choose among them."""

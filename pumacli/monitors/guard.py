@@ -1,0 +1,52 @@
+"""What is so gross that it alerts, whatever the flags have taught."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumacli.errors import require
+from pumacli.learning.task import Guard, Task
+from pumacli.monitors.panel import Panel
+from pumacli.numeric import quantile
+from pumacli.scorers.base import Scorer
+
+# What always alerts, as (standard deviations of a view, share of the sensor's own spread). Sensors that track each
+# other closely can be 15 deviations out and hardly differ. Without flags to say what matters, less is enough.
+GROSS, PLAIN = (15, 0.5), (7, 0.0)
+GROSS_FACTORS = (2, 10)  # times what one unflagged window in 1,000 reaches; the wilder the sensor, the more
+GROSS_SLOPE = 4.0
+
+
+@dataclass(frozen=True)
+class Guarded(Scorer):
+    """Scores at least `floor` where any of `columns` passes its limit, whatever `inner` has learned to watch."""
+
+    inner: Scorer
+    columns: np.ndarray
+    limits: np.ndarray
+    floor: float
+
+    def __post_init__(self) -> None:
+        require(self.columns.shape == self.limits.shape and (self.limits > 0).all(), "each column has a limit")
+
+    def score_block(self, x: np.ndarray) -> np.ndarray:
+        excess = (np.abs(x.take(self.columns, axis=1)) / self.limits).max(axis=1)
+        gross = np.where(excess >= 1, self.floor + GROSS_SLOPE * np.log(np.maximum(excess, 1)), -np.inf)
+        return np.maximum(self.inner.score_block(x), gross)
+
+
+def fit_guard(task: Task, panel: Panel, least_deviations: float, least_share: float) -> Guard:
+    """What lies so far beyond anything in training that it alerts, whatever was flagged."""
+    views, sensors = panel.views, len(panel.views.sensors)
+    columns, limits = [], []
+    for number, (view, length) in enumerate(views.channels):
+        if not view.is_guarded or length > views.basis.bag:
+            continue
+        sizes = np.abs(panel.channels[number][:, task.ordinary_rows])
+        rare = quantile(sizes, 0.999)
+        limit = rare * np.clip((rare / np.maximum(quantile(sizes, 0.99), 1e-3)) ** 2, *GROSS_FACTORS)
+        one_deviation = view.share_of_spread(views.judged) * views.average_spread[number]
+        limit = np.maximum(limit, least_share / one_deviation)
+        columns.append(panel.first_column + number * sensors + np.arange(sensors))
+        limits.append(np.maximum(limit, least_deviations))
+    return Guard(np.concatenate(columns), np.concatenate(limits))

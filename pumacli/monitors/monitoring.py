@@ -1,0 +1,83 @@
+"""A method that judges single windows, joined with monitors on the views."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pumacli.learning.members import Member, blend, on_tail_scales
+from pumacli.learning.task import Fit, Series, Task
+from pumacli.monitors.choice import choose
+from pumacli.monitors.guard import GROSS, PLAIN, fit_guard
+from pumacli.monitors.panel import Panel
+from pumacli.scorers.combined import Either, FirstColumns, either
+from pumacli.scorers.detector import Detector
+from pumacli.views.views import fit_views
+
+# The weight of the method for single windows, beside that of the views of single windows.
+NOVELTY_SHARE, LEARNED_SHARE = 0.25, 0.6
+LASTING_SHARE = 0.2  # without flags: the weight of averages, beside that of single windows
+
+
+@dataclass(frozen=True)
+class Monitoring:
+    """A task with its views. `novelty` judges single windows by their features, and needs no flags."""
+
+    task: Task
+    series: Series
+    panel: Panel
+    novelty: Member
+
+    @classmethod
+    def of(cls, task: Task, novelty: Member) -> "Monitoring":
+        assert task.series is not None
+        views, channels = fit_views(task, task.series)
+        return cls(task, task.series, Panel(views, channels, first_column=task.bags.x.shape[1]), novelty)
+
+    def on_features(self, member: Member) -> Member:
+        """For a member that was fitted before there were views."""
+        return replace(member, scorer=FirstColumns(member.scorer, self.panel.first_column))
+
+    @cached_property
+    def without_flags(self) -> Member:
+        return _without_flags(self.task, self.series, self.panel, self._beside_views(self.novelty, NOVELTY_SHARE))
+
+    def fit_without_flags(self) -> Fit:
+        """The flags only say what is not normal."""
+        return self._as_fit(self.without_flags, PLAIN)
+
+    def fit_with_flags(self, member: Member) -> Fit:
+        return replace(self._as_fit(member, GROSS), baseline=self.fit_without_flags())
+
+    def fit_by_choice(self, learned: Member) -> Fit:
+        """The flags choose among the monitors and `learned`, which judges single windows by their features."""
+        choice = choose(self.task, self.panel, self._beside_views(learned, LEARNED_SHARE), self.series.watched)
+        return replace(self.fit_with_flags(choice.member), learned=choice.summary, details={"monitors": choice.weights})
+
+    def _beside_views(self, member: Member, share: float) -> Member:
+        members = [self.on_features(member), self.panel.member(self.panel.everyone(1))]
+        return blend(self.task, members, np.array([share, 1 - share]))
+
+    def _as_fit(self, member: Member, always_alerts: tuple[float, float]) -> Fit:
+        channels = self.panel.channels
+        return Fit(
+            Detector(member.scorer),
+            member.scores(self.task),
+            views=self.panel.views,
+            guard=fit_guard(self.task, self.panel, *always_alerts),
+            deviations=channels.reshape(-1, channels.shape[-1]).T,
+        )
+
+
+def _without_flags(task: Task, series: Series, panel: Panel, sudden: Member) -> Member:
+    """High for a sudden fault or a lasting one on any sensor. What `--watch` names counts for three times as much."""
+    lengths = panel.lengths[1:3]
+    lasting = blend(task, [panel.member(panel.everyone(length)) for length in lengths], np.ones(len(lengths)))
+    members, weights = [sudden, replace(lasting, run_length=lengths[0])], np.array([1 - LASTING_SHARE, LASTING_SHARE])
+    scales, held_out = on_tail_scales(task, members)
+    scorer = Either([member.scorer for member in members], scales, weights)
+    anything = Member(scorer, either(held_out, weights), has_steep_tail=True)
+    if not series.watched:
+        return anything
+    watched = [panel.member(panel.of_names(series.watched, length)) for length in panel.lengths[:3]]
+    return blend(task, [anything, *watched], np.ones(1 + len(watched)))

@@ -1,0 +1,43 @@
+"""Arithmetic that several layers share."""
+
+import bottleneck
+import numpy as np
+
+SAMPLED_ROWS = 20_000
+MEDIAN_SIZE = 0.675  # of a standard normal value
+NORMAL_QUANTILES = {0.9: 1.645, 0.995: 2.8}  # of its size
+
+
+def sigmoid(logit: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logit))
+
+
+def logit(probability: np.ndarray | float) -> np.ndarray:
+    return np.log(probability) - np.log1p(-probability)
+
+
+def arcsinh(x: np.ndarray) -> np.ndarray:
+    """Quicker than NumPy's where that is not vectorised. Near 0 its error is small absolutely, not relatively."""
+    size = np.minimum(np.abs(x), 1e150)
+    result = np.sqrt(size * size + 1)
+    result += size
+    return np.copysign(np.log(result, out=result), x, out=result)
+
+
+def quantile(values: np.ndarray, share: float) -> np.ndarray:
+    """Of (sensors, rows), for each sensor; NaN for one with no value. Far quicker than NumPy's `nanquantile`."""
+    ordered = np.sort(values[:, :: values.shape[1] // SAMPLED_ROWS + 1], axis=1)
+    places = np.round(share * np.maximum((~np.isnan(ordered)).sum(axis=1) - 1, 0)).astype(np.int64)
+    return ordered[np.arange(len(values)), places]
+
+
+def centre_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Faults in up to a tenth of the rows hardly move either. A sensor that mostly rests still has a spread."""
+    centre = bottleneck.nanmedian(values, axis=1)
+    sizes = np.abs(values - centre[:, None])
+    return centre, np.fmax(quantile(sizes, 0.9) / NORMAL_QUANTILES[0.9], 0.6 * bottleneck.nanmean(sizes, axis=1))
+
+
+def log_odds(probability: np.ndarray | float) -> np.ndarray:
+    """The logit, kept finite."""
+    return logit(np.clip(probability, 1e-300, 1 - 1e-16))

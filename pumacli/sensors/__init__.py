@@ -1,0 +1,1 @@
+"""The habits of sensors that are no fault, and the roles that an engineer gives them."""

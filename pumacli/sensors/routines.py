@@ -1,0 +1,150 @@
+"""What is ordinary for each sensor, and must not look like a fault. It is taken out before anything is scored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumacli.errors import listing, require
+from pumacli.features.feature import Feature, column_name, sensors_of
+from pumacli.log import log
+from pumacli.sensors import counters, slow, steady
+from pumacli.sensors.angles import goes_round
+from pumacli.table import Table
+from pumacli.windows import trailing
+from pumacli.windows.recipe import Recipe
+
+# With more sensors than this, single windows are judged by fewer features. The views still see the extremes.
+WIDE_PLANT, STATISTICS_OF_WIDE_PLANTS = 256, ("mean", "std", "mean_rel", "")
+
+
+@dataclass(frozen=True)
+class Routines:
+    """The arrays have an entry for each of `sensors`.
+
+    A sensor that is logged slowly may be silent for `max_silence` windows. One that held steady in training counts as
+    at its `steady` value while it stays within `dead_band` of it, which is 0 for the others.
+    Features that are relative to the recent past are left out until that spans `warm_up` windows.
+    """
+
+    sensors: list[str]
+    counters: list[str]
+    angles: list[str]
+    max_silence: np.ndarray
+    steady: np.ndarray
+    dead_band: np.ndarray
+    window: int
+    warm_up: int
+
+    def __post_init__(self) -> None:
+        shape = (len(self.sensors),)
+        require(
+            self.max_silence.shape == self.steady.shape == self.dead_band.shape == shape, "each sensor has a routine"
+        )
+        require(self.window > 0 and {*self.counters, *self.angles} <= set(self.sensors), "a routine is a sensor's")
+
+    @property
+    def history(self) -> int:
+        return max(2 * self.warm_up, int(self.max_silence.max()) + 1, 2)
+
+    @property
+    def needed(self) -> list[str]:
+        return [column_name(sensor, statistic) for sensor in self.sensors for statistic in ("mean", "min", "max")]
+
+    def max_silence_of(self, sensors: list[str]) -> np.ndarray:
+        known = dict(zip(self.sensors, self.max_silence, strict=True))
+        return np.array([known.get(sensor, 0) for sensor in sensors], dtype=np.int64)
+
+    def _positions(self, table: Table) -> np.ndarray:
+        return trailing.grid_positions(table.instants("start"), self.window, self.history)
+
+    def is_warming_up(self, table: Table) -> np.ndarray:
+        """For one machine's rows in time order."""
+        position = self._positions(table)
+        return position - position[np.searchsorted(position, position - 2 * self.warm_up)] < self.warm_up
+
+    def overdue(self, table: Table) -> np.ndarray:
+        """For the same rows, (rows, sensors): whether a sensor has been silent for longer than is usual for it."""
+        levels = table.matrix([column_name(sensor, "mean") for sensor in self.sensors]).T
+        return slow.overdue(levels, self._positions(table), self.max_silence).T
+
+    def __call__(self, table: Table) -> Table:
+        """The same rows, with NaN for features that say nothing about a fault."""
+        warming_up = self.is_warming_up(table)
+        position, is_slow = self._positions(table), self.max_silence_of(self.counters) > 0
+        glitches = {
+            sensor: counters.glitches(table, sensor, position, is_slow[i]) for i, sensor in enumerate(self.counters)
+        }
+        at_rest = {
+            sensor: (steady.at_rest(table, sensor, value, band), value)
+            for sensor, value, band in zip(self.sensors, self.steady, self.dead_band, strict=True)
+            if band
+        }
+        changed = {}
+        for name in table.features:
+            feature, values = Feature.named(name), table[name]
+            if feature.sensor in at_rest:
+                rows, value = at_rest[feature.sensor]
+                values = np.where(rows, value if feature.is_absolute_level else 0, values)
+            if feature.sensor in glitches:
+                values = np.where(glitches[feature.sensor], np.nan, values)
+            if feature.is_relative and warming_up.any():
+                values = np.where(warming_up, np.nan, values)
+            changed[name] = values
+        return table.with_columns(**changed)
+
+
+def fit_routines(table: Table, recipe: Recipe) -> Routines | None:
+    """For the sensors whose mean and extremes the table has. What the recipe says of one overrides detection."""
+    sensors = [
+        sensor
+        for sensor in sorted(sensors_of(table.features))
+        if all(column_name(sensor, statistic) in table for statistic in ("mean", "min", "max"))
+    ]
+    if not sensors:
+        return None
+    machines = [rows for _, rows in table.machines()]
+    counting = [sensor for sensor in sensors if sensor in (recipe.counters or ())]
+    if recipe.counters is None:
+        counting = [sensor for sensor in sensors if counters.only_rises(table, sensor, len(machines))]
+    angles = [
+        sensor
+        for sensor in sensors
+        if sensor in recipe.angles or (recipe.detects_angles and sensor not in counting and goes_round(table, sensor))
+    ]
+    resting_values, dead_band = np.array([steady.steadiness(table, sensor) for sensor in sensors]).T
+    return Routines(
+        sensors=sensors,
+        counters=[sensor for sensor in counting if sensor not in angles],
+        angles=angles,
+        max_silence=np.array([slow.max_silence_of(table, sensor, machines, recipe.window) for sensor in sensors]),
+        steady=resting_values,
+        dead_band=dead_band,
+        window=recipe.window,
+        warm_up=recipe.history // 2,
+    )
+
+
+def announce_routines(routines: Routines) -> None:
+    if routines.counters:
+        log.info(f"{listing(routines.counters)} taken for counters, and judged by rate, not level.")
+    if routines.angles:
+        log.info(
+            f"{listing(routines.angles)} taken for angles: they explain other sensors, and no direction is a fault."
+        )
+    if seldom := [routines.sensors[i] for i in np.flatnonzero(routines.max_silence)]:
+        log.info(f"{listing(seldom)} logged less often than once a window, so the windows between lack nothing.")
+
+
+def features_to_judge(table: Table, features: Sequence[str], routines: Routines) -> list[str]:
+    """A counter's change and spread show its rate. An angle's features all jump where it wraps."""
+    machines = sum(1 for _ in table.machines())
+    bounded = {sensor for sensor in routines.counters if counters.starts_again(table, sensor, machines)}
+
+    def is_telling(feature: Feature) -> bool:
+        if feature.sensor in routines.counters:
+            return feature.statistic in ("change", "std") or (feature.statistic == "mean" and feature.sensor in bounded)
+        is_kept = len(routines.sensors) <= WIDE_PLANT or feature.statistic in STATISTICS_OF_WIDE_PLANTS
+        return is_kept and feature.sensor not in routines.angles
+
+    return [name for name in features if is_telling(Feature.named(name))] or list(features)

@@ -1,0 +1,81 @@
+"""What only older files need. Each step edits a file's parsed content in place, from one format to the next."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+ADDED_COLUMNS = ("reason", "alert_id", "id", "severity", "ended", "kind", "similar")  # since the first release
+
+
+def recipe_to_2(stored: dict[str, Any]) -> None:
+    own = ["mean", "std", "min", "max", "change"]
+    stored["statistics"] = [*own, *(f"{name}_rel" for name in own)]
+    stored["history"] = 2 * stored["bag"] // stored["window"]
+    stored.update(angles=[], detects_angles=True, counters=None, remarks=[])
+
+
+def _part(name: str, /, **fields: Any) -> dict[str, Any]:
+    return {"part": name, "fields": fields}
+
+
+def _parts(value: Any, name: str) -> Iterator[dict[str, Any]]:
+    """The fields of every part of this name, at any depth."""
+    if isinstance(value, dict) and value.get("part") == name:
+        yield value["fields"]
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _parts(inner, name)
+
+
+def model_to_2(header: dict[str, Any]) -> None:
+    for scale in _parts(header, "tail_scale"):
+        scale["rise"] = 2.0
+    model = header["model"]["fields"]
+    model["scaling"]["fields"].setdefault("examples", None)
+    record = model["training"]["record"]
+    record.setdefault("readings", None)
+    if record["method"] == "novelty" and not record["flagged_bags"]:  # most likely it stood in for auto
+        record["options"] = {"method": "auto"}
+    window = json.loads(model["recipe"]["recipe"])["window"] if model["recipe"] else 0
+    policy = {"bridge": window, "min_length": 0, "holding": None, "window": window, "lists_conditions": False}
+    model["policy"] = {"part": "alert_policy", "fields": policy}
+    model.update(routines=None, recalibrations=[], lookback=None, logged_faults=None)
+    for level in (model["instance"]["fields"], model["bag"]["fields"]):
+        for name, odds in (("low_sensitivity", 3), ("high_sensitivity", 1 / 3)):
+            level[name] = odds * level["threshold"] / (odds * level["threshold"] + 1 - level["threshold"])
+
+
+def model_to_3(header: dict[str, Any]) -> None:
+    """Format 2 had one part for six fixed views."""
+    for views in list(_parts(header, "views")):
+        profile, hour = views.pop("profile"), views.pop("hour")
+        jitter = {"usual": views.pop("usual_jitter"), "in_training": views.pop("jitter_level")}
+        views["members"] = [
+            _part("residual_view"),
+            _part("recent_view", norm=views.pop("recent")),
+            *([_part("hour_view", profile=profile, norm=hour)] if profile else []),
+            _part("jitter_view", has_range=views.pop("has_range"), norm=views.pop("jitter"), **jitter),
+            _part("swing_view", norm=views.pop("swing")),
+            _part("stuck_view", limits=views.pop("flat_limits")),
+        ]
+        shared = ("sources", "machines", "bag", "patience", "levels", "terms", "regression", "residual")
+        calendar = profile and profile["fields"]["calendar"]
+        views["basis"] = _part("basis", calendar=calendar, **{name: views.pop(name) for name in shared})
+
+
+def state_to_2(content: dict[str, Any]) -> None:
+    """Format 1 counted signs of drift only until its next warning, so that count starts again."""
+    header, arrays = content["header"], content["arrays"]
+    del header["shape"][4:]  # format 1 allows further entries, which do not bind
+    header["conditions"] = []
+    for number, machine in enumerate(header["machines"]):
+        for count in ("drift_rows", "drift_alerting", "drift_other_rate"):
+            machine.pop(count, None)
+        del arrays[f"{number}.drift"]
+        arrays[f"{number}.recent"] = arrays[f"{number}.onset"] = np.zeros(0)
+        arrays |= {f"{number}.conditions.{name}": np.zeros(0, dtype=np.int64) for name in ("count", "since", "wait")}
+        machine.update(seen_until=machine["scored_until"], quiet=0, told_until=-(2**62), incidents=[])
+        if episode := machine["episode"]:
+            machine["quiet"] = machine["scored_until"] - episode["end"]
+            episode.update(size=0.0, ended="open")

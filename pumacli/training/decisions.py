@@ -1,0 +1,201 @@
+"""From a fit to what windows and bags need: prior, calibration and threshold, and the verdict on them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pumacli.alerts.policy import CLEARING_DROP, AlertPolicy
+from pumacli.alerts.thresholds import cut_at_share
+from pumacli.bags import Bags, Scores
+from pumacli.errors import DivergedError
+from pumacli.learning.task import Fit, Series, Task
+from pumacli.log import log
+from pumacli.model.model import Calibration
+from pumacli.model.record import Trade, Verdict
+from pumacli.scorers.pooling import max_pool
+from pumacli.training import priors
+from pumacli.training.alerting import choose_alerts
+from pumacli.training.calibrate import ScoreKind, calibrate, for_changing_seasons
+from pumacli.training.priors import Evidence
+from pumacli.training.verdict import with_flagged_episodes
+
+SHARE_FACTORS = {"low": 0.5, "normal": 1.0, "high": 2.0}  # without times, on the share of rows that alert
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """`alerting_score` is a score that alerts at any sensitivity, and `quiet_score` one that holds no alert."""
+
+    instance: Calibration
+    bag: Calibration
+    policy: AlertPolicy
+    prior: float
+    bag_prior: float
+    verdict: Verdict
+    probabilities: Scores
+    alerting_score: float
+    quiet_score: float
+
+
+@dataclass(frozen=True)
+class _Thresholds:
+    """For each sensitivity: the thresholds of windows and bags, and which held-out rows are then in alert."""
+
+    policy: AlertPolicy
+    finest: dict[str, float]
+    bag: dict[str, float]
+    in_alert: dict[str, np.ndarray]
+    per_week: Mapping[str, float | None]
+
+
+def fit_decisions(
+    task: Task, fitted: Fit, kind: ScoreKind, alerts_per_week: float | None, trusts_flags: bool = True
+) -> Decisions:
+    assert fitted.held_out is not None
+    scores, bags_only = _complete(task, fitted, fitted.held_out), fitted.detector.bags_only
+    held = _held_bags(task, fitted.held_out)
+    rows, bags = _evidence(task, scores, held)
+    prior, bag_prior = _priors(task, fitted, scores)
+    bag = calibrate(bags, scores.bag, bag_prior, kind)
+    instance = Calibration() if bags_only else calibrate(rows, scores.instance, prior, kind)
+    if task.series:
+        bag = for_changing_seasons(bag, scores.bag, task.prior and bag_prior)
+        instance = for_changing_seasons(instance, scores.instance, task.prior)
+    probabilities = Scores(instance(scores.instance), bag(scores.bag))
+    of_bags = probabilities.bag[held]
+    finest = Bags(of_bags[rows.bags.row_bag] if bags_only else instance(rows.scores), rows.bags.offsets)
+
+    if task.series:
+        thresholds = _by_alerts(task, task.series, fitted, held, finest, of_bags, alerts_per_week, trusts_flags)
+    else:
+        # If no flagged bag was held out, their faults are absent from the evidence.
+        absent = 0 if bags.episodes else task.flagged.sum()
+        of_bag = _by_share(bag, bags.scores, bag_prior, absent / len(task.bags))
+        of_finest = of_bag if bags_only else _by_share(instance, rows.scores, prior, absent / len(task.bags.x))
+        in_alert = {name: finest.x >= threshold for name, threshold in of_finest.items()}
+        thresholds = _Thresholds(AlertPolicy(), of_finest, of_bag, in_alert, dict.fromkeys(of_finest))
+    bag = _with_thresholds(bag, thresholds.finest if bags_only else thresholds.bag)
+    instance = instance if bags_only else _with_thresholds(instance, thresholds.finest)
+    verdict = _verdict(task, fitted, held, finest, bags.scores, thresholds)
+    alerting_score = _score_at(instance, instance.low_sensitivity, rows.scores) if fitted.guard else 0.0
+    policy, quiet_score = thresholds.policy, 0.0
+    if policy.holding and not bags_only:
+        quiet = float(policy.holding.rarity(instance.high_sensitivity)) - 2 * CLEARING_DROP
+        quiet_score = _score_at(instance, policy.holding.probability(quiet), rows.scores)
+    return Decisions(
+        instance, bag, policy, prior, float(bag_prior), verdict, probabilities, alerting_score, quiet_score
+    )
+
+
+def _by_share(calibration: Calibration, scores: np.ndarray, prior: float, absent_share: float) -> dict[str, float]:
+    """A level alerts as often as it should be faulty."""
+    share = max(prior - absent_share, prior / 4)
+    cuts = np.array([cut_at_share(scores, min(factor * share, (1 + share) / 2)) for factor in SHARE_FACTORS.values()])
+    return dict(zip(SHARE_FACTORS, calibration(cuts).tolist(), strict=True))
+
+
+def _by_alerts(
+    task: Task,
+    series: Series,
+    fitted: Fit,
+    held: np.ndarray,
+    finest: Bags,
+    of_bags: np.ndarray,
+    per_week: float | None,
+    trusts_flags: bool,
+) -> _Thresholds:
+    """As many bags alert as have a window that does."""
+    rows = task.bags.rows_of(held)
+    deviations = task.bags.x if fitted.deviations is None else fitted.deviations
+    sizes = np.maximum(deviations.max(axis=1), -deviations.min(axis=1))[rows]
+    alerts = choose_alerts(task, series, rows, finest.x, sizes, per_week, trusts_flags, is_unbounded=bool(fitted.guard))
+    replay, peaks = alerts.replay, max_pool(finest.x, finest.offsets)
+    of_finest = {name: alerts.holding.probability(rarity) for name, rarity in alerts.thresholds.items()}
+    shares = {name: (peaks >= threshold).mean() for name, threshold in of_finest.items()}
+    of_bag = {
+        name: min(cut_at_share(of_bags, share), 1) if share else max(of_bags.max(), of_finest[name])
+        for name, share in shares.items()
+    }
+    in_alert = {name: replay.in_alert(rarity) for name, rarity in alerts.thresholds.items()}
+    weeks = float(replay.timeline.weeks.sum())
+    rates = {name: len(replay.alerts(rarity)) / weeks if weeks else None for name, rarity in alerts.thresholds.items()}
+    return _Thresholds(replay.policy, of_finest, of_bag, in_alert, rates)
+
+
+def _with_thresholds(calibration: Calibration, thresholds: dict[str, float]) -> Calibration:
+    low, normal, high = (float(thresholds[name]) for name in SHARE_FACTORS)
+    return replace(calibration, threshold=normal, low_sensitivity=max(low, normal), high_sensitivity=min(high, normal))
+
+
+def _score_at(calibration: Calibration, probability: float, scores: np.ndarray) -> float:
+    """About the lowest score that has more than this probability."""
+    candidates = np.linspace(scores.min(), scores.max() + 10 * np.ptp(scores) + 1, 4000)
+    return float(candidates[np.searchsorted(calibration(candidates[:-1]), probability, "right")])
+
+
+def _verdict(
+    task: Task, fitted: Fit, held: np.ndarray, finest: Bags, bag_scores: np.ndarray, thresholds: _Thresholds
+) -> Verdict:
+    episode, bags_only = task.episode[held], fitted.detector.bags_only
+    alerted = {name: max_pool(rows, finest.offsets) for name, rows in thresholds.in_alert.items()}
+    units = max_pool(finest.x, finest.offsets) if bags_only else finest.x
+    trades = {
+        name: Trade(
+            found=len(np.unique(episode[alerted[name] & (episode >= 0)])),
+            alert_share=float((units >= thresholds.finest[name]).mean()),
+            alerts_per_week=thresholds.per_week[name],
+        )
+        for name in SHARE_FACTORS
+    }
+    unit = "bag" if bags_only else "window" if task.series else "row"
+    verdict = Verdict(0, unit, trades["normal"].alert_share, trades["normal"].alerts_per_week, sensitivities=trades)
+    baseline = fitted.baseline.held_out.bag[held] if fitted.baseline and fitted.baseline.held_out else None
+    return with_flagged_episodes(verdict, bag_scores, alerted["normal"], episode, baseline, fitted.learned)
+
+
+def _complete(task: Task, fitted: Fit, held_out: Scores) -> Scores:
+    """Held-out scores where there are any, and the model's own for the other rows."""
+    if not np.isnan(held_out.bag).any():
+        return held_out
+    own = fitted.detector.score(task.bags)
+    if not np.isfinite(own.bag).all():
+        raise DivergedError
+    return Scores(
+        np.where(np.isnan(held_out.instance), own.instance, held_out.instance),
+        np.where(np.isnan(held_out.bag), own.bag, held_out.bag),
+    )
+
+
+def _held_bags(task: Task, held_out: Scores) -> np.ndarray:
+    """The numbers of the bags that thresholds rest on. Some must be unflagged, even if the model has seen them."""
+    is_held = ~np.isnan(held_out.bag)
+    if not (is_held & ~task.flagged).any():
+        log.warning("too few bags to hold any out, so the thresholds are rough. Train on more data.")
+        is_held |= ~task.flagged
+    return np.flatnonzero(is_held)
+
+
+def _evidence(task: Task, scores: Scores, bags: np.ndarray) -> tuple[Evidence, Evidence]:
+    """What these bags show, row by row and bag by bag."""
+    flagged = task.flagged[bags]
+    episodes = len(np.unique(task.episode[bags][flagged]))
+    row_scores = Bags(scores.instance, task.bags.offsets).take(bags)
+    return Evidence(row_scores, flagged, episodes), Evidence.of_bags(scores.bag[bags], flagged, episodes)
+
+
+def _priors(task: Task, fitted: Fit, scores: Scores) -> tuple[float, float]:
+    """The shares of faulty rows and of faulty bags."""
+    # The flagged share of a partial sample says nothing of the whole, so priors are estimated on every bag.
+    rows, bags = _evidence(task, scores, np.arange(len(task.bags)))
+    lowest = task.flagged.sum() / len(task.bags.x)
+    prior = task.prior or fitted.prior
+    if fitted.detector.bags_only:
+        bag_prior = priors.bag_prior_from_flags(bags)
+        if prior:
+            return prior, max(bag_prior, prior)
+        return max(bag_prior / task.bags.sizes.mean(), lowest), bag_prior
+    if not prior:
+        estimate = priors.estimate_prior(rows, bags) if rows.episodes else priors.PRIOR_WITHOUT_FLAGS
+        prior = max(estimate, lowest)
+    return float(prior), priors.bag_prior(rows, bags, prior)

@@ -1,0 +1,177 @@
+"""What all views build on: each machine's sensors on one scale, and what the other sensors imply of each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import bottleneck
+import numpy as np
+
+from pumacli.errors import require
+from pumacli.learning.task import FOLDS, Series, Task
+from pumacli.numeric import centre_and_spread
+from pumacli.views.calendar import SAME_HOUR_WINDOWS, Calendar, fit_calendar
+from pumacli.views.norms import Norm, fit_norm
+from pumacli.views.regression import GroupedRegression, Regression, Terms, fit_regression, fit_terms
+from pumacli.views.signals import Signals, Sources, sources_of
+from pumacli.windows import trailing
+
+SHORTEST_BAG, LONGEST_BAG = 8, 288  # in windows, as far as time scales go
+OWN_SCALE = 0.7  # machines whose levels lie further apart than this, in their own spreads, get their own scales
+CONSTANT_SCALE = 0.01  # of its value: the spread of a sensor that never moved
+LEAST_RESIDUAL = 1e-3  # the least spread, as a share of the sensor's own
+
+
+@dataclass(frozen=True)
+class Basis:
+    """`bag` counts windows. `scale` is the norm of the sensors' levels, and `residual` of the regression's errors."""
+
+    sources: Sources
+    machines: list[str]
+    bag: int
+    max_silence: np.ndarray
+    scale: Norm
+    calendar: Calendar | None
+    terms: Terms
+    regression: Regression | GroupedRegression
+    residual: Norm
+
+    def __post_init__(self) -> None:
+        shape = (len(self.machines) + 1, len(self.sources.sensors))
+        require(self.scale.centre.shape == self.residual.centre.shape == shape, "each machine has its norms")
+        require(self.bag > 0, "a bag has windows")
+
+    @property
+    def history(self) -> int:
+        """How many windows before a row its residual may depend on."""
+        return max(self.terms.lags, default=0) + 3 * int(self.max_silence.max()) + 4
+
+    def observe(self, signals: Signals, machine: str) -> "Observed":
+        row = self.machines.index(machine) if machine in self.machines else -1
+        levels = self.scale.standardised(signals.level, row)
+        regressors = _regressors(self.terms, self.calendar, levels, signals, self.max_silence)
+        residuals = self.terms.residuals(levels, self.regression.expected(regressors))
+        return Observed(self, row, signals, levels, self.residual.centred(residuals, row))
+
+
+@dataclass(frozen=True)
+class Observed:
+    """One machine's windows in time order. `row` is the machine's in every `Norm`.
+
+    `levels` and `residuals` are (sensors, windows) on the basis's scale, which `unit` turns into the sensors' own.
+    """
+
+    basis: Basis
+    row: int
+    signals: Signals
+    levels: np.ndarray
+    residuals: np.ndarray
+
+    @property
+    def is_known(self) -> bool:
+        """Whether training saw the machine."""
+        return self.row >= 0
+
+    @property
+    def unit(self) -> np.ndarray:
+        return self.basis.scale.spread[self.row, :, None]
+
+    @property
+    def residual_spread(self) -> np.ndarray:
+        return self.basis.residual.spread[self.row, :, None]
+
+    def held(self, values: np.ndarray) -> np.ndarray:
+        """With a slow sensor's last value standing in until its next."""
+        return trailing.held(values, self.signals.position, self.basis.max_silence)
+
+
+@dataclass(frozen=True)
+class Past:
+    """What a view is fitted on: each machine's windows, with residuals from fits that have not seen them.
+
+    `rows` has each machine's rows of the task, and `normal` those of them that show what is usual.
+    """
+
+    task: Task
+    series: Series
+    basis: Basis
+    machines: list[Observed]
+    rows: list[np.ndarray]
+    normal: list[np.ndarray]
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        return self.joined(lambda observed: observed.levels)
+
+    def joined(self, values_of: Callable[[Observed], np.ndarray]) -> np.ndarray:
+        """Each machine's (sensors, windows), as one (sensors, the task's rows)."""
+        return _joined(self.rows, [values_of(observed) for observed in self.machines])
+
+    def norm(self, values_of: Callable[[Observed], np.ndarray], least: np.ndarray | float) -> Norm:
+        """`least` is the smallest spread."""
+        return fit_norm(self.joined(values_of), self.normal, least)
+
+
+def _joined(machine_rows: list[np.ndarray], parts: list[np.ndarray]) -> np.ndarray:
+    whole = np.empty((len(parts[0]), sum(map(len, machine_rows))))
+    for rows, part in zip(machine_rows, parts, strict=True):
+        whole[:, rows] = part
+    return whole
+
+
+def _regressors(
+    terms: Terms, calendar: Calendar | None, levels: np.ndarray, signals: Signals, max_silence: np.ndarray
+) -> np.ndarray:
+    """(terms, windows): those of each sensor, and then those that are no sensor's."""
+    own = terms(trailing.held(levels, signals.position, max_silence), signals.position)
+    return np.vstack([own, signals.directions, *([calendar.regressors(signals.start)] if calendar else [])])
+
+
+def fit_basis(task: Task, series: Series) -> Past:
+    sources, calendar, machines = sources_of(series), fit_calendar(series), dict(series.table.machines())
+    bag, rows = int(np.clip(series.bag, SHORTEST_BAG, LONGEST_BAG)), list(machines.values())
+    normal = [own[task.ordinary_rows[own]] if task.ordinary_rows[own].any() else own for own in rows]
+    max_silence = np.zeros(len(sources.sensors), dtype=np.int64)
+    if series.routines:
+        max_silence = series.routines.max_silence_of(sources.sensors)
+    signals = [sources.read(series.table.take(own), SAME_HOUR_WINDOWS + 32 * bag, max_silence) for own in rows]
+
+    scale = _fit_scale(_joined(rows, [one.level for one in signals]), normal)
+    by_machine = [scale.standardised(one.level, row) for row, one in enumerate(signals)]
+    levels = _joined(rows, by_machine)
+    terms = fit_terms(levels[:, np.concatenate(normal)])
+    regressors = [_regressors(terms, calendar, *one, max_silence) for one in zip(by_machine, signals, strict=True)]
+    regression, expected = _cross_fit(task, terms, _joined(rows, regressors))
+    residuals = terms.residuals(levels, expected)
+    residual = fit_norm(residuals, normal, LEAST_RESIDUAL)
+
+    basis = Basis(sources, list(machines), bag, max_silence, scale, calendar, terms, regression, residual)
+    observed = [
+        Observed(basis, row, signals[row], by_machine[row], residual.centred(residuals[:, own], row))
+        for row, own in enumerate(rows)
+    ]
+    return Past(task, series, basis, observed, rows, normal)
+
+
+def _fit_scale(levels: np.ndarray, normal: list[np.ndarray]) -> Norm:
+    """Machines share a sensor's scale where they can, so that a new one is judged by the fleet."""
+    usual = levels[:, np.concatenate(normal)]
+    centre, spread = np.nan_to_num(centre_and_spread(usual))
+    spread = np.fmax(spread, 0.3 * bottleneck.nanstd(usual, axis=1))
+    spread = np.where(spread > 1e-12 * np.abs(centre), spread, CONSTANT_SCALE * np.maximum(np.abs(centre), 1))
+    own = fit_norm(levels, normal, least=0.05 * spread, widened=False)
+    differ = own.centre[:-1].std(axis=0) > OWN_SCALE * np.median(own.spread[:-1], axis=0)
+    return Norm(np.where(differ, own.centre, centre), np.where(differ, own.spread, spread), own.cold_spread)
+
+
+def _cross_fit(task: Task, terms: Terms, regressors: np.ndarray) -> tuple[Regression | GroupedRegression, np.ndarray]:
+    """The regression on all unflagged rows, and each row's expected levels from the folds that it is not in."""
+
+    def fit(bags: np.ndarray) -> Regression | GroupedRegression:
+        return fit_regression(terms, regressors, task.bags.rows_of(bags[~task.flagged[bags]]))
+
+    expected = np.empty((len(terms.lowest), regressors.shape[1]))
+    for fold in range(FOLDS):
+        if len(rows := task.rows_in(fold)):
+            expected[:, rows] = fit(task.outside(fold)).expected(regressors[:, rows])
+    return fit(np.arange(len(task.bags))), expected

@@ -1,0 +1,79 @@
+"""What the views read from a table: each sensor's level and movement, as (sensors, windows) for one machine."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumacli.features.feature import column_name, level_columns
+from pumacli.learning.task import Series
+from pumacli.sensors.counters import slow_rate
+from pumacli.table import Table
+from pumacli.windows import trailing
+from pumacli.windows.angles import FULL_TURN, shortest_turn
+
+
+@dataclass(frozen=True)
+class Signals:
+    """A counter's `level` is its rate, and an angle has none. `directions` has the sines and cosines of the angles.
+
+    `low` and `high` are a window's extreme readings, and `change` is its level less that of the window before.
+    """
+
+    start: np.ndarray
+    position: np.ndarray
+    level: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    change: np.ndarray
+    directions: np.ndarray
+
+    @property
+    def swing(self) -> np.ndarray:
+        """How far a sensor moved, within the window and since the last."""
+        return self.high - self.low + np.nan_to_num(np.abs(self.change))
+
+
+@dataclass(frozen=True)
+class Sources:
+    """`columns` has the column of each sensor's level. `has_extremes` says that the table has their min and max too."""
+
+    sensors: list[str]
+    columns: list[str]
+    has_extremes: bool
+    counters: list[str]
+    angles: list[str]
+    window: int
+
+    def _extremes(self, end: str) -> list[str]:
+        return [column_name(sensor, end) for sensor in self.sensors] if self.has_extremes else self.columns
+
+    @property
+    def needed(self) -> list[str]:
+        return list(dict.fromkeys([*self.columns, *self._extremes("min"), *self._extremes("max")]))
+
+    def read(self, table: Table, longest: int, max_silence: np.ndarray) -> Signals:
+        """`longest` is the most windows that anything will look back, and `max_silence` how long each may be silent."""
+        start = table.instants("start")
+        position = trailing.grid_positions(start, self.window, longest)
+        level, low, high = (table.matrix(names).T for names in (self.columns, *map(self._extremes, ("min", "max"))))
+        change = level - trailing.previous(level, position)
+        for i in map(self.sensors.index, self.counters):
+            rate = slow_rate(level[i], position, max_silence[i]) if max_silence[i] else change[i]
+            level[i] = low[i] = high[i] = rate
+            change[i] = level[i] - trailing.previous(level[i], position)
+        directions = np.empty((0, len(start)))
+        for i in map(self.sensors.index, self.angles):
+            wraps = high[i] - low[i] > FULL_TURN / 2  # in a table that was made without knowing it for an angle
+            level[i, wraps] = low[i, wraps] = high[i, wraps] = np.nan
+            change[i] = shortest_turn(level[i] - trailing.previous(level[i], position))
+            directions = np.vstack([directions, np.sin(np.radians(level[i])), np.cos(np.radians(level[i]))])
+            level[i] = np.nan
+        return Signals(start, position, level, low, high, change, directions)
+
+
+def sources_of(series: Series) -> Sources:
+    columns, routines = level_columns(series.table.features), series.routines
+    has_extremes = all(column_name(sensor, end) in series.table for sensor in columns for end in ("min", "max"))
+    sensors = sorted(columns)
+    counters, angles = (routines.counters, routines.angles) if routines else ([], [])
+    return Sources(sensors, [columns[sensor] for sensor in sensors], has_extremes, counters, angles, series.window)

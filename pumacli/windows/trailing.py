@@ -1,0 +1,95 @@
+"""Sums, means and medians over the stretch of time that leads up to each window. None of them looks ahead.
+
+Values are (series, windows) for one machine, with NaN where there is none. Lengths count windows of the grid.
+"""
+
+import bottleneck
+import numpy as np
+
+DENSE_CELLS = 2**22
+LONGEST_FLAT = 256  # windows: no rule looks further back for a sensor that stands still
+
+
+def grid_positions(start: np.ndarray, window: int, longest: int) -> np.ndarray:
+    """Each window's place on the grid. A gap counts for no more than `longest`, since nothing looks past that."""
+    steps = np.clip(np.round(np.diff(start) / window), 1, longest + 1)
+    return np.concatenate([[0], np.cumsum(steps)]).astype(np.int64)
+
+
+def past_medians(values: np.ndarray, position: np.ndarray, length: int) -> np.ndarray:
+    """The median over the `length` grid positions before each window's own, or NaN."""
+    medians, span = np.empty_like(values), position[-1] + 1
+    step = max(DENSE_CELLS // span, 1)
+    for first in range(0, len(values), step):
+        dense = np.full((len(values[first : first + step]), span + 1), np.nan)
+        dense[:, position + 1] = values[first : first + step]
+        moving = bottleneck.move_median(dense, min(length, span), min_count=1)
+        medians[first : first + step] = moving.take(position, axis=1)
+    return medians
+
+
+class RunningSums:
+    """Gives sums over stretches of any length, from one pass over the values."""
+
+    def __init__(self, values: np.ndarray, position: np.ndarray) -> None:
+        self.position = position
+        self.running = np.zeros((len(values), len(position) + 1))
+        known = np.where(np.isnan(values), 0, values) if values.dtype.kind == "f" else values
+        np.cumsum(known, axis=1, out=self.running[:, 1:])
+
+    def over(self, length: int, before: int = 0) -> np.ndarray:
+        """Over `length` positions, the last of which lies `before` each window's own."""
+        return self._until(before) - self._until(before + length)
+
+    def _until(self, before: int) -> np.ndarray:
+        if not before:
+            return self.running[:, 1:]
+        return self.running.take(np.searchsorted(self.position, self.position - before, "right"), axis=1)
+
+
+def sums(values: np.ndarray, position: np.ndarray, length: int, before: int = 0) -> np.ndarray:
+    return RunningSums(values, position).over(length, before)
+
+
+def means(values: np.ndarray, position: np.ndarray, length: int, before: int = 0) -> np.ndarray:
+    """Over the same positions as `RunningSums.over`; 0 where they hold no value."""
+    return sums(values, position, length, before) / np.maximum(sums(~np.isnan(values), position, length, before), 1)
+
+
+def previous(values: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """The value of the window just before, or NaN."""
+    shifted = np.full(values.shape, np.nan)
+    shifted[..., 1:] = np.where(np.diff(position) == 1, values[..., :-1], np.nan)
+    return shifted
+
+
+def held(values: np.ndarray, position: np.ndarray, max_silence: np.ndarray) -> np.ndarray:
+    """Each series with its last value standing in for up to `max_silence` missing ones."""
+    if not max_silence.any():
+        return values
+    last = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(position))), axis=1)
+    is_fresh = position - position[last] <= max_silence[:, None]
+    return np.where(is_fresh, np.take_along_axis(values, last, axis=1), np.nan)
+
+
+def same_time_medians(
+    values: np.ndarray, day: np.ndarray, slot: np.ndarray, days: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The median at each window's `slot` of the day, over the `days` before its own; and how many of those had one."""
+    day = np.concatenate([[0], np.cumsum(np.clip(np.diff(day), 0, days + 1))])
+    medians, counts = np.zeros_like(values), np.zeros_like(values)
+    for i, series in enumerate(values if days else ()):
+        dense = np.full((slot.max() + 1, day[-1] + 2), np.nan)
+        dense[slot, day + 1] = series
+        length = min(days, dense.shape[1])
+        medians[i] = bottleneck.move_median(dense, length, min_count=1)[slot, day]
+        counts[i] = bottleneck.move_sum(1.0 - np.isnan(dense), length, min_count=1)[slot, day]
+    return medians, counts
+
+
+def flat_runs(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """For how many windows in a row, up to and including each, a sensor has shown one value."""
+    flat, index = low == high, np.arange(low.shape[-1])
+    continues = np.zeros_like(flat)
+    continues[..., 1:] = flat[..., 1:] & flat[..., :-1] & (low[..., 1:] == low[..., :-1])
+    return np.where(flat, index + 1 - np.maximum.accumulate(np.where(continues, 0, index), axis=-1), 0)
