@@ -99,7 +99,7 @@ def test_a_table_scored_in_pieces_gives_what_it_gives_whole(form, monkeypatch):
     monkeypatch.setattr("pumacli.io.formats.tables.BLOCK_BYTES", 4000)
     monkeypatch.setattr(
         "pumacli.scoring.feeds.tables.score_batch",
-        lambda model, table, history, _: sizes.append(len(table) - history) or score_batch(model, table, history),
+        lambda model, table, history: sizes.append(len(table) - history) or score_batch(model, table, history),
     )
     for in_pieces, expected in zip(at_every_level(), whole, strict=True):
         pd.testing.assert_frame_equal(in_pieces, expected, rtol=1e-9)

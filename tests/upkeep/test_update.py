@@ -140,7 +140,7 @@ def test_auto_learns_from_flags_once_there_are_some(first):
 def test_a_model_of_format_1_is_updated():
     write("m.puad", (DATA / "v1" / "novelty.puad").read_bytes())
     assert "is replaced" in updated(pump_readings(6000, start="2025-03-01"), "--method", "novelty")
-    assert pumacli.load_model("m.puad").format == 2 and pumacli.load_model("m.previous.puad").format == 1
+    assert pumacli.load_model("m.puad").format == 3 and pumacli.load_model("m.previous.puad").format == 1
 
 
 def test_what_cannot_be_an_update_is_refused(first):
