@@ -22,7 +22,7 @@ from pumacli.scorers.detector import Detector
 from pumacli.sensors.recalibrated import Recalibration, on_latest_scales
 from pumacli.sensors.routines import Routines
 from pumacli.table import Table, as_slice
-from pumacli.views.expected import USUAL, Band, Expected
+from pumacli.views.expected import BAND_DEVIATIONS, USUAL, Band, Expected
 from pumacli.views.symptom import Symptom
 from pumacli.views.views import Views
 from pumacli.windows.recipe import Recipe
@@ -165,7 +165,7 @@ class Model:
         )
 
     def _machines(self, table: Table, history: int) -> Iterator[tuple[str, Table, int, np.ndarray | slice]]:
-        """Each machine's running rows, as the model takes them.
+        """Each machine's running rows, on its sensors' latest scales.
 
         With the number of them that lie in the table's first `history` rows, and the others' places after those.
         """
@@ -175,7 +175,6 @@ class Model:
             rows = rows[running[rows]]
             if (is_new := rows >= history).any():
                 own = on_latest_scales(table.take(as_slice(rows)), machine, self.recalibrations)
-                own = self.routines(own) if self.routines else own
                 yield machine, own, int(is_new.argmax()), as_slice(rows[is_new] - history)
 
     def scorer_inputs(self, table: Table, history: int = 0) -> Inputs:
@@ -183,17 +182,27 @@ class Model:
         x = np.zeros((len(table) - history, len(self.inputs)))
         imputed = np.zeros((len(x), len(self.features)), dtype=bool)
         expected = Expected.unknown(len(x), len(self.judged))
-        for machine, own, past, places in self._machines(table, history):
+        for machine, read, past, places in self._machines(table, history):
+            own = self.routines(read) if self.routines else read
             features, first = own.matrix(self.features, slice(past, None)), len(self.features)
             x[places, :first] = self.scaling(features, machine)
             imputed[places] = np.isnan(features)
-            blocks, expected[places] = (
-                self.views(own, machine, past) if self.views else ([], self._usual(features, machine))
-            )
+            blocks, found = self.views(own, machine, past) if self.views else ([], self._usual(features, machine))
+            self._show_steady_sensors(found.level, read, past)
+            expected[places] = found
             for block in blocks:
                 x[places, first : first + len(block)] = block.T
                 first += len(block)
         return Inputs(x, imputed, expected)
+
+    def _show_steady_sensors(self, level: Band, read: Table, past: int) -> None:
+        """One that rests is scored as if at its steady value. It shows what it read, in a band that takes that in."""
+        for sensor, steady, dead_band, readings in self.routines.steady_sensors(read) if self.routines else ():
+            if sensor in self.judged:
+                i = self.judged.index(sensor)
+                rests = level.reading[:, i] == steady
+                level.reading[rests, i] = readings[past:][rests]
+                level.spread[rests, i] = np.maximum(level.spread[rests, i], dead_band / BAND_DEVIATIONS)
 
     def _usual(self, features: np.ndarray, machine: str) -> Expected:
         """What a model without views expects: each sensor's usual level."""

@@ -1,6 +1,6 @@
 """What is ordinary for each sensor, and must not look like a fault. It is taken out before anything is scored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,6 +67,14 @@ class Routines:
         """For the same rows, (rows, sensors): whether a sensor has been silent for longer than is usual for it."""
         levels = table.matrix([column_name(sensor, "mean") for sensor in self.sensors]).T
         return slow.overdue(levels, self._positions(table), self.max_silence).T
+
+    def steady_sensors(self, table: Table) -> Iterator[tuple[str, float, float, np.ndarray]]:
+        """Each with its steady value, its dead band, and what it really read in the same rows."""
+        for i in np.flatnonzero(self.dead_band):
+            if (sensor := self.sensors[i]) not in self.counters:
+                means = table[column_name(sensor, "mean")][None]
+                [readings] = trailing.held(means, self._positions(table), self.max_silence[[i]])
+                yield sensor, self.steady[i], self.dead_band[i], readings
 
     def __call__(self, table: Table) -> Table:
         """The same rows, with NaN for features that say nothing about a fault."""

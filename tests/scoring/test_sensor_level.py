@@ -149,6 +149,29 @@ def test_a_counter_gives_its_rate_and_an_angle_only_its_reading():
     assert vane["reading"].between(0, 360).all() and vane[VALUES[1:]].isna().all(axis=None)
 
 
+@pytest.mark.parametrize("method", ["auto", "ecod"])
+def test_a_steady_sensor_shows_what_it_read_in_a_band_that_allows_a_last_digit(method):
+    """It is scored as if it stood at 50.05."""
+    past = plant(TRAINING_DAYS, first=0).assign(setpoint=lambda frame: 50 + 0.1 * (frame.index % 7 == 0))
+    readings = with_fault(with_fault(plant(2).assign(setpoint=50), "setpoint", *HOT, 1), "setpoint", HOT[0] - 1, 3, 0.2)
+    rows = expected_of(pumacli.train(pumacli.bag(past, *GRID), method), readings).query("sensor == 'setpoint'")
+    assert_allclose(rows["reading"], window_means(readings)[:, "setpoint"])
+    assert_allclose(rows["expected"], 50.05, atol=0.01)
+    assert list(rows["reading"] > rows["high"]) == list(during(rows, *HOT, "start"))
+
+
+def test_a_slow_sensor_keeps_its_last_reading():
+    readings = busy_plant(2)
+    oil = expected_of(model_of(busy_plant), readings).query("sensor == 'oil'")
+    assert_allclose(oil["reading"], readings["oil"].ffill()[::3])
+    assert oil[VALUES].notna().all(axis=None)
+
+
+def test_a_table_without_levels_has_no_rows():
+    table = planted_bags().rename(columns={name: f"{name}__std" for name in "abcd"})
+    assert expected_of(pumacli.train(table, "ecod"), table).empty
+
+
 def test_a_context_sensor_has_no_rows():
     assert set(expected_of(model_of(context="load"), plant(1))["sensor"]) == set(SENSORS) - {"load"}
 
