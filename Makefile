@@ -2,7 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint
+# The way from an export to an alert, without a browser, a cluster or the training of a network.
+QUICK := $(addprefix tests/, io/readings/test_exports.py clock windows bagging sensors scorers views monitors model \
+	alerts stored scoring/health scoring/test_alerting.py scoring/test_sensor_level.py)
+
+.PHONY: demo quick test lint
 
 $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -11,6 +15,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 demo: $(INSTALLED)
 	$(BIN)/puad demo build/demo
+
+quick: $(INSTALLED)
+	$(BIN)/pytest $(QUICK) --deselect tests/alerts/test_alerts.py::test_any_method_gives_reasons
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2
