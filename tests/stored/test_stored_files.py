@@ -189,7 +189,8 @@ def test_a_model_holding_nan_is_never_written():
 
 
 def test_a_bag_table_from_a_newer_release_is_refused():
-    write("bags.csv", puad("bag", CLEAN, *GRID).out.replace('""format"":2', '""format"":99'))
+    current = f'""format"":{recipe_format.RECIPE.number}'
+    write("bags.csv", puad("bag", CLEAN, *GRID).out.replace(current, '""format"":99'))
     assert "newer puad" in refusal("train", "bags.csv", "-o", "m.puad")
 
 
