@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 
 # The way from an export to an alert, without a browser, a cluster or the training of a network.
 QUICK := $(addprefix tests/, io/readings/test_exports.py clock windows bagging sensors scorers views monitors model \
-	alerts stored scoring/health scoring/test_alerting.py scoring/test_sensor_level.py)
+	alerts condition/test_status.py stored scoring/health scoring/test_alerting.py scoring/test_sensor_level.py)
 
 .PHONY: demo quick test lint
 

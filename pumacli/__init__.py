@@ -16,6 +16,7 @@ __all__ = [
     "load_model",
     "save_model",
     "score",
+    "status",
     "train",
 ]
 
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
         load_model,
         save_model,
         score,
+        status,
         train,
     )
     from pumacli.estimator import PUClassifier

@@ -16,6 +16,7 @@ import pandas as pd
 from pumacli.commands import bag as bagging
 from pumacli.commands import evaluate as evaluation
 from pumacli.commands import score as scoring
+from pumacli.commands import status as listing
 from pumacli.commands import train as training
 from pumacli.commands.config import Config
 from pumacli.commands.options import (
@@ -24,6 +25,7 @@ from pumacli.commands.options import (
     CrossValidateCommand,
     EvalCommand,
     ScoreCommand,
+    StatusCommand,
     TrainCommand,
 )
 from pumacli.errors import DeadFeedError, PuadError, UsageError, closest
@@ -32,6 +34,7 @@ from pumacli.methods.registry import DEFAULT_METHOD
 from pumacli.model.file import load_model, save_model
 from pumacli.model.model import Model
 from pumacli.options import Option, as_list, build, options_of, split_names
+from pumacli.scoring.status.forms import as_table
 from pumacli.table import Table, concat
 from pumacli.training.options import setting_names
 
@@ -47,6 +50,7 @@ __all__ = [
     "load_model",
     "save_model",
     "score",
+    "status",
     "train",
 ]
 
@@ -180,6 +184,21 @@ def score(model: Model | str | os.PathLike[str], data: Input, **options: Any) ->
     if outcome.dead_feed:
         raise DeadFeedError(outcome.dead_feed, _frame(pieces))
     return _frame(pieces)
+
+
+@_lists_options(StatusCommand)
+def status(states: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], **options: Any) -> pd.DataFrame:
+    """List what is wrong now, worst first.
+
+    Args:
+        states: One or more of the files that `score` keeps with `state`.
+
+    Returns:
+        A row for each finding, and one for each machine that has none. One older than `max_age` is silent.
+        They are written only if `output` names a file.
+    """
+    found = listing.status(as_list(states), _build(StatusCommand, "status", options), collect=True)
+    return _frame([as_table(found.entries, times_as_text=False)])
 
 
 @_lists_options(EvalCommand)

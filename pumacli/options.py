@@ -4,7 +4,9 @@
 """
 
 import csv
+import io
 import os
+import shlex
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import timedelta, tzinfo
@@ -111,6 +113,13 @@ def warn_of_no_effect(options: Any, names: Collection[str], when: str) -> None:
         declared = entry.metadata.get("option")
         if entry.name in names and declared and getattr(options, entry.name) != declared.default:
             log.warning(f"{replace(declared, name=declared.name or entry.name).spelling} has no effect {when}.")
+
+
+def as_argument(names: Iterable[str]) -> str:
+    """What to type in a shell, for `split_names` to give these."""
+    row = io.StringIO()
+    csv.writer(row, lineterminator="").writerow(names)
+    return shlex.quote(row.getvalue())
 
 
 def split_names(values: Iterable[str]) -> tuple[str, ...]:

@@ -7,6 +7,8 @@ import numpy as np
 from pumacli.clock.durations import WEEK
 from pumacli.table import Table, factorize
 
+NEVER = -(2**62)
+
 
 def counted_pause(pause: np.ndarray | int, longest_pause: int) -> np.ndarray:
     """A pause counts for nothing, unless it outlasts `longest_pause`. A negative one is an overlap of windows."""

@@ -152,3 +152,9 @@ def test_alerts_reach_a_webhook(live_plant):
         finally:
             server.shutdown()
     assert 0 < before < in_all == len({alert["id"] for alert in received})
+
+
+def test_the_example_of_a_standing_fault():
+    [shown] = blocks("docs/alerts.md", "text")
+    *_, header, row = run(blocks("docs/alerts.md", "sh")[0]).stdout.splitlines()
+    assert [header.split(), row.split()[:5]] == [shown.splitlines()[0].split(), shown.splitlines()[1].split()[:5]]

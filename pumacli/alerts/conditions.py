@@ -1,53 +1,62 @@
-"""Sick sensors, drift and a changed logging rate. Each is an incident: told once when it has lasted, and not again
-until it has been gone for a good while."""
+"""What is seen without a score: sick sensors, crossed limits and a changed logging rate. Each is an incident, which is
+told once when it has lasted."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from pumacli.alerts.episodes import NEW_NORMAL, OPEN, RECOVERED, alert_id
+from pumacli.alerts.gaps import Gap
 from pumacli.timeline import Timeline
 
-FROZEN, MISSING, DRIFT, LOGGING_RATE = "frozen", "missing", "drift", "logging_rate"
-LASTING_KINDS = (DRIFT, LOGGING_RATE)  # these wait for a retraining, and not for an end
+FROZEN, MISSING, LIMIT, DRIFT, LOGGING_RATE = "frozen", "missing", "limit", "drift", "logging_rate"
+CONDITION_SEVERITIES = {FROZEN: "medium", MISSING: "medium", LIMIT: "high", LOGGING_RATE: "low"}
 CLEAR_WEIGHT = 2  # a window without the condition undoes so many with it
 QUIET_BAGS = 8
 RELAPSE_BAGS = 2  # a sensor that falls sick again so soon may only be flickering, and must stay sick for this long
 
 
 class Condition(NamedTuple):
-    """It begins once it has shown in `needed` windows. That of the logging rate has no `sensor`."""
+    """It begins once it has shown in `needed` windows. Its `subject` is a sensor, a limit's rule, or nothing."""
 
     kind: str
-    sensor: str
+    subject: str
     needed: int
 
 
-@dataclass
+@dataclass(eq=False)
 class Incident:
-    """Conditions of one kind that began together. `quiet` counts the windows since one of them last showed.
+    """Conditions of one kind that began together. Those `standing` have shown within the last bag.
 
-    One that `took_over` goes on from an alert that had been told as a fault, under the same id.
+    One that `took_over` goes on from an alert that had been told as a fault, under the same id. One that `is_open` has
+    not had its row. `crossing` is the reading that crossed a limit, and `quotes` has the gaps of drifted sensors.
     """
 
     entity: str
     kind: str
-    sensors: tuple[str, ...]
+    subjects: tuple[str, ...]
     start: int
     end: int
     windows: int
     peak_prob: float
+    standing: tuple[str, ...] = ()
     announced: bool = False
-    quiet: int = 0
+    is_open: bool = True
     ended: str = OPEN
     took_over: bool = False
+    crossing: float | None = None
+    quotes: dict[str, Gap] = field(default_factory=dict)
+    together: int = 0
+
+    @property
+    def cause(self) -> str:
+        return " ".join([self.kind, *self.subjects])
 
     @property
     def id(self) -> str:
-        return alert_id(self.entity, self.start, "" if self.took_over else " ".join([self.kind, *self.sensors]))
+        return alert_id(self.entity, self.start, "" if self.took_over else self.cause)
 
 
 @dataclass
@@ -55,7 +64,7 @@ class Counts:
     """What is remembered of one machine's conditions.
 
     `count` rises toward a condition's beginning, from the time `since`. Once it has begun, `wait` is the number of
-    clear windows before it is news again.
+    clear windows before it is forgotten.
     """
 
     count: np.ndarray
@@ -68,23 +77,36 @@ class Counts:
         return cls(*np.zeros((3, conditions), dtype=np.int64))
 
 
-@dataclass(frozen=True)
-class ConditionTracker:
-    """`bag` counts windows. An incident ends when it has been clear for as many."""
+class Moment(NamedTuple):
+    """`what` is "start", "hold" for each window that shows it, "mend" where some subjects stop `standing`, or "end"."""
 
-    conditions: Sequence[Condition]
-    bag: int
+    row: int
+    what: str
+    incident: Incident
+    standing: tuple[str, ...]
+
+
+class ConditionTracker:
+    """`bag` counts windows. A condition is over when it has been clear for as many."""
+
+    def __init__(self, conditions: Sequence[Condition], bag: int) -> None:
+        self.conditions, self.bag = conditions, bag
+        self.numbers = {(one.kind, one.subject): number for number, one in enumerate(conditions)}
+        kinds = np.array([one.kind for one in conditions])
+        self.needed = np.array([one.needed for one in conditions])
+        self.needed_again = np.where(kinds == LIMIT, self.needed, np.maximum(self.needed, RELAPSE_BAGS * bag))
+        self.is_lasting = kinds == LOGGING_RATE  # which waits for a retraining, and not for an end
 
     def feed(
-        self, entity: str, counts: Counts, timeline: Timeline, shown: np.ndarray, probability: np.ndarray
-    ) -> list[tuple[int, str, Incident]]:
-        """`shown` is a mask, (windows, conditions). Gives (row, moment, incident), where an incident's moments are
-        "start", "hold" for each window that shows it, "wait" for each that does not, and "end"."""
-        events: list[tuple[int, str, Incident]] = []
-        needed = np.array([condition.needed for condition in self.conditions])
-        needed_again = np.maximum(needed, RELAPSE_BAGS * self.bag)
-        is_lasting = np.array([condition.kind in LASTING_KINDS for condition in self.conditions])
-        is_drift = np.array([condition.kind == DRIFT for condition in self.conditions])
+        self,
+        entity: str,
+        counts: Counts,
+        timeline: Timeline,
+        shown: np.ndarray,
+        near: np.ndarray,
+        probability: np.ndarray,
+    ) -> Iterator[Moment]:
+        """`shown` is a mask, (windows, conditions). To go on once it has begun, a condition need only be `near`."""
         showing = np.append(np.flatnonzero(shown.any(axis=1)), len(shown))
         row = 0
         while row < len(shown):
@@ -93,74 +115,56 @@ class ConditionTracker:
                 counts.wait = np.maximum(counts.wait - (following - row), 0)
                 if (row := following) == len(shown):
                     break
-            now, start, end = shown[row], int(timeline.start[row]), int(timeline.end[row])
-            events += [(row, *event) for event in self._go_on(counts, now, end, float(probability[row]))]
-            counts.since = np.where(counts.count == 0, start, counts.since)
-            # A sick sensor is told until its incident ends, and drift until none has shown for a good while.
-            is_told = is_lasting & (counts.wait > 0)
-            goes_on = is_told & np.where(is_drift, now[is_drift].any(), now)
+            start, end = int(timeline.start[row]), int(timeline.end[row])
+            is_told = self.is_lasting & (counts.wait > 0)
             for incident in counts.incidents:
-                numbers = self._numbers(incident.kind, incident.sensors)
-                is_told[numbers] = goes_on[numbers] = True
-            counts.count = np.maximum(counts.count + np.where(now, 1, -CLEAR_WEIGHT), 0) * ~is_told
-            counts.wait = np.where(goes_on, QUIET_BAGS * self.bag, np.maximum(counts.wait - 1, 0))
-            if (begun := counts.count >= np.where(counts.wait > 0, needed_again, needed)).any():
-                events += [
-                    (row, *event) for event in self._begin(entity, counts, begun, now, end, float(probability[row]))
-                ]
+                is_told[[self.numbers[incident.kind, subject] for subject in incident.standing]] = True
+            counts.since = np.where(counts.count == 0, start, counts.since)
+            counts.count = np.maximum(counts.count + np.where(shown[row], 1, -CLEAR_WEIGHT), 0) * ~is_told
+            counts.wait = np.where(is_told & near[row], QUIET_BAGS * self.bag, np.maximum(counts.wait - 1, 0))
+            begun = np.flatnonzero(counts.count >= np.where(counts.wait > 0, self.needed_again, self.needed))
+            for incident in list(counts.incidents):
+                for what in self._go_on(counts, incident, shown[row], end, float(probability[row])):
+                    yield Moment(row, what, incident, incident.standing)
+            for incident in self._begin(entity, counts, begun.tolist(), end, float(probability[row])):
+                moments = ("start", "hold") if incident.standing else ("start", "hold", "end")
+                yield from (Moment(row, what, incident, incident.standing) for what in moments)
             row += 1
-        return events
 
-    def is_showing(self, counts: Counts, incident: Incident) -> bool:
-        """Whether one of its conditions has shown within the last bag."""
-        return bool((counts.wait[self._numbers(incident.kind, incident.sensors)] > (QUIET_BAGS - 1) * self.bag).any())
-
-    def _numbers(self, kind: str, sensors: Sequence[str] | None = None) -> list[int]:
-        return [
-            i
-            for i, one in enumerate(self.conditions)
-            if one.kind == kind and (sensors is None or one.sensor in sensors)
-        ]
-
-    def _go_on(self, counts: Counts, now: np.ndarray, end: int, probability: float) -> list[tuple[str, Incident]]:
-        events = []
-        for incident in list(counts.incidents):
-            if now[self._numbers(incident.kind, incident.sensors)].any():
-                incident.end = end
-                incident.windows += 1
-                incident.peak_prob = max(incident.peak_prob, probability)
-                incident.quiet = 0
-                incident.ended = OPEN
-                events.append(("hold", incident))
-                continue
-            incident.quiet += 1
+    def _go_on(
+        self, counts: Counts, incident: Incident, now: np.ndarray, end: int, probability: float
+    ) -> Iterator[str]:
+        numbers = {subject: self.numbers[incident.kind, subject] for subject in incident.standing}
+        if now[list(numbers.values())].any():
+            incident.end, incident.ended = end, OPEN
+            incident.windows += 1
+            incident.peak_prob = max(incident.peak_prob, probability)
+            yield "hold"
+        elif not numbers:  # a new model no longer counts them
+            incident.ended = NEW_NORMAL
+        else:
             incident.ended = RECOVERED
-            if incident.quiet >= self.bag:
-                counts.incidents.remove(incident)
-            events.append(("end" if incident.quiet >= self.bag else "wait", incident))
-        return events
+        incident.standing = tuple(one for one, i in numbers.items() if counts.wait[i] > (QUIET_BAGS - 1) * self.bag)
+        if len(incident.standing) < len(numbers):
+            yield "mend"
+        if not incident.standing:
+            counts.incidents.remove(incident)
+            yield "end"
 
-    def _begin(
-        self, entity: str, counts: Counts, begun: np.ndarray, now: np.ndarray, end: int, probability: float
-    ) -> list[tuple[str, Incident]]:
-        by_kind = defaultdict(list)
-        for number in np.flatnonzero(begun).tolist():
-            by_kind[self.conditions[number].kind].append(number)
-        events = []
-        for kind, numbers in by_kind.items():
-            if kind in LASTING_KINDS:
-                numbers = [number for number in self._numbers(kind) if now[number] and counts.count[number]]
-            sensors = tuple(self.conditions[number].sensor for number in numbers)
+    def _begin(self, entity: str, counts: Counts, begun: list[int], end: int, probability: float) -> Iterator[Incident]:
+        """Sensors that fall sick together share an incident, and each limit has its own."""
+        together: dict[tuple[str, int], list[int]] = {}
+        for number in begun:
+            kind = self.conditions[number].kind
+            together.setdefault((kind, number if kind == LIMIT else 0), []).append(number)
+        for (kind, _), numbers in together.items():
+            subjects = tuple(self.conditions[number].subject for number in numbers)
             start, windows = int(counts.since[numbers].min()), int(counts.count[numbers].max())
-            incident = Incident(entity, kind, sensors, start, end, windows, probability)
-            # A season moves one sensor after another, and one retraining answers them all.
-            resting = self._numbers(kind) if kind == DRIFT else numbers
-            counts.count[resting] = 0
-            counts.wait[resting] = QUIET_BAGS * self.bag
-            events += [("start", incident), ("hold", incident)]
-            if kind in LASTING_KINDS:
+            incident = Incident(entity, kind, subjects, start, end, windows, probability)
+            counts.count[numbers], counts.wait[numbers] = 0, QUIET_BAGS * self.bag
+            if kind == LOGGING_RATE:
                 incident.ended = NEW_NORMAL
-                events.append(("end", incident))
             else:
+                incident.standing = subjects
                 counts.incidents.append(incident)
-        return events
+            yield incident

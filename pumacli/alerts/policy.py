@@ -1,9 +1,7 @@
 """When an alert is raised, how long it is held, and when it clears. Training, scoring and evaluation all go by this."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
-import bottleneck
 import numpy as np
 
 from pumacli.errors import require
@@ -11,30 +9,13 @@ from pumacli.numeric import log_odds, sigmoid
 from pumacli.timeline import Timeline
 
 CLEARING_DROP = 0.5  # in rarity: an alert stands while its windows are within this of the threshold
-USUAL_RARITY = 1.2  # a machine's recent median may be this high before it lifts the threshold. In training it is 0.7
-RAISING_MEMORY = 3  # new alerts go by the last third of the memory, so a plateau raises no more once it is told
-
-
-class Background(NamedTuple):
-    """The rarities that led up to each window: their median lately and for long, and their highest lately."""
-
-    lately: np.ndarray
-    for_long: np.ndarray
-    highest: np.ndarray
-
-    def raises_and_holds(self, rarity: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
-        """A lasting high level lifts the threshold, but only once it has been reached: a slow creep must alert."""
-        was_reached = self.highest >= threshold
-        lift_lately, lift_for_long = (np.maximum(level - USUAL_RARITY, 0) * was_reached for level in self[:2])
-        raises = rarity - lift_lately >= threshold
-        return raises, raises | (rarity - lift_for_long >= threshold - CLEARING_DROP)
 
 
 @dataclass(frozen=True)
 class Holding:
     """Measures a probability by its rarity: -log of how often unflagged training windows reached it.
 
-    `logits` and `rarities` are points on that curve. What has lasted for half of `memory` windows is the new normal.
+    `logits` and `rarities` are points on that curve. An alert lasts for half of `memory` windows at most.
     """
 
     logits: np.ndarray
@@ -52,17 +33,6 @@ class Holding:
     def probability(self, rarity: float) -> float:
         logit = np.interp(rarity, self.rarities, self.logits) + max(rarity - self.rarities[-1], 0)
         return float(sigmoid(logit))
-
-    def background(self, rarity: np.ndarray, recent: np.ndarray) -> Background:
-        """For one machine's windows. `recent` are the rarities of those before them."""
-        padded = np.concatenate([np.zeros(self.memory), recent, rarity])[-self.memory - len(rarity) : -1]
-        lately = max(self.memory // RAISING_MEMORY, 1)
-        trailing = (
-            bottleneck.move_median(padded, lately),
-            bottleneck.move_median(padded, self.memory),
-            bottleneck.move_max(padded, lately),
-        )
-        return Background(*(values[self.memory - 1 :] for values in trailing))
 
 
 @dataclass(frozen=True)
@@ -84,6 +54,13 @@ class AlertPolicy:
     @property
     def longest_pause(self) -> int:
         return self.holding.memory * self.window if self.holding else 0
+
+    def hold_level(self, threshold: float) -> float:
+        """The probability that holds an alert."""
+        return min(self.stepped(threshold, -CLEARING_DROP), threshold)
+
+    def stepped(self, threshold: float, rarer: float) -> float:
+        return self.holding.probability(float(self.holding.rarity(threshold)) + rarer) if self.holding else threshold
 
     def plain(self, bridge: int) -> "AlertPolicy":
         return replace(self, bridge=bridge, holding=None)

@@ -1,6 +1,6 @@
 """Which sensors make a row score high, and how. It asks only for scores, so it serves every method."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from pumacli.views.symptom import Symptom
 from pumacli.windows.statistics import Kind
 
 MOST_NAMED, LEAST_SHARE = 3, 0.1
-CELLS_AT_ONCE = 2**22
+CELLS_AT_ONCE = 2**21
 MOST_SENSORS_TRIED, SHORTLIST = 128, 12  # with more sensors, only so many of the most deviant are tried
 
 
@@ -20,6 +20,19 @@ class Reason(NamedTuple):
 
     sensors: str = ""
     reason: str = ""
+
+    @classmethod
+    def of(cls, parts: Mapping[str, float], symptom_of: Callable[[str], Symptom]) -> "Reason":
+        """Names the sensors with the largest `parts`."""
+        shares = {sensor: part / sum(parts.values()) for sensor, part in parts.items()}
+        first, *others = sorted(shares, key=lambda sensor: -shares[sensor])[:MOST_NAMED]
+        named = {
+            sensor: symptom_of(sensor) for sensor in (first, *(one for one in others if shares[one] >= LEAST_SHARE))
+        }
+        return cls(
+            sensors="; ".join(f"{sensor} {symptom.word} {shares[sensor]:.0%}" for sensor, symptom in named.items()),
+            reason="; ".join(symptom.text(sensor) for sensor, symptom in named.items()),
+        )
 
 
 class Explainer:
@@ -41,7 +54,7 @@ class Explainer:
         self.sensors = list(dict.fromkeys(feature.sensor for feature in features))
         numbers = {sensor: number for number, sensor in enumerate(self.sensors)}
         self.owner = np.array([numbers[feature.sensor] for feature in features])
-        self.is_scored = np.array([feature.kind not in (Kind.QUOTED, Kind.DEPARTURE) for feature in features])
+        self.is_scored = np.array([feature.kind is not Kind.QUOTED for feature in features])
 
     def _squares(self, row: np.ndarray) -> np.ndarray:
         """Their sum, for each sensor."""
@@ -60,28 +73,33 @@ class Explainer:
         parts = np.zeros((len(x), len(self.sensors)))
         if not len(x):
             return parts
-        usual, whole = self.score(np.zeros((1, x.shape[1])))[0], self.score(x)
         candidates = np.array([self._candidates(row) for row in x])
         pairs = np.column_stack([np.repeat(np.arange(len(x)), candidates.shape[1]), candidates.ravel()])
         for some in np.array_split(pairs, len(pairs) * x.shape[1] // CELLS_AT_ONCE + 1):
             rows, sensors = some.T
             is_its = (self.owner == sensors[:, None]) & self.is_scored
-            loss, gain = whole[rows] - self.score(x[rows] * ~is_its), self.score(x[rows] * is_its) - usual
+            first, last = rows[0], rows[-1] + 1
+            tried = [np.zeros((1, x.shape[1])), x[first:last], x[rows] * ~is_its, x[rows] * is_its]
+            usual, whole, without, alone = np.split(self.score(np.vstack(tried)), np.cumsum(list(map(len, tried[:-1]))))
+            loss, gain = whole[rows - first] - without, alone - usual
             parts[rows, sensors] = np.maximum(loss, 0) + np.maximum(gain, 0)
         return parts
 
+    def _weighed(self, parts: np.ndarray, row: np.ndarray) -> np.ndarray:
+        factors = self.prominence(row)
+        return parts * [factors.get(sensor, 1) for sensor in self.sensors]
+
+    def suspects(self, row: np.ndarray) -> list[str]:
+        """The sensors that stand out in a row at all, with the one that does most for its score first."""
+        squares = self._squares(row)
+        order = np.lexsort((-squares, -self._weighed(self.contributions(row[None])[0], row)))
+        return [self.sensors[number] for number in order if squares[number]]
+
     def _reason(self, parts: np.ndarray, rows: np.ndarray, machine: str) -> Reason:
-        factors = self.prominence(rows[0])
-        parts = parts * [factors.get(sensor, 1) for sensor in self.sensors]
-        parts = parts**2  # every sensor adds a little; squaring lets the leading ones show
+        parts = self._weighed(parts, rows[0]) ** 2  # every sensor adds a little; squaring lets the leading ones show
         parts = parts if parts.any() else self._squares(rows.mean(axis=0)) + 1e-12
-        shares = parts / parts.sum()
-        first, *others = np.argsort(-shares, kind="stable")[:MOST_NAMED]
-        named = {self.sensors[i]: shares[i] for i in (first, *(i for i in others if shares[i] >= LEAST_SHARE))}
-        symptoms = {sensor: self.symptom(sensor, rows, machine) for sensor in named}
-        return Reason(
-            sensors="; ".join(f"{sensor} {symptoms[sensor].word} {share:.0%}" for sensor, share in named.items()),
-            reason="; ".join(symptom.text(sensor) for sensor, symptom in symptoms.items()),
+        return Reason.of(
+            dict(zip(self.sensors, parts, strict=True)), lambda sensor: self.symptom(sensor, rows, machine)
         )
 
     def columns(self, x: np.ndarray, table: Table, rows: np.ndarray) -> dict[str, np.ndarray]:

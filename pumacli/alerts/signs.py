@@ -1,4 +1,4 @@
-"""What a model's inputs show of a fault: its size, its sensor, its pattern, and whether it is still there."""
+"""What a model's inputs show of a fault: its size, its sensor and its pattern."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,10 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.features.feature import Feature
-from pumacli.windows.statistics import Kind
 
 NOISE = 2  # standard deviations, within which a sensor shows nothing
+CLEAR_SIZE, GROSS_SIZE = 6, 15
 LEAST_SIMILARITY = 0.6
+
+
+def severity_of_size(size: float) -> str:
+    return "high" if size >= GROSS_SIZE else "medium" if size >= CLEAR_SIZE else "low"
 
 
 class Signs:
@@ -24,21 +28,16 @@ class Signs:
         self._by_sensor = self.pattern_columns[np.argsort(owner, kind="stable")]
         self._firsts = np.searchsorted(np.sort(owner), np.arange(len(self.sensors)))
         self._is_average = lengths[self._by_sensor] > 1
-        self.departures = np.flatnonzero([feature.kind is Kind.DEPARTURE for feature in features])
 
     def sizes(self, row: np.ndarray, with_averages: bool = False) -> np.ndarray:
         """Each sensor's largest deviation."""
         return np.maximum.reduceat(np.abs(row[self._by_sensor]) * (with_averages | ~self._is_average), self._firsts)
 
-    def leading_sensor(self, row: np.ndarray) -> str:
-        return str(self.sensors[self.sizes(row, with_averages=True).argmax()])
+    def by_sensor(self, row: np.ndarray, with_averages: bool = False) -> dict[str, float]:
+        return dict(zip(self.sensors.tolist(), self.sizes(row, with_averages).tolist(), strict=True))
 
-    def is_still_there(self, peak: np.ndarray, later: np.ndarray) -> bool:
-        """Whether the sensor that was furthest from its training in the row `peak` is still a third as far."""
-        if not len(self.departures):
-            return False
-        column = self.departures[np.abs(peak[self.departures]).argmax()]
-        return bool(later[column] * np.sign(peak[column]) >= max(NOISE, abs(peak[column]) / 3))
+    def largest(self, row: np.ndarray) -> float:
+        return float(self.sizes(row).max())
 
 
 def pattern(deviations: np.ndarray) -> np.ndarray:

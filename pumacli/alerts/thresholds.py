@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import bottleneck
 import numpy as np
 
-from pumacli.alerts.policy import USUAL_RARITY, AlertPolicy, Background
+from pumacli.alerts.policy import CLEARING_DROP, AlertPolicy
 from pumacli.timeline import Timeline
 
 RARITY_STEP, LOWEST_RARITY = 0.1, 1.0
+USUAL_RARITY = 1.2  # a higher median is something that lasts. In training it is 0.7
 MOST_TIME_IN_ALERT = 0.3
 LOGGED_SHARE = 0.25  # of faults, as supposed
 FOUND_SOFTNESS = 0.4  # in rarity: an episode that only just reaches the threshold might as well not have
@@ -52,13 +54,30 @@ class Replay:
     policy: AlertPolicy
     timeline: Timeline
     rarity: np.ndarray
-    background: Background
     episode: np.ndarray
     healthy: np.ndarray
     left_out: int = 0
 
     def alerts(self, threshold: float) -> np.ndarray:
-        return self.policy.episodes(self.timeline, *self.background.raises_and_holds(self.rarity, threshold))
+        lately, for_long, highest = self._lasting
+        was_told = highest >= threshold
+        raises = self.rarity - lately * was_told >= threshold
+        holds = self.rarity - for_long * was_told >= threshold - CLEARING_DROP
+        return self.policy.episodes(self.timeline, raises, raises | holds)
+
+    @cached_property
+    def _lasting(self) -> np.ndarray:
+        """Before each window: the median rarity above the usual, lately and for long, and the highest lately.
+
+        Following findings at every threshold would take too long. So what has lasted stands in for what they set aside.
+        """
+        assert self.policy.holding is not None
+        memory, found = self.policy.holding.memory, []
+        for own in np.split(self.rarity, np.flatnonzero(np.diff(self.timeline.machine)) + 1):
+            before = np.concatenate([np.zeros(memory), own[:-1]])
+            medians = [bottleneck.move_median(before, length) - USUAL_RARITY for length in (memory // 3, memory)]
+            found.append(np.maximum([*medians, bottleneck.move_max(before, memory // 3)], 0)[:, memory - 1 :])
+        return np.hstack(found)
 
     def in_alert(self, threshold: float) -> np.ndarray:
         """A mask of the windows that lie within an alert."""
@@ -107,7 +126,7 @@ class Replay:
         flagged = self.episode >= 0
         numbers, which = np.unique(self.episode[flagged], return_inverse=True)
         peaks = np.full(len(numbers), -np.inf)
-        np.maximum.at(peaks, which, (self.rarity - np.maximum(self.background.lately - USUAL_RARITY, 0))[flagged])
+        np.maximum.at(peaks, which, (self.rarity - self._lasting[0])[flagged])
         recall = (0.5 + 0.5 * np.tanh((peaks - self._candidates[:, None]) / FOUND_SOFTNESS / 2)).mean(axis=1)
         true = np.minimum(recall * flags / LOGGED_SHARE, counts - self._known_false)
         merit = recall * true / (recall * counts + true + 1e-9) * (1 - time_in_alert) ** TIME_IN_ALERT_WEIGHT

@@ -17,6 +17,7 @@ from pumacli.io.options import Logs, ReadOptions
 from pumacli.io.readings.chunks import MARK, Chunk
 from pumacli.io.readings.strays import Strays
 from pumacli.io.readings.stream import Readings
+from pumacli.sensors.context import context_advice, likely_context
 from pumacli.windows.marks import coverage, log_context
 from pumacli.windows.recipe import Recipe
 
@@ -36,6 +37,7 @@ class _Series:
     last: int = 0
     value: float = np.nan
     run: int = 0
+    repeats: int = 0
     flat_stretches: int = 0
     longest_flat: int = 0
     low: float = np.inf
@@ -49,6 +51,7 @@ class _Series:
             distinct, counts = np.unique((steps + unit // 2) // unit * unit, return_counts=True)
             self.steps.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
         runs, carried = np.diff(run_offsets(values)), self.run * (values[0] == self.value)
+        self.repeats += len(values) - len(runs) + int(carried > 0)
         runs[0] += carried
         self.flat_stretches += int((runs >= FLAT_READINGS).sum() - (carried >= FLAT_READINGS))
         self.run, self.longest_flat, self.value = int(runs[-1]), max(self.longest_flat, int(runs.max())), values[-1]
@@ -109,6 +112,10 @@ class _Survey:
                 if (valid := np.isfinite(values)).any() and not sensor.startswith(MARK):
                     self.series[sensor][chunk.entity].add(chunk.times[valid], values[valid])
 
+    def held_share(self, name: str) -> float:
+        machines = self.series[name].values()
+        return sum(series.repeats for series in machines) / max(sum(series.readings for series in machines), 1)
+
     def sensor(self, name: str, rejected: Counter[str]) -> dict[str, Any]:
         machines = list(self.series[name].values())
         steps = sum((series.steps for series in machines), Counter[int]())
@@ -140,6 +147,8 @@ def survey_readings(inputs: Sequence[Input], options: ReadOptions, recipe: Recip
     step = _median(sum((series.steps for _, series in everything), Counter[int]()))
     window, bag = suggest_grid(step, last - first)
     rejected = readings.findings.rejected
+    live = [name for name in readings.findings.names.values() if survey.series.get(name)]
+    context = likely_context(live, survey.held_share)
     report = {
         "files": [asdict(file) for file in readings.findings.understood],
         "rows": readings.findings.rows,
@@ -151,6 +160,8 @@ def survey_readings(inputs: Sequence[Input], options: ReadOptions, recipe: Recip
         "step": format_duration(step) if step else None,
         "sensors": [survey.sensor(name, rejected.get(name, Counter())) for name in readings.findings.names.values()],
         "suggested": {"window": format_duration(window), "bag": format_duration(bag)},
+        "likely_context": {name: suggestion._asdict() for name, suggestion in context.items()},
+        "context_advice": context_advice(context, live),
     }
     if len(logs.events):
         grid = (recipe or Recipe(window, bag, reader=options)).bag_grid

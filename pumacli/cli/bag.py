@@ -71,4 +71,6 @@ def _survey_lines(survey: dict[str, Any]) -> Iterator[str]:
             f"fault log: {met['read']:,} entries read, {met['used']:,} used, {met['outside']:,} outside the data; "
             f"they flag {met['cells']:,} of {met['of_cells']:,} bags"
         )
+    if advice := survey["context_advice"]:
+        yield advice
     yield "suggested: --window {window} --bag {bag}".format(**survey["suggested"])

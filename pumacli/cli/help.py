@@ -15,7 +15,9 @@ EVERYDAY = {
 GROUPS = {
     "Windows and bags": "window bag offset off angles counters",
     "Comparing methods": "folds split label-frequency retrain review",
-    "Training": "prior alerts-per-week watch context recalibrated preset set occ seed device hidden-positives",
+    "Training": (
+        "prior alerts-per-week watch context tolerance limit recalibrated preset set occ seed device hidden-positives"
+    ),
     "Alerts": "sensitivity threshold bag-threshold min-length bridge announce",
     "Running unattended": "append adopt flush follow max-age fail-on-alert without forget",
     "Fault logs": "events healthy exclude truth lead where all-events event-start event-end event-duration event-sheet",

@@ -49,6 +49,8 @@ def run(*, model: Annotated[str, argument("MODEL")], as_json: Json = False) -> N
         "features": f"{len(loaded.features):,}",
         "machines": ", ".join(loaded.scaling.machines),
         "off when": recipe.off if recipe else None,
+        "tolerances": ", ".join(record.options.tolerance),
+        "limits": "; ".join(record.options.limit),
         "prior": f"{record.prior:.3g} of instances ({record.prior_source}), {record.bag_prior:.3g} of bags",
         "thresholds": ", ".join(f"{level} {value:.4g}" for level, value in thresholds.items() if value is not None),
         "written by": f"puad {record.puad}, format {loaded.format}",

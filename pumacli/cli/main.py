@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from pumacli import __version__
-from pumacli.cli import bag, demo, evaluate, info, methods, score, train
+from pumacli.cli import bag, demo, evaluate, info, methods, score, status, train
 from pumacli.cli.help import GroupedCommand
 from pumacli.cli.parameters import Debug, Quiet
 from pumacli.cli.shell import command, invocation
@@ -22,6 +22,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "bag": bag.run,
     "train": train.run,
     "score": score.run,
+    "status": status.run,
     "eval": evaluate.run,
     "info": info.run,
     "methods": methods.run,

@@ -8,7 +8,14 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from pumacli.commands.options import BacktestCommand, BagCommand, CrossValidateCommand, ScoreCommand, TrainCommand
+from pumacli.commands.options import (
+    BacktestCommand,
+    BagCommand,
+    CrossValidateCommand,
+    ScoreCommand,
+    StatusCommand,
+    TrainCommand,
+)
 from pumacli.errors import PuadError, UsageError, closest
 from pumacli.io.options import EventOptions
 from pumacli.options import Option, options_of, split_names
@@ -17,13 +24,20 @@ COMMANDS: dict[str, tuple[type, ...]] = {
     "bag": (BagCommand,),
     "train": (TrainCommand,),
     "score": (ScoreCommand,),
+    "status": (StatusCommand,),
     "eval": (CrossValidateCommand, BacktestCommand),
     "info": (),
     "methods": (),
     "demo": (),
 }
 # What only a shell needs, by command.
-SWITCHES = {"bag": ("check", "json"), "score": ("fail_on_alert",), "eval": ("backtest", "json"), "info": ("json",)}
+SWITCHES = {
+    "bag": ("check", "json"),
+    "score": ("fail_on_alert",),
+    "status": ("fail_on_alert",),
+    "eval": ("backtest", "json"),
+    "info": ("json",),
+}
 CUMULATIVE = ("rename", "recalibrated")  # these are a plant's history, so each source adds to it
 NONE = "none"  # among those, it withdraws the ones before
 

@@ -11,6 +11,7 @@ from pumacli.scoring.options import ScoreOptions
 from pumacli.training.options import TrainOptions, prior_option
 
 OUTPUT_SPELLINGS = ("--output", "-o")
+STATUS_FORMATS = ("table", "csv", "jsonl", "parquet", "prometheus")
 TABLE_READING = ("sheet", "decimal", "dayfirst", "encoding")
 
 _format = partial(option, None, "csv, jsonl, parquet or table. Default: by -o's extension, else csv.", "NAME")
@@ -73,6 +74,19 @@ class ScoreCommand:
             raise UsageError("--append adds to a file. Name it with -o.")
         if self.report and self.scoring.follow:
             raise UsageError("--report needs an end to the readings, so it cannot go with --follow.")
+
+
+@dataclass(frozen=True)
+class StatusCommand:
+    output: str | None = option(None, "The list. Default: standard output.", "FILE", spellings=OUTPUT_SPELLINGS)
+    format: str | None = option(
+        None, "table (on a terminal), csv (elsewhere), jsonl, parquet or prometheus.", "NAME", offers=STATUS_FORMATS
+    )
+    max_age: str | None = option(None, "A machine whose newest reading is older is silent. Exit with 4.", "DURATION")
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *STATUS_FORMATS):
+            raise UsageError(f'--format "{self.format}" is not one of {", ".join(STATUS_FORMATS)}.')
 
 
 @dataclass(frozen=True)

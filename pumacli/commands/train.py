@@ -1,7 +1,9 @@
 """Readings or bag tables to a model."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,11 @@ from pumacli.log import Progress, log, no_progress
 from pumacli.model.file import load_model, save_model
 from pumacli.model.model import Model
 from pumacli.options import as_list, build
+from pumacli.sensors.context import context_advice, held_share_in, likely_context
+from pumacli.sensors.roles import watched_sensors
+from pumacli.table import Table
 from pumacli.training.core import Trained
+from pumacli.training.options import TrainOptions
 from pumacli.training.train import hidden_positives, train_model
 
 
@@ -28,9 +34,24 @@ def train(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, pro
     check_targets([options.output, options.hidden_positives], [*inputs, *options.logs.inputs])
     if options.update:
         return _update(inputs, given, config, _model_file(options.output), progress)
-    trained = train_model(training_table(inputs, options, given), options.training, progress)
+    table = training_table(inputs, options, given)
+    trained = train_model(table, options.training, progress)
     _write(trained, options)
+    if log.isEnabledFor(logging.INFO):
+        _advise(trained, table, options.training)
     return trained.model
+
+
+def _advise(trained: Trained, table: Table, options: TrainOptions) -> None:
+    from pumacli.upkeep.noisy import noisy_sensors_advice
+
+    if views := trained.model.views:  # no other model takes --context
+        sensors = views.basis.sources.sensors
+        found = likely_context(sensors, partial(held_share_in, trained.data.table))
+        watched = watched_sensors(options.watch, sensors, context=[])
+        advice = [context_advice(found, sensors, options.context, list(watched))]
+        for line in filter(None, advice + noisy_sensors_advice(trained.model, table, found)):
+            log.info(line)
 
 
 def _model_file(output: str | None) -> Path:

@@ -1,7 +1,7 @@
 """A trained model, and the probabilities that it gives."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,10 +19,13 @@ from pumacli.model.scaling import Scaling
 from pumacli.numeric import sigmoid
 from pumacli.scorers.combined import TailScale
 from pumacli.scorers.detector import Detector
+from pumacli.sensors.limits import Limit, Tolerance, limits_of, tolerances_of
 from pumacli.sensors.recalibrated import Recalibration, on_latest_scales
 from pumacli.sensors.routines import Routines
 from pumacli.table import Table, as_slice
+from pumacli.views.basis import Observed
 from pumacli.views.expected import BAND_DEVIATIONS, USUAL, Band, Expected
+from pumacli.views.references import Accepted
 from pumacli.views.symptom import Symptom
 from pumacli.views.views import Views
 from pumacli.windows.recipe import Recipe
@@ -57,11 +60,16 @@ class Calibration:
 
 
 class Inputs(NamedTuple):
-    """`x` is what the scorer sees, (rows, inputs). `imputed` is a mask of the features that were missing."""
+    """`x` is what the scorer sees, (rows, inputs). `imputed` is a mask of the features that were missing.
+
+    `observed` has what the views made of each machine's running windows, and `place` each row's number among those.
+    """
 
     x: np.ndarray
     imputed: np.ndarray
     expected: Expected
+    observed: dict[str, Observed]
+    place: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -88,6 +96,7 @@ class Model:
     recalibrations: list[Recalibration] = field(default_factory=list)
     views: Views | None = None
     logged_faults: LoggedFaults | None = None
+    accepted: Accepted | None = None
     fingerprint: str = ""  # of the file that it was read from
     format: int | None = None
     retired: tuple[str, ...] = ()  # sensors that are expected to have no readings; for one run, and not stored
@@ -127,7 +136,16 @@ class Model:
     def columns(self) -> list[str]:
         """Those of a bag table that it reads."""
         needed = (name for step in (self.routines, self.views) if step for name in step.needed)
-        return list(dict.fromkeys([*self.features, *needed]))
+        limited = (name for limit in self.limits for name in limit.columns)
+        return list(dict.fromkeys([*self.features, *needed, *limited]))
+
+    @cached_property
+    def limits(self) -> list[Limit]:
+        return limits_of(self.training.options.limit, self.recipe.sensors if self.recipe else ())
+
+    @cached_property
+    def tolerances(self) -> dict[str, Tolerance]:
+        return tolerances_of(self.training.options.tolerance, self.judged)
 
     @property
     def sensors(self) -> Sequence[str]:
@@ -138,17 +156,30 @@ class Model:
         """The sensors of which it expects a level."""
         return self.views.sensors if self.views else list(level_columns(self.features))
 
+    @cached_property
+    def judged_number(self) -> dict[str, int]:
+        return {sensor: number for number, sensor in enumerate(self.judged)}
+
+    @cached_property
+    def _owners(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.unique([feature.sensor for feature in self.inputs], return_inverse=True)
+
+    def columns_of(self, sensors: Collection[str]) -> np.ndarray:
+        """A mask over the `inputs`."""
+        names, owner = self._owners
+        return np.isin(names, list(sensors))[owner]
+
     def explainer(self) -> Explainer | None:
         if self.detector.bags_only:
             return None
-        return Explainer(self.inputs, self.detector.scorer.score, self._symptom, self._prominence)
+        return Explainer(self.inputs, self.detector.scorer.score, self.symptom, self._prominence)
 
     def _prominence(self, row: np.ndarray) -> dict[str, float]:
         return self.views.prominence(row[len(self.features) :]) if self.views else {}
 
-    def _symptom(self, sensor: str, rows: np.ndarray, machine: str) -> Symptom:
+    def symptom(self, sensor: str, rows: np.ndarray, machine: str) -> Symptom:
         width, row = len(self.features), rows.mean(axis=0)
-        if self.views and (symptom := self.views.symptom(sensor, rows[0, width:])):
+        if self.views and (symptom := self.views.symptom(sensor, rows[:, width:])):
             return symptom
         own = {i: feature for i, feature in enumerate(self.inputs[:width]) if feature.sensor == sensor}
         levels, spreads = ([i for i in own if own[i].kind is kind] for kind in (Kind.LEVEL, Kind.SPREAD))
@@ -177,27 +208,41 @@ class Model:
                 own = on_latest_scales(table.take(as_slice(rows)), machine, self.recalibrations)
                 yield machine, own, int(is_new.argmax()), as_slice(rows[is_new] - history)
 
+    def observe(self, table: Table, machine: str) -> Observed:
+        """What its views make of one machine's running rows, of which there are some."""
+        [(_, read, _, _)] = self._machines(table, history=0)
+        return self._observed(self.routines(read, machine) if self.routines else read, machine)
+
+    def _observed(self, own: Table, machine: str) -> Observed:
+        assert self.views is not None
+        slack = self.routines.steady.slack(machine) if self.routines else {}
+        return replace(self.views.observe(own, machine), slack=slack)
+
     def scorer_inputs(self, table: Table, history: int = 0) -> Inputs:
         """For the rows after the first `history`."""
         x = np.zeros((len(table) - history, len(self.inputs)))
         imputed = np.zeros((len(x), len(self.features)), dtype=bool)
         expected = Expected.unknown(len(x), len(self.judged))
-        for machine, read, past, places in self._machines(table, history):
-            own = self.routines(read) if self.routines else read
-            features, first = own.matrix(self.features, slice(past, None)), len(self.features)
-            x[places, :first] = self.scaling(features, machine)
-            imputed[places] = np.isnan(features)
-            blocks, found = self.views(own, machine, past) if self.views else ([], self._usual(features, machine))
-            self._show_steady_sensors(found.level, read, past)
-            expected[places] = found
+        observed, place, width = {}, np.zeros(len(x), dtype=np.int64), len(self.features)
+        for machine, read, past, rows in self._machines(table, history):
+            own = self.routines(read, machine) if self.routines else read
+            features, first = own.matrix(self.features, slice(past, None)), width
+            x[rows, :width] = self.scaling(features, machine)
+            imputed[rows], place[rows] = np.isnan(features), np.arange(past, len(own))
+            if self.views:
+                observed[machine] = self._observed(own, machine)
+            blocks, found = self.views(observed[machine], past) if self.views else ([], self._usual(features, machine))
+            self._show_steady_sensors(found.level, read, machine, past)
+            expected[rows] = found
             for block in blocks:
-                x[places, first : first + len(block)] = block.T
-                first += len(block)
-        return Inputs(x, imputed, expected)
+                x[rows, first : (first := first + len(block))] = block.T
+        if self.views:
+            self.views.quote(x, expected)
+        return Inputs(x, imputed, expected, observed, place)
 
-    def _show_steady_sensors(self, level: Band, read: Table, past: int) -> None:
+    def _show_steady_sensors(self, level: Band, read: Table, machine: str, past: int) -> None:
         """One that rests is scored as if at its steady value. It shows what it read, in a band that takes that in."""
-        for sensor, steady, dead_band, readings in self.routines.steady_sensors(read) if self.routines else ():
+        for sensor, steady, dead_band, readings in self.routines.steady_sensors(read, machine) if self.routines else ():
             if sensor in self.judged:
                 i = self.judged.index(sensor)
                 rests = level.reading[:, i] == steady

@@ -114,6 +114,8 @@ class Asked(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
     watch: tuple[str, ...] = ()
     context: tuple[str, ...] = ()
     recalibrated: tuple[str, ...] = ()
+    tolerance: tuple[str, ...] = ()
+    limit: tuple[str, ...] = ()
 
 
 class TrainingRecord(Struct, frozen=True, forbid_unknown_fields=True):

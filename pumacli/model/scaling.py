@@ -43,6 +43,10 @@ class Scaling:
         missing = np.isnan(z)
         z[missing] = 0
         z = self.softness * arcsinh(z) if self.softness else np.clip(z, -LARGEST, LARGEST)
+        return self.imputed(z, missing)
+
+    def imputed(self, z: np.ndarray, missing: np.ndarray) -> np.ndarray:
+        """Fills in scaled rows, in place. They are 0 where `missing`."""
         if self.examples is not None and len(rows := np.flatnonzero(missing.any(axis=1))):
             z[rows] = _imputed(z[rows], missing[rows], self.examples.astype(np.float64))
         return z

@@ -19,12 +19,14 @@ from pumacli.scorers.kernel import Kernel
 from pumacli.scorers.networks import Autoencoders, Network
 from pumacli.sensors.recalibrated import Recalibration
 from pumacli.sensors.routines import Routines
+from pumacli.sensors.steady import Steady
 from pumacli.stored import upgrades
 from pumacli.stored.versions import Format
 from pumacli.views.basis import Basis
 from pumacli.views.calendar import Calendar
 from pumacli.views.hour import DailyProfile
 from pumacli.views.norms import Norm
+from pumacli.views.references import Accepted
 from pumacli.views.registry import view_classes
 from pumacli.views.regression import Blocks, GroupedRegression, Regression, Terms
 from pumacli.views.signals import Sources
@@ -50,13 +52,14 @@ PARTS = {
     "model": Part(
         Model,
         "features recipe scaling detector instance bag flat_limits training policy routines recalibrations "
-        "lookback=views logged_faults",
+        "lookback=views logged_faults accepted",
     ),
     "scaling": Part(Scaling, "machines centre scale baseline softness examples"),
     "calibration": Part(Calibration, "scale slope intercept threshold low_sensitivity high_sensitivity"),
     "alert_policy": Part(AlertPolicy, "bridge min_length holding window lists_conditions"),
     "holding": Part(Holding, "logits rarities memory"),
     "logged_faults": Part(LoggedFaults, "descriptions patterns"),
+    "accepted": Part(Accepted, "machines low high"),
     "detector": Part(Detector, "scorer pooling bags_only"),
     "tail_scale": Part(TailScale, "knots levels=rarities spread rise"),
     "affine": Part(Affine, "inner slope intercept"),
@@ -77,7 +80,8 @@ PARTS = {
     "guarded": Part(Guarded, "inner columns limits floor"),
     "dismissing": Part(Dismissing, "inner columns low high ceiling"),
     "recalibration": Part(Recalibration, "sensor machine start end settled gain offset"),
-    "routines": Part(Routines, "sensors counters angles patience=max_silence steady dead_band window warm_up"),
+    "routines": Part(Routines, "sensors counters angles patience=max_silence steady window warm_up"),
+    "steady": Part(Steady, "sensors machines value dead_band"),
     "views": Part(Views, "basis members judged average_centre average_spread"),
     "basis": Part(Basis, "sources machines bag patience=max_silence levels=scale calendar terms regression residual"),
     "sources": Part(Sources, "sensors columns has_extremes counters angles window"),

@@ -12,7 +12,7 @@ from pumacli.features.feature import level_columns
 from pumacli.numeric import MEDIAN_SIZE
 from pumacli.report.series import highest_rows, numbers, on_the_clock, steps
 from pumacli.table import Table
-from pumacli.views.expected import BAND_DEVIATIONS, USUAL, Band, band_column
+from pumacli.views.expected import BAND_DEVIATIONS, BEFORE, USUAL, Band, band_column
 from pumacli.views.registry import view_classes
 
 TRACED_SENSORS = 3
@@ -72,7 +72,8 @@ class Sensors:
         """Its level, against what the reasons and `--level sensor` say was expected."""
         if level := self._band(sensor, "level"):
             [(view, _)] = Counter(self.bands[band_column(sensor, "level", "view")][inside]).most_common(1)
-            against = {one.name: one.against for one in view_classes()}.get(view, "against its usual level")
+            words = {BEFORE: "against what was expected before the alert", USUAL: "against its usual level"}
+            against = (words | {one.name: one.against for one in view_classes()}).get(view, words[USUAL])
             what = "rise in a window" if sensor in self.counters and view != USUAL else "mean"
             traces = [self._trace(sensor, f"{what}, {against}", level, points)]
         else:

@@ -1,180 +1,146 @@
-"""A machine's faults and conditions, followed together, so that one cause is told once."""
+"""A machine's findings and sick sensors, followed together, so that one cause is told once."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
-from pumacli.alerts.conditions import DRIFT, FROZEN, Counts, Incident
-from pumacli.alerts.episodes import Episode, Followed, ScoredWindows, Tracker, Watched
-from pumacli.alerts.reasons import Explainer, Reason
-from pumacli.alerts.signs import Signs
+from pumacli.alerts.conditions import FROZEN, LIMIT, Counts, Incident, Moment
+from pumacli.alerts.episodes import WORSENED
+from pumacli.condition.aside import ScoredWindows
+from pumacli.condition.cursor import Cursor
+from pumacli.condition.events import Alert, Event, Followed
+from pumacli.condition.findings import MachineCondition
+from pumacli.condition.rules import Rules
+from pumacli.condition.tracker import Tracker
 from pumacli.model.model import Model
-from pumacli.scoring.health.conditions import complaint, condition_tracker, conditions_shown
+from pumacli.scoring.health.conditions import condition_tracker, conditions_shown
 from pumacli.scoring.rows import Scored
-from pumacli.table import Table, as_times, texts
+from pumacli.table import Table, as_slice, texts
 from pumacli.timeline import Timeline
-
-MEDIUM_DEVIATIONS, HIGH_DEVIATIONS = 6, 15
-CONDITION_WORDS = {"frozen": "flat", "missing": "missing", "drift": "drifted"}
-
-Alert = Episode | Incident
-
-
-class Event(NamedTuple):
-    """`moment` is "start" or "end". An incident that is not `announced` gets no row, and at most a warning."""
-
-    moment: str
-    alert: Alert
 
 
 @dataclass
 class Standing:
-    """All that is remembered of one machine's alerts."""
+    """All that is remembered of one machine's alerts. `limited` has the last reading for each limit."""
 
-    conditions: Counts
-    faults: Watched = field(default_factory=Watched)
+    counts: Counts
+    condition: MachineCondition
+    is_off: bool = False
+    limited: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def open_alerts(self) -> list[Alert]:
+        alerts: list[Alert] = [*self.condition.episodes, *(one for one in self.counts.incidents if one.is_open)]
+        return [alert for alert in alerts if alert.announced]
 
 
 class Alerting:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.signs = Signs(model.inputs)
-        self.faults = Tracker(model.policy, model.threshold, self.signs)
+        self.rules = Rules(model)
         self.conditions = condition_tracker(model)
+        self.limits = {str(limit): limit for limit in model.limits}
 
     def nothing_standing(self) -> Standing:
-        return Standing(Counts.none(len(self.conditions.conditions)))
+        far = np.zeros(len(self.model.judged), dtype=np.int64)
+        return Standing(Counts.none(len(self.conditions.conditions)), MachineCondition(far))
 
-    def feed(self, entity: str, standing: Standing, scored: Scored) -> tuple[list[Event], np.ndarray]:
-        """Takes each of a machine's rows once, in time order. Gives what happened, and each row's `alert_id`."""
-        ids = texts("", len(scored.table))
-        rows = np.flatnonzero(~np.isnan(scored.table["bag_prob"]))
-        if not len(rows):
-            return [], ids
-        scored = scored.take(rows) if len(rows) < len(ids) else scored
-        probability, has_times = scored.table[self.model.detector.probability_column], "start" in scored.table
-        timeline = Timeline.of(scored.table) if has_times else Timeline(rows, rows + 1, np.zeros(len(rows)))
-        shown = conditions_shown(self.model, scored)
-        happenings = self.conditions.feed(entity, standing.conditions, timeline, shown, probability)
-        if not has_times:
-            return [Event(moment, incident) for _, moment, incident in happenings if moment == "start"], ids
+    def feed(self, entity: str, standing: Standing, scored: Scored) -> Followed:
+        """Takes each of a machine's rows once, in time order. `scored` then expects what the findings do."""
+        followed, is_running = Followed(texts("", len(scored.table))), ~np.isnan(scored.table["bag_prob"])
+        standing.is_off = not is_running[-1] if len(is_running) else standing.is_off
+        if not is_running.any():
+            return followed
+        rows = as_slice(np.flatnonzero(is_running))
+        running = scored.take(rows)
+        followed.ids[rows] = self._follow(entity, standing, running, followed)
+        scored.expected[rows] = running.expected
+        for limit in self.model.limits:
+            if len(read := np.flatnonzero(~np.isnan(running.levels[limit.columns[0]]))):
+                standing.limited[str(limit)] = limit.worst(running.levels, read[-1])
+        if self.model.views:
+            self.model.views.quote(scored.x, scored.expected)
+        return followed
 
-        lists_conditions = self.model.policy.lists_conditions
-        muted = np.zeros(len(rows), dtype=bool)
-        freezes: dict[int, Incident] = {}
-        for row, moment, incident in happenings if lists_conditions else ():
-            if incident.kind == FROZEN and moment == "start":
-                freezes[row] = incident
-            elif incident.kind == FROZEN:
-                muted[row] |= self._shows_only(incident.sensors, scored.x[row])
-        windows = ScoredWindows(timeline, probability, scored.x, muted)
-        followed = self._follow_faults(entity, standing.faults, windows, freezes)
-        events = [(row, Event(moment, episode)) for row, moment, episode in followed.events]
-        for row, moment, incident in happenings:
-            if moment == "start":
-                is_told = incident.kind == DRIFT and followed.told_until[row] > incident.start
-                incident.announced = bool(lists_conditions and not is_told)
-            if moment in ("start", "end"):
-                events.append((row, Event(moment, incident)))
-            elif moment == "hold" and incident.announced:
-                followed.ids[row] = ";".join(filter(None, [followed.ids[row], incident.id]))
-        ids[rows] = followed.ids
-        return [event for _, event in sorted(events, key=lambda pair: pair[0])], ids
+    def _follow(self, entity: str, standing: Standing, scored: Scored, followed: Followed) -> np.ndarray:
+        has_times, numbers = "start" in scored.table, np.arange(len(scored.table))
+        timeline = Timeline.of(scored.table) if has_times else Timeline(numbers, numbers + 1, np.zeros(len(numbers)))
+        probability, observed = scored.table[self.model.detector.probability_column], scored.observed.get(entity)
+        windows = ScoredWindows(
+            entity, timeline, probability, scored.x, scored.imputed, scored.expected, observed, scored.place, has_times
+        )
+        frozen = {one: one.standing for one in standing.counts.incidents if one.kind == FROZEN}
+        shown, near = conditions_shown(self.model, scored)
+        moments = list(self.conditions.feed(entity, standing.counts, timeline, shown, near, probability))
+        turns: dict[int, list[Moment]] = {0: []}
+        for moment in (one for one in moments if one.what != "hold"):
+            turns.setdefault(moment.row, []).append(moment)
 
-    def _shows_only(self, sensors: tuple[str, ...], row: np.ndarray) -> bool:
-        """Whether these sensors lead in a row, and no other is clearly out. If they are frozen, it is no news."""
-        sizes, is_theirs = self.signs.sizes(row, with_averages=True), np.isin(self.signs.sensors, sensors)
-        return bool(is_theirs[sizes.argmax()] and not (sizes[~is_theirs] >= MEDIUM_DEVIATIONS).any())
+        own = Followed(texts("", len(windows)))
+        for first, last in pairwise([*turns, len(windows)]):
+            for _, what, incident, subjects in turns[first]:
+                if incident.kind == FROZEN:
+                    standing.condition.thaw(set(frozen.get(incident, ())) - set(subjects))
+                    frozen[incident] = subjects
+                if what == "start":
+                    followed.events += self._begin(standing.condition, incident, scored.levels, first)
+                if what == "start" or (what == "end" and incident.is_open):
+                    followed.events.append(Event(first, what, incident))
+            sick = frozenset(sensor for sensors in frozen.values() for sensor in sensors)
+            piece = Tracker(Cursor(self.rules, standing.condition, windows.take(slice(first, last)), sick)).run()
+            own.ids[first:last] = piece.ids
+            followed.events += [event._replace(row=first + event.row) for event in piece.events]
+            followed.ended += piece.ended
+        for moment in (one for one in moments if one.what == "hold"):
+            own.mark(moment.row, moment.incident)
+        for event in followed.events if not has_times else ():
+            event.alert.announced = False
+        return own.ids
 
-    def _follow_faults(
-        self, entity: str, watched: Watched, windows: ScoredWindows, freezes: dict[int, Incident]
-    ) -> Followed:
-        """A sensor often raises a fault's alert before it is known to be frozen. Its incident then takes that over."""
-        events, ids, told_until = [], [], []
-        for first, last in pairwise(sorted({0, *freezes, len(windows.probability)})):
-            incident, episode = freezes.get(first), watched.episode
-            if incident and episode and self.signs.leading_sensor(episode.x[0]) in incident.sensors:
-                watched.episode = None
+    def _begin(self, condition: MachineCondition, incident: Incident, levels: Table, row: int) -> Iterator[Event]:
+        """A crossed limit ends its sensor's alert. A freeze often raised one before it was known, and takes it over."""
+        incident.announced = self.model.policy.lists_conditions or incident.kind == LIMIT
+        sensors = [
+            one for one in incident.subjects if incident.kind == FROZEN and self._froze(condition, one, incident)
+        ]
+        if incident.kind == LIMIT:
+            limit = self.limits[incident.subjects[0]]
+            incident.crossing, sensors = limit.worst(levels, row), [limit.sensor]
+        for finding in [condition.findings[sensor] for sensor in sensors if sensor in condition.findings]:
+            episode, finding.episode = finding.episode, None
+            if incident.kind == FROZEN:
+                del condition.findings[finding.sensor]
+            leads = episode and incident.kind == FROZEN and next(iter(episode.quotes)) == finding.sensor
+            if episode is None or (condition.findings_of(episode) and not leads):
+                continue
+            condition.close(episode)
+            if episode.announced and incident.kind == FROZEN and not incident.took_over:
+                incident.start, incident.took_over = episode.start, True
                 incident.peak_prob = max(incident.peak_prob, float(episode.probabilities[0]))
-                if episode.announced:
-                    incident.start = episode.start
-                    incident.took_over = True
-            followed = self.faults.feed(entity, watched, windows.take(slice(first, last)))
-            events += [(first + row, moment, episode) for row, moment, episode in followed.events]
-            ids.append(followed.ids)
-            told_until.append(followed.told_until)
-        return Followed(events, np.concatenate(ids), np.concatenate(told_until))
+            elif episode.announced:
+                episode.ended = WORSENED
+                yield Event(row, "end", episode)
 
-    def reach(self, standing: Standing, time: int | None) -> Iterator[Event]:
-        """Ends what is over, once every window before `time` is scored. None says that no more will come."""
-        yield from (Event(*event) for event in self.faults.reach(standing.faults, time))
-        while time is None and standing.conditions.incidents:
-            yield Event("end", standing.conditions.incidents.pop(0))
-
-    def rows(self, alerts: list[Alert], explainer: Explainer | None, zone: str | None, fleet: bool) -> Table:
-        """What `--level alert` writes."""
-        described = [self._described(alert, explainer) for alert in alerts]
-        columns = {"entity": np.array([alert.entity for alert in alerts], dtype=object)} if fleet else {}
-        columns |= {name: as_times(np.array([getattr(alert, name) for alert in alerts])) for name in ("start", "end")}
-        for i, name in enumerate(Described._fields):
-            columns[name] = np.array(
-                [one[i] for one in described], dtype=float if name in ("peak_prob", "windows") else object
-            )
-        return Table(columns, zone)
-
-    def _described(self, alert: Alert, explainer: Explainer | None) -> "Described":
-        if isinstance(alert, Incident):
-            share = f"{1 / len(alert.sensors):.0%}"
-            named = (f"{sensor} {CONDITION_WORDS[alert.kind]} {share}" for sensor in alert.sensors[:3] if sensor)
-            severity = "low" if alert.ended == "new_normal" else "medium"
-            reason = complaint(self.model, alert)
-            return Described(
-                alert.peak_prob,
-                "; ".join(named),
-                alert.windows,
-                reason,
-                alert.id,
-                severity,
-                alert.ended,
-                alert.kind,
-                "",
-            )
-        sensors, reason = reason_of(alert, explainer)
-        severity = "high" if alert.size >= HIGH_DEVIATIONS else "medium" if alert.size >= MEDIUM_DEVIATIONS else "low"
-        similar = self.most_similar(alert)
-        return Described(
-            alert.probabilities[0], sensors, alert.windows, reason, alert.id, severity, alert.ended, "fault", similar
+    def _froze(self, condition: MachineCondition, sensor: str, freeze: Incident) -> bool:
+        """Whether the sensor's finding is that freeze, and no fault from before it."""
+        finding, flat = condition.findings.get(sensor), self.model.flat_limits[self.model.sensors.index(sensor)]
+        return (
+            not (finding and finding.origin) or finding.origin.since >= freeze.start - flat * self.model.policy.window
         )
 
-    def most_similar(self, episode: Episode) -> str:
-        logged = self.model.logged_faults
-        return logged.most_similar(episode.x[:, self.signs.pattern_columns]) if logged else ""
-
-
-class Described(NamedTuple):
-    """An alert's columns after its times. New ones go last."""
-
-    peak_prob: float
-    sensors: str
-    windows: int
-    reason: str
-    id: str
-    severity: str
-    ended: str
-    kind: str
-    similar: str
-
-
-def reason_of(episode: Episode, explainer: Explainer | None) -> Reason:
-    return explainer.together(episode.x, episode.entity) if explainer and episode.x.any() else Reason()
+    def reach(self, standing: Standing, time: int | None) -> Iterator[Event]:
+        """Ends the alerts that are over, once every window before `time` is scored. None says that no more come."""
+        yield from (Event(0, "end", episode) for episode in self.rules.reach(standing.condition, time))
+        for incident in (one for one in standing.counts.incidents if time is None and one.is_open):
+            incident.is_open = False
+            yield Event(0, "end", incident)
 
 
 def with_alert_ids(model: Model, scored: Scored) -> Table:
     """The scores of a series that stands alone, with their `alert_id`."""
     alerting, ids = Alerting(model), texts("", len(scored.table))
     for entity, rows in scored.table.machines():
-        ids[rows] = alerting.feed(entity, alerting.nothing_standing(), scored.take(rows))[1]
+        ids[rows] = alerting.feed(entity, alerting.nothing_standing(), scored.take(rows)).ids
     return scored.table.with_columns(alert_id=ids)

@@ -17,7 +17,8 @@ from pumacli.scoring.alerting import Alerting
 from pumacli.scoring.feeds.follow import follow_chunks
 from pumacli.scoring.feeds.raw import RawFeed
 from pumacli.scoring.feeds.tables import holds_features, score_tables
-from pumacli.scoring.health.summary import Health, staleness
+from pumacli.scoring.health.staleness import staleness
+from pumacli.scoring.health.summary import Health
 from pumacli.scoring.options import ScoreOptions
 from pumacli.scoring.outputs import Output
 from pumacli.scoring.resume.delivery import Delivery, Interrupted
@@ -102,7 +103,7 @@ class Job:
         if options.follow:
             self._warn_at_the_end(session)
         if not self.empty:
-            session.health.summarise(memory.open_alerts)
+            session.health.summarise(*((len(memory.open_alerts), memory.standing_findings) if self.state else ()))
         return Outcome(session.health.alerts, self._dead_feed(memory))
 
     def _dead_feed(self, memory: Memory) -> str | None:
@@ -171,7 +172,7 @@ class Job:
                         break
             self._check_readers()
             with must_arrive() if self.state else nullcontext():
-                session.health.warn(session.explainer if session.health.announced else None, session.memory)
+                session.health.warn(session.memory)
             for entity in session.memory.machines.keys() & self.options.forget:
                 session.memory.forget(entity)
             if not self.options.follow:

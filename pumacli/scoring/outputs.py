@@ -6,10 +6,12 @@ import numpy as np
 
 from pumacli.alerts.conditions import Incident
 from pumacli.alerts.reasons import Reason
+from pumacli.condition.events import Alert, Event
+from pumacli.condition.together import count_together
 from pumacli.errors import listing
 from pumacli.features.featuriser import NO_DATA
 from pumacli.log import log
-from pumacli.scoring.alerting import Event
+from pumacli.scoring.described import Describer
 from pumacli.scoring.rows import Scored, bag_rows, score_batch, sensor_rows, with_gaps
 from pumacli.scoring.session import Session
 from pumacli.table import Table, texts
@@ -27,7 +29,10 @@ class Outputs:
         self.zone = zone
         self.fleet = fleet
         self.alerting = session.memory.alerting
+        self.describer = Describer(self.alerting, zone)
         self.rows_given = 0
+        self.seen: list[Alert] = []
+        self.due: list[Alert] = []
 
     def warn_of_unseen_machines(self, entities: Iterable[str]) -> None:
         known, met = self.session.model.scaling.machines, self.session.memory.machines
@@ -76,8 +81,8 @@ class Outputs:
         health.see(scored)
         if "start" not in table:  # without times there are no episodes, and each row alerts by itself
             health.alerts += int(np.count_nonzero(table[model.detector.alert_column] > 0))
-        events, alert_ids = self.alerting.feed(entity, self.session.memory.machine(entity).alerts, scored)
-        return list(self._told(events)), alert_ids
+        followed = self.alerting.feed(entity, self.session.memory.machine(entity).alerts, scored)
+        return list(self._told(followed.events)), followed.ids
 
     def ended_alerts(self, entity: str, time: int | None) -> Iterator[Output]:
         """Once every window of the machine before `time` is scored. None says that no more will come."""
@@ -85,7 +90,7 @@ class Outputs:
             yield from self._told(self.alerting.reach(machine.alerts, time))
 
     def no_alerts(self) -> Output:
-        return "alert", self.alerting.rows([], None, self.zone, self.fleet)
+        return "alert", self.describer.rows([], self.fleet)
 
     def headers(self, like: Table) -> Iterator[Output]:
         """Each level's columns, with no rows, for a run that has none to give."""
@@ -102,18 +107,27 @@ class Outputs:
     def _explained(self, scored: Scored) -> Table:
         if not self.session.options.explain:
             return scored.table
-        table, explainer = scored.table, self.session.explainer
+        table, explainer = scored.table, self.alerting.rules.explainer
         if explainer is None:
             return table.with_columns(**{name: texts("", len(table)) for name in Reason._fields})
         return table.with_columns(**explainer.columns(scored.x, table, np.flatnonzero(table["alert"] > 0)))
 
     def _told(self, events: Iterable[Event]) -> Iterator[Output]:
-        due = []
-        for moment, alert in events:
+        for _, moment, alert in events:
             if moment == "start":
                 self.session.health.see_start(alert)
+            if alert.announced and self.fleet:
+                self.seen.append(alert)
             is_repeat = moment == "start" and isinstance(alert, Incident) and alert.took_over
             if moment == self.session.options.announce and alert.announced and not is_repeat:
-                due.append(alert)
+                self.due.append(alert)
+        if not self.fleet:
+            yield from self.due_alerts()
+
+    def due_alerts(self) -> Iterator[Output]:
+        """A fleet's wait until all machines are scored, to say which began together."""
+        if self.fleet:
+            count_together([*self.seen, *self.session.memory.open_alerts], self.session.model.policy.window)
+        due, self.due, self.seen = self.due, [], []
         if due and "alert" in self.session.wanted:
-            yield "alert", self.alerting.rows(due, self.session.explainer, self.zone, self.fleet)
+            yield "alert", self.describer.rows(due, self.fleet)

@@ -12,6 +12,7 @@ from pumacli.features.featuriser import FROZEN, MISSING_SENSOR, NO_DATA, OFF, OK
 from pumacli.model.model import Model
 from pumacli.sensors.frozen import is_frozen
 from pumacli.table import Table, as_slice, as_times, bag_codes, concat, texts
+from pumacli.views.basis import Observed
 from pumacli.views.expected import BAND_DEVIATIONS, Expected
 from pumacli.windows.grid import Grid
 
@@ -22,38 +23,38 @@ PASSED_ON = ("entity", "bag", "start", "end", "label", "truth")
 class Scored:
     """Rows of scores, with what lies behind them.
 
-    `x` is the scorer's input, with 0 for what was imputed, since that is no reason. `levels` are the sensors' as read.
-    `frozen` and `missing` are masks, (rows, the recipe's sensors). `expected` covers the judged sensors.
+    `x` is the scorer's input, with 0 for what was `imputed`, since that is no reason. `levels` are as read.
+    `frozen` and `missing` are masks, (rows, the recipe's sensors). The others are as in `Inputs`.
     """
 
     table: Table
     x: np.ndarray
+    imputed: np.ndarray
     levels: Table
     frozen: np.ndarray
     missing: np.ndarray
     expected: Expected
+    place: np.ndarray
+    observed: dict[str, Observed]
 
     def take(self, rows: np.ndarray | slice) -> "Scored":
-        return Scored(
-            self.table.take(rows),
-            self.x[rows],
-            self.levels.take(rows),
-            self.frozen[rows],
-            self.missing[rows],
-            self.expected[rows],
-        )
+        arrays = {
+            name: getattr(self, name)[rows] for name in ("x", "imputed", "frozen", "missing", "expected", "place")
+        }
+        return replace(self, table=self.table.take(rows), levels=self.levels.take(rows), **arrays)
 
 
 def score_batch(model: Model, table: Table, history: int = 0) -> Scored:
     """Scores whole bags of a bag table, in its order. The first `history` rows are only their past."""
-    x, imputed, expected = model.scorer_inputs(table, history)
+    x, imputed, expected, observed, place = model.scorer_inputs(table, history)
     frozen, missing = _sensor_faults(model, table)
     status = _status(model, table, frozen, missing)[history:]
     table, frozen, missing = table.take(slice(history, None)), frozen[history:], missing[history:]
     scores = _probabilities(model, table, x).with_columns(status=status)
     x[:, : imputed.shape[1]][imputed] = 0
-    levels = table.select("entity", "start", "readings", *level_columns(table.features).values())
-    return Scored(scores, x, levels, frozen, missing, expected)
+    limited = (name for limit in model.limits for name in limit.columns)
+    levels = table.select("entity", "start", "readings", *level_columns(table.features).values(), *limited)
+    return Scored(scores, x, imputed, levels, frozen, missing, expected, place, observed)
 
 
 def _running_rows(table: Table) -> Iterator[np.ndarray]:

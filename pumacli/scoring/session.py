@@ -1,9 +1,7 @@
 """What one run of `score` works with."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
-from pumacli.alerts.reasons import Explainer
 from pumacli.errors import UsageError, closest
 from pumacli.io.readings.layout import selects
 from pumacli.log import log
@@ -58,10 +56,6 @@ class Session:
     wanted: set[str]
     memory: Memory
     health: Health
-
-    @cached_property
-    def explainer(self) -> Explainer | None:
-        return self.model.explainer()
 
     def batch_mapper(self, mapper: Mapper) -> Mapper:
         """Each thread holds a batch with its history, which for a wide plant is too much memory."""

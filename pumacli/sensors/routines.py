@@ -8,8 +8,9 @@ import numpy as np
 from pumacli.errors import listing, require
 from pumacli.features.feature import Feature, column_name, sensors_of
 from pumacli.log import log
-from pumacli.sensors import counters, slow, steady
+from pumacli.sensors import counters, slow
 from pumacli.sensors.angles import goes_round
+from pumacli.sensors.steady import Steady, fit_steady
 from pumacli.table import Table
 from pumacli.windows import trailing
 from pumacli.windows.recipe import Recipe
@@ -20,10 +21,8 @@ WIDE_PLANT, STATISTICS_OF_WIDE_PLANTS = 256, ("mean", "std", "mean_rel", "")
 
 @dataclass(frozen=True)
 class Routines:
-    """The arrays have an entry for each of `sensors`.
+    """`max_silence` has an entry for each of `sensors`: one that is logged slowly may be silent for so many windows.
 
-    A sensor that is logged slowly may be silent for `max_silence` windows. One that held steady in training counts as
-    at its `steady` value while it stays within `dead_band` of it, which is 0 for the others.
     Features that are relative to the recent past are left out until that spans `warm_up` windows.
     """
 
@@ -31,16 +30,13 @@ class Routines:
     counters: list[str]
     angles: list[str]
     max_silence: np.ndarray
-    steady: np.ndarray
-    dead_band: np.ndarray
+    steady: Steady
     window: int
     warm_up: int
 
     def __post_init__(self) -> None:
-        shape = (len(self.sensors),)
-        require(
-            self.max_silence.shape == self.steady.shape == self.dead_band.shape == shape, "each sensor has a routine"
-        )
+        is_whole = self.max_silence.shape == (len(self.sensors),) and self.steady.sensors == self.sensors
+        require(is_whole, "each sensor has a routine")
         require(self.window > 0 and {*self.counters, *self.angles} <= set(self.sensors), "a routine is a sensor's")
 
     @property
@@ -68,32 +64,25 @@ class Routines:
         levels = table.matrix([column_name(sensor, "mean") for sensor in self.sensors]).T
         return slow.overdue(levels, self._positions(table), self.max_silence).T
 
-    def steady_sensors(self, table: Table) -> Iterator[tuple[str, float, float, np.ndarray]]:
+    def steady_sensors(self, table: Table, machine: str) -> Iterator[tuple[str, float, float, np.ndarray]]:
         """Each with its steady value, its dead band, and what it really read in the same rows."""
-        for i in np.flatnonzero(self.dead_band):
+        values, bands = self.steady.of(machine)
+        for i in np.flatnonzero(bands):
             if (sensor := self.sensors[i]) not in self.counters:
                 means = table[column_name(sensor, "mean")][None]
                 [readings] = trailing.held(means, self._positions(table), self.max_silence[[i]])
-                yield sensor, self.steady[i], self.dead_band[i], readings
+                yield sensor, values[i], bands[i], readings
 
-    def __call__(self, table: Table) -> Table:
+    def __call__(self, table: Table, machine: str) -> Table:
         """The same rows, with NaN for features that say nothing about a fault."""
         warming_up = self.is_warming_up(table)
         position, is_slow = self._positions(table), self.max_silence_of(self.counters) > 0
         glitches = {
             sensor: counters.glitches(table, sensor, position, is_slow[i]) for i, sensor in enumerate(self.counters)
         }
-        at_rest = {
-            sensor: (steady.at_rest(table, sensor, value, band), value)
-            for sensor, value, band in zip(self.sensors, self.steady, self.dead_band, strict=True)
-            if band
-        }
-        changed = {}
+        table, changed = self.steady(table, machine), {}
         for name in table.features:
             feature, values = Feature.named(name), table[name]
-            if feature.sensor in at_rest:
-                rows, value = at_rest[feature.sensor]
-                values = np.where(rows, value if feature.is_absolute_level else 0, values)
             if feature.sensor in glitches:
                 values = np.where(glitches[feature.sensor], np.nan, values)
             if feature.is_relative and warming_up.any():
@@ -120,14 +109,12 @@ def fit_routines(table: Table, recipe: Recipe) -> Routines | None:
         for sensor in sensors
         if sensor in recipe.angles or (recipe.detects_angles and sensor not in counting and goes_round(table, sensor))
     ]
-    resting_values, dead_band = np.array([steady.steadiness(table, sensor) for sensor in sensors]).T
     return Routines(
         sensors=sensors,
         counters=[sensor for sensor in counting if sensor not in angles],
         angles=angles,
         max_silence=np.array([slow.max_silence_of(table, sensor, machines, recipe.window) for sensor in sensors]),
-        steady=resting_values,
-        dead_band=dead_band,
+        steady=fit_steady(table, sensors),
         window=recipe.window,
         warm_up=recipe.history // 2,
     )

@@ -4,11 +4,13 @@ import hashlib
 import json
 import struct
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load, save
 
 from pumacli.errors import PuadError
@@ -41,6 +43,17 @@ def pack(kind: str, archive: Archive) -> bytes:
     arrays = {name: np.ascontiguousarray(array) for name, array in archive.arrays.items()}
     header = json.loads(_canonical({**archive.header, "kind": kind, "format": archive.format}))
     return save(arrays, {KEY: _canonical(header | {"sha256": _checksum(header, arrays)})})
+
+
+def peek(path: Path, form: Format) -> dict[str, Any]:
+    """A file's header in the current format. Unless it is older or looks wrong, its arrays stay unread."""
+    with suppress(OSError, SafetensorError, ValueError, KeyError, TypeError), safe_open(path, "np") as file:
+        header = json.loads(file.metadata()[KEY])
+        if (header.pop("kind"), header.pop("format")) == (form.kind, form.number) and header.pop("sha256"):
+            return header
+    archive = unpack(path.read_bytes(), str(path), form)
+    form.upgrade({"header": archive.header, "arrays": archive.arrays}, archive.format)
+    return archive.header
 
 
 def unpack(content: bytes, name: str, form: Format) -> Archive:

@@ -47,7 +47,11 @@ def model_to_2(header: dict[str, Any]) -> None:
 
 
 def model_to_3(header: dict[str, Any]) -> None:
-    """Format 2 had one part for six fixed views."""
+    """Format 2 had one part for six fixed views, and one steady value of a sensor for all machines."""
+    for routines in list(_parts(header, "routines")):
+        fleet = {"value": routines["steady"], "dead_band": routines.pop("dead_band")}
+        routines["steady"] = _part("steady", sensors=routines["sensors"], machines=[], **fleet)
+    header["model"]["fields"]["accepted"] = None
     for views in list(_parts(header, "views")):
         profile, hour = views.pop("profile"), views.pop("hour")
         jitter = {"usual": views.pop("usual_jitter"), "in_training": views.pop("jitter_level")}
@@ -79,3 +83,18 @@ def state_to_2(content: dict[str, Any]) -> None:
         if episode := machine["episode"]:
             machine["quiet"] = machine["scored_until"] - episode["end"]
             episode.update(size=0.0, ended="open")
+
+
+def state_to_3(content: dict[str, Any]) -> None:
+    """Format 2 had one alert and no findings. The alert gets those with its next window, and drift is counted anew."""
+    header, arrays = content["header"], content["arrays"]
+    for number, machine in enumerate(header["machines"]):
+        del arrays[f"{number}.recent"], arrays[f"{number}.onset"], machine["told_until"]
+        arrays[f"{number}.far"] = np.zeros(0, dtype=np.int64)
+        episode, quiet = machine.pop("episode"), machine.pop("quiet")
+        machine["episodes"] = [episode | {"quiet": quiet}] if episode else []
+        for name in ("probabilities", "x") if episode else ():
+            arrays[f"{number}.episodes.0.{name}"] = arrays.pop(f"{number}.episode.{name}")
+        for incident in machine["incidents"]:
+            incident["subjects"] = incident["standing"] = incident.pop("sensors")
+            del incident["quiet"]

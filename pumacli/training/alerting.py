@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.alerts.policy import AlertPolicy, Background, Holding
+from pumacli.alerts.policy import AlertPolicy, Holding
 from pumacli.alerts.signs import LoggedFaults, pattern
 from pumacli.alerts.thresholds import ALERTS_FOR_AN_EPISODE, Replay, flag_count
 from pumacli.clock.durations import WEEK
@@ -55,9 +55,7 @@ def choose_alerts(
         bridge = min(bridge, int(weeks * WEEK / expected / BRIDGES_BETWEEN_ALERTS))
     policy = AlertPolicy(bridge, holding=holding, window=series.window, lists_conditions=True)
     rarity = holding.rarity(probability)
-    by_machine = np.split(rarity, np.flatnonzero(np.diff(timeline.machine)) + 1)
-    background = Background(*np.hstack([holding.background(own, recent=own[:0]) for own in by_machine]))
-    replay = Replay(policy, timeline, rarity, background, episode, series.healthy[rows], series.unanswered)
+    replay = Replay(policy, timeline, rarity, episode, series.healthy[rows], series.unanswered)
     if per_week:
         if not weeks:
             raise PuadError("the table's rows end where they start, so it has no weeks. Mend or remove its end column.")

@@ -27,6 +27,7 @@ from pumacli.training.alerting import logged_faults
 from pumacli.training.calibrate import ScoreKind
 from pumacli.training.dataset import Dataset
 from pumacli.training.decisions import Decisions, fit_decisions
+from pumacli.training.engineer import accepted_departures, check_limits_and_tolerances
 from pumacli.training.folds import blocked_folds, stratified_folds
 from pumacli.training.held_out import fit_sparing_some, fit_with_held_out
 from pumacli.training.options import TrainOptions
@@ -49,7 +50,8 @@ class Trained:
 def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_progress) -> Trained:
     """`Dataset.from_arrays` makes `data` of plain arrays, and `arrange` of a bag table."""
     method, settings = options.chosen, options.method_settings()
-    limits = flat_limits(data.table, data.recipe.sensors if data.recipe else ())
+    check_limits_and_tolerances(data, options)
+    limits, as_read = flat_limits(data.table, data.recipe.sensors if data.recipe else ()), data.table
     table, recalibrations = recalibrated(data.table, options.recalibrated, data.flagged_rows, data.recipe)
     data = replace(data, table=table)
     data, series = prepare_series(data, options) if data.is_series else (data, None)
@@ -79,7 +81,9 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
         views=fitted.views,
         logged_faults=_logged_faults(task, data, fitted, decisions),
     )
-    return Trained(model, data, decisions.probabilities)
+    if options.tolerance and (model.detector.bags_only or not model.policy.holding):
+        raise UsageError(f"{options.method} judges no sensor by itself here, so it takes no --tolerance. Leave it out.")
+    return Trained(replace(model, accepted=accepted_departures(model, as_read)), data, decisions.probabilities)
 
 
 def uses_views(method: Method, settings: Any) -> bool:

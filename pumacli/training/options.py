@@ -47,6 +47,10 @@ class TrainOptions:
     alerts_per_week: float | None = option(None, "Set the threshold by this rate, for each machine.", "N")
     watch: tuple[str, ...] = option((), 'Sensors known to matter, like "bearing*:high,flow".', "NAMES", commas=True)
     context: tuple[str, ...] = option((), "Sensors that explain the others, and never alert.", "NAMES", commas=True)
+    tolerance: tuple[str, ...] = option(
+        (), 'A smaller gap from the expected value is no matter, like "temp=3,flow=5%".', "SENSOR=GAP", commas=True
+    )
+    limit: tuple[str, ...] = option((), 'An engineering limit that always alerts, like "temp>85".', "RULE")
     recalibrated: tuple[str, ...] = option(
         (), "A sensor with a new normal from then on. In a fleet, add @MACHINE.", "SENSOR=DATE", commas=True
     )

@@ -38,7 +38,8 @@ def training_record(
         details=fitted.details,
         healthy_windows=int(data.table.marked(HEALTHY).sum()),
         options=Asked(
-            options.stands_in_for, options.alerts_per_week, options.watch, options.context, options.recalibrated
+            method=options.stands_in_for,
+            **{name: getattr(options, name) for name in Asked.__struct_fields__ if name != "method"},
         ),
     )
 

@@ -26,9 +26,9 @@ def prepare_series(data: Dataset, options: TrainOptions) -> tuple[Dataset, Serie
     if routines := fit_routines(table, recipe):
         announce_routines(routines)
         features = features_to_judge(table, features, routines)
-        machines = [rows for _, rows in table.machines()]
-        table = concat([routines(table.take(as_slice(rows))) for rows in machines])
-        table = table.take(as_slice(np.argsort(np.concatenate(machines))))
+        machines = dict(table.machines())
+        table = concat([routines(table.take(as_slice(rows)), machine) for machine, rows in machines.items()])
+        table = table.take(as_slice(np.argsort(np.concatenate(list(machines.values())))))
     bag = recipe.bag // recipe.window
     series = Series(table, recipe.window, bag, recipe.reader.tz, routines, watched, context, options.unanswered_alerts)
     return replace(data, table=table, features=features), series

@@ -4,22 +4,31 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pumacli.alerts.conditions import FROZEN
+from pumacli.condition.events import Alert, Ended
+from pumacli.condition.findings import Origin
 from pumacli.features.feature import Feature, feature_names
 from pumacli.features.featuriser import is_running
 from pumacli.model.model import Model
-from pumacli.scoring.alerting import Alert, Alerting
+from pumacli.scoring.alerting import Alerting
 from pumacli.scoring.rows import Scored, score_batch
 from pumacli.table import Table
+
+STANDS = 2**62
 
 
 @dataclass(frozen=True)
 class Told:
-    """Of one machine. `rows` are the numbers of its running rows in the table, in time order."""
+    """Of one machine. `rows` are the numbers of its running rows in the table, in time order.
+
+    The `findings` that still stand are among those that ended, and are away until `STANDS`.
+    """
 
     machine: str
     rows: np.ndarray
     scored: Scored
     alerts: list[Alert]
+    findings: list[Ended]
 
     def span(self, alert: Alert) -> slice:
         """An alert's place among the `rows`."""
@@ -36,7 +45,15 @@ def told_of(model: Model, table: Table) -> list[Told]:
     for machine, rows in table.machines():
         if len(rows := rows[running[rows]]):
             scored, standing = score_batch(model, table.take(rows)), alerting.nothing_standing()
-            events = [*alerting.feed(machine, standing, scored)[0], *alerting.reach(standing, None)]
-            alerts = [alert for moment, alert in events if moment == "end" and alert.announced]
-            found.append(Told(machine, rows, scored, alerts))
+            followed = alerting.feed(machine, standing, scored)
+            events = [*followed.events, *alerting.reach(standing, None)]
+            alerts = [alert for _, moment, alert in events if moment == "end" and alert.announced]
+            stand = [
+                Ended(one.sensor, one.origin, STANDS) for one in standing.condition.findings.values() if one.origin
+            ]
+            frozen = (one for one in standing.counts.incidents if one.kind == FROZEN)
+            stand += [
+                Ended(name, Origin(one.start, one.id, one.kind), STANDS) for one in frozen for name in one.standing
+            ]
+            found.append(Told(machine, rows, scored, alerts, [*followed.ended, *stand]))
     return found

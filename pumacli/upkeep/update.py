@@ -1,5 +1,6 @@
 """Retraining that learns no running fault, and keeps the old model unless the new one is no worse."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -13,6 +14,7 @@ from pumacli.features.featuriser import is_running
 from pumacli.learning.task import FEWEST_FOR_VIEWS
 from pumacli.log import Progress, log, muted, no_progress
 from pumacli.model.model import Model
+from pumacli.sensors.limits import limits_of, tolerances_of
 from pumacli.sensors.recalibrated import fits, named_changes
 from pumacli.table import HEALTHY, Table
 from pumacli.training.core import Trained
@@ -48,6 +50,7 @@ def update(old: Model, table: Table, options: TrainOptions, progress: Progress =
     table = _without_retired_sensors(table, old, trained_until)
     stale = {text for text in old.training.options.recalibrated if not fits(text, table)}
     options = replace(options, recalibrated=tuple(text for text in options.recalibrated if text not in stale))
+    options = _without_retired_rules(options, old, table)
     comparable = _blind_to_new_scales(table, old, options)
     told = told_of(old, comparable)
     unanswered = find_unanswered(old, comparable, told)
@@ -128,6 +131,25 @@ def _without_retired_sensors(table: Table, old: Model, trained_until: int) -> Ta
     if joining := [sensor for sensor in sensors if sensor not in old.sensors]:
         log.info(f"{listing(joining)} new, and part of the new model.")
     return kept
+
+
+def _without_retired_rules(options: TrainOptions, old: Model, table: Table) -> TrainOptions:
+    """The old model's limits and tolerances go with their sensors."""
+    sensors, stored = list(level_columns(table.features)), old.training.options
+
+    def kept(entries: tuple[str, ...], own: Sequence[str], parse: Callable[..., object]) -> Iterator[str]:
+        for entry in entries:
+            try:
+                parse([entry], sensors)
+            except PuadError:
+                if entry not in own:
+                    raise
+                log.warning(f'"{entry}" names a sensor that is left out, so the new model goes without it.')
+            else:
+                yield entry
+
+    limit = tuple(kept(options.limit, stored.limit, limits_of))
+    return replace(options, limit=limit, tolerance=tuple(kept(options.tolerance, stored.tolerance, tolerances_of)))
 
 
 def _blind_to_new_scales(table: Table, old: Model, options: TrainOptions) -> Table:

@@ -1,7 +1,7 @@
 """What all views build on: each machine's sensors on one scale, and what the other sensors imply of each."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import bottleneck
@@ -46,12 +46,19 @@ class Basis:
         """How many windows before a row its residual may depend on."""
         return max(self.terms.lags, default=0) + 3 * int(self.max_silence.max()) + 4
 
-    def observe(self, signals: Signals, machine: str) -> "Observed":
+    def observe(self, signals: Signals, machine: str, aside: Sequence[str] = ()) -> "Observed":
+        """The sensors `aside` explain no others, as if they had no readings. They still get residuals."""
         row = self.machines.index(machine) if machine in self.machines else -1
         levels = self.scale.standardised(signals.level, row)
-        regressors = _regressors(self.terms, self.calendar, levels, signals, self.max_silence)
-        residuals = self.terms.residuals(levels, self.regression.expected(regressors))
-        return Observed(self, row, signals, levels, self.residual.centred(residuals, row))
+        is_aside = np.isin(self.sources.sensors, aside)
+        explaining = np.where(is_aside[:, None], np.nan, levels)
+        directions = np.where(np.isin(self.sources.angles, aside).repeat(2)[:, None], np.nan, signals.directions)
+        regressors = _regressors(
+            self.terms, self.calendar, explaining, replace(signals, directions=directions), self.max_silence
+        )
+        residuals = self.terms.residuals(levels, self.regression.expected(regressors), explaining)
+        centre, doubt = self.terms.without(np.flatnonzero(is_aside).tolist(), self.residual.centre[row])
+        return Observed(self, row, signals, levels, (residuals - centre[:, None]) / doubt[:, None], doubt[:, None])
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,8 @@ class Observed:
     """One machine's windows in time order. `row` is the machine's in every `Norm`.
 
     `levels` and `residuals` are (sensors, windows) on the basis's scale, which `unit` turns into the sensors' own.
+    Sensors that are set aside together are less well explained, and their residuals are divided by that `doubt`.
+    A gap below a sensor's `slack`, in its own units, is no deviation.
     """
 
     basis: Basis
@@ -66,6 +75,12 @@ class Observed:
     signals: Signals
     levels: np.ndarray
     residuals: np.ndarray
+    doubt: np.ndarray | float = 1.0
+    slack: dict[str, float] = field(default_factory=dict)
+
+    def take(self, windows: slice) -> "Observed":
+        levels, residuals = self.levels[:, windows], self.residuals[:, windows]
+        return replace(self, signals=self.signals.take(windows), levels=levels, residuals=residuals)
 
     @property
     def is_known(self) -> bool:
@@ -142,8 +157,9 @@ def fit_basis(task: Task, series: Series) -> Past:
     terms = fit_terms(levels[:, np.concatenate(normal)])
     regressors = [_regressors(terms, calendar, *one, max_silence) for one in zip(by_machine, signals, strict=True)]
     regression, expected = _cross_fit(task, terms, _joined(rows, regressors))
-    residuals = terms.residuals(levels, expected)
+    residuals = terms.residuals(levels, expected, levels)
     residual = fit_norm(residuals, normal, LEAST_RESIDUAL)
+    residual.spread[-1] = np.hypot(residual.spread[-1], steady_offset(series, sources, scale, bag))
 
     basis = Basis(sources, list(machines), bag, max_silence, scale, calendar, terms, regression, residual)
     observed = [
@@ -151,6 +167,15 @@ def fit_basis(task: Task, series: Series) -> Past:
         for row, own in enumerate(rows)
     ]
     return Past(task, series, basis, observed, rows, normal)
+
+
+def steady_offset(series: Series, sources: Sources, scale: Norm, bag: int) -> np.ndarray:
+    """The spread to add for a new machine, which may hold a steady sensor as far from the fleet as the known ones do.
+
+    It is widened, since such an offset does not average out as noise would.
+    """
+    is_steady = np.isin(sources.sensors, list(series.routines.steady.unseen_slack if series.routines else ()))
+    return np.where(is_steady, np.sqrt(bag) * scale.centre[:-1].std(axis=0) / scale.spread[-1], 0)
 
 
 def _fit_scale(levels: np.ndarray, normal: list[np.ndarray]) -> Norm:

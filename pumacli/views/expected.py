@@ -7,6 +7,7 @@ import numpy as np
 
 BAND_DEVIATIONS = 3
 USUAL = "usual"  # in place of a view, for a model that has none
+BEFORE = "before"  # and for the reference of a finding: what was expected before that began
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Band:
     def deviation(self) -> np.ndarray:
         return (self.reading - self.expected) / self.spread
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Band":
+    def __getitem__(self, rows: np.ndarray | slice | tuple[slice, int]) -> "Band":
         return Band(self.reading[rows], self.expected[rows], self.spread[rows])
 
     def __setitem__(self, rows: np.ndarray | slice, other: "Band") -> None:

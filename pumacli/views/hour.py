@@ -10,7 +10,7 @@ import numpy as np
 from pumacli.clock.durations import DAY
 from pumacli.learning.task import FOLDS
 from pumacli.views.baselines import Baseline
-from pumacli.views.basis import Basis, Observed, Past
+from pumacli.views.basis import Basis, Observed, Past, steady_offset
 from pumacli.views.calendar import Calendar
 from pumacli.views.norms import Norm, fit_norm, with_cold_spread
 from pumacli.views.view import Comparison, View
@@ -69,6 +69,7 @@ class Hour(View):
         warm, cold = (fit_norm(values / spread, past.normal, LEAST_SPREAD) for values in (gaps, beyond))
         # A machine that training never saw may stand as far from the fleet's profile as the fleet's machines do.
         apart = level[:-1].std(axis=0).mean(axis=1) + (scale.centre.std(axis=0) > 0)
+        apart = np.maximum(apart, steady_offset(past.series, past.basis.sources, scale, past.basis.bag))
         cold.spread[-1] = np.hypot(cold.spread[-1], apart)
         return cls(profile, with_cold_spread(warm, cold))
 

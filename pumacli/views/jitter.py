@@ -67,7 +67,3 @@ class Jitter(View):
         spread, raised = self.norm.spread_of(observed.row, baseline.coldness), np.exp(logs - gap) * self.usual[:, None]
         expected = raised - JITTER_FLOOR * self.usual[:, None]
         return Comparison(self.norm.centred(gap, observed.row) / spread, expected, spread * raised)
-
-    def departure(self, observed: Observed) -> np.ndarray:
-        logs = self.in_training.centred(_log_jitter(observed, self.has_range, self.usual), observed.row)
-        return logs / self.in_training.spread[observed.row, :, None]

@@ -23,6 +23,7 @@ class Recent(View):
     kind = Kind.LEVEL
     against = "against the other sensors and its recent past"
     is_guarded = True
+    reads_residuals = True
 
     norm: Norm
 

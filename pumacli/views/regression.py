@@ -56,15 +56,25 @@ class Terms:
         recent = [np.where(np.isnan(levels), np.nan, trailing.means(levels, position, lag)) for lag in self.lags]
         return np.stack([levels, *bends, *recent], axis=1).reshape(-1, len(position))
 
-    def residuals(self, levels: np.ndarray, expected: np.ndarray) -> np.ndarray:
-        """Where other sensors leave the range of training, a sensor may follow them in a straight line, or not at all.
+    def residuals(self, levels: np.ndarray, expected: np.ndarray, explaining: np.ndarray) -> np.ndarray:
+        """`explaining` are the levels from which `expected` came.
 
+        Where other sensors leave the range of training, a sensor may follow them in a straight line, or not at all.
         So a record load or a hot summer is no fault, and one wild sensor does not make the others look wrong.
         """
-        beyond = np.nan_to_num(levels - np.clip(levels, self.lowest[:, None], self.highest[:, None]))
+        beyond = np.nan_to_num(explaining - np.clip(explaining, self.lowest[:, None], self.highest[:, None]))
         onward = self.slopes @ beyond
         residuals = levels - expected
         return residuals - np.clip(residuals, np.minimum(onward, 0), np.maximum(onward, 0))
+
+    def without(self, aside: list[int], centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With these sensors imputed: the residuals' `centre`, and by what factor their spread grows."""
+        moved = np.zeros((len(centre), len(aside)))
+        moved[aside, np.arange(len(aside))] = 1
+        knock_on = moved - self.slopes @ moved
+        inverse, doubt = np.linalg.pinv(knock_on[aside]), np.ones(len(centre))
+        doubt[aside] = np.sqrt(np.maximum(inverse.diagonal(), 1))
+        return centre + (moved - knock_on) @ inverse @ centre[aside], doubt
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ class Residual(View):
     name = "residual"
     kind = Kind.LEVEL
     against = "against what the other sensors imply"
+    reads_residuals = True
 
     @classmethod
     def fit(cls, past: Past) -> Self:

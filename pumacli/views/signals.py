@@ -27,6 +27,10 @@ class Signals:
     change: np.ndarray
     directions: np.ndarray
 
+    def take(self, windows: slice) -> "Signals":
+        start, position, *rest = (values[..., windows] for values in vars(self).values())
+        return Signals(start, position - position[0], *rest)
+
     @property
     def swing(self) -> np.ndarray:
         """How far a sensor moved, within the window and since the last."""

@@ -17,6 +17,7 @@ class Symptom:
     expected: float | None = None
     is_movement: bool = False
     is_rate: bool = False
+    when: str = ""
 
     @classmethod
     def of_movement(cls, word: str, value: float, expected: float) -> "Symptom":
@@ -30,9 +31,8 @@ class Symptom:
         if self.value is None or self.expected is None:
             return f"{sensor} {self.word}"
         value, expected = _told_apart(self.value, self.expected)
-        if self.is_movement:
-            return f"{sensor} {self.word}: moves {value} in a window against {expected} expected"
-        return f"{sensor} {self.word}: {value}{' a window' if self.is_rate else ''} against {expected} expected"
+        read = f"moves {value} in a window" if self.is_movement else f"{value} a window" if self.is_rate else value
+        return f"{sensor} {self.word}: {read} against {expected} expected{f' at {self.when}' if self.when else ''}"
 
 
 def _told_apart(value: float, expected: float) -> tuple[str, str]:

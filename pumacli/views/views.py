@@ -1,6 +1,6 @@
 """A model's views of each sensor, and their averages over longer times, as columns for a scorer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,12 +14,11 @@ from pumacli.numeric import centre_and_spread
 from pumacli.table import Table, as_slice
 from pumacli.views.basis import Basis, Observed, fit_basis
 from pumacli.views.expected import BAND_DEVIATIONS, Band, Expected
-from pumacli.views.jitter import Jitter
 from pumacli.views.registry import view_classes
 from pumacli.views.stuck import STUCK_DEVIATIONS
 from pumacli.views.swing import Swing
 from pumacli.views.symptom import Symptom
-from pumacli.views.view import View
+from pumacli.views.view import Comparison, View
 from pumacli.windows import trailing
 from pumacli.windows.statistics import Kind
 
@@ -28,8 +27,6 @@ FADE = 2  # an average counts for no more than this times that of its last quart
 LARGEST = 1e6
 # After the views come these, in the sensor's own units. They are for reasons, and no scorer reads them.
 QUOTED = ("reading", "expected", "range", "usual range")
-# And last these, in standard deviations from training. They tell whether a fault that no longer scores is still there.
-DEPARTURES = ("level departure", "jitter departure")
 
 
 class Channel(NamedTuple):
@@ -60,6 +57,14 @@ def averages(view: View, deviation: np.ndarray, position: np.ndarray, bag: int) 
     if view.lasts:
         sums = trailing.RunningSums(np.clip(deviation, -CLIPPED_DEVIATIONS, CLIPPED_DEVIATIONS), position)
         yield from (lasting(sums, length) for length in lengths_of(view, bag)[1:])
+
+
+def _compared(view: View, observed: Observed) -> Comparison:
+    found = view.compare(observed)
+    if not observed.slack:
+        return found
+    least = np.array([[observed.slack.get(sensor, 0.0)] for sensor in observed.basis.sources.sensors])
+    return found._replace(deviation=np.where(np.abs(found.deviation * found.spread) < least, 0, found.deviation))
 
 
 def _finite(channel: np.ndarray) -> np.ndarray:
@@ -99,14 +104,17 @@ class Views:
     @property
     def history(self) -> int:
         """How many windows before a row its columns may depend on."""
+        return self.history_of(self.members)
+
+    def history_of(self, views: Iterable[View]) -> int:
         longest_average = max(channel.length for channel in self.channels)
-        return self.basis.history + max(view.history(self.basis) for view in self.members) + longest_average
+        return self.basis.history + max(view.history(self.basis) for view in views) + longest_average
 
     @cached_property
     def features(self) -> list[Feature]:
         """What each column shows."""
         views = [(view.name, view.kind, length) for view, length in self.channels]
-        others = [*((name, Kind.QUOTED, 0) for name in QUOTED), *((name, Kind.DEPARTURE, 0) for name in DEPARTURES)]
+        others = [(name, Kind.QUOTED, 0) for name in QUOTED]
         return [Feature(sensor, *described) for described in (*views, *others) for sensor in self.sensors]
 
     def named(self, name: str) -> View:
@@ -124,18 +132,17 @@ class Views:
         channels = np.array([average[:, first - kept.start :] for average in found])
         return _finite((channels - self.average_centre[numbers, :, None]) / self.average_spread[numbers, :, None])
 
-    def __call__(self, table: Table, machine: str, first: int) -> tuple[list[np.ndarray], Expected]:
-        """For one machine's rows in time order, from `first` on: the columns, as blocks of (features, rows), and what
-        was expected of each sensor: by the view in which it stands out most, or else by the most exact one."""
-        observed, judged = self.observe(table, machine), as_slice(self.judged)
-        shape, signals = observed.levels.shape, observed.signals
+    def __call__(self, observed: Observed, first: int) -> tuple[list[np.ndarray], Expected]:
+        """For the windows from `first` on: the channels, as blocks of (columns, windows), and what was expected of
+        each sensor: by the view in which it stands out most, or else by the most exact one."""
+        judged, shape, signals = as_slice(self.judged), observed.levels.shape, observed.signals
 
         def new(values: np.ndarray) -> np.ndarray:
             return observed.held(np.broadcast_to(values, shape))[judged, first:].T.copy()
 
         blocks, of_level, peaks = [], {}, []
         for view in self.members:
-            deviation, expected, spread = view.compare(observed)
+            deviation, expected, spread = _compared(view, observed)
             channels = self.channels_of(view, observed, deviation, first)
             blocks.append(channels.reshape(-1, channels.shape[-1]))
             if view.kind is Kind.LEVEL:
@@ -143,15 +150,24 @@ class Views:
                 peaks.append(np.abs(channels).max(axis=0).T)
             elif isinstance(view, Swing):
                 movement = Band(new(signals.swing), new(expected), new(spread))
-            elif isinstance(view, Jitter):
-                departures = new(observed.residuals / observed.residual_spread), new(view.departure(observed))
         bands, strongest = np.array(list(of_level.values())), np.argmax(peaks, axis=0)
         narrowest = np.nan_to_num(bands[:, 1], nan=np.inf).argmin(axis=0)
         shown = np.where(np.max(peaks, axis=0) > BAND_DEVIATIONS, strongest, narrowest)
         level = Band(new(signals.level), *np.choose(shown, bands))
-        quoted = level.reading, np.choose(strongest, bands[:, 0]), movement.reading, movement.expected, *departures
-        names = np.array(list(of_level), dtype=object)[shown]
-        return [*blocks, *(np.nan_to_num(values.T) for values in quoted)], Expected(level, movement, names)
+        return blocks, Expected(level, movement, np.array(list(of_level), dtype=object)[shown])
+
+    def renew(self, columns: np.ndarray, observed: Observed) -> None:
+        """`columns` are of the last windows. Those that read residuals are made anew, in place."""
+        first, width = len(observed.signals.start) - len(columns), len(self.sensors)
+        for view in (view for view in self.members if view.reads_residuals):
+            channels = self.channels_of(view, observed, _compared(view, observed).deviation, first)
+            begin = width * next(number for number, channel in enumerate(self.channels) if channel.view is view)
+            columns[:, begin : begin + width * len(channels)] = channels.reshape(-1, len(columns)).T
+
+    def quote(self, columns: np.ndarray, expected: Expected) -> None:
+        """Fills the last of the `columns`, which are `QUOTED`."""
+        quoted = expected.level.reading, expected.level.expected, expected.movement.reading, expected.movement.expected
+        columns[:, -len(QUOTED) * len(self.sensors) :] = np.nan_to_num(np.hstack(quoted))
 
     def prominence(self, columns: np.ndarray) -> dict[str, float]:
         """When two sensors disagree, both are off in their residuals. The faulty one is off in the other views too."""
@@ -162,12 +178,13 @@ class Views:
         in_all_levels = np.exp(np.log(levels).mean(axis=0))
         return dict(zip(self.sensors, np.max([in_all_levels, *peaks.values()], axis=0) ** 2, strict=True))
 
-    def symptom(self, sensor: str, columns: np.ndarray) -> Symptom | None:
+    def symptom(self, sensor: str, rows: np.ndarray) -> Symptom | None:
+        """From the row in which it is furthest from its expected value. The step back to normal scores high too."""
         if sensor not in self.sensors:
             return None
-        own = columns[self.sensors.index(sensor) :: len(self.sensors)]
-        channels = own[: len(self.channels)]
-        reading, expected, swing, usual_swing = own[len(self.channels) :][: len(QUOTED)]
+        own = rows[:, self.sensors.index(sensor) :: len(self.sensors)]
+        readings, expectations, *_ = own[:, len(self.channels) :].T
+        *channels, reading, expected, swing, usual_swing = own[np.abs(readings - expectations).argmax()]
         kinds = [channel.view.kind for channel in self.channels]
 
         def strongest(kind: Kind) -> float:

@@ -28,28 +28,35 @@ class Condition:
     comparison: str
     limit: float
 
+    def holds(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        return _TESTS[self.comparison](low, high, self.limit)
 
-def parse_rule(text: str) -> list[list[Condition]]:
+
+def parse_rule(text: str, option: str = "--off") -> list[list[Condition]]:
     """Alternatives, each a list of conditions that must all hold."""
 
     def condition(part: str) -> Condition:
         if not (match := _CONDITION.fullmatch(part)):
-            raise UsageError(f'--off "{text}" is not a rule. Write it like "speed<50" or "speed<50 or valve=0".')
+            raise UsageError(f'{option} "{text}" is not a rule. Write it like "speed<50" or "speed<50 or valve=0".')
         return Condition(match[1].strip("\"'`"), match[2].replace("==", "="), float(match[3]))
 
     alternatives = re.split(_JOINT.format("or"), text)
     return [[condition(part) for part in re.split(_JOINT.format("and"), one)] for one in alternatives]
 
 
+def named_sensor(condition: Condition, sensors: Sequence[str], option: str) -> str:
+    if (sensor := {fold(sensor): sensor for sensor in sensors}.get(fold(condition.sensor))) is None:
+        raise PuadError(
+            f'{option} names "{condition.sensor}", which is no sensor here.{closest(condition.sensor, sensors)}'
+        )
+    return sensor
+
+
 def off_rows(rule: str, sensors: Sequence[str], low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """`low` and `high` are (sensors, rows)."""
-    position = {fold(sensor): i for i, sensor in enumerate(sensors)}
 
     def holds(condition: Condition) -> np.ndarray:
-        if (i := position.get(fold(condition.sensor))) is None:
-            raise PuadError(
-                f'--off names "{condition.sensor}", which is no sensor here.{closest(condition.sensor, sensors)}'
-            )
-        return _TESTS[condition.comparison](low[i], high[i], condition.limit)
+        i = sensors.index(named_sensor(condition, sensors, "--off"))
+        return condition.holds(low[i], high[i])
 
     return np.any([np.all([holds(condition) for condition in one], axis=0) for one in parse_rule(rule)], axis=0)

@@ -20,7 +20,6 @@ class Kind(Enum):
     CHANGE = auto()
     FLATNESS = auto()
     QUOTED = auto()  # a figure for a reason to quote, which no scorer reads
-    DEPARTURE = auto()  # how far a sensor is from training, however long that has lasted. No scorer reads it
 
 
 @dataclass(frozen=True)

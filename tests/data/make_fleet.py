@@ -1,6 +1,6 @@
 """Stores what one release makes of an invented fleet, for tests/stored/test_released_scoring.py.
 
-python tests/data/make_fleet.py PUAD FOLDER [--readings tests/data/v2/fleet/readings.parquet] [--format-1]
+python tests/data/make_fleet.py PUAD FOLDER [--readings tests/data/v2/fleet/readings.parquet] [--format N]
 
 PUAD is that release's command, and FOLDER must be new: what a release has stored is never written again.
 """
@@ -124,7 +124,7 @@ def write_parquet(frame: pd.DataFrame, path: Path, time: str) -> None:
     frame.to_parquet(path, index=False, compression="zstd", compression_level=19, **packing)
 
 
-def store(puad: Callable[[str], None], work: Path, folder: Path, is_format_1: bool) -> None:
+def store(puad: Callable[[str], None], work: Path, folder: Path, version: int) -> None:
     def keep(name: str) -> None:
         (folder / f"{name}.xz").write_bytes(lzma.compress((work / name).read_bytes()))
 
@@ -141,7 +141,7 @@ def store(puad: Callable[[str], None], work: Path, folder: Path, is_format_1: bo
         if "alert" in columns:
             keep_alerts(f"{name}.alerts", f"{name}.puad readings.parquet")
 
-    if is_format_1:
+    if version == 1:
         model("novelty", "--off load<5 --columns load,flow,bearing", "--method novelty", WITH_ALERTS)
         return
     model("auto", "--off load<5 --drop ambient --events flags.csv --events marks.csv", "", WITH_ALERTS)
@@ -150,6 +150,9 @@ def store(puad: Callable[[str], None], work: Path, folder: Path, is_format_1: bo
     # Its threshold is the probability of a training row, whose alert would hang on the last bit.
     paper = "--method puma --preset paper --set squared=false"
     model("paper", "--events flags.csv --columns ambient", paper, SCORES)
+    if version >= 3:
+        knowledge = "--method novelty --tolerance flow=3 --limit bearing>66"
+        model("known", "--off load<5 --columns load,flow,bearing --healthy healthy.csv", knowledge, WITH_ALERTS)
 
     keep_alerts("auto.announced", "auto.puad before.parquet --state announcing.state --announce start")
     keep_alerts("auto.before", "auto.puad before.parquet --state auto.state")
@@ -162,7 +165,7 @@ def main() -> None:
     parser.add_argument("puad", type=shlex.split, help="on the search path, or in full")
     parser.add_argument("folder", type=Path)
     parser.add_argument("--readings", type=Path, help="use these, which are already stored")
-    parser.add_argument("--format-1", action="store_true", help="ask only for what that release could do")
+    parser.add_argument("--format", type=int, default=3, help="ask only for what the release of this format could do")
     given = parser.parse_args()
     given.folder.mkdir(parents=True)
     if not given.readings:
@@ -182,7 +185,8 @@ def main() -> None:
         readings[readings["timestamp"] < at(CUT_DAY + 0.02)].to_parquet(work / "before.parquet", index=False)
         fault_log(FLAGGED, remark="hot bearing").to_csv(work / "flags.csv", index=False)
         fault_log(DISMISSED, fault="no", remark="rinse").to_csv(work / "marks.csv", index=False)
-        store(puad, work, given.folder, given.format_1)
+        fault_log(FLAGGED[3:4]).to_csv(work / "healthy.csv", index=False)
+        store(puad, work, given.folder, given.format)
 
 
 if __name__ == "__main__":

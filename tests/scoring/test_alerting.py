@@ -61,7 +61,8 @@ def test_a_fault_is_told_again_when_it_gets_markedly_worse():
 @pytest.mark.parametrize("day", [15.8, 17.2])
 def test_a_standing_fault_hides_no_new_one(day):
     alerts = alerts_on(with_fault(with_fault(plant(5), "bearing", 15, 24 * 5, 15), "vibration", day, 3, 2))
-    assert list(alerts["start"]) == [at(15), at(day).floor("30min")] and "vibration" in alerts["sensors"][1]
+    told = dict(zip(alerts["start"], alerts["sensors"], strict=True))
+    assert told == {at(15): "bearing high 100%", at(day).floor("30min"): "vibration high 100%"}
 
 
 def test_an_alert_keeps_its_id_however_it_is_scored():

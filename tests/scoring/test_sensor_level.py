@@ -84,7 +84,7 @@ def test_a_hot_bearing_is_held_against_what_its_load_implies():
     assert_allclose(rows["expected"], (rows["low"] + rows["high"]) / 2)
     hot = windows_in(rows, *HOT).query("sensor == 'bearing'")
     assert_allclose(hot["expected"], 40 + 0.5 * means[:, "load"][hot["start"]], atol=1)
-    assert (hot["reading"] > hot["high"]).all() and set(hot["view"]) <= {"residual", "recent"}
+    assert (hot["reading"] > hot["high"]).all() and set(hot["view"]) == {"before"}
     before = rows[rows["start"] < at(HOT[0])]
     assert before["reading"].between(before["low"], before["high"]).mean() > 0.97
 

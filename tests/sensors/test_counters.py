@@ -36,4 +36,4 @@ def test_a_sawtooth_is_no_counter_and_a_state_passes_between_the_two():
     ended = puad(
         "score", model, write("new.csv", later), "--state", "s", "--adopt", "--level", "alert", "--flush"
     ).frame
-    assert ended["start"][0] == "2025-03-18T00:45:00"
+    assert "2025-03-18T00:45:00" in list(ended["start"])

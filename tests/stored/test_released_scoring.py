@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from support import DATA, puad, write
 
-V1, V2 = DATA / "v1" / "fleet", DATA / "v2" / "fleet"
+V1, V2, V3 = (DATA / version / "fleet" for version in ("v1", "v2", "v3"))
 READINGS = V2 / "readings.parquet"
 CUT = pd.Timestamp("2025-04-12 12:00", tz="UTC")  # the window that the state left unfinished
 
@@ -40,34 +40,57 @@ def assert_as_stored(rows, stored):
             pd.testing.assert_series_equal(pd.Series(got), pd.Series(expected), check_dtype=False, obj=name)
 
 
+@pytest.mark.parametrize("folder", [V2, V3], ids=["format 2", "format 3"])
 @pytest.mark.parametrize("model", ["novelty", "paper", "auto"])
-def test_a_model_of_format_2_gives_its_stored_scores(model):
-    assert_as_stored(scores_of(V2 / f"{model}.puad"), pd.read_parquet(V2 / f"{model}.scores.parquet"))
+def test_a_model_gives_its_stored_scores(model, folder):
+    assert_as_stored(scores_of(folder / f"{model}.puad"), pd.read_parquet(folder / f"{model}.scores.parquet"))
 
 
 def test_a_model_of_format_1_gives_its_stored_scores():
     assert_as_stored(scores_of(V1 / "novelty.puad"), pd.read_parquet(V1 / "novelty.scores.parquet"))
 
 
+@pytest.mark.parametrize("model", ["auto", "novelty", "known"])
+def test_a_model_of_format_3_gives_its_stored_alerts(model):
+    assert_as_stored(alerts_of(V3 / f"{model}.puad"), pd.read_csv(V3 / f"{model}.alerts.csv"))
+
+
 @pytest.mark.parametrize("model", ["auto", "novelty"])
-def test_a_model_of_format_2_gives_its_stored_alerts(model):
-    assert_as_stored(alerts_of(V2 / f"{model}.puad"), pd.read_csv(V2 / f"{model}.alerts.csv"))
+def test_a_model_of_format_2_tells_most_alerts_under_the_same_ids_and_all_sick_sensors(model):
+    """It takes today's policy, which tells a standing fault less often."""
+    stored = pd.read_csv(V2 / f"{model}.alerts.csv")
+    is_told = stored["id"].isin(alerts_of(V2 / f"{model}.puad")["id"])
+    assert is_told.mean() > 0.6 and set(stored["kind"][is_told]) >= {"frozen", "missing"}
+    assert set(stored["kind"][~is_told]) <= {"fault", "drift"}
 
 
 def test_a_model_of_format_1_gives_its_stored_alerts():
     assert_as_stored(alerts_of(V1 / "novelty.puad"), pd.read_csv(V1 / "novelty.alerts.csv"))
 
 
-def test_a_state_of_format_2_goes_on_with_the_stored_scores():
-    rest = scores_of(V2 / "auto.puad", "--state", unpacked(V2 / "auto.state"), "--flush")
-    stored = pd.read_parquet(V2 / "auto.scores.parquet").query("start >= @CUT")
+@pytest.mark.parametrize("folder", [V2, V3], ids=["format 2", "format 3"])
+def test_a_state_goes_on_with_the_stored_scores(folder):
+    rest = scores_of(folder / "auto.puad", "--state", unpacked(folder / "auto.state"), "--flush")
+    stored = pd.read_parquet(folder / "auto.scores.parquet").query("start >= @CUT")
     assert_as_stored(*(rows.sort_values(["entity", "start"], ignore_index=True) for rows in (rest, stored)))
 
 
-def test_a_state_of_format_2_ends_the_alerts_that_it_announced():
-    rest = alerts_of(V2 / "auto.puad", "--state", unpacked(V2 / "auto.state"), "--flush")
+def test_the_alerts_of_a_state_of_format_2_are_listed_and_end_without_being_told_again():
     announced, ended = (pd.read_csv(V2 / f"auto.{name}.csv") for name in ("announced", "before"))
-    standing = set(announced["id"]) - set(ended["id"])
-    assert standing <= set(rest["id"])
-    assert set(rest["kind"][rest["id"].isin(standing)]) == {"fault", "frozen", "missing"}
-    assert_as_stored(rest, pd.read_csv(V2 / "auto.after.csv"))
+    standing = announced[~announced["id"].isin(ended["id"])]
+    assert set(puad("status", unpacked(V2 / "auto.state")).frame["id"].dropna()) == set(standing["id"])
+    rest = alerts_of(V2 / "auto.puad", "--state", unpacked(V2 / "auto.state"), "--flush")
+    assert set(standing["id"]) <= set(rest["id"])
+    assert set(rest["kind"][rest["id"].isin(standing["id"])]) == {"fault", "frozen", "missing"}
+    begun = alerts_of(V2 / "auto.puad", "--state", unpacked(V2 / "auto.state"), "--announce", "start")
+    soon = begun[pd.to_datetime(begun["start"], utc=True) < CUT + pd.Timedelta("1D")]
+    assert not set(causes(soon)) & set(causes(standing))
+
+
+def causes(alerts):
+    return alerts["entity"] + alerts["sensors"].str.split().str[0]
+
+
+def test_a_state_of_format_3_ends_its_alerts_as_stored():
+    rest = alerts_of(V3 / "auto.puad", "--state", unpacked(V3 / "auto.state"), "--flush")
+    assert_as_stored(rest, pd.read_csv(V3 / "auto.after.csv"))

@@ -22,10 +22,10 @@ from pumacli.parallel import Mapper
 from pumacli.scoring.feeds.raw import lacking_columns, reader_options
 from pumacli.scoring.options import ScoreOptions
 from pumacli.scoring.outputs import Output, Outputs
-from pumacli.scoring.resume.memory import NEVER
 from pumacli.scoring.rows import Scored, score_batch
 from pumacli.scoring.session import Session
 from pumacli.table import Table, as_slice, bag_codes, concat, texts
+from pumacli.timeline import NEVER
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.recipe_format import recipe_from_json
 
@@ -67,6 +67,7 @@ def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Ite
                 yield from outputs.ended_alerts(previous, None)
             machine, own, previous = memory.machine(entity), scored.take(as_slice(rows)), entity
             alerts, alert_ids[rows] = outputs.alerts(entity, own)
+            scored.x[as_slice(rows)], scored.expected[as_slice(rows)] = own.x, own.expected
             yield from alerts
             if shows_gaps:
                 yield from outputs.instances_and_gaps(
@@ -84,6 +85,7 @@ def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Ite
     yield from chain.from_iterable(map(outputs_of, scores))
     if has_times:
         yield from outputs.ended_alerts(previous, None)
+        yield from outputs.due_alerts()
         yield outputs.no_alerts()
 
 

@@ -79,6 +79,7 @@ def score_windows(
         yield from outputs.sensors(new)
     for entity, machine in session.memory.machines.items():
         yield from outputs.ended_alerts(entity, None if is_over(entity) else machine.scored_until)
+    yield from outputs.due_alerts()
 
 
 def _joined(pieces: Iterator[Windows], fewest: int) -> Iterator[Windows]:

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pumacli.condition.events import Alert
 from pumacli.io.readings.chunks import Chunk
 from pumacli.scoring.alerting import Alerting, Standing
+from pumacli.timeline import NEVER
 from pumacli.windows.tally import Windows
-
-NEVER = -(2**62)
 
 
 @dataclass
@@ -57,10 +57,11 @@ class Memory:
         return {entity: machine.newest for entity, machine in self.machines.items() if machine.newest > NEVER}
 
     @property
-    def open_alerts(self) -> int:
-        standing = (machine.alerts for machine in self.machines.values())
-        return sum(
-            bool(alert and alert.announced)
-            for one in standing
-            for alert in (one.faults.episode, *one.conditions.incidents)
-        )
+    def open_alerts(self) -> list[Alert]:
+        return [alert for machine in self.machines.values() for alert in machine.alerts.open_alerts]
+
+    @property
+    def standing_findings(self) -> int:
+        """Those whose alerts have ended."""
+        conditions = (machine.alerts.condition for machine in self.machines.values())
+        return sum(bool(one.origin and not one.episode) for own in conditions for one in own.findings.values())

@@ -4,9 +4,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import asdict
 
+from pumacli.alerts.conditions import Incident
+from pumacli.alerts.gaps import Gap
+from pumacli.clock.durations import DAY
+from pumacli.condition.course import Course, Mean
+from pumacli.condition.findings import Origin, Reference
+from pumacli.sensors.limits import Limit
 from pumacli.stored import upgrades
 from pumacli.stored.versions import Format
+from pumacli.timeline import NEVER
 
 
 class Undo(NamedTuple):
@@ -26,29 +34,82 @@ class Shape(NamedTuple):
     sensors: tuple[str, ...]
 
 
-class StoredEpisode(Struct, forbid_unknown_fields=True):
+class Fields(Struct, forbid_unknown_fields=True):
+    """Its heirs hold the fields of the classes that they are named after."""
+
+
+# The fields of a `Gap`, with None for NaN.
+Number = float | None
+StoredGap = tuple[int, str, Number, Number, Number, Number, Number, Number, Number, Number, bool, bool]
+
+
+def gap_of(stored: StoredGap) -> Gap:
+    return Gap._make(np.nan if value is None else value for value in stored)
+
+
+class StoredEpisode(Fields):
     start: int
     end: int
     windows: int
     announced: bool
     size: float
     ended: str
+    quiet: int
+    quotes: dict[str, StoredGap] = {}
+    cause: str = ""
+    together: int = 0
 
 
-class StoredIncident(Struct, forbid_unknown_fields=True):
-    kind: Literal["frozen", "missing"]
-    sensors: tuple[str, ...]
+class StoredCourse(Fields):
+    gaps: list[StoredGap]
+    means: list[Mean]
+
+    def restored(self) -> Course:
+        return Course(list(map(gap_of, self.gaps)), self.means)
+
+
+class StoredFinding(Fields):
+    """`episode` is a number among the machine's."""
+
+    sensor: str
+    reference: Reference
+    origin: Origin | None
+    episode: int | None
+    is_accepted: bool
+    is_mended: bool
+    is_clear: bool
+    is_of_level: bool
+    told: float
+    told_at: int
+    level: float
+    lately: float
+    age: int
+    back: float
+    grown: int
+    away_until: int
+    course: StoredCourse
+
+
+class StoredIncident(Fields):
+    kind: Literal["frozen", "missing", "limit"]
+    subjects: tuple[str, ...]
     start: int
     end: int
     windows: int
     peak_prob: float
+    standing: tuple[str, ...]
     announced: bool
-    quiet: int
     ended: str
     took_over: bool
+    is_open: bool = True
+    crossing: float | None = None
+    together: int = 0
+
+    def restored(self, entity: str) -> Incident:
+        return Incident(entity, **asdict(self))
 
 
-class StoredMachine(Struct, forbid_unknown_fields=True):
+class StoredMachine(Fields):
     """`pending` has the sensors of each chunk of unfinished readings."""
 
     entity: str
@@ -57,16 +118,23 @@ class StoredMachine(Struct, forbid_unknown_fields=True):
     newest: int
     pending: list[tuple[str, ...]]
     seen_until: int
-    quiet: int
-    told_until: int
     incidents: list[StoredIncident]
-    episode: StoredEpisode | None
+    episodes: list[StoredEpisode]
+    findings: list[StoredFinding] = []
+    drift_told: int = NEVER
+    probability: float = 0.0
+    last_alert: Origin | None = None
+    last_alert_end: int = NEVER
+    is_adopted: bool = False
+    is_off: bool = False
+    limited: dict[str, float] = {}
 
 
-class StoredState(Struct, forbid_unknown_fields=True):
-    """`model` is the fingerprint of the model's file. `conditions` has the kind and sensor of each that is counted.
+class StoredState(Fields):
+    """`model` is the fingerprint of the model's file. `conditions` has the kind and subject of each that is counted.
 
-    `said` has the last run's warnings about its input.
+    `said` has the last run's warnings about its input. `judged` are the sensors that count toward drift. `bag` and
+    `limits` are the model's, for `status`.
     """
 
     model: str
@@ -76,8 +144,13 @@ class StoredState(Struct, forbid_unknown_fields=True):
     undo: list[Undo]
     conditions: list[tuple[str, str]]
     said: list[str] = []
+    judged: list[str] = []
+    bag: int = DAY
+    limits: list[Limit] = []
 
 
+# The fields that a stored machine has from its `MachineCondition`, as they are.
+CONDITION_FIELDS = ("seen_until", "probability", "drift_told", "last_alert", "last_alert_end", "is_adopted")
 # The arrays of machine N are stored as "N.name", with these types and axes.
 TAIL_ARRAYS = {
     "start": (np.int64, ("windows",)),
@@ -87,14 +160,14 @@ TAIL_ARRAYS = {
     "label": (np.bool_, ("windows",)),
     "truth": (np.bool_, ("windows",)),
 }
-MACHINE_ARRAYS = {
-    "times": (np.int64, ("times",)),
-    "recent": (np.float64, ("rarities",)),
-    "onset": (np.float64, ("judged",)),
-}
+MACHINE_ARRAYS = {"times": (np.int64, ("times",)), "far": (np.int64, ("judged",))}
 COUNT_ARRAYS = dict.fromkeys(("count", "since", "wait"), (np.int64, ("conditions",)))
 PENDING_ARRAYS = {"times": (np.int64, ("rows",)), "values": (np.float64, ("sensors", "rows"))}
 EPISODE_ARRAYS = {"probabilities": (np.float64, ("windows",)), "x": (np.float64, ("windows", "inputs"))}
 
 
-STATE = Format("state", "Restore it from a backup, or remove it to score from the beginning.", [upgrades.state_to_2])
+STATE = Format(
+    "state",
+    "Restore it from a backup, or remove it to score from the beginning.",
+    [upgrades.state_to_2, upgrades.state_to_3],
+)

@@ -7,17 +7,28 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import asdict, replace
 
-from pumacli.alerts.conditions import LASTING_KINDS, Counts, Incident
-from pumacli.alerts.episodes import Episode, Watched
+from pumacli.alerts.conditions import LOGGING_RATE, Counts
+from pumacli.alerts.episodes import Episode
 from pumacli.clock.zones import zone_name
+from pumacli.condition.findings import Finding, MachineCondition
 from pumacli.errors import PuadError, UsageError, require
 from pumacli.io.readings.chunks import Chunk
 from pumacli.log import log
 from pumacli.scoring.alerting import Alerting, Standing
 from pumacli.scoring.resume import schema
 from pumacli.scoring.resume.memory import Machine, Memory
-from pumacli.scoring.resume.schema import STATE, Shape, StoredEpisode, StoredIncident, StoredMachine, StoredState
+from pumacli.scoring.resume.schema import (
+    STATE,
+    Shape,
+    StoredEpisode,
+    StoredFinding,
+    StoredIncident,
+    StoredMachine,
+    StoredState,
+    gap_of,
+)
 from pumacli.stored.archive import Archive, pack, unpack
 from pumacli.windows.tally import WINDOW_STATISTICS, Windows
 
@@ -50,10 +61,10 @@ class StateFile:
         self.path = path
         self.model = model
         self.alerting = alerting
-        self.conditions = [(condition.kind, condition.sensor) for condition in alerting.conditions.conditions]
+        self.conditions = [(condition.kind, condition.subject) for condition in alerting.conditions.conditions]
         self.shape = Shape(recipe.grid_text(), recipe.hold, bool(recipe.reader.entity), recipe.sensors)
-        self.stored = StoredState(
-            model=model.fingerprint, shape=self.shape, zone=None, machines=[], undo=[], conditions=[]
+        self.stored = self._blank = StoredState(
+            model.fingerprint, self.shape, None, [], [], self.conditions, [], model.judged, recipe.bag, model.limits
         )
         self.arrays: dict[str, np.ndarray] = {}
 
@@ -113,16 +124,11 @@ class StateFile:
             for i, names in enumerate(stored.pending)
         ]
         require(all(chunk.sensors and len(chunk) for chunk in pending), "it holds an empty set of readings")
-        arrays = self._checked(prefix, schema.MACHINE_ARRAYS)
-        episode = self._episode(stored, prefix)
-        if self._is_adopted:  # what the old model found rare says nothing of what the new one does
-            arrays["recent"] = np.zeros(0)
-        if self.stored.shape.sensors != self.shape.sensors:
-            arrays["onset"] = np.zeros(0)
-        faults = Watched(episode, arrays["recent"], stored.seen_until, stored.quiet, stored.told_until, arrays["onset"])
+        arrays = self._checked(prefix, schema.MACHINE_ARRAYS, judged=len(self.stored.judged))
+        condition = self._condition(stored, prefix, arrays["far"])
         memory.machines[entity] = Machine(
             tail=tail,
-            alerts=Standing(self._counts(stored, prefix), faults),
+            alerts=Standing(self._counts(stored, prefix), condition, stored.is_off, stored.limited),
             scored_until=stored.scored_until,
             bags_until=stored.bags_until,
             newest=stored.newest,
@@ -130,30 +136,44 @@ class StateFile:
             times=arrays["times"],
         )
 
-    def _episode(self, stored: StoredMachine, prefix: str) -> Episode | None:
-        if stored.episode is None:
-            return None
-        width = len(self.model.inputs)
-        lengths = {} if self._is_adopted else {"inputs": width}
-        strongest: dict[str, Any] = self._checked(f"{prefix}episode.", schema.EPISODE_ARRAYS, **lengths)
-        require(len(strongest["x"]), "an alert has no window")
-        has_other_inputs = strongest["x"].shape[1] != width or self.stored.shape.sensors != self.shape.sensors
-        if has_other_inputs:
-            strongest["x"] = np.zeros((len(strongest["x"]), width))
-        episode = Episode(stored.entity, **strongest, **msgspec.structs.asdict(stored.episode))
-        episode.size = episode.size or max(float(self.alerting.signs.sizes(row).max()) for row in episode.x)
+    def _condition(self, stored: StoredMachine, prefix: str, far: np.ndarray) -> MachineCondition:
+        episodes = [
+            self._episode(stored.entity, one, f"{prefix}episodes.{i}.") for i, one in enumerate(stored.episodes)
+        ]
+        findings = {}
+        for one in stored.findings:
+            episode = None if one.episode is None else dict(enumerate(episodes))[one.episode]
+            fields: dict[str, Any] = asdict(one) | {"episode": episode, "course": one.course.restored()}
+            findings[one.sensor] = Finding(**fields)
+        if self._is_adopted or self.stored.judged != self.model.judged:  # there are other levels to drift from
+            far = np.zeros(len(self.model.judged), dtype=np.int64)
+        plain = {name: getattr(stored, name) for name in schema.CONDITION_FIELDS}
+        plain["is_adopted"] |= self._is_adopted
+        return MachineCondition(far, findings, episodes, **plain)
+
+    def _episode(self, entity: str, stored: StoredEpisode, prefix: str) -> Episode:
+        """Format 2 had further inputs after the present ones."""
+        strongest, width = self._checked(prefix, schema.EPISODE_ARRAYS), len(self.model.inputs)
+        x = strongest["x"][:, :width]
+        require(len(x) and (self._is_adopted or x.shape[1] == width), f"{prefix}x has the wrong type or shape")
+        if x.shape[1] != width or self.stored.shape.sensors != self.shape.sensors:
+            x = np.zeros((len(x), width))
+        fields: dict[str, Any] = asdict(stored) | {"quotes": {name: gap_of(gap) for name, gap in stored.quotes.items()}}
+        episode = Episode(entity, probabilities=strongest["probabilities"], x=x, **fields)
+        episode.size = episode.size or max(map(self.alerting.rules.signs.largest, x))
         return episode
 
     def _counts(self, stored: StoredMachine, prefix: str) -> Counts:
-        """Matched by name, since another model may count other conditions. It has other levels to drift from, too."""
+        """Matched by name, since another model may count other conditions. It has its own logging rate, too."""
         theirs = self._checked(f"{prefix}conditions.", schema.COUNT_ARRAYS, conditions=len(self.stored.conditions))
-        counts = Counts.none(len(self.conditions))
-        place = {condition: number for number, condition in enumerate(self.conditions)}
-        for number, (kind, sensor) in enumerate(self.stored.conditions):
-            if (kind, sensor) in place and not (self._is_adopted and kind in LASTING_KINDS):
+        counts, place = Counts.none(len(self.conditions)), self.alerting.conditions.numbers
+        for number, (kind, subject) in enumerate(self.stored.conditions):
+            if (kind, subject) in place and not (self._is_adopted and kind == LOGGING_RATE):
                 for name, values in theirs.items():
-                    getattr(counts, name)[place[kind, sensor]] = values[number]
-        counts.incidents = [Incident(stored.entity, **msgspec.structs.asdict(one)) for one in stored.incidents]
+                    getattr(counts, name)[place[kind, subject]] = values[number]
+        counts.incidents = [one.restored(stored.entity) for one in stored.incidents]
+        for incident in counts.incidents:
+            incident.standing = tuple(subject for subject in incident.standing if (incident.kind, subject) in place)
         return counts
 
     @property
@@ -167,30 +187,34 @@ class StateFile:
             self._store(entity, machine, f"{number}.")
             for number, (entity, machine) in enumerate(memory.machines.items())
         ]
-        self.stored = StoredState(
-            self.model.fingerprint, self.shape, memory.zone, machines, [], self.conditions, sorted(memory.said)
-        )
-        return pack(STATE.kind, Archive(STATE.number, msgspec.to_builtins(self.stored), self.arrays))
+        self.stored = replace(self._blank, zone=memory.zone, machines=machines, said=sorted(memory.said))
+        header = msgspec.json.decode(msgspec.json.encode(self.stored))  # which turns NaN into None
+        return pack(STATE.kind, Archive(STATE.number, header, self.arrays))
 
     def _store(self, entity: str, machine: Machine, prefix: str) -> StoredMachine:
-        faults, counts, episode = machine.alerts.faults, machine.alerts.conditions, machine.alerts.faults.episode
+        counts, condition = machine.alerts.counts, machine.alerts.condition
         arrays = {f"tail.{name}": getattr(machine.tail, name) for name in schema.TAIL_ARRAYS}
-        arrays |= {"times": machine.times, "recent": faults.recent, "onset": faults.onset}
+        arrays |= {"times": machine.times, "far": condition.far}
         arrays |= {f"conditions.{name}": getattr(counts, name) for name in schema.COUNT_ARRAYS}
         for i, chunk in enumerate(machine.pending):
             arrays |= {f"pending.{i}.{name}": getattr(chunk, name) for name in schema.PENDING_ARRAYS}
-        if episode:
-            arrays |= {f"episode.{name}": getattr(episode, name) for name in schema.EPISODE_ARRAYS}
+        for i, episode in enumerate(condition.episodes):
+            arrays |= {f"episodes.{i}.{name}": getattr(episode, name) for name in schema.EPISODE_ARRAYS}
         self.arrays |= {prefix + name: array for name, array in arrays.items()}
+        findings = [
+            vars(one) | {"episode": condition.episodes.index(one.episode) if one.episode else None}
+            for one in condition.findings.values()
+        ]
         return StoredMachine(
             entity=entity,
             scored_until=machine.scored_until,
             bags_until=machine.bags_until,
             newest=machine.newest,
             pending=[chunk.sensors for chunk in machine.pending],
-            seen_until=faults.seen_until,
-            quiet=faults.quiet,
-            told_until=faults.told_until,
             incidents=msgspec.convert(counts.incidents, list[StoredIncident], from_attributes=True),
-            episode=msgspec.convert(episode, StoredEpisode | None, from_attributes=True),
+            episodes=msgspec.convert(condition.episodes, list[StoredEpisode], from_attributes=True),
+            findings=msgspec.convert(findings, list[StoredFinding], from_attributes=True),
+            is_off=bool(machine.alerts.is_off),
+            limited=machine.alerts.limited,
+            **{name: getattr(condition, name) for name in schema.CONDITION_FIELDS},
         )

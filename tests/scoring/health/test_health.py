@@ -24,7 +24,8 @@ def test_drift_is_judged_by_how_things_stand_now(hour_model, shifted, warned, sl
     monkeypatch.setattr("pumacli.io.readings.runs.SLICE_BYTES", slice_bytes)
     frame = pump_readings(3000, seed=1)
     frame.loc[shifted, "temperature"] += 9
-    assert ('"temperature" drifted' in puad("score", hour_model, write("r.csv", frame), "-q").err) == warned
+    puad("score", hour_model, write("r.csv", frame), "--state", "s", "-q")
+    assert ("temperature" in list(puad("status", "s").frame["sensor"])) == warned
 
 
 def test_an_alarm_that_never_ends_is_told_once_and_shows_in_eval(hour_model):
@@ -63,9 +64,10 @@ def test_a_dead_feed_exits_4_and_still_writes(hour_model):
         assert "nothing to score" in run.err and "instance_prob" in run.frame and not len(run.frame)
 
 
-def test_drift_is_a_warning(hour_model):
-    assert "retrain" not in puad("score", hour_model, with_faults((100, 130, "temperature", 9)), "-q").err
-    assert '"temperature" drifted' in puad("score", hour_model, with_faults((0, 300, "temperature", 9)), "-q").err
+def test_drift_is_a_warning_where_the_score_stays_quiet(hour_model):
+    score = "score", hour_model, "--threshold", 1, "-q"
+    assert "retrain" not in puad(*score, with_faults((100, 130, "temperature", 9))).err
+    assert '"temperature" drifted' in puad(*score, with_faults((0, 300, "temperature", 9))).err
 
 
 def test_a_healthy_run_gives_one_line_and_under_quiet_none(hour_model):

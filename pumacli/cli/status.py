@@ -1,0 +1,33 @@
+"""`puad status`."""
+
+from typing import Annotated
+
+import typer
+
+from pumacli.cli.parameters import Given, Options, Texts, argument
+from pumacli.cli.score import ALERT, DEAD_FEED
+from pumacli.cli.shell import tell
+from pumacli.commands.config import Config
+from pumacli.commands.options import StatusCommand
+from pumacli.options import build
+
+
+def run(
+    *,
+    states: Annotated[Texts, argument("STATE")] = None,
+    given: Annotated[Given, Options(StatusCommand)],
+    config: Config,
+    fail_on_alert: Annotated[bool, typer.Option("--fail-on-alert", help="Exit with 3 while anything stands.")] = False,
+) -> None:
+    """List what is wrong now, worst first.
+
+    STATE is what `puad score --state` keeps. Nothing is changed.
+    """
+    from pumacli.commands.status import status
+
+    entries, stale = status(states or [], build(StatusCommand, config.under(given)))
+    if stale:
+        tell(f"puad: {stale}")
+        raise typer.Exit(DEAD_FEED)
+    if fail_on_alert and any(entry.stands for entry in entries):
+        raise typer.Exit(ALERT)

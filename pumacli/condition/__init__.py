@@ -1,0 +1,1 @@
+"""What is wrong with a machine: its findings, from their beginning until they are mended."""

@@ -1,0 +1,1 @@
+"""What stands now, as states tell it."""

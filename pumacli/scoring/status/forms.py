@@ -1,0 +1,92 @@
+"""The status as a table of data, for a terminal, and for Prometheus."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pumacli.alerts.gaps import SEVERITIES
+from pumacli.clock.durations import DAY, HOUR, MINUTE, SECOND
+from pumacli.clock.zones import iso_times, now_on_clock
+from pumacli.errors import printable
+from pumacli.scoring.status.entries import SILENT, Entry
+from pumacli.table import Table, as_times
+from pumacli.text import aligned
+
+COLUMNS = Entry._fields[: Entry._fields.index("weight")]
+TIMES, NUMBERS = ("since", "last_reading"), ("reading", "expected", "trend_per_day", "days_to_limit")
+NO_TIME = np.iinfo(np.int64).min
+
+
+def _instants(entries: Sequence[Entry], name: str) -> np.ndarray:
+    return np.array([NO_TIME if (value := getattr(one, name)) is None else value for one in entries], dtype=np.int64)
+
+
+def _written_times(entries: Sequence[Entry], name: str) -> np.ndarray:
+    """Each in its own state's zone."""
+    instants, written = _instants(entries, name), np.full(len(entries), "", dtype=object)
+    for zone in {one.zone for one in entries}:
+        rows = np.array([one.zone == zone for one in entries]) & (instants != NO_TIME)
+        written[rows] = iso_times(instants[rows], zone).to_pylist()
+    return written
+
+
+def as_table(entries: Sequence[Entry], times_as_text: bool) -> Table:
+    """A column of times has one zone, so those of states in several are text in any case."""
+    zones, columns = {one.zone for one in entries}, {}
+    for name in COLUMNS:
+        if name not in TIMES:
+            columns[name] = np.array([getattr(one, name) for one in entries], float if name in NUMBERS else object)
+        elif times_as_text or len(zones) > 1:
+            columns[name] = _written_times(entries, name)
+        else:
+            columns[name] = as_times(_instants(entries, name))
+    return Table(columns, zones.pop() if len(zones) == 1 else None)
+
+
+def _age(entry: Entry) -> str:
+    age = now_on_clock(entry.zone) - entry.last_reading
+    unit, name = (DAY, "d") if age >= 2 * DAY else (HOUR, "h") if age >= 2 * HOUR else (MINUTE, "min")
+    return f"{age // unit} {name}" if age >= 0 else "ahead of the clock"
+
+
+def terminal_lines(entries: Sequence[Entry]) -> list[str]:
+    """Without the columns that are empty, and with the age of the data in place of its time."""
+    table = as_table(entries, times_as_text=True)
+    columns = {name: list(table[name]) for name in ("asset", "entity", "state", "severity", "sensor", "symptom")}
+    for name, digits in zip(NUMBERS, (5, 5, 2, 2), strict=True):
+        columns[name] = [
+            "" if np.isnan(value) else np.format_float_positional(value, digits, fractional=False, trim="-")
+            for value in table[name]
+        ]
+    columns["since"] = [time[:16].replace("T", " ") for time in table["since"]]
+    columns["data_age"] = list(map(_age, entries))
+    shown = [[name, *map(printable, cells)] for name, cells in columns.items() if any(cells)]
+    return aligned(list(zip(*shown, strict=True)))
+
+
+def _samples(entry: Entry) -> Iterator[tuple[str, dict[str, str], float]]:
+    machine = {"asset": entry.asset, "entity": entry.entity}
+    offset = 0 if entry.zone else time.localtime().tm_gmtoff  # times without a zone are on this computer's clock
+    yield "last_reading_timestamp_seconds", machine, entry.last_reading / SECOND - offset
+    yield "silent", machine, entry.state == SILENT
+    yield "severity", machine, len(SEVERITIES) - [*SEVERITIES, ""].index(entry.severity)
+    if entry.kind:
+        finding = machine | {"sensor": entry.sensor, "kind": entry.kind}
+        yield "finding_severity", finding, len(SEVERITIES) - [*SEVERITIES].index(entry.severity)
+        values = ((name, getattr(entry, name)) for name in NUMBERS)
+        yield from ((f"finding_{name}", finding, value) for name, value in values if value is not None)
+
+
+def prometheus_lines(entries: Sequence[Entry]) -> Iterator[str]:
+    """Gauges in the text format. Of several samples with the same labels, the highest counts."""
+    escapes = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+    gauges: dict[str, dict[str, float]] = {}
+    for name, labels, value in (sample for entry in entries for sample in _samples(entry)):
+        key = ",".join(f'{label}="{text.translate(escapes)}"' for label, text in labels.items())
+        if not np.isnan(value):
+            samples = gauges.setdefault(f"puad_{name}", {})
+            samples[key] = max(samples.get(key, -np.inf), float(value))
+    for name, samples in gauges.items():
+        yield f"# TYPE {name} gauge"
+        yield from (f"{name}{{{key}}} {value!r}" for key, value in samples.items())

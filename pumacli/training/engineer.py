@@ -1,0 +1,56 @@
+"""What the engineer has said, checked and put into the model: limits, tolerances and healthy periods."""
+
+import bottleneck
+import numpy as np
+
+from pumacli.condition.findings import AWAY_DEVIATIONS
+from pumacli.errors import PuadError
+from pumacli.features.feature import sensors_of
+from pumacli.model.model import Model
+from pumacli.sensors.limits import limits_of, tolerances_of
+from pumacli.sensors.roles import context_sensors
+from pumacli.table import HEALTHY, Table
+from pumacli.timeline import Timeline
+from pumacli.training.dataset import Dataset
+from pumacli.training.options import TrainOptions
+from pumacli.views.references import Accepted, Departures
+
+
+def check_limits_and_tolerances(data: Dataset, options: TrainOptions) -> None:
+    """Before the fit, which may take long."""
+    if not (options.limit or options.tolerance):
+        return
+    if not (data.is_series and data.recipe):
+        raise PuadError(
+            f"--limit and --tolerance are for readings over time, and {data.table.name} is no table of `puad bag`. "
+            "Train on the readings, or leave them out."
+        )
+    sensors = sensors_of(data.features)
+    tolerances_of(options.tolerance, [one for one in sensors if one not in context_sensors(options.context, sensors)])
+    for limit in limits_of(options.limit, data.recipe.sensors):
+        if limit.is_crossed(data.table).mean() > 0.5:
+            raise PuadError(
+                f'--limit "{limit}" is crossed in most of training, so it would always alert. '
+                "A limit says what must not happen: check its direction and its units."
+            )
+
+
+def accepted_departures(model: Model, table: Table) -> Accepted | None:
+    """Those that held through a whole bag of healthy time."""
+    if not (model.views and table.marked(HEALTHY).any()):
+        return None
+    bag, found = model.views.basis.bag, {}
+    for machine, rows in table.machines():
+        own = table.take(rows)
+        if runs := [run for run in Timeline.of(own).runs(own.marked(HEALTHY)) if len(run) >= bag]:
+            observed = model.observe(own, machine)
+            departures, starts = Departures.of(model.views, observed), own.instants("start")
+            parts = (part for run in runs for part in np.array_split(run, len(run) // bag))
+            places = [np.isin(observed.signals.start, starts[part]) for part in parts]
+            gaps, spreads = (
+                np.array([bottleneck.nanmedian(values[..., place], axis=-1) for place in places])
+                for values in (departures.gap, departures.spread)
+            )
+            gaps = np.where(np.abs(gaps) >= AWAY_DEVIATIONS * spreads, gaps, 0)
+            found[machine] = gaps.min(axis=0, initial=0), gaps.max(axis=0, initial=0)
+    return Accepted(list(found), *np.array(list(found.values())).swapaxes(0, 1)) if found else None

@@ -1,0 +1,213 @@
+"""A machine's life at random, and what is promised of any. `python tests/condition/lives.py 2000` tries that many."""
+
+import logging
+import re
+import sys
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import pairwise
+from multiprocessing import Pool
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+import numpy as np
+import pandas as pd
+from plants import GRID, TRAINING_DAYS, at, during, plant, with_fault
+
+import pumacli
+
+# Sizes count in these, each of which is one to two standard deviations of what is expected in a window.
+NOISE = {"power": 5, "bearing": 0.6, "flow": 1, "vibration": 0.1}
+CLEAR, GROSS = 6, 20
+FIRST, LAST, BAG = TRAINING_DAYS, TRAINING_DAYS + 16, 8
+WINDOW, OFF = pd.Timedelta(GRID[0]), "load<5"
+QUOTE = re.compile(r"(\w+) (high|low): (-?[\d.]+) against (-?[\d.]+) expected at ([\d: -]{19})")
+
+
+def with_spare(readings):
+    return readings.assign(spare=np.random.default_rng(len(readings)).normal(9, 1, len(readings)).round(2))
+
+
+@cache
+def past():
+    return with_spare(plant(TRAINING_DAYS, 0, 0))
+
+
+@cache
+def model(has_spare=False):
+    return pumacli.train(pumacli.bag(past() if has_spare else past().drop(columns="spare"), *GRID, off=OFF))
+
+
+@dataclass(frozen=True)
+class Fault:
+    sensor: str
+    kind: str
+    first: float
+    last: float
+    size: float
+
+    def planted(self, readings):
+        by = self.size * NOISE[self.sensor]
+        changes = {
+            "step": by,
+            "ramp": lambda values: values + np.linspace(0, by, len(values)),
+            "frozen": lambda values: values.iloc[0],
+            "missing": np.nan,
+        }
+        return with_fault(readings, self.sensor, self.first, 24 * (self.last - self.first), changes[self.kind])
+
+    @property
+    def is_clear_step(self):
+        return self.kind == "step" and abs(self.size) >= CLEAR
+
+
+class Life:
+    """Faults on different sensors overlap at will. Those on one sensor lie two days apart, so that each is its own."""
+
+    def __init__(self, seed):
+        rng = self.rng = np.random.default_rng(seed)
+        self.faults, readings = [], with_spare(plant(LAST - FIRST, seed=seed + 1))
+        for sensor in NOISE:
+            day = FIRST + rng.integers(2 * 48, 20 * 48) / 48
+            while day < LAST - 1:
+                kind = rng.choice(["step", "ramp", "frozen", "missing"], p=[0.64, 0.12, 0.12, 0.12])
+                last = min(day + round(np.exp(rng.uniform(np.log(2), np.log(700)))) / 48, LAST)
+                size = rng.choice([-1, 1]) * np.exp(rng.uniform(np.log(2), np.log(100)))
+                self.faults.append(Fault(sensor, str(kind), float(day), float(last), float(size)))
+                readings = self.faults[-1].planted(readings)
+                day = last + rng.integers(2 * 48, 14 * 48) / 48
+        for _ in range(rng.integers(3)):
+            readings.loc[during(readings, *self._pause()), "load"] = 0
+        for _ in range(rng.integers(3)):
+            readings = readings[~during(readings, *self._pause())]
+        self.readings = readings
+        self.running = pd.DatetimeIndex(readings["timestamp"][readings["load"] > 0].dt.floor(WINDOW).unique())
+        self.cuts = sorted({*rng.choice(readings["timestamp"][150:], 3), at(LAST).to_datetime64()})
+
+    def _pause(self):
+        return FIRST + self.rng.integers(48, 15 * 48) / 48, self.rng.integers(1, 60) / 2
+
+    def windows(self, since, until):
+        return self.running[(self.running >= since) & (self.running < until)]
+
+    def windows_of(self, fault):
+        return self.windows(at(fault.first), at(fault.last))
+
+    def run(self, cuts, successors=()):
+        """The alerts, and the status at each cut. `successors` give the model after each cut, from the one before."""
+        with tempfile.TemporaryDirectory() as folder:
+            state, current, alerts, statuses = Path(folder, "state"), model(), [], {}
+            for (since, until), successor in zip(pairwise([at(0), *cuts]), [*successors, *[None] * 4], strict=False):
+                piece = self.readings[self.readings["timestamp"].between(since, until, inclusive="left")]
+                if len(piece):
+                    options = {"state": state, "adopt": True, "flush": until == cuts[-1], "level": "alert"}
+                    pumacli.save_model(current, Path(folder, "m.puad"))
+                    alerts.append(pumacli.score(Path(folder, "m.puad"), piece, **options))
+                    statuses[pd.Timestamp(until)] = pumacli.status(state)
+                    current = successor(Path(folder, "m.puad"), until) if successor else current
+        return pd.concat(alerts, ignore_index=True).fillna({"sensors": "", "reason": ""}), statuses
+
+    def updated(self, path, now):
+        readings = pd.concat([past(), self.readings[self.readings["timestamp"] < now]])
+        return pumacli.train(readings, output=path, update=True)
+
+    @cached_property
+    def whole(self):
+        return self.run(self.cuts[-1:])
+
+    @cached_property
+    def in_service(self):
+        """In pieces, while a sensor comes and goes, and now and then with an update."""
+        choices = [None, lambda *_: model(has_spare=True), lambda *_: model(), self.updated]
+        return self.run(self.cuts, [choices[i] for i in self.rng.choice(4, 3, p=[0.4, 0.3, 0.25, 0.05])])
+
+
+def naming(alerts, sensor):
+    return alerts[alerts["sensors"].str.contains(rf"\b{sensor} ")]
+
+
+def a_gross_fault_is_told_at_once(life):
+    alerts = life.in_service[0]
+    for fault in (one for one in life.faults if one.kind == "step" and abs(one.size) >= GROSS):
+        if len(windows := life.windows_of(fault)[:2]):
+            told = naming(alerts, fault.sensor)
+            yield told["start"].between(windows[0] - WINDOW, windows[-1]).any(), fault
+
+
+def recovered_means_back(life):
+    alerts = life.in_service[0].query("ended == 'recovered' and kind == 'fault'")
+    for fault in (one for one in life.faults if one.is_clear_step):
+        for alert in (
+            naming(alerts, fault.sensor).query("@at(@fault.first) < end and start < @at(@fault.last)").itertuples()
+        ):
+            yield len(life.windows(alert.end, at(fault.last))) < 2 * BAG, fault
+
+
+def what_stands_is_listed_until_it_is_mended(life):
+    for now, status in life.in_service[1].items():
+        for fault in life.faults:
+            rows, lasted = status[status["sensor"] == fault.sensor], len(life.windows(at(fault.first), now))
+            needed = 3 if fault.is_clear_step else 2 * BAG if fault.kind in ("frozen", "missing") else np.inf
+            if at(fault.last) >= now and lasted > needed:
+                yield len(rows) > 0, (fault, now)
+            elif len(life.windows(at(fault.last), now)) > 6 * BAG:  # by night, the flow cannot show it
+                yield not rows["since"].between(at(fault.first), at(fault.last)).any(), (fault, now, "mended")
+
+
+def a_constant_fault_is_told_once(life):
+    for fault in (one for one in life.faults if one.is_clear_step):
+        starts = naming(life.in_service[0], fault.sensor)["start"]
+        yield starts.between(at(fault.first), at(fault.last)).sum() <= 1, fault
+
+
+def a_reason_quotes_the_fault(life):
+    sensors = pumacli.score(model(), life.readings, level="sensor").set_index(["sensor", "start"])
+    for alert in life.whole[0].itertuples():
+        for sensor, word, reading, expected, when in QUOTE.findall(alert.reason):
+            row, time, digit = sensors.loc[sensor, when], pd.Timestamp(when), 10.0 ** -len(reading.partition(".")[2])
+            yield (word == "high") == (float(reading) > float(expected)), alert.reason
+            yield (
+                np.allclose(row[["reading", "expected"]].astype(float), np.float64([reading, expected]), 0, digit),
+                when,
+            )
+            for fault in (one for one in life.faults if one.is_clear_step and one.sensor == sensor):
+                if alert.start in life.windows_of(fault):
+                    yield time in life.windows_of(fault) and (word == "high") == (fault.size > 0), (fault, when)
+
+
+def pieces_give_what_one_run_does(life):
+    (alerts, statuses), (pieces, of_pieces) = life.whole, life.run(life.cuts)
+    for one, other in ((alerts, pieces), (statuses[at(LAST)], [*of_pieces.values()][-1])):
+        yield one.to_csv(float_format="%.6g") == other.to_csv(float_format="%.6g"), (one, other)
+
+
+PROMISES = [
+    a_gross_fault_is_told_at_once,
+    recovered_means_back,
+    what_stands_is_listed_until_it_is_mended,
+    a_constant_fault_is_told_once,
+    a_reason_quotes_the_fault,
+    pieces_give_what_one_run_does,
+]
+
+
+def _tried(seed):
+    life = Life(seed)
+    return [(promise.__name__, bool(holds), seed, what) for promise in PROMISES for holds, what in promise(life)]
+
+
+if __name__ == "__main__":
+    logging.getLogger("pumacli").setLevel(logging.ERROR)
+    checks, broken = Counter(), Counter()
+    with Pool() as pool:
+        for name, holds, seed, what in (
+            one for life in pool.imap(_tried, range(*map(int, sys.argv[1:]))) for one in life
+        ):
+            checks[name] += 1
+            broken[name] += not holds
+            if not holds:
+                print(seed, name, what, flush=True)
+    print(*(f"{name}: {broken[name]} of {count} checks fail" for name, count in checks.items()), sep="\n")
