@@ -19,6 +19,9 @@ HEALTHY = "marked_healthy"  # plain "healthy" was free for a feature in the firs
 COUNT_COLUMNS = ("label", "truth", HEALTHY, "readings", "alert", "bag_alert", "windows", "row")
 RESERVED = (*TEXT_COLUMNS, *TIME_COLUMNS, *COUNT_COLUMNS, "bag", "recipe", "instance_prob", "bag_prob")
 
+# Begins the name of a column with what a machine's peers read, as no sensor's name can. That is no feature either.
+PEERS = "\2"
+
 # Text in scores and in lists of alerts alone. In any other table these names are free for features.
 SCORE_TEXT_COLUMNS = ("alert_id", "reason")
 ALERT_TEXT_COLUMNS = ("reason", "id", "severity", "ended", "kind", "similar")
@@ -44,7 +47,12 @@ class Table:
 
     @property
     def features(self) -> list[str]:
-        return [name for name, column in self.columns.items() if name not in RESERVED and column.dtype.kind != "O"]
+        numeric = (name for name, column in self.columns.items() if column.dtype.kind != "O")
+        return [name for name in numeric if name not in RESERVED and not name.startswith(PEERS)]
+
+    @property
+    def peers(self) -> list[str]:
+        return [name for name in self.columns if name.startswith(PEERS)]
 
     def has_numbers(self, name: str) -> bool:
         """Whether there is such a column, and it is not wholly empty."""

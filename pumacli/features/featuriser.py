@@ -23,6 +23,13 @@ def is_running(table: Table) -> np.ndarray:
     return ~np.isin(table["status"], [OFF, NO_DATA]) if "status" in table else np.ones(len(table), dtype=bool)
 
 
+def is_off(windows: Windows, recipe: Recipe) -> np.ndarray:
+    """A mask of those that are excluded, or meet the off rule."""
+    if not recipe.off:
+        return windows.excluded
+    return windows.excluded | off_rows(recipe.off, recipe.sensors, low=windows["min"], high=windows["max"])
+
+
 @dataclass(frozen=True)
 class Featuriser:
     """`marks` are the label columns to write, and `fleet` says whether to write `entity`.
@@ -39,9 +46,7 @@ class Featuriser:
     def table(self, entity: str, windows: Windows, skip: int = 0) -> Table:
         """The first `skip` windows are only history."""
         recipe, start = self.recipe, windows.start
-        end, off = recipe.window_grid.end(start), windows.excluded
-        if recipe.off:
-            off = off | off_rows(recipe.off, recipe.sensors, low=windows["min"], high=windows["max"])
+        end, off = recipe.window_grid.end(start), is_off(windows, recipe)
         missed = -(-(start[1:] - end[:-1]) // recipe.window)
         position = np.concatenate([[0], np.cumsum(np.minimum(missed, recipe.history) + 1)]).astype(np.int64)
 
