@@ -10,6 +10,7 @@ import numpy as np
 from pumacli.errors import require
 from pumacli.learning.task import FOLDS, Series, Task
 from pumacli.numeric import centre_and_spread
+from pumacli.views.alone import Leaning
 from pumacli.views.calendar import SAME_HOUR_WINDOWS, Calendar, fit_calendar
 from pumacli.views.norms import Norm, fit_norm
 from pumacli.views.regression import GroupedRegression, Regression, Terms, fit_regression, fit_terms
@@ -46,6 +47,10 @@ class Basis:
         """How many windows before a row its residual may depend on."""
         return max(self.terms.lags, default=0) + 3 * int(self.max_silence.max()) + 4
 
+    @cached_property
+    def leaning(self) -> Leaning:
+        return Leaning.of(self.sources, self.terms)
+
     def observe(self, signals: Signals, machine: str, aside: Sequence[str] = ()) -> "Observed":
         """The sensors `aside` explain no others, as if they had no readings. They still get residuals."""
         row = self.machines.index(machine) if machine in self.machines else -1
@@ -57,6 +62,7 @@ class Basis:
             self.terms, self.calendar, explaining, replace(signals, directions=directions), self.max_silence
         )
         residuals = self.terms.residuals(levels, self.regression.expected(regressors), explaining)
+        self.leaning.blank(residuals, levels)
         centre, doubt = self.terms.without(np.flatnonzero(is_aside).tolist(), self.residual.centre[row])
         return Observed(self, row, signals, levels, (residuals - centre[:, None]) / doubt[:, None], doubt[:, None])
 
@@ -158,6 +164,7 @@ def fit_basis(task: Task, series: Series) -> Past:
     regressors = [_regressors(terms, calendar, *one, max_silence) for one in zip(by_machine, signals, strict=True)]
     regression, expected = _cross_fit(task, terms, _joined(rows, regressors))
     residuals = terms.residuals(levels, expected, levels)
+    Leaning.of(sources, terms).blank(residuals, levels)
     residual = fit_norm(residuals, normal, LEAST_RESIDUAL)
     residual.spread[-1] = np.hypot(residual.spread[-1], steady_offset(series, sources, scale, bag))
 

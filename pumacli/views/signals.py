@@ -7,7 +7,7 @@ import numpy as np
 from pumacli.features.feature import column_name, level_columns
 from pumacli.learning.task import Series
 from pumacli.sensors.counters import slow_rate
-from pumacli.table import Table
+from pumacli.table import PEERS, Table
 from pumacli.windows import trailing
 from pumacli.windows.angles import FULL_TURN, shortest_turn
 
@@ -48,8 +48,15 @@ class Sources:
     angles: list[str]
     window: int
 
+    @property
+    def peers(self) -> list[str]:
+        """Those of the `sensors` that are what the other machines read of one. Each is its own column."""
+        return [sensor for sensor in self.sensors if sensor.startswith(PEERS)]
+
     def _extremes(self, end: str) -> list[str]:
-        return [column_name(sensor, end) for sensor in self.sensors] if self.has_extremes else self.columns
+        if not self.has_extremes:
+            return self.columns
+        return [sensor if sensor.startswith(PEERS) else column_name(sensor, end) for sensor in self.sensors]
 
     @property
     def needed(self) -> list[str]:
@@ -78,6 +85,7 @@ class Sources:
 def sources_of(series: Series) -> Sources:
     columns, routines = level_columns(series.table.features), series.routines
     has_extremes = all(column_name(sensor, end) in series.table for sensor in columns for end in ("min", "max"))
+    columns |= {name: name for name in series.table.peers}
     sensors = sorted(columns)
     counters, angles = (routines.counters, routines.angles) if routines else ([], [])
     return Sources(sensors, [columns[sensor] for sensor in sensors], has_extremes, counters, angles, series.window)
