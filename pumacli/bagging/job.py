@@ -12,6 +12,7 @@ from pumacli.clock.zones import show_time
 from pumacli.errors import NoReadingsError, PuadError, UsageError, closest, counted, listing
 from pumacli.features.featuriser import OFF, Featuriser
 from pumacli.features.history import carry, history_needed
+from pumacli.features.peers import check_fleet
 from pumacli.io.fault_logs.events import EventLog
 from pumacli.io.files.sources import Input, open_sources
 from pumacli.io.options import Logs
@@ -135,6 +136,8 @@ def _batches(tally: Tally, recipe: Recipe, marks: Marks) -> Iterator[tuple[str, 
 
 def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
     sensors, zone = _sensors(readings, tally), readings.zone
+    if tally.recipe.peers:
+        check_fleet(len(tally.machines), "the input")
     report_cells(readings, tally)
     findings = readings.findings
     recipe = replace(tally.recipe, sensors=sensors, units=findings.units, habits=findings.settled())

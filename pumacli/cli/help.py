@@ -13,7 +13,7 @@ EVERYDAY = {
     "eval": "truth events method backtest report json",
 }
 GROUPS = {
-    "Windows and bags": "window bag offset off angles counters",
+    "Windows and bags": "window bag offset off angles counters peers",
     "Comparing methods": "folds split label-frequency retrain review",
     "Training": (
         "prior alerts-per-week watch context tolerance limit recalibrated preset set occ seed device hidden-positives"

@@ -48,6 +48,7 @@ def run(*, model: Annotated[str, argument("MODEL")], as_json: Json = False) -> N
         "sensors": ", ".join(recipe.sensors) if recipe else None,
         "features": f"{len(loaded.features):,}",
         "machines": ", ".join(loaded.scaling.machines),
+        "against peers": ", ".join(loaded.peers),
         "off when": recipe.off if recipe else None,
         "tolerances": ", ".join(record.options.tolerance),
         "limits": "; ".join(record.options.limit),

@@ -24,8 +24,11 @@ def recipe_for(cutting: Cutting, reader: ReadOptions) -> Recipe | None:
     """None without both a window and a bag."""
     if not (cutting.window and cutting.bag):
         return None
+    if cutting.peers and not reader.entity:
+        raise UsageError("--peers compares the machines of a fleet. Give --entity with the column that names them.")
     reader = replace(reader, named_sensors=cutting.angles + cutting.counters)
     recipe = Recipe.from_flags(cutting.window, cutting.bag, cutting.offset, cutting.off, reader)
+    recipe = replace(recipe, peers=cutting.peers)
     angles, counters = (
         tuple(name for name in names if name.lower() != "none") for names in (cutting.angles, cutting.counters)
     )

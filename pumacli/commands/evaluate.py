@@ -21,6 +21,7 @@ from pumacli.log import Progress, Warnings, log, no_progress
 from pumacli.parallel import workers
 from pumacli.table import Table
 from pumacli.training.dataset import read_tables
+from pumacli.training.peers import with_peers
 from pumacli.windows.marks import Marks
 
 
@@ -83,7 +84,7 @@ def cross_validate(
             raise PuadError(
                 f"{table.name} lists alerts, and --method needs a bag table. Leave --method out to judge them."
             )
-        table, logged = with_logs(table, options.logs, options.reader)
+        table, logged = with_logs(with_peers(table), options.logs, options.reader)
         with workers(options.cluster.jobs, options.cluster.scheduler, without=map) as mapper:
             result = crossval.cross_validate(table, options.plan, mapper, progress, logged)
     _write(options, warnings, result.figures, result.scores, features=table)
@@ -96,7 +97,7 @@ def backtest(inputs: Sequence[Input], options: BacktestCommand, progress: Progre
 
     length = parse_duration(options.retrain, "--retrain")
     with (warnings := Warnings()).kept():
-        table, logged = with_logs(_read(inputs, options), options.logs, options.reader)
+        table, logged = with_logs(with_peers(_read(inputs, options)), options.logs, options.reader)
         with workers(options.cluster.jobs, options.cluster.scheduler, without=map) as mapper:
             result = findings.backtest(table, length, options.plan, options.scoring, mapper, progress, logged)
     _write(options, warnings, result.figures, result.scores, table, result.alerts)

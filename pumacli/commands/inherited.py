@@ -27,7 +27,7 @@ def training_options(model: Model, method: str | None) -> dict[str, Any]:
         values |= {"preset": record.preset, "settings": record.settings}
     if recipe:
         values |= {name: timedelta(microseconds=getattr(recipe, name)) for name in ("window", "bag", "offset")}
-        values |= {"off": recipe.off, **reading_options(model)}
+        values |= {"off": recipe.off, "peers": recipe.peers, **reading_options(model)}
         values["angles"] = None if recipe.detects_angles else recipe.angles or ("none",)
         values["counters"] = None if recipe.counters is None else recipe.counters or ("none",)
     return {name: value for name, value in values.items() if value is not None}

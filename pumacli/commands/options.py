@@ -36,6 +36,7 @@ class Cutting:
     counters: tuple[str, ...] = option(
         (), "Sensors that only count up, or none. Default: detected.", "NAMES", commas=True
     )
+    peers: bool = option(False, "Judge each machine against the others at the same moment. Stored in the model.")
 
 
 @dataclass(frozen=True)

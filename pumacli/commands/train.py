@@ -20,10 +20,11 @@ from pumacli.model.file import load_model, save_model
 from pumacli.model.model import Model
 from pumacli.options import as_list, build
 from pumacli.sensors.context import context_advice, held_share_in, likely_context
-from pumacli.sensors.roles import watched_sensors
+from pumacli.sensors.roles import context_sensors, watched_sensors
 from pumacli.table import Table
 from pumacli.training.core import Trained
 from pumacli.training.options import TrainOptions
+from pumacli.training.peers import comparable_sensors, peers_advice
 from pumacli.training.train import hidden_positives, train_model
 
 
@@ -45,11 +46,14 @@ def train(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, pro
 def _advise(trained: Trained, table: Table, options: TrainOptions) -> None:
     from pumacli.upkeep.noisy import noisy_sensors_advice
 
-    if views := trained.model.views:  # no other model takes --context
-        sensors = views.basis.sources.sensors
+    if views := trained.model.views:  # no other model takes --context or --peers
+        sensors = [name for name in views.basis.sources.sensors if name not in views.basis.sources.peers]
         found = likely_context(sensors, partial(held_share_in, trained.data.table))
         watched = watched_sensors(options.watch, sensors, context=[])
         advice = [context_advice(found, sensors, options.context, list(watched))]
+        if (recipe := trained.model.recipe) and (routines := trained.model.routines):
+            context = [*context_sensors(options.context, sensors), *found]
+            advice.append(peers_advice(trained.data.table, recipe, comparable_sensors(routines, context)))
         for line in filter(None, advice + noisy_sensors_advice(trained.model, table, found)):
             log.info(line)
 

@@ -20,6 +20,7 @@ from pumacli.log import log, muted
 from pumacli.options import options_of
 from pumacli.table import Table, concat
 from pumacli.training.dataset import read_tables
+from pumacli.training.peers import with_peers
 
 
 def training_table(inputs: Sequence[Input], options: TrainCommand, given: Mapping[str, Any]) -> Table:
@@ -27,12 +28,13 @@ def training_table(inputs: Sequence[Input], options: TrainCommand, given: Mappin
     options.logs.warn_of_unused()
     with open_sources(inputs) as sources:
         if _are_readings(sources, options):
-            return _bagged(sources, options)
+            return with_peers(_bagged(sources, options))
         for name, option in (options_of(Cutting) | options_of(ReadOptions)).items():
-            if given.get(name) is not None and name not in ("off", *TABLE_READING):
+            if given.get(name) is not None and name not in ("off", "peers", *TABLE_READING):
                 log.warning(f"{option.spelling} has no effect on a bag table.")
         reader = ReadOptions(**{name: getattr(options.reader, name) for name in TABLE_READING})
-        return amended(read_tables(sources, reader), options.logs, reader, options.cutting.off)
+        table = amended(read_tables(sources, reader), options.logs, reader, options.cutting.off)
+        return with_peers(table, is_asked=options.cutting.peers)
 
 
 def _are_readings(sources: Sequence[Source], options: TrainCommand) -> bool:

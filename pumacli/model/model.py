@@ -22,7 +22,7 @@ from pumacli.scorers.detector import Detector
 from pumacli.sensors.limits import Limit, Tolerance, limits_of, tolerances_of
 from pumacli.sensors.recalibrated import Recalibration, on_latest_scales
 from pumacli.sensors.routines import Routines
-from pumacli.table import Table, as_slice
+from pumacli.table import PEERS, Table, as_slice
 from pumacli.views.basis import Observed
 from pumacli.views.expected import BAND_DEVIATIONS, USUAL, Band, Expected
 from pumacli.views.references import Accepted
@@ -134,10 +134,20 @@ class Model:
 
     @cached_property
     def columns(self) -> list[str]:
-        """Those of a bag table that it reads."""
+        """Those of a bag table that it reads. The peers' are worked out from them."""
         needed = (name for step in (self.routines, self.views) if step for name in step.needed)
         limited = (name for limit in self.limits for name in limit.columns)
-        return list(dict.fromkeys([*self.features, *needed, *limited]))
+        return [name for name in dict.fromkeys([*self.features, *needed, *limited]) if not name.startswith(PEERS)]
+
+    @cached_property
+    def _peers_columns(self) -> list[str]:
+        return self.views.basis.sources.peers if self.views else []
+
+    @cached_property
+    def peers(self) -> list[str]:
+        """The sensors that it holds against the other machines'."""
+        sensors = (name.removeprefix(PEERS) for name in self._peers_columns)
+        return [sensor for sensor in sensors if sensor not in self.retired]
 
     @cached_property
     def limits(self) -> list[Limit]:
@@ -201,7 +211,9 @@ class Model:
         With the number of them that lie in the table's first `history` rows, and the others' places after those.
         """
         running = is_running(table)
+        peers = {name: table.columns.get(name, np.full(len(table), np.nan)) for name in self._peers_columns}
         machines, table = table.machines(), table.select("start", "end", "readings", *self.columns)
+        table = table.with_columns(**peers)
         for machine, rows in machines:
             rows = rows[running[rows]]
             if (is_new := rows >= history).any():

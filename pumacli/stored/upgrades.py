@@ -16,6 +16,10 @@ def recipe_to_2(stored: dict[str, Any]) -> None:
     stored.update(angles=[], detects_angles=True, counters=None, remarks=[])
 
 
+def recipe_to_3(stored: dict[str, Any]) -> None:
+    stored["peers"] = False
+
+
 def _part(name: str, /, **fields: Any) -> dict[str, Any]:
     return {"part": name, "fields": fields}
 

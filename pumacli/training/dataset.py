@@ -33,9 +33,11 @@ def read_tables(inputs: Sequence[Input], options: ReadOptions | None = None) -> 
         shown = "; ".join(f"{name} has {grid}" for grid, name in grids.items())
         raise PuadError(f"the tables were bagged differently: {shown}. Bag them with the same options.")
     joined = join_tables(tables)
-    if joined.recipe and (more := [remark for recipe, _ in recipes[1:] for remark in recipe.remarks]):
-        return replace(joined, recipe=recipe_to_json(with_remarks(recipes[0][0], more)))
-    return joined
+    if not (joined.recipe and recipes[1:]):
+        return joined
+    first = replace(recipes[0][0], peers=any(recipe.peers for recipe, _ in recipes))
+    more = [remark for recipe, _ in recipes[1:] for remark in recipe.remarks]
+    return replace(joined, recipe=recipe_to_json(with_remarks(first, more) if more else first))
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def arrange(table: Table) -> Dataset:
     usable = is_running(table)
     if (count := int(usable.sum())) < 4:
         raise PuadError(f"{table.name} has {counted(count, 'usable row')}, too few to learn from. Give it more data.")
-    kept = table.select("entity", "bag", "start", "end", "label", HEALTHY, "readings", *table.features)
+    kept = table.select("entity", "bag", "start", "end", "label", HEALTHY, "readings", *table.features, *table.peers)
     rows, offsets = in_bag_order(table, usable)
     if not np.array_equal(rows, np.arange(len(table))):  # spares a copy of a table that is in order
         kept = kept.take(rows)

@@ -12,6 +12,7 @@ from pumacli.table import HEALTHY, as_slice, concat
 from pumacli.timeline import Timeline
 from pumacli.training.dataset import Dataset
 from pumacli.training.options import TrainOptions
+from pumacli.training.peers import explaining_peers
 from pumacli.windows.recipe import Recipe
 
 
@@ -29,6 +30,8 @@ def prepare_series(data: Dataset, options: TrainOptions) -> tuple[Dataset, Serie
         machines = dict(table.machines())
         table = concat([routines(table.take(as_slice(rows)), machine) for machine, rows in machines.items()])
         table = table.take(as_slice(np.argsort(np.concatenate(list(machines.values())))))
+        table = table.with_columns(**explaining_peers(data.table, routines, context))
+        context = [*context, *table.peers]
     bag = recipe.bag // recipe.window
     series = Series(table, recipe.window, bag, recipe.reader.tz, routines, watched, context, options.unanswered_alerts)
     return replace(data, table=table, features=features), series

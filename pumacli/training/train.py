@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from pumacli.bagging.amend import with_rows_off
-from pumacli.errors import PuadError, counted
+from pumacli.errors import PuadError, counted, listing
 from pumacli.log import Progress, log, no_progress
 from pumacli.methods.registry import DEFAULT_METHOD
+from pumacli.model.model import Model
 from pumacli.sensors.recalibrated import unclear_rows
 from pumacli.table import Table
 from pumacli.training.core import Trained, fit_model, uses_views
@@ -25,6 +26,8 @@ def train_model(table: Table, options: TrainOptions, progress: Progress = no_pro
         raise PuadError(f"{data.table.name} has no start and end columns, so it has no weeks. Use --prior instead.")
     _note_limits(data, options)
     trained = fit_model(data, options, progress)
+    if data.table.peers:
+        _note_peers(trained.model)
     announce(trained.model.training)
     return trained
 
@@ -39,6 +42,15 @@ def _note_limits(data: Dataset, options: TrainOptions) -> None:
             f"{named} knows no expected values, so on a series it misses subtle faults, and often those of a kind "
             "that was never flagged. Compare it with --method auto before you rely on it."
         )
+
+
+def _note_peers(model: Model) -> None:
+    if model.peers:
+        log.info(f"Each machine is judged against its peers in {listing(model.peers)}.")
+    elif model.views:
+        log.warning("--peers has no effect: no judged sensor has a level on enough machines in the same windows.")
+    else:
+        log.warning("--peers has no effect on a model without expected values. Use --method auto, on enough history.")
 
 
 def _check_flags(data: Dataset, prior: float | None) -> None:

@@ -48,6 +48,7 @@ class Recipe:
     detects_angles: bool = True
     counters: tuple[str, ...] | None = None  # None leaves them to be detected
     remarks: tuple[Remark, ...] = ()
+    peers: bool = False  # whether each machine is judged against the others
 
     def __post_init__(self) -> None:
         if self.window <= 0 or self.bag <= 0:

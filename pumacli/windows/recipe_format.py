@@ -33,9 +33,12 @@ class StoredRecipe(msgspec.Struct, forbid_unknown_fields=True):
     detects_angles: bool
     counters: tuple[str, ...] | None
     remarks: tuple[Remark, ...]
+    peers: bool
 
 
-RECIPE = Format("recipe", "Bag the readings again, or remove that column.", [upgrades.recipe_to_2])
+RECIPE = Format(
+    "recipe", "Bag the readings again, or remove that column.", [upgrades.recipe_to_2, upgrades.recipe_to_3]
+)
 
 
 def compact_json(value: object) -> str:

@@ -1,0 +1,83 @@
+"""Which sensors of a fleet are held against their peers, and the advice to do so."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pumacli.clock.durations import DAY
+from pumacli.clock.zones import offsets_at
+from pumacli.errors import PuadError, listing
+from pumacli.features.feature import column_name
+from pumacli.features.peers import FEWEST_PEERS, check_fleet, peers_column, peers_in
+from pumacli.sensors.routines import Routines
+from pumacli.table import Table, factorize
+from pumacli.views.calendar import THURSDAY
+from pumacli.windows.recipe import Recipe
+from pumacli.windows.recipe_format import recipe_of, recipe_to_json
+
+TOGETHER = 0.7  # a correlation: the other machines then explain half of what the time of day leaves
+COPIED = 0.9999  # one weather station, written beside every machine's readings
+
+
+def with_peers(table: Table, is_asked: bool = False) -> Table:
+    """The table with its peers' columns, if its recipe or the user asks for them.
+
+    They are added before any rows are split off, so that each part keeps its peers.
+    """
+    recipe = recipe_of(table)
+    if not (is_asked or (recipe and recipe.peers)):
+        return table
+    if recipe is None:
+        raise PuadError(f"--peers travels in the recipe, and {table.name} has none. Give it the raw readings.")
+    check_fleet(sum(1 for _ in table.machines()), table.name)
+    table = replace(table, recipe=recipe_to_json(replace(recipe, peers=True)))
+    return table.with_columns(**peers_in(table, recipe.sensors))
+
+
+def comparable_sensors(routines: Routines, context: Collection[str]) -> list[str]:
+    """The judged ones that have a level in every window. Counters, angles and slow sensors have none to compare."""
+    unfit = {*context, *routines.counters, *routines.angles}
+    silences = zip(routines.sensors, routines.max_silence, strict=True)
+    return [sensor for sensor, max_silence in silences if sensor not in unfit and not max_silence]
+
+
+def explaining_peers(table: Table, routines: Routines, context: Collection[str]) -> dict[str, np.ndarray]:
+    """Those of the table's peers' columns that are to explain its sensors."""
+    names = map(peers_column, comparable_sensors(routines, context))
+    return {name: table[name] for name in names if table.has_numbers(name)}
+
+
+def peers_advice(table: Table, recipe: Recipe, sensors: Sequence[str]) -> str | None:
+    """For a fleet that was trained without its peers. None where these sensors go their own ways."""
+    if recipe.peers or "entity" not in table:
+        return None
+    start = table.instants("start")
+    day, time = np.divmod(start + offsets_at(start, recipe.reader.tz), DAY)
+    part_of_week = 2 * (time // recipe.window) + ((day + THURSDAY) % 7 >= 5)
+    habit = factorize(factorize(table["entity"])[1] * (part_of_week.max() + 1) + part_of_week)[1]
+    window = factorize(start)[1]
+    together = [one for one in sensors if TOGETHER < _likeness(table[column_name(one, "mean")], habit, window) < COPIED]
+    if not together:
+        return None
+    return (
+        f"The machines move together in {listing(together, 3)}, beyond what the time of day explains. "
+        "So that each is judged against the others at the same moment, train with --peers"
+    )
+
+
+def _likeness(values: np.ndarray, habit: np.ndarray, window: np.ndarray) -> float:
+    """How what is unusual in a row correlates with what is so in the other rows of its `window`.
+
+    Usual is the mean of the rows with the same `habit`: one machine at one time of a working day or a weekend.
+    """
+    has_value = ~np.isnan(values)
+    values, habit, window = values[has_value], habit[has_value], window[has_value]
+    own = values - np.bincount(habit, values)[habit] / np.bincount(habit)[habit]
+    count = np.bincount(window)[window] - 1
+    has_peers = count >= FEWEST_PEERS
+    others = (np.bincount(window, own)[window] - own)[has_peers] / count[has_peers]
+    own = own[has_peers]
+    if not len(own) or np.allclose(own, 0, atol=1e-9 * np.abs(values).max()) or not others.any():
+        return 0.0
+    return float(own @ others / np.sqrt((own @ own) * (others @ others)))
