@@ -24,7 +24,8 @@ class Scored:
     """Rows of scores, with what lies behind them.
 
     `x` is the scorer's input, with 0 for what was `imputed`, since that is no reason. `levels` are as read.
-    `frozen` and `missing` are masks, (rows, the recipe's sensors). The others are as in `Inputs`.
+    `frozen` and `missing` are masks, (rows, the recipe's sensors), and `alone` one of the rows that lack their peers.
+    The others are as in `Inputs`.
     """
 
     table: Table
@@ -33,14 +34,14 @@ class Scored:
     levels: Table
     frozen: np.ndarray
     missing: np.ndarray
+    alone: np.ndarray
     expected: Expected
     place: np.ndarray
     observed: dict[str, Observed]
 
     def take(self, rows: np.ndarray | slice) -> "Scored":
-        arrays = {
-            name: getattr(self, name)[rows] for name in ("x", "imputed", "frozen", "missing", "expected", "place")
-        }
+        names = "x", "imputed", "frozen", "missing", "alone", "expected", "place"
+        arrays = {name: getattr(self, name)[rows] for name in names}
         return replace(self, table=self.table.take(rows), levels=self.levels.take(rows), **arrays)
 
 
@@ -54,7 +55,10 @@ def score_batch(model: Model, table: Table, history: int = 0) -> Scored:
     x[:, : imputed.shape[1]][imputed] = 0
     limited = (name for limit in model.limits for name in limit.columns)
     levels = table.select("entity", "start", "readings", *level_columns(table.features).values(), *limited)
-    return Scored(scores, x, imputed, levels, frozen, missing, expected, place, observed)
+    alone = is_running(table) & bool(model.peers)
+    for name in table.peers:
+        alone &= np.isnan(table[name])
+    return Scored(scores, x, imputed, levels, frozen, missing, alone, expected, place, observed)
 
 
 def _running_rows(table: Table) -> Iterator[np.ndarray]:

@@ -23,6 +23,7 @@ from pumacli.io.vocabulary import fold
 from pumacli.log import log, only_new_warnings
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper, on_threads
+from pumacli.scoring.feeds.fleet import longest_wait
 from pumacli.scoring.feeds.windows import score_windows
 from pumacli.scoring.outputs import Output, Outputs
 from pumacli.scoring.resume.new_readings import NewReadings
@@ -118,8 +119,9 @@ class RawFeed:
     def _take_in(self, tally: Tally, arrivals: NewReadings, chunks: Callable[[], Iterable[Chunk]]) -> None:
         memory = self.session.memory
         strays = Strays(2 * self.recipe.window, memory.newest, max(memory.newest.values(), default=self._trained_from))
+        wait = longest_wait(self.recipe) if self.session.model.peers else 0
         self.readings.consume(
-            lambda ordered: tally.fill(arrivals.keeping_unfinished(ordered, tally)),
+            lambda ordered: tally.fill(arrivals.keeping_unfinished(ordered, tally, wait)),
             strays,
             lambda: arrivals.unscored(chunks()),
             sort=any(machine.pending for machine in memory.machines.values()),

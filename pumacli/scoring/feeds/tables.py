@@ -10,6 +10,7 @@ from pumacli.bagging.amend import amended
 from pumacli.errors import NoReadingsError, PuadError
 from pumacli.features.feature import Feature, column_name, feature_names
 from pumacli.features.history import carry, history_needed
+from pumacli.features.peers import peers_in
 from pumacli.io.bag_tables import TableReader, join_tables, stored_recipe
 from pumacli.io.files.sources import Source
 from pumacli.io.formats.tables import open_table
@@ -107,7 +108,18 @@ def _batches(model: Model, sources: list[Source], options: ScoreOptions) -> tupl
     if model.scaling.machines and "entity" not in table:
         raise lacking_columns(table.name, ["entity"], ())
     table = amended(table, options.logs, options.reader, rule)
+    if model.peers:
+        whole = table if at_once else table.with_columns(**_levels(model, sources, options.reader).columns)
+        table = table.with_columns(**peers_in(whole, model.peers))
     return table, iter([(table, 0)]) if at_once else _streamed(table, readers, model)
+
+
+def _levels(model: Model, sources: list[Source], options: ReadOptions) -> Table:
+    """The means of the sensors that have peers. A batch holds few machines, so these take a pass of their own."""
+    names = [column_name(sensor, "mean") for sensor in model.peers]
+    with muted():
+        readers = (_reader(model, source, options, excludes=False) for source in sources)
+        return concat([block.select(*names) for reader in readers for block in reader.feature_blocks()])
 
 
 def _new_off_rule(model: Model, own: Recipe | None) -> str | None:

@@ -1,9 +1,8 @@
 """Scores the windows of raw readings, a batch at a time, going on from what each machine remembers."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Protocol
 
 import numpy as np
 
@@ -11,9 +10,12 @@ from pumacli.features.featuriser import Featuriser
 from pumacli.features.history import carry, history_needed
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper
+from pumacli.scoring.feeds.fleet import Peers, complete_until
+from pumacli.scoring.feeds.source import WindowSource
 from pumacli.scoring.outputs import Output, Outputs
 from pumacli.scoring.rows import Scored, score_batch
 from pumacli.scoring.session import Session
+from pumacli.timeline import NEVER
 from pumacli.windows.marks import Marks
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Windows
@@ -35,22 +37,12 @@ class WindowBatch:
     new: int
     bags_from: int
     bags_until: int
-
-
-class WindowSource(Protocol):
-    """A `Tally` of readings, or what stands in for one."""
-
-    newest: dict[str, int]
-
-    @property
-    def machines(self) -> list[str]: ...
-    def open_window(self, entity: str) -> np.ndarray: ...
-    def starts(self, entity: str) -> np.ndarray: ...
-    def windows(self, entity: str, sensors: Sequence[str], angles: Sequence[str]) -> Iterator[Windows]: ...
+    peers: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def _score(model: Model, featuriser: Featuriser, batch: WindowBatch) -> tuple[WindowBatch, Scored]:
-    return batch, score_batch(model, featuriser.table(batch.entity, batch.windows), batch.first)
+    table = featuriser.table(batch.entity, batch.windows).with_columns(**batch.peers)
+    return batch, score_batch(model, table, batch.first)
 
 
 def score_windows(
@@ -63,8 +55,12 @@ def score_windows(
     def is_over(entity: str) -> bool:
         return flush or entity in session.options.forget
 
+    peers = Peers(session, tally, recipe, marks) if session.model.peers and tally.machines else None
+    due_until = complete_until(session, tally, recipe) if peers and not flush else -NEVER
     batches = (
-        batch for entity in tally.machines for batch in _batches(session, tally, recipe, entity, marks, is_over(entity))
+        replace(batch, peers=peers.columns(entity, batch.windows.start)) if peers else batch
+        for entity in tally.machines
+        for batch in _batches(session, tally, recipe, entity, marks, is_over(entity), due_until)
     )
     for batch, scored in session.batch_mapper(mapper)(partial(_score, session.model, featuriser), batches):
         new = scored.take(slice(batch.new - batch.first, None))
@@ -90,10 +86,11 @@ def _joined(pieces: Iterator[Windows], fewest: int) -> Iterator[Windows]:
 
 
 def _batches(
-    session: Session, tally: WindowSource, recipe: Recipe, entity: str, marks: Marks, flush: bool
+    session: Session, tally: WindowSource, recipe: Recipe, entity: str, marks: Marks, flush: bool, due_until: int
 ) -> Iterator[WindowBatch]:
+    """Without `flush`, the windows from `due_until` on stay open too."""
     machine = session.memory.machine(entity)
-    open_window = tally.open_window(entity)
+    open_window = tally.open_window(entity) if flush else np.minimum(tally.open_window(entity), due_until)
     open_bag = recipe.bag_grid.floor(open_window)
     until = int((recipe.window_grid.end(open_window) if flush else open_window)[0])
     bags_until = int((recipe.bag_grid.end(open_bag) if flush else open_bag)[0])

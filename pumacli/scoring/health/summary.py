@@ -12,6 +12,7 @@ from pumacli.condition.events import Alert
 from pumacli.condition.together import grouped
 from pumacli.errors import counted, listing
 from pumacli.features.featuriser import FROZEN, NO_DATA, OK
+from pumacli.features.peers import FEWEST_PEERS
 from pumacli.log import log
 from pumacli.model.model import Model
 from pumacli.scoring.described import Describer
@@ -37,6 +38,9 @@ class Health:
     highest: float = 0.0
     alerts: int = 0
     begun: list[Alert] = field(default_factory=list)
+    alone: Counter[str] = field(default_factory=Counter)  # each machine's windows without peers, since the last word
+    told_alone: set[str] = field(default_factory=set)
+    notes: set[str] = field(default_factory=set)
 
     def see(self, scored: Scored) -> None:
         self.has_times = "start" in scored.table
@@ -46,6 +50,23 @@ class Health:
         self.scored += len(probability)
         self.saturated += int((np.minimum(probability, 1 - probability) < SATURATED).sum())
         self.highest = max(self.highest, probability.max(initial=0))
+        if scored.alone.any():
+            self.alone.update(scored.table["entity"][scored.alone])
+
+    def note(self, text: str) -> None:
+        """Once in a run, however many batches it follows."""
+        if text not in self.notes:
+            self.notes.add(text)
+            log.info(text)
+
+    def _note_lack_of_peers(self) -> None:
+        if self.alone.keys() - self.told_alone:
+            log.info(
+                f"{listing(self.alone)} had under {FEWEST_PEERS} peers in {counted(self.alone.total(), 'window')}, "
+                "and went without them there. For faults that show only against the fleet, score it in one run."
+            )
+        self.told_alone.update(self.alone)
+        self.alone.clear()
 
     def see_start(self, alert: Alert) -> None:
         self.begun.append(alert)
@@ -53,6 +74,7 @@ class Health:
 
     def warn(self, memory: Memory) -> None:
         """Says each thing once, and forgets it. Of many alerts it names the likeliest, and of conditions the latest."""
+        self._note_lack_of_peers()
         describe, order = Describer(memory.alerting, memory.zone), {alert: i for i, alert in enumerate(self.begun)}
         machines = {
             max(group, key=_weight): listing([alert.entity for alert in group]) if group[0].entity else ""

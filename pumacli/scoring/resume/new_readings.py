@@ -51,15 +51,18 @@ class NewReadings:
         self.forgotten += int((too_old & filled).sum())
         self.times[chunk.entity] = np.union1d(times, chunk.times[unseen])[-REMEMBERED_TIMES:]
 
-    def keeping_unfinished(self, chunks: Iterable[Chunk], tally: Tally) -> Iterator[Chunk]:
-        """Passes ordered chunks on to `tally`, and keeps those rows that the next run will need again."""
+    def keeping_unfinished(self, chunks: Iterable[Chunk], tally: Tally, wait: int) -> Iterator[Chunk]:
+        """Passes ordered chunks on to `tally`, and keeps those rows that the next run will need again.
+
+        A finished window may have to `wait` so long for its peers.
+        """
         for chunk in chunks:
             yield chunk
             key = chunk.entity, chunk.sensors
             chunk = chunk.take(~np.isnan(chunk.values).all(axis=0))
             self.pending[key] = join([self.pending[key], chunk]) if key in self.pending else chunk
             if chunk.entity in tally.newest:
-                self._forget(key, int(tally.open_window(chunk.entity)[0]), bool(tally.recipe.hold))
+                self._forget(key, int(tally.open_window(chunk.entity)[0]) - wait, bool(tally.recipe.hold))
 
     def note_strays(self, strays: Strays, tally: Tally) -> None:
         """Rows from the future wait for those that would bear them out, until the machine's real time moves on."""

@@ -1,0 +1,80 @@
+"""The machines of a feed as each other's peers: who is waited for, and what the others read."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pumacli.clock.durations import format_duration
+from pumacli.errors import listing
+from pumacli.features.featuriser import is_off
+from pumacli.features.peers import median_of_others, peers_column
+from pumacli.scoring.feeds.source import WindowSource
+from pumacli.scoring.session import Session
+from pumacli.timeline import NEVER
+from pumacli.windows.marks import Marks
+from pumacli.windows.recipe import Recipe
+from pumacli.windows.tally import Windows
+
+FEWEST_WAITED_WINDOWS = 2
+
+
+def longest_wait(recipe: Recipe) -> int:
+    """How far a machine may be behind the foremost, and still be waited for. All alerts are held up that long."""
+    return max(recipe.bag // recipe.window // 4, FEWEST_WAITED_WINDOWS) * recipe.window
+
+
+def complete_until(session: Session, tally: WindowSource, recipe: Recipe) -> int:
+    """The start of the first window for which a machine that is worth waiting for may still send readings."""
+    reached = {one: int(tally.open_window(one)[0]) for one in tally.machines if one not in session.options.forget}
+    if not reached:
+        return -NEVER
+    foremost, wait = max(reached.values()), longest_wait(recipe)
+    if late := [one for one, start in reached.items() if start < foremost - wait]:
+        session.health.note(
+            f"{listing(late)} over {format_duration(wait)} behind the fleet, and not waited for: "
+            "the others are judged against the peers that remain. Give --forget for a machine that is retired."
+        )
+    reached = {one: start for one, start in reached.items() if one not in late}
+    # In a feed that is in time order, one window behind is only a matter of whose row comes first.
+    if awaited := [one for one, start in reached.items() if start < foremost - recipe.window]:
+        session.health.note(
+            f"Waiting for {listing(awaited)}, up to {format_duration(wait)} behind the fleet: "
+            "the others' latest windows are scored when their peers' have come."
+        )
+    return min(reached.values())
+
+
+class Peers:
+    """Of every window that is remembered or new. A late machine finds its peers among those remembered."""
+
+    def __init__(self, session: Session, tally: WindowSource, recipe: Recipe, marks: Marks) -> None:
+        self.names = list(map(peers_column, session.model.peers))
+        numbers = list(map(recipe.sensors.index, session.model.peers))
+        entities, starts, levels = [], [], []
+        for entity, windows in _windows(session, tally, recipe, marks):
+            entities.append(entity)
+            starts.append(windows.start)
+            levels.append(np.where(is_off(windows, recipe), np.nan, windows["mean"][numbers]))
+        self.start, self.medians = np.concatenate(starts), np.hstack(levels)
+        for row in self.medians:
+            row[:] = median_of_others(self.start, row)
+        self.rows: dict[str, slice] = {}
+        last = 0
+        for entity, own in zip(entities, starts, strict=True):
+            first = self.rows[entity].start if entity in self.rows else last
+            self.rows[entity] = slice(first, last := last + len(own))
+
+    def columns(self, entity: str, start: np.ndarray) -> dict[str, np.ndarray]:
+        """For these windows of one machine."""
+        rows = self.rows[entity]
+        return dict(zip(self.names, self.medians[:, rows][:, np.searchsorted(self.start[rows], start)], strict=True))
+
+
+def _windows(session: Session, tally: WindowSource, recipe: Recipe, marks: Marks) -> Iterator[tuple[str, Windows]]:
+    """Machine by machine, in time order."""
+    reporting = set(tally.machines)
+    for entity in sorted(reporting | session.memory.machines.keys()):
+        machine = session.memory.machine(entity)
+        yield entity, machine.tail
+        for windows in tally.windows(entity, recipe.sensors, recipe.angles) if entity in reporting else ():
+            yield entity, marks.on(windows.take(windows.start >= machine.scored_until), entity, recipe)
