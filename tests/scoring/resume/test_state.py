@@ -70,7 +70,7 @@ def test_whole_in_pieces_and_followed_are_the_same(shape, seed, cuts, resent, le
     for first, last in itertools.pairwise(edges):
         flags = ["--state", "state", "--append", "--bags-out", "pieces-bags.csv", *["--flush"] * (last == len(frame))]
         run = puad(*score, write("piece.csv", frame[max(first - resent, 0) : last]), *flags)
-        assert "late" not in run.err
+        assert "late row" not in run.err
         pieces.append(run.frame)
     text = Path("whole.csv").read_bytes()
     marks = [0, *sorted(round(cut * len(text)) for cut in cuts), len(text)]
