@@ -1,6 +1,7 @@
 """When and on which machine each row of a series lies."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from pumacli.clock.durations import WEEK
 from pumacli.table import Table, factorize
 
 NEVER = -(2**62)
+# Machines come and go if so many, and this share of all, have left before the last twentieth of the time.
+FEWEST_GONE, GONE_SHARE, LATE_SHARE = 3, 0.5, 0.05
 
 
 def counted_pause(pause: np.ndarray | int, longest_pause: int) -> np.ndarray:
@@ -36,6 +39,13 @@ class Timeline:
     @property
     def usual_length(self) -> int:
         return int(np.median(self.end - self.start))
+
+    @cached_property
+    def has_turnover(self) -> bool:
+        """Whether machines wear out and are replaced, so that a model will mostly meet new ones."""
+        last = np.maximum.reduceat(self.end, np.flatnonzero(np.diff(self.machine, prepend=-1)))
+        is_gone = last < last.max() - LATE_SHARE * (last.max() - self.start.min())
+        return bool(is_gone.sum() >= FEWEST_GONE and is_gone.mean() >= GONE_SHARE)
 
     def take(self, rows: np.ndarray | slice) -> "Timeline":
         return Timeline(self.start[rows], self.end[rows], self.machine[rows])

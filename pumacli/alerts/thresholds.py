@@ -2,22 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 import bottleneck
 import numpy as np
 
 from pumacli.alerts.policy import CLEARING_DROP, AlertPolicy
-from pumacli.timeline import Timeline
+from pumacli.timeline import NEVER, Timeline
 
 RARITY_STEP, LOWEST_RARITY = 0.1, 1.0
 USUAL_RARITY = 1.2  # a higher median is something that lasts. In training it is 0.7
 MOST_TIME_IN_ALERT = 0.3
-LOGGED_SHARE = 0.25  # of faults, as supposed
-FOUND_SOFTNESS = 0.4  # in rarity: an episode that only just reaches the threshold might as well not have
-TIME_IN_ALERT_WEIGHT = 2
-MERIT_TOLERANCE = 0.03
-ALERTS_FOR_AN_EPISODE = 3.5
-ANSWERED_WEIGHT = 1 / 3  # where alerts are answered, a flag stands for hardly more faults than its own
+# Of faults, as believed beforehand, and worth so many alerts. It is low, since the best of many cuts errs upwards.
+SUPPOSED_SHARE, SUPPOSED_WORTH = 0.2, 4
+FEWEST_FOR_A_WHOLE_LOG = 3
 
 
 def _just_above(score: float) -> float:
@@ -33,22 +31,14 @@ def cut_at_share(scores: np.ndarray, share: float) -> float:
     return float((louder[-1] + first_quiet) / 2) if len(louder) else _just_above(first_quiet)
 
 
-def flag_count(timeline: Timeline, episode: np.ndarray, dismissed: np.ndarray) -> float:
-    """The flagged episodes, each standing for several faults in an incomplete log, and for fewer among answers.
-
-    People have been answering alerts since they first dismissed one.
-    """
-    numbers, firsts = np.unique(episode, return_index=True)
-    answered_since = timeline.start[dismissed].min(initial=np.iinfo(np.int64).max)
-    return float(np.where(timeline.start[firsts[numbers >= 0]] < answered_since, 1, ANSWERED_WEIGHT).sum())
-
-
 @dataclass(frozen=True)
 class Replay:
     """Held-out windows, on which the policy is tried at any threshold. Thresholds here are rarities.
 
     `episode` has the number of each window's flagged episode, or -1. `healthy` is a mask of the windows known to be
     sound. `left_out` counts alerts that are not among these windows, and would be raised at any likely threshold.
+    `leader` numbers the sensor that is furthest out in each window. For a time of `silence` after an alert, its sensor
+    is only told again if it `is_far`.
     """
 
     policy: AlertPolicy
@@ -56,7 +46,10 @@ class Replay:
     rarity: np.ndarray
     episode: np.ndarray
     healthy: np.ndarray
-    left_out: int = 0
+    left_out: int
+    leader: np.ndarray
+    is_far: np.ndarray
+    silence: int
 
     def alerts(self, threshold: float) -> np.ndarray:
         lately, for_long, highest = self._lasting
@@ -79,6 +72,17 @@ class Replay:
             found.append(np.maximum([*medians, bottleneck.move_max(before, memory // 3)], 0)[:, memory - 1 :])
         return np.hstack(found)
 
+    def told(self, threshold: float) -> int:
+        """How many of the alerts would be told."""
+        count = 0
+        silent_until: dict[tuple[int, int], int] = {}
+        for first, last in self.alerts(threshold).tolist():
+            subject = self.timeline.machine[first], self.leader[first]
+            is_silent = self.timeline.start[first] < silent_until.get(subject, NEVER)
+            count += bool(not is_silent or self.is_far[first : last + 1].any())
+            silent_until[subject] = self.timeline.end[last] + self.silence
+        return count
+
     def in_alert(self, threshold: float) -> np.ndarray:
         """A mask of the windows that lie within an alert."""
         first, last = self.alerts(threshold).T
@@ -92,43 +96,86 @@ class Replay:
         return np.arange(LOWEST_RARITY, max(self.rarity.max(), LOWEST_RARITY) + 1.5, RARITY_STEP)
 
     @cached_property
+    def _found(self) -> list[np.ndarray]:
+        return [self.alerts(threshold) for threshold in self._candidates]
+
+    @cached_property
     def _loads(self) -> tuple[np.ndarray, np.ndarray]:
         """At each candidate, the number of alerts and the share of time in alert."""
-        found = [self.alerts(threshold) for threshold in self._candidates]
-        windows = np.array([(alerts[:, 1] - alerts[:, 0] + 1).sum() for alerts in found])
-        return np.array([len(alerts) for alerts in found]), windows / len(self.rarity)
-
-    @property
-    def _known_false(self) -> np.ndarray:
-        """At each candidate, the number of alerts that were raised on healthy time."""
-        if not self.healthy.any():
-            return np.zeros(len(self._candidates))
-        return np.array([self.healthy[self.alerts(threshold)[:, 0]].sum() for threshold in self._candidates])
+        windows = np.array([(alerts[:, 1] - alerts[:, 0] + 1).sum() for alerts in self._found])
+        return np.array([len(alerts) for alerts in self._found]), windows / len(self.rarity)
 
     def share_of(self, alerts: float) -> float:
         """What is left of so many alerts for these windows."""
         return max(alerts - self.left_out, min(alerts, 1))
 
-    def threshold_for(self, alerts: float) -> float:
-        """The lowest from which there are at most so many. Far lower, they would merge into few long ones.
-
-        For less than one alert, it lies as far past the highest score as makes that rarer by as much.
-        """
+    def _lowest_for(self, alerts: float) -> float:
+        """The lowest threshold from which there are at most so many. Far lower, they would merge into few long ones."""
         counts, time_in_alert = self._loads
         too_many = np.flatnonzero((counts > alerts) | (time_in_alert > MOST_TIME_IN_ALERT))
-        lowest = self._candidates[too_many[-1] + 1 if len(too_many) else 0]
-        return float(lowest - np.log(min(alerts, 1)))
+        return float(self._candidates[too_many[-1] + 1 if len(too_many) else 0])
 
-    def threshold_for_flags(self, flags: float) -> float:
-        """Midway between two choices that err in different ways: by likely incident F1, and by a plain count."""
-        counts, time_in_alert = self._loads
-        counts = counts + self.left_out
+    def threshold_for(self, alerts: float) -> float:
+        """For less than one alert, it lies as far past the highest score as makes that rarer by as much."""
+        return self._lowest_for(alerts) - float(np.log(min(alerts, 1)))
+
+    def threshold_to_tell(self, alerts: float) -> float:
+        """Lower than `threshold_for` by what is never told."""
+        highest = self.threshold_for(alerts)
+        lower = self._candidates[(self._candidates < highest) & (self._candidates >= self._lowest_for(np.inf))]
+        return (
+            float(min(takewhile(lambda one: self.told(one) <= alerts, lower[::-1]), default=highest))
+            if alerts >= 1
+            else highest
+        )
+
+    @cached_property
+    def _peaks(self) -> np.ndarray:
+        """The highest threshold at which each flagged episode raises an alert."""
         flagged = self.episode >= 0
         numbers, which = np.unique(self.episode[flagged], return_inverse=True)
         peaks = np.full(len(numbers), -np.inf)
         np.maximum.at(peaks, which, (self.rarity - self._lasting[0])[flagged])
-        recall = (0.5 + 0.5 * np.tanh((peaks - self._candidates[:, None]) / FOUND_SOFTNESS / 2)).mean(axis=1)
-        true = np.minimum(recall * flags / LOGGED_SHARE, counts - self._known_false)
-        merit = recall * true / (recall * counts + true + 1e-9) * (1 - time_in_alert) ** TIME_IN_ALERT_WEIGHT
-        by_merit = np.average(self._candidates, weights=np.exp((merit - merit.max()) / MERIT_TOLERANCE))
-        return float(by_merit + self.threshold_for(self.share_of(ALERTS_FOR_AN_EPISODE * flags))) / 2
+        return peaks
+
+    def _unknown(self, alerts: np.ndarray) -> int:
+        """How many of them meet neither a flag nor healthy time."""
+        known = np.concatenate([[0], np.cumsum((self.episode >= 0) | self.healthy)])
+        return int((known[alerts[:, 1] + 1] == known[alerts[:, 0]]).sum()) + self.left_out
+
+    @cached_property
+    def _trade(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The candidates that are not too low, and at each the flagged episodes found and the unknown alerts."""
+        first = np.searchsorted(self._candidates, self._lowest_for(np.inf))
+        found = (self._peaks >= self._candidates[first:, None]).sum(axis=1)
+        return self._candidates[first:], found, np.array(list(map(self._unknown, self._found[first:])))
+
+    @property
+    def _covers_fleet(self) -> bool:
+        """A log that is kept for one machine says nothing of the others, whose faults have become their normal."""
+        machine = self.timeline.machine
+        return len(np.unique(machine[self.episode >= 0])) >= min(len(np.unique(machine)), FEWEST_FOR_A_WHOLE_LOG)
+
+    def logged_share(self) -> float:
+        """Of faults: about the flagged share of the highest alerts, and 1 where the logged ones outscore all else."""
+        _, found, unknown = self._trade
+        if (
+            (found == len(self._peaks)) & (found >= FEWEST_FOR_A_WHOLE_LOG) & (unknown == 0)
+        ).any() and self._covers_fleet:
+            return 1.0
+        return float(((found + SUPPOSED_WORTH * SUPPOSED_SHARE) / (found + unknown + SUPPOSED_WORTH)).max())
+
+    def only_flags_have(self, windows: np.ndarray) -> bool:
+        """Whether each flagged episode has a window of this mask, and no unknown time does."""
+        all_have = len(np.unique(self.episode[windows & (self.episode >= 0)])) == len(self._peaks)
+        return all_have and self._covers_fleet and not self._unknown(self.policy.episodes(self.timeline, windows))
+
+    def threshold_for_unknown(self, alerts: float) -> float:
+        """For so many, less than one, beside the flagged."""
+        candidates, _, unknown = self._trade
+        return float(candidates[np.flatnonzero(unknown).max(initial=-1) + 1] - np.log(alerts))
+
+    def threshold_for_flags(self, logged_share: float) -> float:
+        """As many alerts as there should have been faults. It lies midway between the last of them and the next."""
+        alerts = round(self.share_of(len(self._peaks) / logged_share))
+        return (self._lowest_for(alerts) + self._lowest_for(alerts - 1)) / 2

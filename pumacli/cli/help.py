@@ -16,7 +16,8 @@ GROUPS = {
     "Windows and bags": "window bag offset off angles counters peers",
     "Comparing methods": "folds split label-frequency retrain review",
     "Training": (
-        "prior alerts-per-week watch context tolerance limit recalibrated preset set occ seed device hidden-positives"
+        "prior logged-share alerts-per-week watch context tolerance limit recalibrated preset set occ seed device "
+        "hidden-positives"
     ),
     "Alerts": "sensitivity threshold bag-threshold min-length bridge announce",
     "Running unattended": "append adopt flush follow max-age fail-on-alert without forget",

@@ -27,8 +27,12 @@ def _sudden_findings(cursor: Cursor, sensors: list[str]) -> list[Finding]:
     findings = cursor.condition.findings
     for sensor in sensors:
         x = cursor.aside.inputs([cursor.place], restored=sensors)
-        word = cursor.rules.model.symptom(sensor, x, cursor.windows.machine).word
-        findings[sensor] = Finding(sensor, cursor.measures.reference(sensor, cursor.place, word, is_sudden=True))
+        symptom = cursor.rules.model.symptom(sensor, x, cursor.windows.machine)
+        if symptom.is_wear:
+            reference = cursor.measures.own_level(symptom.word)
+        else:
+            reference = cursor.measures.reference(sensor, cursor.place, symptom.word, is_sudden=True)
+        findings[sensor] = Finding(sensor, reference)
     return [findings[sensor] for sensor in sensors]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pumacli.alerts.gaps import Gap
 from pumacli.condition.aside import Aside, ScoredWindows
-from pumacli.condition.findings import Finding, MachineCondition
+from pumacli.condition.findings import FAR_DEVIATIONS, Finding, MachineCondition
 from pumacli.condition.measure import Measures
 from pumacli.condition.rules import Rules
 
@@ -82,8 +82,12 @@ class Cursor:
     def gap(self, finding: Finding) -> Gap:
         return self.measures.gaps(finding.sensor, finding.reference)[self.place]
 
-    def probability(self, restored: Iterable[Finding] = ()) -> float:
-        return self.aside.probability(self.place, frozenset(finding.sensor for finding in restored))
+    def probability(self, restored: Collection[Finding] = ()) -> float:
+        """A learner may need the sound sensors to see a fault. So beside one that is far out, the mended count too."""
+        sensors = frozenset(finding.sensor for finding in restored)
+        if any(gap.size >= FAR_DEVIATIONS * gap.spread for gap in map(self.gap, restored)):
+            sensors |= self.aside.mended
+        return self.aside.probability(self.place, sensors)
 
     def inputs(self, restored: Iterable[Finding] = ()) -> np.ndarray:
         return self.aside.inputs([self.place], [finding.sensor for finding in restored])[0]

@@ -16,6 +16,7 @@ AWAY_DEVIATIONS = 2  # nearer to its reference than this, a sensor is back
 FAR_DEVIATIONS = 4
 GROWTH = 2
 SETTLING_WINDOWS = 6  # a fault may take so many to show in full
+SILENT_BAGS = 3  # for which a finding that has left the list keeps a faint relapse from being news
 FADING_BAGS = 2  # the half-life of a gap that has shrunk, as the measure of what is news
 
 

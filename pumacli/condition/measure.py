@@ -79,6 +79,10 @@ class Measures:
         tolerated = self.model.tolerances.get(sensor, Tolerance()).around(self.windows.expected.level.reading[row, i])
         return Reference(number, 0.0 if abs(offset) < tolerated else offset, word)
 
+    def own_level(self, word: str) -> Reference:
+        """The sensor's usual level in training, whatever the others read."""
+        return Reference(len(self.departures.gap) - 1, 0.0, word)
+
     def departure(self, sensor: str, reference: Reference, row: int, windows: int) -> float:
         """From training, as the median of so many windows up to a row. NaN if they have no reading."""
         if sensor not in self.model.judged:

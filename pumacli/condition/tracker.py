@@ -7,13 +7,11 @@ from pumacli.alerts.gaps import CLEAR_DEVIATIONS, Gap
 from pumacli.condition import blame
 from pumacli.condition.cursor import Cursor
 from pumacli.condition.events import Event, Followed
-from pumacli.condition.findings import Finding
+from pumacli.condition.findings import SILENT_BAGS, Finding
 from pumacli.condition.steps import context_stepped
 from pumacli.condition.telling import Teller
 from pumacli.timeline import counted_pause
 from pumacli.views.expected import BEFORE
-
-SILENT_BAGS = 3  # for which a finding that has left the list keeps a faint relapse from being news
 
 
 class Tracker:

@@ -209,9 +209,9 @@ def _bag_prior(scored: _Scored, prior: float | None) -> float:
     if prior is not None and len(scored.rows) == len(scored.flagged):
         return prior  # each row is a bag
     if prior is None or scored.row_scores is None:
-        return float(max(priors.bag_prior_from_flags(bags), prior or 0))
+        return float(max(priors.bag_prior_from_flags(bags, priors.label_frequency(bags)), prior or 0))
     rows = priors.Evidence(Bags(scored.row_scores, scored.offsets), scored.flagged, episodes)
-    return float(priors.bag_prior(rows, bags, prior))
+    return float(priors.bag_prior(rows, bags, prior, priors.label_frequency(bags)))
 
 
 def _against_flags(scored: _Scored, bag_prior: float, with_intervals: bool) -> FlagFigures:

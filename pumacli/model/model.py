@@ -25,6 +25,7 @@ from pumacli.sensors.routines import Routines
 from pumacli.table import PEERS, Table, as_slice
 from pumacli.views.basis import Observed
 from pumacli.views.expected import BAND_DEVIATIONS, USUAL, Band, Expected
+from pumacli.views.fixed import FixedLevel
 from pumacli.views.references import Accepted
 from pumacli.views.symptom import Symptom
 from pumacli.views.views import Views
@@ -187,8 +188,18 @@ class Model:
     def _prominence(self, row: np.ndarray) -> dict[str, float]:
         return self.views.prominence(row[len(self.features) :]) if self.views else {}
 
+    def _wear(self, sensor: str, row: np.ndarray) -> Symptom | None:
+        """If it adds more to the score by where it stands in a fixed view than by how it has changed."""
+        if not (wear := self.views and self.views.wear(sensor, row[len(self.features) :])):
+            return None
+        shown = np.array([FixedLevel.name if one.is_absolute_level else one.statistic for one in self.inputs])
+        parts = self.columns_of([sensor]) & [~np.isin(shown, list(wear)), *(shown == name for name in wear)]
+        return [None, *wear.values()][self.detector.scorer.score(row * ~parts).argmin()]
+
     def symptom(self, sensor: str, rows: np.ndarray, machine: str) -> Symptom:
         width, row = len(self.features), rows.mean(axis=0)
+        if wear := self._wear(sensor, rows[0]):
+            return wear
         if self.views and (symptom := self.views.symptom(sensor, rows[:, width:])):
             return symptom
         own = {i: feature for i, feature in enumerate(self.inputs[:width]) if feature.sensor == sensor}

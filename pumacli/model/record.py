@@ -24,6 +24,7 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 
     `rank` is the share of unflagged bags that flagged ones outscored, and `unflagged_share` the share that alerted.
     `rank_if_learned` is there if what the flags taught ranked them lower, and was therefore left out.
+    `logged_share` is the share of faults that the threshold takes the log to hold.
     """
 
     episodes: int
@@ -38,6 +39,7 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     rank_if_learned: float | None = None
     learned: str | None = None
     sensitivities: dict[str, Trade] | None = None
+    logged_share: float | None = None
 
     @property
     def _margin(self) -> float:
@@ -54,8 +56,8 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         """Whether learning from them ranked held-out episodes clearly lower, or left them at chance."""
         if self.rank is None or self.rank_without_flags is None:
             return False
-        if self.is_at_chance:
-            return self.rank < max(self.rank_without_flags, 0.5) + self._margin
+        if self.is_at_chance and self.rank < 0.5 + self._margin:
+            return True
         return self.rank < self.rank_without_flags - self._margin
 
     def _ranking(self, rank: float) -> str:
@@ -111,6 +113,7 @@ class Asked(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
 
     method: str | None = None
     alerts_per_week: float | None = None
+    logged_share: float | None = None
     watch: tuple[str, ...] = ()
     context: tuple[str, ...] = ()
     recalibrated: tuple[str, ...] = ()

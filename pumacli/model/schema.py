@@ -10,13 +10,15 @@ from pumacli.model.scaling import Scaling
 from pumacli.monitors.dismissal import Dismissing
 from pumacli.monitors.guard import Guarded
 from pumacli.monitors.monitor import Monitor
-from pumacli.scorers.combined import Affine, Blend, Either, FirstColumns, LogOdds, OnTails, Softened, TailScale
+from pumacli.scorers.combined import Affine, Blend, Chosen, Either, FirstColumns, LogOdds, OnTails, Softened, TailScale
 from pumacli.scorers.detector import Detector
 from pumacli.scorers.distances import Mahalanobis, Neighbours
 from pumacli.scorers.ecod import Ecod
 from pumacli.scorers.forest import Forest
 from pumacli.scorers.kernel import Kernel
 from pumacli.scorers.networks import Autoencoders, Network
+from pumacli.sensors.habits import Habit
+from pumacli.sensors.occasions import Onset, Timer
 from pumacli.sensors.recalibrated import Recalibration
 from pumacli.sensors.routines import Routines
 from pumacli.sensors.steady import Steady
@@ -25,6 +27,7 @@ from pumacli.stored.versions import Format
 from pumacli.views.basis import Basis
 from pumacli.views.calendar import Calendar
 from pumacli.views.hour import DailyProfile
+from pumacli.views.loads import Load
 from pumacli.views.norms import Norm
 from pumacli.views.references import Accepted
 from pumacli.views.registry import view_classes
@@ -76,17 +79,26 @@ PARTS = {
     "either": Part(Either, "members scales weights"),
     "on_tails": Part(OnTails, "members scales inner"),
     "first_columns": Part(FirstColumns, "inner count"),
+    "chosen": Part(Chosen, "inner columns"),
     "monitor": Part(Monitor, "columns directions"),
     "guarded": Part(Guarded, "inner columns limits floor"),
     "dismissing": Part(Dismissing, "inner columns low high ceiling"),
     "recalibration": Part(Recalibration, "sensor machine start end settled gain offset"),
-    "routines": Part(Routines, "sensors counters angles patience=max_silence steady window warm_up"),
+    "routines": Part(Routines, "sensors counters angles patience=max_silence steady window warm_up habits"),
+    "habit": Part(Habit, "machine occasion first sensors lengths low high"),
+    "timer": Part(Timer, "period zone"),
+    "onset": Part(Onset, "rest length sensor cut is_over"),
     "steady": Part(Steady, "sensors machines value dead_band"),
     "views": Part(Views, "basis members judged average_centre average_spread"),
-    "basis": Part(Basis, "sources machines bag patience=max_silence levels=scale calendar terms regression residual"),
-    "sources": Part(Sources, "sensors columns has_extremes counters angles window"),
+    "basis": Part(
+        Basis,
+        "sources machines bag patience=max_silence levels=scale calendar terms regression residual "
+        "knows_machines loads",
+    ),
+    "load": Part(Load, "leaders offsets gains usual known followers slopes bends memory"),
+    "sources": Part(Sources, "sensors columns has_extremes counters angles window has_std"),
     "usual": Part(Norm, "centre spread cold_spread"),
-    "terms": Part(Terms, "lowest highest knots lags slopes"),
+    "terms": Part(Terms, "lowest highest knots lags slopes waits"),
     "regression": Part(Regression, "mean precision weights intercept"),
     "blocks": Part(Blocks, "groups matrices"),
     "grouped_regression": Part(GroupedRegression, "groups regressions"),

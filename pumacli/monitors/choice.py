@@ -1,28 +1,24 @@
 """The flags choose what to monitor. A few episodes cannot train a classifier, but they can weigh simple monitors."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 
-from pumacli.learning.members import Member, blend
+from pumacli.learning.members import Member
 from pumacli.learning.task import Task
 from pumacli.monitors.evidence import Episodes
 from pumacli.monitors.panel import EITHER, Candidate, Panel
+from pumacli.monitors.weighing import Ballot
 
-K = TypeVar("K")
-
-# The belief in each family of monitors, before the flags are seen. "learned" is the blend that judges single windows.
-PRIOR_FOR_SHORT_FAULTS = {"learned": 0.35, "all views": 0.05, "any sensor": 0.1, "one sensor": 0.5}
-PRIOR_FOR_LASTING_FAULTS = {"learned": 0.05, "all views": 0.35, "any sensor": 0.1, "one sensor": 0.5}
+# The belief in each family of monitors, before the flags are seen. "sudden" is the blend that judges single windows.
+PRIOR_FOR_SHORT_FAULTS = {"sudden": 0.35, "all views": 0.05, "any sensor": 0.1, "one sensor": 0.5}
+PRIOR_FOR_LASTING_FAULTS = {"sudden": 0.05, "all views": 0.35, "any sensor": 0.1, "one sensor": 0.5}
 WATCHED_PRIOR = 2.0  # added for what --watch names, so two thirds of the whole
-COUNTED_EPISODES = 10  # more are tempered to weigh as many: they are not independent, nor all of one kind
 LAG_PENALTY = 0.1  # for each short episode and each step in length: an average goes on after a short fault has ended
 MOST_MONITORS, LEAST_WEIGHT = 32, 0.002
-HELD_OUT_GROUPS = 8
 NOTABLE_WEIGHT = 0.15  # of one sensor's own monitors, for it to be named beside those on all sensors
 
 
@@ -35,78 +31,23 @@ class Choice:
     summary: str
 
 
-@dataclass(frozen=True)
-class _Ballot:
-    """None stands for the learned blend. `evidence` is (episodes, candidates)."""
+def choose(task: Task, panel: Panel, sudden: Member, watched: Mapping[str, int]) -> Choice:
+    """Among the candidates, None stands for the `sudden` member, which judges single windows."""
+    candidates, ballot = _ballot(Episodes(task), panel, sudden, watched)
 
-    candidates: list[Candidate | None]
-    prior: np.ndarray
-    evidence: np.ndarray
-
-    def posterior(self, episodes: np.ndarray) -> dict[Candidate | None, float]:
-        """The leading candidates, given the episodes in this mask."""
-        weights = _posterior(self.prior, self.evidence[episodes])
-        leading = np.argsort(-weights, kind="stable")[:MOST_MONITORS]
-        leading = leading[weights[leading] >= min(LEAST_WEIGHT, weights.max())]
+    def leading(posterior: np.ndarray) -> dict[Candidate | None, float]:
+        numbers = np.argsort(-posterior, kind="stable")[:MOST_MONITORS]
+        numbers = numbers[posterior[numbers] >= min(LEAST_WEIGHT, posterior.max())]
         found: dict[Candidate | None, float] = defaultdict(float)
-        for number in leading:
-            found[self.candidates[number]] += weights[number] / weights[leading].sum()
+        for number in numbers:
+            found[candidates[number]] += posterior[number] / posterior[numbers].sum()
         return found
 
-
-def choose(task: Task, panel: Panel, learned: Member, watched: Mapping[str, int]) -> Choice:
-    episodes = Episodes(task)
-    ballot = _ballot(episodes, panel, learned, watched)
-    member_of = cache(lambda candidate: panel.member(candidate) if candidate else learned)
-
-    weights = ballot.posterior(np.ones(len(episodes), dtype=bool))
-    member = _held_out_blend(episodes, ballot.posterior, member_of)
-    words = {
-        candidate: panel.words(candidate)
-        if candidate
-        else "single windows, unlike the past or like those in flagged bags"
-        for candidate in weights
-    }
-    summary = "; above all ".join(
-        dict.fromkeys(words[candidate] for candidate in (_typical(weights), *_singled_out(weights)))
-    )
-    return Choice(member, {words[candidate]: round(float(weight), 3) for candidate, weight in weights.items()}, summary)
-
-
-def weigh(task: Task, members: Sequence[Member]) -> tuple[Member, np.ndarray]:
-    """A blend of a few members that start out equal, and their weights."""
-    episodes = Episodes(task)
-    evidence = episodes.evidence(np.array([member.held_out for member in members]))
-
-    def posterior(among: np.ndarray) -> dict[int, float]:
-        return dict(enumerate(_posterior(np.ones(len(members)), evidence[among])))
-
-    return _held_out_blend(episodes, posterior, members.__getitem__), _posterior(np.ones(len(members)), evidence)
-
-
-def _posterior(prior: np.ndarray, evidence: np.ndarray) -> np.ndarray:
-    tempering = min(1, COUNTED_EPISODES / max(len(evidence), 1))
-    support = np.log(prior) + tempering * evidence.sum(axis=0)
-    return np.exp(support - np.logaddexp.reduce(support))
-
-
-def _held_out_blend(
-    episodes: Episodes, posterior: Callable[[np.ndarray], Mapping[K, float]], member_of: Callable[[K], Member]
-) -> Member:
-    """`posterior` gives the weights, for a mask of the episodes. No episode's scores come from weights that saw it."""
-    task = episodes.task
-
-    def blended(among: np.ndarray) -> Member:
-        weights = posterior(among)
-        inner = blend(task, list(map(member_of, weights)), np.array(list(weights.values())))
-        return blend(task, [inner], np.ones(1))  # on a tail scale, so that all weightings can be compared
-
-    member = blended(np.ones(len(episodes), dtype=bool))
-    group = np.arange(len(episodes)) % HELD_OUT_GROUPS
-    for number in np.unique(group):
-        rows = task.bags.rows_of(np.concatenate([episodes.bags[i] for i in np.flatnonzero(group == number)]))
-        member.held_out[rows] = blended(group != number).held_out[rows]
-    return member
+    weights = leading(ballot.weights)
+    member = ballot.held_out_blend(task, leading, cache(lambda one: panel.member(one) if one else sudden))
+    words = {one: panel.words(one) if one else "single windows that are unlike the past" for one in weights}
+    summary = "; above all ".join(dict.fromkeys(words[one] for one in (_typical(weights), *_singled_out(weights))))
+    return Choice(member, {words[one]: round(float(weight), 3) for one, weight in weights.items()}, summary)
 
 
 def _singled_out(weights: Mapping[Candidate | None, float]) -> list[Candidate]:
@@ -128,9 +69,11 @@ def _typical(weights: Mapping[Candidate | None, float]) -> Candidate | None:
     return next(candidate for candidate in weights if (candidate.sensors if candidate else ()) == sensors)
 
 
-def _ballot(episodes: Episodes, panel: Panel, learned: Member, watched: Mapping[str, int]) -> _Ballot:
+def _ballot(
+    episodes: Episodes, panel: Panel, sudden: Member, watched: Mapping[str, int]
+) -> tuple[list[Candidate | None], Ballot]:
     candidates: list[Candidate | None] = [None]
-    families, evidence = ["learned"], [episodes.evidence(learned.held_out[None])]
+    families, evidence = ["sudden"], [episodes.evidence(sudden.held_out[None])]
 
     def add(family: str, more: list[Candidate], scores: np.ndarray | None = None) -> None:
         candidates.extend(more)
@@ -151,9 +94,8 @@ def _ballot(episodes: Episodes, panel: Panel, learned: Member, watched: Mapping[
 
     lengths = np.array([candidate.length if candidate else 1 for candidate in candidates])
     lag = LAG_PENALTY * np.outer(~episodes.lasting, np.searchsorted(panel.lengths, lengths))
-    return _Ballot(
-        candidates, _prior(episodes, panel, candidates, np.array(families), watched), np.hstack(evidence) - lag
-    )
+    prior = _prior(episodes, panel, candidates, np.array(families), watched)
+    return candidates, Ballot(prior, np.hstack(evidence) - lag, episodes.numbers)
 
 
 def _prior(

@@ -29,7 +29,8 @@ class Episodes:
 
     def __init__(self, task: Task) -> None:
         self.task = task
-        self.bags = [np.flatnonzero(task.episode == number) for number in np.unique(task.episode[task.flagged])]
+        self.numbers = np.unique(task.episode[task.flagged])
+        self.bags = [np.flatnonzero(task.episode == number) for number in self.numbers]
         self.sizes = np.array([len(bags) for bags in self.bags])
         self.lasting = self.sizes >= LASTING_BAGS
 

@@ -7,15 +7,14 @@ import numpy as np
 
 from pumacli.learning.members import Member, blend, on_tail_scales
 from pumacli.learning.task import Fit, Series, Task
-from pumacli.monitors.choice import choose
+from pumacli.monitors.choice import Choice, choose
 from pumacli.monitors.guard import GROSS, PLAIN, fit_guard
 from pumacli.monitors.panel import Panel
 from pumacli.scorers.combined import Either, FirstColumns, either
 from pumacli.scorers.detector import Detector
 from pumacli.views.views import fit_views
 
-# The weight of the method for single windows, beside that of the views of single windows.
-NOVELTY_SHARE, LEARNED_SHARE = 0.25, 0.6
+NOVELTY_SHARE = 0.25  # the weight of the features of single windows, beside that of their views
 LASTING_SHARE = 0.2  # without flags: the weight of averages, beside that of single windows
 
 
@@ -40,7 +39,7 @@ class Monitoring:
 
     @cached_property
     def without_flags(self) -> Member:
-        return _without_flags(self.task, self.series, self.panel, self._beside_views(self.novelty, NOVELTY_SHARE))
+        return _without_flags(self.task, self.series, self.panel, self._sudden)
 
     def fit_without_flags(self) -> Fit:
         """The flags only say what is not normal."""
@@ -49,14 +48,13 @@ class Monitoring:
     def fit_with_flags(self, member: Member) -> Fit:
         return replace(self._as_fit(member, GROSS), baseline=self.fit_without_flags())
 
-    def fit_by_choice(self, learned: Member) -> Fit:
-        """The flags choose among the monitors and `learned`, which judges single windows by their features."""
-        choice = choose(self.task, self.panel, self._beside_views(learned, LEARNED_SHARE), self.series.watched)
-        return replace(self.fit_with_flags(choice.member), learned=choice.summary, details={"monitors": choice.weights})
+    def choice(self) -> Choice:
+        return choose(self.task, self.panel, self._sudden, self.series.watched)
 
-    def _beside_views(self, member: Member, share: float) -> Member:
-        members = [self.on_features(member), self.panel.member(self.panel.everyone(1))]
-        return blend(self.task, members, np.array([share, 1 - share]))
+    @cached_property
+    def _sudden(self) -> Member:
+        members = [self.on_features(self.novelty), self.panel.member(self.panel.everyone(1))]
+        return blend(self.task, members, np.array([NOVELTY_SHARE, 1 - NOVELTY_SHARE]))
 
     def _as_fit(self, member: Member, always_alerts: tuple[float, float]) -> Fit:
         channels = self.panel.channels

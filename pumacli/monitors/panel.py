@@ -16,6 +16,7 @@ WORDS = {
     Kind.LEVEL: {HIGH: "high", LOW: "low", EITHER: "high or low"},
     Kind.SPREAD: {HIGH: "erratic", LOW: "too still", EITHER: "erratic or too still"},
     Kind.FLATNESS: {HIGH: "stuck"},
+    Kind.FIXED: {HIGH: "high", LOW: "low", EITHER: "high or low"},
 }
 
 
@@ -23,7 +24,7 @@ WORDS = {
 class Candidate:
     """A monitor in the making: some `sensors`, by their numbers among the judged, over `length` windows.
 
-    Without a `view` it reads them all. Each sensor has one of `directions`.
+    Without a `view` it reads all but the fixed ones. Each sensor has one of `directions`.
     """
 
     sensors: tuple[int, ...]
@@ -63,7 +64,7 @@ class Panel:
             number
             for number, (view, length) in enumerate(self.views.channels)
             if length == candidate.length
-            and candidate.view in (None, view.name)
+            and (candidate.view == view.name if candidate.view else view.kind is not Kind.FIXED)
             and (view.kind is Kind.LEVEL or not only_levels)
         ]
         columns = np.array(numbers)[:, None] * len(self.views.sensors) + candidate.sensors

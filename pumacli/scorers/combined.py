@@ -127,6 +127,17 @@ class FirstColumns(Scorer):
 
 
 @dataclass(frozen=True)
+class Chosen(Scorer):
+    """A scorer that reads only some `columns`."""
+
+    inner: Scorer
+    columns: np.ndarray
+
+    def score_block(self, x: np.ndarray) -> np.ndarray:
+        return self.inner.score_block(x.take(self.columns, axis=1))
+
+
+@dataclass(frozen=True)
 class Either(Blend):
     """A blend that is high when any one member is: the log of the weighted mean of exponentials."""
 

@@ -1,7 +1,7 @@
 """What is ordinary for each sensor, and must not look like a fault. It is taken out before anything is scored."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,13 +10,18 @@ from pumacli.features.feature import Feature, column_name, sensors_of
 from pumacli.log import log
 from pumacli.sensors import counters, slow
 from pumacli.sensors.angles import goes_round
+from pumacli.sensors.habit_search import fit_habits
+from pumacli.sensors.habits import Habit, excused
+from pumacli.sensors.occasions import Extremes
 from pumacli.sensors.steady import Steady, fit_steady
-from pumacli.table import Table
+from pumacli.table import Table, as_slice
 from pumacli.windows import trailing
 from pumacli.windows.recipe import Recipe
 
 # With more sensors than this, single windows are judged by fewer features. The views still see the extremes.
 WIDE_PLANT, STATISTICS_OF_WIDE_PLANTS = 256, ("mean", "std", "mean_rel", "")
+SHORTEST_BAG, LONGEST_BAG = 8, 288  # in windows, as far as time scales go
+MOST_HABITS_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,7 @@ class Routines:
     """`max_silence` has an entry for each of `sensors`: one that is logged slowly may be silent for so many windows.
 
     Features that are relative to the recent past are left out until that spans `warm_up` windows.
+    A sensor that keeps to one of its machine's `habits` counts as having no reading.
     """
 
     sensors: list[str]
@@ -33,6 +39,7 @@ class Routines:
     steady: Steady
     window: int
     warm_up: int
+    habits: list[Habit] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         is_whole = self.max_silence.shape == (len(self.sensors),) and self.steady.sensors == self.sensors
@@ -41,7 +48,8 @@ class Routines:
 
     @property
     def history(self) -> int:
-        return max(2 * self.warm_up, int(self.max_silence.max()) + 1, 2)
+        of_habits = (habit.occasion.history + 1 for habit in self.habits)
+        return max(2 * self.warm_up, int(self.max_silence.max()) + 1, 2, *of_habits)
 
     @property
     def needed(self) -> list[str]:
@@ -73,18 +81,40 @@ class Routines:
                 [readings] = trailing.held(means, self._positions(table), self.max_silence[[i]])
                 yield sensor, values[i], bands[i], readings
 
+    def _extremes(self, table: Table, position: np.ndarray) -> Extremes:
+        """An angle has none."""
+        low, high, mean = (
+            table.matrix([column_name(sensor, statistic) for sensor in self.sensors]).T
+            for statistic in ("min", "max", "mean")
+        )
+        counting, turning = (np.isin(self.sensors, names) for names in (self.counters, self.angles))
+        low[counting] = high[counting] = mean[counting] - trailing.previous(mean[counting], position)
+        low[turning] = high[turning] = np.nan
+        return Extremes(self.sensors, self.window, table.instants("start"), position, low, high)
+
+    def with_habits(self, table: Table, flagged: np.ndarray, context: list[str], recipe: Recipe) -> "Routines":
+        bag, habits = int(np.clip(recipe.bag // recipe.window, SHORTEST_BAG, LONGEST_BAG)), []
+        for machine, rows in table.machines():
+            own = self.steady(table.take(as_slice(rows)), machine)
+            read = self._extremes(own, trailing.grid_positions(own.instants("start"), self.window, 2 * bag))
+            habits += fit_habits(read, machine, flagged[rows], context, bag, recipe.reader.tz)
+        return replace(self, habits=habits)
+
     def __call__(self, table: Table, machine: str) -> Table:
         """The same rows, with NaN for features that say nothing about a fault."""
         warming_up = self.is_warming_up(table)
         position, is_slow = self._positions(table), self.max_silence_of(self.counters) > 0
-        glitches = {
+        left_out = {
             sensor: counters.glitches(table, sensor, position, is_slow[i]) for i, sensor in enumerate(self.counters)
         }
         table, changed = self.steady(table, machine), {}
+        if habits := [habit for habit in self.habits if habit.machine == machine]:
+            for sensor, mask in zip(self.sensors, excused(habits, self._extremes(table, position)), strict=True):
+                left_out[sensor] = mask | left_out.get(sensor, False)
         for name in table.features:
             feature, values = Feature.named(name), table[name]
-            if feature.sensor in glitches:
-                values = np.where(glitches[feature.sensor], np.nan, values)
+            if feature.sensor in left_out:
+                values = np.where(left_out[feature.sensor], np.nan, values)
             if feature.is_relative and warming_up.any():
                 values = np.where(warming_up, np.nan, values)
             changed[name] = values
@@ -129,6 +159,9 @@ def announce_routines(routines: Routines) -> None:
         )
     if seldom := [routines.sensors[i] for i in np.flatnonzero(routines.max_silence)]:
         log.info(f"{listing(seldom)} logged less often than once a window, so the windows between lack nothing.")
+    if habits := [habit.words(routines.window) for habit in routines.habits]:
+        more = f"; and {len(habits) - MOST_HABITS_NAMED} more" if len(habits) > MOST_HABITS_NAMED else ""
+        log.info(f"Routines, which will not alert: {'; '.join(habits[:MOST_HABITS_NAMED])}{more}.")
 
 
 def features_to_judge(table: Table, features: Sequence[str], routines: Routines) -> list[str]:

@@ -55,6 +55,9 @@ def model_to_3(header: dict[str, Any]) -> None:
     for routines in list(_parts(header, "routines")):
         fleet = {"value": routines["steady"], "dead_band": routines.pop("dead_band")}
         routines["steady"] = _part("steady", sensors=routines["sensors"], machines=[], **fleet)
+        routines["habits"] = []
+    for terms in _parts(header, "terms"):
+        terms["waits"] = False
     header["model"]["fields"]["accepted"] = None
     for views in list(_parts(header, "views")):
         profile, hour = views.pop("profile"), views.pop("hour")
@@ -67,9 +70,12 @@ def model_to_3(header: dict[str, Any]) -> None:
             _part("swing_view", norm=views.pop("swing")),
             _part("stuck_view", limits=views.pop("flat_limits")),
         ]
+        views["sources"]["fields"]["has_std"] = False
         shared = ("sources", "machines", "bag", "patience", "levels", "terms", "regression", "residual")
         calendar = profile and profile["fields"]["calendar"]
-        views["basis"] = _part("basis", calendar=calendar, **{name: views.pop(name) for name in shared})
+        views["basis"] = _part(
+            "basis", calendar=calendar, knows_machines=True, loads=[], **{name: views.pop(name) for name in shared}
+        )
 
 
 def state_to_2(content: dict[str, Any]) -> None:

@@ -6,14 +6,17 @@ import numpy as np
 
 from pumacli.alerts.policy import AlertPolicy, Holding
 from pumacli.alerts.signs import LoggedFaults, pattern
-from pumacli.alerts.thresholds import ALERTS_FOR_AN_EPISODE, Replay, flag_count
+from pumacli.alerts.thresholds import Replay
 from pumacli.clock.durations import WEEK
 from pumacli.clock.zones import show_time
+from pumacli.condition.findings import FAR_DEVIATIONS, SILENT_BAGS
 from pumacli.errors import PuadError
 from pumacli.learning.task import Series, Task
 from pumacli.log import log
 from pumacli.numeric import log_odds
 from pumacli.scorers.combined import TailScale
+from pumacli.training.options import TrainOptions
+from pumacli.training.priors import USUAL_LABEL_FREQUENCY
 from pumacli.windows.recipe import Recipe
 
 MEMORY_BAGS = 24
@@ -33,6 +36,7 @@ class Alerts:
     replay: Replay
     holding: Holding
     thresholds: dict[str, float]
+    logged_share: float | None
 
 
 def choose_alerts(
@@ -40,30 +44,47 @@ def choose_alerts(
     series: Series,
     rows: np.ndarray,
     probability: np.ndarray,
+    leader: np.ndarray,
     sizes: np.ndarray,
-    per_week: float | None,
+    options: TrainOptions,
     trusts_flags: bool,
     is_unbounded: bool,
 ) -> Alerts:
-    """`rows` are those that were held out. They have a `probability`, and `sizes`, their largest deviations."""
+    """`rows` are those that were held out. Each has a `probability`, and a `leader`: the sensor with the largest of all
+    deviations, which are the `sizes`.
+    """
     timeline, episode = series.timeline.take(rows), task.episode[task.bags.row_bag[rows]]
     scale = TailScale.fit(log_odds(probability[episode < 0]))
     holding = Holding(scale.knots, scale.rarities, MEMORY_BAGS * int(np.clip(series.bag, SHORTEST_BAG, LONGEST_BAG)))
-    weeks, episodes = timeline.weeks.sum(), flag_count(timeline, episode, series.dismissed[rows]) * trusts_flags
+    weeks, episodes = timeline.weeks.sum(), len(np.unique(episode[episode >= 0])) * trusts_flags
+    per_week, logged_share = options.alerts_per_week, options.logged_share
     bridge = min(series.bag, LONGEST_BAG) * series.window
-    if expected := per_week * weeks if per_week else ALERTS_FOR_AN_EPISODE * episodes:
+    if expected := per_week * weeks if per_week else episodes / USUAL_LABEL_FREQUENCY:
         bridge = min(bridge, int(weeks * WEEK / expected / BRIDGES_BETWEEN_ALERTS))
     policy = AlertPolicy(bridge, holding=holding, window=series.window, lists_conditions=True)
     rarity = holding.rarity(probability)
-    replay = Replay(policy, timeline, rarity, episode, series.healthy[rows], series.unanswered)
+    replay = Replay(
+        policy,
+        timeline,
+        rarity,
+        episode,
+        series.healthy[rows],
+        series.unanswered,
+        leader,
+        sizes >= FAR_DEVIATIONS,
+        SILENT_BAGS * series.bag * series.window,
+    )
     if per_week:
         if not weeks:
             raise PuadError("the table's rows end where they start, so it has no weeks. Mend or remove its end column.")
         if per_week * weeks < 1:
             log.warning(f"the held-out data cover {weeks:.2g} weeks, too few to measure so low an alert rate.")
-        normal = replay.threshold_for(replay.share_of(per_week * weeks))
+        normal = replay.threshold_to_tell(replay.share_of(per_week * weeks))
+    elif episodes and logged_share in (None, 1) and replay.only_flags_have(sizes >= CLEAR_DEVIATIONS):
+        logged_share, normal = 1.0, replay.threshold_for_unknown(FEWEST_ALERTS)
     elif episodes:
-        normal = replay.threshold_for_flags(episodes)
+        logged_share = logged_share or replay.logged_share()
+        normal = replay.threshold_for_flags(logged_share)
     else:
         clear = len(policy.episodes(timeline, sizes >= CLEAR_DEVIATIONS))
         budget = replay.share_of(len(rows) / series.bag / BAGS_FOR_AN_ALERT)
@@ -71,7 +92,12 @@ def choose_alerts(
     if not per_week and not is_unbounded:  # scores such as a forest's may never pass their highest in training
         normal = min(normal, float(rarity.max()))
     steps = {"low": SENSITIVITY_STEP, "normal": 0, "high": -min(SENSITIVITY_STEP, normal / 2)}
-    return Alerts(replay, holding, {name: normal + step for name, step in steps.items()})
+    return Alerts(
+        replay,
+        holding,
+        {name: normal + step for name, step in steps.items()},
+        logged_share if episodes and not per_week else None,
+    )
 
 
 def logged_faults(task: Task, recipe: Recipe | None, scores: np.ndarray, deviations: np.ndarray) -> LoggedFaults | None:

@@ -6,18 +6,19 @@ from enum import Enum, auto
 import numpy as np
 
 from pumacli.model.model import Calibration
-from pumacli.numeric import sigmoid
+from pumacli.numeric import logit, sigmoid
 from pumacli.scorers.combined import TailScale
-from pumacli.training.priors import Evidence, culprit_share
+from pumacli.training.priors import Evidence, culprit_share, share_reaching
 
 # Log-normal beliefs about the slope, as (median, width): on a tail scale, and for scores trained as logits.
 TAIL_SLOPE = (1.3, 0.2)
 LOGIT_SLOPE = (1.0, 0.5)
 SLOPE_FACTORS = np.geomspace(1 / 6, 6, 15)
 SUMMARY_POINTS = 2000
-# In a series, what was rare in training is often a season and no fault. So past these log-odds they rise more slowly,
-# until a score is beyond all that training saw.
-KNEE, SLOPE_PAST_KNEE, RISE_BEYOND = -1.5, 0.3, 4.0
+# In a series, what was rare in training is often a season and no fault. So past this probability they rise more
+# slowly, until a score is beyond all that training saw.
+KNEE, SLOPE_PAST_KNEE, RISE_BEYOND = 0.18, 0.3, 4.0
+DOUBT = 2.0
 
 
 class ScoreKind(Enum):
@@ -71,12 +72,28 @@ def calibrate(evidence: Evidence, all_scores: np.ndarray, prior: float, kind: Sc
     return Calibration(scale, slope, _intercept(slope * typical, prior))
 
 
-def for_changing_seasons(calibration: Calibration, all_scores: np.ndarray, given_prior: float | None) -> Calibration:
+def trust_in_rarity(rows: Evidence, episode: np.ndarray, prior: float) -> float:
+    """Up to 1. Where unflagged bags often outscore the logged faults, a rare score is likelier a new regime.
+
+    `episode` has the number of each of the evidence's bags.
+    """
+    if not rows.episodes:
+        return 1.0
+    peaks = np.full(episode.max() + 1, -np.inf)
+    np.maximum.at(peaks, episode[rows.flagged], rows.peaks[rows.flagged])
+    outscored = share_reaching(np.sort(rows.peaks[~rows.flagged]), peaks[np.isfinite(peaks)]).mean()
+    by_healthy = max(outscored - prior / 2, 0)  # half of the unlogged faults would in any case
+    return float(prior / (prior + DOUBT * by_healthy**2))
+
+
+def for_changing_seasons(
+    calibration: Calibration, all_scores: np.ndarray, given_prior: float | None, trust: float
+) -> Calibration:
     """The calibration with a knee. That lowers the mean probability, which is put back if the user gave the prior."""
     if (scale := calibration.scale) is None:
         return calibration
-    knee = (KNEE - calibration.intercept) / calibration.slope
-    rarities = np.minimum(scale.rarities, knee + SLOPE_PAST_KNEE * (scale.rarities - knee))
-    scale = TailScale(scale.knots, rarities, scale.spread, RISE_BEYOND)
+    knee = (logit(trust * KNEE) - calibration.intercept) / calibration.slope
+    rarities = np.minimum(scale.rarities, knee + trust * SLOPE_PAST_KNEE * (scale.rarities - knee))
+    scale = TailScale(scale.knots, rarities, scale.spread, trust * RISE_BEYOND)
     intercept = _intercept(calibration.slope * scale(all_scores), given_prior) if given_prior else calibration.intercept
     return replace(calibration, scale=scale, intercept=intercept)

@@ -28,7 +28,7 @@ from pumacli.training.calibrate import ScoreKind
 from pumacli.training.dataset import Dataset
 from pumacli.training.decisions import Decisions, fit_decisions
 from pumacli.training.engineer import accepted_departures, check_limits_and_tolerances
-from pumacli.training.folds import blocked_folds, stratified_folds
+from pumacli.training.folds import blocked_folds, machine_folds, stratified_folds
 from pumacli.training.held_out import fit_sparing_some, fit_with_held_out
 from pumacli.training.options import TrainOptions
 from pumacli.training.record import training_record
@@ -56,7 +56,7 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
     data = replace(data, table=table)
     data, series = prepare_series(data, options) if data.is_series else (data, None)
     _note_scarce_sensors(data, series)
-    scaling, x = scaled(data, robust=not options.as_in_paper)
+    scaling, x = scaled(data, robust=not options.as_in_paper, pooled=bool(series and series.timeline.has_turnover))
     task = _task(data, x, series, options, progress)
     if (options.watch or options.context) and not (uses_views(method, settings) and task.can_have_views):
         raise UsageError(
@@ -106,13 +106,11 @@ def _with_decisions(task: Task, fitted: Fit, method: Method, options: TrainOptio
     In a table they help more often than a few held-out bags can show, so there it keeps that.
     """
     kind = _score_kind(method, fitted, options)
-    decisions = fit_decisions(task, fitted, kind, options.alerts_per_week)
+    decisions = fit_decisions(task, fitted, kind, options)
     if not (fitted.views and fitted.baseline and decisions.verdict.flags_did_not_help):
         return fitted, decisions
     with muted():
-        plain = fit_decisions(
-            task, fitted.baseline, kind, options.alerts_per_week, trusts_flags=not decisions.verdict.is_at_chance
-        )
+        plain = fit_decisions(task, fitted.baseline, kind, options, trusts_flags=not decisions.verdict.is_at_chance)
     verdict = msgspec.structs.replace(
         plain.verdict, rank_without_flags=plain.verdict.rank, rank_if_learned=decisions.verdict.rank
     )
@@ -143,7 +141,9 @@ def _detector(task: Task, fitted: Fit, decisions: Decisions) -> Detector:
 
 def _task(data: Dataset, x: np.ndarray, series: Series | None, options: TrainOptions, progress: Progress) -> Task:
     rng = np.random.default_rng(options.seed)
-    if data.is_series:
+    if series and series.timeline.has_turnover:
+        fold = machine_folds(series.timeline.machine[data.offsets[:-1]], data.flagged, FOLDS, rng)
+    elif series:
         fold = blocked_folds(data.episode, FOLDS, TIME_BLOCKS)
     else:
         fold = stratified_folds(data.flagged, FOLDS, rng)

@@ -9,6 +9,7 @@ from pumacli.alerts.policy import CLEARING_DROP, AlertPolicy
 from pumacli.alerts.thresholds import cut_at_share
 from pumacli.bags import Bags, Scores
 from pumacli.errors import DivergedError
+from pumacli.features.feature import Feature
 from pumacli.learning.task import Fit, Series, Task
 from pumacli.log import log
 from pumacli.model.model import Calibration
@@ -16,7 +17,8 @@ from pumacli.model.record import Trade, Verdict
 from pumacli.scorers.pooling import max_pool
 from pumacli.training import priors
 from pumacli.training.alerting import choose_alerts
-from pumacli.training.calibrate import ScoreKind, calibrate, for_changing_seasons
+from pumacli.training.calibrate import ScoreKind, calibrate, for_changing_seasons, trust_in_rarity
+from pumacli.training.options import TrainOptions
 from pumacli.training.priors import Evidence
 from pumacli.training.verdict import with_flagged_episodes
 
@@ -47,27 +49,32 @@ class _Thresholds:
     bag: dict[str, float]
     in_alert: dict[str, np.ndarray]
     per_week: Mapping[str, float | None]
+    logged_share: float | None = None
 
 
 def fit_decisions(
-    task: Task, fitted: Fit, kind: ScoreKind, alerts_per_week: float | None, trusts_flags: bool = True
+    task: Task, fitted: Fit, kind: ScoreKind, options: TrainOptions, trusts_flags: bool = True
 ) -> Decisions:
     assert fitted.held_out is not None
     scores, bags_only = _complete(task, fitted, fitted.held_out), fitted.detector.bags_only
     held = _held_bags(task, fitted.held_out)
     rows, bags = _evidence(task, scores, held)
-    prior, bag_prior = _priors(task, fitted, scores)
+    prior, bag_prior = _priors(task, fitted, scores, options.logged_share)
     bag = calibrate(bags, scores.bag, bag_prior, kind)
     instance = Calibration() if bags_only else calibrate(rows, scores.instance, prior, kind)
     if task.series:
-        bag = for_changing_seasons(bag, scores.bag, task.prior and bag_prior)
-        instance = for_changing_seasons(instance, scores.instance, task.prior)
+        bag = for_changing_seasons(
+            bag, scores.bag, task.prior and bag_prior, trust_in_rarity(bags, task.episode[held], bag_prior)
+        )
+        if not bags_only:
+            trust = trust_in_rarity(rows, task.episode[held], prior)
+            instance = for_changing_seasons(instance, scores.instance, task.prior, trust)
     probabilities = Scores(instance(scores.instance), bag(scores.bag))
     of_bags = probabilities.bag[held]
     finest = Bags(of_bags[rows.bags.row_bag] if bags_only else instance(rows.scores), rows.bags.offsets)
 
     if task.series:
-        thresholds = _by_alerts(task, task.series, fitted, held, finest, of_bags, alerts_per_week, trusts_flags)
+        thresholds = _by_alerts(task, task.series, fitted, held, finest, of_bags, options, trusts_flags)
     else:
         # If no flagged bag was held out, their faults are absent from the evidence.
         absent = 0 if bags.episodes else task.flagged.sum()
@@ -102,14 +109,13 @@ def _by_alerts(
     held: np.ndarray,
     finest: Bags,
     of_bags: np.ndarray,
-    per_week: float | None,
+    options: TrainOptions,
     trusts_flags: bool,
 ) -> _Thresholds:
     """As many bags alert as have a window that does."""
     rows = task.bags.rows_of(held)
-    deviations = task.bags.x if fitted.deviations is None else fitted.deviations
-    sizes = np.maximum(deviations.max(axis=1), -deviations.min(axis=1))[rows]
-    alerts = choose_alerts(task, series, rows, finest.x, sizes, per_week, trusts_flags, is_unbounded=bool(fitted.guard))
+    leader, sizes = (values[rows] for values in _leaders(task, fitted))
+    alerts = choose_alerts(task, series, rows, finest.x, leader, sizes, options, trusts_flags, bool(fitted.guard))
     replay, peaks = alerts.replay, max_pool(finest.x, finest.offsets)
     of_finest = {name: alerts.holding.probability(rarity) for name, rarity in alerts.thresholds.items()}
     shares = {name: (peaks >= threshold).mean() for name, threshold in of_finest.items()}
@@ -119,8 +125,20 @@ def _by_alerts(
     }
     in_alert = {name: replay.in_alert(rarity) for name, rarity in alerts.thresholds.items()}
     weeks = float(replay.timeline.weeks.sum())
-    rates = {name: len(replay.alerts(rarity)) / weeks if weeks else None for name, rarity in alerts.thresholds.items()}
-    return _Thresholds(replay.policy, of_finest, of_bag, in_alert, rates)
+    rates = {name: replay.told(rarity) / weeks if weeks else None for name, rarity in alerts.thresholds.items()}
+    return _Thresholds(replay.policy, of_finest, of_bag, in_alert, rates, alerts.logged_share)
+
+
+def _leaders(task: Task, fitted: Fit) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the number of the sensor with the largest deviation, and its size."""
+    deviations = task.bags.x if fitted.deviations is None else fitted.deviations
+    features = fitted.views.features if fitted.views else map(Feature.named, task.features)
+    owner = np.unique([feature.sensor for feature in features], return_inverse=True)[1]
+    leader, sizes = np.zeros(len(deviations), dtype=np.int64), np.zeros(len(deviations))
+    for sensor, column in zip(owner, deviations.T, strict=False):  # the quoted columns have no deviations
+        leader[np.abs(column) > sizes] = sensor
+        np.maximum(sizes, np.abs(column), out=sizes)
+    return leader, sizes
 
 
 def _with_thresholds(calibration: Calibration, thresholds: dict[str, float]) -> Calibration:
@@ -149,7 +167,14 @@ def _verdict(
         for name in SHARE_FACTORS
     }
     unit = "bag" if bags_only else "window" if task.series else "row"
-    verdict = Verdict(0, unit, trades["normal"].alert_share, trades["normal"].alerts_per_week, sensitivities=trades)
+    verdict = Verdict(
+        0,
+        unit,
+        trades["normal"].alert_share,
+        trades["normal"].alerts_per_week,
+        sensitivities=trades,
+        logged_share=thresholds.logged_share,
+    )
     baseline = fitted.baseline.held_out.bag[held] if fitted.baseline and fitted.baseline.held_out else None
     return with_flagged_episodes(verdict, bag_scores, alerted["normal"], episode, baseline, fitted.learned)
 
@@ -184,18 +209,19 @@ def _evidence(task: Task, scores: Scores, bags: np.ndarray) -> tuple[Evidence, E
     return Evidence(row_scores, flagged, episodes), Evidence.of_bags(scores.bag[bags], flagged, episodes)
 
 
-def _priors(task: Task, fitted: Fit, scores: Scores) -> tuple[float, float]:
+def _priors(task: Task, fitted: Fit, scores: Scores, logged_share: float | None) -> tuple[float, float]:
     """The shares of faulty rows and of faulty bags."""
     # The flagged share of a partial sample says nothing of the whole, so priors are estimated on every bag.
     rows, bags = _evidence(task, scores, np.arange(len(task.bags)))
     lowest = task.flagged.sum() / len(task.bags.x)
     prior = task.prior or fitted.prior
+    logged_share = logged_share or priors.label_frequency(bags)
     if fitted.detector.bags_only:
-        bag_prior = priors.bag_prior_from_flags(bags)
+        bag_prior = priors.bag_prior_from_flags(bags, logged_share)
         if prior:
             return prior, max(bag_prior, prior)
         return max(bag_prior / task.bags.sizes.mean(), lowest), bag_prior
     if not prior:
-        estimate = priors.estimate_prior(rows, bags) if rows.episodes else priors.PRIOR_WITHOUT_FLAGS
+        estimate = priors.estimate_prior(rows, logged_share) if rows.episodes else priors.PRIOR_WITHOUT_FLAGS
         prior = max(estimate, lowest)
-    return float(prior), priors.bag_prior(rows, bags, prior)
+    return float(prior), priors.bag_prior(rows, bags, prior, logged_share)

@@ -18,6 +18,11 @@ def stratified_folds(flagged: np.ndarray, folds: int, rng: np.random.Generator) 
     return fold
 
 
+def machine_folds(machine: np.ndarray, flagged: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
+    """Whole machines take turns, and each fold has its share of those with a flag. `machine` numbers each bag's."""
+    return stratified_folds(np.bincount(machine, flagged) > 0, folds, rng)[machine]
+
+
 def blocked_folds(episode: np.ndarray, folds: int, blocks: int) -> np.ndarray:
     """For bags in time order, whose neighbours resemble them: whole stretches of time take turns.
 

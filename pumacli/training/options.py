@@ -45,6 +45,7 @@ class TrainOptions:
     seed: int = option(0, "The same seed gives the same model. Default: 0.", "N")
     device: str = option("auto", "auto, cpu, cuda or mps. Default: auto.", "NAME")
     alerts_per_week: float | None = option(None, "Set the threshold by this rate, for each machine.", "N")
+    logged_share: float | None = option(None, "The share of faults that the log holds. Default: estimated.", "P")
     watch: tuple[str, ...] = option((), 'Sensors known to matter, like "bearing*:high,flow".', "NAMES", commas=True)
     context: tuple[str, ...] = option((), "Sensors that explain the others, and never alert.", "NAMES", commas=True)
     tolerance: tuple[str, ...] = option(
@@ -74,6 +75,10 @@ class TrainOptions:
         check_prior(self.prior)
         if self.alerts_per_week is not None and not self.alerts_per_week > 0:
             raise UsageError("--alerts-per-week must be above 0.")
+        if self.logged_share is not None and not 0 < self.logged_share <= 1:
+            raise UsageError(
+                f"--logged-share {self.logged_share:g} is no share. Give one like 0.3, or 1 for a whole log."
+            )
         if self.seed < 0:
             raise UsageError("--seed cannot be negative.")
 

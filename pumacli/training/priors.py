@@ -47,6 +47,8 @@ class Evidence:
 
 def label_frequency(bags: Evidence) -> float:
     """The share of faulty bags that are flagged: about the flagged share among the bags that score highest."""
+    if not bags.episodes:
+        return USUAL_LABEL_FREQUENCY
     flagged = bags.flagged[np.argsort(-bags.scores, kind="stable")]
     pseudo_count = USUAL_WORTH_IN_EPISODES * flagged.sum() / bags.episodes
     shares = (np.cumsum(flagged) + pseudo_count * USUAL_LABEL_FREQUENCY) / (
@@ -57,7 +59,7 @@ def label_frequency(bags: Evidence) -> float:
     return float(max(highest, at_least))
 
 
-def _share_reaching(ascending: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+def share_reaching(ascending: np.ndarray, cuts: np.ndarray) -> np.ndarray:
     return 1 - np.searchsorted(ascending, cuts) / len(ascending)
 
 
@@ -66,8 +68,8 @@ def culprit_share(rows: Evidence) -> float:
     flagged = np.sort(rows.scores[rows.flagged_rows])
     unflagged = np.sort(rows.scores[~rows.flagged_rows])
     cuts = np.quantile(unflagged, np.linspace(0.5, 0.995, 60))
-    usual = _share_reaching(unflagged, cuts)
-    excess = _share_reaching(flagged, cuts) - usual
+    usual = share_reaching(unflagged, cuts)
+    excess = share_reaching(flagged, cuts) - usual
     standard_error = np.sqrt(usual * (1 - usual) / rows.episodes)
     clearest = np.argmax((excess - standard_error / 2) / (usual + 0.005) ** 0.25)
     share = excess[clearest] / max(1 - usual[clearest], 1e-9)
@@ -75,28 +77,28 @@ def culprit_share(rows: Evidence) -> float:
     return float(np.clip(share, one_in_each_bag, 1))
 
 
-def estimate_prior(rows: Evidence, bags: Evidence) -> float:
+def estimate_prior(rows: Evidence, logged_share: float) -> float:
     """The geometric mean of two estimates, which err in different ways.
 
     One counts the culprits in flagged bags and scales up for the faults that went unflagged. The other takes the rows
     that outscore a typical flagged bag's peak for the top third of the faulty ones.
     """
-    by_count = rows.flagged_rows.mean() * culprit_share(rows) / label_frequency(bags)
-    by_peak = PEAK_TO_PRIOR * np.median(_share_reaching(np.sort(rows.scores), rows.peaks[rows.flagged]))
+    by_count = rows.flagged_rows.mean() * culprit_share(rows) / logged_share
+    by_peak = PEAK_TO_PRIOR * np.median(share_reaching(np.sort(rows.scores), rows.peaks[rows.flagged]))
     return float(np.sqrt(min(by_count, HIGHEST_ESTIMATE) * min(by_peak, HIGHEST_ESTIMATE)))
 
 
-def bag_prior(rows: Evidence, bags: Evidence, prior: float) -> float:
+def bag_prior(rows: Evidence, bags: Evidence, prior: float, logged_share: float) -> float:
     """The share of bags with a faulty row, given the share of faulty rows."""
     if (rows.bags.sizes == 1).all():
         return prior
     by_rank = (rows.peaks >= np.quantile(rows.scores, 1 - prior)).mean()
-    by_count = bags.flagged.mean() / label_frequency(bags) if bags.episodes else by_rank
+    by_count = bags.flagged.mean() / logged_share if bags.episodes else by_rank
     lowest = max(prior, bags.flagged.mean())
     highest = max(prior, HIGHEST_BAG_PRIOR)
     return float(np.clip(np.sqrt(by_rank * by_count), lowest, highest))
 
 
-def bag_prior_from_flags(bags: Evidence) -> float:
+def bag_prior_from_flags(bags: Evidence, logged_share: float) -> float:
     """The share of faulty bags, where there is no share of faulty rows to go by."""
-    return min(bags.flagged.mean() / label_frequency(bags), HIGHEST_BAG_PRIOR)
+    return min(bags.flagged.mean() / logged_share, HIGHEST_BAG_PRIOR)

@@ -71,5 +71,10 @@ def announce(record: TrainingRecord) -> None:
     )
     for sentence in record.verdict.sentences():
         log.info(sentence)
+    if share := record.verdict.logged_share:
+        source = "given" if record.options.logged_share else "estimated; --logged-share sets it"
+        log.info(f"The threshold takes the log to hold {float(f'{100 * share:.2g}'):g}% of the faults ({source}).")
+    elif record.options.logged_share and not record.flagged_bags:
+        log.warning("--logged-share has no effect without flags. Give a fault log with --events.")
     if warning := record.verdict.warning():
         log.warning(warning)

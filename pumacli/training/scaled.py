@@ -18,10 +18,17 @@ CANDIDATES, FEWEST_EXAMPLES, MOST_EXAMPLES = 4096, 64, 256
 CELLS_AT_ONCE = 2**18
 
 
-def scaled(data: Dataset, robust: bool) -> tuple[Scaling, np.ndarray]:
-    """By the median and mean absolute deviation if `robust`, else the mean and standard deviation, as in the papers."""
+def scaled(data: Dataset, robust: bool, pooled: bool) -> tuple[Scaling, np.ndarray]:
+    """By the median and mean absolute deviation if `robust`, else the mean and standard deviation, as in the papers.
+
+    If `pooled`, all machines have the fleet's scale, old and new alike.
+    """
     machines = dict(data.table.machines())
-    scaling = _fit(data, machines, robust)
+    scaling = _fit(data, {"": np.arange(len(data.rows))} if pooled else machines, robust)
+    if pooled:
+        centre, scale = (np.repeat(one, len(machines) + 1, axis=0) for one in (scaling.centre, scaling.scale))
+        itself = np.tile(np.arange(len(data.features)), (2, 1))
+        scaling = Scaling(list(machines), centre, scale, itself, scaling.softness)
     if robust:
         scaling = replace(scaling, examples=_examples(data, scaling))
     x = np.empty((len(data.rows), len(data.features)), dtype=np.float32)

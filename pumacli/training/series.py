@@ -25,6 +25,7 @@ def prepare_series(data: Dataset, options: TrainOptions) -> tuple[Dataset, Serie
     features = [name for name in features if Feature.named(name).sensor not in context]
     table = table.select("entity", "bag", "start", "end", HEALTHY, "readings", *data.features)
     if routines := fit_routines(table, recipe):
+        routines = routines.with_habits(table, data.flagged_rows, context, recipe)
         announce_routines(routines)
         features = features_to_judge(table, features, routines)
         machines = dict(table.machines())

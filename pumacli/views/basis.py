@@ -7,17 +7,20 @@ from functools import cached_property
 import bottleneck
 import numpy as np
 
+from pumacli.clock.durations import DAY
 from pumacli.errors import require
 from pumacli.learning.task import FOLDS, Series, Task
 from pumacli.numeric import centre_and_spread
+from pumacli.sensors.routines import LONGEST_BAG, SHORTEST_BAG
 from pumacli.views.alone import Leaning
 from pumacli.views.calendar import SAME_HOUR_WINDOWS, Calendar, fit_calendar
+from pumacli.views.loads import Load, fit_loads
 from pumacli.views.norms import Norm, fit_norm
 from pumacli.views.regression import GroupedRegression, Regression, Terms, fit_regression, fit_terms
 from pumacli.views.signals import Signals, Sources, sources_of
 from pumacli.windows import trailing
 
-SHORTEST_BAG, LONGEST_BAG = 8, 288  # in windows, as far as time scales go
+RECORD_BAGS = 4  # the most for which a record load counts. Else it is a day, since the night after is high too
 OWN_SCALE = 0.7  # machines whose levels lie further apart than this, in their own spreads, get their own scales
 CONSTANT_SCALE = 0.01  # of its value: the spread of a sensor that never moved
 LEAST_RESIDUAL = 1e-3  # the least spread, as a share of the sensor's own
@@ -25,7 +28,10 @@ LEAST_RESIDUAL = 1e-3  # the least spread, as a share of the sensor's own
 
 @dataclass(frozen=True)
 class Basis:
-    """`bag` counts windows. `scale` is the norm of the sensors' levels, and `residual` of the regression's errors."""
+    """`bag` counts windows. `scale` is the norm of the sensors' levels, and `residual` of the regression's errors.
+
+    Unless it `knows_machines`, each is judged as one that training never saw.
+    """
 
     sources: Sources
     machines: list[str]
@@ -36,6 +42,8 @@ class Basis:
     terms: Terms
     regression: Regression | GroupedRegression
     residual: Norm
+    knows_machines: bool
+    loads: list[Load] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         shape = (len(self.machines) + 1, len(self.sources.sensors))
@@ -45,7 +53,8 @@ class Basis:
     @property
     def history(self) -> int:
         """How many windows before a row its residual may depend on."""
-        return max(self.terms.lags, default=0) + 3 * int(self.max_silence.max()) + 4
+        looks_back = [*self.terms.lags, *(load.history for load in self.loads)]
+        return max(looks_back, default=0) + 3 * int(self.max_silence.max()) + 4
 
     @cached_property
     def leaning(self) -> Leaning:
@@ -53,15 +62,20 @@ class Basis:
 
     def observe(self, signals: Signals, machine: str, aside: Sequence[str] = ()) -> "Observed":
         """The sensors `aside` explain no others, as if they had no readings. They still get residuals."""
-        row = self.machines.index(machine) if machine in self.machines else -1
+        row = self.machines.index(machine) if self.knows_machines and machine in self.machines else -1
         levels = self.scale.standardised(signals.level, row)
         is_aside = np.isin(self.sources.sensors, aside)
         explaining = np.where(is_aside[:, None], np.nan, levels)
         directions = np.where(np.isin(self.sources.angles, aside).repeat(2)[:, None], np.nan, signals.directions)
-        regressors = _regressors(
+        regressors, unseen = _regressors(
             self.terms, self.calendar, explaining, replace(signals, directions=directions), self.max_silence
         )
-        residuals = self.terms.residuals(levels, self.regression.expected(regressors), explaining)
+        regressors[unseen] = np.nan
+        expected = self.regression.expected(regressors)
+        residuals = self.terms.residuals(levels, expected, explaining)
+        for load in self.loads:
+            left = load.forgiven(levels - expected, explaining, signals.position)
+            residuals = np.where(np.abs(left) < np.abs(residuals), left, residuals)
         self.leaning.blank(residuals, levels)
         centre, doubt = self.terms.without(np.flatnonzero(is_aside).tolist(), self.residual.centre[row])
         return Observed(self, row, signals, levels, (residuals - centre[:, None]) / doubt[:, None], doubt[:, None])
@@ -101,6 +115,14 @@ class Observed:
     def residual_spread(self) -> np.ndarray:
         return self.basis.residual.spread[self.row, :, None]
 
+    def unshared(self, deviation: np.ndarray, spread: np.ndarray, is_movement: bool) -> np.ndarray:
+        """For a view of each sensor by itself: less what it owes to a load. `spread` is in the sensors' own units."""
+        for load in self.basis.loads:
+            deviation = load.unshared(
+                deviation, spread / self.unit, self.held(self.levels), self.signals.position, is_movement
+            )
+        return deviation
+
     def held(self, values: np.ndarray) -> np.ndarray:
         """With a slow sensor's last value standing in until its next."""
         return trailing.held(values, self.signals.position, self.basis.max_silence)
@@ -126,7 +148,10 @@ class Past:
 
     def joined(self, values_of: Callable[[Observed], np.ndarray]) -> np.ndarray:
         """Each machine's (sensors, windows), as one (sensors, the task's rows)."""
-        return _joined(self.rows, [values_of(observed) for observed in self.machines])
+        return self.join([values_of(observed) for observed in self.machines])
+
+    def join(self, parts: list[np.ndarray]) -> np.ndarray:
+        return _joined(self.rows, parts)
 
     def norm(self, values_of: Callable[[Observed], np.ndarray], least: np.ndarray | float) -> Norm:
         """`least` is the smallest spread."""
@@ -134,7 +159,7 @@ class Past:
 
 
 def _joined(machine_rows: list[np.ndarray], parts: list[np.ndarray]) -> np.ndarray:
-    whole = np.empty((len(parts[0]), sum(map(len, machine_rows))))
+    whole = np.empty((len(parts[0]), sum(map(len, machine_rows))), dtype=parts[0].dtype)
     for rows, part in zip(machine_rows, parts, strict=True):
         whole[:, rows] = part
     return whole
@@ -142,14 +167,20 @@ def _joined(machine_rows: list[np.ndarray], parts: list[np.ndarray]) -> np.ndarr
 
 def _regressors(
     terms: Terms, calendar: Calendar | None, levels: np.ndarray, signals: Signals, max_silence: np.ndarray
-) -> np.ndarray:
-    """(terms, windows): those of each sensor, and then those that are no sensor's."""
-    own = terms(trailing.held(levels, signals.position, max_silence), signals.position)
-    return np.vstack([own, signals.directions, *([calendar.regressors(signals.start)] if calendar else [])])
+) -> tuple[np.ndarray, np.ndarray]:
+    """(terms, windows): those of each sensor, and then those that are no sensor's; and a mask of the `unseen`."""
+    held = trailing.held(levels, signals.position, max_silence)
+    others = np.vstack([signals.directions, *([calendar.regressors(signals.start)] if calendar else [])])
+    unseen = np.pad(terms.unseen(held, signals.position), [(0, len(others)), (0, 0)])
+    return np.vstack([terms(held, signals.position), others]), unseen
 
 
 def fit_basis(task: Task, series: Series) -> Past:
-    sources, calendar, machines = sources_of(series), fit_calendar(series), dict(series.table.machines())
+    sources, calendar, machines = (
+        sources_of(series, wants_std=bool(task.flagged.any())),
+        fit_calendar(series),
+        dict(series.table.machines()),
+    )
     bag, rows = int(np.clip(series.bag, SHORTEST_BAG, LONGEST_BAG)), list(machines.values())
     normal = [own[task.ordinary_rows[own]] if task.ordinary_rows[own].any() else own for own in rows]
     max_silence = np.zeros(len(sources.sensors), dtype=np.int64)
@@ -158,20 +189,28 @@ def fit_basis(task: Task, series: Series) -> Past:
     signals = [sources.read(series.table.take(own), SAME_HOUR_WINDOWS + 32 * bag, max_silence) for own in rows]
 
     scale = _fit_scale(_joined(rows, [one.level for one in signals]), normal)
-    by_machine = [scale.standardised(one.level, row) for row, one in enumerate(signals)]
+    norm_rows = [-1 if series.timeline.has_turnover else row for row in range(len(rows))]
+    by_machine = [scale.standardised(one.level, row) for row, one in zip(norm_rows, signals, strict=True)]
     levels = _joined(rows, by_machine)
     terms = fit_terms(levels[:, np.concatenate(normal)])
+    memory = int(np.clip(DAY // series.window, 1, RECORD_BAGS * bag))
+    loads = fit_loads(levels[:, np.concatenate(normal)], sources.sensors, series.context, memory)
     regressors = [_regressors(terms, calendar, *one, max_silence) for one in zip(by_machine, signals, strict=True)]
-    regression, expected = _cross_fit(task, terms, _joined(rows, regressors))
+    regression, expected = _cross_fit(
+        task, terms, *(_joined(rows, list(parts)) for parts in zip(*regressors, strict=True))
+    )
     residuals = terms.residuals(levels, expected, levels)
     Leaning.of(sources, terms).blank(residuals, levels)
     residual = fit_norm(residuals, normal, LEAST_RESIDUAL)
     residual.spread[-1] = np.hypot(residual.spread[-1], steady_offset(series, sources, scale, bag))
 
-    basis = Basis(sources, list(machines), bag, max_silence, scale, calendar, terms, regression, residual)
+    knows_machines = not series.timeline.has_turnover
+    basis = Basis(
+        sources, list(machines), bag, max_silence, scale, calendar, terms, regression, residual, knows_machines, loads
+    )
     observed = [
-        Observed(basis, row, signals[row], by_machine[row], residual.centred(residuals[:, own], row))
-        for row, own in enumerate(rows)
+        Observed(basis, row, signals[i], by_machine[i], residual.centred(residuals[:, rows[i]], row))
+        for i, row in enumerate(norm_rows)
     ]
     return Past(task, series, basis, observed, rows, normal)
 
@@ -196,7 +235,9 @@ def _fit_scale(levels: np.ndarray, normal: list[np.ndarray]) -> Norm:
     return Norm(np.where(differ, own.centre, centre), np.where(differ, own.spread, spread), own.cold_spread)
 
 
-def _cross_fit(task: Task, terms: Terms, regressors: np.ndarray) -> tuple[Regression | GroupedRegression, np.ndarray]:
+def _cross_fit(
+    task: Task, terms: Terms, regressors: np.ndarray, unseen: np.ndarray
+) -> tuple[Regression | GroupedRegression, np.ndarray]:
     """The regression on all unflagged rows, and each row's expected levels from the folds that it is not in."""
 
     def fit(bags: np.ndarray) -> Regression | GroupedRegression:
@@ -205,5 +246,5 @@ def _cross_fit(task: Task, terms: Terms, regressors: np.ndarray) -> tuple[Regres
     expected = np.empty((len(terms.lowest), regressors.shape[1]))
     for fold in range(FOLDS):
         if len(rows := task.rows_in(fold)):
-            expected[:, rows] = fit(task.outside(fold)).expected(regressors[:, rows])
+            expected[:, rows] = fit(task.outside(fold)).expected(np.where(unseen[:, rows], np.nan, regressors[:, rows]))
     return fit(np.arange(len(task.bags))), expected

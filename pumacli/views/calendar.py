@@ -8,11 +8,11 @@ from pumacli.clock.durations import DAY
 from pumacli.clock.zones import offsets_at
 from pumacli.errors import require
 from pumacli.learning.task import Series
+from pumacli.sensors.occasions import THURSDAY
 
 WEEKEND_HARMONICS = 2
 FEWEST_WINDOWS_A_DAY, FEWEST_DAYS, FEWEST_DAYS_FOR_WEEKENDS = 6, 3, 13
 SAME_HOUR_DAYS, SAME_HOUR_WINDOWS = 14, 8192  # the most of each that a state is to hold
-THURSDAY = 3  # 1970-01-01, counting Monday as 0
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,9 @@ class DailyProfile:
 
     def with_spread_of(self, gaps: np.ndarray, past: Past, normal: list[np.ndarray]) -> "DailyProfile":
         overall = fit_norm(gaps, normal, LEAST_SPREAD, widened=False)
-        sizes = past.joined(lambda one: overall.standardised(gaps[:, past.rows[one.row]], one.row))
+        sizes = past.join(
+            [overall.standardised(gaps[:, rows], one.row) for one, rows in zip(past.machines, past.rows, strict=True)]
+        )
         return replace(self, spread=spread_by_part(sizes, past.series.timeline.start, normal, self.calendar))
 
 
@@ -50,6 +52,7 @@ class Hour(View):
     kind = Kind.LEVEL
     against = "against the same hour"
     is_guarded = True
+    follows_load = True
 
     profile: DailyProfile
     norm: Norm
@@ -106,9 +109,9 @@ class Hour(View):
         level = usual_by_part(past.levels, past.series.timeline.start, normal, self.profile.calendar)
         view = replace(self, profile=replace(self.profile, level=level))
         gaps = [view._gap(observed) for observed in past.machines]
-        profile = view.profile.with_spread_of(past.joined(lambda one: gaps[one.row][0]), past, normal)
+        profile = view.profile.with_spread_of(past.join([gap for gap, _ in gaps]), past, normal)
         view = replace(view, profile=profile)
-        return past.joined(lambda one: view._compared(one, *gaps[one.row]).deviation)
+        return past.join([view._compared(one, *gap).deviation for one, gap in zip(past.machines, gaps, strict=True)])
 
     def share_of_spread(self, sensors: np.ndarray) -> np.ndarray:
         return self.norm.typical_spread[sensors]

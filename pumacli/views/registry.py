@@ -11,6 +11,8 @@ VIEWS = [
     "pumacli.views.jitter:Jitter",
     "pumacli.views.swing:Swing",
     "pumacli.views.stuck:Stuck",
+    "pumacli.views.fixed:FixedLevel",
+    "pumacli.views.fixed:FixedSpread",
 ]
 
 

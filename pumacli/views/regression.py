@@ -11,10 +11,12 @@ from pumacli.windows import trailing
 
 RIDGE = 0.003
 TRIMMED_SHARE = 0.05
+FILLED_SHARE = 0.25  # of a term's rows: so few holes are imputed for the second fit, or they would blur every relation
 MOST_ROWS = 12_000
 MOST_SENSORS_WITH_CURVES = 60
 LARGEST_GROUP = 128
 KNOTS, LAGS = (0.25, 0.5, 0.75), [3, 12]
+HOLE = 3  # windows without a reading, after which a sensor's last few are not known
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Terms:
     """What each sensor offers the regression: its level, a bend at each of `knots`, and a mean over each of `lags`.
 
     Levels are first kept between `lowest` and `highest`, the range of training. Beyond that there are only `slopes`,
-    (sensors, sensors), of the straight lines that fit best.
+    (sensors, sensors), of the straight lines that fit best. With `waits`, a mean counts only once it is whole.
     """
 
     lowest: np.ndarray
@@ -44,6 +46,7 @@ class Terms:
     knots: np.ndarray
     lags: list[int]
     slopes: np.ndarray | Blocks
+    waits: bool = True
 
     @property
     def per_sensor(self) -> int:
@@ -55,6 +58,18 @@ class Terms:
         bends = [np.maximum(levels - knot[:, None], 0) for knot in self.knots]
         recent = [np.where(np.isnan(levels), np.nan, trailing.means(levels, position, lag)) for lag in self.lags]
         return np.stack([levels, *bends, *recent], axis=1).reshape(-1, len(position))
+
+    def unseen(self, levels: np.ndarray, position: np.ndarray) -> np.ndarray:
+        """A mask of the same terms: the means that reach back before a file, or into a hole in a sensor's readings.
+
+        The few windows that they have would say that the plant has long been as it is now.
+        """
+        mask, has_reading = np.zeros((len(levels), self.per_sensor, len(position)), dtype=bool), ~np.isnan(levels)
+        if self.waits and self.lags:
+            resumes = has_reading & (trailing.sums(has_reading, position, HOLE, before=1) == 0)
+            for number, lag in enumerate(self.lags, start=1 + len(self.knots)):
+                mask[:, number] = trailing.sums(resumes, position, lag - 1) > 0
+        return mask.reshape(-1, len(position))
 
     def residuals(self, levels: np.ndarray, expected: np.ndarray, explaining: np.ndarray) -> np.ndarray:
         """`explaining` are the levels from which `expected` came.
@@ -93,9 +108,9 @@ class Regression:
 
     def expected(self, terms: np.ndarray) -> np.ndarray:
         """(terms, windows) -> (sensors, windows)."""
-        return self.intercept[:, None] + self.weights @ self._imputed(terms - self.mean[:, None])
+        return self.intercept[:, None] + self.weights @ self.imputed(terms - self.mean[:, None])
 
-    def _imputed(self, centred: np.ndarray) -> np.ndarray:
+    def imputed(self, centred: np.ndarray) -> np.ndarray:
         """A dead sensor takes the value that the others imply. Its usual one would make them look odd at full load."""
         missing = np.isnan(centred)
         centred[missing] = 0
@@ -165,6 +180,9 @@ def _trimmed_ridge(terms: np.ndarray, sensors: int, per_sensor: int) -> Regressi
     centre, spread = centre_and_spread(residuals)
     squares = np.minimum(((residuals - centre[:, None]) / np.fmax(spread, 1e-3)[:, None]) ** 2, 100)
     badness = np.nan_to_num(bottleneck.nanmean(squares, axis=0))
+    is_missing = np.isnan(terms)
+    if (is_filled := is_missing & (is_missing.mean(axis=1, keepdims=True) <= FILLED_SHARE)).any():
+        terms = np.where(is_filled, first.mean[:, None] + first.imputed(terms - first.mean[:, None]), terms)
     return _ridge(terms[:, badness <= np.quantile(badness, 1 - TRIMMED_SHARE)], sensors, per_sensor)
 
 

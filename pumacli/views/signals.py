@@ -24,6 +24,7 @@ class Signals:
     level: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    std: np.ndarray
     change: np.ndarray
     directions: np.ndarray
 
@@ -39,7 +40,10 @@ class Signals:
 
 @dataclass(frozen=True)
 class Sources:
-    """`columns` has the column of each sensor's level. `has_extremes` says that the table has their min and max too."""
+    """`columns` has the column of each sensor's level.
+
+    `has_extremes` says that their min and max are read too, and `has_std` their standard deviation.
+    """
 
     sensors: list[str]
     columns: list[str]
@@ -47,6 +51,7 @@ class Sources:
     counters: list[str]
     angles: list[str]
     window: int
+    has_std: bool
 
     @property
     def peers(self) -> list[str]:
@@ -59,14 +64,19 @@ class Sources:
         return [sensor if sensor.startswith(PEERS) else column_name(sensor, end) for sensor in self.sensors]
 
     @property
+    def _stds(self) -> list[str]:
+        return self._extremes("std") if self.has_std else []
+
+    @property
     def needed(self) -> list[str]:
-        return list(dict.fromkeys([*self.columns, *self._extremes("min"), *self._extremes("max")]))
+        return list(dict.fromkeys([*self.columns, *self._extremes("min"), *self._extremes("max"), *self._stds]))
 
     def read(self, table: Table, longest: int, max_silence: np.ndarray) -> Signals:
         """`longest` is the most windows that anything will look back, and `max_silence` how long each may be silent."""
         start = table.instants("start")
         position = trailing.grid_positions(start, self.window, longest)
         level, low, high = (table.matrix(names).T for names in (self.columns, *map(self._extremes, ("min", "max"))))
+        std = table.matrix(self._stds).T if self.has_std else np.broadcast_to(0.0, level.shape)
         change = level - trailing.previous(level, position)
         for i in map(self.sensors.index, self.counters):
             rate = slow_rate(level[i], position, max_silence[i]) if max_silence[i] else change[i]
@@ -79,13 +89,16 @@ class Sources:
             change[i] = shortest_turn(level[i] - trailing.previous(level[i], position))
             directions = np.vstack([directions, np.sin(np.radians(level[i])), np.cos(np.radians(level[i]))])
             level[i] = np.nan
-        return Signals(start, position, level, low, high, change, directions)
+        return Signals(start, position, level, low, high, std, change, directions)
 
 
-def sources_of(series: Series) -> Sources:
+def sources_of(series: Series, wants_std: bool) -> Sources:
     columns, routines = level_columns(series.table.features), series.routines
     has_extremes = all(column_name(sensor, end) in series.table for sensor in columns for end in ("min", "max"))
+    has_std = wants_std and has_extremes and all(column_name(sensor, "std") in series.table for sensor in columns)
     columns |= {name: name for name in series.table.peers}
     sensors = sorted(columns)
     counters, angles = (routines.counters, routines.angles) if routines else ([], [])
-    return Sources(sensors, [columns[sensor] for sensor in sensors], has_extremes, counters, angles, series.window)
+    return Sources(
+        sensors, [columns[sensor] for sensor in sensors], has_extremes, counters, angles, series.window, has_std
+    )

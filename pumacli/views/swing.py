@@ -18,6 +18,7 @@ class Swing(View):
     against = "against its usual movement"
     lasts = False
     is_guarded = True
+    follows_load = True
 
     norm: Norm
 

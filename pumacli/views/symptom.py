@@ -10,7 +10,10 @@ FEWEST_DIGITS, MOST_DIGITS = 3, 9
 
 @dataclass(frozen=True)
 class Symptom:
-    """How one sensor is odd: `word` is high, low, erratic or flat. The numbers are in its own units, if known."""
+    """How one sensor is odd: `word` is high, low, erratic or flat. The numbers are in its own units, if known.
+
+    One that `is_wear` shows only against all of training.
+    """
 
     word: str
     value: float | None = None
@@ -18,6 +21,7 @@ class Symptom:
     is_movement: bool = False
     is_rate: bool = False
     when: str = ""
+    is_wear: bool = False
 
     @classmethod
     def of_movement(cls, word: str, value: float, expected: float) -> "Symptom":

@@ -32,7 +32,8 @@ class View(ABC):
 
     `against` ends a sentence like "flow, high, ...". A view that `lasts` is also averaged over longer times. In one
     that `is_guarded`, a gross deviation alerts whatever the flags have taught. One that `reads_residuals` is made
-    anew when a faulty sensor is set aside.
+    anew when a faulty sensor is set aside. One that `follows_load` knows nothing of the others, and is spared what a
+    record load explains.
     """
 
     name: ClassVar[str]
@@ -41,6 +42,7 @@ class View(ABC):
     lasts: ClassVar[bool] = True
     is_guarded: ClassVar[bool] = False
     reads_residuals: ClassVar[bool] = False
+    follows_load: ClassVar[bool] = False
 
     @classmethod
     @abstractmethod

@@ -14,6 +14,7 @@ from pumacli.numeric import centre_and_spread
 from pumacli.table import Table, as_slice
 from pumacli.views.basis import Basis, Observed, fit_basis
 from pumacli.views.expected import BAND_DEVIATIONS, Band, Expected
+from pumacli.views.fixed import Fixed
 from pumacli.views.registry import view_classes
 from pumacli.views.stuck import STUCK_DEVIATIONS
 from pumacli.views.swing import Swing
@@ -24,6 +25,7 @@ from pumacli.windows.statistics import Kind
 
 CLIPPED_DEVIATIONS = 4  # in an average, so that one spike does not pass for a lasting change
 FADE = 2  # an average counts for no more than this times that of its last quarter, so it fades with the fault
+SLOW_SPREAD = 0.5  # of a sensor's spread. One that keeps less in a bag's average follows the load, and has no one level
 LARGEST = 1e6
 # After the views come these, in the sensor's own units. They are for reasons, and no scorer reads them.
 QUOTED = ("reading", "expected", "range", "usual range")
@@ -61,6 +63,8 @@ def averages(view: View, deviation: np.ndarray, position: np.ndarray, bag: int) 
 
 def _compared(view: View, observed: Observed) -> Comparison:
     found = view.compare(observed)
+    if view.follows_load:
+        found = found._replace(deviation=observed.unshared(found.deviation, found.spread, view.kind is Kind.SPREAD))
     if not observed.slack:
         return found
     least = np.array([[observed.slack.get(sensor, 0.0)] for sensor in observed.basis.sources.sensors])
@@ -173,10 +177,30 @@ class Views:
         """When two sensors disagree, both are off in their residuals. The faulty one is off in the other views too."""
         sizes = 1 + np.abs(columns.reshape(-1, len(self.sensors))[: len(self.channels)])
         names = np.array([channel.view.name for channel in self.channels])
-        peaks = {view: sizes[names == view].max(axis=0) for view in dict.fromkeys(names)}
+        peaks = {
+            view: sizes[names == view].max(axis=0)
+            for view in dict.fromkeys(names)
+            if self.named(view).kind is not Kind.FIXED
+        }
         levels = [peaks.pop(view) for view in list(peaks) if self.named(view).kind is Kind.LEVEL]
         in_all_levels = np.exp(np.log(levels).mean(axis=0))
         return dict(zip(self.sensors, np.max([in_all_levels, *peaks.values()], axis=0) ** 2, strict=True))
+
+    def wear(self, sensor: str, row: np.ndarray) -> dict[str, Symptom]:
+        """What each fixed view says of a sensor, over a bag. Nothing, if another view shows something clearly."""
+        if sensor not in self.sensors:
+            return {}
+        number = self.sensors.index(sensor)
+        *deviations, reading, _, _, _ = row[number :: len(self.sensors)]
+        found = {}
+        for deviation, spread, (view, length) in zip(
+            deviations, self.average_spread[:, number], self.channels, strict=True
+        ):
+            if not isinstance(view, Fixed) and abs(deviation) >= CLIPPED_DEVIATIONS:
+                return {}
+            if isinstance(view, Fixed) and length == self.basis.bag and spread >= SLOW_SPREAD:
+                found[view.name] = view.symptom(self.judged[number], deviation, reading)
+        return found
 
     def symptom(self, sensor: str, rows: np.ndarray) -> Symptom | None:
         """From the row in which it is furthest from its expected value. The step back to normal scores high too."""

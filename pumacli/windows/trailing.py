@@ -56,6 +56,15 @@ def means(values: np.ndarray, position: np.ndarray, length: int, before: int = 0
     return sums(values, position, length, before) / np.maximum(sums(~np.isnan(values), position, length, before), 1)
 
 
+def maxima(values: np.ndarray, position: np.ndarray, length: int) -> np.ndarray:
+    """Over `length` positions up to each window's own. It is quick for a short length."""
+    found = values.copy()
+    for back in range(1, length):
+        is_within = position[back:] - position[:-back] < length
+        np.fmax(found[:, back:], values[:, :-back], out=found[:, back:], where=is_within)
+    return found
+
+
 def previous(values: np.ndarray, position: np.ndarray) -> np.ndarray:
     """The value of the window just before, or NaN."""
     shifted = np.full(values.shape, np.nan)

@@ -16,7 +16,11 @@ def replayed(start, rarity):
     """The first and the last row of each alert, at a threshold of rarity 4."""
     start, policy = np.array(start), AlertPolicy(bridge=2, holding=LOGIT_IS_RARITY, window=1)
     timeline, nothing = Timeline(start, start + 1, np.zeros(len(start))), np.zeros(len(start), dtype=bool)
-    return Replay(policy, timeline, np.array(rarity, dtype=float), nothing - 1, nothing).alerts(4).tolist()
+    return (
+        Replay(policy, timeline, np.array(rarity, dtype=float), nothing - 1, nothing, 0, nothing, nothing, 0)
+        .alerts(4)
+        .tolist()
+    )
 
 
 def test_episodes_by_hand():

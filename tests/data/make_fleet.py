@@ -113,6 +113,13 @@ def invent() -> pd.DataFrame:
     return as_logged(fleet)
 
 
+def with_routines(readings: pd.DataFrame) -> pd.DataFrame:
+    """A flush each Sunday morning, and every 53 hours a stop, after which the bearing is cold."""
+    hour = (readings["timestamp"] - FIRST) // pd.Timedelta("1h")
+    flow, bearing = readings["flow"] + 60 * (hour % 168 == 154), readings["bearing"] - 25 * (hour % 53 == 4)
+    return readings.assign(flow=flow, bearing=bearing)[hour % 53 >= 4]
+
+
 def fault_log(periods: list[tuple[str, float, int]], **columns: str) -> pd.DataFrame:
     rows = [(machine, at(day), at(day + hours / 24)) for machine, day, hours in periods]
     return pd.DataFrame(rows, columns=["machine", "start", "end"]).assign(**columns)
@@ -132,8 +139,8 @@ def store(puad: Callable[[str], None], work: Path, folder: Path, version: int) -
         puad(f"score {words} --level alert -o {name}.csv")
         (folder / f"{name}.csv").write_bytes((work / f"{name}.csv").read_bytes())
 
-    def model(name: str, bagging: str, training: str, columns: list[str]) -> None:
-        puad(f"bag past.parquet {GRID} {bagging} -o bags.parquet")
+    def model(name: str, bagging: str, training: str, columns: list[str], past: str = "past") -> None:
+        puad(f"bag {past}.parquet {GRID} {bagging} -o bags.parquet")
         puad(f"train bags.parquet {training} --device cpu -o {name}.puad")
         keep(f"{name}.puad")
         puad(f"score {name}.puad readings.parquet -o scores.parquet")
@@ -153,6 +160,7 @@ def store(puad: Callable[[str], None], work: Path, folder: Path, version: int) -
     if version >= 3:
         knowledge = "--method novelty --tolerance flow=3 --limit bearing>66"
         model("known", "--off load<5 --columns load,flow,bearing --healthy healthy.csv", knowledge, WITH_ALERTS)
+        model("habits", "--off load<5 --columns load,flow,bearing", "--method novelty", SCORES, past="routines")
 
     keep_alerts("auto.announced", "auto.puad before.parquet --state announcing.state --announce start")
     keep_alerts("auto.before", "auto.puad before.parquet --state auto.state")
@@ -182,6 +190,7 @@ def main() -> None:
         is_past = (readings["timestamp"] < at(TRAINING_DAYS)) & (readings["machine"] != "P3")
         readings.to_parquet(work / "readings.parquet", index=False)
         readings[is_past].to_parquet(work / "past.parquet", index=False)
+        with_routines(readings[is_past]).to_parquet(work / "routines.parquet", index=False)
         readings[readings["timestamp"] < at(CUT_DAY + 0.02)].to_parquet(work / "before.parquet", index=False)
         fault_log(FLAGGED, remark="hot bearing").to_csv(work / "flags.csv", index=False)
         fault_log(DISMISSED, fault="no", remark="rinse").to_csv(work / "marks.csv", index=False)

@@ -46,6 +46,11 @@ def test_a_model_gives_its_stored_scores(model, folder):
     assert_as_stored(scores_of(folder / f"{model}.puad"), pd.read_parquet(folder / f"{model}.scores.parquet"))
 
 
+@pytest.mark.parametrize("model", ["known", "habits"])
+def test_a_model_with_what_format_3_adds_gives_its_stored_scores(model):
+    assert_as_stored(scores_of(V3 / f"{model}.puad"), pd.read_parquet(V3 / f"{model}.scores.parquet"))
+
+
 def test_a_model_of_format_1_gives_its_stored_scores():
     assert_as_stored(scores_of(V1 / "novelty.puad"), pd.read_parquet(V1 / "novelty.scores.parquet"))
 

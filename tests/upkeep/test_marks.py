@@ -9,9 +9,7 @@ from plants import GRID, at, during, log_of, plant, windows_in, with_fault
 from support import puad, refusal, write
 
 import pumacli
-from pumacli.alerts.thresholds import flag_count
 from pumacli.model.record import Verdict
-from pumacli.timeline import Timeline
 
 OPTIONS = ("--window", GRID[0], "--bag", GRID[1])
 
@@ -146,15 +144,6 @@ def test_dismissals_do_not_dull_a_sensor():
         history = with_fault(history, "vibration", day, 2, 3)
     model = pumacli.train(history, window=GRID[0], bag=GRID[1], healthy=log_of(days, 2))
     assert alerts_at(model, with_fault(plant(3), "vibration", 16, 2, -1), 16, 2)
-
-
-def test_flags_among_answers_stand_for_fewer_faults():
-    timeline = Timeline(np.arange(6), np.arange(1, 7), np.zeros(6))
-    episode, dismissed = np.array([0, -1, -1, 1, 2, 3]), np.arange(6) == 2
-    assert (
-        flag_count(timeline, episode, dismissed),
-        flag_count(timeline, episode, dismissed & False),
-    ) == pytest.approx((2, 4))
 
 
 def test_the_log_of_a_fleet_points_to_entity():

@@ -12,6 +12,7 @@ from pumacli.clock.durations import HOUR
 from pumacli.table import Table, as_times
 from pumacli.views.basis import Basis
 from pumacli.views.calendar import Calendar
+from pumacli.views.fixed import FixedLevel, FixedSpread
 from pumacli.views.hour import DailyProfile, Hour
 from pumacli.views.jitter import Jitter
 from pumacli.views.norms import Norm
@@ -34,7 +35,9 @@ def norm(centre=0.0, spread=1.0, cold_spread=0.0):
 
 # A bag of one window gives baselines of 16. They begin to count after 4 windows, and have taken over after 8.
 BASIS = Basis(
-    sources=Sources(["load", "temp"], ["load__mean", "temp__mean"], True, counters=[], angles=[], window=WINDOW),
+    sources=Sources(
+        ["load", "temp"], ["load__mean", "temp__mean"], True, counters=[], angles=[], window=WINDOW, has_std=False
+    ),
     machines=["pump"],
     bag=1,
     max_silence=np.zeros(2, dtype=np.int64),
@@ -43,6 +46,7 @@ BASIS = Basis(
     terms=Terms(np.full(2, -9), np.full(2, 9), knots=np.empty((0, 2)), lags=[], slopes=np.zeros((2, 2))),
     regression=Regression(np.zeros(2), np.eye(2), weights=np.array([[0.0, 1], [1, 0]]), intercept=np.zeros(2)),
     residual=norm(spread=0.5 * DEGREE),
+    knows_machines=True,
 )
 
 
@@ -133,3 +137,15 @@ def test_stuck_allows_more_to_a_sensor_that_has_lately_rested():
     temp, width = [61] * 2 + [62] * 11, [0] * 2 + [1] * 5 + [0] * 6
     found = compared(Stuck(limits=np.array([6, 6])), temp, width=width, basis=replace(BASIS, bag=8))
     assert_is(found.deviation[-1], 4 * 6 / (6 + 18))
+
+
+def test_the_fixed_level_follows_neither_the_load_nor_the_past():
+    view = FixedLevel(centre=np.array([[50.0], [60]]), spread=np.array([[10.0], [2]]))
+    found = compared(view, temp=[60] + [66] * 20, load=[50] + [80] * 20)
+    assert_is(found.deviation[[0, 1, -1]], 3 * np.arcsinh([0, 1, 1]))
+
+
+def test_the_fixed_spread_goes_by_the_logarithm():
+    ones = np.ones((2, 1))
+    view = FixedSpread(centre=0 * ones, spread=ones, has_std=np.zeros(2, dtype=bool), usual=2 * ones)
+    assert_is(compared(view, temp=[60, 60], width=[1.8, 3.8]).deviation, 3 * np.arcsinh([0, np.log(2) / 3]))

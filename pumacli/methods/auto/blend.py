@@ -1,75 +1,75 @@
-"""The default method: novelty, blended with members that learn from flags, as far as held-out flags vouch for them."""
+"""The default method: monitors or novelty, blended with learners as far as held-out flags vouch for them."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from pumacli.bags import Bags
-from pumacli.learning.members import Member, blend, on_tail_scales
+from pumacli.learning.members import Member, blend
 from pumacli.learning.task import Fit, NoSettings, Task
 from pumacli.methods.auto.learners import autoencoders, extra_trees, kernel_model
+from pumacli.methods.auto.on_views import Lesson
 from pumacli.methods.novelty import novelty
 from pumacli.monitors.monitoring import Monitoring
+from pumacli.monitors.weighing import weigh
 from pumacli.scorers.detector import Detector
-from pumacli.scorers.pooling import max_pool, top_pool
+from pumacli.scorers.pooling import max_pool
+from pumacli.windows.statistics import Kind
 
 Settings, PAPER = NoSettings, None
 
-# Each member's weight before the flags have their say. A plant drifts, and its next fault is seldom like the last
-# few, so on a series novelty starts out ahead.
-SERIES_PRIOR = {"novelty": 6.0, "puma": 2.5, "trees": 0.5, "kernel": 1.0, "culprit trees": 1.0}
+# Each member's weight before the flags have their say. A few episodes can choose a monitor, but hardly train a learner.
+SERIES_PRIOR = {"monitors": 5.0, "culprit trees": 2.0, "fixed trees": 1.0, "discriminant": 1.0}
 TABLE_PRIOR = {"novelty": 1.0, "puma": 1.0, "trees": 2.0, "kernel": 3.0, "culprit trees": 3.0}
 SAY_IN_BLAME = {"novelty": 0.2, "puma": 0.2, "trees": 0.35, "kernel": 0.25}
-CONCENTRATION, CANDIDATES, JUDGED_ROWS = 5.0, 200, 12_000
-RANK_FLOOR = 0.05
 BLAME_SHARPNESS = 1.5
 
 
 def fit(task: Task, settings: NoSettings) -> Fit:
+    return _fit_series(task) if task.can_have_views else _fit_table(task)
+
+
+def _fit_series(task: Task) -> Fit:
+    monitoring = Monitoring.of(task, novelty(task))
+    panel, choice = monitoring.panel, monitoring.choice()
+    whole_bags = Lesson(task, panel, task.flagged_rows.astype(np.float64))
+    is_fixed = np.pad([feature.kind is Kind.FIXED for feature in panel.views.features], (panel.first_column, 0))
+    members = {"monitors": choice.member}
+    culprits = Lesson(task, panel, _blame(task, choice.member))
+    learners = {"culprit trees": lambda: culprits.trees(leaf=3, feature_share=0.33)}
+    if np.median(np.bincount(task.episode[task.flagged])) >= 2:  # most of a shorter fault's bag is healthy
+        learners["fixed trees"] = lambda: whole_bags.trees(leaf=5, feature_share=0, among=is_fixed)
+        learners["discriminant"] = whole_bags.discriminant
+    for _, name in zip(task.progress(range(len(learners)), "Learning from the flags"), learners, strict=True):
+        members[name] = learners[name]()
+    blended, shares = weigh(task, members, [SERIES_PRIOR[name] for name in members])
+    learned = choice.summary
+    if sum(shares[name] for name in learners) > 0.5:
+        learned = f"a pattern across the sensors that the flagged episodes share; and then {learned}"
+    details = {"weights": shares, "monitors": choice.weights}
+    return replace(monitoring.fit_with_flags(blended), learned=learned, details=details)
+
+
+def _fit_table(task: Task) -> Fit:
     members = {"novelty": novelty(task)}
+
+    def culprit_trees() -> Member:
+        suspicion = blend(task, [members[name] for name in SAY_IN_BLAME], np.array(list(SAY_IN_BLAME.values())))
+        return extra_trees(task, _blame(task, suspicion), leaf=3, feature_share=0.33, ratio=8)
+
     learners = {
         "puma": lambda: autoencoders(task),
         "trees": lambda: extra_trees(task, task.flagged_rows.astype(np.float64), leaf=8, feature_share=0.5, ratio=4),
         "kernel": lambda: kernel_model(task),
-        "culprit trees": lambda: extra_trees(task, _blame(task, members), leaf=3, feature_share=0.33, ratio=8),
+        "culprit trees": culprit_trees,
     }
     for _, name in zip(task.progress(range(len(learners)), "Learning from the flags"), learners, strict=True):
         members[name] = learners[name]()
-    prior = SERIES_PRIOR if task.series else TABLE_PRIOR
-    listed = [members[name] for name in prior]
-    weights = _weigh(task, on_tail_scales(task, listed)[1], np.array(list(prior.values())))
-    blended = blend(task, listed, weights)
-    details = {"weights": dict(zip(prior, weights.round(3).tolist(), strict=True))}
-    if task.can_have_views:
-        fitted = Monitoring.of(task, members["novelty"]).fit_by_choice(blended)
-        return replace(fitted, details=details | fitted.details)
+    blended, shares = weigh(task, members, [TABLE_PRIOR[name] for name in members])
     baseline = Fit(Detector(members["novelty"].scorer), members["novelty"].scores(task))
-    return Fit(Detector(blended.scorer), blended.scores(task), baseline=baseline, details=details)
+    return Fit(Detector(blended.scorer), blended.scores(task), baseline=baseline, details={"weights": shares})
 
 
-def _blame(task: Task, members: dict[str, Member]) -> np.ndarray:
+def _blame(task: Task, suspicion: Member) -> np.ndarray:
     """1 for each flagged bag's most suspect row, and less for the others, so that only likely culprits count."""
-    _, held_out = on_tail_scales(task, [members[name] for name in SAY_IN_BLAME])
-    suspicion = np.array(list(SAY_IN_BLAME.values())) @ held_out
-    behind = suspicion - max_pool(suspicion, task.bags.offsets)[task.bags.row_bag]
+    behind = suspicion.held_out - max_pool(suspicion.held_out, task.bags.offsets)[task.bags.row_bag]
     return task.flagged_rows * np.exp(BLAME_SHARPNESS * behind)
-
-
-def evidence(bag_scores: np.ndarray, episode: np.ndarray) -> float:
-    """The sum over episodes of -log(the share of unflagged bags that outrank its bags, plus a floor)."""
-    unflagged, flagged = np.sort(bag_scores[episode < 0]), episode >= 0
-    outranked = 1 - np.searchsorted(unflagged, bag_scores[flagged]) / len(unflagged)
-    return float(-(np.log(outranked + RANK_FLOOR) / np.bincount(episode[flagged])[episode[flagged]]).sum())
-
-
-def _weigh(task: Task, held_out: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """The posterior mean over weightings. Few flags leave the prior in charge, and many let the data decide."""
-    candidates = task.rng.dirichlet(CONCENTRATION * prior / prior.sum(), CANDIDATES)
-    room = max(int(JUDGED_ROWS / task.bags.sizes.mean()), 100)
-    bags = np.concatenate([task.sample(np.flatnonzero(side), room) for side in (task.flagged, ~task.flagged)])
-    judged = Bags(held_out.T, task.bags.offsets).take(bags)
-    support = np.array(
-        [evidence(top_pool(judged.x @ weights, judged.offsets), task.episode[bags]) for weights in candidates]
-    )
-    likelihood = np.exp(support - support.max())
-    return likelihood @ candidates / likelihood.sum()

@@ -5,17 +5,17 @@ from scipy.optimize import minimize
 from sklearn.tree import ExtraTreeRegressor
 
 from pumacli.bags import Bags
-from pumacli.learning.members import Member, cross_fit
+from pumacli.learning.members import Member, cross_fit, refitted
 from pumacli.learning.task import FOLDS, Task
 from pumacli.methods.puma import training as puma
-from pumacli.methods.shared.trees import export_trees, join_forests
+from pumacli.methods.shared.trees import export_trees
 from pumacli.numeric import sigmoid
 from pumacli.scorers.combined import Softened
 from pumacli.scorers.forest import Forest
 from pumacli.scorers.kernel import Kernel, kernel_matrix
 from pumacli.scorers.pooling import max_pool
 
-TREES_A_FOLD, TREE_DEPTH, TREE_ROWS, MOST_SPLIT_FEATURES = 24, 14, 6000, 24
+TREES, TREE_DEPTH, TREE_ROWS, MOST_SPLIT_FEATURES = 32, 14, 6000, 24
 FLAGGED_CENTRES, UNFLAGGED_CENTRES, KERNEL_ROWS, KERNEL_PENALTY = 192, 64, 24_000, 0.02
 
 
@@ -32,23 +32,27 @@ def _some_bags(task: Task, bags: np.ndarray, rows: int, share: float, ratio: flo
     return np.concatenate([flagged, unflagged])
 
 
+def grow_trees(
+    task: Task, x: np.ndarray, target: np.ndarray, bags: np.ndarray, leaf: int, share: float, ratio: float
+) -> Forest:
+    """Each tree sees whole bags, so that none is rewarded for recognising a bag by its other rows.
+
+    A split tries about this `share` of the features.
+    """
+    features = max(int(max(np.sqrt(x.shape[1]), min(share * x.shape[1], MOST_SPLIT_FEATURES))), 1)
+    trees, state = [], np.random.RandomState(task.seed())
+    for _ in range(TREES):
+        rows = task.bags.rows_of(_some_bags(task, bags, TREE_ROWS, 0.8, ratio))
+        tree = ExtraTreeRegressor(
+            min_samples_leaf=leaf, max_features=features, max_depth=TREE_DEPTH, random_state=state
+        )
+        trees.append(tree.fit(x[rows], target[rows], check_input=False).tree_)
+    return export_trees(trees, [tree.value[:, 0, 0] for tree in trees])
+
+
 def extra_trees(task: Task, target: np.ndarray, leaf: int, feature_share: float, ratio: float) -> Member:
-    """Each tree sees whole bags, so that none is rewarded for recognising a bag by its other rows."""
-    x, state = task.bags.x, np.random.RandomState(task.seed())
-    features = max(int(max(np.sqrt(x.shape[1]), min(feature_share * x.shape[1], MOST_SPLIT_FEATURES))), 1)
-
-    def fit(bags: np.ndarray) -> Forest:
-        trees = []
-        for _ in range(TREES_A_FOLD):
-            rows = task.bags.rows_of(_some_bags(task, bags, TREE_ROWS, 0.8, ratio))
-            tree = ExtraTreeRegressor(
-                min_samples_leaf=leaf, max_features=features, max_depth=TREE_DEPTH, random_state=state
-            )
-            trees.append(tree.fit(x[rows], target[rows], check_input=False).tree_)
-        return export_trees(trees, [tree.value[:, 0, 0] for tree in trees])
-
-    forests, held_out = cross_fit(task, fit)
-    return Member(join_forests(forests), held_out)
+    """The last forest is no larger than those of the folds, or it would be calmer than its threshold supposes."""
+    return refitted(task, lambda bags: grow_trees(task, task.bags.x, target, bags, leaf, feature_share, ratio))
 
 
 def bag_loss(parameters: np.ndarray, bags: Bags, flagged: np.ndarray, penalty: float) -> tuple[float, np.ndarray]:

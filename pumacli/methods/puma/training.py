@@ -15,9 +15,9 @@ from pumacli.methods.puma.network import Backend, Ensemble
 from pumacli.methods.puma.objective import Objective
 from pumacli.methods.settings import setting
 from pumacli.methods.shared.adam import Adam
-from pumacli.monitors.choice import weigh
 from pumacli.monitors.monitoring import Monitoring
 from pumacli.monitors.tails import Tails
+from pumacli.monitors.weighing import weigh
 from pumacli.scorers.detector import Detector
 from pumacli.scorers.networks import Autoencoders
 
@@ -87,10 +87,9 @@ def _with_views(task: Task, on_features: Member, ensemble_for: Callable[[Task], 
     monitoring = Monitoring.of(task, novelty(task))
     tails = Tails.of(monitoring)
     on_tails = ensemble_for(replace(task, bags=Bags(tails.x.astype(np.float32), task.bags.offsets)))
-    members = [monitoring.on_features(on_features), replace(on_tails, scorer=tails.before(on_tails.scorer))]
-    member, weights = weigh(task, members)
-    details = {"weights": dict(zip(("features", "views"), weights.round(3).tolist(), strict=True))}
-    return replace(monitoring.fit_with_flags(member), details=details), member
+    on_views = replace(on_tails, scorer=tails.before(on_tails.scorer))
+    member, shares = weigh(task, {"features": monitoring.on_features(on_features), "views": on_views}, prior=[1, 1])
+    return replace(monitoring.fit_with_flags(member), details={"weights": shares}), member
 
 
 def training_bags(task: Task, members: int) -> np.ndarray:

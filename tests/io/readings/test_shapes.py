@@ -68,7 +68,7 @@ def test_two_columns_of_one_name_are_both_read_and_scored():
 def test_times_in_several_columns():
     times, flow = pd.date_range("2024-12-31 23:00", periods=24, freq="5min"), FRAME["flow"][:24]
     expected = bagged(write("r.csv", pd.DataFrame({"time": times, "flow": flow})))
-    ordinal = {"Year": times.year, "Day of Year": times.dayofyear, "Time": times.hour * 100 + times.minute}
+    ordinal = {"Year": times.year, "Day of Year": times.day_of_year, "Time": times.hour * 100 + times.minute}
     ends = times + pd.Timedelta("5min")
     pairs = {"From date": times.date, "From time": times.time, "To date": ends.date, "To time": ends.time}
     for columns in (ordinal, pairs):

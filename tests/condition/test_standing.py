@@ -1,5 +1,7 @@
 """What the engineer knows, what is accepted, and what a fleet has in common."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from plants import GRID, TRAINING_DAYS, at, history, log_of, model_of, plant, wi
 from support import puad, refusal, write
 
 import pumacli
+from pumacli.scorers.base import Scorer
 
 
 def alerts_on(frame, model=None, **options):
@@ -161,10 +164,30 @@ def test_a_crossed_limit_ends_with_its_rule_and_not_with_its_readings():
 
 def test_a_step_that_training_has_seen_explains_no_other_fault():
     def stepping(frame):
-        wanted = np.where(frame["timestamp"].dt.dayofyear % 4 < 2, 55.0, 57.0)
+        wanted = np.where(frame["timestamp"].dt.day_of_year % 4 < 2, 55.0, 57.0)
         return frame.assign(wanted=wanted, supply=(wanted + frame["vibration"].to_numpy()[::-1]).round(2))
 
     model = pumacli.train(pumacli.bag(stepping(plant(TRAINING_DAYS, 0, 0)), *GRID), context="wanted")
     frame = stepping(plant(6))
     assert frame.set_index("timestamp")["wanted"].diff()[at(16)]
     assert listed(with_fault(frame, "vibration", 16, 999, 2), model)[1] == ["vibration"]
+
+
+@dataclass(frozen=True)
+class Needing(Scorer):
+    """Like trees that know a fault only beside the `columns` of a sound sensor."""
+
+    inner: Scorer
+    columns: np.ndarray
+
+    def score_block(self, x):
+        return self.inner.score_block(x) * x[:, self.columns].any(axis=1)
+
+
+def test_a_clear_relapse_is_judged_beside_the_sensors_that_were_mended():
+    model = model_of()
+    views_of_flow = model.columns_of(["flow"]) & [one.length > 0 for one in model.inputs]
+    detector = replace(model.detector, scorer=Needing(model.detector.scorer, views_of_flow))
+    frame = with_fault(with_fault(plant(3), "flow", 15.125, 1, 20), "vibration", 15, 1, 4)
+    alerts = alerts_on(with_fault(frame, "vibration", 15.5, 3, 1), replace(model, detector=detector))
+    assert list(alerts.loc[alerts["start"] == at(15.5), "windows"] >= 6) == [True]
