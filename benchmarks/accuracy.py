@@ -1,6 +1,6 @@
 """The accuracy figures of docs/accuracy.md.
 
-    python -m benchmarks.accuracy DATA plant machines planted [--shares 0 0.3 1] [--draws 5] [--method auto]
+    python -m benchmarks.accuracy DATA plant machines planted field [--shares 0 0.3 1] [--draws 3] [--method auto]
     python -m benchmarks.accuracy DATA tabular --shares 0.1 0.5 --draws 1
 
 Results are added to --results as they come, and a run that was stopped goes on from there. Remove that file after
@@ -19,7 +19,7 @@ from benchmarks import series
 from benchmarks.papers import run_on_bags
 from benchmarks.resumable import measured
 
-SUITES = ("plant", "machines", "planted", "tabular")
+SUITES = ("plant", "machines", "planted", "field", "peers", "tabular")
 
 
 def measure(folder, case):
@@ -30,6 +30,8 @@ def measure(folder, case):
     with threadpool_limits(1):
         if method == "peer":
             return series.measure_peer(folder / case["suite"] / case["data"])
+        if method == "trees":
+            return series.measure_trees(folder / case["suite"] / case["data"], case["share"], case["draw"])
         if case["suite"] == "tabular":
             return run_on_bags(folder, case["data"], case["share"], case["draw"], preset=None, **options)
         return series.measure(folder / case["suite"] / case["data"], case["share"], case["draw"], **options)
@@ -41,7 +43,7 @@ def main():
     parser.add_argument("suites", nargs="+", choices=SUITES)
     parser.add_argument("--only", nargs="+", help="sets by name")
     parser.add_argument("--shares", type=float, nargs="+", default=[0.3], help="of past faults that are flagged")
-    parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--method", default="auto", help='with any settings, like "vae-pu-occ generate=no"')
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--results", type=Path, default=Path("build/accuracy.jsonl"))

@@ -6,6 +6,7 @@ import time
 import numpy as np
 import pandas as pd
 from pyod.models.iforest import IForest
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
 import pumacli
@@ -58,18 +59,19 @@ def read_set(folder):
 
 def trained(task, past, faults, share, draw, **options):
     log = drawn_log(faults, task, share, draw) if share else None
-    bags = pumacli.bag(past, task["window"], task["bag"], events=log, entity="entity" if "entity" in past else None)
+    fleet = {"entity": "entity", "peers": "--peers" in task.get("options", ())} if "entity" in past else {}
+    bags = pumacli.bag(past, task["window"], task["bag"], events=log, **fleet)
     return pumacli.train(bags, **options)
 
 
-def measure(folder, share, draw, **options):
+def measure(folder, share, draw, with_alerts=True, **options):
     task, past, later, faults = read_set(folder)
     began = time.perf_counter()
     model = trained(task, past, faults, share, draw, **options)
     seconds = time.perf_counter() - began
-    scores, alerts = (with_machine(pumacli.score(model, later, level=level)) for level in ("instance", "alert"))
+    scores = with_machine(pumacli.score(model, later))
     scores, faults = scores[scores["status"] != "no_data"], with_machine(faults)
-    truth, probability = meets(scores, faults), scores["instance_prob"]
+    truth, probability = meets(scores, faults), scores["instance_prob"].fillna(0)
     bags = scores.assign(truth=truth).groupby(["entity", "bag"])[["truth", "bag_prob"]].max()
     return {
         "AUC": roc_auc_score(truth, probability),
@@ -77,7 +79,11 @@ def measure(folder, share, draw, **options):
         "bag AUC": roc_auc_score(bags["truth"], bags["bag_prob"]),
         "F1": f1_score(truth, scores["alert"] > 0),
         "Brier skill": 1 - np.mean((probability - truth) ** 2) / truth.var(),
-        **incident_figures(scores, faults, alerts),
+        **(
+            incident_figures(scores, faults, with_machine(pumacli.score(model, later, level="alert")))
+            if with_alerts
+            else {}
+        ),
         "seconds": seconds,
     }
 
@@ -105,3 +111,15 @@ def measure_peer(folder):
     truth = meets(windows, faults := with_machine(faults))
     ranking = {"AUC": roc_auc_score(truth, windows["score"]), "AP": average_precision_score(truth, windows["score"])}
     return ranking | incident_figures(windows, faults, alerts)
+
+
+def measure_trees(folder, share, draw):
+    """Extra trees on the same window statistics, with the flags that puad gets."""
+    task, past, later, faults = read_set(folder)
+    window = pd.Timedelta(task["window"])
+    past, later = (window_statistics(readings, window) for readings in (past, later))
+    spans = [one.index.to_frame(index=False).assign(end=lambda rows: rows["start"] + window) for one in (past, later)]
+    usual, flagged = past.median().fillna(0), meets(spans[0], with_machine(drawn_log(faults, task, share, draw)))
+    trees = ExtraTreesClassifier(60, min_samples_leaf=5, class_weight="balanced", random_state=0)
+    scores = trees.fit(past.fillna(usual).to_numpy(), flagged).predict_proba(later.fillna(usual).to_numpy())[:, 1]
+    return {"AP": average_precision_score(meets(spans[1], with_machine(faults)), scores)}
