@@ -48,10 +48,10 @@ def choose_alerts(
     sizes: np.ndarray,
     options: TrainOptions,
     trusts_flags: bool,
-    is_unbounded: bool,
+    follows_deviations: bool,
 ) -> Alerts:
     """`rows` are those that were held out. Each has a `probability`, and a `leader`: the sensor with the largest of all
-    deviations, which are the `sizes`.
+    deviations, which are the `sizes`. A score `follows_deviations` if a gross one is sure to raise it.
     """
     timeline, episode = series.timeline.take(rows), task.episode[task.bags.row_bag[rows]]
     scale = TailScale.fit(log_odds(probability[episode < 0]))
@@ -62,7 +62,7 @@ def choose_alerts(
     if expected := per_week * weeks if per_week else episodes / USUAL_LABEL_FREQUENCY:
         bridge = min(bridge, int(weeks * WEEK / expected / BRIDGES_BETWEEN_ALERTS))
     policy = AlertPolicy(bridge, holding=holding, window=series.window, lists_conditions=True)
-    rarity = holding.rarity(probability)
+    rarity, is_clear = holding.rarity(probability), sizes >= CLEAR_DEVIATIONS
     replay = Replay(
         policy,
         timeline,
@@ -80,16 +80,16 @@ def choose_alerts(
         if per_week * weeks < 1:
             log.warning(f"the held-out data cover {weeks:.2g} weeks, too few to measure so low an alert rate.")
         normal = replay.threshold_to_tell(replay.share_of(per_week * weeks))
-    elif episodes and logged_share in (None, 1) and replay.only_flags_have(sizes >= CLEAR_DEVIATIONS):
+    elif episodes and logged_share in (None, 1) and follows_deviations and replay.only_flags_have(is_clear):
         logged_share, normal = 1.0, replay.threshold_for_unknown(FEWEST_ALERTS)
     elif episodes:
         logged_share = logged_share or replay.logged_share()
         normal = replay.threshold_for_flags(logged_share)
     else:
-        clear = len(policy.episodes(timeline, sizes >= CLEAR_DEVIATIONS))
+        clear = len(policy.episodes(timeline, is_clear))
         budget = replay.share_of(len(rows) / series.bag / BAGS_FOR_AN_ALERT)
         normal = replay.threshold_for(max(min(clear, budget), FEWEST_ALERTS))
-    if not per_week and not is_unbounded:  # scores such as a forest's may never pass their highest in training
+    if not per_week and not follows_deviations:  # a score like a forest's may never pass its highest in training
         normal = min(normal, float(rarity.max()))
     steps = {"low": SENSITIVITY_STEP, "normal": 0, "high": -min(SENSITIVITY_STEP, normal / 2)}
     return Alerts(

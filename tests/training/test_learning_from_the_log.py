@@ -96,6 +96,15 @@ def test_a_whole_log_invents_no_faults():
     assert list(alerts["start"].dt.floor("1D")) == [at(40)]
 
 
+@pytest.mark.parametrize("method", ["ecod", "iforest"])
+def test_a_whole_log_does_not_blind_a_baseline(method):
+    """The logged faults stand clear in their deviations, but not in its scores."""
+    history = reduce(lambda frame, day: with_fault(frame, "vibration", day, 3, 1.5), [3, 6.5, 10, 16], plant(20, 0, 0))
+    model = pumacli.train(pumacli.bag(history, *GRID, events=log_of([3, 6.5, 10, 16], 3)), method=method)
+    alerts = pumacli.score(model, with_fault(plant(10, 20), "vibration", 27, 3, 1.5), level="alert")
+    assert at(27) in set(alerts["start"].dt.floor("1D"))
+
+
 def test_a_smaller_logged_share_gives_more_alerts():
     few, many = (pumacli.train(shaken(3), logged_share=share).training.verdict for share in (1, 0.1))
     assert (few.logged_share, many.logged_share) == (1, 0.1) and many.alerts_per_week > 5 * few.alerts_per_week
