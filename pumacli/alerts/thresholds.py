@@ -171,9 +171,11 @@ class Replay:
         return all_have and self._covers_fleet and not self._unknown(self.policy.episodes(self.timeline, windows))
 
     def threshold_for_unknown(self, alerts: float) -> float:
-        """For so many, less than one, beside the flagged."""
-        candidates, _, unknown = self._trade
-        return float(candidates[np.flatnonzero(unknown).max(initial=-1) + 1] - np.log(alerts))
+        """For so many, less than one, beside the flagged. But it loses none of those that outscore all else."""
+        candidates, found, unknown = self._trade
+        quiet = np.flatnonzero(unknown).max(initial=-1) + 1
+        finds_as_many = candidates[quiet:][found[quiet:] == found[quiet]][-1] if found[quiet] else np.inf
+        return float(min(candidates[quiet] - np.log(alerts), finds_as_many))
 
     def threshold_for_flags(self, logged_share: float) -> float:
         """As many alerts as there should have been faults. It lies midway between the last of them and the next."""

@@ -23,6 +23,17 @@ def replayed(start, rarity):
     )
 
 
+@pytest.mark.parametrize(
+    ("logged", "expected"), [([5.55, 9], 5.5), ([8, 9], 5.1 + np.log(4)), ([3, 4], 5.1 + np.log(4))]
+)
+def test_the_margin_over_unknown_alerts_loses_no_logged_fault_above_them(logged, expected):
+    start, rarity, episode = np.arange(200), np.zeros(200), np.full(200, -1)
+    rarity[[50, 100, 150]], episode[[100, 150]] = [5.05, *logged], [0, 1]
+    policy, nothing = AlertPolicy(bridge=2, holding=LOGIT_IS_RARITY, window=1), np.zeros(200, dtype=bool)
+    replay = Replay(policy, Timeline(start, start + 1, np.zeros(200)), rarity, episode, nothing, 0, nothing, nothing, 0)
+    assert replay.threshold_for_unknown(0.25) == pytest.approx(expected)
+
+
 def test_episodes_by_hand():
     start = np.array([0, 1, 2, 3, 7, 8, 0])
     timeline = Timeline(start, start + 1, machine=np.array([0, 0, 0, 0, 0, 0, 1]))
