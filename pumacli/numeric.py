@@ -5,6 +5,7 @@ import numpy as np
 
 SAMPLED_ROWS = 20_000
 MEDIAN_SIZE = 0.675  # of a standard normal value
+MEAN_DEVIATION_TO_SIGMA = 1.25
 NORMAL_QUANTILES = {0.9: 1.645, 0.995: 2.8}  # of its size
 
 

@@ -122,12 +122,10 @@ class Replay:
     def threshold_to_tell(self, alerts: float) -> float:
         """Lower than `threshold_for` by what is never told."""
         highest = self.threshold_for(alerts)
+        if alerts < 1:
+            return highest
         lower = self._candidates[(self._candidates < highest) & (self._candidates >= self._lowest_for(np.inf))]
-        return (
-            float(min(takewhile(lambda one: self.told(one) <= alerts, lower[::-1]), default=highest))
-            if alerts >= 1
-            else highest
-        )
+        return float(min(takewhile(lambda one: self.told(one) <= alerts, lower[::-1]), default=highest))
 
     @cached_property
     def _peaks(self) -> np.ndarray:
@@ -159,9 +157,8 @@ class Replay:
     def logged_share(self) -> float:
         """Of faults: about the flagged share of the highest alerts, and 1 where the logged ones outscore all else."""
         _, found, unknown = self._trade
-        if (
-            (found == len(self._peaks)) & (found >= FEWEST_FOR_A_WHOLE_LOG) & (unknown == 0)
-        ).any() and self._covers_fleet:
+        outscore_all_else = ((found == len(self._peaks)) & (unknown == 0)).any()
+        if outscore_all_else and len(self._peaks) >= FEWEST_FOR_A_WHOLE_LOG and self._covers_fleet:
             return 1.0
         return float(((found + SUPPOSED_WORTH * SUPPOSED_SHARE) / (found + unknown + SUPPOSED_WORTH)).max())
 

@@ -113,6 +113,11 @@ def _week_rule(zone: str, week: int) -> tuple[int, int, int]:
     return before, seconds[change] * SECOND, after
 
 
+def day_of_week(day: np.ndarray) -> np.ndarray:
+    """From 0 for Monday, of days that are counted from 1970-01-01, a Thursday."""
+    return (day + 3) % 7
+
+
 def offsets_at(instants: np.ndarray, zone: str | None) -> np.ndarray:
     if zone in (None, "UTC") or not len(instants):
         return np.zeros_like(instants)

@@ -10,7 +10,7 @@ import numpy as np
 from pumacli.clock.durations import DAY, HOUR, WEEK
 from pumacli.numeric import centre_and_spread, quantile
 from pumacli.sensors.habits import Habit, excused
-from pumacli.sensors.occasions import NEVER, Extremes, Onset, Timer, since_monday
+from pumacli.sensors.occasions import NO_PHASE, Extremes, Onset, Timer, since_monday
 from pumacli.windows import trailing
 
 STIR_DEVIATIONS = 4
@@ -116,7 +116,7 @@ def _habits_on(
     phase, phases = occasion.phase(read), occasion.phases(read.window)
     if isinstance(occasion, Onset):  # what only looks like one, for want of readings before it, teaches nothing
         before = read.position - phase - 1
-        phase[~np.isin(before, read.position) if occasion.sensor else before < 0] = NEVER
+        phase[~np.isin(before, read.position) if occasion.sensor else before < 0] = NO_PHASE
         if (phase == 0).sum() < FEWEST_OCCASIONS:
             return
     rows, leeway = np.flatnonzero(phase >= 0), max(min(LEEWAY // read.window, phases // 8), 1)

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pumacli.clock.durations import DAY, format_duration
-from pumacli.clock.zones import offsets_at
+from pumacli.clock.zones import day_of_week, offsets_at
 from pumacli.errors import require
 from pumacli.windows import trailing
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-THURSDAY = 3  # 1970-01-01, counting Monday as 0
-NEVER = -1  # the phase of a window that follows no such occasion
+NO_PHASE = -1  # of a window that follows no such occasion
 
 
 class Extremes(NamedTuple):
@@ -27,7 +26,8 @@ class Extremes(NamedTuple):
 
 
 def since_monday(start: np.ndarray, zone: str | None) -> np.ndarray:
-    return (start + offsets_at(start, zone) + THURSDAY * DAY) % (7 * DAY)
+    day, time = np.divmod(start + offsets_at(start, zone), DAY)
+    return day_of_week(day) * DAY + time
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Onset:
         holds, position = self.holds(read), read.position
         begins = holds & (trailing.sums(holds[None], position, self.rest, before=1)[0] == 0)
         since = position - np.maximum.accumulate(np.where(begins, position, -self.length))
-        return np.where(since < self.length, since, NEVER)
+        return np.where(since < self.length, since, NO_PHASE)
 
     def words(self, phase: int, window: int) -> str:
         change = f"{self.sensor} {'rises' if self.is_over else 'falls'}" if self.sensor else "a start"

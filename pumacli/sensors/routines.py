@@ -20,7 +20,6 @@ from pumacli.windows.recipe import Recipe
 
 # With more sensors than this, single windows are judged by fewer features. The views still see the extremes.
 WIDE_PLANT, STATISTICS_OF_WIDE_PLANTS = 256, ("mean", "std", "mean_rel", "")
-SHORTEST_BAG, LONGEST_BAG = 8, 288  # in windows, as far as time scales go
 MOST_HABITS_NAMED = 4
 
 
@@ -93,7 +92,7 @@ class Routines:
         return Extremes(self.sensors, self.window, table.instants("start"), position, low, high)
 
     def with_habits(self, table: Table, flagged: np.ndarray, context: list[str], recipe: Recipe) -> "Routines":
-        bag, habits = int(np.clip(recipe.bag // recipe.window, SHORTEST_BAG, LONGEST_BAG)), []
+        bag, habits = trailing.time_scale(recipe.bag // recipe.window), []
         for machine, rows in table.machines():
             own = self.steady(table.take(as_slice(rows)), machine)
             read = self._extremes(own, trailing.grid_positions(own.instants("start"), self.window, 2 * bag))

@@ -18,9 +18,9 @@ from pumacli.scorers.combined import TailScale
 from pumacli.training.options import TrainOptions
 from pumacli.training.priors import USUAL_LABEL_FREQUENCY
 from pumacli.windows.recipe import Recipe
+from pumacli.windows.trailing import LONGEST_BAG, time_scale
 
 MEMORY_BAGS = 24
-SHORTEST_BAG, LONGEST_BAG = 8, 288  # in windows, as far as the policy's memory goes
 BAGS_FOR_AN_ALERT = 20  # the budget without flags
 CLEAR_DEVIATIONS = 5.5
 FEWEST_ALERTS = 0.3  # in a stretch as long as training, where that had no clear deviation
@@ -55,7 +55,7 @@ def choose_alerts(
     """
     timeline, episode = series.timeline.take(rows), task.episode[task.bags.row_bag[rows]]
     scale = TailScale.fit(log_odds(probability[episode < 0]))
-    holding = Holding(scale.knots, scale.rarities, MEMORY_BAGS * int(np.clip(series.bag, SHORTEST_BAG, LONGEST_BAG)))
+    holding = Holding(scale.knots, scale.rarities, MEMORY_BAGS * time_scale(series.bag))
     weeks, episodes = timeline.weeks.sum(), len(np.unique(episode[episode >= 0])) * trusts_flags
     per_week, logged_share = options.alerts_per_week, options.logged_share
     bridge = min(series.bag, LONGEST_BAG) * series.window

@@ -136,8 +136,9 @@ def _leaders(task: Task, fitted: Fit) -> tuple[np.ndarray, np.ndarray]:
     owner = np.unique([feature.sensor for feature in features], return_inverse=True)[1]
     leader, sizes = np.zeros(len(deviations), dtype=np.int64), np.zeros(len(deviations))
     for sensor, column in zip(owner, deviations.T, strict=False):  # the quoted columns have no deviations
-        leader[np.abs(column) > sizes] = sensor
-        np.maximum(sizes, np.abs(column), out=sizes)
+        size = np.abs(column)
+        leader[size > sizes] = sensor
+        np.maximum(sizes, size, out=sizes)
     return leader, sizes
 
 

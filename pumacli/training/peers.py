@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from pumacli.clock.durations import DAY
-from pumacli.clock.zones import offsets_at
+from pumacli.clock.zones import day_of_week, offsets_at
 from pumacli.errors import PuadError, listing
 from pumacli.features.feature import column_name
 from pumacli.features.peers import FEWEST_PEERS, check_fleet, peers_column, peers_in
 from pumacli.sensors.routines import Routines
 from pumacli.table import Table, factorize
-from pumacli.views.calendar import THURSDAY
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.recipe_format import recipe_of, recipe_to_json
 
@@ -54,7 +53,7 @@ def peers_advice(table: Table, recipe: Recipe, sensors: Sequence[str]) -> str | 
         return None
     start = table.instants("start")
     day, time = np.divmod(start + offsets_at(start, recipe.reader.tz), DAY)
-    part_of_week = 2 * (time // recipe.window) + ((day + THURSDAY) % 7 >= 5)
+    part_of_week = 2 * (time // recipe.window) + (day_of_week(day) >= 5)
     habit = factorize(factorize(table["entity"])[1] * (part_of_week.max() + 1) + part_of_week)[1]
     window = factorize(start)[1]
     together = [one for one in sensors if TOGETHER < _likeness(table[column_name(one, "mean")], habit, window) < COPIED]

@@ -7,10 +7,10 @@ import numpy as np
 
 from pumacli.features.feature import Feature, column_name
 from pumacli.model.scaling import Scaling, above_baseline
+from pumacli.numeric import MEAN_DEVIATION_TO_SIGMA
 from pumacli.training.dataset import Dataset
 
 ROBUST_SOFTNESS = 20.0
-MEAN_DEVIATION_TO_SIGMA = 1.25
 CONSTANT_SCALE = 1e-4  # of its value: the deviation that a feature which never moved is credited with
 BORROWED_ROWS = 20
 SAMPLED_ROWS = 100_000

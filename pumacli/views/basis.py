@@ -11,7 +11,6 @@ from pumacli.clock.durations import DAY
 from pumacli.errors import require
 from pumacli.learning.task import FOLDS, Series, Task
 from pumacli.numeric import centre_and_spread
-from pumacli.sensors.routines import LONGEST_BAG, SHORTEST_BAG
 from pumacli.views.alone import Leaning
 from pumacli.views.calendar import SAME_HOUR_WINDOWS, Calendar, fit_calendar
 from pumacli.views.loads import Load, fit_loads
@@ -176,12 +175,9 @@ def _regressors(
 
 
 def fit_basis(task: Task, series: Series) -> Past:
-    sources, calendar, machines = (
-        sources_of(series, wants_std=bool(task.flagged.any())),
-        fit_calendar(series),
-        dict(series.table.machines()),
-    )
-    bag, rows = int(np.clip(series.bag, SHORTEST_BAG, LONGEST_BAG)), list(machines.values())
+    sources = sources_of(series, wants_std=bool(task.flagged.any()))
+    calendar, machines = fit_calendar(series), dict(series.table.machines())
+    bag, rows = trailing.time_scale(series.bag), list(machines.values())
     normal = [own[task.ordinary_rows[own]] if task.ordinary_rows[own].any() else own for own in rows]
     max_silence = np.zeros(len(sources.sensors), dtype=np.int64)
     if series.routines:
@@ -189,12 +185,14 @@ def fit_basis(task: Task, series: Series) -> Past:
     signals = [sources.read(series.table.take(own), SAME_HOUR_WINDOWS + 32 * bag, max_silence) for own in rows]
 
     scale = _fit_scale(_joined(rows, [one.level for one in signals]), normal)
-    norm_rows = [-1 if series.timeline.has_turnover else row for row in range(len(rows))]
+    knows_machines = not series.timeline.has_turnover
+    norm_rows = [row if knows_machines else -1 for row in range(len(rows))]
     by_machine = [scale.standardised(one.level, row) for row, one in zip(norm_rows, signals, strict=True)]
     levels = _joined(rows, by_machine)
-    terms = fit_terms(levels[:, np.concatenate(normal)])
+    usual_levels = levels[:, np.concatenate(normal)]
+    terms = fit_terms(usual_levels)
     memory = int(np.clip(DAY // series.window, 1, RECORD_BAGS * bag))
-    loads = fit_loads(levels[:, np.concatenate(normal)], sources.sensors, series.context, memory)
+    loads = fit_loads(usual_levels, sources.sensors, series.context, memory)
     regressors = [_regressors(terms, calendar, *one, max_silence) for one in zip(by_machine, signals, strict=True)]
     regression, expected = _cross_fit(
         task, terms, *(_joined(rows, list(parts)) for parts in zip(*regressors, strict=True))
@@ -204,7 +202,6 @@ def fit_basis(task: Task, series: Series) -> Past:
     residual = fit_norm(residuals, normal, LEAST_RESIDUAL)
     residual.spread[-1] = np.hypot(residual.spread[-1], steady_offset(series, sources, scale, bag))
 
-    knows_machines = not series.timeline.has_turnover
     basis = Basis(
         sources, list(machines), bag, max_silence, scale, calendar, terms, regression, residual, knows_machines, loads
     )

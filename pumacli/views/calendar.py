@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.clock.durations import DAY
-from pumacli.clock.zones import offsets_at
+from pumacli.clock.zones import day_of_week, offsets_at
 from pumacli.errors import require
 from pumacli.learning.task import Series
-from pumacli.sensors.occasions import THURSDAY
 
 WEEKEND_HARMONICS = 2
 FEWEST_WINDOWS_A_DAY, FEWEST_DAYS, FEWEST_DAYS_FOR_WEEKENDS = 6, 3, 13
@@ -32,7 +31,7 @@ class Calendar:
         return np.divmod(start + offsets_at(start, self.zone), DAY)
 
     def _is_weekend(self, day: np.ndarray) -> np.ndarray:
-        return ((day + THURSDAY) % 7 >= 5) & self.knows_weekends
+        return (day_of_week(day) >= 5) & self.knows_weekends
 
     def part_of_week(self, start: np.ndarray) -> np.ndarray:
         """From 0 for the parts of a working day, and from `parts` for those of a weekend."""

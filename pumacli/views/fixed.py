@@ -7,14 +7,13 @@ from typing import Self
 import bottleneck
 import numpy as np
 
-from pumacli.numeric import arcsinh
+from pumacli.numeric import MEAN_DEVIATION_TO_SIGMA, arcsinh
 from pumacli.views.basis import Basis, Observed, Past
 from pumacli.views.signals import Signals
 from pumacli.views.symptom import Symptom
 from pumacli.views.view import Comparison, View
 from pumacli.windows.statistics import Kind
 
-MEAN_DEVIATION_TO_SIGMA = 1.25
 SOFTNESS = 3  # standard deviations, beyond which a deviation grows only logarithmically
 SPREAD_FLOOR = 0.1  # of the usual spread, so that a still window is not infinitely far from usual
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from pumacli.clock.durations import DAY
 from pumacli.learning.task import FOLDS
+from pumacli.numeric import MEAN_DEVIATION_TO_SIGMA
 from pumacli.views.baselines import Baseline
 from pumacli.views.basis import Basis, Observed, Past, steady_offset
 from pumacli.views.calendar import Calendar
@@ -130,7 +131,8 @@ def usual_by_part(values: np.ndarray, start: np.ndarray, machines: list[np.ndarr
 def spread_by_part(values: np.ndarray, start: np.ndarray, machines: list[np.ndarray], calendar: Calendar) -> np.ndarray:
     """(machines + 1, sensors, parts of the day), about 1 on average. `values` are in standard deviations."""
     part = calendar.part_of_week(start) % calendar.parts
-    sizes = _by_part(1.25 * np.minimum(np.abs(values), 3), part, calendar.parts, machines, bottleneck.nanmean)
+    clipped = MEAN_DEVIATION_TO_SIGMA * np.minimum(np.abs(values), 3)
+    sizes = _by_part(clipped, part, calendar.parts, machines, bottleneck.nanmean)
     return np.sqrt(0.1 + 0.9 * np.nan_to_num(sizes, nan=1) ** 2)
 
 

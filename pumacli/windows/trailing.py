@@ -8,6 +8,12 @@ import numpy as np
 
 DENSE_CELLS = 2**22
 LONGEST_FLAT = 256  # windows: no rule looks further back for a sensor that stands still
+SHORTEST_BAG, LONGEST_BAG = 8, 288  # in windows, as far as time scales go
+
+
+def time_scale(bag: int) -> int:
+    """The windows that a bag of so many counts as, wherever it sets how far to look back."""
+    return int(np.clip(bag, SHORTEST_BAG, LONGEST_BAG))
 
 
 def grid_positions(start: np.ndarray, window: int, longest: int) -> np.ndarray:
