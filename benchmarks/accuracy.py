@@ -34,7 +34,8 @@ def measure(folder, case):
             return series.measure_trees(folder / case["suite"] / case["data"], case["share"], case["draw"])
         if case["suite"] == "tabular":
             return run_on_bags(folder, case["data"], case["share"], case["draw"], preset=None, **options)
-        return series.measure(folder / case["suite"] / case["data"], case["share"], case["draw"], **options)
+        source = folder / case["suite"] / case["data"]
+        return series.measure(source, case["share"], case["draw"], rounds=case["rounds"], **options)
 
 
 def main():
@@ -44,18 +45,26 @@ def main():
     parser.add_argument("--only", nargs="+", help="sets by name")
     parser.add_argument("--shares", type=float, nargs="+", default=[0.3], help="of past faults that are flagged")
     parser.add_argument("--draws", type=int, default=3)
+    parser.add_argument("--ask", type=int, default=0, help="rounds of `train --ask`, answered truthfully")
     parser.add_argument("--method", default="auto", help='with any settings, like "vae-pu-occ generate=no"')
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--results", type=Path, default=Path("build/accuracy.jsonl"))
     options = parser.parse_args()
     cases = [
-        {"method": options.method, "suite": suite, "data": path.stem, "share": share, "draw": draw}
+        {
+            "method": options.method,
+            "suite": suite,
+            "data": path.stem,
+            "share": share,
+            "draw": draw,
+            "rounds": options.ask,
+        }
         for suite, share, draw in product(options.suites, options.shares, range(options.draws))
         for path in sorted((options.data / suite).iterdir())
-        if (not options.only or path.stem in options.only) and (share not in (0, 1) or not draw)
+        if (not options.only or path.stem in options.only) and (share not in (0, 1) or options.ask or not draw)
     ]
     frame = measured(partial(measure, options.data), cases, options.results, options.jobs).drop(
-        columns=["method", "draw"]
+        columns=["method", "draw", "rounds"]
     )
     by_set = frame.groupby(["share", "suite", "data"]).mean()
     print(by_set.round(3).to_string(), by_set.groupby(["share", "suite"]).mean().round(3).to_string(), sep="\n\n")

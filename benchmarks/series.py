@@ -1,7 +1,9 @@
 """Accuracy on sensor series: trained on the earlier part with some of its faults flagged, and scored on the rest."""
 
 import json
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -57,11 +59,23 @@ def read_set(folder):
     return task, readings[is_past], readings[~is_past], faults
 
 
-def trained(task, past, faults, share, draw, **options):
+def answered(stretches, faults):
+    """As an expert would, who says truthfully whether a fault touches each."""
+    return stretches.assign(fault=np.where(meets(with_machine(stretches), with_machine(faults)), "yes", "no"))
+
+
+def trained(task, past, faults, share, draw, rounds=0, **options):
+    """After so many `rounds` of questions."""
     log = drawn_log(faults, task, share, draw) if share else None
     fleet = {"entity": "entity", "peers": "--peers" in task.get("options", ())} if "entity" in past else {}
-    bags = pumacli.bag(past, task["window"], task["bag"], events=log, **fleet)
-    return pumacli.train(bags, **options)
+    bags, answers = pumacli.bag(past, task["window"], task["bag"], events=log, **fleet), []
+    with tempfile.TemporaryDirectory() as folder:
+        for _ in range(rounds):
+            pumacli.train(
+                bags, events=answers, ask=(questions := Path(folder, "questions.parquet")), seed=draw, **options
+            )
+            answers.append(answered(pd.read_parquet(questions), faults))
+    return pumacli.train(bags, events=answers, **options)
 
 
 def measure(folder, share, draw, with_alerts=True, **options):

@@ -12,13 +12,12 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import pumacli
 from benchmarks.resumable import measured
-from benchmarks.series import drawn_log, incident_figures, meets, read_set, with_machine
+from benchmarks.series import answered, drawn_log, incident_figures, meets, read_set, with_machine
 from pumacli.bagging.amend import amended
 from pumacli.io.options import Logs, ReadOptions
 from pumacli.table import concat
@@ -49,8 +48,7 @@ def as_frame(pieces):
 
 def answers(alerts, faults, now):
     """A truthful yes or no for each alert whose row was written a day ago or more."""
-    alerts = alerts[alerts["end"] + ANSWER_DELAY <= now].filter(["entity", "start", "end"])
-    return alerts.assign(fault=np.where(meets(with_machine(alerts), faults), "yes", "no"))
+    return answered(alerts[alerts["end"] + ANSWER_DELAY <= now].filter(["entity", "start", "end"]), faults)
 
 
 def run(data, case):

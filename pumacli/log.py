@@ -113,3 +113,9 @@ def recorded() -> Iterator[list[tuple[int, str]]]:
             yield messages
     finally:
         log.setLevel(level)
+
+
+def say(messages: Iterable[tuple[int, str]]) -> None:
+    """Shows those that were `recorded`."""
+    for level, message in messages:
+        log.log(level, message)

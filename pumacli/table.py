@@ -16,7 +16,9 @@ STATUSES = ("ok", "warmup", "partial", "frozen", "missing_sensor", "off", "no_da
 TEXT_COLUMNS = ("entity", "status", "sensors")
 TIME_COLUMNS = ("start", "end")
 HEALTHY = "marked_healthy"  # plain "healthy" was free for a feature in the first release
-COUNT_COLUMNS = ("label", "truth", HEALTHY, "readings", "alert", "bag_alert", "windows", "row")
+ASKED = "was_asked"  # 1 in the bags that an alert or a question put to a person, and that no fault log flags
+MARKS = (HEALTHY, ASKED)  # a table has them only if it was given answers
+COUNT_COLUMNS = ("label", "truth", *MARKS, "readings", "alert", "bag_alert", "windows", "row")
 RESERVED = (*TEXT_COLUMNS, *TIME_COLUMNS, *COUNT_COLUMNS, "bag", "recipe", "instance_prob", "bag_prob")
 
 # Begins the name of a column with what a machine's peers read, as no sensor's name can. That is no feature either.

@@ -69,6 +69,12 @@ class Timeline:
         """Whether each pair of rows is on one machine, and at most `gap` apart."""
         return (self.start[later] - self.end[earlier] <= gap) & (self.machine[later] == self.machine[earlier])
 
+    def stretches(self, marked: np.ndarray) -> list[np.ndarray]:
+        """The numbers of the marked rows, split where another row lies between. A gap in the readings splits none."""
+        rows = np.flatnonzero(marked)
+        is_apart = (np.diff(rows) > 1) | (np.diff(self.machine[rows]) != 0)
+        return np.split(rows, np.flatnonzero(is_apart) + 1) if len(rows) else []
+
     def runs(self, marked: np.ndarray, gap: int = 0) -> list[np.ndarray]:
         """The numbers of the marked rows, split wherever two are more than `gap` apart."""
         rows = np.flatnonzero(marked)

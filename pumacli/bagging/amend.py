@@ -10,9 +10,9 @@ from pumacli.features.featuriser import OFF, Featuriser, is_running
 from pumacli.io.fault_logs.events import Context, EventLog
 from pumacli.io.options import Logs, ReadOptions
 from pumacli.log import log
-from pumacli.table import Table, bag_codes, concat, texts
-from pumacli.windows.marks import Marks, rows_met
-from pumacli.windows.off import off_rows
+from pumacli.table import ASKED, Table, concat, texts
+from pumacli.windows.marks import Marks, bags_met, rows_met
+from pumacli.windows.off import alternatives, off_rows
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.recipe_format import recipe_of, recipe_to_json
 from pumacli.windows.tally import WINDOW_STATISTICS, Windows
@@ -26,9 +26,9 @@ def amended(table: Table, logs: Logs, reader: ReadOptions, rule: str | None = No
     marks = Marks.read(logs, table_context(table, reader))
     if marks.truth:
         table = table.with_columns(truth=rows_in(table, marks.truth).astype(np.float64))
-    if marks.events and (len(marks.events.intervals) or not marks.healthy):
-        codes = bag_codes(table)
-        flagged = np.isin(codes, codes[rows_in(table, marks.events)])
+    table = marks.with_asked(table, is_logged=table.marked("label") & ~table.marked(ASKED))
+    if marks.events and (len(marks.events.intervals) or not (marks.healthy or len(marks.events.asked))):
+        flagged = _told_if_none(bags_met(table, marks.events.intervals), table, marks.events)
         table = table.with_columns(label=np.fmax(flagged, table.columns.get("label", 0.0)))
     if marks.healthy:
         rows_in(table, marks.healthy)  # for its warning
@@ -55,7 +55,10 @@ def table_context(table: Table, reader: ReadOptions) -> Context:
 
 def rows_in(table: Table, events: EventLog) -> np.ndarray:
     """A mask of those that the log meets."""
-    met = rows_met(table, events.intervals)
+    return _told_if_none(rows_met(table, events.intervals), table, events)
+
+
+def _told_if_none(met: np.ndarray, table: Table, events: EventLog) -> np.ndarray:
     if not met.any():
         log.warning(f"no entry of {events.name} meets a row of {table.name}. If one should, check its dates and zone.")
     return met
@@ -67,7 +70,7 @@ def _with_time_off(table: Table, recipe: Recipe | None, rule: str | None, exclud
     if rule and not (recipe and recipe.off == rule):
         if recipe is None or not is_complete(table, recipe):
             raise PuadError(f"the off rule needs all the columns that `puad bag` writes, and {table.name} lacks some.")
-        clauses = dict.fromkeys(clause for one in filter(None, (recipe.off, rule)) for clause in one.split(" or "))
+        clauses = dict.fromkeys(clause for one in filter(None, (recipe.off, rule)) for clause in alternatives(one))
         recipe = replace(recipe, off=" or ".join(clauses))
         windows = windows_of(table, recipe, slice(None))
         off |= off_rows(rule, recipe.sensors, low=windows["min"], high=windows["max"])

@@ -43,7 +43,8 @@ def check_found(readings: Readings, live: Collection[str]) -> None:
     findings, options = readings.findings, readings.options
     file, seen = findings.understood[0].file, findings.seen_columns
     for wanted in options.columns:
-        if not any(selects((wanted,), name) for name in readings.renames.names_in_file(findings.names.values())):
+        names = readings.renames.names_in_file([*findings.names.values(), *options.former_sensors])
+        if not any(selects((wanted,), name) for name in names):
             raise PuadError(f'{file} has no sensor "{wanted}", which --columns names.{closest(wanted, seen)}')
     warn_of_unmatched(options, findings)
     if not findings.rows:
@@ -65,7 +66,7 @@ def _sensors(readings: Readings, tally: Tally) -> tuple[str, ...]:
     ignored |= {name: "no numbers" for name in names if name not in sensors and not name.startswith("column ")}
     if notes := [f'"{name}" ({why})' for name, why in ignored.items() if why != "dropped"]:
         log.info(f"Not sensors: {', '.join(notes[:8])}{' and more' if notes[8:] else ''}.")
-    return sensors
+    return tuple(dict.fromkeys([*sensors, *readings.options.former_sensors]))
 
 
 def _with_named_sensors(recipe: Recipe, tally: Tally) -> Recipe:
@@ -90,7 +91,7 @@ def _check_flags(
 ) -> None:
     met, intervals = coverage(events, starts, recipe.bag_grid), events.intervals
     if not len(intervals):
-        if not len(events.dismissed):
+        if not len(events.dismissed) and not len(events.asked):
             log.warning(f"{events.name} has no usable entries, so no bag is flagged.")
         return
     first, last = min(s[0] for s in starts.values()), max(s[-1] for s in starts.values()) + recipe.window
@@ -142,7 +143,8 @@ def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
     findings = readings.findings
     recipe = replace(tally.recipe, sensors=sensors, units=findings.units, habits=findings.settled())
     recipe = _with_named_sensors(recipe, tally)
-    recipe = replace(recipe, reader=replace(recipe.reader, named_sensors=(), **findings.long_columns))  # type: ignore[arg-type]
+    reader = replace(recipe.reader, named_sensors=(), former_sensors=())
+    recipe = replace(recipe, reader=replace(reader, **findings.long_columns))  # type: ignore[arg-type]
     starts = {entity: tally.starts(entity) for entity in tally.machines}
     marks = Marks.read(logs, log_context(readings))
     events, truth, exclude = marks.events, marks.truth, marks.exclude
@@ -157,7 +159,7 @@ def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
     featuriser = Featuriser(recipe, zone, bool(recipe.reader.entity), columns)
     bags = flagged = off = 0
     for table in on_threads(lambda batch: featuriser.table(*batch), _batches(tally, recipe, marks)):
-        yield marks.with_healthy(table)
+        yield marks.with_asked(marks.with_healthy(table))
         bags += len(np.unique(table["bag"]))
         flagged += len(np.unique(table["bag"][table["label"] > 0]))
         off += int((table["status"] == OFF).sum())

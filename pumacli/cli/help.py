@@ -8,7 +8,7 @@ from typer.core import TyperCommand
 # In the order in which they are shown. An option belongs to the first group that names it.
 EVERYDAY = {
     "bag": "output window bag events check entity off",
-    "train": "output events update window bag entity method watch context",
+    "train": "output events ask report update window bag entity method watch context",
     "score": "output level report sensitivity state explain",
     "eval": "truth events method backtest report json",
 }

@@ -54,6 +54,8 @@ class TrainCommand:
     output: str | None = option(None, "The model file. Required.", "FILE", spellings=OUTPUT_SPELLINGS)
     update: bool = option(False, "Retrain the model at -o, and replace it only if the new one is no worse.")
     training: TrainOptions = group(TrainOptions)
+    ask: str | None = option(None, "Write the ten stretches whose answers would teach most.", "FILE")
+    report: str | None = option(None, "Also write a page in which to answer those questions.", "FILE")
     hidden_positives: str | None = option(None, "Write the unlabeled rows that look like missed faults.", "FILE")
     cutting: Cutting = group(Cutting)
     logs: Logs = group(Logs, without=("truth",))
@@ -93,7 +95,7 @@ class StatusCommand:
 @dataclass(frozen=True)
 class EvalCommand:
     report: str | None = _report()
-    review: str | None = option(None, "Write the likeliest unflagged episodes, to be marked.", "FILE")
+    review: str | None = option(None, "Write twenty unflagged stretches that are worth an answer.", "FILE")
     prior: float | None = prior_option()
     logs: Logs = group(Logs, without=("exclude",))
     reader: ReadOptions = group(ReadOptions, only=TABLE_READING)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,11 +13,11 @@ from pumacli.commands.inherited import training_options
 from pumacli.commands.options import TrainCommand
 from pumacli.commands.training_input import training_table
 from pumacli.errors import PuadError, UsageError, counted
-from pumacli.io.files.atomic import check_targets, is_stream, keep_permissions, open_output
+from pumacli.io.files.atomic import Replacements, check_targets, is_stream
 from pumacli.io.files.sources import Input
 from pumacli.io.formats.writers import format_for, table_output
-from pumacli.log import Progress, log, no_progress
-from pumacli.model.file import load_model, save_model
+from pumacli.log import Progress, log, no_progress, recorded, say
+from pumacli.model.file import load_model, to_bytes
 from pumacli.model.model import Model
 from pumacli.options import as_list, build
 from pumacli.sensors.context import context_advice, held_share_in, likely_context
@@ -31,13 +32,16 @@ from pumacli.training.train import hidden_positives, train_model
 def train(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, progress: Progress = no_progress) -> Model:
     """Fits a model, and writes the files that the options name. After an update, it is the one that then stands."""
     options = build(TrainCommand, config.under(given))
-    format_for(options.hidden_positives)
-    check_targets([options.output, options.hidden_positives], [*inputs, *options.logs.inputs])
+    for target in (options.hidden_positives, options.ask):
+        format_for(target)
+    check_targets(
+        [options.output, options.hidden_positives, options.ask, options.report], [*inputs, *options.logs.inputs]
+    )
     if options.update:
         return _update(inputs, given, config, _model_file(options.output), progress)
     table = training_table(inputs, options, given)
     trained = train_model(table, options.training, progress)
-    _write(trained, options)
+    _write(trained, table, options)
     if log.isEnabledFor(logging.INFO):
         _advise(trained, table, options.training)
     return trained.model
@@ -75,27 +79,47 @@ def _update(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, p
     if "settings" in stored and "settings" in asked:
         values["settings"] = [stored["settings"], *as_list(asked["settings"])]
     options = build(TrainCommand, values)
-    options = replace(options, logs=replace(options.logs, may_be_past=True))
-    outcome = update(old, training_table(inputs, options, given), options.training, progress)
-    if outcome.trained is None:
-        log.warning(f"{path} stays as it is. {outcome.reason}")
-    else:
-        previous = path.with_name(f"{path.stem}.previous{path.suffix}")
-        with open_output(previous) as file:
-            file.write(path.read_bytes())
-        keep_permissions(path, previous)
-        _write(outcome.trained, options)
-        log.info(f"{path} is replaced, and the old model is now {previous}. {outcome.reason}")
+    options = replace(
+        options,
+        logs=replace(options.logs, may_be_past=True),
+        reader=replace(options.reader, former_sensors=tuple(old.sensors)),
+    )
+    previous, remarks = path.with_name(f"{path.stem}.previous{path.suffix}"), []
+    try:
+        with recorded() as remarks:  # the outcome is to be said first
+            table = training_table(inputs, options, given)
+            outcome = update(old, table, options.training, progress, has_log=bool(len(options.logs.events)))
+            if outcome.trained:
+                _write(outcome.trained, table, options, previous)
+            elif options.ask or options.report:
+                log.warning("no questions were written, as there is no new model to ask them.")
+        if outcome.trained:
+            log.info(f"{path} is replaced: {outcome.reason} The old model is now {previous}.")
+        else:
+            log.warning(f"{path} stays as it is: {outcome.reason}")
+    finally:
+        say(remarks)
     for question in outcome.questions:
         log.warning(question)
     return outcome.trained.model if outcome.trained else old
 
 
-def _write(trained: Trained, options: TrainCommand) -> None:
-    found = hidden_positives(trained) if options.hidden_positives else None  # it may refuse, so before any writing
-    if options.output is not None:
-        save_model(trained.model, options.output)
-    if found is not None:
-        with table_output(options.hidden_positives) as writer:
-            writer.write(found)
-        log.info(f"{options.hidden_positives}: {counted(len(found), 'unlabeled row')} that may be missed faults.")
+def _write(trained: Trained, table: Table, options: TrainCommand, previous: Path | None = None) -> None:
+    """All the files, or none. The model that is replaced becomes `previous`."""
+    with closing(Replacements()) as files:
+        if previous and options.output:
+            with files.open(previous, permissions_of=Path(options.output)) as file:
+                file.write(Path(options.output).read_bytes())
+        if options.hidden_positives:
+            found = hidden_positives(trained)
+            with table_output(options.hidden_positives, opened_by=files.open) as writer:
+                writer.write(found)
+            log.info(f"{options.hidden_positives}: {counted(len(found), 'unlabeled row')} that may be missed faults.")
+        if options.ask or options.report:
+            from pumacli.commands.asking import write_questions
+
+            write_questions(files, trained, table, options)
+        if options.output is not None:
+            with files.open(options.output) as file:
+                file.write(to_bytes(trained.model))
+        files.put_in_place()

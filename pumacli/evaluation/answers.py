@@ -7,7 +7,7 @@ from pumacli.evaluation.metrics import ratio
 from pumacli.evaluation.records import MarkFigures
 from pumacli.evaluation.spans import machine_names, meets, table_spans
 from pumacli.evaluation.told import told_alerts
-from pumacli.table import HEALTHY, Table, texts
+from pumacli.table import HEALTHY, MARKS, Table, texts
 from pumacli.timeline import Timeline
 from pumacli.windows.marks import rows_met
 
@@ -30,10 +30,10 @@ def marks_in_scores(scores: Table) -> MarkFigures | None:
 
 
 def with_marks_of(table: Table, scores: Table) -> Table:
-    """Scores with the healthy marks of the bag table that they came from."""
-    if HEALTHY not in table:
-        return scores
-    marked = table.take(table.marked(HEALTHY))
-    machines = marked["entity"] if "entity" in marked else texts("", len(marked))
-    met = rows_met(scores, Intervals(marked.instants("start"), marked.instants("end"), machines))
-    return scores.with_columns(**{HEALTHY: met.astype(np.float64)})
+    """Scores with the marks of the bag table that they came from."""
+    for name in filter(table.__contains__, MARKS):
+        marked = table.take(table.marked(name))
+        machines = marked["entity"] if "entity" in marked else texts("", len(marked))
+        met = rows_met(scores, Intervals(marked.instants("start"), marked.instants("end"), machines))
+        scores = scores.with_columns(**{name: met.astype(np.float64)})
+    return scores

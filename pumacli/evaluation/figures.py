@@ -93,7 +93,7 @@ class _Scored:
         if "start" not in self.rows:
             return None
         if column == "truth":
-            runs = Timeline.of(self.rows).runs(self.rows["truth"] > 0)
+            runs = Timeline.of(self.rows).stretches(self.rows["truth"] > 0)
         else:
             episode = self.for_each_row(number_episodes(self.flagged, self.follows))
             flagged = np.flatnonzero(episode >= 0)
@@ -109,6 +109,15 @@ def series_alerts(table: Table, has_truth: bool) -> Alerts | None:
     return _Scored.of(table).alerts("truth" if has_truth else "label")
 
 
+def can_be_judged(table: Table) -> bool:
+    return any(name in table for name in ("truth", "label", HEALTHY))
+
+
+def no_figures(reason: str) -> Evaluation:
+    level = Undefined(LEVEL_FIGURES, reason)
+    return Evaluation(level, level, Undefined(EVENT_FIGURES, reason), pu=None, unscored_rows=0)
+
+
 def evaluate_scores(
     table: Table, prior: float | None = None, with_intervals: bool = True, logged: Intervals | None = None
 ) -> Evaluation:
@@ -116,7 +125,7 @@ def evaluate_scores(
 
     `logged` is the log that the truth came from. Without it, a fault starts with its first window.
     """
-    if not any(name in table for name in ("truth", "label", HEALTHY)):
+    if not can_be_judged(table):
         raise PuadError(
             f"{table.name} has nothing to judge the scores by. "
             "Give --truth with the true faults, or --events with flags."

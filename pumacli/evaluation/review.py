@@ -1,10 +1,12 @@
 """The likeliest episodes, for a person to look at."""
 
+from itertools import count
+
 import numpy as np
 
 from pumacli.alerts.policy import AlertPolicy
 from pumacli.evaluation.figures import scored_bags
-from pumacli.table import Table, texts
+from pumacli.table import MARKS, Table, texts
 from pumacli.timeline import Timeline
 
 LISTED = 20
@@ -17,12 +19,12 @@ def leading_level(scores: Table) -> tuple[str, str]:
     return ("instance_prob", "alert") if has_instances else ("bag_prob", "bag_alert")
 
 
-def _notable(rows: Table, unflagged_only: bool) -> np.ndarray:
+def _notable(rows: Table, unasked_only: bool) -> np.ndarray:
     """A mask of the rows that alert, or are among the highest."""
     level, alert = leading_level(rows)
     eligible = np.ones(len(rows), dtype=bool)
-    if unflagged_only and "label" in rows:
-        eligible = ~(rows["label"] > 0)
+    if unasked_only:
+        eligible = ~np.any([rows.marked(name) for name in ("label", *MARKS)], axis=0)
     if not eligible.any():
         return eligible
     notable = rows[level] >= np.quantile(rows[level][eligible], NOTABLE_QUANTILE)
@@ -31,11 +33,11 @@ def _notable(rows: Table, unflagged_only: bool) -> np.ndarray:
     return eligible & notable
 
 
-def top_episodes(scores: Table, unflagged_only: bool, most: int = LISTED) -> Table:
-    """Stretches of alerting or top-scoring windows, highest first. Without times, single rows."""
+def top_episodes(scores: Table, unasked_only: bool) -> Table:
+    """Stretches of alerting or top-scoring windows. Without times, single rows."""
     rows, _ = scored_bags(scores)
     level, _ = leading_level(rows)
-    notable = _notable(rows, unflagged_only)
+    notable = _notable(rows, unasked_only)
     if "start" in rows:
         timeline = Timeline.of(rows)
         found = AlertPolicy(bridge=timeline.usual_length).alerting_rows(timeline, notable)
@@ -46,19 +48,29 @@ def top_episodes(scores: Table, unflagged_only: bool, most: int = LISTED) -> Tab
         peaks = np.flatnonzero(notable)
         episodes = rows.select("entity", "bag", "row").take(peaks)
     sensors = rows["sensors"][peaks] if "sensors" in rows else texts("", len(peaks))
-    episodes = episodes.with_columns(peak_prob=rows[level][peaks], sensors=sensors)
-    return episodes.take(np.argsort(-episodes["peak_prob"], kind="stable")[:most])
+    return _of_every_kind(episodes.with_columns(peak_prob=rows[level][peaks], sensors=sensors))
+
+
+def _of_every_kind(episodes: Table) -> Table:
+    """Some, highest first. Each leading sensor and its word has a turn before any has a second."""
+    episodes = by_peak(episodes)
+    kinds = [str(named).partition("%")[0].rpartition(" ")[0] for named in episodes["sensors"]]
+    turns = {kind: count() for kind in kinds}
+    return episodes.take(np.sort(np.argsort([next(turns[kind]) for kind in kinds], kind="stable")[:LISTED]))
+
+
+def by_peak(episodes: Table) -> Table:
+    return episodes.take(np.argsort(-episodes["peak_prob"], kind="stable"))
 
 
 def review_alerts(alerts: Table) -> Table:
-    """The highest of a list of alerts, in the form of `review_list`."""
-    highest = np.argsort(-alerts["peak_prob"], kind="stable")[:LISTED]
-    listed = alerts.select("entity", "start", "end", "peak_prob", "sensors").take(highest)
+    """Some of a list of alerts, in the form of `review_list`."""
+    listed = _of_every_kind(alerts.select("entity", "start", "end", "peak_prob", "sensors"))
     return listed.with_columns(fault=texts("", len(listed)))
 
 
 def review_list(scores: Table) -> Table:
     """Its empty `fault` column is for yes or no. As a fault log, it then flags the rows marked yes."""
     numbered = scores if "row" in scores else scores.with_columns(row=np.arange(1.0, len(scores) + 1))
-    episodes = top_episodes(numbered, unflagged_only=True)
+    episodes = top_episodes(numbered, unasked_only=True)
     return episodes.with_columns(fault=texts("", len(episodes)))

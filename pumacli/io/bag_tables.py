@@ -25,7 +25,7 @@ from pumacli.io.vocabulary import fold, plain
 from pumacli.log import log
 from pumacli.table import (
     ALERT_TEXT_COLUMNS,
-    HEALTHY,
+    MARKS,
     RECIPE_KEY,
     RESERVED,
     SCORE_TEXT_COLUMNS,
@@ -38,7 +38,7 @@ from pumacli.table import (
 )
 
 _INDEX_NAME = vocabulary.one_of(r"column 1|unnamed 0|index( level 0)?|(\w+ )?\bid|time( stamp)?|date( time)?|epoch")
-MARK_COLUMNS = ("label", "truth", HEALTHY, "alert", "bag_alert")
+MARK_COLUMNS = ("label", "truth", *MARKS, "alert", "bag_alert")
 ALERT_LIST_COLUMNS = ("start", "end", "peak_prob", "sensors")
 
 
@@ -280,8 +280,8 @@ def join_tables(tables: list[Table]) -> Table:
     """Several files' tables as one. Each file's numbered bags stay its own."""
     if all(is_alert_list(table.columns) for table in tables):
         return _join_alert_lists(tables)
-    if any(HEALTHY in table for table in tables):
-        tables = [one if HEALTHY in one else one.with_columns(**{HEALTHY: np.zeros(len(one))}) for one in tables]
+    for name in (name for name in MARKS if any(name in table for table in tables)):
+        tables = [one if name in one else one.with_columns(**{name: np.zeros(len(one))}) for one in tables]
     first = tables[0]
     _check_alike(tables)
     if len(tables) > 1 and "bag" in first and any(table["bag"].dtype.kind != "M" for table in tables):

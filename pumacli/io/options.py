@@ -38,6 +38,7 @@ class ReadOptions:
     encoding: str | None = option(None, "If it is not UTF-8, UTF-16 or cp1252.", "NAME")
     header_row: int | None = option(None, "The row of names; 0 for none.", "N", least=0)
     named_sensors: tuple[str, ...] = ()  # by --angles or --counters, so that none is taken for a row counter
+    former_sensors: tuple[str, ...] = ()  # of a model that is being updated: its settings may name them, read or not
 
 
 @dataclass

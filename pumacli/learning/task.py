@@ -49,7 +49,7 @@ class Series:
     def dismissed(self) -> np.ndarray:
         """A mask of the healthy rows that are answers to alerts: brief stretches, and rare ones."""
         rows = np.zeros(len(self.table), dtype=bool)
-        for run in self.timeline.runs(self.healthy):
+        for run in self.timeline.stretches(self.healthy):
             rows[run] = len(run) <= LONGEST_DISMISSAL * self.bag
         return rows & (rows.mean() <= MOST_DISMISSED)
 
@@ -65,6 +65,7 @@ class Task:
     Flagged bags that adjoin in time share an `episode` number; unflagged ones have -1.
     A `series` has its bags in time order. `features` names the columns of `bags.x`.
     `healthy` is a mask of the rows that are known to be sound.
+    `answer` numbers the stretches of bags that a person was shown, and has -1 for the others. Flagged ones got a yes.
     """
 
     bags: Bags
@@ -76,6 +77,7 @@ class Task:
     features: list[str] = field(default_factory=list)
     series: Series | None = None
     healthy: np.ndarray | None = None
+    answer: np.ndarray | None = None
     device: str = "cpu"
     progress: Progress = no_progress
 
@@ -86,6 +88,15 @@ class Task:
     @property
     def healthy_rows(self) -> np.ndarray:
         return np.zeros(len(self.bags.x), dtype=bool) if self.healthy is None else self.healthy
+
+    @property
+    def answers(self) -> np.ndarray:
+        return np.full(len(self.bags), -1) if self.answer is None else self.answer
+
+    @property
+    def logged(self) -> np.ndarray:
+        """A mask of the bags that a log flags. A yes is no such sample of the faults: a model chose what to ask."""
+        return self.flagged & (self.answers < 0)
 
     @cached_property
     def ordinary_rows(self) -> np.ndarray:
@@ -111,6 +122,7 @@ class Task:
             episode=self.episode[bags],
             fold=self.fold[bags],
             healthy=self.healthy_rows[self.bags.rows_of(bags)],
+            answer=self.answers[bags],
             series=self.series and replace(self.series, table=self.series.table.take(self.bags.rows_of(bags))),
         )
 
@@ -139,7 +151,8 @@ class Fit:
     """`held_out` has the scores that rows got from parts of the model not trained on them, and NaN for other rows.
 
     A method that leaves it out is fitted again, fold by fold, to get them.
-    `baseline` is a fit that owes nothing to the flags, by which to tell whether they helped. `learned` says how.
+    `baseline` is a fit that owes nothing to the flags, by which to tell whether they helped. `learned` says how,
+    and `doubted` what the answers speak against.
     With `views`, the detector sees their columns after the task's, and `held_out` must cover every row.
     `deviations` then has those columns, for the task's rows.
     """
@@ -149,6 +162,7 @@ class Fit:
     prior: float | None = None
     baseline: "Fit | None" = None
     learned: str | None = None
+    doubted: str | None = None
     details: dict[str, Any] = field(default_factory=dict)
     views: "Views | None" = None
     guard: Guard | None = None

@@ -1,5 +1,6 @@
 """What a model says of its own training. The field names are those of the file, and of `puad info --json`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct, to_builtins
@@ -25,6 +26,8 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     `rank` is the share of unflagged bags that flagged ones outscored, and `unflagged_share` the share that alerted.
     `rank_if_learned` is there if what the flags taught ranked them lower, and was therefore left out.
     `logged_share` is the share of faults that the threshold takes the log to hold.
+    `confirmed` and `dismissed` count the answers, which take no part in the figures above. `doubted` is the monitor
+    that the latter speak most against.
     """
 
     episodes: int
@@ -40,6 +43,9 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     learned: str | None = None
     sensitivities: dict[str, Trade] | None = None
     logged_share: float | None = None
+    confirmed: int = 0
+    dismissed: int = 0
+    doubted: str | None = None
 
     @property
     def _margin(self) -> float:
@@ -82,10 +88,24 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         if self.alerts_per_week is not None:
             rate += f" (about {self.alerts_per_week:,.1f} alerts a week for each machine)"
         if self.rank is None:
-            return [f"No flagged episode was held out, so the model is untested. On held-out data it was {rate}."]
-        found = f"Held out, it found {self.found} of {counted(self.episodes, 'flagged episode')}, {rate}."
-        learned = [f"It watches chiefly: {self.learned}."] if self.learned else []
-        return [found, self._ranking(self.rank), *learned]
+            lack = (
+                "Answers to its own questions and alerts are no test"
+                if self.confirmed
+                else "No flagged episode was held out"
+            )
+            tested = [f"{lack}, so the model is untested. On held-out data it was {rate}."]
+        else:
+            found = f"Held out, it found {self.found} of {counted(self.episodes, 'flagged episode')}, {rate}."
+            tested = [found, self._ranking(self.rank)]
+        return [*tested, *self._lessons()]
+
+    def _lessons(self) -> Iterator[str]:
+        if answers := self.confirmed + self.dismissed:
+            yield f"It was given {counted(answers, 'answer')}: {self.confirmed:,} yes and {self.dismissed:,} no."
+        if self.learned:
+            yield f"It watches chiefly: {self.learned}."
+        if self.doubted:
+            yield f"The answers speak most against: {self.doubted}."
 
     def warning(self) -> str | None:
         if not self.episodes or self.beats_chance:
@@ -121,10 +141,20 @@ class Asked(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
     limit: tuple[str, ...] = ()
 
 
+class Mark(Struct, frozen=True, array_like=True):
+    """A stretch that was flagged, or marked healthy. Its times are instants."""
+
+    entity: str
+    start: int
+    end: int
+    is_fault: bool
+
+
 class TrainingRecord(Struct, frozen=True, forbid_unknown_fields=True):
     """`readings` is how many a window usually held, from few to many. `settings` and `details` are the method's own.
 
-    `options` has the further ones that `train` was given, for an update to take over.
+    `options` has the further ones that `train` was given, for an update to take over. By the latest `marks`, an
+    update tells whether it was given them again.
     """
 
     puad: str
@@ -145,6 +175,7 @@ class TrainingRecord(Struct, frozen=True, forbid_unknown_fields=True):
     details: dict[str, Any]
     healthy_windows: int = 0
     options: Asked = Asked()
+    marks: tuple[Mark, ...] = ()
 
     def __getitem__(self, name: str) -> Any:
         """Programs written for the first release read it as a mapping."""

@@ -1,7 +1,7 @@
 """The flags choose what to monitor. A few episodes cannot train a classifier, but they can weigh simple monitors."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from pumacli.learning.members import Member
 from pumacli.learning.task import Task
-from pumacli.monitors.evidence import Episodes
+from pumacli.monitors.evidence import Evidence, Testimony
 from pumacli.monitors.panel import EITHER, Candidate, Panel
 from pumacli.monitors.weighing import Ballot
 
@@ -20,6 +20,7 @@ WATCHED_PRIOR = 2.0  # added for what --watch names, so two thirds of the whole
 LAG_PENALTY = 0.1  # for each short episode and each step in length: an average goes on after a short fault has ended
 MOST_MONITORS, LEAST_WEIGHT = 32, 0.002
 NOTABLE_WEIGHT = 0.15  # of one sensor's own monitors, for it to be named beside those on all sensors
+FEWEST_TO_DOUBT = 3  # one no counts alike against all that a sensor stirs
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,12 @@ class Choice:
     member: Member
     weights: dict[str, float]
     summary: str
+    doubted: str | None
 
 
 def choose(task: Task, panel: Panel, sudden: Member, watched: Mapping[str, int]) -> Choice:
     """Among the candidates, None stands for the `sudden` member, which judges single windows."""
-    candidates, ballot = _ballot(Episodes(task), panel, sudden, watched)
+    candidates, ballot = ballot_on(Testimony(task), panel, sudden, watched)
 
     def leading(posterior: np.ndarray) -> dict[Candidate | None, float]:
         numbers = np.argsort(-posterior, kind="stable")[:MOST_MONITORS]
@@ -45,9 +47,24 @@ def choose(task: Task, panel: Panel, sudden: Member, watched: Mapping[str, int])
 
     weights = leading(ballot.weights)
     member = ballot.held_out_blend(task, leading, cache(lambda one: panel.member(one) if one else sudden))
-    words = {one: panel.words(one) if one else "single windows that are unlike the past" for one in weights}
+    unchosen = f"{'single windows that are' if task.logged.any() else 'whatever is'} unlike the past"
+    words = {one: panel.words(one) if one else unchosen for one in weights}
     summary = "; above all ".join(dict.fromkeys(words[one] for one in (_typical(weights), *_singled_out(weights))))
-    return Choice(member, {words[one]: round(float(weight), 3) for one, weight in weights.items()}, summary)
+    return Choice(
+        member,
+        {words[one]: round(float(weight), 3) for one, weight in weights.items()},
+        summary,
+        _doubted(panel, candidates, ballot),
+    )
+
+
+def _doubted(panel: Panel, candidates: list[Candidate | None], ballot: Ballot) -> str | None:
+    """In words: the monitor on one sensor that the answers speak most against, if enough were no."""
+    if (~ballot.testimony.is_yes).sum() < FEWEST_TO_DOUBT:
+        return None
+    support = np.logaddexp.reduce(ballot.evidence.answered.sum(axis=0), axis=0)
+    singles = [(support[i], one) for i, one in enumerate(candidates) if one and one.view and len(one.sensors) == 1]
+    return panel.words(min(singles, key=lambda pair: pair[0])[1])
 
 
 def _singled_out(weights: Mapping[Candidate | None, float]) -> list[Candidate]:
@@ -69,46 +86,55 @@ def _typical(weights: Mapping[Candidate | None, float]) -> Candidate | None:
     return next(candidate for candidate in weights if (candidate.sensors if candidate else ()) == sensors)
 
 
-def _ballot(
-    episodes: Episodes, panel: Panel, sudden: Member, watched: Mapping[str, int]
-) -> tuple[list[Candidate | None], Ballot]:
-    candidates: list[Candidate | None] = [None]
-    families, evidence = ["sudden"], [episodes.evidence(sudden.held_out[None])]
+def contenders(
+    panel: Panel, sudden: Member, watched: Mapping[str, int]
+) -> Iterator[tuple[str, Sequence[Candidate | None], np.ndarray]]:
+    """All candidates, a few at a time: their family, and their held-out scores as (candidates, rows)."""
 
-    def add(family: str, more: list[Candidate], scores: np.ndarray | None = None) -> None:
-        candidates.extend(more)
-        families.extend([family] * len(more))
-        evidence.append(
-            episodes.evidence(np.array([panel.member(one).held_out for one in more]) if scores is None else scores)
-        )
+    def scored(family: str, some: list[Candidate]) -> tuple[str, list[Candidate], np.ndarray]:
+        return family, some, np.array([panel.member(one).held_out for one in some])
 
-    add("all views", [panel.everyone(length) for length in panel.lengths])
+    yield "sudden", [None], sudden.held_out[None]
+    yield scored("all views", [panel.everyone(length) for length in panel.lengths])
     if watched:
-        add("watched", [panel.of_names(watched, length) for length in panel.lengths])
+        yield scored("watched", [panel.of_names(watched, length) for length in panel.lengths])
     for number, direction in panel.on_one_view():
         view, length = panel.views.channels[number]
         values = panel.channels[number]
-        add("any sensor", [panel.everyone(length, direction, view.name)])
+        yield scored("any sensor", [panel.everyone(length, direction, view.name)])
         singles = [Candidate((sensor,), (direction,), length, view.name) for sensor in range(len(values))]
-        add("one sensor", singles, np.abs(values) if direction == EITHER else direction * values)
+        yield "one sensor", singles, np.abs(values) if direction == EITHER else direction * values
 
+
+def ballot_on(
+    testimony: Testimony, panel: Panel, sudden: Member, watched: Mapping[str, int]
+) -> tuple[list[Candidate | None], Ballot]:
+    candidates: list[Candidate | None] = []
+    families, parts = [], []
+    for family, some, scores in contenders(panel, sudden, watched):
+        candidates += some
+        families += [family] * len(some)
+        parts.append(testimony.evidence(scores))
+    logged, answered = Evidence.joined(parts)
     lengths = np.array([candidate.length if candidate else 1 for candidate in candidates])
-    lag = LAG_PENALTY * np.outer(~episodes.lasting, np.searchsorted(panel.lengths, lengths))
-    prior = _prior(episodes, panel, candidates, np.array(families), watched)
-    return candidates, Ballot(prior, np.hstack(evidence) - lag, episodes.numbers)
+    lag = LAG_PENALTY * np.outer(~testimony.lasting, np.searchsorted(panel.lengths, lengths))
+    prior = _prior(testimony, panel, candidates, np.array(families), watched)
+    return candidates, Ballot(prior, Evidence(logged - lag, answered), testimony)
 
 
 def _prior(
-    episodes: Episodes,
+    testimony: Testimony,
     panel: Panel,
     candidates: list[Candidate | None],
     families: np.ndarray,
     watched: Mapping[str, int],
 ) -> np.ndarray:
     """Within a family, an average that is longer than half the usual logged fault is believed in less."""
-    fault_length = (np.median(episodes.sizes) - 0.75) * panel.views.basis.bag
+    fault_length = (np.median(testimony.sizes) - 0.75) * panel.views.basis.bag if testimony.episodes else np.inf
     fit = np.minimum([fault_length / 2 / (candidate.length if candidate else 1) for candidate in candidates], 1)
-    beliefs = PRIOR_FOR_LASTING_FAULTS if episodes.lasting.mean() > 0.5 else PRIOR_FOR_SHORT_FAULTS
+    beliefs = (
+        PRIOR_FOR_LASTING_FAULTS if 2 * testimony.lasting.sum() > len(testimony.episodes) else PRIOR_FOR_SHORT_FAULTS
+    )
     shares = [(families == family, belief) for family, belief in beliefs.items()]
     if watched:
         wanted = {(panel.views.sensors.index(name), direction) for name, direction in watched.items()}

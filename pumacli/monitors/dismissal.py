@@ -52,29 +52,26 @@ class Dismissing(Scorer):
 def with_dismissals(
     scorer: Scorer, task: Task, fitted: Fit, notable: np.ndarray, alerting: np.ndarray, bridge: int, ceiling: float
 ) -> Scorer:
-    """`notable` is a mask of the rows that score above the `ceiling`, and `alerting` of those at the threshold.
+    """For the healthy rows that are still `alerting`, a mask, after all that the answers have taught.
+    `notable` is a mask of the rows that score above the `ceiling`.
 
-    An envelope is left out if it would hide a logged fault: the sensors cannot tell those two apart.
+    An envelope is left out if it would hide any part of a known fault: the sensors cannot tell those two apart.
     """
     series, deviations = task.series, task.bags.x if fitted.deviations is None else fitted.deviations
     assert series is not None
-    alerts = series.timeline.runs(notable & series.healthy, gap=bridge)
+    alerts = series.timeline.runs(alerting & series.healthy, gap=bridge)
     alerts = sorted(alerts, key=lambda rows: -series.timeline.start[rows[0]])[:MOST_ENVELOPES]
     features = fitted.views.features if fitted.views else map(Feature.named, task.features)
     sensors = np.array([feature.sensor for feature in features])[: deviations.shape[1]]
     envelopes = {int(rows[0]): _envelope(deviations, sensors, series, rows) for rows in alerts}
     envelopes = {row: (low, high) for row, (low, high) in envelopes.items() if low.any() or high.any()}
 
-    is_found = alerting & task.flagged_rows & ~series.healthy
-    found, episode = deviations[is_found], task.episode[task.bags.row_bag[is_found]]
-    kept, alike, is_hidden = [], [], np.zeros(len(found), dtype=bool)
+    found, kept, alike = deviations[notable & task.flagged_rows & ~series.healthy], [], []
     for row, (low, high) in envelopes.items():
-        would_be_hidden = is_hidden | within_envelope(found, low, high)
-        if set(episode[~would_be_hidden]) == set(episode):
-            kept.append((low, high))
-            is_hidden = would_be_hidden
-        else:
+        if within_envelope(found, low, high).any():
             alike.append(show_time(series.timeline.start[row], series.table.zone))
+        else:
+            kept.append((low, high))
     if envelopes:
         but = f", except for {len(alike):,} that the sensors cannot tell from a logged fault ({listing(alike, 3)})"
         log.info(

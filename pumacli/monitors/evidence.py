@@ -1,4 +1,6 @@
-"""What each flagged episode says of a monitor: how much likelier its scores are under a fault than by chance."""
+"""What people have said of a monitor: how likely it makes each logged episode, and each answer."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -7,6 +9,9 @@ from pumacli.learning.task import Task
 RANK_FLOOR = 0.03  # unflagged time holds faults too, so no rank counts as rarer than this
 LASTING_BAGS = 3  # a fault that touches this many bags fills at least one, so its windows can be told
 REFERENCE_ROWS = 3000
+# A monitor guesses that the bags which it ranks highest are faulty. Its reach is their share, which is not known.
+REACHES = np.array([0.03, 0.1], dtype=np.float32)
+CHANCE_BELOW, CHANCE_ON_TOP = 0.05, 0.8  # of a fault in a bag far below its reach, and in its highest
 
 
 def _log_ratio(share_as_high: np.ndarray) -> np.ndarray:
@@ -24,41 +29,67 @@ def _share_as_high(reference: np.ndarray, values: np.ndarray) -> np.ndarray:
     return 1 - (np.array(below) / 2 + 0.5) / (reference.shape[1] + 1)
 
 
-class Episodes:
-    """A task's flagged episodes. `bags` has the numbers of each one's bags."""
+def peak_ranks(peaks: np.ndarray, is_reference: np.ndarray, stretches: list[np.ndarray]) -> np.ndarray:
+    """(monitors, bags) -> (stretches, monitors): the share of as many reference bags in a row that peak as high."""
+    sizes, reference = np.array([len(bags) for bags in stretches]), peaks[:, is_reference]
+    ranks = np.empty((len(stretches), len(peaks)), dtype=np.float32)
+    for size in np.unique(sizes):
+        rivals = np.max([np.roll(reference, shift, axis=1) for shift in range(size)], axis=0)
+        own = np.column_stack([peaks[:, bags].max(axis=1) for bags in stretches if len(bags) == size])
+        ranks[sizes == size] = _share_as_high(rivals, own).T
+    return ranks
+
+
+def chance_of_fault(ranks: np.ndarray) -> np.ndarray:
+    """(stretches, monitors) -> (stretches, reaches, monitors)."""
+    return CHANCE_BELOW + (CHANCE_ON_TOP - CHANCE_BELOW) / (1 + (ranks[:, None] / REACHES[:, None]) ** 2)
+
+
+class Evidence(NamedTuple):
+    """As logarithms: `logged` is (episodes, monitors), and `answered` (answers, reaches, monitors)."""
+
+    logged: np.ndarray
+    answered: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: list["Evidence"]) -> "Evidence":
+        return cls(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
+
+
+def _stretches(numbers: np.ndarray, among: np.ndarray) -> list[np.ndarray]:
+    return [np.flatnonzero(among & (numbers == number)) for number in np.unique(numbers[among])]
+
+
+class Testimony:
+    """A task's logged `episodes` and its `answers`, each as the numbers of its bags."""
 
     def __init__(self, task: Task) -> None:
         self.task = task
-        self.numbers = np.unique(task.episode[task.flagged])
-        self.bags = [np.flatnonzero(task.episode == number) for number in self.numbers]
-        self.sizes = np.array([len(bags) for bags in self.bags])
+        self.episodes = _stretches(task.episode, task.logged)
+        self.answers = _stretches(task.answers, task.answers >= 0)
+        self.is_yes = task.flagged[[bags[0] for bags in self.answers]]
+        self.sizes = np.array([len(bags) for bags in self.episodes])
         self.lasting = self.sizes >= LASTING_BAGS
 
-    def __len__(self) -> int:
-        return len(self.bags)
+    def peaks(self, scores: np.ndarray) -> np.ndarray:
+        """(monitors, rows) -> (monitors, bags)."""
+        return np.maximum.reduceat(scores, self.task.bags.offsets[:-1], axis=1)
 
-    def evidence(self, scores: np.ndarray) -> np.ndarray:
-        """(monitors, rows) -> (episodes, monitors), as logarithms."""
-        found = np.empty((len(self), len(scores)))
+    def evidence(self, scores: np.ndarray) -> Evidence:
+        """For (monitors, rows). A short fault may be anywhere in its bags, so it counts by their peak."""
+        logged, peaks, unflagged = np.empty((len(self.episodes), len(scores))), self.peaks(scores), ~self.task.flagged
         if self.lasting.any():
-            found[self.lasting] = self._by_windows(scores)
-        peaks = np.maximum.reduceat(scores, self.task.bags.offsets[:-1], axis=1)
-        for size in np.unique(self.sizes[~self.lasting]):
-            found[self.sizes == size] = self._by_peak(peaks, size)
-        return found
-
-    def _by_peak(self, peaks: np.ndarray, size: int) -> np.ndarray:
-        """A short fault may be anywhere in its bags, so their peak is ranked among those of as many unflagged ones."""
-        unflagged = peaks[:, ~self.task.flagged]
-        reference = np.max([np.roll(unflagged, shift, axis=1) for shift in range(size)], axis=0)
-        own = np.column_stack([peaks[:, bags].max(axis=1) for bags in self.bags if len(bags) == size])
-        return _log_ratio(_share_as_high(reference, own)).T
+            logged[self.lasting] = self._by_windows(scores)
+        short = [bags for bags in self.episodes if len(bags) < LASTING_BAGS]
+        logged[~self.lasting] = _log_ratio(peak_ranks(peaks, unflagged, short))
+        chance = chance_of_fault(peak_ranks(peaks, unflagged, self.answers))
+        return Evidence(logged, np.log(np.where(self.is_yes[:, None, None], chance, 1 - chance)))
 
     def _by_windows(self, scores: np.ndarray) -> np.ndarray:
         """A lasting fault should show in each of its windows. A bag's worth, at its two ends, may be healthy."""
         task = self.task
         unflagged = np.flatnonzero(~task.flagged_rows)
-        rows = [task.bags.rows_of(bags) for bags in self.bags if len(bags) >= LASTING_BAGS]
+        rows = [task.bags.rows_of(bags) for bags in self.episodes if len(bags) >= LASTING_BAGS]
         reference = scores[:, unflagged[:: len(unflagged) // REFERENCE_ROWS + 1]]
         ratios = _log_ratio(_share_as_high(reference, scores[:, np.concatenate(rows)]))
         parts = np.split(ratios, np.cumsum([len(own) for own in rows[:-1]]), axis=1)

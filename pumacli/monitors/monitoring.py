@@ -46,10 +46,13 @@ class Monitoring:
         return self._as_fit(self.without_flags, PLAIN)
 
     def fit_with_flags(self, member: Member) -> Fit:
-        return replace(self._as_fit(member, GROSS), baseline=self.fit_without_flags())
+        always_alerts = GROSS if self.task.flagged.any() else PLAIN
+        return replace(self._as_fit(member, always_alerts), baseline=self.fit_without_flags())
 
     def choice(self) -> Choice:
-        return choose(self.task, self.panel, self._sudden, self.series.watched)
+        """Without a log to say how long faults last, the monitors compete with all of the score that needs none."""
+        general = self._sudden if self.task.logged.any() else self.without_flags
+        return choose(self.task, self.panel, general, self.series.watched)
 
     @cached_property
     def _sudden(self) -> Member:

@@ -57,17 +57,20 @@ class Panel:
         for number, (view, _) in enumerate(self.views.channels):
             yield from ((number, direction) for direction in ((HIGH, LOW, EITHER) if view.lasts else (HIGH,)))
 
-    def member(self, candidate: Candidate) -> Member:
+    def channels_of(self, candidate: Candidate) -> list[int]:
+        """The numbers of those that it reads."""
         # A direction that the user gives is one of the level, and means nothing for movement.
         only_levels = candidate.view is None and any(candidate.directions)
-        numbers = [
+        return [
             number
             for number, (view, length) in enumerate(self.views.channels)
             if length == candidate.length
             and (candidate.view == view.name if candidate.view else view.kind is not Kind.FIXED)
             and (view.kind is Kind.LEVEL or not only_levels)
         ]
-        columns = np.array(numbers)[:, None] * len(self.views.sensors) + candidate.sensors
+
+    def member(self, candidate: Candidate) -> Member:
+        columns = np.array(self.channels_of(candidate))[:, None] * len(self.views.sensors) + candidate.sensors
         monitor = Monitor(columns, np.array(candidate.directions, dtype=np.int8))
         held_out = monitor.score_block(self.channels.reshape(-1, self.channels.shape[-1]).T).astype(np.float64)
         return Member(

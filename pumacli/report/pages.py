@@ -66,6 +66,7 @@ def _page(
     alerts: Table | None = None,
     sensors: Sensors | None = None,
     drawn_curves: Sequence[Curve] = (),
+    is_asking: bool = False,
     **parts: object,
 ) -> bytes:
     rows = alert_rows(alerts, sensors) if alerts else []
@@ -79,6 +80,7 @@ def _page(
         if scores
         else [],
         "alerts": [{name: getattr(row, name) for name in ("machine", "span", "key", "csv", "traces")} for row in rows],
+        "isAsking": is_asking,
         "curves": drawn_curves,
         "header": download_header(alerts) if alerts else "",
         # A browser keeps the marks of all local files together, so those of different plants are told apart.
@@ -98,7 +100,7 @@ def _page(
         version=__version__,
         warnings=warnings,
         data=msgspec.to_builtins(data),
-        plotly=get_plotlyjs() if scores else "",
+        plotly=get_plotlyjs() if scores or sensors else "",
         rows=None if alerts is None else rows,
         machines=fleet(scores, rows) if scores and is_fleet else [],
         has_readings=sensors is not None,
@@ -127,7 +129,7 @@ def write_evaluation_report(
     if alerts is None and "start" in scores:
         alerts = told_in(scores) if "alert_id" in scores else None
         if not alerts:
-            alerts, parts["alerts_title"] = top_episodes(scores, unflagged_only=False), "Top episodes"
+            alerts, parts["alerts_title"] = top_episodes(scores, unasked_only=False), "Top episodes"
     page = _page(
         "puad evaluation",
         warnings,
@@ -149,6 +151,19 @@ def write_alerts_report(target: Target, warnings: Warnings, figures: Evaluation,
     """The report of `eval` on a list of alerts, which has no scores to plot."""
     with open_output(target) as file:
         file.write(_page("puad evaluation", warnings, alerts=alerts, figures=sections(figures)))
+
+
+def questions_report(questions: Table, around: Sequence[tuple[Table, Table]], counters: Sequence[str]) -> bytes:
+    """The page of `train --ask`. `around` has the sensors' levels and their bands, for each question."""
+    sensors = None
+    if around:
+        levels, bands = map(concat, zip(*around, strict=True))
+        rows = np.concatenate(
+            [own[np.unique(levels["start"][own], return_index=True)[1]] for _, own in levels.machines()]
+        )
+        sensors = Sensors(levels, bands, counters).of(rows)
+    asked = questions.select("entity", "start", "end", "sensors", "reason")
+    return _page("puad questions", Warnings(), alerts=asked, sensors=sensors, is_asking=True)
 
 
 def score_report(model: Model, collected: Mapping[str, list[Table]], warnings: Warnings) -> bytes:

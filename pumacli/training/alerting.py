@@ -6,7 +6,8 @@ import numpy as np
 
 from pumacli.alerts.policy import AlertPolicy, Holding
 from pumacli.alerts.signs import LoggedFaults, pattern
-from pumacli.alerts.thresholds import Replay
+from pumacli.alerts.thresholds import Replay, cut_at_share
+from pumacli.bags import run_offsets
 from pumacli.clock.durations import WEEK
 from pumacli.clock.zones import show_time
 from pumacli.condition.findings import FAR_DEVIATIONS, SILENT_BAGS
@@ -15,6 +16,7 @@ from pumacli.learning.task import Series, Task
 from pumacli.log import log
 from pumacli.numeric import log_odds
 from pumacli.scorers.combined import TailScale
+from pumacli.scorers.pooling import max_pool
 from pumacli.training.options import TrainOptions
 from pumacli.training.priors import USUAL_LABEL_FREQUENCY
 from pumacli.windows.recipe import Recipe
@@ -80,15 +82,20 @@ def choose_alerts(
         if per_week * weeks < 1:
             log.warning(f"the held-out data cover {weeks:.2g} weeks, too few to measure so low an alert rate.")
         normal = replay.threshold_to_tell(replay.share_of(per_week * weeks))
-    elif episodes and logged_share in (None, 1) and follows_deviations and replay.only_flags_have(is_clear):
-        logged_share, normal = 1.0, replay.threshold_for_unknown(FEWEST_ALERTS)
-    elif episodes:
-        logged_share = logged_share or replay.logged_share()
-        normal = replay.threshold_for_flags(logged_share)
-    else:
+    elif not episodes:
         clear = len(policy.episodes(timeline, is_clear))
         budget = replay.share_of(len(rows) / series.bag / BAGS_FOR_AN_ALERT)
         normal = replay.threshold_for(max(min(clear, budget), FEWEST_ALERTS))
+    elif not task.logged.any():  # a few answers may show that faults are common, but hardly that they are rare
+        bag_offsets = run_offsets(task.bags.row_bag[rows])
+        share = min(max_pool(is_clear, bag_offsets).mean(), 1 / BAGS_FOR_AN_ALERT)
+        by_answers = replay.threshold_for_flags(logged_share or replay.logged_share())
+        normal = min(by_answers, cut_at_share(max_pool(rarity, bag_offsets), share))
+    elif logged_share in (None, 1) and follows_deviations and replay.only_flags_have(is_clear):
+        logged_share, normal = 1.0, replay.threshold_for_unknown(FEWEST_ALERTS)
+    else:
+        logged_share = logged_share or replay.logged_share()
+        normal = replay.threshold_for_flags(logged_share)
     if not per_week and not follows_deviations:  # a score like a forest's may never pass its highest in training
         normal = min(normal, float(rarity.max()))
     steps = {"low": SENSITIVITY_STEP, "normal": 0, "high": -min(SENSITIVITY_STEP, normal / 2)}

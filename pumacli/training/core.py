@@ -45,6 +45,8 @@ class Trained:
     model: Model
     data: Dataset
     probabilities: Scores
+    task: Task
+    fit: Fit
 
 
 def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_progress) -> Trained:
@@ -83,7 +85,8 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
     )
     if options.tolerance and (model.detector.bags_only or not model.policy.holding):
         raise UsageError(f"{options.method} judges no sensor by itself here, so it takes no --tolerance. Leave it out.")
-    return Trained(replace(model, accepted=accepted_departures(model, as_read)), data, decisions.probabilities)
+    model = replace(model, accepted=accepted_departures(model, as_read))
+    return Trained(model, data, decisions.probabilities, task, fitted)
 
 
 def uses_views(method: Method, settings: Any) -> bool:
@@ -131,11 +134,14 @@ def _detector(task: Task, fitted: Fit, decisions: Decisions) -> Detector:
         scorer = Guarded(scorer, *fitted.guard, floor=decisions.alerting_score)
     if task.series and task.series.healthy.any() and not fitted.detector.bags_only:
         probability, ceiling = decisions.probabilities.instance, decisions.quiet_score
-        notable, alerting = (
-            probability > decisions.instance(np.array([ceiling])),
+        alerting, notable = (
             probability >= decisions.instance.threshold,
+            probability > decisions.instance(np.array([ceiling])),
         )
-        scorer = with_dismissals(scorer, task, fitted, notable, alerting, decisions.policy.bridge, ceiling)
+        if fitted.guard and fitted.deviations is not None:
+            guarded = fitted.deviations[:, fitted.guard.columns - task.bags.x.shape[1]]
+            alerting |= (np.abs(guarded) >= fitted.guard.limits).any(axis=1)
+        scorer = with_dismissals(scorer, task, fitted, notable | alerting, alerting, decisions.policy.bridge, ceiling)
     return replace(fitted.detector, scorer=scorer)
 
 
@@ -157,6 +163,7 @@ def _task(data: Dataset, x: np.ndarray, series: Series | None, options: TrainOpt
         features=data.features,
         series=series,
         healthy=data.table.marked(HEALTHY),
+        answer=data.answer,
         progress=progress,
     )
 

@@ -14,8 +14,10 @@ from pumacli.io.files.sources import Input, open_sources
 from pumacli.io.formats.tables import open_table
 from pumacli.io.options import ReadOptions
 from pumacli.io.vocabulary import fold
+from pumacli.learning.task import LONGEST_DISMISSAL
 from pumacli.log import log
-from pumacli.table import HEALTHY, Table, in_bag_order
+from pumacli.table import ASKED, HEALTHY, MARKS, Table, in_bag_order
+from pumacli.timeline import Timeline
 from pumacli.training.folds import number_episodes
 from pumacli.windows.off import parse_rule
 from pumacli.windows.recipe import Recipe
@@ -67,6 +69,19 @@ class Dataset:
         return np.repeat(self.flagged, np.diff(self.offsets))
 
     @property
+    def answer(self) -> np.ndarray:
+        """For each bag, the number of the stretch that a person has called a fault or healthy, or -1.
+
+        A long healthy stretch is no answer: it says nothing of any one monitor.
+        """
+        firsts, follows = self.offsets[:-1], follows_previous(self.table, self.offsets)
+        asked, healthy = (np.logical_or.reduceat(self.table.marked(name), firsts) for name in (ASKED, HEALTHY))
+        yes = number_episodes(asked & self.flagged, follows)
+        no = number_episodes(healthy & ~self.flagged & self.is_series, follows)
+        is_brief = np.bincount(no + 1)[no + 1] <= LONGEST_DISMISSAL
+        return np.where((no >= 0) & is_brief, yes.max() + 1 + no, yes)
+
+    @property
     def is_series(self) -> bool:
         return "start" in self.table
 
@@ -91,7 +106,7 @@ def arrange(table: Table) -> Dataset:
     usable = is_running(table)
     if (count := int(usable.sum())) < 4:
         raise PuadError(f"{table.name} has {counted(count, 'usable row')}, too few to learn from. Give it more data.")
-    kept = table.select("entity", "bag", "start", "end", "label", HEALTHY, "readings", *table.features, *table.peers)
+    kept = table.select("entity", "bag", "start", "end", "label", *MARKS, "readings", *table.features, *table.peers)
     rows, offsets = in_bag_order(table, usable)
     if not np.array_equal(rows, np.arange(len(table))):  # spares a copy of a table that is in order
         kept = kept.take(rows)
@@ -110,16 +125,10 @@ def _flagged_bags(table: Table, offsets: np.ndarray) -> np.ndarray:
 
 
 def follows_previous(table: Table, offsets: np.ndarray) -> np.ndarray:
-    """Whether each bag comes right after the one before, on the same machine."""
-    follows = np.zeros(len(offsets) - 1, dtype=bool)
-    if "start" in table:
-        start = table.instants("start")[offsets[:-1]]
-        end = table.instants("end")[offsets[1:] - 1]
-        follows[1:] = start[1:] - end[:-1] < np.median(end - start)
-        if "entity" in table:
-            machine = table["entity"][offsets[:-1]]
-            follows[1:] &= machine[1:] == machine[:-1]
-    return follows
+    """Whether each bag is the next of the same machine in a series. A gap in the readings ends no fault."""
+    if "start" not in table:
+        return np.zeros(len(offsets) - 1, dtype=bool)
+    return np.diff(Timeline.of(table).machine[offsets[:-1]], prepend=-1) == 0
 
 
 def _usable_features(table: Table, recipe: Recipe | None) -> tuple[list[str], Recipe | None]:

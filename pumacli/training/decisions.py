@@ -156,8 +156,10 @@ def _score_at(calibration: Calibration, probability: float, scores: np.ndarray) 
 def _verdict(
     task: Task, fitted: Fit, held: np.ndarray, finest: Bags, bag_scores: np.ndarray, thresholds: _Thresholds
 ) -> Verdict:
-    episode, bags_only = task.episode[held], fitted.detector.bags_only
-    alerted = {name: max_pool(rows, finest.offsets) for name, rows in thresholds.in_alert.items()}
+    """It leaves out the bags that got a yes: the model asked about them because they stood out."""
+    is_fair = (task.logged | ~task.flagged)[held]
+    episode, bags_only = task.episode[held][is_fair], fitted.detector.bags_only
+    alerted = {name: max_pool(rows, finest.offsets)[is_fair] for name, rows in thresholds.in_alert.items()}
     units = max_pool(finest.x, finest.offsets) if bags_only else finest.x
     trades = {
         name: Trade(
@@ -175,9 +177,13 @@ def _verdict(
         trades["normal"].alerts_per_week,
         sensitivities=trades,
         logged_share=thresholds.logged_share,
+        learned=fitted.learned,
+        confirmed=len(np.unique(task.answers[(task.answers >= 0) & task.flagged])),
+        dismissed=len(np.unique(task.answers[(task.answers >= 0) & ~task.flagged])),
+        doubted=fitted.doubted,
     )
-    baseline = fitted.baseline.held_out.bag[held] if fitted.baseline and fitted.baseline.held_out else None
-    return with_flagged_episodes(verdict, bag_scores, alerted["normal"], episode, baseline, fitted.learned)
+    baseline = fitted.baseline.held_out.bag[held][is_fair] if fitted.baseline and fitted.baseline.held_out else None
+    return with_flagged_episodes(verdict, bag_scores[is_fair], alerted["normal"], episode, baseline)
 
 
 def _complete(task: Task, fitted: Fit, held_out: Scores) -> Scores:

@@ -9,11 +9,14 @@ from pumacli import __version__
 from pumacli.errors import counted
 from pumacli.learning.task import Fit
 from pumacli.log import log
-from pumacli.model.record import Asked, TrainingRecord
+from pumacli.model.record import Asked, Mark, TrainingRecord
 from pumacli.table import HEALTHY
+from pumacli.timeline import Timeline
 from pumacli.training.dataset import Dataset
 from pumacli.training.decisions import Decisions
 from pumacli.training.options import TrainOptions
+
+MOST_MARKS = 2000
 
 
 def training_record(
@@ -41,7 +44,23 @@ def training_record(
             method=options.stands_in_for,
             **{name: getattr(options, name) for name in Asked.__struct_fields__ if name != "method"},
         ),
+        marks=_marks(data) if data.is_series else (),
     )
+
+
+def _marks(data: Dataset) -> tuple[Mark, ...]:
+    table, timeline = data.table, Timeline.of(data.table)
+    marks = (
+        Mark(
+            table["entity"][rows[0]] if "entity" in table else "",
+            int(timeline.start[rows[0]]),
+            int(timeline.end[rows[-1]]),
+            is_fault,
+        )
+        for is_fault, marked in ((True, data.flagged_rows), (False, table.marked(HEALTHY)))
+        for rows in timeline.stretches(marked)
+    )
+    return tuple(sorted(marks, key=lambda mark: mark.start)[-MOST_MARKS:])
 
 
 def _usual_readings(data: Dataset) -> tuple[int, int] | None:

@@ -8,7 +8,7 @@ from pumacli.features.feature import Feature, level_columns, sensors_of
 from pumacli.learning.task import Series
 from pumacli.sensors.roles import context_sensors, watched_sensors
 from pumacli.sensors.routines import announce_routines, features_to_judge, fit_routines
-from pumacli.table import HEALTHY, as_slice, concat
+from pumacli.table import MARKS, as_slice, concat
 from pumacli.timeline import Timeline
 from pumacli.training.dataset import Dataset
 from pumacli.training.options import TrainOptions
@@ -23,7 +23,7 @@ def prepare_series(data: Dataset, options: TrainOptions) -> tuple[Dataset, Serie
     context = context_sensors(options.context, sensors)
     watched = watched_sensors(options.watch, list(level_columns(features)), context)
     features = [name for name in features if Feature.named(name).sensor not in context]
-    table = table.select("entity", "bag", "start", "end", HEALTHY, "readings", *data.features)
+    table = table.select("entity", "bag", "start", "end", *MARKS, "readings", *data.features)
     if routines := fit_routines(table, recipe):
         routines = routines.with_habits(table, data.flagged_rows, context, recipe)
         announce_routines(routines)

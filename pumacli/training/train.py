@@ -71,7 +71,8 @@ def _check_flags(data: Dataset, prior: float | None) -> None:
 
 
 def _method_for(data: Dataset, options: TrainOptions) -> str:
-    if data.flagged.any() or not options.chosen.needs_flags:
+    learns_from_no = options.method == DEFAULT_METHOD and (data.answer >= 0).any()
+    if data.flagged.any() or learns_from_no or not options.chosen.needs_flags:
         return options.method
     if options.method == DEFAULT_METHOD:
         log.info("No bag is flagged, so auto trains as novelty, without labels.")

@@ -25,7 +25,6 @@ def with_flagged_episodes(
     alerted: np.ndarray,
     episode: np.ndarray,
     baseline: np.ndarray | None,
-    learned: str | None,
 ) -> Verdict:
     """Adds what the flagged episodes show. Each array has an entry for each held-out bag."""
     if not (episode >= 0).any():
@@ -40,5 +39,4 @@ def with_flagged_episodes(
         rank_without_flags=None if baseline is None else float(episode_ranks(baseline, episode).mean()),
         beats_chance=bool(ranks.mean() > 0.5 + ONE_IN_TWENTY * standard_error),
         unflagged_share=float(alerted[episode < 0].mean()),
-        learned=learned,
     )

@@ -22,11 +22,12 @@ from pumacli.scoring.health.summary import Health
 from pumacli.scoring.options import ScoreOptions
 from pumacli.scoring.resume.state import StateFile
 from pumacli.scoring.session import Session, with_overrides
-from pumacli.table import HEALTHY, Table, concat
+from pumacli.table import MARKS, Table, concat
 from pumacli.timeline import Timeline
 from pumacli.training.options import TrainOptions
 from pumacli.training.train import train_model
-from pumacli.upkeep.update import update, without_silent_sensors
+from pumacli.upkeep.retired import without_silent_sensors
+from pumacli.upkeep.update import update
 from pumacli.windows.marks import Marks
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.recipe_format import recipe_of
@@ -127,9 +128,9 @@ def known_at(table: Table, now: int) -> Table:
     table = table.take(np.concatenate([rows for _, rows in table.machines()]))
     timeline, columns = Timeline.of(table), dict(table.columns)
     columns.pop("truth", None)
-    for name in filter(columns.__contains__, ("label", HEALTHY)):
+    for name in filter(columns.__contains__, ("label", *MARKS)):
         columns[name] = np.zeros(len(table))
-        for rows in timeline.runs(table.marked(name), gap=replayable_recipe(table).bag - 1):
+        for rows in timeline.stretches(table.marked(name)):
             columns[name][rows] = timeline.end[rows[-1]] <= now
     return without_silent_sensors(replace(table, columns=columns).take(timeline.start < now))
 

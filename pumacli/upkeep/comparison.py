@@ -29,9 +29,13 @@ class Service:
         alerts = self.dismissed + UNANSWERED_ALERT * self.unanswered + BAG_IN_NEEDLESS_ALERT * self.needless_bags
         return MISSED_FAULT * (self.faults - self.caught) + alerts
 
-    def is_worse_than(self, other: "Service") -> bool:
-        """By more than luck would make two equally good models differ."""
-        return self.cost - other.cost > max(LEAST_MARGIN, np.sqrt(self.cost + other.cost))
+    def shortcoming(self, other: "Service") -> str | None:
+        """How it is worse, if it is. No quiet makes up for a missed fault, but some needless alerts are luck."""
+        if self.caught < other.caught:
+            return "caught fewer faults"
+        if self.cost - other.cost > max(LEAST_MARGIN, np.sqrt(self.cost + other.cost)):
+            return "was needlessly in alert far more"
+        return None
 
     def __str__(self) -> str:
         caught = f"caught {self.caught} of {counted(self.faults, 'logged fault')}, and " if self.faults else ""
@@ -53,7 +57,7 @@ def service(table: Table, told: list[Told], since: int) -> Service:
                 dismissed += healthy[rows].any()
                 unanswered += not healthy[rows].any()
         is_fault = (table.marked("label") & is_recent)[one.rows]
-        for episode in Timeline.of(one.scored.table).runs(is_fault):
+        for episode in Timeline.of(one.scored.table).stretches(is_fault):
             faults += 1
             caught += (in_alert & flagged)[one.rows[episode]].any()
     bags_a_row = (bag_codes(table).max() + 1) / len(table)

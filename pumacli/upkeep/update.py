@@ -1,27 +1,26 @@
 """Retraining that learns no running fault, and keeps the old model unless the new one is no worse."""
 
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 
 import numpy as np
 
 from pumacli.bagging.amend import with_rows_off
-from pumacli.clock.zones import instant_of, show_time
-from pumacli.errors import PuadError, listing
-from pumacli.features.feature import Feature, level_columns
+from pumacli.clock.zones import show_time
+from pumacli.errors import PuadError
+from pumacli.features.feature import Feature
 from pumacli.features.featuriser import is_running
 from pumacli.learning.task import FEWEST_FOR_VIEWS
 from pumacli.log import Progress, log, muted, no_progress
 from pumacli.model.model import Model
-from pumacli.sensors.limits import limits_of, tolerances_of
 from pumacli.sensors.recalibrated import fits, named_changes
-from pumacli.table import HEALTHY, Table
+from pumacli.table import Table
 from pumacli.training.core import Trained
 from pumacli.training.options import TrainOptions
 from pumacli.training.train import train_model
 from pumacli.upkeep.comparison import service
-from pumacli.upkeep.told import Told, told_of
+from pumacli.upkeep.forgotten import trained_span, why_too_little
+from pumacli.upkeep.retired import options_for, without_retired_sensors, without_silent_sensors
+from pumacli.upkeep.told import told_of
 from pumacli.upkeep.unanswered import Unanswered, find_unanswered
 from pumacli.windows.recipe_format import recipe_of
 
@@ -39,41 +38,42 @@ class Update:
     questions: list[str]
 
 
-def update(old: Model, table: Table, options: TrainOptions, progress: Progress = no_progress) -> Update:
+def update(
+    old: Model, table: Table, options: TrainOptions, progress: Progress = no_progress, has_log: bool = True
+) -> Update:
+    """`has_log` says that a log was given, even if none of its entries meets the table."""
     _check_fit(old, table)
-    trained_from, trained_until = (
-        instant_of(datetime.fromisoformat(time), table.zone) for time in str(old.training.period).split(" to ")
-    )
-    start = table.instants("start")
-    if start.min() <= trained_from and (forgotten := _forgotten_logs(old, table)):
-        return Update(None, forgotten, [])
-    table = _without_retired_sensors(table, old, trained_until)
-    stale = {text for text in old.training.options.recalibrated if not fits(text, table)}
-    options = replace(options, recalibrated=tuple(text for text in options.recalibrated if text not in stale))
-    options = _without_retired_rules(options, old, table)
+    if loss := why_too_little(old, table, has_log):
+        return Update(None, loss, [])
+    start, trained_until = table.instants("start"), trained_span(old, table.zone)[1]
+    lately, since = int(_bag_starts(table)[-FEWEST_TESTED_BAGS:][0]), _tested_from(table, trained_until)
+    table = without_retired_sensors(table, old, lately, retired_after=None if since is None else trained_until)
+    options = options_for(table, options, old)
     comparable = _blind_to_new_scales(table, old, options)
     told = told_of(old, comparable)
     unanswered = find_unanswered(old, comparable, told)
-    questions = [standing.question(table.zone) for standing in unanswered.standing]
+    questions = [standing.question(table.zone) for standing in unanswered.standing if standing.end > lately]
     normal = is_running(table) & ~table.marked("label") & ~unanswered.rows
     if normal.sum() < max(FEWEST_FOR_VIEWS, LEAST_NORMAL_SHARE * len(table)):
         return Update(
-            None, f"Too little of {table.name} is out of alert to learn from. Give it more history.", questions
+            None, f"too little of {table.name} is out of alert to learn from. Give it more history.", questions
         )
     if unanswered.rows.any():
         log.info(unanswered.note(table))
     options = replace(options, unanswered_alerts=unanswered.alerts)
     trained = train_model(with_rows_off(table, unanswered.rows), options, progress)
 
-    since = _tested_from(table, trained_until)
     rival = None if since is None else _trained_before(since, comparable, unanswered, old, options, progress)
     seen = "which neither has seen"
     if since is None or rival is None:
         since, rival, seen = _last_part(table, int(start.min())), trained.model, "for want of enough unseen data"
-    is_worse, figures = _compared(comparable, told, rival, since)
-    return Update(
-        None if is_worse else trained, f"Tried from {show_time(since, table.zone)} on, {seen}: {figures}", questions
+    before, after = service(comparable, told, since), service(comparable, told_of(rival, comparable), since)
+    shortcoming = after.shortcoming(before)
+    reason = (
+        f"the new model {shortcoming or 'did no worse'}. "
+        f"Tried from {show_time(since, table.zone)} on, {seen}, it {after}; the old one {before}."
     )
+    return Update(None if shortcoming else trained, reason, questions)
 
 
 def _check_fit(old: Model, table: Table) -> None:
@@ -87,69 +87,8 @@ def _check_fit(old: Model, table: Table) -> None:
         )
     if old.recipe and not recipe:
         raise PuadError(f"{table.name} has no recipe, so the new model could not score readings. Give it those.")
-    if not any(name in table for name in old.features) or bool(old.scaling.machines) != ("entity" in table):
+    if not any(map(table.has_numbers, old.features)) or bool(old.scaling.machines) != ("entity" in table):
         raise PuadError(f"{table.name} has other sensors or machines than the model. Train without --update.")
-
-
-def _forgotten_logs(old: Model, table: Table) -> str | None:
-    """For a table that goes back as far as the old model's did."""
-    if old.training.flagged_bags and not table.marked("label").any():
-        return f"It learned from flags, and {table.name} has none. Give the log with --events."
-    if old.training.healthy_windows and not table.marked(HEALTHY).any():
-        return f"It learned from healthy marks, and {table.name} has none. Give them with --events or --healthy."
-    return None
-
-
-def _silent(table: Table, since: int) -> set[str]:
-    rows = table.instants("start") >= since
-    return {sensor for sensor, name in level_columns(table.features).items() if np.isnan(table[name][rows]).all()}
-
-
-def _without(table: Table, sensors: set[str]) -> Table:
-    kept = {name: column for name, column in table.columns.items() if Feature.named(name).sensor not in sensors}
-    return replace(table, columns=kept)
-
-
-def without_silent_sensors(table: Table) -> Table:
-    """`bag` would leave these out too."""
-    return _without(table, _silent(table, int(table.instants("start").min())))
-
-
-def _without_retired_sensors(table: Table, old: Model, trained_until: int) -> Table:
-    """A sensor is retired if it has been silent through all the time since training, and that is long.
-
-    One that was retired earlier is still in the history, so only a sensor that reports at the end can join.
-    """
-    last_bags = int(_bag_starts(table)[-FEWEST_TESTED_BAGS:][0])
-    retired = _silent(table, last_bags) - set(old.sensors)
-    if _tested_from(table, trained_until) is not None:
-        retired |= _silent(table, trained_until)
-    kept = _without(without_silent_sensors(table), retired)
-    sensors = level_columns(kept.features)
-    if gone := [sensor for sensor in old.sensors if sensor not in sensors]:
-        log.warning(f"{listing(gone)} without new readings, and left out of the new model until an update finds some.")
-    if joining := [sensor for sensor in sensors if sensor not in old.sensors]:
-        log.info(f"{listing(joining)} new, and part of the new model.")
-    return kept
-
-
-def _without_retired_rules(options: TrainOptions, old: Model, table: Table) -> TrainOptions:
-    """The old model's limits and tolerances go with their sensors."""
-    sensors, stored = list(level_columns(table.features)), old.training.options
-
-    def kept(entries: tuple[str, ...], own: Sequence[str], parse: Callable[..., object]) -> Iterator[str]:
-        for entry in entries:
-            try:
-                parse([entry], sensors)
-            except PuadError:
-                if entry not in own:
-                    raise
-                log.warning(f'"{entry}" names a sensor that is left out, so the new model goes without it.')
-            else:
-                yield entry
-
-    limit = tuple(kept(options.limit, stored.limit, limits_of))
-    return replace(options, limit=limit, tolerance=tuple(kept(options.tolerance, stored.tolerance, tolerances_of)))
 
 
 def _blind_to_new_scales(table: Table, old: Model, options: TrainOptions) -> Table:
@@ -193,8 +132,3 @@ def _trained_before(
             return train_model(earlier, options, progress).model
     except PuadError:
         return None
-
-
-def _compared(table: Table, told: list[Told], rival: Model, since: int) -> tuple[bool, str]:
-    old, new = service(table, told, since), service(table, told_of(rival, table), since)
-    return new.is_worse_than(old), f"the new model {new}; the old one {old}."

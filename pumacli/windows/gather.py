@@ -13,7 +13,7 @@ from pumacli.io.readings.findings import Findings
 from pumacli.io.readings.quality import QualityCodes
 from pumacli.io.readings.strays import Strays, may_hold_strays
 from pumacli.io.readings.stream import Readings
-from pumacli.log import log, recorded
+from pumacli.log import log, recorded, say
 from pumacli.parallel import Mapper, on_threads
 from pumacli.windows import moments
 from pumacli.windows.angles import with_turned
@@ -73,8 +73,7 @@ def _fit_together(files: Iterator[_File | None], readings: Readings, tally: Tall
     if merged.quality.misjudged or (ends and may_hold_strays(min(ends), max(ends))):
         return False
     readings.adopt(merged)
-    for level, message in messages:
-        log.log(level, message)
+    say(messages)
     return True
 
 

@@ -9,9 +9,10 @@ from pumacli.errors import counted
 from pumacli.io.fault_logs.events import Context, EventLog, read_events
 from pumacli.io.options import EventOptions, Logs
 from pumacli.io.readings.stream import Readings
-from pumacli.table import HEALTHY, Table, texts
+from pumacli.table import ASKED, HEALTHY, Table, as_times, bag_codes, texts
 from pumacli.windows.grid import Grid
 from pumacli.windows.recipe import Recipe
+from pumacli.windows.recipe_format import recipe_of
 from pumacli.windows.tally import Windows
 
 
@@ -35,6 +36,14 @@ class Marks:
             read_events(inputs, context, options) if len(inputs) else None for inputs, options in given
         )
         return cls(events, truth, exclude, _with_dismissed(healthy, events))
+
+    def with_asked(self, table: Table, is_logged: np.ndarray | bool = False) -> Table:
+        """`is_logged` masks the rows that an earlier log has flagged. A logged fault is no answer, if confirmed too."""
+        if self.events is None or not (len(self.events.asked) or ASKED in table):
+            return table
+        is_logged = is_logged | bags_met(table, self.events.logged)
+        asked = (table.marked(ASKED) | bags_met(table, self.events.asked)) & ~is_logged
+        return table.with_columns(**{ASKED: asked.astype(np.float64)})
 
     def with_healthy(self, table: Table) -> Table:
         """The table with its healthy marks, if there are any. Where a logged fault says otherwise, that wins."""
@@ -76,6 +85,15 @@ def rows_met(table: Table, intervals: Intervals) -> np.ndarray:
     for entity, rows in table.machines():
         met[rows] = intervals.overlap(entity, table.instants("start")[rows], table.instants("end")[rows])
     return met
+
+
+def bags_met(table: Table, intervals: Intervals) -> np.ndarray:
+    """A mask of the rows whose bag meets one, also where it has no readings."""
+    if recipe := recipe_of(table):
+        start = recipe.bag_grid.floor(table.instants("start"))
+        return rows_met(table.with_columns(start=as_times(start), end=as_times(recipe.bag_grid.end(start))), intervals)
+    codes = bag_codes(table)
+    return np.isin(codes, codes[rows_met(table, intervals)])
 
 
 @dataclass(frozen=True)

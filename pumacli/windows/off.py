@@ -32,6 +32,10 @@ class Condition:
         return _TESTS[self.comparison](low, high, self.limit)
 
 
+def alternatives(rule: str) -> list[str]:
+    return re.split(_JOINT.format("or"), rule)
+
+
 def parse_rule(text: str, option: str = "--off") -> list[list[Condition]]:
     """Alternatives, each a list of conditions that must all hold."""
 
@@ -40,8 +44,7 @@ def parse_rule(text: str, option: str = "--off") -> list[list[Condition]]:
             raise UsageError(f'{option} "{text}" is not a rule. Write it like "speed<50" or "speed<50 or valve=0".')
         return Condition(match[1].strip("\"'`"), match[2].replace("==", "="), float(match[3]))
 
-    alternatives = re.split(_JOINT.format("or"), text)
-    return [[condition(part) for part in re.split(_JOINT.format("and"), one)] for one in alternatives]
+    return [[condition(part) for part in re.split(_JOINT.format("and"), one)] for one in alternatives(text)]
 
 
 def named_sensor(condition: Condition, sensors: Sequence[str], option: str) -> str:

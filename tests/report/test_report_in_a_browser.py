@@ -84,6 +84,34 @@ def test_zoom_filter_mark_reload_download_and_train(browser):
     assert model.logged_faults.descriptions[0].endswith('=worn, "badly" ü')
 
 
+def test_answer_a_round_of_questions_download_and_train(browser):
+    readings = write("readings.csv", with_fault(plant(14, first=0, seed=0), "bearing", 6.5, 2, 10))
+    train = "train", readings, "--window", "30min", "--bag", "4h", "-o", "m.puad"
+    puad(*train, "--ask", "first.csv", "--report", "report.html")
+    first = pd.read_csv("first.csv", parse_dates=["start"]).sort_values("start", ignore_index=True)
+    answers = ["yes" if start == at(6.5) else "no" for start in first["start"]]
+    answers[answers.index("no")] = ""
+    with opened(browser) as page:
+        expect(shown(page)).to_have_count(10)
+        for question, reason, answer in zip(shown(page).all(), first["reason"], answers, strict=True):
+            expect(question).to_contain_text(reason)
+            expect(question.locator("figcaption").first).to_contain_text(reason.split()[0])
+            expect(question.locator(".js-plotly-plot").first).to_be_visible()
+            if answer:
+                question.get_by_label(answer.title() + ",").check()
+        shown(page).nth(answers.index("yes")).get_by_label("Remark").fill("dry bearing")
+        page.keyboard.press("Enter")
+        page.reload()
+        expect(page.locator("#count")).to_have_text("9 of 10 answered")
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download answers").click()
+        download.value.save_as("answers.csv")
+
+    assert "9 answers: 1 yes and 8 no" in puad(*train, "--events", "answers.csv", "--ask", "second.csv").err
+    assert not pd.read_csv("second.csv", parse_dates=["start"])["start"].isin(first["start"]).any()
+    assert pumacli.load_model("m.puad").logged_faults.descriptions[0].endswith("dry bearing")
+
+
 def test_it_works_by_keyboard_and_prints(browser):
     pumacli.score(model_of(), faulty_week(), report="report.html")
     with opened(browser) as page:

@@ -1,5 +1,6 @@
 """`train --update`."""
 
+import errno
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 import pytest
-from plants import GRID, at, log_of, model_of, plant, windows_in, with_fault
+from plants import GRID, at, during, log_of, model_of, plant, windows_in, with_fault
 from support import DATA, QUICK, puad, pump_readings, refusal, write
 
 import pumacli
@@ -63,14 +64,25 @@ def test_a_model_that_misses_logged_faults_does_not(first):
     assert Path("m.puad").read_bytes() == first and not Path("m.previous.puad").exists()
 
 
+@pytest.mark.parametrize(
+    ("options", "outcome"), [((), "is replaced: "), (("--alerts-per-week", 40), "stays as it is: ")]
+)
+def test_the_first_line_says_what_became_of_the_model_and_why(first, options, outcome):
+    leading, *others = updated(until(28).drop(columns="power"), *options).splitlines()
+    assert f"m.puad {outcome}the new model" in leading and any("without new readings" in line for line in others)
+
+
 def test_a_model_that_floods_does_not(first):
     assert "stays as it is" in updated(until(28), "--alerts-per-week", 40)
 
 
 def test_luck_alone_keeps_no_model_back():
     quiet = Service(faults=2, caught=2, dismissed=0, unanswered=0, needless_bags=0)
-    assert not Service(2, 2, 1, 1, 1).is_worse_than(quiet)
-    assert Service(2, 1, 0, 0, 0).is_worse_than(quiet) and Service(2, 2, 0, 0, 40).is_worse_than(quiet)
+    assert not Service(2, 2, 1, 1, 1).shortcoming(quiet) and "needlessly" in Service(2, 2, 0, 0, 40).shortcoming(quiet)
+
+
+def test_no_quiet_makes_up_for_a_missed_fault():
+    assert "fewer faults" in Service(13, 11, 0, 0, 0).shortcoming(Service(13, 12, 9, 30, 50))
 
 
 def leaking(frame):
@@ -107,7 +119,7 @@ def test_drift_that_nobody_answers_is_learned_in_the_end(first):
 
 def test_nothing_but_a_standing_fault_makes_no_model(first):
     said = updated(leaking(plant(20, first=17)))
-    assert "Too little of all.csv" in said and "--healthy" in said and Path("m.puad").read_bytes() == first
+    assert "too little of all.csv" in said and "--healthy" in said and Path("m.puad").read_bytes() == first
 
 
 def test_settings_are_taken_over_and_what_is_typed_wins():
@@ -271,3 +283,111 @@ def test_marks_must_come_again_and_a_log_may_age_out():
     pumacli.train(until(15), "ecod", window=GRID[0], bag=GRID[1], events=log, output="m.puad")
     assert "learned from healthy marks" in updated(until(20), "--events", write("flags.csv", log_of([3], 1)))
     assert "is replaced" in updated(until(28)[1440:], "--events", log)
+
+
+def with_log(days=(3, 5)):
+    """Trains m.puad on two weeks, with a log and a dismissal."""
+    write("log.csv", log_of(days, 1))
+    write("marks.csv", log_of([7, 9], 1).assign(fault="no"))
+    pumacli.train(until(15), "ecod", window=GRID[0], bag=GRID[1], events=["log.csv", "marks.csv"], output="m.puad")
+    return Path("m.puad").read_bytes()
+
+
+@pytest.mark.parametrize("skipped_days", [0, 1, 10])
+def test_a_forgotten_log_keeps_the_model(skipped_days):
+    before = with_log()
+    said = updated(until(28)[skipped_days * 144 :], "--quiet")
+    assert "stays as it is" in said and "--events" in said and Path("m.puad").read_bytes() == before
+
+
+def test_days_do_not_replace_weeks(first):
+    said = updated(until(18)[14 * 144 :], "--quiet")
+    assert "learned from 672 windows, and all.csv has 192" in said and Path("m.puad").read_bytes() == first
+
+
+def test_marks_outside_the_data_are_not_asked_for():
+    with_log()
+    said = updated(pd.concat([until(28)[: 6 * 144], until(28)[10 * 144 :]]), "--events", "log.csv")
+    assert "is replaced" in said and "healthy mark" not in said
+
+
+@pytest.mark.parametrize(("shortened", "words"), [("log.csv", "1 flagged period"), ("marks.csv", "1 healthy mark")])
+def test_what_is_dropped_from_a_log_gets_a_warning(shortened, words):
+    with_log()
+    dropped = pd.read_csv(shortened)
+    write(shortened, dropped[1:])
+    said = updated(until(28), "--events", "log.csv", "--events", "marks.csv", "--quiet")
+    assert f"knew {words} that this update was not given, the first at {dropped['start'][0][:10]}" in said
+
+
+def test_a_changed_answer_is_not_a_dropped_one():
+    with_log()
+    write("marks.csv", log_of([7, 9], 1).assign(fault="yes"))
+    assert "healthy mark" not in updated(until(28), "--events", "log.csv", "--events", "marks.csv")
+
+
+@pytest.mark.parametrize("unwritable", ["m.puad", "m.previous.puad", "hidden.csv"])
+def test_an_update_that_cannot_write_changes_no_file(first, unwritable, monkeypatch):
+    write("m.previous.puad", b"older still")
+    readings, real = write("all.csv", until(20)), Path.open
+
+    def opened(path, *given, **options):
+        if path.name.startswith(f".{unwritable}."):
+            raise OSError(errno.ENOSPC, "No space left on device", str(path))
+        return real(path, *given, **options)
+
+    monkeypatch.setattr(Path, "open", opened)
+    said = puad("train", readings, "-o", "m.puad", "--update", "--hidden-positives", "hidden.csv", status=1).err
+    assert f"{unwritable}: No space" in said and "is replaced" not in said
+    assert (Path("m.puad").read_bytes(), Path("m.previous.puad").read_bytes()) == (first, b"older still")
+    assert sorted(path.name for path in Path().iterdir()) == ["all.csv", "m.previous.puad", "m.puad"]
+
+
+NAMING_POWER = {
+    "watch": "power:high,flow",
+    "context": "power",
+    "limit": "power>900",
+    "tolerance": "power=5",
+    "off": "power<0 or load<0",
+    "columns": "power,flow,load",
+    "angles": "power",
+    "counters": "power",
+}
+
+
+@pytest.mark.parametrize("history_has_it", [True, False])
+@pytest.mark.parametrize("option", NAMING_POWER)
+def test_a_setting_leaves_with_its_sensor(option, history_has_it):
+    pumacli.train(until(14)[: 8 * 144], window=GRID[0], bag=GRID[1], output="m.puad", **{option: NAMING_POWER[option]})
+    frame = with_fault(until(15), "power", 8, 1000, np.nan) if history_has_it else until(15).drop(columns="power")
+    assert "is replaced" in updated(frame)
+    model = pumacli.load_model("m.puad")
+    assert "power" not in repr((model.recipe, model.training.options))
+    assert ("flow" in model.training.options.watch, model.recipe.off) == (
+        option == "watch",
+        (option == "off" and "load<0") or None,
+    )
+    assert "is replaced" in updated(until(16).drop(columns="power"))
+
+
+def test_a_typed_name_that_matches_nothing_is_still_refused(first):
+    assert "matches no sensor" in refusal(
+        "train", write("all.csv", until(15)), "-o", "m.puad", "--update", "--watch", "flo"
+    )
+
+
+def test_gaps_in_its_readings_make_no_more_faults_of_one(first):
+    frame = with_fault(until(28), "vibration", 25, 48, 2)
+    frame = frame[~(during(frame, 25.3, 9) | during(frame, 26.3, 9))]
+    assert "caught 1 of 1 logged fault" in updated(frame, "--events", write("log.csv", log_of([25], 48)))
+    assert pumacli.load_model("m.puad").training.episodes == 1
+
+
+def test_a_machine_that_has_left_raises_no_question():
+    def fleet(days):
+        return pd.concat(until(days).assign(unit=name) for name in "AB")
+
+    pumacli.train(fleet(15), window=GRID[0], bag=GRID[1], entity="unit", output="m.puad")
+    frame = fleet(28)
+    frame = pd.concat([frame[frame["unit"] == "A"], leaking(frame[frame["unit"] == "B"])[: 20 * 144]])
+    assert "unlike training" not in updated(frame)

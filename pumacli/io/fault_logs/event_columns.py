@@ -193,11 +193,21 @@ def _answer(cell: str) -> float | None:
     return YES_OR_NO.get(cell.removesuffix(".0"))
 
 
+def is_our_sheet(table: RawTable) -> bool:
+    """Whether it began as a list of alerts or of questions, whose words are then ours and not a person's."""
+    names = [name for name in map(fold, table.names) if name != "entity"]
+    return "peak_prob" in names or names[:4] == ["start", "end", "reason", "fault"]
+
+
+def has_answer_columns(table: RawTable) -> bool:
+    return all(table.find(name) is not None for name in ("start", "end", "fault"))
+
+
 def _is_verdict(table: RawTable, column: int, values: set[str]) -> bool:
-    """A column of yes and no. In a review sheet, known by its peak_prob, it counts even before it is filled in."""
+    """A column of yes and no. In a sheet of ours, it counts even before it is filled in."""
     if not _VERDICT.match(plain(table.names[column])):
         return False
-    is_review = table.find("peak_prob") is not None
+    is_review = is_our_sheet(table)
     odd = sorted(value for value in values - {"?"} if _answer(value) is None)
     # A column of this name may also describe each fault, in words or by a code.
     if odd and (is_review or any(map(_PLAINLY_AN_ANSWER.match, values))):
@@ -208,23 +218,27 @@ def _is_verdict(table: RawTable, column: int, values: set[str]) -> bool:
     return not odd and (bool(values) or is_review)
 
 
-def fault_rows(
-    table: RawTable, block: Block, columns: EventColumns, options: EventOptions, fleet: bool
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Masks of the rows that pass the user's filter: the faults, and those marked as none, if it has such a column.
-
-    A log that plainly needs one more filter is refused.
-    """
-    cells = [_folded(block, column) for column in block.columns]
+def wanted_rows(table: RawTable, block: Block, options: EventOptions) -> np.ndarray:
+    """A mask of those that pass the user's filter."""
     rows = np.ones(block.rows, dtype=bool)
-    conditions = _conditions(table, options)
-    for column, wanted, allowed in conditions:
-        rows &= np.isin(cells[column], list(allowed)) == wanted
+    for column, wanted, allowed in _conditions(table, options):
+        rows &= np.isin(_folded(block, column), list(allowed)) == wanted
         if not rows.any():
             found = listing(sorted(set(table.cells(column))))
             raise PuadError(f'--where leaves no row of {table.name}: its column "{table.names[column]}" holds {found}.')
+    return rows
+
+
+def fault_rows(
+    table: RawTable, block: Block, rows: np.ndarray, columns: EventColumns, options: EventOptions, fleet: bool
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Masks of the faults among `rows`, and of those marked as none, if it has such a column.
+
+    A log that plainly needs one more filter is refused.
+    """
     if options.all_rows:
         return rows, None
+    cells, conditions = [_folded(block, column) for column in block.columns], _conditions(table, options)
     dismissed = None
     judged = {column for column, _, _ in conditions} | {column for time in columns.times for column in time.columns}
     dated = np.array([has_digit(cell) for cell in cells[columns.start.columns[0]]], dtype=bool)
@@ -239,7 +253,7 @@ def fault_rows(
                 dismissed = rows & (answers == 0)
             if not options.lists_healthy_time:
                 log.info(f"{table.name}: {took}.")
-            rows &= confirmed
+            rows = rows & confirmed
         elif len(values) > 1:
             _refuse_mixed_rows(table, column, values, columns, fleet, options.any_kind)
     return rows, dismissed

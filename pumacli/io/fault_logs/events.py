@@ -16,7 +16,14 @@ from pumacli.clock.zones import instants_of
 from pumacli.errors import PuadError, counted
 from pumacli.io.columns.time_columns import TimeColumn, stated_zone
 from pumacli.io.columns.time_formats import settle_form
-from pumacli.io.fault_logs.event_columns import STILL_OPEN, EventColumns, fault_rows, find_event_columns
+from pumacli.io.fault_logs.event_columns import (
+    STILL_OPEN,
+    EventColumns,
+    fault_rows,
+    find_event_columns,
+    has_answer_columns,
+    wanted_rows,
+)
 from pumacli.io.fault_logs.remarks import read_remarks
 from pumacli.io.files.lines import is_utf8, wide_encoding
 from pumacli.io.files.sources import Input, Source, open_sources
@@ -34,7 +41,8 @@ FAR_FUTURE = np.datetime64("2999", "us").astype(np.int64)  # how databases write
 class EventLog:
     """`entries` counts the rows read, those that a filter left out included. `remarks` has a text an interval.
 
-    `dismissed` are the entries that are marked as no fault.
+    `dismissed` are the entries that are marked as no fault. `asked` are all those of files of answers, whatever they
+    say, and `logged` the faults of the other files.
     """
 
     name: str
@@ -42,6 +50,8 @@ class EventLog:
     entries: int
     remarks: np.ndarray
     dismissed: Intervals = field(default_factory=Intervals.joined)
+    asked: Intervals = field(default_factory=Intervals.joined)
+    logged: Intervals = field(default_factory=Intervals.joined)
 
 
 @dataclass(frozen=True)
@@ -65,11 +75,14 @@ def read_events(inputs: Sequence[Input], context: Context, options: EventOptions
     options = options or EventOptions()
     with open_sources(inputs) as sources:
         logs = [_read_log(source, context, options, is_alone=len(sources) == 1) for source in sources]
-    intervals = Intervals.joined(*(one.intervals for one in logs))
-    remarks = np.concatenate([one.remarks for one in logs])
-    dismissed = Intervals.joined(*(one.dismissed for one in logs))
     return EventLog(
-        ", ".join(one.name for one in logs), intervals, sum(one.entries for one in logs), remarks, dismissed
+        name=", ".join(one.name for one in logs),
+        entries=sum(one.entries for one in logs),
+        remarks=np.concatenate([one.remarks for one in logs]),
+        **{
+            part: Intervals.joined(*(getattr(one, part) for one in logs))
+            for part in ("intervals", "dismissed", "asked", "logged")
+        },
     )
 
 
@@ -90,7 +103,7 @@ def _open_log(source: Source, context: Context, options: EventOptions) -> RawTab
 
 def _for_answers(options: EventOptions, table: RawTable) -> EventOptions:
     """A file of answers to alerts may come beside a log from another program, whose columns the options name."""
-    if any(table.find(name) is None for name in ("start", "end", "fault")):
+    if not has_answer_columns(table):
         return options
     where = tuple(test for test in options.where if table.find(re.split("!?=", test)[0].strip()) is not None)
     return replace(options, start=None, end=None, duration=None, where=where, all_rows=False, lead=None)
@@ -109,17 +122,21 @@ def _read_log(source: Source, context: Context, options: EventOptions, is_alone:
         log.info(
             f"{table.name}: {'periods' if options.lists_healthy_time else 'faults'} run {columns.describe(table)}."
         )
-    rows, dismissed = fault_rows(table, block, columns, options, fleet=bool(context.entity))
+    wanted = wanted_rows(table, block, options)
+    rows, dismissed = fault_rows(table, block, wanted, columns, options, fleet=bool(context.entity))
     if options.lists_healthy_time and dismissed is not None:
         rows, dismissed = dismissed, None
     with said_once():
-        intervals, rows = _intervals(table, block, columns, rows & entries, context, options)
+        read = partial(_intervals, table, block, columns, context=context, options=options)
+        intervals, rows = read(rows & entries)
         if options.lead:
             intervals = replace(intervals, start=intervals.start - parse_duration(options.lead, "--lead"))
         found = EventLog(source.name, intervals, int(entries.sum()), read_remarks(table, block, rows, columns.taken))
-        if dismissed is None or not dismissed.any():
-            return found
-        return replace(found, dismissed=_intervals(table, block, columns, dismissed, context, options)[0])
+        if dismissed is not None and dismissed.any():
+            found = replace(found, dismissed=read(dismissed)[0])
+        if dismissed is None or not has_answer_columns(table):
+            return replace(found, logged=intervals)
+        return replace(found, asked=Intervals.joined(intervals, read(wanted & entries)[0]))
 
 
 def _as_one(blocks: list[Block]) -> Block:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from pumacli.io import vocabulary
-from pumacli.io.fault_logs.event_columns import STILL_OPEN
+from pumacli.io.fault_logs.event_columns import STILL_OPEN, is_our_sheet
 from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.io.vocabulary import BLANKS, YES_OR_NO, fold, has_digit, plain
 
@@ -24,7 +24,7 @@ _SAYS_NOTHING = {*STILL_OPEN, *YES_OR_NO, *vocabulary.SWITCH_WORDS}
 
 def read_remarks(table: RawTable, block: Block, rows: np.ndarray, taken: set[int]) -> np.ndarray:
     """For each of `rows`, a mask: one short line, or "". The columns in `taken` have another role."""
-    is_review = table.find("peak_prob") is not None  # a list of alerts: only what a person added to it counts
+    is_review = is_our_sheet(table)  # only what a person added to it counts
     named, others = [], []
     for column in sorted(set(block.columns) - taken):
         name = plain(table.names[column])

@@ -116,7 +116,7 @@ class Replacements:
         self.scratches: dict[Path, Path] = {}
 
     @contextmanager
-    def open(self, target: Target) -> Iterator[IO[bytes]]:
+    def open(self, target: Target, permissions_of: Path | None = None) -> Iterator[IO[bytes]]:
         if target is None or is_stdout(target):
             with naming("standard output"):
                 yield sys.stdout.buffer
@@ -128,7 +128,7 @@ class Replacements:
             path = Path(target).resolve()
             scratch = self.scratches[path] = path.with_name(_scratch_name(path, secrets.token_hex(4)))
             with naming(target), scratch.open("xb") as file:
-                keep_permissions(path, scratch)
+                keep_permissions(permissions_of or path, scratch)
                 yield file
                 sync(file)
 

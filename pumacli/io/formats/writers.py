@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -137,9 +137,13 @@ class TableWriter:
 
 
 @contextmanager
-def table_output(target: Target, chosen_format: str | None = None) -> Iterator[TableWriter]:
+def table_output(
+    target: Target,
+    chosen_format: str | None = None,
+    opened_by: Callable[[Target], AbstractContextManager[IO[bytes]]] = open_output,
+) -> Iterator[TableWriter]:
     form = format_for(target, chosen_format)
-    with open_output(target) as file:
+    with opened_by(target) as file:
         writer = TableWriter(file, form)
         try:
             yield writer

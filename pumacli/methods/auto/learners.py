@@ -24,12 +24,16 @@ def autoencoders(task: Task) -> Member:
 
 
 def _some_bags(task: Task, bags: np.ndarray, rows: int, share: float, ratio: float) -> np.ndarray:
-    """A `share` of the flagged among `bags`, and `ratio` unflagged ones for each, in about so many `rows` at most."""
+    """A `share` of the flagged among `bags`, and `ratio` unflagged ones for each, in about so many `rows` at most.
+
+    Those that got a no are always there too: they are the ones that look like faults.
+    """
     room = max(int(rows / task.bags.sizes.mean()), 8)
     flagged = bags[task.flagged[bags]]
     flagged = task.sample(flagged, min(int(np.ceil(share * len(flagged))), room // 3))
     unflagged = task.sample(bags[~task.flagged[bags]], min(max(60, int(ratio * len(flagged))), room - len(flagged)))
-    return np.concatenate([flagged, unflagged])
+    dismissed = task.sample(bags[(task.answers[bags] >= 0) & ~task.flagged[bags]], room // 3)
+    return np.concatenate([flagged, unflagged, dismissed])
 
 
 def grow_trees(

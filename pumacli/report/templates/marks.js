@@ -1,6 +1,10 @@
 // Marks are kept by the browser, under each alert's id, so a later report of the same alert shows them too.
+const entries = [...document.querySelectorAll("[data-alert]")];
+const alertOf = (entry) => data.alerts[entry.dataset.alert];
 const storageKey = (entry) => `puad ${data.plant} ${alertOf(entry).key}`;
-const fieldsOf = (entry) => [entry.querySelector("select"), entry.querySelector("input")];
+// The mark is a list to choose from, or a group of radio buttons.
+const fieldsOf = (entry) => [entry.elements?.mark ?? entry.querySelector("select"), entry.querySelector("[name=remark]")];
+const valuesOf = (entry) => fieldsOf(entry).map((field) => field.value);
 
 function withStorage(use) {
   try {
@@ -11,29 +15,27 @@ function withStorage(use) {
 }
 
 function reflect(entry) {
-  const [mark, remark] = fieldsOf(entry);
-  entry.dataset.mark = mark.value;
-  entry.querySelector(".remark").textContent = remark.value;
+  [entry.dataset.mark, entry.querySelector(".remark").textContent] = valuesOf(entry);
 }
 
 function keep(entry) {
-  const values = fieldsOf(entry).map((field) => field.value), key = storageKey(entry);
+  const values = valuesOf(entry), key = storageKey(entry);
   withStorage((storage) => (values.some(Boolean) ? storage.setItem(key, JSON.stringify(values)) : storage.removeItem(key)));
   reflect(entry);
-  count();
+  document.dispatchEvent(new Event("markchange"));
 }
 
 // As in puad's own files, an apostrophe guards text that a spreadsheet would run as a formula.
 const csvCell = (text) => `"${text.replace(/^'*[=+\-@]/, "'$&").replaceAll('"', '""')}"`;
 
-function download() {
-  const lines = entries.map((entry) => {
-    const [mark, remark] = fieldsOf(entry).map((field) => field.value);
-    return mark || remark ? `${alertOf(entry).csv},${mark},${csvCell(remark)}\n` : "";
+function download(wanted, name) {
+  const lines = wanted.map((entry) => {
+    const [mark, remark] = valuesOf(entry);
+    return `${alertOf(entry).csv},${mark},${csvCell(remark)}\n`;
   });
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob(["\ufeff", data.header, ...lines], { type: "text/csv" })); // a BOM, for Excel
-  link.download = "marks.csv";
+  link.download = name;
   link.click();
 }
 
@@ -42,8 +44,4 @@ for (const entry of entries) {
   [mark.value, remark.value] = withStorage((storage) => JSON.parse(storage.getItem(storageKey(entry)))) ?? ["", ""];
   reflect(entry);
   entry.addEventListener("input", () => keep(entry));
-}
-if (entries.length) {
-  byId("download").addEventListener("click", download);
-  filter();
 }

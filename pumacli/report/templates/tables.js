@@ -1,6 +1,4 @@
 // Sorting, filtering and opening. Each entry of a table is a tbody, so that its plots move along with it.
-const entries = [...document.querySelectorAll("[data-alert]")];
-const alertOf = (entry) => data.alerts[entry.dataset.alert];
 
 function sortBy(heading) {
   const table = heading.closest("table"), rising = heading.ariaSort !== "ascending";
@@ -69,6 +67,9 @@ for (const entry of entries) {
 if (entries.length) {
   for (const id of ["filter", "which", "only-machine", "only-range"]) byId(id)?.addEventListener("input", filter);
   document.addEventListener("viewchange", filter);
+  document.addEventListener("markchange", count);
+  byId("download").addEventListener("click", () => download(entries.filter((entry) => valuesOf(entry).some(Boolean)), "marks.csv"));
+  filter();
   const highest = entries.reduce((a, b) => (Number(b.dataset.peak) > Number(a.dataset.peak) ? b : a));
   if (alertOf(highest).traces.length) toggle(highest);
 }

@@ -1,0 +1,52 @@
+"""`train --ask`: the stretches whose answers would teach most, each with the sensor that raises the question."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumacli.learning.members import Member
+from pumacli.monitors.choice import ballot_on, contenders
+from pumacli.monitors.evidence import Testimony
+from pumacli.monitors.panel import Candidate, Panel
+from pumacli.monitors.questions import choose_questions
+from pumacli.table import ASKED, HEALTHY
+from pumacli.training.core import Trained
+from pumacli.training.dataset import follows_previous
+from pumacli.views.view import View
+
+QUESTIONS = 10
+
+
+@dataclass(frozen=True)
+class Suspicion:
+    """`rows` are one bag's, in the dataset. `sensor` is to blame, in the `direction` of this `view`."""
+
+    rows: np.ndarray
+    sensor: str
+    view: View
+    direction: int
+
+
+def suspicions(trained: Trained, most: int = QUESTIONS) -> list[Suspicion]:
+    """For a model with views. The most telling comes first."""
+    task, fitted = trained.task, trained.fit.baseline or trained.fit
+    assert task.series and fitted.views and fitted.deviations is not None and fitted.held_out
+    channels = fitted.deviations.T.reshape(len(fitted.views.channels), len(fitted.views.sensors), -1)
+    panel, testimony = Panel(fitted.views, channels, task.bags.x.shape[1]), Testimony(task)
+    anything = Member(fitted.detector.scorer, fitted.held_out.instance)
+    candidates, ballot = ballot_on(testimony, panel, anything, task.series.watched)
+    peaks = np.vstack([testimony.peaks(scores) for *_, scores in contenders(panel, anything, task.series.watched)])
+    table, offsets = task.series.table, task.bags.offsets
+    is_known = task.flagged | np.logical_or.reduceat(table.marked(ASKED) | table.marked(HEALTHY), offsets[:-1])
+    questions = choose_questions(peaks, ballot.belief(), task.flagged, is_known, follows_previous(table, offsets), most)
+    return [_suspicion(panel, candidates[guess], np.arange(*offsets[bag : bag + 2])) for bag, guess in questions]
+
+
+def _suspicion(panel: Panel, candidate: Candidate | None, rows: np.ndarray) -> Suspicion:
+    """By the largest deviation among those that the candidate reads."""
+    candidate = candidate or panel.everyone(1)
+    numbers, directions = panel.channels_of(candidate), np.array(candidate.directions)[:, None]
+    values = panel.channels[..., rows][numbers][:, list(candidate.sensors)]
+    peak = np.unravel_index(np.where(directions == 0, np.abs(values), directions * values).argmax(), values.shape)
+    sensor, view = panel.views.sensors[candidate.sensors[peak[1]]], panel.views.channels[numbers[peak[0]]].view
+    return Suspicion(rows, sensor, view, 1 if values[peak] >= 0 else -1)

@@ -1,0 +1,86 @@
+"""Questions for a person, in words and with what their plots need."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumacli.alerts.reasons import Reason
+from pumacli.clock.zones import show_time
+from pumacli.model.model import Model
+from pumacli.scoring.rows import Scored, score_batch
+from pumacli.table import Table, concat, texts
+from pumacli.training.core import Trained
+from pumacli.training.questions import QUESTIONS, Suspicion, suspicions
+from pumacli.views.expected import band_columns
+from pumacli.views.fixed import FixedSpread
+from pumacli.views.symptom import Symptom
+from pumacli.windows.statistics import Kind
+
+SHOWN_BAGS, SHOWN_WINDOWS = 2, 36  # on either side of a question: whichever is more
+
+
+@dataclass(frozen=True)
+class Question:
+    """`row` is like an alert's. `levels` and `bands` have the windows around it."""
+
+    row: Table
+    levels: Table
+    bands: Table
+
+
+def questions_of(trained: Trained, table: Table, most: int = QUESTIONS) -> list[Question]:
+    """`table` is the one that the model, which has views, was trained on."""
+    machines = dict(table.machines())
+    return [_question(trained, table, machines, suspicion) for suspicion in suspicions(trained, most)]
+
+
+def question_rows(questions: list[Question], like: Table) -> Table:
+    """With the columns of alerts, and an empty `fault` for the answer. `like` is the bag table."""
+    none = like.select("entity", "start", "end").take(slice(0))
+    none = none.with_columns(peak_prob=np.zeros(0), sensors=texts("", 0), reason=texts("", 0))
+    rows = concat([none, *(question.row for question in questions)])
+    return rows.with_columns(fault=texts("", len(rows)))
+
+
+def _question(trained: Trained, table: Table, machines: dict[str, np.ndarray], suspicion: Suspicion) -> Question:
+    model, asked = trained.model, table.take(trained.data.rows[suspicion.rows])
+    rows = machines[asked["entity"][0] if "entity" in table else ""]
+    first, last = np.searchsorted(table["start"][rows], asked["start"][[0, -1]])
+    margin = max(SHOWN_BAGS * (last + 1 - first), SHOWN_WINDOWS)
+    shown_from = max(first - margin, 0)
+    known_from = max(shown_from - model.history, 0)
+    scored = score_batch(model, table.take(rows[known_from : last + 1 + margin]), history=shown_from - known_from)
+    inside = scored.take(slice(first - shown_from, last + 1 - shown_from))
+    sensors, reason = _reason(model, suspicion, inside)
+    row = asked.select("entity", "start").take(slice(1))
+    row = row.with_columns(
+        end=asked["end"][-1:],
+        peak_prob=np.fmax.reduce(inside.table["instance_prob"], keepdims=True),
+        sensors=texts(sensors, 1),
+        reason=texts(reason, 1),
+    )
+    bands = scored.levels.select("start").with_columns(**band_columns(scored.expected, model.judged))
+    return Question(row, scored.levels, bands)
+
+
+def _reason(model: Model, suspicion: Suspicion, scored: Scored) -> Reason:
+    """It quotes the window that bears the suspicion out best, with the expected value that its plot shows."""
+    sensor, view = suspicion.sensor, suspicion.view
+    is_movement = view.kind in (Kind.SPREAD, Kind.FLATNESS) or isinstance(view, FixedSpread)
+    sign = -1 if view.kind is Kind.FLATNESS else suspicion.direction
+    word = (("flat", "erratic") if is_movement else ("low", "high"))[sign > 0]
+    band = (scored.expected.movement if is_movement else scored.expected.level)[:, model.judged_number[sensor]]
+    support = np.nan_to_num(sign * band.deviation)
+    best = int(support.argmax())
+    named = f"{sensor} {word} 100%"
+    if support[best] <= 0 or view.kind is Kind.FIXED:  # no single window shows it
+        return Reason(named, f"{sensor} {word}, {view.against}")
+    symptom = Symptom(
+        word,
+        band.reading[best],
+        band.expected[best],
+        is_movement,
+        is_rate=bool(model.routines and sensor in model.routines.counters),
+        when=show_time(scored.table.instants("start")[best], scored.table.zone),
+    )
+    return Reason(named, symptom.text(sensor))

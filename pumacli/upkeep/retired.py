@@ -1,0 +1,112 @@
+"""Sensors that have left or joined since a model was trained, and the settings that go with those that left."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from pumacli.errors import PuadError, listing
+from pumacli.features.feature import Feature, level_columns
+from pumacli.io.readings.layout import selects, sensors_matching
+from pumacli.log import log
+from pumacli.model.model import Model
+from pumacli.sensors.limits import limits_of, tolerances_of
+from pumacli.sensors.recalibrated import fits
+from pumacli.sensors.roles import watched_sensors
+from pumacli.table import Table
+from pumacli.training.options import TrainOptions
+from pumacli.windows.off import alternatives, named_sensor, parse_rule
+from pumacli.windows.recipe_format import recipe_of, recipe_to_json
+
+
+def _silent(table: Table, since: int) -> set[str]:
+    rows = table.instants("start") >= since
+    return {sensor for sensor, name in level_columns(table.features).items() if np.isnan(table[name][rows]).all()}
+
+
+def _without(table: Table, sensors: set[str]) -> Table:
+    kept = {name: column for name, column in table.columns.items() if Feature.named(name).sensor not in sensors}
+    return replace(table, columns=kept)
+
+
+def without_silent_sensors(table: Table) -> Table:
+    """`bag` would leave these out too."""
+    return _without(table, _silent(table, int(table.instants("start").min())))
+
+
+def without_retired_sensors(table: Table, old: Model, lately: int, retired_after: int | None) -> Table:
+    """One of the model's is retired if it has been silent from `retired_after` on.
+
+    One that was retired earlier is still in the history, so only a sensor that has reported `lately` can join.
+    """
+    retired = _silent(table, lately) - set(old.sensors)
+    if retired_after is not None:
+        retired |= _silent(table, retired_after)
+    kept = _without(without_silent_sensors(table), retired)
+    sensors = list(level_columns(kept.features))
+    if gone := [sensor for sensor in old.sensors if sensor not in sensors]:
+        log.warning(f"{listing(gone)} without new readings, and left out of the new model until an update finds some.")
+    if joining := [sensor for sensor in sensors if sensor not in old.sensors]:
+        log.info(f"{listing(joining)} new, and part of the new model.")
+    return _with_recipe_for(kept, sensors)
+
+
+def _still_fitting(
+    option: str, entries: Sequence[str], stored: Sequence[str], check: Callable[[str], object]
+) -> Iterator[str]:
+    """`check` refuses an entry that names no sensor. That is an error only if it is not the old model's own."""
+    for entry in entries:
+        try:
+            check(entry)
+        except PuadError:
+            if entry not in stored:
+                raise
+            log.warning(f'{option} "{entry}" names a sensor that is left out, so the new model goes without it.')
+        else:
+            yield entry
+
+
+def _with_recipe_for(table: Table, sensors: list[str]) -> Table:
+    """Its recipe names only these sensors, or the next update would look for the others."""
+    if (recipe := recipe_of(table)) is None:
+        return table
+
+    def present(patterns: Sequence[str]) -> tuple[str, ...]:
+        gone = set(recipe.sensors) - set(sensors)
+        return tuple(
+            pattern
+            for pattern in patterns
+            if any(selects((pattern,), name) for name in sensors) or not any(selects((pattern,), name) for name in gone)
+        )
+
+    def check_rule(rule: str) -> list[str]:
+        return [named_sensor(condition, sensors, "--off") for condition in parse_rule(rule)[0]]
+
+    rules = alternatives(recipe.off) if recipe.off else []
+    kept = list(_still_fitting("--off", rules, rules, check_rule))
+    narrowed = replace(
+        recipe,
+        off=recipe.off if kept == rules else " or ".join(kept) or None,
+        angles=present(recipe.angles),
+        counters=recipe.counters and present(recipe.counters),
+        reader=replace(recipe.reader, columns=present(recipe.reader.columns)),
+    )
+    return replace(table, recipe=recipe_to_json(narrowed))
+
+
+def options_for(table: Table, options: TrainOptions, old: Model) -> TrainOptions:
+    """Without those of the old model that name a sensor which the table lacks."""
+    sensors, stored = list(level_columns(table.features)), old.training.options
+
+    def kept(name: str, check: Callable[[str], object]) -> tuple[str, ...]:
+        return tuple(_still_fitting(f"--{name}", getattr(options, name), getattr(stored, name), check))
+
+    return replace(
+        options,
+        watch=kept("watch", lambda entry: watched_sensors([entry], sensors, context=[])),
+        context=kept("context", partial(sensors_matching, sensors=sensors, option="--context")),
+        limit=kept("limit", lambda entry: limits_of([entry], sensors)),
+        tolerance=kept("tolerance", lambda entry: tolerances_of([entry], sensors)),
+        recalibrated=tuple(one for one in options.recalibrated if one not in stored.recalibrated or fits(one, table)),
+    )
