@@ -67,6 +67,17 @@ def test_the_guides():
     assert len(names["probabilities"]) == len(names["bags"]) and len(names["rivals"]["leaderboard"]) == 3
 
 
+def test_the_guide_for_no_log():
+    log = pd.read_csv("flags.csv", parse_dates=["start", "end"])
+    for number, step in enumerate(blocks("docs/no-log.md", "sh"), 1):
+        said = run(step).stderr
+        if Path(name := f"round{number}.csv").exists():
+            asked = pd.read_csv(name, parse_dates=["start", "end"])
+            met = [((log["start"] < row.end) & (log["end"] > row.start)).any() for row in asked.itertuples()]
+            write(name, asked.assign(fault=["yes" if is_fault else "no" for is_fault in met]))
+    assert "It was given 20 answers" in said and Path("round2.html").exists()
+
+
 def test_a_year_with_a_model():
     write("puad.toml", blocks("docs/year.md", "toml")[0])
     write("marks.csv", blocks("docs/year.md", "csv")[0])

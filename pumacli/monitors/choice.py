@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from operator import itemgetter
 
 import numpy as np
 
@@ -54,17 +55,20 @@ def choose(task: Task, panel: Panel, sudden: Member, watched: Mapping[str, int])
         member,
         {words[one]: round(float(weight), 3) for one, weight in weights.items()},
         summary,
-        _doubted(panel, candidates, ballot),
+        _doubted(panel, candidates, ballot, _typical(weights)),
     )
 
 
-def _doubted(panel: Panel, candidates: list[Candidate | None], ballot: Ballot) -> str | None:
-    """In words: the monitor on one sensor that the answers speak most against, if enough were no."""
-    if (~ballot.testimony.is_yes).sum() < FEWEST_TO_DOUBT:
-        return None
-    support = np.logaddexp.reduce(ballot.evidence.answered.sum(axis=0), axis=0)
-    singles = [(support[i], one) for i, one in enumerate(candidates) if one and one.view and len(one.sensors) == 1]
-    return panel.words(min(singles, key=lambda pair: pair[0])[1])
+def _doubted(panel: Panel, candidates: list[Candidate | None], ballot: Ballot, chief: Candidate | None) -> str | None:
+    """In words: the monitor that was surest of a fault where the answer was no, on a sensor other than the chief's."""
+    is_no = ~ballot.testimony.is_yes
+    support = ballot.evidence.answered[is_no].sum(axis=(0, 1))
+    singles = [
+        (support[number], one)
+        for number, one in enumerate(candidates)
+        if one and len(one.sensors) == 1 and not (chief and one.sensors == chief.sensors)
+    ]
+    return panel.words(min(singles, key=itemgetter(0))[1]) if singles and is_no.sum() >= FEWEST_TO_DOUBT else None
 
 
 def _singled_out(weights: Mapping[Candidate | None, float]) -> list[Candidate]:

@@ -74,7 +74,7 @@ def _page(
     is_fleet = scores is not None and has_times and "entity" in scores and len(set(scores["entity"])) > 1
     plant = sorted(level_columns(sensors.levels.features)) if sensors else []
     data = {
-        "hasTimes": has_times,
+        "hasTimes": has_times or bool(rows),
         "threshold": threshold,
         "courses": courses(scores if has_times else scores.select(*scores.columns.keys() - {"entity"}))
         if scores

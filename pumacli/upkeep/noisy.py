@@ -16,18 +16,24 @@ FEWEST_ALERTS, LEAST_SHARE = 3, 0.25  # of a sensor that is named
 
 
 def noisy_sensors_advice(model: Model, table: Table, like_context: Collection[str]) -> list[str]:
-    """A line for each. `table` is the training's, and `like_context` the sensors that look like weather."""
+    """A line for each. `table` is the training's, and `like_context` the sensors that look like weather.
+
+    One that has shown a flagged fault is not to be quieted.
+    """
     start = table.instants("start")
     table = table.take(start >= np.sort(start)[-min(max(REPLAYED_CELLS // len(model.inputs), 1), len(start))])
-    sizes, flagged = defaultdict(list), table.marked("label")
+    sizes, flagged, proven = defaultdict(list), table.marked("label"), set()
     for told in told_of(model, table):
         for alert in told.alerts:
-            if isinstance(alert, Episode) and alert.quotes and not flagged[told.rows[told.span(alert)]].any():
+            if isinstance(alert, Episode) and alert.quotes:
                 sensor, gap = next(iter(alert.quotes.items()))
-                sizes[sensor].append(np.nan if gap.word == "flat" else gap.size)
+                if flagged[told.rows[told.span(alert)]].any():
+                    proven.add(sensor)
+                else:
+                    sizes[sensor].append(np.nan if gap.word == "flat" else gap.size)
     total, lines = sum(map(len, sizes.values())), []
     for sensor, own in sorted(sizes.items(), key=lambda pair: -len(pair[1])):
-        if len(own) >= max(FEWEST_ALERTS, LEAST_SHARE * total):
+        if (sensor not in proven or sensor in like_context) and len(own) >= max(FEWEST_ALERTS, LEAST_SHARE * total):
             lines.append(
                 f"{sensor} raises {len(own)} of the {total} alerts on the latest unflagged time. "
                 f"If they are no faults, {_remedy(sensor, own, sensor in like_context)} would quiet it."

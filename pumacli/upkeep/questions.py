@@ -73,7 +73,7 @@ def _reason(model: Model, suspicion: Suspicion, scored: Scored) -> Reason:
     support = np.nan_to_num(sign * band.deviation)
     best = int(support.argmax())
     named = f"{sensor} {word} 100%"
-    if support[best] <= 0 or view.kind is Kind.FIXED:  # no single window shows it
+    if support[best] < 1 or view.kind is Kind.FIXED:  # no single window shows it
         return Reason(named, f"{sensor} {word}, {view.against}")
     symptom = Symptom(
         word,

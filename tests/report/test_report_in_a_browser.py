@@ -97,6 +97,7 @@ def test_answer_a_round_of_questions_download_and_train(browser):
             expect(question).to_contain_text(reason)
             expect(question.locator("figcaption").first).to_contain_text(reason.split()[0])
             expect(question.locator(".js-plotly-plot").first).to_be_visible()
+            expect(question.locator(".xaxislayer-above").first).to_contain_text("2025")
             if answer:
                 question.get_by_label(answer.title() + ",").check()
         shown(page).nth(answers.index("yes")).get_by_label("Remark").fill("dry bearing")
