@@ -115,6 +115,25 @@ def warn_of_no_effect(options: Any, names: Collection[str], when: str) -> None:
             log.warning(f"{replace(declared, name=declared.name or entry.name).spelling} has no effect {when}.")
 
 
+def as_typed(options: Any) -> list[str]:
+    """The words of a command line that would set these."""
+    words = []
+    for entry in fields(options):
+        value, declared = getattr(options, entry.name), entry.metadata.get("option")
+        if "group" in entry.metadata:
+            words += as_typed(value)
+        elif declared and (len(value) if isinstance(value, tuple) else value != declared.default):
+            flag = replace(declared, name=declared.name or entry.name).spelling.split("/")[-(value is False)]
+            values = [f"{name}={one}" for name, one in value.items()] if isinstance(value, Mapping) else as_list(value)
+            words += [flag] if isinstance(value, bool) else [word for one in values for word in (flag, as_word(one))]
+    return words
+
+
+def as_word(value: object) -> str:
+    """Whatever is no text or number is named by its type."""
+    return shlex.quote(_as_text(value)) if isinstance(value, str | Real | os.PathLike) else f"<{type(value).__name__}>"
+
+
 def as_argument(names: Iterable[str]) -> str:
     """What to type in a shell, for `split_names` to give these."""
     row = io.StringIO()

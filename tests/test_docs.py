@@ -75,7 +75,7 @@ def test_the_guide_for_no_log():
             asked = pd.read_csv(name, parse_dates=["start", "end"])
             met = [((log["start"] < row.end) & (log["end"] > row.start)).any() for row in asked.itertuples()]
             write(name, asked.assign(fault=["yes" if is_fault else "no" for is_fault in met]))
-    assert "It was given 20 answers" in said and Path("round2.html").exists()
+    assert "It learned from 20 answered stretches" in said and Path("round2.html").exists()
 
 
 def test_a_year_with_a_model():

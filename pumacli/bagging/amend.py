@@ -20,10 +20,16 @@ from pumacli.windows.tally import WINDOW_STATISTICS, Windows
 
 def amended(table: Table, logs: Logs, reader: ReadOptions, rule: str | None = None) -> Table:
     """The table with these logs and this off rule laid over it."""
+    return marked(table, read_marks(table, logs, reader), rule)
+
+
+def read_marks(table: Table, logs: Logs, reader: ReadOptions) -> Marks:
     if logs.inputs and "start" not in table:
         raise PuadError(f"{table.name} has no start and end columns, so no log can apply to it. Leave the log out.")
-    recipe = recipe_of(table)
-    marks = Marks.read(logs, table_context(table, reader))
+    return Marks.read(logs, table_context(table, reader))
+
+
+def marked(table: Table, marks: Marks, rule: str | None = None) -> Table:
     if marks.truth:
         table = table.with_columns(truth=rows_in(table, marks.truth).astype(np.float64))
     table = marks.with_asked(table, is_logged=table.marked("label") & ~table.marked(ASKED))
@@ -33,7 +39,7 @@ def amended(table: Table, logs: Logs, reader: ReadOptions, rule: str | None = No
     if marks.healthy:
         rows_in(table, marks.healthy)  # for its warning
         table = marks.with_healthy(table)
-    return _with_time_off(table, recipe, rule, marks.exclude) if rule or marks.exclude else table
+    return _with_time_off(table, recipe_of(table), rule, marks.exclude) if rule or marks.exclude else table
 
 
 def table_context(table: Table, reader: ReadOptions) -> Context:

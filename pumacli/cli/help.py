@@ -10,7 +10,7 @@ EVERYDAY = {
     "bag": "output window bag events check entity off",
     "train": "output events ask report update window bag entity method watch context",
     "score": "output level report sensitivity state explain",
-    "eval": "truth events method backtest report json",
+    "eval": "truth events method backtest report faults-out json",
 }
 GROUPS = {
     "Windows and bags": "window bag offset off angles counters peers",

@@ -1,6 +1,7 @@
 """Lengths of time. Everywhere in puad, instants and durations are whole microseconds."""
 
 import re
+from itertools import pairwise
 
 from pumacli.errors import UsageError
 
@@ -37,6 +38,16 @@ def parse_duration(text: str, flag: str) -> int:
     if length is None:
         raise UsageError(f'{flag} "{text}" is not a duration. Write it like 30s, 10min, 4h, 1d or 1w.')
     return length
+
+
+def in_words(length: int) -> str:
+    """For a person, like "14 h 30 min": the largest unit that fits, and the next."""
+    units = [(DAY, "d"), (HOUR, "h"), (MINUTE, "min"), (SECOND, "s")]
+    for (unit, name), (smaller, smaller_name) in pairwise(units):
+        whole, rest = divmod(round(length / smaller), unit // smaller)
+        if length >= unit:
+            return f"{whole:,} {name}" + f" {rest} {smaller_name}" * bool(rest)
+    return f"{length / SECOND:.3g} s"
 
 
 def format_duration(length: int) -> str:

@@ -1,5 +1,6 @@
 """The files of `train --ask`: the questions, and the page in which to answer them."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,18 +9,23 @@ import numpy as np
 from pumacli.bagging.amend import table_context
 from pumacli.commands.options import TrainCommand
 from pumacli.errors import PuadError, UsageError, counted
+from pumacli.evaluation.readings import Readings
 from pumacli.io.fault_logs.events import read_events
 from pumacli.io.files.atomic import Replacements, is_stream
+from pumacli.io.files.sources import Input
 from pumacli.io.formats.writers import table_output
 from pumacli.learning.task import FEWEST_FOR_VIEWS
 from pumacli.log import log, muted
-from pumacli.table import HEALTHY, Table
+from pumacli.report.origin import Origin
+from pumacli.table import HEALTHY, Table, concat
 from pumacli.training.core import Trained
 from pumacli.upkeep.questions import Question, question_rows, questions_of
 from pumacli.windows.marks import rows_met
 
 
-def write_questions(files: Replacements, trained: Trained, table: Table, options: TrainCommand) -> None:
+def write_questions(
+    files: Replacements, trained: Trained, table: Table, inputs: Sequence[Input], options: TrainCommand
+) -> None:
     if trained.model.views is None:
         raise UsageError(
             "--ask is for methods with expected values, such as auto, on a table with times and at least "
@@ -32,8 +38,9 @@ def write_questions(files: Replacements, trained: Trained, table: Table, options
         with table_output(options.ask, opened_by=files.open) as writer:
             writer.write(rows.select("start", "end", "entity", "reason", "fault"))
     if options.report:
+        origin = Origin.of(["train"], inputs, options, [options.output, options.report])
         with files.open(options.report) as file:
-            file.write(_page(trained, questions, rows))
+            file.write(_page(origin, trained, questions, rows))
     where = " and ".join(filter(None, [options.ask, options.report]))
     remedy = "Answer each with yes or no, and train again with the answers as --events."
     log.info(f"{where}: {counted(len(rows), 'question')}. {remedy if len(rows) else 'All has been asked.'}")
@@ -52,9 +59,9 @@ def _refuse_to_lose_answers(target: str, table: Table, options: TrainCommand) ->
         )
 
 
-def _page(trained: Trained, questions: list[Question], rows: Table) -> bytes:
+def _page(origin: Origin, trained: Trained, questions: list[Question], rows: Table) -> bytes:
     from pumacli.report.pages import questions_report  # most runs need none of its libraries
 
-    routines = trained.model.routines
-    around = [(question.levels, question.bands) for question in questions]
-    return questions_report(rows, around, routines.counters if routines else ())
+    readings = Readings.joined([question.readings for question in questions], trained.model.counters)
+    quotes = [question.quote for question in questions if question.quote]
+    return questions_report(origin, rows, readings, concat(quotes) if quotes else None)

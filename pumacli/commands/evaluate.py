@@ -2,87 +2,80 @@
 
 from collections.abc import Sequence
 
-from pumacli.bagging.amend import table_context
+from pumacli.bagging.amend import read_marks
 from pumacli.clock.durations import parse_duration
 from pumacli.clock.intervals import Intervals
 from pumacli.commands.options import BacktestCommand, CrossValidateCommand, EvalCommand
-from pumacli.errors import PuadError, counted
+from pumacli.errors import PuadError, UsageError, counted
 from pumacli.evaluation.alert_lists import judge_alerts
 from pumacli.evaluation.answers import with_marks_of
+from pumacli.evaluation.fault_rows import fault_rows
+from pumacli.evaluation.faults import FaultLog
 from pumacli.evaluation.figures import can_be_judged, evaluate_scores, no_figures
-from pumacli.evaluation.logs import with_logs
-from pumacli.evaluation.records import Evaluation
+from pumacli.evaluation.logs import as_fault_log, with_logs
+from pumacli.evaluation.records import Evaluation, Result
 from pumacli.evaluation.review import LISTED, by_peak, review_alerts, review_list
-from pumacli.evaluation.told import distinct_alerts
 from pumacli.io.bag_tables import is_alert_list
-from pumacli.io.files.atomic import check_targets
+from pumacli.io.files.atomic import check_targets, open_output
 from pumacli.io.files.sources import Input
 from pumacli.io.formats.writers import format_for, table_output
 from pumacli.io.options import Logs
 from pumacli.log import Progress, Warnings, log, muted, no_progress
 from pumacli.methods.registry import DEFAULT_METHOD
+from pumacli.options import warn_of_no_effect
 from pumacli.parallel import workers
+from pumacli.report.origin import Origin
 from pumacli.scoring.rows import score_batch
-from pumacli.table import Table
+from pumacli.table import ASKED, Table
 from pumacli.training.dataset import read_tables
 from pumacli.training.options import TrainOptions
 from pumacli.training.peers import with_peers
-from pumacli.windows.marks import Marks, rows_met
+from pumacli.windows.marks import rows_met
 
 
 def evaluate(inputs: Sequence[Input], options: EvalCommand) -> Evaluation:
     """Judges scores or a list of alerts, and writes the files that the options name."""
     with (warnings := Warnings()).kept():
-        return _evaluate(_read(inputs, options), options, warnings)
+        table = _read(inputs, options)
+        result = _judge_alerts(table, options) if is_alert_list(table.columns) else _judge_scores(table, options)
+        return _written(result, ["eval"], inputs, options, warnings)
 
 
-def _evaluate(table: Table, options: EvalCommand, warnings: Warnings) -> Evaluation:
-    if is_alert_list(table.columns):
-        return _evaluate_alerts(table, options, warnings)
-    scores, logged = with_logs(table, options.logs, options.reader)
-    is_scored = "bag_prob" in scores or "instance_prob" in scores
-    if options.review and is_scored and not can_be_judged(scores):
-        return _only_review(options, review_list(scores))
-    if options.review and not is_scored and scores.recipe:
-        return _only_review(options, _questions(with_peers(scores), TrainOptions()))
-    if not is_scored:
+def _judge_scores(table: Table, options: EvalCommand) -> Result | None:
+    """None if there was only a review to write."""
+    scores, fault_log = with_logs(table, options.logs, options.reader)
+    if "bag_prob" in scores or "instance_prob" in scores:
+        is_review_alone = options.review and not can_be_judged(scores)
+        result = None if is_review_alone else Result(evaluate_scores(scores, options.prior, log=fault_log), scores)
+        if options.review:
+            _write_review(options.review, review_list(scores))
+        return result
+    if not (options.review and scores.recipe):
         raise PuadError(
             f"{scores.name} has no instance_prob or bag_prob column. Give eval the windows, bags or alerts that "
             "`puad score` writes, or cross-validate a bag table with --method auto."
         )
-    figures = evaluate_scores(scores, options.prior, logged=logged)
-    _write(options, warnings, figures, scores, features=None)
-    return figures
+    _write_review(options.review, _questions(with_peers(scores), TrainOptions()))
+    return None
 
 
-def _evaluate_alerts(alerts: Table, options: EvalCommand, warnings: Warnings) -> Evaluation:
+def _judge_alerts(alerts: Table, options: EvalCommand) -> Result | None:
     logs = options.logs
-    if options.review and not logs.inputs:
-        return _only_review(options, review_alerts(distinct_alerts(alerts)))
-    if not logs.inputs:
+    if not (logs.inputs or options.review):
         raise PuadError(
             f"{alerts.name} lists alerts, with nothing to judge them by. "
             "Give --truth with the true faults, or --events with flags."
         )
-    are_flags = not len(logs.truth)
-    if len(logs.events) and not are_flags:
+    if len(logs.events) and len(logs.truth):
         log.warning("a list of alerts is judged by one log, so --events is left out in favour of --truth.")
-    lead = parse_duration(logs.options.lead, "--lead") if are_flags and logs.options.lead else 0
-    marks = Marks.read(
-        logs if are_flags or not len(logs.events) else Logs(truth=logs.truth, healthy=logs.healthy),
-        table_context(alerts, options.reader),
-    )
-    faults = marks.events if are_flags else marks.truth
-    faulty, healthy = (one.intervals if one else Intervals.joined() for one in (faults, marks.healthy))
-    judged = judge_alerts(alerts, faulty, are_flags, lead, healthy)
-    if options.review:
-        asked = Intervals.joined(healthy, *([marks.events.asked] if marks.events else []))
-        _write_review(options.review, review_alerts(judged.alerts.take(judged.false & ~rows_met(judged.alerts, asked))))
-    if options.report:
-        from pumacli.report.pages import write_alerts_report  # most runs need none of its libraries
-
-        write_alerts_report(options.report, warnings, judged.figures, judged.alerts)
-    return judged.figures
+        logs = Logs(truth=logs.truth, healthy=logs.healthy)
+    marks = read_marks(alerts, logs, options.reader)
+    healthy = marks.healthy.intervals if marks.healthy else Intervals.joined()
+    figures = judge_alerts(alerts, as_fault_log(marks.truth or marks.events), marks.truth is None, healthy)
+    if options.review and (ledger := figures.ledger):
+        is_asked = rows_met(ledger.alerts, Intervals.joined(healthy, *([marks.events.asked] if marks.events else [])))
+        _write_review(options.review, review_alerts(ledger.alerts.take(ledger.matches.false & ~is_asked)))
+    return Result(figures) if logs.inputs else None
 
 
 def cross_validate(
@@ -92,61 +85,61 @@ def cross_validate(
     from pumacli.evaluation import crossval  # judging scores needs none of the training code
 
     with (warnings := Warnings()).kept():
-        table = _read(inputs, options)
-        if is_alert_list(table.columns):
-            raise PuadError(
-                f"{table.name} lists alerts, and --method needs a bag table. Leave --method out to judge them."
-            )
-        table, logged = with_logs(with_peers(table), options.logs, options.reader)
-        if options.review and "start" in table and not (table.has_numbers("truth") or table.marked("label").any()):
-            return _only_review(options, _questions(table, options.plan.options_for(DEFAULT_METHOD)))
-        with workers(options.cluster.jobs, options.cluster.scheduler, without=map) as mapper:
-            result = crossval.cross_validate(table, options.plan, mapper, progress, logged)
-    _write(options, warnings, result.figures, result.scores, features=table)
-    return result.figures
+        table, fault_log = _bag_table(inputs, options)
+        is_series, result = "start" in table, None
+        if not (options.review and is_series) or table.has_numbers("truth") or table.marked("label").any():
+            with workers(options.cluster.jobs, options.cluster.scheduler, without=map) as mapper:
+                keeps_readings = is_series and options.shows_sensors
+                result = crossval.cross_validate(table, options.plan, fault_log, keeps_readings, mapper, progress)
+        if options.review and is_series:
+            _write_review(options.review, _questions(table, options.plan.options_for(DEFAULT_METHOD)))
+        elif options.review and result and result.scores:
+            _write_review(options.review, review_list(result.scores))
+        return _written(result, ["eval"], inputs, options, warnings)
 
 
 def backtest(inputs: Sequence[Input], options: BacktestCommand, progress: Progress = no_progress) -> Evaluation:
     """Replays a bag table, and writes the files that the options name."""
     from pumacli.upkeep import findings
 
-    length = parse_duration(options.retrain, "--retrain")
+    length, plan = parse_duration(options.retrain, "--retrain"), options.plan
     with (warnings := Warnings()).kept():
-        table, logged = with_logs(with_peers(_read(inputs, options)), options.logs, options.reader)
+        table, fault_log = _bag_table(inputs, options)
         with workers(options.cluster.jobs, options.cluster.scheduler, without=map) as mapper:
-            result = findings.backtest(table, length, options.plan, options.scoring, mapper, progress, logged)
-    _write(options, warnings, result.figures, result.scores, table, result.alerts)
-    return result.figures
+            result = findings.backtest(
+                table, length, plan, options.scoring, fault_log, options.shows_sensors, mapper, progress
+            )
+        if options.review:
+            _write_review(options.review, _questions(table, plan.options_for(DEFAULT_METHOD)))
+        return _written(result, ["eval", "--backtest"], inputs, options, warnings)
 
 
 def _read(inputs: Sequence[Input], options: EvalCommand) -> Table:
     """The table, once the outputs are known to be writable."""
     options.logs.warn_of_unused()
-    format_for(options.review)
-    check_targets([options.report, options.review], [*inputs, *options.logs.inputs])
-    return read_tables(inputs, options.reader)
+    for target in (options.review, options.faults_out):
+        format_for(target)
+    check_targets([options.report, options.review, options.faults_out], [*inputs, *options.logs.inputs])
+    table = read_tables(inputs, options.reader)
+    if options.faults_out and "start" not in table:
+        raise UsageError(f"--faults-out lists stretches of time, and {table.name} has no times. Leave it out.")
+    return table
+
+
+def _bag_table(inputs: Sequence[Input], options: EvalCommand) -> tuple[Table, FaultLog]:
+    table = _read(inputs, options)
+    if is_alert_list(table.columns):
+        raise PuadError(f"{table.name} lists alerts, and --method needs a bag table. Leave --method out to judge them.")
+    table, fault_log = with_logs(with_peers(table), options.logs, options.reader)
+    if (table.marked(ASKED) & table.marked("label")).any() and not table.has_numbers("truth"):
+        log.warning("some flags are answers to a model's own alerts or questions, so figures that count them flatter.")
+    return table, fault_log
 
 
 def _write_review(target: str, episodes: Table) -> None:
     with table_output(target) as writer:
         writer.write(episodes)
     log.info(f"{target}: {counted(len(episodes), 'episode')}. Answer each with yes or no, then pass it to --events.")
-
-
-def _only_review(options: EvalCommand, episodes: Table) -> Evaluation:
-    """Questions need no log, though figures do."""
-    assert options.review is not None
-    if options.report:
-        log.warning(f"{options.report} is not written: there are no scores with flags or truth to report on.")
-    _write_review(options.review, episodes)
-    return no_figures("there are no scores with flags or truth; give --truth or --events")
-
-
-def _to_review(options: EvalCommand, scores: Table, features: Table | None) -> Table:
-    """Only a series' readings show what each monitor would guess."""
-    if features is not None and "start" in features and isinstance(options, CrossValidateCommand | BacktestCommand):
-        return _questions(features, options.plan.options_for(DEFAULT_METHOD))
-    return review_list(scores)
 
 
 def _questions(table: Table, training: TrainOptions) -> Table:
@@ -162,17 +155,22 @@ def _questions(table: Table, training: TrainOptions) -> Table:
     return rows.select("entity", "start", "end", "peak_prob", "sensors", "fault", "reason")
 
 
-def _write(
-    options: EvalCommand,
-    warnings: Warnings,
-    figures: Evaluation,
-    scores: Table,
-    features: Table | None,
-    alerts: Table | None = None,
-) -> None:
-    if options.review:
-        _write_review(options.review, _to_review(options, scores, features))
+def _written(
+    result: Result | None, command: list[str], inputs: Sequence[Input], options: EvalCommand, warnings: Warnings
+) -> Evaluation:
+    """Without a `result` there was only a review, which needs no log."""
+    if result is None:
+        warn_of_no_effect(options, ["report", "faults_out"], "without scores and a log to judge them by")
+        return no_figures("there are no scores with flags or truth; give --truth or --events")
+    if options.faults_out:
+        if (ledger := result.figures.ledger) is None:
+            raise PuadError("--faults-out needs alerts, and these scores have no alert or alert_id column. Add one.")
+        with table_output(options.faults_out) as writer:
+            writer.write(fault_rows(ledger, result.scores, result.readings))
     if options.report:
-        from pumacli.report.pages import write_evaluation_report  # most runs need none of its libraries
+        from pumacli.report.pages import evaluation_report  # most runs need none of its libraries
 
-        write_evaluation_report(options.report, warnings, figures, scores, features, alerts)
+        page = evaluation_report(Origin.of(command, inputs, options, [*inputs, options.report]), warnings, result)
+        with open_output(options.report) as file:
+            file.write(page)
+    return result.figures

@@ -96,9 +96,14 @@ class StatusCommand:
 class EvalCommand:
     report: str | None = _report()
     review: str | None = option(None, "Write twenty unflagged stretches that are worth an answer.", "FILE")
+    faults_out: str | None = option(None, "Write a row for each fault: whether it was caught, and how early.", "FILE")
     prior: float | None = prior_option()
     logs: Logs = group(Logs, without=("exclude",))
     reader: ReadOptions = group(ReadOptions, only=TABLE_READING)
+
+    @property
+    def shows_sensors(self) -> bool:
+        return bool(self.report or self.faults_out)
 
 
 @dataclass(frozen=True)

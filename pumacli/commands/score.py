@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,20 +14,23 @@ from pumacli.io.files.sources import Input
 from pumacli.log import Warnings
 from pumacli.model.file import load_model
 from pumacli.model.model import Model
-from pumacli.options import build
+from pumacli.options import as_word, build
 from pumacli.parallel import workers
+from pumacli.report.origin import Origin
+from pumacli.scoring.ending import Ending
 from pumacli.scoring.job import Job, Outcome
+from pumacli.scoring.outputs import REPORTED
 from pumacli.scoring.resume.destinations import Destination
 from pumacli.scoring.session import with_overrides
 from pumacli.table import Table
 
-REPORTED = ("instance", "alert", "features", "bands")
 
-
-def _report(model: Model, collected: dict[str, list[Table]], warnings: Warnings, dead_feed: str | None) -> bytes:
+def _report(
+    origin: Origin, warnings: Warnings, model: Model, collected: dict[str, list[Table]], ending: Ending
+) -> bytes:
     from pumacli.report.pages import score_report  # most runs need none of its libraries
 
-    return score_report(model, collected, replace(warnings, errors=[dead_feed] if dead_feed else []))
+    return score_report(origin, warnings, model, collected, ending)
 
 
 def score(
@@ -53,17 +55,18 @@ def score(
     targets = [options.output, options.bags_out, scoring.state, options.report]
     check_targets(targets, [model, *inputs, *scoring.logs.inputs])
 
-    model = model if isinstance(model, Model) else load_model(model)
+    named, model = model, model if isinstance(model, Model) else load_model(model)
     # None leaves it to the model.
     scoring = build(ScoreCommand, config.under(given, stored=dict.fromkeys(reading_options(model)))).scoring
     to_collect = [scoring.level] if collect else []
     if options.report:
         to_collect += REPORTED
     collected: dict[str, list[Table]] = {}
-    attachments: dict[Target, Callable[[str | None], bytes]] = {}
+    attachments: dict[Target, Callable[[Ending], bytes]] = {}
     warnings = Warnings()
     if options.report:
-        attachments[options.report] = partial(_report, with_overrides(model, scoring), collected, warnings)
+        origin = Origin.of(["score", as_word(named)], inputs, options, [scoring.state, named, options.report])
+        attachments[options.report] = partial(_report, origin, warnings, with_overrides(model, scoring), collected)
     with warnings.kept() if options.report else nullcontext():
         options.scoring.warn_of_unused()
         job = Job(model, scoring, destinations, to_collect, collected, attachments, must_finish)

@@ -41,7 +41,7 @@ def train(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, pro
         return _update(inputs, given, config, _model_file(options.output), progress)
     table = training_table(inputs, options, given)
     trained = train_model(table, options.training, progress)
-    _write(trained, table, options)
+    _write(trained, table, inputs, options)
     if log.isEnabledFor(logging.INFO):
         _advise(trained, table, options.training)
     return trained.model
@@ -71,6 +71,7 @@ def _model_file(output: str | None) -> Path:
 
 
 def _update(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, path: Path, progress: Progress) -> Model:
+    from pumacli.upkeep.retired import former_sensors
     from pumacli.upkeep.update import update
 
     old, asked = load_model(path), config.own | {name: value for name, value in given.items() if value is not None}
@@ -82,7 +83,7 @@ def _update(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, p
     options = replace(
         options,
         logs=replace(options.logs, may_be_past=True),
-        reader=replace(options.reader, former_sensors=tuple(old.sensors)),
+        reader=replace(options.reader, former_sensors=tuple(former_sensors(old))),
     )
     previous, remarks = path.with_name(f"{path.stem}.previous{path.suffix}"), []
     try:
@@ -90,7 +91,7 @@ def _update(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, p
             table = training_table(inputs, options, given)
             outcome = update(old, table, options.training, progress, has_log=bool(len(options.logs.events)))
             if outcome.trained:
-                _write(outcome.trained, table, options, previous)
+                _write(outcome.trained, table, inputs, options, previous)
             elif options.ask or options.report:
                 log.warning("no questions were written, as there is no new model to ask them.")
         if outcome.trained:
@@ -104,7 +105,9 @@ def _update(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, p
     return outcome.trained.model if outcome.trained else old
 
 
-def _write(trained: Trained, table: Table, options: TrainCommand, previous: Path | None = None) -> None:
+def _write(
+    trained: Trained, table: Table, inputs: Sequence[Input], options: TrainCommand, previous: Path | None = None
+) -> None:
     """All the files, or none. The model that is replaced becomes `previous`."""
     with closing(Replacements()) as files:
         if previous and options.output:
@@ -118,7 +121,7 @@ def _write(trained: Trained, table: Table, options: TrainCommand, previous: Path
         if options.ask or options.report:
             from pumacli.commands.asking import write_questions
 
-            write_questions(files, trained, table, options)
+            write_questions(files, trained, table, inputs, options)
         if options.output is not None:
             with files.open(options.output) as file:
                 file.write(to_bytes(trained.model))

@@ -6,7 +6,7 @@ from pumacli.clock.intervals import Intervals
 from pumacli.evaluation.metrics import ratio
 from pumacli.evaluation.records import MarkFigures
 from pumacli.evaluation.spans import machine_names, meets, table_spans
-from pumacli.evaluation.told import told_alerts
+from pumacli.evaluation.told import alerts_in
 from pumacli.table import HEALTHY, MARKS, Table, texts
 from pumacli.timeline import Timeline
 from pumacli.windows.marks import rows_met
@@ -21,12 +21,13 @@ def mark_figures(alerts: Timeline, faults: Timeline, healthy: Timeline) -> MarkF
 
 def marks_in_scores(scores: Table) -> MarkFigures | None:
     """None unless the scores name their alerts, and have healthy marks."""
-    if "alert_id" not in scores or not (healthy := scores.marked(HEALTHY)).any():
+    healthy = scores.marked(HEALTHY)
+    if "alert_id" not in scores or not healthy.any() or (alerts := alerts_in(scores)) is None:
         return None
     machines = machine_names(scores)
     windows = table_spans(scores, machines)
     flagged = scores.marked("label") & ~healthy
-    return mark_figures(table_spans(told_alerts(scores), machines), windows.take(flagged), windows.take(healthy))
+    return mark_figures(table_spans(alerts, machines), windows.take(flagged), windows.take(healthy))
 
 
 def with_marks_of(table: Table, scores: Table) -> Table:

@@ -8,19 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pumacli.clock.intervals import Intervals
 from pumacli.errors import PuadError, UsageError
 from pumacli.evaluation.answers import with_marks_of
+from pumacli.evaluation.faults import FaultLog
 from pumacli.evaluation.figures import evaluate_scores
-from pumacli.evaluation.leaderboard import Outcome, leader, ranked, summarise
+from pumacli.evaluation.leaderboard import Outcome, leader, leaderboard_of, summarise
 from pumacli.evaluation.options import Plan
-from pumacli.evaluation.records import Criterion, Evaluation, Leaderboard
+from pumacli.evaluation.readings import Readings
+from pumacli.evaluation.records import Criterion, Result
 from pumacli.evaluation.splits import SPLITS, Split, choose_split, make_splits
 from pumacli.log import Progress, muted, no_progress
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper
 from pumacli.scoring.alerting import with_alert_ids
-from pumacli.scoring.rows import score_batch
+from pumacli.scoring.rows import Scored, score_batch
 from pumacli.table import Table, concat, texts
 from pumacli.training.dataset import Dataset, arrange, follows_previous
 from pumacli.training.folds import number_episodes
@@ -28,15 +29,6 @@ from pumacli.training.options import TrainOptions
 from pumacli.training.train import train_model
 
 EXPLAINED_ROWS = 100
-
-
-@dataclass(frozen=True)
-class Result:
-    """`scores` are the leading method's, each from the fold that held its row out. A backtest has `alerts`."""
-
-    figures: Evaluation
-    scores: Table
-    alerts: Table | None = None
 
 
 class Case(NamedTuple):
@@ -54,41 +46,46 @@ class Trial:
     train: Table
     test: Table
     options: TrainOptions
+    keeps_readings: bool
 
 
 def cross_validate(
-    table: Table, plan: Plan, mapper: Mapper = map, progress: Progress = no_progress, logged: Intervals | None = None
+    table: Table,
+    plan: Plan,
+    log: FaultLog,
+    keeps_readings: bool,
+    mapper: Mapper = map,
+    progress: Progress = no_progress,
 ) -> Result:
-    """Trains each method on each fold, and ranks them by the rows held out. `logged` is the truth's log."""
+    """Trains each method on each fold, and ranks them by the rows held out."""
     if "label" not in table and table.has_numbers("truth") and plan.label_frequency:
         table = table.with_columns(label=np.zeros(len(table)))
     data = arrange(table)
     if not table.has_numbers("truth") and not data.flagged.any():
         raise PuadError(f"{table.name} has neither flags nor truth to judge by. Bag it with --events or --truth.")
     table = table.take(data.rows)
+    table = table if data.is_series else table.with_columns(row=data.rows + 1.0)
     how = choose_split(data, plan.split)
     splits = make_splits(data, how, plan.folds, np.random.default_rng(plan.options.seed))
 
     cases = _cases(plan, len(splits))
     options = {method: plan.options_for(method) for method in plan.methods}
-    results = mapper(run_trial, (_trial(table, data, splits[case.fold], case, options[case.method]) for case in cases))
+    parts = ((_parts(table, data, splits[case.fold], case, plan.options.seed), case) for case in cases)
+    results = mapper(run_trial, (Trial(*tables, options[case.method], keeps_readings) for tables, case in parts))
     outcomes = defaultdict(list)
     for number in progress(range(len(cases)), "Cross-validating"):
         case = cases[number]
         outcomes[case.method, case.label_frequency].append(next(results))
 
     criterion = Criterion(has_truth=table.has_numbers("truth"), by_incidents=data.is_series)
-    entries = [summarise(method, share, runs, criterion) for (method, share), runs in outcomes.items()]
-    board = ranked(entries, criterion)
-    best = leader(board)
+    entries = [summarise(method, share, runs, criterion, log) for (method, share), runs in outcomes.items()]
+    board = leaderboard_of(SPLITS[how], len(splits), entries, criterion)
+    best = leader(board.entries)
     best_runs = outcomes[best.method, best.label_frequency]
     scores = concat([run.scores for run in best_runs if run.scores is not None])
-    scores = with_marks_of(table, scores) if data.is_series else scores
-    leaderboard = Leaderboard(
-        split=SPLITS[how], folds=len(splits), ranked_by=criterion, entries=board, best=best.method
-    )
-    figures = evaluate_scores(scores, plan.options.prior, logged=logged)
-    return Result(replace(figures, leaderboard=leaderboard), scores)
+    scores = with_marks_of(table, scores) if data.is_series else scores.take(np.argsort(scores["row"]))
+    readings = Readings.joined([run.readings for run in best_runs if run.readings], best_runs[-1].counters)
+    return Result(replace(evaluate_scores(scores, plan.options.prior, log=log), leaderboard=board), scores, readings)
 
 
 def _cases(plan: Plan, folds: int) -> list[Case]:
@@ -97,17 +94,17 @@ def _cases(plan: Plan, folds: int) -> list[Case]:
     return [Case(share, fold, method) for share, fold, method in product(shares, range(folds), methods)]
 
 
-def _trial(table: Table, data: Dataset, split: Split, case: Case, options: TrainOptions) -> Trial:
+def _parts(table: Table, data: Dataset, split: Split, case: Case, seed: int) -> tuple[Table, Table]:
     """`table` has the rows of `data`, with all their columns. The part to train on is given no truth."""
     train, test = split
     flagged = data.flagged
     if case.label_frequency is not None:
-        rng = np.random.default_rng([options.seed, case.fold])  # the same flags for every method
+        rng = np.random.default_rng([seed, case.fold])  # the same flags for every method
         flagged = _hide_labels(table, data, train, case.label_frequency, rng)
     sizes = np.diff(data.offsets)
     blind = replace(table, columns={name: column for name, column in table.columns.items() if name != "truth"})
     blind = blind.with_columns(label=np.repeat(flagged, sizes).astype(np.float64))
-    return Trial(blind.take(np.repeat(train, sizes)), table.take(np.repeat(test, sizes)), options)
+    return blind.take(np.repeat(train, sizes)), table.take(np.repeat(test, sizes))
 
 
 def _hide_labels(table: Table, data: Dataset, train: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
@@ -130,11 +127,13 @@ def run_trial(trial: Trial) -> Outcome:
     except (PuadError, ArithmeticError, ValueError, RuntimeError, MemoryError) as error:
         return Outcome(failure=str(error))
     seconds = time.perf_counter() - began
-    return Outcome(_scores_with_reasons(model, trial.test), seconds)
+    scored = score_batch(model, trial.test)
+    scores = _scores_with_reasons(model, trial.test, scored).with_columns(**trial.test.select("row").columns)
+    readings = scored.readings(model.judged) if trial.keeps_readings else None
+    return Outcome(scores, seconds, readings=readings, counters=model.counters)
 
 
-def _scores_with_reasons(model: Model, table: Table) -> Table:
-    scored = score_batch(model, table)
+def _scores_with_reasons(model: Model, table: Table, scored: Scored) -> Table:
     scores = with_alert_ids(model, scored) if "start" in table else scored.table
     if (explainer := model.explainer()) is None:
         return scores.with_columns(sensors=texts("", len(table)))

@@ -1,8 +1,9 @@
 """Figures as titled tables of text, for the terminal and the report alike."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
-from pumacli.clock.durations import SECOND, format_duration
+from pumacli.clock.durations import SECOND, in_words
 from pumacli.errors import counted
 from pumacli.evaluation.records import (
     Backtest,
@@ -18,6 +19,7 @@ from pumacli.evaluation.records import (
     Undefined,
 )
 
+LISTED_STARTS = 3
 LEVEL_NAMES = {
     "roc_auc": "ROC AUC",
     "average_precision": "average precision",
@@ -74,7 +76,7 @@ def _number(value: float | None, name: str = "") -> str:
         return "-"
     if not name.endswith("_seconds"):
         return f"{value:.3f}"
-    return format_duration(round(value) * SECOND) if value else "0"
+    return in_words(round(value) * SECOND) if value else "0"
 
 
 def _section(title: str, part: Defined, names: dict[str, str], *notes: str) -> Section:
@@ -99,6 +101,11 @@ def _pooled(incidents: Pooled | None) -> list[str]:
     return [_number(incidents.score), f"{incidents.caught:,} of {incidents.faults:,}", f"{incidents.false_alarms:,}"]
 
 
+def _lead(board: Leaderboard) -> str:
+    rivals = f", but within noise of {', '.join(board.within_noise)}" if board.within_noise else ""
+    return f"{board.best} leads{rivals}"
+
+
 def _leaderboard(board: Leaderboard) -> Section:
     has_truth, by_incidents = board.ranked_by.has_truth, board.ranked_by.by_incidents
     columns = TRUTH_COLUMNS if has_truth else SERIES_PU_COLUMNS if by_incidents else PU_COLUMNS
@@ -116,6 +123,8 @@ def _leaderboard(board: Leaderboard) -> Section:
     if not board.entries[0].label_frequency:
         rows = [[method, *rest] for method, _labelled, *rest in rows]
     notes = [f"Mean and standard deviation over folds. Chance, and the figures below, are for {board.best}."]
+    if board.within_noise:
+        notes.insert(0, f"{_lead(board)}.")
     if by_incidents:
         notes += ["Incidents are summed over folds instead.", *(TRUTH_RANKING if has_truth else PU_RANKING)]
     return Section(f"Leaderboard: {counted(board.folds, 'fold')}, {board.split}", rows, notes)
@@ -130,7 +139,18 @@ def _incidents(part: IncidentFigures) -> Section:
     title += f" among {counted(part.alerts, 'alert')}"
     if part.time_in_alert is not None:  # an alarm that never ends catches every fault, and is never false
         title += f", in alert {part.time_in_alert:.1%} of the time"
-    return _section(title, part, EVENT_NAMES, part.assumes or "Chance is the same alerts, slid along in time.")
+    notes = [part.assumes or "Chance is the same alerts, slid along in time."]
+    if part.false_alerts:
+        notes.append(f"False alarms began at {_some_starts(part.false_alerts)}.")
+    for why in dict.fromkeys(fault["why"] for fault in part.left_out):
+        own = [fault for fault in part.left_out if fault["why"] == why]
+        notes.append(f"Left out: {counted(len(own), 'fault')} {why} ({_some_starts(own)}).")
+    return _section(title, part, EVENT_NAMES, *notes)
+
+
+def _some_starts(rows: list[dict[str, Any]]) -> str:
+    starts = [row["start"] + (f" on {row['entity']}" if row.get("entity") else "") for row in rows[:LISTED_STARTS]]
+    return ", ".join(starts) + (f" and {len(rows) - len(starts):,} more" if rows[LISTED_STARTS:] else "")
 
 
 def _flags(part: FlagFigures | Undefined) -> Section:
@@ -150,18 +170,38 @@ def _marks(part: MarkFigures) -> Section:
     return Section("Alerts by their marks", [["", "value"], *counts, ["precision", _number(part.precision)]], [note])
 
 
-def _backtest(part: Backtest) -> list[Section]:
+def _backtest(part: Backtest, lists_alerts: bool) -> list[Section]:
     shown = [name for name in TOLD_COLUMNS if part.alerts and name in part.alerts[0]]
     alerts = [shown, *([str(alert[name]) for name in shown] for alert in part.alerts)] if part.alerts else []
     title = f"With {part.method}, updated every {part.retrain}, you would have had {counted(len(part.alerts), 'alert')}"
     updates = [[one["time"], "replaced" if one["replaced"] else "kept", one["reason"]] for one in part.updates]
-    return [Section(title, alerts), *([Section("Updates", [["time", "model", "why"], *updates])] if updates else [])]
+    return [
+        Section(title, alerts if lists_alerts else []),
+        *([Section("Updates", [["time", "model", "why"], *updates])] if updates else []),
+    ]
 
 
-def sections(figures: Evaluation) -> list[Section]:
+def answer(figures: Evaluation) -> str:
+    """What a reader wants to know first."""
+    board, ledger, level, flags = figures.leaderboard, figures.ledger, figures.instance, figures.pu
+    sentences = [f"{_lead(board)}."] if board and len({entry.method for entry in board.entries}) > 1 else []
+    if ledger:
+        found, alerts = ledger.matches, counted(len(ledger.alerts), "alert")
+        faults = counted(len(ledger.faults), "flagged fault" if ledger.by_flags else "fault")
+        rest = "on unflagged time" if ledger.by_flags else "false"
+        sentences.append(f"Caught {found.caught:,} of {faults}, with {found.false_alarms:,} of {alerts} {rest}.")
+    elif isinstance(level := level if isinstance(level, LevelFigures) else figures.bag, LevelFigures):
+        ranking = f"ROC AUC is {_number(level.roc_auc)}, and average precision {_number(level.average_precision)}"
+        sentences.append(f"{ranking}, where chance gets {_number(level.chance['average_precision'])}.")
+    elif isinstance(flags, FlagFigures):
+        sentences.append(f"Flagged bags outscore the others with an AUC of {_number(flags.flag_auc)}; chance gets 0.5.")
+    return " ".join(sentences) or "There are neither flags nor true faults to judge by."
+
+
+def sections(figures: Evaluation, lists_alerts: bool = True) -> list[Section]:
     """A table for each part that has figures. A leaderboard comes first."""
     found = [_leaderboard(figures.leaderboard)] if figures.leaderboard else []
-    found += _backtest(figures.backtest) if figures.backtest else []
+    found += _backtest(figures.backtest, lists_alerts) if figures.backtest else []
     found += [_marks(figures.marks)] if figures.marks else []
     for noun, level in (("Instances", figures.instance), ("Bags", figures.bag)):
         if isinstance(level, LevelFigures):

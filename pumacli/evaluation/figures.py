@@ -5,15 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.bags import Bags
-from pumacli.clock.intervals import Intervals
 from pumacli.errors import PuadError
 from pumacli.evaluation.answers import marks_in_scores
+from pumacli.evaluation.faults import FaultLog, Faults
 from pumacli.evaluation.incidents import incident_figures
-from pumacli.evaluation.matching import Alerts, alerts_against
+from pumacli.evaluation.ledger import Ledger
 from pumacli.evaluation.metrics import Figures, Ranking, alert_figures, intervals, ratio
 from pumacli.evaluation.records import Evaluation, FlagFigures, IncidentFigures, LevelFigures, Undefined
+from pumacli.evaluation.spans import machine_names, run_spans, table_spans
+from pumacli.evaluation.told import alerts_in
 from pumacli.table import HEALTHY, Table, in_bag_order
-from pumacli.timeline import Timeline
 from pumacli.training import priors
 from pumacli.training.dataset import follows_previous
 from pumacli.training.folds import number_episodes
@@ -88,25 +89,21 @@ class _Scored:
         continues = self.follows & marked & np.roll(marked, 1)
         return np.cumsum(~continues) - 1
 
-    def alerts(self, column: str, logged: Intervals | None = None) -> Alerts | None:
-        """Set against the true faults or the flagged episodes, as `column` says. None without times or alerts."""
-        if "start" not in self.rows:
+    def groups_if_several(self, marked: np.ndarray) -> np.ndarray | None:
+        """None for a single fault, of which a bootstrap would draw only copies."""
+        groups = self.groups(marked)
+        return groups if len(np.unique(groups[marked])) > 1 else None
+
+    def ledger(self, log: FaultLog, alerts: Table | None) -> Ledger | None:
+        """Against the true faults, or else the flags. None without times or alerts."""
+        if "start" not in self.rows or (alerts := alerts_in(self.table) if alerts is None else alerts) is None:
             return None
-        if column == "truth":
-            runs = Timeline.of(self.rows).stretches(self.rows["truth"] > 0)
-        else:
-            episode = self.for_each_row(number_episodes(self.flagged, self.follows))
-            flagged = np.flatnonzero(episode >= 0)
-            runs = np.split(flagged, np.flatnonzero(np.diff(episode[flagged])) + 1) if len(flagged) else []
-        alerting = self.row_alert
-        if alerting is None and self.bag_alert is not None:
-            alerting = self.for_each_row(self.bag_alert)
-        return alerts_against(self.table, self.rows, runs, column, alerting, logged)
-
-
-def series_alerts(table: Table, has_truth: bool) -> Alerts | None:
-    """The alerts in a table of scores, set against its true faults or else its flagged episodes."""
-    return _Scored.of(table).alerts("truth" if has_truth else "label")
+        machines = log.with_machines(list(dict.fromkeys([*machine_names(self.rows), *machine_names(self.table)])))
+        time = table_spans(self.rows, machines)  # the machines are numbered as the rows run
+        is_marked = self.for_each_row(self.flagged) if self.faulty is None else self.rows.marked("truth")
+        faults = Faults.within(time, run_spans(time, time.stretches(is_marked)), log, machines)
+        bag_ends = self.for_each_row(time.end[self.offsets[1:] - 1])
+        return Ledger(faults, alerts, self.faulty is None, time, known_at=bag_ends if self.row_scores is None else None)
 
 
 def can_be_judged(table: Table) -> bool:
@@ -119,11 +116,15 @@ def no_figures(reason: str) -> Evaluation:
 
 
 def evaluate_scores(
-    table: Table, prior: float | None = None, with_intervals: bool = True, logged: Intervals | None = None
+    table: Table,
+    prior: float | None = None,
+    with_intervals: bool = True,
+    log: FaultLog | None = None,
+    alerts: Table | None = None,
 ) -> Evaluation:
     """Judges scores by the truth and by the flags, as far as the table has them.
 
-    `logged` is the log that the truth came from. Without it, a fault starts with its first window.
+    `log` is the one that the truth came from, or else the flags. `alerts` lists those that the scores name.
     """
     if not can_be_judged(table):
         raise PuadError(
@@ -133,17 +134,20 @@ def evaluate_scores(
     check_prior(prior)
     scored = _Scored.of(table)
     pu: FlagFigures | Undefined | None = None
-    instance, bag, event = _against_truth(scored, with_intervals, logged)
+    ledger = scored.ledger(log or FaultLog(), alerts)
+    instance, bag, event = _against_truth(scored, with_intervals, ledger)
     if scored.flagged.any() and not scored.flagged.all():
         pu = _against_flags(scored, _bag_prior(scored, prior), with_intervals)
     elif scored.faulty is None:
         reason = "every bag is flagged" if scored.flagged.all() else "no bag is flagged"
         pu = Undefined(("flag_recall", "flag_auc"), reason)
-    return Evaluation(instance, bag, event, pu, len(table) - len(scored.rows), marks=marks_in_scores(table))
+    return Evaluation(
+        instance, bag, event, pu, len(table) - len(scored.rows), marks=marks_in_scores(table), ledger=ledger
+    )
 
 
 def _against_truth(
-    scored: _Scored, with_intervals: bool, logged: Intervals | None
+    scored: _Scored, with_intervals: bool, ledger: Ledger | None
 ) -> tuple[LevelFigures | Undefined, LevelFigures | Undefined, IncidentFigures | Undefined]:
     """The figures of instances, of bags and of incidents."""
     if scored.faulty is None:
@@ -155,16 +159,20 @@ def _against_truth(
             f"{rows.name}: some scored rows have an empty truth cell. Fill them with 0 or 1, or remove them."
         )
     truth = rows["truth"] > 0
-    bag_group = scored.groups(scored.faulty) if with_intervals else None
+    bag_group = scored.groups_if_several(scored.faulty) if with_intervals else None
     row_group = None if bag_group is None else scored.for_each_row(bag_group)
 
     bag = _level(scored.faulty, scored.bag_scores, scored.bag_alert, bag_group)
     instance: LevelFigures | Undefined = Undefined(LEVEL_FIGURES, "the scores are for bags only")
     if scored.row_scores is not None:
         instance = _level(truth, scored.row_scores, scored.row_alert, row_group)
-    if (alerts := scored.alerts("truth", logged)) is None:
+    if ledger is None:
         return instance, bag, Undefined(EVENT_FIGURES, "the scores have no times, or no alerts")
-    return instance, bag, incident_figures(alerts, row_group)
+    return (
+        instance,
+        bag,
+        incident_figures(ledger, scored.for_each_row(scored.groups(scored.faulty)) if with_intervals else None),
+    )
 
 
 def _level(truth: np.ndarray, scores: np.ndarray, alert: np.ndarray | None, group: np.ndarray | None) -> LevelFigures:
@@ -183,7 +191,7 @@ def _level(truth: np.ndarray, scores: np.ndarray, alert: np.ndarray | None, grou
         count=len(truth),
         positives=int(truth.sum()),
         chance=chance,
-        interval={} if group is None else intervals(figures, group),
+        interval=dict.fromkeys(result) if group is None else intervals(figures, group),
         reason=_why_undefined(truth, alert),
     )
 
@@ -243,13 +251,13 @@ def _against_flags(scored: _Scored, bag_prior: float, with_intervals: bool) -> F
         }
 
     result = figures(np.ones(len(flagged)))
-    share = result["alert_share"]
+    share, group = result["alert_share"], scored.groups_if_several(flagged) if with_intervals else None
     chance = {"flag_recall": share, "recall_squared_over_share": share or None, "flag_auc": 0.5, "corrected_auc": 0.5}
     return FlagFigures(
         **result,
         flagged_bags=int(flagged.sum()),
         bag_prior=bag_prior,
         chance=chance,
-        interval=intervals(figures, scored.groups(flagged)) if with_intervals else {},
+        interval=dict.fromkeys(result) if group is None else intervals(figures, group),
         reason=None,
     )

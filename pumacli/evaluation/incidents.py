@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from pumacli.evaluation.matching import Alerts, Matches
+from pumacli.evaluation.fault_rows import false_alert_rows, left_out_rows
+from pumacli.evaluation.ledger import Ledger, Matches
 from pumacli.evaluation.metrics import Figures, alert_figures, defined_values, intervals, ratio
 from pumacli.evaluation.records import IncidentFigures, Intervals
+from pumacli.io.formats.writers import records
 
 SHIFTS = 40
 
@@ -51,33 +53,39 @@ def counted_intervals(matches: Matches) -> Intervals:
         caught = weights[:faults] @ np.isfinite(matches.delays)
         return _precision_and_f1(caught, weights[faults:].sum(), weights[:faults].sum())
 
-    return intervals(of_faults, np.arange(faults)) | intervals(of_incidents, np.arange(faults + matches.false_alarms))
+    found = intervals(of_faults, np.arange(faults)) | intervals(of_incidents, np.arange(faults + matches.false_alarms))
+    return found if faults > 1 else dict.fromkeys(found)
 
 
-def incident_figures(alerts: Alerts, group: np.ndarray | None) -> IncidentFigures:
+def listed(ledger: Ledger) -> dict[str, Any]:
+    return {"false_alerts": records(false_alert_rows(ledger)), "left_out": records(left_out_rows(ledger))}
+
+
+def incident_figures(ledger: Ledger, group: np.ndarray | None) -> IncidentFigures:
     """Chance is the same alerts, slid along in time: as many and as long, but unrelated to the faults."""
-    weeks = alerts.faults.time.weeks
+    weeks = ledger.scored.weeks
 
     def figures(matches: Matches) -> dict[str, Any]:
         return counted_figures(matches) | {"false_alarms_per_week": ratio(matches.false_alarms, weeks.sum())}
 
     shifts = np.random.default_rng(0).integers(len(weeks), size=SHIFTS)
-    shifted = defined_values([figures(alerts.slid(shift)) for shift in shifts])
-    matches = alerts.matches()
+    shifted = defined_values([figures(ledger.slid(shift)) for shift in shifts])
+    matches = ledger.matches
     return IncidentFigures(
         faults=len(matches.delays),
         **figures(matches),
         chance={name: float(values.mean()) if len(values) else None for name, values in shifted.items()},
-        time_in_alert=ratio(weeks @ alerts.in_alert, weeks.sum()),
-        interval={} if group is None else counted_intervals(matches) | _rate_interval(alerts, matches, group),
-        reason=why_undefined(matches, "no window is truly faulty"),
+        time_in_alert=ratio(weeks @ ledger.in_alert, weeks.sum()),
+        interval={} if group is None else counted_intervals(matches) | _rate_interval(ledger, group),
+        reason=why_undefined(matches, "no fault lies in the scored time"),
+        **listed(ledger),
     )
 
 
-def _rate_interval(alerts: Alerts, matches: Matches, group: np.ndarray) -> Intervals:
+def _rate_interval(ledger: Ledger, group: np.ndarray) -> Intervals:
     """False alarms are drawn with the group of rows in which they begin."""
-    weeks = alerts.faults.time.weeks
-    false_alarms = np.bincount(alerts.first_rows()[matches.false], minlength=len(weeks))
+    weeks = ledger.scored.weeks
+    false_alarms = np.bincount(ledger.first_rows[ledger.matches.false], minlength=len(weeks))
 
     def of_rows(weights: np.ndarray) -> Figures:
         return {"false_alarms_per_week": ratio(weights @ false_alarms, weights @ weeks)}

@@ -1,16 +1,19 @@
 """Methods compared over the folds of a cross-validation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from pumacli.errors import PuadError
-from pumacli.evaluation.figures import evaluate_scores, series_alerts
+from pumacli.evaluation.faults import FaultLog
+from pumacli.evaluation.figures import evaluate_scores
 from pumacli.evaluation.pooled import pool
-from pumacli.evaluation.records import Criterion, Defined, Entry, Evaluation, Spread
+from pumacli.evaluation.records import Criterion, Defined, Entry, Evaluation, Leaderboard, Spread
 from pumacli.log import log
 from pumacli.table import Table
 
+NOISE = 2.0  # standard errors
 RANKED = {
     "instance": ("roc_auc", "average_precision", "f1"),
     "bag": ("roc_auc", "average_precision", "f1"),
@@ -21,21 +24,32 @@ RANKED = {
 
 @dataclass(frozen=True)
 class Outcome:
-    """Of one method on one fold: the test rows' scores and the time that the fit took, or what went wrong."""
+    """Of one method on one fold: the test rows' scores and the time that the fit took, or what went wrong.
+
+    `readings` and `counters` are as in `Readings`, if those are wanted.
+    """
 
     scores: Table | None = None
     seconds: float = 0.0
     failure: str | None = None
+    readings: Table | None = None
+    counters: Sequence[str] = ()
 
 
-def summarise(method: str, label_frequency: float | None, outcomes: list[Outcome], criterion: Criterion) -> Entry:
+def summarise(
+    method: str,
+    label_frequency: float | None,
+    outcomes: list[Outcome],
+    criterion: Criterion,
+    fault_log: FaultLog | None = None,
+) -> Entry:
     """One method's line of the leaderboard, from its outcome on each fold."""
     failures = [outcome.failure for outcome in outcomes if outcome.failure is not None]
     if failures:
         log.warning(f"{method} failed on {len(failures)} of {len(outcomes)} folds: {failures[0]}")
     scores = [outcome.scores for outcome in outcomes if outcome.scores is not None]
-    folds = [evaluate_scores(table, with_intervals=False) for table in scores]
-    alerts = [one for table in scores if (one := series_alerts(table, criterion.has_truth))]
+    folds = [evaluate_scores(table, with_intervals=False, log=fault_log) for table in scores]
+    ledgers = [fold.ledger for fold in folds if fold.ledger]
     return Entry(
         method=method,
         label_frequency=label_frequency,
@@ -43,7 +57,7 @@ def summarise(method: str, label_frequency: float | None, outcomes: list[Outcome
         failures=failures,
         **{part: _over_folds(folds, part) for part in RANKED},
         fit_seconds=_mean([outcome.seconds for outcome in outcomes if outcome.failure is None]),
-        incidents=pool(alerts, criterion.has_truth) if alerts else None,
+        incidents=pool(ledgers, criterion.has_truth) if ledgers else None,
     )
 
 
@@ -73,6 +87,29 @@ def ranked(entries: list[Entry], criterion: Criterion) -> list[Entry]:
         return entry.label_frequency or 0, -incident_score, -bag_figure, never_trained
 
     return sorted(entries, key=place)
+
+
+def leaderboard_of(split: str, folds: int, entries: list[Entry], criterion: Criterion) -> Leaderboard:
+    board = ranked(entries, criterion)
+    best = leader(board)
+    figure, error = _figure_and_error(best, criterion)
+
+    def is_close(rival: Entry) -> bool:
+        own, own_error = _figure_and_error(rival, criterion)
+        return bool(figure - own <= NOISE * np.hypot(error, own_error))
+
+    rivals = (one for one in board if one.folds and one is not best and one.label_frequency == best.label_frequency)
+    return Leaderboard(split, folds, criterion, board, best.method, [one.method for one in rivals if is_close(one)])
+
+
+def _figure_and_error(entry: Entry, criterion: Criterion) -> tuple[float, float]:
+    """What ranks it, and its standard error. An incident score is about a share of the faults and false alarms."""
+    if (pooled := entry.incidents) and pooled.score is not None:
+        count = pooled.faults + pooled.false_alarms
+        share = (pooled.score * count + 1) / (count + 2)  # a perfect score on few faults is not certain
+        return pooled.score, float(np.sqrt(share * (1 - share) / (count + 2)))
+    spread = entry.spread(*criterion.bag_figure)
+    return spread.mean or 0, np.inf if spread.sd is None else spread.sd / entry.folds**0.5
 
 
 def leader(board: list[Entry]) -> Entry:

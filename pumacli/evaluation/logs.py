@@ -1,28 +1,29 @@
-"""The logs that `eval` judges by, kept as intervals: windows round off a fault's start, and alerts have no windows."""
-
-from dataclasses import replace
+"""The logs that `eval` judges by, kept as entries: rows round off a fault's times, and may join two or split one."""
 
 import numpy as np
 
-from pumacli.bagging.amend import amended, rows_in, table_context
+from pumacli.bagging.amend import marked, read_marks
 from pumacli.clock.intervals import Intervals
-from pumacli.io.fault_logs.events import EventLog, read_events
-from pumacli.io.options import EventOptions, Logs, ReadOptions
+from pumacli.evaluation.faults import FaultLog
+from pumacli.io.fault_logs.events import EventLog
+from pumacli.io.options import Logs, ReadOptions
 from pumacli.table import Table
+from pumacli.windows.recipe_format import recipe_of
 
 
-def read_faults(table: Table, logs: Logs, reader: ReadOptions) -> EventLog:
-    """The true faults on the table's clock, or the flags if there is no log of those."""
-    context = table_context(table, reader)
-    if not len(logs.truth):
-        return read_events(logs.events, context, logs.options)
-    return read_events(logs.truth, context, EventOptions() if len(logs.events) else replace(logs.options, lead=None))
+def as_fault_log(events: EventLog | None) -> FaultLog:
+    return FaultLog(events.intervals, events.starts) if events else FaultLog()
 
 
-def with_logs(table: Table, logs: Logs, reader: ReadOptions) -> tuple[Table, Intervals | None]:
-    """The table with its logs laid over it, and the true faults as they were logged."""
-    if not len(logs.truth) or "start" not in table:
-        return amended(table, logs, reader), None
-    faults = read_faults(table, logs, reader)  # once only: it may come from a pipe
-    truth = rows_in(table, faults).astype(np.float64)
-    return amended(table.with_columns(truth=truth), replace(logs, truth=()), reader), faults.intervals
+def with_logs(table: Table, logs: Logs, reader: ReadOptions) -> tuple[Table, FaultLog]:
+    """The table with its logs laid over it, and the log of its true faults, or of its flags if it has no truth."""
+    marks = read_marks(table, logs, reader)
+    table = marked(table, marks)
+    if table.has_numbers("truth"):
+        return table, as_fault_log(marks.truth)
+    given, recipe = as_fault_log(marks.events), recipe_of(table)
+    if recipe is None or not recipe.remarks:
+        return table, given
+    entity, start, end, _ = zip(*recipe.remarks, strict=True)  # the entries that `bag` was given
+    stored = Intervals(np.array(start), np.array(end), np.array(entity, dtype=object))
+    return table, FaultLog(Intervals.joined(given.entries, stored), np.concatenate([given.starts, stored.start]))

@@ -1,9 +1,12 @@
 """What `eval` finds. The fields' names and order are those of `eval --json`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from pumacli.evaluation.ledger import Ledger
 from pumacli.evaluation.metrics import Figures
+from pumacli.evaluation.readings import Readings
+from pumacli.table import Table
 
 Intervals = dict[str, list[float] | None]
 
@@ -52,6 +55,8 @@ class IncidentFigures:
     interval: Intervals
     reason: str | None
     assumes: str | None = None
+    false_alerts: list[dict[str, Any]] = field(default_factory=list)
+    left_out: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -147,11 +152,14 @@ class Criterion:
 
 @dataclass(frozen=True)
 class Leaderboard:
+    """`within_noise` names the methods that these folds cannot tell from the `best`."""
+
     split: str
     folds: int
     ranked_by: Criterion
     entries: list[Entry]
     best: str
+    within_noise: list[str]
 
 
 @dataclass(frozen=True)
@@ -176,6 +184,7 @@ class Evaluation:
     leaderboard: Leaderboard | None = None
     marks: MarkFigures | None = None
     backtest: Backtest | None = None
+    ledger: Ledger | None = None  # of a series: against the truth, or else the flags
 
     def as_dict(self) -> dict[str, Any]:
         """What `eval --json` prints, and the Python API returns."""
@@ -187,6 +196,7 @@ class Evaluation:
                 "ranked_by": str(board.ranked_by),
                 "leaderboard": [asdict(entry) for entry in board.entries],
                 "best": board.best,
+                "within_noise": board.within_noise,
             }
         for name, part in (("instance", self.instance), ("bag", self.bag), ("event", self.event), ("pu", self.pu)):
             if isinstance(part, Undefined):
@@ -197,3 +207,15 @@ class Evaluation:
         return (
             result | {"unscored_rows": self.unscored_rows} | {name: asdict(one) for name, one in further.items() if one}
         )
+
+
+@dataclass(frozen=True)
+class Result:
+    """The figures, and what lies behind them. After a cross-validation the `scores` are the leading method's, each from
+    the fold that held its row out. A list of alerts has none. A backtest has the `quotes` of its alerts.
+    """
+
+    figures: Evaluation
+    scores: Table | None = None
+    readings: Readings | None = None
+    quotes: Table | None = None

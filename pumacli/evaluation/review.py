@@ -6,6 +6,8 @@ import numpy as np
 
 from pumacli.alerts.policy import AlertPolicy
 from pumacli.evaluation.figures import scored_bags
+from pumacli.evaluation.readings import named_in
+from pumacli.evaluation.told import leading_level
 from pumacli.table import MARKS, Table, texts
 from pumacli.timeline import Timeline
 
@@ -13,18 +15,10 @@ LISTED = 20
 NOTABLE_QUANTILE = 0.98
 
 
-def leading_level(scores: Table) -> tuple[str, str]:
-    """The probability and alert columns to go by."""
-    has_instances = scores.has_numbers("instance_prob")
-    return ("instance_prob", "alert") if has_instances else ("bag_prob", "bag_alert")
-
-
-def _notable(rows: Table, unasked_only: bool) -> np.ndarray:
-    """A mask of the rows that alert, or are among the highest."""
+def _notable(rows: Table) -> np.ndarray:
+    """A mask of the rows that alert, or are among the highest, and that nobody has spoken of."""
     level, alert = leading_level(rows)
-    eligible = np.ones(len(rows), dtype=bool)
-    if unasked_only:
-        eligible = ~np.any([rows.marked(name) for name in ("label", *MARKS)], axis=0)
+    eligible = ~np.any([rows.marked(name) for name in ("label", *MARKS)], axis=0)
     if not eligible.any():
         return eligible
     notable = rows[level] >= np.quantile(rows[level][eligible], NOTABLE_QUANTILE)
@@ -33,11 +27,11 @@ def _notable(rows: Table, unasked_only: bool) -> np.ndarray:
     return eligible & notable
 
 
-def top_episodes(scores: Table, unasked_only: bool) -> Table:
+def _top_episodes(scores: Table) -> Table:
     """Stretches of alerting or top-scoring windows. Without times, single rows."""
     rows, _ = scored_bags(scores)
     level, _ = leading_level(rows)
-    notable = _notable(rows, unasked_only)
+    notable = _notable(rows)
     if "start" in rows:
         timeline = Timeline.of(rows)
         found = AlertPolicy(bridge=timeline.usual_length).alerting_rows(timeline, notable)
@@ -54,7 +48,7 @@ def top_episodes(scores: Table, unasked_only: bool) -> Table:
 def _of_every_kind(episodes: Table) -> Table:
     """Some, highest first. Each leading sensor and its word has a turn before any has a second."""
     episodes = by_peak(episodes)
-    kinds = [str(named).partition("%")[0].rpartition(" ")[0] for named in episodes["sensors"]]
+    kinds = [next(iter(named_in(str(named)).items()), None) for named in episodes["sensors"]]
     turns = {kind: count() for kind in kinds}
     return episodes.take(np.sort(np.argsort([next(turns[kind]) for kind in kinds], kind="stable")[:LISTED]))
 
@@ -72,5 +66,5 @@ def review_alerts(alerts: Table) -> Table:
 def review_list(scores: Table) -> Table:
     """Its empty `fault` column is for yes or no. As a fault log, it then flags the rows marked yes."""
     numbered = scores if "row" in scores else scores.with_columns(row=np.arange(1.0, len(scores) + 1))
-    episodes = top_episodes(numbered, unasked_only=True)
+    episodes = _top_episodes(numbered)
     return episodes.with_columns(fault=texts("", len(episodes)))

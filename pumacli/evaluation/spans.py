@@ -32,6 +32,13 @@ def log_spans(entries: Intervals, machines: Sequence[str]) -> Timeline:
     return Timeline(np.concatenate(starts), np.concatenate(ends), machine)
 
 
+def joined(parts: Sequence[Timeline]) -> Timeline:
+    nothing = np.zeros(0, dtype=np.int64)
+    return Timeline(
+        *(np.concatenate([nothing, *(getattr(one, name) for one in parts)]) for name in ("start", "end", "machine"))
+    )
+
+
 def run_spans(time: Timeline, runs: list[np.ndarray]) -> Timeline:
     """A span for each run of rows."""
     firsts = np.array([rows[0] for rows in runs], dtype=np.int64)

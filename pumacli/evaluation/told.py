@@ -5,9 +5,11 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from pumacli.alerts.policy import AlertPolicy
 from pumacli.clock.durations import SECOND
 from pumacli.clock.stamps import NO_TIME
 from pumacli.table import Table, as_times, factorize, texts
+from pumacli.timeline import Timeline
 
 ID_INSTANT = re.compile(r"\d{8}T\d{6}")
 
@@ -23,8 +25,45 @@ def alert_start(alert_id: str, fallback: int = NO_TIME) -> int:
     return int(moment.timestamp()) * SECOND
 
 
-def told_alerts(scores: Table) -> Table:
-    """The `entity`, `start` and `end` of each alert that a row names, whether or not that row has a probability."""
+def leading_level(scores: Table) -> tuple[str, str]:
+    """The probability and alert columns to go by."""
+    has_instances = scores.has_numbers("instance_prob")
+    return ("instance_prob", "alert") if has_instances else ("bag_prob", "bag_alert")
+
+
+def highest_row(scores: Table, probability: np.ndarray, rows: np.ndarray, start: int, end: int) -> int:
+    """Among one machine's `rows`, in time order, of which some meet this time."""
+    first = np.searchsorted(scores.instants("end")[rows], start, "right")
+    own = rows[first : np.searchsorted(scores.instants("start")[rows], end)]
+    return int(own[np.nan_to_num(probability[own], nan=-1).argmax()])
+
+
+def alerts_in(scores: Table) -> Table | None:
+    """Those that a series names; or else, alerting rows at most one row apart make one. None if it marks none."""
+    if "alert_id" in scores:
+        return _named_alerts(scores)
+    if not (column := next(filter(scores.has_numbers, (leading_level(scores)[1], "alert", "bag_alert")), None)):
+        return None
+    rows = scores.take(np.concatenate([own for _, own in scores.machines()]))
+    time = Timeline.of(rows)
+    first, last = AlertPolicy(bridge=time.usual_length).episodes(time, rows.marked(column)).T
+    return rows.select("entity", "start").take(first).with_columns(end=rows["end"][last])
+
+
+def with_peaks(alerts: Table, scores: Table) -> Table:
+    """The alerts, with what their highest rows say."""
+    machines, spans = dict(scores.machines()), zip(alerts.instants("start"), alerts.instants("end"), strict=True)
+    probability = scores[leading_level(scores)[0]]
+    peaks = [
+        highest_row(scores, probability, machines[name], *span)
+        for name, span in zip(_entities(alerts), spans, strict=True)
+    ]
+    highest = scores.take(np.array(peaks, dtype=np.int64))
+    return alerts.with_columns(peak_prob=probability[peaks], **highest.select("sensors", "reason").columns)
+
+
+def _named_alerts(scores: Table) -> Table:
+    """The `entity`, `start`, `end` and `id` of each, whether or not its rows have a probability."""
     entities, starts, ends = _entities(scores), scores.instants("start"), scores.instants("end")
     first_rows: dict[tuple[str, str], int] = {}
     last_rows: dict[tuple[str, str], int] = {}
@@ -35,7 +74,9 @@ def told_alerts(scores: Table) -> Table:
             last_rows[entities[row], alert_id] = row
     began = [min(alert_start(alert_id, starts[row]), starts[row]) for (_, alert_id), row in first_rows.items()]
     lasts = np.array(list(last_rows.values()), dtype=np.int64)
-    return scores.select("entity").take(lasts).with_columns(start=as_times(np.array(began)), end=as_times(ends[lasts]))
+    ids = np.array([alert_id for _, alert_id in first_rows], dtype=object)
+    alerts = scores.select("entity").take(lasts)
+    return alerts.with_columns(start=as_times(np.array(began)), end=as_times(ends[lasts]), id=ids)
 
 
 def distinct_alerts(alerts: Table) -> Table:

@@ -162,6 +162,10 @@ class Model:
     def sensors(self) -> Sequence[str]:
         return self.recipe.sensors if self.recipe else sensors_of(self.columns)
 
+    @property
+    def counters(self) -> Sequence[str]:
+        return self.routines.counters if self.routines else ()
+
     @cached_property
     def judged(self) -> list[str]:
         """The sensors of which it expects a level."""

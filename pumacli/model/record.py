@@ -1,7 +1,7 @@
 """What a model says of its own training. The field names are those of the file, and of `puad info --json`."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct, to_builtins
 
@@ -101,7 +101,8 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 
     def _lessons(self) -> Iterator[str]:
         if answers := self.confirmed + self.dismissed:
-            yield f"It was given {counted(answers, 'answer')}: {self.confirmed:,} yes and {self.dismissed:,} no."
+            stretches = counted(answers, "answered stretch", "answered stretches")
+            yield f"It learned from {stretches}: {self.confirmed:,} yes and {self.dismissed:,} no."
         if self.learned:
             yield f"It watches chiefly: {self.learned}."
         if self.doubted:
@@ -129,7 +130,7 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 
 
 class Asked(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """`method` is there if another one stood in for it."""
+    """`method` is there if another one stood in for it. `retired` has the sensors that updates have left out."""
 
     method: str | None = None
     alerts_per_week: float | None = None
@@ -139,15 +140,16 @@ class Asked(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
     recalibrated: tuple[str, ...] = ()
     tolerance: tuple[str, ...] = ()
     limit: tuple[str, ...] = ()
+    retired: tuple[str, ...] = ()
 
 
 class Mark(Struct, frozen=True, array_like=True):
-    """A stretch that was flagged, or marked healthy. Its times are instants."""
+    """A stretch that was logged, answered with yes, or marked healthy. Its times are instants."""
 
     entity: str
     start: int
     end: int
-    is_fault: bool
+    kind: Literal["logged", "yes", "healthy"]
 
 
 class TrainingRecord(Struct, frozen=True, forbid_unknown_fields=True):

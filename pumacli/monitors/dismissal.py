@@ -72,11 +72,11 @@ def with_dismissals(
             alike.append(show_time(series.timeline.start[row], series.table.zone))
         else:
             kept.append((low, high))
-    if envelopes:
-        but = f", except for {len(alike):,} that the sensors cannot tell from a logged fault ({listing(alike, 3)})"
-        log.info(
-            f"What stood out in {counted(len(envelopes), 'healthy period')} will not alert again{but if alike else ''}."
-        )
+    if kept:
+        log.info(f"What stood out in {counted(len(kept), 'healthy period')} will not alert again.")
+    if alike:
+        periods = counted(len(alike), "healthy period")
+        log.info(f"The sensors cannot tell {periods} from a known fault ({listing(alike, 3)}), so the like may alert.")
     if not kept:
         return scorer
     first_column = 0 if fitted.deviations is None else task.bags.x.shape[1]

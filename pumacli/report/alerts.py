@@ -1,142 +1,157 @@
-"""The rows of the table of alerts, and of a fleet's overview."""
+"""The rows of the tables that open to plots: alerts, faults, and what stands now."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.clock.durations import format_duration
+from pumacli.clock.durations import SECOND, in_words
 from pumacli.clock.zones import show_time
-from pumacli.evaluation.review import leading_level
-from pumacli.evaluation.told import told_alerts
+from pumacli.evaluation.ledger import Ledger
+from pumacli.evaluation.readings import Readings, named_in
 from pumacli.io.formats.writers import csv_header, csv_rows
-from pumacli.report.series import on_the_clock
-from pumacli.report.traces import Sensors, Trace
+from pumacli.report.traces import Plot, Quote, Stretch, plots
+from pumacli.scoring.status.entries import Entry
+from pumacli.scoring.status.forms import rounded
 from pumacli.table import Table, texts
 
-TRACE_POINTS, FEWEST_POINTS, MOST_POINTS = 20_000, 40, 240  # times drawn: for all alerts together, and for each
-MOST_TRACED = TRACE_POINTS // FEWEST_POINTS
 SEVERITIES = {"low": 1, "medium": 2, "high": 3}
-DOWNLOADED = ("entity", "start", "end", "peak_prob", "kind", "id")
 
 
 @dataclass(frozen=True)
 class Row:
-    """`span` is on the plant's clock. `key` is the same in every report, and `csv` begins its line in a download."""
+    """An alert. `key` is the same in every report, and `csv` begins its line in a download."""
 
-    machine: str
+    plot: Plot
     start: str
     length: str
-    span: list[float]
     peak: float | None
     severity: str
-    kind: str
     reason: str
     ended: str
     similar: str
+    verdict: str
     key: str
     csv: str
-    traces: list[Trace]
 
     @property
     def severity_rank(self) -> int:
         return SEVERITIES.get(self.severity, 0)
 
 
-@dataclass(frozen=True)
-class Machine:
-    """`strip` has each alert's start and length, as percentages of the time that the report covers.
-
-    `number` is its place among the timelines.
-    """
-
-    number: int
-    name: str
-    alerts: int
-    worst: str
-    peak: float | None
-    latest: str
-    strip: list[tuple[float, float]]
-
-    @property
-    def severity_rank(self) -> int:
-        return SEVERITIES.get(self.worst, 0)
-
-
-def told_in(scores: Table) -> Table:
-    """The alerts that an `alert_id` column tells of, with what their highest rows say."""
-    alerts, (level, _) = told_alerts(scores), leading_level(scores)
-    machines, starts, peaks = dict(scores.machines()), scores.instants("start"), []
-    for number in range(len(alerts)):
-        rows = machines[_text(alerts, "entity", number)]
-        first, last = np.searchsorted(starts[rows], [alerts.instants(name)[number] for name in ("start", "end")])
-        peaks.append(rows[first + np.nan_to_num(scores[level][rows[first:last]]).argmax()])
-    highest = scores.select(level, "sensors", "reason").take(np.array(peaks, dtype=np.int64))
-    return alerts.with_columns(peak_prob=highest[level], **highest.select("sensors", "reason").columns)
-
-
 def _text(table: Table, name: str, row: int) -> str:
     return str(table[name][row]) if name in table and table[name].dtype.kind == "O" else ""
 
 
+def _downloaded(alerts: Table) -> Table:
+    """The same columns from every page of an asset, so that its marks add up in one file."""
+    blank = {"peak_prob": np.full(len(alerts), np.nan), "kind": texts("", len(alerts)), "id": texts("", len(alerts))}
+    return alerts.select("entity", "start", "end").with_columns(**blank | alerts.select(*blank).columns)
+
+
 def download_header(alerts: Table) -> str:
     blank = texts("", len(alerts))
-    return csv_header(alerts.select(*DOWNLOADED).with_columns(fault=blank, remark=blank)).decode()
+    return csv_header(_downloaded(alerts).with_columns(fault=blank, remark=blank)).decode()
 
 
-def alert_rows(alerts: Table, sensors: Sensors | None) -> list[Row]:
-    """In time order. Of very many, only the highest get traces."""
+def _by_alert(quotes: Table | None) -> dict[str, dict[str, Quote]]:
+    found: dict[str, dict[str, Quote]] = defaultdict(dict)
+    for row in np.flatnonzero(~np.isnan(quotes["reading"] - quotes["expected"])) if quotes else ():
+        assert quotes is not None
+        values = quotes["reading"][row], quotes["expected"][row], bool(quotes["is_of_level"][row])
+        found[quotes["id"][row]][quotes["sensor"][row]] = Quote(quotes.instants("start")[row], *values)
+    return found
+
+
+def alert_rows(alerts: Table, readings: Readings | None, quotes: Table | None) -> list[Row]:
+    """In time order. The alerts may have a `verdict`."""
     alerts = alerts.take(np.argsort(alerts.instants("start"), kind="stable"))
-    peaks = alerts["peak_prob"] if alerts.has_numbers("peak_prob") else np.full(len(alerts), np.nan)
-    traced = set(np.argsort(-peaks, kind="stable")[:MOST_TRACED].tolist())
-    points = int(np.clip(TRACE_POINTS // max(len(alerts), 1), FEWEST_POINTS, MOST_POINTS))
-    machines = {name: sensors.of(rows) for name, rows in sensors.levels.machines()} if sensors else {}
+    downloaded, quoted = _downloaded(alerts), _by_alert(quotes)
+    peaks, starts, ends = downloaded["peak_prob"], alerts.instants("start").tolist(), alerts.instants("end").tolist()
+    stretches = [
+        Stretch(
+            _text(alerts, "entity", i), *span, named_in(_text(alerts, "sensors", i)), quoted[_text(alerts, "id", i)]
+        )
+        for i, span in enumerate(zip(starts, ends, strict=True))
+    ]
 
-    def row(number: int) -> Row:
-        start, end = (int(alerts.instants(name)[number]) for name in ("start", "end"))
-        machine, named, kind = (_text(alerts, name, number) for name in ("entity", "sensors", "kind"))
-        own = machines.get(machine) if number in traced else None
+    def row(number: int, plot: Plot) -> Row:
+        kind, reason = (
+            _text(alerts, "kind", number),
+            _text(alerts, "reason", number) or _text(alerts, "sensors", number),
+        )
         return Row(
-            machine=machine,
-            start=show_time(start, alerts.zone),
-            length=format_duration(end - start),
-            span=on_the_clock(np.array([start, end]), alerts.zone).tolist(),
+            plot=plot,
+            start=show_time(starts[number], alerts.zone),
+            length=in_words(ends[number] - starts[number]),
             peak=None if np.isnan(peaks[number]) else float(peaks[number]),
             severity=_text(alerts, "severity", number),
-            kind=kind,
-            reason=_text(alerts, "reason", number) or named,
+            reason=reason if kind in ("", "fault") or reason.startswith(kind) else f"{kind}: {reason}",
             ended=_text(alerts, "ended", number).replace("_", " "),
             similar=_text(alerts, "similar", number),
-            key=f"{machine} {_text(alerts, 'id', number) or start} {kind}",
-            csv=csv_rows(alerts.select(*DOWNLOADED).take(slice(number, number + 1))).decode().removesuffix("\n"),
-            traces=own.traces(named, start, end, points) if own else [],
+            verdict=_text(alerts, "verdict", number),
+            key=f"{plot.machine} {_text(alerts, 'id', number) or starts[number]} {kind}",
+            csv=csv_rows(downloaded.take(slice(number, number + 1))).decode().removesuffix("\n"),
         )
 
-    return [row(number) for number in range(len(alerts))]
+    return [row(*pair) for pair in enumerate(plots(stretches, readings, alerts.zone, rank=peaks))]
 
 
-def fleet(scores: Table, rows: list[Row]) -> list[Machine]:
-    """Those with the worst alerts come first."""
-    level, _ = leading_level(scores)
-    first, last = on_the_clock(np.array([scores.instants("start").min(), scores.instants("end").max()]), scores.zone)
-    by_machine: dict[str, list[Row]] = {}
-    for row in rows:
-        by_machine.setdefault(row.machine, []).append(row)
+@dataclass(frozen=True)
+class Listed:
+    """A row of a plain table, with its `cells` by their headings. One that `is_notable` is open from the start."""
 
-    def machine(number: int, name: str, peak: float) -> Machine:
-        own = by_machine.get(name, [])
-        spans = (100 * (np.array([row.span for row in own]).reshape(-1, 2) - first) / (last - first)).clip(0, 100)
-        return Machine(
-            number=number,
-            name=name,
-            alerts=len(own),
-            worst=max(own, key=lambda row: row.severity_rank).severity if own else "",
-            peak=None if np.isnan(peak) else float(peak),
-            latest=own[-1].start if own else "",
-            strip=[(round(start, 2), round(end - start, 2)) for start, end in spans.tolist()],
+    plot: Plot
+    cells: dict[str, str]
+    is_notable: bool
+
+
+def listed_faults(ledger: Ledger, rows: Table, readings: Readings | None) -> list[Listed]:
+    """From the `rows` of `--faults-out`. The missed ones are notable."""
+    starts, ends, is_missed = rows.instants("start").tolist(), rows.instants("end").tolist(), rows["caught"] == 0
+    spans = zip(ledger.faults.spans.start.tolist(), ends, strict=True)
+    stretches = [Stretch(_text(rows, "entity", number), *span, {}, {}) for number, span in enumerate(spans)]
+
+    def cells(number: int) -> dict[str, str]:
+        delay, warning, peak = (rows[name][number] for name in ("delay_seconds", "warning_seconds", "peak_prob"))
+        told = (
+            f"{in_words(round((delay or warning) * SECOND))} {'late' if delay else 'early'}"
+            if delay + warning > 0
+            else "at once"
         )
+        return {
+            "Start": show_time(starts[number], rows.zone),
+            "Machine": _text(rows, "entity", number),
+            "Length": in_words(ends[number] - starts[number]),
+            "Outcome": "missed" if is_missed[number] else f"caught {told}",
+            "Peak": "" if np.isnan(peak) else f"{peak:.3f}",
+            "Most deviant": rows["sensor"][number],
+        }
 
-    machines = [
-        machine(number, name, np.fmax.reduce(scores[level][own]))
-        for number, (name, own) in enumerate(scores.machines())
+    drawn = plots(stretches, readings, rows.zone, rank=is_missed * 1.0)
+    return [Listed(plot, cells(number), bool(is_missed[number])) for number, plot in enumerate(drawn)]
+
+
+def listed_findings(entries: list[Entry], readings: Readings | None) -> list[Listed]:
+    """Those of `puad status` that stand, worst first. All are notable."""
+    entries = [entry for entry in entries if entry.stands]
+
+    def cells(entry: Entry) -> dict[str, str]:
+        return {
+            "Since": show_time(entry.since or entry.last_reading, entry.zone),
+            "Machine": entry.entity,
+            "State": entry.state,
+            "Severity": entry.severity,
+            "Finding": f"{entry.sensor} {entry.symptom}".strip() or ("no readings" if not entry.kind else entry.kind),
+            "Reading": rounded(entry.reading, 5),
+            "Expected": rounded(entry.expected, 5),
+            "Trend a day": rounded(entry.trend_per_day, 2),
+            "Days to limit": rounded(entry.days_to_limit, 2),
+        }
+
+    stretches = [
+        Stretch(one.entity, one.since or one.last_reading, one.last_reading + 1, {one.sensor: one.symptom}, {})
+        for one in entries
     ]
-    return sorted(machines, key=lambda one: (-one.severity_rank, -one.alerts, -(one.peak or 0)))
+    drawn = plots(stretches, readings, entries[0].zone if entries else None, rank=np.zeros(len(entries)))
+    return [Listed(plot, cells(entry), True) for entry, plot in zip(entries, drawn, strict=True)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from pumacli.evaluation.figures import scored_bags
 from pumacli.evaluation.metrics import Ranking
-from pumacli.evaluation.review import leading_level
+from pumacli.evaluation.told import leading_level
 from pumacli.report.series import numbers
 from pumacli.table import Table
 

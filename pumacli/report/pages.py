@@ -1,195 +1,158 @@
-"""What each report holds. `templates` lays it out."""
+"""What each report holds."""
 
-import hashlib
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+import re
+from collections.abc import Mapping
+from dataclasses import replace
 
-import jinja2
-import msgspec
 import numpy as np
-from plotly.offline import get_plotlyjs
 
-from pumacli import __version__
-from pumacli.errors import printable
-from pumacli.evaluation.display import Section, sections
+from pumacli.errors import counted
+from pumacli.evaluation.display import Section, answer, sections
+from pumacli.evaluation.fault_rows import fault_rows
 from pumacli.evaluation.figures import evaluate_scores
-from pumacli.evaluation.records import Evaluation
-from pumacli.evaluation.review import top_episodes
-from pumacli.evaluation.told import distinct_alerts
-from pumacli.features.feature import level_columns
-from pumacli.io.files.atomic import Target, open_output
+from pumacli.evaluation.readings import Readings
+from pumacli.evaluation.records import Evaluation, Result
+from pumacli.evaluation.told import distinct_alerts, leading_level, with_peaks
+from pumacli.features.featuriser import NO_DATA
 from pumacli.log import Warnings
 from pumacli.model.model import Model
-from pumacli.report.alerts import MOST_TRACED, alert_rows, download_header, fleet, told_in
-from pumacli.report.curves import Curve, curves
-from pumacli.report.timelines import courses, evident_threshold
-from pumacli.report.traces import Sensors
+from pumacli.report.alerts import alert_rows, download_header, listed_faults, listed_findings
+from pumacli.report.coverage import Coverage
+from pumacli.report.curves import curves
+from pumacli.report.fleet import fleet
+from pumacli.report.layout import Page
+from pumacli.report.origin import Origin
+from pumacli.report.timelines import course_of_rows, courses, evident_threshold
+from pumacli.scoring.ending import Ending
+from pumacli.scoring.status.entries import SILENT, Entry
 from pumacli.table import Table, concat
 
-MOST_SENSORS = 40
+HIGHEST_ROWS = 20
+NOTABLE_DEAD_SHARE = 0.05
 
 
-def _statuses(scores: Table) -> Section:
-    counts = Counter(scores["status"]) if "status" in scores else Counter({"scored": len(scores)})
-    rows = [[status, f"{count:,}", f"{count / len(scores):.1%}"] for status, count in counts.most_common()]
-    return Section("Rows by status", [["status", "rows", "share"], *rows])
+def _add_alerts(page: Page, alerts: Table | None, readings: Readings | None, quotes: Table | None) -> None:
+    page.has_readings, page.alerts = readings is not None, alert_rows(alerts, readings, quotes) if alerts else []
+    page.header = download_header(alerts) if alerts else ""
 
 
-def _sensors(features: Table) -> Section:
-    """Those with the most missing come first."""
-    levels = {sensor: features[column] for sensor, column in level_columns(features.features).items()}
-    missing = {sensor: np.isnan(values).mean() for sensor, values in levels.items()}
-    rows = [["sensor", "missing", "lowest mean", "highest mean"]]
-    for sensor in sorted(missing, key=lambda sensor: -missing[sensor])[:MOST_SENSORS]:
-        lowest, highest = np.fmin.reduce(levels[sensor]), np.fmax.reduce(levels[sensor])
-        rows.append([sensor, f"{missing[sensor]:.1%}", f"{lowest:.5g}", f"{highest:.5g}"])
-    return Section("Sensors", rows)
+def _add_series(page: Page, scores: Table, readings: Readings | None, entries: list[Entry]) -> Coverage:
+    """After the alerts."""
+    coverage, (level, _) = Coverage.of(scores, [entry.entity for entry in entries]), leading_level(scores)
+    page.courses, page.health = courses(coverage, level), coverage.sections(readings)
+    if len(coverage.read) > 1:
+        page.machines = fleet(coverage, [course.gaps for course in page.courses], level, page.alerts or [], entries)
+    return coverage
 
 
-def _health(scores: Table, features: Table | None) -> list[Section]:
-    if features is not None and len(features) and level_columns(features.features):
-        return [_statuses(scores), _sensors(features)]
-    return [_statuses(scores)]
+def _add_rows(page: Page, scores: Table) -> None:
+    """For a table without times, after the figures."""
+    scores = scores if "row" in scores else scores.with_columns(row=np.arange(1.0, len(scores) + 1))
+    level, alert = leading_level(scores)
+    highest = scores.take(np.argsort(-scores[level], kind="stable")[:HIGHEST_ROWS])
+    columns = {"row": [f"{row:.0f}" for row in highest["row"]], "probability": [f"{one:.3f}" for one in highest[level]]}
+    for title, name in (("over the threshold", alert), ("flagged", "label"), ("truly faulty", "truth")):
+        columns |= {title: np.where(highest.marked(name), "yes", "").tolist()} if name in scores else {}
+    columns |= {"odd features": list(highest["sensors"])} if "sensors" in scores else {}
+    page.highest_rows = Section("The highest rows", [list(columns), *map(list, zip(*columns.values(), strict=True))])
+    page.has_times, page.courses = False, [course_of_rows(scores)]
+    if "bag" not in scores:  # then each row is its own bag
+        page.answer, page.leaderboard = _of_rows(page.answer), page.leaderboard and _section_of_rows(page.leaderboard)
+        page.figures = [_section_of_rows(one) for one in page.figures if not one.title.startswith("Bags")]
+        page.curves = [
+            replace(one, x_title=_of_rows(one.x_title), y_title=_of_rows(one.y_title)) for one in page.curves
+        ]
 
 
-def _without_controls(value: object) -> object:
-    """Escaping leaves control characters in users' names."""
-    return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
+def _of_rows(text: str) -> str:
+    return re.sub(r"\b(?:bag|instance)(s?)\b", r"row\1", text).replace("Instances", "Rows")
 
 
-def _page(
-    title: str,
-    warnings: Warnings,
-    scores: Table | None = None,
-    threshold: float | None = None,
-    alerts: Table | None = None,
-    sensors: Sensors | None = None,
-    drawn_curves: Sequence[Curve] = (),
-    is_asking: bool = False,
-    **parts: object,
+def _section_of_rows(section: Section) -> Section:
+    rows = [list(map(_of_rows, row)) for row in section.rows]
+    return Section(_of_rows(section.title), rows, list(map(_of_rows, section.notes)))
+
+
+def _add_figures(page: Page, figures: Evaluation, scores: Table | None, readings: Readings | None) -> None:
+    page.figures = sections(figures, lists_alerts=False)
+    if figures.leaderboard:
+        page.leaderboard, *page.figures = page.figures
+    if scores and (scores.has_numbers("truth") or scores.has_numbers("label")):
+        page.curves, page.has_truth = curves(scores), scores.has_numbers("truth")
+    if figures.ledger:
+        page.faults = listed_faults(figures.ledger, fault_rows(figures.ledger, scores, readings), readings)
+
+
+def evaluation_report(origin: Origin, warnings: Warnings, result: Result) -> bytes:
+    """The report of `eval`. A list of alerts has no scores to plot."""
+    figures, scores, readings = result.figures, result.scores, result.readings
+    judged = figures.backtest.method if figures.backtest else figures.leaderboard.best if figures.leaderboard else ""
+    model = f"{judged}, trained on other rows than it is judged on." if judged else "The input does not name it."
+    page = Page("puad evaluation", origin, answer(figures), model, warnings)
+    _add_figures(page, figures, scores, readings)
+    if ledger := figures.ledger:
+        alerts = with_peaks(ledger.alerts, scores) if scores and "peak_prob" not in ledger.alerts else ledger.alerts
+        words = np.array(["flagged", "unflagged"] if ledger.by_flags else ["true", "false"], dtype=object)
+        _add_alerts(page, alerts.with_columns(verdict=words[ledger.matches.false * 1]), readings, result.quotes)
+    if scores:
+        page.threshold = evident_threshold(scores)
+        _add_series(page, scores, readings, []) if "start" in scores else _add_rows(page, scores)
+    return page.rendered()
+
+
+def questions_report(origin: Origin, questions: Table, readings: Readings | None, quotes: Table | None) -> bytes:
+    """The page of `train --ask`."""
+    page = Page("puad questions", origin, f"{counted(len(questions), 'question')} for you.", is_asking=True)
+    _add_alerts(page, questions, readings, quotes)
+    return page.rendered()
+
+
+def score_report(
+    origin: Origin, warnings: Warnings, model: Model, collected: Mapping[str, list[Table]], ending: Ending
 ) -> bytes:
-    rows = alert_rows(alerts, sensors) if alerts else []
-    has_times = scores is not None and "start" in scores
-    is_fleet = scores is not None and has_times and "entity" in scores and len(set(scores["entity"])) > 1
-    plant = sorted(level_columns(sensors.levels.features)) if sensors else []
-    data = {
-        "hasTimes": has_times or bool(rows),
-        "threshold": threshold,
-        "courses": courses(scores if has_times else scores.select(*scores.columns.keys() - {"entity"}))
-        if scores
-        else [],
-        "alerts": [{name: getattr(row, name) for name in ("machine", "span", "key", "csv", "traces")} for row in rows],
-        "isAsking": is_asking,
-        "curves": drawn_curves,
-        "header": download_header(alerts) if alerts else "",
-        # A browser keeps the marks of all local files together, so those of different plants are told apart.
-        "plant": hashlib.sha256(repr(plant).encode()).hexdigest()[:12],
-    }
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        finalize=_without_controls,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    page = environment.get_template("page.html").render(
-        title=title,
-        version=__version__,
-        warnings=warnings,
-        data=msgspec.to_builtins(data),
-        plotly=get_plotlyjs() if scores or sensors else "",
-        rows=None if alerts is None else rows,
-        machines=fleet(scores, rows) if scores and is_fleet else [],
-        has_readings=sensors is not None,
-        most_traced=MOST_TRACED,
-        **parts,
-    )
-    return page.encode()
-
-
-def _sensors_in(levels: Table | None, bands: Table | None = None, counters: Sequence[str] = ()) -> Sensors | None:
-    has_readings = levels and "start" in levels and level_columns(levels.features)
-    return Sensors(levels, bands or Table({}), counters) if levels and has_readings else None
-
-
-def write_evaluation_report(
-    target: Target,
-    warnings: Warnings,
-    figures: Evaluation,
-    scores: Table,
-    features: Table | None,
-    alerts: Table | None = None,
-) -> None:
-    """The report of `eval`. Without `alerts`, it lists those that the scores tell of, or else their top episodes."""
-    tables = sections(figures)
-    parts: dict[str, Any] = {"leaderboard": tables.pop(0)} if figures.leaderboard else {}
-    if alerts is None and "start" in scores:
-        alerts = told_in(scores) if "alert_id" in scores else None
-        if not alerts:
-            alerts, parts["alerts_title"] = top_episodes(scores, unasked_only=False), "Top episodes"
-    page = _page(
-        "puad evaluation",
-        warnings,
-        scores,
-        evident_threshold(scores),
-        alerts,
-        _sensors_in(features),
-        curves(scores),
-        figures=tables,
-        has_truth=scores.has_numbers("truth"),
-        health=_health(scores, features),
-        **parts,
-    )
-    with open_output(target) as file:
-        file.write(page)
-
-
-def write_alerts_report(target: Target, warnings: Warnings, figures: Evaluation, alerts: Table) -> None:
-    """The report of `eval` on a list of alerts, which has no scores to plot."""
-    with open_output(target) as file:
-        file.write(_page("puad evaluation", warnings, alerts=alerts, figures=sections(figures)))
-
-
-def questions_report(questions: Table, around: Sequence[tuple[Table, Table]], counters: Sequence[str]) -> bytes:
-    """The page of `train --ask`. `around` has the sensors' levels and their bands, for each question."""
-    sensors = None
-    if around:
-        levels, bands = map(concat, zip(*around, strict=True))
-        rows = np.concatenate(
-            [own[np.unique(levels["start"][own], return_index=True)[1]] for _, own in levels.machines()]
-        )
-        sensors = Sensors(levels, bands, counters).of(rows)
-    asked = questions.select("entity", "start", "end", "sensors", "reason")
-    return _page("puad questions", Warnings(), alerts=asked, sensors=sensors, is_asking=True)
-
-
-def score_report(model: Model, collected: Mapping[str, list[Table]], warnings: Warnings) -> bytes:
     """The report of `score`, from the pieces that it `collected` of each output."""
-    tables = {name: concat(pieces) for name, pieces in collected.items()}
-    scores, features, verdict = tables.get("instance"), tables.get("features"), model.training.verdict
-    words = [f"Model: {model.training.method}.", *verdict.sentences()]
-    if warning := verdict.warning():
-        words.append(f"At training: {warning}")
-    alerts = distinct_alerts(tables["alert"]) if tables.get("alert") else None
-    if scores is None or np.isnan(scores["bag_prob"]).all():
-        health = _health(scores, features=None) if scores else ()
-        return _page(
-            "puad scores", warnings, alerts=alerts, words=[*words, "There was nothing to score."], health=health
-        )
-    is_judged = "truth" in scores or scores.marked("label").any()
-    return _page(
-        "puad scores",
-        warnings,
-        scores,
-        model.threshold,
-        (alerts or Table({})) if "start" in scores else None,
-        _sensors_in(features, tables.get("bands"), model.routines.counters if model.routines else ()),
-        curves(scores) if is_judged else (),
-        words=words,
-        figures=sections(evaluate_scores(scores)) if is_judged else (),
-        has_truth=scores.has_numbers("truth"),
-        health=_health(scores, features),
+
+    def whole(name: str) -> Table | None:
+        pieces = [piece for piece in (*collected.get(name, ()), *ending.outputs.get(name, ())) if len(piece)]
+        return concat(pieces) if pieces else None
+
+    verdict, scores, alerts = model.training.verdict, whole("instance"), whole("ended")
+    words = [f"{model.training.method}.", *verdict.sentences()]
+    words += [f"At training: {warning}"] if (warning := verdict.warning()) else []
+    page = Page(
+        "puad scores", origin, "", " ".join(words), replace(warnings, errors=[*filter(None, [ending.dead_feed])])
+    )
+    page.threshold, new = model.threshold, collected.get("readings", [])
+    readings = Readings.joined([*new, *ending.outputs.get("readings", ())], model.counters)
+    is_scored = scores is not None and not np.isnan(scores["bag_prob"]).all()
+    if scores and is_scored and ("truth" in scores or scores.marked("label").any()):
+        _add_figures(page, evaluate_scores(scores), scores, readings)
+    if scores and "start" not in scores:
+        over = int(scores.marked(leading_level(scores)[1]).sum())
+        page.answer = f"{over:,} of {counted(len(scores), 'row')} reach the threshold."
+        _add_rows(page, scores)
+        return page.rendered()
+    _add_alerts(page, alerts and distinct_alerts(alerts), readings, whole("quotes"))
+    sentences = [] if ending.entries is None else [_what_stands(ending.entries)]
+    page.findings = None if ending.entries is None else listed_findings(ending.entries, readings)
+    sentences.append(
+        f"{counted(len(page.alerts or ()), 'alert')} in this time." if is_scored else "There was nothing to score."
+    )
+    if scores:
+        coverage = _add_series(page, scores, Readings.joined(new), ending.entries or [])
+        dead = coverage.by_status[NO_DATA] / coverage.total
+        sentences += [f"{dead:.0%} of the time has no readings."] * (dead >= NOTABLE_DEAD_SHARE)
+    page.answer = " ".join(sentences)
+    return page.rendered()
+
+
+def _what_stands(entries: list[Entry]) -> str:
+    findings = [entry for entry in entries if entry.stands and entry.state != SILENT]
+    silent = sum(entry.state == SILENT for entry in entries)
+    worst = " ".join(filter(None, [findings[0].sensor, findings[0].symptom])) if findings else ""
+    where = f" on {findings[0].entity}" if findings and findings[0].entity else ""
+    stands = f"{counted(len(findings), 'finding stands', 'findings stand')} now" if findings else "Nothing stands now"
+    return (
+        f"{stands}{f', above all {worst}{where}' * bool(worst)}."
+        + f" {counted(silent, 'machine is', 'machines are')} silent." * bool(silent)
     )

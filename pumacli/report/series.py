@@ -24,6 +24,6 @@ def numbers(values: np.ndarray, decimals: int) -> list[float | None]:
 
 def highest_rows(values: np.ndarray, most: int) -> np.ndarray:
     """The highest row in each of `most` stretches at most, so that thinning loses no peak."""
-    size = -(-len(values) // most)
+    size = max(-(-len(values) // most), 1)
     padded = np.pad(np.nan_to_num(values, nan=-np.inf), (0, -len(values) % size), constant_values=-np.inf)
     return np.arange(0, len(values), size) + padded.reshape(-1, size).argmax(axis=1)

@@ -1,10 +1,11 @@
-"""Each machine's probability over time, with its flags and true faults."""
+"""Each machine's probability over time, with its gaps, flags and true faults."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.evaluation.review import leading_level
+from pumacli.evaluation.told import leading_level
+from pumacli.report.coverage import Coverage
 from pumacli.report.series import highest_rows, numbers, on_the_clock, steps
 from pumacli.table import Table
 from pumacli.timeline import Timeline
@@ -15,37 +16,55 @@ MOST_SPANS = 400
 
 @dataclass(frozen=True)
 class Course:
-    """`places` are times, or row numbers if there are none. `flagged` and `faulty` have starts and ends."""
+    """`places` are times, or row numbers if there are none. `whole` and the other lists have starts and ends."""
 
     machine: str
+    whole: list[float]
     places: list[float | None]
     probability: list[float | None]
     flagged: list[list[float]]
     faulty: list[list[float]]
+    gaps: list[list[float]]
 
 
-def courses(scores: Table) -> list[Course]:
-    level, _ = leading_level(scores)
-    found = []
-    for machine, rows in scores.machines():
-        own = scores.take(rows)
-        shown = highest_rows(own[level], max(POINTS * len(own) // len(scores), FEWEST_POINTS))
-        places = on_the_clock(own.instants("start")[shown], own.zone) if "start" in own else rows[shown] + 1
-        probability = numbers(own[level][shown], decimals=3)
-        found.append(Course(machine, steps(places), probability, _spans(own, "label"), _spans(own, "truth")))
-    return found
+def courses(coverage: Coverage, level: str) -> list[Course]:
+    rows = sum(map(len, coverage.read.values()))
+
+    def course(machine: str, own: Table) -> Course:
+        def shown(instants: np.ndarray) -> np.ndarray:
+            return on_the_clock(instants.ravel(), own.zone).reshape(instants.shape)
+
+        peaks = highest_rows(own[level], max(POINTS * len(own) // rows, FEWEST_POINTS))
+        gaps = coverage.gaps(machine)
+        longest = gaps[np.sort(np.argsort(gaps[:, 0] - gaps[:, 1], kind="stable")[:MOST_SPANS])]
+        flagged, faulty = (shown(_spans(Timeline.of(own), own.marked(name))).tolist() for name in ("label", "truth"))
+        return Course(
+            machine,
+            shown(np.array([coverage.due[machine], coverage.last])).tolist(),
+            steps(shown(own.instants("start")[peaks])),
+            numbers(own[level][peaks], decimals=3),
+            flagged,
+            faulty,
+            shown(longest).tolist(),
+        )
+
+    return [course(machine, own) for machine, own in coverage.read.items()]
 
 
-def _spans(table: Table, column: str) -> list[list[float]]:
-    """The times at which a column is set. Where they are very many, those that lie close together are merged."""
-    if "start" not in table or not table.marked(column).any():
-        return []
-    time = Timeline.of(table)
-    runs = time.runs(table.marked(column))
-    if len(runs) > MOST_SPANS:
-        runs = time.runs(table.marked(column), int(np.ptp(time.start)) // MOST_SPANS)
-    ends = np.array([(time.start[rows[0]], time.end[rows[-1]]) for rows in runs])
-    return on_the_clock(ends.ravel(), table.zone).reshape(-1, 2).tolist()
+def course_of_rows(scores: Table) -> Course:
+    """For a table without times, whose `row` has their numbers."""
+    level, row = leading_level(scores)[0], scores["row"].astype(np.int64)
+    peaks, rows = highest_rows(scores[level], POINTS), Timeline(row, row + 1, np.zeros(len(row)))
+    flagged, faulty = ((_spans(rows, scores.marked(name)) - 0.5).tolist() for name in ("label", "truth"))
+    whole = [float(row[0]), float(row[-1] + 1)]
+    return Course("", whole, steps(row[peaks]), numbers(scores[level][peaks], decimals=3), flagged, faulty, [])
+
+
+def _spans(time: Timeline, marked: np.ndarray) -> np.ndarray:
+    """(spans, 2). Where they are very many, those that lie close together are merged."""
+    if len(runs := time.stretches(marked)) > MOST_SPANS:
+        runs = time.runs(marked, int(np.ptp(time.start)) // MOST_SPANS)
+    return np.array([(time.start[rows[0]], time.end[rows[-1]]) for rows in runs], dtype=np.int64).reshape(-1, 2)
 
 
 def evident_threshold(scores: Table) -> float | None:

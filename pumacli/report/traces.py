@@ -1,28 +1,49 @@
-"""The sensors around an alert, each against the band in which it was expected."""
+"""The sensors around a stretch of time, each against the band in which it was expected."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from pumacli.features.feature import level_columns
-from pumacli.numeric import MEDIAN_SIZE
+from pumacli.evaluation.readings import Readings
 from pumacli.report.series import highest_rows, numbers, on_the_clock, steps
 from pumacli.table import Table
 from pumacli.views.expected import BAND_DEVIATIONS, BEFORE, USUAL, Band, band_column
 from pumacli.views.registry import view_classes
 
 TRACED_SENSORS = 3
-MARGIN_LENGTHS, MARGIN_WINDOWS = 2, 36  # on either side of an alert: whichever is more
-NAMED = re.compile(r"(.+?) (high|low|erratic|flat|missing|drifted) \d+%(?:; |$)", re.DOTALL)
+MARGIN_LENGTHS, MARGIN_WINDOWS = 2, 36  # on either side of a stretch: whichever is more
+TRACE_POINTS, FEWEST_POINTS, MOST_POINTS = 20_000, 40, 240  # times drawn: for all stretches together, and for each
+MOST_TRACED = TRACE_POINTS // FEWEST_POINTS
+
+
+class Quote(NamedTuple):
+    """The window of which a reason speaks."""
+
+    time: int
+    reading: float
+    expected: float
+    is_of_level: bool
+
+
+class Stretch(NamedTuple):
+    """`words` has the sensors that are named for it, and `quotes` what is said of some."""
+
+    machine: str
+    start: int
+    end: int
+    words: Mapping[str, str]
+    quotes: Mapping[str, Quote]
 
 
 @dataclass(frozen=True)
 class Trace:
-    """The band lies `tolerance` to either side of `expected`. `caption` says what is drawn against what."""
+    """The band lies `tolerance` to either side of `expected`. `caption` says what is drawn against what.
+
+    `quoted` has a place, the reading there, and the expected value.
+    """
 
     sensor: str
     caption: str
@@ -30,95 +51,89 @@ class Trace:
     values: list[float | None]
     expected: list[float | None]
     tolerance: list[float | None]
+    quoted: list[float | None] | None
     is_range: bool = False
 
 
 @dataclass(frozen=True)
-class Sensors:
-    """The sensors' `levels`, as in a bag table, and for the same rows any `bands` of the model."""
+class Plot:
+    """`span` is on the plant's clock."""
 
-    levels: Table
-    bands: Table
-    counters: Sequence[str]
+    machine: str
+    span: list[float]
+    traces: list[Trace]
 
-    @cached_property
-    def columns(self) -> dict[str, str]:
-        return level_columns(self.levels.features)
 
-    def of(self, rows: np.ndarray) -> "Sensors":
-        return Sensors(self.levels.take(rows), self.bands.take(rows), self.counters)
-
-    def traces(self, named: str, start: int, end: int, points: int) -> list[Trace]:
-        """For one machine. `named` is the alert's `sensors` column; without it, those that stray most are drawn."""
-        times = self.levels.instants("start")
-        window = int(np.median(np.diff(times[:1000]))) if len(times) > 1 else end - start
-        margin = max(MARGIN_LENGTHS * (end - start), MARGIN_WINDOWS * window)
-        first, last = np.searchsorted(times, [start - margin, end + margin])
-        inside = (times[first:last] >= start) & (times[first:last] < end)
-        if not inside.any():
-            return []
-        around, columns = self.of(np.arange(first, last)), self.columns
-        words = {sensor: word for sensor, word in NAMED.findall(named) if sensor in columns}
-        if not words:
-            straying = {sensor: _straying(around.levels[column], inside) for sensor, column in columns.items()}
-            words = dict.fromkeys(sorted(columns, key=lambda sensor: -straying[sensor])[:TRACED_SENSORS], "")
-        return [
-            trace
-            for sensor, word in words.items()
-            for trace in around._of_sensor(sensor, columns[sensor], word == "erratic", inside, points)
-        ]
-
-    def _of_sensor(self, sensor: str, column: str, is_erratic: bool, inside: np.ndarray, points: int) -> list[Trace]:
-        """Its level, against what the reasons and `--level sensor` say was expected."""
-        if level := self._band(sensor, "level"):
-            [(view, _)] = Counter(self.bands[band_column(sensor, "level", "view")][inside]).most_common(1)
-            words = {BEFORE: "against what was expected before the alert", USUAL: "against its usual level"}
-            against = (words | {one.name: one.against for one in view_classes()}).get(view, words[USUAL])
-            what = "rise in a window" if sensor in self.counters and view != USUAL else "mean"
-            traces = [self._trace(sensor, f"{what}, {against}", level, points)]
-        else:
-            usual = _with_usual(self.levels[column], inside)
-            traces = [self._trace(sensor, "mean, against its usual level around this time", usual, points)]
-        if is_erratic and (movement := self._band(sensor, "movement")):
-            caption = "range in a window, against its usual movement"
-            traces.insert(0, replace(self._trace(sensor, caption, movement, points), is_range=True))
-        return traces
-
-    def _band(self, sensor: str, band: str) -> Band | None:
-        names = [band_column(sensor, band, part.name) for part in fields(Band)]
-        return Band(*(self.bands[name] for name in names)) if self.bands.has_numbers(names[0]) else None
-
-    def _trace(self, sensor: str, caption: str, band: Band, points: int) -> Trace:
-        values, expected, spread = band.reading, band.expected, band.spread
-        rows = highest_rows(np.abs(values - np.nan_to_num(expected)), points)
-        tolerance = BAND_DEVIATIONS * spread
-        size = (
-            max(
-                np.nan_to_num(np.fmin.reduce(tolerance)),
-                np.nan_to_num(np.fmax.reduce(values) - np.fmin.reduce(values)) / 10,
-            )
-            or 1
+def plots(stretches: list[Stretch], readings: Readings | None, zone: str | None, rank: np.ndarray) -> list[Plot]:
+    """Of very many, only those of the highest `rank` get traces."""
+    traced = set(np.argsort(-rank, kind="stable")[:MOST_TRACED].tolist())
+    points = int(np.clip(TRACE_POINTS // max(len(stretches), 1), FEWEST_POINTS, MOST_POINTS))
+    return [
+        Plot(
+            one.machine,
+            on_the_clock(np.array([one.start, one.end]), zone).tolist(),
+            _traces(readings, one, points) if readings and number in traced else [],
         )
-        decimals = 2 - int(np.floor(np.log10(size)))
-        start = self.levels.instants("start")
-        middles = start[rows] + (np.diff(start).min() // 2 if len(start) > 1 else 0)
-        places = steps(on_the_clock(middles, self.levels.zone))
-        read, centre, width = (numbers(series[rows], decimals) for series in (values, expected, tolerance))
-        return Trace(sensor, caption, places, read, centre, width)
+        for number, one in enumerate(stretches)
+    ]
 
 
-def _with_usual(values: np.ndarray, inside: np.ndarray) -> Band:
-    """Where no model says what was expected: the values, with their centre and spread outside the alert."""
-    outside = values[~inside & ~np.isnan(values)]
-    centre = np.median(outside) if len(outside) else np.nan
-    spread = np.median(np.abs(outside - centre)) / MEDIAN_SIZE if len(outside) else 0.0
-    return Band(values, np.full(len(values), centre), np.full(len(values), spread))
+def _traces(readings: Readings, stretch: Stretch, points: int) -> list[Trace]:
+    """Where no sensor is named, the most deviant are drawn."""
+    machine, start, end = stretch[:3]
+    if not len((inside := readings.between(machine, start, end)).table):
+        return []
+    window = inside.table.instants("end")[0] - inside.table.instants("start")[0]
+    margin = max(MARGIN_LENGTHS * (end - start), MARGIN_WINDOWS * window)
+    around, traces = readings.between(machine, start - margin, end + margin), []
+    words = {sensor: word for sensor, word in stretch.words.items() if sensor in readings.columns}
+    for sensor, word in (words or dict.fromkeys(inside.most_deviant()[:TRACED_SENSORS], "")).items():
+        quote = stretch.quotes.get(sensor)
+        of_level, of_movement = (quote, None) if quote and quote.is_of_level else (None, quote)
+        if (word in ("erratic", "flat") or of_movement) and (movement := around.band(sensor, "movement")):
+            caption = "range in a window, against its usual movement"
+            traces.append(replace(_trace(around.table, sensor, caption, movement, of_movement, points), is_range=True))
+        traces.append(_trace(around.table, sensor, _caption(inside, sensor), _level(around, sensor), of_level, points))
+    return traces
 
 
-def _straying(values: np.ndarray, inside: np.ndarray) -> float:
-    """How many standard deviations the values `inside` get from the mean of all."""
-    known = ~np.isnan(values)
-    if not (known & inside).any():
-        return 0.0
-    farthest = np.abs(values[known & inside] - values[known].mean()).max()
-    return farthest / (values[known].std() or 1)
+def _level(readings: Readings, sensor: str) -> Band:
+    """With the plain reading wherever nothing was expected. A counter's would dwarf its rate."""
+    plain = readings.table[readings.columns[sensor]]
+    band = readings.band(sensor, "level") or Band(plain, *np.full((2, len(plain)), np.nan))
+    if sensor in readings.counters:
+        return band
+    return replace(band, reading=np.where(np.isnan(band.reading), plain, band.reading))
+
+
+def _caption(inside: Readings, sensor: str) -> str:
+    column = band_column(sensor, "level", "view")
+    views = Counter(filter(None, inside.table[column])) if column in inside.table else Counter()
+    if not views:
+        return "mean"
+    [(view, _)] = views.most_common(1)
+    words = {BEFORE: "against what was expected before the alert", USUAL: "against its usual level"}
+    against = (words | {one.name: one.against for one in view_classes()}).get(view, words[USUAL])
+    return f"{'rise in a window' if sensor in inside.counters and view != USUAL else 'mean'}, {against}"
+
+
+def _trace(table: Table, sensor: str, caption: str, band: Band, quote: Quote | None, points: int) -> Trace:
+    start, end, tolerance = table.instants("start"), table.instants("end"), BAND_DEVIATIONS * band.spread
+    rows = highest_rows(np.abs(band.reading - np.nan_to_num(band.expected)), points)
+    rows = np.union1d(rows, np.flatnonzero(start == quote.time)) if quote else rows
+    reach = np.fmax.reduce(band.reading) - np.fmin.reduce(band.reading)
+    decimals = 2 - int(np.floor(np.log10(np.nan_to_num([np.fmin.reduce(tolerance), reach / 10]).max() or 1)))
+    half = int(end[0] - start[0]) // 2
+    # A point without a value breaks the line, wherever a gap is longer than the stretch that a point stands for.
+    gaps_before = np.cumsum(np.append(0, start[1:] - end[:-1]) >= 2 * half * (len(start) // len(rows)))[rows]
+    breaks = np.flatnonzero(np.diff(gaps_before)) + 1
+    places = np.insert(start[rows] + half, breaks, end[rows[breaks - 1]])
+    read, centre, width = (
+        numbers(np.insert(series[rows], breaks, np.nan), decimals)
+        for series in (band.reading, band.expected, tolerance)
+    )
+    quoted = quote and [
+        *numbers(on_the_clock(np.array([quote.time + half]), table.zone), decimals=3),
+        *numbers(np.array([quote.reading, quote.expected]), decimals),
+    ]
+    return Trace(sensor, caption, steps(on_the_clock(places, table.zone)), read, centre, width, quoted)

@@ -52,6 +52,16 @@ class Describer:
             columns[name] = np.array([one[i] for one in described], dtype=float if is_number else object)
         return Table(columns, self.zone)
 
+    def quotes(self, alerts: Sequence[Alert]) -> Table:
+        """A row for each window that their reasons quote."""
+        quoted = [(alert.id, sensor, gap) for alert in alerts for sensor, gap in alert.quotes.items()]
+        words = {"id": [one for one, _, _ in quoted], "sensor": [one for _, one, _ in quoted]}
+        columns = {name: np.array(cells, dtype=object) for name, cells in words.items()}
+        columns["start"] = as_times(np.array([gap.time for *_, gap in quoted]))
+        for name in ("reading", "expected", "is_of_level"):
+            columns[name] = np.array([getattr(gap, name) for *_, gap in quoted], dtype=np.float64)
+        return Table(columns, self.zone)
+
     def __call__(self, alert: Alert) -> Described:
         if isinstance(alert, Incident):
             peak, similar = alert.peak_prob, ""
@@ -84,7 +94,7 @@ class Describer:
             return Symptom(gap.word)
         if gap.word in ("erratic", "flat"):
             return replace(Symptom.of_movement(gap.word, gap.reading, gap.expected), when=when)
-        is_rate = bool(self.model.routines and sensor in self.model.routines.counters)
+        is_rate = sensor in self.model.counters
         return Symptom(gap.word, gap.reading, gap.expected, is_rate=is_rate, when=when)
 
     def _of_incident(self, incident: Incident) -> Reason:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 
 from pumacli.clock.durations import SECOND
 from pumacli.clock.zones import now_on_clock
@@ -14,6 +15,7 @@ from pumacli.log import log, must_arrive
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper, on_threads
 from pumacli.scoring.alerting import Alerting
+from pumacli.scoring.ending import Ending
 from pumacli.scoring.feeds.follow import follow_chunks
 from pumacli.scoring.feeds.raw import RawFeed
 from pumacli.scoring.feeds.tables import holds_features, score_tables
@@ -26,6 +28,7 @@ from pumacli.scoring.resume.destinations import Destination
 from pumacli.scoring.resume.memory import Memory
 from pumacli.scoring.resume.state import StateFile, locked
 from pumacli.scoring.session import Session, check_retired, with_overrides
+from pumacli.scoring.status.entries import entries_of
 from pumacli.table import Table
 
 
@@ -50,7 +53,7 @@ class Job:
     """Rows go to the `destinations` of their level, and those named in `to_collect` into `collected`.
 
     `attachments` are further files, each with the function that gives its content once all rows are there.
-    That is told what is wrong with the feed, if anything.
+    A run that finds nothing new for its state leaves them as they are.
     With `must_finish`, the outcome matters even if nobody reads the rows.
     """
 
@@ -61,7 +64,7 @@ class Job:
         destinations: Sequence[Destination] = (),
         to_collect: Iterable[str] = (),
         collected: dict[str, list[Table]] | None = None,
-        attachments: Mapping[Target, Callable[[str | None], bytes]] | None = None,
+        attachments: Mapping[Target, Callable[[Ending], bytes]] | None = None,
         must_finish: bool = False,
     ) -> None:
         if options.continues and model.recipe is None:
@@ -177,10 +180,19 @@ class Job:
                 session.memory.forget(entity)
             if not self.options.follow:
                 self._warn_at_the_end(session)
+            state = self.state.packed(session.memory) if self.state else b""
             for target, content in self.attachments.items():
-                with delivery.replacements.open(target) as file:
-                    file.write(content(self._dead_feed(session.memory)))
-            delivery.commit(self.state.packed(session.memory) if self.state else b"", session.health.alerts)
+                if not (self.state and self.empty and Path(str(target)).is_file()):
+                    with delivery.replacements.open(target) as file:
+                        file.write(content(self._ending(session.memory)))
+            delivery.commit(state, session.health.alerts)
+
+    def _ending(self, memory: Memory) -> Ending:
+        """Once the state is packed."""
+        if self.state is None:
+            return Ending(self._dead_feed(memory))
+        entries = entries_of({self.state.path.stem: self.state.stored}, self.options.duration("max_age"))
+        return Ending.of(self._dead_feed(memory), entries, memory, fleet=any(memory.machines))
 
     @property
     def _is_pointless(self) -> bool:

@@ -15,10 +15,11 @@ from pumacli.scoring.described import Describer
 from pumacli.scoring.rows import Scored, bag_rows, score_batch, sensor_rows, with_gaps
 from pumacli.scoring.session import Session
 from pumacli.table import Table, texts
-from pumacli.views.expected import band_columns
 
-# A level's name with some of its rows; or for a report, "features" with the sensors' levels, and "bands".
+# A level's name with some of its rows. A report also wants the sensors' "readings", the alerts that "ended", whenever
+# they are announced, and their "quotes".
 Output = tuple[str, Table]
+REPORTED = ("instance", "readings", "ended", "quotes")
 
 
 class Outputs:
@@ -33,6 +34,7 @@ class Outputs:
         self.rows_given = 0
         self.seen: list[Alert] = []
         self.due: list[Alert] = []
+        self.ended: list[Alert] = []
 
     def warn_of_unseen_machines(self, entities: Iterable[str]) -> None:
         known, met = self.session.model.scaling.machines, self.session.memory.machines
@@ -70,10 +72,8 @@ class Outputs:
                 rows = Table({"row": numbers.astype(np.float64)} | rows.columns)
             self.rows_given += len(scored.table)
             yield "sensor", rows
-        if "features" in self.session.wanted:
-            yield "features", scored.levels
-        if "bands" in self.session.wanted:
-            yield "bands", scored.levels.select("start").with_columns(**band_columns(scored.expected, model.judged))
+        if "readings" in self.session.wanted:
+            yield "readings", scored.readings(model.judged)
 
     def alerts(self, entity: str, scored: Scored) -> tuple[list[Output], np.ndarray]:
         """Takes each of a machine's windows once, in time order. Gives any alerts, and each window's `alert_id`."""
@@ -121,6 +121,8 @@ class Outputs:
             is_repeat = moment == "start" and isinstance(alert, Incident) and alert.took_over
             if moment == self.session.options.announce and alert.announced and not is_repeat:
                 self.due.append(alert)
+            if moment == "end" and alert.announced:
+                self.ended.append(alert)
         if not self.fleet:
             yield from self.due_alerts()
 
@@ -128,6 +130,9 @@ class Outputs:
         """A fleet's wait until all machines are scored, to say which began together."""
         if self.fleet:
             count_together([*self.seen, *self.session.memory.open_alerts], self.session.model.policy.window)
-        due, self.due, self.seen = self.due, [], []
+        due, ended, self.due, self.ended, self.seen = self.due, self.ended, [], [], []
+        if ended and "ended" in self.session.wanted:
+            yield "ended", self.describer.rows(ended, self.fleet)
+            yield "quotes", self.describer.quotes(ended)
         if due and "alert" in self.session.wanted:
             yield "alert", self.describer.rows(due, self.fleet)

@@ -13,7 +13,7 @@ from pumacli.model.model import Model
 from pumacli.sensors.frozen import is_frozen
 from pumacli.table import Table, as_slice, as_times, bag_codes, concat, texts
 from pumacli.views.basis import Observed
-from pumacli.views.expected import BAND_DEVIATIONS, Expected
+from pumacli.views.expected import BAND_DEVIATIONS, Expected, band_columns
 from pumacli.windows.grid import Grid
 
 PASSED_ON = ("entity", "bag", "start", "end", "label", "truth")
@@ -43,6 +43,11 @@ class Scored:
         names = "x", "imputed", "frozen", "missing", "alone", "expected", "place"
         arrays = {name: getattr(self, name)[rows] for name in names}
         return replace(self, table=self.table.take(rows), levels=self.levels.take(rows), **arrays)
+
+    def readings(self, judged: list[str]) -> Table:
+        """The levels, with the bands of the model's `judged` sensors."""
+        times = self.table.select("end").columns
+        return self.levels.with_columns(**times, **band_columns(self.expected, judged))
 
 
 def score_batch(model: Model, table: Table, history: int = 0) -> Scored:
@@ -159,7 +164,7 @@ def bag_rows(table: Table) -> Table:
 def sensor_rows(model: Model, scored: Scored) -> Table:
     """One row for each window and judged sensor. Where nothing is expected, as in time off, it has only a reading."""
     level, sensors, windows = scored.expected.level, model.judged, len(scored.table)
-    columns, counters = level_columns(scored.levels.features), model.routines.counters if model.routines else ()
+    columns, counters = level_columns(scored.levels.features), model.counters
     reading = scored.levels.matrix([columns[sensor] for sensor in sensors]).reshape(windows, len(sensors))
     is_known = ~np.isnan(level.expected)
     is_rate = np.isin(sensors, counters if model.views else ())

@@ -124,8 +124,8 @@ def logged_faults(task: Task, recipe: Recipe | None, scores: np.ndarray, deviati
             for entry in (recipe.remarks if recipe else ())
             if entry.entity in ("", entity) and entry.start < end and entry.end > start
         ]
-        entry = min(entries, key=lambda one: max(one.start - peak, peak - one.end), default=None)
+        entry = min(entries, key=lambda one: (not one.text, max(one.start - peak, peak - one.end)), default=None)
         when = show_time(entry.start if entry else start, table.zone) + (f" on {entity}" if entity else "")
-        descriptions.append(f"{when}: {entry.text}" if entry else when)
+        descriptions.append(f"{when}: {entry.text}" if entry and entry.text else when)
         patterns.append(found)
     return LoggedFaults(descriptions, np.array(patterns, dtype=np.float32)) if descriptions else None

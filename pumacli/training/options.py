@@ -65,6 +65,7 @@ class TrainOptions:
     occ: str | None = option(None, "For vae-pu-occ: ecod, a3, iforest (default), ocsvm or pyod:NAME.", "NAME")
     stands_in_for: str | None = None  # the method that was asked for, where it lacks flags
     rival: Method | None = None  # an outside estimator, which `method` then only names
+    retired: tuple[str, ...] = ()  # sensors that updates have left out, and that options may still name
     unanswered_alerts: int = 0  # whose time an update has taken out of the table
 
     def __post_init__(self) -> None:

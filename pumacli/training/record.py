@@ -10,7 +10,7 @@ from pumacli.errors import counted
 from pumacli.learning.task import Fit
 from pumacli.log import log
 from pumacli.model.record import Asked, Mark, TrainingRecord
-from pumacli.table import HEALTHY
+from pumacli.table import ASKED, HEALTHY
 from pumacli.timeline import Timeline
 from pumacli.training.dataset import Dataset
 from pumacli.training.decisions import Decisions
@@ -49,17 +49,16 @@ def training_record(
 
 
 def _marks(data: Dataset) -> tuple[Mark, ...]:
-    table, timeline = data.table, Timeline.of(data.table)
-    marks = (
-        Mark(
-            table["entity"][rows[0]] if "entity" in table else "",
-            int(timeline.start[rows[0]]),
-            int(timeline.end[rows[-1]]),
-            is_fault,
-        )
-        for is_fault, marked in ((True, data.flagged_rows), (False, table.marked(HEALTHY)))
-        for rows in timeline.stretches(marked)
-    )
+    table, time, marks = data.table, Timeline.of(data.table), []
+    kinds: dict[Any, np.ndarray] = {
+        "logged": data.flagged_rows & ~table.marked(ASKED),
+        "yes": data.flagged_rows & table.marked(ASKED),
+        "healthy": table.marked(HEALTHY),
+    }
+    for kind, marked in kinds.items():
+        for rows in time.stretches(marked):
+            entity = table["entity"][rows[0]] if "entity" in table else ""
+            marks.append(Mark(entity, int(time.start[rows[0]]), int(time.end[rows[-1]]), kind))
     return tuple(sorted(marks, key=lambda mark: mark.start)[-MOST_MARKS:])
 
 

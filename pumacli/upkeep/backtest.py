@@ -90,10 +90,11 @@ class Retraining:
 
 @dataclass(frozen=True)
 class Replayed:
-    """`alerts` is None if there were none. `seconds` is the time of the first fit."""
+    """`written` has the pieces of each output that was wanted. `seconds` is the time of the first fit."""
 
     scores: Table
-    alerts: Table | None
+    written: dict[str, list[Table]]
+    counters: Sequence[str]
     retrainings: list[Retraining]
     seconds: float
 
@@ -136,12 +137,17 @@ def known_at(table: Table, now: int) -> Table:
 
 
 def replay(
-    table: Table, length: int, options: TrainOptions, scoring: ScoreOptions, progress: Progress = no_progress
+    table: Table,
+    length: int,
+    options: TrainOptions,
+    scoring: ScoreOptions,
+    wanted: Sequence[str],
+    progress: Progress = no_progress,
 ) -> Replayed:
     ends = period_ends(table, length)
     periods, retrainings = list(pairwise(ends)), []
     with tempfile.TemporaryDirectory(prefix="puad-") as folder:
-        cron, began = Cron(table, Path(folder, "state"), scoring), time.perf_counter()
+        cron, began = Cron(table, Path(folder, "state"), scoring, {name: [] for name in wanted}), time.perf_counter()
         with muted():
             model = train_model(known_at(table, ends[0]), options).model
         seconds = time.perf_counter() - began
@@ -153,7 +159,6 @@ def replay(
                     model = outcome.trained.model if outcome.trained else model
                     retrainings.append(Retraining(since, outcome.trained is not None, outcome.reason))
                 cron.score(model, since, until)
-    scores = concat(cron.written["instance"])
+    scores = concat(cron.written.pop("instance"))
     scores = scores.take(np.concatenate([rows for _, rows in scores.machines()]))
-    alerts = concat(cron.written["alert"]) if cron.written["alert"] else None
-    return Replayed(scores, alerts, retrainings, seconds)
+    return Replayed(scores, cron.written, model.counters, retrainings, seconds)

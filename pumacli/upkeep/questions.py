@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pumacli.alerts.episodes import alert_id
 from pumacli.alerts.reasons import Reason
 from pumacli.clock.zones import show_time
 from pumacli.model.model import Model
@@ -11,7 +12,6 @@ from pumacli.scoring.rows import Scored, score_batch
 from pumacli.table import Table, concat, texts
 from pumacli.training.core import Trained
 from pumacli.training.questions import QUESTIONS, Suspicion, suspicions
-from pumacli.views.expected import band_columns
 from pumacli.views.fixed import FixedSpread
 from pumacli.views.symptom import Symptom
 from pumacli.windows.statistics import Kind
@@ -21,49 +21,52 @@ SHOWN_BAGS, SHOWN_WINDOWS = 2, 36  # on either side of a question: whichever is 
 
 @dataclass(frozen=True)
 class Question:
-    """`row` is like an alert's. `levels` and `bands` have the windows around it."""
+    """`row` is like an alert's. `readings` has the windows around it, and `quote` any of which it speaks."""
 
     row: Table
-    levels: Table
-    bands: Table
+    readings: Table
+    quote: Table | None
 
 
 def questions_of(trained: Trained, table: Table, most: int = QUESTIONS) -> list[Question]:
-    """`table` is the one that the model, which has views, was trained on."""
+    """In time order. `table` is the one that the model, which has views, was trained on."""
     machines = dict(table.machines())
-    return [_question(trained, table, machines, suspicion) for suspicion in suspicions(trained, most)]
+    questions = [_question(trained, table, machines, suspicion) for suspicion in suspicions(trained, most)]
+    return sorted(questions, key=lambda question: question.row["start"][0])
 
 
 def question_rows(questions: list[Question], like: Table) -> Table:
     """With the columns of alerts, and an empty `fault` for the answer. `like` is the bag table."""
     none = like.select("entity", "start", "end").take(slice(0))
-    none = none.with_columns(peak_prob=np.zeros(0), sensors=texts("", 0), reason=texts("", 0))
+    none = none.with_columns(peak_prob=np.zeros(0), **dict.fromkeys(("sensors", "reason", "id"), texts("", 0)))
     rows = concat([none, *(question.row for question in questions)])
     return rows.with_columns(fault=texts("", len(rows)))
 
 
 def _question(trained: Trained, table: Table, machines: dict[str, np.ndarray], suspicion: Suspicion) -> Question:
     model, asked = trained.model, table.take(trained.data.rows[suspicion.rows])
-    rows = machines[asked["entity"][0] if "entity" in table else ""]
+    machine = asked["entity"][0] if "entity" in table else ""
+    rows = machines[machine]
     first, last = np.searchsorted(table["start"][rows], asked["start"][[0, -1]])
     margin = max(SHOWN_BAGS * (last + 1 - first), SHOWN_WINDOWS)
     shown_from = max(first - margin, 0)
     known_from = max(shown_from - model.history, 0)
     scored = score_batch(model, table.take(rows[known_from : last + 1 + margin]), history=shown_from - known_from)
     inside = scored.take(slice(first - shown_from, last + 1 - shown_from))
-    sensors, reason = _reason(model, suspicion, inside)
+    (sensors, reason), quote = _reason(model, suspicion, inside)
+    own_id = texts(alert_id(machine, int(asked.instants("start")[0]), "question"), 1)
     row = asked.select("entity", "start").take(slice(1))
     row = row.with_columns(
         end=asked["end"][-1:],
         peak_prob=np.fmax.reduce(inside.table["instance_prob"], keepdims=True),
         sensors=texts(sensors, 1),
         reason=texts(reason, 1),
+        id=own_id,
     )
-    bands = scored.levels.select("start").with_columns(**band_columns(scored.expected, model.judged))
-    return Question(row, scored.levels, bands)
+    return Question(row, scored.readings(model.judged), quote and quote.with_columns(id=own_id))
 
 
-def _reason(model: Model, suspicion: Suspicion, scored: Scored) -> Reason:
+def _reason(model: Model, suspicion: Suspicion, scored: Scored) -> tuple[Reason, Table | None]:
     """It quotes the window that bears the suspicion out best, with the expected value that its plot shows."""
     sensor, view = suspicion.sensor, suspicion.view
     is_movement = view.kind in (Kind.SPREAD, Kind.FLATNESS) or isinstance(view, FixedSpread)
@@ -74,13 +77,24 @@ def _reason(model: Model, suspicion: Suspicion, scored: Scored) -> Reason:
     best = int(support.argmax())
     named = f"{sensor} {word} 100%"
     if support[best] < 1 or view.kind is Kind.FIXED:  # no single window shows it
-        return Reason(named, f"{sensor} {word}, {view.against}")
+        return Reason(named, f"{sensor} {word}, {view.against}"), None
     symptom = Symptom(
         word,
         band.reading[best],
         band.expected[best],
         is_movement,
-        is_rate=bool(model.routines and sensor in model.routines.counters),
+        is_rate=sensor in model.counters,
         when=show_time(scored.table.instants("start")[best], scored.table.zone),
     )
-    return Reason(named, symptom.text(sensor))
+    window = slice(best, best + 1)
+    quote = (
+        scored.table.select("start")
+        .take(window)
+        .with_columns(
+            sensor=texts(sensor, 1),
+            reading=band.reading[window],
+            expected=band.expected[window],
+            is_of_level=np.array([not is_movement]),
+        )
+    )
+    return Reason(named, symptom.text(sensor)), quote

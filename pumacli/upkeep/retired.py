@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -18,6 +17,9 @@ from pumacli.table import Table
 from pumacli.training.options import TrainOptions
 from pumacli.windows.off import alternatives, named_sensor, parse_rule
 from pumacli.windows.recipe_format import recipe_of, recipe_to_json
+
+# Refuses an option's entry unless it fits these sensors.
+Check = Callable[[str, list[str]], object]
 
 
 def _silent(table: Table, since: int) -> set[str]:
@@ -53,15 +55,14 @@ def without_retired_sensors(table: Table, old: Model, lately: int, retired_after
 
 
 def _still_fitting(
-    option: str, entries: Sequence[str], stored: Sequence[str], check: Callable[[str], object]
+    option: str, entries: Sequence[str], check: Check, known: list[str], kept: list[str]
 ) -> Iterator[str]:
-    """`check` refuses an entry that names no sensor. That is an error only if it is not the old model's own."""
+    """Those that name only sensors which are `kept`. One that names no `known` sensor at all is refused."""
     for entry in entries:
+        check(entry, known)
         try:
-            check(entry)
+            check(entry, kept)
         except PuadError:
-            if entry not in stored:
-                raise
             log.warning(f'{option} "{entry}" names a sensor that is left out, so the new model goes without it.')
         else:
             yield entry
@@ -80,11 +81,11 @@ def _with_recipe_for(table: Table, sensors: list[str]) -> Table:
             if any(selects((pattern,), name) for name in sensors) or not any(selects((pattern,), name) for name in gone)
         )
 
-    def check_rule(rule: str) -> list[str]:
-        return [named_sensor(condition, sensors, "--off") for condition in parse_rule(rule)[0]]
+    def check_rule(rule: str, names: list[str]) -> list[str]:
+        return [named_sensor(condition, names, "--off") for condition in parse_rule(rule)[0]]
 
     rules = alternatives(recipe.off) if recipe.off else []
-    kept = list(_still_fitting("--off", rules, rules, check_rule))
+    kept = list(_still_fitting("--off", rules, check_rule, list(recipe.sensors), sensors))
     narrowed = replace(
         recipe,
         off=recipe.off if kept == rules else " or ".join(kept) or None,
@@ -95,18 +96,24 @@ def _with_recipe_for(table: Table, sensors: list[str]) -> Table:
     return replace(table, recipe=recipe_to_json(narrowed))
 
 
-def options_for(table: Table, options: TrainOptions, old: Model) -> TrainOptions:
-    """Without those of the old model that name a sensor which the table lacks."""
-    sensors, stored = list(level_columns(table.features)), old.training.options
+def former_sensors(model: Model) -> list[str]:
+    return list(dict.fromkeys([*model.sensors, *model.training.options.retired]))
 
-    def kept(name: str, check: Callable[[str], object]) -> tuple[str, ...]:
-        return tuple(_still_fitting(f"--{name}", getattr(options, name), getattr(stored, name), check))
+
+def options_for(table: Table, options: TrainOptions, old: Model) -> TrainOptions:
+    """Without the entries that name a retired sensor. A site's options may go on naming it for good."""
+    sensors, stored = list(level_columns(table.features)), old.training.options
+    retired = [sensor for sensor in former_sensors(old) if sensor not in sensors]
+
+    def kept(name: str, check: Check) -> tuple[str, ...]:
+        return tuple(_still_fitting(f"--{name}", getattr(options, name), check, sensors + retired, sensors))
 
     return replace(
         options,
-        watch=kept("watch", lambda entry: watched_sensors([entry], sensors, context=[])),
-        context=kept("context", partial(sensors_matching, sensors=sensors, option="--context")),
-        limit=kept("limit", lambda entry: limits_of([entry], sensors)),
-        tolerance=kept("tolerance", lambda entry: tolerances_of([entry], sensors)),
+        watch=kept("watch", lambda entry, names: watched_sensors([entry], names, context=[])),
+        context=kept("context", lambda entry, names: sensors_matching(entry, names, "--context")),
+        limit=kept("limit", lambda entry, names: limits_of([entry], names)),
+        tolerance=kept("tolerance", lambda entry, names: tolerances_of([entry], names)),
         recalibrated=tuple(one for one in options.recalibrated if one not in stored.recalibrated or fits(one, table)),
+        retired=tuple(retired),
     )

@@ -70,7 +70,7 @@ def update(
     before, after = service(comparable, told, since), service(comparable, told_of(rival, comparable), since)
     shortcoming = after.shortcoming(before)
     reason = (
-        f"the new model {shortcoming or 'did no worse'}. "
+        f"the new model {shortcoming or 'did about as well or better'}. "
         f"Tried from {show_time(since, table.zone)} on, {seen}, it {after}; the old one {before}."
     )
     return Update(None if shortcoming else trained, reason, questions)

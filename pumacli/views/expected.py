@@ -8,6 +8,7 @@ import numpy as np
 BAND_DEVIATIONS = 3
 USUAL = "usual"  # in place of a view, for a model that has none
 BEFORE = "before"  # and for the reference of a finding: what was expected before that began
+BAND_MARK = "\3"  # begins the name of a band's column, as no sensor's name can
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,11 @@ class Expected:
 
 
 def band_column(sensor: str, band: str, part: str) -> str:
-    return f"{part} {band} of {sensor}"
+    return f"{BAND_MARK}{part} {band} of {sensor}"
+
+
+def is_band_column(name: str) -> bool:
+    return name.startswith(BAND_MARK)
 
 
 def band_columns(expected: Expected, sensors: list[str]) -> dict[str, np.ndarray]:

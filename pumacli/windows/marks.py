@@ -77,7 +77,7 @@ def _with_dismissed(healthy: EventLog | None, events: EventLog | None) -> EventL
     if healthy:
         name = f"{healthy.name}, {name}"
         intervals, entries = Intervals.joined(healthy.intervals, intervals), healthy.entries + entries
-    return EventLog(name, intervals, entries, texts("", len(intervals)))
+    return EventLog(name, intervals, entries, texts("", len(intervals)), intervals.start)
 
 
 def rows_met(table: Table, intervals: Intervals) -> np.ndarray:

@@ -18,7 +18,9 @@ MOST_WINDOWS_IN_A_BAG = 100_000
 
 
 class Remark(NamedTuple):
-    """What a fault log says of one entry. An `entity` of "" means every machine, and `end` may be `OPEN_END`."""
+    """One entry of a fault log, with any remark as its `text`. An `entity` of "" means every machine,
+    and `end` may be `OPEN_END`.
+    """
 
     entity: str
     start: int

@@ -1,4 +1,4 @@
-"""A fault log's remarks, kept in the recipe so that they reach training with the bag table."""
+"""A fault log's entries and their remarks, kept in the recipe so that they travel with the bag table."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,11 +13,11 @@ CELL_BYTES = 56_000  # the recipe is one cell of a text table, and readers limit
 
 
 def remarks_of(events: EventLog, used: np.ndarray) -> list[Remark]:
-    """Of the entries in the mask `used` that have one."""
+    """Of the entries in the mask `used`."""
     intervals = events.intervals
     return [
         Remark(str(intervals.entity[i]), int(intervals.start[i]), int(intervals.end[i]), events.remarks[i])
-        for i in np.flatnonzero(used & (events.remarks != ""))
+        for i in np.flatnonzero(used)
     ]
 
 

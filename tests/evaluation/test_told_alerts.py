@@ -8,10 +8,12 @@ import pytest
 from support import planted_bags, puad, refusal, write
 
 import pumacli
-from pumacli.evaluation.figures import series_alerts
+from pumacli.evaluation.figures import evaluate_scores
 from pumacli.evaluation.told import alert_start
 from pumacli.log import Warnings
+from pumacli.report.origin import Origin
 from pumacli.report.pages import score_report
+from pumacli.scoring.ending import Ending
 from pumacli.training.dataset import read_tables
 
 HOUR = 3600
@@ -85,7 +87,7 @@ def test_rates_and_chance_of_told_alerts():
 def test_a_slid_alert_crosses_machines_and_counts_once():
     first = scores({21: "x", 23: "x"}).assign(entity="a", truth=0)
     second = scores({}).assign(entity="b", truth=np.arange(24) == 1)
-    told = series_alerts(read_tables([pd.concat([first, second])]), has_truth=True)
+    told = evaluate_scores(read_tables([pd.concat([first, second])])).ledger
     assert [shift for shift in range(48) if told.slid(shift).caught] == [2, 3, 4]
     assert [told.slid(shift).false.tolist() for shift in (1, 2, 26)] == [[True], [False], [True]]
     assert told.slid(2).warnings.tolist() == [HOUR]
@@ -174,12 +176,12 @@ def test_review_and_report_of_a_list():
 
 def test_the_score_report_shows_what_alerts_say(hour_model):
     listed = alerts().assign(similar=["", "<i>seal</i>", "", "", ""])
-    collected = {"instance": [read_tables([scores().assign(bag_prob=0.5)])], "alert": [read_tables([listed])]}
-    collected["features"] = [read_tables([scores()[["start", "end"]].assign(flow__mean=np.arange(24.0))])]
-    page = score_report(pumacli.load_model(hour_model), collected, Warnings()).decode()
+    collected = {"instance": [read_tables([scores().assign(bag_prob=0.5)])], "ended": [read_tables([listed])]}
+    collected["readings"] = [read_tables([scores()[["start", "end"]].assign(flow__mean=np.arange(24.0))])]
+    page = score_report(Origin("", "", ""), Warnings(), pumacli.load_model(hour_model), collected, Ending()).decode()
     assert page.count("&lt;b&gt;high&lt;/b&gt;") == page.count(">major</td>") == 4
     assert page.count(">recovered</td>") == 4 and page.count("Like the logged") == 1 and "&lt;i&gt;seal" in page
-    assert "<b>logging_rate:</b>" in page and ">nan<" not in page and ">0.600<" not in page
+    assert "logging_rate: " in page and ">nan<" not in page and ">0.600<" not in page
 
 
 @pytest.mark.parametrize("earlier_scores", [{}, {"bag_prob": 0.5}])

@@ -108,7 +108,7 @@ def test_answer_a_round_of_questions_download_and_train(browser):
             page.get_by_role("button", name="Download answers").click()
         download.value.save_as("answers.csv")
 
-    assert "9 answers: 1 yes and 8 no" in puad(*train, "--events", "answers.csv", "--ask", "second.csv").err
+    assert "9 answered stretches: 1 yes and 8 no" in puad(*train, "--events", "answers.csv", "--ask", "second.csv").err
     assert not pd.read_csv("second.csv", parse_dates=["start"])["start"].isin(first["start"]).any()
     assert pumacli.load_model("m.puad").logged_faults.descriptions[0].endswith("dry bearing")
 
@@ -164,9 +164,109 @@ def test_the_reports_of_eval(browser):
     puad("bag", write("r.csv", frame.assign(flag=frame["fault"])), *GRID, *marks, "-o", "b.csv")
     puad("eval", "b.csv", "--method", "novelty,ecod", "--folds", 2, "--report", "report.html")
     with opened(browser) as page:
-        for words in ("Leaderboard", "true fault", "Calibration", "Data health", f"{name}: mean, against its usual"):
+        for words in ("Leaderboard", "true fault", "Calibration", "Data health", f"{name}: mean, against"):
             expect(page.locator("body")).to_contain_text(words)
         expect(page.locator("#curves .js-plotly-plot")).to_have_count(3)
     puad("eval", write("t.csv", planted_bags()), "--method", "ecod", "--folds", 2, "--report", "rows.html")
     with opened(browser, "rows.html") as page:
         expect(page.locator("#shown-range")).to_have_text("1 to 641")
+
+
+def standing_fault():
+    """Two runs under a state. The bearing has been hot since the first, whose report is replaced by the second's."""
+    frame = with_fault(plant(4), "bearing", 16.5, 100, 10)
+    for until in (17, 17.5):
+        pumacli.score(model_of(), frame[frame["timestamp"] < at(until)], state="pump.state", report="report.html")
+    return frame[frame["timestamp"] < at(17.5)]
+
+
+def downloaded(page):
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download marks").click()
+    return pd.read_csv(download.value.path())
+
+
+def test_a_running_fault_comes_first_with_its_past_and_can_be_marked(browser):
+    frame = standing_fault()
+    [finding] = pumacli.status("pump.state").itertuples()
+    with opened(browser) as page:
+        expect(page.locator("#answer")).to_contain_text("1 finding stands now, above all bearing high")
+        expect(page.locator("#findings")).to_contain_text(f"{finding.expected:.5g}")
+        expect(page.locator("#findings .js-plotly-plot")).to_be_visible()
+        expect(shown(page)).to_contain_text(["open"])
+        assert pd.Timestamp(page.evaluate("document.querySelector('#alerts .js-plotly-plot').data[2].x[0]")) < at(16.5)
+        shown(page).get_by_label("Mark", exact=True).select_option("fault")
+        assert downloaded(page)["id"].tolist() == [finding.id]
+    before = Path("report.html").read_bytes()
+    pumacli.save_model(model_of(), "m.puad")
+    puad(
+        "score",
+        "m.puad",
+        write("r.csv", frame),
+        "--state",
+        "pump.state",
+        "--adopt",
+        "--report",
+        "report.html",
+        status=4,
+    )
+    assert Path("report.html").read_bytes() == before
+
+
+def test_marks_add_up_over_weeks_and_tabs_and_stay_with_their_asset(browser):
+    weeks = {"a": faulty_week(), "b": faulty_week(), "later": with_fault(plant(7, first=21), "flow", 24, 2, 40)}
+    for name, frame in weeks.items():
+        pumacli.save_model(model_of(), model := "b.puad" if name == "b" else "a.puad")
+        pumacli.score(model, frame, report=f"{name}.html")
+    with opened(browser, "a.html") as page:
+
+        def tab(name):
+            other = page.context.new_page()
+            other.goto(Path(name).resolve().as_uri())
+            return other
+
+        twin, later, other_asset = tab("a.html"), tab("later.html"), tab("b.html")
+        for where, number, mark in (
+            (page, 0, "fault"),
+            (twin, 1, "nothing"),
+            (later, 0, "fault"),
+            (other_asset, 0, "nothing"),
+        ):
+            shown(where).nth(number).get_by_label("Mark", exact=True).select_option(mark)
+        expect(page.locator("#count")).to_contain_text("2 marked")
+        assert downloaded(page)["fault"].tolist() == ["yes", "no", "yes"]
+        assert downloaded(other_asset)["fault"].tolist() == ["no"]
+
+
+def test_a_severity_is_selected_and_a_bar_opens_its_alert(browser):
+    alerts = pumacli.score(model_of(), faulty_week(), level="alert", report="report.html")
+    with opened(browser) as page:
+        page.locator("#severity").select_option(alerts["severity"][0])
+        expect(shown(page)).to_have_count(count := int((alerts["severity"] == alerts["severity"][0]).sum()))
+        assert count < len(alerts)
+        page.locator("#severity").select_option("any")
+        first = page.locator("[data-alert] .open").first
+        expect(first).to_have_attribute("aria-expanded", "false")
+        box = page.locator("#timeline .nsewdrag").bounding_box()
+        page.mouse.click(box["x"] + box["width"] * (1 + 2 / 24) / 7, box["y"] + box["height"] * 0.08 / 1.1)
+        expect(first).to_have_attribute("aria-expanded", "true")
+
+
+@pytest.mark.parametrize(("width", "media"), [(390, "screen"), (700, "print")])
+def test_reasons_keep_their_width_on_a_phone_and_on_paper(browser, width, media):
+    standing_fault()
+    with opened(browser) as page:
+        page.set_viewport_size({"width": width, "height": 800})
+        page.emulate_media(media=media)
+        page.reload()
+        assert page.locator("#alerts .wide").bounding_box()["width"] > 0.8 * width
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_an_outage_breaks_the_line(browser):
+    frame = with_fault(plant(10), "bearing", 20.2, 4, 10)
+    pumacli.score(model_of(), frame[~frame["timestamp"].between(at(15), at(20), "left")], report="report.html")
+    with opened(browser) as page:
+        line = page.evaluate("document.getElementById('timeline').data.at(-1)")
+        assert [pd.Timestamp(x) for x, y in zip(line["x"], line["y"], strict=True) if y is None] == [at(15)]
+        expect(page.locator("#timeline")).to_contain_text("no data")

@@ -97,7 +97,7 @@ def test_a_dismissal_never_hides_the_like_of_a_logged_fault(caplog):
         history, window=GRID[0], bag=GRID[1], events=log_of([10.4, 15.4], 1).assign(fault=["no", "yes"])
     )
     assert alerts_at(model, rinsed(plant(5, first=21), 24), 24, 1)
-    assert 'from a logged fault ("2025-02-13 09:30' in caplog.text
+    assert 'from a known fault ("2025-02-13 09:30' in caplog.text
 
 
 @pytest.mark.parametrize("level", ["instance", "alert"])

@@ -70,7 +70,7 @@ def test_ten_questions_need_no_log_and_spread_over_the_sensors():
 def test_two_rounds_teach_what_a_fault_looks_like():
     answers, said = rounds(2)
     yes = (answers["fault"] == "yes").sum()
-    assert answers["start"].nunique() == 20 and f"20 answers: {yes} yes and {20 - yes} no" in said
+    assert answers["start"].nunique() == 20 and f"20 answered stretches: {yes} yes and {20 - yes} no" in said
     assert "watches chiefly: flow, high" in said and "The answers speak most against" in said
     untaught = pumacli.train(past(), window=GRID[0], bag=GRID[1])
     assert leaks_caught("m.puad") == len(LATER_LEAKS) > leaks_caught(untaught)
@@ -147,7 +147,8 @@ def test_a_fleets_questions_name_their_machine():
     first = pd.read_csv("first.csv", dtype=str)
     assert list(first) == ["start", "end", "entity", "reason", "fault"] and set(first["entity"]) == {"007", "'=B"}
     assert (
-        "10 answers" in puad("train", "fleet.csv", *options, "--events", write("a.csv", first.assign(fault="no"))).err
+        "10 answered stretches"
+        in puad("train", "fleet.csv", *options, "--events", write("a.csv", first.assign(fault="no"))).err
     )
 
 

@@ -311,13 +311,23 @@ def test_marks_outside_the_data_are_not_asked_for():
     assert "is replaced" in said and "healthy mark" not in said
 
 
-@pytest.mark.parametrize(("shortened", "words"), [("log.csv", "1 flagged period"), ("marks.csv", "1 healthy mark")])
+@pytest.mark.parametrize(("shortened", "words"), [("log.csv", "1 logged fault"), ("marks.csv", "1 healthy mark")])
 def test_what_is_dropped_from_a_log_gets_a_warning(shortened, words):
     with_log()
     dropped = pd.read_csv(shortened)
     write(shortened, dropped[1:])
     said = updated(until(28), "--events", "log.csv", "--events", "marks.csv", "--quiet")
     assert f"knew {words} that this update was not given, the first at {dropped['start'][0][:10]}" in said
+
+
+@pytest.mark.parametrize(
+    ("answers", "log", "words"), [("", "log.csv", "healthy marks"), (["no", "yes"], "marks.csv", "logged faults")]
+)
+def test_blank_answers_are_no_marks_and_answers_are_no_log(answers, log, words):
+    before = with_log()
+    write("marks.csv", log_of([7, 3], 1).assign(reason="", fault=answers))
+    said = updated(until(28), "--events", log, "--events", "marks.csv")
+    assert f"stays as it is: it learned from {words}" in said and Path("m.puad").read_bytes() == before
 
 
 def test_a_changed_answer_is_not_a_dropped_one():
@@ -362,12 +372,12 @@ def test_a_setting_leaves_with_its_sensor(option, history_has_it):
     frame = with_fault(until(15), "power", 8, 1000, np.nan) if history_has_it else until(15).drop(columns="power")
     assert "is replaced" in updated(frame)
     model = pumacli.load_model("m.puad")
-    assert "power" not in repr((model.recipe, model.training.options))
+    assert "power" not in repr((model.recipe, msgspec.structs.replace(model.training.options, retired=())))
     assert ("flow" in model.training.options.watch, model.recipe.off) == (
         option == "watch",
         (option == "off" and "load<0") or None,
     )
-    assert "is replaced" in updated(until(16).drop(columns="power"))
+    assert "is replaced" in updated(until(16).drop(columns="power"), f"--{option}", NAMING_POWER[option])
 
 
 def test_a_typed_name_that_matches_nothing_is_still_refused(first):

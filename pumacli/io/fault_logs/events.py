@@ -39,7 +39,8 @@ FAR_FUTURE = np.datetime64("2999", "us").astype(np.int64)  # how databases write
 
 @dataclass(frozen=True)
 class EventLog:
-    """`entries` counts the rows read, those that a filter left out included. `remarks` has a text an interval.
+    """`entries` counts the rows read, those that a filter left out included. `remarks` has a text an interval,
+    and `starts` its start as it was logged, before any `--lead`.
 
     `dismissed` are the entries that are marked as no fault. `asked` are all those of files of answers, whatever they
     say, and `logged` the faults of the other files.
@@ -49,6 +50,7 @@ class EventLog:
     intervals: Intervals
     entries: int
     remarks: np.ndarray
+    starts: np.ndarray
     dismissed: Intervals = field(default_factory=Intervals.joined)
     asked: Intervals = field(default_factory=Intervals.joined)
     logged: Intervals = field(default_factory=Intervals.joined)
@@ -79,6 +81,7 @@ def read_events(inputs: Sequence[Input], context: Context, options: EventOptions
         name=", ".join(one.name for one in logs),
         entries=sum(one.entries for one in logs),
         remarks=np.concatenate([one.remarks for one in logs]),
+        starts=np.concatenate([one.starts for one in logs]),
         **{
             part: Intervals.joined(*(getattr(one, part) for one in logs))
             for part in ("intervals", "dismissed", "asked", "logged")
@@ -115,7 +118,7 @@ def _read_log(source: Source, context: Context, options: EventOptions, is_alone:
     blocks = list(table.blocks())
     entries = np.array([any(block.row(row)) for block in blocks for row in range(block.rows)], dtype=bool)
     if not entries.any():
-        return EventLog(source.name, Intervals.joined(), 0, np.zeros(0, dtype=object))
+        return EventLog(source.name, Intervals.joined(), 0, np.zeros(0, dtype=object), np.zeros(0, dtype=np.int64))
     block = table.sample = _as_one(blocks)  # a log is short, so all of it serves as the sample
     columns = _settled(table, find_event_columns(table, options, context.entity, context.machines), context)
     if table.header and list(map(fold, table.names[:2])) != ["start", "end"]:
@@ -129,9 +132,10 @@ def _read_log(source: Source, context: Context, options: EventOptions, is_alone:
     with said_once():
         read = partial(_intervals, table, block, columns, context=context, options=options)
         intervals, rows = read(rows & entries)
+        starts, remarks = intervals.start, read_remarks(table, block, rows, columns.taken)
         if options.lead:
-            intervals = replace(intervals, start=intervals.start - parse_duration(options.lead, "--lead"))
-        found = EventLog(source.name, intervals, int(entries.sum()), read_remarks(table, block, rows, columns.taken))
+            intervals = replace(intervals, start=starts - parse_duration(options.lead, "--lead"))
+        found = EventLog(source.name, intervals, int(entries.sum()), remarks, starts)
         if dismissed is not None and dismissed.any():
             found = replace(found, dismissed=read(dismissed)[0])
         if dismissed is None or not has_answer_columns(table):

@@ -67,9 +67,13 @@ def csv_rows(table: Table) -> bytes:
     return "".join(line + "\n" for line in lines.to_pylist()).encode()
 
 
+def records(table: Table) -> list[dict[str, Any]]:
+    """As JSON has them."""
+    return _with_text_times(table).to_pylist()
+
+
 def json_rows(table: Table) -> bytes:
-    records = _with_text_times(table).to_pylist()
-    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records(table)).encode()
 
 
 class TableWriter:

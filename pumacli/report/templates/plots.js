@@ -51,7 +51,11 @@ function drawTraces(parent, alert) {
       { x, y: trace.expected, name: "expected", mode: "lines", line: { color: "#4a7d4a", width: 1, dash: "dot" } },
       { x, y: trace.values, name: "read", mode: "lines+markers", line: { color: BLUE, width: 1.3 }, marker: { size: 2.5 } },
     ];
-    const size = { width: Math.max(width, 300), height: 190, margin: { l: 50, r: 10, t: 6, b: 36 } };
+    if (trace.quoted) {
+      const [place, ...y] = trace.quoted, marker = { symbol: ["circle-open", "line-ew-open"], size: 11, line: { width: 2 } };
+      lines.push({ x: [place, place].map(onAxis), y, name: "quoted", mode: "lines+markers", line: { color: RED, width: 1 }, marker, hoverinfo: "skip" });
+    }
+    const size = { width: Math.min(Math.max(width, 360), parent.clientWidth), height: 190, margin: { l: 50, r: 10, t: 6, b: 36 } };
     const axes = { xaxis: { type: "date", nticks: 6 }, yaxis: { zeroline: false, exponentformat: "none" } };
     Plotly.newPlot(addFigure(parent, trace.sensor, trace.caption), lines, { ...LAYOUT, ...size, ...axes, shapes: [shade] }, CONFIG);
   }

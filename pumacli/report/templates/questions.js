@@ -8,5 +8,8 @@ for (const entry of entries) {
   entry.addEventListener("submit", (event) => event.preventDefault());
 }
 document.addEventListener("markchange", count);
-byId("download").addEventListener("click", () => download(entries, "answers.csv"));
+byId("download").addEventListener("click", () => {
+  for (const entry of entries) keep(entry, true);
+  download("answers.csv");
+});
 count();

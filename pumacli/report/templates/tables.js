@@ -1,4 +1,5 @@
 // Sorting, filtering and opening. Each entry of a table is a tbody, so that its plots move along with it.
+const OPEN_AT_FIRST = 3;
 
 function sortBy(heading) {
   const table = heading.closest("table"), rising = heading.ariaSort !== "ascending";
@@ -20,6 +21,7 @@ function filter() {
     const text = [...cells].map((cell) => cell.textContent).join(" ").toLowerCase();
     entry.hidden = !(
       words.every((word) => text.includes(word)) &&
+      ["", entry.dataset.severity].includes(byId("severity")?.value ?? "") &&
       (wanted === "any" || wanted === (entry.dataset.mark ?? "")) &&
       (!byId("only-machine")?.checked || machine === view.course.machine) &&
       (!byId("only-range")?.checked || (span[1] > view.range[0] && span[0] < view.range[1]))
@@ -33,19 +35,28 @@ function count() {
   byId("count").value = `${shown.length} of ${entries.length} shown, ${marked.length} marked`;
 }
 
+const plotOf = (entry) => data[entry.querySelector(".open").name][entry.querySelector(".open").value];
+
 function toggle(entry) {
-  const isOpen = entry.rows.length > 1, alert = alertOf(entry);
+  const isOpen = entry.rows.length > 1, plot = plotOf(entry);
   entry.querySelector(".open").ariaExpanded = !isOpen;
   if (isOpen) {
-    entry.querySelectorAll(".js-plotly-plot").forEach((plot) => Plotly.purge(plot));
+    entry.querySelectorAll(".js-plotly-plot").forEach((drawn) => Plotly.purge(drawn));
     entry.deleteRow(1);
     return;
   }
   const cell = entry.insertRow().insertCell(), plots = document.createElement("div");
   cell.colSpan = entry.rows[0].cells.length;
   plots.className = "plots";
-  cell.append(alert.traces.length ? plots : "This report has no readings for this alert.");
-  if (alert.traces.length) drawTraces(plots, alert);
+  cell.append(plot.traces.length ? plots : "This report has no readings of that time.");
+  if (plot.traces.length) drawTraces(plots, plot);
+}
+
+function reveal(entry) {
+  entry.hidden = false;
+  if (entry.rows.length === 1) toggle(entry);
+  entry.scrollIntoView({ block: "center" });
+  entry.querySelector(".open").focus({ preventScroll: true });
 }
 
 for (const button of document.querySelectorAll(".sort")) {
@@ -57,18 +68,25 @@ for (const button of document.querySelectorAll(".machine")) {
     show(null, courses[button.value]);
   });
 }
-for (const entry of entries) {
-  entry.querySelector(".open").addEventListener("click", () => {
+for (const button of document.querySelectorAll(".open")) {
+  const entry = button.closest("tbody");
+  button.addEventListener("click", () => {
     toggle(entry);
     // Moving the view would change which alerts are listed.
-    if (entry.rows.length > 1 && !byId("only-range")?.checked) showAlert(alertOf(entry));
+    if (entry.rows.length > 1 && !byId("only-range")?.checked) showAlert(plotOf(entry));
   });
 }
+const notable = [...document.querySelectorAll("[data-notable]")].filter((entry) => plotOf(entry).traces.length);
+notable.slice(0, OPEN_AT_FIRST).forEach(toggle);
 if (entries.length) {
-  for (const id of ["filter", "which", "only-machine", "only-range"]) byId(id)?.addEventListener("input", filter);
+  for (const id of ["filter", "severity", "which", "only-machine", "only-range"]) byId(id)?.addEventListener("input", filter);
   document.addEventListener("viewchange", filter);
   document.addEventListener("markchange", count);
-  byId("download").addEventListener("click", () => download(entries.filter((entry) => valuesOf(entry).some(Boolean)), "marks.csv"));
+  byId("download").addEventListener("click", () => download("marks.csv"));
+  byId("timeline")?.addEventListener("click", (event) => {
+    const alert = alertAt(event);
+    if (alert) reveal(entries[data.alerts.indexOf(alert)]);
+  });
   filter();
   const highest = entries.reduce((a, b) => (Number(b.dataset.peak) > Number(a.dataset.peak) ? b : a));
   if (alertOf(highest).traces.length) toggle(highest);

@@ -3,13 +3,9 @@ const DRAWN_POINTS = 2000, PRINTED_WIDTH = 680;
 const courses = data.courses.map((course) => ({ ...course, places: unpacked(course.places) }));
 const view = { course: courses[byId("machine")?.value ?? 0], range: null };
 
-function wholeRange() {
-  const places = view.course.places, last = places.at(-1);
-  return [places[0], last + (last - (places.at(-2) ?? last - (data.hasTimes ? 3600 : 1)))];
-}
-
 function peaksInView([from, to]) {
   const { places, probability } = view.course;
+  const gaps = view.course.gaps.filter(([start, end]) => end - start > (to - from) / DRAWN_POINTS).map(([start]) => start);
   const first = Math.max(places.findIndex((place) => place >= from) - 1, 0);
   const last = Math.min(places.findLastIndex((place) => place <= to) + 2, places.length);
   const size = Math.ceil((last - first) / DRAWN_POINTS), line = { x: [], y: [] };
@@ -17,6 +13,10 @@ function peaksInView([from, to]) {
     let peak = start;
     for (let i = start; i < Math.min(start + size, last); i++) {
       if ((probability[i] ?? -1) > (probability[peak] ?? -1)) peak = i;
+    }
+    while (gaps[0] <= places[peak]) {
+      line.x.push(onAxis(gaps.shift()));
+      line.y.push(null);
     }
     line.x.push(onAxis(places[peak]));
     line.y.push(probability[peak]);
@@ -32,15 +32,16 @@ function spans(name, list, [bottom, top], colour, opacity) {
 
 function show(range, course = view.course) {
   view.course = course;
-  view.range = range ?? wholeRange();
+  view.range = range ?? view.course.whole;
   const ends = view.range.map(onAxis), own = data.alerts.filter((alert) => alert.machine === course.machine);
   const threshold = data.threshold === null ? [] : [data.threshold, data.threshold];
   const lines = [
+    spans("no data", course.gaps, [0, 1], GREY, 0.25),
     spans("flagged", course.flagged, [0, 1], AMBER, 0.35),
     spans("true fault", course.faulty, [1.05, 1.09], "#1c2330", 1),
     spans("alert", own.map((alert) => alert.span), [1, 1.04], RED, 1),
     { name: "threshold", x: ends, y: threshold, mode: "lines", line: { color: GREY, width: 1, dash: "dash" }, hoverinfo: "skip" },
-    { name: "probability", ...peaksInView(view.range), mode: "lines", line: { color: BLUE, width: 1 } },
+    { name: "probability", ...peaksInView(view.range), mode: data.hasTimes ? "lines" : "markers", line: { color: BLUE, width: 1 }, marker: { size: 3 } },
   ];
   const layout = {
     ...LAYOUT,
@@ -65,7 +66,7 @@ function showAlert(alert) {
   const [start, end] = alert.span, step = course.places[1] - course.places[0] || 0;
   const margin = Math.max(5 * (end - start), 100 * step);
   view.course = course;
-  const [first, last] = wholeRange();
+  const [first, last] = view.course.whole;
   show([Math.min(Math.max(start - margin, first), start), Math.min(end + margin, last)]);
 }
 
@@ -73,7 +74,7 @@ function showAlert(alert) {
 const MOVES = { "Zoom in": [0, 0.5], "Zoom out": [0, 2], Earlier: [-0.5, 1], Later: [0.5, 1], "Show all": [0, Infinity] };
 
 function move([shift, factor]) {
-  const [from, to] = view.range, [first, last] = wholeRange();
+  const [from, to] = view.range, [first, last] = view.course.whole;
   const half = Math.min(Math.max((to - from) * factor, 1), last - first) / 2;
   const middle = Math.min(Math.max((from + to) / 2 + shift * (to - from), first + half), last - half);
   show([middle - half, middle + half]);
@@ -83,6 +84,16 @@ function fromAxis(end) {
   if (!data.hasTimes) return end;
   const [day, time = "00:00"] = end.split(/[ T]/); // plotly leaves out what is zero
   return Date.parse(`${day}T${time.includes(":") ? time : `${time}:00`}Z`) / 1000;
+}
+
+// The alert whose bar lies under a click, give or take a few pixels.
+function alertAt({ clientX, clientY }) {
+  const box = byId("timeline").querySelector(".nsewdrag").getBoundingClientRect(), [from, to] = view.range;
+  const height = (1.1 * (box.bottom - clientY)) / box.height, perPixel = (to - from) / box.width;
+  const place = from + (clientX - box.left) * perPixel;
+  const distance = ({ span }) => Math.max(span[0] - place, place - span[1], 0) / perPixel;
+  const near = data.alerts.filter((alert) => alert.machine === view.course.machine && distance(alert) < 5);
+  return Math.abs(height - 1.02) < 0.05 ? near.sort((a, b) => distance(a) - distance(b))[0] : undefined;
 }
 
 if (view.course) {

@@ -50,15 +50,18 @@ def _age(entry: Entry) -> str:
     return f"{age // unit} {name}" if age >= 0 else "ahead of the clock"
 
 
+def rounded(value: float | None, digits: int) -> str:
+    if value is None or np.isnan(value):
+        return ""
+    return np.format_float_positional(value, digits, fractional=False, trim="-")
+
+
 def terminal_lines(entries: Sequence[Entry]) -> list[str]:
     """Without the columns that are empty, and with the age of the data in place of its time."""
     table = as_table(entries, times_as_text=True)
     columns = {name: list(table[name]) for name in ("asset", "entity", "state", "severity", "sensor", "symptom")}
     for name, digits in zip(NUMBERS, (5, 5, 2, 2), strict=True):
-        columns[name] = [
-            "" if np.isnan(value) else np.format_float_positional(value, digits, fractional=False, trim="-")
-            for value in table[name]
-        ]
+        columns[name] = [rounded(value, digits) for value in table[name]]
     columns["since"] = [time[:16].replace("T", " ") for time in table["since"]]
     columns["data_age"] = list(map(_age, entries))
     shown = [[name, *map(printable, cells)] for name, cells in columns.items() if any(cells)]

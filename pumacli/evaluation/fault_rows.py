@@ -1,0 +1,68 @@
+"""A ledger as rows: one for each fault, each fault that was left out, and each false alert."""
+
+import numpy as np
+
+from pumacli.clock.intervals import ALL_MACHINES, OPEN_END
+from pumacli.evaluation.ledger import Ledger
+from pumacli.evaluation.readings import Readings, named_in
+from pumacli.evaluation.spans import NONE
+from pumacli.evaluation.told import highest_row, leading_level
+from pumacli.table import Table, as_times
+from pumacli.timeline import Timeline
+
+MILLISECOND = 1000  # an instant was given a length of less
+
+
+def _span_rows(ledger: Ledger, spans: Timeline) -> Table:
+    """An open end is shown as that of all that is known."""
+    known = [ledger.spans.end, *([ledger.time.end] if ledger.time else [])]
+    is_open = spans.end >= OPEN_END
+    end = np.where(is_open, np.maximum(np.concatenate(known).max(initial=0), spans.start), spans.end)
+    machines = ledger.faults.machines
+    columns = {} if machines == [ALL_MACHINES] else {"entity": np.array(machines, dtype=object)[spans.machine]}
+    return Table(
+        columns | {"start": as_times(spans.start), "end": as_times(end - end % MILLISECOND)}, ledger.alerts.zone
+    )
+
+
+def left_out_rows(ledger: Ledger) -> Table:
+    return _span_rows(ledger, ledger.faults.left_out).with_columns(why=np.array(ledger.faults.why, dtype=object))
+
+
+def false_alert_rows(ledger: Ledger) -> Table:
+    rows = ledger.alerts.select("entity", "start", "end", "id").take(ledger.matches.false)
+    return rows.take(np.argsort(rows["start"], kind="stable"))
+
+
+def fault_rows(ledger: Ledger, scores: Table | None, readings: Readings | None) -> Table:
+    """Those of `--faults-out`. Without `readings`, a sensor is known only if the scores or the alert name one."""
+    faults, matches, alerts = ledger.faults, ledger.matches, ledger.alerts
+    rows = _span_rows(ledger, Timeline(faults.logged_starts, faults.spans.end, faults.spans.machine))
+    machines = dict(scores.machines()) if scores else {}
+    probability = scores[leading_level(scores)[0]] if scores else np.zeros(0)
+
+    def of_first_alert(name: str, number: int, blank: object) -> object:
+        return alerts[name][matches.first[number]] if name in alerts and matches.first[number] != NONE else blank
+
+    def peak_and_sensor(number: int) -> tuple[object, str]:
+        machine, start, end = (
+            faults.machines[faults.spans.machine[number]],
+            faults.spans.start[number],
+            faults.spans.end[number],
+        )
+        peak, names = of_first_alert("peak_prob", number, np.nan), [str(of_first_alert("sensors", number, ""))]
+        if scores:
+            row = highest_row(scores, probability, machines[machine], start, end)
+            peak, names = probability[row], [*names, str(scores["sensors"][row]) if "sensors" in scores else ""]
+        deviant = readings.between(machine, start, end).most_deviant() if readings else []
+        return peak, next(iter([*deviant, *(sensor for named in names for sensor in named_in(named))]), "")
+
+    found = list(map(peak_and_sensor, range(len(faults))))
+    return rows.with_columns(
+        caught=(matches.first != NONE).astype(np.int64),
+        alert_id=np.array([of_first_alert("id", number, "") for number in range(len(faults))], dtype=object),
+        delay_seconds=matches.delays,
+        warning_seconds=matches.warnings,
+        peak_prob=np.array([peak for peak, _ in found], dtype=np.float64),
+        sensor=np.array([sensor for _, sensor in found], dtype=object),
+    )

@@ -1,0 +1,84 @@
+"""The faults that alerts are judged by: each entry of a log is one, however many gaps its readings have."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pumacli.clock.intervals import ALL_MACHINES, Intervals
+from pumacli.evaluation.spans import joined, meets
+from pumacli.timeline import Timeline
+
+
+@dataclass(frozen=True)
+class FaultLog:
+    """`entries` begin with their `--lead`, and `starts` has when each began as it was logged."""
+
+    entries: Intervals = field(default_factory=Intervals.joined)
+    starts: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+
+    def with_machines(self, machines: Sequence[str]) -> list[str]:
+        """A fleet's `machines`, and those that only the log knows."""
+        if list(machines) == [ALL_MACHINES]:
+            return [ALL_MACHINES]
+        named = self.entries.entity[self.entries.entity != ALL_MACHINES]
+        return list(dict.fromkeys([*machines, *named])) or [ALL_MACHINES]
+
+    def spans(self, machines: Sequence[str]) -> tuple[Timeline, np.ndarray]:
+        """With their logged starts. Entries that overlap as they were logged tell of one fault."""
+        parts, logged_starts = [], [self.starts[:0]]
+        for number, name in enumerate(machines):
+            own = np.flatnonzero(self.entries.applies_to(name))
+            if len(own := own[np.argsort(self.starts[own], kind="stable")]):
+                reach = np.maximum.accumulate(self.entries.end[own])
+                firsts = np.flatnonzero(np.append(True, self.starts[own][1:] >= reach[:-1]))
+                start, end = np.minimum.reduceat(self.entries.start[own], firsts), np.maximum.reduceat(reach, firsts)
+                parts.append(Timeline(start, end, np.full(len(firsts), number)))
+                logged_starts.append(self.starts[own][firsts])
+        return joined(parts), np.concatenate(logged_starts)
+
+
+@dataclass(frozen=True)
+class Faults:
+    """Those that count, machine by machine and in time order; and those `left_out`, each for a reason in `why`.
+
+    `unlogged` counts those that are known only from marked rows, and so start with a window or a bag.
+    """
+
+    machines: list[str]
+    spans: Timeline
+    logged_starts: np.ndarray
+    left_out: Timeline
+    why: list[str]
+    unlogged: int = 0
+
+    def __len__(self) -> int:
+        return len(self.logged_starts)
+
+    @classmethod
+    def all_of(cls, log: FaultLog, machines: list[str]) -> "Faults":
+        """Where nothing says what was scored."""
+        return cls(machines, *log.spans(machines), joined([]), [])
+
+    @classmethod
+    def within(cls, scored: Timeline, marked: Timeline, log: FaultLog, machines: list[str]) -> "Faults":
+        """Those that meet a `scored` row. A `marked` stretch of rows stands in where the log has no entry."""
+        spans, logged_starts = log.spans(machines)
+        unlogged, counts = marked.take(~meets(marked, spans)), meets(spans, scored)
+        left_out = Timeline(logged_starts, spans.end, spans.machine).take(~counts)
+        spans = joined([spans.take(counts), unlogged])
+        logged_starts = np.concatenate([logged_starts[counts], unlogged.start])
+        order = np.lexsort((logged_starts, spans.machine))
+        why = [
+            _why_left_out(scored, *entry) for entry in zip(left_out.start, left_out.end, left_out.machine, strict=True)
+        ]
+        return cls(machines, spans.take(order), logged_starts[order], left_out, why, len(unlogged.start))
+
+
+def _why_left_out(scored: Timeline, start: int, end: int, machine: int) -> str:
+    first, last = np.searchsorted(scored.machine, [machine, machine + 1])
+    if first == last:
+        return "on a machine that was not scored"
+    if end <= scored.start[first] or start >= scored.end[last - 1]:
+        return "outside the scored time"
+    return "in a gap of the readings, or in time off"

@@ -1,0 +1,74 @@
+"""The sensors behind some scores, each beside what the model expected of it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from pumacli.features.feature import level_columns
+from pumacli.table import Table, concat
+from pumacli.views.expected import Band, band_column, is_band_column
+
+_NAMED = re.compile(r"(.+?) (high|low|erratic|flat|missing|drifted) \d+%(?:; |$)", re.DOTALL)
+
+
+def named_in(sensors: str) -> dict[str, str]:
+    """Each sensor in an alert's `sensors`, with its word."""
+    return dict(_NAMED.findall(sensors))
+
+
+@dataclass(frozen=True)
+class Readings:
+    """`table` has the sensors' levels, as in a bag table, and their `band_columns`. `counters` go by their rate."""
+
+    table: Table
+    counters: Sequence[str] = ()
+
+    @classmethod
+    def joined(cls, pieces: Sequence[Table], counters: Sequence[str] = ()) -> "Readings | None":
+        """A window counts once, by its first piece. What a piece lacks is unknown there. None without times."""
+        if not (pieces := [piece for piece in pieces if len(piece) and "start" in piece]):
+            return None
+        columns = {name: column for piece in pieces for name, column in piece.columns.items()}
+
+        def filled(piece: Table) -> Table:
+            lacking = {name: column.dtype for name, column in columns.items() if name not in piece}
+            blanks = {
+                name: np.full(len(piece), "" if kind.hasobject else np.nan, kind) for name, kind in lacking.items()
+            }
+            return piece.with_columns(**blanks)
+
+        table = concat(list(map(filled, pieces)))
+        once = [rows[np.unique(table["start"][rows], return_index=True)[1]] for _, rows in table.machines()]
+        return cls(table.take(np.concatenate(once)), counters)
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """The level's, for each sensor."""
+        return level_columns([name for name in self.table.features if not is_band_column(name)])
+
+    @cached_property
+    def _machines(self) -> Mapping[str, np.ndarray]:
+        return dict(self.table.machines())
+
+    def between(self, machine: str, start: int, end: int) -> "Readings":
+        """One machine's windows that meet this time."""
+        rows = self._machines.get(machine, np.zeros(0, dtype=np.int64))
+        first = np.searchsorted(self.table.instants("end")[rows], start, "right")
+        return replace(
+            self, table=self.table.take(rows[first : np.searchsorted(self.table.instants("start")[rows], end)])
+        )
+
+    def band(self, sensor: str, of: str) -> Band | None:
+        """Of its "level" or its "movement"."""
+        names = [band_column(sensor, of, part.name) for part in fields(Band)]
+        return Band(*(self.table[name] for name in names)) if self.table.has_numbers(names[0]) else None
+
+    def most_deviant(self) -> list[str]:
+        """The sensors of which something was expected, by their mean squared deviation."""
+        bands = {sensor: self.band(sensor, "level") for sensor in self.columns}
+        deviations = {sensor: band.deviation[np.isfinite(band.deviation)] for sensor, band in bands.items() if band}
+        sizes = {sensor: np.mean(own**2) for sensor, own in deviations.items() if len(own)}
+        return sorted(sizes, key=lambda sensor: -sizes[sensor])

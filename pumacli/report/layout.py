@@ -1,0 +1,84 @@
+"""The parts that a page may have, and the one file that `templates` makes of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import jinja2
+import msgspec
+from plotly.offline import get_plotlyjs
+
+from pumacli import __version__
+from pumacli.errors import printable
+from pumacli.evaluation.display import Section
+from pumacli.log import Warnings
+from pumacli.report.alerts import Listed, Row
+from pumacli.report.curves import Curve
+from pumacli.report.fleet import Machine
+from pumacli.report.origin import Origin
+from pumacli.report.timelines import Course
+from pumacli.report.traces import MOST_TRACED
+
+
+@dataclass
+class Page:
+    """`answer` is what it says first, and `model` describes the one behind it. `header` begins a download of marks.
+
+    `alerts` is None where there can be none, and `findings` without a state.
+    """
+
+    title: str
+    origin: Origin
+    answer: str
+    model: str = ""
+    warnings: Warnings = field(default_factory=Warnings)
+    is_asking: bool = False
+    has_times: bool = True
+    has_truth: bool = False
+    has_readings: bool = False
+    threshold: float | None = None
+    header: str = ""
+    leaderboard: Section | None = None
+    findings: list[Listed] | None = None
+    machines: Sequence[Machine] = ()
+    courses: Sequence[Course] = ()
+    faults: Sequence[Listed] = ()
+    alerts: list[Row] | None = None
+    highest_rows: Section | None = None
+    figures: Sequence[Section] = ()
+    curves: Sequence[Curve] = ()
+    health: Sequence[Section] = ()
+
+    def rendered(self) -> bytes:
+        data = {
+            "hasTimes": self.has_times,
+            "threshold": self.threshold,
+            "courses": self.courses,
+            "alerts": [vars(row.plot) | {"key": row.key, "csv": row.csv} for row in self.alerts or ()],
+            "faults": [row.plot for row in self.faults],
+            "findings": [row.plot for row in self.findings or ()],
+            "curves": self.curves,
+            "header": self.header,
+            "asset": self.origin.asset,
+        }
+        environment = jinja2.Environment(
+            loader=jinja2.PackageLoader(__package__),
+            autoescape=True,
+            finalize=_without_controls,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+        )
+        environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+        page = environment.get_template("page.html").render(
+            vars(self),
+            version=__version__,
+            data=msgspec.to_builtins(data),
+            plotly=get_plotlyjs() if self.courses or self.has_readings else "",
+            most_traced=MOST_TRACED,
+        )
+        return page.encode()
+
+
+def _without_controls(value: object) -> object:
+    """Escaping leaves control characters in users' names."""
+    return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
