@@ -1,6 +1,6 @@
 """Training off the CPU. torch's `meta` device holds no values, so a step that reads one back fails on it."""
 
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
@@ -13,7 +13,7 @@ from pumacli.bags import Bags
 from pumacli.learning.task import Task
 from pumacli.methods.puma import training as puma
 from pumacli.methods.registry import METHODS
-from pumacli.methods.shared import nets
+from pumacli.methods.shared import devices, nets
 from pumacli.methods.shared.sample import Sample
 from pumacli.methods.vae.model import VaePu
 from pumacli.methods.vae.settings import Settings
@@ -46,6 +46,24 @@ def test_only_cuda_copies_without_waiting(device, waits):
         nets.tensor(np.ones(3), device)
         puma.Backend(device).put(np.ones(3))
     assert [call.kwargs["non_blocking"] for call in to.call_args_list] == [not waits] * 2
+
+
+@pytest.mark.parametrize(("device", "fused"), [("cpu", True), ("cuda", True), ("mps", False), ("xpu", False)])
+def test_adam_is_fused_only_where_the_oldest_torch_has_the_kernel(device, fused):
+    network = Mock(parameters=lambda: [Mock(device=torch.device(device), is_meta=False)])
+    with patch("torch.optim.Adam") as adam:
+        nets.Optimiser(network, rate=0.1)
+    assert adam.call_args.kwargs["fused"] is fused
+
+
+@pytest.mark.parametrize(("device", "backend"), [("cuda", torch.cuda), ("mps", torch.backends.mps)])
+def test_a_gpu_that_is_asked_for_needs_no_device_file(device, backend):
+    with (
+        patch.multiple(devices, _may_have_gpu=lambda: False, _trouble_with=lambda device: None),
+        patch.object(backend, "is_available", return_value=True) as ask_torch,
+    ):
+        assert devices.choose_device("auto", gpu_is_faster=True) == "cpu" and not ask_torch.called
+        assert devices.choose_device(device, gpu_is_faster=False) == device
 
 
 def test_a_missing_gpu_is_an_error():
@@ -86,6 +104,9 @@ def test_a_gpu_that_cannot_be_used_is_passed_over(trouble):
             raise RuntimeError(trouble)
         return real(*size, device=device, **options)
 
-    with patch("pumacli.methods.shared.devices.available_gpus", lambda: ["cuda"]), patch("torch.ones", ones):
+    with (
+        patch.multiple(devices, _may_have_gpu=lambda: True, available_gpus=lambda: ["cuda"]),
+        patch("torch.ones", ones),
+    ):
         assert all(words in puad(*train).err for words in (trouble, "Training on the CPU"))
         assert "--device cpu" in refusal(*train, "--device", "cuda")

@@ -14,15 +14,16 @@ DEVICES = ("auto", "cpu", "cuda", "mps")
 
 
 def _may_have_gpu() -> bool:
-    """A quick look, which spares most servers the seconds that importing torch takes."""
+    """A quick look, which spares most servers the seconds that importing torch takes.
+
+    It can miss a GPU whose device file appears only on first use, so only `auto` relies on it.
+    """
     if version("torch").endswith("+cpu"):
         return False
     return sys.platform != "linux" or any(Path("/dev", name).exists() for name in ("nvidiactl", "kfd", "dxg"))
 
 
 def available_gpus() -> list[str]:
-    if not _may_have_gpu():
-        return []
     import torch
 
     return [name for name, backend in (("cuda", torch.cuda), ("mps", torch.backends.mps)) if backend.is_available()]
@@ -44,7 +45,7 @@ def choose_device(requested: str, gpu_is_faster: bool) -> str:
     if requested not in DEVICES:
         raise UsageError(f'--device "{requested}" is unknown. Use one of {", ".join(DEVICES)}.')
     if requested == "auto":
-        for device in available_gpus() if gpu_is_faster else ():
+        for device in available_gpus() if gpu_is_faster and _may_have_gpu() else ():
             if (trouble := _trouble_with(device)) is None:
                 return device
             log.warning(f"the {device} device cannot be used ({trouble}), so it is passed over.")

@@ -11,6 +11,7 @@ from pumacli.methods.shared.devices import copies_ahead
 from pumacli.scorers.networks import Network
 
 LEAK = 0.1
+FUSED_ADAM_DEVICES = ("cpu", "cuda")  # those that have the kernel in every supported torch; 2.4 lacks it on MPS
 
 
 def perceptron(sizes: list[int], rng: np.random.Generator) -> nn.Sequential:
@@ -54,7 +55,7 @@ class Optimiser:
 
     def __init__(self, network: nn.Module, rate: float, decay: float = 0.0) -> None:
         self.parameters: list[Tensor] = list(network.parameters())
-        fused = not self.parameters[0].is_meta  # that device, which tests use, has no fused kernel
+        fused = self.parameters[0].device.type in FUSED_ADAM_DEVICES
         self.adam = torch.optim.Adam(self.parameters, lr=rate, weight_decay=decay, fused=fused)
 
     def minimise(self, loss: Tensor) -> None:
