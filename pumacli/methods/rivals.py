@@ -50,6 +50,8 @@ class Rival(Method):
                 f"{type(estimator).__name__} gives no scores for new rows. "
                 "Use a classifier or an outlier detector; LocalOutlierFactor needs novelty=True."
             )
+        if _is_pyod(estimator):
+            pyod_detectors.require_learning(_last_step(estimator))
         return cls("", "", needs_flags=not _is_pyod(estimator) and is_classifier(estimator), estimator=estimator)
 
     def load(self) -> SimpleNamespace:
@@ -73,6 +75,9 @@ class Rival(Method):
         return lambda rows: estimator.predict_proba(rows)[:, 1]
 
 
+def _last_step(estimator: Any) -> Any:
+    return estimator[-1] if isinstance(estimator, Pipeline) else estimator
+
+
 def _is_pyod(estimator: Any) -> bool:
-    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-    return any(kind.__module__.startswith("pyod.") for kind in type(last).__mro__)
+    return any(kind.__module__.startswith("pyod.") for kind in type(_last_step(estimator)).__mro__)

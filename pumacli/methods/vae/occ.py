@@ -24,7 +24,7 @@ FEWEST_GENERATED = 512
 
 def fit(task: Task, settings: Settings) -> Fit:
     if settings.occ not in ONE_CLASS_MODELS:
-        pyod_detectors.named(settings.occ)  # refuses a wrong name before the long part
+        pyod_detectors.require_learning(pyod_detectors.named(settings.occ))  # before the long part
     if settings.views and task.can_have_views:
         return _fit_on_series(task, settings)
     prepared = Prepared.of(task, settings.components, settings.rows, settings.soften)
