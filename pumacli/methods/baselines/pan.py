@@ -24,7 +24,7 @@ class Settings:
     balance: float = setting(1e-3, "lambda, the weight of the term that the two networks contest", least=1e-9)
 
 
-PAPER = None
+PAPER = Settings(hidden=(512, 256), rate=1e-4, balance=1e-4)
 
 
 def value(on_labelled: Tensor, on_unlabeled: Tensor, classified: Tensor, balance: float) -> Tensor:

@@ -1,23 +1,30 @@
 """PUbN (Hsieh et al. 2019): positives, unlabeled rows, and biased negatives, which are the rows marked healthy."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
 from pumacli.learning.task import Fit, Task
+from pumacli.methods.baselines import upu
 from pumacli.methods.baselines.nnpu import objective
-from pumacli.methods.baselines.upu import Settings, risks, train_network
+from pumacli.methods.baselines.upu import risks, train_network
+from pumacli.methods.settings import setting
 from pumacli.methods.shared.culprits import labels_and_prior
 from pumacli.methods.shared.nets import export, tensor, to_numpy
 from pumacli.methods.shared.projection import Projection
 from pumacli.numeric import sigmoid
 from pumacli.scorers.detector import Detector
 
-__all__ = ["PAPER", "Settings", "fit"]
 
-PAPER = None
-TAU = 0.7  # the share of the unknown negatives that are learned from the unlabeled rows, and not by weighting others
+@dataclass(frozen=True)
+class Settings(upu.Settings):
+    tau: float = setting(0.7, "share of the unknown negatives that are learned from unlabeled rows", below=1.001)
+
+
+PAPER = Settings(tau=0.9)
 
 
 def row_weights(
@@ -46,10 +53,12 @@ def fit(task: Task, settings: Settings) -> Fit:
 
     mass = min(prior + marked.mean(), 0.99)
     sides = drawn_by(prior * labelled / labelled.mean() + marked), x
-    is_known = train_network(task, settings, sides, lambda own, everyones: objective(*risks(own, everyones, mass)))
+    # The weights need s(x) to be a probability. The logistic loss gives one; the sigmoid loss drives it to 0 or 1.
+    is_known = train_network(task, settings, sides, lambda own, every: objective(*risks(own, every, mass, softplus)))
     with torch.no_grad():
         known = sigmoid(to_numpy(is_known(x)[:, 0]).astype(np.float64))
-    positive, negative = row_weights(known, np.quantile(known, TAU * (1 - mass)), labelled, marked, prior)
+    limit = np.quantile(known, settings.tau * (1 - mass))
+    positive, negative = row_weights(known, limit, labelled, marked, prior)
     sides = drawn_by(positive), drawn_by(negative + 1e-12)
     network = train_network(task, settings, sides, lambda high, low: pubn_risk(high, low, prior, negative.sum()))
     return Fit(Detector(projection.before(export(network))), prior=prior)

@@ -15,7 +15,7 @@ class Settings:
     rounds: int = setting(30, "rounds of fitting both", least=1)
 
 
-PAPER = None
+PAPER = Settings(rounds=100)
 
 
 def positive_weight(labelled: np.ndarray, label_chance: np.ndarray, propensity: np.ndarray) -> np.ndarray:

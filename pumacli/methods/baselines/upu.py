@@ -30,10 +30,14 @@ class Settings:
 PAPER = Settings(components=0, hidden=(300, 300, 300, 300), epochs=100, batch=30_000)
 
 
-def risks(labelled: Tensor, marginal: Tensor, prior: float) -> tuple[Tensor, Tensor]:
-    """The risk on positives, and that on negatives, which is the whole sample's less the positives' part."""
-    on_positives = prior * torch.sigmoid(-labelled).mean()
-    return on_positives, torch.sigmoid(marginal).mean() - prior * torch.sigmoid(labelled).mean()
+def risks(
+    labelled: Tensor, marginal: Tensor, prior: float, loss: Callable[[Tensor], Tensor] = torch.sigmoid
+) -> tuple[Tensor, Tensor]:
+    """The risk on positives, and that on negatives, which is the whole sample's less the positives' part.
+
+    `loss` is what a logit costs on a negative row.
+    """
+    return prior * loss(-labelled).mean(), loss(marginal).mean() - prior * loss(labelled).mean()
 
 
 def train_network(
