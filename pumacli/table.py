@@ -19,7 +19,7 @@ HEALTHY = "marked_healthy"  # plain "healthy" was free for a feature in the firs
 ASKED = "was_asked"  # 1 in the bags that an alert or a question put to a person, and that no fault log flags
 MARKS = (HEALTHY, ASKED)  # a table has them only if it was given answers
 COUNT_COLUMNS = ("label", "truth", *MARKS, "readings", "alert", "bag_alert", "windows", "row")
-RESERVED = (*TEXT_COLUMNS, *TIME_COLUMNS, *COUNT_COLUMNS, "bag", "recipe", "instance_prob", "bag_prob")
+RESERVED = (*TEXT_COLUMNS, *TIME_COLUMNS, *COUNT_COLUMNS, "bag", "instance_prob", "bag_prob")
 
 # Begins the name of a column with what a machine's peers read, as no sensor's name can. That is no feature either.
 PEERS = "\2"

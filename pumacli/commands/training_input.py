@@ -12,13 +12,15 @@ from pumacli.commands.options import TABLE_READING, Cutting, TrainCommand
 from pumacli.errors import NoReadingsError
 from pumacli.features.feature import Feature
 from pumacli.io.bag_tables import stored_recipe
-from pumacli.io.columns.time_columns import find_time_columns
+from pumacli.io.columns.time_columns import find_time_columns, form_of
 from pumacli.io.files.sources import Input, Source, open_sources
+from pumacli.io.formats.raw_table import RawTable
 from pumacli.io.formats.tables import open_table
 from pumacli.io.options import ReadOptions
+from pumacli.io.vocabulary import fold
 from pumacli.log import log, muted
 from pumacli.options import options_of
-from pumacli.table import Table, concat
+from pumacli.table import RESERVED, Table, concat
 from pumacli.training.dataset import read_tables
 from pumacli.training.peers import with_peers
 
@@ -38,16 +40,25 @@ def training_table(inputs: Sequence[Input], options: TrainCommand, given: Mappin
 
 
 def _are_readings(sources: Sequence[Source], options: TrainCommand) -> bool:
-    """A table with labels of its own is taken as it is, unless it has times and a window is asked for."""
+    """A table with labels of its own is taken as it is, unless it has times and the options need windows."""
     with muted():
         try:
             raw = open_table(sources[0], options.reader)
         except NoReadingsError:
             return len(sources) > 1 and _are_readings(sources[1:], options)
-    if stored_recipe(raw) or raw.find("bag") is not None or any(Feature.named(name).statistic for name in raw.names):
+    start = raw.find("start")
+    has_windows = start is not None and form_of(raw, start) is not None
+    if stored_recipe(raw) or (has_windows and _has_bags_or_features(raw)):
         return False
     has_times = bool(options.reader.time or options.reader.time_format or find_time_columns(raw))
-    return has_times and (raw.find("label") is None or bool(options.cutting.window or options.reader.label_column))
+    needs_windows = options.cutting.window or options.reader.label_column or (options.logs.inputs and not has_windows)
+    return has_times and (raw.find("label") is None or bool(needs_windows))
+
+
+def _has_bags_or_features(raw: RawTable) -> bool:
+    """One tag may well be called like a feature, but not most of them."""
+    names = [name for name in raw.names if fold(name) not in RESERVED]
+    return raw.find("bag") is not None or sum(bool(Feature.named(name).statistic) for name in names) > len(names) / 2
 
 
 def _bagged(sources: Sequence[Source], options: TrainCommand) -> Table:

@@ -38,6 +38,7 @@ from pumacli.table import (
 )
 
 _INDEX_NAME = vocabulary.one_of(r"column 1|unnamed 0|index( level 0)?|(\w+ )?\bid|time( stamp)?|date( time)?|epoch")
+_RECIPE_START = re.compile(r"\W*format\W+\d+\W+window")  # loosely, so that a mangled one is told as damaged
 MARK_COLUMNS = ("label", "truth", *MARKS, "alert", "bag_alert")
 ALERT_LIST_COLUMNS = ("start", "end", "peak_prob", "sensors")
 
@@ -66,11 +67,16 @@ def _output_texts(raw: RawTable) -> dict[str, int]:
     return found
 
 
+def _recipe_columns(raw: RawTable) -> list[int]:
+    """Plants have recipes too, so ours is known by what it holds. It is empty once the first row is cut away."""
+    named = (column for column, name in enumerate(raw.names) if fold(name) == "recipe")
+    return [column for column in named if all(map(_RECIPE_START.match, raw.cells(column, 1)))]
+
+
 def stored_recipe(raw: RawTable) -> str | None:
     if RECIPE_KEY in raw.metadata:
         return raw.metadata[RECIPE_KEY].decode()
-    column = raw.find("recipe")
-    return None if column is None else next(iter(raw.cells(column, 1)), None)
+    return next((cell for column in _recipe_columns(raw) for cell in raw.cells(column, 1)), None)
 
 
 def _is_index(raw: RawTable, column: int) -> bool:
@@ -97,7 +103,7 @@ class TableReader:
         if not raw.sample.rows and not self.is_alert_list:
             raise NoReadingsError(f"{raw.name} has a header but no rows. Check the command that wrote it.")
         self.raw, self.recipe = raw, stored_recipe(raw)
-        self.roles = {name: column for name in RESERVED if (column := raw.find(name)) is not None and name != "recipe"}
+        self.roles = {name: column for name in RESERVED if (column := raw.find(name)) is not None}
         if "bag" not in self.roles and (column := raw.find("bag_id")) is not None:
             self.roles["bag"] = column
         self.texts = _output_texts(raw) if wanted is None else {}
@@ -109,11 +115,8 @@ class TableReader:
         if "start" not in self.times or ("end" in self.roles and "end" not in self.times):
             self.roles = {name: column for name, column in self.roles.items() if name not in TIME_COLUMNS}
             self.times = {name: time for name, time in self.times.items() if name == "bag"}
-        others = [
-            column
-            for column, name in enumerate(raw.names)
-            if fold(name) not in RESERVED and column not in self.roles.values()
-        ]
+        taken = {*self.roles.values(), *_recipe_columns(raw)}
+        others = [column for column, name in enumerate(raw.names) if fold(name) not in RESERVED and column not in taken]
         if wanted is None:
             self.features = self._numeric(others)
         else:

@@ -270,17 +270,22 @@ def find_time_columns(table: RawTable) -> list[TimeColumn]:
     return sorted(joined + alone, key=lambda time: time.columns)
 
 
+def name_parts(table: RawTable, name: str) -> list[str]:
+    """`name` is one column, or several with commas between, or with plus signs as messages show them."""
+    if table.find(name) is not None:
+        return [name]
+    return [part.strip() for part in name.split(" + " if " + " in name else ",")]
+
+
 def named_time_column(table: RawTable, name: str, flag: str) -> TimeColumn:
-    """`name` is one column, or several with commas between."""
-    parts = [name] if table.find(name) is not None else [part.strip() for part in name.split(",")]
-    columns = tuple(table.need(part, flag) for part in parts)
+    columns = tuple(table.need(part, flag) for part in name_parts(table, name))
+    found = [time for time in find_time_columns(table) if columns in (time.columns, *zip(time.columns))]
+    if len(found) == 1:
+        return found[0]
     if len(columns) > 1:
         date_parts = 3 if len(columns) > 2 and form_of(table, columns[0]) is None else 1
         date_parts = 2 if columns[:2] == _named_parts(table, ORDINAL_PARTS) else date_parts
         return _joined(table, columns[:date_parts], columns[date_parts:])
-    found = [time for time in find_time_columns(table) if columns[0] in time.columns]
-    if len(found) == 1:
-        return found[0]
     return TimeColumn(columns, form_of(table, columns[0], named=True) or TEXT)
 
 

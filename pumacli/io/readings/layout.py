@@ -18,6 +18,7 @@ from pumacli.io.columns.time_columns import (
     TEXT,
     TimeColumn,
     find_time_columns,
+    name_parts,
     named_time_column,
     stated_zone,
     warn_of_unclear_zone,
@@ -143,7 +144,7 @@ def _choose_values(table: RawTable, layout: Layout, free: list[int], options: Re
         ignored = layout.ignored | dict.fromkeys(free, "not the value")
         layout.ignored = {column: why for column, why in ignored.items() if column not in (layout.tag, *layout.values)}
         return
-    _refuse_unnamed_machines(table, layout, free)
+    _refuse_unnamed_machines(table, layout, [column for column in free if column not in asked_for])
     layout.ignored |= {column: "text" for column in free if column not in numeric}
     layout.ignored |= {column: "an index or a folder's key" for column in numeric if column in table.keys}
     sensors = [c for c in numeric if c in asked_for or not (c in table.keys or _is_machine_number(table.names[c]))]
@@ -244,10 +245,7 @@ def applicable(options: ReadOptions, table: RawTable) -> ReadOptions:
     """Options stored at training, less those that speak of what this table lacks."""
 
     def if_present(name: str | None) -> str | None:
-        if not name:
-            return None
-        is_present = table.find(name) is not None or all(table.find(p.strip()) is not None for p in name.split(","))
-        return name if is_present else None
+        return name if name and all(table.find(part) is not None for part in name_parts(table, name)) else None
 
     options = replace(
         options,

@@ -37,13 +37,19 @@ Batch = tuple[Table, int]
 
 
 def holds_features(model: Model, sources: list[Source], given: ReadOptions) -> bool:
+    """A tag may be called like a feature, but only a bag table has all the features of some sensor."""
+    features: dict[str, set[str]] = {}
+    for name in model.features:
+        features.setdefault(Feature.named(name).sensor, set()).add(fold(name))
+    tags = set(map(fold, model.recipe.sensors if model.recipe else ()))
     for source in sources:
         try:
             with muted():
                 raw = open_table(source, reader_options(model, given), is_feed=True)  # its reader judges damage
         except NoReadingsError:
             continue
-        return bool(stored_recipe(raw)) or not set(map(fold, raw.names)).isdisjoint(map(fold, model.features))
+        names = set(map(fold, raw.names))
+        return bool(stored_recipe(raw)) or any(own <= names and not own <= tags for own in features.values())
     return False
 
 
