@@ -50,7 +50,7 @@ VALUE = one_of("(var |tag |int |float |double |numeric |num |real |v )?(value|va
 MACHINE = one_of("(entity|machine|asset|equipment|device|turbine|pump|anlage|maschine|host|unit)( (id|name|num|no))?")
 MACHINE_NUMBER = re.compile(r"entity$|(id|num|no)$")
 COUNTER = one_of(
-    "|#|(row|record|rec|line|sample|scan)( (id|no|nr|num|number|#))?|id|idx|index|no|nr|n|lfd nr|seq(uence)?"
+    "|#|(row|record|rec|line|sample|scan|seq(uence)?)( (id|no|nr|num|number|#))?|id|idx|index|no|nr|n|lfd nr"
     r"|unnamed \d+|level \d+|index level \d+|column \d+"
 )
 QUALITY = one_of("(opc |data )?(quality|qual|qc)( (code|flag))?|q|validity|valid|data integrity|qualität")
@@ -66,7 +66,7 @@ def _numbered(*pairs: str) -> dict[str, float]:
 
 
 SWITCH_WORDS = _numbered(*_ANSWERS, *_POSITIONS)
-YES_OR_NO = _numbered(*_ANSWERS, "0 1", "n y") | {"x": 1.0}
+YES_OR_NO = _numbered(*_ANSWERS, "0 1", "n y", "f t") | {"x": 1.0}
 NO_TAG = re.compile(r"status|state|mode|unit|einheit|comment|remark|note|bemerkung|user|operator|shift|batch|source")
 BLANKS = {"", "nan", "na", "n/a", "null", "none", "-", "--", "nat", "<na>"}
 UNIT = re.compile(

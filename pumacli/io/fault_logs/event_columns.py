@@ -1,44 +1,32 @@
-"""The columns of a fault log: which give the times, and which show that some rows are no faults."""
+"""The columns of a fault log that say when and where."""
 
 import re
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import dataclass, replace
 
 from pumacli.clock.stamps import is_clock
-from pumacli.errors import PuadError, UsageError, listing
+from pumacli.errors import PuadError, listing
 from pumacli.io import vocabulary
 from pumacli.io.columns.time_columns import CLOCK, TimeColumn, find_time_columns, named_time_column
-from pumacli.io.formats.raw_table import Block, RawTable
+from pumacli.io.formats.raw_table import RawTable
 from pumacli.io.options import EventOptions
-from pumacli.io.vocabulary import BLANKS, YES_OR_NO, fold, has_digit, one_of, plain
-from pumacli.log import log
+from pumacli.io.vocabulary import BLANKS, fold, has_digit, one_of, plain
 
 STILL_OPEN = {*BLANKS, "open", "ongoing", "active", "now", "present", "?", "offen", "tbd"}
 _END_ITSELF = one_of("end( time| date)?|to|ende|bis")
 _BACK_IN_SERVICE = re.compile(r"\b(re ?start|resum|back (in|on|up)|wiederanlauf|neustart)")
 _STOP = re.compile(r"\bstop(ped)?\b")
-_VERDICT = one_of("(is )?(fault|faulty|failure|confirmed|anomaly|label|flag|flagged|truth)")
-_SAYS_FAULT = one_of("(is )?(fault|faulty|failure|anomaly)")  # "confirmed: no" only means that nobody has looked
-_PLAINLY_AN_ANSWER = re.compile(r"(no|nein|false)$|yes\b")  # "no flow" is a fault
-_CATEGORY = re.compile(r"status|state|type|typ\b|art\b|class|category|kind|severity|level")
-_NO_FAULT = one_of(
-    "info(rmation(al)?)?|ok|normal|run(ning)?|healthy|production|full performance|pm|planned.*|scheduled.*|preventive.*"
-    "|routine.*|inspection|(self )?test|can|cancell?ed|rejected|duplicate|false alarm|geplant|storniert|wartung"
-)
-_TRANSITION = re.compile(r"state|event|transition|action|status|zustand|type|active")
-_TRANSITION_WORDS = one_of(
-    r"\d|(in)?active|clear(ed)?|ack(nowledged)?|came|went|on|off|rtn|start(ed)?|end(ed)?|raised|set|reset|true|false"
-    "|(ge)?komm(t|en)|geht|gegangen|quittiert|alarm|normal|in|out"
-)
+_BEGINS_DOWNTIME = re.compile(r"\b(stop(ped)?|went)\b")
 
 
 @dataclass(frozen=True)
 class EventColumns:
+    """With `counts_back`, the one time in `start` is when a fault was over, and the duration lies before it."""
+
     start: TimeColumn
     end: TimeColumn | None
     duration: int | None
     entity: int | None
+    counts_back: bool = False
 
     @property
     def times(self) -> list[TimeColumn]:
@@ -53,7 +41,7 @@ class EventColumns:
     def describe(self, table: RawTable) -> str:
         start = f'"{self.start.name(table)}"'
         if self.duration is not None:
-            return f'from {start} for "{table.names[self.duration]}"'
+            return f'{"until" if self.counts_back else "from"} {start} for "{table.names[self.duration]}"'
         return f'from {start} to "{self.end.name(table)}"' if self.end else f"at {start}, with no end"
 
 
@@ -89,6 +77,27 @@ def _starts_and_ends(
     return [time for time in starts if time not in ends], ends
 
 
+def _finish(table: RawTable, times: list[TimeColumn], options: EventOptions) -> TimeColumn | None:
+    """The time that a duration would lead up to, in a log that has no start."""
+    if options.start:
+        return None
+    if options.end:
+        chosen = named_time_column(table, options.end, "--event-end")
+        return chosen if options.duration or times == [chosen] else None
+    if len(times) != 1 or _role(table, times[0]) == "start":
+        return None
+    name = plain(times[0].name(table))
+    return times[0] if "complet" in name or vocabulary.END.search(_BEGINS_DOWNTIME.sub("", name)) else None
+
+
+def _with_own_date(table: RawTable, end: TimeColumn) -> TimeColumn:
+    """While every order is open, the end's dates are blank, and its clocks would pass for the start day's."""
+    before = end.columns[-1] - 1
+    name = plain(table.names[before])
+    is_blank_date = re.search("date|datum", name) and vocabulary.END.search(name) and not table.cells(before)
+    return replace(end, columns=(before, end.columns[1])) if len(end.columns) == 2 and is_blank_date else end
+
+
 def _on_date_of(start: TimeColumn, clock: int) -> TimeColumn:
     return TimeColumn((start.columns[0], clock), start.form, (" ", ""))
 
@@ -108,6 +117,10 @@ def find_event_columns(
     table: RawTable, options: EventOptions, entity: str | None, machines: tuple[str, ...]
 ) -> EventColumns:
     times = find_time_columns(table)
+    if finish := _finish(table, times, options):
+        used = set(finish.columns)
+        if (duration := _duration_column(table, options, used)) is not None:
+            return EventColumns(finish, None, duration, _entity_column(table, entity, machines, used), counts_back=True)
     starts, ends = _starts_and_ends(table, times, options)
     if not starts:
         raise PuadError(
@@ -123,7 +136,7 @@ def find_event_columns(
             f"{table.name} has several time columns: {listing(time.name(table) for time in times)}. "
             "Choose with --event-start and --event-end."
         )
-    end = ends[0] if ends else None
+    end = _with_own_date(table, ends[0]) if ends else None
     if may_miss_end:
         end = _other_end(table, starts[0], used)
     elif end and end.form == CLOCK:
@@ -170,113 +183,3 @@ def _entity_column(table: RawTable, entity: str | None, machines: tuple[str, ...
     # Scores do not say what the machine column was called, so it is known by its values.
     named += [column for column in columns if (cells := set(table.cells(column))) and cells <= set(machines)]
     return next((column for column in named if column is not None), None)
-
-
-def _conditions(table: RawTable, options: EventOptions) -> list[tuple[int, bool, set[str]]]:
-    """For each --where: its column, whether the values are wanted or unwanted, and the values."""
-    conditions = []
-    for condition in options.where:
-        if not (match := re.fullmatch(r"(.+?)(!=|==?)(.*)", condition)):
-            raise UsageError(f'--where "{condition}" is not a condition. Write it like Status=Stop or Status!=CAN.')
-        allowed = {fold(value) for value in [match[3], *match[3].split(",")]}
-        conditions.append((table.need(match[1].strip(), "--where"), match[2] != "!=", allowed))
-    return conditions
-
-
-def _folded(block: Block, column: int) -> np.ndarray:
-    words, which = block.words(column)
-    return np.array([fold(word) for word in words], dtype=object)[which]
-
-
-def _answer(cell: str) -> float | None:
-    """1 for yes and 0 for no, also as pandas writes those."""
-    return YES_OR_NO.get(cell.removesuffix(".0"))
-
-
-def is_our_sheet(table: RawTable) -> bool:
-    """Whether it began as a list of alerts or of questions, whose words are then ours and not a person's."""
-    names = [name for name in map(fold, table.names) if name != "entity"]
-    return "peak_prob" in names or names[:4] == ["start", "end", "reason", "fault"]
-
-
-def has_answer_columns(table: RawTable) -> bool:
-    return all(table.find(name) is not None for name in ("start", "end", "fault"))
-
-
-def _is_verdict(table: RawTable, column: int, values: set[str]) -> bool:
-    """A column of yes and no. In a sheet of ours, it counts even before it is filled in."""
-    if not _VERDICT.match(plain(table.names[column])):
-        return False
-    is_review = is_our_sheet(table)
-    odd = sorted(value for value in values - {"?"} if _answer(value) is None)
-    # A column of this name may also describe each fault, in words or by a code.
-    if odd and (is_review or any(map(_PLAINLY_AN_ANSWER.match, values))):
-        raise PuadError(
-            f'{table.name} has "{odd[0][:40]}" among the answers in its column "{table.names[column]}". '
-            "Write yes, no or nothing there, and remarks in a column of their own; or give --all-events."
-        )
-    return not odd and (bool(values) or is_review)
-
-
-def wanted_rows(table: RawTable, block: Block, options: EventOptions) -> np.ndarray:
-    """A mask of those that pass the user's filter."""
-    rows = np.ones(block.rows, dtype=bool)
-    for column, wanted, allowed in _conditions(table, options):
-        rows &= np.isin(_folded(block, column), list(allowed)) == wanted
-        if not rows.any():
-            found = listing(sorted(set(table.cells(column))))
-            raise PuadError(f'--where leaves no row of {table.name}: its column "{table.names[column]}" holds {found}.')
-    return rows
-
-
-def fault_rows(
-    table: RawTable, block: Block, rows: np.ndarray, columns: EventColumns, options: EventOptions, fleet: bool
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Masks of the faults among `rows`, and of those marked as none, if it has such a column.
-
-    A log that plainly needs one more filter is refused.
-    """
-    if options.all_rows:
-        return rows, None
-    cells, conditions = [_folded(block, column) for column in block.columns], _conditions(table, options)
-    dismissed = None
-    judged = {column for column, _, _ in conditions} | {column for time in columns.times for column in time.columns}
-    dated = np.array([has_digit(cell) for cell in cells[columns.start.columns[0]]], dtype=bool)
-    for column in sorted(set(block.columns) - judged):
-        values = set(cells[column][rows & dated]) - BLANKS
-        if _is_verdict(table, column, values):
-            name = table.names[column]
-            answers = np.array(list(map(_answer, cells[column])))
-            confirmed = answers == 1
-            took = f'took the rows marked yes in "{name}", {(rows & confirmed).sum()} of {rows.sum()}'
-            if _SAYS_FAULT.match(plain(name)):
-                dismissed = rows & (answers == 0)
-            if not options.lists_healthy_time:
-                log.info(f"{table.name}: {took}.")
-            rows = rows & confirmed
-        elif len(values) > 1:
-            _refuse_mixed_rows(table, column, values, columns, fleet, options.any_kind)
-    return rows, dismissed
-
-
-def _refuse_mixed_rows(
-    table: RawTable, column: int, values: set[str], columns: EventColumns, fleet: bool, any_kind: bool
-) -> None:
-    name = table.names[column]
-    shown = listing(sorted(set(table.cells(column))), 4)
-    remedy = f'Keep the faults with --where "{name}=...", or take every row with --all-events.'
-    instants = columns.end is None and columns.duration is None
-    if instants and _TRANSITION.search(plain(name)) and all(map(_TRANSITION_WORDS.match, values)):
-        raise PuadError(
-            f'{table.name} is an alarm journal, with a row for each change of "{name}" and no end column. '
-            "puad does not pair such rows: export start and end, "
-            f'or flag the instants of one state with --where "{name}=...".'
-        )
-    if column == columns.entity and not fleet:
-        raise PuadError(
-            f'{table.name} covers several machines ("{name}": {shown}), but the readings are taken as one\'s. '
-            f"If they have a column of machines, name it with --entity. Else {remedy[0].lower()}{remedy[1:]}"
-        )
-    harmless = [value for value in values if _NO_FAULT.match(value)]
-    if _CATEGORY.search(plain(name)) and 0 < len(harmless) < len(values) and not any_kind:
-        raise PuadError(f'{table.name} holds rows that seem to be no faults ("{name}": {shown}). {remedy}')

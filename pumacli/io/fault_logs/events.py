@@ -16,14 +16,8 @@ from pumacli.clock.zones import instants_of
 from pumacli.errors import PuadError, counted
 from pumacli.io.columns.time_columns import TimeColumn, stated_zone
 from pumacli.io.columns.time_formats import settle_form
-from pumacli.io.fault_logs.event_columns import (
-    STILL_OPEN,
-    EventColumns,
-    fault_rows,
-    find_event_columns,
-    has_answer_columns,
-    wanted_rows,
-)
+from pumacli.io.fault_logs.event_columns import STILL_OPEN, EventColumns, find_event_columns
+from pumacli.io.fault_logs.event_rows import fault_rows, has_answer_columns, wanted_rows
 from pumacli.io.fault_logs.remarks import read_remarks
 from pumacli.io.files.lines import is_utf8, wide_encoding
 from pumacli.io.files.sources import Input, Source, open_sources
@@ -35,6 +29,7 @@ from pumacli.io.vocabulary import fold, has_digit
 from pumacli.log import log, said_once
 
 FAR_FUTURE = np.datetime64("2999", "us").astype(np.int64)  # how databases write "no end yet"
+_UNSET = re.compile(r"[0\W]*|12:00(:00)? ?am")  # and how they write a date or a clock that nobody has entered
 
 
 @dataclass(frozen=True)
@@ -156,12 +151,12 @@ def _intervals(
         )
     if (undated := rows & ~start.known).any():
         log.warning(
-            f"{table.name}: skipped {counted(int(undated.sum()), 'row')} without a start, "
+            f"{table.name}: skipped {counted(int(undated.sum()), 'row')} without "
+            f"{'an end' if columns.counts_back else 'a start'}, "
             f"first at {table.place} {block.first_line + undated.argmax()}."
         )
     rows = rows & start.known
-    begins = start.instants()
-    ends = _ends(table, block, columns, options, start, rows)
+    begins, ends = _spans(table, block, columns, options, start, rows)
     if (backwards := rows & (ends < begins)).any():
         raise PuadError(
             f"{table.at(block, int(backwards.argmax()))}: the fault ends before it starts. "
@@ -222,6 +217,11 @@ class _LogTimes:
         return np.where(self.aware, times, later if latest else earlier)
 
 
+def _is_unset(block: Block, row: int, time: TimeColumn) -> bool:
+    cells = (fold(block.cell(row, column)) for column in time.columns)
+    return all(cell in STILL_OPEN or _UNSET.fullmatch(cell) for cell in cells)
+
+
 def _read_times(table: RawTable, block: Block, time: TimeColumn, rows: np.ndarray, zone: str | None) -> _LogTimes:
     """Only `rows`, a mask, are judged. `zone` applies unless the log states its own."""
     stamps = time.parse(block)
@@ -229,7 +229,8 @@ def _read_times(table: RawTable, block: Block, time: TimeColumn, rows: np.ndarra
     texts = [time.text(block, row) for row in range(block.rows)]
     last_cells = [fold(block.cell(row, time.columns[-1])) for row in range(block.rows)]
     parsed = stamps.times != NO_TIME
-    for row in np.flatnonzero(rows & ~parsed).tolist():
+    unset = ~parsed & np.array([_is_unset(block, row, time) for row in range(block.rows)])
+    for row in np.flatnonzero(rows & ~parsed & ~unset).tolist():
         is_meant_as_time = has_digit(last_cells[row]) and re.match(r"\d|\w+ \d", texts[row])
         if is_meant_as_time:
             raise time.unreadable(table, block, row)
@@ -240,28 +241,36 @@ def _read_times(table: RawTable, block: Block, time: TimeColumn, rows: np.ndarra
 
     known = parsed & ~never
     times = np.where(known, stamps.times, 0)
-    still_open = never | np.array([cell in STILL_OPEN for cell in last_cells])
+    still_open = never | unset | np.array([cell in STILL_OPEN for cell in last_cells])
     whole_day = (times % DAY == 0) & ~stamps.aware & np.array([":" not in text for text in texts])
     if time.form in ("excel", "compact"):  # these write midnight like a bare date, so only the whole column tells
         whole_day &= whole_day[known].all()
     return _LogTimes(times, own_zone or zone, stamps.aware, known, still_open, whole_day)
 
 
+def _spans(
+    table: RawTable, block: Block, columns: EventColumns, options: EventOptions, time: _LogTimes, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's start and end. With a date alone, the fault was somewhere in that day."""
+    first, last = time.instants(), time.instants(np.where(time.whole_day, DAY, 0))
+    if columns.end is not None:
+        return first, _ends(table, block, columns.end, time, rows, columns.end.columns[0] == columns.start.columns[0])
+    if columns.duration is None:
+        return first, last
+    lengths = _durations(table, block, columns.duration, options, rows)
+    is_open = lengths == OPEN_END
+    lengths[is_open] = 0
+    if columns.counts_back:
+        return np.minimum(first, last - lengths), last
+    return first, np.where(is_open, OPEN_END, np.maximum(first + lengths, last))
+
+
 def _ends(
-    table: RawTable, block: Block, columns: EventColumns, options: EventOptions, start: _LogTimes, rows: np.ndarray
+    table: RawTable, block: Block, column: TimeColumn, start: _LogTimes, rows: np.ndarray, shares_date: bool
 ) -> np.ndarray:
-    if columns.duration is not None:
-        lengths = _durations(table, block, columns.duration, options, rows)
-        is_open = lengths == OPEN_END
-        ends = np.where(is_open, OPEN_END, start.instants() + np.where(is_open, 0, lengths))
-        # With a date alone, the fault was somewhere in that day.
-        return np.where(start.whole_day, np.maximum(ends, start.instants(DAY)), ends)
-    if columns.end is None:
-        return start.instants(np.where(start.whole_day, DAY, 0))
-    end = _read_times(table, block, columns.end, rows, start.zone)
+    end = _read_times(table, block, column, rows, start.zone)
     if (unreadable := rows & ~end.known & ~end.still_open).any():
-        raise columns.end.unreadable(table, block, int(unreadable.argmax()))
-    shares_date = columns.end.columns[0] == columns.start.columns[0]
+        raise column.unreadable(table, block, int(unreadable.argmax()))
     overnight = shares_date & (end.times < start.times)
     # A log that holds "from the 3rd to the 3rd" counts its last days in.
     bare = rows & end.known & end.whole_day

@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from pumacli.io import vocabulary
-from pumacli.io.fault_logs.event_columns import STILL_OPEN, is_our_sheet
+from pumacli.io.fault_logs.event_columns import STILL_OPEN
+from pumacli.io.fault_logs.event_rows import is_our_sheet
 from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.io.vocabulary import BLANKS, YES_OR_NO, fold, has_digit, plain
 

@@ -1,11 +1,14 @@
 """Fault logs."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from support import bagged, puad, pump_readings, refusal, write
 
 HALF_DAYS = ("--window", "1h", "--bag", "12h")
+PAIRS = "Start date,Start time,End date,End time\n"
 
 
 @pytest.fixture(autouse=True)
@@ -48,6 +51,17 @@ def flagged(log, *flags):
         ("Début;Durée (h)\n18/03/2025 10:00;3\n", [2, 3]),
         ("start,end\n2025-03-21 01:00,\n", [8, 9]),
         ("start,end\n2025-03-21 01:00,9999-12-31 00:00\n", [8, 9]),
+        ("Finish,Duration (h)\n2025-03-18 13:00,3\n", [2, 3]),
+        ("Completed on,Downtime hours\n2025-03-19,30\n", [3, 4, 5]),
+        ("End date,End time,Minutes\n2025-03-18,12:00,60\n2025-03-19,01:00,\n", [2, 4]),
+        ("Stop time,Duration (h)\n2025-03-18 10:00,3\n", [2, 3]),
+        (PAIRS + "2025-03-18,10:00:00,2025-03-18,11:00:00\n2025-03-21,01:00:00,,00:00:00\n", [2, 8, 9]),
+        (PAIRS + "18.03.2025,10:00:00,18.03.2025,11:00:00\n21.03.2025,01:00:00,00.00.0000,00:00:00\n", [2, 8, 9]),
+        (PAIRS + "2025-03-20,01:00:00,,00:00:00\n", [6, 7, 8, 9]),
+        ("start,end\n2025-03-18 10:00,2025-03-18 11:00\n2025-03-21 01:00,0000-00-00 00:00:00\n", [2, 8, 9]),
+        ("date,HasFault\n2025-03-18,FALSE\n2025-03-19,TRUE\n", [4, 5]),
+        ("date,fault_flag\n2025-03-18,f\n2025-03-19,t\n", [4, 5]),
+        ("date,preventive\n2025-03-18,FALSE\n", [2, 3]),
         ("id,start\n#101,2025-03-18 01:00\n102,2025-03-19 01:00\n", [2, 4]),
     ],
 )
@@ -95,6 +109,7 @@ def test_machines_and_zones():
         ("Date,Stop,Start\n2025-03-18,10:00,14:00\n", '--event-start "Stop" --event-end "Start"'),
         ("Date,From,To\n2025-03-18,10:00,11:00\n,18:00,19:00\n", "has no date"),
         ("start\n2025-03-18 10:00\n2025-03-19 10:00\n20.03.2025 10:00\n", "Mend the cell."),
+        (PAIRS + "2025-03-18,10:00,2025-03-18,11:00\n2025-03-21,01:00,,09:00\n", "has no date"),
         ("what\nleak\n", "--event-start"),
         ("Start,Loppu\n2025-03-18 10:00,2025-03-18 13:00\n", "--event-end"),
         ("Date,Time\n2025-03-18,10:00-13:00\n", "10:00-13:00"),
@@ -126,3 +141,42 @@ def test_a_log_without_a_zone_beside_local_readings(zone, flags, warned):
     write("r.csv", pump_readings(120, start=pd.Timestamp("2025-03-17", tz=zone), step="1h"))
     run = puad("bag", "r.csv", *HALF_DAYS, "--events", write("log.csv", "time\n2025-03-18 10:00\n"), *flags, "-q")
     assert ("taken as UTC" in run.err) == warned
+
+
+@pytest.mark.parametrize(
+    ("name", "harmless", "fault"),
+    [
+        ("preventive", "TRUE", "FALSE"),
+        ("IsPlanned", "x", ""),
+        ("PM", "1", "0"),
+        ("No fault found", "yes", "no"),
+        ("Unplanned", "N", "Y"),
+        ("pump_fault", "FALSE", "TRUE"),
+        ("Machine failure", "0", "1"),
+    ],
+)
+def test_a_yes_or_no_that_marks_harmless_rows_names_its_filter(name, harmless, fault):
+    log = f"start,{name}\n2025-03-18 01:00,{harmless}\n2025-03-19 01:00,{fault}\n"
+    error = refusal("bag", "r.csv", *HALF_DAYS, "--events", write("log.csv", log))
+    assert flagged(log, "--where", re.search('--where "(.*?)"', error)[1]) == [4]
+    assert flagged(log, "--all-events") == [2, 4]
+    assert (bagged("r.csv", "--exclude", "log.csv", grid=HALF_DAYS)["status"] == "off").sum() == 2
+
+
+def test_any_other_yes_or_no_is_mentioned():
+    log = "start,alarm acknowledged\n2025-03-18 01:00,TRUE\n2025-03-19 01:00,FALSE\n"
+    assert flagged(log) == [2, 4]
+    assert 'whatever "alarm acknowledged" says' in puad("bag", "r.csv", *HALF_DAYS, "--events", "log.csv").err
+
+
+def test_a_named_end_and_duration_give_the_start():
+    log = "Reported,Done,Hours\n2025-03-17 01:00,2025-03-18 13:00,3\n"
+    assert flagged(log, "--event-end", "Done", "--event-duration", "Hours") == [2, 3]
+
+
+@pytest.mark.parametrize("dates", [["2025-03-17", "2025-03-18"], ["20250317", "20250318"]])
+def test_offered_columns_can_be_typed_as_they_are_shown(dates):
+    log = "Seen date,Seen time,Work date,Work time\n{},01:00,{},13:00\n".format(*dates)
+    seen, work = re.findall('"(.*?)"', refusal("bag", "r.csv", *HALF_DAYS, "--events", write("log.csv", log)))
+    assert flagged(log, "--event-start", work) == [3]
+    assert flagged(log, "--event-start", seen, "--event-end", work) == [0, 1, 2, 3]

@@ -1,0 +1,161 @@
+"""Which rows of a fault log are faults."""
+
+import re
+
+import numpy as np
+
+from pumacli.errors import PuadError, UsageError, listing
+from pumacli.io.fault_logs.event_columns import EventColumns
+from pumacli.io.formats.raw_table import Block, RawTable
+from pumacli.io.options import EventOptions
+from pumacli.io.vocabulary import BLANKS, YES_OR_NO, fold, has_digit, one_of, plain
+from pumacli.log import log
+
+_VERDICT = one_of("((is|has|in) )?(fault(y|ed)?|failure|confirmed|anomaly|label|flag|flagged|truth)( flag)?")
+_SAYS_FAULT = one_of("(is )?(fault|faulty|failure|anomaly)")  # "confirmed: no" only means that nobody has looked
+_PLAINLY_AN_ANSWER = re.compile(r"(no|nein|false)$|yes\b")  # "no flow" is a fault
+_CATEGORY = re.compile(r"status|state|type|typ\b|art\b|class|category|kind|severity|level")
+_NO_FAULT = one_of(
+    "info(rmation(al)?)?|ok|normal|run(ning)?|healthy|production|full performance|pm|planned.*|scheduled.*|preventive.*"
+    "|routine.*|inspection|(self )?test|can|cancell?ed|rejected|duplicate|false alarm|geplant|storniert|wartung"
+)
+# The names of columns in which a yes, or else a no, shows that a row is no fault.
+_YES_IS_HARMLESS = re.compile(
+    r"\b(pm|prevent\w*|planned|scheduled|routine|inspection|test|cancell?ed|rejected|duplicate|geplant|storniert"
+    r"|wartung|false alarm|no fault|healthy)\b|^(is )?(ok|normal|running)$"
+)
+_NO_IS_HARMLESS = re.compile(
+    r"\b(fault\w*|fail\w*|alarm|error|trip(ped)?|breakdown|down|anomaly|un(planned|scheduled)|corrective|forced"
+    r"|st(ö|oe)rung|fehler|ausfall|ungeplant)( (flag|active|status|state|present|detected|occurred|indicator|\d+))?$"
+)
+_TRANSITION = re.compile(r"state|\bevent|transition|action|status|zustand|type|active")
+_TRANSITION_WORDS = one_of(
+    r"\d|(in)?active|clear(ed)?|ack(nowledged)?|came|went|on|off|rtn|start(ed)?|end(ed)?|raised|set|reset|true|false"
+    "|(ge)?komm(t|en)|geht|gegangen|quittiert|alarm|normal|in|out"
+)
+
+
+def _conditions(table: RawTable, options: EventOptions) -> list[tuple[int, bool, set[str]]]:
+    """For each --where: its column, whether the values are wanted or unwanted, and the values."""
+    conditions = []
+    for condition in options.where:
+        if not (match := re.fullmatch(r"(.+?)(!=|==?)(.*)", condition)):
+            raise UsageError(f'--where "{condition}" is not a condition. Write it like Status=Stop or Status!=CAN.')
+        allowed = {fold(value) for value in [match[3], *match[3].split(",")]}
+        conditions.append((table.need(match[1].strip(), "--where"), match[2] != "!=", allowed))
+    return conditions
+
+
+def _folded(block: Block, column: int) -> np.ndarray:
+    words, which = block.words(column)
+    return np.array([fold(word) for word in words], dtype=object)[which]
+
+
+def _answer(cell: str) -> float | None:
+    """1 for yes and 0 for no, also as pandas writes those."""
+    return YES_OR_NO.get(cell.removesuffix(".0"))
+
+
+def is_our_sheet(table: RawTable) -> bool:
+    """Whether it began as a list of alerts or of questions, whose words are then ours and not a person's."""
+    names = [name for name in map(fold, table.names) if name != "entity"]
+    return "peak_prob" in names or names[:4] == ["start", "end", "reason", "fault"]
+
+
+def has_answer_columns(table: RawTable) -> bool:
+    return all(table.find(name) is not None for name in ("start", "end", "fault"))
+
+
+def _is_verdict(table: RawTable, column: int, values: set[str]) -> bool:
+    """A column of yes and no. In a sheet of ours, it counts even before it is filled in."""
+    if not _VERDICT.match(plain(table.names[column])):
+        return False
+    is_review = is_our_sheet(table)
+    odd = sorted(value for value in values - {"?"} if _answer(value) is None)
+    # A column of this name may also describe each fault, in words or by a code.
+    if odd and (is_review or any(map(_PLAINLY_AN_ANSWER.match, values))):
+        raise PuadError(
+            f'{table.name} has "{odd[0][:40]}" among the answers in its column "{table.names[column]}". '
+            "Write yes, no or nothing there, and remarks in a column of their own; or give --all-events."
+        )
+    return not odd and (bool(values) or is_review)
+
+
+def wanted_rows(table: RawTable, block: Block, options: EventOptions) -> np.ndarray:
+    """A mask of those that pass the user's filter."""
+    rows = np.ones(block.rows, dtype=bool)
+    for column, wanted, allowed in _conditions(table, options):
+        rows &= np.isin(_folded(block, column), list(allowed)) == wanted
+        if not rows.any():
+            found = listing(sorted(set(table.cells(column))))
+            raise PuadError(f'--where leaves no row of {table.name}: its column "{table.names[column]}" holds {found}.')
+    return rows
+
+
+def fault_rows(
+    table: RawTable, block: Block, rows: np.ndarray, columns: EventColumns, options: EventOptions, fleet: bool
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Masks of the faults among `rows`, and of those marked as none, if it has such a column.
+
+    A log that plainly needs one more filter is refused.
+    """
+    if options.all_rows:
+        return rows, None
+    cells, conditions = [_folded(block, column) for column in block.columns], _conditions(table, options)
+    dismissed = None
+    judged = {column for column, _, _ in conditions} | {column for time in columns.times for column in time.columns}
+    dated = np.array([has_digit(cell) for cell in cells[columns.start.columns[0]]], dtype=bool)
+    for column in sorted(set(block.columns) - judged):
+        values = set(cells[column][rows & dated]) - BLANKS
+        if _is_verdict(table, column, values):
+            name = table.names[column]
+            answers = np.array(list(map(_answer, cells[column])))
+            confirmed = answers == 1
+            took = f'took the rows marked yes in "{name}", {(rows & confirmed).sum()} of {rows.sum()}'
+            if _SAYS_FAULT.match(plain(name)):
+                dismissed = rows & (answers == 0)
+            if not options.lists_healthy_time:
+                log.info(f"{table.name}: {took}.")
+            rows = rows & confirmed
+            continue
+        if len(values) > 1:
+            _refuse_mixed_rows(table, column, values, columns, fleet, options.any_kind)
+        if not options.any_kind and column not in columns.taken and None not in map(_answer, values):
+            _judge_yes_and_no(table, column, values)
+    return rows, dismissed
+
+
+def _judge_yes_and_no(table: RawTable, column: int, values: set[str]) -> None:
+    """Such a column is never passed over in silence, since one of its answers may mark rows that are no faults."""
+    name = table.names[column]
+    harmless = 1 if _YES_IS_HARMLESS.search(plain(name)) else 0 if _NO_IS_HARMLESS.search(plain(name)) else None
+    if words := ",".join(sorted(value for value in values if _answer(value) == harmless)):
+        raise PuadError(
+            f'{table.name} holds rows that seem to be no faults ("{name}" is {words}). '
+            f'Leave them out with --where "{name}!={words}", or take every row with --all-events.'
+        )
+    if len(set(map(_answer, values))) > 1:
+        log.info(f'{table.name}: rows count as faults whatever "{name}" says. --where "{name}=..." would choose.')
+
+
+def _refuse_mixed_rows(
+    table: RawTable, column: int, values: set[str], columns: EventColumns, fleet: bool, any_kind: bool
+) -> None:
+    name = table.names[column]
+    shown = listing(sorted(set(table.cells(column))), 4)
+    remedy = f'Keep the faults with --where "{name}=...", or take every row with --all-events.'
+    instants = columns.end is None and columns.duration is None
+    if instants and _TRANSITION.search(plain(name)) and all(map(_TRANSITION_WORDS.match, values)):
+        raise PuadError(
+            f'{table.name} is an alarm journal, with a row for each change of "{name}" and no end column. '
+            "puad does not pair such rows: export start and end, "
+            f'or flag the instants of one state with --where "{name}=...".'
+        )
+    if column == columns.entity and not fleet:
+        raise PuadError(
+            f'{table.name} covers several machines ("{name}": {shown}), but the readings are taken as one\'s. '
+            f"If they have a column of machines, name it with --entity. Else {remedy[0].lower()}{remedy[1:]}"
+        )
+    harmless = [value for value in values if _NO_FAULT.match(value)]
+    if _CATEGORY.search(plain(name)) and 0 < len(harmless) < len(values) and not any_kind:
+        raise PuadError(f'{table.name} holds rows that seem to be no faults ("{name}": {shown}). {remedy}')
