@@ -1,5 +1,7 @@
 """Columns that only number the rows."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 
@@ -9,6 +11,11 @@ from pumacli.io.vocabulary import plain
 
 FIRST_LOOK_ROWS = 100  # enough to rule out nearly every sensor
 FEWEST_TO_TELL = 20  # where no name suggests a counter
+# A sawtooth may be the machine's, unless its name says otherwise, or it falls back where a register overflows.
+_RING_NAME = re.compile(
+    r"\b(seq|ring|buf|rec|idx|index|slot|packet|frame|msg|message|entry|sample|row|log)|\b(id|nr|no)$"
+)
+_OVERFLOWS = {*(2**bits for bits in range(6, 33)), *(10**digits for digits in range(2, 10))}
 
 
 def counts_rows(table: RawTable, column: int) -> bool:
@@ -24,12 +31,17 @@ def _counts(table: RawTable, column: int, rows: int) -> bool:
     if pa.types.is_floating(sample.type) and not is_named:
         return False
     cells = [cell.strip() for cell in sample.cast(pa.string()).fill_null("").to_pylist()]
-    steps = np.diff([float(cell) for cell in cells if cell.isascii() and cell.isdigit()])
+    numbers = [float(cell) for cell in cells if cell.isascii() and cell.isdigit()]
+    steps = np.diff(numbers)
     if len(steps) + 1 < 0.8 * len(cells) or (len(steps) < FEWEST_TO_TELL and not (is_named or is_unnamed)):
         return False
     if not len(steps):
         return is_named
     forward = steps * np.sign(np.median(steps))
+    ring = np.ptp(numbers) + 1
+    if _RING_NAME.search(name) or {max(numbers), max(numbers) + 1} & _OVERFLOWS:
+        # From the very top to the very bottom is one more step. A timer falls back from any height.
+        forward[(forward < 0) & (forward + ring <= forward.max())] += ring
     if is_named or is_unnamed:
         return bool(np.mean(forward > 0 if is_named else forward == 1) > 0.9)
     return bool(np.mean(forward == 1) > 0.9 and forward.min() > 0)  # a meter rises unevenly, and a sawtooth falls back

@@ -10,9 +10,11 @@ from pumacli.errors import PuadError
 from pumacli.io import vocabulary
 from pumacli.io.columns.time_columns import TimeColumn
 from pumacli.io.formats.raw_table import RawTable
-from pumacli.io.vocabulary import fold, plain
+from pumacli.io.vocabulary import fold, has_digit, plain
 
 FEWEST_CLOCKS, FEWEST_PERIODS = 4, 23  # the day on which clocks go forward has 23 hours
+PERIODS_A_DAY = (24, 48, 96, 144, 288)
+MOST_OTHER_NUMBERS = 4  # beside a day's values: a record type, a meter's number, a total
 _CLOCK_NAME = re.compile(r"(.*\D)?\d\d?(:\d\d| ?[ap]m\b).*")
 _PERIOD_NAME = re.compile(r"(h|hh|he|hr|hour|stunde|int(erval)?|period|sp|slot)?[ _.-]?\d{1,4} ?h?")
 
@@ -47,13 +49,18 @@ def refuse_unread_clock(table: RawTable, time: TimeColumn) -> None:
 
 
 def refuse_row_for_each_day(table: RawTable, time: TimeColumn, sensors: list[int]) -> None:
-    """Its columns are times of day, by their names."""
+    """Its columns are times of day, by their names, or by their number where they have none."""
     names = [fold(table.names[column]) for column in sensors]
+    # This meter format names itself, and its rows' times may be those of their updates.
+    is_nem12 = any(row[:2] == ["100", "NEM12"] for row in (table.header, *table.above, table.sample.row(0)))
     clocks, periods = (sum(bool(pattern.fullmatch(name)) for name in names) for pattern in (_CLOCK_NAME, _PERIOD_NAME))
-    if clocks < FEWEST_CLOCKS and periods < FEWEST_PERIODS:
+    unnamed = [column for column in sensors if table.names[column] == f"column {column + 1}"]
+    values = sum(any(map(has_digit, table.cells(column, 3))) for column in unnamed)
+    fills_day = any(0 <= values - count <= MOST_OTHER_NUMBERS for count in PERIODS_A_DAY)
+    if clocks < FEWEST_CLOCKS and periods < FEWEST_PERIODS and not (fills_day or is_nem12):
         return
     times = time.parse(table.sample).times
-    if (np.diff(np.unique(times[times != NO_TIME])) >= DAY - HOUR).all():
+    if is_nem12 or (np.diff(np.unique(times[times != NO_TIME])) >= DAY - HOUR).all():
         raise PuadError(
             f"{table.name} has a row for each day and a column for each time of day. puad does not read this layout: "
             'export a row for each reading, or give --columns "*" if they really are sensors that are read daily.'

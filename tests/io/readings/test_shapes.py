@@ -117,3 +117,33 @@ def test_idle_options_of_score_and_eval_say_so(hour_model):
     run = puad("score", hour_model, write("r.csv", FRAME), "--flush", "--good", "1", "--announce", "start")
     assert all(f"--{name} has no effect" in run.err for name in ("flush", "good", "announce"))
     assert "--folds has no effect" in puad("eval", "--folds", 3, stdin=run.out, status=1).err
+
+
+@pytest.mark.parametrize(
+    ("above", "row", "values"),
+    [
+        ("", "300,202503{},{}", 48),
+        ("", "300,202503{},{},A,,,20250401090000,", 48),
+        ("", "D,2025-03-{},{}", 96),
+        ("100,NEM12,202504010900,A,B\n200,61020,E1,1,E1,N1,77,kWh,30,\n", "300,202503{},{},A,,,20250401090000,", 48),
+    ],
+)
+def test_a_row_for_each_day_is_refused_without_a_header_too(above, row, values):
+    def days(count):
+        readings = np.random.default_rng(0).random((14, count)).round(3).astype(str)
+        return "".join(row.format(day, ",".join(one)) + "\n" for day, one in enumerate(readings, 13))
+
+    assert "a row for each day" in refusal("bag", write("r.csv", above + days(values)), *GRID)
+    assert len(puad("bag", write("r.csv", days(35)), "--check", "--json").json["sensors"]) >= 35
+
+
+def test_a_sequence_number_that_wraps_is_a_row_counter():
+    count = np.arange(600)
+    frame = pump_readings(600)[["timestamp", "flow"]].assign(
+        sn=(count + 200) % 256,
+        position=(count + 9950) % 9999 + 1,
+        SeqNo=count % 8,
+        buffer_pos=count % 144,
+        timer=np.concatenate([np.arange(length) for length in (150, 90, 256, 104)]),
+    )
+    assert sensors(write("r.csv", frame.drop(index=[55, 300]))) == ["flow", "timer"]
