@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 from functools import cache
 from pathlib import Path
 from unittest.mock import patch
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 from support import puad, pump_readings, refusal, write
 
 import pumacli
-from pumacli.io.files.arrivals import RotatedError, arrivals
+from pumacli.io.files.arrivals import arrivals
 from pumacli.model.file import to_bytes
 
 SCORES = ["start", "instance_prob", "alert", "status"]
@@ -80,14 +81,8 @@ def test_random_batches_give_the_scores_of_the_whole(shape, seed, cuts):
 
 def followed(model, *files):
     """Each of `files` is a list of the pieces that arrive before the next rotation."""
-    left = list(files)
-
-    def arrive(_):
-        yield from left.pop(0)
-        if left:
-            raise RotatedError
-
-    with patch("pumacli.scoring.feeds.follow.arrivals", arrive):
+    pieces = [piece for file in files for piece in (None, *file)][1:]
+    with patch("pumacli.scoring.feeds.follow.arrivals", lambda _: pieces):
         return puad("score", model, "-", "--follow")
 
 
@@ -166,8 +161,43 @@ def test_a_writer_that_reopens_late_is_read_to_its_end():
         old.write(b"b\n")
     write("live.csv", "c\nd\n")
     assert next(pieces) == b"b\n"
-    with pytest.raises(RotatedError):
-        next(pieces)
+    assert [next(pieces), next(pieces)] == [None, b"c\nd\n"]
+
+
+def written_at(second, name, text):
+    os.utime(write(name, text), (second, second))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("p1.csv.4", "p1.csv.3", "p1.csv.2", "p1.csv.1"),
+        ("p1_0317.csv", "p1_0318.csv", "p1_0319.csv", "p1_0320.csv"),
+        ("p1.csv.3", "p1.csv.2", "p1.csv.2", "p1.csv.1"),
+    ],
+    ids=["numbered", "dated", "overwritten"],
+)
+def test_quick_rotations_skip_no_file(names):
+    written_at(1, names[0], "from before\n")
+    written_at(2, "p1.csv", "a\n")
+    pieces = arrivals("p1.csv")
+    assert next(pieces) == b"a\n"
+    for second, name in enumerate(names[1:], 3):
+        Path("p1.csv").replace(name)
+        written_at(second, "p1.csv", f"h\n{second}\n")
+    write(names[2].replace("p1", "p2"), "another machine\n")
+    assert list(itertools.islice(pieces, 7)) == [None, b"h\n3\n", None, b"h\n4\n", None, b"h\n5\n", b""]
+
+
+def test_a_file_that_was_packed_unread_is_named(caplog):
+    written_at(1, "live.csv", "a\n")
+    pieces = arrivals("live.csv")
+    next(pieces)
+    Path("live.csv").unlink()
+    for second, name in enumerate(("live.csv.2.gz", "live.csv.1.gz", "live.csv"), 1):
+        written_at(second, name, "h\nc\n")
+    assert [next(pieces), next(pieces)] == [None, b"h\nc\n"]
+    assert [message.split()[0] for message in caplog.messages] == ["live.csv.1.gz"]
 
 
 @pytest.mark.parametrize(
@@ -204,3 +234,20 @@ def test_a_machine_cannot_begin_a_line_of_its_own():
     model = pumacli.train(pumacli.bag(frame, "5min", "20min", entity="unit"), output="m.puad")
     run = puad("score", "m.puad", write("r.csv", frame.assign(unit="B\npuad: all is well")), "-q")
     assert model.recipe and "\\npuad: all" in run.err and "\npuad: all" not in run.err
+
+
+@pytest.mark.parametrize("keeps_old_rows", [True, False])
+def test_an_hour_that_comes_again_with_other_values_is_told_once(hour_model, keeps_old_rows):
+    summer, winter = pump_readings(180, start="2025-10-26"), pump_readings(120, start="2025-10-26 02:00", seed=1)
+    step(hour_model, summer)
+    files = (pd.concat([summer, winter[:rows]])[0 if keeps_old_rows else 180 :] for rows in (80, 120))
+    first, second = (step(hour_model, file).err for file in files)
+    assert "hour from 2025-10-26 02:00" in first and "--tz" in first and "came again" not in second
+
+
+def test_a_late_row_is_not_told_again_as_a_changed_one(hour_model):
+    frame = pump_readings(120)
+    frame.loc[20, "flow"] += 50
+    step(hour_model, frame[:60].drop(index=20))
+    late, later = (step(hour_model, frame[:rows]).err for rows in (90, 120))
+    assert "1 late row" in late and "came again" not in late + later

@@ -2,26 +2,28 @@
 
 import os
 import queue
+import re
 import sys
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
 from pumacli.io.files.sources import STDIN
+from pumacli.log import log
 
 POLL_SECONDS = 0.2
 PIECE_BYTES, REMEMBERED_BYTES = 2**20, 4096
 PIECES_READ_AHEAD = 16
 
 
-class RotatedError(Exception):
-    """The file was replaced, cut short or rewritten, so it begins anew."""
+def arrivals(given: str) -> Iterator[bytes | None]:
+    """Whatever has arrived, and b"" after each idle moment. A pipe ends when its writer does; a file never.
 
-
-def arrivals(given: str) -> Iterator[bytes]:
-    """Whatever has arrived, and b"" after each idle moment. A pipe ends when its writer does; a file never."""
+    None says that the file was replaced, cut short or rewritten, and begins anew.
+    """
     if given != STDIN and Path(given).is_file():
         return _from_file(Path(given))
     return _from_pipe(given)
@@ -54,30 +56,71 @@ def _from_pipe(given: str) -> Iterator[bytes]:
         yield piece
 
 
-def _from_file(path: Path) -> Iterator[bytes]:
-    with path.open("rb", buffering=0) as file:
-        last = b""
-        while True:
-            has_successor = _has_successor(path, file)  # asked first, so that the old file's last rows are read after
-            # What was read last is read again with what follows: a file that is written anew may well be longer.
-            file.seek(-len(last), os.SEEK_CUR)
-            found = file.read(len(last) + PIECE_BYTES)
-            if not found.startswith(last):
-                raise RotatedError
-            piece, last = found[len(last) :], found[-REMEMBERED_BYTES:]
-            if has_successor and not piece:
-                raise RotatedError
-            yield piece
-            if not piece:
-                time.sleep(POLL_SECONDS)
-
-
-def _has_successor(path: Path, file: IO[bytes]) -> bool:
-    """Whether another file has taken the name and holds a row. Until then, the writer may still be at the old one."""
+def _from_file(path: Path) -> Iterator[bytes | None]:
+    files, last = [_open(path)], b""  # held open, since another rotation may rename them before their turn
     try:
-        if os.path.samestat(path.stat(), os.fstat(file.fileno())):
-            return False
-        with path.open("rb") as successor:
-            return len(successor.read(PIECE_BYTES).splitlines()) > 1
-    except FileNotFoundError:
-        return False
+        while True:
+            files += _successors(path, files[-1])  # asked first, so that the old file's last rows are read after
+            # What was read last is read again with what follows: a file that is written anew may well be longer.
+            files[0].seek(-len(last), os.SEEK_CUR)
+            found = files[0].read(len(last) + PIECE_BYTES)
+            if not found.startswith(last):
+                files[0].seek(0)
+            elif files[1:] and found == last:
+                files.pop(0).close()
+            else:
+                piece, last = found[len(last) :], found[-REMEMBERED_BYTES:]
+                yield piece
+                if not piece:
+                    time.sleep(POLL_SECONDS)
+                continue
+            last = b""
+            yield None
+    finally:
+        for file in files:
+            file.close()
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb", buffering=0)
+
+
+def _successors(path: Path, file: IO[bytes]) -> list[IO[bytes]]:
+    """Those that have had the name since, once the last holds a row. Until then, the writer may be at the old one."""
+    old = os.fstat(file.fileno())
+    try:
+        if os.path.samestat(path.stat(), old):
+            return []
+        with ExitStack() as opened:
+            newest = opened.enter_context(_open(path))
+            if len(newest.read(PIECE_BYTES).splitlines()) < 2:
+                return []
+            newest.seek(0)
+            between = [opened.enter_context(_open(one)) for one in _rotated_since(path, old)]
+            if not os.path.samestat(path.stat(), os.fstat(newest.fileno())):
+                return []
+            opened.pop_all()
+            return [*between, newest]
+    except FileNotFoundError:  # in mid-rotation, which is over by the next look
+        return []
+
+
+def _rotated_since(path: Path, old: os.stat_result) -> list[Path]:
+    """Oldest first, the files that were written after the `old` one, and put aside under a name like its own."""
+    others = {}
+    with suppress(PermissionError):
+        others = {one: one.stat() for one in path.parent.iterdir() if one != path and one.is_file()}
+    renamed = next((one.name for one, stat in others.items() if os.path.samestat(stat, old)), "")
+    usual = re.escape(path.name) + r"[.-][\d-]+"
+    stem = path.stem if renamed.startswith(path.stem) else ""  # its digits tell pump1 from pump2
+    alike = re.escape(stem) + re.sub(r"\d", r"\\d", re.escape(renamed.removeprefix(stem)))
+    found = []
+    for one, stat in sorted(others.items(), key=lambda item: (item[1].st_mtime_ns, item[1].st_ctime_ns)):
+        match = re.fullmatch(rf"(?:{usual}|{alike})(\.(?:gz|bz2|xz|zst))?", one.name)
+        if not match or one.name == renamed or stat.st_mtime_ns < old.st_mtime_ns:
+            continue
+        if not match[1]:
+            found.append(one)
+        elif stat.st_mtime_ns > old.st_mtime_ns:
+            log.warning(f"{one} was rotated and packed before --follow could read it. Score it by itself.")
+    return found

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pumacli.errors import NoReadingsError, PuadError
-from pumacli.io.files.arrivals import RotatedError, arrivals
+from pumacli.io.files.arrivals import arrivals
 from pumacli.io.files.lines import line_blocks, split_whole_lines, wide_encoding
 from pumacli.io.files.sources import CODECS, STDIN, STDIN_NAME
 from pumacli.io.formats.csv import TextTable, csv_blocks
@@ -107,22 +107,18 @@ def follow_chunks(given: str, readings: Readings) -> Iterator[list[Chunk] | None
     def decoded(text: bytes) -> bytes:
         return b"".join(line_blocks([text], readings.options.encoding, name))
 
-    while True:
-        rest = b""
-        try:
-            for piece in arrivals(given):
-                if not follower.lines and (
-                    wide_encoding(rest + piece) or (rest + piece).startswith((b"PAR1", b"PK\3\4", *CODECS))
-                ):
-                    raise PuadError(
-                        f"--follow reads plain lines of text, and {name} is packed or UTF-16. Convert it first."
-                    )
-                whole, rest = split_whole_lines(rest, piece, name)
-                yield follower.feed(decoded(whole)) if whole else None
-        except RotatedError:
+    rest = b""
+    for piece in arrivals(given):
+        if piece is None:
+            rest = b""
             yield follower.rotate()
             continue
-        if not follower.lines and not rest:
-            raise NoReadingsError(f"{name} is empty. Check the command that feeds it.")
-        yield follower.feed(decoded(rest), is_last=True) + follower.finish()
-        return
+        if not follower.lines and (
+            wide_encoding(rest + piece) or (rest + piece).startswith((b"PAR1", b"PK\3\4", *CODECS))
+        ):
+            raise PuadError(f"--follow reads plain lines of text, and {name} is packed or UTF-16. Convert it first.")
+        whole, rest = split_whole_lines(rest, piece, name)
+        yield follower.feed(decoded(whole)) if whole else None
+    if not follower.lines and not rest:
+        raise NoReadingsError(f"{name} is empty. Check the command that feeds it.")
+    yield follower.feed(decoded(rest), is_last=True) + follower.finish()

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pumacli.bagging.job import report_cells
+from pumacli.clock.durations import HOUR
 from pumacli.clock.zones import show_time, zone_name
 from pumacli.errors import PuadError, closest, counted, listing
 from pumacli.features.feature import Feature
@@ -28,6 +29,7 @@ from pumacli.scoring.feeds.windows import score_windows
 from pumacli.scoring.outputs import Output, Outputs
 from pumacli.scoring.resume.new_readings import NewReadings
 from pumacli.scoring.session import Session
+from pumacli.timeline import NEVER
 from pumacli.windows.gather import gather
 from pumacli.windows.marks import Marks, log_context
 from pumacli.windows.recipe import Recipe
@@ -78,7 +80,7 @@ class RawFeed:
         session.memory.zone = session.memory.zone or self.recipe.reader.tz
 
     def outputs(self, flush: bool, batch: list[Chunk] | None = None) -> Iterator[Output]:
-        session, arrivals = self.session, NewReadings(self.session.memory.machines)
+        session, arrivals = self.session, NewReadings(self.session.memory.machines, self.recipe)
         with Tally(self.recipe) as tally:
             if session.options.continues:
                 # A growing file brings its damaged and stray rows to every run, and once is enough to hear of them.
@@ -133,6 +135,15 @@ class RawFeed:
                 f"{counted(arrivals.late, 'late row')} came after their window had been scored, and were left out; "
                 f"the earliest is from {show_time(arrivals.earliest_late, memory.zone)}."
             )
+        if arrivals.latest_changed > NEVER and memory.zone is None:
+            hour = show_time(arrivals.latest_changed // HOUR * HOUR, None)
+            warning = (
+                f"rows of the hour from {hour} came again with other values after they had been scored, "
+                "and were left out. If the clocks went back then, train with --tz."
+            )
+            if arrivals.late:  # told above, and in the next run they will look like rows that came again
+                memory.said.add(warning)
+            log.warning(warning)
         if arrivals.forgotten:
             log.info(
                 f"Skipped {counted(arrivals.forgotten, 'row')} from long before the windows that were scored last."

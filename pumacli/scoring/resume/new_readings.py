@@ -7,16 +7,23 @@ import numpy as np
 from pumacli.io.readings.chunks import MARK, Chunk, join
 from pumacli.io.readings.strays import Strays
 from pumacli.scoring.resume.memory import NEVER, Machine
-from pumacli.windows.tally import Tally
+from pumacli.windows.recipe import Recipe
+from pumacli.windows.tally import Tally, Windows
 
 REMEMBERED_TIMES = 20_000
+ROUNDING = 1e-6  # of a value that is exported again, perhaps by another program
 
 
 class NewReadings:
-    """One pass over new readings. Passes on only those that are yet to be scored, and counts the others."""
+    """One pass over new readings. Passes on only those that are yet to be scored, and counts the others.
 
-    def __init__(self, machines: dict[str, Machine]) -> None:
-        self.machines = machines
+    `latest_changed` is the time of the last old row that cannot be one that was scored and is merely sent again.
+    """
+
+    def __init__(self, machines: dict[str, Machine], recipe: Recipe) -> None:
+        self.machines, self.recipe = machines, recipe
+        # An angle's extremes go round the circle, so they do not bound its readings.
+        self.places = {sensor: i for i, sensor in enumerate(recipe.sensors) if sensor not in recipe.angles}
         self.restart()
 
     def restart(self) -> None:
@@ -25,7 +32,7 @@ class NewReadings:
         self.unproven: list[Chunk] = []
         self.standing: dict[tuple[str, str], Chunk] = {}
         self.new = self.late = self.forgotten = 0
-        self.earliest_late = -NEVER
+        self.earliest_late, self.latest_changed = -NEVER, NEVER
 
     def unscored(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         self.restart()
@@ -36,6 +43,8 @@ class NewReadings:
             is_old = chunk.times < (known.scored_until if known else NEVER)
             if not chunk.sensors[0].startswith(MARK):
                 self._count(chunk, is_old)
+            if known and len(known.tail):
+                self._note_changed(chunk.take(is_old & (chunk.times >= known.tail.start[0])), known.tail)
             if not is_old.all():
                 yield chunk.take(~is_old) if is_old.any() else chunk
 
@@ -50,6 +59,16 @@ class NewReadings:
         self.earliest_late = int(chunk.times[unseen & is_old].min(initial=self.earliest_late))
         self.forgotten += int((too_old & filled).sum())
         self.times[chunk.entity] = np.union1d(times, chunk.times[unseen])[-REMEMBERED_TIMES:]
+
+    def _note_changed(self, old: Chunk, scored: Windows) -> None:
+        """The state keeps no readings, but one that was scored lies between the extremes of its window."""
+        own = [i for i, sensor in enumerate(old.sensors) if sensor in self.places]
+        windows = np.searchsorted(scored.start, old.times, "right") - 1
+        cells = np.ix_(np.array([self.places[old.sensors[i]] for i in own], dtype=int), windows)
+        values = np.where(np.isfinite(old.values[own]), old.values[own], np.nan)
+        nearest = np.clip(values, scored["min"][cells], scored["max"][cells])
+        changed = (np.abs(values - nearest) > ROUNDING * np.abs(values)).any(axis=0)
+        self.latest_changed = int(old.times[changed].max(initial=self.latest_changed))
 
     def keeping_unfinished(self, chunks: Iterable[Chunk], tally: Tally, wait: int) -> Iterator[Chunk]:
         """Passes ordered chunks on to `tally`, and keeps those rows that the next run will need again.
