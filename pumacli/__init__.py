@@ -39,6 +39,10 @@ if TYPE_CHECKING:
     from pumacli.estimator import PUClassifier
 
 
+def __dir__() -> list[str]:
+    return [*__all__, *(name for name in globals() if name.startswith("__"))]
+
+
 def __getattr__(name: str) -> Any:
     """Imported on first use, so that the command line starts quickly."""
     if name not in __all__:

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 
 log = logging.getLogger("pumacli")
+log.addHandler(logging.NullHandler())  # or Python would print warnings in a program that has not set up logging
 
 # Wraps the steps of a long task, given its title.
 Progress = Callable[[range, str], Iterable[int]]

@@ -2,6 +2,8 @@
 
 import inspect
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -160,3 +162,14 @@ def test_bad_input_raises_puad_error(call):
 
 def test_a_model_prints_briefly(pump_model):
     assert re.fullmatch(r"<Model auto: \d sensors, 30min windows.{20,120}>", repr(pumacli.load_model(pump_model)))
+
+
+def test_python_prints_nothing_until_logging_is_set_up(hour_model):
+    score = f"pumacli.score({str(hour_model)!r}, {with_faults((40, 55, 'flow', -300))!r})"
+    script = f"import logging, pumacli; {score}; print('then'); logging.basicConfig(); {score}"
+    said = subprocess.check_output([sys.executable, "-uc", script], stderr=subprocess.STDOUT, text=True)
+    assert said.startswith("then\nWARNING:pumacli:alert")
+
+
+def test_dir_lists_the_public_names():
+    assert {name for name in dir(pumacli) if not name.startswith("_")} == set(pumacli.__all__)
