@@ -33,6 +33,7 @@ class Option:
     spellings: tuple[str, ...] = ()  # where the command line spells it otherwise
     offers: Collection[str] = ()  # what the shell completes
     commas: bool = False  # whether one text may hold several values
+    percent: bool = False  # whether 50% may stand for 0.5
     least: int | None = None  # on the command line
     parse: Callable[[Any], Any] | None = None  # the last step from what was given to the field's value
     annotation: Any = None
@@ -50,6 +51,8 @@ class Option:
     def value_of(self, given: Any) -> Any:
         """The field's value, for what was typed or passed."""
         value = given
+        if any("\0" in str(item) for item in as_list(given) if isinstance(item, str | os.PathLike)):
+            raise UsageError(f"{self.name} holds a NUL character, which no name or path can. Remove it.")
         if self.kind is list:
             items = split_names([given]) if self.commas and isinstance(given, str) else as_list(given)
             value = tuple(map(_as_text, items) if get_args(self.annotation) == (str, ...) else items)
@@ -59,11 +62,19 @@ class Option:
             value = self.kind(_as_text(given))
         elif self.kind is bool and isinstance(given, str):
             raise UsageError(f"{self.name} takes true or false, but got {given!r:.40}.")
+        elif self.percent and isinstance(given, str):
+            value = self._share(given.strip())
         elif self.kind in NUMBER_KINDS and not isinstance(given, NUMBER_KINDS[self.kind]):
             raise UsageError(
                 f"{self.name} takes {'a whole' if self.kind is int else 'a'} number, but got {given!r:.40}."
             )
         return self.parse(value) if self.parse else value
+
+    def _share(self, text: str) -> float:
+        try:
+            return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        except ValueError:
+            raise UsageError(f"{self.spelling} takes a number like 0.3 or 30%, but got {text!r:.40}.") from None
 
 
 def option(default: Any, help: str, metavar: str | None = None, **details: Any) -> Any:

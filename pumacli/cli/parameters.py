@@ -50,5 +50,6 @@ def _parameter(option: Option) -> Parameter:
         show_default=False,
         autocompletion=(lambda: list(option.offers)) if option.offers else None,
     )
-    kind = list[str] if option.kind is list else option.kind if option.kind in (bool, int, float) else str
+    is_parsed_by_typer = option.kind in (bool, int, float) and not option.percent
+    kind = list[str] if option.kind is list else option.kind if is_parsed_by_typer else str
     return Parameter(option.name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, declared])

@@ -10,7 +10,7 @@ from pumacli.methods.registry import DEFAULT_METHOD, METHODS, Method, find_metho
 from pumacli.methods.settings import with_changes
 from pumacli.options import option
 
-prior_option = partial(option, None, "The share of instances that are faulty. Default: estimated.", "P")
+prior_option = partial(option, None, "The share of instances that are faulty. Default: estimated.", "P", percent=True)
 
 
 def check_prior(prior: float | None) -> None:
@@ -45,7 +45,9 @@ class TrainOptions:
     seed: int = option(0, "The same seed gives the same model. Default: 0.", "N")
     device: str = option("auto", "auto, cpu, cuda or mps. Default: auto.", "NAME")
     alerts_per_week: float | None = option(None, "Set the threshold by this rate, for each machine.", "N")
-    logged_share: float | None = option(None, "The share of faults that the log holds. Default: estimated.", "P")
+    logged_share: float | None = option(
+        None, "The share of faults that the log holds. Default: estimated.", "P", percent=True
+    )
     watch: tuple[str, ...] = option((), 'Sensors known to matter, like "bearing*:high,flow".', "NAMES", commas=True)
     context: tuple[str, ...] = option((), "Sensors that explain the others, and never alert.", "NAMES", commas=True)
     tolerance: tuple[str, ...] = option(
@@ -77,7 +79,7 @@ class TrainOptions:
             raise UsageError("--alerts-per-week must be above 0.")
         if self.logged_share is not None and not 0 < self.logged_share <= 1:
             raise UsageError(
-                f"--logged-share {self.logged_share:g} is no share. Give one like 0.3, or 1 for a whole log."
+                f"--logged-share {self.logged_share:g} is no share. Give one like 0.3 or 30%, or 1 for a whole log."
             )
         if self.seed < 0:
             raise UsageError("--seed cannot be negative.")

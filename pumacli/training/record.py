@@ -95,5 +95,7 @@ def announce(record: TrainingRecord) -> None:
         log.info(f"The threshold takes the log to hold {float(f'{100 * share:.2g}'):g}% of the faults ({source}).")
     elif record.options.logged_share and not record.flagged_bags:
         log.warning("--logged-share has no effect without flags. Give a fault log with --events.")
+    elif (share := record.options.logged_share) and not record.period:
+        log.info(f"The estimate of how many bags are faulty takes the flags to mark {100 * share:g}% of them (given).")
     if warning := record.verdict.warning():
         log.warning(warning)

@@ -91,3 +91,9 @@ def test_one_file_serves_every_command_without_a_warning(readings):
 def test_a_slip_in_the_file_is_named(readings, content, words):
     error = refusal("bag", readings, "--config", write("site.toml", content), status=2)
     assert "site.toml" in error and words in error
+
+
+@pytest.mark.parametrize("line", ['output = "a\\u0000.csv"', 'events = ["a\\u0000.csv"]', 'tz = "UTC\\u0000"'])
+def test_a_nul_in_a_config_is_refused_by_its_key(line):
+    error = refusal("bag", "r.csv", "--config", write("site.toml", line), status=2)
+    assert f"site.toml: {line.split()[0]} holds a NUL" in error

@@ -229,3 +229,14 @@ def test_a_fault_ten_times_stronger_than_the_one_flagged():
     assert (
         "sit at 0 or 1" in puad("score", "paper.puad", write("far.csv", later.assign(flow=later["flow"] * 9)), "-q").err
     )
+
+
+def test_shares_may_be_percentages_and_count_without_times():
+    def trained_with(*flags):
+        run = puad("train", write("t.csv", planted_bags()), "--method", "ecod", "-o", "m.puad", *flags)
+        return run.err, pumacli.load_model("m.puad").training
+
+    (said, half), (_, whole) = trained_with("--logged-share", "50%"), trained_with("--logged-share", "1")
+    assert "mark 50% of them" in said and half.options.logged_share == 0.5 and half.bag_prior > whole.bag_prior
+    assert trained_with("--prior", "5 %")[1].prior == 0.05
+    assert "like 0.3 or 30%" in refusal("train", "t.csv", "-o", "m.puad", "--logged-share", "half", status=2)
