@@ -6,6 +6,7 @@ import tempfile
 import time
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -140,6 +141,8 @@ class _Opener:
         source = Source(name, "text", path, size, codec, recently_written and not codec)
         if depth > 2:
             raise PuadError(f"{name} is an archive within archives. Unpack it first.")
+        if codec and size <= limits.MEASURED_FIRST:  # or it would be refused only after minutes of parsing
+            deque(source.pieces(2**20), maxlen=0)
         if codec and next(source.pieces(8), b"").startswith((b"PAR1", b"PK\x03\x04", *CODECS)):
             yield from self._identify(name, self._spool(source.pieces(2**20)), depth=depth + 1)
         elif head.startswith(b"PAR1"):

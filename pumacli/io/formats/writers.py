@@ -18,7 +18,13 @@ from pumacli.text import aligned
 
 FORMATS = ("csv", "jsonl", "parquet", "table")
 SUFFIXES = {".parquet": "parquet", ".pq": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"}
-MISLEADING_SUFFIXES = (".xlsx", ".xls", ".gz", ".zst", ".zip", ".bz2", ".tsv", ".feather", ".html")
+# Other endings, like .txt, .out or a date, promise nothing.
+_PROMISES_OTHER_FORMAT = re.compile(
+    r"\.(xls[xmb]?|ods|docx?|pdf|html?|xml|ya?ml|toml|md|tsv|png|jpe?g|svg"
+    r"|gz|tgz|zstd?|zip|bz2|xz|lz4|7z|rar|tar"
+    r"|db3?|sqlite3?|duckdb|sql|mdb|accdb|dbf"
+    r"|feather|arrows?|ipc|orc|avro|h5|hdf5?|nc|mat|np[yz]|pkl|pickle|rds|rdata|dta|sav|tdms|puad)"
+)
 FEWEST_GROUP_ROWS = 512
 TEXT_CELLS_AT_ONCE = 2**19
 
@@ -27,7 +33,7 @@ def format_for(target: Target, chosen: str | None = None) -> str:
     if chosen is not None and chosen not in FORMATS:
         raise UsageError(f'--format "{chosen}" is not one of {", ".join(FORMATS)}.')
     suffix = "" if is_stream(target) else Path(target or "").suffix.lower()
-    if not chosen and suffix in MISLEADING_SUFFIXES:
+    if not chosen and _PROMISES_OTHER_FORMAT.fullmatch(suffix):
         raise UsageError(f"{target}: puad does not write {suffix} files. End the name in .csv, .parquet or .jsonl.")
     return chosen or SUFFIXES.get(suffix, "csv")
 

@@ -61,9 +61,16 @@ class Interrupted:
 
     def finish(self) -> None:
         for folder in self.folders:
-            if not (folder / PLAN).exists():
+            try:
+                plan = msgspec.json.decode((folder / PLAN).read_bytes(), type=Plan)
+            except FileNotFoundError:
                 continue
-            plan = msgspec.json.decode((folder / PLAN).read_bytes(), type=Plan)
+            except (msgspec.DecodeError, UnicodeError):
+                log.warning(
+                    f"{folder / PLAN}, left by an interrupted run, is damaged. This run goes on without it, "
+                    "so check the files that it appends to for repeated rows."
+                )
+                continue
             if (folder / NEXT_STATE).exists():
                 if plan.follows != _digest(self.state):  # someone has removed or restored the state since
                     continue

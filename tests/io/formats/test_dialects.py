@@ -207,3 +207,19 @@ def test_bad_input_is_refused_and_touches_nothing(content, words, tmp_path):
 def test_limits(limit, value, content, words):
     with patch(f"pumacli.io.limits.{limit}", value):
         assert words in refusal("bag", write("big", content), *GRID)
+
+
+@pytest.mark.parametrize("filler", [b"\n", b",,,\r\n"])
+def test_a_small_file_that_unpacks_past_the_limit_is_refused_unparsed(filler):
+    write("r.csv.gz", gzip.compress(CLEAN.read_bytes() + filler * (10**7 // len(filler))))
+    with patch("pumacli.io.limits.UNPACKED_FREELY", 2**23), patch("pumacli.io.formats.csv.sniff") as sniff:
+        assert "unpacks to" in refusal("bag", "r.csv.gz", *GRID)
+    assert not sniff.called
+
+
+@pytest.mark.parametrize("name", ["out.db", "out.SQLite", "out.h5", "out.pkl", "out.csv.xz", "out.xlsx"])
+def test_an_output_s_name_cannot_promise_another_format(name):
+    assert "does not write" in refusal("bag", CLEAN, *GRID, "-o", name, status=2)
+    for words in (["-o", name, "--format", "csv"], ["-o", name + ".2025-03"]):
+        puad("bag", CLEAN, *GRID, *words)
+        assert len(pd.read_csv(words[1], compression=None)) == 12

@@ -142,3 +142,12 @@ def test_rewritten_files_keep_their_permissions(step):
         Path(name).chmod(0o640)
     step(61, "-o", "s.csv")
     assert {Path(name).stat().st_mode & 0o777 for name in ("s.csv", "state")} == {0o640}
+
+
+@pytest.mark.parametrize("plan", [b"", b"\0" * 99, b'{"follows": "\xff"}', b"[]"])
+def test_a_damaged_plan_is_told_once_and_stops_no_run(step, plan):
+    step(31, *APPEND)
+    kill_before_the_state_moves(step, 71)
+    next(Path().glob(".*.pending/plan.json")).write_bytes(plan)
+    assert "repeated rows" in step(71, *APPEND, "--fail-on-alert", status=3).err
+    assert "damaged" not in step(91, *APPEND).err and sorted(set(starts())) == windows(18)
