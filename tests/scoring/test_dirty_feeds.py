@@ -251,3 +251,12 @@ def test_a_late_row_is_not_told_again_as_a_changed_one(hour_model):
     step(hour_model, frame[:60].drop(index=20))
     late, later = (step(hour_model, frame[:rows]).err for rows in (90, 120))
     assert "1 late row" in late and "came again" not in late + later
+
+
+@pytest.mark.parametrize("hold", [None, "10min"])
+def test_meters_and_angles_that_are_merely_sent_again_get_no_warning(hold):
+    rng = np.random.default_rng(0)
+    frame = pump_readings(700).assign(kwh=rng.random(700).cumsum(), direction=rng.normal(0, 9, 700) % 360)
+    pumacli.train(frame[:600], "ecod", window="5min", bag="20min", hold=hold, output="m.puad")
+    runs = [step("m.puad", frame[600:last]) for last in (633, 667, 700)]
+    assert [len(run.frame) for run in runs] == [6, 7, 6] and not any("came again" in run.err for run in runs)

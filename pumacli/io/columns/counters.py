@@ -39,7 +39,8 @@ def _counts(table: RawTable, column: int, rows: int) -> bool:
         return is_named
     forward = steps * np.sign(np.median(steps))
     ring = np.ptp(numbers) + 1
-    if _RING_NAME.search(name) or {max(numbers), max(numbers) + 1} & _OVERFLOWS:
+    is_full = any(max(numbers) + short in _OVERFLOWS for short in range(3))  # the row with the very top may be lost
+    if is_full or _RING_NAME.search(name):
         # From the very top to the very bottom is one more step. A timer falls back from any height.
         forward[(forward < 0) & (forward + ring <= forward.max())] += ring
     if is_named or is_unnamed:
