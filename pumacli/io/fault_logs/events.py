@@ -261,6 +261,8 @@ def _spans(
     is_open = lengths == OPEN_END
     lengths[is_open] = 0
     if columns.counts_back:
+        if unknown := int(is_open.sum()):
+            log.warning(f"{table.name}: {counted(unknown, 'entry', 'entries')} without a duration flag only their end.")
         return np.minimum(first, last - lengths), last
     return first, np.where(is_open, OPEN_END, np.maximum(first + lengths, last))
 

@@ -180,3 +180,8 @@ def test_offered_columns_can_be_typed_as_they_are_shown(dates):
     seen, work = re.findall('"(.*?)"', refusal("bag", "r.csv", *HALF_DAYS, "--events", write("log.csv", log)))
     assert flagged(log, "--event-start", work) == [3]
     assert flagged(log, "--event-start", seen, "--event-end", work) == [0, 1, 2, 3]
+
+
+def test_a_finish_without_its_duration_is_told():
+    write("log.csv", "Finish,Minutes\n2025-03-18 12:00,60\n2025-03-19 01:00,\n")
+    assert "1 entry without a duration" in puad("bag", "r.csv", *HALF_DAYS, "--events", "log.csv", "-q").err
