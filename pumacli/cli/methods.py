@@ -17,7 +17,7 @@ def run(*, name: Annotated[str | None, argument("NAME")] = None) -> None:
         rows = [(key, title, _summary(method)) for title, group in GROUPS.items() for key, method in group.items()]
         show(aligned(rows))
         log.info("* Knows no expected values, so it misses subtle faults in a series.")
-        log.info("`puad eval --method` also takes any PyOD detector, like pyod:KNN.")
+        log.info("`puad eval --method` also takes detectors from PyOD, like pyod:KNN.")
         return
     module = find_method(name).load()
     settings = [_setting_row(entry, module.PAPER) for entry in fields(module.Settings)]

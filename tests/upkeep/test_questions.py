@@ -152,6 +152,18 @@ def test_a_fleets_questions_name_their_machine():
     )
 
 
+@pytest.mark.parametrize("heading", ["Fault?", "answer"])
+def test_answers_under_another_heading_are_still_answers(heading):
+    answers = log_of([2, 4, 6], 4).assign(reason="flow high", **{heading: ["yes", "no", "no"]})
+    verdict = pumacli.train(plant(10, first=0), window=GRID[0], bag=GRID[1], events=answers).training.verdict
+    assert (verdict.episodes, verdict.confirmed, verdict.dismissed) == (0, 1, 2)
+
+
+def test_a_file_without_any_answer_gets_a_warning():
+    blank = write("questions.csv", log_of([2, 4], 4).assign(reason="flow high", fault=""))
+    assert "has no answer" in puad("bag", write("r.csv", plant(5, first=0)), *OPTIONS[:4], "--events", blank, "-q").err
+
+
 def test_answers_are_not_overwritten():
     train = "train", write("past.csv", plant(10, first=0)), *OPTIONS, "--ask", "questions.csv"
     puad(*train)

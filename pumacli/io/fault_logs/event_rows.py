@@ -11,8 +11,8 @@ from pumacli.io.options import EventOptions
 from pumacli.io.vocabulary import BLANKS, YES_OR_NO, fold, has_digit, one_of, plain
 from pumacli.log import log
 
-_VERDICT = one_of("((is|has|in) )?(fault(y|ed)?|failure|confirmed|anomaly|label|flag|flagged|truth)( flag)?")
-_SAYS_FAULT = one_of("(is )?(fault|faulty|failure|anomaly)")  # "confirmed: no" only means that nobody has looked
+_VERDICT = one_of("((is|has|in) )?(fault(y|ed)?|failure|confirmed|anomaly|label|flag|flagged|truth|answer)( flag)?")
+_SAYS_FAULT = one_of("(is )?(fault|faulty|failure|anomaly|answer)")  # "confirmed: no" means that nobody looked
 _PLAINLY_AN_ANSWER = re.compile(r"(no|nein|false)$|yes\b")  # "no flow" is a fault
 _CATEGORY = re.compile(r"status|state|type|typ\b|art\b|class|category|kind|severity|level")
 _NO_FAULT = one_of(
@@ -63,7 +63,8 @@ def is_our_sheet(table: RawTable) -> bool:
 
 
 def has_answer_columns(table: RawTable) -> bool:
-    return all(table.find(name) is not None for name in ("start", "end", "fault"))
+    names = set(map(plain, table.names))
+    return names >= {"start", "end"} and not names.isdisjoint(("fault", "answer"))
 
 
 def _is_verdict(table: RawTable, column: int, values: set[str]) -> bool:
@@ -76,7 +77,7 @@ def _is_verdict(table: RawTable, column: int, values: set[str]) -> bool:
     if odd and (is_review or any(map(_PLAINLY_AN_ANSWER.match, values))):
         raise PuadError(
             f'{table.name} has "{odd[0][:40]}" among the answers in its column "{table.names[column]}". '
-            "Write yes, no or nothing there, and remarks in a column of their own; or give --all-events."
+            "Write yes, no or nothing there, and remarks in their own column. If all are faults, give --all-events."
         )
     return not odd and (bool(values) or is_review)
 
@@ -114,7 +115,9 @@ def fault_rows(
             took = f'took the rows marked yes in "{name}", {(rows & confirmed).sum()} of {rows.sum()}'
             if _SAYS_FAULT.match(plain(name)):
                 dismissed = rows & (answers == 0)
-            if not options.lists_healthy_time:
+            if not values:
+                log.warning(f'{table.name} has no answer in its column "{name}". Write yes or no there.')
+            elif not options.lists_healthy_time:
                 log.info(f"{table.name}: {took}.")
             rows = rows & confirmed
             continue
