@@ -69,7 +69,9 @@ def _of_rows(text: str) -> str:
 
 
 def _section_of_rows(section: Section) -> Section:
-    rows = [list(map(_of_rows, row)) for row in section.rows]
+    """A figure of bags then stands twice, and is kept once."""
+    columns = {column[0]: column for column in zip(*(map(_of_rows, row) for row in section.rows), strict=True)}
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
     return Section(_of_rows(section.title), rows, list(map(_of_rows, section.notes)))
 
 

@@ -56,7 +56,7 @@ def course_of_rows(scores: Table) -> Course:
     level, row = leading_level(scores)[0], scores["row"].astype(np.int64)
     peaks, rows = highest_rows(scores[level], POINTS), Timeline(row, row + 1, np.zeros(len(row)))
     flagged, faulty = ((_spans(rows, scores.marked(name)) - 0.5).tolist() for name in ("label", "truth"))
-    whole = [float(row[0]), float(row[-1] + 1)]
+    whole = [float(row[0]), float(row[-1])]
     return Course("", whole, steps(row[peaks]), numbers(scores[level][peaks], decimals=3), flagged, faulty, [])
 
 

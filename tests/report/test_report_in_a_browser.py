@@ -169,7 +169,7 @@ def test_the_reports_of_eval(browser):
         expect(page.locator("#curves .js-plotly-plot")).to_have_count(3)
     puad("eval", write("t.csv", planted_bags()), "--method", "ecod", "--folds", 2, "--report", "rows.html")
     with opened(browser, "rows.html") as page:
-        expect(page.locator("#shown-range")).to_have_text("1 to 641")
+        expect(page.locator("#shown-range")).to_have_text("1 to 640")
 
 
 def standing_fault():

@@ -56,7 +56,7 @@ function drawTraces(parent, alert) {
       lines.push({ x: [place, place].map(onAxis), y, name: "quoted", mode: "lines+markers", line: { color: RED, width: 1 }, marker, hoverinfo: "skip" });
     }
     const size = { width: Math.min(Math.max(width, 360), parent.clientWidth), height: 190, margin: { l: 50, r: 10, t: 6, b: 36 } };
-    const axes = { xaxis: { type: "date", nticks: 6 }, yaxis: { zeroline: false, exponentformat: "none" } };
+    const axes = { xaxis: { type: "date", nticks: size.width < 420 ? 4 : 6, tickangle: 0 }, yaxis: { zeroline: false, exponentformat: "none" } };
     Plotly.newPlot(addFigure(parent, trace.sensor, trace.caption), lines, { ...LAYOUT, ...size, ...axes, shapes: [shade] }, CONFIG);
   }
 }
