@@ -23,7 +23,8 @@ def run(
 ) -> None:
     """Judge scores by faults or flags, cross-validate methods, or replay history.
 
-    INPUT is what `puad score` writes at any level, or with --method or --backtest a bag table; - is standard input.
+    INPUT is the windows, bags or alerts of `puad score`, or with --method or --backtest a bag table.
+    - is standard input.
     """
     from pumacli.commands import evaluate
     from pumacli.evaluation.display import sections

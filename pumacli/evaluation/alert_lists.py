@@ -4,7 +4,7 @@ from pumacli.clock.intervals import Intervals
 from pumacli.evaluation.answers import mark_figures
 from pumacli.evaluation.faults import FaultLog, Faults
 from pumacli.evaluation.figures import LEVEL_FIGURES
-from pumacli.evaluation.incidents import counted_figures, counted_intervals, listed, why_undefined
+from pumacli.evaluation.incidents import assumptions, counted_figures, counted_intervals, listed, why_undefined
 from pumacli.evaluation.ledger import Ledger
 from pumacli.evaluation.records import Evaluation, IncidentFigures, Undefined
 from pumacli.evaluation.spans import log_spans, machine_names
@@ -17,7 +17,6 @@ ALL_SCORED = (
     "Every entry of the log is taken to lie in the scored period and on a scored machine, "
     "so any other counts as missed."
 )
-FLAGS_AS_FAULTS = "The flags stand in for the faults, so a false alarm may be a fault that nobody logged."
 
 
 def judge_alerts(rows: Table, log: FaultLog, are_flags: bool, healthy: Intervals) -> Evaluation:
@@ -34,7 +33,7 @@ def judge_alerts(rows: Table, log: FaultLog, are_flags: bool, healthy: Intervals
         chance=dict.fromkeys([*figures, "false_alarms_per_week"]),
         interval=counted_intervals(matches) | {"false_alarms_per_week": None},
         reason="; ".join(filter(None, [why_undefined(matches, "the log holds no fault"), NO_PERIOD])),
-        assumes=f"{ALL_SCORED} {FLAGS_AS_FAULTS}" if are_flags else ALL_SCORED,
+        assumes=" ".join([ALL_SCORED, *assumptions(ledger)]),
         **listed(ledger),
     )
     level = Undefined(LEVEL_FIGURES, NO_SCORES)

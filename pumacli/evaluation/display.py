@@ -135,11 +135,12 @@ def _level(noun: str, part: LevelFigures) -> Section:
 
 
 def _incidents(part: IncidentFigures) -> Section:
-    title = f"Incidents: {part.caught:,} of {part.faults:,} faults caught, {part.false_alarms:,} false alarms"
-    title += f" among {counted(part.alerts, 'alert')}"
+    title = f"Incidents: {part.caught:,} of {counted(part.faults, 'fault')} caught,"
+    title += f" {counted(part.false_alarms, 'false alarm')} among {counted(part.alerts, 'alert')}"
     if part.time_in_alert is not None:  # an alarm that never ends catches every fault, and is never false
         title += f", in alert {part.time_in_alert:.1%} of the time"
-    notes = [part.assumes or "Chance is the same alerts, slid along in time."]
+    notes = ["Chance is the same alerts, slid along in time."] * (part.time_in_alert is not None)
+    notes += filter(None, [part.assumes])
     if part.false_alerts:
         notes.append(f"False alarms began at {_some_starts(part.false_alerts)}.")
     for why in dict.fromkeys(fault["why"] for fault in part.left_out):
@@ -206,8 +207,8 @@ def sections(figures: Evaluation, lists_alerts: bool = True) -> list[Section]:
     for noun, level in (("Instances", figures.instance), ("Bags", figures.bag)):
         if isinstance(level, LevelFigures):
             found.append(_level(noun, level))
-    if isinstance(figures.event, IncidentFigures):
-        found.append(_incidents(figures.event))
+    if isinstance(event := figures.flagged_event or figures.event, IncidentFigures):
+        found.append(_incidents(event))
     if figures.pu:
         found.append(_flags(figures.pu))
     return found

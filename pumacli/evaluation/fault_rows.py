@@ -35,7 +35,7 @@ def false_alert_rows(ledger: Ledger) -> Table:
 
 
 def fault_rows(ledger: Ledger, scores: Table | None, readings: Readings | None) -> Table:
-    """Those of `--faults-out`. Without `readings`, a sensor is known only if the scores or the alert name one."""
+    """Those of `--faults-out`. The sensor is the alert's first, else the most deviant, else one that scores name."""
     faults, matches, alerts = ledger.faults, ledger.matches, ledger.alerts
     rows = _span_rows(ledger, Timeline(faults.logged_starts, faults.spans.end, faults.spans.machine))
     machines = dict(scores.machines()) if scores else {}
@@ -45,17 +45,18 @@ def fault_rows(ledger: Ledger, scores: Table | None, readings: Readings | None) 
         return alerts[name][matches.first[number]] if name in alerts and matches.first[number] != NONE else blank
 
     def peak_and_sensor(number: int) -> tuple[object, str]:
-        machine, start, end = (
-            faults.machines[faults.spans.machine[number]],
-            faults.spans.start[number],
-            faults.spans.end[number],
+        span = faults.spans.take(slice(number, number + 1))
+        machine, start, end = faults.machines[span.machine[0]], span.start[0], span.end[0]
+        peak, sensors = (
+            of_first_alert("peak_prob", number, np.nan),
+            [*named_in(str(of_first_alert("sensors", number, "")))],
         )
-        peak, names = of_first_alert("peak_prob", number, np.nan), [str(of_first_alert("sensors", number, ""))]
+        sensors += readings.between(machine, start, end).most_deviant() if readings else []
         if scores:
             row = highest_row(scores, probability, machines[machine], start, end)
-            peak, names = probability[row], [*names, str(scores["sensors"][row]) if "sensors" in scores else ""]
-        deviant = readings.between(machine, start, end).most_deviant() if readings else []
-        return peak, next(iter([*deviant, *(sensor for named in names for sensor in named_in(named))]), "")
+            peak = probability[row]
+            sensors += named_in(str(scores["sensors"][row])) if "sensors" in scores else []
+        return peak, next(iter(sensors), "")
 
     found = list(map(peak_and_sensor, range(len(faults))))
     return rows.with_columns(

@@ -69,16 +69,17 @@ class Faults:
         spans = joined([spans.take(counts), unlogged])
         logged_starts = np.concatenate([logged_starts[counts], unlogged.start])
         order = np.lexsort((logged_starts, spans.machine))
+        span = scored.start.min(), scored.end.max()
         why = [
-            _why_left_out(scored, *entry) for entry in zip(left_out.start, left_out.end, left_out.machine, strict=True)
+            _why_left_out(scored, span, *entry)
+            for entry in zip(left_out.start, left_out.end, left_out.machine, strict=True)
         ]
         return cls(machines, spans.take(order), logged_starts[order], left_out, why, len(unlogged.start))
 
 
-def _why_left_out(scored: Timeline, start: int, end: int, machine: int) -> str:
-    first, last = np.searchsorted(scored.machine, [machine, machine + 1])
-    if first == last:
+def _why_left_out(scored: Timeline, span: tuple[int, int], start: int, end: int, machine: int) -> str:
+    if machine > scored.machine[-1]:  # those that were scored come first
         return "on a machine that was not scored"
-    if end <= scored.start[first] or start >= scored.end[last - 1]:
+    if end <= span[0] or start >= span[1]:
         return "outside the scored time"
     return "in a gap of the readings, or in time off"

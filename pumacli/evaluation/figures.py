@@ -89,6 +89,9 @@ class _Scored:
         continues = self.follows & marked & np.roll(marked, 1)
         return np.cumsum(~continues) - 1
 
+    def row_groups(self, marked: np.ndarray) -> np.ndarray:
+        return self.for_each_row(self.groups(marked))
+
     def groups_if_several(self, marked: np.ndarray) -> np.ndarray | None:
         """None for a single fault, of which a bootstrap would draw only copies."""
         groups = self.groups(marked)
@@ -136,13 +139,23 @@ def evaluate_scores(
     pu: FlagFigures | Undefined | None = None
     ledger = scored.ledger(log or FaultLog(), alerts)
     instance, bag, event = _against_truth(scored, with_intervals, ledger)
+    flagged_event = None
+    if ledger and ledger.by_flags and len(ledger.faults):
+        flagged_event = incident_figures(ledger, scored.row_groups(scored.flagged) if with_intervals else None)
     if scored.flagged.any() and not scored.flagged.all():
         pu = _against_flags(scored, _bag_prior(scored, prior), with_intervals)
     elif scored.faulty is None:
         reason = "every bag is flagged" if scored.flagged.all() else "no bag is flagged"
         pu = Undefined(("flag_recall", "flag_auc"), reason)
     return Evaluation(
-        instance, bag, event, pu, len(table) - len(scored.rows), marks=marks_in_scores(table), ledger=ledger
+        instance,
+        bag,
+        event,
+        pu,
+        len(table) - len(scored.rows),
+        marks=marks_in_scores(table),
+        flagged_event=flagged_event,
+        ledger=ledger,
     )
 
 
@@ -171,7 +184,7 @@ def _against_truth(
     return (
         instance,
         bag,
-        incident_figures(ledger, scored.for_each_row(scored.groups(scored.faulty)) if with_intervals else None),
+        incident_figures(ledger, scored.row_groups(scored.faulty) if with_intervals else None),
     )
 
 

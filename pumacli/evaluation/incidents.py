@@ -1,9 +1,11 @@
 """Figures in the terms that operators use: faults caught, false alarms a week, delay and warning time."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from pumacli.errors import counted
 from pumacli.evaluation.fault_rows import false_alert_rows, left_out_rows
 from pumacli.evaluation.ledger import Ledger, Matches
 from pumacli.evaluation.metrics import Figures, alert_figures, defined_values, intervals, ratio
@@ -57,6 +59,14 @@ def counted_intervals(matches: Matches) -> Intervals:
     return found if faults > 1 else dict.fromkeys(found)
 
 
+def assumptions(ledger: Ledger) -> Iterator[str]:
+    if ledger.by_flags:
+        yield "The flags stand in for the faults, so a false alarm may be a fault that nobody logged."
+    if count := ledger.faults.unlogged:
+        unit, option = ("bags", "--events") if ledger.by_flags else ("rows", "--truth")
+        yield f"For {counted(count, 'fault')}, only whole {unit} are known. Give the log with {option} for exact times."
+
+
 def listed(ledger: Ledger) -> dict[str, Any]:
     return {"false_alerts": records(false_alert_rows(ledger)), "left_out": records(left_out_rows(ledger))}
 
@@ -78,6 +88,7 @@ def incident_figures(ledger: Ledger, group: np.ndarray | None) -> IncidentFigure
         time_in_alert=ratio(weeks @ ledger.in_alert, weeks.sum()),
         interval={} if group is None else counted_intervals(matches) | _rate_interval(ledger, group),
         reason=why_undefined(matches, "no fault lies in the scored time"),
+        assumes=" ".join(assumptions(ledger)) or None,
         **listed(ledger),
     )
 

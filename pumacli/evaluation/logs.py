@@ -8,6 +8,7 @@ from pumacli.evaluation.faults import FaultLog
 from pumacli.io.fault_logs.events import EventLog
 from pumacli.io.options import Logs, ReadOptions
 from pumacli.table import Table
+from pumacli.windows.marks import Marks
 from pumacli.windows.recipe_format import recipe_of
 
 
@@ -16,14 +17,19 @@ def as_fault_log(events: EventLog | None) -> FaultLog:
 
 
 def with_logs(table: Table, logs: Logs, reader: ReadOptions) -> tuple[Table, FaultLog]:
-    """The table with its logs laid over it, and the log of its true faults, or of its flags if it has no truth."""
+    """The table with its logs laid over it, and the one to judge it by."""
     marks = read_marks(table, logs, reader)
     table = marked(table, marks)
+    return table, log_to_judge(table, marks)
+
+
+def log_to_judge(table: Table, marks: Marks) -> FaultLog:
+    """That of the table's true faults, or of its flags if it has no truth."""
     if table.has_numbers("truth"):
-        return table, as_fault_log(marks.truth)
+        return as_fault_log(marks.truth)
     given, recipe = as_fault_log(marks.events), recipe_of(table)
     if recipe is None or not recipe.remarks:
-        return table, given
+        return given
     entity, start, end, _ = zip(*recipe.remarks, strict=True)  # the entries that `bag` was given
     stored = Intervals(np.array(start), np.array(end), np.array(entity, dtype=object))
-    return table, FaultLog(Intervals.joined(given.entries, stored), np.concatenate([given.starts, stored.start]))
+    return FaultLog(Intervals.joined(given.entries, stored), np.concatenate([given.starts, stored.start]))

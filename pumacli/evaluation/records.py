@@ -174,7 +174,10 @@ class Backtest:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """All the figures of one table of scores. After a cross-validation, those are the best method's."""
+    """All the figures of one table of scores. After a cross-validation, those are the best method's.
+
+    Without truth, `flagged_event` has the incidents, with the flags in place of the faults.
+    """
 
     instance: LevelFigures | Undefined
     bag: LevelFigures | Undefined
@@ -184,6 +187,7 @@ class Evaluation:
     leaderboard: Leaderboard | None = None
     marks: MarkFigures | None = None
     backtest: Backtest | None = None
+    flagged_event: IncidentFigures | None = None
     ledger: Ledger | None = None  # of a series: against the truth, or else the flags
 
     def as_dict(self) -> dict[str, Any]:
@@ -203,7 +207,7 @@ class Evaluation:
                 result[name] = dict.fromkeys(part.names) | {"reason": part.reason}
             elif part is not None:
                 result[name] = asdict(part)
-        further = {"marks": self.marks, "backtest": self.backtest}
+        further = {"marks": self.marks, "backtest": self.backtest, "flagged_event": self.flagged_event}
         return (
             result | {"unscored_rows": self.unscored_rows} | {name: asdict(one) for name, one in further.items() if one}
         )

@@ -16,7 +16,7 @@ from pumacli.scoring.status.entries import Entry
 class Machine:
     """`strip` has the class, start and length of each gap and alert, in percent of the time that the report covers.
 
-    `number` is its place among the timelines. `state` is that of its worst row in `puad status`.
+    `number` is its place among the timelines. `state` has those of its rows in `puad status`.
     """
 
     number: int
@@ -52,14 +52,14 @@ def fleet(
         return Machine(
             number=number,
             name=name,
-            state=entry.state if entry else "",
+            state=", ".join(dict.fromkeys(one.state for one in entries if one.entity == name)),
             alerts=len(own),
             worst=max(
                 [entry.severity if entry else "", *(row.severity for row in own)],
                 key=lambda one: SEVERITIES.get(one, 0),
             ),
             peak=None if np.isnan(peak) else float(peak),
-            last_reading=show_time(entry.last_reading if entry else read.instants("start")[-1], read.zone),
+            last_reading=show_time(entry.last_reading if entry else read.instants("end")[-1], read.zone),
             dead_share=coverage.dead_share(name),
             strip=[(kind, round(start, 2), round(end - start, 2)) for kind, (start, end) in shares],
         )

@@ -10,6 +10,7 @@ from pumacli.errors import counted
 from pumacli.evaluation.display import Section, answer, sections
 from pumacli.evaluation.fault_rows import fault_rows
 from pumacli.evaluation.figures import evaluate_scores
+from pumacli.evaluation.logs import log_to_judge
 from pumacli.evaluation.readings import Readings
 from pumacli.evaluation.records import Evaluation, Result
 from pumacli.evaluation.told import distinct_alerts, leading_level, with_peaks
@@ -128,7 +129,8 @@ def score_report(
     readings = Readings.joined([*new, *ending.outputs.get("readings", ())], model.counters)
     is_scored = scores is not None and not np.isnan(scores["bag_prob"]).all()
     if scores and is_scored and ("truth" in scores or scores.marked("label").any()):
-        _add_figures(page, evaluate_scores(scores), scores, readings)
+        fault_log = log_to_judge(scores, ending.marks) if ending.marks else None
+        _add_figures(page, evaluate_scores(scores, log=fault_log), scores, readings)
     if scores and "start" not in scores:
         over = int(scores.marked(leading_level(scores)[1]).sum())
         page.answer = f"{over:,} of {counted(len(scores), 'row')} reach the threshold."

@@ -1,6 +1,6 @@
 """How things stand when a run of `score` ends, for its report."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pumacli.alerts.episodes import OPEN
 from pumacli.features.feature import column_name
@@ -8,22 +8,24 @@ from pumacli.scoring.described import Describer
 from pumacli.scoring.resume.memory import Memory
 from pumacli.scoring.status.entries import Entry
 from pumacli.table import Table, as_times, texts
+from pumacli.windows.marks import Marks
 
 
 @dataclass(frozen=True)
 class Ending:
-    """`dead_feed` says what is wrong with the feed. The rest is known only with a state.
+    """`dead_feed` says what is wrong with the feed, and `marks` are the logs. The rest needs a state.
 
     `entries` are those of `puad status`. `outputs` has the open alerts, named as those that ended are, and the
     readings that the state holds of the machines on which something stands.
     """
 
     dead_feed: str | None = None
+    marks: Marks | None = None
     entries: list[Entry] | None = None
     outputs: dict[str, list[Table]] = field(default_factory=dict)
 
-    @classmethod
-    def of(cls, dead_feed: str | None, entries: list[Entry], memory: Memory, fleet: bool) -> "Ending":
+    def with_state(self, entries: list[Entry], memory: Memory) -> "Ending":
+        fleet = any(memory.machines)
         describer, alerts = Describer(memory.alerting, memory.zone), memory.open_alerts
         troubled = dict.fromkeys(entry.entity for entry in entries if entry.stands)
         outputs = {
@@ -31,7 +33,7 @@ class Ending:
             "quotes": [describer.quotes(alerts)],
             "readings": [_remembered(memory, entity, fleet) for entity in troubled],
         }
-        return cls(dead_feed, entries, outputs)
+        return replace(self, entries=entries, outputs=outputs)
 
 
 def _remembered(memory: Memory, entity: str, fleet: bool) -> Table:

@@ -184,15 +184,16 @@ class Job:
             for target, content in self.attachments.items():
                 if not (self.state and self.empty and Path(str(target)).is_file()):
                     with delivery.replacements.open(target) as file:
-                        file.write(content(self._ending(session.memory)))
+                        file.write(content(self._ending(session)))
             delivery.commit(state, session.health.alerts)
 
-    def _ending(self, memory: Memory) -> Ending:
+    def _ending(self, session: Session) -> Ending:
         """Once the state is packed."""
+        ending = Ending(self._dead_feed(session.memory), session.marks)
         if self.state is None:
-            return Ending(self._dead_feed(memory))
+            return ending
         entries = entries_of({self.state.path.stem: self.state.stored}, self.options.duration("max_age"))
-        return Ending.of(self._dead_feed(memory), entries, memory, fleet=any(memory.machines))
+        return ending.with_state(entries, session.memory)
 
     @property
     def _is_pointless(self) -> bool:

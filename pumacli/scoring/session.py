@@ -10,6 +10,7 @@ from pumacli.parallel import Mapper, on_threads
 from pumacli.scoring.health.summary import Health
 from pumacli.scoring.options import ScoreOptions
 from pumacli.scoring.resume.memory import Memory
+from pumacli.windows.marks import Marks
 
 MOST_CELLS_ON_THREADS = 2**24
 
@@ -47,15 +48,16 @@ def check_retired(model: Model, patterns: tuple[str, ...]) -> None:
         raise UsageError("--without leaves no sensor to score. Name fewer.")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Session:
-    """`wanted` names the kinds of output that someone will use."""
+    """`wanted` names the kinds of output that someone will use. `marks` are the logs, once a feed has read them."""
 
     model: Model
     options: ScoreOptions
     wanted: set[str]
     memory: Memory
     health: Health
+    marks: Marks | None = None
 
     def batch_mapper(self, mapper: Mapper) -> Mapper:
         """Each thread holds a batch with its history, which for a wide plant is too much memory."""

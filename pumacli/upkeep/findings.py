@@ -9,11 +9,9 @@ import numpy as np
 from pumacli.clock.durations import format_duration
 from pumacli.clock.zones import iso_times
 from pumacli.errors import PuadError, UsageError
-from pumacli.evaluation.alert_lists import FLAGS_AS_FAULTS
 from pumacli.evaluation.answers import with_marks_of
 from pumacli.evaluation.faults import FaultLog
-from pumacli.evaluation.figures import evaluate_scores, scored_bags
-from pumacli.evaluation.incidents import incident_figures
+from pumacli.evaluation.figures import evaluate_scores
 from pumacli.evaluation.leaderboard import Outcome, leaderboard_of, summarise
 from pumacli.evaluation.options import Plan
 from pumacli.evaluation.readings import Readings
@@ -24,7 +22,7 @@ from pumacli.methods.registry import find_method
 from pumacli.parallel import Mapper
 from pumacli.scoring.options import ScoreOptions
 from pumacli.scoring.outputs import REPORTED
-from pumacli.table import Table, bag_codes, concat
+from pumacli.table import Table, concat
 from pumacli.training.options import TrainOptions
 from pumacli.upkeep.backtest import Replayed, period_ends, replay
 
@@ -59,17 +57,15 @@ def backtest(
     scores, written = with_marks_of(table, replayed.scores), replayed.written
     alerts, quotes = (concat(written[name]) if written[name] else None for name in ("ended", "quotes"))
     figures = evaluate_scores(scores, plan.options.prior, log=log, alerts=alerts)
-    if not criterion.has_truth and figures.ledger and len(figures.ledger.faults):
-        rounded = " One whose entry is not at hand starts with its first bag." * bool(figures.ledger.faults.unlogged)
-        event = incident_figures(figures.ledger, bag_codes(scored_bags(scores)[0]))
-        figures = replace(figures, event=replace(event, assumes=FLAGS_AS_FAULTS + rounded))
     updates = [
         {"time": str(iso_times(np.array([one.time]), table.zone)[0]), "replaced": one.replaced, "reason": one.reason}
         for one in replayed.retrainings
     ]
     listed = records(alerts.take(np.argsort(alerts["start"], kind="stable"))) if alerts else []
     told = Backtest(board.best, format_duration(length), listed, updates)
-    figures = replace(figures, leaderboard=board if methods[1:] else None, backtest=told)
+    figures = replace(
+        figures, event=figures.flagged_event or figures.event, leaderboard=board if methods[1:] else None, backtest=told
+    )
     return Result(figures, scores, Readings.joined(written.get("readings", []), replayed.counters), quotes)
 
 

@@ -77,7 +77,7 @@ def test_scores_alerts_a_backtest_the_file_and_the_page_agree(events):
         assert spans(data["alerts"]) == sorted(alerts[["start", "end"]].to_numpy(object).tolist())
         assert (page.count('"Outcome">caught'), page.count('verdict">false')) == (event["caught"], len(false))
         assert f"Caught {event['caught']} of {len(log)} fault" in page
-    assert f"{event['caught']} of {len(log)} faults caught" in puad("eval", "scores.csv", *truth).out
+    assert f"Incidents: {event['caught']} of {len(log)} fault" in puad("eval", "scores.csv", *truth).out
 
 
 def hourly(alerting, hours=48):
@@ -130,6 +130,17 @@ def test_a_lead_moves_no_delay():
     pumacli.evaluate(hourly([7]), events=log, lead="5h", faults_out="faults.csv")
     [row] = pd.read_csv("faults.csv", parse_dates=["start"]).itertuples()
     assert (row.start, row.caught, row.delay_seconds, row.warning_seconds) == (at(10 / 24), 1, 0, 3 * HOUR)
+
+
+def test_flags_give_the_same_incidents_in_the_terminal_the_json_and_both_reports():
+    readings = write("r.csv", with_fault(plant(5), "bearing", 16, 4, 10))
+    pumacli.save_model(model_of(), "m.puad")
+    log = "--events", write("orders.csv", log_of([17.1], 1)), "--lead", "2d"
+    puad("score", "m.puad", readings, *log, "-o", "scores.csv", "--report", "scored.html")
+    figures, _, page, _ = outputs("scores.csv", *log)
+    assert figures["event"]["caught"] is None and figures["flagged_event"]["median_warning_seconds"] == 26.4 * HOUR
+    assert "1 of 1 fault caught" in puad("eval", "scores.csv", *log).out
+    assert all("caught 1 d 2 h early" in text for text in (page, Path("scored.html").read_text()))
 
 
 def test_a_bag_is_told_only_once_it_is_over():

@@ -46,10 +46,7 @@ function restore() {
 const csvCell = (text) => `"${text.replace(/^'*[=+\-@]/, "'$&").replaceAll('"', '""')}"`;
 
 function download(name) {
-  // An alert that was open when it was marked may have gone on since.
-  const kept = keptMarks();
-  for (const entry of entries) kept.get(PREFIX + alertOf(entry).key)?.splice(2, 1, alertOf(entry).csv);
-  const lines = [...kept.values()].map(([mark, remark, csv]) => `${csv},${mark},${csvCell(remark)}\n`).sort();
+  const lines = [...keptMarks().values()].map(([mark, remark, csv]) => `${csv},${mark},${csvCell(remark)}\n`).sort();
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob(["\ufeff", data.header, ...lines], { type: "text/csv" })); // a BOM, for Excel
   link.download = name;

@@ -71,7 +71,6 @@ class RawFeed:
         expected = {sensor: self.recipe.units.get(sensor, "") for sensor in self.sensors}
         last_line: LastLine = "wait" if options.state and not options.flush else "judge"
         self.readings = Readings(sources, self.recipe.reader, habits, expected, last_line, is_feed=options.continues)
-        self.marks: Marks | None = None
         self.marked = {
             name for name, given in (("label", options.logs.events), ("truth", options.logs.truth)) if len(given)
         }
@@ -95,10 +94,10 @@ class RawFeed:
                 self._check(tally, whole=batch is None)
             self.marked |= {name for name in ("label", "truth") if MARK + name in tally.live}
             self.marked |= self.readings.findings.marks
-            self.marks = self.marks or Marks.read(
+            session.marks = session.marks or Marks.read(
                 session.options.logs, replace(log_context(self.readings), zone=session.memory.zone)
             )
-            yield from score_windows(session, tally, self.featuriser, self.marks, flush, self.mapper)
+            yield from score_windows(session, tally, self.featuriser, session.marks, flush, self.mapper)
         arrivals.remember(bool(self.recipe.hold))
 
     @cached_property

@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from pumacli.bagging.amend import amended
+from pumacli.bagging.amend import marked, read_marks
 from pumacli.errors import NoReadingsError, PuadError
 from pumacli.features.feature import Feature, column_name, feature_names
 from pumacli.features.history import carry, history_needed
@@ -21,7 +21,6 @@ from pumacli.log import muted
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper
 from pumacli.scoring.feeds.raw import lacking_columns, reader_options
-from pumacli.scoring.options import ScoreOptions
 from pumacli.scoring.outputs import Output, Outputs
 from pumacli.scoring.rows import Scored, score_batch
 from pumacli.scoring.session import Session
@@ -55,7 +54,7 @@ def holds_features(model: Model, sources: list[Source], given: ReadOptions) -> b
 
 def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Iterator[Output]:
     model, options, memory = session.model, session.options, session.memory
-    table, batches = _batches(model, sources, options)
+    table, batches = _batches(session, sources)
     has_times = "start" in table
     if not has_times and (options.level == "alert" or options.max_age):
         raise PuadError(f"{table.name} has no start and end columns, which --level alert and --max-age need.")
@@ -103,8 +102,9 @@ def _score(model: Model, batch: Batch) -> Scored:
     return score_batch(model, table, history)
 
 
-def _batches(model: Model, sources: list[Source], options: ScoreOptions) -> tuple[Table, Iterator[Batch]]:
+def _batches(session: Session, sources: list[Source]) -> tuple[Table, Iterator[Batch]]:
     """The table, which may lack its features, and its batches. There are several only if it is in order."""
+    model, options = session.model, session.options
     readers = [_reader(model, source, options.reader, len(options.logs.exclude) > 0) for source in sources]
     own = recipe_from_json(readers[0].recipe, sources[0].name) if readers[0].recipe else None
     rule = _new_off_rule(model, own)
@@ -113,7 +113,8 @@ def _batches(model: Model, sources: list[Source], options: ScoreOptions) -> tupl
     table = join_tables([reader.read(with_features=at_once) for reader in readers])
     if model.scaling.machines and "entity" not in table:
         raise lacking_columns(table.name, ["entity"], ())
-    table = amended(table, options.logs, options.reader, rule)
+    session.marks = read_marks(table, options.logs, options.reader)
+    table = marked(table, session.marks, rule)
     if model.peers:
         whole = table if at_once else table.with_columns(**_levels(model, sources, options.reader).columns)
         table = table.with_columns(**peers_in(whole, model.peers))
