@@ -110,7 +110,10 @@ def listed_faults(ledger: Ledger, rows: Table, readings: Readings | None) -> lis
     """From the `rows` of `--faults-out`. The missed ones are notable."""
     starts, ends, is_missed = rows.instants("start").tolist(), rows.instants("end").tolist(), rows["caught"] == 0
     spans = zip(ledger.faults.spans.start.tolist(), ends, strict=True)
-    stretches = [Stretch(_text(rows, "entity", number), *span, {}, {}) for number, span in enumerate(spans)]
+    stretches = [
+        Stretch(_text(rows, "entity", number), *span, {rows["sensor"][number]: ""}, {})
+        for number, span in enumerate(spans)
+    ]
 
     def cells(number: int) -> dict[str, str]:
         delay, warning, peak = (rows[name][number] for name in ("delay_seconds", "warning_seconds", "peak_prob"))
@@ -125,7 +128,7 @@ def listed_faults(ledger: Ledger, rows: Table, readings: Readings | None) -> lis
             "Length": in_words(ends[number] - starts[number]),
             "Outcome": "missed" if is_missed[number] else f"caught {told}",
             "Peak": "" if np.isnan(peak) else f"{peak:.3f}",
-            "Most deviant": rows["sensor"][number],
+            "Sensor": rows["sensor"][number],
         }
 
     drawn = plots(stretches, readings, rows.zone, rank=is_missed * 1.0)

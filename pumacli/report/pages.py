@@ -119,7 +119,8 @@ def score_report(
         pieces = [piece for piece in (*collected.get(name, ()), *ending.outputs.get(name, ())) if len(piece)]
         return concat(pieces) if pieces else None
 
-    verdict, scores, alerts = model.training.verdict, whole("instance"), whole("ended")
+    verdict, scores, listed = model.training.verdict, whole("instance"), whole("ended")
+    alerts = listed and distinct_alerts(listed)
     words = [f"{model.training.method}.", *verdict.sentences()]
     words += [f"At training: {warning}"] if (warning := verdict.warning()) else []
     page = Page(
@@ -130,13 +131,13 @@ def score_report(
     is_scored = scores is not None and not np.isnan(scores["bag_prob"]).all()
     if scores and is_scored and ("truth" in scores or scores.marked("label").any()):
         fault_log = log_to_judge(scores, ending.marks) if ending.marks else None
-        _add_figures(page, evaluate_scores(scores, log=fault_log), scores, readings)
+        _add_figures(page, evaluate_scores(scores, log=fault_log, alerts=alerts), scores, readings)
     if scores and "start" not in scores:
         over = int(scores.marked(leading_level(scores)[1]).sum())
         page.answer = f"{over:,} of {counted(len(scores), 'row')} reach the threshold."
         _add_rows(page, scores)
         return page.rendered()
-    _add_alerts(page, alerts and distinct_alerts(alerts), readings, whole("quotes"))
+    _add_alerts(page, alerts, readings, whole("quotes"))
     sentences = [] if ending.entries is None else [_what_stands(ending.entries)]
     page.findings = None if ending.entries is None else listed_findings(ending.entries, readings)
     sentences.append(

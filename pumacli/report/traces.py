@@ -79,7 +79,7 @@ def plots(stretches: list[Stretch], readings: Readings | None, zone: str | None,
 
 
 def _traces(readings: Readings, stretch: Stretch, points: int) -> list[Trace]:
-    """Where no sensor is named, the most deviant are drawn."""
+    """Where nothing is said of any sensor, the most deviant are drawn."""
     machine, start, end = stretch[:3]
     if not len((inside := readings.between(machine, start, end)).table):
         return []
@@ -87,7 +87,9 @@ def _traces(readings: Readings, stretch: Stretch, points: int) -> list[Trace]:
     margin = max(MARGIN_LENGTHS * (end - start), MARGIN_WINDOWS * window)
     around, traces = readings.between(machine, start - margin, end + margin), []
     words = {sensor: word for sensor, word in stretch.words.items() if sensor in readings.columns}
-    for sensor, word in (words or dict.fromkeys(inside.most_deviant()[:TRACED_SENSORS], "")).items():
+    if not any(words.values()):
+        words = dict.fromkeys(list(dict.fromkeys([*words, *inside.most_deviant()]))[:TRACED_SENSORS], "")
+    for sensor, word in words.items():
         quote = stretch.quotes.get(sensor)
         of_level, of_movement = (quote, None) if quote and quote.is_of_level else (None, quote)
         if (word in ("erratic", "flat") or of_movement) and (movement := around.band(sensor, "movement")):
