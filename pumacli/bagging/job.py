@@ -153,7 +153,7 @@ def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
         recipe = with_remarks(recipe, remarks_of(events, entries_met(events, starts, recipe.bag_grid)))
     for other in filter(None, (truth, exclude, marks.healthy)):
         met = coverage(other, starts, recipe.window_grid)
-        (log.info if met.used else log.warning)(met.sentence(other.name, "window"))
+        (log.info if met.used or logs.may_be_past else log.warning)(met.sentence(other.name, "window"))
 
     columns = ("label", "truth") if truth or recipe.reader.truth_column else ("label",)
     featuriser = Featuriser(recipe, zone, bool(recipe.reader.entity), columns)

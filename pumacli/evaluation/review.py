@@ -42,7 +42,8 @@ def _top_episodes(scores: Table) -> Table:
         peaks = np.flatnonzero(notable)
         episodes = rows.select("entity", "bag", "row").take(peaks)
     sensors = rows["sensors"][peaks] if "sensors" in rows else texts("", len(peaks))
-    return _of_every_kind(episodes.with_columns(peak_prob=rows[level][peaks], sensors=sensors))
+    episodes = episodes.with_columns(peak_prob=rows[level][peaks], sensors=sensors)
+    return _of_every_kind(episodes) if "start" in rows else by_peak(episodes).take(slice(LISTED))
 
 
 def _of_every_kind(episodes: Table) -> Table:

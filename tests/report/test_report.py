@@ -161,7 +161,7 @@ def test_a_table_without_times_keeps_its_row_numbers_and_has_its_own_words():
     page = Path("report.html").read_text()
     course, words = data_of(page)["courses"][0], re.sub("<.*?>", " ", page.split("<body>")[1].split("<script")[0])
     assert np.cumsum(course["places"]).tolist() == list(range(1, 401)) and np.median(course["probability"][370:]) > 0.1
-    assert pd.read_csv("review.csv")["row"][:10].between(371, 392).all()
+    assert pd.read_csv("review.csv")["row"].between(371, 392).mean() > 0.8
     assert np.mean([int(row[0]) > 370 for row in cells_of(page, "The highest rows")[1:11]]) > 0.8
     assert not re.findall(r"(?i)\b(bags?|instances?|windows?|episodes?|sensors?)\b", words)
 

@@ -307,8 +307,10 @@ def test_days_do_not_replace_weeks(first):
 
 def test_marks_outside_the_data_are_not_asked_for():
     with_log()
-    said = updated(pd.concat([until(28)[: 6 * 144], until(28)[10 * 144 :]]), "--events", "log.csv")
-    assert "is replaced" in said and "healthy mark" not in said
+    said = updated(
+        pd.concat([until(28)[: 6 * 144], until(28)[10 * 144 :]]), "--events", "log.csv", "--events", "marks.csv"
+    )
+    assert "is replaced" in said and not [line for line in said.splitlines() if "warning" in line and "mark" in line]
 
 
 @pytest.mark.parametrize(("shortened", "words"), [("log.csv", "1 logged fault"), ("marks.csv", "1 healthy mark")])
