@@ -26,6 +26,7 @@ from pumacli.windows.marks import rows_met
 def write_questions(
     files: Replacements, trained: Trained, table: Table, inputs: Sequence[Input], options: TrainCommand
 ) -> None:
+    assert options.ask is not None
     if trained.model.views is None:
         raise UsageError(
             "--ask is for methods with expected values, such as auto, on a table with times and at least "
@@ -33,10 +34,9 @@ def write_questions(
         )
     questions = questions_of(trained, table)
     rows = question_rows(questions, table)
-    if options.ask:
-        _refuse_to_lose_answers(options.ask, table, options)
-        with table_output(options.ask, opened_by=files.open) as writer:
-            writer.write(rows.select("start", "end", "entity", "reason", "fault"))
+    _refuse_to_lose_answers(options.ask, table, options)
+    with table_output(options.ask, opened_by=files.open) as writer:
+        writer.write(rows.select("start", "end", "entity", "reason", "fault"))
     if options.report:
         origin = Origin.of(["train"], inputs, options, [options.output, options.report])
         with files.open(options.report) as file:

@@ -55,7 +55,7 @@ class TrainCommand:
     update: bool = option(False, "Retrain the model at -o, and replace it only if the new one is no worse.")
     training: TrainOptions = group(TrainOptions)
     ask: str | None = option(None, "Write the ten stretches whose answers would teach most.", "FILE")
-    report: str | None = option(None, "Also write a page in which to answer those questions.", "FILE")
+    report: str | None = option(None, "With --ask: also write a page in which to answer.", "FILE")
     hidden_positives: str | None = option(None, "Write the unlabeled rows that look like missed faults.", "FILE")
     cutting: Cutting = group(Cutting)
     logs: Logs = group(Logs, without=("truth",))

@@ -34,9 +34,10 @@ def train(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, pro
     options = build(TrainCommand, config.under(given))
     for target in (options.hidden_positives, options.ask):
         format_for(target)
-    check_targets(
-        [options.output, options.hidden_positives, options.ask, options.report], [*inputs, *options.logs.inputs]
-    )
+    if given.get("report") and not options.ask:  # one at the top of an options file is meant for other commands
+        log.warning("--report has no effect without --ask.")
+    targets = [options.output, options.hidden_positives, options.ask, options.ask and options.report]
+    check_targets(targets, [*inputs, *options.logs.inputs])
     if options.update:
         return _update(inputs, given, config, _model_file(options.output), progress)
     table = training_table(inputs, options, given)
@@ -92,7 +93,7 @@ def _update(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, p
             outcome = update(old, table, options.training, progress, has_log=bool(len(options.logs.events)))
             if outcome.trained:
                 _write(outcome.trained, table, inputs, options, previous)
-            elif options.ask or options.report:
+            elif options.ask:
                 log.warning("no questions were written, as there is no new model to ask them.")
         if outcome.trained:
             log.info(f"{path} is replaced: {outcome.reason} The old model is now {previous}.")
@@ -118,7 +119,7 @@ def _write(
             with table_output(options.hidden_positives, opened_by=files.open) as writer:
                 writer.write(found)
             log.info(f"{options.hidden_positives}: {counted(len(found), 'unlabeled row')} that may be missed faults.")
-        if options.ask or options.report:
+        if options.ask:
             from pumacli.commands.asking import write_questions
 
             write_questions(files, trained, table, inputs, options)

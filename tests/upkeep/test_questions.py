@@ -173,6 +173,12 @@ def test_answers_are_not_overwritten():
     puad(*train, "--events", write("answers.csv", answered))
 
 
+def test_a_report_meant_for_score_is_not_overwritten():
+    train = "train", write("past.csv", plant(4, first=0)), *OPTIONS, "--quiet"
+    assert not puad(*train, "--config", write("puad.toml", 'report = "report.html"\n')).err
+    assert "no effect without --ask" in puad(*train, "--report", "report.html").err and not Path("report.html").exists()
+
+
 def test_questions_run_out():
     readings = write("past.csv", plant(4, first=0))
     puad(
