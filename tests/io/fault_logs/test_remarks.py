@@ -7,6 +7,7 @@ import pytest
 from support import EXPORTS, puad, pump_readings, write
 
 import pumacli
+from pumacli.clock.durations import DAY
 from pumacli.io.fault_logs.events import Context, read_events
 from pumacli.io.options import EventOptions
 from pumacli.training.dataset import read_tables
@@ -65,7 +66,7 @@ def test_which_column_holds_the_remark(names, cells, remark):
     assert remarks_in(write("log.csv", f"start,end,{names}\n2025-03-18 01:00,2025-03-18 02:00,{cells}\n")) == [remark]
 
 
-def test_only_flags_that_meet_the_data_and_say_something_are_kept():
+def test_only_flags_that_meet_the_data_are_kept():
     fleet = pd.concat([pump_readings(120, start="2025-03-17", step="1h").assign(pump=name) for name in "ab"])
     log = """start,end,pump,note
         ,,a,undated
@@ -76,7 +77,7 @@ def test_only_flags_that_meet_the_data_and_say_something_are_kept():
     logs = "--events", write("log.csv", log), "--truth", write("truth.csv", log_of(["secret"]))
     puad("bag", write("r.csv", fleet), *GRID, "--entity", "pump", *logs, "-o", "bags.csv")
     start, end = (pd.Timestamp(f"2025-03-18 0{hour}:00").value // 1000 for hour in (1, 2))
-    assert stored("bags.csv") == (Remark("b", start, end, "leak"),)
+    assert stored("bags.csv") == (Remark("b", start, end, "leak"), Remark("a", start + DAY, end + DAY, ""))
 
 
 @pytest.mark.parametrize("form", ["csv", "jsonl", "parquet"])
