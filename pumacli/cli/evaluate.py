@@ -21,9 +21,9 @@ def run(
     backtest: Annotated[bool, typer.Option("--backtest", help="Replay a bag table as cron would have run it.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Judge scores by faults or flags, cross-validate methods, or replay history.
+    """Judge scores, compare methods, or replay history.
 
-    INPUT is the windows, bags or alerts of `puad score`, or with --method or --backtest a bag table.
+    INPUT is the windows, bags or alerts of `puad score`, or with --method or --backtest a bag table;
     - is standard input.
     """
     from pumacli.commands import evaluate

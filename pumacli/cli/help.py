@@ -1,50 +1,119 @@
-"""`--help`, with each command's options in groups and the everyday ones first."""
+"""`--help`, which fits on a screen, and `--help-all`, which has every option under a heading."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, NamedTuple
 
-from typer.core import TyperCommand
+import typer
+from typer.core import TyperCommand, TyperGroup
 
-# In the order in which they are shown. An option belongs to the first group that names it.
-EVERYDAY = {
-    "bag": "output window bag events check entity off",
-    "train": "output events ask report update window bag entity method watch context",
-    "score": "output level report sensitivity state explain",
-    "eval": "truth events method backtest report faults-out json",
+
+class Brief(NamedTuple):
+    """What `--help` shows of a command: the names of its everyday options, in order, and an example."""
+
+    everyday: str
+    example: str
+
+
+BRIEFS = {
+    "puad": Brief("version", "puad demo\npuad train --help"),
+    "bag": Brief(
+        "output window bag events check entity off",
+        "puad bag export.csv --window 10min --bag 8h --events flags.csv -o bags.csv",
+    ),
+    "train": Brief(
+        "output events window bag entity method ask update", "puad train history.csv.gz --events flags.csv -o pump.puad"
+    ),
+    "score": Brief(
+        "output level format report sensitivity state", "puad score pump.puad week.csv --level alert --format table"
+    ),
+    "status": Brief("output format max-age fail-on-alert", "puad status pump.state --max-age 1h"),
+    "eval": Brief("truth events method backtest report json", "puad eval scores.csv --truth faults.csv"),
+    "info": Brief("json", "puad info pump.puad"),
+    "methods": Brief("", "puad methods puma"),
+    "demo": Brief("", "puad demo"),
 }
+# In the order in which they are shown. An option belongs to the first group that names it.
 GROUPS = {
     "Windows and bags": "window bag offset off angles counters peers",
     "Comparing methods": "folds split label-frequency retrain review",
     "Training": (
-        "prior logged-share alerts-per-week watch context tolerance limit recalibrated preset set occ seed device "
-        "hidden-positives"
+        "method prior logged-share alerts-per-week watch context tolerance limit recalibrated preset set occ seed "
+        "device"
     ),
-    "Alerts": "sensitivity threshold bag-threshold min-length bridge announce",
-    "Running unattended": "append adopt flush follow max-age fail-on-alert without forget",
+    "Alerts": "sensitivity threshold bag-threshold min-length bridge announce explain",
+    "Running unattended": "state append adopt flush follow max-age fail-on-alert without forget",
     "Fault logs": "events healthy exclude truth lead where all-events event-start event-end event-duration event-sheet",
     "Reading: columns": "columns drop rename entity label-column truth-column tag value good na hold",
     "Reading: times": "time time-format dayfirst tz repeated-hour",
     "Reading: files": "sheet delimiter decimal encoding header-row",
-    "Output": "format bags-out json",
-    "Other options": "config jobs scheduler quiet debug help",
+    "Output": "output format report bags-out faults-out hidden-positives json",
 }
+EVERYDAY, OTHER = "Everyday options", "Other options"
+HELP, HELP_ALL = "--help", "--help-all"
 
 
-def grouped(command: str, parameters: Iterable[Any]) -> dict[str, list[Any]]:
-    """A command's options under their headings. One with few options has a single group."""
+def grouped(parameters: Iterable[Any], everyday: str = "") -> dict[str, list[Any]]:
+    """The options among them, under their headings."""
     left = {max(one.opts, key=len).lstrip("-"): one for one in parameters if one.param_type_name == "option"}
-    if command not in EVERYDAY:
-        return {"Options": list(left.values())}
     groups = {
         heading: [left.pop(name) for name in names.split() if name in left]
-        for heading, names in {"Everyday options": EVERYDAY[command], **GROUPS}.items()
+        for heading, names in {EVERYDAY: everyday, **GROUPS}.items()
     }
-    groups["Other options"] += left.values()
+    groups[OTHER] = list(left.values())
     return {heading: options for heading, options in groups.items() if options}
 
 
-class GroupedCommand(TyperCommand):
+def _show_all(context: typer.Context, asked: bool) -> None:
+    if asked and not context.resilient_parsing:
+        context.meta[HELP_ALL] = True
+        typer.echo(context.get_help())
+        raise typer.Exit
+
+
+HelpAll = Annotated[bool, typer.Option(HELP_ALL, callback=_show_all, is_eager=True, help="Show every option.")]
+
+
+class Command(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        for heading, options in grouped(self.name or "", self.get_params(ctx)).items():
+        _write_options_and_example(self, ctx, formatter)
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with _pointing_to_all_options(ctx):
+            return super().parse_args(ctx, args)
+
+
+class Program(TyperGroup):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        self.format_commands(ctx, formatter)
+        _write_options_and_example(self, ctx, formatter)
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with _pointing_to_all_options(ctx):
+            return super().parse_args(ctx, args)
+
+
+def _write_options_and_example(command: Any, context: Any, formatter: Any) -> None:
+    brief, shows_all = BRIEFS[command.name], HELP_ALL in context.meta
+    for heading, options in grouped(command.get_params(context), brief.everyday).items():
+        if shows_all or heading == EVERYDAY:
             with formatter.section(heading):
-                formatter.write_dl([option.get_help_record(ctx) for option in options])
+                formatter.write_dl([option.get_help_record(context) for option in options])
+    with formatter.section("Example"):
+        for line in brief.example.splitlines():
+            formatter.write(f"  {line}\n")  # never wrapped, so that it can be copied
+    if not shows_all:
+        formatter.write_paragraph()
+        formatter.write_text(f"`{context.command_path} {HELP_ALL}` shows every option.")
+
+
+@contextmanager
+def _pointing_to_all_options(context: Any) -> Iterator[None]:
+    """A usage error points to the help option's first name. One about an option needs the help that has them all."""
+    try:
+        yield
+    except Exception as error:  # Typer exports no class for usage errors, and its releases differ in theirs
+        parameter = getattr(error, "param", None)
+        if hasattr(error, "option_name") or (parameter and parameter.param_type_name == "option"):
+            context.help_option_names = [HELP_ALL, HELP]
+        raise

@@ -7,16 +7,18 @@ import typer
 
 from pumacli import __version__
 from pumacli.cli import bag, demo, evaluate, info, methods, score, status, train
-from pumacli.cli.help import GroupedCommand
+from pumacli.cli.help import HELP, Command, HelpAll, Program
 from pumacli.cli.parameters import Debug, Quiet
 from pumacli.cli.shell import command, invocation
 
 # Plain help starts faster than rich's, and never reads a column name as markup.
 app = typer.Typer(
+    name="puad",
+    cls=Program,
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    context_settings={"help_option_names": [HELP, "-h"], "max_content_width": 120},
 )
 COMMANDS: dict[str, Callable[..., None]] = {
     "bag": bag.run,
@@ -29,7 +31,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo.run,
 }
 for name, function in COMMANDS.items():
-    app.command(name, cls=GroupedCommand)(command(name, function))
+    app.command(name, cls=Command)(command(name, function))
 
 
 def _show_version(asked: bool) -> None:
@@ -45,7 +47,8 @@ def root(
     ] = False,
     quiet: Quiet = False,
     debug: Debug = False,
+    help_all: HelpAll = False,
 ) -> None:
-    """Score sensor data for faults, learning from a coarse and incomplete log of them."""
+    """Find faults in sensor data, learning from a coarse and incomplete log."""
     invocation.quiet = quiet
     invocation.debug = debug

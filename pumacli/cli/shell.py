@@ -12,6 +12,7 @@ from typing import Any, get_args
 
 import typer
 
+from pumacli.cli.help import HelpAll
 from pumacli.cli.parameters import ConfigFile, Debug, Options, Quiet
 from pumacli.commands.config import Config
 from pumacli.errors import PuadError, UsageError, printable
@@ -19,6 +20,7 @@ from pumacli.log import log
 from pumacli.text import aligned as aligned  # the commands take it from here, with `show`
 
 INTERRUPTED = 130
+COMMON = (("config", ConfigFile, None), ("quiet", Quiet, False), ("debug", Debug, False), ("help_all", HelpAll, False))
 
 
 @dataclass
@@ -127,7 +129,7 @@ def _explained(error: Exception) -> str:
 
 
 def command(name: str, function: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command its own options, `--config`, `--quiet` and `--debug`, and exit statuses for failures."""
+    """Gives a command its own options, the common ones, and exit statuses for failures."""
     parameters: list[inspect.Parameter] = []
     groups: dict[str, Options] = {}
     own = inspect.signature(function).parameters
@@ -137,7 +139,7 @@ def command(name: str, function: Callable[..., None]) -> Callable[..., None]:
             parameters += options.parameters()
         elif key != "config":
             parameters.append(parameter)
-    for key, annotation, default in (("config", ConfigFile, None), ("quiet", Quiet, False), ("debug", Debug, False)):
+    for key, annotation, default in COMMON:
         parameters.append(
             inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
         )

@@ -2,7 +2,6 @@
 
 import os
 import pty
-import re
 import signal
 import subprocess
 import sys
@@ -164,11 +163,3 @@ def test_windows_leaves_patterns_alone_and_follows_without_select():
         f"cat r.csv | {puad_there} score m.puad --follow --state state --flush"
     )
     assert done.returncode == 0 and len(done.stdout.splitlines()) == 121, done.stderr
-
-
-@pytest.mark.parametrize("command", ["bag", "train", "score", "eval"])
-def test_help_begins_with_the_everyday_options_and_leaves_none_unsorted(command):
-    groups = dict(re.findall(r"^(\S.*):\n((?: .*\n)+)", puad(command, "--help").out, re.MULTILINE))
-    assert next(iter(groups)) == "Everyday options" and len(groups) > 5
-    others = set(re.findall(r"^  (?:-\w, )?--(\S+)", groups["Other options"], re.MULTILINE))
-    assert others <= {"config", "jobs", "scheduler", "quiet", "debug", "help"}
