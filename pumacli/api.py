@@ -117,7 +117,7 @@ def bag(
 
     Args:
         readings: Timestamped sensor readings.
-        window: The length of an instance, like "10min".
+        window: The length of a window, like "10min".
         bag: The length of a bag, like "4h", or its number of windows.
 
     Returns:
@@ -135,7 +135,7 @@ def check(
 
     Args:
         readings: Timestamped sensor readings.
-        window: The length of an instance, if it is already chosen.
+        window: The length of a window, if it is already chosen.
         bag: The length of a bag, if it is already chosen.
 
     Returns:
@@ -173,7 +173,7 @@ def score(model: Model | str | os.PathLike[str], data: Input, **options: Any) ->
         data: Raw readings, or a bag table.
 
     Returns:
-        A row for each instance, bag or alert, or for each window and sensor, as `level` says.
+        A row for each window, bag or alert, or for each window and sensor, as `level` says.
         They are written only if `output` names a file.
 
     Raises:
@@ -206,7 +206,7 @@ def evaluate(scores: Input, truth: Input = None, **options: Any) -> dict[str, An
     """Judge scores by the true faults, or by flags.
 
     Args:
-        scores: What `score` returns for instances, bags or alerts.
+        scores: What `score` returns for windows, bags or alerts.
         truth: A log of the true faults, unless the scores have a truth column.
 
     Returns:

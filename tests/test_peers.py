@@ -155,7 +155,7 @@ def test_a_late_machine_is_waited_for(model, week):
 def test_a_later_one_is_not_but_still_finds_its_peers(model, week):
     first, second = with_a_late_machine(model, week, hours=7)
     rows = first.frame.groupby("entity").size()
-    assert '"P4" over 6h behind' in first.err and rows["P0"] == rows["P4"] + 7
+    assert '"P4" over 6 h behind' in first.err and rows["P0"] == rows["P4"] + 7
     whole = puad("score", model, write("week.csv", week)).frame
     assert_same(*(run.frame.query("entity == 'P4'") for run in (first, second)), whole=whole.query("entity == 'P4'"))
 

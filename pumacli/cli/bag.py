@@ -7,6 +7,7 @@ import typer
 
 from pumacli.cli.parameters import Given, Options, Texts, argument
 from pumacli.cli.shell import aligned, inputs_or_stdin, show, show_json
+from pumacli.clock.durations import duration_in_words
 from pumacli.commands.config import Config
 from pumacli.commands.options import BagCommand
 from pumacli.errors import counted, listing
@@ -48,7 +49,7 @@ def _sensor_row(sensor: dict[str, Any]) -> list[str]:
         sensor["name"],
         f"{sensor['missing_share']:.1%}",
         *("" if sensor[end] is None else f"{sensor[end]:.6g}" for end in ("min", "max")),
-        _with_longest(sensor["gaps"], sensor["longest_gap"]),
+        _with_longest(sensor["gaps"], duration_in_words(sensor["longest_gap"] or "")),
         _with_longest(sensor["flat_stretches"], f"{sensor['longest_flat_readings']:,} rows"),
         ", ".join(f"{word} ({times:,})" for word, times in list(sensor["rejected"].items())[:SHOWN_WORDS]),
     ]
@@ -61,7 +62,8 @@ def _survey_lines(survey: dict[str, Any]) -> Iterator[str]:
         yield from (f"  not a sensor: {name} ({why})" for name, why in file["ignored"].items())
     if more := survey["files"][SHOWN_FILES:]:
         yield f"... and {counted(len(more), 'more file')}"
-    yield f"{survey['rows']:,} rows, {survey['start']} to {survey['end']}, step {survey['step'] or 'unknown'}"
+    step = duration_in_words(survey["step"]) if survey["step"] else "unknown"
+    yield f"{survey['rows']:,} rows, {survey['start']} to {survey['end']}, step {step}"
     if survey["machines"]:
         yield f"machines: {listing(survey['machines'], SHOWN_MACHINES)}"
     header = ["sensor", "missing", "min", "max", "gaps", "flat stretches", "rejected cells"]

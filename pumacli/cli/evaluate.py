@@ -1,16 +1,19 @@
 """`puad eval`."""
 
+import sys
 from typing import Annotated
 
 import typer
 
 from pumacli.cli.parameters import Given, Json, Options, Texts, argument
-from pumacli.cli.shell import aligned, inputs_or_stdin, progress, show, show_json
+from pumacli.cli.shell import inputs_or_stdin, progress, show, show_json
 from pumacli.commands.config import Config
 from pumacli.commands.options import BacktestCommand, CrossValidateCommand, EvalCommand
+from pumacli.errors import printable
 from pumacli.log import log
 from pumacli.methods.registry import DEFAULT_METHOD
 from pumacli.options import build, options_of
+from pumacli.text import fitted, terminal_width
 
 
 def run(
@@ -42,7 +45,9 @@ def run(
     if as_json:
         show_json(figures.as_dict())
     else:
-        show(line for part in sections(figures) for line in (part.title, *aligned(part.rows), *part.notes, ""))
+        width = terminal_width(sys.stdout)
+        for part in sections(figures):
+            show([part.title, *fitted([list(map(printable, row)) for row in part.rows], width), *part.notes, ""])
 
 
 def _warn_of_unused(given: Given, command: type, when: str) -> None:

@@ -36,6 +36,7 @@ def run(*, model: Annotated[str, argument("MODEL")], as_json: Json = False) -> N
         facts["verdict"] = msgspec.structs.asdict(record.verdict) | facts["verdict"] | {"text": " ".join(words)}
         show_json(facts | {"recipe": recipe and json.loads(recipe_to_json(recipe)) | {"format": loaded.format}})
         return
+    in_words = {record.unit: thresholds["instance"], "bag": thresholds["bag"]}
     rows = {
         "method": f"{record.method}{', preset paper' if record.preset else ''}, seed {record.seed}",
         "settings": " ".join(f"{name}={as_text(value)}" for name, value in record.settings.items()),
@@ -43,7 +44,7 @@ def run(*, model: Annotated[str, argument("MODEL")], as_json: Json = False) -> N
         "watches": "; ".join(
             f"{words} {weight:.0%}" for words, weight in list(record.details.get("monitors", {}).items())[:3]
         ),
-        "trained on": (f"{record.instances:,} instances in {record.bags:,} bags, {record.flagged_bags:,} flagged"),
+        "trained on": f"{record.instances:,} {record.unit}s in {record.bags:,} bags, {record.flagged_bags:,} flagged",
         "period": record.period,
         "reads": f"raw readings or bag tables; {recipe.grid_text()}" if recipe else "bag tables only",
         "sensors": ", ".join(recipe.sensors) if recipe else None,
@@ -53,8 +54,8 @@ def run(*, model: Annotated[str, argument("MODEL")], as_json: Json = False) -> N
         "off when": recipe.off if recipe else None,
         "tolerances": ", ".join(record.options.tolerance),
         "limits": "; ".join(record.options.limit),
-        "prior": f"{record.prior:.3g} of instances ({record.prior_source}), {record.bag_prior:.3g} of bags",
-        "thresholds": ", ".join(f"{level} {value:.4g}" for level, value in thresholds.items() if value is not None),
+        "prior": f"{record.prior:.3g} of {record.unit}s ({record.prior_source}), {record.bag_prior:.3g} of bags",
+        "thresholds": ", ".join(f"{level} {value:.4g}" for level, value in in_words.items() if value is not None),
         "written by": f"puad {record.puad}, format {loaded.format}",
     }
     show([*aligned([row for row in rows.items() if row[1]]), "", *words, *_sensitivity_lines(loaded)])

@@ -3,6 +3,7 @@
 import inspect
 import json
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -52,8 +53,17 @@ def show_json(facts: object) -> None:
     print(json.dumps(facts, indent=2, allow_nan=False), flush=True)
 
 
+def _shares_a_screen() -> bool:
+    """Whether both streams go to one terminal."""
+    if not all(stream and stream.isatty() for stream in (sys.stdout, sys.stderr)):
+        return False
+    return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+
+
 class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
+        if getattr(record, "repeats_output", False) and _shares_a_screen():
+            return
         prefix = "puad: warning: " if record.levelno >= logging.WARNING else ""
         tell(prefix + record.getMessage(), getattr(record, "must_arrive", False))
 

@@ -50,8 +50,14 @@ def in_words(length: int) -> str:
     return f"{length / SECOND:.3g} s"
 
 
+def duration_in_words(text: str) -> str:
+    """`in_words`, for what `format_duration` wrote."""
+    length = read_duration(text)
+    return text if length is None else in_words(length)
+
+
 def format_duration(length: int) -> str:
-    """In the largest unit that divides it, or else rounded in the largest that fits twice."""
+    """As an option is typed: in the largest unit that divides it, or else rounded in the largest that fits twice."""
     names = {unit: words.split()[0] for unit, words in _SPELLINGS.items()}
     for unit, name in names.items():
         if length >= unit and length % unit == 0 and length // unit < 1000:

@@ -28,7 +28,7 @@ class Cluster:
 class Cutting:
     """How readings become windows and bags."""
 
-    window: str | None = option(None, "The length of an instance, like 10min.", "DURATION")
+    window: str | None = option(None, "The length of a window, like 10min.", "DURATION")
     bag: str | None = option(None, "The length of a bag, like 4h, or its number of windows.", "DURATION")
     offset: str | None = option(None, "Move the grid, as 6h does for shifts from 06:00.", "DURATION")
     off: str | None = option(None, 'When the machine is off, like "speed<50". Stored in the model.', "RULE")

@@ -20,6 +20,7 @@ from pumacli.scoring.resume.schema import STATE, StoredState
 from pumacli.scoring.status.entries import Entry, entries_of
 from pumacli.scoring.status.forms import as_table, prometheus_lines, terminal_lines
 from pumacli.stored.archive import peek
+from pumacli.text import terminal_width
 
 
 class Status(NamedTuple):
@@ -65,8 +66,8 @@ def _write(entries: list[Entry], options: StatusCommand) -> None:
     form = options.format or ("table" if is_for_a_person else None)
     form = form or ("prometheus" if str(options.output).endswith(".prom") else format_for(options.output))
     if form in ("table", "prometheus"):
-        lines = terminal_lines(entries) if form == "table" else prometheus_lines(entries)
         with open_output(options.output) as file:
+            lines = terminal_lines(entries, terminal_width(file)) if form == "table" else prometheus_lines(entries)
             file.write("".join(f"{line}\n" for line in lines).encode())
     else:
         with table_output(options.output, form) as writer:

@@ -11,7 +11,7 @@ from pumacli.evaluation.spans import log_spans, machine_names
 from pumacli.evaluation.told import distinct_alerts
 from pumacli.table import Table
 
-NO_SCORES = "a list of alerts holds no scores; give the instance rows"
+NO_SCORES = "a list of alerts holds no scores; give the rows of the windows"
 NO_PERIOD = "false alarms a week, time in alert and chance need the scored period, which a list of alerts lacks"
 ALL_SCORED = (
     "Every entry of the log is taken to lie in the scored period and on a scored machine, "

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from pumacli.clock.durations import SECOND, in_words
+from pumacli.clock.durations import SECOND, duration_in_words, in_words
 from pumacli.errors import counted
 from pumacli.evaluation.records import (
     Backtest,
@@ -45,9 +45,9 @@ PU_NAMES = {
 }
 TRUTH_COLUMNS = {
     ("bag", "roc_auc"): "bag AUC",
-    ("instance", "roc_auc"): "instance AUC",
-    ("instance", "average_precision"): "instance AP",
-    ("instance", "f1"): "instance F1",
+    ("instance", "roc_auc"): "window AUC",
+    ("instance", "average_precision"): "window AP",
+    ("instance", "f1"): "window F1",
 }
 PU_COLUMNS = {("pu", name): label for name, label in PU_NAMES.items() if name != "corrected_auc"}
 SERIES_PU_COLUMNS = {("pu", name): PU_NAMES[name] for name in ("alert_share", "flag_auc")}
@@ -174,7 +174,8 @@ def _marks(part: MarkFigures) -> Section:
 def _backtest(part: Backtest, lists_alerts: bool) -> list[Section]:
     shown = [name for name in TOLD_COLUMNS if part.alerts and name in part.alerts[0]]
     alerts = [shown, *([str(alert[name]) for name in shown] for alert in part.alerts)] if part.alerts else []
-    title = f"With {part.method}, updated every {part.retrain}, you would have had {counted(len(part.alerts), 'alert')}"
+    every = duration_in_words(part.retrain)
+    title = f"With {part.method}, updated every {every}, you would have had {counted(len(part.alerts), 'alert')}"
     updates = [[one["time"], "replaced" if one["replaced"] else "kept", one["reason"]] for one in part.updates]
     return [
         Section(title, alerts if lists_alerts else []),
@@ -204,7 +205,7 @@ def sections(figures: Evaluation, lists_alerts: bool = True) -> list[Section]:
     found = [_leaderboard(figures.leaderboard)] if figures.leaderboard else []
     found += _backtest(figures.backtest, lists_alerts) if figures.backtest else []
     found += [_marks(figures.marks)] if figures.marks else []
-    for noun, level in (("Instances", figures.instance), ("Bags", figures.bag)):
+    for noun, level in (("Windows", figures.instance), ("Bags", figures.bag)):
         if isinstance(level, LevelFigures):
             found.append(_level(noun, level))
     if isinstance(event := figures.flagged_event or figures.event, IncidentFigures):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pumacli.bags import run_offsets
-from pumacli.clock.durations import SECOND, format_duration
+from pumacli.clock.durations import SECOND, in_words
 from pumacli.clock.stamps import NO_TIME, part_values
 from pumacli.clock.zones import fixed_offset, zone_name, zone_with
 from pumacli.errors import NoReadingsError, PuadError, counted, listing
@@ -262,7 +262,7 @@ def _join_alert_lists(tables: list[Table]) -> Table:
 def _with_ends(table: Table) -> Table:
     steps = np.concatenate([np.diff(table.instants("start")[rows]) for _, rows in table.machines()])
     length = int(np.quantile(steps[steps > 0], 0.5, method="lower")) if steps.any() else SECOND
-    log.info(f'{table.name} has no "end", so each row is taken to last the usual step, {format_duration(length)}.')
+    log.info(f'{table.name} has no "end", so each row is taken to last the usual step, {in_words(length)}.')
     return table.with_columns(end=as_times(table.instants("start") + length))
 
 

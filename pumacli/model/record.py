@@ -179,6 +179,11 @@ class TrainingRecord(Struct, frozen=True, forbid_unknown_fields=True):
     options: Asked = Asked()
     marks: tuple[Mark, ...] = ()
 
+    @property
+    def unit(self) -> str:
+        """What a person calls one of its `instances`."""
+        return "window" if self.period else "row"
+
     def __getitem__(self, name: str) -> Any:
         """Programs written for the first release read it as a mapping."""
         return to_builtins(self)[name]

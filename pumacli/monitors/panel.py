@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pumacli.clock.durations import format_duration
+from pumacli.clock.durations import in_words
 from pumacli.learning.members import Member
 from pumacli.monitors.monitor import Monitor
 from pumacli.views.views import Views
@@ -84,7 +84,7 @@ class Panel:
         """Like "flow, high, against the same hour, over about 1d"."""
         names = [self.views.sensors[number] for number in candidate.sensors]
         who = "any sensor" if len(names) == len(self.views.sensors) > 1 else " or ".join(names)
-        span = format_duration(candidate.length * self.views.basis.sources.window)
+        span = in_words(candidate.length * self.views.basis.sources.window)
         when = "in a single window" if candidate.length == 1 else f"over about {span}"
         if candidate.view is None:
             return f"{who}, away from what is expected, {when}"

@@ -66,7 +66,7 @@ def _add_rows(page: Page, scores: Table) -> None:
 
 
 def _of_rows(text: str) -> str:
-    return re.sub(r"\b(?:bag|instance)(s?)\b", r"row\1", text).replace("Instances", "Rows")
+    return re.sub(r"\b(?:bag|window)(s?)\b", r"row\1", text).replace("Windows", "Rows")
 
 
 def _section_of_rows(section: Section) -> Section:

@@ -9,7 +9,7 @@ from pathlib import Path
 from pumacli.clock.durations import SECOND
 from pumacli.clock.zones import now_on_clock
 from pumacli.errors import NoReadingsError, PuadError, UsageError, closest
-from pumacli.io.files.atomic import Target
+from pumacli.io.files.atomic import Target, is_stdout
 from pumacli.io.files.sources import Input, is_path, open_sources
 from pumacli.log import log, must_arrive
 from pumacli.model.model import Model
@@ -166,7 +166,10 @@ class Job:
         with Delivery(self.options.state, self.state.begun_appends if self.state else {}) as delivery:
             with ExitStack() as stack:
                 writers = [(one.level, stack.enter_context(one.writing(delivery))) for one in self.destinations]
+                prints_alerts = any(one.level == "alert" and is_stdout(one.target) for one in self.destinations)
                 for level, table in outputs:
+                    if prints_alerts and level == "alert":
+                        session.health.printed.update(table["id"])
                     for write in (write for own_level, write in writers if own_level == level):
                         write(table)
                     if self.collected is not None and level in self.to_collect:

@@ -8,15 +8,24 @@ from pumacli.errors import UsageError
 from pumacli.io.options import Logs, ReadOptions
 from pumacli.options import group, option, warn_of_no_effect
 
-LEVELS = ("instance", "bag", "alert", "sensor")
+LEVELS = ("window", "bag", "alert", "sensor")
 SENSITIVITIES = ("low", "normal", "high")
+
+
+def _level(name: str) -> str:
+    """People say "window" where columns, JSON and the code say "instance". Both are taken."""
+    if name not in (*LEVELS, "instance"):
+        raise UsageError(f'--level "{name}" is not one of {", ".join(LEVELS)}.')
+    return "instance" if name == "window" else name
 
 
 @dataclass(frozen=True)
 class ScoreOptions:
     """How to score. `reader` overrides what the model has stored."""
 
-    level: str = option("instance", "A row for each instance (default), bag, alert or sensor.", "LEVEL", offers=LEVELS)
+    level: str = option(
+        "instance", "A row for each window (default), bag, alert or sensor.", "LEVEL", offers=LEVELS, parse=_level
+    )
     threshold: float | None = option(None, "Alert from this probability, at the chosen level.", "P")
     bag_threshold: float | None = option(None, "The same for bag_alert.", "P")
     sensitivity: str = option(
@@ -37,7 +46,7 @@ class ScoreOptions:
     reader: ReadOptions = group(ReadOptions)
 
     def __post_init__(self) -> None:
-        choices = {"level": LEVELS, "announce": ("start", "end"), "sensitivity": SENSITIVITIES}
+        choices = {"announce": ("start", "end"), "sensitivity": SENSITIVITIES}
         for name, allowed in choices.items():
             flag, value = f"--{name}", getattr(self, name)
             if value not in allowed:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pumacli.clock.durations import DAY, format_duration
+from pumacli.clock.durations import DAY, in_words
 from pumacli.clock.zones import day_of_week, offsets_at
 from pumacli.errors import require
 from pumacli.windows import trailing
@@ -92,4 +92,4 @@ class Onset:
 
     def words(self, phase: int, window: int) -> str:
         change = f"{self.sensor} {'rises' if self.is_over else 'falls'}" if self.sensor else "a start"
-        return f"{format_duration(phase * window) + ' ' if phase else ''}after {change}"
+        return f"{in_words(phase * window) + ' ' if phase else ''}after {change}"

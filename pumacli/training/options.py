@@ -10,12 +10,12 @@ from pumacli.methods.registry import DEFAULT_METHOD, METHODS, Method, find_metho
 from pumacli.methods.settings import with_changes
 from pumacli.options import option
 
-prior_option = partial(option, None, "The share of instances that are faulty. Default: estimated.", "P", percent=True)
+prior_option = partial(option, None, "The share of windows that are faulty. Default: estimated.", "P", percent=True)
 
 
 def check_prior(prior: float | None) -> None:
     if prior is not None and not 0 < prior < 1:
-        raise PuadError(f"--prior {prior:g} is impossible: it is a share of the instances. Give one between 0 and 1.")
+        raise PuadError(f"--prior {prior:g} is impossible: it is a share of the windows. Give one between 0 and 1.")
 
 
 def setting_names(*methods: str) -> set[str]:

@@ -82,7 +82,7 @@ def _prior_source(options: TrainOptions, data: Dataset) -> str:
 
 
 def announce(record: TrainingRecord) -> None:
-    size = f"{counted(record.instances, 'instance')} in {counted(record.bags, 'bag')}"
+    size = f"{counted(record.instances, record.unit)} in {counted(record.bags, 'bag')}"
     log.info(
         f"Trained {record.method} on {size}, {record.flagged_bags:,} flagged. "
         f"Prior: {record.prior:.3g} ({record.prior_source})."

@@ -63,9 +63,10 @@ def _check_flags(data: Dataset, prior: float | None) -> None:
         )
     lowest = flagged / len(data.rows)
     if prior is not None and prior < lowest:
+        unit = "window" if data.is_series else "row"
         raise PuadError(
             f"--prior {prior:g} is impossible: "
-            f"{counted(flagged, 'flagged bag')} among {len(data.rows):,} instances already make {lowest:.3g}. "
+            f"{counted(flagged, 'flagged bag')} among {len(data.rows):,} {unit}s already make {lowest:.3g}. "
             "Raise it, or leave it out."
         )
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from pumacli.bagging.amend import is_complete, windows_of
-from pumacli.clock.durations import format_duration
+from pumacli.clock.durations import in_words
 from pumacli.errors import PuadError
 from pumacli.features.featuriser import Featuriser
 from pumacli.log import Progress, muted, no_progress
@@ -112,13 +112,13 @@ def period_ends(table: Table, length: int) -> list[int]:
     """Each lies between two bags. The last is past the table's end."""
     grid, start = replayable_recipe(table).bag_grid, table.instants("start")
     if length < FEWEST_BAGS * grid.length:
-        raise PuadError(f"--retrain must span {FEWEST_BAGS} bags or more, of {format_duration(grid.length)} each.")
+        raise PuadError(f"--retrain must span {FEWEST_BAGS} bags or more, of {in_words(grid.length)} each.")
     first, last = int(grid.floor(start).min()), int(start.max())
     # Half a bag more, so that a change of the clocks moves no end by a whole one.
     ends = grid.floor(np.arange(first + length, last + 1, length) + grid.length // 2)
     if not len(ends := ends[ends <= last]):
         raise PuadError(
-            f"{table.name} covers {format_duration(last - first)}, all of which the first model would see. "
+            f"{table.name} covers {in_words(last - first)}, all of which the first model would see. "
             "Give a shorter --retrain, or more history."
         )
     return [*ends.tolist(), int(grid.end(grid.floor(np.array([last])))[0])]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.clock.durations import DAY, WEEK, format_duration
+from pumacli.clock.durations import DAY, WEEK, in_words
 from pumacli.clock.zones import instants_of, offsets_at
 from pumacli.errors import PuadError
 from pumacli.io import limits
@@ -14,7 +14,7 @@ FIRST_MONDAY = 4  # days after 1970-01-01
 
 def too_many_windows(length: int) -> PuadError:
     return PuadError(
-        f"the readings make over {limits.WINDOWS:,} windows of {format_duration(length)}, which is the limit. "
+        f"the readings make over {limits.WINDOWS:,} windows of {in_words(length)}, which is the limit. "
         "Use a longer --window, and look for a stray timestamp with --check."
     )
 

@@ -69,7 +69,14 @@ def bags():
 
 def test_flags_stand_in_for_the_truth_and_methods_are_ranked(bags):
     run = puad("eval", bags, "--backtest", "--retrain", "14d", "--method", "ecod,novelty", "--report", "r.html")
-    for words in ("Leaderboard", "updated every 2w", "vibration", "Updates", "3 of 3 faults caught", "flags stand in"):
+    for words in (
+        "Leaderboard",
+        "updated every 14 d",
+        "vibration",
+        "Updates",
+        "3 of 3 faults caught",
+        "flags stand in",
+    ):
         assert words in run.out and words in Path("r.html").read_text()
 
 

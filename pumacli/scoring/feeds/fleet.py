@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pumacli.clock.durations import format_duration
+from pumacli.clock.durations import in_words
 from pumacli.errors import listing
 from pumacli.features.featuriser import is_off
 from pumacli.features.peers import median_of_others, peers_column
@@ -31,14 +31,14 @@ def complete_until(session: Session, tally: WindowSource, recipe: Recipe) -> int
     foremost, wait = max(reached.values()), longest_wait(recipe)
     if late := [one for one, start in reached.items() if start < foremost - wait]:
         session.health.note(
-            f"{listing(late)} over {format_duration(wait)} behind the fleet, and not waited for: "
+            f"{listing(late)} over {in_words(wait)} behind the fleet, and not waited for: "
             "the others are judged against the peers that remain. Give --forget for a machine that is retired."
         )
     reached = {one: start for one, start in reached.items() if one not in late}
     # In a feed that is in time order, one window behind is only a matter of whose row comes first.
     if awaited := [one for one, start in reached.items() if start < foremost - recipe.window]:
         session.health.note(
-            f"Waiting for {listing(awaited)}, up to {format_duration(wait)} behind the fleet: "
+            f"Waiting for {listing(awaited)}, up to {in_words(wait)} behind the fleet: "
             "the others' latest windows are scored when their peers' have come."
         )
     return min(reached.values())

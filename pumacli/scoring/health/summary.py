@@ -21,7 +21,6 @@ from pumacli.scoring.rows import Scored
 
 SATURATED, SATURATED_SHARE, FEWEST_FOR_SATURATION = 1e-6, 0.98, 10
 MOST_ANNOUNCED = 10
-ALERT = {"is_alert": True}
 
 
 def _weight(alert: Alert) -> float:
@@ -41,6 +40,7 @@ class Health:
     alone: Counter[str] = field(default_factory=Counter)  # each machine's windows without peers, since the last word
     told_alone: set[str] = field(default_factory=set)
     notes: set[str] = field(default_factory=set)
+    printed: set[str] = field(default_factory=set)  # the ids of the alerts that have a row on standard output
 
     def see(self, scored: Scored) -> None:
         self.has_times = "start" in scored.table
@@ -76,10 +76,16 @@ class Health:
         """Says each thing once, and forgets it. Of many alerts it names the likeliest, and of conditions the latest."""
         self._note_lack_of_peers()
         describe, order = Describer(memory.alerting, memory.zone), {alert: i for i, alert in enumerate(self.begun)}
-        machines = {
-            max(group, key=_weight): listing([alert.entity for alert in group]) if group[0].entity else ""
+        groups = {
+            max(group, key=_weight): group
             for group in sorted(grouped(self.begun, self.model.policy.window), key=lambda group: order[group[0]])
         }
+        machines = {leader: listing(alert.entity for alert in group) for leader, group in groups.items()}
+
+        def tell(text: str, *about: Alert) -> None:
+            is_printed = all(alert.id in self.printed for leader in about for alert in groups[leader])
+            log.warning(text, extra={"is_alert": isinstance(about[0], Episode), "repeats_output": is_printed})
+
         episodes = [alert for alert in machines if isinstance(alert, Episode)]
         likeliest = sorted(episodes, key=lambda episode: -episode.probabilities[0])[:MOST_ANNOUNCED]
         for episode in sorted(likeliest, key=order.__getitem__):
@@ -87,17 +93,17 @@ class Health:
             where, row = f" on {machines[episode]}" if episode.entity else "", describe(episode)
             why = f": {row.sensors} ({row.reason})" if row.sensors else ""
             like = f". Like the logged fault of {row.similar}" if row.similar else ""
-            log.warning(f"alert{where}, {span}, probability {row.peak_prob:.3f}{why}{like}", extra=ALERT)
-        if more := len(episodes) - len(likeliest):
-            log.warning(f"and {counted(more, 'more alert')}; --level alert lists them all.", extra=ALERT)
+            tell(f"alert{where}, {span}, probability {row.peak_prob:.3f}{why}{like}", episode)
+        if others := [episode for episode in episodes if episode not in likeliest]:
+            tell(f"and {counted(len(others), 'more alert')}; --level alert lists them all.", *others)
         incidents = [alert for alert in machines if isinstance(alert, Incident)]
         for incident in incidents[-MOST_ANNOUNCED:]:
             where = f"{machines[incident]}: " if incident.entity else ""
             since = f"since {show_time(incident.start, memory.zone)}, " if self.has_times else ""
-            log.warning(f"{where}{since}{describe(incident).reason}")
-        if (more := len(incidents) - MOST_ANNOUNCED) > 0:
-            log.warning(f"and {more:,} more of sick sensors, limits or drift, earlier on.")
-        self.begun = []
+            tell(f"{where}{since}{describe(incident).reason}", incident)
+        if earlier := incidents[:-MOST_ANNOUNCED]:
+            tell(f"and {len(earlier):,} more of sick sensors, limits or drift, earlier on.", *earlier)
+        self.begun, self.printed = [], set()
 
     def summarise(self, ongoing: int = 0, standing: int = 0) -> None:
         others = ", ".join(

@@ -5,14 +5,17 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from pumacli.errors import PuadError, UsageError
 from pumacli.io.files.atomic import Target, is_stream
 from pumacli.io.formats.writers import TableWriter, csv_header, format_for
+from pumacli.scoring.alert_list import AlertList
 from pumacli.scoring.resume.appends import first_line
 from pumacli.scoring.resume.delivery import Delivery
 from pumacli.stored.upgrades import ADDED_COLUMNS
 from pumacli.table import Table
+from pumacli.text import terminal_width
 
 
 @dataclass
@@ -53,9 +56,14 @@ class Destination:
             with self._while_read():
                 writer.write(self._fitted(table))
 
-        with self._while_read(), opened as file, closing(TableWriter(file, self.form or "csv", continues)) as writer:
+        with self._while_read(), opened as file, closing(self._writer(file, continues)) as writer:
             yield write
         self.started = True
+
+    def _writer(self, file: IO[bytes], continues: bool) -> TableWriter | AlertList:
+        if (self.level, self.form) == ("alert", "table") and (width := terminal_width(file)):
+            return AlertList(file, width)
+        return TableWriter(file, self.form or "csv", continues)
 
     @contextmanager
     def _while_read(self) -> Iterator[None]:

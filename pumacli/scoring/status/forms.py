@@ -6,15 +6,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pumacli.alerts.gaps import SEVERITIES
-from pumacli.clock.durations import DAY, HOUR, MINUTE, SECOND
+from pumacli.clock.durations import MINUTE, SECOND, in_words
 from pumacli.clock.zones import iso_times, now_on_clock
 from pumacli.errors import printable
 from pumacli.scoring.status.entries import SILENT, Entry
 from pumacli.table import Table, as_times
-from pumacli.text import aligned
+from pumacli.text import fitted
 
 COLUMNS = Entry._fields[: Entry._fields.index("weight")]
 TIMES, NUMBERS = ("since", "last_reading"), ("reading", "expected", "trend_per_day", "days_to_limit")
+GIVES_WAY = ("trend_per_day", "days_to_limit", "since", "expected", "reading")
 NO_TIME = np.iinfo(np.int64).min
 
 
@@ -46,8 +47,7 @@ def as_table(entries: Sequence[Entry], times_as_text: bool) -> Table:
 
 def _age(entry: Entry) -> str:
     age = now_on_clock(entry.zone) - entry.last_reading
-    unit, name = (DAY, "d") if age >= 2 * DAY else (HOUR, "h") if age >= 2 * HOUR else (MINUTE, "min")
-    return f"{age // unit} {name}" if age >= 0 else "ahead of the clock"
+    return in_words(age - age % MINUTE or age) if age >= 0 else "ahead of the clock"
 
 
 def rounded(value: float | None, digits: int) -> str:
@@ -56,7 +56,7 @@ def rounded(value: float | None, digits: int) -> str:
     return np.format_float_positional(value, digits, fractional=False, trim="-")
 
 
-def terminal_lines(entries: Sequence[Entry]) -> list[str]:
+def terminal_lines(entries: Sequence[Entry], width: int | None = None) -> list[str]:
     """Without the columns that are empty, and with the age of the data in place of its time."""
     table = as_table(entries, times_as_text=True)
     columns = {name: list(table[name]) for name in ("asset", "entity", "state", "severity", "sensor", "symptom")}
@@ -65,7 +65,7 @@ def terminal_lines(entries: Sequence[Entry]) -> list[str]:
     columns["since"] = [time[:16].replace("T", " ") for time in table["since"]]
     columns["data_age"] = list(map(_age, entries))
     shown = [[name, *map(printable, cells)] for name, cells in columns.items() if any(cells)]
-    return aligned(list(zip(*shown, strict=True)))
+    return fitted(list(zip(*shown, strict=True)), width, GIVES_WAY)
 
 
 def _samples(entry: Entry) -> Iterator[tuple[str, dict[str, str], float]]:
