@@ -16,7 +16,6 @@ import pandas as pd
 from pumacli.commands import bag as bagging
 from pumacli.commands import evaluate as evaluation
 from pumacli.commands import score as scoring
-from pumacli.commands import status as listing
 from pumacli.commands import train as training
 from pumacli.commands.config import Config
 from pumacli.commands.options import (
@@ -35,6 +34,7 @@ from pumacli.model.file import load_model, save_model
 from pumacli.model.model import Model
 from pumacli.options import Option, as_list, build, options_of, split_names
 from pumacli.scoring.status.forms import as_table
+from pumacli.site import status as listing
 from pumacli.table import Table, concat
 from pumacli.training.options import setting_names
 
@@ -187,17 +187,18 @@ def score(model: Model | str | os.PathLike[str], data: Input, **options: Any) ->
 
 
 @_lists_options(StatusCommand)
-def status(states: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], **options: Any) -> pd.DataFrame:
+def status(states: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (), **options: Any) -> pd.DataFrame:
     """List what is wrong now, worst first.
 
     Args:
-        states: One or more of the files that `score` keeps with `state`.
+        states: One or more of the files that `score` keeps with `state`. Without any, `config` names a site.
 
     Returns:
         A row for each finding, and one for each machine that has none. One older than `max_age` is silent.
         They are written only if `output` names a file.
     """
-    found = listing.status(as_list(states), _build(StatusCommand, "status", options), collect=True)
+    given, config = _given(StatusCommand, options), Config.read(options.get("config"), "status")
+    found = listing.status(as_list(states), given, config, collect=True)
     return _frame([as_table(found.entries, times_as_text=False)])
 
 

@@ -38,6 +38,17 @@ class DeadFeedError(NoReadingsError):
         self.scores = scores
 
 
+def explained(error: Exception) -> str:
+    """Any failure, in a sentence for the user."""
+    if isinstance(error, PuadError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename or 'a file'}: {error.strerror or error}. Check its path, permissions and free space."
+    if isinstance(error, MemoryError):
+        return "out of memory. Use a longer --window, or fewer sensors."
+    return f"unexpected {type(error).__name__}: {error}. This is a fault in puad; --debug shows where."
+
+
 def closest(name: str, candidates: Iterable[str]) -> str:
     """A sentence that suggests the likeliest intended name, or nothing if none is at all like it."""
     by_folded = {candidate.casefold(): candidate for candidate in candidates}

@@ -10,6 +10,7 @@ log.addHandler(logging.NullHandler())  # or Python would print warnings in a pro
 
 # Wraps the steps of a long task, given its title.
 Progress = Callable[[range, str], Iterable[int]]
+Message = tuple[int, str]  # with its level
 
 
 def no_progress(steps: range, title: str) -> Iterable[int]:
@@ -99,9 +100,9 @@ class Warnings:
 
 
 @contextmanager
-def recorded() -> Iterator[list[tuple[int, str]]]:
+def recorded() -> Iterator[list[Message]]:
     """Holds messages back, with their levels, so that a worker can hand them to the process that shows them."""
-    messages: list[tuple[int, str]] = []
+    messages: list[Message] = []
 
     def keep(record: logging.LogRecord) -> bool:
         messages.append((record.levelno, record.getMessage()))
@@ -116,7 +117,26 @@ def recorded() -> Iterator[list[tuple[int, str]]]:
         log.setLevel(level)
 
 
-def say(messages: Iterable[tuple[int, str]]) -> None:
+@contextmanager
+def captured() -> Iterator[list[Message]]:
+    """Like `recorded`, but after all filters have had their turn, so that whole commands can run within it."""
+    messages: list[Message] = []
+
+    class Capturing(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            messages.append((record.levelno, record.getMessage()))
+
+    handlers, log.handlers = log.handlers, [Capturing()]
+    propagates, log.propagate, level = log.propagate, False, log.level
+    log.setLevel(logging.INFO)
+    try:
+        yield messages
+    finally:
+        log.handlers, log.propagate = handlers, propagates
+        log.setLevel(level)
+
+
+def say(messages: Iterable[Message]) -> None:
     """Shows those that were `recorded`."""
     for level, message in messages:
         log.log(level, message)

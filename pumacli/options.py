@@ -35,6 +35,7 @@ class Option:
     commas: bool = False  # whether one text may hold several values
     percent: bool = False  # whether 50% may stand for 0.5
     least: int | None = None  # on the command line
+    is_secret: bool = False  # and so never shown again
     parse: Callable[[Any], Any] | None = None  # the last step from what was given to the field's value
     annotation: Any = None
 
@@ -133,6 +134,8 @@ def as_typed(options: Any) -> list[str]:
         value, declared = getattr(options, entry.name), entry.metadata.get("option")
         if "group" in entry.metadata:
             words += as_typed(value)
+        elif declared and declared.is_secret:
+            continue
         elif declared and (len(value) if isinstance(value, tuple) else value != declared.default):
             flag = replace(declared, name=declared.name or entry.name).spelling.split("/")[-(value is False)]
             values = [f"{name}={one}" for name, one in value.items()] if isinstance(value, Mapping) else as_list(value)

@@ -99,6 +99,20 @@ class Table:
         """Whether its rows come machine by machine, and in time order."""
         return np.array_equal(np.concatenate([rows for _, rows in self.machines()]), np.arange(len(self)))
 
+    @classmethod
+    def from_arrow(cls, arrow: Any) -> "Table":
+        """Undoes `to_arrow`."""
+        columns, zone = {}, None
+        for name, column in zip(arrow.column_names, arrow.columns, strict=True):
+            if pa.types.is_timestamp(column.type):
+                columns[name], zone = as_times(column.cast(pa.int64()).to_numpy()), column.type.tz
+            elif pa.types.is_string(column.type):
+                columns[name] = column.fill_null("").to_numpy()
+            else:
+                columns[name] = column.to_numpy().astype(np.float64, copy=False)
+        recipe = (arrow.schema.metadata or {}).get(RECIPE_KEY)
+        return cls(columns, zone, recipe and recipe.decode())
+
     def to_arrow(self) -> Any:
         arrays = {}
         for name, column in self.columns.items():
@@ -140,6 +154,18 @@ def concat(tables: Sequence[Table]) -> Table:
     if len(tables) == 1:
         return tables[0]
     return replace(tables[0], columns={name: np.concatenate([t[name] for t in tables]) for name in tables[0].columns})
+
+
+def padded(tables: Sequence[Table]) -> list[Table]:
+    """Each with the columns of all, in one order. What a table lacks is unknown there."""
+    kinds = {name: column.dtype for table in tables for name, column in table.columns.items()}
+
+    def column_of(table: Table, name: str) -> np.ndarray:
+        return (
+            table[name] if name in table else np.full(len(table), "" if kinds[name].hasobject else np.nan, kinds[name])
+        )
+
+    return [replace(table, columns={name: column_of(table, name) for name in kinds}) for table in tables]
 
 
 def in_bag_order(table: Table, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """Flags, truth and time off, applied to a table that is already made."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from pumacli.windows.marks import Marks, bags_met, rows_met
 from pumacli.windows.off import alternatives, off_rows
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.recipe_format import recipe_of, recipe_to_json
+from pumacli.windows.statistics import STATISTICS
 from pumacli.windows.tally import WINDOW_STATISTICS, Windows
 
 
@@ -100,6 +102,16 @@ def with_rows_off(table: Table, rows: np.ndarray) -> Table:
     return table.with_columns(**redone.select("status", *feature_names(recipe)).columns)
 
 
+def completed(table: Table) -> Table:
+    """With the status and the relative features, if its recipe lacks those."""
+    if (recipe := recipe_of(table)) is None or not recipe.lacks_relative_features or not is_complete(table, recipe):
+        return table
+    whole = replace(recipe, statistics=tuple(STATISTICS))
+    featuriser = Featuriser(whole, table.zone, fleet="entity" in table)
+    pieces = [featuriser.table(machine, windows_of(table, recipe, rows)) for machine, rows in table.machines()]
+    return replace(concat(pieces), name=table.name)
+
+
 def is_complete(table: Table, recipe: Recipe) -> bool:
     """Whether it has all that `bag` wrote."""
     return all(name in table for name in ("start", "readings", *feature_names(recipe)))
@@ -116,3 +128,21 @@ def windows_of(table: Table, recipe: Recipe, rows: np.ndarray | slice) -> Window
         label=table.marked("label")[rows],
         truth=table.marked("truth")[rows],
     )
+
+
+class TableWindows:
+    """A table's rows as the windows of a feed, in which each machine's `newest` reading lies in a window still open."""
+
+    def __init__(self, table: Table, recipe: Recipe, newest: dict[str, int]) -> None:
+        self.table, self.recipe, self.newest = table, recipe, newest
+        self.rows = dict.fromkeys(newest, np.zeros(0, dtype=np.int64)) | dict(table.machines())
+        self.machines = sorted(newest)
+
+    def open_window(self, entity: str) -> np.ndarray:
+        return self.recipe.window_grid.floor(np.array([self.newest[entity]]))
+
+    def starts(self, entity: str) -> np.ndarray:
+        return self.table.instants("start")[self.rows[entity]]
+
+    def windows(self, entity: str, sensors: Sequence[str], angles: Sequence[str]) -> Iterator[Windows]:
+        yield windows_of(self.table, self.recipe, self.rows[entity]).for_sensors(sensors, own=self.recipe.sensors)

@@ -69,7 +69,7 @@ def _sensors(readings: Readings, tally: Tally) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*sensors, *readings.options.former_sensors]))
 
 
-def _with_named_sensors(recipe: Recipe, tally: Tally) -> Recipe:
+def with_named_sensors(recipe: Recipe, tally: Tally) -> Recipe:
     """The recipe with sensors in place of its patterns, and with those angles whose readings bear out their name."""
 
     def named(patterns: Sequence[str], option: str) -> tuple[str, ...]:
@@ -135,16 +135,21 @@ def _batches(tally: Tally, recipe: Recipe, marks: Marks) -> Iterator[tuple[str, 
             yield entity, joined, len(joined) - len(windows)
 
 
-def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
-    sensors, zone = _sensors(readings, tally), readings.zone
+def found_recipe(readings: Readings, tally: Tally) -> Recipe:
+    """The tally's, with what the readings have shown."""
+    sensors = _sensors(readings, tally)
     if tally.recipe.peers:
         check_fleet(len(tally.machines), "the input")
     report_cells(readings, tally)
     findings = readings.findings
     recipe = replace(tally.recipe, sensors=sensors, units=findings.units, habits=findings.settled())
-    recipe = _with_named_sensors(recipe, tally)
+    recipe = with_named_sensors(recipe, tally)
     reader = replace(recipe.reader, named_sensors=(), former_sensors=())
-    recipe = replace(recipe, reader=replace(reader, **findings.long_columns))  # type: ignore[arg-type]
+    return replace(recipe, reader=replace(reader, **findings.long_columns))  # type: ignore[arg-type]
+
+
+def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
+    recipe, zone = found_recipe(readings, tally), readings.zone
     starts = {entity: tally.starts(entity) for entity in tally.machines}
     marks = Marks.read(logs, log_context(readings))
     events, truth, exclude = marks.events, marks.truth, marks.exclude
@@ -170,7 +175,7 @@ def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
     machines = f" on {counted(len(starts), 'machine')}" if recipe.reader.entity else ""
     windows = counted(sum(map(len, starts.values())), "window") + (f" ({off:,} off)" if off else "")
     log.info(
-        f"{counted(readings.findings.rows, 'row')} of {counted(len(sensors), 'sensor')}{machines}, "
+        f"{counted(readings.findings.rows, 'row')} of {counted(len(recipe.sensors), 'sensor')}{machines}, "
         f"{show_time(first, zone)} to {show_time(last, zone)}: {windows} in {counted(bags, 'bag')}, "
         f"{flagged:,} flagged."
     )

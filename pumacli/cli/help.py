@@ -27,7 +27,9 @@ BRIEFS = {
     "score": Brief(
         "output level format report sensitivity state", "puad score pump.puad week.csv --level alert --format table"
     ),
-    "status": Brief("output format max-age fail-on-alert", "puad status pump.state --max-age 1h"),
+    "status": Brief("config output format max-age fail-on-alert", "puad status pump.state --max-age 1h"),
+    "run": Brief("check notify update fail-on-alert jobs", "puad run site.toml --quiet"),
+    "mark": Brief("config remark asset", "puad mark 20250304T032000-1c9e77b0 yes --config site.toml"),
     "eval": Brief("truth events method backtest report json", "puad eval scores.csv --truth faults.csv"),
     "info": Brief("json", "puad info pump.puad"),
     "methods": Brief("", "puad methods puma"),
@@ -42,7 +44,7 @@ GROUPS = {
         "device"
     ),
     "Alerts": "sensitivity threshold bag-threshold min-length bridge announce explain",
-    "Running unattended": "state append adopt flush follow max-age fail-on-alert without forget",
+    "Running unattended": "state append adopt flush follow notify max-age fail-on-alert without forget",
     "Fault logs": "events healthy exclude truth lead where all-events event-start event-end event-duration event-sheet",
     "Reading: columns": "columns drop rename entity label-column truth-column tag value good na hold",
     "Reading: times": "time time-format dayfirst tz repeated-hour",

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from pumacli import __version__
-from pumacli.cli import bag, demo, evaluate, info, methods, score, status, train
+from pumacli.cli import bag, demo, evaluate, info, mark, methods, run, score, status, train
 from pumacli.cli.help import HELP, Command, HelpAll, Program
 from pumacli.cli.parameters import Debug, Quiet
 from pumacli.cli.shell import command, invocation
@@ -25,6 +25,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "train": train.run,
     "score": score.run,
     "status": status.run,
+    "run": run.run,
+    "mark": mark.run,
     "eval": evaluate.run,
     "info": info.run,
     "methods": methods.run,

@@ -16,7 +16,7 @@ import typer
 from pumacli.cli.help import HelpAll
 from pumacli.cli.parameters import ConfigFile, Debug, Options, Quiet
 from pumacli.commands.config import Config
-from pumacli.errors import PuadError, UsageError, printable
+from pumacli.errors import PuadError, UsageError, explained, printable
 from pumacli.log import log
 from pumacli.text import aligned as aligned  # the commands take it from here, with `show`
 
@@ -121,21 +121,11 @@ def _reporting_to_shell(quiet: bool, debug: bool) -> Iterator[None]:
     except Exception as error:
         if debug:
             raise
-        tell(f"puad: {_explained(error)}")
+        tell(f"puad: {explained(error)}")
         raise typer.Exit(error.exit_code if isinstance(error, PuadError) else 1) from None
     finally:
         log.handlers = handlers
         log.setLevel(level)
-
-
-def _explained(error: Exception) -> str:
-    if isinstance(error, PuadError):
-        return str(error)
-    if isinstance(error, OSError):
-        return f"{error.filename or 'a file'}: {error.strerror or error}. Check its path, permissions and free space."
-    if isinstance(error, MemoryError):
-        return "out of memory. Use a longer --window, or fewer sensors."
-    return f"unexpected {type(error).__name__}: {error}. This is a fault in puad; --debug shows where."
 
 
 def command(name: str, function: Callable[..., None]) -> Callable[..., None]:
@@ -147,7 +137,7 @@ def command(name: str, function: Callable[..., None]) -> Callable[..., None]:
         if options := next((part for part in get_args(parameter.annotation) if isinstance(part, Options)), None):
             groups[key] = options
             parameters += options.parameters()
-        elif key != "config":
+        elif key not in ("config", "debug"):
             parameters.append(parameter)
     for key, annotation, default in COMMON:
         parameters.append(
@@ -157,7 +147,7 @@ def command(name: str, function: Callable[..., None]) -> Callable[..., None]:
     @wraps(function)
     def run(**typed: Any) -> None:
         with _reporting_to_shell(quiet=False, debug=typed["debug"] or invocation.debug):
-            config = typed["config"] = Config.read(typed["config"], name)
+            config = typed["config"] = Config.read(typed.get("site") or typed["config"], name)
         for key, is_on in (config.general | config.own).items():
             if typed.get(switch := "as_json" if key == "json" else key) is False and switch in {*own, "quiet", "debug"}:
                 typed[switch] = is_on

@@ -9,7 +9,6 @@ from pumacli.cli.score import ALERT, DEAD_FEED
 from pumacli.cli.shell import tell
 from pumacli.commands.config import Config
 from pumacli.commands.options import StatusCommand
-from pumacli.options import build
 
 
 def run(
@@ -21,13 +20,14 @@ def run(
 ) -> None:
     """List what is wrong now, worst first.
 
-    STATE is what `puad score --state` keeps. Nothing is changed.
+    STATE is what `puad score --state` keeps. Without one, --config names a site. Nothing is changed.
     """
-    from pumacli.commands.status import status
+    from pumacli.site.status import status
 
-    entries, stale = status(states or [], build(StatusCommand, config.under(given)))
+    entries, stale = status(states or [], given, config)
+    for complaint in stale:
+        tell(f"puad: {complaint}")
     if stale:
-        tell(f"puad: {stale}")
         raise typer.Exit(DEAD_FEED)
     if fail_on_alert and any(entry.stands for entry in entries):
         raise typer.Exit(ALERT)

@@ -1,18 +1,22 @@
-"""A site's options in a TOML file: keys at the top for any command that has them, and a section for each command."""
+"""Options in a TOML file: keys at the top for any command that has them, and a section for each command or asset."""
 
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from pumacli.commands.options import (
+    AssetOptions,
     BacktestCommand,
     BagCommand,
     CrossValidateCommand,
+    RunCommand,
     ScoreCommand,
+    SiteOptions,
     StatusCommand,
     TrainCommand,
 )
@@ -25,6 +29,8 @@ COMMANDS: dict[str, tuple[type, ...]] = {
     "train": (TrainCommand,),
     "score": (ScoreCommand,),
     "status": (StatusCommand,),
+    "run": (RunCommand, SiteOptions, AssetOptions),
+    "mark": (),
     "eval": (CrossValidateCommand, BacktestCommand),
     "info": (),
     "methods": (),
@@ -35,31 +41,43 @@ SWITCHES = {
     "bag": ("check", "json"),
     "score": ("fail_on_alert",),
     "status": ("fail_on_alert",),
+    "run": ("fail_on_alert",),
     "eval": ("backtest", "json"),
     "info": ("json",),
 }
 CUMULATIVE = ("rename", "recalibrated")  # these are a plant's history, so each source adds to it
+ASSETS = "assets"
 NONE = "none"  # among those, it withdraws the ones before
 
 Values = dict[str, Any]
 
 
-def _keys(command: str) -> dict[str, Option]:
-    """The command's options, by each way to spell them."""
-    switches = (*SWITCHES.get(command, ()), "quiet", "debug")
-    keys = {name: Option(False, "", name=name, annotation=bool) for name in switches}
-    for cls in COMMANDS[command]:
-        for name, option in options_of(cls).items():
-            keys |= dict.fromkeys([name, option.spelling.split("/")[0].lstrip("-").replace("-", "_")], option)
+@cache
+def _spellings(*classes: type) -> dict[str, Option]:
+    """Their options, by each way to spell them."""
+    keys: dict[str, Option] = {}
+    for name, option in (item for cls in classes for item in options_of(cls).items()):
+        keys |= dict.fromkeys([name, option.spelling.split("/")[0].lstrip("-").replace("-", "_")], option)
     return keys
+
+
+def _keys(command: str) -> dict[str, Option]:
+    switches = (*SWITCHES.get(command, ()), "quiet", "debug")
+    return {name: Option(False, "", name=name, annotation=bool) for name in switches} | _spellings(*COMMANDS[command])
 
 
 @dataclass(frozen=True)
 class Config:
-    """One command's values, by the names of its options: those at the top of the file, and those of its section."""
+    """One command's values, by the names of its options: those at the top of the file, and those of its section.
+
+    A site file has `assets`, each with its table as it was written, and values that are `for_assets`.
+    """
 
     general: Values = field(default_factory=dict)
     own: Values = field(default_factory=dict)
+    path: Path | None = None
+    assets: Values = field(default_factory=dict)
+    for_assets: Values = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: str | os.PathLike[str] | None, command: str) -> "Config":
@@ -74,12 +92,25 @@ class Config:
             raise UsageError(
                 f'{path} is not TOML in UTF-8 ({error}). Write lines like window = "10min", with text in quotes.'
             ) from None
+        if not isinstance(assets := content.pop(ASSETS, {}), dict):
+            raise UsageError(f"{path}: give each asset a table with its name, like [assets.pump1].")
         sections = {name: content.pop(name) for name in COMMANDS if isinstance(content.get(name), dict)}
         own = {name: _values(section, _keys(name), f"{path}, [{name}]") for name, section in sections.items()}
         _values(content, {key: option for name in COMMANDS for key, option in _keys(name).items()}, str(path))
-        keys = _keys(command)
-        general = {key: value for key, value in content.items() if _spelled(key, value)[0] in keys}
-        return cls(_values(general, keys, str(path)), own.get(command, {}))
+
+        def general(name: str) -> Values:
+            keys = _keys(name)
+            return _values({key: one for key, one in content.items() if _spelled(key, one)[0] in keys}, keys, str(path))
+
+        layers = [general("run"), *(own.get(name, {}) for name in ("bag", "train", "score", "run"))]
+        for_assets = {name: value for layer in layers for name, value in layer.items()}
+        return cls(general(command), own.get(command, {}), Path(path), assets, for_assets)
+
+    def of_asset(self, name: str) -> "Config":
+        where = f"{self.path}, [assets.{name}]"
+        if not isinstance(table := self.assets[name], dict):
+            raise UsageError(f"{where} is no table. Write that heading, with the asset's keys under it.")
+        return Config(self.for_assets, _values(table, _spellings(AssetOptions), where))
 
     def under(self, given: Mapping[str, Any], stored: Mapping[str, Any] | None = None) -> Values:
         """What was given wins over the section, that over what a model has `stored`, and that over the top."""
@@ -108,7 +139,7 @@ def _values(entries: Mapping[str, Any], keys: Mapping[str, Option], where: str) 
     values = {}
     for key, value in (_spelled(*entry) for entry in entries.items()):
         if key not in keys:
-            raise UsageError(f'{where}: there is no option "{key}".{closest(key, [*keys, *COMMANDS])}')
+            raise UsageError(f'{where}: there is no option "{key}".{closest(key, [*keys, *COMMANDS, ASSETS])}')
         try:
             values[keys[key].name] = keys[key].value_of(value)
         except UsageError as error:

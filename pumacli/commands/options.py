@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+from pumacli.clock.durations import parse_duration
 from pumacli.errors import UsageError
 from pumacli.evaluation.options import Plan
 from pumacli.io.options import Logs, ReadOptions
@@ -16,6 +17,7 @@ TABLE_READING = ("sheet", "decimal", "dayfirst", "encoding")
 
 _format = partial(option, None, "csv, jsonl, parquet or table. Default: by -o's extension, else csv.", "NAME")
 _report = partial(option, None, "Also write an HTML report.", "FILE")
+_notify = partial(option, (), "Send each new alert to this Apprise URL, or $VARIABLE.", "URL", is_secret=True)
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class ScoreCommand:
     bags_out: str | None = option(None, "Also write a row for each bag.", "FILE")
     append: bool = option(False, "Add to the output files instead of replacing them.")
     report: str | None = _report()
+    notify: tuple[str, ...] = _notify()
     scoring: ScoreOptions = group(ScoreOptions)
     cluster: Cluster = group(Cluster)
 
@@ -90,6 +93,45 @@ class StatusCommand:
     def __post_init__(self) -> None:
         if self.format not in (None, *STATUS_FORMATS):
             raise UsageError(f'--format "{self.format}" is not one of {", ".join(STATUS_FORMATS)}.')
+
+
+@dataclass(frozen=True)
+class RunCommand:
+    notify: tuple[str, ...] = _notify()
+    update: bool = option(False, "Update the models now, and not only when a month has passed.")
+    cluster: Cluster = group(Cluster)
+
+
+@dataclass(frozen=True)
+class SiteOptions:
+    """Keys for the top of a site file alone."""
+
+    folder: str | None = option(None, "Where the assets' folders go. Default: NAME-assets beside NAME.toml.", "FOLDER")
+
+
+@dataclass(frozen=True)
+class AssetOptions:
+    """The keys of an asset's table in a site file."""
+
+    input: tuple[str, ...] = option((), "Its exports: files, folders or patterns.", "PATTERN")
+    # Two weeks hold each day of the week twice.
+    min_history: str = option("14d", "How much history the first model waits for. Default: 14d.", "DURATION")
+    retrain: str = option("28d", "The time between updates. Default: 28d.", "DURATION")
+    notify: tuple[str, ...] = _notify()
+    cutting: Cutting = group(Cutting)
+    training: TrainOptions = group(TrainOptions)
+    scoring: ScoreOptions = group(
+        ScoreOptions, only=("sensitivity", "threshold", "min_length", "bridge", "max_age", "without", "forget")
+    )
+    logs: Logs = group(Logs, without=("truth",))
+    reader: ReadOptions = group(ReadOptions, without=("truth_column",))
+
+    def __post_init__(self) -> None:
+        for name in ("min_history", "retrain"):
+            self.duration(name)
+
+    def duration(self, name: str) -> int:
+        return parse_duration(getattr(self, name), "--" + name.replace("_", "-"))
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from pumacli.commands.config import Config
@@ -19,6 +20,7 @@ from pumacli.parallel import workers
 from pumacli.report.origin import Origin
 from pumacli.scoring.ending import Ending
 from pumacli.scoring.job import Job, Outcome
+from pumacli.scoring.notices import Notifier
 from pumacli.scoring.outputs import REPORTED
 from pumacli.scoring.resume.destinations import Destination
 from pumacli.scoring.session import with_overrides
@@ -69,7 +71,9 @@ def score(
         attachments[options.report] = partial(_report, origin, warnings, with_overrides(model, scoring), collected)
     with warnings.kept() if options.report else nullcontext():
         options.scoring.warn_of_unused()
-        job = Job(model, scoring, destinations, to_collect, collected, attachments, must_finish)
+        asset = Path(scoring.state or ("model" if isinstance(named, Model) else named)).stem
+        notifier = Notifier(asset, options.notify, scoring.state) if options.notify else None
+        job = Job(model, scoring, destinations, to_collect, collected, attachments, must_finish, notifier)
         with workers(options.cluster.jobs, options.cluster.scheduler) as mapper:
             outcome = job.run(inputs, mapper)
     return outcome, collected[scoring.level] if collect else []

@@ -7,19 +7,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from pumacli.clock.durations import parse_duration
-from pumacli.clock.zones import zone_name
+from pumacli.clock.stamps import NO_TIME
 from pumacli.commands.options import StatusCommand
-from pumacli.errors import PuadError, UsageError
+from pumacli.errors import UsageError
 from pumacli.io.files.atomic import check_targets, is_stream, open_output
 from pumacli.io.formats.writers import format_for, table_output
+from pumacli.notices.outbox import SUFFIX
 from pumacli.scoring.health.staleness import staleness
-from pumacli.scoring.resume.schema import STATE, StoredState
-from pumacli.scoring.status.entries import Entry, entries_of
+from pumacli.scoring.resume.state import peek_state
+from pumacli.scoring.status.entries import FAILED, Entry, MaxAges, entries_of
 from pumacli.scoring.status.forms import as_table, prometheus_lines, terminal_lines
-from pumacli.stored.archive import peek
 from pumacli.text import terminal_width
 
 
@@ -27,38 +25,36 @@ class Status(NamedTuple):
     """`stale` says what is older than `--max-age`."""
 
     entries: list[Entry]
-    stale: str | None
+    stale: list[str]
 
 
-def _read(path: Path) -> StoredState:
-    try:
-        state = msgspec.convert(peek(path, STATE), StoredState)
-        return msgspec.structs.replace(state, zone=state.zone and zone_name(state.zone))
-    except FileNotFoundError:
-        raise PuadError(f"{path} does not exist. Name a file that `puad score --state` has written.") from None
-    except (KeyError, TypeError, ValueError, UsageError, msgspec.ValidationError) as error:
-        raise PuadError(f"{path} is not a valid state file ({error}). {STATE.remedy}") from error
-
-
-def status(files: Sequence[str | os.PathLike[str]], options: StatusCommand, collect: bool = False) -> Status:
+def status_of_states(files: Sequence[str | os.PathLike[str]], options: StatusCommand, collect: bool = False) -> Status:
     """Writes the list. With `collect`, it does so only if an output is named."""
     if not files:
-        raise UsageError("no state. Name the files that `puad score --state` writes.")
+        raise UsageError("no state. Name the files that `puad score --state` writes, or a site with --config.")
     max_age = None if options.max_age is None else parse_duration(options.max_age, "--max-age")
     check_targets([options.output], files)
     paths = list(dict.fromkeys(map(Path, files)))
-    # A shell's * also brings the lock that lies beside each state.
-    paths = [path for path in paths if not (path.suffix == ".lock" and path.with_suffix("") in paths)]
+    # A shell's * also brings the lock and the notices that lie beside each state.
+    paths = [path for path in paths if not (path.suffix in (".lock", SUFFIX) and path.with_suffix("") in paths)]
     stems = Counter(path.stem for path in paths)
-    states = {path.stem if stems[path.stem] == 1 else str(path): _read(path) for path in paths}
-    entries = entries_of(states, max_age)
+    states = {path.stem if stems[path.stem] == 1 else str(path): peek_state(path) for path in paths}
+    max_ages = dict.fromkeys(states, max_age)
+    return reported(entries_of(states, max_ages), max_ages, options, collect)
+
+
+def reported(entries: list[Entry], max_ages: MaxAges, options: StatusCommand, collect: bool) -> Status:
     if options.output is not None or not collect:
         _write(entries, options)
-    newest: dict[str | None, dict[str, int]] = {}
-    for one in entries:
-        newest.setdefault(one.zone, {})[f"{one.asset} {one.entity}".strip()] = one.last_reading
-    complaints = (staleness(times, zone, max_age) for zone, times in newest.items())
-    return Status(entries, next(filter(None, complaints), None))
+    return Status(entries, stale_among(entries, max_ages))
+
+
+def stale_among(entries: Sequence[Entry], max_ages: MaxAges) -> list[str]:
+    """A complaint for each clock and limit under which some machine's readings are too old."""
+    newest: dict[tuple[str | None, int | None], dict[str, int]] = {}
+    for one in (one for one in entries if one.state != FAILED and one.last_reading != NO_TIME):
+        newest.setdefault((one.zone, max_ages[one.asset]), {})[f"{one.asset} {one.entity}".strip()] = one.last_reading
+    return list(filter(None, (staleness(times, *rule) for rule, times in newest.items())))
 
 
 def _write(entries: list[Entry], options: StatusCommand) -> None:

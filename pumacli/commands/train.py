@@ -16,7 +16,7 @@ from pumacli.errors import PuadError, UsageError, counted
 from pumacli.io.files.atomic import Replacements, check_targets, is_stream
 from pumacli.io.files.sources import Input
 from pumacli.io.formats.writers import format_for, table_output
-from pumacli.log import Progress, log, no_progress, recorded, say
+from pumacli.log import Message, Progress, log, no_progress, recorded, say
 from pumacli.model.file import load_model, to_bytes
 from pumacli.model.model import Model
 from pumacli.options import as_list, build
@@ -44,11 +44,11 @@ def train(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, pro
     trained = train_model(table, options.training, progress)
     _write(trained, table, inputs, options)
     if log.isEnabledFor(logging.INFO):
-        _advise(trained, table, options.training)
+        advise(trained, table, options.training)
     return trained.model
 
 
-def _advise(trained: Trained, table: Table, options: TrainOptions) -> None:
+def advise(trained: Trained, table: Table, options: TrainOptions) -> None:
     from pumacli.upkeep.noisy import noisy_sensors_advice
 
     if views := trained.model.views:  # no other model takes --context or --peers
@@ -86,17 +86,17 @@ def _update(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, p
         logs=replace(options.logs, may_be_past=True),
         reader=replace(options.reader, former_sensors=tuple(former_sensors(old))),
     )
-    previous, remarks = path.with_name(f"{path.stem}.previous{path.suffix}"), []
+    remarks: list[Message] = []
     try:
         with recorded() as remarks:  # the outcome is to be said first
             table = training_table(inputs, options, given)
             outcome = update(old, table, options.training, progress, has_log=bool(len(options.logs.events)))
             if outcome.trained:
-                _write(outcome.trained, table, inputs, options, previous)
+                _write(outcome.trained, table, inputs, options, keeps_previous=True)
             elif options.ask:
                 log.warning("no questions were written, as there is no new model to ask them.")
         if outcome.trained:
-            log.info(f"{path} is replaced: {outcome.reason} The old model is now {previous}.")
+            log.info(f"{path} is replaced: {outcome.reason} The old model is now {_previous(path)}.")
         else:
             log.warning(f"{path} stays as it is: {outcome.reason}")
     finally:
@@ -107,13 +107,10 @@ def _update(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, p
 
 
 def _write(
-    trained: Trained, table: Table, inputs: Sequence[Input], options: TrainCommand, previous: Path | None = None
+    trained: Trained, table: Table, inputs: Sequence[Input], options: TrainCommand, keeps_previous: bool = False
 ) -> None:
-    """All the files, or none. The model that is replaced becomes `previous`."""
+    """All the files, or none."""
     with closing(Replacements()) as files:
-        if previous and options.output:
-            with files.open(previous, permissions_of=Path(options.output)) as file:
-                file.write(Path(options.output).read_bytes())
         if options.hidden_positives:
             found = hidden_positives(trained)
             with table_output(options.hidden_positives, opened_by=files.open) as writer:
@@ -124,6 +121,17 @@ def _write(
 
             write_questions(files, trained, table, inputs, options)
         if options.output is not None:
-            with files.open(options.output) as file:
-                file.write(to_bytes(trained.model))
+            write_model(files, trained.model, Path(options.output), keeps_previous)
         files.put_in_place()
+
+
+def _previous(path: Path) -> Path:
+    return path.with_name(f"{path.stem}.previous{path.suffix}")
+
+
+def write_model(files: Replacements, model: Model, path: Path, keeps_previous: bool) -> None:
+    if keeps_previous:
+        with files.open(_previous(path), permissions_of=path) as file:
+            file.write(path.read_bytes())
+    with files.open(path) as file:
+        file.write(to_bytes(model))

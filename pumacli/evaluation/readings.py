@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from pumacli.features.feature import level_columns
-from pumacli.table import Table, concat
+from pumacli.table import Table, concat, padded
 from pumacli.views.expected import Band, band_column, is_band_column
 
 _NAMED = re.compile(r"(.+?) (high|low|erratic|flat|missing|drifted) \d+%(?:; |$)", re.DOTALL)
@@ -31,16 +31,7 @@ class Readings:
         """A window counts once, by its first piece. What a piece lacks is unknown there. None without times."""
         if not (pieces := [piece for piece in pieces if len(piece) and "start" in piece]):
             return None
-        columns = {name: column for piece in pieces for name, column in piece.columns.items()}
-
-        def filled(piece: Table) -> Table:
-            lacking = {name: column.dtype for name, column in columns.items() if name not in piece}
-            blanks = {
-                name: np.full(len(piece), "" if kind.hasobject else np.nan, kind) for name, kind in lacking.items()
-            }
-            return piece.with_columns(**blanks)
-
-        table = concat(list(map(filled, pieces)))
+        table = concat(padded(pieces))
         once = [rows[np.unique(table["start"][rows], return_index=True)[1]] for _, rows in table.machines()]
         return cls(table.take(np.concatenate(once)), counters)
 

@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
-import jinja2
 import msgspec
 from plotly.offline import get_plotlyjs
 
-from pumacli import __version__
-from pumacli.errors import printable
 from pumacli.evaluation.display import Section
 from pumacli.log import Warnings
 from pumacli.report.alerts import Listed, Row
 from pumacli.report.curves import Curve
 from pumacli.report.fleet import Machine
 from pumacli.report.origin import Origin
+from pumacli.report.templating import rendered
 from pumacli.report.timelines import Course
 from pumacli.report.traces import MOST_TRACED
+
+_plotly = cache(get_plotlyjs)
 
 
 @dataclass
@@ -60,25 +61,7 @@ class Page:
             "header": self.header,
             "asset": self.origin.asset,
         }
-        environment = jinja2.Environment(
-            loader=jinja2.PackageLoader(__package__),
-            autoescape=True,
-            finalize=_without_controls,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=True,
+        plotly = _plotly() if self.courses or self.has_readings else ""
+        return rendered(
+            "page.html", **vars(self), data=msgspec.to_builtins(data), plotly=plotly, most_traced=MOST_TRACED
         )
-        environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-        page = environment.get_template("page.html").render(
-            vars(self),
-            version=__version__,
-            data=msgspec.to_builtins(data),
-            plotly=get_plotlyjs() if self.courses or self.has_readings else "",
-            most_traced=MOST_TRACED,
-        )
-        return page.encode()
-
-
-def _without_controls(value: object) -> object:
-    """Escaping leaves control characters in users' names."""
-    return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value

@@ -23,5 +23,8 @@ class Origin:
         """`own_files` may be those that stay with one asset for good, the likeliest first."""
         named = list(map(as_word, inputs))
         own = next(Path(file) for file in own_files if is_path(file) and str(file) != "-")
-        asset = hashlib.sha256(bytes(own.resolve())).hexdigest()[:12]
-        return cls(" ".join(["puad", *command, *named, *as_typed(options)]), ", ".join(named), asset)
+        return cls.at(own, " ".join(["puad", *command, *named, *as_typed(options)]), ", ".join(named))
+
+    @classmethod
+    def at(cls, own_file: Path, command: str, inputs: str) -> "Origin":
+        return cls(command, inputs, hashlib.sha256(bytes(own_file.resolve())).hexdigest()[:12])

@@ -111,7 +111,12 @@ def questions_report(origin: Origin, questions: Table, readings: Readings | None
 
 
 def score_report(
-    origin: Origin, warnings: Warnings, model: Model, collected: Mapping[str, list[Table]], ending: Ending
+    origin: Origin,
+    warnings: Warnings,
+    model: Model,
+    collected: Mapping[str, list[Table]],
+    ending: Ending,
+    title: str = "puad scores",
 ) -> bytes:
     """The report of `score`, from the pieces that it `collected` of each output."""
 
@@ -123,9 +128,8 @@ def score_report(
     alerts = listed and distinct_alerts(listed)
     words = [f"{model.training.method}.", *verdict.sentences()]
     words += [f"At training: {warning}"] if (warning := verdict.warning()) else []
-    page = Page(
-        "puad scores", origin, "", " ".join(words), replace(warnings, errors=[*filter(None, [ending.dead_feed])])
-    )
+    errors = [*filter(None, [ending.dead_feed]), *warnings.errors]
+    page = Page(title, origin, "", " ".join(words), replace(warnings, errors=errors))
     page.threshold, new = model.threshold, collected.get("readings", [])
     readings = Readings.joined([*new, *ending.outputs.get("readings", ())], model.counters)
     is_scored = scores is not None and not np.isnan(scores["bag_prob"]).all()

@@ -21,6 +21,7 @@ from pumacli.scoring.feeds.raw import RawFeed
 from pumacli.scoring.feeds.tables import holds_features, score_tables
 from pumacli.scoring.health.staleness import staleness
 from pumacli.scoring.health.summary import Health
+from pumacli.scoring.notices import Notifier
 from pumacli.scoring.options import ScoreOptions
 from pumacli.scoring.outputs import Output
 from pumacli.scoring.resume.delivery import Delivery, Interrupted
@@ -30,6 +31,9 @@ from pumacli.scoring.resume.state import StateFile, locked
 from pumacli.scoring.session import Session, check_retired, with_overrides
 from pumacli.scoring.status.entries import entries_of
 from pumacli.table import Table
+
+# Stands in for files, where the windows are already made.
+Feed = Callable[[Session], Iterator[Output]]
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,7 @@ class Job:
         collected: dict[str, list[Table]] | None = None,
         attachments: Mapping[Target, Callable[[Ending], bytes]] | None = None,
         must_finish: bool = False,
+        notifier: Notifier | None = None,
     ) -> None:
         if options.continues and model.recipe is None:
             raise PuadError(
@@ -81,12 +86,13 @@ class Job:
         self.to_collect = set(to_collect)
         self.collected = collected
         self.attachments = attachments or {}
-        self.must_finish = must_finish or bool(self.to_collect)
+        self.must_finish = must_finish or bool(self.to_collect or notifier)
+        self.notifier = notifier
         self.alerting = Alerting(self.model)
         self.state = StateFile(options.state, self.alerting) if options.state else None
         self.empty: str | None = None
 
-    def run(self, inputs: Sequence[Input], mapper: Mapper = on_threads) -> Outcome:
+    def run(self, inputs: Sequence[Input] | Feed, mapper: Mapper = on_threads) -> Outcome:
         options = self.options
         with locked(options.state) if options.state else nullcontext():
             interrupted = Interrupted(options.state) if options.state else None
@@ -96,13 +102,17 @@ class Job:
             wanted = {*self.to_collect, *(destination.level for destination in self.destinations)}
             session = Session(self.model, options, wanted, memory, Health(self.model))
             session.health.alerts = interrupted.alerts if interrupted else 0
-            if options.follow:
+            if callable(inputs):
+                self._deliver(session, inputs(session))
+            elif options.follow:
                 self._follow(session, inputs)
             else:
                 self._deliver(session, self._outputs(session, inputs, mapper))
             if interrupted:
                 interrupted.clear()
                 self.empty = None if interrupted.alerts else self.empty
+            if self.notifier:
+                self.notifier.finish(staleness(memory.newest, memory.zone, options.duration("max_age")))
         if options.follow:
             self._warn_at_the_end(session)
         if not self.empty:
@@ -177,6 +187,8 @@ class Job:
                     if self._is_pointless:
                         break
             self._check_readers()
+            if self.notifier:
+                self.notifier.add(session.health.news, session.memory)
             with must_arrive() if self.state else nullcontext():
                 session.health.warn(session.memory)
             for entity in session.memory.machines.keys() & self.options.forget:
@@ -189,13 +201,16 @@ class Job:
                     with delivery.replacements.open(target) as file:
                         file.write(content(self._ending(session)))
             delivery.commit(state, session.health.alerts)
+        if self.notifier and self.options.follow:
+            self.notifier.send()
 
     def _ending(self, session: Session) -> Ending:
         """Once the state is packed."""
         ending = Ending(self._dead_feed(session.memory), session.marks)
         if self.state is None:
             return ending
-        entries = entries_of({self.state.path.stem: self.state.stored}, self.options.duration("max_age"))
+        asset = self.state.path.stem
+        entries = entries_of({asset: self.state.stored}, {asset: self.options.duration("max_age")})
         return ending.with_state(entries, session.memory)
 
     @property

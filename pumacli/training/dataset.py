@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pumacli.bagging.amend import completed
 from pumacli.clock.zones import show_time
 from pumacli.errors import PuadError, counted, listing
 from pumacli.features.feature import feature_names, sensors_of
@@ -34,10 +35,10 @@ def read_tables(inputs: Sequence[Input], options: ReadOptions | None = None) -> 
     if len(grids) > 1:
         shown = "; ".join(f"{name} has {grid}" for grid, name in grids.items())
         raise PuadError(f"the tables were bagged differently: {shown}. Bag them with the same options.")
-    joined = join_tables(tables)
+    joined = completed(join_tables(tables))
     if not (joined.recipe and recipes[1:]):
         return joined
-    first = replace(recipes[0][0], peers=any(recipe.peers for recipe, _ in recipes))
+    first = replace(recipe_from_json(joined.recipe, joined.name), peers=any(recipe.peers for recipe, _ in recipes))
     more = [remark for recipe, _ in recipes[1:] for remark in recipe.remarks]
     return replace(joined, recipe=recipe_to_json(with_remarks(first, more) if more else first))
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from pumacli.bagging.amend import with_rows_off
 from pumacli.errors import PuadError, counted, listing
+from pumacli.features.feature import level_columns
 from pumacli.log import Progress, log, no_progress
 from pumacli.methods.registry import DEFAULT_METHOD
 from pumacli.model.model import Model
@@ -25,6 +26,7 @@ def train_model(table: Table, options: TrainOptions, progress: Progress = no_pro
     if options.alerts_per_week is not None and not data.is_series:
         raise PuadError(f"{data.table.name} has no start and end columns, so it has no weeks. Use --prior instead.")
     _note_limits(data, options)
+    _warn_of_unlike_machines(data)
     trained = fit_model(data, options, progress)
     if data.table.peers:
         _note_peers(trained.model)
@@ -41,6 +43,20 @@ def _note_limits(data: Dataset, options: TrainOptions) -> None:
         log.warning(
             f"{named} knows no expected values, so on a series it misses subtle faults, and often those of a kind "
             "that was never flagged. Compare it with --method auto before you rely on it."
+        )
+
+
+def _warn_of_unlike_machines(data: Dataset) -> None:
+    levels = level_columns(data.features) if data.is_series else {}
+    lacking = {
+        machine: [sensor for sensor, column in levels.items() if np.isnan(data.table[column][rows]).all()]
+        for machine, rows in data.table.machines()
+    }
+    if (machine := max(lacking, key=lambda name: len(lacking[name]))) and lacking[machine]:
+        log.warning(
+            f'the machines differ in their sensors, so they are not a fleet: "{machine}" has no readings of '
+            f"{listing(lacking[machine], 3)}, and would be told to check its feed. "
+            "Make each kind of machine an asset of a site, and use `puad run`."
         )
 
 

@@ -2,14 +2,14 @@
 
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from pumacli.bagging.amend import is_complete, windows_of
+from pumacli.bagging.amend import TableWindows, is_complete
 from pumacli.clock.durations import in_words
 from pumacli.errors import PuadError
 from pumacli.features.featuriser import Featuriser
@@ -31,28 +31,19 @@ from pumacli.upkeep.update import update
 from pumacli.windows.marks import Marks
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.recipe_format import recipe_of
-from pumacli.windows.tally import Windows
 
 FEWEST_BAGS = 4  # in a period
 
 
-class _Period:
-    """A table's rows up to the time `until`, as the windows of a feed."""
+class _Period(TableWindows):
+    """A table's rows up to the time `until`, all of them finished."""
 
     def __init__(self, table: Table, recipe: Recipe, until: int) -> None:
-        self.table, self.recipe, self.until = table, recipe, until
-        self.rows = {machine: rows for machine, rows in table.machines() if len(rows)}
-        self.machines = sorted(self.rows)
-        self.newest = {machine: int(self.starts(machine)[-1]) for machine in self.rows}
+        start, self.until = table.instants("start"), until
+        super().__init__(table, recipe, {name: int(start[rows[-1]]) for name, rows in table.machines() if len(rows)})
 
     def open_window(self, entity: str) -> np.ndarray:
         return np.array([self.until])
-
-    def starts(self, entity: str) -> np.ndarray:
-        return self.table.instants("start")[self.rows[entity]]
-
-    def windows(self, entity: str, sensors: Sequence[str], angles: Sequence[str]) -> Iterator[Windows]:
-        yield windows_of(self.table, self.recipe, self.rows[entity]).for_sensors(sensors, own=self.recipe.sensors)
 
 
 @dataclass

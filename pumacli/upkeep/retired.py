@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,18 @@ from pumacli.windows.recipe_format import recipe_of, recipe_to_json
 
 # Refuses an option's entry unless it fits these sensors.
 Check = Callable[[str, list[str]], object]
+CHECKS: dict[str, Check] = {
+    "watch": lambda entry, names: watched_sensors([entry], names, context=[]),
+    "context": lambda entry, names: sensors_matching(entry, names, "--context"),
+    "limit": lambda entry, names: limits_of([entry], names),
+    "tolerance": lambda entry, names: tolerances_of([entry], names),
+}
+
+
+def check_named_sensors(options: TrainOptions, sensors: list[str]) -> None:
+    for name, check in CHECKS.items():
+        for entry in getattr(options, name):
+            check(entry, sensors)
 
 
 def _silent(table: Table, since: int) -> set[str]:
@@ -105,15 +118,13 @@ def options_for(table: Table, options: TrainOptions, old: Model) -> TrainOptions
     sensors, stored = list(level_columns(table.features)), old.training.options
     retired = [sensor for sensor in former_sensors(old) if sensor not in sensors]
 
-    def kept(name: str, check: Check) -> tuple[str, ...]:
-        return tuple(_still_fitting(f"--{name}", getattr(options, name), check, sensors + retired, sensors))
-
+    kept: dict[str, Any] = {
+        name: tuple(_still_fitting(f"--{name}", getattr(options, name), check, sensors + retired, sensors))
+        for name, check in CHECKS.items()
+    }
     return replace(
         options,
-        watch=kept("watch", lambda entry, names: watched_sensors([entry], names, context=[])),
-        context=kept("context", lambda entry, names: sensors_matching(entry, names, "--context")),
-        limit=kept("limit", lambda entry, names: limits_of([entry], names)),
-        tolerance=kept("tolerance", lambda entry, names: tolerances_of([entry], names)),
+        **kept,
         recalibrated=tuple(one for one in options.recalibrated if one not in stored.recalibrated or fits(one, table)),
         retired=tuple(retired),
     )

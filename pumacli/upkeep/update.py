@@ -39,7 +39,12 @@ class Update:
 
 
 def update(
-    old: Model, table: Table, options: TrainOptions, progress: Progress = no_progress, has_log: bool = True
+    old: Model,
+    table: Table,
+    options: TrainOptions,
+    progress: Progress = no_progress,
+    has_log: bool = True,
+    must_prove_itself: bool = True,
 ) -> Update:
     """`has_log` says that a log was given, even if none of its entries meets the table."""
     _check_fit(old, table)
@@ -62,6 +67,8 @@ def update(
         log.info(unanswered.note(table))
     options = replace(options, unanswered_alerts=unanswered.alerts)
     trained = train_model(with_rows_off(table, unanswered.rows), options, progress)
+    if not must_prove_itself:
+        return Update(trained, "", questions)
 
     rival = None if since is None else _trained_before(since, comparable, unanswered, old, options, progress)
     seen = "which neither has seen"

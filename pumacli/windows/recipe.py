@@ -92,6 +92,11 @@ class Recipe:
     def hold(self) -> int:
         return parse_duration(self.reader.hold, "--hold") if self.reader.hold else 0
 
+    @property
+    def lacks_relative_features(self) -> bool:
+        """As that of a site's history does, to save space. They can be made from the others."""
+        return not any(STATISTICS[name].is_relative for name in self.statistics)
+
     def may_be_angle(self, sensor: str) -> bool:
         if self.sensors:
             return sensor in self.angles

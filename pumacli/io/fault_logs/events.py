@@ -84,7 +84,7 @@ def read_events(inputs: Sequence[Input], context: Context, options: EventOptions
     )
 
 
-def _open_log(source: Source, context: Context, options: EventOptions) -> RawTable:
+def open_log(source: Source, context: Context, options: EventOptions) -> RawTable:
     """A log often comes from another program than the readings, so their options apply only where they fit."""
     open_with = partial(open_table, source, last_line="keep", is_log=True)
     if source.kind == "text" and context.encoding and not context.encoding.lower().startswith("utf"):
@@ -108,14 +108,12 @@ def _for_answers(options: EventOptions, table: RawTable) -> EventOptions:
 
 
 def _read_log(source: Source, context: Context, options: EventOptions, is_alone: bool) -> EventLog:
-    table = _open_log(source, context, options)
+    table = open_log(source, context, options)
     options = options if is_alone else _for_answers(options, table)
-    blocks = list(table.blocks())
-    entries = np.array([any(block.row(row)) for block in blocks for row in range(block.rows)], dtype=bool)
-    if not entries.any():
+    if not (entries := filled_rows(table)).any():
         return EventLog(source.name, Intervals.joined(), 0, np.zeros(0, dtype=object), np.zeros(0, dtype=np.int64))
-    block = table.sample = _as_one(blocks)  # a log is short, so all of it serves as the sample
-    columns = _settled(table, find_event_columns(table, options, context.entity, context.machines), context)
+    block = table.sample
+    columns = with_settled_times(table, find_event_columns(table, options, context.entity, context.machines), context)
     if table.header and list(map(fold, table.names[:2])) != ["start", "end"]:
         log.info(
             f"{table.name}: {'periods' if options.lists_healthy_time else 'faults'} run {columns.describe(table)}."
@@ -125,7 +123,7 @@ def _read_log(source: Source, context: Context, options: EventOptions, is_alone:
     if options.lists_healthy_time and dismissed is not None:
         rows, dismissed = dismissed, None
     with said_once():
-        read = partial(_intervals, table, block, columns, context=context, options=options)
+        read = partial(intervals_in, table, block, columns, context=context, options=options)
         intervals, rows = read(rows & entries)
         starts, remarks = intervals.start, read_remarks(table, block, rows, columns.taken)
         if options.lead:
@@ -138,12 +136,19 @@ def _read_log(source: Source, context: Context, options: EventOptions, is_alone:
         return replace(found, asked=Intervals.joined(intervals, read(wanted & entries)[0]))
 
 
+def filled_rows(table: RawTable) -> np.ndarray:
+    """A mask. A log is short, so all of it serves as the table's sample from then on."""
+    if blocks := list(table.blocks()):
+        table.sample = _as_one(blocks)
+    return np.array([any(block.row(row)) for block in blocks for row in range(block.rows)], dtype=bool)
+
+
 def _as_one(blocks: list[Block]) -> Block:
     columns = {column: pa.concat_arrays([block.columns[column] for block in blocks]) for column in blocks[0].columns}
     return Block(columns, sum(block.rows for block in blocks), blocks[0].first_line)
 
 
-def _intervals(
+def intervals_in(
     table: RawTable, block: Block, columns: EventColumns, rows: np.ndarray, context: Context, options: EventOptions
 ) -> tuple[Intervals, np.ndarray]:
     """One for each of `rows`, a mask, that has a start; and the mask of those."""
@@ -183,7 +188,7 @@ def _machines(table: RawTable, block: Block, column: int | None, context: Contex
     return np.full(block.rows, ALL_MACHINES, dtype=object)
 
 
-def _settled(table: RawTable, columns: EventColumns, context: Context) -> EventColumns:
+def with_settled_times(table: RawTable, columns: EventColumns, context: Context) -> EventColumns:
     """Start and end share one format, which either may show. Failing that, the log is read like the readings."""
     conventions = Conventions()
     problem = None

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -53,6 +52,14 @@ def reader_options(model: Model, given: ReadOptions) -> ReadOptions:
     return replace(replace(stored, **changes), tz=zone_name(given.tz) if given.tz else stored.tz)
 
 
+def scored_recipe(model: Model) -> Recipe:
+    """Without the relative features that the model does not read, as that of a wide plant does not."""
+    assert model.recipe is not None
+    read = {Feature.named(name).statistic for name in model.columns}
+    kept = tuple(name for name in model.recipe.statistics if name in read or name in WINDOW_STATISTICS)
+    return replace(model.recipe, statistics=kept)
+
+
 class RawFeed:
     """Raw readings, all at once or a batch at a time."""
 
@@ -61,6 +68,7 @@ class RawFeed:
         assert model.recipe is not None
         self.session, self.mapper = session, mapper
         self.recipe = replace(model.recipe, reader=reader_options(model, options.reader))
+        self.scored_recipe = replace(scored_recipe(model), reader=self.recipe.reader)
         stored, habits = model.recipe.reader, model.recipe.habits
         habits = replace(
             habits,
@@ -99,13 +107,6 @@ class RawFeed:
             )
             yield from score_windows(session, tally, self.featuriser, session.marks, flush, self.mapper)
         arrivals.remember(bool(self.recipe.hold))
-
-    @cached_property
-    def scored_recipe(self) -> Recipe:
-        """Without the relative features that the model does not read, as that of a wide plant does not."""
-        read = {Feature.named(name).statistic for name in self.session.model.columns}
-        kept = tuple(name for name in self.recipe.statistics if name in read or name in WINDOW_STATISTICS)
-        return replace(self.recipe, statistics=kept)
 
     @property
     def featuriser(self) -> Featuriser:

@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from pumacli.bagging.amend import marked, read_marks
+from pumacli.bagging.amend import completed, marked, read_marks
 from pumacli.errors import NoReadingsError, PuadError
 from pumacli.features.feature import Feature, column_name, feature_names
 from pumacli.features.history import carry, history_needed
@@ -109,8 +109,8 @@ def _batches(session: Session, sources: list[Source]) -> tuple[Table, Iterator[B
     own = recipe_from_json(readers[0].recipe, sources[0].name) if readers[0].recipe else None
     rule = _new_off_rule(model, own)
     # More time off changes the features of the windows after it, so then all are needed at once.
-    at_once = bool(rule or len(options.logs.exclude))
-    table = join_tables([reader.read(with_features=at_once) for reader in readers])
+    at_once = bool(rule or len(options.logs.exclude) or (own and own.lacks_relative_features))
+    table = completed(join_tables([reader.read(with_features=at_once) for reader in readers]))
     if model.scaling.machines and "entity" not in table:
         raise lacking_columns(table.name, ["entity"], ())
     session.marks = read_marks(table, options.logs, options.reader)
@@ -148,6 +148,7 @@ def _reader(model: Model, source: Source, options: ReadOptions, excludes: bool) 
     for column, feature in enumerate(map(Feature.named, raw.names) if options.rename else ()):
         sensor = renames(feature.sensor)
         raw.names[column] = column_name(sensor, feature.statistic) if feature.statistic else sensor
+    needed = model.columns
     if model.recipe and (stored := stored_recipe(raw)):
         theirs, mine = recipe_from_json(stored, raw.name), model.recipe
         if theirs.grid_text() != mine.grid_text():
@@ -157,9 +158,11 @@ def _reader(model: Model, source: Source, options: ReadOptions, excludes: bool) 
         needs_all = excludes or bool(_new_off_rule(model, theirs))  # features are then made anew
         levels = [name for name in feature_names(theirs) if needs_all or Feature.named(name).is_absolute_level]
         wanted = [*wanted, *levels]
+        if theirs.lacks_relative_features:
+            wanted, needed = feature_names(theirs), [column_name(sensor, "mean") for sensor in model.sensors]
     retired = _retired_columns(model)
     reader = TableReader(raw, options, [name for name in wanted if name not in retired])
-    if missing := [name for name in model.columns if name not in reader.features and name not in retired]:
+    if missing := [name for name in needed if name not in reader.features and name not in retired]:
         if model.recipe is None and "__" in missing[0] and not reader.features:
             raise PuadError(
                 f"this model has no recipe, so it scores only bag tables. Run `puad bag` on {raw.name} first."

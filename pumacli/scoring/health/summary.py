@@ -27,6 +27,10 @@ def _weight(alert: Alert) -> float:
     return max((gap.weight for gap in alert.quotes.values()), default=0)
 
 
+def _is_news(alert: Alert) -> bool:
+    return alert.announced and not (isinstance(alert, Incident) and alert.took_over)
+
+
 @dataclass
 class Health:
     model: Model
@@ -70,7 +74,12 @@ class Health:
 
     def see_start(self, alert: Alert) -> None:
         self.begun.append(alert)
-        self.alerts += alert.announced and not (isinstance(alert, Incident) and alert.took_over)
+        self.alerts += _is_news(alert)
+
+    @property
+    def news(self) -> list[Alert]:
+        """The alerts that have begun since the last word."""
+        return list(filter(_is_news, self.begun))
 
     def warn(self, memory: Memory) -> None:
         """Says each thing once, and forgets it. Of many alerts it names the likeliest, and of conditions the latest."""

@@ -61,6 +61,15 @@ class Memory:
         return [alert for machine in self.machines.values() for alert in machine.alerts.open_alerts]
 
     @property
+    def standing_ids(self) -> set[str]:
+        """Of the alerts that go on, or whose findings or sick sensors do."""
+        ids = {alert.id for alert in self.open_alerts}
+        for standing in (machine.alerts for machine in self.machines.values()):
+            ids |= {finding.origin.id for finding in standing.condition.findings.values() if finding.origin}
+            ids |= {incident.id for incident in standing.counts.incidents if incident.standing}
+        return ids
+
+    @property
     def standing_findings(self) -> int:
         """Those whose alerts have ended."""
         conditions = (machine.alerts.condition for machine in self.machines.values())

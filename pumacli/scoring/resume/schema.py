@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from pumacli.alerts.conditions import Incident
+from pumacli.alerts.episodes import alert_id
 from pumacli.alerts.gaps import Gap
 from pumacli.clock.durations import DAY
 from pumacli.condition.course import Course, Mean
@@ -128,6 +129,15 @@ class StoredMachine(Fields):
     is_adopted: bool = False
     is_off: bool = False
     limited: dict[str, float] = {}
+
+    def open_spans(self) -> list[tuple[str, int, int]]:
+        """The id, start and end so far of each alert that has been told and goes on."""
+        incidents = (one.restored(self.entity) for one in self.incidents if one.announced and one.is_open)
+        episodes = (one for one in self.episodes if one.announced)
+        return [
+            *((one.id, one.start, one.end) for one in incidents),
+            *((alert_id(self.entity, one.start), one.start, one.end) for one in episodes),
+        ]
 
 
 class StoredState(Fields):

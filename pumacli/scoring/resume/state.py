@@ -29,7 +29,7 @@ from pumacli.scoring.resume.schema import (
     StoredState,
     gap_of,
 )
-from pumacli.stored.archive import Archive, pack, unpack
+from pumacli.stored.archive import Archive, pack, peek, unpack
 from pumacli.windows.tally import WINDOW_STATISTICS, Windows
 
 # Arrays by name, each with its type and the names of its axes.
@@ -37,19 +37,30 @@ ArraySchema = Mapping[str, tuple[Any, tuple[str, ...]]]
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path, patience_seconds: float = 0) -> Iterator[None]:
     """Keeps other runs off this state. The system holds the lock, so it goes when the process does."""
     from filelock import FileLock, Timeout
 
     real = path.resolve()
     try:
-        lock = FileLock(real.with_name(real.name + ".lock")).acquire(timeout=0)
+        lock = FileLock(real.with_name(real.name + ".lock")).acquire(timeout=patience_seconds)
     except Timeout:
         raise PuadError(
             f"{path} is in use by another puad run. Nothing was done; run again when that has ended."
         ) from None
     with lock:
         yield
+
+
+def peek_state(path: Path) -> StoredState:
+    """All but its arrays, which needs no model."""
+    try:
+        state = msgspec.convert(peek(path, STATE), StoredState)
+        return msgspec.structs.replace(state, zone=state.zone and zone_name(state.zone))
+    except FileNotFoundError:
+        raise PuadError(f"{path} does not exist. Name a file that `puad score --state` has written.") from None
+    except (KeyError, TypeError, ValueError, UsageError, msgspec.ValidationError) as error:
+        raise PuadError(f"{path} is not a valid state file ({error}). {STATE.remedy}") from error
 
 
 class StateFile:

@@ -15,6 +15,9 @@ from pumacli.sensors.limits import Limit
 from pumacli.timeline import NEVER
 
 ALERT, STANDING, SILENT, OFF, OK = "alert", "standing", "silent", "off", "ok"
+FAILED, LEARNING = "failed", "learning"  # of a site's asset as a whole
+
+MaxAges = Mapping[str, int | None]  # by asset
 
 
 class Entry(NamedTuple):
@@ -39,17 +42,17 @@ class Entry(NamedTuple):
 
     @property
     def stands(self) -> bool:
-        return self.state not in (OFF, OK)
+        return self.state not in (OFF, OK, LEARNING)
 
 
-def entries_of(states: Mapping[str, StoredState], max_age: int | None) -> list[Entry]:
+def entries_of(states: Mapping[str, StoredState], max_ages: MaxAges) -> list[Entry]:
     """`states` are by asset."""
     newest = {asset: max((one.newest for one in state.machines), default=NEVER) for asset, state in states.items()}
-    entries, newest_of_all = [], max(newest.values())
+    entries, newest_of_all = [], max(newest.values(), default=NEVER)
     for asset, state in states.items():
         # A machine is late by its own fleet's clock sooner than by that of another state, which has its own runs.
         due = max(newest[asset], newest_of_all - CLOCK_SLACK) - state.bag
-        due = due if max_age is None else now_on_clock(state.zone) - max_age
+        due = due if (max_age := max_ages[asset]) is None else now_on_clock(state.zone) - max_age
         for machine in (one for one in state.machines if one.newest > NEVER):
             own = list(_findings(machine, state.limits))
             if machine.newest < due:
@@ -57,6 +60,10 @@ def entries_of(states: Mapping[str, StoredState], max_age: int | None) -> list[E
             where = {"asset": asset, "entity": machine.entity, "last_reading": machine.newest, "zone": state.zone}
             quiet = Entry(state=OFF) if machine.is_off else Entry(weight=machine.probability)
             entries += [entry._replace(**where) for entry in own or [quiet]]  # type: ignore[arg-type]
+    return worst_first(entries)
+
+
+def worst_first(entries: list[Entry]) -> list[Entry]:
     ranks = {severity: rank for rank, severity in enumerate([*SEVERITIES, ""])}
     return sorted(entries, key=lambda one: (ranks[one.severity], -one.weight, one.asset, one.entity, one.sensor))
 

@@ -6,17 +6,28 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pumacli.alerts.gaps import SEVERITIES
-from pumacli.clock.durations import MINUTE, SECOND, in_words
+from pumacli.clock.durations import DAY, MINUTE, SECOND, in_words
+from pumacli.clock.stamps import NO_TIME
 from pumacli.clock.zones import iso_times, now_on_clock
 from pumacli.errors import printable
-from pumacli.scoring.status.entries import SILENT, Entry
+from pumacli.scoring.status.entries import FAILED, SILENT, Entry
 from pumacli.table import Table, as_times
 from pumacli.text import fitted
 
 COLUMNS = Entry._fields[: Entry._fields.index("weight")]
 TIMES, NUMBERS = ("since", "last_reading"), ("reading", "expected", "trend_per_day", "days_to_limit")
 GIVES_WAY = ("trend_per_day", "days_to_limit", "since", "expected", "reading")
-NO_TIME = np.iinfo(np.int64).min
+GAUGES = {
+    "last_reading_timestamp_seconds": "When the machine last reported.",
+    "silent": "1 if the machine has stopped reporting.",
+    "failed": "1 if the last run of the site could not do all that was due for the asset.",
+    "severity": "Of the worst that stands on the machine: 0 none, 1 low, 2 medium, 3 high.",
+    "finding_severity": "1 low, 2 medium, 3 high.",
+    "finding_reading": "In the units of the sensor.",
+    "finding_expected": "In the units of the sensor.",
+    "finding_trend_per_day": "Of the gap between the reading and the expected value.",
+    "finding_time_to_limit_seconds": "At that trend.",
+}
 
 
 def _instants(entries: Sequence[Entry], name: str) -> np.ndarray:
@@ -46,6 +57,8 @@ def as_table(entries: Sequence[Entry], times_as_text: bool) -> Table:
 
 
 def _age(entry: Entry) -> str:
+    if entry.last_reading == NO_TIME:
+        return ""
     age = now_on_clock(entry.zone) - entry.last_reading
     return in_words(age - age % MINUTE or age) if age >= 0 else "ahead of the clock"
 
@@ -71,14 +84,17 @@ def terminal_lines(entries: Sequence[Entry], width: int | None = None) -> list[s
 def _samples(entry: Entry) -> Iterator[tuple[str, dict[str, str], float]]:
     machine = {"asset": entry.asset, "entity": entry.entity}
     offset = 0 if entry.zone else time.localtime().tm_gmtoff  # times without a zone are on this computer's clock
-    yield "last_reading_timestamp_seconds", machine, entry.last_reading / SECOND - offset
+    if entry.last_reading != NO_TIME:
+        yield "last_reading_timestamp_seconds", machine, entry.last_reading / SECOND - offset
+    yield "failed", machine, entry.state == FAILED
     yield "silent", machine, entry.state == SILENT
     yield "severity", machine, len(SEVERITIES) - [*SEVERITIES, ""].index(entry.severity)
-    if entry.kind:
+    if entry.kind and entry.state != FAILED:
         finding = machine | {"sensor": entry.sensor, "kind": entry.kind}
         yield "finding_severity", finding, len(SEVERITIES) - [*SEVERITIES].index(entry.severity)
-        values = ((name, getattr(entry, name)) for name in NUMBERS)
-        yield from ((f"finding_{name}", finding, value) for name, value in values if value is not None)
+        values = {name: getattr(entry, name) for name in ("reading", "expected", "trend_per_day")}
+        values["time_to_limit_seconds"] = entry.days_to_limit and entry.days_to_limit * DAY / SECOND
+        yield from ((f"finding_{name}", finding, value) for name, value in values.items() if value is not None)
 
 
 def prometheus_lines(entries: Sequence[Entry]) -> Iterator[str]:
@@ -88,8 +104,9 @@ def prometheus_lines(entries: Sequence[Entry]) -> Iterator[str]:
     for name, labels, value in (sample for entry in entries for sample in _samples(entry)):
         key = ",".join(f'{label}="{text.translate(escapes)}"' for label, text in labels.items())
         if not np.isnan(value):
-            samples = gauges.setdefault(f"puad_{name}", {})
+            samples = gauges.setdefault(name, {})
             samples[key] = max(samples.get(key, -np.inf), float(value))
     for name, samples in gauges.items():
-        yield f"# TYPE {name} gauge"
-        yield from (f"{name}{{{key}}} {value!r}" for key, value in samples.items())
+        yield f"# HELP puad_{name} {GAUGES[name]}"
+        yield f"# TYPE puad_{name} gauge"
+        yield from (f"puad_{name}{{{key}}} {value!r}" for key, value in samples.items())

@@ -1,0 +1,1 @@
+"""Messages for people, kept until they have arrived."""

@@ -1,0 +1,53 @@
+"""The one page of a site."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import quote
+
+from pumacli.clock.stamps import NO_TIME
+from pumacli.clock.zones import show_time
+from pumacli.errors import counted
+from pumacli.report.templating import rendered
+from pumacli.scoring.status.entries import Entry
+from pumacli.scoring.status.forms import rounded
+
+
+def site_page(site: Path, entries: Sequence[Entry], reports: Mapping[str, Path], waiting: int) -> bytes:
+    """It lies beside the folders that hold the `reports`. `waiting` counts the notices that have not arrived."""
+    cells = list(map(_cells, entries))
+    assets, troubled = {one.asset for one in entries}, {one.asset for one in entries if one.stands}
+    answer = f"Nothing stands on {counted(len(assets), 'asset')}."
+    if troubled:
+        verb = "needs" if len(troubled) == 1 else "need"
+        answer = f"{len(troubled):,} of {counted(len(assets), 'asset')} {verb} a look, above all {entries[0].asset}."
+    return rendered(
+        "site.html",
+        title=site.stem,
+        answer=answer,
+        warning=f"{counted(waiting, 'notice')} could not be delivered yet." if waiting else "",
+        titles=[title for title in cells[0] if any(row[title] for row in cells)],
+        rows=zip(entries, cells, strict=True),
+        links={name: quote(f"{report.parent.name}/{report.name}") for name, report in reports.items()},
+        command=f"puad run {shlex.quote(str(site))}",
+        made=f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}",
+    )
+
+
+def _cells(entry: Entry) -> dict[str, str]:
+    def time(instant: int | None) -> str:
+        return "" if instant is None or instant == NO_TIME else show_time(instant, entry.zone)[:16]
+
+    return {
+        "Machine": entry.entity,
+        "State": entry.state,
+        "Severity": entry.severity,
+        "Finding": f"{entry.sensor} {entry.symptom}".strip(),
+        "Reading": rounded(entry.reading, 5),
+        "Expected": rounded(entry.expected, 5),
+        "Days to limit": rounded(entry.days_to_limit, 2),
+        "Since": time(entry.since),
+        "Read until": time(entry.last_reading),
+        "Id": entry.id,
+    }

@@ -1,0 +1,56 @@
+"""`puad run --check`: tries a site file without storing anything, and sends a test notice."""
+
+from collections.abc import Sequence
+
+from pumacli.clock.zones import show_time
+from pumacli.errors import PuadError, counted, explained
+from pumacli.log import captured, log
+from pumacli.notices.outbox import Notice
+from pumacli.notices.receivers import expanded, receivers_of
+from pumacli.site.assets import Asset, Site
+from pumacli.site.due import present_exports
+from pumacli.site.history import History, training_table
+from pumacli.site.intake import asked_recipe, read_exports
+from pumacli.site.progress import Intake, Progress
+from pumacli.upkeep.retired import check_named_sensors
+from pumacli.windows.recipe_format import recipe_of
+
+
+def check(site: Site, names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """A line for each asset and receiver: for those that are in order, and for the others."""
+    passed, failed = [], [f"{name}: {site.refused[name]}" for name in names if name in site.refused]
+    receivers = receivers_of({name: expanded(site.urls[name]) for name in names})
+    for asset in (site.assets[name] for name in names if name not in site.refused):
+        with captured() as messages:
+            try:
+                passed.append(f"{asset.name}: {_tried(asset)}")
+            except (PuadError, OSError) as error:
+                failed.append(f"{asset.name}: {explained(error)}")
+        for level, message in messages:
+            log.log(level, f"{asset.name}: {message}")
+    for receiver in dict.fromkeys(one for own in receivers.values() for one in own):
+        if receiver.send([Notice(site.path.name, "test", "", "a test", "a test. Its alerts will come this way.")]):
+            passed.append(f"{receiver.name} took a test notice.")
+        else:
+            failed.append(f"{receiver.name} did not take a test notice. `apprise -vv -b test URL` says why.")
+    if not any(asset.options.scoring.max_age for asset in site.assets.values()):
+        log.info('Without a line like max_age = "1d", a feed counts as dead only while others live.')
+    return passed, failed
+
+
+def _tried(asset: Asset) -> str:
+    history = History(asset)
+    known, kept = history.recipe(), history.read()
+    intake = Progress.of(asset).intake if known else Intake()
+    files = [asset.base / name for name in present_exports(asset, intake)]
+    if known:
+        asked_recipe(asset, known)
+    read = read_exports(asset, files, known, Intake(not_sensors=intake.not_sensors)).windows if files else None
+    if not (windows := read or kept):
+        raise PuadError("its exports hold no readings. Check their time range.")
+    training_table(asset, kept or windows)  # which reads the logs
+    recipe = recipe_of(windows)
+    assert recipe is not None
+    check_named_sensors(asset.options.training, list(recipe.sensors))
+    last = show_time(windows.instants("end").max(), windows.zone)
+    return f"{counted(len(files), 'file')}, {counted(len(recipe.sensors), 'sensor')}, {recipe.grid_text()}, to {last}."

@@ -1,0 +1,74 @@
+"""An asset's first model, and its updates."""
+
+from contextlib import closing
+
+from pumacli.clock.durations import in_words
+from pumacli.commands.train import advise, write_model
+from pumacli.errors import PuadError, counted
+from pumacli.io.files.atomic import Replacements
+from pumacli.learning.task import FEWEST_FOR_VIEWS
+from pumacli.log import log
+from pumacli.model.file import load_model
+from pumacli.model.model import Model
+from pumacli.site.assets import Asset
+from pumacli.site.history import History, training_table
+from pumacli.table import Table
+from pumacli.training.train import train_model
+from pumacli.upkeep.update import Update, update
+
+
+def train_first(asset: Asset) -> None:
+    """If there is enough history."""
+    windows = History(asset).read()
+    span = int(windows.instants("end").max() - windows.instants("start").min()) if windows else 0
+    needed, count = asset.options.duration("min_history"), len(windows or ())
+    if windows is None or span < needed or count < FEWEST_FOR_VIEWS:
+        log.info(
+            f"No model yet: its history is {counted(count, 'window')} over {in_words(span)}, "
+            f"and --min-history waits for {in_words(needed)}, with {FEWEST_FOR_VIEWS} windows or more."
+        )
+        return
+    table = training_table(asset, windows)
+    trained = train_model(table, asset.options.training)
+    _save(asset, trained.model)
+    advise(trained, table, asset.options.training)
+
+
+def take_new_settings(asset: Asset, scored_until: int) -> None:
+    """An update on what has been scored, which need not do better: a new limit is meant to raise more alerts."""
+    windows = _history(asset)
+    log.info("Its options have changed, so it is trained again.")
+    outcome = _update(asset, windows.take(windows.instants("start") <= scored_until), must_prove_itself=False)
+    if not outcome.trained:
+        raise PuadError(f"its new options are not in effect: {outcome.reason} To begin anew, remove {asset.model}.")
+
+
+def update_model(asset: Asset) -> None:
+    outcome = _update(asset, _history(asset), must_prove_itself=True)
+    if outcome.trained:
+        log.info(f"Its model is replaced: {outcome.reason}")
+    else:
+        log.warning(f"its model stays as it is: {outcome.reason}")
+    for question in outcome.questions:
+        log.warning(question)
+
+
+def _history(asset: Asset) -> Table:
+    if (windows := (history := History(asset)).read()) is None:
+        raise PuadError(f"{history.folder} is empty. Restore it from a backup, or give the asset its exports again.")
+    return windows
+
+
+def _update(asset: Asset, windows: Table, must_prove_itself: bool) -> Update:
+    table, has_log = training_table(asset, windows), bool(asset.logs().events)
+    old, options = load_model(asset.model), asset.options.training
+    outcome = update(old, table, options, has_log=has_log, must_prove_itself=must_prove_itself)
+    if outcome.trained:
+        _save(asset, outcome.trained.model)
+    return outcome
+
+
+def _save(asset: Asset, model: Model) -> None:
+    with closing(Replacements()) as files:
+        write_model(files, model, asset.model, keeps_previous=asset.model.exists())
+        files.put_in_place()

@@ -1,0 +1,134 @@
+"""An asset's alerts, and the answers that people give to them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from pumacli.clock.zones import show_time
+from pumacli.errors import PuadError, UsageError, counted, listing
+from pumacli.evaluation.told import distinct_alerts
+from pumacli.io.bag_tables import TableReader
+from pumacli.io.fault_logs.answers import Answer, read_answers
+from pumacli.io.fault_logs.events import Context
+from pumacli.io.files.sources import open_sources
+from pumacli.io.formats.tables import open_table
+from pumacli.io.formats.writers import table_output
+from pumacli.io.options import ReadOptions
+from pumacli.log import log, muted
+from pumacli.scoring.resume.state import locked, peek_state
+from pumacli.site.assets import Asset
+from pumacli.site.progress import Progress
+from pumacli.table import ALERT_TEXT_COLUMNS, Table, as_times, concat
+
+LOCK_PATIENCE_SECONDS = 10
+LISTED = ("entity", "start", "end", "peak_prob", "sensors", *ALERT_TEXT_COLUMNS)
+
+
+def told_alerts(asset: Asset, zone: str | None, latest: Sequence[Table] = ()) -> Table | None:
+    """Those that have ended, with the `latest`, which are not yet in the asset's file."""
+    pieces = list(latest)
+    if asset.alerts.exists():
+        with open_sources([asset.alerts]) as [source], muted():
+            pieces.insert(0, TableReader(open_table(source, ReadOptions()), ReadOptions()).read())
+    pieces = [piece.select(*LISTED) for piece in pieces if len(piece)]
+    return distinct_alerts(replace(concat(pieces), zone=zone)) if pieces else None
+
+
+class _Known(NamedTuple):
+    """An alert as it is known now, with no answer yet."""
+
+    answer: Answer
+    is_open: bool
+
+
+def _known_alerts(asset: Asset) -> Iterator[_Known]:
+    if alerts := told_alerts(asset, None):
+        entities = alerts.columns.get("entity", [""] * len(alerts))
+        spans = zip(alerts.instants("start").tolist(), alerts.instants("end").tolist(), strict=True)
+        for entity, span, alert_id in zip(entities, spans, alerts["id"], strict=True):
+            yield _Known(Answer(entity, *span, alert_id), is_open=False)
+    for machine in peek_state(asset.state).machines if asset.state.exists() else ():
+        for alert_id, start, end in machine.open_spans():
+            yield _Known(Answer(machine.entity, start, end, alert_id), is_open=True)
+
+
+def _the_one(candidates: Sequence[Asset], what: str) -> Asset:
+    """An id says when an alert began, so a common cause gives several assets the same."""
+    if candidates[1:]:
+        raise UsageError(f"{what} fits {listing(one.name for one in candidates)}. Say which with --asset.")
+    return candidates[0]
+
+
+def mark_alert(assets: Sequence[Asset], alert_id: str, is_fault: bool, remark: str | None) -> None:
+    found = {asset.name: one for asset in assets for one in _known_alerts(asset) if one.answer.id == alert_id}
+    if not found:
+        raise PuadError(
+            f'no alert of {listing(one.name for one in assets)} has the id "{alert_id}". '
+            "Copy it from its notice, from alerts.csv, or from `puad status --format csv`."
+        )
+    asset = _the_one([one for one in assets if one.name in found], f'the id "{alert_id}"')
+    answer, is_open = found[asset.name]
+    _add(asset, [answer._replace(is_fault=is_fault, remark=remark or "")])
+    first, last = (show_time(time, _context(asset).zone) for time in (answer.start, answer.end))
+    where = f" on {answer.entity}" if answer.entity else ""
+    log.info(f"{asset.name}: marked {first} to {last}{where} as {'a' if is_fault else 'no'} fault.")
+    if is_open:
+        log.info("The alert goes on. To answer for the time to come too, mark it again later.")
+
+
+def take_in_marks(assets: Sequence[Asset], file: str) -> None:
+    """A report's download belongs to the asset that has all of its alerts."""
+    with open_sources([file]) as sources:
+        if assets[1:]:
+            with muted():
+                ids = {one.id for one in read_answers(sources[0], Context())}
+            assets = [asset for asset in assets if ids <= {one.answer.id for one in _known_alerts(asset)}]
+        if not assets:
+            raise UsageError(f"the ids in {file} do not tell whose answers it holds. Name the asset with --asset.")
+        asset = _the_one(assets, file)
+        answers = read_answers(sources[0], _context(asset))
+    known = {one.answer.id: one.answer for one in _known_alerts(asset)}
+    # A spreadsheet may have rounded the times, and an alert is known by its start.
+    answers = [one._replace(start=known.get(one.id, one).start) for one in answers]
+    changed = _add(asset, answers)
+    log.info(f"{asset.name}: took {counted(len(answers), 'answer')} from {file}, {changed:,} of them new or changed.")
+
+
+def _context(asset: Asset) -> Context:
+    intake = Progress.of(asset).intake
+    return Context(intake.zone, "entity" if asset.options.reader.entity else None, asset.options.reader.dayfirst)
+
+
+def _add(asset: Asset, answers: Sequence[Answer]) -> int:
+    """A later answer to the same alert replaces the earlier one. Returns how many made a difference."""
+    asset.folder.mkdir(parents=True, exist_ok=True)
+    context = _context(asset)
+    with locked(asset.marks, LOCK_PATIENCE_SECONDS):
+        before = {(one.start, one.entity): one for one in _stored(asset.marks, context)}
+        after = dict(before)
+        for answer in answers:
+            earlier = before.get(key := (answer.start, answer.entity), answer)
+            if earlier.is_fault == answer.is_fault:
+                answer = answer._replace(end=max(answer.end, earlier.end), remark=answer.remark or earlier.remark)
+            after[key] = answer
+        with table_output(asset.marks) as writer:
+            writer.write(_as_table([after[key] for key in sorted(after)], context))
+    return sum(answer != before.get(key) for key, answer in after.items())
+
+
+def _stored(path: Path, context: Context) -> list[Answer]:
+    if not path.exists():
+        return []
+    with open_sources([path]) as [source], muted():
+        return read_answers(source, context, may_be_empty=True)
+
+
+def _as_table(answers: Sequence[Answer], context: Context) -> Table:
+    entity, start, end, alert_id, is_fault, remark = zip(*answers, strict=True)
+    columns = {"entity": np.array(entity, dtype=object)} if context.entity else {}
+    columns |= {"start": as_times(np.array(start)), "end": as_times(np.array(end))}
+    words = {"id": alert_id, "fault": ["yes" if one else "no" for one in is_fault], "remark": remark}
+    return Table(columns | {name: np.array(cells, dtype=object) for name, cells in words.items()}, context.zone)
