@@ -17,7 +17,7 @@ from pumacli.report.templating import rendered
 from pumacli.report.timelines import Course
 from pumacli.report.traces import MOST_TRACED
 
-_plotly = cache(get_plotlyjs)
+PLOTLY_PLACE = b"<!-- plotly -->"
 
 
 @dataclass
@@ -61,7 +61,11 @@ class Page:
             "header": self.header,
             "asset": self.origin.asset,
         }
-        plotly = _plotly() if self.courses or self.has_readings else ""
-        return rendered(
-            "page.html", **vars(self), data=msgspec.to_builtins(data), plotly=plotly, most_traced=MOST_TRACED
-        )
+        page = rendered("page.html", **vars(self), data=msgspec.to_builtins(data), most_traced=MOST_TRACED)
+        return page.replace(PLOTLY_PLACE, _plotly() if self.courses or self.has_readings else b"", 1)
+
+
+@cache
+def _plotly() -> bytes:
+    """It is most of a page, and the template would copy it several times."""
+    return f"<script>{get_plotlyjs()}</script>".encode()

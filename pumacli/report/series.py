@@ -18,8 +18,9 @@ def steps(places: np.ndarray) -> list[float | None]:
 
 def numbers(values: np.ndarray, decimals: int) -> list[float | None]:
     """None stands for NaN. Whole numbers lose their ".0"."""
-    rounded = np.round(values.astype(np.float64), decimals).tolist()
-    return [None if not np.isfinite(value) else int(value) if value.is_integer() else value for value in rounded]
+    rounded = np.round(values.astype(np.float64), decimals)
+    known = np.where(np.isfinite(rounded), rounded, None).tolist()  # type: ignore[call-overload]
+    return [int(value) if value is not None and value.is_integer() else value for value in known]
 
 
 def highest_rows(values: np.ndarray, most: int) -> np.ndarray:
