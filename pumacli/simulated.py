@@ -24,6 +24,21 @@ FAULTS: dict[str, dict[str, float]] = {
     "leak": {"pressure": -0.28, "flow": 5.0},
     "cavitation": {"pressure": 0.16, "vibration": 0.55, "flow": 4.0},
 }
+SITE = """\
+window = "10min"
+bag = "8h"
+offset = "6h"
+# max_age = "2h"
+# notify = "mailtos://user:password@example.com"
+
+[assets.pump]
+input = ["history.csv.gz", "week.csv"]
+events = "flags.csv"
+
+[assets.fan]
+input = "fan.csv"
+limit = ["shake>3.5"]
+"""
 
 
 @dataclass(frozen=True)
@@ -106,8 +121,17 @@ def sample_files() -> dict[str, bytes]:
     return {name: gzip.compress(text, mtime=0) if name.endswith(".gz") else text for name, text in contents.items()}
 
 
+def site_files() -> dict[str, bytes]:
+    """A fan to go beside the pump. It has other sensors and no log, and has begun to shake."""
+    readings = simulate(seed=8).readings
+    is_shaking = readings.instants("timestamp") >= START + (HISTORY_DAYS + LATER_DAYS - 1) * DAY
+    shake = (readings["vibration"] + 1.5 * is_shaking).round(DECIMALS["vibration"])
+    fan = Table({"time": readings["timestamp"], "rpm": readings["speed"], "amps": readings["current"], "shake": shake})
+    return {"fan.csv": csv_header(fan) + csv_rows(fan), "site.toml": SITE.encode()}
+
+
 def write_sample_data(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for name, content in sample_files().items():
+    for name, content in (sample_files() | site_files()).items():
         with open_output(folder / name) as file:
             file.write(content)

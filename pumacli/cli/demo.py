@@ -46,3 +46,4 @@ def run(*, context: typer.Context, folder: Annotated[str, argument("FOLDER")] = 
                 raise typer.Exit(status)
     log.info("")
     log.info(f"Open {path / 'report.html'} to see the week.")
+    log.info(f"For the pump and a fan as a site, try: puad run {shlex.quote(str(path / 'site.toml'))}")
