@@ -33,7 +33,7 @@ class Machine:
     def __init__(self, number, days):
         rng, self.name = np.random.default_rng(number), f"asset{number}"
         times = pd.date_range(START, START + days * DAY, freq=f"{(10, 15, 20)[number % 3]}min", inclusive="left")
-        load = np.sin(2 * np.pi * (times - START) / DAY + number).to_numpy()
+        load = np.sin(2 * np.pi * ((times - START) / DAY).to_numpy() + number)
         sensors = {
             f"tag{number}_{i}": rng.uniform(20, 200) + rng.uniform(0, 8) * load + rng.standard_normal(len(times))
             for i in range(3 + number % 6)

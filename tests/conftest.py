@@ -5,6 +5,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests already run side by s
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
+from sites import Hook, copy_trained_site
 from support import CLEAN, SAMPLE, puad, pump_readings
 
 settings.register_profile(
@@ -41,6 +42,19 @@ def hour_model(tmp_path_factory):
     puad("bag", folder / "past.csv", "--window", "5min", "--bag", "15min", "-o", folder / "bags.csv")
     puad("train", folder / "bags.csv", "-o", folder / "hour.puad")
     return folder / "hour.puad"
+
+
+@pytest.fixture
+def site(in_scratch_folder):
+    copy_trained_site()
+
+
+@pytest.fixture
+def hook(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with Hook() as server:
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture

@@ -45,7 +45,7 @@ class Run:
 def puad(*words, status=0, stdin=None):
     """Runs a command in this process, and checks its exit status."""
     result = CliRunner().invoke(app, list(map(str, words)), input=stdin)
-    assert result.exit_code == status, result.stderr
+    assert result.exit_code in (status if isinstance(status, tuple) else [status]), result.stderr
     assert "unexpected" not in result.stderr
     return Run(result.stdout, result.stderr)
 
