@@ -124,7 +124,7 @@ def sample_files() -> dict[str, bytes]:
 def site_files() -> dict[str, bytes]:
     """A fan to go beside the pump. It has other sensors and no log, and has begun to shake."""
     readings = simulate(seed=8).readings
-    is_shaking = readings.instants("timestamp") >= START + (HISTORY_DAYS + LATER_DAYS - 1) * DAY
+    is_shaking = readings.instants("timestamp") >= START + (HISTORY_DAYS + LATER_DAYS) * DAY - 3 * HOUR
     shake = (readings["vibration"] + 1.5 * is_shaking).round(DECIMALS["vibration"])
     fan = Table({"time": readings["timestamp"], "rpm": readings["speed"], "amps": readings["current"], "shake": shake})
     return {"fan.csv": csv_header(fan) + csv_rows(fan), "site.toml": SITE.encode()}
