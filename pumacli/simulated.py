@@ -15,6 +15,7 @@ START = int(np.datetime64("2025-01-06", "us").astype(np.int64))
 STEP, SHIFT, FIRST_SHIFT = 2 * MINUTE, 8 * HOUR, 6 * HOUR
 HISTORY_DAYS, LATER_DAYS = 56, 7
 FLAGGED_SHARE = 0.4
+PLAIN_STRENGTH = 2.0
 DECIMALS = {"speed": 0, "flow": 1, "pressure": 3, "current": 2, "temperature": 1, "vibration": 2}
 
 # How far each kind moves each sensor at full strength.
@@ -59,8 +60,11 @@ def _healthy(times: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarra
     }
 
 
-def simulate(days: int = HISTORY_DAYS + LATER_DAYS, seed: int = 7) -> Pump:
-    """About one fault in two days, of any kind and strength. Strong ones are likelier to be flagged, by their shift."""
+def simulate(days: int = HISTORY_DAYS + LATER_DAYS, seed: int = 7, plain_from: int | None = None) -> Pump:
+    """About one fault in two days, of any kind and strength. Strong ones are likelier to be flagged, by their shift.
+
+    Faults from the instant `plain_from` are all strong. Whether a weak one alerts can hang on a processor's rounding.
+    """
     rng = np.random.default_rng(seed)
     times = np.arange(START, START + days * DAY, STEP)
     sensors = _healthy(times, rng)
@@ -74,7 +78,7 @@ def simulate(days: int = HISTORY_DAYS + LATER_DAYS, seed: int = 7) -> Pump:
         onset = np.minimum(np.linspace(0.5, 3, len(rows)), 1)
         for sensor, size in FAULTS[kind].items():
             shape = rng.standard_normal(len(rows)) if kind == "cavitation" else onset
-            sensors[sensor][rows] += size * strength * shape
+            sensors[sensor][rows] += size * (PLAIN_STRENGTH if plain_from and start >= plain_from else strength) * shape
     noticed = rng.random(len(starts)) < FLAGGED_SHARE * strengths / strengths.mean()
     first_shift = (starts - FIRST_SHIFT) // SHIFT * SHIFT + FIRST_SHIFT
     last_shift = -((FIRST_SHIFT - ends) // SHIFT) * SHIFT + FIRST_SHIFT
@@ -94,7 +98,8 @@ def simulate(days: int = HISTORY_DAYS + LATER_DAYS, seed: int = 7) -> Pump:
 
 
 def sample_files() -> dict[str, bytes]:
-    pump, split = simulate(), START + HISTORY_DAYS * DAY
+    split = START + HISTORY_DAYS * DAY
+    pump = simulate(plain_from=split)
     is_past = pump.readings.instants("timestamp") < split
     tables = {
         "history.csv.gz": pump.readings.take(is_past),
