@@ -1,19 +1,32 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 INSTALLED := .venv/.installed
+WITHOUT_TORCH := .venv/without-torch.txt
 
 # The way from an export to an alert, without a browser, a cluster or the training of a network.
 QUICK := $(addprefix tests/, io/readings/test_exports.py clock windows bagging sensors scorers views monitors model \
 	alerts condition/test_status.py stored scoring/health scoring/test_alerting.py scoring/test_sensor_level.py)
 
 .PHONY: demo quick test lint
+.DEFAULT_GOAL := $(INSTALLED)
+.DELETE_ON_ERROR:
 
-$(INSTALLED): pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) -c constraints.txt -e '.[dev]'
 	touch $@
 
-demo: $(INSTALLED)
+# The default method needs no torch, which on Linux brings 3 GB of CUDA with it.
+$(WITHOUT_TORCH): pyproject.toml | $(BIN)/python
+	$(BIN)/python -c "import tomllib; project = tomllib.load(open('$<', 'rb'))['project']; \
+		print(*(one for one in project['dependencies'] if not one.startswith('torch')), sep='\n')" > $@
+	$(PIP) -r $@
+	$(PIP) --no-deps -e .
+
+demo: $(WITHOUT_TORCH)
 	$(BIN)/puad demo build/demo
 
 quick: $(INSTALLED)

@@ -133,6 +133,8 @@ def _explained(error: Exception) -> str:
         return str(error)
     if isinstance(error, OSError):
         return f"{error.filename or 'a file'}: {error.strerror or error}. Check its path, permissions and free space."
+    if isinstance(error, ModuleNotFoundError) and error.name == "torch":  # `make demo` leaves it out
+        return "this needs torch, which is not installed. Run `pip install torch`."
     if isinstance(error, MemoryError):
         return "out of memory. Use a longer --window, or fewer sensors."
     return f"unexpected {type(error).__name__}: {error}. This is a fault in puad; --debug shows where."

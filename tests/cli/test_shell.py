@@ -51,6 +51,22 @@ def test_start_up_stays_light(command, pump_model):
     }
 
 
+def test_the_demo_needs_no_torch_and_a_method_that_does_says_so():
+    script = (
+        "import sys\n"
+        "class NoTorch:\n"
+        "    def find_spec(name, *_):\n"
+        "        if name == 'torch': raise ModuleNotFoundError(name=name)\n"
+        "sys.meta_path.insert(0, NoTorch)\n"
+        "from pumacli.__main__ import main\n"
+        "main()\n"
+    )
+    bare = f"python {write('bare.py', script)}"
+    done = shell(f"{bare} demo --quiet; {bare} train puad-demo/bags.parquet -o m.puad --method nnpu")
+    assert Path("puad-demo/report.html").exists() and done.returncode == 1
+    assert done.stderr.endswith("Run `pip install torch`.\n")
+
+
 def test_a_closed_pipe_ends_quietly():
     done = shell(f"puad bag {SAMPLE}/week.csv --window 2min --bag 1h --quiet | head -1")
     assert (done.returncode, done.stderr) == (0, "") and done.stdout.startswith("bag,start,end,")

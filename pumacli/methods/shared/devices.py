@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 from pumacli.errors import PuadError, UsageError
@@ -18,7 +19,7 @@ def _may_have_gpu() -> bool:
 
     It can miss a GPU whose device file appears only on first use, so only `auto` relies on it.
     """
-    if version("torch").endswith("+cpu"):
+    if not find_spec("torch") or version("torch").endswith("+cpu"):
         return False
     return sys.platform != "linux" or any(Path("/dev", name).exists() for name in ("nvidiactl", "kfd", "dxg"))
 
