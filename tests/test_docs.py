@@ -13,6 +13,8 @@ import pandas as pd
 import pytest
 from support import ROOT, SAMPLE, puad, shell, write
 
+import pumacli
+
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
@@ -40,10 +42,15 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), (page.name, target)
 
 
-def test_the_readme_leads_to_an_explained_alert():
+def test_the_readme_shows_the_alerts_that_its_steps_give_and_none_is_a_close_call():
     [steps] = [block for block in blocks("README.md", "sh") if block.startswith("puad")]
-    assert re.search(r"vibration \w+ \d+%", run(steps).stdout)
+    alert = re.compile(r"^(\d\S+)[ T](\d\d:\d\d).*? ([a-z]+ [a-z]+) \d+%", re.MULTILINE)
+    shown = alert.findall(blocks("README.md", "text")[0])
+    assert len(shown) == 3 and alert.findall(run(steps).stdout)[-3:] == shown
     assert Path("puad-demo/report.html").exists()
+    model = pumacli.load_model("puad-demo/pump.puad")
+    peaks = pumacli.score(model, "week.csv", level="alert")["peak_prob"]
+    assert len(peaks) == 3 and peaks.min() > 1.5 * model.threshold
 
 
 def test_the_tutorial():
