@@ -14,7 +14,7 @@ from typer.main import get_command
 import pumacli
 from pumacli.cli.main import app
 
-SHELL_ONLY = {"quiet", "debug", "as_json", "fail_on_alert"}
+SHELL_ONLY = {"quiet", "debug", "help_all", "as_json", "fail_on_alert"}
 FUNCTIONS = {"bag": pumacli.bag, "train": pumacli.train, "score": pumacli.score, "eval": pumacli.cross_validate}
 
 
