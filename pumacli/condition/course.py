@@ -47,6 +47,13 @@ class Course:
         return sorted(self.gaps, key=lambda gap: gap.size)[len(self.gaps) // 2]
 
     @property
+    def word(self) -> str:
+        """The present gap's. Once that is within noise, its side is chance, so the side of the whole course counts."""
+        if self.present.is_clear or not self.present.is_of_level or not self.means:
+            return self.present.word
+        return "high" if sum(mean.windows * mean.gap for mean in self.means) > 0 else "low"
+
+    @property
     def per_day(self) -> float | None:
         """None where the trend is within noise."""
         if len(whole := self.means[:-1]) < FEWEST_TREND_BAGS:

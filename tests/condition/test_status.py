@@ -34,6 +34,13 @@ def test_a_fault_is_an_alert_then_stands_and_goes_when_it_is_mended():
         assert row.reading - row.expected == pytest.approx(15, abs=1) and np.isnan(row.trend_per_day)
 
 
+def test_a_finding_that_is_clearing_keeps_the_word_of_its_alert():
+    frame = with_fault(with_fault(plant(4), "bearing", 15, 48, -15), "bearing", 17, 24, 0.5)
+    assert scored(frame[frame["timestamp"] < at(17.1)])["sensors"][0].startswith("bearing low")
+    [row] = pumacli.status("pump.state").itertuples()
+    assert row.reading > row.expected and row.symptom == "low"
+
+
 def test_the_summary_of_a_quiet_run_says_that_something_stands():
     pumacli.save_model(model_of(), "m.puad")
     puad("score", "m.puad", write("r.csv", hot()[:800]), "--state", "s")

@@ -111,6 +111,6 @@ def _of_finding(finding: StoredFinding, limits: list[Limit]) -> Entry:
         expected=gap.expected,
         trend_per_day=per_day,
         days_to_limit=min((one for one in days if one is not None), default=None),
-        symptom=gap.word,
+        symptom=course.word,
         weight=weight,
     )
