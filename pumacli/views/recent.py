@@ -21,7 +21,7 @@ def _gap(observed: Observed) -> tuple[np.ndarray, Baseline]:
 class Recent(View):
     name = "recent"
     kind = Kind.LEVEL
-    against = "against the other sensors and its recent past"
+    against = "against its recent level under like conditions"
     is_guarded = True
     reads_residuals = True
 

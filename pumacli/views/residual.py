@@ -18,7 +18,7 @@ LASTING_DISCOUNT = 0.75  # an exponent: under 1, so that what is grossly wrong s
 class Residual(View):
     name = "residual"
     kind = Kind.LEVEL
-    against = "against what the other sensors imply"
+    against = "against its usual level under like conditions"
     reads_residuals = True
 
     @classmethod

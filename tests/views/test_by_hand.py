@@ -17,6 +17,7 @@ from pumacli.views.hour import DailyProfile, Hour
 from pumacli.views.jitter import Jitter
 from pumacli.views.norms import Norm
 from pumacli.views.recent import Recent
+from pumacli.views.registry import view_classes
 from pumacli.views.regression import Regression, Terms
 from pumacli.views.residual import Residual
 from pumacli.views.signals import Sources
@@ -149,3 +150,7 @@ def test_the_fixed_spread_goes_by_the_logarithm():
     ones = np.ones((2, 1))
     view = FixedSpread(centre=0 * ones, spread=ones, has_std=np.zeros(2, dtype=bool), usual=2 * ones)
     assert_is(compared(view, temp=[60, 60], width=[1.8, 3.8]).deviation, 3 * np.arcsinh([0, np.log(2) / 3]))
+
+
+def test_the_words_of_every_view_hold_for_a_lone_sensor():
+    assert not [view.name for view in view_classes() if "sensors" in view.against]
