@@ -41,6 +41,7 @@ _INDEX_NAME = vocabulary.one_of(r"column 1|unnamed 0|index( level 0)?|(\w+ )?\bi
 _RECIPE_START = re.compile(r"\W*format\W+\d+\W+window")  # loosely, so that a mangled one is told as damaged
 MARK_COLUMNS = ("label", "truth", *MARKS, "alert", "bag_alert")
 ALERT_LIST_COLUMNS = ("start", "end", "peak_prob", "sensors")
+SENSOR_ROW_COLUMNS = ("sensor", "reading", "expected", "low", "high", "deviation", "view")
 
 
 def is_alert_list(names: Collection[str]) -> bool:
@@ -102,6 +103,11 @@ class TableReader:
         self.is_alert_list = wanted is None and is_alert_list(raw.names)
         if not raw.sample.rows and not self.is_alert_list:
             raise NoReadingsError(f"{raw.name} has a header but no rows. Check the command that wrote it.")
+        if set(map(fold, raw.names)).issuperset(SENSOR_ROW_COLUMNS):
+            raise PuadError(
+                f"{raw.name} has the rows of --level sensor, which hold neither probabilities nor features. "
+                "Score with another --level."
+            )
         self.raw, self.recipe = raw, stored_recipe(raw)
         self.roles = {name: column for name in RESERVED if (column := raw.find(name)) is not None}
         if "bag" not in self.roles and (column := raw.find("bag_id")) is not None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import planted_bags, puad, refusal, write
+from support import CLEAN, planted_bags, puad, refusal, write
 
 import pumacli
 from pumacli.evaluation.figures import evaluate_scores
@@ -190,3 +190,9 @@ def test_the_new_names_are_still_features_for_training(earlier_scores):
     table = planted_bags()[["bag", "label"]].assign(**dict.fromkeys([*names, "id"], 1.5), **earlier_scores)
     read = read_tables([write("t.csv", table)])
     assert read.features == names and "id" not in read
+
+
+def test_the_rows_of_sensors_are_refused_without_a_warning(hour_model):
+    rows = puad("score", hour_model, CLEAN, "--level", "sensor").out
+    [said] = puad("eval", stdin=rows, status=1).err.splitlines()
+    assert "--level sensor" in said
