@@ -94,6 +94,11 @@ class Table:
         order = order[np.argsort(codes[order], kind="stable")]
         yield from zip(names, np.split(order, np.cumsum(np.bincount(codes))[:-1]), strict=False)
 
+    def meeting(self, rows: np.ndarray, start: int, end: int) -> np.ndarray:
+        """Those that meet this time, among one machine's `rows` in time order."""
+        first = np.searchsorted(self.instants("end")[rows], start, "right")
+        return rows[first : np.searchsorted(self.instants("start")[rows], end)]
+
     @property
     def is_in_order(self) -> bool:
         """Whether its rows come machine by machine, and in time order."""

@@ -56,10 +56,7 @@ class Readings:
     def between(self, machine: str, start: int, end: int) -> "Readings":
         """One machine's windows that meet this time."""
         rows = self._machines.get(machine, np.zeros(0, dtype=np.int64))
-        first = np.searchsorted(self.table.instants("end")[rows], start, "right")
-        return replace(
-            self, table=self.table.take(rows[first : np.searchsorted(self.table.instants("start")[rows], end)])
-        )
+        return replace(self, table=self.table.take(self.table.meeting(rows, start, end)))
 
     def band(self, sensor: str, of: str) -> Band | None:
         """Of its "level" or its "movement"."""

@@ -33,8 +33,7 @@ def leading_level(scores: Table) -> tuple[str, str]:
 
 def highest_row(scores: Table, probability: np.ndarray, rows: np.ndarray, start: int, end: int) -> int:
     """Among one machine's `rows`, in time order, of which some meet this time."""
-    first = np.searchsorted(scores.instants("end")[rows], start, "right")
-    own = rows[first : np.searchsorted(scores.instants("start")[rows], end)]
+    own = scores.meeting(rows, start, end)
     return int(own[np.nan_to_num(probability[own], nan=-1).argmax()])
 
 

@@ -17,6 +17,11 @@ GROSS_FACTORS = (2, 10)  # times what one unflagged window in 1,000 reaches; the
 GROSS_SLOPE = 4.0
 
 
+def excess_over(limits: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+    """Each row's largest deviation, as a multiple of its column's limit. From 1, the row is gross."""
+    return (np.abs(deviations) / limits).max(axis=1)
+
+
 @dataclass(frozen=True)
 class Guarded(Scorer):
     """Scores at least `floor` where any of `columns` passes its limit, whatever `inner` has learned to watch."""
@@ -30,7 +35,7 @@ class Guarded(Scorer):
         require(self.columns.shape == self.limits.shape and (self.limits > 0).all(), "each column has a limit")
 
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        excess = (np.abs(x.take(self.columns, axis=1)) / self.limits).max(axis=1)
+        excess = excess_over(self.limits, x.take(self.columns, axis=1))
         gross = np.where(excess >= 1, self.floor + GROSS_SLOPE * np.log(np.maximum(excess, 1)), -np.inf)
         return np.maximum(self.inner.score_block(x), gross)
 

@@ -126,8 +126,10 @@ def score_report(
     page = Page(
         "puad scores", origin, "", " ".join(words), replace(warnings, errors=[*filter(None, [ending.dead_feed])])
     )
-    page.threshold, new = model.threshold, collected.get("readings", [])
-    readings = Readings.joined([*new, *ending.outputs.get("readings", ())], model.counters)
+    page.threshold = model.threshold
+    readings = new = Readings.joined(collected.get("readings", []), model.counters)
+    if remembered := ending.outputs.get("readings"):
+        readings = Readings.joined([new.table, *remembered] if new else remembered, model.counters)
     is_scored = scores is not None and not np.isnan(scores["bag_prob"]).all()
     if scores and is_scored and ("truth" in scores or scores.marked("label").any()):
         fault_log = log_to_judge(scores, ending.marks) if ending.marks else None
@@ -144,7 +146,7 @@ def score_report(
         f"{counted(len(page.alerts or ()), 'alert')} in this time." if is_scored else "There was nothing to score."
     )
     if scores:
-        coverage = _add_series(page, scores, Readings.joined(new), ending.entries or [])
+        coverage = _add_series(page, scores, new, ending.entries or [])
         dead = coverage.by_status[NO_DATA] / coverage.total
         sentences += [f"{dead:.0%} of the time has no readings."] * (dead >= NOTABLE_DEAD_SHARE)
     page.answer = " ".join(sentences)

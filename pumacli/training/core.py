@@ -18,7 +18,7 @@ from pumacli.methods.shared.covariance import mahalanobis
 from pumacli.methods.shared.devices import choose_device, device_failure, one_thread
 from pumacli.model.model import Model
 from pumacli.monitors.dismissal import with_dismissals
-from pumacli.monitors.guard import Guarded
+from pumacli.monitors.guard import Guarded, excess_over
 from pumacli.scorers.detector import Detector
 from pumacli.sensors.frozen import flat_limits
 from pumacli.sensors.recalibrated import recalibrated
@@ -140,7 +140,7 @@ def _detector(task: Task, fitted: Fit, decisions: Decisions) -> Detector:
         )
         if fitted.guard and fitted.deviations is not None:
             guarded = fitted.deviations[:, fitted.guard.columns - task.bags.x.shape[1]]
-            alerting |= (np.abs(guarded) >= fitted.guard.limits).any(axis=1)
+            alerting |= excess_over(fitted.guard.limits, guarded) >= 1
         scorer = with_dismissals(scorer, task, fitted, notable | alerting, alerting, decisions.policy.bridge, ceiling)
     return replace(fitted.detector, scorer=scorer)
 
