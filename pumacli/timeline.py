@@ -42,7 +42,10 @@ class Timeline:
 
     @cached_property
     def has_turnover(self) -> bool:
-        """Whether machines wear out and are replaced, so that a model will mostly meet new ones."""
+        """Whether machines wear out and are replaced, so that a model will mostly meet new ones.
+
+        None then gets a normal of its own, which would erase its age.
+        """
         last = np.maximum.reduceat(self.end, np.flatnonzero(np.diff(self.machine, prepend=-1)))
         is_gone = last < last.max() - LATE_SHARE * (last.max() - self.start.min())
         return bool(is_gone.sum() >= FEWEST_GONE and is_gone.mean() >= GONE_SHARE)

@@ -14,7 +14,7 @@ from pumacli.timeline import Timeline
 FROZEN, MISSING, LIMIT, DRIFT, LOGGING_RATE = "frozen", "missing", "limit", "drift", "logging_rate"
 CONDITION_SEVERITIES = {FROZEN: "medium", MISSING: "medium", LIMIT: "high", LOGGING_RATE: "low"}
 CLEAR_WEIGHT = 2  # a window without the condition undoes so many with it
-QUIET_BAGS = 8
+QUIET_BAGS = 8  # within which a machine's drift is told once, and a sensor that falls sick again has relapsed
 RELAPSE_BAGS = 2  # a sensor that falls sick again so soon may only be flickering, and must stay sick for this long
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from pumacli.features.feature import Feature
 
 NOISE = 2  # standard deviations, within which a sensor shows nothing
-CLEAR_SIZE, GROSS_SIZE = 6, 15
+CLEAR_SIZE, GROSS_SIZE = 6, 15  # in standard deviations; under the plain rule, medium and high severity
 LEAST_SIMILARITY = 0.6
 
 

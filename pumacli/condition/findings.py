@@ -14,7 +14,7 @@ from pumacli.timeline import NEVER
 
 AWAY_DEVIATIONS = 2  # nearer to its reference than this, a sensor is back
 FAR_DEVIATIONS = 4
-GROWTH = 2
+GROWTH = 2  # a gap that has grown by this factor is told again
 SETTLING_WINDOWS = 6  # a fault may take so many to show in full
 SILENT_BAGS = 3  # for which a finding that has left the list keeps a faint relapse from being news
 FADING_BAGS = 2  # the half-life of a gap that has shrunk, as the measure of what is news

@@ -24,7 +24,7 @@ from pumacli.windows.trailing import LONGEST_BAG, time_scale
 
 MEMORY_BAGS = 24
 BAGS_FOR_AN_ALERT = 20  # the budget without flags
-CLEAR_DEVIATIONS = 5.5
+CLEAR_DEVIATIONS = 5.5  # without flags, there are no more alerts than training had stretches so far out
 FEWEST_ALERTS = 0.3  # in a stretch as long as training, where that had no clear deviation
 BRIDGES_BETWEEN_ALERTS = 4  # where alerts are expected often, the bridge is short enough that they do not merge
 SENSITIVITY_STEP = 1.0  # in rarity

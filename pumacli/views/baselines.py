@@ -7,7 +7,7 @@ import numpy as np
 from pumacli.views.basis import Observed
 from pumacli.windows import trailing
 
-BASELINE_BAGS = 16
+BASELINE_BAGS = 16  # a median over so many follows the seasons, and any fault that has lasted for half of them
 FAR_BASELINE = 4  # standard deviations
 SPARSEST = 6  # a baseline needs a reading in one window of so many
 

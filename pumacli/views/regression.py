@@ -10,7 +10,7 @@ from pumacli.numeric import centre_and_spread, quantile
 from pumacli.windows import trailing
 
 RIDGE = 0.003
-TRIMMED_SHARE = 0.05
+TRIMMED_SHARE = 0.05  # the worst rows are left out of a second fit, since unflagged time holds faults too
 FILLED_SHARE = 0.25  # of a term's rows: so few holes are imputed for the second fit, or they would blur every relation
 MOST_ROWS = 12_000
 MOST_SENSORS_WITH_CURVES = 60
