@@ -1,5 +1,6 @@
 """The manual's examples are run as they stand, on the sample data."""
 
+import io
 import json
 import os
 import re
@@ -16,6 +17,11 @@ from support import ROOT, SAMPLE, puad, shell, write
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def run(script, status=0, **variables):
@@ -36,8 +42,17 @@ def test_the_references_are_current():
 
 def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("benchmarks/*.md")]:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page.name, target)
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            assert not anchor or anchor in anchors(target), (page.name, name, anchor)
+
+
+def test_the_index_names_every_page():
+    index = ROOT / "docs" / "README.md"
+    assert not [
+        page.name for page in ROOT.glob("docs/*.md") if page != index and f"({page.name})" not in index.read_text()
+    ]
 
 
 def test_the_readme_leads_to_an_explained_alert():
@@ -61,6 +76,7 @@ def test_the_guides():
         )
     )
     assert all(words in done.stdout for words in ("suggested: --window", "Leaderboard", '"average_precision"'))
+    assert "you would have had" in done.stdout and Path("backtest.html").exists() and len(pd.read_csv("caught.csv"))
     names = {}
     exec("".join(blocks("docs/python.md", "python")), names)
     assert names["figures"]["instance"]["roc_auc"] > 0.7 and len(names["board"]) == 2
@@ -82,8 +98,8 @@ def test_a_year_with_a_model():
     write("puad.toml", blocks("docs/year.md", "toml")[0])
     write("marks.csv", blocks("docs/year.md", "csv")[0])
     done = run("".join(blocks("docs/year.md", "sh")))
-    assert len(pd.read_csv("alerts.csv")) and Path("pump.previous.puad").exists() and Path("backtest.html").exists()
-    assert "Alerts by their marks" in done.stdout and "you would have had" in done.stdout
+    assert len(pd.read_csv("alerts.csv")) and Path("pump.previous.puad").exists()
+    assert "Alerts by their marks" in done.stdout
 
 
 @pytest.fixture
@@ -165,7 +181,28 @@ def test_alerts_reach_a_webhook(live_plant):
     assert 0 < before < in_all == len({alert["id"] for alert in received})
 
 
-def test_the_example_of_a_standing_fault():
-    [shown] = blocks("docs/alerts.md", "text")
-    *_, header, row = run(blocks("docs/alerts.md", "sh")[0]).stdout.splitlines()
-    assert [header.split(), row.split()[:5]] == [shown.splitlines()[0].split(), shown.splitlines()[1].split()[:5]]
+def closing_status(page):
+    """Runs the page's commands, of which the last is `puad status`. Gives what the others did, and its rows."""
+    *steps, status = blocks(page, "sh")[0].splitlines()
+    return run("\n".join(steps)), pd.read_csv(io.StringIO(run(status).stdout))
+
+
+def test_the_guide_for_wear():
+    _, status = closing_status("docs/wear.md")
+    said = re.search(
+        r"about (\d+) against (\d+) expected, the gap grows by about (\d+) a day, and the limit is about (\d+) days",
+        " ".join((ROOT / "docs" / "wear.md").read_text().split()),
+    )
+    [row] = status.query("sensor == 'temperature'").itertuples()
+    assert (row.state, row.symptom) == ("standing", "high") and "2025-03-05" < row.since < "2025-03-07"
+    found = [row.reading, row.expected, row.trend_per_day, row.days_to_limit]
+    assert found == pytest.approx([int(number) for number in said.groups()], abs=0.9)
+
+
+def test_the_guide_for_a_fleet():
+    exec(blocks("docs/fleet.md", "python")[0], {})
+    done, status = closing_status("docs/fleet.md")
+    assert "watts low" in done.stdout and Path("fleet.html").exists()
+    assert status["entity"][0] == "D" and list(status["state"]) == ["alert", "ok", "ok", "ok", "ok"]
+    without = run(blocks("docs/fleet.md", "sh")[0].replace("--peers", "").replace("fleet.state", "alone.state"))
+    assert "train with --peers" in without.stderr and "watts low" not in without.stdout
