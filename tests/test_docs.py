@@ -1,13 +1,10 @@
 """The manual's examples are run as they stand, on the sample data."""
 
 import io
-import json
 import os
 import re
 import runpy
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +12,7 @@ import pytest
 from support import ROOT, SAMPLE, puad, shell, write
 
 import pumacli
+from pumacli.simulated import write_sample_data
 
 
 def blocks(page, language):
@@ -109,83 +107,29 @@ def test_a_year_with_a_model():
     assert "Alerts by their marks" in done.stdout
 
 
-@pytest.fixture
-def live_plant(plant):
-    """A model, and a week that ends just now. Each half has a gross fault, so no test depends on the time of day."""
+def test_the_site_and_its_line_in_cron(hook):
+    """The readings end just now. Their last hours hold a gross fault."""
     history, week = (pd.read_csv(name, parse_dates=["timestamp"]) for name in ("history.csv.gz", "week.csv"))
+    readings, flags = pd.concat([history[-10_000:], week]), pd.read_csv("flags.csv", parse_dates=["start", "end"])
     shift = pd.Timestamp.now().floor("10min") - week["timestamp"].max()
-    flags = pd.read_csv("flags.csv", parse_dates=["start", "end"])
-    write("flags.csv", flags.assign(start=flags["start"] + shift, end=flags["end"] + shift))
-    history.assign(timestamp=history["timestamp"] + shift).to_csv("history.csv.gz", index=False)
-    puad("train", "history.csv.gz", "--window", "10min", "--bag", "8h", "--offset", "6h", "-o", "pump.puad")
-    week["timestamp"] += shift
-    for first, sensor in ((300, "pressure"), (4400, "vibration")):
-        week.loc[first : first + 15, sensor] += 20
-    write("week.csv", week[:-20])
-    return week
+    readings["timestamp"] += shift
+    readings.iloc[-30:, readings.columns.get_loc("temperature")] = 90
+    Path("exports").mkdir()
+    write("logs/pump.csv", flags.assign(start=flags["start"] + shift, end=flags["end"] + shift))
+    write("exports/fan/all.csv", readings[["timestamp", "speed", "current"]])
+    write("site.toml", blocks("docs/cron.md", "toml")[0])
+    line = blocks("docs/cron.md", "cron")[0].splitlines()[1].split(maxsplit=5)[5]
+    for rows in (readings[:-40], readings[-40:]):
+        write("exports/pump/now.csv", rows)
+        assert run(line, PUAD_NOTIFY=hook.url).stderr == ""
+    assert hook.count("limit temperature>85 crossed") == 1 and "temperature>85" in Path("puad.log").read_text()
 
 
-def across_a_retraining(week, job):
-    """Runs the job on half of the week, retrains as the manual says, and runs it on the rest."""
-    write("week.csv", week[: len(week) // 2])
-    first, model = job(), Path("pump.puad").read_bytes()
-    write("marks.csv", "start,end,fault\n")
-    run(blocks("docs/cron.md", "cron")[1].split(maxsplit=5)[5])
-    assert Path("pump.puad").read_bytes() != model
-    write("week.csv", week)
-    return first, job()
-
-
-def assert_each_window_once(path):
-    starts = pd.read_csv(path, parse_dates=["start"])["start"]
-    assert starts.diff()[1:].eq(pd.Timedelta("10min")).all() and len(starts) == 1008
-
-
-def test_the_crontab_line(live_plant):
-    line = blocks("docs/cron.md", "cron")[0].split(maxsplit=5)[5]
-    statuses = iter([4, 0])  # half a week ago is too old
-    for done in across_a_retraining(live_plant, lambda: run(line, next(statuses))):
-        assert "warning: alert" in done.stderr
-    assert_each_window_once("scores.csv")
-
-
-def test_the_timer_needs_no_search_path(live_plant):
-    installed = Path.cwd().parent / ".local/bin/puad"
-    installed.parent.mkdir(parents=True)
-    installed.symlink_to(run("command -v puad").stdout.strip())
-    line = re.search("ExecStart=(.*)", blocks("docs/cron.md", "ini")[0])[1].replace("%h", "$HOME")
-    statuses = iter([4, 3])
-    across_a_retraining(live_plant, lambda: run(f"PATH= {line}", next(statuses)))
-    assert_each_window_once("timer.csv")
-
-
-def test_alerts_reach_mail(live_plant):
-    script = 'mail() { echo "$@"; cat; }\n' + blocks("docs/cron.md", "sh")[0]
-    before, after = across_a_retraining(live_plant, lambda: run(script, RECIPIENT="root").stdout.splitlines())
-    assert before[0] == after[0] == "-s Pump alert root"
-    assert before[2:] and after[2:] and not set(before[2:]) & set(after[2:])
-
-
-@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
-def test_alerts_reach_a_webhook(live_plant):
-    class Hook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
-            self.end_headers()
-
-    def job():
-        run(blocks("docs/cron.md", "sh")[1], WEBHOOK=f"http://127.0.0.1:{server.server_port}/", no_proxy="127.0.0.1")
-        return len(received)
-
-    received = []
-    with HTTPServer(("127.0.0.1", 0), Hook) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            before, in_all = across_a_retraining(live_plant, job)
-        finally:
-            server.shutdown()
-    assert 0 < before < in_all == len({alert["id"] for alert in received})
+def test_the_demos_site():
+    write_sample_data(Path("demo"))
+    assert "fan: alert" in puad("run", "demo/site.toml", "-q").err
+    status = puad("status", "--config", "demo/site.toml").frame
+    assert (status["asset"][0], status["sensor"][0], set(status["asset"])) == ("fan", "shake", {"fan", "pump"})
 
 
 def closing_status(page):
