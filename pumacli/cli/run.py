@@ -24,7 +24,7 @@ def run(
     fail_on_alert: Annotated[bool, typer.Option("--fail-on-alert", help="Exit with 3 when an alert begins.")] = False,
     debug: Debug = False,
 ) -> None:
-    """Do what is due for each asset of a site: train, score, update, notify, report.
+    """Train, score, update and report on each asset of a site.
 
     SITE is a TOML file with a table like [assets.pump1] for each asset. Without an ASSET, all are run.
     """
