@@ -8,7 +8,7 @@ from pumacli.clock.zones import show_time
 from pumacli.condition.events import Alert
 from pumacli.errors import PuadError
 from pumacli.notices.outbox import Notice, Outbox
-from pumacli.notices.receivers import deliver, expanded, receivers_of
+from pumacli.notices.receivers import deliver, errors_of, receivers_of
 from pumacli.scoring.described import Describer
 from pumacli.scoring.resume.memory import Memory
 
@@ -35,7 +35,9 @@ class Notifier:
 
     def __init__(self, asset: str, urls: Sequence[str], state: Path | None) -> None:
         self.asset, self.state = asset, state
-        self.receivers = receivers_of({asset: expanded(urls)})
+        self.receivers = receivers_of({asset: urls})
+        for error in errors_of(self.receivers):
+            raise error
 
     @cached_property
     def outbox(self) -> Outbox:

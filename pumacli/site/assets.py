@@ -101,8 +101,12 @@ class Site:
         path, shared = config.path.absolute(), Config(config.for_assets).under(given or {})
         folder = Path(build(SiteOptions, shared).folder or f"{path.stem}-assets").expanduser()
         site = cls(path, path.parent / folder, list(config.assets))
-        for name in site.names:
-            site.urls[name] = build(RunCommand, shared).notify
+        if site.folder.resolve() in path.resolve().parents:
+            raise UsageError(f'{config.path}: folder "{folder}" holds other files too. Name one for puad alone.')
+        for name, table in config.assets.items():
+            # Apart from its other keys, so that a slip among those still reaches them.
+            own = {"notify": table["notify"]} if isinstance(table, dict) and "notify" in table else {}
+            site.urls[name] = build(RunCommand, Config(shared, own).under(given or {})).notify
             try:
                 site._add(name, config, given or {})
             except PuadError as error:
@@ -115,7 +119,7 @@ class Site:
         options = build(AssetOptions, config.of_asset(name).under(given))
         if not options.input:
             raise UsageError(f'it names no exports. Give its table a line like input = "{name}/*.csv".')
-        self.assets[name], self.urls[name] = replace(blank, options=replace(options, notify=())), options.notify
+        self.assets[name] = replace(blank, options=replace(options, notify=()))
 
     def _check_name(self, name: str) -> None:
         if not _SAFE_NAME.fullmatch(name) or name.lower() in (PAGE, TROUBLES, "run.lock"):

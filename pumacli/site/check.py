@@ -6,7 +6,7 @@ from pumacli.clock.zones import show_time
 from pumacli.errors import PuadError, counted, explained
 from pumacli.log import captured, log
 from pumacli.notices.outbox import Notice
-from pumacli.notices.receivers import expanded, receivers_of
+from pumacli.notices.receivers import errors_of, receivers_of
 from pumacli.site.assets import Asset, Site
 from pumacli.site.due import present_exports
 from pumacli.site.history import History, training_table
@@ -19,7 +19,8 @@ from pumacli.windows.recipe_format import recipe_of
 def check(site: Site, names: Sequence[str]) -> tuple[list[str], list[str]]:
     """A line for each asset and receiver: for those that are in order, and for the others."""
     passed, failed = [], [f"{name}: {site.refused[name]}" for name in names if name in site.refused]
-    receivers = receivers_of({name: expanded(site.urls[name]) for name in names})
+    receivers = receivers_of({name: site.urls[name] for name in names})
+    failed += map(str, errors_of(receivers))
     for asset in (site.assets[name] for name in names if name not in site.refused):
         with captured() as messages:
             try:
@@ -28,7 +29,7 @@ def check(site: Site, names: Sequence[str]) -> tuple[list[str], list[str]]:
                 failed.append(f"{asset.name}: {explained(error)}")
         for level, message in messages:
             log.log(level, f"{asset.name}: {message}")
-    for receiver in dict.fromkeys(one for own in receivers.values() for one in own):
+    for receiver in dict.fromkeys(one for own in receivers.values() for one in own if not one.error):
         if receiver.send([Notice(site.path.name, "test", "", "a test", "a test. Its alerts will come this way.")]):
             passed.append(f"{receiver.name} took a test notice.")
         else:

@@ -12,7 +12,8 @@ def present_exports(asset: Asset, intake: Intake) -> dict[str, Stamp]:
     patterns = asset.options.input
     files = asset.files("input", [one for one in patterns if one not in intake.patterns])
     files += [file for one in patterns if one in intake.patterns for file in asset.matches(one)]
-    return {os.path.relpath(file, asset.base): stamp for file in files if (stamp := stamp_of(file))}
+    logs = {file for pattern in asset.options.logs.inputs for file in asset.matches(pattern)}  # they may share a folder
+    return {os.path.relpath(one, asset.base): stamp for one in files if one not in logs and (stamp := stamp_of(one))}
 
 
 def has_work(asset: Asset) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 from pumacli.clock.zones import show_time
@@ -13,7 +13,7 @@ from pumacli.errors import PuadError, explained
 from pumacli.io.files.atomic import open_output
 from pumacli.log import log
 from pumacli.notices.outbox import Notice, Outbox
-from pumacli.notices.receivers import Receiver, deliver, expanded, receivers_of
+from pumacli.notices.receivers import Receiver, deliver, errors_of, receivers_of
 from pumacli.parallel import workers
 from pumacli.report.site_page import site_page
 from pumacli.scoring.notices import dead_feed_notice
@@ -57,30 +57,31 @@ class Run:
     def __init__(self, site: Site, names: Sequence[str], options: RunCommand, debug: bool = False) -> None:
         self.site, self.names, self.options, self.debug = site, names, options, debug
         self.assets = [site.assets[name] for name in names if name not in site.refused]
-        self.urls = {name: expanded(urls) for name, urls in site.urls.items()}
+        self.receivers: Mapping[str, Sequence[Receiver]] = {}
         self.unsaved: dict[str, str] = {}
         self.has_new_readings = False
         self.alerts = 0
-
-    @cached_property
-    def receivers(self) -> Mapping[str, Sequence[Receiver]]:
-        return receivers_of(self.urls)
 
     def run(self) -> Outcome:
         """Alerts go out before the updates, which may take long."""
         self.site.folder.mkdir(parents=True, exist_ok=True)
         with locked(self.site.folder / "run"):
             if due := list(filter(has_work, self.assets)):
-                _ = self.receivers  # a wrong URL is better told now than with the first alert
-            self._tend(_watch, due)
+                self._load_receivers()  # a wrong URL is better told now than with the first alert
+                self._tend(_watch, due)
             entries = self._tell()
             if due := [asset for asset in self.assets if needs_update(asset, is_asked=self.options.update)]:
                 self._tend(_update, due)
                 entries = self._tell()
         own, ages = [entry for entry in entries if entry.asset in self.names], max_ages(self.site)
         failures = [f"{entry.asset}: {entry.symptom}" for entry in own if entry.state == FAILED]
+        failures += map(str, errors_of(self.receivers))
         is_idle = not self.has_new_readings and not self.alerts and not any(map(ages.get, self.names))
         return Outcome(self.alerts, failures, stale_among(own, ages), is_idle)
+
+    def _load_receivers(self) -> None:
+        """Apprise takes longer to load than a run with nothing to do."""
+        self.receivers = self.receivers or receivers_of(self.site.urls)
 
     def _tend(self, work: Callable[[bool, Asset], "Tended"], assets: Sequence[Asset]) -> None:
         cluster = self.options.cluster
@@ -105,6 +106,7 @@ class Run:
         troubles = Outbox(self.site.folder / TROUBLES)
         troubles.track_troubles({name: list(_troubles(name, entries)) for name in self.names})
         if any(outbox.waiting for outbox in (*outboxes, troubles)):
+            self._load_receivers()
             deliver([*outboxes, troubles], self.receivers)
         waiting = sum(len(outbox.waiting) for outbox in (*outboxes, troubles))
         reports = {name: asset.report for name, asset in self.site.assets.items() if asset.report.exists()}

@@ -27,7 +27,7 @@ def status(states: Sequence[Input], given: Mapping[str, Any], config: Config, co
     options = build(StatusCommand, config.under(given))
     if states or not config.assets:
         return status_of_states(states, options, collect)
-    site = Site.of(config, given)
+    site = Site.of(config, {**config.own, **given})
     return reported(site_entries(site), max_ages(site), options, collect)
 
 

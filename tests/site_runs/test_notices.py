@@ -94,7 +94,7 @@ def test_secrets_reach_no_message_report_or_file(site, hook, monkeypatch, writte
         run("--notify", url),
         run("--notify", url, "--check", status=1),
         puad(*SCORE, "--notify", url, "--state", "s", "--report", "r.html"),
-        run("--notify", hook.url.replace("json", "unknown"), status=2),
+        run("--notify", hook.url.replace("json", "unknown"), status=1),
     ]
     texts = [(one.out + one.err).encode() for one in runs] + [p.read_bytes() for p in Path().rglob("*") if p.is_file()]
     assert Path("s.notices").exists() and not [text for text in texts if b"hunter2" in text or b"t0ken" in text]
@@ -103,10 +103,21 @@ def test_secrets_reach_no_message_report_or_file(site, hook, monkeypatch, writte
     assert hook.count("fan: alert") == 1
 
 
-def test_what_is_lacking_is_named(site, monkeypatch):
-    assert "the variable NOWHERE" in refusal("run", "site.toml", "--notify", "$NOWHERE", status=2)
+def test_an_unusable_url_is_named_and_its_notices_wait(site, hook, monkeypatch):
+    write_site(pump='notify = "$LATER"', fan=f'notify = "{hook.url}"')
+    write("pump/2.csv", with_fault(pump(1), "bearing", TRAINING_DAYS + 0.5, 100, 30))
+    write("fan/2.csv", shaking_fan())
+    assert "the variable LATER" in run(status=1).err and (hook.count("fan: alert"), hook.count("pump")) == (1, 0)
+    monkeypatch.setenv("LATER", hook.url)
+    write_site(pump='notify = "$LATER"\nlimt = 3')
+    run(status=1)
+    assert (hook.count("pump: alert"), hook.count("limt")) == (1, 1)
+
+
+def test_without_the_extra_the_error_says_what_to_install(site, monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
     write("new.csv", fan(1))
+    write("fan/2.csv", fan(1))
     for command in (("run", "site.toml"), SCORE):
         assert "pip install '.[notify]'" in refusal(*command, "--notify", "json://127.0.0.1:1")
 

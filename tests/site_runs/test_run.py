@@ -30,13 +30,13 @@ def contents(folder="site-assets"):
 def test_an_asset_is_trained_and_scored_as_by_hand():
     past = with_fault(with_fault(pump(TRAINING_DAYS, 0, 0), "bearing", 3, 3, 6), "bearing", 9, 3, 6)
     new = with_fault(pump(2), "bearing", LATER, 3, 6)
-    write("log.csv", log_of([3, 9], 3).assign(remark=["hot", "hotter"]))
+    write("pump/log.csv", log_of([3, 9], 3).assign(remark=["hot", "hotter"]))
     write("pump/1.csv", past)
-    one_asset('events = "log.csv"\noff = "load<22"')
+    one_asset('events = "pump/log.csv"\noff = "load<22"')
     run()
     write("pump/2.csv", new)
     assert "bearing high" in run("--fail-on-alert", "-q", status=3).err
-    model = pumacli.train(past, window=GRID[0], bag=GRID[1], events="log.csv", off="load<22")
+    model = pumacli.train(past, window=GRID[0], bag=GRID[1], events="pump/log.csv", off="load<22")
     by_hand = pumacli.score(model, pd.concat([past, new]))[:-1]
     scores = kept(PUMP / "scores")
     assert scores["instance_prob"].to_numpy() == pytest.approx(by_hand["instance_prob"].to_numpy(), nan_ok=True)
@@ -134,6 +134,8 @@ def test_slips_of_the_whole_site(site):
     assert 'no asset "pumps". Closest match: "pump"' in refusal("run", "site.toml", "pumps", status=2)
     write_site(top='windw = "1h"')
     assert 'no option "windw"' in refusal("run", "site.toml", status=2)
+    write_site(top='folder = "."')
+    assert "for puad alone" in refusal("run", "site.toml", status=2)
     write("site.toml", 'window = "1h"')
     assert "has no asset" in refusal("run", "site.toml", status=2)
 
