@@ -234,7 +234,8 @@ def test_late_readings_join_the_history_with_a_warning(site):
 
 
 def test_what_stands_at_the_first_run_is_told_and_what_has_ended_is_not():
-    one_asset()
+    one_asset('events = "log.csv"')
+    write("log.csv", log_of([5], 2))
     past = with_fault(pump(TRAINING_DAYS, 0, 0), "bearing", 5, 2, 20)
     write("pump/1.csv", with_fault(past, "vibration", TRAINING_DAYS - 0.125, 100, 5))
     said = run("-q").err
