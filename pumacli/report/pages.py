@@ -117,8 +117,9 @@ def score_report(
     collected: Mapping[str, list[Table]],
     ending: Ending,
     title: str = "puad scores",
+    marks: Mapping[str, str] | None = None,
 ) -> bytes:
-    """The report of `score`, from the pieces that it `collected` of each output."""
+    """The report of `score`, from the pieces that it `collected` of each output. `marks` are answers, by alert id."""
 
     def whole(name: str) -> Table | None:
         pieces = [piece for piece in (*collected.get(name, ()), *ending.outputs.get(name, ())) if len(piece)]
@@ -143,6 +144,8 @@ def score_report(
         page.answer = f"{over:,} of {counted(len(scores), 'row')} reach the threshold."
         _add_rows(page, scores)
         return page.rendered()
+    if alerts and marks:
+        alerts = alerts.with_columns(verdict=np.array([marks.get(one, "") for one in alerts["id"]], dtype=object))
     _add_alerts(page, alerts, readings, whole("quotes"))
     sentences = [] if ending.entries is None else [_what_stands(ending.entries)]
     page.findings = None if ending.entries is None else listed_findings(ending.entries, readings)

@@ -26,6 +26,8 @@ def take_in_exports(asset: Asset, progress: Progress) -> None:
         before = Intake()
     else:
         asked_recipe(asset, known)  # which refuses another grid, also where no file is new
+    if known and before.newest and (ends := history.ends_before(known, max(before.newest.values()))):
+        before, progress.learned_until = Intake(newest=ends, zone=before.zone), NEVER
     if reads_again:
         before = Intake(newest=before.newest, zone=before.zone)
     changed = {name: asset.base / name for name, stamp in present.items() if before.files.get(name) != stamp}
@@ -73,8 +75,10 @@ def _store(
     is_late = history.take_in(windows, overwrites) & is_past
     if is_late.any() and is_scored and not overwrites:
         first = show_time(windows.instants("start")[is_late].min(), windows.zone)
-        clocks = "" if windows.zone else " If the clocks went back then, begin anew with --tz."
+        newest = show_time(max(before.newest.values()), windows.zone)
+        clocks = "" if windows.zone else " If the clocks went back, begin anew with --tz."
         log.warning(
             f"new readings came for {counted(int(is_late.sum()), 'past window')}, the first at {first}. "
-            f"They are kept for training, but not scored.{clocks}"
+            f"They are kept for training, but not scored, since it had read up to {newest}.{clocks} If that date is "
+            f"wrong, mend the export, and remove score.state and the weeks from then on in {history.folder}."
         )

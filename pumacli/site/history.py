@@ -45,6 +45,12 @@ class History(Weeks):
         files = self.files()
         return recipe_of(self.read_file(files[-1])) if files else None
 
+    def ends_before(self, recipe: Recipe, time: int) -> dict[str, int] | None:
+        """Each machine's last window, if the week of this time's window has been removed."""
+        if self.files(int(recipe.window_grid.floor(np.array([time]))[0])) or not (table := self.read()):
+            return None
+        return {machine: int(table.instants("start")[rows[-1]]) for machine, rows in table.machines()}
+
     def take_in(self, table: Table, overwrites: bool) -> np.ndarray:
         """Returns a mask of the rows that were news. The table has all sensors that were ever read."""
         files = self.files()

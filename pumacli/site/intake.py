@@ -10,7 +10,7 @@ import numpy as np
 
 from pumacli.bagging.job import found_recipe, report_cells, with_named_sensors
 from pumacli.bagging.survey import suggested_grid
-from pumacli.clock.durations import format_duration
+from pumacli.clock.durations import DAY, format_duration
 from pumacli.commands.bag import recipe_for
 from pumacli.errors import NoReadingsError, PuadError, listing
 from pumacli.features.featuriser import Featuriser
@@ -95,7 +95,9 @@ def _readings(asset: Asset, sources: list[Source], asked: Recipe, known: Recipe 
 def _read(asset: Asset, sources: list[Source], known: Recipe | None, intake: Intake) -> tuple[Table | None, Intake]:
     asked = asked_recipe(asset, known, sources)
     readings = _readings(asset, sources, asked, known)
-    strays = Strays(2 * asked.window, intake.newest, max(intake.newest.values(), default=None))
+    # One mistyped date would move the state on, and all true readings until then would come too late.
+    real_time, lone_leap = max(intake.newest.values(), default=None), max(asked.bag, DAY)
+    strays = Strays(2 * asked.window, intake.newest, real_time, lone_leap)
     with Tally(asked) as tally:
         latest = _LatestReadings(tally)
         readings.consume(
@@ -112,7 +114,7 @@ def _read(asset: Asset, sources: list[Source], known: Recipe | None, intake: Int
             for entity in tally.machines
             for windows in tally.windows(entity, recipe.sensors, recipe.angles)
         ]
-    # Rows from the future wait for those that would bear them out, until the machine's real time moves on.
+    # Rows that leap ahead wait for those that would bear them out, until the machine's real time moves on.
     unproven = [one for one in strays.unproven if tally.newest.get(one.entity) == intake.newest.get(one.entity)]
     ignored = (item for file in readings.findings.understood for item in file.ignored.items())
     following = msgspec.structs.replace(
@@ -146,6 +148,8 @@ def _extended(known: Recipe, readings: Readings, tally: Tally, intake: Intake) -
     report_cells(readings, tally)
     live = (one for one in findings.names.values() if one in tally.live and one not in intake.not_sensors)
     sensors = tuple(dict.fromkeys([*known.sensors, *live]))
+    if joining := sensors[len(known.sensors) :]:
+        log.warning(f"{listing(joining)} new, and watched from the next update on. For a new name, give --rename.")
     reader = replace(tally.recipe.reader, named_sensors=())
     recipe = replace(tally.recipe, sensors=sensors, units=known.units | findings.units, habits=known.habits)
     recipe = with_named_sensors(replace(recipe, reader=reader), tally)

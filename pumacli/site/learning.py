@@ -25,7 +25,8 @@ def train_first(asset: Asset) -> None:
     if windows is None or span < needed or count < FEWEST_FOR_VIEWS:
         log.info(
             f"No model yet: its history is {counted(count, 'window')} over {in_words(span)}, "
-            f"and --min-history waits for {in_words(needed)}, with {FEWEST_FOR_VIEWS} windows or more."
+            f"and --min-history waits for {in_words(needed)}, with {FEWEST_FOR_VIEWS} windows or more. "
+            "Until then nothing is watched, not even a limit."
         )
         return
     table = training_table(asset, windows)

@@ -24,6 +24,7 @@ from pumacli.site.progress import Progress
 from pumacli.table import ALERT_TEXT_COLUMNS, Table, as_times, concat
 
 LOCK_PATIENCE_SECONDS = 10
+LAST_DOWNLOAD = "last-download.csv"
 LISTED = ("entity", "start", "end", "peak_prob", "sensors", *ALERT_TEXT_COLUMNS)
 
 
@@ -93,7 +94,11 @@ def take_in_marks(assets: Sequence[Asset], file: str) -> None:
     known = {one.answer.id: one.answer for one in _known_alerts(asset)}
     # A spreadsheet may have rounded the times, and an alert is known by its start.
     answers = [one._replace(start=known.get(one.id, one).start) for one in answers]
-    changed = _add(asset, answers)
+    # A download repeats all that its browser keeps, and must not undo what has been answered since.
+    last_download, context = asset.folder / LAST_DOWNLOAD, _context(asset)
+    repeated = _stored(last_download, context) if asset.marks.exists() else []
+    changed = _add(asset, [one for one in answers if one not in repeated])
+    _write(last_download, answers, context)
     log.info(f"{asset.name}: took {counted(len(answers), 'answer')} from {file}, {changed:,} of them new or changed.")
 
 
@@ -114,9 +119,16 @@ def _add(asset: Asset, answers: Sequence[Answer]) -> int:
             if earlier.is_fault == answer.is_fault:
                 answer = answer._replace(end=max(answer.end, earlier.end), remark=answer.remark or earlier.remark)
             after[key] = answer
-        with table_output(asset.marks) as writer:
-            writer.write(_as_table([after[key] for key in sorted(after)], context))
+        _write(asset.marks, [after[key] for key in sorted(after)], context)
     return sum(answer != before.get(key) for key, answer in after.items())
+
+
+def stored_marks(asset: Asset) -> list[Answer]:
+    """For showing. A file that cannot be read is for the next update to tell of."""
+    try:
+        return _stored(asset.marks, _context(asset)) if asset.marks.exists() else []
+    except PuadError:
+        return []
 
 
 def _stored(path: Path, context: Context) -> list[Answer]:
@@ -126,9 +138,11 @@ def _stored(path: Path, context: Context) -> list[Answer]:
         return read_answers(source, context, may_be_empty=True)
 
 
-def _as_table(answers: Sequence[Answer], context: Context) -> Table:
-    entity, start, end, alert_id, is_fault, remark = zip(*answers, strict=True)
+def _write(path: Path, answers: Sequence[Answer], context: Context) -> None:
+    entity, start, end, alert_id, _, remark = zip(*answers, strict=True)
     columns = {"entity": np.array(entity, dtype=object)} if context.entity else {}
     columns |= {"start": as_times(np.array(start)), "end": as_times(np.array(end))}
-    words = {"id": alert_id, "fault": ["yes" if one else "no" for one in is_fault], "remark": remark}
-    return Table(columns | {name: np.array(cells, dtype=object) for name, cells in words.items()}, context.zone)
+    words = {"id": alert_id, "fault": [one.word for one in answers], "remark": remark}
+    columns |= {name: np.array(cells, dtype=object) for name, cells in words.items()}
+    with table_output(path) as writer:
+        writer.write(Table(columns, context.zone))

@@ -50,7 +50,7 @@ class Intake(msgspec.Struct):
 class Progress(msgspec.Struct):
     """`settings` are those with which each step last succeeded, and `failures` say why one did not.
 
-    `own_files` tell that someone has removed or replaced one. `learned_until` is the end of the readings that the last
+    `own_files` tell that someone has removed or changed one. `learned_until` is the end of the readings that the last
     training or update saw, and `remarks` are its warnings.
     """
 
@@ -83,7 +83,7 @@ class Progress(msgspec.Struct):
 
 
 def own_files(asset: Asset) -> list[Stamp | None]:
-    return list(map(stamp_of, (asset.model, asset.state, asset.report)))
+    return list(map(stamp_of, (asset.model, asset.state, asset.report, asset.marks)))
 
 
 def settings_of(asset: Asset) -> dict[str, list[str]]:

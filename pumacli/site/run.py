@@ -76,7 +76,7 @@ class Run:
         own, ages = [entry for entry in entries if entry.asset in self.names], max_ages(self.site)
         failures = [f"{entry.asset}: {entry.symptom}" for entry in own if entry.state == FAILED]
         failures += map(str, errors_of(self.receivers))
-        is_idle = not self.has_new_readings and not self.alerts and not any(map(ages.get, self.names))
+        is_idle = not any([self.has_new_readings, self.alerts, self.options.update, *map(ages.get, self.names)])
         return Outcome(self.alerts, failures, stale_among(own, ages), is_idle)
 
     def _load_receivers(self) -> None:
@@ -132,5 +132,6 @@ def _troubles(asset: str, entries: Sequence[Entry]) -> Iterator[Notice]:
             yield Notice(asset, f"failed {entry.kind}", "high", "failed", f"failed: {entry.symptom}")
         elif entry.state == SILENT:
             where, since = f" of {entry.entity}" if entry.entity else "", show_time(entry.last_reading, entry.zone)
-            complaint = f"dead feed: the newest reading{where} is from {since}. Check it, or allow for it in max_age."
+            remedy = "name it in forget if it is retired" if entry.entity else "allow for it in max_age"
+            complaint = f"dead feed: the newest reading{where} is from {since}. Check it, or {remedy}."
             yield dead_feed_notice(asset, complaint, entry.entity)

@@ -26,7 +26,7 @@ from pumacli.scoring.resume.destinations import Destination
 from pumacli.scoring.session import Session
 from pumacli.site.assets import Asset
 from pumacli.site.history import History, is_wanted
-from pumacli.site.marks import told_alerts
+from pumacli.site.marks import stored_marks, told_alerts
 from pumacli.site.progress import Intake
 from pumacli.site.weeks import Weeks
 from pumacli.table import Table, concat
@@ -61,7 +61,9 @@ class Scoring:
 
     def _outputs(self, session: Session) -> Iterator[Output]:
         """What is kept beside the state is written before that moves on, and bears being written again."""
-        is_first = not session.memory.machines
+        if is_first := not session.memory.machines:
+            for weeks in (self.scores, self.bands):
+                weeks.drop_from(max(self.intake.newest.values()))
         session.memory.zone = self.intake.zone
         yield from self._new_rows(session)
         for weeks, name, since in ((self.scores, "instance", NEVER), (self.bands, "readings", self.reported_from)):
@@ -101,6 +103,7 @@ class Scoring:
             "ended": alerts and alerts.take(alerts.instants("end") > self.reported_from),
         }
         collected = self.collected | {name: [table] if table else [] for name, table in kept.items()}
+        marks = {one.id: one.in_words for one in stored_marks(self.asset)}
         command = shlex.join(["puad", "run", str(self.asset.site), self.asset.name])
         origin = Origin.at(self.asset.state, command, ", ".join(self.asset.options.input))
-        return score_report(origin, self.warnings, self.job.model, collected, ending, title=self.asset.name)
+        return score_report(origin, self.warnings, self.job.model, collected, ending, self.asset.name, marks)

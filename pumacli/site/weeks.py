@@ -84,6 +84,11 @@ class Weeks:
         with table_output(path) as writer:
             writer.write(table)
 
+    def drop_from(self, time: int) -> None:
+        """From its week on."""
+        for path in self.files(time):
+            path.unlink()
+
     def drop_before(self, time: int) -> None:
         for path in set(self.files()) - set(self.files(time)):
             path.unlink()

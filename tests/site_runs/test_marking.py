@@ -31,7 +31,8 @@ def test_marks_add_up_and_the_next_update_learns_from_them(alerts):
         ("yes", "loose bolt"),
         ("no", '\'=rinse, "weekly"'),
     ]
-    run("fan", "--update", status=4)
+    run("fan", "--update")
+    assert "yes: loose bolt" in (FAN / "report.html").read_text()
     verdict = pumacli.load_model(FAN / "model.puad").training.verdict
     assert (verdict.confirmed, verdict.dismissed) == (1, 1)
 
@@ -45,6 +46,8 @@ def test_a_download_finds_its_asset_and_joins_the_marks(alerts, saved):
     assert "fan: took 2 answers from marks.csv, 1 of them new" in puad("mark", "marks.csv", *SITE).err
     assert list(marks()["remark"]) == ["loose bolt", "rinse"] and list(marks()["end"]) == list(alerts["end"])
     assert not (PUMP / "marks.csv").exists()
+    puad("mark", alerts["id"][1], "yes", *SITE)
+    assert "0 of them new" in puad("mark", "marks.csv", *SITE).err and list(marks()["fault"]) == ["yes", "yes"]
 
 
 def test_an_open_alert_with_an_id_that_two_assets_share(site):
@@ -72,7 +75,7 @@ def test_a_fleet_in_a_zone():
     assert (FAN / "marks.csv").read_text().splitlines()[1:] == [
         f"007,{alert['start']},{alert['end']},{alert['id']},yes,"
     ]
-    run("--update", status=4)
+    run("--update")
     assert pumacli.load_model(FAN / "model.puad").training.verdict.confirmed == 1
 
 

@@ -163,7 +163,7 @@ def test_an_update_goes_on_without_the_exports_and_takes_in_a_new_sensor(site):
     model = (PUMP / "model.puad").read_bytes()
     Path("pump/1.csv").unlink()
     write("pump/now.csv", plant(2).drop(columns="flow"))
-    run("pump")
+    assert '"power" new' in run("pump", "-q").err
     assert (PUMP / "model.puad").read_bytes() == model
     write("pump/now.csv", plant(2, TRAINING_DAYS + 2, seed=5).drop(columns="flow"))
     assert "Its model is replaced" in run("pump").err
@@ -231,6 +231,30 @@ def test_late_readings_join_the_history_with_a_warning(site):
     write("pump/0.csv", pump(1, first=-1))
     assert "new readings came for 48 past windows" in run("-q", status=4).err
     assert kept(PUMP / "history")["start"].min() == at(-1) and kept(PUMP / "scores")["start"].min() == at(0)
+
+
+def test_one_mistyped_date_does_not_move_the_asset_on(site):
+    write("pump/2.csv", pd.concat([pump(1), pump(1, first=60)[:1]]))
+    assert "long after all others" in run("pump", "-q").err
+    write("pump/3.csv", with_fault(pump(1, LATER), "bearing", LATER + 0.5, 100, 10))
+    assert "bearing high" in run("pump", "-q").err and kept(PUMP / "history")["end"].max() == at(LATER + 1)
+
+
+def test_a_feed_that_is_back_row_by_row_loses_none(site):
+    for row in range(3):
+        write("pump/now.csv", pump(1, first=20)[row : row + 1])
+        run("pump", status=(0, 4))
+    assert kept(PUMP / "history")[["start", "readings"]].iloc[-1].tolist() == [at(20), 3]
+
+
+def test_the_way_back_from_wrong_dates(site):
+    write("pump/2.csv", pump(1, first=28))
+    run("pump")
+    write("pump/2.csv", with_fault(pump(1), "bearing", TRAINING_DAYS + 0.5, 100, 10))
+    assert "remove score.state and the weeks from then on" in run("pump", "-q", status=4).err
+    for path in (PUMP / "score.state", PUMP / "history" / f"{at(28).date()}.parquet"):
+        path.unlink()
+    assert "bearing high" in run("pump", "-q").err and kept(PUMP / "scores")["end"].max() < at(LATER)
 
 
 def test_what_stands_at_the_first_run_is_told_and_what_has_ended_is_not():

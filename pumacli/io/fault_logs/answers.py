@@ -21,6 +21,14 @@ class Answer(NamedTuple):
     is_fault: bool = False
     remark: str = ""
 
+    @property
+    def word(self) -> str:
+        return "yes" if self.is_fault else "no"
+
+    @property
+    def in_words(self) -> str:
+        return f"{self.word}: {self.remark}" if self.remark else self.word
+
 
 def read_answers(source: Source, context: Context, may_be_empty: bool = False) -> list[Answer]:
     """The rows that say yes or no."""

@@ -30,7 +30,8 @@ def report_repeats(findings: Findings, zone: str | None, overlap_is_usual: bool)
             "apart, give it as --entity or --tag; if not, --drop it."
         )
     hint = "" if zone else " If the clocks went back then, the hour is ambiguous: give --tz."
-    log.warning(f"{what}; all were kept.{hint} If they are several machines', give --entity COLUMN or :file.")
+    column = next((f'"{name}"' for name in sorted(names) if vocabulary.MACHINE.match(plain(name))), "COLUMN or :file")
+    log.warning(f"{what}; all were kept. If they are several machines', give --entity {column}.{hint}")
 
 
 def _possible_series_names(findings: Findings) -> set[str]:

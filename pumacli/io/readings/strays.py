@@ -26,11 +26,13 @@ class Strays:
 
     `leap` is the longest step that is no gap. `newest` has each machine's last reading of earlier runs, and
     `real_time` any time that is known to be right. `unproven` collects rows that may yet turn out to be real.
+    A last time that lies more than `lone_leap` after all others is not believed until another follows it.
     """
 
     leap: int = HOUR
     newest: Mapping[str, int] = field(default_factory=dict)
     real_time: int | None = None
+    lone_leap: int = NO_LIMIT
     earliest: int = -NO_LIMIT
     too_late: dict[str, int] = field(default_factory=dict)
     unproven: list[Chunk] = field(default_factory=list)
@@ -41,6 +43,7 @@ class Strays:
         self._years: Counter[int] = Counter()
         self._ahead: dict[str, list[np.ndarray]] = defaultdict(list)
         self._before_now = dict(self.newest)
+        self._last_two = {entity: np.array([time]) for entity, time in self.newest.items()}
         self.unproven, self.set_aside = [], {}
         for chunk in chunks:
             self._now = now_on_clock(zone())
@@ -55,12 +58,15 @@ class Strays:
     def _put_aside(self, chunk: Chunk, first: int, last: int) -> None:
         if not chunk.sensors[0].startswith(MARK):
             self.set_aside.setdefault("past", []).append(chunk.times[:first])
-            self.set_aside.setdefault("future", []).append(chunk.times[last:])
+            is_lone = self.too_late.get(chunk.entity, NO_LIMIT) <= self._now
+            self.set_aside.setdefault("alone" if is_lone else "future", []).append(chunk.times[last:])
         if last < len(chunk):
             self.unproven.append(chunk.take(slice(last, None)))
 
     def _note(self, chunk: Chunk) -> None:
         times, entity = chunk.times, chunk.entity
+        if self.lone_leap < NO_LIMIT:
+            self._last_two[entity] = np.union1d(self._last_two.get(entity, times[:0]), times)[-2:]
         if times[0] // YEAR == times[-1] // YEAR:
             self._years[int(times[0] // YEAR)] += len(times)
         else:
@@ -73,6 +79,10 @@ class Strays:
     def found_more(self) -> bool:
         """Whether the last pass let strays through, and must be made again."""
         too_late = {entity: time for entity in self._ahead if (time := self._first_stray_ahead(entity)) is not None}
+        lone = (entity for entity, times in self._last_two.items() if np.ptp(times) > self.lone_leap)
+        too_late = {
+            entity: int(self._last_two[entity][-1]) for entity in lone if entity not in self.too_late
+        } | too_late
         self.too_late |= too_late
         earliest = self.earliest if too_late else self._first_real_year()  # a year far ahead would confuse it
         has_moved, self.earliest = earliest > self.earliest, max(earliest, self.earliest)
@@ -107,6 +117,7 @@ class Strays:
     def warn(self, zone: str | None) -> None:
         causes = {
             "past": "years before the others, as from a clock that was reset. Mend their times if they are real",
+            "alone": "long after all others. They count once more follow them; if their date is wrong, remove them",
             "future": "in the future. Check that clock, or give --tz if it is in another zone",
         }
         for when, parts in self.set_aside.items():
