@@ -20,12 +20,13 @@ from pumacli.views.views import Views
 
 
 def silenced(*names):
-    channels_of = Views.channels_of
+    fill = Views.fill
 
-    def unless_named(views, view, *arguments, **keywords):
-        return channels_of(views, view, *arguments, **keywords) * (view.name not in names)
+    def unless_named(views, channels, view, *arguments):
+        fill(views, channels, view, *arguments)
+        channels *= view.name not in names
 
-    return patch.object(Views, "channels_of", unless_named)
+    return patch.object(Views, "fill", unless_named)
 
 
 PARTS = {

@@ -1,12 +1,21 @@
 """Arithmetic that several layers share."""
 
+from collections.abc import Iterator
+
 import bottleneck
 import numpy as np
 
 SAMPLED_ROWS = 20_000
+CACHED_CELLS = 2**15
 MEDIAN_SIZE = 0.675  # of a standard normal value
 MEAN_DEVIATION_TO_SIGMA = 1.25
 NORMAL_QUANTILES = {0.9: 1.645, 0.995: 2.8}  # of its size
+
+
+def cached_slices(rows: int, width: int) -> Iterator[slice]:
+    """So few rows at a time that they stay in the processor's cache from one step to the next."""
+    step = CACHED_CELLS // max(width, 1) + 1
+    return (slice(first, first + step) for first in range(0, rows, step))
 
 
 def sigmoid(logit: np.ndarray) -> np.ndarray:
@@ -19,8 +28,10 @@ def logit(probability: np.ndarray | float) -> np.ndarray:
 
 def arcsinh(x: np.ndarray) -> np.ndarray:
     """Quicker than NumPy's where that is not vectorised. Near 0 its error is small absolutely, not relatively."""
-    size = np.minimum(np.abs(x), 1e150)
-    result = np.sqrt(size * size + 1)
+    size = np.abs(x)
+    result = np.square(np.minimum(size, 1e150, out=size))
+    result += 1
+    np.sqrt(result, out=result)
     result += size
     return np.copysign(np.log(result, out=result), x, out=result)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pumacli import scratch
 from pumacli.bags import offsets_of
 
 RECIPE_KEY = b"puad.recipe"
@@ -68,7 +69,8 @@ class Table:
         return self.columns[name].view(np.int64)
 
     def take(self, rows: np.ndarray | slice) -> "Table":
-        return replace(self, columns={name: column[rows] for name, column in self.columns.items()})
+        columns = ((name, column[rows]) for name, column in self.columns.items())
+        return replace(self, columns=dict(columns) if isinstance(rows, slice) else scratch.kept(columns))
 
     def followed_by(self, later: "Table") -> "Table":
         return concat([self, later])
@@ -82,7 +84,9 @@ class Table:
 
     def matrix(self, names: Sequence[str], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """(rows, names)."""
-        return np.array([self.columns[name][rows] for name in names], dtype=np.float64).T
+        matrix = np.array([self.columns[name][rows] for name in names], dtype=np.float64).T
+        scratch.let_go()
+        return matrix
 
     def machines(self) -> Iterator[tuple[str, np.ndarray]]:
         """Each machine with its row numbers, in time order where there are times."""
@@ -139,7 +143,8 @@ def concat(tables: Sequence[Table]) -> Table:
     """Tables with the same columns."""
     if len(tables) == 1:
         return tables[0]
-    return replace(tables[0], columns={name: np.concatenate([t[name] for t in tables]) for name in tables[0].columns})
+    columns = ((name, np.concatenate([table[name] for table in tables])) for name in tables[0].columns)
+    return replace(tables[0], columns=scratch.kept(columns))
 
 
 def in_bag_order(table: Table, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -158,7 +158,12 @@ def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
     columns = ("label", "truth") if truth or recipe.reader.truth_column else ("label",)
     featuriser = Featuriser(recipe, zone, bool(recipe.reader.entity), columns)
     bags = flagged = off = 0
-    for table in on_threads(lambda batch: featuriser.table(*batch), _batches(tally, recipe, marks)):
+
+    def rows_of(batch: tuple[str, Windows, int]) -> Table:
+        entity, windows, past = batch
+        return featuriser.table(entity, windows, past).take(slice(past, None))
+
+    for table in on_threads(rows_of, _batches(tally, recipe, marks)):
         yield marks.with_asked(marks.with_healthy(table))
         bags += len(np.unique(table["bag"]))
         flagged += len(np.unique(table["bag"][table["label"] > 0]))

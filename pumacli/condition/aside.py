@@ -62,9 +62,9 @@ class Aside:
     @cached_property
     def _x(self) -> np.ndarray:
         """No sensor is expected to follow those aside."""
-        x = self.windows.x.copy()
-        if self.sensors - self.mended and self.model.views and self.observed:
-            self.model.views.renew(x[:, len(self.model.features) :], self.observed)
+        x = self.windows.x.copy(order="F")
+        if (away := self.sensors - self.mended) and self.model.views and self.observed:
+            self.model.views.renew(x[:, len(self.model.features) :], self.observed, list(away))
         return x
 
     def inputs(self, rows: np.ndarray | list[int], restored: Collection[str] = ()) -> np.ndarray:

@@ -20,8 +20,8 @@ from pumacli.evaluation.splits import SPLITS, Split, choose_split, make_splits
 from pumacli.log import Progress, muted, no_progress
 from pumacli.model.model import Model
 from pumacli.parallel import Mapper
-from pumacli.scoring.alerting import with_alert_ids
-from pumacli.scoring.rows import Scored, score_batch
+from pumacli.scoring.alerting import Alerting, Standing
+from pumacli.scoring.feeds.tables import scored_in_batches
 from pumacli.table import Table, concat, texts
 from pumacli.training.dataset import Dataset, arrange, follows_previous
 from pumacli.training.folds import number_episodes
@@ -127,15 +127,30 @@ def run_trial(trial: Trial) -> Outcome:
     except (PuadError, ArithmeticError, ValueError, RuntimeError, MemoryError) as error:
         return Outcome(failure=str(error))
     seconds = time.perf_counter() - began
-    scored = score_batch(model, trial.test)
-    scores = _scores_with_reasons(model, trial.test, scored).with_columns(**trial.test.select("row").columns)
-    readings = scored.readings(model.judged) if trial.keeps_readings else None
+    scores, readings = _scores_and_readings(model, trial.test, trial.keeps_readings)
     return Outcome(scores, seconds, readings=readings, counters=model.counters)
 
 
-def _scores_with_reasons(model: Model, table: Table, scored: Scored) -> Table:
-    scores = with_alert_ids(model, scored) if "start" in table else scored.table
-    if (explainer := model.explainer()) is None:
-        return scores.with_columns(sensors=texts("", len(table)))
-    top = np.argsort(-scores["instance_prob"], kind="stable")[:EXPLAINED_ROWS]
-    return scores.with_columns(sensors=explainer.columns(scored.x, scores, top)["sensors"])
+def _scores_and_readings(model: Model, table: Table, keeps_readings: bool) -> tuple[Table, Table | None]:
+    """With each window's `alert_id`, and the `sensors` behind the highest scores."""
+    alerting, pieces, readings = Alerting(model), [], []
+    standing: dict[str, Standing] = defaultdict(alerting.nothing_standing)
+    top, top_x = np.zeros(0), np.zeros((0, len(model.inputs)))
+    for scored in scored_in_batches(model, table):
+        ids = texts("", len(scored.table))
+        for entity, rows in scored.table.machines() if "start" in table else ():
+            ids[rows] = alerting.feed(entity, standing[entity], scored.take(rows)).ids
+        pieces.append(scored.table.with_columns(alert_id=ids) if "start" in table else scored.table)
+        readings += [scored.readings(model.judged)] if keeps_readings else []
+        own = _highest(scored.table["instance_prob"])
+        top, top_x = np.append(top, scored.table["instance_prob"][own]), np.vstack([top_x, scored.x[own]])
+        top, top_x = top[_highest(top)], top_x[_highest(top)]
+    scores, sensors = concat(pieces), texts("", len(table))
+    if explainer := model.explainer():
+        rows = _highest(scores["instance_prob"])
+        sensors[rows] = explainer.columns(top_x, scores.take(rows), np.arange(len(rows)))["sensors"]
+    return scores.with_columns(sensors=sensors, **table.select("row").columns), concat(readings) if readings else None
+
+
+def _highest(probabilities: np.ndarray) -> np.ndarray:
+    return np.argsort(-probabilities, kind="stable")[:EXPLAINED_ROWS]

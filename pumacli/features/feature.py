@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.statistics import STATISTICS, Kind
@@ -16,12 +17,13 @@ class Feature:
     kind: Kind = Kind.LEVEL
     length: int = 0  # for a view, the windows that it averages over
 
-    @classmethod
-    def named(cls, name: str) -> "Feature":
+    @staticmethod
+    @lru_cache(maxsize=2**16)  # each batch asks for every column's
+    def named(name: str) -> "Feature":
         sensor, _, statistic = name.rpartition("__")
         if not sensor or statistic not in STATISTICS:
-            return cls(name)
-        return cls(sensor, statistic, STATISTICS[statistic].kind)
+            return Feature(name)
+        return Feature(sensor, statistic, STATISTICS[statistic].kind)
 
     @property
     def is_absolute_level(self) -> bool:

@@ -43,8 +43,8 @@ class Featuriser:
     marks: tuple[str, ...] = ("label",)
     retired: tuple[str, ...] = ()
 
-    def table(self, entity: str, windows: Windows, skip: int = 0) -> Table:
-        """The first `skip` windows are only history."""
+    def table(self, entity: str, windows: Windows, past: int = 0) -> Table:
+        """The first `past` windows are only history, and have no relative features."""
         recipe, start = self.recipe, windows.start
         end, off = recipe.window_grid.end(start), is_off(windows, recipe)
         missed = -(-(start[1:] - end[:-1]) // recipe.window)
@@ -52,7 +52,9 @@ class Featuriser:
 
         tallied = {name: windows[name] for name in WINDOW_STATISTICS}
         is_angle = np.isin(recipe.sensors, recipe.angles)
-        summary = Summary(**tallied, is_angle=is_angle, is_off=off, position=position, history=recipe.history)
+        summary = Summary(
+            **tallied, is_angle=is_angle, is_off=off, position=position, history=recipe.history, past=past
+        )
         statistics = {name: STATISTICS[name].of(summary) for name in recipe.statistics}
 
         columns = {"entity": texts(entity, len(start))} if self.fleet else {}
@@ -61,7 +63,7 @@ class Featuriser:
         columns |= {"readings": windows.readings.astype(np.float64), "status": self._status(windows, position, off)}
         for i, sensor in enumerate(recipe.sensors):
             columns |= {column_name(sensor, name): statistics[name][i] for name in recipe.statistics}
-        return Table(columns, self.zone, recipe_to_json(recipe)).take(slice(skip, None))
+        return Table(columns, self.zone, recipe_to_json(recipe))
 
     def _status(self, windows: Windows, position: np.ndarray, off: np.ndarray) -> np.ndarray:
         history = self.recipe.history

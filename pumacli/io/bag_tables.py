@@ -293,7 +293,7 @@ def join_tables(tables: list[Table]) -> Table:
             for number, table in enumerate(tables, 1)
         ]
     names = [name for name in first.columns if all(name in table for table in tables)]
-    columns = {name: np.concatenate([t[name] for t in tables]) for name in names} if tables[1:] else first.columns
+    columns = concat([table.select(*names) for table in tables]).columns
     joined = replace(first, columns=columns, name=", ".join(table.name for table in tables))
     starts = [joined.instants("start")[rows] for _, rows in joined.machines()] if "start" in joined else []
     if repeated := sum(int((np.diff(one) == 0).sum()) for one in starts):

@@ -247,24 +247,23 @@ class Model:
 
     def scorer_inputs(self, table: Table, history: int = 0) -> Inputs:
         """For the rows after the first `history`."""
-        x = np.zeros((len(table) - history, len(self.inputs)))
-        imputed = np.zeros((len(x), len(self.features)), dtype=bool)
+        x = np.zeros((len(table) - history, len(self.inputs)), order="F")
+        imputed = np.zeros((len(x), len(self.features)), dtype=bool, order="F")
         expected = Expected.unknown(len(x), len(self.judged))
         observed, place, width = {}, np.zeros(len(x), dtype=np.int64), len(self.features)
         for machine, read, past, rows in self._machines(table, history):
             own = self.routines(read, machine) if self.routines else read
-            features, first = own.matrix(self.features, slice(past, None)), width
-            x[rows, :width] = self.scaling(features, machine)
+            features = own.matrix(self.features, slice(past, None))
+            inputs = x[rows] if isinstance(rows, slice) else np.empty((len(rows), x.shape[1]), order="F")
+            self.scaling(features, machine, out=inputs[:, :width])
             imputed[rows], place[rows] = np.isnan(features), np.arange(past, len(own))
             if self.views:
                 observed[machine] = self._observed(own, machine)
-            blocks, found = self.views(observed[machine], past) if self.views else ([], self._usual(features, machine))
+            found = self.views(observed[machine], inputs[:, width:]) if self.views else self._usual(features, machine)
             self._show_steady_sensors(found.level, read, machine, past)
-            expected[rows] = found
-            for block in blocks:
-                x[rows, first : (first := first + len(block))] = block.T
-        if self.views:
-            self.views.quote(x, expected)
+            if self.views:
+                self.views.quote(inputs[:, width:], found)
+            x[rows], expected[rows] = inputs, found  # NumPy copies nothing where a slice is given its own cells
         return Inputs(x, imputed, expected, observed, place)
 
     def _show_steady_sensors(self, level: Band, read: Table, machine: str, past: int) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.errors import require
-from pumacli.numeric import arcsinh
+from pumacli.numeric import arcsinh, cached_slices
 
 LARGEST = 1e6
 TIE_BREAK = 1e-7  # or rounding, which depends on the other rows, would choose among equally near examples
@@ -34,16 +34,18 @@ class Scaling:
         require(self.baseline.min() >= 0 and self.baseline.max() < shape[1], "a baseline is made of features")
         require(self.examples is None or self.examples.shape[1:] == shape[1:], "an example has every feature")
 
-    def __call__(self, x: np.ndarray, machine: str = "") -> np.ndarray:
+    def __call__(self, x: np.ndarray, machine: str = "", out: np.ndarray | None = None) -> np.ndarray:
         """(rows, features) of one machine. Without examples, a missing value becomes the usual one."""
         known = machine in self.machines
         row = self.machines.index(machine) if known else -1
-        z = (x if known or not self.machines else above_baseline(x, self.baseline)) - self.centre[row]
-        z /= self.scale[row] * (self.softness or 1)
-        missing = np.isnan(z)
-        z[missing] = 0
-        z = self.softness * arcsinh(z) if self.softness else np.clip(z, -LARGEST, LARGEST)
-        return self.imputed(z, missing)
+        x = x if known or not self.machines else above_baseline(x, self.baseline)
+        out, missing = np.empty_like(x, dtype=np.float64) if out is None else out, np.isnan(x)
+        for some in cached_slices(x.shape[1], len(x)):
+            z = x[:, some] - self.centre[row, some]
+            z /= self.scale[row, some] * (self.softness or 1)
+            np.copyto(z, 0, where=missing[:, some])
+            out[:, some] = self.softness * arcsinh(z) if self.softness else np.clip(z, -LARGEST, LARGEST)
+        return self.imputed(out, missing)
 
     def imputed(self, z: np.ndarray, missing: np.ndarray) -> np.ndarray:
         """Fills in scaled rows, in place. They are 0 where `missing`."""

@@ -9,6 +9,7 @@ from pumacli.learning.task import Guard, Task
 from pumacli.monitors.panel import Panel
 from pumacli.numeric import quantile
 from pumacli.scorers.base import Scorer
+from pumacli.scratch import in_turn
 
 # What always alerts, as (standard deviations of a view, share of the sensor's own spread). Sensors that track each
 # other closely can be 15 deviations out and hardly differ. Without flags to say what matters, less is enough.
@@ -30,7 +31,7 @@ class Guarded(Scorer):
         require(self.columns.shape == self.limits.shape and (self.limits > 0).all(), "each column has a limit")
 
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        excess = (np.abs(x.take(self.columns, axis=1)) / self.limits).max(axis=1)
+        excess = (np.abs(x.T[self.columns]) / self.limits[:, None]).max(axis=0)
         gross = np.where(excess >= 1, self.floor + GROSS_SLOPE * np.log(np.maximum(excess, 1)), -np.inf)
         return np.maximum(self.inner.score_block(x), gross)
 
@@ -39,10 +40,10 @@ def fit_guard(task: Task, panel: Panel, least_deviations: float, least_share: fl
     """What lies so far beyond anything in training that it alerts, whatever was flagged."""
     views, sensors = panel.views, len(panel.views.sensors)
     columns, limits = [], []
-    for number, (view, length) in enumerate(views.channels):
+    for number, (view, length) in enumerate(in_turn(views.channels)):
         if not view.is_guarded or length > views.basis.bag:
             continue
-        sizes = np.abs(panel.channels[number][:, task.ordinary_rows])
+        sizes = np.abs(panel.channels[number].compress(task.ordinary_rows, axis=1))
         rare = quantile(sizes, 0.999)
         limit = rare * np.clip((rare / np.maximum(quantile(sizes, 0.99), 1e-3)) ** 2, *GROSS_FACTORS)
         one_deviation = view.share_of_spread(views.judged) * views.average_spread[number]

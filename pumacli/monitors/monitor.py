@@ -7,14 +7,21 @@ import numpy as np
 from pumacli.errors import require
 from pumacli.scorers.base import Scorer
 
-LEADING_SENSORS = 3
+
+def _highest_three(values: np.ndarray) -> np.ndarray:
+    """Along the first axis, in no order. When they play in pairs, only the best loser can be among them."""
+    while len(values) > 3:
+        half = len(values) // 2
+        one, other, odd = values[:half], values[half : 2 * half], values[2 * half :]
+        values = np.concatenate([np.maximum(one, other), np.minimum(one, other).max(axis=0, keepdims=True), odd])
+    return values
 
 
 @dataclass(frozen=True)
 class Monitor(Scorer):
     """Reads `columns`, (views, sensors). `directions` has 1 for high, -1 for low or 0 for either, for each sensor.
 
-    Its score is the root mean square of the leading sensors, averaged over the views.
+    Its score is the root mean square of the three leading sensors, averaged over the views.
     """
 
     columns: np.ndarray
@@ -24,13 +31,15 @@ class Monitor(Scorer):
         require(self.columns.shape[1:] == self.directions.shape and self.columns.min() >= 0, "a monitor has columns")
 
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        values = x.take(self.columns, axis=1)
-        if self.directions.any():
-            values = np.where(self.directions == 0, np.abs(values), self.directions * values)
+        return self.of_views(x.T[self.columns.T]).mean(axis=0)
+
+    def of_views(self, values: np.ndarray) -> np.ndarray:
+        """(sensors, views, rows) -> (views, rows)."""
+        directions = self.directions[:, None, None]
+        if not directions.any():
+            values = np.abs(values)
         else:
-            np.abs(values, out=values)
-        if len(self.directions) == 1:
-            return values[..., 0].mean(axis=1)
-        values.partition(-min(LEADING_SENSORS, len(self.directions)), axis=2)
-        leading = values[..., -LEADING_SENSORS:]
-        return np.sqrt((np.maximum(leading, 0) ** 2).mean(axis=2)).mean(axis=1)
+            values = directions * values if directions.all() else np.where(directions, directions * values, abs(values))
+        if len(values) == 1:
+            return values[0]
+        return np.sqrt((np.maximum(_highest_three(values), 0) ** 2).mean(axis=0))

@@ -1,13 +1,15 @@
 """The monitors that can be built on the views, and how each is said in words."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from pumacli.clock.durations import format_duration
 from pumacli.learning.members import Member
 from pumacli.monitors.monitor import Monitor
+from pumacli.scratch import in_turn
+from pumacli.table import as_slice
 from pumacli.views.views import Views
 from pumacli.windows.statistics import Kind
 
@@ -70,15 +72,12 @@ class Panel:
         ]
 
     def member(self, candidate: Candidate) -> Member:
-        columns = np.array(self.channels_of(candidate))[:, None] * len(self.views.sensors) + candidate.sensors
+        numbers, sensors = self.channels_of(candidate), np.array(candidate.sensors)
+        columns = self.first_column + np.array(numbers)[:, None] * len(self.views.sensors) + sensors
         monitor = Monitor(columns, np.array(candidate.directions, dtype=np.int8))
-        held_out = monitor.score_block(self.channels.reshape(-1, self.channels.shape[-1]).T).astype(np.float64)
-        return Member(
-            replace(monitor, columns=columns + self.first_column),
-            held_out,
-            run_length=candidate.length,
-            has_steep_tail=True,
-        )
+        each = [monitor.of_views(self.channels[number][as_slice(sensors), None]) for number in in_turn(numbers)]
+        held_out = np.vstack(each).mean(axis=0)
+        return Member(monitor, held_out.astype(np.float64), run_length=candidate.length, has_steep_tail=True)
 
     def words(self, candidate: Candidate) -> str:
         """Like "flow, high, against the same hour, over about 1d"."""

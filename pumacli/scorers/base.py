@@ -15,21 +15,27 @@ class Scorer(ABC):
 
     @abstractmethod
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        """(rows, features) of float64 -> (rows,). Higher means more anomalous."""
+        """(rows, features) of float64 -> (rows,). Higher means more anomalous.
+
+        A model's inputs lie column by column, so `x.T[columns]` is the quick way to read some.
+        """
 
     def score(self, x: np.ndarray) -> np.ndarray:
         step = min(BLOCK_ROWS, BLOCK_CELLS // max(x.shape[1], 1) + 1)
 
         def score_from(start: int) -> np.ndarray:
-            return self.score_block(np.ascontiguousarray(x[start : start + step], dtype=np.float64))
+            return self.score_block(x[start : start + step].astype(np.float64, copy=False))
 
         return np.concatenate([[], *on_threads(score_from, range(0, len(x), step))])
 
 
-def squared_distances(x: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(rows, d), (points, d) -> (rows, points)."""
+def squared_distances(x: np.ndarray, points: np.ndarray, nearest: int | None = None) -> np.ndarray:
+    """(rows, d), (points, d) -> (rows, points), or to only so many of the `nearest`."""
     points = points.astype(np.float64, copy=False)
     squares = x @ (-2 * points.T)
     squares += np.einsum("ij,ij->i", points, points)
+    if nearest:
+        squares.partition(nearest - 1, axis=1)
+        squares = squares[:, :nearest]
     squares += np.einsum("ij,ij->i", x, x)[:, None]
     return np.maximum(squares, 0, out=squares)

@@ -123,7 +123,7 @@ class FirstColumns(Scorer):
     count: int
 
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        return self.inner.score_block(np.ascontiguousarray(x[:, : self.count]))
+        return self.inner.score_block(x[:, : self.count])
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ class Chosen(Scorer):
     columns: np.ndarray
 
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        return self.inner.score_block(x.take(self.columns, axis=1))
+        return self.inner.score_block(x.T[self.columns].T)
 
 
 @dataclass(frozen=True)

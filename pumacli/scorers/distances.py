@@ -19,8 +19,7 @@ class Neighbours(Scorer):
         require(1 <= self.count <= len(self.points), "there are enough points")
 
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        nearest = np.partition(squared_distances(x, self.points), self.count - 1, axis=1)[:, : self.count]
-        return np.sqrt(nearest + 1e-6).mean(axis=1)
+        return np.sqrt(squared_distances(x, self.points, nearest=self.count) + 1e-6).mean(axis=1)
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,7 @@ class Mahalanobis(Scorer):
 
     def score_block(self, x: np.ndarray) -> np.ndarray:
         centred = x - self.centre
-        along = (centred @ self.axes) ** 2
+        along = centred @ self.axes
+        along *= along
         across = np.maximum(np.einsum("ij,ij->i", centred, centred) - along.sum(axis=1), 0)
         return np.sqrt(along @ (1 / self.variances) + across / self.floor + 1e-6)

@@ -47,19 +47,22 @@ class Forest(Scorer):
         return groups
 
     @cached_property
+    def _read(self) -> np.ndarray:
+        """The features on which some tree splits."""
+        return np.unique(self.feature)
+
+    @cached_property
     def _slots(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Child, feature and threshold. Each node has two slots, so that adding 1 leads from left to right."""
+        """Child, place in `_read`, and threshold. A node has two slots, so that adding 1 leads from left to right."""
         # scikit-learn splits float32 values, which a threshold that is rounded down parts in the same place.
         rounded = self.threshold.astype(np.float32)
         threshold = np.where(rounded > self.threshold, np.nextafter(rounded, np.float32(-np.inf)), rounded)
         child = 2 * self.children.astype(np.intp).ravel()
-        return child, np.repeat(self.feature.astype(np.intp), 2), np.repeat(threshold, 2)
+        return child, np.repeat(np.searchsorted(self._read, self.feature), 2), np.repeat(threshold, 2)
 
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        if self.feature.max() >= x.shape[1]:
-            raise IndexError("a tree splits on a feature that the rows lack")
         # Feature by feature, so that the rows at one node read neighbouring memory.
-        cells, rows = x.T.astype(np.float32, order="C").ravel(), np.arange(len(x))
+        cells, rows = x.T[self._read].astype(np.float32, order="C").ravel(), np.arange(len(x))
         child, feature, threshold = self._slots
         column = feature * len(x)
         total = np.zeros(len(x))

@@ -136,11 +136,3 @@ class Alerting:
         for incident in (one for one in standing.counts.incidents if time is None and one.is_open):
             incident.is_open = False
             yield Event(0, "end", incident)
-
-
-def with_alert_ids(model: Model, scored: Scored) -> Table:
-    """The scores of a series that stands alone, with their `alert_id`."""
-    alerting, ids = Alerting(model), texts("", len(scored.table))
-    for entity, rows in scored.table.machines():
-        ids[rows] = alerting.feed(entity, alerting.nothing_standing(), scored.take(rows)).ids
-    return scored.table.with_columns(alert_id=ids)

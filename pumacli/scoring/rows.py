@@ -17,6 +17,8 @@ from pumacli.views.expected import BAND_DEVIATIONS, Expected, band_columns
 from pumacli.windows.grid import Grid
 
 PASSED_ON = ("entity", "bag", "start", "end", "label", "truth")
+HISTORIES_A_BATCH, FEWEST_BATCH_CELLS, MOST_BATCH_CELLS = 3, 2**20, 2**23
+BATCHES_AT_ONCE, MOST_CELLS_ON_THREADS = 4, 2**24
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,17 @@ class Scored:
         """The levels, with the bands of the model's `judged` sensors."""
         times = self.table.select("end").columns
         return self.levels.with_columns(**times, **band_columns(self.expected, judged))
+
+
+def is_wide(model: Model) -> bool:
+    """Whether a batch with its history is too large to hold one for each thread."""
+    return model.history * len(model.inputs) > MOST_CELLS_ON_THREADS
+
+
+def batch_length(model: Model, history: int) -> int:
+    """In windows. Each batch works through its history again, so it should be longer, as far as memory allows."""
+    most = MOST_BATCH_CELLS * (BATCHES_AT_ONCE if is_wide(model) else 1)
+    return min(max(HISTORIES_A_BATCH * history, FEWEST_BATCH_CELLS // len(model.inputs)), most // len(model.inputs) + 1)
 
 
 def score_batch(model: Model, table: Table, history: int = 0) -> Scored:

@@ -10,9 +10,8 @@ from pumacli.parallel import Mapper, on_threads
 from pumacli.scoring.health.summary import Health
 from pumacli.scoring.options import ScoreOptions
 from pumacli.scoring.resume.memory import Memory
+from pumacli.scoring.rows import is_wide
 from pumacli.windows.marks import Marks
-
-MOST_CELLS_ON_THREADS = 2**24
 
 
 def with_overrides(model: Model, options: ScoreOptions) -> Model:
@@ -60,6 +59,4 @@ class Session:
     marks: Marks | None = None
 
     def batch_mapper(self, mapper: Mapper) -> Mapper:
-        """Each thread holds a batch with its history, which for a wide plant is too much memory."""
-        is_wide = self.model.history * len(self.model.inputs) > MOST_CELLS_ON_THREADS
-        return map if is_wide and mapper is on_threads else mapper
+        return map if is_wide(self.model) and mapper is on_threads else mapper

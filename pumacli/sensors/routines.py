@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pumacli import scratch
 from pumacli.errors import listing, require
 from pumacli.features.feature import Feature, column_name, sensors_of
 from pumacli.log import log
@@ -101,23 +102,24 @@ class Routines:
 
     def __call__(self, table: Table, machine: str) -> Table:
         """The same rows, with NaN for features that say nothing about a fault."""
-        warming_up = self.is_warming_up(table)
+        warming_up, nowhere = self.is_warming_up(table), np.zeros(len(table), dtype=bool)
         position, is_slow = self._positions(table), self.max_silence_of(self.counters) > 0
         left_out = {
             sensor: counters.glitches(table, sensor, position, is_slow[i]) for i, sensor in enumerate(self.counters)
         }
-        table, changed = self.steady(table, machine), {}
+        table = self.steady(table, machine)
         if habits := [habit for habit in self.habits if habit.machine == machine]:
             for sensor, mask in zip(self.sensors, excused(habits, self._extremes(table, position)), strict=True):
                 left_out[sensor] = mask | left_out.get(sensor, False)
-        for name in table.features:
-            feature, values = Feature.named(name), table[name]
-            if feature.sensor in left_out:
-                values = np.where(left_out[feature.sensor], np.nan, values)
-            if feature.is_relative and warming_up.any():
-                values = np.where(warming_up, np.nan, values)
-            changed[name] = values
-        return table.with_columns(**changed)
+
+        def blanked() -> Iterator[tuple[str, np.ndarray]]:
+            for name in table.features:
+                feature = Feature.named(name)
+                rows = left_out.get(feature.sensor, nowhere) | (warming_up if feature.is_relative else nowhere)
+                if not np.isnan(table[name][rows]).all():
+                    yield name, np.where(rows, np.nan, table[name])
+
+        return table.with_columns(**scratch.kept(blanked()))
 
 
 def fit_routines(table: Table, recipe: Recipe) -> Routines | None:

@@ -17,6 +17,7 @@ from pumacli.log import log
 from pumacli.numeric import log_odds
 from pumacli.scorers.combined import TailScale
 from pumacli.scorers.pooling import max_pool
+from pumacli.scratch import in_turn
 from pumacli.training.options import TrainOptions
 from pumacli.training.priors import USUAL_LABEL_FREQUENCY
 from pumacli.windows.recipe import Recipe
@@ -113,7 +114,7 @@ def logged_faults(task: Task, recipe: Recipe | None, scores: np.ndarray, deviati
     table, timeline = task.series.table, task.series.timeline
     episodes = [task.bags.rows_of(np.flatnonzero(task.episode == number)) for number in range(task.episode.max() + 1)]
     descriptions, patterns = [], []
-    for rows in sorted(episodes, key=lambda rows: -timeline.start[rows[0]])[:MOST_LOGGED_FAULTS]:
+    for rows in in_turn(sorted(episodes, key=lambda rows: -timeline.start[rows[0]])[:MOST_LOGGED_FAULTS]):
         strongest = rows[np.argsort(-scores[rows], kind="stable")[:STRONGEST_WINDOWS]]
         if not (found := pattern(deviations[strongest])).any():
             continue

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from pumacli import scratch
 from pumacli.alerts.signs import LoggedFaults
 from pumacli.bags import Bags, Scores
 from pumacli.errors import PuadError, UsageError, listing
@@ -53,6 +54,7 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
     """`Dataset.from_arrays` makes `data` of plain arrays, and `arrange` of a bag table."""
     method, settings = options.chosen, options.method_settings()
     check_limits_and_tolerances(data, options)
+    scratch.trim()
     limits, as_read = flat_limits(data.table, data.recipe.sensors if data.recipe else ()), data.table
     table, recalibrations = recalibrated(data.table, options.recalibrated, data.flagged_rows, data.recipe)
     data = replace(data, table=table)
@@ -65,6 +67,7 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
             "--watch and --context are for methods with expected values, such as auto, on a table with times and "
             f"at least {FEWEST_FOR_VIEWS} unflagged windows. Leave them out."
         )
+    scratch.trim()
     with one_thread():
         fitted = _fit(task, method, settings, options)
         fitted, decisions = _with_decisions(task, fitted, method, options)

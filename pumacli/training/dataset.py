@@ -16,6 +16,7 @@ from pumacli.io.options import ReadOptions
 from pumacli.io.vocabulary import fold
 from pumacli.learning.task import LONGEST_DISMISSAL
 from pumacli.log import log
+from pumacli.scratch import in_turn
 from pumacli.table import ASKED, HEALTHY, MARKS, Table, in_bag_order
 from pumacli.timeline import Timeline
 from pumacli.training.folds import number_episodes
@@ -142,7 +143,8 @@ def _usable_features(table: Table, recipe: Recipe | None) -> tuple[list[str], Re
         )
         recipe = None
     sensors = set(sensors_of(features))
-    moves = set(sensors_of(name for name in features if np.fmax.reduce(table[name]) > np.fmin.reduce(table[name])))
+    moving = (name for name in in_turn(features) if np.fmax.reduce(table[name]) > np.fmin.reduce(table[name]))
+    moves = set(sensors_of(moving))
     if not moves:
         raise PuadError(f"no feature of {table.name} ever changes, so there is nothing to learn. Check the export.")
     if still := sorted(sensors - moves):

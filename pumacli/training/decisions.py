@@ -15,6 +15,7 @@ from pumacli.log import log
 from pumacli.model.model import Calibration
 from pumacli.model.record import Trade, Verdict
 from pumacli.scorers.pooling import max_pool
+from pumacli.scratch import in_turn
 from pumacli.training import priors
 from pumacli.training.alerting import choose_alerts
 from pumacli.training.calibrate import ScoreKind, calibrate, for_changing_seasons, trust_in_rarity
@@ -135,7 +136,7 @@ def _leaders(task: Task, fitted: Fit) -> tuple[np.ndarray, np.ndarray]:
     features = fitted.views.features if fitted.views else map(Feature.named, task.features)
     owner = np.unique([feature.sensor for feature in features], return_inverse=True)[1]
     leader, sizes = np.zeros(len(deviations), dtype=np.int64), np.zeros(len(deviations))
-    for sensor, column in zip(owner, deviations.T, strict=False):  # the quoted columns have no deviations
+    for sensor, column in zip(owner, in_turn(deviations.T), strict=False):  # the quoted columns have no deviations
         size = np.abs(column)
         leader[size > sizes] = sensor
         np.maximum(sizes, size, out=sizes)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pumacli import scratch
 from pumacli.features.feature import Feature, column_name
 from pumacli.model.scaling import Scaling, above_baseline
 from pumacli.numeric import MEAN_DEVIATION_TO_SIGMA
@@ -31,7 +32,7 @@ def scaled(data: Dataset, robust: bool, pooled: bool) -> tuple[Scaling, np.ndarr
         scaling = Scaling(list(machines), centre, scale, itself, scaling.softness)
     if robust:
         scaling = replace(scaling, examples=_examples(data, scaling))
-    x = np.empty((len(data.rows), len(data.features)), dtype=np.float32)
+    x = scratch.empty((len(data.rows), len(data.features)), np.float32)
     for machine, rows in machines.items():
         for some in np.array_split(rows, len(rows) * len(data.features) // CELLS_AT_ONCE + 1):
             x[some] = scaling(data.table.matrix(data.features, some), machine)

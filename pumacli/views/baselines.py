@@ -42,5 +42,5 @@ def recent_baseline(values: np.ndarray, observed: Observed) -> Baseline:
     position, length = observed.signals.position, BASELINE_BAGS * observed.basis.bag
     # Time off and gaps count as seen, or a machine that seldom runs would never follow the seasons.
     span = position - position[np.searchsorted(position, position - length)]
-    seen = np.minimum(span, SPARSEST * trailing.sums(~np.isnan(values), position, length, before=1))
+    seen = np.minimum(span, SPARSEST * trailing.counts(~np.isnan(values), position, length, before=1))
     return Baseline.of(trailing.past_medians(values, position, length), seen / length, observed)

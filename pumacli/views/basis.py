@@ -1,6 +1,6 @@
 """What all views build on: each machine's sensors on one scale, and what the other sensors imply of each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -11,11 +11,12 @@ from pumacli.clock.durations import DAY
 from pumacli.errors import require
 from pumacli.learning.task import FOLDS, Series, Task
 from pumacli.numeric import centre_and_spread
+from pumacli.table import as_slice
 from pumacli.views.alone import Leaning
 from pumacli.views.calendar import SAME_HOUR_WINDOWS, Calendar, fit_calendar
 from pumacli.views.loads import Load, fit_loads
 from pumacli.views.norms import Norm, fit_norm
-from pumacli.views.regression import GroupedRegression, Regression, Terms, fit_regression, fit_terms
+from pumacli.views.regression import MOST_ROWS, GroupedRegression, Regression, Terms, fit_regression, fit_terms
 from pumacli.views.signals import Signals, Sources, sources_of
 from pumacli.windows import trailing
 
@@ -59,6 +60,13 @@ class Basis:
     def leaning(self) -> Leaning:
         return Leaning.of(self.sources, self.terms)
 
+    def explained_by(self, sensors: Sequence[str]) -> np.ndarray | None:
+        """The numbers of all those whose residuals may depend on these. None where that is every sensor."""
+        is_named, has_angle = np.isin(self.sources.sensors, sensors), set(sensors) & set(self.sources.angles)
+        if not isinstance(self.regression, GroupedRegression) or has_angle or not is_named.any():
+            return None
+        return np.sort(np.concatenate([group for group in self.regression.groups if is_named[group].any()]))
+
     def observe(self, signals: Signals, machine: str, aside: Sequence[str] = ()) -> "Observed":
         """The sensors `aside` explain no others, as if they had no readings. They still get residuals."""
         row = self.machines.index(machine) if self.knows_machines and machine in self.machines else -1
@@ -66,11 +74,10 @@ class Basis:
         is_aside = np.isin(self.sources.sensors, aside)
         explaining = np.where(is_aside[:, None], np.nan, levels)
         directions = np.where(np.isin(self.sources.angles, aside).repeat(2)[:, None], np.nan, signals.directions)
-        regressors, unseen = _regressors(
+        regressors = _regressors(
             self.terms, self.calendar, explaining, replace(signals, directions=directions), self.max_silence
         )
-        regressors[unseen] = np.nan
-        expected = self.regression.expected(regressors)
+        expected = _expected(self.regression, regressors, _unseen(self.terms, explaining, signals, self.max_silence))
         residuals = self.terms.residuals(levels, expected, explaining)
         for load in self.loads:
             left = load.forgiven(levels - expected, explaining, signals.position)
@@ -86,7 +93,7 @@ class Observed:
 
     `levels` and `residuals` are (sensors, windows) on the basis's scale, which `unit` turns into the sensors' own.
     Sensors that are set aside together are less well explained, and their residuals are divided by that `doubt`.
-    A gap below a sensor's `slack`, in its own units, is no deviation.
+    A gap below a sensor's `slack`, in its own units, is no deviation. `sensors` are the numbers of those that it has.
     """
 
     basis: Basis
@@ -96,6 +103,12 @@ class Observed:
     residuals: np.ndarray
     doubt: np.ndarray | float = 1.0
     slack: dict[str, float] = field(default_factory=dict)
+    sensors: np.ndarray | slice = field(default_factory=lambda: slice(None))
+
+    def of_sensors(self, numbers: np.ndarray) -> "Observed":
+        levels, residuals, signals = self.levels[numbers], self.residuals[numbers], self.signals.of_sensors(numbers)
+        doubt = np.broadcast_to(self.doubt, self.unit.shape)[numbers]
+        return replace(self, signals=signals, levels=levels, residuals=residuals, doubt=doubt, sensors=numbers)
 
     def take(self, windows: slice) -> "Observed":
         levels, residuals = self.levels[:, windows], self.residuals[:, windows]
@@ -108,11 +121,11 @@ class Observed:
 
     @property
     def unit(self) -> np.ndarray:
-        return self.basis.scale.spread[self.row, :, None]
+        return self.basis.scale.spread[self.row, self.sensors, None]
 
     @property
     def residual_spread(self) -> np.ndarray:
-        return self.basis.residual.spread[self.row, :, None]
+        return self.basis.residual.spread[self.row, self.sensors, None]
 
     def unshared(self, deviation: np.ndarray, spread: np.ndarray, is_movement: bool) -> np.ndarray:
         """For a view of each sensor by itself: less what it owes to a load. `spread` is in the sensors' own units."""
@@ -124,7 +137,7 @@ class Observed:
 
     def held(self, values: np.ndarray) -> np.ndarray:
         """With a slow sensor's last value standing in until its next."""
-        return trailing.held(values, self.signals.position, self.basis.max_silence)
+        return trailing.held(values, self.signals.position, self.basis.max_silence[self.sensors])
 
 
 @dataclass(frozen=True)
@@ -147,31 +160,46 @@ class Past:
 
     def joined(self, values_of: Callable[[Observed], np.ndarray]) -> np.ndarray:
         """Each machine's (sensors, windows), as one (sensors, the task's rows)."""
-        return self.join([values_of(observed) for observed in self.machines])
+        return self.join(map(values_of, self.machines))
 
-    def join(self, parts: list[np.ndarray]) -> np.ndarray:
+    def join(self, parts: Iterable[np.ndarray]) -> np.ndarray:
         return _joined(self.rows, parts)
+
+    def split(self, whole: np.ndarray) -> Iterator[np.ndarray]:
+        return (whole[:, as_slice(rows)] for rows in self.rows)
 
     def norm(self, values_of: Callable[[Observed], np.ndarray], least: np.ndarray | float) -> Norm:
         """`least` is the smallest spread."""
         return fit_norm(self.joined(values_of), self.normal, least)
 
 
-def _joined(machine_rows: list[np.ndarray], parts: list[np.ndarray]) -> np.ndarray:
-    whole = np.empty((len(parts[0]), sum(map(len, machine_rows))), dtype=parts[0].dtype)
+def _joined(machine_rows: list[np.ndarray], parts: Iterable[np.ndarray]) -> np.ndarray:
+    whole, count = np.empty(0), sum(map(len, machine_rows))
     for rows, part in zip(machine_rows, parts, strict=True):
-        whole[:, rows] = part
+        if len(rows) == count and isinstance(as_slice(rows), slice):
+            return part
+        whole = whole if whole.size else np.empty((len(part), count), dtype=part.dtype)
+        whole[:, as_slice(rows)] = part
     return whole
 
 
 def _regressors(
     terms: Terms, calendar: Calendar | None, levels: np.ndarray, signals: Signals, max_silence: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """(terms, windows): those of each sensor, and then those that are no sensor's; and a mask of the `unseen`."""
-    held = trailing.held(levels, signals.position, max_silence)
+) -> np.ndarray:
+    """(terms, windows): those of each sensor, and then those that are no sensor's."""
     others = np.vstack([signals.directions, *([calendar.regressors(signals.start)] if calendar else [])])
-    unseen = np.pad(terms.unseen(held, signals.position), [(0, len(others)), (0, 0)])
-    return np.vstack([terms(held, signals.position), others]), unseen
+    return terms(trailing.held(levels, signals.position, max_silence), signals.position, others)
+
+
+def _unseen(terms: Terms, levels: np.ndarray, signals: Signals, max_silence: np.ndarray) -> np.ndarray:
+    """A mask of the first regressors, which are the sensors' own."""
+    return terms.unseen(trailing.held(levels, signals.position, max_silence), signals.position)
+
+
+def _expected(regression: Regression | GroupedRegression, regressors: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+    """It spoils the `regressors`."""
+    np.copyto(regressors[: len(unseen)], np.nan, where=unseen)
+    return regression.expected(regressors)
 
 
 def fit_basis(task: Task, series: Series) -> Past:
@@ -189,13 +217,15 @@ def fit_basis(task: Task, series: Series) -> Past:
     norm_rows = [row if knows_machines else -1 for row in range(len(rows))]
     by_machine = [scale.standardised(one.level, row) for row, one in zip(norm_rows, signals, strict=True)]
     levels = _joined(rows, by_machine)
-    usual_levels = levels[:, np.concatenate(normal)]
-    terms = fit_terms(usual_levels)
+    terms = fit_terms(levels[:, np.concatenate(normal)])
     memory = int(np.clip(DAY // series.window, 1, RECORD_BAGS * bag))
-    loads = fit_loads(usual_levels, sources.sensors, series.context, memory)
-    regressors = [_regressors(terms, calendar, *one, max_silence) for one in zip(by_machine, signals, strict=True)]
+    loads = fit_loads(levels[:, np.concatenate(normal)], sources.sensors, series.context, memory)
+    read = list(zip(by_machine, signals, strict=True))
     regression, expected = _cross_fit(
-        task, terms, *(_joined(rows, list(parts)) for parts in zip(*regressors, strict=True))
+        task,
+        terms,
+        _joined(rows, (_regressors(terms, calendar, *one, max_silence) for one in read)),
+        _joined(rows, (_unseen(terms, *one, max_silence) for one in read)),
     )
     residuals = terms.residuals(levels, expected, levels)
     Leaning.of(sources, terms).blank(residuals, levels)
@@ -206,7 +236,7 @@ def fit_basis(task: Task, series: Series) -> Past:
         sources, list(machines), bag, max_silence, scale, calendar, terms, regression, residual, knows_machines, loads
     )
     observed = [
-        Observed(basis, row, signals[i], by_machine[i], residual.centred(residuals[:, rows[i]], row))
+        Observed(basis, row, signals[i], by_machine[i], residual.centred(residuals[:, as_slice(rows[i])], row))
         for i, row in enumerate(norm_rows)
     ]
     return Past(task, series, basis, observed, rows, normal)
@@ -223,7 +253,7 @@ def steady_offset(series: Series, sources: Sources, scale: Norm, bag: int) -> np
 
 def _fit_scale(levels: np.ndarray, normal: list[np.ndarray]) -> Norm:
     """Machines share a sensor's scale where they can, so that a new one is judged by the fleet."""
-    usual = levels[:, np.concatenate(normal)]
+    usual = levels.take(np.concatenate(normal), axis=1)
     centre, spread = np.nan_to_num(centre_and_spread(usual))
     spread = np.fmax(spread, 0.3 * bottleneck.nanstd(usual, axis=1))
     spread = np.where(spread > 1e-12 * np.abs(centre), spread, CONSTANT_SCALE * np.maximum(np.abs(centre), 1))
@@ -243,5 +273,7 @@ def _cross_fit(
     expected = np.empty((len(terms.lowest), regressors.shape[1]))
     for fold in range(FOLDS):
         if len(rows := task.rows_in(fold)):
-            expected[:, rows] = fit(task.outside(fold)).expected(np.where(unseen[:, rows], np.nan, regressors[:, rows]))
+            regression = fit(task.outside(fold))
+            for some in np.array_split(rows, len(rows) // MOST_ROWS + 1):
+                expected[:, some] = _expected(regression, regressors.take(some, axis=1), unseen.take(some, axis=1))
     return fit(np.arange(len(task.bags))), expected

@@ -21,7 +21,7 @@ class Band:
 
     @classmethod
     def unknown(cls, rows: int, sensors: int) -> "Band":
-        return cls(*np.full((3, rows, sensors), np.nan))
+        return cls(*np.full((3, sensors, rows), np.nan).mT)
 
     @property
     def deviation(self) -> np.ndarray:
@@ -45,7 +45,8 @@ class Expected:
 
     @classmethod
     def unknown(cls, rows: int, sensors: int) -> "Expected":
-        return cls(Band.unknown(rows, sensors), Band.unknown(rows, sensors), np.full((rows, sensors), "", dtype=object))
+        view = np.full((rows, sensors), "", dtype=object, order="F")
+        return cls(Band.unknown(rows, sensors), Band.unknown(rows, sensors), view)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Expected":
         return Expected(self.level[rows], self.movement[rows], self.view[rows])

@@ -19,7 +19,7 @@ SPREAD_FLOOR = 0.1  # of the usual spread, so that a still window is not infinit
 
 
 def _centre_and_spread(values: np.ndarray, past: Past) -> tuple[np.ndarray, np.ndarray]:
-    usual = values[:, np.concatenate(past.normal)]
+    usual = values.take(np.concatenate(past.normal), axis=1)
     centre = np.nan_to_num(bottleneck.nanmedian(usual, axis=1))[:, None]
     spread = MEAN_DEVIATION_TO_SIGMA * bottleneck.nanmean(np.abs(usual - centre), axis=1)[:, None]
     return centre, np.where(spread > 1e-12 * np.abs(centre), spread, np.maximum(np.abs(centre), 1))
@@ -88,7 +88,7 @@ class FixedSpread(Fixed):
             return None
         has_std = np.any([(observed.signals.std > 0).any(axis=1) for observed in past.machines], axis=0)
         scatter = past.joined(lambda observed: _scatter(observed.signals, has_std))
-        usual = bottleneck.nanmean(scatter[:, np.concatenate(past.normal)], axis=1)[:, None]
+        usual = bottleneck.nanmean(scatter.take(np.concatenate(past.normal), axis=1), axis=1)[:, None]
         usual = np.where(usual > 0, usual, 1)
         return cls(*_centre_and_spread(np.log(scatter / usual + SPREAD_FLOOR), past), has_std, usual)
 

@@ -7,6 +7,7 @@ from typing import Self
 import bottleneck
 import numpy as np
 
+from pumacli.bags import offsets_of
 from pumacli.clock.durations import DAY
 from pumacli.learning.task import FOLDS
 from pumacli.numeric import MEAN_DEVIATION_TO_SIGMA
@@ -34,15 +35,16 @@ class DailyProfile:
     spread: np.ndarray
 
     def beyond(self, observed: Observed) -> np.ndarray:
-        return observed.levels - self.level[observed.row][:, self.calendar.part_of_week(observed.signals.start)]
+        return observed.levels - self.level[observed.row].take(self.calendar.part_of_week(observed.signals.start), 1)
 
     def spread_at(self, observed: Observed) -> np.ndarray:
-        return self.spread[observed.row][:, self.calendar.part_of_week(observed.signals.start) % self.calendar.parts]
+        part = self.calendar.part_of_week(observed.signals.start) % self.calendar.parts
+        return self.spread[observed.row].take(part, axis=1)
 
     def with_spread_of(self, gaps: np.ndarray, past: Past, normal: list[np.ndarray]) -> "DailyProfile":
         overall = fit_norm(gaps, normal, LEAST_SPREAD, widened=False)
         sizes = past.join(
-            [overall.standardised(gaps[:, rows], one.row) for one, rows in zip(past.machines, past.rows, strict=True)]
+            overall.standardised(own, one.row) for one, own in zip(past.machines, past.split(gaps), strict=True)
         )
         return replace(self, spread=spread_by_part(sizes, past.series.timeline.start, normal, self.calendar))
 
@@ -89,12 +91,14 @@ class Hour(View):
         return baseline.taken_from(beyond, self.norm.spread_of(observed.row, coldness=1)), baseline
 
     def compare(self, observed: Observed) -> Comparison:
-        return self._compared(observed, *self._gap(observed))
+        gap, baseline = self._gap(observed)
+        deviation, spread = self._deviation(observed, gap, baseline)
+        return Comparison.of_level(observed, deviation, gap, spread)
 
-    def _compared(self, observed: Observed, gap: np.ndarray, baseline: Baseline) -> Comparison:
+    def _deviation(self, observed: Observed, gap: np.ndarray, baseline: Baseline) -> tuple[np.ndarray, np.ndarray]:
+        """With the spread of the gap."""
         at_hour, spread = self.profile.spread_at(observed), self.norm.spread_of(observed.row, baseline.coldness)
-        deviation = self.norm.centred(gap / at_hour, observed.row) / spread
-        return Comparison.of_level(observed, deviation, gap, spread * at_hour)
+        return self.norm.centred(gap / at_hour, observed.row) / spread, spread * at_hour
 
     def held_out(self, past: Past) -> Iterator[np.ndarray]:
         """An hour has few rows, so those that shaped it look calmer, and any flagged row would stand out."""
@@ -102,17 +106,16 @@ class Hour(View):
         for fold in range(FOLDS):
             is_held = np.isin(np.arange(len(start)), past.task.rows_in(fold))
             normal = [rows if is_held[rows].all() else rows[~is_held[rows]] for rows in past.normal]
-            deviations[:, is_held] = self._learned_from(normal, past)[:, is_held]
-        return (deviations[:, rows] for rows in past.rows)
+            np.copyto(deviations, self._learned_from(normal, past), where=is_held)
+        return past.split(deviations)
 
     def _learned_from(self, normal: list[np.ndarray], past: Past) -> np.ndarray:
         """Every row's deviation from the profile of these rows."""
         level = usual_by_part(past.levels, past.series.timeline.start, normal, self.profile.calendar)
         view = replace(self, profile=replace(self.profile, level=level))
-        gaps = [view._gap(observed) for observed in past.machines]
-        profile = view.profile.with_spread_of(past.join([gap for gap, _ in gaps]), past, normal)
-        view = replace(view, profile=profile)
-        return past.join([view._compared(one, *gap).deviation for one, gap in zip(past.machines, gaps, strict=True)])
+        gaps, baselines = zip(*map(view._gap, past.machines), strict=True)
+        view = replace(view, profile=view.profile.with_spread_of(past.join(gaps), past, normal))
+        return past.join(view._deviation(*one)[0] for one in zip(past.machines, gaps, baselines, strict=True))
 
     def share_of_spread(self, sensors: np.ndarray) -> np.ndarray:
         return self.norm.typical_spread[sensors]
@@ -141,6 +144,8 @@ def _by_part(
 ) -> np.ndarray:
     found = np.full((len(machines) + 1, len(values), parts), np.nan)
     for row, rows in enumerate([*machines, np.concatenate(machines)]):
-        for number in np.flatnonzero(np.bincount(part[rows]) >= FEWEST_FOR_A_PART):
-            found[row, :, number] = summary(values[:, rows[part[rows] == number]], axis=1)
+        offsets = offsets_of(np.bincount(part[rows]))
+        ordered = values.take(rows[np.argsort(part[rows], kind="stable")], axis=1)
+        for number in np.flatnonzero(np.diff(offsets) >= FEWEST_FOR_A_PART):
+            found[row, :, number] = summary(ordered[:, offsets[number] : offsets[number + 1]], axis=1)
     return np.where(np.isnan(found), found[-1], found)

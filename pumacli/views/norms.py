@@ -30,11 +30,14 @@ class Norm:
     def typical_spread(self) -> np.ndarray:
         return np.median(self.spread[:-1], axis=0)
 
+    def of_sensors(self, numbers: np.ndarray | slice) -> "Norm":
+        return Norm(self.centre[:, numbers], self.spread[:, numbers], self.cold_spread[:, numbers])
+
     def centred(self, values: np.ndarray, row: int) -> np.ndarray:
         return values - self.centre[row, :, None]
 
     def spread_of(self, row: int, coldness: np.ndarray | float = 0.0) -> np.ndarray:
-        return np.hypot(self.spread[row, :, None], coldness * self.cold_spread[row, :, None])
+        return np.sqrt(self.spread[row, :, None] ** 2 + (coldness * self.cold_spread[row, :, None]) ** 2)
 
     def standardised(self, values: np.ndarray, row: int, coldness: np.ndarray | float = 0.0) -> np.ndarray:
         return self.centred(values, row) / self.spread_of(row, coldness)
@@ -46,7 +49,7 @@ def fit_norm(values: np.ndarray, machines: list[np.ndarray], least: np.ndarray |
     The fleet's spread also covers how far apart its machines lie.
     A sensor whose readings are mostly calm and sometimes wild, like rain, has its spread `widened` to match.
     """
-    centres, spreads = np.stack([centre_and_spread(values[:, rows]) for rows in machines], axis=1)
+    centres, spreads = np.stack([centre_and_spread(values.take(rows, axis=1)) for rows in machines], axis=1)
     fleet_centre = np.nan_to_num(bottleneck.nanmedian(centres, axis=0))
     fleet_spread = np.nan_to_num(bottleneck.nanmedian(spreads, axis=0))
     between = np.nan_to_num(bottleneck.nanstd(centres, axis=0))
@@ -57,7 +60,7 @@ def fit_norm(values: np.ndarray, machines: list[np.ndarray], least: np.ndarray |
     norm = Norm(centres, np.maximum(spreads, least), np.zeros_like(spreads))
     if not widened:
         return norm
-    sizes = np.abs(np.hstack([norm.standardised(values[:, rows], row) for row, rows in enumerate(machines)]))
+    sizes = np.abs(np.hstack([norm.standardised(values.take(rows, 1), row) for row, rows in enumerate(machines)]))
     widening = np.fmax(quantile(sizes, 0.995) / NORMAL_QUANTILES[0.995], 1)
     return Norm(centres, norm.spread * widening, norm.cold_spread)
 

@@ -37,8 +37,9 @@ class Recent(View):
 
     def compare(self, observed: Observed) -> Comparison:
         gap, baseline = _gap(observed)
-        spread = self.norm.spread_of(observed.row, baseline.coldness)
-        return Comparison.of_level(observed, self.norm.centred(gap, observed.row) / spread, gap, spread)
+        norm = self.norm.of_sensors(observed.sensors)
+        spread = norm.spread_of(observed.row, baseline.coldness)
+        return Comparison.of_level(observed, norm.centred(gap, observed.row) / spread, gap, spread)
 
     def share_of_spread(self, sensors: np.ndarray) -> np.ndarray:
         return self.norm.typical_spread[sensors]

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from pumacli.table import as_slice
 from pumacli.views.basis import Observed
 from pumacli.views.expected import Band
 from pumacli.views.hour import Hour
@@ -28,21 +29,24 @@ class Departures:
 
     @classmethod
     def of(cls, views: Views, observed: Observed) -> Self:
-        gaps, coldness = [observed.residuals * observed.doubt, observed.levels], float(observed.is_known)
-        spreads: list[np.ndarray] = [observed.residual_spread * observed.doubt, np.ones(1)]
+        gaps, judged = [observed.residuals * observed.doubt, observed.levels], as_slice(views.judged)
+        spreads: list[np.ndarray] = [observed.residual_spread * observed.doubt, np.ones_like(observed.unit)]
         scatters = spreads.copy()
         for view in views.members:
-            if isinstance(view, Recent) and not observed.is_known:
-                scatters[0] = view.norm.spread_of(observed.row, coldness) * observed.doubt
+            if isinstance(view, Recent):
+                scatters[0] = view.norm.spread_of(observed.row) * observed.doubt
             elif isinstance(view, Hour):
                 gaps[-1], by_hour = view.profile.beyond(observed), view.profile.spread_at(observed)
-                spreads[-1], scatters[-1] = (view.norm.spread_of(observed.row, one) * by_hour for one in (1, coldness))
+                spreads[-1], scatters[-1] = (view.norm.spread_of(observed.row, cold) * by_hour for cold in (1, 0))
 
         def in_units(values: list[np.ndarray]) -> np.ndarray:
-            return np.array([np.broadcast_to(one * observed.unit, gaps[0].shape)[views.judged] for one in values])
+            found = np.empty((len(values), len(views.judged), observed.levels.shape[1]))
+            for own, one in zip(found, values, strict=True):
+                np.multiply(one[judged], observed.unit[judged], out=own)
+            return found
 
-        gap = in_units(list(map(observed.held, gaps)))
-        return cls(gap, in_units(spreads), in_units(scatters), observed.unit[views.judged, 0])
+        gap, spread = in_units(list(map(observed.held, gaps))), in_units(spreads)
+        return cls(gap, spread, spread if observed.is_known else in_units(scatters), observed.unit[judged, 0])
 
     @classmethod
     def from_usual(cls, usual: Band) -> Self:

@@ -52,12 +52,18 @@ class Terms:
     def per_sensor(self) -> int:
         return 1 + len(self.knots) + len(self.lags)
 
-    def __call__(self, levels: np.ndarray, position: np.ndarray) -> np.ndarray:
-        """(sensors, windows) -> (sensors * per_sensor, windows), sensor by sensor. NaN where a sensor is missing."""
-        levels = np.clip(levels, self.lowest[:, None], self.highest[:, None])
-        bends = [np.maximum(levels - knot[:, None], 0) for knot in self.knots]
-        recent = [np.where(np.isnan(levels), np.nan, trailing.means(levels, position, lag)) for lag in self.lags]
-        return np.stack([levels, *bends, *recent], axis=1).reshape(-1, len(position))
+    def __call__(self, levels: np.ndarray, position: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """(sensors, windows) -> (terms, windows): sensor by sensor, with NaN where it is missing, and then `others`."""
+        own = len(levels) * self.per_sensor
+        terms = np.empty((own + len(others), len(position)))
+        terms[own:] = others
+        clipped, *rest = terms[:own].reshape(len(levels), -1, len(position)).swapaxes(0, 1)
+        np.clip(levels, self.lowest[:, None], self.highest[:, None], out=clipped)
+        for bend, knot in zip(rest, self.knots, strict=False):
+            np.maximum(clipped - knot[:, None], 0, out=bend)
+        for recent, lag in zip(rest[len(self.knots) :], self.lags, strict=True):
+            recent[:] = np.where(np.isnan(clipped), np.nan, trailing.means(clipped, position, lag))
+        return terms
 
     def unseen(self, levels: np.ndarray, position: np.ndarray) -> np.ndarray:
         """A mask of the same terms: the means that reach back before a file, or into a hole in a sensor's readings.
@@ -66,9 +72,9 @@ class Terms:
         """
         mask, has_reading = np.zeros((len(levels), self.per_sensor, len(position)), dtype=bool), ~np.isnan(levels)
         if self.waits and self.lags:
-            resumes = has_reading & (trailing.sums(has_reading, position, HOLE, before=1) == 0)
+            resumes = has_reading & (trailing.counts(has_reading, position, HOLE, before=1) == 0)
             for number, lag in enumerate(self.lags, start=1 + len(self.knots)):
-                mask[:, number] = trailing.sums(resumes, position, lag - 1) > 0
+                mask[:, number] = trailing.counts(resumes, position, lag - 1) > 0
         return mask.reshape(-1, len(position))
 
     def residuals(self, levels: np.ndarray, expected: np.ndarray, explaining: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What the views read from a table: each sensor's level and movement, as (sensors, windows) for one machine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -32,6 +33,11 @@ class Signals:
         start, position, *rest = (values[..., windows] for values in vars(self).values())
         return Signals(start, position - position[0], *rest)
 
+    def of_sensors(self, numbers: np.ndarray) -> "Signals":
+        return replace(
+            self, **{name: getattr(self, name)[numbers] for name in ("level", "low", "high", "std", "change")}
+        )
+
     @property
     def swing(self) -> np.ndarray:
         """How far a sensor moved, within the window and since the last."""
@@ -53,7 +59,7 @@ class Sources:
     window: int
     has_std: bool
 
-    @property
+    @cached_property
     def peers(self) -> list[str]:
         """Those of the `sensors` that are what the other machines read of one. Each is its own column."""
         return [sensor for sensor in self.sensors if sensor.startswith(PEERS)]

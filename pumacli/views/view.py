@@ -32,8 +32,8 @@ class View(ABC):
 
     `against` ends a sentence like "flow, high, ...". A view that `lasts` is also averaged over longer times. In one
     that `is_guarded`, a gross deviation alerts whatever the flags have taught. One that `reads_residuals` is made
-    anew when a faulty sensor is set aside. One that `follows_load` knows nothing of the others, and is spared what a
-    record load explains.
+    anew when a faulty sensor is set aside, for `observed.sensors` alone. One that `follows_load` knows nothing of
+    the others, and is spared what a record load explains.
     """
 
     name: ClassVar[str]

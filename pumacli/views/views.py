@@ -1,18 +1,19 @@
 """A model's views of each sensor, and their averages over longer times, as columns for a scorer."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from pumacli import scratch
 from pumacli.errors import require
 from pumacli.features.feature import Feature
 from pumacli.learning.task import Series, Task
-from pumacli.numeric import centre_and_spread
+from pumacli.numeric import cached_slices, centre_and_spread
 from pumacli.table import Table, as_slice
-from pumacli.views.basis import Basis, Observed, fit_basis
+from pumacli.views.basis import Basis, Observed, Past, fit_basis
 from pumacli.views.expected import BAND_DEVIATIONS, Band, Expected
 from pumacli.views.fixed import Fixed
 from pumacli.views.registry import view_classes
@@ -43,22 +44,20 @@ def lengths_of(view: View, bag: int) -> tuple[int, ...]:
     return (1, bag // 4, bag, 4 * bag) if view.lasts else (1,)
 
 
-def lasting(sums: trailing.RunningSums, length: int) -> np.ndarray:
-    """The trailing average of a view. A window without a reading counts as usual."""
+def lasting(over: Callable[[int], np.ndarray], length: int) -> np.ndarray:
+    """The trailing average of a view, from its sums `over` some length. A window without a reading counts as usual."""
     quarter = max(length // 4, 1)
-    average, latest = sums.over(length), sums.over(quarter)
-    average /= length
-    latest *= FADE / quarter
+    average, latest = over(length) / length, over(quarter) * (FADE / quarter)
     np.maximum(latest, np.minimum(average, 0), out=latest)
     return np.minimum(latest, np.maximum(average, 0, out=average), out=latest)
 
 
 def averages(view: View, deviation: np.ndarray, position: np.ndarray, bag: int) -> Iterator[np.ndarray]:
-    """Of (sensors, windows), over each of the view's lengths."""
-    yield deviation
+    """Of (sensors, windows), over each of the view's lengths. Each is finite."""
+    yield np.clip(np.where(np.isnan(deviation), 0, deviation), -LARGEST, LARGEST)
     if view.lasts:
-        sums = trailing.RunningSums(np.clip(deviation, -CLIPPED_DEVIATIONS, CLIPPED_DEVIATIONS), position)
-        yield from (lasting(sums, length) for length in lengths_of(view, bag)[1:])
+        over = cache(trailing.RunningSums(np.clip(deviation, -CLIPPED_DEVIATIONS, CLIPPED_DEVIATIONS), position).over)
+        yield from (lasting(over, length) for length in lengths_of(view, bag)[1:])
 
 
 def _compared(view: View, observed: Observed) -> Comparison:
@@ -67,12 +66,16 @@ def _compared(view: View, observed: Observed) -> Comparison:
         found = found._replace(deviation=observed.unshared(found.deviation, found.spread, view.kind is Kind.SPREAD))
     if not observed.slack:
         return found
-    least = np.array([[observed.slack.get(sensor, 0.0)] for sensor in observed.basis.sources.sensors])
+    least = np.array([[observed.slack.get(sensor, 0.0)] for sensor in observed.basis.sources.sensors])[observed.sensors]
     return found._replace(deviation=np.where(np.abs(found.deviation * found.spread) < least, 0, found.deviation))
 
 
-def _finite(channel: np.ndarray) -> np.ndarray:
-    return np.clip(np.where(np.isnan(channel), 0, channel), -LARGEST, LARGEST)
+def _first_highest(arrays: list[np.ndarray]) -> np.ndarray:
+    """As `argmax` over the list, which is slow on so short an axis."""
+    highest, number = arrays[0], np.zeros(arrays[0].shape, dtype=np.intp)
+    for i, array in enumerate(arrays[1:], start=1):
+        number, highest = np.where(array > highest, i, number), np.maximum(array, highest)
+    return number
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,13 @@ class Views:
         """Those that are judged."""
         return [self.basis.sources.sensors[number] for number in self.judged]
 
+    @cached_property
+    def _places(self) -> np.ndarray:
+        """Each sensor's among the judged, or -1."""
+        places = np.full(len(self.basis.sources.sensors), -1)
+        places[self.judged] = np.arange(len(self.judged))
+        return places
+
     @property
     def needed(self) -> list[str]:
         return self.basis.sources.needed
@@ -127,51 +137,70 @@ class Views:
     def observe(self, table: Table, machine: str) -> Observed:
         return self.basis.observe(self.basis.sources.read(table, self.history, self.basis.max_silence), machine)
 
-    def channels_of(self, view: View, observed: Observed, deviation: np.ndarray, first: int) -> np.ndarray:
-        """(its channels, judged, the windows from `first` on): finite, and 0 where all is as usual."""
+    def numbers_of(self, view: View) -> slice:
+        """Those of its channels."""
         numbers = [number for number, channel in enumerate(self.channels) if channel.view is view]
-        kept = slice(max(first - max(self.channels[number].length for number in numbers), 0), None)
-        deviation = observed.held(deviation)[as_slice(self.judged), kept]
-        found = averages(view, deviation, observed.signals.position[kept], self.basis.bag)
-        channels = np.array([average[:, first - kept.start :] for average in found])
-        return _finite((channels - self.average_centre[numbers, :, None]) / self.average_spread[numbers, :, None])
+        return slice(numbers[0], numbers[-1] + 1)
 
-    def __call__(self, observed: Observed, first: int) -> tuple[list[np.ndarray], Expected]:
-        """For the windows from `first` on: the channels, as blocks of (columns, windows), and what was expected of
-        each sensor: by the view in which it stands out most, or else by the most exact one."""
-        judged, shape, signals = as_slice(self.judged), observed.levels.shape, observed.signals
+    def fill(self, channels: np.ndarray, view: View, observed: Observed, deviation: np.ndarray) -> None:
+        """Writes a view's `channels` for the last windows, (its channels, judged, windows). 0 is as usual."""
+        numbers, windows = self.numbers_of(view), channels.shape[-1]
+        kept = slice(-windows - lengths_of(view, self.basis.bag)[-1], None)
+        deviation, position = observed.held(deviation)[:, kept], observed.signals.position[kept]
+        places = self._places[observed.sensors]
+        judged = np.flatnonzero(places >= 0)
+        for some in cached_slices(len(judged), len(position)):
+            own, found = (
+                as_slice(places[judged[some]]),
+                averages(view, deviation[judged[some]], position, self.basis.bag),
+            )
+            centres, spreads = self.average_centre[numbers, own, None], self.average_spread[numbers, own, None]
+            for channel, average, centre, spread in zip(channels, found, centres, spreads, strict=True):
+                channel[own] = (average[:, -windows:] - centre) / spread
 
-        def new(values: np.ndarray) -> np.ndarray:
-            return observed.held(np.broadcast_to(values, shape))[judged, first:].T.copy()
+    def _blocks(self, columns: np.ndarray) -> np.ndarray:
+        """The same cells, as (channels, judged, windows)."""
+        return columns.T.reshape(-1, len(self.sensors), len(columns))
 
-        blocks, of_level, peaks = [], {}, []
+    def __call__(self, observed: Observed, columns: np.ndarray) -> Expected:
+        """Writes the `columns` of the last windows. Gives what was expected of each sensor in those: by the view in
+        which it stands out most, or else by the most exact one."""
+        blocks, windows, judged = self._blocks(columns), len(columns), as_slice(self.judged)
+
+        def new(values: np.ndarray, own: Observed) -> np.ndarray:
+            return own.held(np.broadcast_to(values, own.levels.shape))[judged, -windows:]
+
+        of_level, peaks = {}, []
         for view in self.members:
-            deviation, expected, spread = _compared(view, observed)
-            channels = self.channels_of(view, observed, deviation, first)
-            blocks.append(channels.reshape(-1, channels.shape[-1]))
+            own = observed.take(slice(-windows - self.history_of([view]), None))
+            (deviation, expected, spread), channels = _compared(view, own), blocks[self.numbers_of(view)]
+            self.fill(channels, view, own, deviation)
             if view.kind is Kind.LEVEL:
-                of_level[view.name] = new(expected), new(spread)
-                peaks.append(np.abs(channels).max(axis=0).T)
+                of_level[view.name] = new(expected, own), new(spread, own)
+                peaks.append(np.maximum(channels.max(axis=0), -channels.min(axis=0)))
             elif isinstance(view, Swing):
-                movement = Band(new(signals.swing), new(expected), new(spread))
-        bands, strongest = np.array(list(of_level.values())), np.argmax(peaks, axis=0)
-        narrowest = np.nan_to_num(bands[:, 1], nan=np.inf).argmin(axis=0)
-        shown = np.where(np.max(peaks, axis=0) > BAND_DEVIATIONS, strongest, narrowest)
-        level = Band(new(signals.level), *np.choose(shown, bands))
-        return blocks, Expected(level, movement, np.array(list(of_level), dtype=object)[shown])
+                movement = Band(
+                    *(new(values, own).T.copy(order="F") for values in (own.signals.swing, expected, spread))
+                )
+        expectations, spreads = zip(*of_level.values(), strict=True)
+        narrowest = _first_highest([np.fmax(-spread, -np.inf) for spread in spreads])
+        shown = np.where(np.max(peaks, axis=0) > BAND_DEVIATIONS, _first_highest(peaks), narrowest)
+        reading = new(observed.signals.level, observed).copy()
+        level = Band(reading.T, np.choose(shown, expectations).T, np.choose(shown, spreads).T)
+        return Expected(level, movement, np.array(list(of_level), dtype=object)[shown].T)
 
-    def renew(self, columns: np.ndarray, observed: Observed) -> None:
-        """`columns` are of the last windows. Those that read residuals are made anew, in place."""
-        first, width = len(observed.signals.start) - len(columns), len(self.sensors)
+    def renew(self, columns: np.ndarray, observed: Observed, aside: Sequence[str]) -> None:
+        """`columns` are of the last windows. Those in which the sensors `aside` had a part are made anew, in place."""
+        if (explained := self.basis.explained_by(aside)) is not None:
+            observed = observed.of_sensors(explained)
         for view in (view for view in self.members if view.reads_residuals):
-            channels = self.channels_of(view, observed, _compared(view, observed).deviation, first)
-            begin = width * next(number for number, channel in enumerate(self.channels) if channel.view is view)
-            columns[:, begin : begin + width * len(channels)] = channels.reshape(-1, len(columns)).T
+            self.fill(self._blocks(columns)[self.numbers_of(view)], view, observed, _compared(view, observed).deviation)
 
     def quote(self, columns: np.ndarray, expected: Expected) -> None:
-        """Fills the last of the `columns`, which are `QUOTED`."""
+        """Writes the last of the `columns`, which are `QUOTED`."""
         quoted = expected.level.reading, expected.level.expected, expected.movement.reading, expected.movement.expected
-        columns[:, -len(QUOTED) * len(self.sensors) :] = np.nan_to_num(np.hstack(quoted))
+        for block, values in zip(self._blocks(columns[:, -len(QUOTED) * len(self.sensors) :]), quoted, strict=True):
+            block[:] = np.where(np.isnan(values), 0, values).T
 
     def prominence(self, columns: np.ndarray) -> dict[str, float]:
         """When two sensors disagree, both are off in their residuals. The faulty one is off in the other views too."""
@@ -224,6 +253,13 @@ class Views:
         return Symptom(word, reading, expected, is_rate=sensor in self.basis.sources.counters)
 
 
+def _fill_held_out(channels: np.ndarray, views: Views, view: View, past: Past) -> None:
+    for observed, rows, deviation in zip(past.machines, past.rows, view.held_out(past), strict=True):
+        own = channels[..., as_slice(rows)]
+        views.fill(own, view, observed, deviation)
+        channels[..., as_slice(rows)] = own  # which copies nothing where the rows adjoin
+
+
 def fit_views(task: Task, series: Series) -> tuple[Views, np.ndarray]:
     """The views, and their held-out channels for the task's rows, as (channels, judged sensors, rows)."""
     past = fit_basis(task, series)
@@ -232,15 +268,13 @@ def fit_views(task: Task, series: Series) -> tuple[Views, np.ndarray]:
     judged = np.array([i for i, sensor in enumerate(basis.sources.sensors) if sensor not in series.context])
     shape = sum(len(lengths_of(view, basis.bag)) for view in members), len(judged)
     views = Views(basis, members, judged, np.zeros(shape), np.ones(shape))
-    channels, first = np.empty((*shape, len(series.table)), dtype=np.float32), 0
-    for view in members:
-        own = channels[first : (first := first + len(lengths_of(view, basis.bag)))]
-        for observed, rows, deviation in zip(past.machines, past.rows, view.held_out(past), strict=True):
-            own[..., rows] = views.channels_of(view, observed, deviation, first=0)
-    for i, (_, length) in enumerate(views.channels):
+    channels = scratch.empty((*shape, len(series.table)), np.float32)
+    for view in scratch.in_turn(members):
+        _fill_held_out(channels[views.numbers_of(view)], views, view, past)
+    for i, (_, length) in enumerate(scratch.in_turn(views.channels)):
         if length > 1:
-            centre, spread = centre_and_spread(channels[i][:, task.ordinary_rows])
+            centre, spread = centre_and_spread(channels[i].compress(task.ordinary_rows, axis=1))
             views.average_centre[i], views.average_spread[i] = centre, np.maximum(spread, length**-0.5)
-    channels -= views.average_centre[..., None]
-    channels /= views.average_spread[..., None]
+            channels[i] -= views.average_centre[i, :, None]
+            channels[i] /= views.average_spread[i, :, None]
     return views, channels

@@ -28,6 +28,7 @@ class Summary:
     """One machine's windows in time order. The first four are (sensors, windows), with NaN for no reading.
 
     `position` is each window's place on the grid, and `history` how many places a statistic may look back.
+    Nobody reads the relative statistics of the first `past` windows.
     """
 
     mean: np.ndarray
@@ -38,6 +39,7 @@ class Summary:
     is_off: np.ndarray
     position: np.ndarray
     history: int
+    past: int = 0
 
     def while_running(self, values: np.ndarray) -> np.ndarray:
         return np.where(self.is_off, np.nan, values)
@@ -50,8 +52,11 @@ class Summary:
         return change
 
     def less_recent_median(self, values: np.ndarray) -> np.ndarray:
-        values = self.while_running(values)
-        return values - trailing.past_medians(values, self.position, self.history)
+        first = max(self.past - self.history, 0)
+        values, position = self.while_running(values), self.position[first:] - self.position[first : first + 1]
+        values[:, first:] -= trailing.past_medians(values[:, first:], position, self.history)
+        values[:, : self.past] = np.nan
+        return values
 
 
 class Statistic(NamedTuple):

@@ -6,6 +6,8 @@ Values are (series, windows) for one machine, with NaN where there is none. Leng
 import bottleneck
 import numpy as np
 
+from pumacli.table import as_slice
+
 DENSE_CELLS = 2**22
 LONGEST_FLAT = 256  # windows: no rule looks further back for a sensor that stands still
 SHORTEST_BAG, LONGEST_BAG = 8, 288  # in windows, as far as time scales go
@@ -28,9 +30,9 @@ def past_medians(values: np.ndarray, position: np.ndarray, length: int) -> np.nd
     step = max(DENSE_CELLS // span, 1)
     for first in range(0, len(values), step):
         dense = np.full((len(values[first : first + step]), span + 1), np.nan)
-        dense[:, position + 1] = values[first : first + step]
+        dense[:, as_slice(position + 1)] = values[first : first + step]
         moving = bottleneck.move_median(dense, min(length, span), min_count=1)
-        medians[first : first + step] = moving.take(position, axis=1)
+        medians[first : first + step] = moving[:, as_slice(position)]
     return medians
 
 
@@ -50,16 +52,27 @@ class RunningSums:
     def _until(self, before: int) -> np.ndarray:
         if not before:
             return self.running[:, 1:]
-        return self.running.take(np.searchsorted(self.position, self.position - before, "right"), axis=1)
+        return self.running.take(self._ends(before), axis=1, mode="clip")
+
+    def _ends(self, before: int) -> np.ndarray:
+        """How many windows lie at least so far before each. It may be out of range, which `take` is told to clip."""
+        if self.position[-1] - self.position[0] < len(self.position):  # no gaps
+            return np.arange(1 - before, len(self.position) + 1 - before)
+        return np.searchsorted(self.position, self.position - before, "right")
 
 
 def sums(values: np.ndarray, position: np.ndarray, length: int, before: int = 0) -> np.ndarray:
     return RunningSums(values, position).over(length, before)
 
 
+def counts(mask: np.ndarray, position: np.ndarray, length: int, before: int = 0) -> np.ndarray:
+    """The `sums` of a mask. Mostly it is the same for all series, and then one row stands for all."""
+    return sums(mask[:1] if (mask == mask[:1]).all() else mask, position, length, before)
+
+
 def means(values: np.ndarray, position: np.ndarray, length: int, before: int = 0) -> np.ndarray:
     """Over the same positions as `RunningSums.over`; 0 where they hold no value."""
-    return sums(values, position, length, before) / np.maximum(sums(~np.isnan(values), position, length, before), 1)
+    return sums(values, position, length, before) / np.maximum(counts(~np.isnan(values), position, length, before), 1)
 
 
 def maxima(values: np.ndarray, position: np.ndarray, length: int) -> np.ndarray:
@@ -92,19 +105,21 @@ def same_time_medians(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The median at each window's `slot` of the day, over the `days` before its own; and how many of those had one."""
     day = np.concatenate([[0], np.cumsum(np.clip(np.diff(day), 0, days + 1))])
-    medians, counts = np.zeros_like(values), np.zeros_like(values)
+    medians, seen, span = np.zeros_like(values), np.zeros_like(values), day[-1] + 2
+    cell, length = slot * span + day, min(days, span)
     for i, series in enumerate(values if days else ()):
-        dense = np.full((slot.max() + 1, day[-1] + 2), np.nan)
-        dense[slot, day + 1] = series
-        length = min(days, dense.shape[1])
-        medians[i] = bottleneck.move_median(dense, length, min_count=1)[slot, day]
-        counts[i] = bottleneck.move_sum(1.0 - np.isnan(dense), length, min_count=1)[slot, day]
-    return medians, counts
+        dense = np.full((slot.max() + 1, span), np.nan)
+        dense.ravel()[cell + 1] = series
+        medians[i] = bottleneck.move_median(dense, length, min_count=1).take(cell)
+        seen[i] = bottleneck.move_sum(1.0 - np.isnan(dense), length, min_count=1).take(cell)
+    return medians, seen
 
 
 def flat_runs(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """For how many windows in a row, up to and including each, a sensor has shown one value."""
     flat, index = low == high, np.arange(low.shape[-1])
+    if not flat.any():
+        return np.zeros(flat.shape, dtype=np.int64)
     continues = np.zeros_like(flat)
     continues[..., 1:] = flat[..., 1:] & flat[..., :-1] & (low[..., 1:] == low[..., :-1])
     return np.where(flat, index + 1 - np.maximum.accumulate(np.where(continues, 0, index), axis=-1), 0)

@@ -51,12 +51,9 @@ def to_number(cell: str, mark: str) -> float | None:
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The marks that some cell can only be read with."""
-    marks = set()
-    for cell in cells:
-        fitting = [mark for mark, matcher in _MATCHERS.items() if matcher.match(cell)]
-        if len(fitting) == 1:
-            marks.add(fitting[0])
-    return marks
+    distinct = set(cells)
+    point, comma = (set(filter(_MATCHERS[mark].match, distinct)) for mark in ".,")
+    return {mark for mark, only in ((".", point - comma), (",", comma - point)) if only}
 
 
 def is_numeric(cells: list[str]) -> bool:
@@ -109,8 +106,8 @@ class NumberReader:
     def _settle_mark(self, samples: dict[int, list[str]]) -> None:
         evidence = {column: decimal_marks(cells) for column, cells in samples.items()}
         votes = Counter(mark for marks in evidence.values() for mark in marks)
-        doubtful = {column: [cell for cell in samples[column] if _EITHER.fullmatch(cell)] for column in samples}
-        doubtful = {column: cells for column, cells in doubtful.items() if cells and not evidence[column]}
+        doubtful = {one: list(filter(_EITHER.fullmatch, samples[one])) for one in samples if not evidence[one]}
+        doubtful = {column: cells for column, cells in doubtful.items() if cells}
         if len(votes) == 1:
             self.mark = self.conventions.decimal = next(iter(votes))
         elif votes:

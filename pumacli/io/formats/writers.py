@@ -70,7 +70,7 @@ def csv_header(table: Table) -> bytes:
 def csv_rows(table: Table) -> bytes:
     columns = [_csv_column(column.combine_chunks()) for column in _with_text_times(table).columns]
     lines = pc.binary_join_element_wise(*columns, ",", null_handling="replace")
-    return "".join(line + "\n" for line in lines.to_pylist()).encode()
+    return "\n".join([*lines.to_pylist(), ""]).encode()
 
 
 def records(table: Table) -> list[dict[str, Any]]:

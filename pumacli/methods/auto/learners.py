@@ -1,5 +1,7 @@
 """The members of the blend that learn from flagged bags."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.optimize import minimize
 from sklearn.tree import ExtraTreeRegressor
@@ -37,26 +39,39 @@ def _some_bags(task: Task, bags: np.ndarray, rows: int, share: float, ratio: flo
 
 
 def grow_trees(
-    task: Task, x: np.ndarray, target: np.ndarray, bags: np.ndarray, leaf: int, share: float, ratio: float
+    task: Task,
+    read: Callable[[np.ndarray], np.ndarray],
+    target: np.ndarray,
+    bags: np.ndarray,
+    leaf: int,
+    share: float,
+    ratio: float,
 ) -> Forest:
     """Each tree sees whole bags, so that none is rewarded for recognising a bag by its other rows.
 
-    A split tries about this `share` of the features.
+    `read` gives the features of some rows, and a split tries about this `share` of them.
     """
-    features = max(int(max(np.sqrt(x.shape[1]), min(share * x.shape[1], MOST_SPLIT_FEATURES))), 1)
     trees, state = [], np.random.RandomState(task.seed())
-    for _ in range(TREES):
-        rows = task.bags.rows_of(_some_bags(task, bags, TREE_ROWS, 0.8, ratio))
+    samples = [task.bags.rows_of(_some_bags(task, bags, TREE_ROWS, 0.8, ratio)) for _ in range(TREES)]
+    sampled = np.unique(np.concatenate(samples))
+    x = read(sampled)
+    features = max(int(max(np.sqrt(x.shape[1]), min(share * x.shape[1], MOST_SPLIT_FEATURES))), 1)
+    for rows in samples:
         tree = ExtraTreeRegressor(
             min_samples_leaf=leaf, max_features=features, max_depth=TREE_DEPTH, random_state=state
         )
-        trees.append(tree.fit(x[rows], target[rows], check_input=False).tree_)
+        own = x.T.take(np.searchsorted(sampled, rows), axis=1).T  # column by column, as a split reads them
+        trees.append(tree.fit(own, target[rows], check_input=False).tree_)
     return export_trees(trees, [tree.value[:, 0, 0] for tree in trees])
 
 
 def extra_trees(task: Task, target: np.ndarray, leaf: int, feature_share: float, ratio: float) -> Member:
     """The last forest is no larger than those of the folds, or it would be calmer than its threshold supposes."""
-    return refitted(task, lambda bags: grow_trees(task, task.bags.x, target, bags, leaf, feature_share, ratio))
+
+    def read(rows: np.ndarray) -> np.ndarray:
+        return np.asfortranarray(task.bags.x[rows])
+
+    return refitted(task, lambda bags: grow_trees(task, read, target, bags, leaf, feature_share, ratio))
 
 
 def bag_loss(parameters: np.ndarray, bags: Bags, flagged: np.ndarray, penalty: float) -> tuple[float, np.ndarray]:

@@ -1,20 +1,22 @@
 """Learners that read a series' features and views together. They find what no single monitor shows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
-from pumacli.learning.members import Member
+from pumacli.learning.members import Member, S
 from pumacli.learning.task import FOLDS, Task
 from pumacli.methods.auto.learners import grow_trees
 from pumacli.monitors.panel import Panel
-from pumacli.scorers.base import Scorer
 from pumacli.scorers.combined import Chosen, Softened
+from pumacli.scorers.forest import Forest
 from pumacli.scorers.networks import Network
+from pumacli.scratch import in_turn
 
-MOST_COLUMNS, USUAL_ROWS, CELLS_AT_ONCE = 512, 4000, 2**22
+MOST_COLUMNS, USUAL_ROWS = 512, 4000
+CELLS_AT_ONCE, ROWS_AT_ONCE = 2**22, 2**15
 LEAST_SPREAD = 0.05  # of a column, which is in standard deviations
 SHRINKAGE = 0.3  # of the columns' correlations, towards none
 
@@ -28,10 +30,17 @@ class Lesson:
     target: np.ndarray
 
     def _read(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Some of the scorer's inputs, softened. `columns` rise."""
-        x, first = self.task.bags.x, self.panel.first_column
-        channels = self.panel.channels.reshape(-1, len(x))[np.ix_(columns[columns >= first] - first, rows)]
-        return np.arcsinh(np.hstack([x[np.ix_(rows, columns[columns < first])], channels.T]))
+        """Some of the scorer's inputs, softened, column by column. `columns` rise."""
+        x, first, sensors = self.task.bags.x, self.panel.first_column, len(self.panel.views.sensors)
+        read, features = np.empty((len(columns), len(rows)), dtype=np.float32), columns[columns < first]
+        for start in in_turn(range(0, len(rows), ROWS_AT_ONCE)):
+            read[: len(features), start : start + ROWS_AT_ONCE] = x[
+                np.ix_(rows[start : start + ROWS_AT_ONCE], features)
+            ].T
+        channel, sensor = np.divmod(columns - first, sensors)
+        for number in in_turn(np.unique(channel[channel >= 0])):
+            read[channel == number] = self.panel.channels[number][sensor[channel == number]].take(rows, axis=1)
+        return np.arcsinh(read, out=read).T
 
     def _usual_rows(self, bags: np.ndarray) -> np.ndarray:
         rows = self.task.bags.rows_of(bags[~self.task.flagged[bags]])
@@ -60,11 +69,16 @@ class Lesson:
         mean, error = shifts.mean(axis=0), shifts.std(axis=0, ddof=1) / np.sqrt(len(shifts))
         return np.sign(mean) * np.maximum(np.abs(mean) - error, 0)
 
-    def _member(self, fit: Callable[[np.ndarray, np.ndarray], Scorer], among: np.ndarray | None = None) -> Member:
-        """`fit` gets bags, and the columns in which their episodes stand out most. Each fold chooses its own."""
+    def _fitted(
+        self, fit: Callable[[np.ndarray, np.ndarray], S], among: np.ndarray | None = None
+    ) -> tuple[S, np.ndarray, np.ndarray]:
+        """`fit` gets bags, and the columns in which their episodes stand out most. Each fold chooses its own.
+
+        The scorer for all bags, its columns, and the held-out scores.
+        """
         task, held_out = self.task, np.empty(len(self.task.bags.x))
 
-        def fitted(bags: np.ndarray) -> tuple[Scorer, np.ndarray]:
+        def fitted(bags: np.ndarray) -> tuple[S, np.ndarray]:
             order = np.argsort(-np.abs(self._agreed_shift(bags)), kind="stable")
             columns = np.sort((order if among is None else order[among[order]])[:MOST_COLUMNS])
             return fit(bags, columns), columns
@@ -72,23 +86,26 @@ class Lesson:
         for fold in range(FOLDS):
             if len(rows := task.rows_in(fold)):
                 scorer, columns = fitted(task.outside(fold))
-                held_out[rows] = scorer.score(self._read(rows, columns))
-        scorer, columns = fitted(np.arange(len(task.bags)))
-        return Member(Chosen(Softened(scorer), columns), held_out)
+                for some in np.split(rows, range(ROWS_AT_ONCE, len(rows), ROWS_AT_ONCE)):
+                    held_out[some] = scorer.score(self._read(some, columns))
+        return *fitted(np.arange(len(task.bags))), held_out
 
     def trees(self, leaf: int, feature_share: float, among: np.ndarray | None = None) -> Member:
         """`among` is a mask of the columns that they may read."""
 
-        def fit(bags: np.ndarray, columns: np.ndarray) -> Scorer:
-            x = self._read(np.arange(len(self.target)), columns)
-            return grow_trees(self.task, x, self.target, bags, leaf, feature_share, ratio=8)
+        def fit(bags: np.ndarray, columns: np.ndarray) -> Forest:
+            read = partial(self._read, columns=columns)
+            return grow_trees(self.task, read, self.target, bags, leaf, feature_share, ratio=8)
 
-        return self._member(fit, among)
+        forest, columns, held_out = self._fitted(fit, among)
+        # Softening keeps the order, so undoing it in the thresholds spares doing it to every window that is scored.
+        feature, threshold = columns[forest.feature].astype(np.int32), np.sinh(forest.threshold)
+        return Member(replace(forest, feature=feature, threshold=threshold), held_out)
 
     def discriminant(self) -> Member:
         """Linear, in standard deviations of the unflagged rows, so that the folds' scores can be compared."""
 
-        def fit(bags: np.ndarray, columns: np.ndarray) -> Scorer:
+        def fit(bags: np.ndarray, columns: np.ndarray) -> Network:
             x = self._read(self._usual_rows(bags), columns).astype(np.float64)
             centre, spread = x.mean(axis=0), np.maximum(x.std(axis=0), LEAST_SPREAD)
             x = (x - centre) / spread
@@ -97,4 +114,5 @@ class Lesson:
             weights /= spread * ((x @ weights).std() or 1)
             return Network([weights[:, None]], [np.array([-centre @ weights])])
 
-        return self._member(fit)
+        network, columns, held_out = self._fitted(fit)
+        return Member(Chosen(Softened(network), columns), held_out)

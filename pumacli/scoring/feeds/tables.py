@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from pumacli.model.model import Model
 from pumacli.parallel import Mapper
 from pumacli.scoring.feeds.raw import lacking_columns, reader_options
 from pumacli.scoring.outputs import Output, Outputs
-from pumacli.scoring.rows import Scored, score_batch
+from pumacli.scoring.rows import Scored, batch_length, score_batch
 from pumacli.scoring.session import Session
 from pumacli.table import Table, as_slice, bag_codes, concat, texts
 from pumacli.timeline import NEVER
@@ -181,6 +181,14 @@ def _cuts(table: Table) -> np.ndarray:
     bag_ends = np.zeros(len(table), dtype=np.int64)
     np.maximum.at(bag_ends, codes, ends)
     return np.append(0, ends[np.maximum.accumulate(bag_ends[codes]) == ends])
+
+
+def scored_in_batches(model: Model, table: Table) -> Iterator[Scored]:
+    """A table that is at hand, some whole bags at a time. Each of its windows has far more inputs than features."""
+    cuts, needed = _cuts(table), history_needed(None, model.history)
+    _, firsts = np.unique(cuts[:-1] // batch_length(model, needed), return_index=True)
+    for start, end in pairwise([*cuts[firsts], len(table)]):
+        yield score_batch(model, table.take(slice(max(start - needed, 0), end)), min(start, needed))
 
 
 def _with_features(table: Table, blocks: Iterator[Table]) -> Iterator[Table]:

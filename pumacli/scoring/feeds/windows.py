@@ -13,15 +13,12 @@ from pumacli.parallel import Mapper
 from pumacli.scoring.feeds.fleet import Peers, complete_until
 from pumacli.scoring.feeds.source import WindowSource
 from pumacli.scoring.outputs import Output, Outputs
-from pumacli.scoring.rows import Scored, score_batch
+from pumacli.scoring.rows import Scored, batch_length, score_batch
 from pumacli.scoring.session import Session
 from pumacli.timeline import NEVER
 from pumacli.windows.marks import Marks
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Windows
-
-# Each batch works through its history again, so it should be longer than that, as far as memory allows.
-HISTORIES_A_BATCH, BATCH_CELLS = 3, 2**23
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ class WindowBatch:
 
 
 def _score(model: Model, featuriser: Featuriser, batch: WindowBatch) -> tuple[WindowBatch, Scored]:
-    table = featuriser.table(batch.entity, batch.windows).with_columns(**batch.peers)
+    table = featuriser.table(batch.entity, batch.windows, batch.first).with_columns(**batch.peers)
     return batch, score_batch(model, table, batch.first)
 
 
@@ -73,6 +70,7 @@ def score_windows(
         bags = scored.table.instants("bag")
         yield from outputs.bags(scored.table.take((bags >= batch.bags_from) & (bags < batch.bags_until)))
         yield from outputs.sensors(new)
+        del scored, new  # or they stay in memory while the next batch is scored
     for entity, machine in session.memory.machines.items():
         yield from outputs.ended_alerts(entity, None if is_over(entity) else machine.scored_until)
     yield from outputs.due_alerts()
@@ -95,8 +93,7 @@ def _batches(
     until = int((recipe.window_grid.end(open_window) if flush else open_window)[0])
     bags_until = int((recipe.bag_grid.end(open_bag) if flush else open_bag)[0])
     needed = history_needed(recipe, session.model.history)
-    fewest = min(HISTORIES_A_BATCH * needed, BATCH_CELLS // len(session.model.inputs))
-    for windows in _joined(tally.windows(entity, recipe.sensors, recipe.angles), fewest):
+    for windows in _joined(tally.windows(entity, recipe.sensors, recipe.angles), batch_length(session.model, needed)):
         windows = windows.take((windows.start >= machine.scored_until) & (windows.start < until))
         if not len(windows):
             continue

@@ -1,0 +1,77 @@
+"""Arrays too large to hold. They lie in scratch files, and only what has been read since `let_go` takes memory."""
+
+import ctypes
+import math
+import mmap
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import IO, TypeVar
+from weakref import WeakSet
+
+import numpy as np
+
+T = TypeVar("T")
+
+IN_MEMORY_BYTES = 2**28
+_ZEROS_AT_ONCE = 2**20
+_mapped: WeakSet[mmap.mmap] = WeakSet()
+
+
+def _map(file: IO[bytes]) -> mmap.mmap:
+    """The file goes once the last array on it does."""
+    file.flush()
+    _mapped.add(pages := mmap.mmap(file.fileno(), 0))
+    return pages
+
+
+def let_go() -> None:
+    """No array changes. Its cells come back from the file when they are next read."""
+    if _mapped and hasattr(mmap, "MADV_DONTNEED"):
+        for pages in list(_mapped):
+            pages.madvise(mmap.MADV_DONTNEED)
+
+
+def trim() -> None:
+    """glibc keeps the memory of a table's many small pieces when they are freed, and no large array fits in it."""
+    if _mapped and sys.platform == "linux" and (malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        malloc_trim(0)
+
+
+def in_turn(items: Iterable[T]) -> Iterator[T]:
+    """For a loop of which each round reads another part."""
+    for item in items:
+        yield item
+        let_go()
+
+
+def empty(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    if (size := math.prod(shape) * np.dtype(dtype).itemsize) <= IN_MEMORY_BYTES:
+        return np.empty(shape, dtype)
+    with tempfile.TemporaryFile(prefix="puad-") as file:
+        # Written out, so that a full disk is an error here, and not a crash at some later store.
+        file.writelines(bytes(min(_ZEROS_AT_ONCE, size - done)) for done in range(0, size, _ZEROS_AT_ONCE))
+        return np.ndarray(shape, dtype, _map(file))
+
+
+def kept(columns: Iterable[tuple[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """As `dict`, for columns that are made one after another. Text stays in memory."""
+    held: dict[str, np.ndarray] = {}
+    columns, size = iter(columns), 0
+    for name, column in columns:
+        held[name] = column
+        size += 0 if column.dtype.hasobject else column.nbytes
+        if size > IN_MEMORY_BYTES:
+            break
+    else:
+        return held
+    places = {}
+    with tempfile.TemporaryFile(prefix="puad-") as file:
+        for name, column in chain(list(held.items()), in_turn(columns)):
+            held[name] = column if column.dtype.hasobject else column[:0].copy()
+            if not column.dtype.hasobject:
+                places[name] = len(column), file.tell()
+                file.write(column.tobytes())
+        pages = _map(file)
+    return held | {name: np.frombuffer(pages, held[name].dtype, *place) for name, place in places.items()}
