@@ -9,12 +9,16 @@ from pumacli.scorers.base import Scorer
 
 
 def _highest_three(values: np.ndarray) -> np.ndarray:
-    """Along the first axis, in no order. When they play in pairs, only the best loser can be among them."""
+    """Along the first axis. When they play in pairs, only the best loser can be among them."""
     while len(values) > 3:
         half = len(values) // 2
         one, other, odd = values[:half], values[half : 2 * half], values[2 * half :]
         values = np.concatenate([np.maximum(one, other), np.minimum(one, other).max(axis=0, keepdims=True), odd])
-    return values
+    if len(values) < 3:
+        return values
+    low, high, last = np.minimum(values[0], values[1]), np.maximum(values[0], values[1]), values[2]
+    # In rising order, so that the rounding of their sum does not depend on which sensors they are.
+    return np.array([np.minimum(low, last), np.maximum(low, np.minimum(high, last)), np.maximum(high, last)])
 
 
 @dataclass(frozen=True)
