@@ -1,15 +1,21 @@
 """Each command beside its peer, as whole processes: wall time, their ratio, and peak memory.
 
-    python -m benchmarks.speed [bag] [long] [train] [score] [help] [scale] [fleet] [wide]
+    python -m benchmarks.speed [bag] [long] [train] [score] [help] [scale] [fleet] [wide] [earlier]
 
 Inputs are simulated once and kept in --folder; `long` needs 3 GB there, and `scale` and `fleet` 2 GB each.
+`earlier` runs another release beside this one. Give it a folder with that release's package:
+
+    git archive COMMIT pumacli | tar -x -C FOLDER
+    python -m benchmarks.speed earlier --earlier FOLDER
 """
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 
@@ -18,6 +24,7 @@ PEERS = [sys.executable, Path(__file__).resolve().with_name("peers.py")]
 INPUTS = [sys.executable, Path(__file__).resolve().with_name("inputs.py")]
 GRID = ["--window", "10min", "--bag", "4h"]
 YEAR, WEEK = 525_600, 10_080
+OPTIONS = argparse.Namespace()
 
 
 def measure(command):
@@ -56,26 +63,45 @@ def readings(rows, sensors, step):
     return made(name, *INPUTS, "readings", name, rows, sensors, step)
 
 
-def commands(name, source, *flags):
+def commands(name, source, *flags, puad=PUAD):
     """Every command on these readings, in an order in which each finds its input."""
     bags, model, scores, log = f"{name}.parquet", f"{name}.puad", f"{name}-scores.csv", f"{source}.flags"
     return {
-        "bag": [*PUAD, "bag", source, *GRID, *flags, "--events", log, "-o", bags],
-        "train": [*PUAD, "train", bags, "-o", model],
-        "score": [*PUAD, "score", model, source, "-o", scores],
-        "score a bag table": [*PUAD, "score", model, bags, "-o", "scores.csv"],
-        "eval": [*PUAD, "eval", scores, "--truth", log],
-        "eval --method": [*PUAD, "eval", bags, "--method", "novelty", "--truth", log],
+        "bag": [*puad, "bag", source, *GRID, *flags, "--events", log, "-o", bags],
+        "train": [*puad, "train", bags, "-o", model],
+        "score": [*puad, "score", model, source, "-o", scores],
+        "score --level sensor": [*puad, "score", model, source, "--level", "sensor", "-o", "scores.parquet"],
+        "score --level alert": [*puad, "score", model, source, "--level", "alert", "-o", "scores.csv"],
+        "score a bag table": [*puad, "score", model, bags, "-o", "scores.csv"],
+        "eval": [*puad, "eval", scores, "--truth", log],
+        "eval --method": [*puad, "eval", bags, "--method", "novelty", "--truth", log],
     }
 
 
-def years(count):
-    return commands(f"{count}y", readings(count * YEAR, 20, 60))
+def years(count, prefix="", puad=PUAD):
+    return commands(f"{prefix}{count}y", readings(count * YEAR, 20, 60), puad=puad)
 
 
 def machines(count):
-    name = f"{count}-machines.csv"
-    return commands(f"{count}m", made(name, *INPUTS, "fleet", name, count, WEEK, 20), "--entity", "machine")
+    source = made(f"{count}-machines.csv", *INPUTS, "fleet", f"{count}-machines.csv", count, WEEK, 20)
+    steps = commands(f"{count}m", source, "--entity", "machine")
+    return steps | {
+        "train --peers": [*PUAD, "train", f"{count}m.parquet", "--peers", "-o", f"{count}p.puad"],
+        "score with peers": [*PUAD, "score", f"{count}p.puad", source, "-o", "scores.csv"],
+    }
+
+
+def sensors(count, prefix="", puad=PUAD):
+    source = made(f"{count}-wide.csv", *INPUTS, "wide", f"{count}-wide.csv", count)
+    steps = commands(f"{prefix}{count}-wide", source, puad=puad)
+    return {name: steps[name] for name in ("bag", "train", "score --level alert")}
+
+
+def side_by_side(title, steps, other_title, others, rounds=1):
+    """Each of the steps that --only leaves, beside the same one of the `others`."""
+    for name, step in steps.items():
+        if not OPTIONS.only or name in OPTIONS.only:
+            compare(f"{name}, {title}", step, {other_title: others[name]}, rounds)
 
 
 def bag():
@@ -130,46 +156,44 @@ def show_help():
 
 
 def scale():
-    for (name, large), usual in zip(years(10).items(), years(1).values(), strict=True):
-        compare(f"{name}, ten years", large, {"one year": usual}, 1)
+    side_by_side("ten years", years(10), "one year", years(1))
 
 
 def fleet():
-    for (name, large), usual in zip(machines(520).items(), machines(52).values(), strict=True):
-        compare(f"{name}, a week of 520 machines", large, {"52 machines": usual}, 1)
+    side_by_side("a week of 520 machines", machines(520), "52 machines", machines(52))
 
 
 def wide():
-    def on(sensors):
-        name = f"{sensors}-wide"
-        source = made(f"{name}.csv", *INPUTS, "wide", f"{name}.csv", sensors)
-        steps = commands(name, source)
-        return {
-            "bag": steps["bag"],
-            "train": steps["train"],
-            "score": steps["score"],
-            "score --level alert": [*steps["score"], "--level", "alert"],
-            "score --explain": [*steps["score"], "--explain"],
-            "score a bag table --explain": [*steps["score a bag table"], "--explain"],
-        }
+    side_by_side("a week of 2,000 sensors", sensors(2000), "200 sensors", sensors(200))
 
-    for (name, large), usual in zip(on(2000).items(), on(500).values(), strict=True):
-        compare(f"{name}, a week of 2,000 sensors", large, {"500 sensors": usual}, 1)
+
+def earlier():
+    if not OPTIONS.earlier:
+        return
+    compileall.compile_dir(OPTIONS.earlier, quiet=1)
+    other = {"prefix": "earlier-", "puad": ["env", f"PYTHONPATH={OPTIONS.earlier}", *PUAD]}
+    year = {name: step for name, step in years(1).items() if name in ("bag", "train", "score")}
+    side_by_side("a year", year, "earlier", years(1, **other), rounds=3)
+    side_by_side("a week of 2,000 sensors", sensors(2000), "earlier", sensors(2000, **other))
     print(f"model of 2,000 sensors: {Path('2000-wide.puad').stat().st_size / 2**20:.0f} MB")
 
 
 PARTS = {"bag": bag, "long": long, "train": train, "score": score, "help": show_help, "scale": scale}
-PARTS |= {"fleet": fleet, "wide": wide}
+PARTS |= {"fleet": fleet, "wide": wide, "earlier": earlier}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", help="default: all")
     parser.add_argument("--folder", type=Path, default=Path("build/speed"))
-    options = parser.parse_args()
-    options.folder.mkdir(parents=True, exist_ok=True)
-    os.chdir(options.folder)
-    for part in options.parts or PARTS:
+    parser.add_argument("--earlier", type=lambda path: Path(path).resolve(), help="holds another release's pumacli")
+    parser.add_argument("--only", nargs="+", metavar="STEP", help='such as "train"; the steps before must have run')
+    parser.parse_args(namespace=OPTIONS)
+    # The peers were compiled when they were installed. A checkout is not, where PYTHONDONTWRITEBYTECODE is set.
+    compileall.compile_dir(Path(find_spec("pumacli").origin).parent, quiet=1)
+    OPTIONS.folder.mkdir(parents=True, exist_ok=True)
+    os.chdir(OPTIONS.folder)
+    for part in OPTIONS.parts or PARTS:
         PARTS[part]()
 
 

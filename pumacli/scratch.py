@@ -58,7 +58,7 @@ def empty(shape: tuple[int, ...], dtype: type) -> np.ndarray:
 def kept(columns: Iterable[tuple[str, np.ndarray]]) -> dict[str, np.ndarray]:
     """As `dict`, for columns that are made one after another. Text stays in memory."""
     held: dict[str, np.ndarray] = {}
-    columns, size = iter(columns), 0
+    columns, size = in_turn(columns), 0
     for name, column in columns:
         held[name] = column
         size += 0 if column.dtype.hasobject else column.nbytes
@@ -68,7 +68,7 @@ def kept(columns: Iterable[tuple[str, np.ndarray]]) -> dict[str, np.ndarray]:
         return held
     places = {}
     with tempfile.TemporaryFile(prefix="puad-") as file:
-        for name, column in chain(list(held.items()), in_turn(columns)):
+        for name, column in chain(list(held.items()), columns):
             held[name] = column if column.dtype.hasobject else column[:0].copy()
             if not column.dtype.hasobject:
                 places[name] = len(column), file.tell()

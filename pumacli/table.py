@@ -128,7 +128,7 @@ def factorize(values: np.ndarray) -> tuple[list[Any], np.ndarray]:
 
 def as_slice(rows: np.ndarray) -> np.ndarray | slice:
     """Row numbers as a slice where they simply count up, which spares a copy."""
-    return slice(rows[0], rows[-1] + 1) if len(rows) and (np.diff(rows) == 1).all() else rows
+    return slice(rows[0], rows[-1] + 1) if len(rows) and (rows[1:] - rows[:-1] == 1).all() else rows
 
 
 def as_times(instants: np.ndarray) -> np.ndarray:

@@ -176,13 +176,17 @@ class Model:
         return {sensor: number for number, sensor in enumerate(self.judged)}
 
     @cached_property
-    def _owners(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.unique([feature.sensor for feature in self.inputs], return_inverse=True)
+    def _owners(self) -> tuple[dict[str, int], np.ndarray]:
+        """A number for each sensor, and that of each input's."""
+        numbers: dict[str, int] = {}
+        return numbers, np.array([numbers.setdefault(feature.sensor, len(numbers)) for feature in self.inputs])
 
     def columns_of(self, sensors: Collection[str]) -> np.ndarray:
         """A mask over the `inputs`."""
-        names, owner = self._owners
-        return np.isin(names, list(sensors))[owner]
+        numbers, owner = self._owners
+        is_named = np.zeros(len(numbers), dtype=bool)
+        is_named[[numbers[sensor] for sensor in sensors if sensor in numbers]] = True
+        return is_named[owner]
 
     def explainer(self) -> Explainer | None:
         if self.detector.bags_only:

@@ -90,7 +90,7 @@ def _typical(weights: Mapping[Candidate | None, float]) -> Candidate | None:
     return next(candidate for candidate in weights if (candidate.sensors if candidate else ()) == sensors)
 
 
-def contenders(
+def _contenders(
     panel: Panel, sudden: Member, watched: Mapping[str, int]
 ) -> Iterator[tuple[str, Sequence[Candidate | None], np.ndarray]]:
     """All candidates, a few at a time: their family, and their held-out scores as (candidates, rows)."""
@@ -111,14 +111,21 @@ def contenders(
 
 
 def ballot_on(
-    testimony: Testimony, panel: Panel, sudden: Member, watched: Mapping[str, int]
+    testimony: Testimony,
+    panel: Panel,
+    sudden: Member,
+    watched: Mapping[str, int],
+    peaks: list[np.ndarray] | None = None,
 ) -> tuple[list[Candidate | None], Ballot]:
+    """Any list of `peaks` is given the candidates' highest scores in each bag, a few candidates at a time."""
     candidates: list[Candidate | None] = []
     families, parts = [], []
-    for family, some, scores in contenders(panel, sudden, watched):
+    for family, some, scores in _contenders(panel, sudden, watched):
         candidates += some
         families += [family] * len(some)
         parts.append(testimony.evidence(scores))
+        if peaks is not None:
+            peaks.append(testimony.peaks(scores))
     logged, answered = Evidence.joined(parts)
     lengths = np.array([candidate.length if candidate else 1 for candidate in candidates])
     lag = LAG_PENALTY * np.outer(~testimony.lasting, np.searchsorted(panel.lengths, lengths))

@@ -7,18 +7,16 @@ import numpy as np
 from pumacli.errors import require
 from pumacli.scorers.base import Scorer
 
+SORTED_CELLS = 2048  # so few are sorted sooner than they are narrowed down
+
 
 def _highest_three(values: np.ndarray) -> np.ndarray:
-    """Along the first axis. When they play in pairs, only the best loser can be among them."""
-    while len(values) > 3:
+    """Along the first axis, in rising order. Of values that are paired off, only the best loser can be among them."""
+    while len(values) > 3 and values.size > SORTED_CELLS:
         half = len(values) // 2
         one, other, odd = values[:half], values[half : 2 * half], values[2 * half :]
         values = np.concatenate([np.maximum(one, other), np.minimum(one, other).max(axis=0, keepdims=True), odd])
-    if len(values) < 3:
-        return values
-    low, high, last = np.minimum(values[0], values[1]), np.maximum(values[0], values[1]), values[2]
-    # In rising order, so that the rounding of their sum does not depend on which sensors they are.
-    return np.array([np.minimum(low, last), np.maximum(low, np.minimum(high, last)), np.maximum(high, last)])
+    return np.sort(values, axis=0)[-3:]
 
 
 @dataclass(frozen=True)

@@ -29,13 +29,10 @@ class Scorer(ABC):
         return np.concatenate([[], *on_threads(score_from, range(0, len(x), step))])
 
 
-def squared_distances(x: np.ndarray, points: np.ndarray, nearest: int | None = None) -> np.ndarray:
-    """(rows, d), (points, d) -> (rows, points), or to only so many of the `nearest`."""
+def squared_distances(x: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(rows, d), (points, d) -> (rows, points)."""
     points = points.astype(np.float64, copy=False)
     squares = x @ (-2 * points.T)
     squares += np.einsum("ij,ij->i", points, points)
-    if nearest:
-        squares.partition(nearest - 1, axis=1)
-        squares = squares[:, :nearest]
     squares += np.einsum("ij,ij->i", x, x)[:, None]
     return np.maximum(squares, 0, out=squares)

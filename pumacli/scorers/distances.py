@@ -1,11 +1,12 @@
 """Scorers that measure how far a row lies from the training rows. None saturates: 5,000 sigma outranks 5."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from pumacli.errors import require
-from pumacli.scorers.base import Scorer, squared_distances
+from pumacli.scorers.base import Scorer
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,19 @@ class Neighbours(Scorer):
     def __post_init__(self) -> None:
         require(1 <= self.count <= len(self.points), "there are enough points")
 
+    @cached_property
+    def _terms(self) -> tuple[np.ndarray, np.ndarray]:
+        """Those of |x - point|^2 that are known beforehand: the factors of x, and the constants."""
+        points = self.points.astype(np.float64)
+        return -2 * points.T, np.einsum("ij,ij->i", points, points)
+
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        return np.sqrt(squared_distances(x, self.points, nearest=self.count) + 1e-6).mean(axis=1)
+        factors, constants = self._terms
+        squares = x @ factors
+        squares += constants
+        squares.partition(self.count - 1, axis=1)
+        nearest = squares[:, : self.count] + np.einsum("ij,ij->i", x, x)[:, None]
+        return np.sqrt(np.maximum(nearest, 0) + 1e-6).mean(axis=1)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.learning.members import Member
-from pumacli.monitors.choice import ballot_on, contenders
+from pumacli.monitors.choice import ballot_on
 from pumacli.monitors.evidence import Testimony
 from pumacli.monitors.panel import Candidate, Panel
 from pumacli.monitors.questions import choose_questions
@@ -34,11 +34,12 @@ def suspicions(trained: Trained, most: int = QUESTIONS) -> list[Suspicion]:
     channels = fitted.deviations.T.reshape(len(fitted.views.channels), len(fitted.views.sensors), -1)
     panel, testimony = Panel(fitted.views, channels, task.bags.x.shape[1]), Testimony(task)
     anything = Member(fitted.detector.scorer, fitted.held_out.instance)
-    candidates, ballot = ballot_on(testimony, panel, anything, task.series.watched)
-    peaks = np.vstack([testimony.peaks(scores) for *_, scores in contenders(panel, anything, task.series.watched)])
+    peaks: list[np.ndarray] = []
+    candidates, ballot = ballot_on(testimony, panel, anything, task.series.watched, peaks)
     table, offsets = task.series.table, task.bags.offsets
     is_known = task.flagged | np.logical_or.reduceat(table.marked(ASKED) | table.marked(HEALTHY), offsets[:-1])
-    questions = choose_questions(peaks, ballot.belief(), task.flagged, is_known, follows_previous(table, offsets), most)
+    follows = follows_previous(table, offsets)
+    questions = choose_questions(np.vstack(peaks), ballot.belief(), task.flagged, is_known, follows, most)
     return [_suspicion(panel, candidates[guess], np.arange(*offsets[bag : bag + 2])) for bag, guess in questions]
 
 

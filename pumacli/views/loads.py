@@ -60,6 +60,8 @@ class Load:
         """What is left of the regression's `errors`. Beyond the range of the load, a follower may level off,
         go straight on or curve, and may take a while over it."""
         load, counts = self._read(levels, position)
+        if not counts.any():
+            return errors
         down, up = counts * self._carried(load, self.known, position)
         leeway = counts * LEEWAY * self._carried(load, self.usual, position).sum(axis=0)
         return self._less(errors, -down - leeway, up + leeway)

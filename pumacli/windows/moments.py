@@ -4,6 +4,7 @@ import numpy as np
 
 from pumacli.bags import run_offsets
 from pumacli.io.readings.chunks import Chunk
+from pumacli.numeric import cached_slices
 from pumacli.windows.grid import Grid
 
 # Moments are (PLANES, sensors, windows). SQUARES is the weighted sum of squared distances from MEAN.
@@ -35,7 +36,8 @@ def sampled(chunk: Chunk, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     starts = grid.floor(chunk.times)
     offsets, valid = run_offsets(starts), np.isfinite(chunk.values)
     if valid.all():
-        moments = _reduce(chunk.values, None, offsets)
+        parts = [_reduce(chunk.values[some], None, offsets) for some in cached_slices(*valid.shape)]
+        moments = np.concatenate(parts, axis=1)
         moments[ROWS] = np.diff(offsets)
     else:
         moments = _reduce(np.where(valid, chunk.values, np.nan), valid.astype(np.float64), offsets)

@@ -8,6 +8,7 @@ from plants import GRID, at, blamed, explained, rank, with_fault
 
 import pumacli
 from pumacli.model.file import from_bytes, to_bytes
+from pumacli.views.basis import Basis
 from pumacli.views.regression import LARGEST_GROUP
 
 MACHINES, SENSORS_EACH = 30, 10
@@ -39,3 +40,11 @@ def test_a_fault_within_the_usual_range_is_found_and_named():
     frame = with_fault(wide_plant(4, 14, seed=1), "s123", 17, 6, 4)
     assert rank(pumacli.score(model(), frame), 17, 6) > 0.98
     assert blamed(explained(model(), frame[frame["timestamp"] >= at(16.75)], 17, 6)) == "s123 high"
+
+
+def test_setting_a_sensor_aside_changes_only_its_own_group(monkeypatch):
+    frame = with_fault(with_fault(wide_plant(3, 14, seed=1), "s123", 15, 30, 4), "s93", 15.5, 6, 4)
+    by_group = pumacli.score(model(), frame, level="alert")
+    monkeypatch.setattr(Basis, "explained_by", lambda *_: None)
+    pd.testing.assert_frame_equal(by_group, pumacli.score(model(), frame, level="alert"))
+    assert len(by_group)

@@ -70,7 +70,8 @@ def csv_header(table: Table) -> bytes:
 def csv_rows(table: Table) -> bytes:
     columns = [_csv_column(column.combine_chunks()) for column in _with_text_times(table).columns]
     lines = pc.binary_join_element_wise(*columns, ",", null_handling="replace")
-    return "\n".join([*lines.to_pylist(), ""]).encode()
+    [text] = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
+    return text.as_buffer().to_pybytes() + b"\n" if len(lines) else b""
 
 
 def records(table: Table) -> list[dict[str, Any]]:
