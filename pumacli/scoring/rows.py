@@ -17,7 +17,7 @@ from pumacli.views.expected import BAND_DEVIATIONS, Expected, band_columns
 from pumacli.windows.grid import Grid
 
 PASSED_ON = ("entity", "bag", "start", "end", "label", "truth")
-HISTORIES_A_BATCH, FEWEST_BATCH_CELLS, MOST_BATCH_CELLS = 3, 2**20, 2**23
+HISTORIES_A_BATCH, MOST_BATCH_CELLS = 3, 2**23
 BATCHES_AT_ONCE, MOST_CELLS_ON_THREADS = 4, 2**24
 
 
@@ -60,7 +60,7 @@ def is_wide(model: Model) -> bool:
 def batch_length(model: Model, history: int) -> int:
     """In windows. Each batch works through its history again, so it should be longer, as far as memory allows."""
     most = MOST_BATCH_CELLS * (BATCHES_AT_ONCE if is_wide(model) else 1)
-    return min(max(HISTORIES_A_BATCH * history, FEWEST_BATCH_CELLS // len(model.inputs)), most // len(model.inputs) + 1)
+    return min(HISTORIES_A_BATCH * history, most // len(model.inputs) + 1)
 
 
 def score_batch(model: Model, table: Table, history: int = 0) -> Scored:

@@ -25,7 +25,7 @@ class Baseline(NamedTuple):
         Until a quarter, a known machine is judged by training alone, so that a file may begin in the middle of a fault.
         """
         waited = 1 if observed.is_known else 0
-        return cls(np.nan_to_num(median), np.clip(4 * share_seen - waited, 0, 1))
+        return cls(np.where(np.isnan(median), 0, median), np.clip(4 * share_seen - waited, 0, 1))
 
     @property
     def coldness(self) -> np.ndarray:

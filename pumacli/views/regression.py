@@ -83,10 +83,9 @@ class Terms:
         Where other sensors leave the range of training, a sensor may follow them in a straight line, or not at all.
         So a record load or a hot summer is no fault, and one wild sensor does not make the others look wrong.
         """
-        beyond = np.nan_to_num(explaining - np.clip(explaining, self.lowest[:, None], self.highest[:, None]))
-        onward = self.slopes @ beyond
-        residuals = levels - expected
-        return residuals - np.clip(residuals, np.minimum(onward, 0), np.maximum(onward, 0))
+        beyond = np.fmax(explaining - self.highest[:, None], 0) + np.fmin(explaining - self.lowest[:, None], 0)
+        onward, residuals = self.slopes @ beyond, levels - expected
+        return residuals - np.minimum(np.maximum(residuals, np.minimum(onward, 0)), np.maximum(onward, 0))
 
     def without(self, aside: list[int], centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """With these sensors imputed: the residuals' `centre`, and by what factor their spread grows."""

@@ -12,6 +12,7 @@ from pumacli.errors import require
 from pumacli.features.feature import Feature
 from pumacli.learning.task import Series, Task
 from pumacli.numeric import cached_slices, centre_and_spread
+from pumacli.parallel import on_threads
 from pumacli.table import Table, as_slice
 from pumacli.views.basis import Basis, Observed, Past, fit_basis
 from pumacli.views.expected import BAND_DEVIATIONS, Band, Expected
@@ -28,6 +29,7 @@ CLIPPED_DEVIATIONS = 4  # in an average, so that one spike does not pass for a l
 FADE = 2  # an average counts for no more than this times that of its last quarter, so it fades with the fault
 SLOW_SPREAD = 0.5  # of a sensor's spread. One that keeps less in a bag's average follows the load, and has no one level
 LARGEST = 1e6
+CELLS_WORTH_THREADS = 2**18
 # After the views come these, in the sensor's own units. They are for reasons, and no scorer reads them.
 QUOTED = ("reading", "expected", "range", "usual range")
 
@@ -150,10 +152,8 @@ class Views:
         places = self._places[observed.sensors]
         judged = np.flatnonzero(places >= 0)
         for some in cached_slices(len(judged), len(position)):
-            own, found = (
-                as_slice(places[judged[some]]),
-                averages(view, deviation[judged[some]], position, self.basis.bag),
-            )
+            own = as_slice(places[judged[some]])
+            found = averages(view, deviation[judged[some]], position, self.basis.bag)
             centres, spreads = self.average_centre[numbers, own, None], self.average_spread[numbers, own, None]
             for channel, average, centre, spread in zip(channels, found, centres, spreads, strict=True):
                 channel[own] = (average[:, -windows:] - centre) / spread
@@ -170,18 +170,20 @@ class Views:
         def new(values: np.ndarray, own: Observed) -> np.ndarray:
             return own.held(np.broadcast_to(values, own.levels.shape))[judged, -windows:]
 
-        of_level, peaks = {}, []
-        for view in self.members:
+        def write(view: View) -> tuple[np.ndarray, ...]:
+            """Gives its expected values and their spreads, if those are shown."""
             own = observed.take(slice(-windows - self.history_of([view]), None))
-            (deviation, expected, spread), channels = _compared(view, own), blocks[self.numbers_of(view)]
-            self.fill(channels, view, own, deviation)
+            deviation, *band = _compared(view, own)
+            self.fill(blocks[self.numbers_of(view)], view, own, deviation)
+            return tuple(new(one, own) for one in band if view.kind is Kind.LEVEL or isinstance(view, Swing))
+
+        of_level, peaks, mapper = {}, [], on_threads if observed.levels.size > CELLS_WORTH_THREADS else map
+        for view, band in zip(self.members, mapper(write, self.members), strict=True):
             if view.kind is Kind.LEVEL:
-                of_level[view.name] = new(expected, own), new(spread, own)
+                of_level[view.name], channels = band, blocks[self.numbers_of(view)]
                 peaks.append(np.maximum(channels.max(axis=0), -channels.min(axis=0)))
-            elif isinstance(view, Swing):
-                movement = Band(
-                    *(new(values, own).T.copy(order="F") for values in (own.signals.swing, expected, spread))
-                )
+            elif band:
+                movement = Band(*(one.copy().T for one in (new(observed.signals.swing, observed), *band)))
         expectations, spreads = zip(*of_level.values(), strict=True)
         narrowest = _first_highest([np.fmax(-spread, -np.inf) for spread in spreads])
         shown = np.where(np.max(peaks, axis=0) > BAND_DEVIATIONS, _first_highest(peaks), narrowest)

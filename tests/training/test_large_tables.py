@@ -44,6 +44,7 @@ def test_cross_validation_scores_the_same_in_batches(monkeypatch):
     model, table = pumacli.train(bags := fleet_bags(), method="novelty"), read_tables([bags])
     whole, _ = _scores_and_readings(model, table, keeps_readings=False)
     monkeypatch.setattr("pumacli.scoring.rows.MOST_BATCH_CELLS", 20_000)
+    monkeypatch.setattr("pumacli.scoring.feeds.tables.BATCH_CELLS", 1)
     assert len(list(scored_in_batches(model, table))) > 4
     batches, _ = _scores_and_readings(model, table, keeps_readings=False)
     assert any(whole["sensors"]) and any(whole["alert_id"])

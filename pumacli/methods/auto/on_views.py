@@ -33,10 +33,8 @@ class Lesson:
         """Some of the scorer's inputs, softened, column by column. `columns` rise."""
         x, first, sensors = self.task.bags.x, self.panel.first_column, len(self.panel.views.sensors)
         read, features = np.empty((len(columns), len(rows)), dtype=np.float32), columns[columns < first]
-        for start in in_turn(range(0, len(rows), ROWS_AT_ONCE)):
-            read[: len(features), start : start + ROWS_AT_ONCE] = x[
-                np.ix_(rows[start : start + ROWS_AT_ONCE], features)
-            ].T
+        for some in in_turn(slice(start, start + ROWS_AT_ONCE) for start in range(0, len(rows), ROWS_AT_ONCE)):
+            read[: len(features), some] = x[np.ix_(rows[some], features)].T
         channel, sensor = np.divmod(columns - first, sensors)
         for number in in_turn(np.unique(channel[channel >= 0])):
             read[channel == number] = self.panel.channels[number][sensor[channel == number]].take(rows, axis=1)

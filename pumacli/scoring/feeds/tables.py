@@ -186,7 +186,8 @@ def _cuts(table: Table) -> np.ndarray:
 def scored_in_batches(model: Model, table: Table) -> Iterator[Scored]:
     """A table that is at hand, some whole bags at a time. Each of its windows has far more inputs than features."""
     cuts, needed = _cuts(table), history_needed(None, model.history)
-    _, firsts = np.unique(cuts[:-1] // batch_length(model, needed), return_index=True)
+    length = max(batch_length(model, needed), BATCH_CELLS // len(model.inputs), 1)
+    _, firsts = np.unique(cuts[:-1] // length, return_index=True)
     for start, end in pairwise([*cuts[firsts], len(table)]):
         yield score_batch(model, table.take(slice(max(start - needed, 0), end)), min(start, needed))
 
