@@ -32,8 +32,10 @@ demo: $(WITHOUT_TORCH)
 quick: $(INSTALLED)
 	$(BIN)/pytest $(QUICK) --deselect tests/alerts/test_alerts.py::test_any_method_gives_reasons
 
+# Many tests start puad anew. Where Python may write no bytecode, each would compile it again.
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2
+	$(BIN)/python -m compileall -q pumacli
+	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
