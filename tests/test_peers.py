@@ -148,7 +148,7 @@ def with_a_late_machine(model, week, hours):
 
 def test_a_late_machine_is_waited_for(model, week):
     first, second = with_a_late_machine(model, week, hours=6)
-    assert 'Waiting for "P4", up to 6h' in first.err and first.frame.groupby("entity").size().nunique() == 1
+    assert 'Waiting for "P4", up to 6 h' in first.err and first.frame.groupby("entity").size().nunique() == 1
     assert_same(first.frame, second.frame, whole=puad("score", model, write("week.csv", week)).frame)
 
 

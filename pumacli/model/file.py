@@ -17,7 +17,7 @@ from pumacli.io.files.atomic import Target, open_output
 from pumacli.io.files.sources import STDIN, STDIN_NAME, is_path
 from pumacli.model.model import Model
 from pumacli.model.record import TrainingRecord
-from pumacli.model.schema import MODEL, parts
+from pumacli.model.schema import MODEL, PARTS, parts
 from pumacli.stored.archive import Archive, pack, unpack
 from pumacli.table import Table, as_times
 from pumacli.windows.recipe import Recipe
@@ -53,7 +53,7 @@ def _decode(value: Any, arrays: dict[str, np.ndarray], name: str) -> Any:
         return recipe_from_json(value["recipe"], name)
     if "record" in value:
         return msgspec.convert(value["record"], TrainingRecord)
-    if (part := parts().get(value["part"])) is None:
+    if (part := PARTS.get(value["part"]) or parts().get(value["part"])) is None:
         raise PuadError(f"{name} holds a scorer or a view that this release lacks. Upgrade puad to read it.")
     require(set(value["fields"]) == set(part.attributes), f"its {value['part']} has the wrong fields")
     return part.build(

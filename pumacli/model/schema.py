@@ -1,7 +1,6 @@
 """What a model file holds. A file selects from `parts`, and names no import."""
 
 from dataclasses import fields
-from functools import cache
 from typing import Any, NamedTuple
 
 from pumacli.alerts.policy import AlertPolicy, Holding
@@ -108,7 +107,6 @@ PARTS = {
 }
 
 
-@cache
 def parts() -> dict[str, Part]:
     """With one for each view, which stores all its fields."""
     views: list[Any] = view_classes()
