@@ -11,10 +11,9 @@ from pumacli.clock.durations import DAY
 from pumacli.clock.zones import day_of_week
 from pumacli.errors import PuadError
 from pumacli.io.formats.writers import table_output
+from pumacli.scoring.resume.new_readings import ROUNDING
 from pumacli.table import Table, concat, padded
 from pumacli.timeline import NEVER
-
-ROUNDING = 1e-6  # of a value that is exported again, perhaps by another program
 
 # Takes the stored rows and the new ones for the same windows, and gives those to keep.
 Combine = Callable[[Table, Table], Table]
