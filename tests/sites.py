@@ -50,7 +50,7 @@ class Hook(HTTPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.is_down, self.messages = False, []
+        self.is_down, self.messages, self.paths = False, [], []
         self.url = f"json://user:hunter2@127.0.0.1:{self.server_port}/t0ken"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -62,6 +62,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.messages += [] if self.server.is_down else [message]
+        self.server.paths.append(self.path)
         self.send_response(503 if self.server.is_down else 200)
         self.end_headers()
 

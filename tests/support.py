@@ -2,6 +2,7 @@
 
 import io
 import json
+import lzma
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -70,6 +71,11 @@ def write(name, content, encoding="utf-8"):
         content = content.to_csv(index=False)
     Path(name).write_bytes(content.encode(encoding) if isinstance(content, str) else content)
     return name
+
+
+def unpacked(path):
+    """A stored fixture, out of its .xz and into the current folder."""
+    return write(path.name, lzma.decompress(path.with_name(f"{path.name}.xz").read_bytes()))
 
 
 def bagged(*words, grid=GRID):

@@ -3,20 +3,14 @@
 The readings outlast all that a model looks back on. `python -m benchmarks.constants` shows what these tests notice.
 """
 
-import lzma
-
 import numpy as np
 import pandas as pd
 import pytest
-from support import DATA, puad, write
+from support import DATA, puad, unpacked
 
 V1, V2, V3 = (DATA / version / "fleet" for version in ("v1", "v2", "v3"))
 READINGS = V2 / "readings.parquet"
 CUT = pd.Timestamp("2025-04-12 12:00", tz="UTC")  # the window that the state left unfinished
-
-
-def unpacked(path):
-    return write(path.name, lzma.decompress(path.with_name(f"{path.name}.xz").read_bytes()))
 
 
 def scores_of(model, *flags):
