@@ -5,8 +5,8 @@ INSTALLED := .venv/.installed
 WITHOUT_TORCH := .venv/without-torch.txt
 
 # The way from an export to an alert, without a browser, a cluster or the training of a network.
-QUICK := $(addprefix tests/, io/readings/test_exports.py clock windows bagging sensors scorers views monitors model \
-	alerts condition/test_status.py stored scoring/health scoring/test_alerting.py scoring/test_sensor_level.py)
+QUICK := $(addprefix tests/, io/readings/test_exports.py core/clock windows expected model methods/monitors \
+	alerts stored scoring/test_status.py scoring/test_health.py scoring/test_sensor_level.py)
 
 .PHONY: demo quick test lint
 .DEFAULT_GOAL := $(INSTALLED)

@@ -15,8 +15,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import series
 from benchmarks.resumable import measured
+from pumacli.expected.views.views import Views
 from pumacli.methods.auto.blend import SERIES_PRIOR
-from pumacli.views.views import Views
 
 
 def silenced(*names):
@@ -33,12 +33,12 @@ PARTS = {
     **{f"{name} view": silenced(name) for name in ("residual", "recent", "hour", "jitter", "swing", "stuck")},
     "fixed views": silenced("level", "spread"),
     **{name: patch.dict(SERIES_PRIOR, {name: 1e-3}) for name in SERIES_PRIOR},
-    "weighing": patch("pumacli.monitors.weighing.MIXTURE_GAIN", 0),
+    "weighing": patch("pumacli.methods.monitors.weighing.MIXTURE_GAIN", 0),
     "going without flags": patch("pumacli.model.record.Verdict.flags_did_not_help", False),
-    "turnover": patch("pumacli.timeline.Timeline.has_turnover", False),
-    "habits": patch("pumacli.sensors.routines.fit_habits", lambda *_: []),
-    "record loads": patch("pumacli.views.basis.fit_loads", lambda *_: []),
-    "guard": patch("pumacli.monitors.monitoring.fit_guard", lambda *_: None),
+    "turnover": patch("pumacli.core.timeline.Timeline.has_turnover", False),
+    "habits": patch("pumacli.expected.sensors.routines.fit_habits", lambda *_: []),
+    "record loads": patch("pumacli.expected.views.basis.fit_loads", lambda *_: []),
+    "guard": patch("pumacli.methods.monitors.monitoring.fit_guard", lambda *_: None),
     "doubt": patch("pumacli.training.calibrate.DOUBT", 0),
 }
 NOTHING = "nothing"

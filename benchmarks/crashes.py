@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 import pumacli
-from pumacli.simulated import simulate
+from pumacli.commands.simulated import simulate
 
 PUAD = [sys.executable, "-m", "pumacli"]
 OTHER_YEARS = pd.Timedelta("3640D")  # the second job's rows are known by their times

@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pumacli.simulated import simulate
+from pumacli.commands.simulated import simulate
 
 PUAD = [sys.executable, "-m", "pumacli"]
 START, DAY = pd.Timestamp("2025-01-06"), pd.Timedelta("1D")

@@ -18,14 +18,14 @@ from threadpoolctl import threadpool_limits
 import pumacli
 from benchmarks.resumable import measured
 from benchmarks.series import answered, drawn_log, incident_figures, meets, read_set, with_machine
-from pumacli.bagging.amend import amended
+from pumacli.core.table import concat
+from pumacli.evaluation.backtest import Cron
 from pumacli.io.options import Logs, ReadOptions
-from pumacli.table import concat
 from pumacli.training.dataset import read_tables
 from pumacli.training.options import TrainOptions
 from pumacli.training.train import train_model
-from pumacli.upkeep.backtest import Cron
-from pumacli.upkeep.update import update
+from pumacli.training.upkeep.update import update
+from pumacli.windows.bagging.amend import amended
 
 PERIODS = {  # the waterworks have only six weeks after their split
     "planted/night_flow": "28D",

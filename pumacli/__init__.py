@@ -21,7 +21,8 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from pumacli.api import (
+    from pumacli.api.estimator import PUClassifier
+    from pumacli.api.functions import (
         DeadFeedError,
         Model,
         PuadError,
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
         status,
         train,
     )
-    from pumacli.estimator import PUClassifier
 
 
 def __dir__() -> list[str]:
@@ -48,9 +48,9 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if name == "PUClassifier":  # apart, since the other names need no scikit-learn until they train
-        from pumacli.estimator import PUClassifier
+        from pumacli.api.estimator import PUClassifier
 
         return PUClassifier
-    from pumacli import api
+    from pumacli.api import functions
 
-    return getattr(api, name)
+    return getattr(functions, name)

@@ -2,6 +2,6 @@
 
 from pathlib import Path
 
-from pumacli.simulated import write_sample_data
+from pumacli.commands.simulated import write_sample_data
 
 write_sample_data(Path(__file__).parent)

@@ -12,7 +12,7 @@ import pytest
 from support import ROOT, SAMPLE, puad, shell, write
 
 import pumacli
-from pumacli.simulated import write_sample_data
+from pumacli.commands.simulated import write_sample_data
 
 
 def blocks(page, language):

@@ -14,7 +14,7 @@ from support import ROOT, refusal, write
 STEPS = re.findall(r"```\w+\n# (pumacli/\S+)\n(.*?)```", (ROOT / "docs" / "architecture.md").read_text(), re.DOTALL)
 # The line before which each registry takes a new one.
 ENDS = {
-    "pumacli/views/registry.py": "]",
+    "pumacli/expected/views/registry.py": "]",
     "pumacli/windows/statistics.py": "}",
     "pumacli/methods/registry.py": "    },",
 }

@@ -1,1 +1,1 @@
-"""What an alert is: its threshold, its episode and its reasons."""
+"""From scored windows to findings and alerts: when they begin and end, whom they blame, and their words."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from pumacli.alerts.episodes import NEW_NORMAL, OPEN, RECOVERED, alert_id
 from pumacli.alerts.gaps import Gap
-from pumacli.timeline import Timeline
+from pumacli.core.timeline import Timeline
 
 FROZEN, MISSING, LIMIT, DRIFT, LOGGING_RATE = "frozen", "missing", "limit", "drift", "logging_rate"
 CONDITION_SEVERITIES = {FROZEN: "medium", MISSING: "medium", LIMIT: "high", LOGGING_RATE: "low"}

@@ -1,13 +1,13 @@
 """Which sensors make a row score high, and how. It asks only for scores, so it serves every method."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from pumacli.features.feature import Feature
-from pumacli.table import Table, texts
-from pumacli.views.symptom import Symptom
+from pumacli.core.table import Table, texts
+from pumacli.expected.views.symptom import Symptom
+from pumacli.model.model import Model
 from pumacli.windows.statistics import Kind
 
 MOST_NAMED, LEAST_SHARE = 3, 0.1
@@ -36,21 +36,11 @@ class Reason(NamedTuple):
 
 
 class Explainer:
-    """`features` describe the rows that `score` takes.
+    """Explains rows of a model's inputs. The model must score single rows, and not only bags."""
 
-    `symptom` reads a sensor's from some rows of a machine, and `prominence` is that of the `Views`.
-    """
-
-    def __init__(
-        self,
-        features: Sequence[Feature],
-        score: Callable[[np.ndarray], np.ndarray],
-        symptom: Callable[[str, np.ndarray, str], Symptom],
-        prominence: Callable[[np.ndarray], dict[str, float]],
-    ) -> None:
-        self.score = score
-        self.symptom = symptom
-        self.prominence = prominence
+    def __init__(self, model: Model) -> None:
+        features = model.inputs
+        self.model, self.score = model, model.detector.scorer.score
         self.sensors = list(dict.fromkeys(feature.sensor for feature in features))
         numbers = {sensor: number for number, sensor in enumerate(self.sensors)}
         self.owner = np.array([numbers[feature.sensor] for feature in features])
@@ -86,7 +76,8 @@ class Explainer:
         return parts
 
     def _weighed(self, parts: np.ndarray, row: np.ndarray) -> np.ndarray:
-        factors = self.prominence(row)
+        views = self.model.views
+        factors = views.prominence(row[len(self.model.features) :]) if views else {}
         return parts * [factors.get(sensor, 1) for sensor in self.sensors]
 
     def suspects(self, row: np.ndarray) -> list[str]:
@@ -99,7 +90,7 @@ class Explainer:
         parts = self._weighed(parts, rows[0]) ** 2  # every sensor adds a little; squaring lets the leading ones show
         parts = parts if parts.any() else self._squares(rows.mean(axis=0)) + 1e-12
         return Reason.of(
-            dict(zip(self.sensors, parts, strict=True)), lambda sensor: self.symptom(sensor, rows, machine)
+            dict(zip(self.sensors, parts, strict=True)), lambda sensor: self.model.symptom(sensor, rows, machine)
         )
 
     def columns(self, x: np.ndarray, table: Table, rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -113,3 +104,7 @@ class Explainer:
     def together(self, x: np.ndarray, machine: str) -> Reason:
         """For the strongest rows of one episode, the very strongest first."""
         return self._reason(self.contributions(x).sum(axis=0), x, machine)
+
+
+def explainer_of(model: Model) -> Explainer | None:
+    return None if model.detector.bags_only else Explainer(model)

@@ -1,15 +1,12 @@
-"""What a model's inputs show of a fault: its size, its sensor and its pattern."""
+"""What a model's inputs show of a fault: its size and its sensor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.features.feature import Feature
+from pumacli.windows.features.feature import Feature
 
-NOISE = 2  # standard deviations, within which a sensor shows nothing
 CLEAR_SIZE, GROSS_SIZE = 6, 15  # in standard deviations; under the plain rule, medium and high severity
-LEAST_SIMILARITY = 0.6
 
 
 def severity_of_size(size: float) -> str:
@@ -38,27 +35,3 @@ class Signs:
 
     def largest(self, row: np.ndarray) -> float:
         return float(self.sizes(row).max())
-
-
-def pattern(deviations: np.ndarray) -> np.ndarray:
-    """A fault's strongest rows, as one direction of unit length. Its size hardly counts."""
-    mean = deviations.mean(axis=0)
-    clear = np.sign(mean) * np.log1p(np.maximum(np.abs(mean) - NOISE, 0))
-    return clear / (np.linalg.norm(clear) or 1)
-
-
-@dataclass(frozen=True)
-class LoggedFaults:
-    """The flagged episodes that the sensors showed, each in words and as a `pattern`."""
-
-    descriptions: list[str]
-    patterns: np.ndarray
-
-    def __post_init__(self) -> None:
-        if not 0 < len(self.descriptions) == len(self.patterns):
-            raise ValueError("each logged fault has a pattern")
-
-    def most_similar(self, deviations: np.ndarray) -> str:
-        """Nothing, if none is much like these rows."""
-        similarity = self.patterns @ pattern(deviations)
-        return self.descriptions[similarity.argmax()] if similarity.max() >= LEAST_SIMILARITY else ""

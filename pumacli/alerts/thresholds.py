@@ -7,8 +7,8 @@ from itertools import takewhile
 import bottleneck
 import numpy as np
 
-from pumacli.alerts.policy import CLEARING_DROP, AlertPolicy
-from pumacli.timeline import NEVER, Timeline
+from pumacli.core.timeline import NEVER, Timeline
+from pumacli.model.policy import CLEARING_DROP, AlertPolicy
 
 RARITY_STEP, LOWEST_RARITY = 0.1, 1.0
 USUAL_RARITY = 1.2  # a higher median is something that lasts. In training it is 0.7

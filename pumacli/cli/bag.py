@@ -7,11 +7,11 @@ import typer
 
 from pumacli.cli.parameters import Given, Options, Texts, argument
 from pumacli.cli.shell import aligned, inputs_or_stdin, show, show_json
-from pumacli.clock.durations import duration_in_words
 from pumacli.commands.config import Config
 from pumacli.commands.options import BagCommand
-from pumacli.errors import counted, listing
-from pumacli.options import build
+from pumacli.core.clock.durations import duration_in_words
+from pumacli.core.errors import counted, listing
+from pumacli.core.options import build
 
 SHOWN_FILES, SHOWN_MACHINES, SHOWN_WORDS = 5, 20, 4
 

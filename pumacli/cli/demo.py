@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from pumacli.cli.parameters import argument
-from pumacli.errors import PuadError
-from pumacli.log import log
+from pumacli.core.errors import PuadError
+from pumacli.core.log import log
 
 STEPS = (
     "bag history.csv.gz --window 10min --bag 8h --offset 6h --events flags.csv -o bags.parquet",
@@ -27,7 +27,7 @@ def run(*, context: typer.Context, folder: Annotated[str, argument("FOLDER")] = 
 
     FOLDER is where its files go. Default: puad-demo.
     """
-    from pumacli.simulated import write_sample_data
+    from pumacli.commands.simulated import write_sample_data
 
     path = Path(folder)
     if path.is_dir() and any(path.iterdir()) and not (path / MARKER).exists():

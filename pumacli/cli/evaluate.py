@@ -9,11 +9,11 @@ from pumacli.cli.parameters import Given, Json, Options, Texts, argument
 from pumacli.cli.shell import inputs_or_stdin, progress, show, show_json
 from pumacli.commands.config import Config
 from pumacli.commands.options import BacktestCommand, CrossValidateCommand, EvalCommand
-from pumacli.errors import printable
-from pumacli.log import log
+from pumacli.core.errors import printable
+from pumacli.core.log import log
+from pumacli.core.options import build, options_of
+from pumacli.core.text import fitted, terminal_width
 from pumacli.methods.registry import DEFAULT_METHOD
-from pumacli.options import build, options_of
-from pumacli.text import fitted, terminal_width
 
 
 def run(

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from pumacli.cli.parameters import Json, argument
 from pumacli.cli.shell import show, show_json
+from pumacli.core.text import aligned
 from pumacli.methods.settings import as_text
 from pumacli.scoring.options import SENSITIVITIES
-from pumacli.text import aligned
 
 if TYPE_CHECKING:
     from pumacli.model.model import Model

@@ -7,7 +7,7 @@ import typer
 
 from pumacli.cli.parameters import argument
 from pumacli.commands.config import Config
-from pumacli.errors import PuadError, UsageError
+from pumacli.core.errors import PuadError, UsageError
 
 ANSWERS = {"yes": True, "no": False}
 

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 from pumacli.cli.parameters import argument
 from pumacli.cli.shell import aligned, show
-from pumacli.log import log
+from pumacli.core.log import log
+from pumacli.core.text import GAP, terminal_width, wrapped
 from pumacli.methods.registry import GROUPS, METHODS, Method, find_method
 from pumacli.methods.settings import as_text
-from pumacli.text import GAP, terminal_width, wrapped
 
 NO_VIEWS = "Knows no expected values, so it misses subtle faults in a series."
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pumacli.options import Option, options_of, split_names
+from pumacli.core.options import Option, options_of, split_names
 
 Texts = list[str] | None
 Given = dict[str, Any]

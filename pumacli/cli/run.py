@@ -9,9 +9,9 @@ from pumacli.cli.score import ALERT, DEAD_FEED
 from pumacli.cli.shell import show, tell
 from pumacli.commands.config import Config
 from pumacli.commands.options import RunCommand
-from pumacli.errors import PuadError
-from pumacli.log import log
-from pumacli.options import build
+from pumacli.core.errors import PuadError
+from pumacli.core.log import log
+from pumacli.core.options import build
 
 
 def run(

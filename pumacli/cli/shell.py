@@ -16,9 +16,9 @@ import typer
 from pumacli.cli.help import HelpAll
 from pumacli.cli.parameters import ConfigFile, Debug, Options, Quiet
 from pumacli.commands.config import Config
-from pumacli.errors import PuadError, UsageError, explained, printable
-from pumacli.log import log
-from pumacli.text import aligned as aligned  # the commands take it from here, with `show`
+from pumacli.core.errors import PuadError, UsageError, explained, printable
+from pumacli.core.log import log
+from pumacli.core.text import aligned as aligned  # the commands take it from here, with `show`
 
 INTERRUPTED = 130
 COMMON = (("config", ConfigFile, None), ("quiet", Quiet, False), ("debug", Debug, False), ("help_all", HelpAll, False))

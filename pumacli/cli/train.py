@@ -6,7 +6,7 @@ from pumacli.cli.parameters import Given, Options, Texts, argument
 from pumacli.cli.shell import inputs_or_stdin, progress
 from pumacli.commands.config import Config
 from pumacli.commands.options import TrainCommand
-from pumacli.errors import UsageError
+from pumacli.core.errors import UsageError
 
 
 def run(

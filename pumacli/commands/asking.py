@@ -6,20 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
-from pumacli.bagging.amend import table_context
 from pumacli.commands.options import TrainCommand
-from pumacli.errors import PuadError, UsageError, counted
+from pumacli.core.errors import PuadError, UsageError, counted
+from pumacli.core.log import log, muted
+from pumacli.core.table import HEALTHY, Table, concat
 from pumacli.evaluation.readings import Readings
+from pumacli.expected.series import FEWEST_FOR_VIEWS
 from pumacli.io.fault_logs.events import read_events
 from pumacli.io.files.atomic import Replacements, is_stream
 from pumacli.io.files.sources import Input
 from pumacli.io.formats.writers import table_output
-from pumacli.learning.task import FEWEST_FOR_VIEWS
-from pumacli.log import log, muted
 from pumacli.report.origin import Origin
-from pumacli.table import HEALTHY, Table, concat
 from pumacli.training.core import Trained
-from pumacli.upkeep.questions import Question, question_rows, questions_of
+from pumacli.training.upkeep.questions import Question, question_rows, questions_of
+from pumacli.windows.bagging.amend import table_context
 from pumacli.windows.marks import rows_met
 
 

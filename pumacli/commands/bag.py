@@ -5,18 +5,18 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
-from pumacli.bagging.job import bag_readings
-from pumacli.bagging.survey import survey_readings
-from pumacli.clock.zones import zone_name
 from pumacli.commands.options import BagCommand, Cutting
-from pumacli.errors import UsageError
+from pumacli.core.clock.zones import zone_name
+from pumacli.core.errors import UsageError
+from pumacli.core.options import warn_of_no_effect
+from pumacli.core.parallel import workers
+from pumacli.core.table import Table
 from pumacli.io.files.atomic import check_targets
 from pumacli.io.files.sources import Input
 from pumacli.io.formats.writers import format_for, table_output
 from pumacli.io.options import ReadOptions
-from pumacli.options import warn_of_no_effect
-from pumacli.parallel import workers
-from pumacli.table import Table
+from pumacli.windows.bagging.job import bag_readings
+from pumacli.windows.bagging.survey import survey_readings
 from pumacli.windows.recipe import Recipe
 
 

@@ -20,9 +20,9 @@ from pumacli.commands.options import (
     StatusCommand,
     TrainCommand,
 )
-from pumacli.errors import PuadError, UsageError, closest
+from pumacli.core.errors import PuadError, UsageError, closest
+from pumacli.core.options import Option, options_of, split_names
 from pumacli.io.options import EventOptions
-from pumacli.options import Option, options_of, split_names
 
 COMMANDS: dict[str, tuple[type, ...]] = {
     "bag": (BagCommand,),

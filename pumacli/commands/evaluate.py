@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
-from pumacli.bagging.amend import read_marks
-from pumacli.clock.durations import parse_duration
-from pumacli.clock.intervals import Intervals
 from pumacli.commands.options import BacktestCommand, CrossValidateCommand, EvalCommand
-from pumacli.errors import PuadError, UsageError, counted
+from pumacli.core.clock.durations import parse_duration
+from pumacli.core.clock.intervals import Intervals
+from pumacli.core.errors import PuadError, UsageError, counted
+from pumacli.core.log import Progress, Warnings, log, muted, no_progress
+from pumacli.core.options import warn_of_no_effect
+from pumacli.core.parallel import workers
+from pumacli.core.table import ASKED, Table
 from pumacli.evaluation.alert_lists import judge_alerts
 from pumacli.evaluation.answers import with_marks_of
 from pumacli.evaluation.fault_rows import fault_rows
@@ -20,16 +23,13 @@ from pumacli.io.files.atomic import check_targets, open_output
 from pumacli.io.files.sources import Input
 from pumacli.io.formats.writers import format_for, table_output
 from pumacli.io.options import Logs
-from pumacli.log import Progress, Warnings, log, muted, no_progress
 from pumacli.methods.registry import DEFAULT_METHOD
-from pumacli.options import warn_of_no_effect
-from pumacli.parallel import workers
+from pumacli.model.scored import score_batch
 from pumacli.report.origin import Origin
-from pumacli.scoring.rows import score_batch
-from pumacli.table import ASKED, Table
 from pumacli.training.dataset import read_tables
 from pumacli.training.options import TrainOptions
 from pumacli.training.peers import with_peers
+from pumacli.windows.bagging.amend import read_marks
 from pumacli.windows.marks import rows_met
 
 
@@ -100,13 +100,13 @@ def cross_validate(
 
 def backtest(inputs: Sequence[Input], options: BacktestCommand, progress: Progress = no_progress) -> Evaluation:
     """Replays a bag table, and writes the files that the options name."""
-    from pumacli.upkeep import findings
+    from pumacli.evaluation import backtest_findings
 
     length, plan = parse_duration(options.retrain, "--retrain"), options.plan
     with (warnings := Warnings()).kept():
         table, fault_log = _bag_table(inputs, options)
         with workers(options.cluster.jobs, options.cluster.scheduler, without=map) as mapper:
-            result = findings.backtest(
+            result = backtest_findings.backtest(
                 table, length, plan, options.scoring, fault_log, options.shows_sensors, mapper, progress
             )
         if options.review:
@@ -145,7 +145,7 @@ def _write_review(target: str, episodes: Table) -> None:
 def _questions(table: Table, training: TrainOptions) -> Table:
     """Those that `train --ask` would choose, in the columns of a review list."""
     from pumacli.training.train import train_model  # judging scores needs none of the training code
-    from pumacli.upkeep.questions import question_rows, questions_of
+    from pumacli.training.upkeep.questions import question_rows, questions_of
 
     with muted():
         trained = train_model(table, training)

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
+from pumacli.core.options import options_of
 from pumacli.io.options import ReadOptions
 from pumacli.model.model import Model
-from pumacli.options import options_of
 
 
 def reading_options(model: Model) -> dict[str, Any]:

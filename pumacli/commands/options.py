@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import partial
 
-from pumacli.clock.durations import parse_duration
-from pumacli.errors import UsageError
+from pumacli.core.clock.durations import parse_duration
+from pumacli.core.errors import UsageError
+from pumacli.core.options import group, option
 from pumacli.evaluation.options import Plan
 from pumacli.io.options import Logs, ReadOptions
-from pumacli.options import group, option
 from pumacli.scoring.options import ScoreOptions
 from pumacli.training.options import TrainOptions, prior_option
 

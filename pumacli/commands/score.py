@@ -10,21 +10,21 @@ from typing import Any
 from pumacli.commands.config import Config
 from pumacli.commands.inherited import reading_options
 from pumacli.commands.options import ScoreCommand
+from pumacli.core.log import Warnings
+from pumacli.core.options import as_word, build
+from pumacli.core.parallel import workers
+from pumacli.core.table import Table
 from pumacli.io.files.atomic import Target, check_targets
 from pumacli.io.files.sources import Input
-from pumacli.log import Warnings
 from pumacli.model.file import load_model
 from pumacli.model.model import Model
-from pumacli.options import as_word, build
-from pumacli.parallel import workers
 from pumacli.report.origin import Origin
 from pumacli.scoring.ending import Ending
 from pumacli.scoring.job import Job, Outcome
-from pumacli.scoring.notices import Notifier
+from pumacli.scoring.notices.notifier import Notifier
 from pumacli.scoring.outputs import REPORTED
 from pumacli.scoring.resume.destinations import Destination
 from pumacli.scoring.session import with_overrides
-from pumacli.table import Table
 
 
 def _report(

@@ -7,18 +7,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pumacli.clock.durations import parse_duration
-from pumacli.clock.stamps import NO_TIME
 from pumacli.commands.options import StatusCommand
-from pumacli.errors import UsageError
+from pumacli.core.clock.durations import parse_duration
+from pumacli.core.clock.stamps import NO_TIME
+from pumacli.core.errors import UsageError
+from pumacli.core.text import terminal_width
 from pumacli.io.files.atomic import check_targets, is_stream, open_output
 from pumacli.io.formats.writers import format_for, table_output
-from pumacli.notices.outbox import SUFFIX
-from pumacli.scoring.health.staleness import staleness
+from pumacli.scoring.notices.outbox import SUFFIX
 from pumacli.scoring.resume.state import peek_state
+from pumacli.scoring.staleness import staleness
 from pumacli.scoring.status.entries import FAILED, Entry, MaxAges, entries_of
 from pumacli.scoring.status.forms import as_table, prometheus_lines, terminal_lines
-from pumacli.text import terminal_width
 
 
 class Status(NamedTuple):

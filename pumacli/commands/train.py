@@ -12,21 +12,21 @@ from pumacli.commands.config import Config
 from pumacli.commands.inherited import training_options
 from pumacli.commands.options import TrainCommand
 from pumacli.commands.training_input import training_table
-from pumacli.errors import PuadError, UsageError, counted
+from pumacli.core.errors import PuadError, UsageError, counted
+from pumacli.core.log import Message, Progress, log, no_progress, recorded, say
+from pumacli.core.options import as_list, build
+from pumacli.core.table import Table
+from pumacli.expected.sensors.roles import context_sensors, watched_sensors
 from pumacli.io.files.atomic import Replacements, check_targets, is_stream
 from pumacli.io.files.sources import Input
 from pumacli.io.formats.writers import format_for, table_output
-from pumacli.log import Message, Progress, log, no_progress, recorded, say
 from pumacli.model.file import load_model, to_bytes
 from pumacli.model.model import Model
-from pumacli.options import as_list, build
-from pumacli.sensors.context import context_advice, held_share_in, likely_context
-from pumacli.sensors.roles import context_sensors, watched_sensors
-from pumacli.table import Table
 from pumacli.training.core import Trained
 from pumacli.training.options import TrainOptions
 from pumacli.training.peers import comparable_sensors, peers_advice
 from pumacli.training.train import hidden_positives, train_model
+from pumacli.windows.bagging.context import context_advice, held_share_in, likely_context
 
 
 def train(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, progress: Progress = no_progress) -> Model:
@@ -49,7 +49,7 @@ def train(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, pro
 
 
 def advise(trained: Trained, table: Table, options: TrainOptions) -> None:
-    from pumacli.upkeep.noisy import noisy_sensors_advice
+    from pumacli.training.upkeep.noisy import noisy_sensors_advice
 
     if views := trained.model.views:  # no other model takes --context or --peers
         sensors = [name for name in views.basis.sources.sensors if name not in views.basis.sources.peers]
@@ -72,8 +72,8 @@ def _model_file(output: str | None) -> Path:
 
 
 def _update(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, path: Path, progress: Progress) -> Model:
-    from pumacli.upkeep.retired import former_sensors
-    from pumacli.upkeep.update import update
+    from pumacli.training.upkeep.retired import former_sensors
+    from pumacli.training.upkeep.update import update
 
     old, asked = load_model(path), config.own | {name: value for name, value in given.items() if value is not None}
     stored = training_options(old, asked.get("method"))

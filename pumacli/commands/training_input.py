@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pumacli.bagging.amend import amended
-from pumacli.bagging.job import bag_readings
-from pumacli.bagging.survey import suggested_grid
 from pumacli.commands.bag import recipe_for
 from pumacli.commands.options import TABLE_READING, Cutting, TrainCommand
-from pumacli.errors import NoReadingsError
-from pumacli.features.feature import Feature
+from pumacli.core.errors import NoReadingsError
+from pumacli.core.log import log, muted
+from pumacli.core.options import options_of
+from pumacli.core.table import RESERVED, Table, concat
 from pumacli.io.bag_tables import stored_recipe
 from pumacli.io.columns.time_columns import find_time_columns, form_of
 from pumacli.io.files.sources import Input, Source, open_sources
@@ -18,11 +17,12 @@ from pumacli.io.formats.raw_table import RawTable
 from pumacli.io.formats.tables import open_table
 from pumacli.io.options import ReadOptions
 from pumacli.io.vocabulary import fold
-from pumacli.log import log, muted
-from pumacli.options import options_of
-from pumacli.table import RESERVED, Table, concat
 from pumacli.training.dataset import read_tables
 from pumacli.training.peers import with_peers
+from pumacli.windows.bagging.amend import amended
+from pumacli.windows.bagging.job import bag_readings
+from pumacli.windows.bagging.survey import suggested_grid
+from pumacli.windows.features.feature import Feature
 
 
 def training_table(inputs: Sequence[Input], options: TrainCommand, given: Mapping[str, Any]) -> Table:

@@ -1,1 +1,1 @@
-"""Judging scores: figures beside chance, cross-validation, the review list and the report."""
+"""Judging scores: figures beside chance, cross-validation, the backtest and the review list."""

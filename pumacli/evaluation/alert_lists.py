@@ -1,6 +1,7 @@
 """What `eval` says about a list of alerts, which tells nothing of the time between them."""
 
-from pumacli.clock.intervals import Intervals
+from pumacli.core.clock.intervals import Intervals
+from pumacli.core.table import Table
 from pumacli.evaluation.answers import mark_figures
 from pumacli.evaluation.faults import FaultLog, Faults
 from pumacli.evaluation.figures import LEVEL_FIGURES
@@ -9,7 +10,6 @@ from pumacli.evaluation.ledger import Ledger
 from pumacli.evaluation.records import Evaluation, IncidentFigures, Undefined
 from pumacli.evaluation.spans import log_spans, machine_names
 from pumacli.evaluation.told import distinct_alerts
-from pumacli.table import Table
 
 NO_SCORES = "a list of alerts holds no scores; give the rows of the windows"
 NO_PERIOD = "false alarms a week, time in alert and chance need the scored period, which a list of alerts lacks"

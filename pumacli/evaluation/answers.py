@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from pumacli.clock.intervals import Intervals
+from pumacli.core.clock.intervals import Intervals
+from pumacli.core.table import HEALTHY, MARKS, Table, texts
+from pumacli.core.timeline import Timeline
 from pumacli.evaluation.metrics import ratio
 from pumacli.evaluation.records import MarkFigures
 from pumacli.evaluation.spans import machine_names, meets, table_spans
 from pumacli.evaluation.told import alerts_in
-from pumacli.table import HEALTHY, MARKS, Table, texts
-from pumacli.timeline import Timeline
 from pumacli.windows.marks import rows_met
 
 

@@ -8,7 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pumacli.errors import PuadError, UsageError
+from pumacli.alerts.alerting import Alerting, Standing
+from pumacli.alerts.reasons import explainer_of
+from pumacli.core.errors import PuadError, UsageError
+from pumacli.core.log import Progress, muted, no_progress
+from pumacli.core.parallel import Mapper
+from pumacli.core.table import Table, concat, texts
 from pumacli.evaluation.answers import with_marks_of
 from pumacli.evaluation.faults import FaultLog
 from pumacli.evaluation.figures import evaluate_scores
@@ -17,12 +22,8 @@ from pumacli.evaluation.options import Plan
 from pumacli.evaluation.readings import Readings
 from pumacli.evaluation.records import Criterion, Result
 from pumacli.evaluation.splits import SPLITS, Split, choose_split, make_splits
-from pumacli.log import Progress, muted, no_progress
 from pumacli.model.model import Model
-from pumacli.parallel import Mapper
-from pumacli.scoring.alerting import Alerting, Standing
 from pumacli.scoring.feeds.tables import scored_in_batches
-from pumacli.table import Table, concat, texts
 from pumacli.training.dataset import Dataset, arrange, follows_previous
 from pumacli.training.folds import number_episodes
 from pumacli.training.options import TrainOptions
@@ -146,7 +147,7 @@ def _scores_and_readings(model: Model, table: Table, keeps_readings: bool) -> tu
         top, top_x = np.append(top, scored.table["instance_prob"][own]), np.vstack([top_x, scored.x[own]])
         top, top_x = top[_highest(top)], top_x[_highest(top)]
     scores, sensors = concat(pieces), texts("", len(table))
-    if explainer := model.explainer():
+    if explainer := explainer_of(model):
         rows = _highest(scores["instance_prob"])
         sensors[rows] = explainer.columns(top_x, scores.take(rows), np.arange(len(rows)))["sensors"]
     return scores.with_columns(sensors=sensors, **table.select("row").columns), concat(readings) if readings else None

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from pumacli.clock.durations import SECOND, duration_in_words, in_words
-from pumacli.errors import counted
+from pumacli.core.clock.durations import SECOND, duration_in_words, in_words
+from pumacli.core.errors import counted
 from pumacli.evaluation.records import (
     Backtest,
     Defined,

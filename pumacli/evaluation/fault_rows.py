@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from pumacli.clock.intervals import ALL_MACHINES, OPEN_END
+from pumacli.core.clock.intervals import ALL_MACHINES, OPEN_END
+from pumacli.core.table import Table, as_times
+from pumacli.core.timeline import Timeline
 from pumacli.evaluation.ledger import Ledger
 from pumacli.evaluation.readings import Readings, named_in
 from pumacli.evaluation.spans import NONE
 from pumacli.evaluation.told import highest_row, leading_level
-from pumacli.table import Table, as_times
-from pumacli.timeline import Timeline
 
 MILLISECOND = 1000  # an instant was given a length of less
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pumacli.clock.intervals import ALL_MACHINES, Intervals
+from pumacli.core.clock.intervals import ALL_MACHINES, Intervals
+from pumacli.core.timeline import Timeline
 from pumacli.evaluation.spans import joined, meets
-from pumacli.timeline import Timeline
 
 
 @dataclass(frozen=True)

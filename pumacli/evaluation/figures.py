@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.bags import Bags
-from pumacli.errors import PuadError
+from pumacli.core.bags import Bags
+from pumacli.core.errors import PuadError
+from pumacli.core.table import HEALTHY, Table, in_bag_order
 from pumacli.evaluation.answers import marks_in_scores
 from pumacli.evaluation.faults import FaultLog, Faults
 from pumacli.evaluation.incidents import incident_figures
@@ -14,7 +15,6 @@ from pumacli.evaluation.metrics import Figures, Ranking, alert_figures, interval
 from pumacli.evaluation.records import Evaluation, FlagFigures, IncidentFigures, LevelFigures, Undefined
 from pumacli.evaluation.spans import machine_names, run_spans, table_spans
 from pumacli.evaluation.told import alerts_in
-from pumacli.table import HEALTHY, Table, in_bag_order
 from pumacli.training import priors
 from pumacli.training.dataset import follows_previous
 from pumacli.training.folds import number_episodes

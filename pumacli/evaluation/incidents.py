@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pumacli.errors import counted
+from pumacli.core.errors import counted
 from pumacli.evaluation.fault_rows import false_alert_rows, left_out_rows
 from pumacli.evaluation.ledger import Ledger, Matches
 from pumacli.evaluation.metrics import Figures, alert_figures, defined_values, intervals, ratio

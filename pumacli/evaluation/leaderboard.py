@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.errors import PuadError
+from pumacli.core.errors import PuadError
+from pumacli.core.log import log
+from pumacli.core.table import Table
 from pumacli.evaluation.faults import FaultLog
 from pumacli.evaluation.figures import evaluate_scores
 from pumacli.evaluation.pooled import pool
 from pumacli.evaluation.records import Criterion, Defined, Entry, Evaluation, Leaderboard, Spread
-from pumacli.log import log
-from pumacli.table import Table
 
 NOISE = 2.0  # standard errors
 RANKED = {

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from pumacli.bags import run_offsets
-from pumacli.clock.durations import SECOND
+from pumacli.core.bags import run_offsets
+from pumacli.core.clock.durations import SECOND
+from pumacli.core.table import Table
+from pumacli.core.timeline import Timeline
 from pumacli.evaluation.faults import Faults
 from pumacli.evaluation.spans import NONE, first_met, joined, meets, on_one_axis, table_spans
-from pumacli.table import Table
-from pumacli.timeline import Timeline
 
 
 @dataclass(frozen=True)

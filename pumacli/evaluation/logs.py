@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from pumacli.bagging.amend import marked, read_marks
-from pumacli.clock.intervals import Intervals
+from pumacli.core.clock.intervals import Intervals
+from pumacli.core.table import Table
 from pumacli.evaluation.faults import FaultLog
 from pumacli.io.fault_logs.events import EventLog
 from pumacli.io.options import Logs, ReadOptions
-from pumacli.table import Table
+from pumacli.windows.bagging.amend import marked, read_marks
 from pumacli.windows.marks import Marks
 from pumacli.windows.recipe_format import recipe_of
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.bags import run_offsets
+from pumacli.core.bags import run_offsets
 
 Figures = dict[str, float | None]
 RESAMPLES = 200

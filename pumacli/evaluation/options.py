@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pumacli.errors import UsageError
+from pumacli.core.errors import UsageError
+from pumacli.core.options import group, option
 from pumacli.methods.registry import METHODS, PYOD_PREFIX, find_method
-from pumacli.options import group, option
 from pumacli.training.options import TrainOptions, setting_names
 
 

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from pumacli.features.feature import level_columns
-from pumacli.table import Table, concat, padded
-from pumacli.views.expected import Band, band_column, is_band_column
+from pumacli.core.table import Table, concat, padded
+from pumacli.expected.views.expected import Band, band_column, is_band_column
+from pumacli.windows.features.feature import level_columns
 
 _NAMED = re.compile(r"(.+?) (high|low|erratic|flat|missing|drifted) \d+%(?:; |$)", re.DOTALL)
 

@@ -3,10 +3,10 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from pumacli.core.table import Table
 from pumacli.evaluation.ledger import Ledger
 from pumacli.evaluation.metrics import Figures
 from pumacli.evaluation.readings import Readings
-from pumacli.table import Table
 
 Intervals = dict[str, list[float] | None]
 

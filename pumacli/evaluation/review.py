@@ -4,12 +4,12 @@ from itertools import count
 
 import numpy as np
 
-from pumacli.alerts.policy import AlertPolicy
+from pumacli.core.table import MARKS, Table, texts
+from pumacli.core.timeline import Timeline
 from pumacli.evaluation.figures import scored_bags
 from pumacli.evaluation.readings import named_in
 from pumacli.evaluation.told import leading_level
-from pumacli.table import MARKS, Table, texts
-from pumacli.timeline import Timeline
+from pumacli.model.policy import AlertPolicy
 
 LISTED = 20
 NOTABLE_QUANTILE = 0.98

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pumacli.clock.intervals import Intervals
-from pumacli.table import Table, factorize
-from pumacli.timeline import Timeline
+from pumacli.core.clock.intervals import Intervals
+from pumacli.core.table import Table, factorize
+from pumacli.core.timeline import Timeline
 
 NONE = -1
 

@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
-from pumacli.errors import PuadError, UsageError
-from pumacli.table import factorize
+from pumacli.core.errors import PuadError, UsageError
+from pumacli.core.table import factorize
 from pumacli.training.dataset import Dataset
 from pumacli.training.folds import stratified_folds
 

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from pumacli.alerts.policy import AlertPolicy
-from pumacli.clock.durations import SECOND
-from pumacli.clock.stamps import NO_TIME
-from pumacli.table import Table, as_times, factorize, texts
-from pumacli.timeline import Timeline
+from pumacli.core.clock.durations import SECOND
+from pumacli.core.clock.stamps import NO_TIME
+from pumacli.core.table import Table, as_times, factorize, texts
+from pumacli.core.timeline import Timeline
+from pumacli.model.policy import AlertPolicy
 
 ID_INSTANT = re.compile(r"\d{8}T\d{6}")
 

@@ -8,22 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pumacli.bags import run_offsets
-from pumacli.clock.durations import SECOND, in_words
-from pumacli.clock.stamps import NO_TIME, part_values
-from pumacli.clock.zones import fixed_offset, zone_name, zone_with
-from pumacli.errors import NoReadingsError, PuadError, counted, listing
-from pumacli.io import vocabulary
-from pumacli.io.columns.counters import counts_rows
-from pumacli.io.columns.marks import read_marks
-from pumacli.io.columns.numbers import NumberReader, is_number, is_numeric, split_unit, to_number
-from pumacli.io.columns.time_columns import TimeColumn, form_of
-from pumacli.io.columns.time_formats import settle_form
-from pumacli.io.formats.raw_table import Block, RawTable
-from pumacli.io.options import Conventions, ReadOptions
-from pumacli.io.vocabulary import fold, plain
-from pumacli.log import log
-from pumacli.table import (
+from pumacli.core.bags import run_offsets
+from pumacli.core.clock.durations import SECOND, in_words
+from pumacli.core.clock.stamps import NO_TIME, part_values
+from pumacli.core.clock.zones import fixed_offset, zone_name, zone_with
+from pumacli.core.errors import NoReadingsError, PuadError, counted, listing
+from pumacli.core.log import log
+from pumacli.core.table import (
     ALERT_TEXT_COLUMNS,
     MARKS,
     RECIPE_KEY,
@@ -36,6 +27,15 @@ from pumacli.table import (
     as_times,
     concat,
 )
+from pumacli.io import vocabulary
+from pumacli.io.columns.counters import counts_rows
+from pumacli.io.columns.marks import read_marks
+from pumacli.io.columns.numbers import NumberReader, is_number, is_numeric, split_unit, to_number
+from pumacli.io.columns.time_columns import TimeColumn, form_of
+from pumacli.io.columns.time_formats import settle_form
+from pumacli.io.formats.raw_table import Block, RawTable
+from pumacli.io.options import Conventions, ReadOptions
+from pumacli.io.vocabulary import fold, plain
 
 _INDEX_NAME = vocabulary.one_of(r"column 1|unnamed 0|index( level 0)?|(\w+ )?\bid|time( stamp)?|date( time)?|epoch")
 _RECIPE_START = re.compile(r"\W*format\W+\d+\W+window")  # loosely, so that a mangled one is told as damaged

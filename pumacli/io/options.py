@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pumacli.options import group, option, warn_of_no_effect
+from pumacli.core.options import group, option, warn_of_no_effect
 
 if TYPE_CHECKING:
     from pumacli.io.files.sources import Input

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from pumacli.errors import UsageError
+from pumacli.core.errors import UsageError
 from pumacli.io.vocabulary import fold
 
 

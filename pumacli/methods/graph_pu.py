@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.learning.task import Fit, Task
 from pumacli.methods.monitored import Monitored
 from pumacli.methods.settings import components_setting, setting
 from pumacli.methods.shared.classifier import Classifier, trusted_shares
 from pumacli.methods.shared.neighbour_graph import NeighbourGraph
 from pumacli.methods.shared.sample import Prepared, Sample
+from pumacli.methods.task import Fit, Task
 
 
 @dataclass(frozen=True)

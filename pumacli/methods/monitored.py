@@ -10,15 +10,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import minimize
 
-from pumacli.learning.members import Member
-from pumacli.learning.task import FOLDS, Fit, Task
+from pumacli.core.numeric import sigmoid
+from pumacli.methods.monitors.monitoring import Monitoring
+from pumacli.methods.monitors.tails import Tails
 from pumacli.methods.novelty import novelty
+from pumacli.methods.shared.members import Member
 from pumacli.methods.shared.nets import tensor
 from pumacli.methods.shared.sample import Sample
-from pumacli.monitors.monitoring import Monitoring
-from pumacli.monitors.tails import Tails
-from pumacli.numeric import sigmoid
-from pumacli.scorers.pooling import max_pool
+from pumacli.methods.task import FOLDS, Fit, Task
+from pumacli.model.scorers.pooling import max_pool
 
 ODD_SHARE = 0.03  # of the unflagged rows, unless --prior says otherwise
 ODD_FOR_EACH_HIDDEN = 3

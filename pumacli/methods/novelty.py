@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from pumacli.learning.members import Member, blend, cross_fit, refitted, unflagged_rows
-from pumacli.learning.task import Fit, NoSettings, Task
+from pumacli.methods.monitors.monitoring import Monitoring
 from pumacli.methods.shared.covariance import mahalanobis
+from pumacli.methods.shared.members import Member, blend, cross_fit, refitted, unflagged_rows
 from pumacli.methods.shared.trees import isolation_forest, join_forests
-from pumacli.monitors.monitoring import Monitoring
-from pumacli.scorers.detector import Detector
-from pumacli.scorers.distances import Neighbours
+from pumacli.methods.task import Fit, NoSettings, Task
+from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.distances import Neighbours
 
 Settings, PAPER = NoSettings, None
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from pumacli.errors import UsageError, closest
+from pumacli.core.errors import UsageError, closest
 
 DEFAULT_METHOD = "auto"
 PYOD_PREFIX = "pyod:"

@@ -10,12 +10,12 @@ from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from pumacli.errors import UsageError
-from pumacli.learning.task import Fit, NoSettings, Task
+from pumacli.core.errors import UsageError
 from pumacli.methods.registry import Method
 from pumacli.methods.shared import pyod_detectors
-from pumacli.scorers.base import Scorer
-from pumacli.scorers.detector import Detector
+from pumacli.methods.task import Fit, NoSettings, Task
+from pumacli.model.scorers.base import Scorer
+from pumacli.model.scorers.detector import Detector
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import Field, field, fields, replace
 from typing import Any
 
-from pumacli.errors import UsageError, closest
+from pumacli.core.errors import UsageError, closest
 
 TRUTH_WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 

@@ -10,16 +10,16 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from pumacli.bags import Bags
-from pumacli.errors import PuadError, require
-from pumacli.features.feature import feature_names
+from pumacli.core.bags import Bags
+from pumacli.core.errors import PuadError, require
+from pumacli.core.stored.archive import Archive, pack, unpack
+from pumacli.core.table import Table, as_times
 from pumacli.io.files.atomic import Target, open_output
 from pumacli.io.files.sources import STDIN, STDIN_NAME, is_path
 from pumacli.model.model import Model
 from pumacli.model.record import TrainingRecord
 from pumacli.model.schema import MODEL, PARTS, parts
-from pumacli.stored.archive import Archive, pack, unpack
-from pumacli.table import Table, as_times
+from pumacli.windows.features.feature import feature_names
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.recipe_format import recipe_from_json, recipe_to_json
 

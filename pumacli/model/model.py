@@ -7,28 +7,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pumacli.alerts.policy import AlertPolicy
-from pumacli.alerts.reasons import Explainer
-from pumacli.alerts.signs import LoggedFaults
-from pumacli.bags import Bags, Scores
-from pumacli.errors import counted, require
-from pumacli.features.feature import Feature, level_columns, sensors_of
-from pumacli.features.featuriser import is_running
+from pumacli.core.bags import Bags, Scores
+from pumacli.core.errors import counted, require
+from pumacli.core.numeric import sigmoid
+from pumacli.core.table import PEERS, Table, as_slice
+from pumacli.expected.sensors.limits import Limit, Tolerance, limits_of, tolerances_of
+from pumacli.expected.sensors.recalibrated import Recalibration, on_latest_scales
+from pumacli.expected.sensors.routines import Routines
+from pumacli.expected.views.basis import Observed
+from pumacli.expected.views.expected import BAND_DEVIATIONS, USUAL, Band, Expected
+from pumacli.expected.views.fixed import FixedLevel
+from pumacli.expected.views.references import Accepted
+from pumacli.expected.views.symptom import Symptom
+from pumacli.expected.views.views import Views
+from pumacli.model.logged_faults import LoggedFaults
+from pumacli.model.policy import AlertPolicy
 from pumacli.model.record import TrainingRecord
 from pumacli.model.scaling import Scaling
-from pumacli.numeric import sigmoid
-from pumacli.scorers.combined import TailScale
-from pumacli.scorers.detector import Detector
-from pumacli.sensors.limits import Limit, Tolerance, limits_of, tolerances_of
-from pumacli.sensors.recalibrated import Recalibration, on_latest_scales
-from pumacli.sensors.routines import Routines
-from pumacli.table import PEERS, Table, as_slice
-from pumacli.views.basis import Observed
-from pumacli.views.expected import BAND_DEVIATIONS, USUAL, Band, Expected
-from pumacli.views.fixed import FixedLevel
-from pumacli.views.references import Accepted
-from pumacli.views.symptom import Symptom
-from pumacli.views.views import Views
+from pumacli.model.scorers.combined import TailScale
+from pumacli.model.scorers.detector import Detector
+from pumacli.windows.features.feature import Feature, level_columns, sensors_of
+from pumacli.windows.features.featuriser import is_running
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.statistics import Kind
 
@@ -187,14 +186,6 @@ class Model:
         is_named = np.zeros(len(numbers), dtype=bool)
         is_named[[numbers[sensor] for sensor in sensors if sensor in numbers]] = True
         return is_named[owner]
-
-    def explainer(self) -> Explainer | None:
-        if self.detector.bags_only:
-            return None
-        return Explainer(self.inputs, self.detector.scorer.score, self.symptom, self._prominence)
-
-    def _prominence(self, row: np.ndarray) -> dict[str, float]:
-        return self.views.prominence(row[len(self.features) :]) if self.views else {}
 
     def _wear(self, sensor: str, row: np.ndarray) -> Symptom | None:
         """If it adds more to the score by where it stands in a fixed view than by how it has changed."""

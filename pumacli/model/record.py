@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, to_builtins
 
-from pumacli.errors import counted
+from pumacli.core.errors import counted
 
 NOTICEABLE = 0.01
 CHANCE_DEVIATION = 12**-0.5  # of one episode's rank, which by chance is uniform

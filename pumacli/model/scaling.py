@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.errors import require
-from pumacli.numeric import arcsinh, cached_slices
+from pumacli.core.errors import require
+from pumacli.core.numeric import arcsinh, cached_slices
 
 LARGEST = 1e6
 TIE_BREAK = 1e-7  # or rounding, which depends on the other rows, would choose among equally near examples

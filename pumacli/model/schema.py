@@ -3,37 +3,47 @@
 from dataclasses import fields
 from typing import Any, NamedTuple
 
-from pumacli.alerts.policy import AlertPolicy, Holding
-from pumacli.alerts.signs import LoggedFaults
+from pumacli.core.stored import upgrades
+from pumacli.core.stored.versions import Format
+from pumacli.expected.sensors.habits import Habit
+from pumacli.expected.sensors.occasions import Onset, Timer
+from pumacli.expected.sensors.recalibrated import Recalibration
+from pumacli.expected.sensors.routines import Routines
+from pumacli.expected.sensors.steady import Steady
+from pumacli.expected.views.basis import Basis
+from pumacli.expected.views.calendar import Calendar
+from pumacli.expected.views.hour import DailyProfile
+from pumacli.expected.views.loads import Load
+from pumacli.expected.views.norms import Norm
+from pumacli.expected.views.references import Accepted
+from pumacli.expected.views.registry import view_classes
+from pumacli.expected.views.regression import Blocks, GroupedRegression, Regression, Terms
+from pumacli.expected.views.signals import Sources
+from pumacli.expected.views.views import Views
+from pumacli.model.logged_faults import LoggedFaults
 from pumacli.model.model import Calibration, Model
+from pumacli.model.policy import AlertPolicy, Holding
 from pumacli.model.scaling import Scaling
-from pumacli.monitors.dismissal import Dismissing
-from pumacli.monitors.guard import Guarded
-from pumacli.monitors.monitor import Monitor
-from pumacli.scorers.combined import Affine, Blend, Chosen, Either, FirstColumns, LogOdds, OnTails, Softened, TailScale
-from pumacli.scorers.detector import Detector
-from pumacli.scorers.distances import Mahalanobis, Neighbours
-from pumacli.scorers.ecod import Ecod
-from pumacli.scorers.forest import Forest
-from pumacli.scorers.kernel import Kernel
-from pumacli.scorers.networks import Autoencoders, Network
-from pumacli.sensors.habits import Habit
-from pumacli.sensors.occasions import Onset, Timer
-from pumacli.sensors.recalibrated import Recalibration
-from pumacli.sensors.routines import Routines
-from pumacli.sensors.steady import Steady
-from pumacli.stored import upgrades
-from pumacli.stored.versions import Format
-from pumacli.views.basis import Basis
-from pumacli.views.calendar import Calendar
-from pumacli.views.hour import DailyProfile
-from pumacli.views.loads import Load
-from pumacli.views.norms import Norm
-from pumacli.views.references import Accepted
-from pumacli.views.registry import view_classes
-from pumacli.views.regression import Blocks, GroupedRegression, Regression, Terms
-from pumacli.views.signals import Sources
-from pumacli.views.views import Views
+from pumacli.model.scorers.combined import (
+    Affine,
+    Blend,
+    Chosen,
+    Either,
+    FirstColumns,
+    LogOdds,
+    OnTails,
+    Softened,
+    TailScale,
+)
+from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.dismissing import Dismissing
+from pumacli.model.scorers.distances import Mahalanobis, Neighbours
+from pumacli.model.scorers.ecod import Ecod
+from pumacli.model.scorers.forest import Forest
+from pumacli.model.scorers.guarded import Guarded
+from pumacli.model.scorers.kernel import Kernel
+from pumacli.model.scorers.monitor import Monitor
+from pumacli.model.scorers.networks import Autoencoders, Network
 
 
 class Part(NamedTuple):

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.clock.durations import SECOND, in_words
-from pumacli.clock.zones import show_time
+from pumacli.core.clock.durations import SECOND, in_words
+from pumacli.core.clock.zones import show_time
+from pumacli.core.table import Table, texts
 from pumacli.evaluation.ledger import Ledger
 from pumacli.evaluation.readings import Readings, named_in
 from pumacli.io.formats.writers import csv_header, csv_rows
 from pumacli.report.traces import Plot, Quote, Stretch, plots
 from pumacli.scoring.status.entries import Entry
 from pumacli.scoring.status.forms import rounded
-from pumacli.table import Table, texts
 
 SEVERITIES = {"low": 1, "medium": 2, "high": 3}
 

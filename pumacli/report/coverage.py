@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.clock.durations import in_words
+from pumacli.core.clock.durations import in_words
+from pumacli.core.table import Table, texts
 from pumacli.evaluation.display import Section
 from pumacli.evaluation.readings import Readings
-from pumacli.features.featuriser import NO_DATA
-from pumacli.table import Table, texts
+from pumacli.windows.features.featuriser import NO_DATA
 
 MOST_SENSORS = 40
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pumacli.core.table import Table
 from pumacli.evaluation.figures import scored_bags
 from pumacli.evaluation.metrics import Ranking
 from pumacli.evaluation.told import leading_level
 from pumacli.report.series import numbers
-from pumacli.table import Table
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.clock.zones import show_time
+from pumacli.core.clock.zones import show_time
 from pumacli.report.alerts import SEVERITIES, Row
 from pumacli.report.coverage import Coverage
 from pumacli.report.series import on_the_clock

@@ -7,8 +7,8 @@ from functools import cache
 import msgspec
 from plotly.offline import get_plotlyjs
 
+from pumacli.core.log import Warnings
 from pumacli.evaluation.display import Section
-from pumacli.log import Warnings
 from pumacli.report.alerts import Listed, Row
 from pumacli.report.curves import Curve
 from pumacli.report.fleet import Machine

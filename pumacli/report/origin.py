@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pumacli.core.options import as_typed, as_word
 from pumacli.io.files.sources import is_path
-from pumacli.options import as_typed, as_word
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from pumacli.errors import counted
+from pumacli.core.errors import counted
+from pumacli.core.log import Warnings
+from pumacli.core.table import Table, concat
 from pumacli.evaluation.display import Section, answer, sections
 from pumacli.evaluation.fault_rows import fault_rows
 from pumacli.evaluation.figures import evaluate_scores
@@ -14,8 +16,6 @@ from pumacli.evaluation.logs import log_to_judge
 from pumacli.evaluation.readings import Readings
 from pumacli.evaluation.records import Evaluation, Result
 from pumacli.evaluation.told import distinct_alerts, leading_level, with_peaks
-from pumacli.features.featuriser import NO_DATA
-from pumacli.log import Warnings
 from pumacli.model.model import Model
 from pumacli.report.alerts import alert_rows, download_header, listed_faults, listed_findings
 from pumacli.report.coverage import Coverage
@@ -26,7 +26,7 @@ from pumacli.report.origin import Origin
 from pumacli.report.timelines import course_of_rows, courses, evident_threshold
 from pumacli.scoring.ending import Ending
 from pumacli.scoring.status.entries import SILENT, Entry
-from pumacli.table import Table, concat
+from pumacli.windows.features.featuriser import NO_DATA
 
 HIGHEST_ROWS = 20
 NOTABLE_DEAD_SHARE = 0.05

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pumacli.clock.durations import SECOND
-from pumacli.clock.zones import offsets_at
+from pumacli.core.clock.durations import SECOND
+from pumacli.core.clock.zones import offsets_at
 
 
 def on_the_clock(instants: np.ndarray, zone: str | None) -> np.ndarray:

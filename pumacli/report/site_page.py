@@ -6,9 +6,9 @@ from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
 
-from pumacli.clock.stamps import NO_TIME
-from pumacli.clock.zones import show_time
-from pumacli.errors import counted
+from pumacli.core.clock.stamps import NO_TIME
+from pumacli.core.clock.zones import show_time
+from pumacli.core.errors import counted
 from pumacli.report.templating import rendered
 from pumacli.scoring.status.entries import Entry
 from pumacli.scoring.status.forms import rounded

@@ -5,7 +5,7 @@ from functools import cache
 import jinja2
 
 from pumacli import __version__
-from pumacli.errors import printable
+from pumacli.core.errors import printable
 
 
 def _without_controls(value: object) -> object:

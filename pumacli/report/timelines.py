@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pumacli.core.table import Table
+from pumacli.core.timeline import Timeline
 from pumacli.evaluation.told import leading_level
 from pumacli.report.coverage import Coverage
 from pumacli.report.series import highest_rows, numbers, on_the_clock, steps
-from pumacli.table import Table
-from pumacli.timeline import Timeline
 
 POINTS, FEWEST_POINTS = 110_000, 50  # for all machines together, and for each
 MOST_SPANS = 400

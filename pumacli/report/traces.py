@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pumacli.core.table import Table
 from pumacli.evaluation.readings import Readings
+from pumacli.expected.views.expected import BAND_DEVIATIONS, BEFORE, USUAL, Band, band_column
+from pumacli.expected.views.registry import view_classes
 from pumacli.report.series import highest_rows, numbers, on_the_clock, steps
-from pumacli.table import Table
-from pumacli.views.expected import BAND_DEVIATIONS, BEFORE, USUAL, Band, band_column
-from pumacli.views.registry import view_classes
 
 TRACED_SENSORS = 3
 MARGIN_LENGTHS, MARGIN_WINDOWS = 2, 36  # on either side of a stretch: whichever is more

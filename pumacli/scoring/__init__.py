@@ -1,1 +1,1 @@
-"""A model at work: probabilities, episodes and their reasons, data health, and state between runs."""
+"""A model at work: its input and output, the state between runs, the status, and notices."""

@@ -4,11 +4,11 @@ from typing import IO
 
 import numpy as np
 
-from pumacli.clock.durations import in_words
-from pumacli.clock.zones import iso_times
-from pumacli.errors import printable
-from pumacli.table import Table, concat
-from pumacli.text import fitted
+from pumacli.core.clock.durations import in_words
+from pumacli.core.clock.zones import iso_times
+from pumacli.core.errors import printable
+from pumacli.core.table import Table, concat
+from pumacli.core.text import fitted
 
 GIVES_WAY = ("similar", "reason", "id", "ended", "kind", "peak_prob", "sensors")
 

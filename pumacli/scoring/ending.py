@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
+from pumacli.alerts.described import Describer
 from pumacli.alerts.episodes import OPEN
-from pumacli.features.feature import column_name
-from pumacli.scoring.described import Describer
+from pumacli.core.table import Table, as_times, texts
 from pumacli.scoring.resume.memory import Memory
 from pumacli.scoring.status.entries import Entry
-from pumacli.table import Table, as_times, texts
+from pumacli.windows.features.feature import column_name
 from pumacli.windows.marks import Marks
 
 

@@ -6,22 +6,22 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from pumacli.clock.durations import SECOND
-from pumacli.clock.zones import now_on_clock
-from pumacli.errors import NoReadingsError, PuadError, UsageError, closest
+from pumacli.alerts.alerting import Alerting
+from pumacli.core.clock.durations import SECOND
+from pumacli.core.clock.zones import now_on_clock
+from pumacli.core.errors import NoReadingsError, PuadError, UsageError, closest
+from pumacli.core.log import log, must_arrive
+from pumacli.core.parallel import Mapper, on_threads
+from pumacli.core.table import Table
 from pumacli.io.files.atomic import Target, is_stdout
 from pumacli.io.files.sources import Input, is_path, open_sources
-from pumacli.log import log, must_arrive
 from pumacli.model.model import Model
-from pumacli.parallel import Mapper, on_threads
-from pumacli.scoring.alerting import Alerting
 from pumacli.scoring.ending import Ending
 from pumacli.scoring.feeds.follow import follow_chunks
 from pumacli.scoring.feeds.raw import RawFeed
 from pumacli.scoring.feeds.tables import holds_features, score_tables
-from pumacli.scoring.health.staleness import staleness
-from pumacli.scoring.health.summary import Health
-from pumacli.scoring.notices import Notifier
+from pumacli.scoring.health import Health
+from pumacli.scoring.notices.notifier import Notifier
 from pumacli.scoring.options import ScoreOptions
 from pumacli.scoring.outputs import Output
 from pumacli.scoring.resume.delivery import Delivery, Interrupted
@@ -29,8 +29,8 @@ from pumacli.scoring.resume.destinations import Destination
 from pumacli.scoring.resume.memory import Memory
 from pumacli.scoring.resume.state import StateFile, locked
 from pumacli.scoring.session import Session, check_retired, with_overrides
+from pumacli.scoring.staleness import staleness
 from pumacli.scoring.status.entries import entries_of
-from pumacli.table import Table
 
 # Stands in for files, where the windows are already made.
 Feed = Callable[[Session], Iterator[Output]]

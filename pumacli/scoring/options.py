@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pumacli.clock.durations import parse_duration
-from pumacli.errors import UsageError
+from pumacli.core.clock.durations import parse_duration
+from pumacli.core.errors import UsageError
+from pumacli.core.options import group, option, warn_of_no_effect
 from pumacli.io.options import Logs, ReadOptions
-from pumacli.options import group, option, warn_of_no_effect
 
 LEVELS = ("window", "bag", "alert", "sensor")
 SENSITIVITIES = ("low", "normal", "high")

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from pumacli.alerts.conditions import Incident
+from pumacli.alerts.described import Describer
+from pumacli.alerts.events import Alert, Event
 from pumacli.alerts.reasons import Reason
-from pumacli.condition.events import Alert, Event
-from pumacli.condition.together import count_together
-from pumacli.errors import listing
-from pumacli.features.featuriser import NO_DATA
-from pumacli.log import log
-from pumacli.scoring.described import Describer
-from pumacli.scoring.rows import Scored, bag_rows, score_batch, sensor_rows, with_gaps
+from pumacli.alerts.together import count_together
+from pumacli.core.errors import listing
+from pumacli.core.log import log
+from pumacli.core.table import Table, texts
+from pumacli.model.scored import Scored, score_batch
+from pumacli.scoring.rows import bag_rows, sensor_rows, with_gaps
 from pumacli.scoring.session import Session
-from pumacli.table import Table, texts
+from pumacli.windows.features.featuriser import NO_DATA
 
 # A level's name with some of its rows. A report also wants the sensors' "readings", the alerts that "ended", whenever
 # they are announced, and their "quotes".

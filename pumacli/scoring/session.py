@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from pumacli.errors import UsageError, closest
+from pumacli.core.errors import UsageError, closest
+from pumacli.core.log import log
+from pumacli.core.parallel import Mapper, on_threads
 from pumacli.io.readings.layout import selects
-from pumacli.log import log
 from pumacli.model.model import Model
-from pumacli.parallel import Mapper, on_threads
-from pumacli.scoring.health.summary import Health
+from pumacli.scoring.health import Health
 from pumacli.scoring.options import ScoreOptions
 from pumacli.scoring.resume.memory import Memory
 from pumacli.scoring.rows import is_wide

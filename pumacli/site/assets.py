@@ -10,10 +10,10 @@ from typing import Any
 
 from pumacli.commands.config import Config
 from pumacli.commands.options import AssetOptions, RunCommand, SiteOptions
-from pumacli.errors import PuadError, UsageError, closest
+from pumacli.core.errors import PuadError, UsageError, closest
+from pumacli.core.options import build
 from pumacli.io.files.sources import files_in
 from pumacli.io.options import Logs
-from pumacli.options import build
 
 PAGE, TROUBLES = "index.html", "site.notices"
 _SAFE_NAME = re.compile(r"\w([\w .+-]{0,78}[\w+-])?")

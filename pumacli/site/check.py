@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from pumacli.clock.zones import show_time
-from pumacli.errors import PuadError, counted, explained
-from pumacli.log import captured, log
-from pumacli.notices.outbox import Notice
-from pumacli.notices.receivers import errors_of, receivers_of
+from pumacli.core.clock.zones import show_time
+from pumacli.core.errors import PuadError, counted, explained
+from pumacli.core.log import captured, log
+from pumacli.scoring.notices.outbox import Notice
+from pumacli.scoring.notices.receivers import errors_of, receivers_of
 from pumacli.site.assets import Asset, Site
 from pumacli.site.due import present_exports
 from pumacli.site.history import History, training_table
 from pumacli.site.intake import asked_recipe, read_exports
 from pumacli.site.progress import Intake, Progress
-from pumacli.upkeep.retired import check_named_sensors
+from pumacli.training.upkeep.retired import check_named_sensors
 from pumacli.windows.recipe_format import recipe_of
 
 

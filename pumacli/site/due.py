@@ -2,7 +2,7 @@
 
 import os
 
-from pumacli.errors import PuadError
+from pumacli.core.errors import PuadError
 from pumacli.site.assets import Asset
 from pumacli.site.progress import UPDATING, Intake, Progress, Stamp, own_files, settings_of, stamp_of
 

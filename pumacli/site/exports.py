@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from pumacli.clock.zones import show_time
-from pumacli.errors import PuadError, counted, explained
-from pumacli.log import log, muted, only_new_warnings, said_once
+from pumacli.core.clock.zones import show_time
+from pumacli.core.errors import PuadError, counted, explained
+from pumacli.core.log import log, muted, only_new_warnings, said_once
+from pumacli.core.table import Table
+from pumacli.core.timeline import NEVER
 from pumacli.site.assets import Asset
 from pumacli.site.due import present_exports
 from pumacli.site.history import History
 from pumacli.site.intake import Read, asked_recipe, read_exports
 from pumacli.site.progress import READING, Intake, Progress, settings_of
-from pumacli.table import Table
-from pumacli.timeline import NEVER
 from pumacli.windows.recipe import Recipe
 
 

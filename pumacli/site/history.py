@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from pumacli.bagging.amend import completed, marked, read_marks
-from pumacli.features.feature import feature_names
+from pumacli.core.table import Table, padded
 from pumacli.io.readings.layout import selects
 from pumacli.site.assets import Asset
 from pumacli.site.weeks import Weeks
-from pumacli.table import Table, padded
 from pumacli.training.peers import with_peers
+from pumacli.windows.bagging.amend import completed, marked, read_marks
+from pumacli.windows.features.feature import feature_names
 from pumacli.windows.marks import entries_met
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.recipe_format import recipe_of, recipe_to_json

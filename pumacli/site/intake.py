@@ -8,23 +8,23 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from pumacli.bagging.job import found_recipe, report_cells, with_named_sensors
-from pumacli.bagging.survey import suggested_grid
-from pumacli.clock.durations import DAY, format_duration
 from pumacli.commands.bag import recipe_for
-from pumacli.errors import NoReadingsError, PuadError, listing
-from pumacli.features.featuriser import Featuriser
+from pumacli.core.clock.durations import DAY, format_duration
+from pumacli.core.errors import NoReadingsError, PuadError, listing
+from pumacli.core.log import log, muted
+from pumacli.core.table import Table, concat
+from pumacli.core.timeline import NEVER
 from pumacli.io.files.sources import Source, open_sources
 from pumacli.io.readings.chunks import MARK, Chunk, join
 from pumacli.io.readings.strays import Strays
 from pumacli.io.readings.stream import Readings
 from pumacli.io.vocabulary import fold
-from pumacli.log import log, muted
 from pumacli.site.assets import Asset
 from pumacli.site.history import is_wanted
 from pumacli.site.progress import Intake, Unfinished
-from pumacli.table import Table, concat
-from pumacli.timeline import NEVER
+from pumacli.windows.bagging.job import found_recipe, report_cells, with_named_sensors
+from pumacli.windows.bagging.survey import suggested_grid
+from pumacli.windows.features.featuriser import Featuriser
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import WINDOW_STATISTICS, Tally
 

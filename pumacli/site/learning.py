@@ -2,19 +2,19 @@
 
 from contextlib import closing
 
-from pumacli.clock.durations import in_words
 from pumacli.commands.train import advise, write_model
-from pumacli.errors import PuadError, counted
+from pumacli.core.clock.durations import in_words
+from pumacli.core.errors import PuadError, counted
+from pumacli.core.log import log
+from pumacli.core.table import Table
+from pumacli.expected.series import FEWEST_FOR_VIEWS
 from pumacli.io.files.atomic import Replacements
-from pumacli.learning.task import FEWEST_FOR_VIEWS
-from pumacli.log import log
 from pumacli.model.file import load_model
 from pumacli.model.model import Model
 from pumacli.site.assets import Asset
 from pumacli.site.history import History, training_table
-from pumacli.table import Table
 from pumacli.training.train import train_model
-from pumacli.upkeep.update import Update, update
+from pumacli.training.upkeep.update import Update, update
 
 
 def train_first(asset: Asset) -> None:

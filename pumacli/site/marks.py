@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pumacli.clock.zones import show_time
-from pumacli.errors import PuadError, UsageError, counted, listing
+from pumacli.core.clock.zones import show_time
+from pumacli.core.errors import PuadError, UsageError, counted, listing
+from pumacli.core.log import log, muted
+from pumacli.core.table import ALERT_TEXT_COLUMNS, Table, as_times, concat
 from pumacli.evaluation.told import distinct_alerts
 from pumacli.io.bag_tables import TableReader
 from pumacli.io.fault_logs.answers import Answer, read_answers
@@ -17,11 +19,9 @@ from pumacli.io.files.sources import open_sources
 from pumacli.io.formats.tables import open_table
 from pumacli.io.formats.writers import table_output
 from pumacli.io.options import ReadOptions
-from pumacli.log import log, muted
 from pumacli.scoring.resume.state import locked, peek_state
 from pumacli.site.assets import Asset
 from pumacli.site.progress import Progress
-from pumacli.table import ALERT_TEXT_COLUMNS, Table, as_times, concat
 
 LOCK_PATIENCE_SECONDS = 10
 LAST_DOWNLOAD = "last-download.csv"

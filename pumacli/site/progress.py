@@ -4,11 +4,11 @@ from pathlib import Path
 
 import msgspec
 
-from pumacli.errors import PuadError
+from pumacli.core.errors import PuadError
+from pumacli.core.options import as_typed
+from pumacli.core.timeline import NEVER
 from pumacli.io.files.atomic import open_output
-from pumacli.options import as_typed
 from pumacli.site.assets import Asset
-from pumacli.timeline import NEVER
 
 FILE = "progress.json"
 READING, TRAINING, SCORING, UPDATING = "reading", "training", "scoring", "updating"

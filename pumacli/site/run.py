@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pumacli.clock.zones import show_time
 from pumacli.commands.options import RunCommand
 from pumacli.commands.status import stale_among
-from pumacli.errors import PuadError, explained
+from pumacli.core.clock.zones import show_time
+from pumacli.core.errors import PuadError, explained
+from pumacli.core.log import log
+from pumacli.core.parallel import workers
 from pumacli.io.files.atomic import open_output
-from pumacli.log import log
-from pumacli.notices.outbox import Notice, Outbox
-from pumacli.notices.receivers import Receiver, deliver, errors_of, receivers_of
-from pumacli.parallel import workers
 from pumacli.report.site_page import site_page
-from pumacli.scoring.notices import dead_feed_notice
+from pumacli.scoring.notices.notifier import dead_feed_notice
+from pumacli.scoring.notices.outbox import Notice, Outbox
+from pumacli.scoring.notices.receivers import Receiver, deliver, errors_of, receivers_of
 from pumacli.scoring.resume.state import locked
 from pumacli.scoring.status.entries import FAILED, SILENT, Entry
 from pumacli.site.assets import PAGE, TROUBLES, Asset, Site

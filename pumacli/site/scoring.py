@@ -6,21 +6,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from pumacli.bagging.amend import TableWindows, table_context
-from pumacli.clock.durations import DAY
-from pumacli.errors import PuadError, counted
-from pumacli.features.featuriser import Featuriser
+from pumacli.core.clock.durations import DAY
+from pumacli.core.errors import PuadError, counted
+from pumacli.core.log import Warnings, log
+from pumacli.core.table import Table, concat
+from pumacli.core.timeline import NEVER
 from pumacli.io.options import Logs
-from pumacli.log import Warnings, log
 from pumacli.model.model import Model
-from pumacli.notices.outbox import Outbox
 from pumacli.report.origin import Origin
 from pumacli.report.pages import score_report
 from pumacli.scoring.ending import Ending
 from pumacli.scoring.feeds.raw import scored_recipe
 from pumacli.scoring.feeds.windows import score_windows
 from pumacli.scoring.job import Job
-from pumacli.scoring.notices import notices_of
+from pumacli.scoring.notices.notifier import notices_of
+from pumacli.scoring.notices.outbox import Outbox
 from pumacli.scoring.outputs import REPORTED, Output, Outputs
 from pumacli.scoring.resume.destinations import Destination
 from pumacli.scoring.session import Session
@@ -29,8 +29,8 @@ from pumacli.site.history import History, is_wanted
 from pumacli.site.marks import stored_marks, told_alerts
 from pumacli.site.progress import Intake
 from pumacli.site.weeks import Weeks
-from pumacli.table import Table, concat
-from pumacli.timeline import NEVER
+from pumacli.windows.bagging.amend import TableWindows, table_context
+from pumacli.windows.features.featuriser import Featuriser
 from pumacli.windows.marks import Marks
 from pumacli.windows.recipe_format import recipe_of
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from pumacli.clock.stamps import NO_TIME
-from pumacli.clock.zones import now_on_clock
 from pumacli.commands.config import Config
 from pumacli.commands.options import StatusCommand
 from pumacli.commands.status import Status, reported, status_of_states
-from pumacli.errors import PuadError
+from pumacli.core.clock.stamps import NO_TIME
+from pumacli.core.clock.zones import now_on_clock
+from pumacli.core.errors import PuadError
+from pumacli.core.options import build
 from pumacli.io.files.sources import Input
-from pumacli.options import build
 from pumacli.scoring.resume.schema import StoredState
 from pumacli.scoring.resume.state import peek_state
 from pumacli.scoring.status.entries import FAILED, LEARNING, SILENT, Entry, entries_of, worst_first

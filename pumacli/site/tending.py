@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from pumacli.errors import PuadError, explained
-from pumacli.log import Message, Warnings, captured
+from pumacli.core.errors import PuadError, explained
+from pumacli.core.log import Message, Warnings, captured
 from pumacli.model.file import load_model
 from pumacli.site.assets import Asset
 from pumacli.site.exports import take_in_exports
 from pumacli.site.learning import take_new_settings, train_first, update_model
 from pumacli.site.progress import READING, SCORING, TRAINING, UPDATING, Progress, own_files, settings_of
 from pumacli.site.scoring import Scoring
-from pumacli.upkeep.forgotten import trained_span
+from pumacli.training.upkeep.forgotten import trained_span
 
 
 @dataclass

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from pumacli.clock.durations import DAY
-from pumacli.clock.zones import day_of_week
-from pumacli.errors import PuadError
+from pumacli.core.clock.durations import DAY
+from pumacli.core.clock.zones import day_of_week
+from pumacli.core.errors import PuadError
+from pumacli.core.table import Table, concat, padded
+from pumacli.core.timeline import NEVER
 from pumacli.io.formats.writers import table_output
 from pumacli.scoring.resume.new_readings import ROUNDING
-from pumacli.table import Table, concat, padded
-from pumacli.timeline import NEVER
 
 # Takes the stored rows and the new ones for the same windows, and gives those to keep.
 Combine = Callable[[Table, Table], Table]

@@ -4,20 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.alerts.policy import AlertPolicy, Holding
-from pumacli.alerts.signs import LoggedFaults, pattern
+from pumacli.alerts.findings import FAR_DEVIATIONS, SILENT_BAGS
 from pumacli.alerts.thresholds import Replay, cut_at_share
-from pumacli.bags import run_offsets
-from pumacli.clock.durations import WEEK
-from pumacli.clock.zones import show_time
-from pumacli.condition.findings import FAR_DEVIATIONS, SILENT_BAGS
-from pumacli.errors import PuadError
-from pumacli.learning.task import Series, Task
-from pumacli.log import log
-from pumacli.numeric import log_odds
-from pumacli.scorers.combined import TailScale
-from pumacli.scorers.pooling import max_pool
-from pumacli.scratch import in_turn
+from pumacli.core.bags import run_offsets
+from pumacli.core.clock.durations import WEEK
+from pumacli.core.clock.zones import show_time
+from pumacli.core.errors import PuadError
+from pumacli.core.log import log
+from pumacli.core.numeric import log_odds
+from pumacli.core.scratch import in_turn
+from pumacli.expected.series import Series
+from pumacli.methods.task import Task
+from pumacli.model.logged_faults import LoggedFaults, pattern
+from pumacli.model.policy import AlertPolicy, Holding
+from pumacli.model.scorers.combined import TailScale
+from pumacli.model.scorers.pooling import max_pool
 from pumacli.training.options import TrainOptions
 from pumacli.training.priors import USUAL_LABEL_FREQUENCY
 from pumacli.windows.recipe import Recipe

@@ -5,9 +5,9 @@ from enum import Enum, auto
 
 import numpy as np
 
+from pumacli.core.numeric import logit, sigmoid
 from pumacli.model.model import Calibration
-from pumacli.numeric import logit, sigmoid
-from pumacli.scorers.combined import TailScale
+from pumacli.model.scorers.combined import TailScale
 from pumacli.training.priors import Evidence, culprit_share, share_reaching
 
 # Log-normal beliefs about the slope, as (median, width): on a tail scale, and for scores trained as logits.

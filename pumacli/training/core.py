@@ -7,23 +7,23 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from pumacli import scratch
-from pumacli.alerts.signs import LoggedFaults
-from pumacli.bags import Bags, Scores
-from pumacli.errors import PuadError, UsageError, listing
-from pumacli.features.feature import level_columns
-from pumacli.learning.task import FEWEST_FOR_VIEWS, FOLDS, Fit, Series, Task
-from pumacli.log import Progress, log, muted, no_progress
+from pumacli.core import scratch
+from pumacli.core.bags import Bags, Scores
+from pumacli.core.errors import PuadError, UsageError, listing
+from pumacli.core.log import Progress, log, muted, no_progress
+from pumacli.core.table import HEALTHY
+from pumacli.expected.sensors.frozen import flat_limits
+from pumacli.expected.sensors.recalibrated import recalibrated
+from pumacli.expected.series import FEWEST_FOR_VIEWS, Series
+from pumacli.methods.monitors.dismissal import with_dismissals
 from pumacli.methods.registry import Method
 from pumacli.methods.shared.covariance import mahalanobis
 from pumacli.methods.shared.devices import choose_device, device_failure, one_thread
+from pumacli.methods.task import FOLDS, Fit, Task
+from pumacli.model.logged_faults import LoggedFaults
 from pumacli.model.model import Model
-from pumacli.monitors.dismissal import with_dismissals
-from pumacli.monitors.guard import Guarded, excess_over
-from pumacli.scorers.detector import Detector
-from pumacli.sensors.frozen import flat_limits
-from pumacli.sensors.recalibrated import recalibrated
-from pumacli.table import HEALTHY
+from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.guarded import Guarded, excess_over
 from pumacli.training.alerting import logged_faults
 from pumacli.training.calibrate import ScoreKind
 from pumacli.training.dataset import Dataset
@@ -35,6 +35,7 @@ from pumacli.training.options import TrainOptions
 from pumacli.training.record import training_record
 from pumacli.training.scaled import scaled
 from pumacli.training.series import prepare_series
+from pumacli.windows.features.feature import level_columns
 
 TIME_BLOCKS = 8
 

@@ -5,22 +5,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pumacli.bagging.amend import completed
-from pumacli.clock.zones import show_time
-from pumacli.errors import PuadError, counted, listing
-from pumacli.features.feature import feature_names, sensors_of
-from pumacli.features.featuriser import is_running
+from pumacli.core.clock.zones import show_time
+from pumacli.core.errors import PuadError, counted, listing
+from pumacli.core.log import log
+from pumacli.core.scratch import in_turn
+from pumacli.core.table import ASKED, HEALTHY, MARKS, Table, in_bag_order
+from pumacli.core.timeline import Timeline
+from pumacli.expected.series import LONGEST_DISMISSAL
 from pumacli.io.bag_tables import TableReader, join_tables
 from pumacli.io.files.sources import Input, open_sources
 from pumacli.io.formats.tables import open_table
 from pumacli.io.options import ReadOptions
 from pumacli.io.vocabulary import fold
-from pumacli.learning.task import LONGEST_DISMISSAL
-from pumacli.log import log
-from pumacli.scratch import in_turn
-from pumacli.table import ASKED, HEALTHY, MARKS, Table, in_bag_order
-from pumacli.timeline import Timeline
 from pumacli.training.folds import number_episodes
+from pumacli.windows.bagging.amend import completed
+from pumacli.windows.features.feature import feature_names, sensors_of
+from pumacli.windows.features.featuriser import is_running
 from pumacli.windows.off import parse_rule
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.recipe_format import recipe_from_json, recipe_of, recipe_to_json

@@ -5,23 +5,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pumacli.alerts.policy import CLEARING_DROP, AlertPolicy
 from pumacli.alerts.thresholds import cut_at_share
-from pumacli.bags import Bags, Scores
-from pumacli.errors import DivergedError
-from pumacli.features.feature import Feature
-from pumacli.learning.task import Fit, Series, Task
-from pumacli.log import log
+from pumacli.core.bags import Bags, Scores
+from pumacli.core.errors import DivergedError
+from pumacli.core.log import log
+from pumacli.core.scratch import in_turn
+from pumacli.expected.series import Series
+from pumacli.methods.task import Fit, Task
 from pumacli.model.model import Calibration
+from pumacli.model.policy import CLEARING_DROP, AlertPolicy
 from pumacli.model.record import Trade, Verdict
-from pumacli.scorers.pooling import max_pool
-from pumacli.scratch import in_turn
+from pumacli.model.scorers.pooling import max_pool
 from pumacli.training import priors
 from pumacli.training.alerting import choose_alerts
 from pumacli.training.calibrate import ScoreKind, calibrate, for_changing_seasons, trust_in_rarity
 from pumacli.training.options import TrainOptions
 from pumacli.training.priors import Evidence
 from pumacli.training.verdict import with_flagged_episodes
+from pumacli.windows.features.feature import Feature
 
 SHARE_FACTORS = {"low": 0.5, "normal": 1.0, "high": 2.0}  # without times, on the share of rows that alert
 

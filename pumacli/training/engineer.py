@@ -3,17 +3,17 @@
 import bottleneck
 import numpy as np
 
-from pumacli.condition.findings import AWAY_DEVIATIONS
-from pumacli.errors import PuadError
-from pumacli.features.feature import sensors_of
+from pumacli.alerts.findings import AWAY_DEVIATIONS
+from pumacli.core.errors import PuadError
+from pumacli.core.table import HEALTHY, Table
+from pumacli.core.timeline import Timeline
+from pumacli.expected.sensors.limits import limits_of, tolerances_of
+from pumacli.expected.sensors.roles import context_sensors
+from pumacli.expected.views.references import Accepted, Departures
 from pumacli.model.model import Model
-from pumacli.sensors.limits import limits_of, tolerances_of
-from pumacli.sensors.roles import context_sensors
-from pumacli.table import HEALTHY, Table
-from pumacli.timeline import Timeline
 from pumacli.training.dataset import Dataset
 from pumacli.training.options import TrainOptions
-from pumacli.views.references import Accepted, Departures
+from pumacli.windows.features.feature import sensors_of
 
 
 def check_limits_and_tolerances(data: Dataset, options: TrainOptions) -> None:

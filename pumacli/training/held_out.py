@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from pumacli.bags import Scores
-from pumacli.errors import PuadError
-from pumacli.learning.task import Fit, Task
-from pumacli.log import muted
+from pumacli.core.bags import Scores
+from pumacli.core.errors import PuadError
+from pumacli.core.log import muted
+from pumacli.methods.task import Fit, Task
 
 SPARED_SHARE = 0.15
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
 
-from pumacli.errors import PuadError, UsageError
+from pumacli.core.errors import PuadError, UsageError
+from pumacli.core.options import option
 from pumacli.methods.registry import DEFAULT_METHOD, METHODS, Method, find_method
 from pumacli.methods.settings import with_changes
-from pumacli.options import option
 
 prior_option = partial(option, None, "The share of windows that are faulty. Default: estimated.", "P", percent=True)
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from pumacli.clock.durations import DAY
-from pumacli.clock.zones import day_of_week, offsets_at
-from pumacli.errors import PuadError, listing
-from pumacli.features.feature import column_name
-from pumacli.features.peers import FEWEST_PEERS, check_fleet, peers_column, peers_in
-from pumacli.sensors.routines import Routines
-from pumacli.table import Table, factorize
+from pumacli.core.clock.durations import DAY
+from pumacli.core.clock.zones import day_of_week, offsets_at
+from pumacli.core.errors import PuadError, listing
+from pumacli.core.table import Table, factorize
+from pumacli.expected.sensors.routines import Routines
+from pumacli.windows.features.feature import column_name
+from pumacli.windows.features.peers import FEWEST_PEERS, check_fleet, peers_column, peers_in
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.recipe_format import recipe_of, recipe_to_json
 

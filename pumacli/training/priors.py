@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.bags import Bags
-from pumacli.scorers.pooling import max_pool
+from pumacli.core.bags import Bags
+from pumacli.model.scorers.pooling import max_pool
 
 PRIOR_WITHOUT_FLAGS = 0.02
 USUAL_LABEL_FREQUENCY = 0.3

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.learning.members import Member
-from pumacli.monitors.choice import ballot_on
-from pumacli.monitors.evidence import Testimony
-from pumacli.monitors.panel import Candidate, Panel
-from pumacli.monitors.questions import choose_questions
-from pumacli.table import ASKED, HEALTHY
+from pumacli.core.table import ASKED, HEALTHY
+from pumacli.expected.views.view import View
+from pumacli.methods.monitors.choice import ballot_on
+from pumacli.methods.monitors.evidence import Testimony
+from pumacli.methods.monitors.panel import Candidate, Panel
+from pumacli.methods.monitors.questions import choose_questions
+from pumacli.methods.shared.members import Member
 from pumacli.training.core import Trained
 from pumacli.training.dataset import follows_previous
-from pumacli.views.view import View
 
 QUESTIONS = 10
 

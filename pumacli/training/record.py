@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from pumacli import __version__
-from pumacli.errors import counted
-from pumacli.learning.task import Fit
-from pumacli.log import log
+from pumacli.core.errors import counted
+from pumacli.core.log import log
+from pumacli.core.table import ASKED, HEALTHY
+from pumacli.core.timeline import Timeline
+from pumacli.methods.task import Fit
 from pumacli.model.record import Asked, Mark, TrainingRecord
-from pumacli.table import ASKED, HEALTHY
-from pumacli.timeline import Timeline
 from pumacli.training.dataset import Dataset
 from pumacli.training.decisions import Decisions
 from pumacli.training.options import TrainOptions

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from pumacli import scratch
-from pumacli.features.feature import Feature, column_name
+from pumacli.core import scratch
+from pumacli.core.numeric import MEAN_DEVIATION_TO_SIGMA
 from pumacli.model.scaling import Scaling, above_baseline
-from pumacli.numeric import MEAN_DEVIATION_TO_SIGMA
 from pumacli.training.dataset import Dataset
+from pumacli.windows.features.feature import Feature, column_name
 
 ROBUST_SOFTNESS = 20.0
 CONSTANT_SCALE = 1e-4  # of its value: the deviation that a feature which never moved is credited with

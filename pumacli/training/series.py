@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from pumacli.features.feature import Feature, level_columns, sensors_of
-from pumacli.learning.task import Series
-from pumacli.sensors.roles import context_sensors, watched_sensors
-from pumacli.sensors.routines import announce_routines, features_to_judge, fit_routines
-from pumacli.table import MARKS, as_slice, concat
-from pumacli.timeline import Timeline
+from pumacli.core.table import MARKS, as_slice, concat
+from pumacli.core.timeline import Timeline
+from pumacli.expected.sensors.roles import context_sensors, watched_sensors
+from pumacli.expected.sensors.routines import announce_routines, features_to_judge, fit_routines
+from pumacli.expected.series import Series
 from pumacli.training.dataset import Dataset
 from pumacli.training.options import TrainOptions
 from pumacli.training.peers import explaining_peers
+from pumacli.windows.features.feature import Feature, level_columns, sensors_of
 from pumacli.windows.recipe import Recipe
 
 

@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from pumacli.bagging.amend import with_rows_off
-from pumacli.errors import PuadError, counted, listing
-from pumacli.features.feature import level_columns
-from pumacli.log import Progress, log, no_progress
+from pumacli.core.errors import PuadError, counted, listing
+from pumacli.core.log import Progress, log, no_progress
+from pumacli.core.table import Table
+from pumacli.expected.sensors.recalibrated import unclear_rows
 from pumacli.methods.registry import DEFAULT_METHOD
 from pumacli.model.model import Model
-from pumacli.sensors.recalibrated import unclear_rows
-from pumacli.table import Table
 from pumacli.training.core import Trained, fit_model, uses_views
 from pumacli.training.dataset import Dataset, arrange
 from pumacli.training.options import TrainOptions
 from pumacli.training.record import announce
+from pumacli.windows.bagging.amend import with_rows_off
+from pumacli.windows.features.feature import level_columns
 
 
 def train_model(table: Table, options: TrainOptions, progress: Progress = no_progress) -> Trained:

@@ -1,1 +1,1 @@
-"""Readings to windows: the grid, the recipe, and each window's statistics and marks."""
+"""Readings to a bag table: the grid, the recipe, and each window's statistics, features and marks."""

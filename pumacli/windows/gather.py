@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from pumacli.errors import PuadError
+from pumacli.core.errors import PuadError
+from pumacli.core.log import log, recorded, say
+from pumacli.core.parallel import Mapper, on_threads
 from pumacli.io.files.sources import Source
 from pumacli.io.readings.chunks import Chunk
 from pumacli.io.readings.findings import Findings
 from pumacli.io.readings.quality import QualityCodes
 from pumacli.io.readings.strays import Strays, may_hold_strays
 from pumacli.io.readings.stream import Readings
-from pumacli.log import log, recorded, say
-from pumacli.parallel import Mapper, on_threads
 from pumacli.windows import moments
 from pumacli.windows.angles import with_turned
 from pumacli.windows.recipe import Recipe

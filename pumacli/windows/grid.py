@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.clock.durations import DAY, WEEK, in_words
-from pumacli.clock.zones import instants_of, offsets_at
-from pumacli.errors import PuadError
+from pumacli.core.clock.durations import DAY, WEEK, in_words
+from pumacli.core.clock.zones import instants_of, offsets_at
+from pumacli.core.errors import PuadError
 from pumacli.io import limits
 
 FIRST_MONDAY = 4  # days after 1970-01-01

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pumacli.clock.intervals import Intervals, overlaps
-from pumacli.errors import counted
+from pumacli.core.clock.intervals import Intervals, overlaps
+from pumacli.core.errors import counted
+from pumacli.core.table import ASKED, HEALTHY, Table, as_times, bag_codes, texts
 from pumacli.io.fault_logs.events import Context, EventLog, read_events
 from pumacli.io.options import EventOptions, Logs
 from pumacli.io.readings.stream import Readings
-from pumacli.table import ASKED, HEALTHY, Table, as_times, bag_codes, texts
 from pumacli.windows.grid import Grid
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.recipe_format import recipe_of

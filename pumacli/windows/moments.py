@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pumacli.bags import run_offsets
+from pumacli.core.bags import run_offsets
+from pumacli.core.numeric import cached_slices
 from pumacli.io.readings.chunks import Chunk
-from pumacli.numeric import cached_slices
 from pumacli.windows.grid import Grid
 
 # Moments are (PLANES, sensors, windows). SQUARES is the weighted sum of squared distances from MEAN.

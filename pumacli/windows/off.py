@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.errors import PuadError, UsageError, closest
+from pumacli.core.errors import PuadError, UsageError, closest
 from pumacli.io.vocabulary import fold
 
 _CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|==|!=|<|>|=)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")

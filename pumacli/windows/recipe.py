@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from pumacli.clock.durations import format_duration, parse_duration
-from pumacli.clock.zones import zone_name
-from pumacli.errors import PuadError, UsageError
+from pumacli.core.clock.durations import format_duration, parse_duration
+from pumacli.core.clock.zones import zone_name
+from pumacli.core.errors import PuadError, UsageError
 from pumacli.io import vocabulary
 from pumacli.io.options import Conventions, ReadOptions
 from pumacli.io.readings.layout import selects

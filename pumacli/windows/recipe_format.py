@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import msgspec
 
-from pumacli.errors import PuadError
-from pumacli.stored import upgrades
-from pumacli.stored.versions import Format
-from pumacli.table import Table
+from pumacli.core.errors import PuadError
+from pumacli.core.stored import upgrades
+from pumacli.core.stored.versions import Format
+from pumacli.core.table import Table
 from pumacli.windows.recipe import Recipe, Remark
 from pumacli.windows.statistics import STATISTICS
 

@@ -6,7 +6,7 @@ Values are (series, windows) for one machine, with NaN where there is none. Leng
 import bottleneck
 import numpy as np
 
-from pumacli.table import as_slice
+from pumacli.core.table import as_slice
 
 DENSE_CELLS = 2**22
 LONGEST_FLAT = 256  # windows: no rule looks further back for a sensor that stands still

@@ -7,7 +7,7 @@ import pytest
 from support import EXPORTS, QUICK, planted_bags, puad, pump_readings, scores_of, with_faults, write
 
 import pumacli
-from pumacli.views.symptom import Symptom
+from pumacli.expected.views.symptom import Symptom
 
 
 def test_episodes_their_length_and_their_gaps(hour_model):

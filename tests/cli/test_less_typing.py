@@ -7,8 +7,8 @@ from plants import GRID, log_of, model_of, plant, with_fault
 from support import puad, refusal, write
 
 import pumacli
-from pumacli.bagging.survey import suggest_grid
-from pumacli.clock.durations import DAY, HOUR, MINUTE
+from pumacli.core.clock.durations import DAY, HOUR, MINUTE
+from pumacli.windows.bagging.survey import suggest_grid
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ import pytest
 from support import CLEAN, GRID, PUAD, SAMPLE, planted_bags, puad, pump_readings, refusal, shell, write
 
 import pumacli
+from pumacli.commands.simulated import sample_files
 from pumacli.methods.registry import METHODS
-from pumacli.simulated import sample_files
 
 
 def test_pipelines_give_the_scores_of_the_route_through_files():

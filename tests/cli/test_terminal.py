@@ -14,11 +14,11 @@ from rich.cells import cell_len
 from support import PUAD, planted_bags, puad, refusal, write
 
 import pumacli
-from pumacli.clock.durations import HOUR, MINUTE
-from pumacli.clock.zones import now_on_clock
+from pumacli.core.clock.durations import HOUR, MINUTE
+from pumacli.core.clock.zones import now_on_clock
+from pumacli.core.text import fitted
 from pumacli.methods.registry import METHODS
-from pumacli.scoring.health.staleness import staleness
-from pumacli.text import fitted
+from pumacli.scoring.staleness import staleness
 
 ALERTS = ("score", "m.puad", "r.csv", "--level", "alert", "--format", "table")
 

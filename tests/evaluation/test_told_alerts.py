@@ -8,9 +8,9 @@ import pytest
 from support import CLEAN, planted_bags, puad, refusal, write
 
 import pumacli
+from pumacli.core.log import Warnings
 from pumacli.evaluation.figures import evaluate_scores
 from pumacli.evaluation.told import alert_start
-from pumacli.log import Warnings
 from pumacli.report.origin import Origin
 from pumacli.report.pages import score_report
 from pumacli.scoring.ending import Ending

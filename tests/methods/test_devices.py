@@ -9,12 +9,12 @@ from sklearn.metrics import roc_auc_score
 from support import QUICK, planted_bags, puad, refusal, write
 
 import pumacli
-from pumacli.bags import Bags
-from pumacli.learning.task import Task
+from pumacli.core.bags import Bags
 from pumacli.methods.puma import training as puma
 from pumacli.methods.registry import METHODS
 from pumacli.methods.shared import devices, nets
 from pumacli.methods.shared.sample import Sample
+from pumacli.methods.task import Task
 from pumacli.methods.vae.model import VaePu
 from pumacli.methods.vae.settings import Settings
 

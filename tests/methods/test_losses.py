@@ -8,7 +8,7 @@ import torch
 from pytest import approx
 from scipy.optimize import check_grad
 
-from pumacli.bags import Bags
+from pumacli.core.bags import Bags
 from pumacli.methods.auto.learners import bag_loss
 from pumacli.methods.baselines import (
     cif,

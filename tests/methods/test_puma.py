@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 import torch
 
-from pumacli.bags import Bags, offsets_of
+from pumacli.core.bags import Bags, offsets_of
+from pumacli.core.numeric import logit, sigmoid
 from pumacli.methods.puma import losses
 from pumacli.methods.puma.network import Backend, Ensemble
 from pumacli.methods.puma.objective import Objective
 from pumacli.methods.puma.training import reliable_negatives
 from pumacli.methods.shared.adam import Adam
-from pumacli.numeric import logit, sigmoid
-from pumacli.scorers.pooling import POOLINGS, noisy_or, rank_weights, weighted_noisy_or
+from pumacli.model.scorers.pooling import POOLINGS, noisy_or, rank_weights, weighted_noisy_or
 
 RAGGED = Bags(np.random.default_rng(0).standard_normal((13, 3)), offsets_of(np.array([1, 5, 3, 4])))
 

@@ -12,7 +12,7 @@ from plants import at, model_of, plant, with_fault
 from support import SAMPLE, puad, pump_readings, write
 
 import pumacli
-from pumacli.clock.durations import in_words
+from pumacli.core.clock.durations import in_words
 
 
 def test_a_marked_review_list_is_a_fault_log(pump_bags):

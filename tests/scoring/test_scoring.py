@@ -19,8 +19,8 @@ from support import (
 )
 
 import pumacli
+from pumacli.model.scored import score_batch
 from pumacli.scoring.options import LEVELS
-from pumacli.scoring.rows import score_batch
 
 
 def test_raw_readings_and_their_bag_table_score_alike(pump_model):

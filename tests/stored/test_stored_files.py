@@ -12,13 +12,13 @@ import pytest
 from support import CLEAN, DATA, GRID, puad, pump_readings, refusal, write
 
 import pumacli
+from pumacli.alerts.alerting import Alerting
+from pumacli.core.stored.archive import pack, unpack
 from pumacli.model.file import from_bytes, to_bytes
 from pumacli.model.scaling import Scaling
 from pumacli.model.schema import MODEL, PARTS, Part, parts
-from pumacli.scoring.alerting import Alerting
 from pumacli.scoring.resume import schema, state
 from pumacli.scoring.resume.schema import STATE
-from pumacli.stored.archive import pack, unpack
 from pumacli.windows import recipe_format, tally
 
 V1 = DATA / "v1"

@@ -5,7 +5,7 @@ import pandas as pd
 from plants import GRID, TRAINING_DAYS, log_of, plant, with_fault
 
 import pumacli
-from pumacli import scratch
+from pumacli.core import scratch
 from pumacli.evaluation.crossval import _scores_and_readings
 from pumacli.model.file import to_bytes
 from pumacli.scoring.feeds.tables import scored_in_batches

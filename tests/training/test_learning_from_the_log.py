@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score
 from support import puad, refusal, write
 
 import pumacli
-from pumacli.timeline import Timeline
+from pumacli.core.timeline import Timeline
 from pumacli.training.folds import machine_folds
 
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from pumacli.errors import PuadError
+from pumacli.core.errors import PuadError
 from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.io.vocabulary import BLANKS, YES_OR_NO
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pumacli.errors import PuadError, UsageError
+from pumacli.core.errors import PuadError, UsageError
 from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.io.options import Conventions, ReadOptions
 from pumacli.io.vocabulary import BLANKS, SWITCH_WORDS, fold

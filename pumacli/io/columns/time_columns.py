@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pumacli.clock import stamps
-from pumacli.clock.stamps import NO_TIME, Stamps, is_clock, is_compact, match_stamp, parse_stamps
-from pumacli.clock.zones import mentions_zone, offset_named, zone_in
-from pumacli.errors import PuadError
+from pumacli.core.clock import stamps
+from pumacli.core.clock.stamps import NO_TIME, Stamps, is_clock, is_compact, match_stamp, parse_stamps
+from pumacli.core.clock.zones import mentions_zone, offset_named, zone_in
+from pumacli.core.errors import PuadError
+from pumacli.core.log import log
 from pumacli.io import limits, vocabulary
 from pumacli.io.formats.raw_table import Block, RawTable, skip_damaged
 from pumacli.io.vocabulary import has_digit, plain
-from pumacli.log import log
 
 CLOCK, TEXT, TYPED = "clock", "text", "typed"
 # From 1970 or 1980 to about 2100. The ranges do not overlap, so a number's size tells its form.

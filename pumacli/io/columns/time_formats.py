@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from pumacli.clock import stamps
-from pumacli.clock.stamps import match_stamp
-from pumacli.errors import PuadError, UsageError
+from pumacli.core.clock import stamps
+from pumacli.core.clock.stamps import match_stamp
+from pumacli.core.errors import PuadError, UsageError
+from pumacli.core.log import log
 from pumacli.io.columns.time_columns import TEXT, TYPED, TimeColumn
 from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.io.options import Conventions, ReadOptions
-from pumacli.log import log
 
 NAMED_FORMATS = {"iso": "ymd"} | {
     form: form for form in (*stamps.SERIAL_DAYS, "compact", *stamps.EPOCH_UNITS, *stamps.TEXT_ORDERS)

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pumacli.errors import PuadError
+from pumacli.core.errors import PuadError
+from pumacli.core.log import said_once
 from pumacli.io.fault_logs.event_columns import find_event_columns
 from pumacli.io.fault_logs.event_rows import fault_rows, has_answer_columns
 from pumacli.io.fault_logs.events import Context, filled_rows, intervals_in, open_log, with_settled_times
 from pumacli.io.files.sources import Source
 from pumacli.io.options import EventOptions
-from pumacli.log import said_once
 
 
 class Answer(NamedTuple):

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
-from pumacli.clock.stamps import is_clock
-from pumacli.errors import PuadError, listing
+from pumacli.core.clock.stamps import is_clock
+from pumacli.core.errors import PuadError, listing
 from pumacli.io import vocabulary
 from pumacli.io.columns.time_columns import CLOCK, TimeColumn, find_time_columns, named_time_column
 from pumacli.io.formats.raw_table import RawTable

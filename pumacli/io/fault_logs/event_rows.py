@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-from pumacli.errors import PuadError, UsageError, listing
+from pumacli.core.errors import PuadError, UsageError, listing
+from pumacli.core.log import log
 from pumacli.io.fault_logs.event_columns import EventColumns
 from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.io.options import EventOptions
 from pumacli.io.vocabulary import BLANKS, YES_OR_NO, fold, has_digit, one_of, plain
-from pumacli.log import log
 
 _VERDICT = one_of("((is|has|in) )?(fault(y|ed)?|failure|confirmed|anomaly|label|flag|flagged|truth|answer)( flag)?")
 _SAYS_FAULT = one_of("(is )?(fault|faulty|failure|anomaly|answer)")  # "confirmed: no" means that nobody looked

@@ -9,11 +9,12 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from pumacli.clock.durations import DAY, HOUR, MINUTE, SECOND, UNITS, parse_duration, read_duration
-from pumacli.clock.intervals import ALL_MACHINES, OPEN_END, Intervals
-from pumacli.clock.stamps import NO_TIME
-from pumacli.clock.zones import instants_of
-from pumacli.errors import PuadError, counted
+from pumacli.core.clock.durations import DAY, HOUR, MINUTE, SECOND, UNITS, parse_duration, read_duration
+from pumacli.core.clock.intervals import ALL_MACHINES, OPEN_END, Intervals
+from pumacli.core.clock.stamps import NO_TIME
+from pumacli.core.clock.zones import instants_of
+from pumacli.core.errors import PuadError, counted
+from pumacli.core.log import log, said_once
 from pumacli.io.columns.time_columns import TimeColumn, stated_zone
 from pumacli.io.columns.time_formats import settle_form
 from pumacli.io.fault_logs.event_columns import STILL_OPEN, EventColumns, find_event_columns
@@ -26,7 +27,6 @@ from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.io.formats.tables import BLOCK_BYTES, open_table
 from pumacli.io.options import Conventions, EventOptions, ReadOptions
 from pumacli.io.vocabulary import fold, has_digit
-from pumacli.log import log, said_once
 
 FAR_FUTURE = np.datetime64("2999", "us").astype(np.int64)  # how databases write "no end yet"
 _UNSET = re.compile(r"[0\W]*|12:00(:00)? ?am")  # and how they write a date or a clock that nobody has entered

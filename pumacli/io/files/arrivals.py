@@ -11,8 +11,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
+from pumacli.core.log import log
 from pumacli.io.files.sources import STDIN
-from pumacli.log import log
 
 POLL_SECONDS = 0.2
 PIECE_BYTES, REMEMBERED_BYTES = 2**20, 4096

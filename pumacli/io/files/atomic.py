@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO
 
-from pumacli.errors import PuadError
+from pumacli.core.errors import PuadError
 from pumacli.io.files.sources import STDIN, Input, files_in, is_path
 
 Target = str | os.PathLike[str] | None

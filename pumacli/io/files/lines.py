@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from pumacli.errors import PuadError, UsageError
+from pumacli.core.errors import PuadError, UsageError
+from pumacli.core.log import log
 from pumacli.io import limits
-from pumacli.log import log
 
 if TYPE_CHECKING:
     from charset_normalizer import CharsetMatch

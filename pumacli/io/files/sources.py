@@ -15,7 +15,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from pumacli.errors import NoReadingsError, PuadError
+from pumacli.core.errors import NoReadingsError, PuadError
 from pumacli.io import limits
 
 Input = Any  # a path, "-" or a DataFrame

@@ -5,12 +5,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from pumacli.clock.zones import zone_name
-from pumacli.errors import PuadError, UsageError, listing
+from pumacli.core.clock.zones import zone_name
+from pumacli.core.errors import PuadError, UsageError, listing
+from pumacli.core.log import log
+from pumacli.core.table import RECIPE_KEY
 from pumacli.io.files.sources import Source
 from pumacli.io.formats.raw_table import Block, RawTable
-from pumacli.log import log
-from pumacli.table import RECIPE_KEY
 
 BLOCK_CELLS = 2**20
 FEWEST_BLOCK_ROWS = 256  # or, in a very wide table, handling the columns costs more than their cells

@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from pumacli.errors import PuadError
+from pumacli.core.errors import PuadError
+from pumacli.core.log import log
+from pumacli.core.parallel import on_threads
 from pumacli.io.formats.raw_table import MOST_DAMAGED_LINES, Block, RawTable, skip_damaged
 from pumacli.io.formats.sniff import DELIMITERS, is_comment, sniff, split_rows
 from pumacli.io.options import ReadOptions
 from pumacli.io.vocabulary import has_digit
-from pumacli.log import log
-from pumacli.parallel import on_threads
 
 SAMPLE_BYTES = 256 * 2**10
 HEAD_LINE_ENDS = 8  # however wide the table, sniffing needs a few lines

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from pumacli.errors import PuadError, closest, listing
+from pumacli.core.errors import PuadError, closest, listing
 from pumacli.io.files.sources import Source
 from pumacli.io.formats.csv import TextTable, csv_blocks
 from pumacli.io.formats.raw_table import RawTable

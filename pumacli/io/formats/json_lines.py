@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from pumacli.errors import PuadError
+from pumacli.core.errors import PuadError
+from pumacli.core.log import log
 from pumacli.io.formats.csv import TextTable, csv_blocks
 from pumacli.io.formats.raw_table import skip_damaged
 from pumacli.io.options import ReadOptions
-from pumacli.log import log
 
 Record = dict[str, Any]
 

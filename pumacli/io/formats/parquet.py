@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from pumacli.errors import PuadError
+from pumacli.core.errors import PuadError
 from pumacli.io.files.sources import Source
 from pumacli.io.formats.arrow import ArrowTable, names_pick_columns
 from pumacli.io.formats.raw_table import RawTable

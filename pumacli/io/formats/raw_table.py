@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pumacli.errors import PuadError, closest
+from pumacli.core.errors import PuadError, closest
+from pumacli.core.log import log
 from pumacli.io.formats.sniff import unguard
 from pumacli.io.vocabulary import fold
-from pumacli.log import log
 
 MOST_DAMAGED_LINES = 10
 

@@ -8,8 +8,8 @@ from functools import lru_cache
 from itertools import islice, zip_longest
 from typing import Any
 
-from pumacli.clock.stamps import is_clock, match_stamp
-from pumacli.errors import NoReadingsError, PuadError, UsageError
+from pumacli.core.clock.stamps import is_clock, match_stamp
+from pumacli.core.errors import NoReadingsError, PuadError, UsageError
 from pumacli.io import limits, vocabulary
 from pumacli.io.options import ReadOptions
 from pumacli.io.vocabulary import fold, plain

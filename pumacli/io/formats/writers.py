@@ -10,11 +10,11 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pumacli.clock.zones import iso_times
-from pumacli.errors import UsageError, printable
+from pumacli.core.clock.zones import iso_times
+from pumacli.core.errors import UsageError, printable
+from pumacli.core.table import Table, concat, texts
+from pumacli.core.text import aligned
 from pumacli.io.files.atomic import Target, is_stream, open_output
-from pumacli.table import Table, concat, texts
-from pumacli.text import aligned
 
 FORMATS = ("csv", "jsonl", "parquet", "table")
 SUFFIXES = {".parquet": "parquet", ".pq": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"}

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pumacli.bags import run_offsets
-from pumacli.clock.durations import DAY
-from pumacli.clock.zones import instants_of, show_time
-from pumacli.errors import PuadError, UsageError, counted
+from pumacli.core.bags import run_offsets
+from pumacli.core.clock.durations import DAY
+from pumacli.core.clock.zones import instants_of, show_time
+from pumacli.core.errors import PuadError, UsageError, counted
+from pumacli.core.log import log
 from pumacli.io.readings.chunks import Chunk, join
-from pumacli.log import log
 
 CHOICES = ("first", "second", "skip")
 

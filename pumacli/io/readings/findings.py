@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from pumacli.errors import PuadError
+from pumacli.core.errors import PuadError
 from pumacli.io.options import Conventions
 from pumacli.io.readings.chunks import Chunk
 from pumacli.io.readings.ordering import Repeats

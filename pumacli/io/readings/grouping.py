@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from pumacli.bags import run_offsets
-from pumacli.errors import PuadError
+from pumacli.core.bags import run_offsets
+from pumacli.core.errors import PuadError
 from pumacli.io.formats.raw_table import Block, RawTable
 
 # A chunk costs about as much as this many rows. A block of a large fleet has only a few for each machine.

@@ -9,8 +9,9 @@ from pathlib import PurePath
 
 import numpy as np
 
-from pumacli.clock.stamps import NO_TIME
-from pumacli.errors import PuadError, closest, listing
+from pumacli.core.clock.stamps import NO_TIME
+from pumacli.core.errors import PuadError, closest, listing
+from pumacli.core.log import log
 from pumacli.io import vocabulary
 from pumacli.io.columns.counters import counts_rows
 from pumacli.io.columns.numbers import is_numeric
@@ -33,7 +34,6 @@ from pumacli.io.readings.long_tables import find_long_columns, has_numbers, tell
 from pumacli.io.readings.quality import find_quality
 from pumacli.io.readings.shapes import refuse_row_for_each_day, refuse_time_for_each_tag, refuse_unread_clock
 from pumacli.io.vocabulary import fold, plain
-from pumacli.log import log
 
 LABEL, TRUTH = "label", "truth"
 FROM_FILE, FROM_FOLDER = ":file", ":folder"

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pumacli.clock.stamps import NO_TIME
-from pumacli.errors import PuadError
+from pumacli.core.clock.stamps import NO_TIME
+from pumacli.core.errors import PuadError
 from pumacli.io import vocabulary
 from pumacli.io.columns.numbers import is_number, split_unit
 from pumacli.io.columns.time_columns import TimeColumn

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pumacli.errors import PuadError
+from pumacli.core.errors import PuadError
 from pumacli.io.formats.raw_table import RawTable
 from pumacli.io.readings.chunks import MARK, Chunk, join
 from pumacli.io.readings.layout import Layout

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pumacli.errors import PuadError
+from pumacli.core.errors import PuadError
 from pumacli.io import vocabulary
 from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.io.options import ReadOptions

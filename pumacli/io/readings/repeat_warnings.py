@@ -2,12 +2,12 @@
 
 from itertools import pairwise
 
-from pumacli.clock.zones import show_time
-from pumacli.errors import PuadError, counted, listing
+from pumacli.core.clock.zones import show_time
+from pumacli.core.errors import PuadError, counted, listing
+from pumacli.core.log import log
 from pumacli.io import vocabulary
 from pumacli.io.readings.findings import Findings
 from pumacli.io.vocabulary import plain
-from pumacli.log import log
 
 
 def report_repeats(findings: Findings, zone: str | None, overlap_is_usual: bool) -> None:

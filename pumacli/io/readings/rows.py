@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from pumacli.clock.stamps import NO_TIME, WRAPPING
-from pumacli.errors import PuadError, counted
+from pumacli.core.clock.stamps import NO_TIME, WRAPPING
+from pumacli.core.errors import PuadError, counted
+from pumacli.core.log import log
 from pumacli.io import limits
 from pumacli.io.columns.marks import read_marks
 from pumacli.io.columns.numbers import REJECTED, NumberReader, switch_cells
@@ -22,7 +23,6 @@ from pumacli.io.readings.layout import Layout, selects
 from pumacli.io.readings.short_rows import whole_rows
 from pumacli.io.renames import Renames
 from pumacli.io.vocabulary import fold
-from pumacli.log import log
 
 BAD_QUALITY = "bad quality"
 _SYSTEM_TAG = re.compile(r"\$.*\$")

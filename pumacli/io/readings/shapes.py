@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from pumacli.clock.durations import DAY, HOUR
-from pumacli.clock.stamps import NO_TIME
-from pumacli.errors import PuadError
+from pumacli.core.clock.durations import DAY, HOUR
+from pumacli.core.clock.stamps import NO_TIME
+from pumacli.core.errors import PuadError
 from pumacli.io import vocabulary
 from pumacli.io.columns.time_columns import TimeColumn
 from pumacli.io.formats.raw_table import RawTable

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pumacli.errors import PuadError, counted
+from pumacli.core.errors import PuadError, counted
+from pumacli.core.log import log
 from pumacli.io.columns.numbers import NumberReader
 from pumacli.io.formats.raw_table import Block, RawTable
-from pumacli.log import log
 
 MOST_CUT_ROWS = 2  # so few are lines that were cut off, and no change of layout
 

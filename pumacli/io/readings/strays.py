@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from pumacli.clock.durations import DAY, HOUR
-from pumacli.clock.zones import CLOCK_SLACK, now_on_clock, show_time
-from pumacli.errors import counted
+from pumacli.core.clock.durations import DAY, HOUR
+from pumacli.core.clock.zones import CLOCK_SLACK, now_on_clock, show_time
+from pumacli.core.errors import counted
+from pumacli.core.log import log
 from pumacli.io.readings.chunks import MARK, Chunk
-from pumacli.log import log
 
 YEAR = 365 * DAY
 EMPTY_YEARS = 10  # between rows of a reset clock and the others

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Final
 
-from pumacli.errors import NoReadingsError, PuadError, listing
+from pumacli.core.errors import NoReadingsError, PuadError, listing
+from pumacli.core.log import log, said_once
 from pumacli.io.columns.time_columns import FORM_NAMES
 from pumacli.io.columns.time_formats import UnsettledOrderError
 from pumacli.io.files.sources import Source
@@ -23,7 +24,6 @@ from pumacli.io.readings.repeat_warnings import report_repeats
 from pumacli.io.readings.rows import RowReader
 from pumacli.io.readings.strays import Strays
 from pumacli.io.renames import Renames
-from pumacli.log import log, said_once
 
 _SECOND_TABLE = re.compile(r";\w")
 _ENDS_IN_UTC = re.compile(r"(?i)(z|utc|gmt|[+-]00(:?00)?)$")

@@ -1,13 +1,13 @@
 """Options that found nothing in the readings to act on."""
 
-from pumacli.errors import closest, listing
+from pumacli.core.errors import closest, listing
+from pumacli.core.log import log
+from pumacli.core.options import warn_of_no_effect
 from pumacli.io.options import ReadOptions
 from pumacli.io.readings.findings import Findings
 from pumacli.io.readings.layout import selects
 from pumacli.io.renames import Renames
 from pumacli.io.vocabulary import fold
-from pumacli.log import log
-from pumacli.options import warn_of_no_effect
 
 
 def warn_of_unmatched(given: ReadOptions, findings: Findings) -> None:

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from pumacli.learning.members import Member, blend
-from pumacli.learning.task import Fit, NoSettings, Task
 from pumacli.methods.auto.learners import autoencoders, extra_trees, kernel_model
 from pumacli.methods.auto.on_views import Lesson
+from pumacli.methods.monitors.monitoring import Monitoring
+from pumacli.methods.monitors.panel import Panel
+from pumacli.methods.monitors.weighing import weigh
 from pumacli.methods.novelty import fit as fit_novelty
 from pumacli.methods.novelty import novelty
-from pumacli.monitors.monitoring import Monitoring
-from pumacli.monitors.panel import Panel
-from pumacli.monitors.weighing import weigh
-from pumacli.scorers.detector import Detector
-from pumacli.scorers.pooling import max_pool
+from pumacli.methods.shared.members import Member, blend
+from pumacli.methods.task import Fit, NoSettings, Task
+from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.pooling import max_pool
 from pumacli.windows.statistics import Kind
 
 Settings, PAPER = NoSettings, None

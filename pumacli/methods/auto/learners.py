@@ -6,16 +6,16 @@ import numpy as np
 from scipy.optimize import minimize
 from sklearn.tree import ExtraTreeRegressor
 
-from pumacli.bags import Bags
-from pumacli.learning.members import Member, cross_fit, refitted
-from pumacli.learning.task import FOLDS, Task
+from pumacli.core.bags import Bags
+from pumacli.core.numeric import sigmoid
 from pumacli.methods.puma import training as puma
+from pumacli.methods.shared.members import Member, cross_fit, refitted
 from pumacli.methods.shared.trees import export_trees
-from pumacli.numeric import sigmoid
-from pumacli.scorers.combined import Softened
-from pumacli.scorers.forest import Forest
-from pumacli.scorers.kernel import Kernel, kernel_matrix
-from pumacli.scorers.pooling import max_pool
+from pumacli.methods.task import FOLDS, Task
+from pumacli.model.scorers.combined import Softened
+from pumacli.model.scorers.forest import Forest
+from pumacli.model.scorers.kernel import Kernel, kernel_matrix
+from pumacli.model.scorers.pooling import max_pool
 
 TREES, TREE_DEPTH, TREE_ROWS, MOST_SPLIT_FEATURES = 32, 14, 6000, 24
 FLAGGED_CENTRES, UNFLAGGED_CENTRES, KERNEL_ROWS, KERNEL_PENALTY = 192, 64, 24_000, 0.02

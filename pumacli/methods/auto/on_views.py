@@ -6,14 +6,14 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from pumacli.learning.members import Member, S
-from pumacli.learning.task import FOLDS, Task
+from pumacli.core.scratch import in_turn
 from pumacli.methods.auto.learners import grow_trees
-from pumacli.monitors.panel import Panel
-from pumacli.scorers.combined import Chosen, Softened
-from pumacli.scorers.forest import Forest
-from pumacli.scorers.networks import Network
-from pumacli.scratch import in_turn
+from pumacli.methods.monitors.panel import Panel
+from pumacli.methods.shared.members import Member, S
+from pumacli.methods.task import FOLDS, Task
+from pumacli.model.scorers.combined import Chosen, Softened
+from pumacli.model.scorers.forest import Forest
+from pumacli.model.scorers.networks import Network
 
 MOST_COLUMNS, USUAL_ROWS = 512, 4000
 CELLS_AT_ONCE, ROWS_AT_ONCE = 2**22, 2**15

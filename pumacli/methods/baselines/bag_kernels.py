@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import minimize
 
-from pumacli.bags import Bags
-from pumacli.learning.task import Fit, Task
+from pumacli.core.bags import Bags
+from pumacli.core.numeric import sigmoid
 from pumacli.methods.shared.culprits import best_bin_prior
-from pumacli.numeric import sigmoid
-from pumacli.scorers.base import squared_distances
-from pumacli.scorers.detector import EXTREMES, Detector, extremes
-from pumacli.scorers.kernel import Kernel, kernel_matrix
+from pumacli.methods.task import Fit, Task
+from pumacli.model.scorers.base import squared_distances
+from pumacli.model.scorers.detector import EXTREMES, Detector, extremes
+from pumacli.model.scorers.kernel import Kernel, kernel_matrix
 
 CENTRES = 300
 CORNER = 0.05  # hinges are rounded over this width, so that L-BFGS can stand in for a quadratic program

@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import minimize
 
-from pumacli.learning.task import Fit, NoSettings, Task
 from pumacli.methods.baselines.iforest import standardised
 from pumacli.methods.puma.losses import penalty
 from pumacli.methods.shared.trees import isolation_forest
-from pumacli.scorers.combined import Affine
-from pumacli.scorers.detector import Detector
-from pumacli.scorers.pooling import weighted_noisy_or
+from pumacli.methods.task import Fit, NoSettings, Task
+from pumacli.model.scorers.combined import Affine
+from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.pooling import weighted_noisy_or
 
 Settings, PAPER = NoSettings, NoSettings()
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.learning.task import Fit, Task
 from pumacli.methods.baselines.bag_kernels import Basis, hinge
 from pumacli.methods.settings import setting
+from pumacli.methods.task import Fit, Task
 
 
 @dataclass(frozen=True)

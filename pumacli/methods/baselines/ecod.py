@@ -1,9 +1,9 @@
 """ECOD (Li et al. 2022): how far into its tail each feature lies. It ignores the flags."""
 
-from pumacli.learning.task import Fit, NoSettings, Task
 from pumacli.methods.baselines.iforest import standardised
-from pumacli.scorers.detector import Detector
-from pumacli.scorers.ecod import Ecod
+from pumacli.methods.task import Fit, NoSettings, Task
+from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.ecod import Ecod
 
 Settings, PAPER = NoSettings, NoSettings()
 

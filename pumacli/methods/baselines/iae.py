@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from pumacli.learning.task import Fit, Task
 from pumacli.methods.puma import training as puma
 from pumacli.methods.settings import setting
+from pumacli.methods.task import Fit, Task
 
 
 @dataclass(frozen=True)

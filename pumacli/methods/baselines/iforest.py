@@ -1,10 +1,10 @@
 """The isolation forest (Liu et al. 2008). It ignores the flags: the yardstick that any use of them must beat."""
 
-from pumacli.learning.task import Fit, NoSettings, Task
 from pumacli.methods.shared.trees import isolation_forest
-from pumacli.scorers.base import Scorer
-from pumacli.scorers.combined import Affine
-from pumacli.scorers.detector import Detector
+from pumacli.methods.task import Fit, NoSettings, Task
+from pumacli.model.scorers.base import Scorer
+from pumacli.model.scorers.combined import Affine
+from pumacli.model.scorers.detector import Detector
 
 Settings, PAPER = NoSettings, NoSettings()
 

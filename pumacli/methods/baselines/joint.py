@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from pumacli.learning.task import Fit, Task
+from pumacli.core.numeric import sigmoid
 from pumacli.methods.baselines.logistic import Logistic, Rows
 from pumacli.methods.settings import components_setting, setting
-from pumacli.numeric import sigmoid
+from pumacli.methods.task import Fit, Task
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 from torch.nn.functional import softplus
 
-from pumacli.learning.task import Fit, Task
 from pumacli.methods.settings import components_setting, setting
 from pumacli.methods.shared.culprits import labels_and_prior
 from pumacli.methods.shared.nets import Optimiser, draw, export, perceptron, tensor
 from pumacli.methods.shared.projection import Projection
-from pumacli.scorers.detector import Detector
+from pumacli.methods.task import Fit, Task
+from pumacli.model.scorers.detector import Detector
 
 BATCH = 512
 

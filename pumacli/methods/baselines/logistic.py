@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from pumacli.learning.task import Fit, Task
 from pumacli.methods.shared.culprits import labels_and_prior, some_rows
 from pumacli.methods.shared.projection import Projection
-from pumacli.scorers.detector import Detector
-from pumacli.scorers.networks import Network
+from pumacli.methods.task import Fit, Task
+from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.networks import Network
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.learning.task import Fit, Task
 from pumacli.methods.baselines.bag_kernels import Basis
 from pumacli.methods.settings import setting
-from pumacli.scorers.kernel import kernel_matrix
+from pumacli.methods.task import Fit, Task
+from pumacli.model.scorers.kernel import kernel_matrix
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from pumacli.learning.task import Fit, Task
 from pumacli.methods.baselines.upu import PAPER, Settings, fit_network
+from pumacli.methods.task import Fit, Task
 
 __all__ = ["PAPER", "Settings", "fit"]
 

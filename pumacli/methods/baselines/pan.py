@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pumacli.learning.task import Fit, Task
 from pumacli.methods.settings import components_setting, setting
 from pumacli.methods.shared.culprits import labels_and_prior
 from pumacli.methods.shared.nets import Optimiser, draw, export, perceptron, tensor
 from pumacli.methods.shared.projection import Projection
 from pumacli.methods.shared.risks import discrimination
-from pumacli.scorers.detector import Detector
+from pumacli.methods.task import Fit, Task
+from pumacli.model.scorers.detector import Detector
 
 
 @dataclass(frozen=True)

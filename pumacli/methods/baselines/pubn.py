@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from pumacli.learning.task import Fit, Task
+from pumacli.core.numeric import sigmoid
 from pumacli.methods.baselines import upu
 from pumacli.methods.baselines.nnpu import objective
 from pumacli.methods.baselines.upu import risks, train_network
@@ -15,8 +15,8 @@ from pumacli.methods.settings import setting
 from pumacli.methods.shared.culprits import labels_and_prior
 from pumacli.methods.shared.nets import export, tensor, to_numpy
 from pumacli.methods.shared.projection import Projection
-from pumacli.numeric import sigmoid
-from pumacli.scorers.detector import Detector
+from pumacli.methods.task import Fit, Task
+from pumacli.model.scorers.detector import Detector
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pumacli.learning.task import Fit, NoSettings, Task
+from pumacli.core.numeric import sigmoid
 from pumacli.methods.baselines.cif import scaled_forest
-from pumacli.numeric import sigmoid
+from pumacli.methods.task import Fit, NoSettings, Task
 
 Settings, PAPER = NoSettings, NoSettings()
 

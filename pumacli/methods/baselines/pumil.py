@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.svm import SVC
 
-from pumacli.learning.task import Fit, Task
+from pumacli.core.numeric import sigmoid
 from pumacli.methods.settings import setting
-from pumacli.numeric import sigmoid
-from pumacli.scorers.detector import Detector
-from pumacli.scorers.distances import Neighbours
-from pumacli.scorers.kernel import Kernel
+from pumacli.methods.task import Fit, Task
+from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.distances import Neighbours
+from pumacli.model.scorers.kernel import Kernel
 
 MOST_BAGS, REFERENCE_ROWS = 1000, 512
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.learning.task import Fit, Task
+from pumacli.core.numeric import sigmoid
 from pumacli.methods.baselines.bag_kernels import Basis
 from pumacli.methods.settings import setting
 from pumacli.methods.shared.culprits import labels_and_prior, some_rows
-from pumacli.numeric import sigmoid
-from pumacli.scorers.detector import Detector
+from pumacli.methods.task import Fit, Task
+from pumacli.model.scorers.detector import Detector
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
-from pumacli.learning.task import Fit, Task
 from pumacli.methods.settings import setting
 from pumacli.methods.shared.trees import export_trees
-from pumacli.scorers.combined import LogOdds
-from pumacli.scorers.detector import Detector
-from pumacli.scorers.forest import Forest
+from pumacli.methods.task import Fit, Task
+from pumacli.model.scorers.combined import LogOdds
+from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.forest import Forest
 
 MOST_ROWS = 10_000
 

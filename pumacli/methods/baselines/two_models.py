@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.learning.task import Fit, Task
 from pumacli.methods.baselines.logistic import Logistic, Rows
 from pumacli.methods.settings import components_setting, setting
+from pumacli.methods.task import Fit, Task
 
 
 @dataclass(frozen=True)

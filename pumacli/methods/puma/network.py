@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from pumacli.errors import DivergedError
+from pumacli.core.errors import DivergedError
 from pumacli.methods.puma.losses import PENALTY, Array
 from pumacli.methods.shared.devices import copies_ahead
-from pumacli.scorers.networks import Autoencoders
+from pumacli.model.scorers.networks import Autoencoders
 
 LARGEST_WEIGHT = 500.0
 ROUNDING = 1e-6  # of a squared error in float32

@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from pumacli.bags import Bags
+from pumacli.core.bags import Bags
 from pumacli.methods.puma import losses
 from pumacli.methods.puma.losses import Array
 from pumacli.methods.puma.network import Ensemble
-from pumacli.scorers.pooling import rank_weights
+from pumacli.model.scorers.pooling import rank_weights
 
 
 @lru_cache(maxsize=4096)

@@ -6,20 +6,20 @@ from itertools import count
 
 import numpy as np
 
-from pumacli.bags import Bags, Scores
-from pumacli.learning.members import Member
-from pumacli.learning.task import FOLDS, Fit, Task
+from pumacli.core.bags import Bags, Scores
+from pumacli.methods.monitors.monitoring import Monitoring
+from pumacli.methods.monitors.tails import Tails
+from pumacli.methods.monitors.weighing import weigh
 from pumacli.methods.novelty import novelty
 from pumacli.methods.puma.losses import Array
 from pumacli.methods.puma.network import Backend, Ensemble
 from pumacli.methods.puma.objective import Objective
 from pumacli.methods.settings import setting
 from pumacli.methods.shared.adam import Adam
-from pumacli.monitors.monitoring import Monitoring
-from pumacli.monitors.tails import Tails
-from pumacli.monitors.weighing import weigh
-from pumacli.scorers.detector import Detector
-from pumacli.scorers.networks import Autoencoders
+from pumacli.methods.shared.members import Member
+from pumacli.methods.task import FOLDS, Fit, Task
+from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.networks import Autoencoders
 
 BATCH_ROWS = 640
 BAGS_SCORED_AT_ONCE = 1024

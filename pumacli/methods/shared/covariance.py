@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from pumacli.learning.members import Member, refitted, unflagged_rows
-from pumacli.learning.task import Task
+from pumacli.methods.shared.members import Member, refitted, unflagged_rows
 from pumacli.methods.shared.projection import principal_axes
-from pumacli.scorers.base import Scorer
-from pumacli.scorers.distances import Mahalanobis
+from pumacli.methods.task import Task
+from pumacli.model.scorers.base import Scorer
+from pumacli.model.scorers.distances import Mahalanobis
 
 COVARIANCE_ROWS, MOST_AXES, LEAST_SHRINKAGE, KEPT_SHARE = 4000, 512, 0.01, 0.9
 MOST_EXACT_WIDTH = 2048  # beyond it the axes are most of a model's size, and are stored in single precision

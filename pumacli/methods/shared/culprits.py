@@ -3,10 +3,10 @@
 import numpy as np
 from sklearn.tree import ExtraTreeRegressor
 
-from pumacli.errors import PuadError, counted
-from pumacli.learning.task import FOLDS, Task
-from pumacli.scorers.distances import Neighbours
-from pumacli.scorers.pooling import max_pool
+from pumacli.core.errors import PuadError, counted
+from pumacli.methods.task import FOLDS, Task
+from pumacli.model.scorers.distances import Neighbours
+from pumacli.model.scorers.pooling import max_pool
 
 REFERENCE_ROWS = 1024
 ODD_QUANTILE = 0.9

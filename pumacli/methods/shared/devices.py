@@ -8,8 +8,8 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
-from pumacli.errors import PuadError, UsageError
-from pumacli.log import log
+from pumacli.core.errors import PuadError, UsageError
+from pumacli.core.log import log
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
 

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pumacli.errors import DivergedError
+from pumacli.core.errors import DivergedError
 from pumacli.methods.shared.devices import copies_ahead
-from pumacli.scorers.networks import Network
+from pumacli.model.scorers.networks import Network
 
 LEAK = 0.1
 FUSED_ADAM_DEVICES = ("cpu", "cuda")  # those that have the kernel in every supported torch; 2.4 lacks it on MPS

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pumacli.learning.task import Task
-from pumacli.scorers.networks import Network
+from pumacli.methods.task import Task
+from pumacli.model.scorers.networks import Network
 
 SAMPLE_ROWS = 10_000
 

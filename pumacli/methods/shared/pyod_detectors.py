@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from pumacli.errors import PuadError, UsageError, closest
+from pumacli.core.errors import PuadError, UsageError, closest
 from pumacli.methods.registry import PYOD_PREFIX
 
 PROBE_ROWS, PROBE_FEATURES = 40, 3

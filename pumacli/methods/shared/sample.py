@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import Tensor, nn
 
-from pumacli.bags import Bags, Scores
-from pumacli.learning.task import Fit, Task
+from pumacli.core.bags import Bags, Scores
 from pumacli.methods.shared.culprits import FEWEST_LABELLED, labels_and_prior
 from pumacli.methods.shared.nets import export, tensor
 from pumacli.methods.shared.projection import Projection
-from pumacli.scorers.combined import Softened
-from pumacli.scorers.detector import Detector
+from pumacli.methods.task import Fit, Task
+from pumacli.model.scorers.combined import Softened
+from pumacli.model.scorers.detector import Detector
 
 MOST_HELD_OUT_ROWS, FEWEST_SAMPLED = 2500, 200
 

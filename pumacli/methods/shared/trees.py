@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.tree import ExtraTreeRegressor
 
-from pumacli.scorers.forest import Forest
+from pumacli.model.scorers.forest import Forest
 
 ISOLATION_ROWS = 256
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.learning.task import Fit, Task
 from pumacli.methods.monitored import Monitored
 from pumacli.methods.shared import pyod_detectors
 from pumacli.methods.shared.classifier import Classifier, trusted_shares
 from pumacli.methods.shared.neighbour_graph import NeighbourGraph, ranks
 from pumacli.methods.shared.nets import tensor, to_numpy
 from pumacli.methods.shared.sample import Prepared, Sample
+from pumacli.methods.task import Fit, Task
 from pumacli.methods.vae.model import VaePu
 from pumacli.methods.vae.one_class import ONE_CLASS_MODELS, distance_to, likeness
 from pumacli.methods.vae.plain import train

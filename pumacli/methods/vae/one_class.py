@@ -10,8 +10,8 @@ from pumacli.methods.shared import pyod_detectors
 from pumacli.methods.shared.nets import Optimiser, draw, noise_like, perceptron, tensor, to_numpy
 from pumacli.methods.shared.risks import called_positive
 from pumacli.methods.shared.trees import isolation_forest
-from pumacli.scorers.distances import Neighbours
-from pumacli.scorers.ecod import Ecod
+from pumacli.model.scorers.distances import Neighbours
+from pumacli.model.scorers.ecod import Ecod
 
 Outlyingness = Callable[[np.ndarray], np.ndarray]
 SVM_ROWS = 2000

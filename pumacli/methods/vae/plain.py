@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from pumacli.errors import UsageError
-from pumacli.learning.task import Fit, Task
+from pumacli.core.errors import UsageError
 from pumacli.methods.monitored import Monitored
 from pumacli.methods.shared.nets import to_numpy
 from pumacli.methods.shared.sample import Prepared, Sample
+from pumacli.methods.task import Fit, Task
 from pumacli.methods.vae.model import VaePu
 from pumacli.methods.vae.settings import PAPER, Settings
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pumacli.clock.durations import in_words
-from pumacli.errors import listing
-from pumacli.features.featuriser import is_off
-from pumacli.features.peers import median_of_others, peers_column
+from pumacli.core.clock.durations import in_words
+from pumacli.core.errors import listing
+from pumacli.core.timeline import NEVER
 from pumacli.scoring.feeds.source import WindowSource
 from pumacli.scoring.session import Session
-from pumacli.timeline import NEVER
+from pumacli.windows.features.featuriser import is_off
+from pumacli.windows.features.peers import median_of_others, peers_column
 from pumacli.windows.marks import Marks
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Windows

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from pumacli.errors import NoReadingsError, PuadError
+from pumacli.core.errors import NoReadingsError, PuadError
 from pumacli.io.files.arrivals import arrivals
 from pumacli.io.files.lines import line_blocks, split_whole_lines, wide_encoding
 from pumacli.io.files.sources import CODECS, STDIN, STDIN_NAME

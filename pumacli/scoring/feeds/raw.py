@@ -5,12 +5,12 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from pumacli.bagging.job import report_cells
-from pumacli.clock.durations import HOUR
-from pumacli.clock.zones import show_time, zone_name
-from pumacli.errors import PuadError, closest, counted, listing
-from pumacli.features.feature import Feature
-from pumacli.features.featuriser import Featuriser
+from pumacli.core.clock.durations import HOUR
+from pumacli.core.clock.zones import show_time, zone_name
+from pumacli.core.errors import PuadError, closest, counted, listing
+from pumacli.core.log import log, only_new_warnings
+from pumacli.core.parallel import Mapper, on_threads
+from pumacli.core.timeline import NEVER
 from pumacli.io.columns.numbers import GIVEN_MARKS
 from pumacli.io.files.sources import Source
 from pumacli.io.formats.csv import LastLine
@@ -20,15 +20,15 @@ from pumacli.io.readings.strays import Strays
 from pumacli.io.readings.stream import Readings
 from pumacli.io.readings.unmatched import warn_of_unmatched
 from pumacli.io.vocabulary import fold
-from pumacli.log import log, only_new_warnings
 from pumacli.model.model import Model
-from pumacli.parallel import Mapper, on_threads
 from pumacli.scoring.feeds.fleet import longest_wait
 from pumacli.scoring.feeds.windows import score_windows
 from pumacli.scoring.outputs import Output, Outputs
 from pumacli.scoring.resume.new_readings import NewReadings
 from pumacli.scoring.session import Session
-from pumacli.timeline import NEVER
+from pumacli.windows.bagging.job import report_cells
+from pumacli.windows.features.feature import Feature
+from pumacli.windows.features.featuriser import Featuriser
 from pumacli.windows.gather import gather
 from pumacli.windows.marks import Marks, log_context
 from pumacli.windows.recipe import Recipe

@@ -6,26 +6,27 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from pumacli.bagging.amend import completed, marked, read_marks
-from pumacli.errors import NoReadingsError, PuadError
-from pumacli.features.feature import Feature, column_name, feature_names
-from pumacli.features.history import carry, history_needed
-from pumacli.features.peers import peers_in
+from pumacli.core.errors import NoReadingsError, PuadError
+from pumacli.core.log import muted
+from pumacli.core.parallel import Mapper
+from pumacli.core.table import Table, as_slice, bag_codes, concat, texts
+from pumacli.core.timeline import NEVER
 from pumacli.io.bag_tables import TableReader, join_tables, stored_recipe
 from pumacli.io.files.sources import Source
 from pumacli.io.formats.tables import open_table
 from pumacli.io.options import ReadOptions
 from pumacli.io.renames import Renames
 from pumacli.io.vocabulary import fold
-from pumacli.log import muted
 from pumacli.model.model import Model
-from pumacli.parallel import Mapper
+from pumacli.model.scored import Scored, score_batch
 from pumacli.scoring.feeds.raw import lacking_columns, reader_options
 from pumacli.scoring.outputs import Output, Outputs
-from pumacli.scoring.rows import Scored, batch_length, score_batch
+from pumacli.scoring.rows import batch_length
 from pumacli.scoring.session import Session
-from pumacli.table import Table, as_slice, bag_codes, concat, texts
-from pumacli.timeline import NEVER
+from pumacli.windows.bagging.amend import completed, marked, read_marks
+from pumacli.windows.features.feature import Feature, column_name, feature_names
+from pumacli.windows.features.history import carry, history_needed
+from pumacli.windows.features.peers import peers_in
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.recipe_format import recipe_from_json
 

@@ -6,16 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from pumacli.features.featuriser import Featuriser
-from pumacli.features.history import carry, history_needed
+from pumacli.core.parallel import Mapper
+from pumacli.core.timeline import NEVER
 from pumacli.model.model import Model
-from pumacli.parallel import Mapper
+from pumacli.model.scored import Scored, score_batch
 from pumacli.scoring.feeds.fleet import Peers, complete_until
 from pumacli.scoring.feeds.source import WindowSource
 from pumacli.scoring.outputs import Output, Outputs
-from pumacli.scoring.rows import Scored, batch_length, score_batch
+from pumacli.scoring.rows import batch_length
 from pumacli.scoring.session import Session
-from pumacli.timeline import NEVER
+from pumacli.windows.features.featuriser import Featuriser
+from pumacli.windows.features.history import carry, history_needed
 from pumacli.windows.marks import Marks
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Windows

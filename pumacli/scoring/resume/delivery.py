@@ -17,8 +17,8 @@ from typing import IO, Self
 
 import msgspec
 
+from pumacli.core.log import log
 from pumacli.io.files.atomic import Replacements, keep_permissions, naming, open_output, sync, sync_folder
-from pumacli.log import log
 from pumacli.scoring.resume.appends import appended, size_of
 
 PLAN, NEXT_STATE = "plan.json", "state"

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from pumacli.errors import PuadError, UsageError
+from pumacli.core.errors import PuadError, UsageError
+from pumacli.core.stored.upgrades import ADDED_COLUMNS
+from pumacli.core.table import Table
+from pumacli.core.text import terminal_width
 from pumacli.io.files.atomic import Target, is_stream
 from pumacli.io.formats.writers import TableWriter, csv_header, format_for
 from pumacli.scoring.alert_list import AlertList
 from pumacli.scoring.resume.appends import first_line
 from pumacli.scoring.resume.delivery import Delivery
-from pumacli.stored.upgrades import ADDED_COLUMNS
-from pumacli.table import Table
-from pumacli.text import terminal_width
 
 
 @dataclass

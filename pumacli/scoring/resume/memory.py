@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pumacli.condition.events import Alert
+from pumacli.alerts.alerting import Alerting, Standing
+from pumacli.alerts.events import Alert
+from pumacli.core.timeline import NEVER
 from pumacli.io.readings.chunks import Chunk
-from pumacli.scoring.alerting import Alerting, Standing
-from pumacli.timeline import NEVER
 from pumacli.windows.tally import Windows
 
 

@@ -7,15 +7,15 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from pumacli.alerts.conditions import Incident
+from pumacli.alerts.course import Course, Mean
 from pumacli.alerts.episodes import alert_id
+from pumacli.alerts.findings import Origin, Reference
 from pumacli.alerts.gaps import Gap
-from pumacli.clock.durations import DAY
-from pumacli.condition.course import Course, Mean
-from pumacli.condition.findings import Origin, Reference
-from pumacli.sensors.limits import Limit
-from pumacli.stored import upgrades
-from pumacli.stored.versions import Format
-from pumacli.timeline import NEVER
+from pumacli.core.clock.durations import DAY
+from pumacli.core.stored import upgrades
+from pumacli.core.stored.versions import Format
+from pumacli.core.timeline import NEVER
+from pumacli.expected.sensors.limits import Limit
 
 
 class Undo(NamedTuple):

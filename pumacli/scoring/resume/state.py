@@ -9,14 +9,15 @@ import msgspec
 import numpy as np
 from msgspec.structs import asdict, replace
 
+from pumacli.alerts.alerting import Alerting, Standing
 from pumacli.alerts.conditions import LOGGING_RATE, Counts
 from pumacli.alerts.episodes import Episode
-from pumacli.clock.zones import zone_name
-from pumacli.condition.findings import Finding, MachineCondition
-from pumacli.errors import PuadError, UsageError, require
+from pumacli.alerts.findings import Finding, MachineCondition
+from pumacli.core.clock.zones import zone_name
+from pumacli.core.errors import PuadError, UsageError, require
+from pumacli.core.log import log
+from pumacli.core.stored.archive import Archive, pack, peek, unpack
 from pumacli.io.readings.chunks import Chunk
-from pumacli.log import log
-from pumacli.scoring.alerting import Alerting, Standing
 from pumacli.scoring.resume import schema
 from pumacli.scoring.resume.memory import Machine, Memory
 from pumacli.scoring.resume.schema import (
@@ -29,7 +30,6 @@ from pumacli.scoring.resume.schema import (
     StoredState,
     gap_of,
 )
-from pumacli.stored.archive import Archive, pack, peek, unpack
 from pumacli.windows.tally import WINDOW_STATISTICS, Windows
 
 # Arrays by name, each with its type and the names of its axes.

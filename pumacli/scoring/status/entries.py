@@ -9,10 +9,10 @@ from pumacli.alerts.conditions import CONDITION_SEVERITIES, FROZEN, LIMIT
 from pumacli.alerts.episodes import Episode, alert_id
 from pumacli.alerts.gaps import SEVERITIES, severity_of
 from pumacli.alerts.signs import severity_of_size
-from pumacli.clock.zones import CLOCK_SLACK, now_on_clock
+from pumacli.core.clock.zones import CLOCK_SLACK, now_on_clock
+from pumacli.core.timeline import NEVER
+from pumacli.expected.sensors.limits import Limit
 from pumacli.scoring.resume.schema import StoredFinding, StoredMachine, StoredState
-from pumacli.sensors.limits import Limit
-from pumacli.timeline import NEVER
 
 ALERT, STANDING, SILENT, OFF, OK = "alert", "standing", "silent", "off", "ok"
 FAILED, LEARNING = "failed", "learning"  # of a site's asset as a whole

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pumacli.alerts.gaps import SEVERITIES
-from pumacli.clock.durations import DAY, MINUTE, SECOND, in_words
-from pumacli.clock.stamps import NO_TIME
-from pumacli.clock.zones import iso_times, now_on_clock
-from pumacli.errors import printable
+from pumacli.core.clock.durations import DAY, MINUTE, SECOND, in_words
+from pumacli.core.clock.stamps import NO_TIME
+from pumacli.core.clock.zones import iso_times, now_on_clock
+from pumacli.core.errors import printable
+from pumacli.core.table import Table, as_times
+from pumacli.core.text import fitted
 from pumacli.scoring.status.entries import FAILED, SILENT, Entry
-from pumacli.table import Table, as_times
-from pumacli.text import fitted
 
 COLUMNS = Entry._fields[: Entry._fields.index("weight")]
 TIMES, NUMBERS = ("since", "last_reading"), ("reading", "expected", "trend_per_day", "days_to_limit")

@@ -7,7 +7,7 @@ import pytest
 from support import EXPORTS, puad, pump_readings, write
 
 import pumacli
-from pumacli.clock.durations import DAY
+from pumacli.core.clock.durations import DAY
 from pumacli.io.fault_logs.events import Context, read_events
 from pumacli.io.options import EventOptions
 from pumacli.training.dataset import read_tables

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import pumacli
-from pumacli.errors import PuadError
+from pumacli.core.errors import PuadError
 from pumacli.io.files.sources import open_sources
 from pumacli.io.formats.tables import open_table
 from pumacli.io.options import ReadOptions

@@ -6,7 +6,7 @@ import pytest
 from support import GRID, planted_bags, puad, pump_readings, write
 
 import pumacli
-from pumacli.table import RESERVED
+from pumacli.core.table import RESERVED
 
 FRAME = pump_readings(300)
 QUICKLY = ("--method", "ecod", "-o", "m.puad")

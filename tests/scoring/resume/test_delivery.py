@@ -11,8 +11,8 @@ import pytest
 from support import PUAD, puad, pump_readings, shell, write
 
 from benchmarks.crashes import crash_runs
+from pumacli.core.stored.archive import pack, unpack
 from pumacli.scoring.resume.schema import STATE
-from pumacli.stored.archive import pack, unpack
 
 APPEND = "-o", "s.csv", "--append"
 FOREIGN = b"1999-01-01T00:00:00,a row of another job\n"

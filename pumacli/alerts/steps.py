@@ -1,0 +1,34 @@
+"""Steps of a context sensor, such as a set point, which explain a change in the others."""
+
+import bottleneck
+import numpy as np
+
+from pumacli.alerts.findings import FAR_DEVIATIONS, SETTLING_WINDOWS
+from pumacli.expected.views.basis import Observed
+from pumacli.expected.views.views import Views
+
+
+def context_stepped(views: Views, observed: Observed, window: int, bag: int, beyond_training: bool) -> bool:
+    """Whether a context sensor jumped to a new level at about this window, and kept it for the bag after."""
+    context = np.delete(observed.held(observed.levels), views.judged, axis=0)
+    before, after = (
+        context[:, max(window - 2 * bag, 0) : max(window - SETTLING_WINDOWS, 0)],
+        context[:, window : window + bag],
+    )
+    if not before.size or not after.size:
+        return False
+    (old, old_scatter), (new, new_scatter) = _level_and_scatter(before), _level_and_scatter(after)
+    jump = bottleneck.nanmax(np.abs(np.diff(context[:, max(window - SETTLING_WINDOWS, 0) : window + 2])), axis=1)
+    step = np.abs(new - old)
+    is_step = (step > 2 * FAR_DEVIATIONS * np.maximum(old_scatter, new_scatter)) & (3 * jump >= step)
+    if beyond_training:
+        lowest, highest = (
+            np.delete(end, views.judged) for end in (views.basis.terms.lowest, views.basis.terms.highest)
+        )
+        is_step &= (np.minimum(old, new) < lowest - step / 4) | (np.maximum(old, new) > highest + step / 4)
+    return bool(is_step.any())
+
+
+def _level_and_scatter(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    level = bottleneck.nanmedian(values, axis=1)
+    return level, bottleneck.nanmedian(np.abs(values - level[:, None]), axis=1)

@@ -1,0 +1,1 @@
+"""What `import pumacli` offers: the commands as functions, and the methods as a scikit-learn classifier."""

@@ -1,0 +1,278 @@
+"""The steps in Python. Wherever data is taken, it may be a DataFrame, a path, or a list of them.
+
+Keywords are the command line's options, with underscores. Notes and warnings go to the `pumacli` logger.
+"""
+
+import inspect
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from pumacli.commands import bag as bagging
+from pumacli.commands import evaluate as evaluation
+from pumacli.commands import score as scoring
+from pumacli.commands import train as training
+from pumacli.commands.config import Config
+from pumacli.commands.options import (
+    BacktestCommand,
+    BagCommand,
+    CrossValidateCommand,
+    EvalCommand,
+    ScoreCommand,
+    StatusCommand,
+    TrainCommand,
+)
+from pumacli.core.errors import DeadFeedError, PuadError, UsageError, closest
+from pumacli.core.options import Option, as_list, build, options_of, split_names
+from pumacli.core.table import Table, concat
+from pumacli.io.files.sources import Input
+from pumacli.methods.registry import DEFAULT_METHOD
+from pumacli.model.file import load_model, save_model
+from pumacli.model.model import Model
+from pumacli.scoring.status.forms import as_table
+from pumacli.site import status as listing
+from pumacli.training.options import setting_names
+
+__all__ = [
+    "DeadFeedError",
+    "Model",
+    "PuadError",
+    "backtest",
+    "bag",
+    "check",
+    "cross_validate",
+    "evaluate",
+    "load_model",
+    "save_model",
+    "score",
+    "status",
+    "train",
+]
+
+Duration = str | timedelta
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+LIKELY_TYPO = 0.8  # how alike two names are, by difflib's ratio
+
+
+def _lists_options(cls: type) -> Callable[[F], F]:
+    """Spells out `**options` in the function's signature and docstring, for `help` and for completion."""
+
+    def decorate(function: F) -> F:
+        signature = inspect.signature(function)
+        *named, rest = signature.parameters.values()
+        offered = options_of(cls) | {"config": Option(None, "Take options from this TOML file.", name="config")}
+        added = [option for name, option in offered.items() if name not in signature.parameters]
+        named += [inspect.Parameter(one.name, inspect.Parameter.KEYWORD_ONLY, default=one.default) for one in added]
+        if "settings" in options_of(cls):
+            named.append(rest.replace(name="method_settings"))
+        function.__signature__ = signature.replace(parameters=named)  # type: ignore[attr-defined]
+        lines = [f"    {option.name}: {option.help}" for option in added]
+        function.__doc__ = "\n".join([inspect.getdoc(function) or "", "", "Options, as on the command line:", *lines])
+        return function
+
+    return decorate
+
+
+def _given(cls: type, keywords: dict[str, Any], settings: Collection[str] = ()) -> dict[str, Any]:
+    """The options that these keywords ask for. Those named in `settings` are a method's own."""
+    known = {*options_of(cls), "config"}
+    given = {name: list(value) if isinstance(value, pd.Index) else value for name, value in keywords.items()}
+    others = {name: value for name, value in given.items() if name not in known}
+    if unknown := [name for name in others if name not in settings]:
+        raise UsageError(f'there is no option "{unknown[0]}".{closest(unknown[0], [*known, *settings])}')
+    if others:
+        given["settings"] = [*as_list(given.get("settings") or []), others]
+    return given
+
+
+def _build(cls: type[T], command: str, keywords: dict[str, Any], settings: Collection[str] = ()) -> T:
+    return build(cls, Config.read(keywords.get("config"), command).under(_given(cls, keywords, settings)))
+
+
+def _inputs(given: Input) -> list[Input]:
+    if given is None:
+        raise UsageError("no input. Give a DataFrame or a path.")
+    return list(given) if isinstance(given, pd.Index) else as_list(given)
+
+
+def _frame(pieces: list[Table]) -> pd.DataFrame:
+    table = concat(pieces)
+    frame = table.to_arrow().to_pandas()
+    if table.recipe:
+        frame.attrs["recipe"] = table.recipe
+    return frame
+
+
+@_lists_options(BagCommand)
+def bag(
+    readings: Input, window: Duration | None = None, bag: Duration | int | None = None, **options: Any
+) -> pd.DataFrame:
+    """Cut readings into windows and bags, flagged by a fault log.
+
+    Args:
+        readings: Timestamped sensor readings.
+        window: The length of a window, like "10min".
+        bag: The length of a bag, like "4h", or its number of windows.
+
+    Returns:
+        The bag table, with its recipe in `attrs["recipe"]`. It is written only if `output` names a file.
+    """
+    command = _build(BagCommand, "bag", options | {"window": window, "bag": bag})
+    return _frame(bagging.bag(_inputs(readings), command, collect=True))
+
+
+@_lists_options(BagCommand)
+def check(
+    readings: Input, window: Duration | None = None, bag: Duration | int | None = None, **options: Any
+) -> dict[str, Any]:
+    """Say what is understood of the readings, and write nothing. It takes the same arguments as `bag`.
+
+    Args:
+        readings: Timestamped sensor readings.
+        window: The length of a window, if it is already chosen.
+        bag: The length of a bag, if it is already chosen.
+
+    Returns:
+        What `puad bag --json` prints: the files, each sensor's state, and a suggested window and bag.
+    """
+    return bagging.check(_inputs(readings), _build(BagCommand, "bag", options | {"window": window, "bag": bag}))
+
+
+@_lists_options(TrainCommand)
+def train(table: Input, method: str | None = None, **options: Any) -> Model:
+    """Fit a model to readings or a bag table.
+
+    Args:
+        table: Raw readings, what `bag` returns, or any table with a label column.
+        method: One that `puad methods` lists; auto by default. Its own settings are keywords too, as in `steps=100`.
+
+    Returns:
+        The model. It is saved only if `output` names a file. With `update`, it is the one that then stands there.
+    """
+    if not isinstance(method, str | None):
+        raise UsageError('train takes one table, with its labels in a "label" column: train(X.assign(label=y)).')
+    known, own = [*options_of(TrainCommand), "config"], setting_names(method or DEFAULT_METHOD)
+    # A keyword that is like no option is left for the method to refuse, since it lists its own settings.
+    settings = [name for name in options if name in own or not get_close_matches(name, known, cutoff=LIKELY_TYPO)]
+    given = _given(TrainCommand, options | {"method": method}, settings)
+    return training.train(_inputs(table), given, Config.read(options.get("config"), "train"))
+
+
+@_lists_options(ScoreCommand)
+def score(model: Model | str | os.PathLike[str], data: Input, **options: Any) -> pd.DataFrame:
+    """Give windows and bags a probability, or list the alerts.
+
+    Args:
+        model: What `train` returns, or the path of a model file.
+        data: Raw readings, or a bag table.
+
+    Returns:
+        A row for each window, bag or alert, or for each window and sensor, as `level` says.
+        They are written only if `output` names a file.
+
+    Raises:
+        DeadFeedError: There is nothing to score, or the newest reading is older than `max_age`.
+    """
+    given, config = _given(ScoreCommand, options), Config.read(options.get("config"), "score")
+    outcome, pieces = scoring.score(model, _inputs(data), given, config, collect=True)
+    if outcome.dead_feed:
+        raise DeadFeedError(outcome.dead_feed, _frame(pieces))
+    return _frame(pieces)
+
+
+@_lists_options(StatusCommand)
+def status(states: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (), **options: Any) -> pd.DataFrame:
+    """List what is wrong now, worst first.
+
+    Args:
+        states: One or more of the files that `score` keeps with `state`. Without any, `config` names a site.
+
+    Returns:
+        A row for each finding, and one for each machine that has none. One older than `max_age` is silent.
+        They are written only if `output` names a file.
+    """
+    given, config = _given(StatusCommand, options), Config.read(options.get("config"), "status")
+    found = listing.status(as_list(states), given, config, collect=True)
+    return _frame([as_table(found.entries, times_as_text=False)])
+
+
+@_lists_options(EvalCommand)
+def evaluate(scores: Input, truth: Input = None, **options: Any) -> dict[str, Any]:
+    """Judge scores by the true faults, or by flags.
+
+    Args:
+        scores: What `score` returns for windows, bags or alerts.
+        truth: A log of the true faults, unless the scores have a truth column.
+
+    Returns:
+        What `puad eval --json` prints.
+    """
+    return evaluation.evaluate(_inputs(scores), _build(EvalCommand, "eval", options | {"truth": truth})).as_dict()
+
+
+@_lists_options(CrossValidateCommand)
+def cross_validate(
+    table: Input, methods: Sequence[Any] | Mapping[str, Any] = (DEFAULT_METHOD,), **options: Any
+) -> dict[str, Any]:
+    """Compare methods on held-out parts of a bag table.
+
+    Args:
+        table: What `bag` returns, or any table with a label column.
+        methods: Some of those that `puad methods` lists, whose own settings are keywords too, as in `steps=100`.
+            Rivals may stand among them: "pyod:KNN", or a classifier or outlier detector in scikit-learn's style.
+            An estimator is listed under the name of its class, or under its key in a mapping.
+
+    Returns:
+        What `puad eval --method ... --json` prints: the leaderboard, and the figures of the best method.
+    """
+    named = _named_methods(methods)
+    estimators = {name: method for name, method in named.items() if not isinstance(method, str)}
+    ours = [name for name in named if name not in estimators]
+    command = _build(
+        CrossValidateCommand, "eval", options | {"methods": ours or [DEFAULT_METHOD]}, setting_names(*ours)
+    )
+    command = replace(command, plan=replace(command.plan, methods=tuple(named), estimators=estimators))
+    return evaluation.cross_validate(_inputs(table), command).as_dict()
+
+
+def _named_methods(methods: Sequence[Any] | Mapping[str, Any]) -> dict[str, Any]:
+    """Each under its name on the leaderboard. A text is its own name."""
+    if isinstance(methods, Mapping):
+        return {method if isinstance(method, str) else str(name): method for name, method in methods.items()}
+    named: dict[str, Any] = {}
+    for method in split_names([methods]) if isinstance(methods, str) else _inputs(methods):
+        if isinstance(method, str):
+            named[method] = method
+        else:
+            kind = type(method).__name__
+            named[f"{kind} {len(named) + 1}" if kind in named else kind] = method
+    return named
+
+
+@_lists_options(BacktestCommand)
+def backtest(table: Input, methods: Sequence[str] = (DEFAULT_METHOD,), **options: Any) -> dict[str, Any]:
+    """Replay history as cron would have run it, with an update after each period.
+
+    Args:
+        table: What `bag` returns.
+        methods: Some of those that `puad methods` lists. Their own settings are keywords too, as in `steps=100`.
+
+    Returns:
+        What `puad eval --backtest --json` prints: the figures, and under "backtest" the alerts and updates.
+    """
+    names = _method_names(methods)
+    command = _build(BacktestCommand, "eval", options | {"methods": names}, setting_names(*names))
+    return evaluation.backtest(_inputs(table), command).as_dict()
+
+
+def _method_names(methods: Sequence[str]) -> Sequence[str]:
+    names = split_names([methods]) if isinstance(methods, str) else _inputs(methods)
+    if not all(isinstance(name, str) for name in names):
+        raise UsageError(f'methods takes names, like {DEFAULT_METHOD!r}. Labels go in the table\'s "label" column.')
+    return names

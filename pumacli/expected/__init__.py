@@ -1,0 +1,1 @@
+"""What each sensor should read: its habits, and the views that hold it against an expected value."""

@@ -1,0 +1,32 @@
+"""Sensors that stand still for longer than they ever rested in training."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pumacli.core.table import Table
+from pumacli.windows.features.feature import column_name
+from pumacli.windows.trailing import LONGEST_FLAT, flat_runs
+
+NEVER, SHORTEST_LIMIT = 0, 3
+
+
+def flat_limits(table: Table, sensors: Sequence[str]) -> np.ndarray:
+    """A number of windows for each sensor."""
+    return np.array([_limit(table, sensor) for sensor in sensors], dtype=np.int64)
+
+
+def _limit(table: Table, sensor: str) -> int:
+    """Three times as many flat windows as were usual for the sensor in training."""
+    low, high = column_name(sensor, "min"), column_name(sensor, "max")
+    if low not in table or high not in table:
+        return NEVER
+    runs = flat_runs(table[low], table[high])
+    limit = SHORTEST_LIMIT * max(int(np.quantile(runs, 0.98)), 1)
+    return limit if limit <= min(LONGEST_FLAT, len(runs) // 2) else NEVER
+
+
+def is_frozen(table: Table, sensor: str, limit: int) -> np.ndarray:
+    """For one machine's rows in time order."""
+    runs = flat_runs(low=table[column_name(sensor, "min")], high=table[column_name(sensor, "max")])
+    return (runs >= limit) & (limit != NEVER)

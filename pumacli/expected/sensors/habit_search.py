@@ -1,0 +1,164 @@
+"""Finds a machine's habits. Faults recur too, so it takes an occasion that nearly always brings the same stir."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import bottleneck
+import numpy as np
+
+from pumacli.core.clock.durations import DAY, HOUR, WEEK
+from pumacli.core.numeric import centre_and_spread, quantile
+from pumacli.expected.sensors.habits import Habit, excused
+from pumacli.expected.sensors.occasions import NO_PHASE, Extremes, Onset, Timer, since_monday
+from pumacli.windows import trailing
+
+STIR_DEVIATIONS = 4
+FEWEST_OCCASIONS, NEARLY_ALWAYS = 3, 0.8
+FEWEST_DAYS = 13  # for any occasion but a start. A fault may well keep to one for a week or so
+CHANCE = 0.05  # that a sensor's stirs meet at some phase by accident
+LEEWAY = HOUR // 2  # by which a habit may come early or late
+MARGIN = 0.25  # of the span that a sensor covered in a habit: how much further it may go
+MOST_EXCUSED = 0.2  # of a sensor's windows. What takes more is its ordinary life, which the views learn
+STATE_SHARE = 0.15  # of the time. A level that is held for less may be a fault that recurs
+VALLEY = 0.05  # of the time in the lesser of two states: the most that is spent at a level between them
+SPARSEST = 10  # a timer's phases for each window of training: beyond that, hardly any phase comes twice
+MOST_OCCASIONS = 64  # that are tried on one machine
+
+
+@dataclass(frozen=True)
+class _Stirs:
+    """`level` is in standard deviations from what is usual at that hour, and `is_stirred` marks unflagged windows that
+    lie or move far beyond the usual. Both are (sensors, windows). `spread` is that deviation in the sensors' units."""
+
+    level: np.ndarray
+    spread: np.ndarray
+    is_stirred: np.ndarray
+
+
+def fit_habits(
+    read: Extremes, machine: str, flagged: np.ndarray, context: Collection[str], bag: int, zone: str | None
+) -> list[Habit]:
+    """Occasions are tried in turn, each on what those before it have left."""
+    stirs, habits = _stirs(read, flagged | np.isin(read.sensors, list(context))[:, None], zone), []
+    is_excused = np.zeros_like(stirs.is_stirred)
+    for occasion in islice(_occasions(read, context, bag, zone), MOST_OCCASIONS):
+        left = replace(stirs, is_stirred=stirs.is_stirred & ~is_excused)
+        for habit in _habits_on(occasion, read, machine, left, flagged):
+            if (more := is_excused | excused([habit], read)).mean(axis=1).max() <= MOST_EXCUSED:
+                habits.append(habit)
+                is_excused = more
+    return habits
+
+
+def _stirs(read: Extremes, ignored: np.ndarray, zone: str | None) -> _Stirs:
+    level = np.where(ignored, np.nan, (read.low + read.high) / 2)
+    day, hour = np.divmod(since_monday(read.start, zone) // HOUR, 24)
+    any_day, such_a_day = (level - _medians_by(level, part) for part in (hour, hour + 24 * (day >= 5)))
+    # The nearer of the two, so that a weekend is no stir, and nor is a Saturday without Sunday's habit.
+    gap = np.where(np.abs(any_day) < np.abs(such_a_day), any_day, such_a_day)
+    swing = read.high - read.low + np.abs(level - trailing.previous(level, read.position))
+    spread, (usual_swing, swing_spread) = centre_and_spread(such_a_day)[1], centre_and_spread(swing)
+    deviation = gap / np.where(spread > 0, spread, np.inf)[:, None]
+    jumps = swing > (usual_swing + STIR_DEVIATIONS * swing_spread)[:, None]
+    return _Stirs(deviation, spread, jumps | (np.abs(deviation) > STIR_DEVIATIONS))
+
+
+def _medians_by(values: np.ndarray, part: np.ndarray) -> np.ndarray:
+    medians = np.empty_like(values)
+    for number in np.unique(part):
+        medians[:, part == number] = bottleneck.nanmedian(values[:, part == number], axis=1)[:, None]
+    return medians
+
+
+def _occasions(read: Extremes, context: Collection[str], bag: int, zone: str | None) -> Iterator[Timer | Onset]:
+    """Timers come before changes of state, so that what keeps to the clock is still news at another hour."""
+    # Brief gaps in the data look like stops, and a machine may need a longer one to cool down.
+    yield from (Onset(rest, bag) for rest in (1, bag // 4))
+    if np.ptp(read.start) < FEWEST_DAYS * DAY:
+        return
+    timers = Timer(DAY, zone), Timer(WEEK, zone)
+    yield from (timer for timer in timers if 1 < timer.phases(read.window) <= SPARSEST * len(read.start))
+    level = (read.low + read.high) / 2
+    for i, sensor in enumerate(read.sensors):
+        for cut in _cuts(level[i], least_share=0 if sensor in context else STATE_SHARE):
+            for onset in (Onset(1, bag, sensor, cut, is_over) for is_over in (True, False)):
+                # A sensor that flaps must not be excused again and again.
+                steps = np.diff(read.position[onset.holds(read)])
+                if len(rests := steps[steps > 1]):
+                    yield replace(onset, rest=int(min(np.quantile(rests, 1 - NEARLY_ALWAYS) / 2, bag)))
+
+
+def _cuts(level: np.ndarray, least_share: float) -> list[float]:
+    """The middles of the valleys between a sensor's states: tenths of its range in which it hardly ever stays."""
+    [lowest], [highest] = (quantile(level[None], share) for share in (0.005, 0.995))
+    if not highest > lowest:
+        return []
+    known, tenth = level[~np.isnan(level)], (highest - lowest) / 10
+    shares = np.bincount(((known - lowest) / tenth).clip(0, 9).astype(np.int64)) / len(known)
+    lesser_side = np.minimum(np.cumsum(shares) - shares, 1 - np.cumsum(shares))
+    is_valley = (lesser_side >= least_share) & (shares < VALLEY * lesser_side)
+    return [float(lowest + tenth * (first + end) / 2) for first, end in _runs(is_valley)]
+
+
+def _runs(mask: np.ndarray) -> list[list[int]]:
+    """The first place of each, and that after its last."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist()
+
+
+def _near(mask: np.ndarray, position: np.ndarray, reach: int) -> np.ndarray:
+    return trailing.sums(mask, position, 2 * reach + 1, before=-reach) > 0
+
+
+def _habits_on(
+    occasion: Timer | Onset, read: Extremes, machine: str, stirs: _Stirs, flagged: np.ndarray
+) -> Iterator[Habit]:
+    phase, phases = occasion.phase(read), occasion.phases(read.window)
+    if isinstance(occasion, Onset):  # what only looks like one, for want of readings before it, teaches nothing
+        before = read.position - phase - 1
+        phase[~np.isin(before, read.position) if occasion.sensor else before < 0] = NO_PHASE
+        if (phase == 0).sum() < FEWEST_OCCASIONS:
+            return
+    rows, leeway = np.flatnonzero(phase >= 0), max(min(LEEWAY // read.window, phases // 8), 1)
+
+    def by_phase(values: np.ndarray) -> np.ndarray:
+        return np.array([np.bincount(phase[rows], own, phases) for own in values[:, rows]])
+
+    has_reading = ~np.isnan(read.low)
+    is_near = _near(stirs.is_stirred, read.position, leeway) & has_reading
+    occasions, shown = by_phase(has_reading), by_phase(is_near)
+    usual_share = is_near.sum(axis=1, keepdims=True) / np.maximum(has_reading.sum(axis=1, keepdims=True), 1)
+    is_sure = (shown >= np.maximum(NEARLY_ALWAYS * occasions, FEWEST_OCCASIONS)) & (usual_share < MOST_EXCUSED)
+    is_sure &= shown * np.log(np.maximum(usual_share, 1e-9)) < np.log(CHANCE / phases)
+    stepping = occasion.sensor if isinstance(occasion, Onset) else ""
+    if not is_sure[np.array(read.sensors) != stepping].any():  # a step that moves no other sensor may be a fault
+        return
+    # Around what is sure, a habit takes in its early and late comings, its fading tail, and sensors that it moves less.
+    places = np.arange(phases)
+    drift = by_phase(np.nan_to_num(stirs.level).clip(-STIR_DEVIATIONS, STIR_DEVIATIONS))
+    is_moved = np.abs(drift) > np.maximum(occasions, STIR_DEVIATIONS * np.sqrt(occasions))
+    is_part = _near(is_sure, places, leeway) & (shown > 0) | _near(is_moved, places, leeway)
+    quiet = int(is_part.any(axis=0).argmin()) if isinstance(occasion, Timer) else 0  # so that midnight cuts no habit
+    is_part, is_sure = (np.roll(mask, -quiet, axis=1) for mask in (is_part, is_sure))
+    for first, end in _runs(is_part.any(axis=0)):
+        if is_sure[:, first:end].any():
+            own = np.flatnonzero(is_part[:, first:end].any(axis=1))
+            lengths = end - first - is_part[own, first:end][:, ::-1].argmax(axis=1)
+            sensors, unbounded = [read.sensors[i] for i in own], np.full(len(own), np.inf)
+            habit = Habit(machine, occasion, (first + quiet) % phases, sensors, lengths, -unbounded, unbounded)
+            yield _bounded(habit, read, own, stirs.spread[own], flagged)
+
+
+def _bounded(habit: Habit, read: Extremes, own: np.ndarray, spread: np.ndarray, flagged: np.ndarray) -> Habit:
+    """By how far it nearly always went, so that one unflagged fault widens nothing."""
+    is_due = habit.is_due(read) & ~flagged
+    rows = np.flatnonzero(is_due.any(axis=0))
+    firsts = np.flatnonzero(np.diff(read.position[rows], prepend=-2) > 1)
+
+    def furthest(values: np.ndarray) -> np.ndarray:
+        peaks = np.fmax.reduceat(np.where(is_due, values, np.nan)[:, rows], firsts, axis=1)
+        return np.nan_to_num(quantile(peaks, NEARLY_ALWAYS))
+
+    low, high = -furthest(-read.low[own]), furthest(read.high[own])
+    margin = MARGIN * (high - low) + 2 * np.nan_to_num(spread)
+    return replace(habit, low=low - margin, high=high + margin)

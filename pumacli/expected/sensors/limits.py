@@ -1,0 +1,96 @@
+"""What the engineer says of a sensor's readings: a limit that always matters, and a gap that never does."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pumacli.core.errors import UsageError
+from pumacli.core.table import Table
+from pumacli.io.readings.layout import sensors_matching
+from pumacli.windows.features.feature import column_name
+from pumacli.windows.off import Condition, named_sensor, parse_rule
+
+
+@dataclass(frozen=True)
+class Limit:
+    """It is crossed in a window where each of its `conditions` has a reading that meets it."""
+
+    conditions: tuple[Condition, ...]
+
+    def __str__(self) -> str:
+        return " and ".join(f"{one.sensor}{one.comparison}{one.limit:.15g}" for one in self.conditions)
+
+    @property
+    def sensor(self) -> str:
+        return self.conditions[0].sensor
+
+    @property
+    def word(self) -> str:
+        return "low" if self.conditions[0].comparison[0] == "<" else "high"
+
+    @property
+    def columns(self) -> list[str]:
+        return [column_name(one.sensor, end) for one in self.conditions for end in ("min", "max")]
+
+    def is_crossed(self, table: Table, slack: Mapping[str, np.ndarray] | None = None) -> np.ndarray:
+        """With a `slack` for each sensor: whether the readings come that near."""
+        met = []
+        for one in self.conditions:
+            low, high = (table[column_name(one.sensor, end)] for end in ("min", "max"))
+            by = slack[one.sensor] if slack and one.comparison[0] in "<>" else 0
+            met.append(one.holds(low - by, high + by))
+        return np.all(met, axis=0)
+
+    def worst(self, table: Table, row: int) -> float:
+        """The reading of its first sensor that crossed it."""
+        first = self.conditions[0]
+        low, high = (table[column_name(first.sensor, end)][row] for end in ("min", "max"))
+        return float(high if first.holds(high, high) else low)
+
+    def days_away(self, reading: float, per_day: float) -> float | None:
+        """For its first sensor. 0 once it is crossed, and None if the trend does not lead there."""
+        first, *others = self.conditions
+        if others or first.comparison[0] not in "<>":
+            return None
+        if first.holds(np.array(reading), np.array(reading)):
+            return 0.0
+        return days if per_day and (days := (first.limit - reading) / per_day) >= 0 else None
+
+
+def limits_of(rules: Sequence[str], sensors: Sequence[str]) -> list[Limit]:
+    """One for each alternative of each rule."""
+    alternatives = (one for rule in rules for one in parse_rule(rule, "--limit"))
+    named = (tuple(replace(one, sensor=named_sensor(one, sensors, "--limit")) for one in both) for both in alternatives)
+    return list(map(Limit, dict.fromkeys(named)))
+
+
+class Tolerance(NamedTuple):
+    """In the sensor's own units, or as a share of its expected value."""
+
+    amount: float = 0.0
+    is_share: bool = False
+
+    def around(self, expected: np.ndarray) -> np.ndarray:
+        return self.amount * (np.abs(np.nan_to_num(expected)) if self.is_share else np.ones_like(expected))
+
+
+def tolerances_of(entries: Sequence[str], sensors: Sequence[str]) -> dict[str, Tolerance]:
+    """From entries like `bearing*=3` and `flow=5%`. Where two name a sensor, the later one counts."""
+    tolerances: dict[str, Tolerance] = {}
+    for entry in entries:
+        pattern, _, gap = (part.strip() for part in entry.rpartition("="))
+        try:
+            amount = float(gap.removesuffix("%"))
+        except ValueError:
+            amount = math.nan
+        if not (pattern and 0 < amount < math.inf):
+            raise UsageError(
+                f'--tolerance "{entry}" is not like temp=3 or flow=5%. Give a sensor and a gap above 0, '
+                "with a point for decimals."
+            )
+        tolerance = Tolerance(amount / 100, is_share=True) if gap.endswith("%") else Tolerance(amount)
+        tolerances |= dict.fromkeys(sensors_matching(pattern, sensors, "--tolerance"), tolerance)
+    return tolerances

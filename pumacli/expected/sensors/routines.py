@@ -1,0 +1,179 @@
+"""What is ordinary for each sensor, and must not look like a fault. It is taken out before anything is scored."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pumacli.core import scratch
+from pumacli.core.errors import listing, require
+from pumacli.core.log import log
+from pumacli.core.table import Table, as_slice
+from pumacli.expected.sensors import counters, slow
+from pumacli.expected.sensors.angles import goes_round
+from pumacli.expected.sensors.habit_search import fit_habits
+from pumacli.expected.sensors.habits import Habit, excused
+from pumacli.expected.sensors.occasions import Extremes
+from pumacli.expected.sensors.steady import Steady, fit_steady
+from pumacli.windows import trailing
+from pumacli.windows.features.feature import Feature, column_name, sensors_of
+from pumacli.windows.recipe import Recipe
+
+# With more sensors than this, single windows are judged by fewer features. The views still see the extremes.
+WIDE_PLANT, STATISTICS_OF_WIDE_PLANTS = 256, ("mean", "std", "mean_rel", "")
+MOST_HABITS_NAMED = 4
+
+
+@dataclass(frozen=True)
+class Routines:
+    """`max_silence` has an entry for each of `sensors`: one that is logged slowly may be silent for so many windows.
+
+    Features that are relative to the recent past are left out until that spans `warm_up` windows.
+    A sensor that keeps to one of its machine's `habits` counts as having no reading.
+    """
+
+    sensors: list[str]
+    counters: list[str]
+    angles: list[str]
+    max_silence: np.ndarray
+    steady: Steady
+    window: int
+    warm_up: int
+    habits: list[Habit] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        is_whole = self.max_silence.shape == (len(self.sensors),) and self.steady.sensors == self.sensors
+        require(is_whole, "each sensor has a routine")
+        require(self.window > 0 and {*self.counters, *self.angles} <= set(self.sensors), "a routine is a sensor's")
+
+    @property
+    def history(self) -> int:
+        of_habits = (habit.occasion.history + 1 for habit in self.habits)
+        return max(2 * self.warm_up, int(self.max_silence.max()) + 1, 2, *of_habits)
+
+    @property
+    def needed(self) -> list[str]:
+        return [column_name(sensor, statistic) for sensor in self.sensors for statistic in ("mean", "min", "max")]
+
+    def max_silence_of(self, sensors: list[str]) -> np.ndarray:
+        known = dict(zip(self.sensors, self.max_silence, strict=True))
+        return np.array([known.get(sensor, 0) for sensor in sensors], dtype=np.int64)
+
+    def _positions(self, table: Table) -> np.ndarray:
+        return trailing.grid_positions(table.instants("start"), self.window, self.history)
+
+    def is_warming_up(self, table: Table) -> np.ndarray:
+        """For one machine's rows in time order."""
+        position = self._positions(table)
+        return position - position[np.searchsorted(position, position - 2 * self.warm_up)] < self.warm_up
+
+    def overdue(self, table: Table) -> np.ndarray:
+        """For the same rows, (rows, sensors): whether a sensor has been silent for longer than is usual for it."""
+        levels = table.matrix([column_name(sensor, "mean") for sensor in self.sensors]).T
+        return slow.overdue(levels, self._positions(table), self.max_silence).T
+
+    def steady_sensors(self, table: Table, machine: str) -> Iterator[tuple[str, float, float, np.ndarray]]:
+        """Each with its steady value, its dead band, and what it really read in the same rows."""
+        values, bands = self.steady.of(machine)
+        for i in np.flatnonzero(bands):
+            if (sensor := self.sensors[i]) not in self.counters:
+                means = table[column_name(sensor, "mean")][None]
+                [readings] = trailing.held(means, self._positions(table), self.max_silence[[i]])
+                yield sensor, values[i], bands[i], readings
+
+    def _extremes(self, table: Table, position: np.ndarray) -> Extremes:
+        """An angle has none."""
+        low, high, mean = (
+            table.matrix([column_name(sensor, statistic) for sensor in self.sensors]).T
+            for statistic in ("min", "max", "mean")
+        )
+        counting, turning = (np.isin(self.sensors, names) for names in (self.counters, self.angles))
+        low[counting] = high[counting] = mean[counting] - trailing.previous(mean[counting], position)
+        low[turning] = high[turning] = np.nan
+        return Extremes(self.sensors, self.window, table.instants("start"), position, low, high)
+
+    def with_habits(self, table: Table, flagged: np.ndarray, context: list[str], recipe: Recipe) -> "Routines":
+        bag, habits = trailing.time_scale(recipe.bag // recipe.window), []
+        for machine, rows in table.machines():
+            own = self.steady(table.take(as_slice(rows)), machine)
+            read = self._extremes(own, trailing.grid_positions(own.instants("start"), self.window, 2 * bag))
+            habits += fit_habits(read, machine, flagged[rows], context, bag, recipe.reader.tz)
+        return replace(self, habits=habits)
+
+    def __call__(self, table: Table, machine: str) -> Table:
+        """The same rows, with NaN for features that say nothing about a fault."""
+        warming_up, nowhere = self.is_warming_up(table), np.zeros(len(table), dtype=bool)
+        position, is_slow = self._positions(table), self.max_silence_of(self.counters) > 0
+        left_out = {
+            sensor: counters.glitches(table, sensor, position, is_slow[i]) for i, sensor in enumerate(self.counters)
+        }
+        table = self.steady(table, machine)
+        if habits := [habit for habit in self.habits if habit.machine == machine]:
+            for sensor, mask in zip(self.sensors, excused(habits, self._extremes(table, position)), strict=True):
+                left_out[sensor] = mask | left_out.get(sensor, False)
+
+        def blanked() -> Iterator[tuple[str, np.ndarray]]:
+            for name in table.features:
+                feature = Feature.named(name)
+                rows = left_out.get(feature.sensor, nowhere) | (warming_up if feature.is_relative else nowhere)
+                if not np.isnan(table[name][rows]).all():
+                    yield name, np.where(rows, np.nan, table[name])
+
+        return table.with_columns(**scratch.kept(blanked()))
+
+
+def fit_routines(table: Table, recipe: Recipe) -> Routines | None:
+    """For the sensors whose mean and extremes the table has. What the recipe says of one overrides detection."""
+    sensors = [
+        sensor
+        for sensor in sorted(sensors_of(table.features))
+        if all(column_name(sensor, statistic) in table for statistic in ("mean", "min", "max"))
+    ]
+    if not sensors:
+        return None
+    machines = [rows for _, rows in table.machines()]
+    counting = [sensor for sensor in sensors if sensor in (recipe.counters or ())]
+    if recipe.counters is None:
+        counting = [sensor for sensor in sensors if counters.only_rises(table, sensor, len(machines))]
+    angles = [
+        sensor
+        for sensor in sensors
+        if sensor in recipe.angles or (recipe.detects_angles and sensor not in counting and goes_round(table, sensor))
+    ]
+    return Routines(
+        sensors=sensors,
+        counters=[sensor for sensor in counting if sensor not in angles],
+        angles=angles,
+        max_silence=np.array([slow.max_silence_of(table, sensor, machines, recipe.window) for sensor in sensors]),
+        steady=fit_steady(table, sensors),
+        window=recipe.window,
+        warm_up=recipe.history // 2,
+    )
+
+
+def announce_routines(routines: Routines) -> None:
+    if routines.counters:
+        log.info(f"{listing(routines.counters)} taken for counters, and judged by rate, not level.")
+    if routines.angles:
+        log.info(
+            f"{listing(routines.angles)} taken for angles: they explain other sensors, and no direction is a fault."
+        )
+    if seldom := [routines.sensors[i] for i in np.flatnonzero(routines.max_silence)]:
+        log.info(f"{listing(seldom)} logged less often than once a window, so the windows between lack nothing.")
+    if habits := [habit.words(routines.window) for habit in routines.habits]:
+        more = f"; and {len(habits) - MOST_HABITS_NAMED} more" if len(habits) > MOST_HABITS_NAMED else ""
+        log.info(f"Routines, which will not alert: {'; '.join(habits[:MOST_HABITS_NAMED])}{more}.")
+
+
+def features_to_judge(table: Table, features: Sequence[str], routines: Routines) -> list[str]:
+    """A counter's change and spread show its rate. An angle's features all jump where it wraps."""
+    machines = sum(1 for _ in table.machines())
+    bounded = {sensor for sensor in routines.counters if counters.starts_again(table, sensor, machines)}
+
+    def is_telling(feature: Feature) -> bool:
+        if feature.sensor in routines.counters:
+            return feature.statistic in ("change", "std") or (feature.statistic == "mean" and feature.sensor in bounded)
+        is_kept = len(routines.sensors) <= WIDE_PLANT or feature.statistic in STATISTICS_OF_WIDE_PLANTS
+        return is_kept and feature.sensor not in routines.angles
+
+    return [name for name in features if is_telling(Feature.named(name))] or list(features)

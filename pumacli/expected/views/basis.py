@@ -1,0 +1,277 @@
+"""What all views build on: each machine's sensors on one scale, and what the other sensors imply of each."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import bottleneck
+import numpy as np
+
+from pumacli.core.clock.durations import DAY
+from pumacli.core.errors import require
+from pumacli.core.numeric import centre_and_spread
+from pumacli.core.table import as_slice
+from pumacli.expected.series import Series, TrainingRows
+from pumacli.expected.views.alone import Leaning
+from pumacli.expected.views.calendar import SAME_HOUR_WINDOWS, Calendar, fit_calendar
+from pumacli.expected.views.loads import Load, fit_loads
+from pumacli.expected.views.norms import Norm, fit_norm
+from pumacli.expected.views.regression import MOST_ROWS, GroupedRegression, Regression, Terms, fit_regression, fit_terms
+from pumacli.expected.views.signals import Signals, Sources, sources_of
+from pumacli.windows import trailing
+
+RECORD_BAGS = 4  # the most for which a record load counts. Else it is a day, since the night after is high too
+OWN_SCALE = 0.7  # machines whose levels lie further apart than this, in their own spreads, get their own scales
+CONSTANT_SCALE = 0.01  # of its value: the spread of a sensor that never moved
+LEAST_RESIDUAL = 1e-3  # the least spread, as a share of the sensor's own
+
+
+@dataclass(frozen=True)
+class Basis:
+    """`bag` counts windows. `scale` is the norm of the sensors' levels, and `residual` of the regression's errors.
+
+    Unless it `knows_machines`, each is judged as one that training never saw.
+    """
+
+    sources: Sources
+    machines: list[str]
+    bag: int
+    max_silence: np.ndarray
+    scale: Norm
+    calendar: Calendar | None
+    terms: Terms
+    regression: Regression | GroupedRegression
+    residual: Norm
+    knows_machines: bool
+    loads: list[Load] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        shape = (len(self.machines) + 1, len(self.sources.sensors))
+        require(self.scale.centre.shape == self.residual.centre.shape == shape, "each machine has its norms")
+        require(self.bag > 0, "a bag has windows")
+
+    @property
+    def history(self) -> int:
+        """How many windows before a row its residual may depend on."""
+        looks_back = [*self.terms.lags, *(load.history for load in self.loads)]
+        return max(looks_back, default=0) + 3 * int(self.max_silence.max()) + 4
+
+    @cached_property
+    def leaning(self) -> Leaning:
+        return Leaning.of(self.sources, self.terms)
+
+    def explained_by(self, sensors: Sequence[str]) -> np.ndarray | None:
+        """The numbers of all those whose residuals may depend on these. None where that is every sensor."""
+        is_named, has_angle = np.isin(self.sources.sensors, sensors), set(sensors) & set(self.sources.angles)
+        if not isinstance(self.regression, GroupedRegression) or has_angle or not is_named.any():
+            return None
+        return np.sort(np.concatenate([group for group in self.regression.groups if is_named[group].any()]))
+
+    def observe(self, signals: Signals, machine: str, aside: Sequence[str] = ()) -> "Observed":
+        """The sensors `aside` explain no others, as if they had no readings. They still get residuals."""
+        row = self.machines.index(machine) if self.knows_machines and machine in self.machines else -1
+        levels = self.scale.standardised(signals.level, row)
+        is_aside = np.isin(self.sources.sensors, aside)
+        explaining = np.where(is_aside[:, None], np.nan, levels)
+        directions = np.where(np.isin(self.sources.angles, aside).repeat(2)[:, None], np.nan, signals.directions)
+        regressors = _regressors(
+            self.terms, self.calendar, explaining, replace(signals, directions=directions), self.max_silence
+        )
+        expected = _expected(self.regression, regressors, _unseen(self.terms, explaining, signals, self.max_silence))
+        residuals = self.terms.residuals(levels, expected, explaining)
+        for load in self.loads:
+            left = load.forgiven(levels - expected, explaining, signals.position)
+            residuals = np.where(np.abs(left) < np.abs(residuals), left, residuals)
+        self.leaning.blank(residuals, levels)
+        centre, doubt = self.terms.without(np.flatnonzero(is_aside).tolist(), self.residual.centre[row])
+        return Observed(self, row, signals, levels, (residuals - centre[:, None]) / doubt[:, None], doubt[:, None])
+
+
+@dataclass(frozen=True)
+class Observed:
+    """One machine's windows in time order. `row` is the machine's in every `Norm`.
+
+    `levels` and `residuals` are (sensors, windows) on the basis's scale, which `unit` turns into the sensors' own.
+    Sensors that are set aside together are less well explained, and their residuals are divided by that `doubt`.
+    A gap below a sensor's `slack`, in its own units, is no deviation. `sensors` are the numbers of those that it has.
+    """
+
+    basis: Basis
+    row: int
+    signals: Signals
+    levels: np.ndarray
+    residuals: np.ndarray
+    doubt: np.ndarray | float = 1.0
+    slack: dict[str, float] = field(default_factory=dict)
+    sensors: np.ndarray | slice = field(default_factory=lambda: slice(None))
+
+    def of_sensors(self, numbers: np.ndarray) -> "Observed":
+        levels, residuals, signals = self.levels[numbers], self.residuals[numbers], self.signals.of_sensors(numbers)
+        doubt = np.broadcast_to(self.doubt, self.unit.shape)[numbers]
+        return replace(self, signals=signals, levels=levels, residuals=residuals, doubt=doubt, sensors=numbers)
+
+    def take(self, windows: slice) -> "Observed":
+        levels, residuals = self.levels[:, windows], self.residuals[:, windows]
+        return replace(self, signals=self.signals.take(windows), levels=levels, residuals=residuals)
+
+    @property
+    def is_known(self) -> bool:
+        """Whether training saw the machine."""
+        return self.row >= 0
+
+    @property
+    def unit(self) -> np.ndarray:
+        return self.basis.scale.spread[self.row, self.sensors, None]
+
+    @property
+    def residual_spread(self) -> np.ndarray:
+        return self.basis.residual.spread[self.row, self.sensors, None]
+
+    def unshared(self, deviation: np.ndarray, spread: np.ndarray, is_movement: bool) -> np.ndarray:
+        """For a view of each sensor by itself: less what it owes to a load. `spread` is in the sensors' own units."""
+        for load in self.basis.loads:
+            deviation = load.unshared(
+                deviation, spread / self.unit, self.held(self.levels), self.signals.position, is_movement
+            )
+        return deviation
+
+    def held(self, values: np.ndarray) -> np.ndarray:
+        """With a slow sensor's last value standing in until its next."""
+        return trailing.held(values, self.signals.position, self.basis.max_silence[self.sensors])
+
+
+@dataclass(frozen=True)
+class Past:
+    """What a view is fitted on: each machine's windows, with residuals from fits that have not seen them.
+
+    `rows` has each machine's rows of the series, and `normal` those of them that show what is usual.
+    """
+
+    series: Series
+    training: TrainingRows
+    basis: Basis
+    machines: list[Observed]
+    rows: list[np.ndarray]
+    normal: list[np.ndarray]
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        return self.joined(lambda observed: observed.levels)
+
+    def joined(self, values_of: Callable[[Observed], np.ndarray]) -> np.ndarray:
+        """Each machine's (sensors, windows), as one (sensors, the series' rows)."""
+        return self.join(map(values_of, self.machines))
+
+    def join(self, parts: Iterable[np.ndarray]) -> np.ndarray:
+        return _joined(self.rows, parts)
+
+    def split(self, whole: np.ndarray) -> Iterator[np.ndarray]:
+        return (whole[:, as_slice(rows)] for rows in self.rows)
+
+    def norm(self, values_of: Callable[[Observed], np.ndarray], least: np.ndarray | float) -> Norm:
+        """`least` is the smallest spread."""
+        return fit_norm(self.joined(values_of), self.normal, least)
+
+
+def _joined(machine_rows: list[np.ndarray], parts: Iterable[np.ndarray]) -> np.ndarray:
+    whole, count = np.empty(0), sum(map(len, machine_rows))
+    for rows, part in zip(machine_rows, parts, strict=True):
+        if len(rows) == count and isinstance(as_slice(rows), slice):
+            return part
+        whole = whole if whole.size else np.empty((len(part), count), dtype=part.dtype)
+        whole[:, as_slice(rows)] = part
+    return whole
+
+
+def _regressors(
+    terms: Terms, calendar: Calendar | None, levels: np.ndarray, signals: Signals, max_silence: np.ndarray
+) -> np.ndarray:
+    """(terms, windows): those of each sensor, and then those that are no sensor's."""
+    others = np.vstack([signals.directions, *([calendar.regressors(signals.start)] if calendar else [])])
+    return terms(trailing.held(levels, signals.position, max_silence), signals.position, others)
+
+
+def _unseen(terms: Terms, levels: np.ndarray, signals: Signals, max_silence: np.ndarray) -> np.ndarray:
+    """A mask of the first regressors, which are the sensors' own."""
+    return terms.unseen(trailing.held(levels, signals.position, max_silence), signals.position)
+
+
+def _expected(regression: Regression | GroupedRegression, regressors: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+    """It spoils the `regressors`."""
+    np.copyto(regressors[: len(unseen)], np.nan, where=unseen)
+    return regression.expected(regressors)
+
+
+def fit_basis(series: Series, training: TrainingRows) -> Past:
+    sources = sources_of(series, wants_std=training.has_flags)
+    calendar, machines = fit_calendar(series), dict(series.table.machines())
+    bag, rows = trailing.time_scale(series.bag), list(machines.values())
+    normal = [own[training.ordinary[own]] if training.ordinary[own].any() else own for own in rows]
+    max_silence = np.zeros(len(sources.sensors), dtype=np.int64)
+    if series.routines:
+        max_silence = series.routines.max_silence_of(sources.sensors)
+    signals = [sources.read(series.table.take(own), SAME_HOUR_WINDOWS + 32 * bag, max_silence) for own in rows]
+
+    scale = _fit_scale(_joined(rows, [one.level for one in signals]), normal)
+    knows_machines = not series.timeline.has_turnover
+    norm_rows = [row if knows_machines else -1 for row in range(len(rows))]
+    by_machine = [scale.standardised(one.level, row) for row, one in zip(norm_rows, signals, strict=True)]
+    levels = _joined(rows, by_machine)
+    terms = fit_terms(levels[:, np.concatenate(normal)])
+    memory = int(np.clip(DAY // series.window, 1, RECORD_BAGS * bag))
+    loads = fit_loads(levels[:, np.concatenate(normal)], sources.sensors, series.context, memory)
+    read = list(zip(by_machine, signals, strict=True))
+    regression, expected = _cross_fit(
+        training,
+        terms,
+        _joined(rows, (_regressors(terms, calendar, *one, max_silence) for one in read)),
+        _joined(rows, (_unseen(terms, *one, max_silence) for one in read)),
+    )
+    residuals = terms.residuals(levels, expected, levels)
+    Leaning.of(sources, terms).blank(residuals, levels)
+    residual = fit_norm(residuals, normal, LEAST_RESIDUAL)
+    residual.spread[-1] = np.hypot(residual.spread[-1], steady_offset(series, sources, scale, bag))
+
+    basis = Basis(
+        sources, list(machines), bag, max_silence, scale, calendar, terms, regression, residual, knows_machines, loads
+    )
+    observed = [
+        Observed(basis, row, signals[i], by_machine[i], residual.centred(residuals[:, as_slice(rows[i])], row))
+        for i, row in enumerate(norm_rows)
+    ]
+    return Past(series, training, basis, observed, rows, normal)
+
+
+def steady_offset(series: Series, sources: Sources, scale: Norm, bag: int) -> np.ndarray:
+    """The spread to add for a new machine, which may hold a steady sensor as far from the fleet as the known ones do.
+
+    It is widened, since such an offset does not average out as noise would.
+    """
+    is_steady = np.isin(sources.sensors, list(series.routines.steady.unseen_slack if series.routines else ()))
+    return np.where(is_steady, np.sqrt(bag) * scale.centre[:-1].std(axis=0) / scale.spread[-1], 0)
+
+
+def _fit_scale(levels: np.ndarray, normal: list[np.ndarray]) -> Norm:
+    """Machines share a sensor's scale where they can, so that a new one is judged by the fleet."""
+    usual = levels.take(np.concatenate(normal), axis=1)
+    centre, spread = np.nan_to_num(centre_and_spread(usual))
+    spread = np.fmax(spread, 0.3 * bottleneck.nanstd(usual, axis=1))
+    spread = np.where(spread > 1e-12 * np.abs(centre), spread, CONSTANT_SCALE * np.maximum(np.abs(centre), 1))
+    own = fit_norm(levels, normal, least=0.05 * spread, widened=False)
+    differ = own.centre[:-1].std(axis=0) > OWN_SCALE * np.median(own.spread[:-1], axis=0)
+    return Norm(np.where(differ, own.centre, centre), np.where(differ, own.spread, spread), own.cold_spread)
+
+
+def _cross_fit(
+    training: TrainingRows, terms: Terms, regressors: np.ndarray, unseen: np.ndarray
+) -> tuple[Regression | GroupedRegression, np.ndarray]:
+    """The regression on all unflagged rows, and each row's expected levels from the folds that it is not in."""
+    expected = np.empty((len(terms.lowest), regressors.shape[1]))
+    for is_held in training.held_out():
+        others = training.unflagged & ~is_held
+        # With next to no data, a fold has to learn from its own rows.
+        regression = fit_regression(terms, regressors, np.flatnonzero(others if others.any() else training.unflagged))
+        rows = np.flatnonzero(is_held)
+        for some in np.array_split(rows, len(rows) // MOST_ROWS + 1):
+            expected[:, some] = _expected(regression, regressors.take(some, axis=1), unseen.take(some, axis=1))
+    return fit_regression(terms, regressors, np.flatnonzero(training.unflagged)), expected

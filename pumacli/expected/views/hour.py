@@ -1,0 +1,149 @@
+"""Each sensor against its usual level at that hour, and what the same time of day has lately added to that."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import bottleneck
+import numpy as np
+
+from pumacli.core.bags import offsets_of
+from pumacli.core.clock.durations import DAY
+from pumacli.core.numeric import MEAN_DEVIATION_TO_SIGMA
+from pumacli.expected.views.baselines import Baseline
+from pumacli.expected.views.basis import Basis, Observed, Past, steady_offset
+from pumacli.expected.views.calendar import Calendar
+from pumacli.expected.views.norms import Norm, fit_norm, with_cold_spread
+from pumacli.expected.views.view import Comparison, View
+from pumacli.windows import trailing
+from pumacli.windows.statistics import Kind
+
+LEAST_SPREAD = 1e-2  # as a share of the sensor's own
+FEWEST_FOR_A_PART = 4
+
+
+@dataclass(frozen=True)
+class DailyProfile:
+    """Each sensor's usual level in each part of the week, and its relative spread in each part of the day.
+
+    Both are (machines, sensors, parts).
+    """
+
+    calendar: Calendar
+    level: np.ndarray
+    spread: np.ndarray
+
+    def beyond(self, observed: Observed) -> np.ndarray:
+        return observed.levels - self.level[observed.row].take(self.calendar.part_of_week(observed.signals.start), 1)
+
+    def spread_at(self, observed: Observed) -> np.ndarray:
+        part = self.calendar.part_of_week(observed.signals.start) % self.calendar.parts
+        return self.spread[observed.row].take(part, axis=1)
+
+    def with_spread_of(self, gaps: np.ndarray, past: Past, normal: list[np.ndarray]) -> "DailyProfile":
+        overall = fit_norm(gaps, normal, LEAST_SPREAD, widened=False)
+        sizes = past.join(
+            overall.standardised(own, one.row) for one, own in zip(past.machines, past.split(gaps), strict=True)
+        )
+        return replace(self, spread=spread_by_part(sizes, past.series.timeline.start, normal, self.calendar))
+
+
+@dataclass(frozen=True)
+class Hour(View):
+    name = "hour"
+    kind = Kind.LEVEL
+    against = "against the same hour"
+    is_guarded = True
+    follows_load = True
+
+    profile: DailyProfile
+    norm: Norm
+
+    @classmethod
+    def fit(cls, past: Past) -> Self | None:
+        calendar, scale = past.basis.calendar, past.basis.scale
+        if calendar is None:
+            return None
+        level = usual_by_part(past.levels, past.series.timeline.start, past.normal, calendar)
+        profile = DailyProfile(calendar, level, np.ones((*scale.spread.shape, calendar.parts)))
+        zeros = np.zeros_like(scale.spread)
+        rough = cls(profile, Norm(centre=zeros, spread=zeros + 1, cold_spread=zeros))
+        gaps = past.joined(lambda one: one.held(rough._gap(one)[0]))
+        profile = profile.with_spread_of(gaps, past, past.normal)
+        spread, beyond = past.joined(profile.spread_at), past.joined(profile.beyond)
+        warm, cold = (fit_norm(values / spread, past.normal, LEAST_SPREAD) for values in (gaps, beyond))
+        # A machine that training never saw may stand as far from the fleet's profile as the fleet's machines do.
+        apart = level[:-1].std(axis=0).mean(axis=1) + (scale.centre.std(axis=0) > 0)
+        apart = np.maximum(apart, steady_offset(past.series, past.basis.sources, scale, past.basis.bag))
+        cold.spread[-1] = np.hypot(cold.spread[-1], apart)
+        return cls(profile, with_cold_spread(warm, cold))
+
+    def history(self, basis: Basis) -> int:
+        days = self.profile.calendar.days
+        return (days + 2) * (DAY // basis.sources.window) if days else 0
+
+    def _gap(self, observed: Observed) -> tuple[np.ndarray, Baseline]:
+        calendar, beyond = self.profile.calendar, self.profile.beyond(observed)
+        day, time = calendar.day_and_time(observed.signals.start)
+        median, days = trailing.same_time_medians(beyond, day, time // observed.basis.sources.window, calendar.days)
+        baseline = Baseline.of(median, days / max(calendar.days, 1), observed)
+        return baseline.taken_from(beyond, self.norm.spread_of(observed.row, coldness=1)), baseline
+
+    def compare(self, observed: Observed) -> Comparison:
+        gap, baseline = self._gap(observed)
+        deviation, spread = self._deviation(observed, gap, baseline)
+        return Comparison.of_level(observed, deviation, gap, spread)
+
+    def _deviation(self, observed: Observed, gap: np.ndarray, baseline: Baseline) -> tuple[np.ndarray, np.ndarray]:
+        """With the spread of the gap."""
+        at_hour, spread = self.profile.spread_at(observed), self.norm.spread_of(observed.row, baseline.coldness)
+        return self.norm.centred(gap / at_hour, observed.row) / spread, spread * at_hour
+
+    def held_out(self, past: Past) -> Iterator[np.ndarray]:
+        """An hour has few rows, so those that shaped it look calmer, and any flagged row would stand out."""
+        deviations = np.empty_like(past.levels)
+        for is_held in past.training.held_out():
+            normal = [rows if is_held[rows].all() else rows[~is_held[rows]] for rows in past.normal]
+            np.copyto(deviations, self._learned_from(normal, past), where=is_held)
+        return past.split(deviations)
+
+    def _learned_from(self, normal: list[np.ndarray], past: Past) -> np.ndarray:
+        """Every row's deviation from the profile of these rows."""
+        level = usual_by_part(past.levels, past.series.timeline.start, normal, self.profile.calendar)
+        view = replace(self, profile=replace(self.profile, level=level))
+        gaps, baselines = zip(*map(view._gap, past.machines), strict=True)
+        view = replace(view, profile=view.profile.with_spread_of(past.join(gaps), past, normal))
+        return past.join(view._deviation(*one)[0] for one in zip(past.machines, gaps, baselines, strict=True))
+
+    def share_of_spread(self, sensors: np.ndarray) -> np.ndarray:
+        return self.norm.typical_spread[sensors]
+
+
+def usual_by_part(values: np.ndarray, start: np.ndarray, machines: list[np.ndarray], calendar: Calendar) -> np.ndarray:
+    """(machines + 1, sensors, parts of the week): the median; the fleet's where a machine has too few rows."""
+    part = calendar.part_of_week(start)
+    medians = _by_part(values, part, 2 * calendar.parts, machines, bottleneck.nanmedian)
+    if np.isnan(medians).any():  # a short history has few weekends, so any day stands in
+        any_day = _by_part(values, part % calendar.parts, calendar.parts, machines, bottleneck.nanmedian)
+        medians = np.where(np.isnan(medians), np.tile(any_day, 2), medians)
+    return np.nan_to_num(medians)
+
+
+def spread_by_part(values: np.ndarray, start: np.ndarray, machines: list[np.ndarray], calendar: Calendar) -> np.ndarray:
+    """(machines + 1, sensors, parts of the day), about 1 on average. `values` are in standard deviations."""
+    part = calendar.part_of_week(start) % calendar.parts
+    clipped = MEAN_DEVIATION_TO_SIGMA * np.minimum(np.abs(values), 3)
+    sizes = _by_part(clipped, part, calendar.parts, machines, bottleneck.nanmean)
+    return np.sqrt(0.1 + 0.9 * np.nan_to_num(sizes, nan=1) ** 2)
+
+
+def _by_part(
+    values: np.ndarray, part: np.ndarray, parts: int, machines: list[np.ndarray], summary: np.ufunc
+) -> np.ndarray:
+    found = np.full((len(machines) + 1, len(values), parts), np.nan)
+    for row, rows in enumerate([*machines, np.concatenate(machines)]):
+        offsets = offsets_of(np.bincount(part[rows]))
+        ordered = values.take(rows[np.argsort(part[rows], kind="stable")], axis=1)
+        for number in np.flatnonzero(np.diff(offsets) >= FEWEST_FOR_A_PART):
+            found[row, :, number] = summary(ordered[:, offsets[number] : offsets[number + 1]], axis=1)
+    return np.where(np.isnan(found), found[-1], found)

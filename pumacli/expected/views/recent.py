@@ -1,0 +1,45 @@
+"""Each sensor against what the others imply, and what it has lately added to that."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from pumacli.expected.views.baselines import BASELINE_BAGS, Baseline, recent_baseline
+from pumacli.expected.views.basis import LEAST_RESIDUAL, Basis, Observed, Past
+from pumacli.expected.views.norms import Norm, with_cold_spread
+from pumacli.expected.views.view import Comparison, View
+from pumacli.windows.statistics import Kind
+
+
+def _gap(observed: Observed) -> tuple[np.ndarray, Baseline]:
+    baseline = recent_baseline(observed.residuals, observed)
+    return baseline.taken_from(observed.residuals, observed.residual_spread), baseline
+
+
+@dataclass(frozen=True)
+class Recent(View):
+    name = "recent"
+    kind = Kind.LEVEL
+    against = "against its recent level under like conditions"
+    is_guarded = True
+    reads_residuals = True
+
+    norm: Norm
+
+    @classmethod
+    def fit(cls, past: Past) -> Self:
+        warm = past.norm(lambda observed: observed.held(_gap(observed)[0]), LEAST_RESIDUAL)
+        return cls(with_cold_spread(warm, cold=past.basis.residual))
+
+    def history(self, basis: Basis) -> int:
+        return BASELINE_BAGS * basis.bag
+
+    def compare(self, observed: Observed) -> Comparison:
+        gap, baseline = _gap(observed)
+        norm = self.norm.of_sensors(observed.sensors)
+        spread = norm.spread_of(observed.row, baseline.coldness)
+        return Comparison.of_level(observed, norm.centred(gap, observed.row) / spread, gap, spread)
+
+    def share_of_spread(self, sensors: np.ndarray) -> np.ndarray:
+        return self.norm.typical_spread[sensors]

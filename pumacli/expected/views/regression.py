@@ -1,0 +1,215 @@
+"""Each sensor's expected level, given the other sensors, their last few windows, and the calendar."""
+
+from dataclasses import dataclass
+
+import bottleneck
+import numpy as np
+
+from pumacli.core.errors import require
+from pumacli.core.numeric import centre_and_spread, quantile
+from pumacli.windows import trailing
+
+RIDGE = 0.003
+TRIMMED_SHARE = 0.05  # the worst rows are left out of a second fit, since unflagged time holds faults too
+FILLED_SHARE = 0.25  # of a term's rows: so few holes are imputed for the second fit, or they would blur every relation
+MOST_ROWS = 12_000
+MOST_SENSORS_WITH_CURVES = 60
+LARGEST_GROUP = 128
+KNOTS, LAGS = (0.25, 0.5, 0.75), [3, 12]
+HOLE = 3  # windows without a reading, after which a sensor's last few are not known
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """A square matrix over the sensors that is 0 between `groups`. It has one of `matrices` for each."""
+
+    groups: list[np.ndarray]
+    matrices: list[np.ndarray]
+
+    def __matmul__(self, values: np.ndarray) -> np.ndarray:
+        product = np.zeros(values.shape)
+        for group, matrix in zip(self.groups, self.matrices, strict=True):
+            product[group] = matrix @ values[group]
+        return product
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What each sensor offers the regression: its level, a bend at each of `knots`, and a mean over each of `lags`.
+
+    Levels are first kept between `lowest` and `highest`, the range of training. Beyond that there are only `slopes`,
+    (sensors, sensors), of the straight lines that fit best. With `waits`, a mean counts only once it is whole.
+    """
+
+    lowest: np.ndarray
+    highest: np.ndarray
+    knots: np.ndarray
+    lags: list[int]
+    slopes: np.ndarray | Blocks
+    waits: bool = True
+
+    @property
+    def per_sensor(self) -> int:
+        return 1 + len(self.knots) + len(self.lags)
+
+    def __call__(self, levels: np.ndarray, position: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """(sensors, windows) -> (terms, windows): sensor by sensor, with NaN where it is missing, and then `others`."""
+        own = len(levels) * self.per_sensor
+        terms = np.empty((own + len(others), len(position)))
+        terms[own:] = others
+        clipped, *rest = terms[:own].reshape(len(levels), -1, len(position)).swapaxes(0, 1)
+        np.clip(levels, self.lowest[:, None], self.highest[:, None], out=clipped)
+        for bend, knot in zip(rest, self.knots, strict=False):
+            np.maximum(clipped - knot[:, None], 0, out=bend)
+        for recent, lag in zip(rest[len(self.knots) :], self.lags, strict=True):
+            recent[:] = np.where(np.isnan(clipped), np.nan, trailing.means(clipped, position, lag))
+        return terms
+
+    def unseen(self, levels: np.ndarray, position: np.ndarray) -> np.ndarray:
+        """A mask of the same terms: the means that reach back before a file, or into a hole in a sensor's readings.
+
+        The few windows that they have would say that the plant has long been as it is now.
+        """
+        mask, has_reading = np.zeros((len(levels), self.per_sensor, len(position)), dtype=bool), ~np.isnan(levels)
+        if self.waits and self.lags:
+            resumes = has_reading & (trailing.counts(has_reading, position, HOLE, before=1) == 0)
+            for number, lag in enumerate(self.lags, start=1 + len(self.knots)):
+                mask[:, number] = trailing.counts(resumes, position, lag - 1) > 0
+        return mask.reshape(-1, len(position))
+
+    def residuals(self, levels: np.ndarray, expected: np.ndarray, explaining: np.ndarray) -> np.ndarray:
+        """`explaining` are the levels from which `expected` came.
+
+        Where other sensors leave the range of training, a sensor may follow them in a straight line, or not at all.
+        So a record load or a hot summer is no fault, and one wild sensor does not make the others look wrong.
+        """
+        beyond = np.fmax(explaining - self.highest[:, None], 0) + np.fmin(explaining - self.lowest[:, None], 0)
+        onward, residuals = self.slopes @ beyond, levels - expected
+        return residuals - np.minimum(np.maximum(residuals, np.minimum(onward, 0)), np.maximum(onward, 0))
+
+    def without(self, aside: list[int], centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With these sensors imputed: the residuals' `centre`, and by what factor their spread grows."""
+        moved = np.zeros((len(centre), len(aside)))
+        moved[aside, np.arange(len(aside))] = 1
+        knock_on = moved - self.slopes @ moved
+        inverse, doubt = np.linalg.pinv(knock_on[aside]), np.ones(len(centre))
+        doubt[aside] = np.sqrt(np.maximum(inverse.diagonal(), 1))
+        return centre + (moved - knock_on) @ inverse @ centre[aside], doubt
+
+
+@dataclass(frozen=True)
+class Regression:
+    """`weights` is (sensors, terms), with 0 for a sensor's own terms. `precision` serves to impute missing terms."""
+
+    mean: np.ndarray
+    precision: np.ndarray
+    weights: np.ndarray
+    intercept: np.ndarray
+
+    def __post_init__(self) -> None:
+        terms = len(self.mean)
+        require(self.precision.shape == (terms, terms), "each term has a precision")
+        require(self.weights.shape == (len(self.intercept), terms), "each sensor has weights")
+
+    def expected(self, terms: np.ndarray) -> np.ndarray:
+        """(terms, windows) -> (sensors, windows)."""
+        return self.intercept[:, None] + self.weights @ self.imputed(terms - self.mean[:, None])
+
+    def imputed(self, centred: np.ndarray) -> np.ndarray:
+        """A dead sensor takes the value that the others imply. Its usual one would make them look odd at full load."""
+        missing = np.isnan(centred)
+        centred[missing] = 0
+        alike: dict[bytes, list[int]] = {}
+        for window in np.flatnonzero(missing.any(axis=0)).tolist():
+            alike.setdefault(missing[:, window].tobytes(), []).append(window)
+        for windows in alike.values():
+            lacking = np.flatnonzero(missing[:, windows[0]])
+            rows = self.precision[lacking].astype(np.float64)
+            centred[lacking[:, None], windows] = -np.linalg.solve(rows[:, lacking], rows @ centred[:, windows])
+        return centred
+
+
+@dataclass(frozen=True)
+class GroupedRegression:
+    """For a wide plant: a sensor is explained by its own group alone. Each sensor has one term."""
+
+    groups: list[np.ndarray]
+    regressions: list[Regression]
+
+    def expected(self, terms: np.ndarray) -> np.ndarray:
+        sensors = sum(map(len, self.groups))
+        expected = np.zeros((sensors, terms.shape[1]))
+        for group, regression in zip(self.groups, self.regressions, strict=True):
+            expected[group] = regression.expected(terms_of(group, terms, sensors))
+        return expected
+
+
+def terms_of(group: np.ndarray, terms: np.ndarray, sensors: int) -> np.ndarray:
+    """Those of its sensors, and then those that are no sensor's."""
+    return np.vstack([terms[group], terms[sensors:]])
+
+
+def fit_terms(levels: np.ndarray) -> Terms:
+    """`levels` are (sensors, rows), in standard deviations."""
+    lowest, highest, *knots = np.nan_to_num([quantile(levels, share) for share in (0.001, 0.999, *KNOTS)])
+    within = np.clip(levels[:, :: levels.shape[1] // MOST_ROWS + 1], lowest[:, None], highest[:, None])
+    if len(levels) > LARGEST_GROUP:
+        from pumacli.expected.views.groups import moving_together
+
+        groups = moving_together(within, LARGEST_GROUP)
+        blocks = Blocks(groups, [_slopes(within[group]) for group in groups])
+        return Terms(lowest, highest, np.empty((0, len(levels))), [], blocks)
+    slopes = _slopes(within)
+    if len(levels) > MOST_SENSORS_WITH_CURVES:
+        return Terms(lowest, highest, np.empty((0, len(levels))), [], slopes)
+    return Terms(lowest, highest, np.array(knots), LAGS, slopes)
+
+
+def _slopes(levels: np.ndarray) -> np.ndarray:
+    return _ridge(levels, len(levels), per_sensor=1).weights.astype(np.float32)
+
+
+def fit_regression(offered: Terms, terms: np.ndarray, rows: np.ndarray) -> Regression | GroupedRegression:
+    """`terms` is (terms, the task's rows), and is learned from in these `rows`."""
+    terms, sensors = terms[:, rows[:: len(rows) // MOST_ROWS + 1]], len(offered.lowest)
+    if not isinstance(offered.slopes, Blocks):
+        return _trimmed_ridge(terms, sensors, offered.per_sensor)
+    groups = offered.slopes.groups
+    return GroupedRegression(groups, [_trimmed_ridge(terms_of(one, terms, sensors), len(one), 1) for one in groups])
+
+
+def _trimmed_ridge(terms: np.ndarray, sensors: int, per_sensor: int) -> Regression:
+    """Fitted twice, the second time without the worst rows, which are the likeliest faults that nobody flagged."""
+    first = _ridge(terms, sensors, per_sensor)
+    residuals = terms[: sensors * per_sensor : per_sensor] - first.expected(terms)
+    centre, spread = centre_and_spread(residuals)
+    squares = np.minimum(((residuals - centre[:, None]) / np.fmax(spread, 1e-3)[:, None]) ** 2, 100)
+    badness = np.nan_to_num(bottleneck.nanmean(squares, axis=0))
+    is_missing = np.isnan(terms)
+    if (is_filled := is_missing & (is_missing.mean(axis=1, keepdims=True) <= FILLED_SHARE)).any():
+        terms = np.where(is_filled, first.mean[:, None] + first.imputed(terms - first.mean[:, None]), terms)
+    return _ridge(terms[:, badness <= np.quantile(badness, 1 - TRIMMED_SHARE)], sensors, per_sensor)
+
+
+def _ridge(terms: np.ndarray, sensors: int, per_sensor: int) -> Regression:
+    """Each sensor on all the others. One precision matrix gives every such regression."""
+    mean = np.nan_to_num(bottleneck.nanmean(terms, axis=1))
+    precision = np.linalg.inv(_covariance(terms - mean[:, None]) + RIDGE * np.eye(len(terms)))
+    weights = np.empty((sensors, len(terms)))
+    for sensor in range(sensors):
+        own = slice(sensor * per_sensor, (sensor + 1) * per_sensor)
+        weights[sensor] = -np.linalg.solve(precision[own, own], precision[own])[0]
+        weights[sensor, own] = 0
+    return Regression(mean, precision.astype(np.float32), weights, mean[: sensors * per_sensor : per_sensor])
+
+
+def _covariance(centred: np.ndarray) -> np.ndarray:
+    """Of each pair, over the rows that have both. So a sensor that came late is still tied to the others."""
+    present = ~np.isnan(centred)
+    centred = np.where(present, centred, 0)
+    if present.all():
+        return centred @ centred.T / centred.shape[1]
+    present = present.astype(np.float32)
+    variances, axes = np.linalg.eigh(centred @ centred.T / np.maximum(present @ present.T, 1))
+    # Pairs from different rows can contradict each other. That shows as negative variance, and is a measure of doubt.
+    return (axes * np.maximum(variances, -variances[0])) @ axes.T

@@ -1,0 +1,65 @@
+"""What every view provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from pumacli.expected.views.basis import Basis, Observed, Past
+from pumacli.windows.statistics import Kind
+
+
+class Comparison(NamedTuple):
+    """How a view finds one machine. Each is (sensors, windows), or broadcasts to that, with NaN for no reading.
+
+    `expected` is the view's expected value and `spread` its standard deviation, both in the sensor's own units.
+    `deviation` is what monitors read, in standard deviations.
+    """
+
+    deviation: np.ndarray
+    expected: np.ndarray
+    spread: np.ndarray
+
+    @classmethod
+    def of_level(cls, observed: Observed, deviation: np.ndarray, gap: np.ndarray, spread: np.ndarray) -> "Comparison":
+        """From the `gap` to the expected level, and its `spread`, both on the basis's scale."""
+        return cls(deviation, observed.signals.level - gap * observed.unit, spread * observed.unit)
+
+
+class View(ABC):
+    """One way to hold each sensor against what is expected of it. It is a dataclass, and its fields are stored.
+
+    `against` ends a sentence like "flow, high, ...". A view that `lasts` is also averaged over longer times. In one
+    that `is_guarded`, a gross deviation alerts whatever the flags have taught. One that `reads_residuals` is made
+    anew when a faulty sensor is set aside, for `observed.sensors` alone. One that `follows_load` knows nothing of
+    the others, and is spared what a record load explains.
+    """
+
+    name: ClassVar[str]
+    kind: ClassVar[Kind]
+    against: ClassVar[str]
+    lasts: ClassVar[bool] = True
+    is_guarded: ClassVar[bool] = False
+    reads_residuals: ClassVar[bool] = False
+    follows_load: ClassVar[bool] = False
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, past: Past) -> Self | None:
+        """None where this past cannot teach it."""
+
+    @abstractmethod
+    def history(self, basis: Basis) -> int:
+        """How many windows before a row its comparison may depend on."""
+
+    @abstractmethod
+    def compare(self, observed: Observed) -> Comparison: ...
+
+    def held_out(self, past: Past) -> Iterator[np.ndarray]:
+        """Each machine's deviations in training. A view that would know those windows again must hold them out."""
+        return (self.compare(observed).deviation for observed in past.machines)
+
+    def share_of_spread(self, sensors: np.ndarray) -> np.ndarray | float:
+        """A standard deviation as a share of these sensors' own. A view in which that is tiny should say so."""
+        return np.inf

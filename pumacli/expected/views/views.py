@@ -1,0 +1,282 @@
+"""A model's views of each sensor, and their averages over longer times, as columns for a scorer."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pumacli.core import scratch
+from pumacli.core.errors import require
+from pumacli.core.numeric import cached_slices, centre_and_spread
+from pumacli.core.parallel import on_threads
+from pumacli.core.table import Table, as_slice
+from pumacli.expected.series import Series, TrainingRows
+from pumacli.expected.views.basis import Basis, Observed, Past, fit_basis
+from pumacli.expected.views.expected import BAND_DEVIATIONS, Band, Expected
+from pumacli.expected.views.fixed import Fixed
+from pumacli.expected.views.registry import view_classes
+from pumacli.expected.views.stuck import STUCK_DEVIATIONS
+from pumacli.expected.views.swing import Swing
+from pumacli.expected.views.symptom import Symptom
+from pumacli.expected.views.view import Comparison, View
+from pumacli.windows import trailing
+from pumacli.windows.features.feature import Feature
+from pumacli.windows.statistics import Kind
+
+CLIPPED_DEVIATIONS = 4  # in an average, so that one spike does not pass for a lasting change
+FADE = 2  # an average counts for no more than this times that of its last quarter, so it fades with the fault
+SLOW_SPREAD = 0.5  # of a sensor's spread. One that keeps less in a bag's average follows the load, and has no one level
+LARGEST = 1e6
+CELLS_WORTH_THREADS = 2**18
+# After the views come these, in the sensor's own units. They are for reasons, and no scorer reads them.
+QUOTED = ("reading", "expected", "range", "usual range")
+
+
+class Channel(NamedTuple):
+    """A view, averaged over so many windows. It has a column for each judged sensor."""
+
+    view: View
+    length: int
+
+
+def lengths_of(view: View, bag: int) -> tuple[int, ...]:
+    """A view by itself, and one that lasts also over a quarter of a bag, a bag and four bags."""
+    return (1, bag // 4, bag, 4 * bag) if view.lasts else (1,)
+
+
+def lasting(over: Callable[[int], np.ndarray], length: int) -> np.ndarray:
+    """The trailing average of a view, from its sums `over` some length. A window without a reading counts as usual."""
+    quarter = max(length // 4, 1)
+    average, latest = over(length) / length, over(quarter) * (FADE / quarter)
+    np.maximum(latest, np.minimum(average, 0), out=latest)
+    return np.minimum(latest, np.maximum(average, 0, out=average), out=latest)
+
+
+def averages(view: View, deviation: np.ndarray, position: np.ndarray, bag: int) -> Iterator[np.ndarray]:
+    """Of (sensors, windows), over each of the view's lengths. Each is finite."""
+    yield np.clip(np.where(np.isnan(deviation), 0, deviation), -LARGEST, LARGEST)
+    if view.lasts:
+        over = cache(trailing.RunningSums(np.clip(deviation, -CLIPPED_DEVIATIONS, CLIPPED_DEVIATIONS), position).over)
+        yield from (lasting(over, length) for length in lengths_of(view, bag)[1:])
+
+
+def _compared(view: View, observed: Observed) -> Comparison:
+    found = view.compare(observed)
+    if view.follows_load:
+        found = found._replace(deviation=observed.unshared(found.deviation, found.spread, view.kind is Kind.SPREAD))
+    if not observed.slack:
+        return found
+    least = np.array([[observed.slack.get(sensor, 0.0)] for sensor in observed.basis.sources.sensors])[observed.sensors]
+    return found._replace(deviation=np.where(np.abs(found.deviation * found.spread) < least, 0, found.deviation))
+
+
+def _first_highest(arrays: list[np.ndarray]) -> np.ndarray:
+    """As `argmax` over the list, which is slow on so short an axis."""
+    highest, number = arrays[0], np.zeros(arrays[0].shape, dtype=np.intp)
+    for i, array in enumerate(arrays[1:], start=1):
+        number, highest = np.where(array > highest, i, number), np.maximum(array, highest)
+    return number
+
+
+@dataclass(frozen=True)
+class Views:
+    """`judged` are the numbers of the sensors that get columns; the others only explain.
+
+    `average_centre` and `average_spread` are what is usual in each channel, (channels, judged).
+    """
+
+    basis: Basis
+    members: list[View]
+    judged: np.ndarray
+    average_centre: np.ndarray
+    average_spread: np.ndarray
+
+    def __post_init__(self) -> None:
+        shape = (len(self.channels), len(self.judged))
+        require(self.average_centre.shape == self.average_spread.shape == shape, "each channel has a spread")
+
+    @cached_property
+    def channels(self) -> list[Channel]:
+        return [Channel(view, length) for view in self.members for length in lengths_of(view, self.basis.bag)]
+
+    @cached_property
+    def sensors(self) -> list[str]:
+        """Those that are judged."""
+        return [self.basis.sources.sensors[number] for number in self.judged]
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        """Each sensor's among the judged, or -1."""
+        places = np.full(len(self.basis.sources.sensors), -1)
+        places[self.judged] = np.arange(len(self.judged))
+        return places
+
+    @property
+    def needed(self) -> list[str]:
+        return self.basis.sources.needed
+
+    @property
+    def history(self) -> int:
+        """How many windows before a row its columns may depend on."""
+        return self.history_of(self.members)
+
+    def history_of(self, views: Iterable[View]) -> int:
+        longest_average = max(channel.length for channel in self.channels)
+        return self.basis.history + max(view.history(self.basis) for view in views) + longest_average
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        """What each column shows."""
+        views = [(view.name, view.kind, length) for view, length in self.channels]
+        others = [(name, Kind.QUOTED, 0) for name in QUOTED]
+        return [Feature(sensor, *described) for described in (*views, *others) for sensor in self.sensors]
+
+    def named(self, name: str) -> View:
+        return next(view for view in self.members if view.name == name)
+
+    def observe(self, table: Table, machine: str) -> Observed:
+        return self.basis.observe(self.basis.sources.read(table, self.history, self.basis.max_silence), machine)
+
+    def numbers_of(self, view: View) -> slice:
+        """Those of its channels."""
+        numbers = [number for number, channel in enumerate(self.channels) if channel.view is view]
+        return slice(numbers[0], numbers[-1] + 1)
+
+    def fill(self, channels: np.ndarray, view: View, observed: Observed, deviation: np.ndarray) -> None:
+        """Writes a view's `channels` for the last windows, (its channels, judged, windows). 0 is as usual."""
+        numbers, windows = self.numbers_of(view), channels.shape[-1]
+        kept = slice(-windows - lengths_of(view, self.basis.bag)[-1], None)
+        deviation, position = observed.held(deviation)[:, kept], observed.signals.position[kept]
+        places = self._places[observed.sensors]
+        judged = np.flatnonzero(places >= 0)
+        for some in cached_slices(len(judged), len(position)):
+            own = as_slice(places[judged[some]])
+            found = averages(view, deviation[judged[some]], position, self.basis.bag)
+            centres, spreads = self.average_centre[numbers, own, None], self.average_spread[numbers, own, None]
+            for channel, average, centre, spread in zip(channels, found, centres, spreads, strict=True):
+                channel[own] = (average[:, -windows:] - centre) / spread
+
+    def _blocks(self, columns: np.ndarray) -> np.ndarray:
+        """The same cells, as (channels, judged, windows)."""
+        return columns.T.reshape(-1, len(self.sensors), len(columns))
+
+    def __call__(self, observed: Observed, columns: np.ndarray) -> Expected:
+        """Writes the `columns` of the last windows. Gives what was expected of each sensor in those: by the view in
+        which it stands out most, or else by the most exact one."""
+        blocks, windows, judged = self._blocks(columns), len(columns), as_slice(self.judged)
+
+        def new(values: np.ndarray, own: Observed) -> np.ndarray:
+            return own.held(np.broadcast_to(values, own.levels.shape))[judged, -windows:]
+
+        def write(view: View) -> tuple[np.ndarray, ...]:
+            """Gives its expected values and their spreads, if those are shown."""
+            own = observed.take(slice(-windows - self.history_of([view]), None))
+            deviation, *band = _compared(view, own)
+            self.fill(blocks[self.numbers_of(view)], view, own, deviation)
+            return tuple(new(one, own) for one in band if view.kind is Kind.LEVEL or isinstance(view, Swing))
+
+        of_level, peaks, mapper = {}, [], on_threads if observed.levels.size > CELLS_WORTH_THREADS else map
+        for view, band in zip(self.members, mapper(write, self.members), strict=True):
+            if view.kind is Kind.LEVEL:
+                of_level[view.name], channels = band, blocks[self.numbers_of(view)]
+                peaks.append(np.maximum(channels.max(axis=0), -channels.min(axis=0)))
+            elif band:
+                movement = Band(*(one.copy().T for one in (new(observed.signals.swing, observed), *band)))
+        expectations, spreads = zip(*of_level.values(), strict=True)
+        narrowest = _first_highest([np.fmax(-spread, -np.inf) for spread in spreads])
+        shown = np.where(np.max(peaks, axis=0) > BAND_DEVIATIONS, _first_highest(peaks), narrowest)
+        reading = new(observed.signals.level, observed).copy()
+        level = Band(reading.T, np.choose(shown, expectations).T, np.choose(shown, spreads).T)
+        return Expected(level, movement, np.array(list(of_level), dtype=object)[shown].T)
+
+    def renew(self, columns: np.ndarray, observed: Observed, aside: Sequence[str]) -> None:
+        """`columns` are of the last windows. Those in which the sensors `aside` had a part are made anew, in place."""
+        if (explained := self.basis.explained_by(aside)) is not None:
+            observed = observed.of_sensors(explained)
+        for view in (view for view in self.members if view.reads_residuals):
+            self.fill(self._blocks(columns)[self.numbers_of(view)], view, observed, _compared(view, observed).deviation)
+
+    def quote(self, columns: np.ndarray, expected: Expected) -> None:
+        """Writes the last of the `columns`, which are `QUOTED`."""
+        quoted = expected.level.reading, expected.level.expected, expected.movement.reading, expected.movement.expected
+        for block, values in zip(self._blocks(columns[:, -len(QUOTED) * len(self.sensors) :]), quoted, strict=True):
+            block[:] = np.where(np.isnan(values), 0, values).T
+
+    def prominence(self, columns: np.ndarray) -> dict[str, float]:
+        """When two sensors disagree, both are off in their residuals. The faulty one is off in the other views too."""
+        sizes = 1 + np.abs(columns.reshape(-1, len(self.sensors))[: len(self.channels)])
+        names = np.array([channel.view.name for channel in self.channels])
+        peaks = {
+            view: sizes[names == view].max(axis=0)
+            for view in dict.fromkeys(names)
+            if self.named(view).kind is not Kind.FIXED
+        }
+        levels = [peaks.pop(view) for view in list(peaks) if self.named(view).kind is Kind.LEVEL]
+        in_all_levels = np.exp(np.log(levels).mean(axis=0))
+        return dict(zip(self.sensors, np.max([in_all_levels, *peaks.values()], axis=0) ** 2, strict=True))
+
+    def wear(self, sensor: str, row: np.ndarray) -> dict[str, Symptom]:
+        """What each fixed view says of a sensor, over a bag. Nothing, if another view shows something clearly."""
+        if sensor not in self.sensors:
+            return {}
+        number = self.sensors.index(sensor)
+        *deviations, reading, _, _, _ = row[number :: len(self.sensors)]
+        found = {}
+        for deviation, spread, (view, length) in zip(
+            deviations, self.average_spread[:, number], self.channels, strict=True
+        ):
+            if not isinstance(view, Fixed) and abs(deviation) >= CLIPPED_DEVIATIONS:
+                return {}
+            if isinstance(view, Fixed) and length == self.basis.bag and spread >= SLOW_SPREAD:
+                found[view.name] = view.symptom(self.judged[number], deviation, reading)
+        return found
+
+    def symptom(self, sensor: str, rows: np.ndarray) -> Symptom | None:
+        """From the row in which it is furthest from its expected value. The step back to normal scores high too."""
+        if sensor not in self.sensors:
+            return None
+        own = rows[:, self.sensors.index(sensor) :: len(self.sensors)]
+        readings, expectations, *_ = own[:, len(self.channels) :].T
+        *channels, reading, expected, swing, usual_swing = own[np.abs(readings - expectations).argmax()]
+        kinds = [channel.view.kind for channel in self.channels]
+
+        def strongest(kind: Kind) -> float:
+            return max((value for value, shows in zip(channels, kinds, strict=True) if shows is kind), key=abs)
+
+        level, spread = abs(strongest(Kind.LEVEL)), strongest(Kind.SPREAD)
+        if strongest(Kind.FLATNESS) >= STUCK_DEVIATIONS or -spread > level:
+            return Symptom.of_movement("flat", swing, usual_swing)
+        # A step moves a sensor too, so movement must clearly lead.
+        if spread > 2 * level or sensor in self.basis.sources.angles:
+            return Symptom.of_movement("erratic", swing, usual_swing)
+        word = "high" if reading > expected else "low"
+        return Symptom(word, reading, expected, is_rate=sensor in self.basis.sources.counters)
+
+
+def _fill_held_out(channels: np.ndarray, views: Views, view: View, past: Past) -> None:
+    for observed, rows, deviation in zip(past.machines, past.rows, view.held_out(past), strict=True):
+        own = channels[..., as_slice(rows)]
+        views.fill(own, view, observed, deviation)
+        channels[..., as_slice(rows)] = own  # which copies nothing where the rows adjoin
+
+
+def fit_views(series: Series, training: TrainingRows) -> tuple[Views, np.ndarray]:
+    """The views, and their held-out channels for the series' rows, as (channels, judged sensors, rows)."""
+    past = fit_basis(series, training)
+    basis = past.basis
+    members = [view for kind in view_classes() if (view := kind.fit(past))]
+    judged = np.array([i for i, sensor in enumerate(basis.sources.sensors) if sensor not in series.context])
+    shape = sum(len(lengths_of(view, basis.bag)) for view in members), len(judged)
+    views = Views(basis, members, judged, np.zeros(shape), np.ones(shape))
+    channels = scratch.empty((*shape, len(series.table)), np.float32)
+    for view in scratch.in_turn(members):
+        _fill_held_out(channels[views.numbers_of(view)], views, view, past)
+    for i, (_, length) in enumerate(scratch.in_turn(views.channels)):
+        if length > 1:
+            centre, spread = centre_and_spread(channels[i].compress(training.ordinary, axis=1))
+            views.average_centre[i], views.average_spread[i] = centre, np.maximum(spread, length**-0.5)
+            channels[i] -= views.average_centre[i, :, None]
+            channels[i] /= views.average_spread[i, :, None]
+    return views, channels

@@ -1,1 +1,0 @@
-"""What every method is given and returns, and the members from which methods build their blends."""

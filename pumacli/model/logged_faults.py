@@ -1,0 +1,33 @@
+"""What the logged faults looked like, so that an alert can name the one that it is most like."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumacli.core.errors import require
+
+NOISE = 2  # standard deviations, within which a sensor shows nothing
+LEAST_SIMILARITY = 0.6
+
+
+def pattern(deviations: np.ndarray) -> np.ndarray:
+    """A fault's strongest rows, as one direction of unit length. Its size hardly counts."""
+    mean = deviations.mean(axis=0)
+    clear = np.sign(mean) * np.log1p(np.maximum(np.abs(mean) - NOISE, 0))
+    return clear / (np.linalg.norm(clear) or 1)
+
+
+@dataclass(frozen=True)
+class LoggedFaults:
+    """The flagged episodes that the sensors showed, each in words and as a `pattern`."""
+
+    descriptions: list[str]
+    patterns: np.ndarray
+
+    def __post_init__(self) -> None:
+        require(0 < len(self.descriptions) == len(self.patterns), "each logged fault has a pattern")
+
+    def most_similar(self, deviations: np.ndarray) -> str:
+        """Nothing, if none is much like these rows."""
+        similarity = self.patterns @ pattern(deviations)
+        return self.descriptions[similarity.argmax()] if similarity.max() >= LEAST_SIMILARITY else ""

@@ -1,0 +1,79 @@
+"""When an alert is raised, how long it is held, and when it clears. Training, scoring and evaluation all go by this."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pumacli.core.errors import require
+from pumacli.core.numeric import log_odds, sigmoid
+from pumacli.core.timeline import Timeline
+
+CLEARING_DROP = 0.5  # in rarity: an alert stands while its windows are within this of the threshold
+
+
+@dataclass(frozen=True)
+class Holding:
+    """Measures a probability by its rarity: -log of how often unflagged training windows reached it.
+
+    `logits` and `rarities` are points on that curve. An alert lasts for half of `memory` windows at most.
+    """
+
+    logits: np.ndarray
+    rarities: np.ndarray
+    memory: int
+
+    def __post_init__(self) -> None:
+        rises = self.logits.shape == self.rarities.shape and (np.diff(self.logits) > 0).all()
+        require(rises and self.memory > 0, "rarity rises with probability")
+
+    def rarity(self, probability: np.ndarray | float) -> np.ndarray:
+        logits = log_odds(probability)
+        return np.interp(logits, self.logits, self.rarities) + np.maximum(logits - self.logits[-1], 0)
+
+    def probability(self, rarity: float) -> float:
+        logit = np.interp(rarity, self.rarities, self.logits) + max(rarity - self.rarities[-1], 0)
+        return float(sigmoid(logit))
+
+
+@dataclass(frozen=True)
+class AlertPolicy:
+    """An alert is raised at the threshold, ends after more than `bridge` without a window that holds it, and counts
+    once it has lasted `min_length`.
+
+    Without `holding`, only a window at the threshold holds an alert. With it a slightly lower one does, and time off
+    and gaps do not count toward `bridge`, unless they outlast `longest_pause`.
+    `lists_conditions` makes sick sensors and drift alerts too, and not only warnings.
+    """
+
+    bridge: int = 0
+    min_length: int = 0
+    holding: Holding | None = None
+    window: int = 0
+    lists_conditions: bool = False
+
+    @property
+    def longest_pause(self) -> int:
+        return self.holding.memory * self.window if self.holding else 0
+
+    def hold_level(self, threshold: float) -> float:
+        """The probability that holds an alert."""
+        return min(self.stepped(threshold, -CLEARING_DROP), threshold)
+
+    def stepped(self, threshold: float, rarer: float) -> float:
+        return self.holding.probability(float(self.holding.rarity(threshold)) + rarer) if self.holding else threshold
+
+    def plain(self, bridge: int) -> "AlertPolicy":
+        return replace(self, bridge=bridge, holding=None)
+
+    def alerting_rows(self, timeline: Timeline, alerting: np.ndarray) -> list[np.ndarray]:
+        """Those of each episode, where nothing else holds one."""
+        return [first + np.flatnonzero(alerting[first : last + 1]) for first, last in self.episodes(timeline, alerting)]
+
+    def episodes(self, timeline: Timeline, raises: np.ndarray, holds: np.ndarray | None = None) -> np.ndarray:
+        """(episodes, 2): the first and the last row of each, however short."""
+        rows = np.flatnonzero(raises if holds is None else holds)
+        timeline = timeline.without_pauses(self.longest_pause)
+        is_first = np.concatenate([[True], ~timeline.adjoins(rows[:-1], rows[1:], self.bridge)])[: len(rows)]
+        run = np.cumsum(is_first) - 1
+        raised, first = np.unique(run[raises[rows]], return_index=True)
+        return np.column_stack([rows[raises[rows]][first], rows[np.searchsorted(run, raised, "right") - 1]])

@@ -1,0 +1,40 @@
+"""A scorer that stays quiet about the like of dismissed alerts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumacli.core.errors import require
+from pumacli.model.scorers.base import Scorer
+
+BACKGROUND = 5.0  # standard deviations, which some column or other reaches in a healthy window
+
+
+def within_envelope(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """For each row: whether the envelope explains its largest deviation, and leaves no clear one unexplained."""
+    leading = np.abs(values).argmax(axis=1)
+    largest = values[np.arange(len(values)), leading]
+    is_inside = (values >= np.minimum(low, -BACKGROUND)) & (values <= np.maximum(high, BACKGROUND))
+    return (low[leading] <= largest) & (largest <= high[leading]) & is_inside.all(axis=1)
+
+
+@dataclass(frozen=True)
+class Dismissing(Scorer):
+    """Scores at most `ceiling` within an envelope. `low` and `high` are (envelopes, `columns`), and 0 where calm."""
+
+    inner: Scorer
+    columns: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    ceiling: float
+
+    def __post_init__(self) -> None:
+        require(self.low.shape == self.high.shape and self.low.shape[1:] == self.columns.shape, "envelopes are whole")
+
+    def score_block(self, x: np.ndarray) -> np.ndarray:
+        scores = self.inner.score_block(x)
+        rows = np.flatnonzero(scores > self.ceiling)
+        values = x[rows][:, self.columns]
+        for low, high in zip(self.low, self.high, strict=True):
+            scores[rows[within_envelope(values, low, high)]] = self.ceiling
+        return scores

@@ -1,0 +1,138 @@
+"""What a run has to say: its summary, and warnings about the data."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pumacli.alerts.conditions import Incident
+from pumacli.alerts.described import Describer
+from pumacli.alerts.episodes import Episode
+from pumacli.alerts.events import Alert
+from pumacli.alerts.together import grouped
+from pumacli.core.clock.zones import show_time
+from pumacli.core.errors import counted, listing
+from pumacli.core.log import log
+from pumacli.model.model import Model
+from pumacli.model.scored import Scored
+from pumacli.scoring.resume.memory import Memory
+from pumacli.windows.features.featuriser import FROZEN, NO_DATA, OK
+from pumacli.windows.features.peers import FEWEST_PEERS
+
+SATURATED, SATURATED_SHARE, FEWEST_FOR_SATURATION = 1e-6, 0.98, 10
+MOST_ANNOUNCED = 10
+
+
+def _weight(alert: Alert) -> float:
+    return max((gap.weight for gap in alert.quotes.values()), default=0)
+
+
+def _is_news(alert: Alert) -> bool:
+    return alert.announced and not (isinstance(alert, Incident) and alert.took_over)
+
+
+@dataclass
+class Health:
+    model: Model
+    statuses: Counter[str] = field(default_factory=Counter)
+    has_times: bool = True
+    scored: int = 0
+    saturated: int = 0
+    highest: float = 0.0
+    alerts: int = 0
+    begun: list[Alert] = field(default_factory=list)
+    alone: Counter[str] = field(default_factory=Counter)  # each machine's windows without peers, since the last word
+    told_alone: set[str] = field(default_factory=set)
+    notes: set[str] = field(default_factory=set)
+    printed: set[str] = field(default_factory=set)  # the ids of the alerts that have a row on standard output
+
+    def see(self, scored: Scored) -> None:
+        self.has_times = "start" in scored.table
+        probability = scored.table[self.model.detector.probability_column]
+        probability = probability[~np.isnan(probability)]
+        self.statuses.update(scored.table["status"])
+        self.scored += len(probability)
+        self.saturated += int((np.minimum(probability, 1 - probability) < SATURATED).sum())
+        self.highest = max(self.highest, probability.max(initial=0))
+        if scored.alone.any():
+            self.alone.update(scored.table["entity"][scored.alone])
+
+    def note(self, text: str) -> None:
+        """Once in a run, however many batches it follows."""
+        if text not in self.notes:
+            self.notes.add(text)
+            log.info(text)
+
+    def _note_lack_of_peers(self) -> None:
+        if self.alone.keys() - self.told_alone:
+            log.info(
+                f"{listing(self.alone)} had under {FEWEST_PEERS} peers in {counted(self.alone.total(), 'window')}, "
+                "and went without them there. For faults that show only against the fleet, score it in one run."
+            )
+        self.told_alone.update(self.alone)
+        self.alone.clear()
+
+    def see_start(self, alert: Alert) -> None:
+        self.begun.append(alert)
+        self.alerts += _is_news(alert)
+
+    @property
+    def news(self) -> list[Alert]:
+        """The alerts that have begun since the last word."""
+        return list(filter(_is_news, self.begun))
+
+    def warn(self, memory: Memory) -> None:
+        """Says each thing once, and forgets it. Of many alerts it names the likeliest, and of conditions the latest."""
+        self._note_lack_of_peers()
+        describe, order = Describer(memory.alerting, memory.zone), {alert: i for i, alert in enumerate(self.begun)}
+        groups = {
+            max(group, key=_weight): group
+            for group in sorted(grouped(self.begun, self.model.policy.window), key=lambda group: order[group[0]])
+        }
+        machines = {leader: listing(alert.entity for alert in group) for leader, group in groups.items()}
+
+        def tell(text: str, *about: Alert) -> None:
+            is_printed = all(alert.id in self.printed for leader in about for alert in groups[leader])
+            log.warning(text, extra={"is_alert": isinstance(about[0], Episode), "repeats_output": is_printed})
+
+        episodes = [alert for alert in machines if isinstance(alert, Episode)]
+        likeliest = sorted(episodes, key=lambda episode: -episode.probabilities[0])[:MOST_ANNOUNCED]
+        for episode in sorted(likeliest, key=order.__getitem__):
+            span = f"{show_time(episode.start, memory.zone)} to {show_time(episode.end, memory.zone)}"
+            where, row = f" on {machines[episode]}" if episode.entity else "", describe(episode)
+            why = f": {row.sensors} ({row.reason})" if row.sensors else ""
+            like = f". Like the logged fault of {row.similar}" if row.similar else ""
+            tell(f"alert{where}, {span}, probability {row.peak_prob:.3f}{why}{like}", episode)
+        if others := [episode for episode in episodes if episode not in likeliest]:
+            tell(f"and {counted(len(others), 'more alert')}; --level alert lists them all.", *others)
+        incidents = [alert for alert in machines if isinstance(alert, Incident)]
+        for incident in incidents[-MOST_ANNOUNCED:]:
+            where = f"{machines[incident]}: " if incident.entity else ""
+            since = f"since {show_time(incident.start, memory.zone)}, " if self.has_times else ""
+            tell(f"{where}{since}{describe(incident).reason}", incident)
+        if earlier := incidents[:-MOST_ANNOUNCED]:
+            tell(f"and {len(earlier):,} more of sick sensors, limits or drift, earlier on.", *earlier)
+        self.begun, self.printed = [], set()
+
+    def summarise(self, ongoing: int = 0, standing: int = 0) -> None:
+        others = ", ".join(
+            f"{count:,} {status}" for status, count in sorted(self.statuses.items()) if status != OK and count
+        )
+        others = f" ({others.replace(NO_DATA, NO_DATA + ' gaps')})" if others else ""
+        news = counted(self.alerts, "alert") if self.alerts else "no alert"
+        if ongoing and not self.alerts:
+            news = f"no new alert, {ongoing:,} going on"
+        if standing:
+            news += f", and {counted(standing, 'standing finding')} that `puad status` lists"
+        threshold = self.model.threshold
+        unit = "window" if self.has_times else "row"
+        highest = f"highest probability {self.highest:.3g}, threshold {threshold:.3g}, " if self.scored else ""
+        log.info(f"Scored {counted(self.scored, unit)}{others}: {highest}{news}.")
+
+    def warn_of_doubtful_scores(self) -> None:
+        if self.statuses[FROZEN] > self.scored / 2:
+            log.warning(
+                "most windows are frozen: the feed repeats the same values. Check it before trusting the scores."
+            )
+        if self.scored >= FEWEST_FOR_SATURATION and self.saturated > SATURATED_SHARE * self.scored:
+            log.warning("nearly all probabilities sit at 0 or 1. Trust their order rather than their values.")

@@ -1,0 +1,51 @@
+"""The sensors that raise most of a new model's alerts on unflagged time, and the options that would quiet them."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+import numpy as np
+
+from pumacli.alerts.episodes import Episode
+from pumacli.core.options import as_argument
+from pumacli.core.table import Table
+from pumacli.model.model import Model
+from pumacli.training.upkeep.told import told_of
+
+REPLAYED_CELLS = 2**22  # the latest part of training that is scored again, so that advice costs little time
+FEWEST_ALERTS, LEAST_SHARE = 3, 0.25  # of a sensor that is named
+
+
+def noisy_sensors_advice(model: Model, table: Table, like_context: Collection[str]) -> list[str]:
+    """A line for each. `table` is the training's, and `like_context` the sensors that look like weather.
+
+    One that has shown a flagged fault is not to be quieted.
+    """
+    start = table.instants("start")
+    table = table.take(start >= np.sort(start)[-min(max(REPLAYED_CELLS // len(model.inputs), 1), len(start))])
+    sizes, flagged, proven = defaultdict(list), table.marked("label"), set()
+    for told in told_of(model, table):
+        for alert in told.alerts:
+            if isinstance(alert, Episode) and alert.quotes:
+                sensor, gap = next(iter(alert.quotes.items()))
+                if flagged[told.rows[told.span(alert)]].any():
+                    proven.add(sensor)
+                else:
+                    sizes[sensor].append(np.nan if gap.word == "flat" else gap.size)
+    total, lines = sum(map(len, sizes.values())), []
+    for sensor, own in sorted(sizes.items(), key=lambda pair: -len(pair[1])):
+        if (sensor not in proven or sensor in like_context) and len(own) >= max(FEWEST_ALERTS, LEAST_SHARE * total):
+            lines.append(
+                f"{sensor} raises {len(own)} of the {total} alerts on the latest unflagged time. "
+                f"If they are no faults, {_remedy(sensor, own, sensor in like_context)} would quiet it."
+            )
+    return lines
+
+
+def _remedy(sensor: str, sizes: list[float], is_like_context: bool) -> str:
+    """A tolerance does nothing for a sensor that stands still."""
+    option, entry = "--context", sensor
+    if not is_like_context and np.median(sizes) > 0:
+        step = 10 ** (np.floor(np.log10(max(sizes))) - 1)
+        gap = np.format_float_positional(np.floor(max(sizes) / step + 1) * step, 2, fractional=False, trim="-")
+        option, entry = "--tolerance", f"{sensor}={gap}"
+    return f"{option} {as_argument([entry])}"

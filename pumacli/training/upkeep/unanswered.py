@@ -1,0 +1,95 @@
+"""The time that stood in alert, and that nobody has called a fault or healthy. An update must not learn it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumacli.alerts.conditions import DRIFT, FROZEN, Incident
+from pumacli.alerts.events import Alert
+from pumacli.core.clock.durations import DAY
+from pumacli.core.clock.zones import show_time
+from pumacli.core.errors import counted, listing
+from pumacli.core.table import HEALTHY, Table, bag_codes
+from pumacli.core.timeline import Timeline
+from pumacli.model.model import Model
+from pumacli.training.upkeep.told import STANDS, Told
+
+LONGEST_WAIT = 90 * DAY  # for an answer, after which what still stands is learned
+LASTING_BAGS = 2  # what has stood for less is worth no question yet
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What began with an alert, and is still there when the readings end."""
+
+    machine: str
+    sensors: tuple[str, ...]
+    start: int
+    end: int
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.end - self.start > LONGEST_WAIT
+
+    def question(self, zone: str | None) -> str:
+        start, end, due = (show_time(time, zone) for time in (self.start, self.end, self.start + LONGEST_WAIT))
+        what = f"{listing(self.sensors)}{f' on {self.machine}' if self.machine else ''}: unlike training since {start}"
+        if self.is_overdue:
+            return f"{what}. After so long it counts as normal. If it is a fault, log it with an open end."
+        row = ",".join(filter(None, [start, end, self.machine]))
+        return (
+            f'{what}, and kept out of normal until {due[:10]}. If it is normal now, add "{row}" to a --healthy '
+            "file, or give --recalibrated. If it is a fault, log it."
+        )
+
+
+@dataclass(frozen=True)
+class Unanswered:
+    """`rows` is a mask over the table. `alerts` counts those that met no flag."""
+
+    rows: np.ndarray
+    alerts: int
+    standing: list[Standing]
+
+    def note(self, table: Table) -> str:
+        """Most of it may lie in the old model's own history, of which nobody was told."""
+        timeline = Timeline.of(table)
+        runs = timeline.runs(self.rows)
+        longest = max(runs, key=len)
+        first, last = (show_time(time, table.zone) for time in (timeline.start[longest[0]], timeline.end[longest[-1]]))
+        where = f" on {table['entity'][longest[0]]}" if "entity" in table else ""
+        return (
+            f"Kept out of normal: {counted(int(self.rows.sum()), 'window')} in which the old model alerts, neither "
+            f"flagged nor marked healthy. The longest stretch is {first} to {last}{where}. "
+            "To answer them, score the whole history with --report."
+        )
+
+
+def find_unanswered(model: Model, table: Table, told: list[Told]) -> Unanswered:
+    flagged, healthy, bags = table.marked("label"), table.marked(HEALTHY), bag_codes(table)
+    rows, count, standing = np.zeros(len(table), dtype=bool), 0, []
+    for one in told:
+        if model.scaling.machines and one.machine not in model.scaling.machines:
+            continue  # the model has no normal of this machine to depart from
+        start, end = one.scored.table.instants("start"), one.scored.table.instants("end")
+        for alert in sorted(filter(_is_abnormal, one.alerts), key=lambda alert: alert.start):
+            span, findings = one.span(alert), [found for found in one.findings if found.origin.id == alert.id]
+            if healthy[one.rows[span]].mean() >= 0.5:
+                continue
+            lasted = int(np.searchsorted(start, max((found.away_until for found in findings), default=0), "right"))
+            own = one.rows[span.start : max(span.stop, lasted)]
+            if len(answered := np.flatnonzero(healthy[one.rows[span.stop : lasted]])):
+                own = own[: span.stop - span.start + answered[0]]
+            sensors = tuple(sorted(found.sensor for found in findings if found.away_until == STANDS))
+            is_lasting = len(np.unique(bags[own])) > LASTING_BAGS and own[-1] == one.rows[-1]
+            if sensors and is_lasting and not flagged[own[-1]] and not healthy[own[-1]]:
+                standing.append(Standing(one.machine, sensors, alert.start, int(end[-1])))
+            if end[span.start + len(own) - 1] - start[span.start] <= LONGEST_WAIT:
+                count += not (flagged[own].any() or rows[own[0]])
+                rows[own] = True
+    return Unanswered(rows & ~flagged & ~healthy, count, standing)
+
+
+def _is_abnormal(alert: Alert) -> bool:
+    """Missing readings, or another logging rate, teach nothing wrong."""
+    return not isinstance(alert, Incident) or alert.kind in (FROZEN, DRIFT)

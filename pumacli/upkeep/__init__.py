@@ -1,1 +1,0 @@
-"""A model over the years: updating it, and replaying history as that would have gone."""

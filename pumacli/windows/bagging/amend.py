@@ -1,0 +1,148 @@
+"""Flags, truth and time off, applied to a table that is already made."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pumacli.core.errors import PuadError
+from pumacli.core.log import log
+from pumacli.core.table import ASKED, Table, concat, texts
+from pumacli.io.fault_logs.events import Context, EventLog
+from pumacli.io.options import Logs, ReadOptions
+from pumacli.windows.features.feature import column_name, feature_names
+from pumacli.windows.features.featuriser import OFF, Featuriser, is_running
+from pumacli.windows.marks import Marks, bags_met, rows_met
+from pumacli.windows.off import alternatives, off_rows
+from pumacli.windows.recipe import Recipe
+from pumacli.windows.recipe_format import recipe_of, recipe_to_json
+from pumacli.windows.statistics import STATISTICS
+from pumacli.windows.tally import WINDOW_STATISTICS, Windows
+
+
+def amended(table: Table, logs: Logs, reader: ReadOptions, rule: str | None = None) -> Table:
+    """The table with these logs and this off rule laid over it."""
+    return marked(table, read_marks(table, logs, reader), rule)
+
+
+def read_marks(table: Table, logs: Logs, reader: ReadOptions) -> Marks:
+    if logs.inputs and "start" not in table:
+        raise PuadError(f"{table.name} has no start and end columns, so no log can apply to it. Leave the log out.")
+    return Marks.read(logs, table_context(table, reader))
+
+
+def marked(table: Table, marks: Marks, rule: str | None = None) -> Table:
+    if marks.truth:
+        table = table.with_columns(truth=rows_in(table, marks.truth).astype(np.float64))
+    table = marks.with_asked(table, is_logged=table.marked("label") & ~table.marked(ASKED))
+    if marks.events and (len(marks.events.intervals) or not (marks.healthy or len(marks.events.asked))):
+        flagged = _told_if_none(bags_met(table, marks.events.intervals), table, marks.events)
+        table = table.with_columns(label=np.fmax(flagged, table.columns.get("label", 0.0)))
+    if marks.healthy:
+        rows_in(table, marks.healthy)  # for its warning
+        table = marks.with_healthy(table)
+    return _with_time_off(table, recipe_of(table), rule, marks.exclude) if rule or marks.exclude else table
+
+
+def table_context(table: Table, reader: ReadOptions) -> Context:
+    """What is needed to read a log on the table's clock, for its machines."""
+    recipe = recipe_of(table)
+    entity = (recipe and recipe.reader.entity) or "entity"
+    dayfirst = recipe.habits.dayfirst if recipe and reader.dayfirst is None else reader.dayfirst
+    machines = tuple(set(table["entity"])) if "entity" in table else ()
+    return Context(
+        table.zone,
+        entity if "entity" in table else None,
+        dayfirst,
+        machines,
+        sheet=reader.sheet,
+        encoding=reader.encoding or (recipe.reader.encoding if recipe else None),
+        workbooks=tuple(name for name in table.name.split(", ") if name.lower().endswith(".xlsx")),
+    )
+
+
+def rows_in(table: Table, events: EventLog) -> np.ndarray:
+    """A mask of those that the log meets."""
+    return _told_if_none(rows_met(table, events.intervals), table, events)
+
+
+def _told_if_none(met: np.ndarray, table: Table, events: EventLog) -> np.ndarray:
+    if not met.any():
+        log.warning(f"no entry of {events.name} meets a row of {table.name}. If one should, check its dates and zone.")
+    return met
+
+
+def _with_time_off(table: Table, recipe: Recipe | None, rule: str | None, exclude: EventLog | None) -> Table:
+    """The rule goes into the recipe."""
+    off = rows_in(table, exclude) if exclude else np.zeros(len(table), dtype=bool)
+    if rule and not (recipe and recipe.off == rule):
+        if recipe is None or not is_complete(table, recipe):
+            raise PuadError(f"the off rule needs all the columns that `puad bag` writes, and {table.name} lacks some.")
+        clauses = dict.fromkeys(clause for one in filter(None, (recipe.off, rule)) for clause in alternatives(one))
+        recipe = replace(recipe, off=" or ".join(clauses))
+        windows = windows_of(table, recipe, slice(None))
+        off |= off_rows(rule, recipe.sensors, low=windows["min"], high=windows["max"])
+        table = replace(table, recipe=recipe_to_json(recipe))
+    return with_rows_off(table, off)
+
+
+def with_rows_off(table: Table, rows: np.ndarray) -> Table:
+    """Marks the rows of this mask as off too, and redoes the features without them as history."""
+    status = table.columns.get("status", texts("ok", len(table)))
+    if (status[rows] == OFF).all():
+        return table
+    table = table.with_columns(status=np.where(rows, OFF, status).astype(object))
+    recipe = recipe_of(table)
+    if recipe is None or not is_complete(table, recipe):
+        return table
+    featuriser = Featuriser(recipe, table.zone, fleet=False, marks=())
+    machines = [own for _, own in table.machines()]
+    redone = concat([featuriser.table("", windows_of(table, recipe, own)) for own in machines])
+    redone = redone.take(np.argsort(np.concatenate(machines)))
+    return table.with_columns(**redone.select("status", *feature_names(recipe)).columns)
+
+
+def completed(table: Table) -> Table:
+    """With the status and the relative features, if its recipe lacks those."""
+    if (recipe := recipe_of(table)) is None or not recipe.lacks_relative_features or not is_complete(table, recipe):
+        return table
+    whole = replace(recipe, statistics=tuple(STATISTICS))
+    featuriser = Featuriser(whole, table.zone, fleet="entity" in table)
+    pieces = [featuriser.table(machine, windows_of(table, recipe, rows)) for machine, rows in table.machines()]
+    return replace(concat(pieces), name=table.name)
+
+
+def is_complete(table: Table, recipe: Recipe) -> bool:
+    """Whether it has all that `bag` wrote."""
+    return all(name in table for name in ("start", "readings", *feature_names(recipe)))
+
+
+def windows_of(table: Table, recipe: Recipe, rows: np.ndarray | slice) -> Windows:
+    """Those from which these rows were made."""
+    columns = ([column_name(sensor, statistic) for sensor in recipe.sensors] for statistic in WINDOW_STATISTICS)
+    return Windows(
+        start=table.instants("start")[rows],
+        readings=table["readings"][rows].astype(np.int64),
+        stats=np.array([table.matrix(names, rows).T for names in columns]),
+        excluded=~is_running(table)[rows],
+        label=table.marked("label")[rows],
+        truth=table.marked("truth")[rows],
+    )
+
+
+class TableWindows:
+    """A table's rows as the windows of a feed, in which each machine's `newest` reading lies in a window still open."""
+
+    def __init__(self, table: Table, recipe: Recipe, newest: dict[str, int]) -> None:
+        self.table, self.recipe, self.newest = table, recipe, newest
+        self.rows = dict.fromkeys(newest, np.zeros(0, dtype=np.int64)) | dict(table.machines())
+        self.machines = sorted(newest)
+
+    def open_window(self, entity: str) -> np.ndarray:
+        return self.recipe.window_grid.floor(np.array([self.newest[entity]]))
+
+    def starts(self, entity: str) -> np.ndarray:
+        return self.table.instants("start")[self.rows[entity]]
+
+    def windows(self, entity: str, sensors: Sequence[str], angles: Sequence[str]) -> Iterator[Windows]:
+        yield windows_of(self.table, self.recipe, self.rows[entity]).for_sensors(sensors, own=self.recipe.sensors)

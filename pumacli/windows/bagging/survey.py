@@ -1,0 +1,170 @@
+"""`bag --check`: what was understood of the readings, and the state that each sensor is in."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from pumacli.core.bags import run_offsets
+from pumacli.core.clock.durations import DAY, HOUR, MINUTE, SECOND, WEEK, format_duration, parse_duration
+from pumacli.core.clock.zones import show_time, zone_name
+from pumacli.io.fault_logs.events import read_events
+from pumacli.io.files.sources import Input, open_sources
+from pumacli.io.options import Logs, ReadOptions
+from pumacli.io.readings.chunks import MARK, Chunk
+from pumacli.io.readings.strays import Strays
+from pumacli.io.readings.stream import Readings
+from pumacli.windows.bagging.context import context_advice, likely_context
+from pumacli.windows.bagging.job import check_found
+from pumacli.windows.marks import coverage, log_context
+from pumacli.windows.recipe import Recipe
+
+ROUND_LENGTHS = [n * SECOND for n in (1, 2, 5, 10, 30)] + [n * MINUTE for n in (1, 2, 5, 10, 30)]
+ROUND_LENGTHS += [n * HOUR for n in (1, 2, 4, 8, 12)] + [DAY, WEEK, 4 * WEEK, 52 * WEEK]
+GAP_STEPS, FLAT_READINGS = 5, 30
+MOST_WINDOWS, WINDOWS_IN_A_BAG = 200_000, 24
+LONGEST_PART_OF_A_DAY = 4 * HOUR
+
+
+@dataclass
+class _Series:
+    """One sensor of one machine. `steps` counts the times between its readings, rounded to two digits."""
+
+    readings: int = 0
+    first: int = 0
+    last: int = 0
+    value: float = np.nan
+    run: int = 0
+    repeats: int = 0
+    flat_stretches: int = 0
+    longest_flat: int = 0
+    low: float = np.inf
+    high: float = -np.inf
+    steps: Counter[int] = field(default_factory=Counter)
+
+    def add(self, times: np.ndarray, values: np.ndarray) -> None:
+        steps = np.diff(times, prepend=self.last) if self.readings else np.diff(times)
+        if len(steps := steps[steps > 0]):
+            unit = np.where(steps >= 10 * SECOND, SECOND, 10 ** np.maximum(np.log10(steps).astype(np.int64) - 1, 0))
+            distinct, counts = np.unique((steps + unit // 2) // unit * unit, return_counts=True)
+            self.steps.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
+        runs, carried = np.diff(run_offsets(values)), self.run * (values[0] == self.value)
+        self.repeats += len(values) - len(runs) + int(carried > 0)
+        runs[0] += carried
+        self.flat_stretches += int((runs >= FLAT_READINGS).sum() - (carried >= FLAT_READINGS))
+        self.run, self.longest_flat, self.value = int(runs[-1]), max(self.longest_flat, int(runs.max())), values[-1]
+        self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
+        self.first, self.last = self.first if self.readings else int(times[0]), int(times[-1])
+        self.readings += len(times)
+
+
+def _median(counts: Counter[int]) -> int:
+    steps = sorted(counts)
+    return steps[np.searchsorted(np.cumsum([counts[step] for step in steps]), counts.total() / 2)] if steps else 0
+
+
+def suggest_grid(step: int, span: int) -> tuple[int, int]:
+    """A window of about ten readings, and a bag of about two dozen windows, as far as the data's length allows.
+
+    Where readings come several times a day, windows are short enough to keep day and night apart.
+    """
+    wanted = max(min(10 * step, span // 500), 3 * step, span // MOST_WINDOWS)
+    shows_hours = step <= LONGEST_PART_OF_A_DAY
+    if shows_hours:
+        wanted = min(wanted, max(HOUR, step, span // MOST_WINDOWS))
+    window = next((length for length in ROUND_LENGTHS if length >= wanted), ROUND_LENGTHS[-1])
+    wanted = max(min(WINDOWS_IN_A_BAG * window, span // 50), 3 * window)
+    wanted = min(wanted, DAY) if shows_hours and window <= LONGEST_PART_OF_A_DAY else wanted
+    return window, next((n for n in ROUND_LENGTHS if n >= wanted and n % window == 0), 4 * window)
+
+
+def suggested_grid(
+    inputs: Sequence[Input], options: ReadOptions, window: str | None, bag: str | None
+) -> tuple[str, str]:
+    """What `bag --check` suggests, or what fits the one of the two that is chosen."""
+    suggested = survey_readings(inputs, replace(options, tz=options.tz and zone_name(options.tz)), None, Logs())[
+        "suggested"
+    ]
+    if window:
+        length = parse_duration(window, "--window")
+        fitting = (
+            n
+            for n in ROUND_LENGTHS
+            if n >= max(parse_duration(suggested["bag"], "--bag"), 3 * length) and n % length == 0
+        )
+        return window, format_duration(next(fitting, WINDOWS_IN_A_BAG * length))
+    if bag and not bag.strip().isdecimal():
+        length, longest = parse_duration(bag, "--bag"), parse_duration(suggested["window"], "--window")
+        fitting = (n for n in reversed(ROUND_LENGTHS) if n <= min(longest, length // 3) and length % n == 0)
+        return format_duration(next(fitting, length)), bag
+    return suggested["window"], bag or suggested["bag"]
+
+
+class _Survey:
+    def fill(self, chunks: Iterable[Chunk]) -> None:
+        self.series: dict[str, dict[str, _Series]] = defaultdict(lambda: defaultdict(_Series))
+        self.rows: Counter[str] = Counter()
+        for chunk in chunks:
+            for sensor, values in zip(chunk.sensors, chunk.values, strict=True):
+                self.rows[sensor] += len(chunk)
+                if (valid := np.isfinite(values)).any() and not sensor.startswith(MARK):
+                    self.series[sensor][chunk.entity].add(chunk.times[valid], values[valid])
+
+    def held_share(self, name: str) -> float:
+        machines = self.series[name].values()
+        return sum(series.repeats for series in machines) / max(sum(series.readings for series in machines), 1)
+
+    def sensor(self, name: str, rejected: Counter[str]) -> dict[str, Any]:
+        machines = list(self.series[name].values())
+        steps = sum((series.steps for series in machines), Counter[int]())
+        gaps = {step: times for step, times in steps.items() if step > GAP_STEPS * _median(steps)}
+        readings = sum(series.readings for series in machines)
+        return {
+            "name": name,
+            "readings": readings,
+            "missing_share": 1 - readings / max(self.rows[name], 1),
+            "min": min((float(series.low) for series in machines), default=None),
+            "max": max((float(series.high) for series in machines), default=None),
+            "gaps": sum(gaps.values()),
+            "longest_gap": format_duration(max(gaps)) if gaps else None,
+            "flat_stretches": sum(series.flat_stretches for series in machines),
+            "longest_flat_readings": max((series.longest_flat for series in machines), default=0),
+            "rejected": dict(rejected.most_common()),
+        }
+
+
+def survey_readings(inputs: Sequence[Input], options: ReadOptions, recipe: Recipe | None, logs: Logs) -> dict[str, Any]:
+    survey = _Survey()
+    with open_sources(inputs) as sources:
+        readings = Readings(sources, options)
+        readings.consume(survey.fill, Strays())
+    readings.report_repeats()
+    everything = [(entity, series) for machines in survey.series.values() for entity, series in machines.items()]
+    check_found(readings, survey.series)
+    first, last = min(series.first for _, series in everything), max(series.last for _, series in everything)
+    step = _median(sum((series.steps for _, series in everything), Counter[int]()))
+    window, bag = suggest_grid(step, last - first)
+    rejected = readings.findings.rejected
+    live = [name for name in readings.findings.names.values() if survey.series.get(name)]
+    context = likely_context(live, survey.held_share)
+    report = {
+        "files": [asdict(file) for file in readings.findings.understood],
+        "rows": readings.findings.rows,
+        "repeated_rows": readings.findings.repeats.merged,
+        "machines": sorted({entity for entity, _ in everything if entity}),
+        "start": show_time(first, readings.zone),
+        "end": show_time(last, readings.zone),
+        "zone": readings.zone,
+        "step": format_duration(step) if step else None,
+        "sensors": [survey.sensor(name, rejected.get(name, Counter())) for name in readings.findings.names.values()],
+        "suggested": {"window": format_duration(window), "bag": format_duration(bag)},
+        "likely_context": {name: suggestion._asdict() for name, suggestion in context.items()},
+        "context_advice": context_advice(context, live),
+    }
+    if len(logs.events):
+        grid = (recipe or Recipe(window, bag, reader=options)).bag_grid
+        bags = {entity: grid.edges(first, last) for entity, _ in everything}
+        report["events"] = asdict(coverage(read_events(logs.events, log_context(readings), logs.options), bags, grid))
+    return report

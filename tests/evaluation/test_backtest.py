@@ -1,0 +1,92 @@
+"""`eval --backtest`."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from plants import GRID, at, log_of, plant, with_fault
+from support import planted_bags, puad, refusal, write
+
+import pumacli
+from pumacli.evaluation.backtest import known_at
+from pumacli.training.dataset import read_tables
+
+FAULTS = [3, 6.5, 10, 15.95, 20, 27]  # the fourth goes on past an update
+OPTIONS = ("--window", GRID[0], "--bag", GRID[1], "--entity", "unit")
+
+
+@cache
+def fleet():
+    """B begins to leak, and its rinses are marked as no fault."""
+    first, second = plant(30, first=0, seed=0), plant(30, first=0, seed=1)
+    for day in FAULTS:
+        first = with_fault(first, "vibration", day, 3, 1.5)
+    for day in (11, 19, 26):
+        second = with_fault(second, "bearing", day, 1, -8)
+    return pd.concat([first.assign(unit="A"), with_fault(second, "flow", 21, 500, 12).assign(unit="B")])
+
+
+def log():
+    return pd.concat([log_of(FAULTS, 3).assign(unit="A", fault="yes"), log_of([11], 1).assign(unit="B", fault="no")])
+
+
+def test_it_tells_the_alerts_of_really_running_each_period():
+    readings, entries = fleet(), log()
+    puad("bag", write("all.csv", readings), *OPTIONS, "--events", write("log.csv", entries), "-o", "all.parquet")
+    replayed = puad("eval", "all.parquet", "--backtest", "--retrain", "8d", "--json").json["backtest"]
+
+    told = []
+    for day in (8, 16, 24):
+        write("log.csv", entries[entries["end"] <= at(day)])
+        write("past.csv", readings[readings["timestamp"] < at(day)])
+        puad("bag", "past.csv", *OPTIONS, "--events", "log.csv", "-o", "past.parquet")
+        puad("train", "past.parquet", "-o", "m.puad", *(["--update"] if day > 8 else []))
+        feed = write("feed.csv", readings[readings["timestamp"].between(at(8), at(day + 8))])
+        options = ("--state", "state", "--adopt", "--level", "alert", "--format", "jsonl", *["--flush"] * (day == 24))
+        told += map(json.loads, puad("score", "m.puad", feed, *options).out.splitlines())
+
+    assert len(told) >= 6 and len(replayed["updates"]) == 2
+    expected, found = (pd.DataFrame(rows).sort_values("id", ignore_index=True) for rows in (told, replayed["alerts"]))
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-5)
+
+
+def test_training_knows_no_truth_and_no_flag_of_a_fault_that_still_goes_on():
+    table = read_tables([pumacli.bag(fleet(), *GRID, entity="unit", events=log(), truth=log())])
+    for day, flagged_bags in ((16, 3), (17, 5)):
+        known = known_at(table, at(day).value // 1000)
+        assert "truth" not in known and known["start"].max() < at(day)
+        assert known["label"].sum() == 8 * flagged_bags
+
+
+@pytest.fixture
+def bags():
+    readings = fleet().query("unit == 'A'").drop(columns="unit")
+    pumacli.bag(readings, *GRID, events=log_of(FAULTS, 3), output="bags.parquet")
+    return "bags.parquet"
+
+
+def test_flags_stand_in_for_the_truth_and_methods_are_ranked(bags):
+    run = puad("eval", bags, "--backtest", "--retrain", "14d", "--method", "ecod,novelty", "--report", "r.html")
+    for words in (
+        "Leaderboard",
+        "updated every 14 d",
+        "vibration",
+        "Updates",
+        "3 of 3 faults caught",
+        "flags stand in",
+    ):
+        assert words in run.out and words in Path("r.html").read_text()
+
+
+def test_python_gives_the_same(bags):
+    printed = puad("eval", bags, "--backtest", "--retrain", "20d", "--method", "ecod", "--json").json
+    assert pumacli.backtest(bags, "ecod", retrain="20d") == printed and printed["backtest"]["alerts"]
+
+
+def test_what_cannot_be_replayed_is_refused(bags):
+    assert "shorter --retrain" in refusal("eval", bags, "--backtest", "--retrain", "31d")
+    assert "4 bags or more" in refusal("eval", bags, "--backtest", "--retrain", "8h")
+    assert "cannot train puma" in refusal("eval", bags, "--backtest", "--retrain", "2d", "--method", "puma")
+    assert "Bag the readings" in refusal("eval", write("own.csv", planted_bags()), "--backtest")
