@@ -101,7 +101,6 @@ class Alerting:
 
     def _begin(self, condition: MachineCondition, incident: Incident, levels: Table, row: int) -> Iterator[Event]:
         """A crossed limit ends its sensor's alert. A freeze often raised one before it was known, and takes it over."""
-        incident.announced = self.model.policy.lists_conditions or incident.kind == LIMIT
         sensors = [
             one for one in incident.subjects if incident.kind == FROZEN and self._froze(condition, one, incident)
         ]

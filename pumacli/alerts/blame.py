@@ -74,7 +74,7 @@ def _upset(cursor: Cursor, aside: Aside) -> float:
 
 
 def for_an_alert(cursor: Cursor, episode: Episode) -> list[Finding]:
-    """For one that the plain rule or an earlier release raised: those of its strongest window, if that is known."""
+    """For one that has no findings, as those of the plain rule: those of its strongest window, if that is known."""
     x = episode.x[0] if episode.x.any() else cursor.inputs()
     ranked, sizes = cursor.rules.suspects(x), cursor.rules.signs.by_sensor(x, with_averages=True)
     least = max(max(sizes.values()) / 2, CLEAR_SIZE)

@@ -32,6 +32,7 @@ class Incident:
 
     One that `took_over` goes on from an alert that had been told as a fault, under the same id. One that `is_open` has
     not had its row. `crossing` is the reading that crossed a limit, and `quotes` has the gaps of drifted sensors.
+    All are `announced`, except in a table without times.
     """
 
     entity: str
@@ -42,7 +43,7 @@ class Incident:
     windows: int
     peak_prob: float
     standing: tuple[str, ...] = ()
-    announced: bool = False
+    announced: bool = True
     is_open: bool = True
     ended: str = OPEN
     took_over: bool = False

@@ -68,7 +68,7 @@ class Describer:
         else:
             peak, similar = alert.probabilities[0], self._most_similar(alert)
         sensors, reason = self._of_incident(alert) if isinstance(alert, Incident) else self._of_episode(alert)
-        if alert.together and self.model.policy.lists_conditions:
+        if alert.together:
             reason += f" (began together on {alert.together + 1} machines)"
         return Described(
             peak, sensors, alert.windows, reason, alert.id, severity(alert), alert.ended, alert.kind, similar

@@ -108,7 +108,7 @@ class Teller:
             return
         machine, start = cursor.windows.machine, self._drift_start
         incident = Incident(machine, DRIFT, tuple(slow), start, cursor.end, windows, cursor.whole_probability)
-        incident.announced, incident.ended = self.policy.lists_conditions, NEW_NORMAL
+        incident.ended = NEW_NORMAL
         for sensor, finding in slow.items():
             incident.quotes[sensor] = finding.course.present if finding.course.gaps else cursor.gap(finding)
             finding.begin(incident.quotes[sensor])

@@ -34,7 +34,7 @@ def run(*, model: Annotated[str, argument("MODEL")], as_json: Json = False) -> N
         del facts["marks"]
         facts |= {"machines": loaded.scaling.machines, "features": loaded.features}
         facts["verdict"] = msgspec.structs.asdict(record.verdict) | facts["verdict"] | {"text": " ".join(words)}
-        show_json(facts | {"recipe": recipe and json.loads(recipe_to_json(recipe)) | {"format": loaded.format}})
+        show_json(facts | {"recipe": recipe and json.loads(recipe_to_json(recipe))})
         return
     in_words = {record.unit: thresholds["instance"], "bag": thresholds["bag"]}
     rows = {

@@ -16,7 +16,7 @@ STATUSES = ("ok", "warmup", "partial", "frozen", "missing_sensor", "off", "no_da
 # No reserved column is ever a feature.
 TEXT_COLUMNS = ("entity", "status", "sensors")
 TIME_COLUMNS = ("start", "end")
-HEALTHY = "marked_healthy"  # plain "healthy" was free for a feature in the first release
+HEALTHY = "marked_healthy"  # plain "healthy" may be a feature
 ASKED = "was_asked"  # 1 in the bags that an alert or a question put to a person, and that no fault log flags
 MARKS = (HEALTHY, ASKED)  # a table has them only if it was given answers
 COUNT_COLUMNS = ("label", "truth", *MARKS, "readings", "alert", "bag_alert", "windows", "row")

@@ -45,7 +45,7 @@ SENSOR_ROW_COLUMNS = ("sensor", "reading", "expected", "low", "high", "deviation
 
 
 def is_alert_list(names: Collection[str]) -> bool:
-    """Whether these are the columns that `score --level alert` writes, in any release."""
+    """Whether these are the columns that `score --level alert` writes."""
     folded = set(map(fold, names))
     return folded.issuperset(ALERT_LIST_COLUMNS) and folded.isdisjoint(("label", "bag", "instance_prob", "bag_prob"))
 
@@ -110,8 +110,6 @@ class TableReader:
             )
         self.raw, self.recipe = raw, stored_recipe(raw)
         self.roles = {name: column for name in RESERVED if (column := raw.find(name)) is not None}
-        if "bag" not in self.roles and (column := raw.find("bag_id")) is not None:
-            self.roles["bag"] = column
         self.texts = _output_texts(raw) if wanted is None else {}
         self.roles |= self.texts
         self.times, conventions = {}, Conventions()
@@ -252,7 +250,7 @@ def _no_alerts(raw: RawTable) -> Table:
 
 
 def _join_alert_lists(tables: list[Table]) -> Table:
-    """Lists may be empty, may repeat an alert, and may come from a release with fewer columns."""
+    """Lists may be empty, may repeat an alert, and may lack some columns."""
     filled = [table for table in tables if len(table)] or tables[:1]
     texts_held = [name for name in ALERT_TEXT_COLUMNS if any(name in table for table in filled)]
     alike = [

@@ -46,7 +46,7 @@ class Conventions:
     """How earlier files wrote dates and numbers. A file that cannot settle one of these itself falls back on it.
 
     Training settles the rest for good: the sensors in which words like "Off" are readings, and the codes that each
-    quality column held. Recipes of the first release have neither.
+    quality column held. None leaves them to each file.
     """
 
     dayfirst: bool | None = None

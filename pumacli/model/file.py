@@ -18,7 +18,7 @@ from pumacli.io.files.atomic import Target, open_output
 from pumacli.io.files.sources import STDIN, STDIN_NAME, is_path
 from pumacli.model.model import Model
 from pumacli.model.record import TrainingRecord
-from pumacli.model.schema import MODEL, PARTS, parts
+from pumacli.model.schema import MODEL, PARTS, parts, stored_fields
 from pumacli.windows.features.feature import feature_names
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.recipe_format import recipe_from_json, recipe_to_json
@@ -35,9 +35,8 @@ def _encode(value: Any, path: str, arrays: dict[str, np.ndarray]) -> Any:
     if isinstance(value, TrainingRecord):
         return {"record": msgspec.to_builtins(value)}
     for name, part in parts().items() if is_dataclass(value) else ():
-        if type(value) is part.build:
-            stored = {field: getattr(value, attribute) for field, attribute in part.attributes.items()}
-            fields = {field: _encode(item, f"{path}.{field}", arrays) for field, item in stored.items()}
+        if type(value) is part:
+            fields = {field: _encode(getattr(value, field), f"{path}.{field}", arrays) for field in stored_fields(part)}
             return {"part": name, "fields": fields}
     return value.item() if isinstance(value, np.generic) else value
 
@@ -55,10 +54,8 @@ def _decode(value: Any, arrays: dict[str, np.ndarray], name: str) -> Any:
         return msgspec.convert(value["record"], TrainingRecord)
     if (part := PARTS.get(value["part"]) or parts().get(value["part"])) is None:
         raise PuadError(f"{name} holds a scorer or a view that this release lacks. Upgrade puad to read it.")
-    require(set(value["fields"]) == set(part.attributes), f"its {value['part']} has the wrong fields")
-    return part.build(
-        **{part.attributes[field]: _decode(item, arrays, name) for field, item in value["fields"].items()}
-    )
+    require(set(value["fields"]) == set(stored_fields(part)), f"its {value['part']} has the wrong fields")
+    return part(**{field: _decode(item, arrays, name) for field, item in value["fields"].items()})
 
 
 def _check(model: Model, arrays: dict[str, np.ndarray]) -> None:

@@ -42,14 +42,12 @@ class AlertPolicy:
 
     Without `holding`, only a window at the threshold holds an alert. With it a slightly lower one does, and time off
     and gaps do not count toward `bridge`, unless they outlast `longest_pause`.
-    `lists_conditions` makes sick sensors and drift alerts too, and not only warnings.
     """
 
     bridge: int = 0
     min_length: int = 0
     holding: Holding | None = None
     window: int = 0
-    lists_conditions: bool = False
 
     @property
     def longest_pause(self) -> int:

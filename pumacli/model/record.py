@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct
 
 from pumacli.core.errors import counted
 
@@ -183,7 +183,3 @@ class TrainingRecord(Struct, frozen=True, forbid_unknown_fields=True):
     def unit(self) -> str:
         """What a person calls one of its `instances`."""
         return "window" if self.period else "row"
-
-    def __getitem__(self, name: str) -> Any:
-        """Programs written for the first release read it as a mapping."""
-        return to_builtins(self)[name]

@@ -173,7 +173,7 @@ class Job:
 
     def _deliver(self, session: Session, outputs: Iterator[Output]) -> None:
         """Writes the rows and tells the alerts. No file changes, and the state does not move on, unless all is well."""
-        with Delivery(self.options.state, self.state.begun_appends if self.state else {}) as delivery:
+        with Delivery(self.options.state) as delivery:
             with ExitStack() as stack:
                 writers = [(one.level, stack.enter_context(one.writing(delivery))) for one in self.destinations]
                 prints_alerts = any(one.level == "alert" and is_stdout(one.target) for one in self.destinations)

@@ -65,7 +65,7 @@ def choose_alerts(
     bridge = min(series.bag, LONGEST_BAG) * series.window
     if expected := per_week * weeks if per_week else episodes / USUAL_LABEL_FREQUENCY:
         bridge = min(bridge, int(weeks * WEEK / expected / BRIDGES_BETWEEN_ALERTS))
-    policy = AlertPolicy(bridge, holding=holding, window=series.window, lists_conditions=True)
+    policy = AlertPolicy(bridge, holding=holding, window=series.window)
     rarity, is_clear = holding.rarity(probability), sizes >= CLEAR_DEVIATIONS
     replay = Replay(
         policy,

@@ -36,9 +36,7 @@ class StoredRecipe(msgspec.Struct, forbid_unknown_fields=True):
     peers: bool
 
 
-RECIPE = Format(
-    "recipe", "Bag the readings again, or remove that column.", [upgrades.recipe_to_2, upgrades.recipe_to_3]
-)
+RECIPE = Format("recipe", "Bag the readings again, or remove that column.", upgrades.RECIPE_STEPS)
 
 
 def compact_json(value: object) -> str:

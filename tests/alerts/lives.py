@@ -1,4 +1,4 @@
-"""A machine's life at random, and what is promised of any. `python tests/condition/lives.py 2000` tries that many."""
+"""A machine's life at random, and what is promised of any. `python tests/alerts/lives.py 2000` tries that many."""
 
 import logging
 import re

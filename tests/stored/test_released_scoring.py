@@ -63,8 +63,12 @@ def test_a_model_of_format_2_tells_most_alerts_under_the_same_ids_and_all_sick_s
     assert set(stored["kind"][~is_told]) <= {"fault", "drift"}
 
 
-def test_a_model_of_format_1_gives_its_stored_alerts():
-    assert_as_stored(alerts_of(V1 / "novelty.puad"), pd.read_csv(V1 / "novelty.alerts.csv"))
+def test_a_model_of_format_1_gives_its_stored_alerts_and_lists_sick_sensors_too():
+    alerts = alerts_of(V1 / "novelty.puad")
+    faults = alerts[alerts["kind"] == "fault"].reset_index(drop=True)
+    stored = pd.read_csv(V1 / "novelty.alerts.csv")
+    assert_as_stored(faults, stored)
+    assert {"frozen", "missing"} <= set(alerts["kind"])
 
 
 @pytest.mark.parametrize("folder", [V2, V3], ids=["format 2", "format 3"])

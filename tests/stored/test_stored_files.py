@@ -2,8 +2,9 @@
 
 import json
 import lzma
+import shutil
 import struct
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from pumacli.alerts.alerting import Alerting
 from pumacli.core.stored.archive import pack, unpack
 from pumacli.model.file import from_bytes, to_bytes
 from pumacli.model.scaling import Scaling
-from pumacli.model.schema import MODEL, PARTS, Part, parts
+from pumacli.model.schema import MODEL, PARTS, parts
 from pumacli.scoring.resume import schema, state
 from pumacli.scoring.resume.schema import STATE
 from pumacli.windows import recipe_format, tally
@@ -62,19 +63,11 @@ def test_the_fixtures_cover_every_part_of_the_format():
     assert [part for part in parts() if f'"part": "{part}"' not in headers] == []
 
 
-def test_the_schema_leaves_out_no_field_by_mistake():
-    unstored = {
-        entry.name
-        for part in parts().values()
-        for entry in fields(part.build)
-        if entry.name not in part.attributes.values()
-    }
-    assert unstored == {"fingerprint", "format", "retired"}
-
-
 def test_info_shows_the_format_of_the_file():
     pumacli.save_model(pumacli.load_model(V1 / "auto.puad"), "saved.puad")
-    assert "format 1" in puad("info", V1 / "auto.puad").out and "format 3" in puad("info", "saved.puad").out
+    assert (
+        "format 1" in puad("info", V1 / "auto.puad").out and f"format {MODEL.number}" in puad("info", "saved.puad").out
+    )
     assert_same_scores(puad("score", "saved.puad", CLEAN).frame, V1 / "auto.scores.csv")
 
 
@@ -86,7 +79,7 @@ def test_a_model_can_gain_a_field(monkeypatch):
     def upgrade(header):
         header["model"]["fields"]["scaling"]["fields"]["note"] = "upgraded"
 
-    monkeypatch.setitem(PARTS, "scaling", Part(Grown, PARTS["scaling"].fields + " note"))
+    monkeypatch.setitem(PARTS, "scaling", Grown)
     assert "wrong fields" in refusal("score", V1 / "auto.puad", CLEAN)
     monkeypatch.setattr(MODEL, "upgrades", [*MODEL.upgrades, upgrade])
     assert_same_scores(puad("score", V1 / "auto.puad", CLEAN).frame, V1 / "auto.scores.csv")
@@ -152,6 +145,24 @@ def test_a_stored_state_goes_on(state, model):
     np.testing.assert_allclose(rest[["instance_prob", "bag_prob"]], expected[["instance_prob", "bag_prob"]], rtol=1e-6)
 
 
+def test_a_state_that_a_killed_run_of_format_1_left_cuts_no_file_and_says_what_may_repeat():
+    state = unpack((V1 / "first_half.state").read_bytes(), "", STATE)
+    state.header["undo"] = [[str(Path("s.csv").resolve()), None, 0]]
+    write("state", pack("state", state))
+    before = puad("score", V1 / "auto.puad", CLEAN).out
+    score = "score", V1 / "auto.puad", CLEAN, "--state", "state", "--append", "-o", write("s.csv", before)
+    assert "s.csv" in puad(*score, "-q").err and Path("s.csv").read_text().startswith(before)
+    assert puad(*score, "-q", "--flush").err == "" and len(pd.read_csv("s.csv")) == 12 + 4
+
+
+def test_an_update_knows_that_a_model_of_format_2_had_a_log():
+    """That format only counted the flags."""
+    shutil.copy(V2 / "auto.puad", "m.puad")
+    said = puad("train", V2 / "readings.csv", "--update", "-o", "m.puad").err
+    assert "flagged periods" in said and "--events" in said
+    assert Path("m.puad").read_bytes() == (V2 / "auto.puad").read_bytes()
+
+
 def repacked(change, version=1):
     """A file with a valid checksum, and so beyond the reach of that check."""
     archive = unpack((V1 / "rf.puad").read_bytes(), "", MODEL)
@@ -202,8 +213,7 @@ def test_a_bag_table_from_a_newer_release_is_refused():
     "change",
     [
         lambda header, _: header.pop("model"),
-        lambda header, _: header.pop("undo"),
-        lambda header, _: header.update(undo=[["scores.csv"]]),
+        lambda header, _: header.pop("limits"),
         lambda header, _: header.update(zone=5),
         lambda header, _: header.update(zone="Mars/Olympus"),
         lambda header, _: header.update(shape=None),

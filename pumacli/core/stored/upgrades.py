@@ -2,9 +2,15 @@
 
 import json
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 import numpy as np
+
+from pumacli.core.clock.durations import DAY
+from pumacli.core.clock.zones import instant_of
+from pumacli.core.log import log
+from pumacli.core.timeline import NEVER
 
 ADDED_COLUMNS = ("reason", "alert_id", "id", "severity", "ended", "kind", "similar")  # since the first release
 
@@ -78,6 +84,31 @@ def model_to_3(header: dict[str, Any]) -> None:
         )
 
 
+def model_to_4(header: dict[str, Any]) -> None:
+    """Fields take the names that they have in the code, and every model tells of sick sensors and drift as alerts."""
+    new_names = {
+        "model": {"lookback": "views"},
+        "tail_scale": {"levels": "rarities"},
+        "routines": {"patience": "max_silence"},
+        "basis": {"patience": "max_silence", "levels": "scale"},
+    }
+    for part, names in new_names.items():
+        for fields in list(_parts(header, part)):
+            fields.update({new: fields.pop(old) for old, new in names.items()})
+    model = header["model"]["fields"]
+    del model["policy"]["fields"]["lists_conditions"]
+    record = model["training"]["record"]
+    if record["period"] and not record.get("marks"):
+        record["marks"] = _marks_from_counts(record)
+
+
+def _marks_from_counts(record: dict[str, Any]) -> list[tuple[str, int, int, str]]:
+    """Formats 1 and 2 only counted flags and healthy windows, so one mark of each kind spans all of the training."""
+    first, last = (instant_of(datetime.fromisoformat(time), None) for time in record["period"].split(" to "))
+    counts = {"yes": record["flagged_bags"], "healthy": record.get("healthy_windows")}
+    return [("", first, last, kind) for kind, count in counts.items() if count]
+
+
 def state_to_2(content: dict[str, Any]) -> None:
     """Format 1 counted signs of drift only until its next warning, so that count starts again."""
     header, arrays = content["header"], content["arrays"]
@@ -92,19 +123,38 @@ def state_to_2(content: dict[str, Any]) -> None:
         machine.update(seen_until=machine["scored_until"], quiet=0, told_until=-(2**62), incidents=[])
         if episode := machine["episode"]:
             machine["quiet"] = machine["scored_until"] - episode["end"]
-            episode.update(size=0.0, ended="open")
+            episode.update(size=float(np.abs(arrays[f"{number}.episode.x"]).max()), ended="open")
 
 
 def state_to_3(content: dict[str, Any]) -> None:
-    """Format 2 had one alert and no findings. The alert gets those with its next window, and drift is counted anew."""
+    """Format 2 had one alert and no findings. The alert gets those with its next window, and drift is counted anew.
+
+    Its models had further inputs after today's, whose number is given as `inputs` where a model is at hand.
+    """
     header, arrays = content["header"], content["arrays"]
+    header.update(said=header.get("said", []), judged=[], bag=DAY, limits=[])
     for number, machine in enumerate(header["machines"]):
         del arrays[f"{number}.recent"], arrays[f"{number}.onset"], machine["told_until"]
         arrays[f"{number}.far"] = np.zeros(0, dtype=np.int64)
+        machine.update(findings=[], episodes=[], probability=0.0, limited={}, is_adopted=False, is_off=False)
+        machine.update(drift_told=NEVER, last_alert=None, last_alert_end=NEVER)
         episode, quiet = machine.pop("episode"), machine.pop("quiet")
-        machine["episodes"] = [episode | {"quiet": quiet}] if episode else []
-        for name in ("probabilities", "x") if episode else ():
-            arrays[f"{number}.episodes.0.{name}"] = arrays.pop(f"{number}.episode.{name}")
+        if episode:
+            machine["episodes"].append(episode | {"quiet": quiet, "quotes": {}, "cause": "", "together": 0})
+            arrays[f"{number}.episodes.0.probabilities"] = arrays.pop(f"{number}.episode.probabilities")
+            arrays[f"{number}.episodes.0.x"] = arrays.pop(f"{number}.episode.x")[:, : content.get("inputs")]
         for incident in machine["incidents"]:
             incident["subjects"] = incident["standing"] = incident.pop("sensors")
+            incident.update(is_open=True, crossing=None, together=0)
             del incident["quiet"]
+
+
+def state_to_4(content: dict[str, Any]) -> None:
+    """A killed run of format 1 noted in the state which files it was adding to. Their rows stay, and come again."""
+    for path, _, _ in content["header"].pop("undo"):
+        log.warning(f"a run of puad 0.1.0 was killed while it added to {path}. Check its last rows for repeats.")
+
+
+RECIPE_STEPS = [recipe_to_2, recipe_to_3]
+MODEL_STEPS = [model_to_2, model_to_3, model_to_4]
+STATE_STEPS = [state_to_2, state_to_3, state_to_4]

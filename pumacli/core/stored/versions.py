@@ -1,6 +1,6 @@
 """Format numbers, and the steps that bring an older file up to date."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ class Format:
 
     kind: str
     remedy: str
-    upgrades: list[Upgrade]
+    upgrades: Sequence[Upgrade]
 
     @property
     def number(self) -> int:

@@ -9,7 +9,7 @@ import hashlib
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -86,14 +86,10 @@ class Interrupted:
 
 
 class Delivery:
-    """Takes a run's files as they are written. None of them shows before `commit`, apart from streams.
+    """Takes a run's files as they are written. None of them shows before `commit`, apart from streams."""
 
-    `begun` has the files that a killed run of the first release was adding to, each with its size before.
-    """
-
-    def __init__(self, state: Path | None, begun: Mapping[str, int]) -> None:
+    def __init__(self, state: Path | None) -> None:
         self.state = state and state.resolve()
-        self.begun = begun
         self.appends: list[Append] = []
         self.replacements = Replacements()
 
@@ -120,9 +116,8 @@ class Delivery:
     @contextmanager
     def appending(self, path: Path, has_header: bool) -> Iterator[IO[bytes]]:
         """What is written has a header if its format does. The file gets it only if it needs one."""
-        real = str(path.resolve())
         rows = self._folder / f"rows.{len(self.appends)}"
-        self.appends.append(Append(real, rows.name, has_header, since=self.begun.get(real, size_of(path))))
+        self.appends.append(Append(str(path.resolve()), rows.name, has_header, since=size_of(path)))
         with naming(path), rows.open("wb") as file:
             yield file
             sync(file)
@@ -133,8 +128,7 @@ class Delivery:
             self._write_plan(self.state, next_state, alerts)
         with ExitStack() as added:
             for one in self.appends:
-                rows, since = self._folder / one.rows, self.begun.get(one.path)
-                added.enter_context(appended(Path(one.path), rows, one.has_header, since))
+                added.enter_context(appended(Path(one.path), self._folder / one.rows, one.has_header))
             self.replacements.put_in_place()
         if self.state:
             _put_in_place(self._folder, self.state)

@@ -73,7 +73,7 @@ class Destination:
             self.is_unread = True
 
     def _fitted(self, table: Table) -> Table:
-        """The table, for a file that may hold rows already. One from an earlier release lacks the newest columns."""
+        """The table, for a file that may hold rows already. That may lack the newest columns."""
         if not self.grows or self.form == "table" or not len(table):
             return table
         if not (line := first_line(Path(self.target or ""))):

@@ -11,19 +11,9 @@ from pumacli.alerts.course import Course, Mean
 from pumacli.alerts.episodes import alert_id
 from pumacli.alerts.findings import Origin, Reference
 from pumacli.alerts.gaps import Gap
-from pumacli.core.clock.durations import DAY
 from pumacli.core.stored import upgrades
 from pumacli.core.stored.versions import Format
-from pumacli.core.timeline import NEVER
 from pumacli.expected.sensors.limits import Limit
-
-
-class Undo(NamedTuple):
-    """An append that the first release began: the file, and its size before. One that was not there has no `inode`."""
-
-    path: str
-    inode: int | None
-    size: int
 
 
 class Shape(NamedTuple):
@@ -56,9 +46,9 @@ class StoredEpisode(Fields):
     size: float
     ended: str
     quiet: int
-    quotes: dict[str, StoredGap] = {}
-    cause: str = ""
-    together: int = 0
+    quotes: dict[str, StoredGap]
+    cause: str
+    together: int
 
 
 class StoredCourse(Fields):
@@ -102,9 +92,9 @@ class StoredIncident(Fields):
     announced: bool
     ended: str
     took_over: bool
-    is_open: bool = True
-    crossing: float | None = None
-    together: int = 0
+    is_open: bool
+    crossing: float | None
+    together: int
 
     def restored(self, entity: str) -> Incident:
         return Incident(entity, **asdict(self))
@@ -121,14 +111,14 @@ class StoredMachine(Fields):
     seen_until: int
     incidents: list[StoredIncident]
     episodes: list[StoredEpisode]
-    findings: list[StoredFinding] = []
-    drift_told: int = NEVER
-    probability: float = 0.0
-    last_alert: Origin | None = None
-    last_alert_end: int = NEVER
-    is_adopted: bool = False
-    is_off: bool = False
-    limited: dict[str, float] = {}
+    findings: list[StoredFinding]
+    drift_told: int
+    probability: float
+    last_alert: Origin | None
+    last_alert_end: int
+    is_adopted: bool
+    is_off: bool
+    limited: dict[str, float]
 
     def open_spans(self) -> list[tuple[str, int, int]]:
         """The id, start and end so far of each alert that has been told and goes on."""
@@ -151,12 +141,11 @@ class StoredState(Fields):
     shape: Shape
     zone: str | None
     machines: list[StoredMachine]
-    undo: list[Undo]
     conditions: list[tuple[str, str]]
-    said: list[str] = []
-    judged: list[str] = []
-    bag: int = DAY
-    limits: list[Limit] = []
+    said: list[str]
+    judged: list[str]
+    bag: int
+    limits: list[Limit]
 
 
 # The fields that a stored machine has from its `MachineCondition`, as they are.
@@ -176,8 +165,4 @@ PENDING_ARRAYS = {"times": (np.int64, ("rows",)), "values": (np.float64, ("senso
 EPISODE_ARRAYS = {"probabilities": (np.float64, ("windows",)), "x": (np.float64, ("windows", "inputs"))}
 
 
-STATE = Format(
-    "state",
-    "Restore it from a backup, or remove it to score from the beginning.",
-    [upgrades.state_to_2, upgrades.state_to_3],
-)
+STATE = Format("state", "Restore it from a backup, or remove it to score from the beginning.", upgrades.STATE_STEPS)

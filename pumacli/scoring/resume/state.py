@@ -75,7 +75,7 @@ class StateFile:
         self.conditions = [(condition.kind, condition.subject) for condition in alerting.conditions.conditions]
         self.shape = Shape(recipe.grid_text(), recipe.hold, bool(recipe.reader.entity), recipe.sensors)
         self.stored = self._blank = StoredState(
-            model.fingerprint, self.shape, None, [], [], self.conditions, [], model.judged, recipe.bag, model.limits
+            model.fingerprint, self.shape, None, [], self.conditions, [], model.judged, recipe.bag, model.limits
         )
         self.arrays: dict[str, np.ndarray] = {}
 
@@ -86,7 +86,8 @@ class StateFile:
         archive = unpack(self.path.read_bytes(), str(self.path), STATE)
         self.arrays = archive.arrays
         try:
-            STATE.upgrade({"header": archive.header, "arrays": archive.arrays}, archive.format)
+            content = {"header": archive.header, "arrays": archive.arrays, "inputs": len(self.model.inputs)}
+            STATE.upgrade(content, archive.format)
             self.stored = msgspec.convert(archive.header, StoredState)
             if self._is_adopted:
                 self._check_adoption(adopt)
@@ -163,16 +164,13 @@ class StateFile:
         return MachineCondition(far, findings, episodes, **plain)
 
     def _episode(self, entity: str, stored: StoredEpisode, prefix: str) -> Episode:
-        """Format 2 had further inputs after the present ones."""
         strongest, width = self._checked(prefix, schema.EPISODE_ARRAYS), len(self.model.inputs)
-        x = strongest["x"][:, :width]
+        x = strongest["x"]
         require(len(x) and (self._is_adopted or x.shape[1] == width), f"{prefix}x has the wrong type or shape")
         if x.shape[1] != width or self.stored.shape.sensors != self.shape.sensors:
             x = np.zeros((len(x), width))
         fields: dict[str, Any] = asdict(stored) | {"quotes": {name: gap_of(gap) for name, gap in stored.quotes.items()}}
-        episode = Episode(entity, probabilities=strongest["probabilities"], x=x, **fields)
-        episode.size = episode.size or max(map(self.alerting.rules.signs.largest, x))
-        return episode
+        return Episode(entity, probabilities=strongest["probabilities"], x=x, **fields)
 
     def _counts(self, stored: StoredMachine, prefix: str) -> Counts:
         """Matched by name, since another model may count other conditions. It has its own logging rate, too."""
@@ -186,10 +184,6 @@ class StateFile:
         for incident in counts.incidents:
             incident.standing = tuple(subject for subject in incident.standing if (incident.kind, subject) in place)
         return counts
-
-    @property
-    def begun_appends(self) -> dict[str, int]:
-        return {one.path: one.size for one in self.stored.undo}
 
     def packed(self, memory: Memory) -> bytes:
         """The file's next content."""

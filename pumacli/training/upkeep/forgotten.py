@@ -1,6 +1,5 @@
 """What a model was trained on, and an update was not given. Its trial would hardly show the loss."""
 
-from collections.abc import Sequence
 from datetime import datetime
 
 import numpy as np
@@ -32,9 +31,9 @@ def why_too_little(old: Model, table: Table, has_log: bool) -> str | None:
     flagged, healthy, asked = (table.marked(name) for name in ("label", HEALTHY, ASKED))
     # What stands for an earlier mark of each kind. An answer may have been changed since, or given way to a log.
     given = {"logged": flagged & ~asked, "yes": flagged | (healthy & asked), "healthy": healthy | (flagged & asked)}
-    marks, dropped = _marks_of(old, table.zone), {}
+    dropped = {}
     for kind, (what, remedy) in WORDS.items():
-        own = [mark for mark in marks if mark.kind == kind]
+        own = [mark for mark in record.marks if mark.kind == kind]
         dropped[what] = _unmet(own, table, given[kind])
         if own and not given[kind].any() and (dropped[what] or not (has_log or kind == "healthy")):
             return f"it learned from {what}s, and {table.name} has none. {remedy}"
@@ -55,13 +54,6 @@ def why_too_little(old: Model, table: Table, has_log: bool) -> str | None:
                 f"{show_time(missing[0].start, table.zone)}{where}. Give all logs and answers each time."
             )
     return None
-
-
-def _marks_of(model: Model, zone: str | None) -> Sequence[Mark]:
-    """An earlier format only counts them, so one for each kind stands for all of its training."""
-    record, span = model.training, trained_span(model, zone)
-    flags = [Mark("", *span, "yes")] * bool(record.flagged_bags)
-    return record.marks or flags + [Mark("", *span, "healthy")] * bool(record.healthy_windows)
 
 
 def _unmet(marks: list[Mark], table: Table, is_marked: np.ndarray) -> list[Mark]:

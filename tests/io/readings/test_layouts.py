@@ -110,13 +110,9 @@ def test_what_training_ignored_scoring_ignores():
 
 
 def test_ids_and_times_are_no_features():
-    rows = (
-        planted_bags()
-        .rename(columns={"bag": "bag_id"})
-        .assign(timestamp=lambda t: 1.7e9 + t.index, sample_id=lambda t: t.index)
-    )
+    rows = planted_bags().assign(timestamp=lambda t: 1.7e9 + t.index, sample_id=lambda t: t.index)
     model = pumacli.train(pd.concat([pd.Series(rows.index + 1, name="X"), rows], axis=1), "ecod")
-    assert model.features == list("abcd") and model.training["bags"] == 160
+    assert model.features == list("abcd") and model.training.bags == 160
 
 
 @pytest.mark.parametrize("long", [False, True])

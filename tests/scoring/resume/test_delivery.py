@@ -11,8 +11,6 @@ import pytest
 from support import PUAD, puad, pump_readings, shell, write
 
 from benchmarks.crashes import crash_runs
-from pumacli.core.stored.archive import pack, unpack
-from pumacli.scoring.resume.schema import STATE
 
 APPEND = "-o", "s.csv", "--append"
 FOREIGN = b"1999-01-01T00:00:00,a row of another job\n"
@@ -96,17 +94,6 @@ def test_a_plan_is_dropped_with_its_state(step):
         Path(name).unlink()
     step(91, *APPEND)
     assert starts() == windows(18)
-
-
-def test_an_append_that_the_first_release_left_cuts_nothing(step):
-    step(31, *APPEND)
-    state, size = unpack(Path("state").read_bytes(), "state", STATE), Path("s.csv").stat().st_size
-    state.header["undo"] = [[str(Path("s.csv").resolve()), None, size]]
-    step(61, *APPEND)
-    add(FOREIGN)
-    write("state", pack("state", state))
-    step(91, *APPEND)
-    assert starts() == windows(18) and FOREIGN in Path("s.csv").read_bytes()
 
 
 def test_killed_and_failed_runs_beside_a_second_writer(hour_model, tmp_path):
