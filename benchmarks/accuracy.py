@@ -19,7 +19,7 @@ from benchmarks import series
 from benchmarks.papers import run_on_bags
 from benchmarks.resumable import measured
 
-SUITES = ("plant", "machines", "planted", "field", "peers", "tabular")
+SUITES = ("plant", "machines", "planted", "field", "varied", "peers", "tabular")
 
 
 def measure(folder, case):

@@ -40,6 +40,7 @@ def incident_figures(windows, faults, alerts):
     """Precision is scaled down by the healthy time in alert, or one endless alert would be perfect."""
     faults = faults[[meets(windows, faults[i : i + 1]).any() for i in range(len(faults))]]
     caught, false = meets(faults, alerts).sum(), (~meets(alerts, faults)).sum()
+    on_faults = sum(meets(alerts, faults[i : i + 1]).sum() for i in range(len(faults)))
     in_alert = meets(windows[~meets(windows, faults)], alerts).mean()
     recall, precision = caught / len(faults), (1 - in_alert) * caught / max(caught + false, 1)
     return {
@@ -47,6 +48,7 @@ def incident_figures(windows, faults, alerts):
         "caught": recall,
         "false per fault": false / len(faults),
         "healthy in alert": in_alert,
+        "repeats per caught": (on_faults - caught) / max(caught, 1),
     }
 
 
@@ -64,11 +66,32 @@ def answered(stretches, faults):
     return stretches.assign(fault=np.where(meets(with_machine(stretches), with_machine(faults)), "yes", "no"))
 
 
-def trained(task, past, faults, share, draw, rounds=0, **options):
-    """After so many `rounds` of questions."""
+def soiled(past, draw):
+    """The history as a plant might keep it, with nothing of this in the log.
+
+    A third of the sensors drop out in 3 readings of 1,000, and another third are unsettled for the first tenth.
+    """
+    rng, past = np.random.default_rng(draw), past.copy()
+    sensors = rng.permutation(past.columns.difference(["timestamp", "entity"]))
+    for sensor in sensors[::3]:
+        dropout = past[sensor].median() - 20 * past[sensor].std()
+        past[sensor] = np.where(rng.random(len(past)) < 0.003, dropout, past[sensor])
+    stretch = pd.cut(past["timestamp"], 400, labels=False).to_numpy()
+    for sensor in sensors[1::3]:
+        offsets = np.pad(rng.normal(0, 2 * past[sensor].std(), 40), (0, 360))
+        past[sensor] = past[sensor] + offsets[stretch]
+    return past
+
+
+def bag_table(task, past, faults, share, draw, **options):
     log = drawn_log(faults, task, share, draw) if share else None
     fleet = {"entity": "entity", "peers": "--peers" in task.get("options", ())} if "entity" in past else {}
-    bags, answers = pumacli.bag(past, task["window"], task["bag"], events=log, **fleet), []
+    return pumacli.bag(past, task["window"], task["bag"], events=log, **fleet, **options)
+
+
+def trained(task, past, faults, share, draw, rounds=0, **options):
+    """After so many `rounds` of questions."""
+    bags, answers = bag_table(task, past, faults, share, draw), []
     with tempfile.TemporaryDirectory() as folder:
         for _ in range(rounds):
             pumacli.train(
@@ -78,11 +101,15 @@ def trained(task, past, faults, share, draw, rounds=0, **options):
     return pumacli.train(bags, events=answers, **options)
 
 
-def measure(folder, share, draw, with_alerts=True, **options):
+def measure(folder, share, draw, **options):
     task, past, later, faults = read_set(folder)
     began = time.perf_counter()
     model = trained(task, past, faults, share, draw, **options)
     seconds = time.perf_counter() - began
+    return figures_of(model, later, faults) | {"seconds": seconds}
+
+
+def figures_of(model, later, faults):
     scores = with_machine(pumacli.score(model, later))
     scores, faults = scores[scores["status"] != "no_data"], with_machine(faults)
     truth, probability = meets(scores, faults), scores["instance_prob"].fillna(0)
@@ -93,12 +120,7 @@ def measure(folder, share, draw, with_alerts=True, **options):
         "bag AUC": roc_auc_score(bags["truth"], bags["bag_prob"]),
         "F1": f1_score(truth, scores["alert"] > 0),
         "Brier skill": 1 - np.mean((probability - truth) ** 2) / truth.var(),
-        **(
-            incident_figures(scores, faults, with_machine(pumacli.score(model, later, level="alert")))
-            if with_alerts
-            else {}
-        ),
-        "seconds": seconds,
+        **incident_figures(scores, faults, with_machine(pumacli.score(model, later, level="alert"))),
     }
 
 

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from sharing import shared
 
 import pumacli
 
@@ -73,7 +74,7 @@ def history(make=plant):
     return pumacli.bag(make(TRAINING_DAYS, first=0, seed=0), *GRID)
 
 
-@cache
+@shared
 def model_of(make=plant, **options):
     """Trained without a log."""
     return pumacli.train(history(make), **options)

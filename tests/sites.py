@@ -2,15 +2,14 @@
 
 import json
 import shutil
-import tempfile
 import threading
 from contextlib import chdir
-from functools import cache
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pandas as pd
 from plants import GRID, TRAINING_DAYS, plant, with_fault
+from sharing import shared_files
 from support import puad, write
 
 PUMP, FAN = Path("site-assets/pump"), Path("site-assets/fan")
@@ -70,17 +69,15 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-@cache
-def _trained_site():
-    folder = tempfile.TemporaryDirectory()
-    with chdir(folder.name):
+@shared_files
+def _trained_site(folder):
+    with chdir(folder):
         write("pump/1.csv", pump(TRAINING_DAYS, first=0, seed=0))
         write("fan/1.csv", fan(TRAINING_DAYS, first=0, seed=3))
         write_site()
         run()
-    return folder
 
 
 def copy_trained_site():
     """Into the current folder. Both assets have had their first run, on two weeks."""
-    shutil.copytree(_trained_site().name, Path.cwd(), dirs_exist_ok=True)
+    shutil.copytree(_trained_site(), Path.cwd(), dirs_exist_ok=True)

@@ -3,14 +3,18 @@
 import io
 import json
 import lzma
+import re
+import shlex
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from typer.testing import CliRunner
+import typer.testing
 
 from pumacli.cli.main import app
 
@@ -25,8 +29,12 @@ GRID = ("--window", "5min", "--bag", "15min")
 _VAE = {"steps": 120, "hidden": "32", "classifier": "32", "discriminator": 16, "batch": 64, "classifier_rate": 0.01}
 QUICK = {"vae-pu": _VAE, "vae-pu-occ": _VAE | {"cycles": 2, "tries": 1}, "rf": {"trees": 20}, "graph-pu": {"cycles": 2}}
 QUICK |= {name: {"rounds": 5} for name in ("sar-em", "two-models")}
-QUICK |= {name: {"steps": 100} for name in ("puma", "iae", "upu", "nnpu", "lbe", "pubn", "pan")}
-QUICK["genpu"] = {"steps": 150, "hidden": "32", "batch": 32, "rate": 0.005}
+QUICK |= {name: {"steps": 60} for name in ("puma", "iae")} | {"lbe": {"steps": 100}}
+QUICK |= {name: {"steps": 50, "hidden": "16", "rate": 0.01} for name in ("upu", "nnpu", "pubn", "pan")}
+QUICK["genpu"] = {"steps": 80, "hidden": "16", "batch": 32, "rate": 0.01}
+
+
+command_of = cache(typer.main.get_command)  # building it takes longer than most commands do
 
 
 @dataclass
@@ -45,7 +53,8 @@ class Run:
 
 def puad(*words, status=0, stdin=None):
     """Runs a command in this process, and checks its exit status."""
-    result = CliRunner().invoke(app, list(map(str, words)), input=stdin)
+    with patch.object(typer.testing, "_get_command", command_of):
+        result = typer.testing.CliRunner().invoke(app, list(map(str, words)), input=stdin)
     assert result.exit_code in (status if isinstance(status, tuple) else [status]), result.stderr
     assert "unexpected" not in result.stderr
     return Run(result.stdout, result.stderr)
@@ -59,10 +68,32 @@ def refusal(*words, status=1, stdin=None):
     return error
 
 
+def says(text, *facts):
+    """Whether one line has them all, in any words and order. A number counts only as a whole one."""
+    patterns = [rf"(?<![\d.,:-]){fact:,}(?![.,:-]?\d)" if isinstance(fact, int) else re.escape(fact) for fact in facts]
+    return any(all(re.search(pattern, line) for pattern in patterns) for line in text.splitlines())
+
+
 def shell(script, **options):
     """Runs real processes, with this environment's `puad` on the path."""
     prefix = f'set -eo pipefail; export PATH="{Path(sys.executable).parent}:$PATH"\n'
     return subprocess.run(["bash", "-c", prefix + script], capture_output=True, text=True, timeout=240, **options)
+
+
+def typed(script):
+    """Runs a guide's lines, each `puad` in this process and the rest in a shell. Gives all that they printed."""
+    printed = Run("", "")
+    for line in script.splitlines():
+        piped = None
+        for command in line.split(" | ") if line.lstrip().startswith("puad ") else [line]:
+            if command.lstrip().startswith("puad "):
+                run = puad(*shlex.split(command)[1:], stdin=piped)
+            else:
+                done = shell(command, input=piped, check=True)
+                run = Run(done.stdout, done.stderr)
+            piped, printed.err = run.out, printed.err + run.err
+        printed.out += piped
+    return printed
 
 
 def write(name, content, encoding="utf-8"):

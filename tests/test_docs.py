@@ -1,6 +1,5 @@
-"""The manual's examples are run as they stand, on the sample data."""
+"""The manual's examples are run as they stand: the README's in a real shell, and the guides in this process."""
 
-import io
 import os
 import re
 import runpy
@@ -9,7 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import ROOT, SAMPLE, puad, shell, write
+from sharing import shared_files
+from support import ROOT, SAMPLE, puad, shell, typed, write
 
 import pumacli
 from pumacli.commands.simulated import write_sample_data
@@ -24,15 +24,17 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def run(script, status=0, **variables):
-    done = shell(script, env=os.environ | {"HOME": str(Path.cwd().parent), **variables})
-    assert done.returncode == status, done.stderr
-    return done
+@shared_files
+def short_demo(folder):
+    """The demo's folder, with only the last sixteen days of its history."""
+    shutil.copytree(SAMPLE, folder, dirs_exist_ok=True)
+    history = pd.read_csv(SAMPLE / "history.csv.gz")
+    history[history["timestamp"] >= "2025-02-15"].to_csv(folder / "history.csv.gz", index=False)
 
 
-@pytest.fixture(autouse=True)
-def plant(in_scratch_folder, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(SAMPLE, Path.cwd() / "plant"))
+@pytest.fixture
+def demo(in_scratch_folder):
+    shutil.copytree(short_demo(), Path.cwd(), dirs_exist_ok=True)
 
 
 def test_the_references_are_current():
@@ -55,62 +57,75 @@ def test_the_index_names_every_page():
     ]
 
 
-def test_the_readme_shows_the_alerts_that_its_steps_give_and_none_is_a_close_call():
+def test_the_readme_shows_the_alerts_that_its_steps_give_without_torch_and_none_is_a_close_call():
     [steps] = [block for block in blocks("README.md", "sh") if block.startswith("puad")]
+    write("bare/torch.py", "raise ModuleNotFoundError(name='torch')")
+    needs_torch = "puad train bags.parquet -o m.puad --method nnpu"
+    done = shell(f"{steps}{needs_torch}", env=os.environ | {"PYTHONPATH": str(Path("bare").resolve())})
+    assert done.returncode == 1 and "pip install torch" in done.stderr.splitlines()[-1], done.stderr
     alert = re.compile(r"^(\d\S+)[ T](\d\d:\d\d).*? ([a-z]+ [a-z]+) \d+%", re.MULTILINE)
     shown = alert.findall(blocks("README.md", "text")[0])
-    assert len(shown) == 3 and alert.findall(run(steps).stdout)[-3:] == shown
+    assert len(shown) == 3 and alert.findall(done.stdout)[-3:] == shown
     assert Path("puad-demo/report.html").exists()
     model = pumacli.load_model("puad-demo/pump.puad")
-    peaks = pumacli.score(model, "week.csv", level="alert")["peak_prob"]
+    peaks = pumacli.score(model, "puad-demo/week.csv", level="alert")["peak_prob"]
     assert len(peaks) == 3 and peaks.min() > 1.5 * model.threshold
 
 
-def test_the_tutorial():
-    *steps, update = blocks("docs/tutorial.md", "sh")
+def steps_of(*pages):
+    return "".join(block for page in pages for block in blocks(f"docs/{page}.md", "sh"))
+
+
+def test_the_tutorial(demo):
     write("marks.csv", blocks("docs/year.md", "csv")[0])
-    done = run("".join([*steps, "cp ../marks.csv .\n", update]))
-    assert re.search(r"found \d+ of 10 flagged", done.stderr) and re.search(r"pressure low: .* expected", done.stdout)
-    assert Path("puad-demo/pump.previous.puad").exists()
+    done = typed(steps_of("tutorial").removeprefix("puad demo && cd puad-demo\n"))
+    assert re.search(r"found \d+ of \d+ flagged", done.err) and re.search(r"pressure low: .* expected", done.out)
+    assert Path("pump.previous.puad").exists()
 
 
-def test_the_guides():
-    done = run(
-        "".join(
-            blocks("docs/your-data.md", "sh") + blocks("docs/evaluation.md", "sh") + blocks("docs/detection.md", "sh")
-        )
-    )
-    assert all(words in done.stdout for words in ("suggested: --window", "Leaderboard", '"average_precision"'))
-    assert "you would have had" in done.stdout and Path("backtest.html").exists() and len(pd.read_csv("caught.csv"))
+def test_the_guides(demo):
+    done = typed(steps_of("your-data", "evaluation", "detection"))
+    assert all(words in done.out for words in ("suggested: --window", "Leaderboard", '"average_precision"'))
+    assert "you would have had" in done.out and Path("backtest.html").exists() and len(pd.read_csv("caught.csv"))
+
+
+def test_the_guide_for_python(demo):
     names = {}
     exec("".join(blocks("docs/python.md", "python")), names)
     assert names["figures"]["instance"]["roc_auc"] > 0.7 and len(names["board"]) == 2
     assert len(names["probabilities"]) == len(names["bags"]) and len(names["rivals"]["leaderboard"]) == 3
 
 
-def test_the_guide_for_no_log():
+def test_the_guide_for_no_log(demo):
     log = pd.read_csv("flags.csv", parse_dates=["start", "end"])
     for number, step in enumerate(blocks("docs/no-log.md", "sh"), 1):
-        said = run(step).stderr
+        said = typed(step.strip()).err
         if Path(name := f"round{number}.csv").exists():
             asked = pd.read_csv(name, parse_dates=["start", "end"])
             met = [((log["start"] < row.end) & (log["end"] > row.start)).any() for row in asked.itertuples()]
             write(name, asked.assign(fault=["yes" if is_fault else "no" for is_fault in met]))
-    assert "It learned from 20 answered stretches" in said and Path("round2.html").exists()
+    assert "20 answered" in said and Path("round2.html").exists()
 
 
-def test_a_year_with_a_model():
+def test_a_year_with_a_model(demo):
     write("puad.toml", blocks("docs/year.md", "toml")[0])
     write("marks.csv", blocks("docs/year.md", "csv")[0])
-    done = run("".join(blocks("docs/year.md", "sh")))
+    done = typed(steps_of("year"))
     assert len(pd.read_csv("alerts.csv")) and Path("pump.previous.puad").exists()
-    assert "Alerts by their marks" in done.stdout
+    assert "Alerts by their marks" in done.out
 
 
-def test_the_site_and_its_line_in_cron(hook):
+def test_the_site_and_its_line_in_cron(hook, monkeypatch):
     """The readings end just now. Their last hours hold a gross fault."""
-    history, week = (pd.read_csv(name, parse_dates=["timestamp"]) for name in ("history.csv.gz", "week.csv"))
-    readings, flags = pd.concat([history[-10_000:], week]), pd.read_csv("flags.csv", parse_dates=["start", "end"])
+    monkeypatch.setenv("PUAD_NOTIFY", hook.url)
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    Path("plant").mkdir()
+    monkeypatch.chdir("plant")
+    history, week = (pd.read_csv(SAMPLE / name, parse_dates=["timestamp"]) for name in ("history.csv.gz", "week.csv"))
+    readings, flags = (
+        pd.concat([history[-10_000:], week]),
+        pd.read_csv(SAMPLE / "flags.csv", parse_dates=["start", "end"]),
+    )
     shift = pd.Timestamp.now().floor("10min") - week["timestamp"].max()
     readings["timestamp"] += shift
     readings.iloc[-30:, readings.columns.get_loc("temperature")] = 90
@@ -119,14 +134,16 @@ def test_the_site_and_its_line_in_cron(hook):
     write("exports/fan/all.csv", readings[["timestamp", "speed", "current"]])
     write("site.toml", blocks("docs/cron.md", "toml")[0])
     line = blocks("docs/cron.md", "cron")[0].splitlines()[1].split(maxsplit=5)[5]
-    for rows in (readings[:-40], readings[-40:]):
-        write("exports/pump/now.csv", rows)
-        assert run(line, PUAD_NOTIFY=hook.url).stderr == ""
+    write("exports/pump/now.csv", readings[:-40])
+    puad("run", "site.toml")
+    write("exports/pump/now.csv", readings[-40:])
+    assert shell(line, check=True).stderr == ""
     assert hook.count("limit temperature>85 crossed") == 1 and "temperature>85" in Path("puad.log").read_text()
 
 
 def test_the_demos_site():
     write_sample_data(Path("demo"))
+    shutil.copy(short_demo() / "history.csv.gz", "demo")
     assert "fan: alert" in puad("run", "demo/site.toml", "-q").err
     status = puad("status", "--config", "demo/site.toml").frame
     assert (status["asset"][0], status["sensor"][0], set(status["asset"])) == ("fan", "shake", {"fan", "pump"})
@@ -135,10 +152,11 @@ def test_the_demos_site():
 def closing_status(page):
     """Runs the page's commands, of which the last is `puad status`. Gives what the others did, and its rows."""
     *steps, status = blocks(page, "sh")[0].splitlines()
-    return run("\n".join(steps)), pd.read_csv(io.StringIO(run(status).stdout))
+    return typed("\n".join(steps)), typed(status).frame
 
 
 def test_the_guide_for_wear():
+    shutil.copytree(SAMPLE, Path.cwd(), dirs_exist_ok=True)  # the guide quotes what the whole history gives
     _, status = closing_status("docs/wear.md")
     said = re.search(
         r"about (\d+) against (\d+) expected, the gap grows by about (\d+) a day, and the limit is about (\d+) days",
@@ -153,7 +171,7 @@ def test_the_guide_for_wear():
 def test_the_guide_for_a_fleet():
     exec(blocks("docs/fleet.md", "python")[0], {})
     done, status = closing_status("docs/fleet.md")
-    assert "watts low" in done.stdout and Path("fleet.html").exists()
+    assert "watts low" in done.out and Path("fleet.html").exists()
     assert status["entity"][0] == "D" and list(status["state"]) == ["alert", "ok", "ok", "ok", "ok"]
-    without = run(blocks("docs/fleet.md", "sh")[0].replace("--peers", "").replace("fleet.state", "alone.state"))
-    assert "train with --peers" in without.stderr and "watts low" not in without.stdout
+    without = typed(blocks("docs/fleet.md", "sh")[0].replace("--peers", "").replace("fleet.state", "alone.state"))
+    assert "train with --peers" in without.err and "watts low" not in without.out

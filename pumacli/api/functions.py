@@ -66,7 +66,7 @@ def _lists_options(cls: type) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         signature = inspect.signature(function)
         *named, rest = signature.parameters.values()
-        offered = options_of(cls) | {"config": Option(None, "Take options from this TOML file.", name="config")}
+        offered = {**options_of(cls), "config": Option(None, "Take options from this TOML file.", name="config")}
         added = [option for name, option in offered.items() if name not in signature.parameters]
         named += [inspect.Parameter(one.name, inspect.Parameter.KEYWORD_ONLY, default=one.default) for one in added]
         if "settings" in options_of(cls):

@@ -10,6 +10,7 @@ import shlex
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import timedelta, tzinfo
+from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
 from types import UnionType
@@ -92,7 +93,8 @@ def group(cls: type, only: Collection[str] = (), without: Collection[str] = ()) 
     return field(default_factory=cls, metadata={"group": cls, "names": names})
 
 
-def options_of(cls: type) -> dict[str, Option]:
+@cache
+def options_of(cls: type) -> Mapping[str, Option]:
     """The options of a dataclass and of its groups, by name."""
     found: dict[str, Option] = {}
     for entry in fields(cls):

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from pumacli.core.errors import PuadError
+from pumacli.core.errors import PuadError, listing
 from pumacli.core.stored import upgrades
 from pumacli.core.stored.versions import Format
 from pumacli.core.table import Table
@@ -60,7 +60,7 @@ def recipe_from_json(text: str, source: str) -> Recipe:
         recipe = msgspec.convert(stored, Recipe)
         known = {entry.name for entry in fields(recipe.reader)}
         if unknown := (set(stored["reader"]) - known) | (set(recipe.statistics) - set(STATISTICS)):
-            raise ValueError(f"{unknown} is unknown")
+            raise PuadError(f"{source} uses {listing(sorted(unknown))}, which this release lacks. Upgrade puad.")
     except (ValueError, KeyError, TypeError, AttributeError, ZeroDivisionError, msgspec.ValidationError) as error:
         raise PuadError(f"{source} has a damaged recipe. {RECIPE.remedy}") from error
     return recipe

@@ -16,6 +16,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import numpy as np
 import pandas as pd
 from plants import GRID, TRAINING_DAYS, at, during, plant, with_fault
+from sharing import shared
 
 import pumacli
 
@@ -36,7 +37,7 @@ def past():
     return with_spare(plant(TRAINING_DAYS, 0, 0))
 
 
-@cache
+@shared
 def model(has_spare=False):
     return pumacli.train(pumacli.bag(past() if has_spare else past().drop(columns="spare"), *GRID, off=OFF))
 

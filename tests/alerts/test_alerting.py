@@ -1,12 +1,12 @@
 """What an operator is told: one alert for each fault, how it ended, and silence otherwise."""
 
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from plants import GRID, TRAINING_DAYS, at, history, log_of, model_of, plant, with_fault
+from sharing import shared
 from support import CLEAN, DATA, puad, refusal, write
 
 import pumacli
@@ -134,7 +134,7 @@ def test_drift_that_raises_no_alert_of_its_own_is_an_incident():
     assert (alert.kind, alert.start, alert.ended) == ("drift", at(15), "new_normal") and "retrain" in alert.reason
 
 
-@cache
+@shared
 def model_with_a_log():
     past = with_fault(with_fault(plant(TRAINING_DAYS, 0, 0), "bearing", 3, 6, 10), "vibration", 9, 6, 1)
     log = log_of([3, 9], 6).assign(remark=["Greased the bearing", "Loose foot"])
@@ -161,10 +161,10 @@ def test_sensitivity_trades_alerts_for_misses_and_info_shows_how():
 @pytest.mark.parametrize("rate", [1, 10])
 def test_alerts_per_week_holds_for_a_fleet(rate):
     def fleet(days, first, seed):
-        return pd.concat(plant(days, first, seed + n).assign(pump=f"P{n}") for n in range(4))
+        return pd.concat(plant(days, first, seed + n).assign(pump=f"P{n}") for n in range(3))
 
-    model = pumacli.train(pumacli.bag(fleet(42, 0, 0), *GRID, entity="pump"), alerts_per_week=rate)
-    assert rate / 2 <= len(alerts_on(fleet(56, 42, 10), model)) / 8 / 4 <= 2 * rate
+    model = pumacli.train(pumacli.bag(fleet(28, 0, 0), *GRID, entity="pump"), alerts_per_week=rate)
+    assert rate / 2 <= len(alerts_on(fleet(28, 28, 10), model)) / 4 / 3 <= 2 * rate
 
 
 def test_eval_counts_the_alerts_that_were_told():

@@ -13,7 +13,7 @@ from pumacli import PUClassifier
 TABLE, TEST, FEATURES = planted_bags(), planted_bags(60, seed=1), list("abcd")
 
 
-@parametrize_with_checks([PUClassifier()])
+@parametrize_with_checks([PUClassifier("rf", settings={"trees": 5})])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

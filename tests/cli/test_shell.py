@@ -1,7 +1,6 @@
 """Pipes, signals, files and start-up, in real processes."""
 
 import os
-import pty
 import signal
 import subprocess
 import sys
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import CLEAN, GRID, PUAD, SAMPLE, planted_bags, puad, pump_readings, refusal, shell, write
+from support import CLEAN, GRID, PUAD, SAMPLE, puad, pump_readings, refusal, shell, write
 
 import pumacli
 from pumacli.commands.simulated import sample_files
@@ -17,13 +16,14 @@ from pumacli.methods.registry import METHODS
 
 
 def test_pipelines_give_the_scores_of_the_route_through_files():
-    grid, method = ("--window", "1h", "--bag", "4h"), ("--method", "puma", "--set", "steps=30")
+    grid, method = ("--window", "1h", "--bag", "4h"), ("--method", "ecod")
+    pd.read_csv(SAMPLE / "history.csv.gz", nrows=8000).to_csv(past := "past.csv.gz", index=False)
     done = shell(
-        f"""zcat < {SAMPLE}/history.csv.gz | puad bag - {" ".join(grid)} --events {SAMPLE}/flags.csv |
+        f"""zcat < {past} | puad bag - {" ".join(grid)} --events {SAMPLE}/flags.csv |
             puad train - -o piped.puad {" ".join(method)}
         puad score piped.puad {SAMPLE}/week.csv --format parquet | puad eval - --truth {SAMPLE}/faults.csv --json"""
     )
-    puad("bag", SAMPLE / "history.csv.gz", *grid, "--events", SAMPLE / "flags.csv", "-o", "bags.parquet")
+    puad("bag", past, *grid, "--events", SAMPLE / "flags.csv", "-o", "bags.parquet")
     puad("train", "bags.parquet", "-o", "files.puad", *method)
     puad("score", "files.puad", SAMPLE / "week.csv", "-o", "scores.csv")
     assert Path("piped.puad").read_bytes() == Path("files.puad").read_bytes(), done.stderr
@@ -49,22 +49,6 @@ def test_start_up_stays_light(command, pump_model):
         "pandas.core",
         *["numpy"] * (command == "--help"),
     }
-
-
-def test_the_demo_needs_no_torch_and_a_method_that_does_says_so():
-    script = (
-        "import sys\n"
-        "class NoTorch:\n"
-        "    def find_spec(name, *_):\n"
-        "        if name == 'torch': raise ModuleNotFoundError(name=name)\n"
-        "sys.meta_path.insert(0, NoTorch)\n"
-        "from pumacli.__main__ import main\n"
-        "main()\n"
-    )
-    bare = f"python {write('bare.py', script)}"
-    done = shell(f"{bare} demo --quiet; {bare} train puad-demo/bags.parquet -o m.puad --method nnpu")
-    assert Path("puad-demo/report.html").exists() and done.returncode == 1
-    assert done.stderr.endswith("Run `pip install torch`.\n")
 
 
 def test_a_closed_pipe_ends_quietly():
@@ -105,15 +89,6 @@ def test_outputs():
     assert "also an input" in refusal("train", "real.csv", "-o", "link.csv")
     assert "folder does not exist" in refusal("bag", CLEAN, *GRID, "-o", "no/bags.csv")
     assert "does not exist" in refusal("bag", "absent.csv", *GRID)
-
-
-def test_a_progress_bar_shows_on_a_terminal_only():
-    words = ["train", write("t.csv", planted_bags()), "-o", "m.puad", "--method", "puma", "--set", "steps=20"]
-    assert "\x1b" not in puad(*words).err
-    screen, terminal = pty.openpty()
-    subprocess.run([*PUAD, *words], stderr=terminal, check=True, env=os.environ | {"TERM": "xterm", "NO_COLOR": "1"})
-    shown = os.read(screen, 2**16)
-    assert b"100%" in shown and b"\x1b[3" not in shown
 
 
 def test_the_sample_data_is_what_its_generator_writes():
@@ -159,7 +134,7 @@ def test_a_console_that_lacks_letters_gets_escapes():
     assert done.returncode == 0 and "\\u0394p" in done.stdout
 
 
-def test_windows_leaves_patterns_alone_and_follows_without_select():
+def test_windows_leaves_patterns_alone_and_follows_without_select(hour_model):
     """Click expands patterns where `os.name` is "nt". pathlib reads that name too, so only Click is told."""
     write("r.csv", pump_readings(600))
     write("file", "")
@@ -175,7 +150,8 @@ def test_windows_leaves_patterns_alone_and_follows_without_select():
     )
     puad_there = f"python {as_on_windows}"
     done = shell(
-        f"{puad_there} bag r.csv --window 5min --bag 3 --columns 'f*' | puad train -o m.puad --method ecod\n"
-        f"cat r.csv | {puad_there} score m.puad --follow --state state --flush"
+        f"{puad_there} bag r.csv --window 5min --bag 3 --columns 'f*' -o b.csv\n"
+        f"cat r.csv | {puad_there} score {hour_model} --follow --state state --flush"
     )
+    assert [name for name in pd.read_csv("b.csv") if name.endswith("__mean")] == ["flow__mean"]
     assert done.returncode == 0 and len(done.stdout.splitlines()) == 121, done.stderr

@@ -1,8 +1,9 @@
 """What a person sees on a terminal, and the words for it."""
 
+import multiprocessing
 import os
 import pty
-import subprocess
+import sys
 import termios
 from contextlib import suppress
 
@@ -11,9 +12,10 @@ import pandas as pd
 import pytest
 from plants import GRID, at, history, model_of, plant, with_fault
 from rich.cells import cell_len
-from support import PUAD, planted_bags, puad, refusal, write
+from support import planted_bags, puad, refusal, write
 
 import pumacli
+from pumacli.__main__ import main
 from pumacli.core.clock.durations import HOUR, MINUTE
 from pumacli.core.clock.zones import now_on_clock
 from pumacli.core.text import fitted
@@ -23,19 +25,29 @@ from pumacli.scoring.staleness import staleness
 ALERTS = ("score", "m.puad", "r.csv", "--level", "alert", "--format", "table")
 
 
-def on_a_terminal(*words, columns=80, **streams):
-    """The screen's text. `streams` lead elsewhere."""
+def _puad_on(terminal, words, stdout):
+    """In a fork, which need not load puad anew."""
+    os.environ.pop("COLUMNS", None)
+    os.dup2(os.open(stdout, os.O_WRONLY) if stdout else terminal, 1)
+    os.dup2(terminal, 2)
+    sys.stdout, sys.stderr, sys.argv = os.fdopen(1, "w"), os.fdopen(2, "w"), ["puad", *words]
+    main()
+
+
+def on_a_terminal(*words, columns=80, stdout=None):
+    """The screen's text. `stdout` is a file that takes the output instead."""
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, columns))
-    env = {name: value for name, value in os.environ.items() if name != "COLUMNS"}
-    with subprocess.Popen([*PUAD, *words], **{"stdout": terminal, "stderr": terminal} | streams, env=env) as process:
-        os.close(terminal)
-        shown = b""
-        with suppress(OSError):  # Linux's way to say that the other end is closed
-            while piece := os.read(screen, 2**16):
-                shown += piece
+    process = multiprocessing.get_context("fork").Process(target=_puad_on, args=(terminal, words, stdout))
+    process.start()
+    os.close(terminal)
+    shown = b""
+    with suppress(OSError):  # Linux's way to say that the other end is closed
+        while piece := os.read(screen, 2**16):
+            shown += piece
     os.close(screen)
-    assert process.returncode == 0, shown
+    process.join()
+    assert process.exitcode == 0, shown
     return shown.decode().replace("\r\n", "\n")
 
 
@@ -60,7 +72,7 @@ def test_alerts_fit_the_terminal_and_are_told_once(faulty, columns):
 
 
 def test_an_alert_without_a_row_on_the_screen_is_still_a_warning(faulty):
-    assert on_a_terminal(*ALERTS, stdout=subprocess.DEVNULL).count("warning") == 3
+    assert on_a_terminal(*ALERTS, stdout=os.devnull).count("warning") == 3
     assert on_a_terminal(*ALERTS, "-o", "alerts.txt").count("warning") == 3
     piped = puad(*ALERTS)
     assert piped.err.count("warning") == 3 and piped.out.split()[:3] == ["start", "end", "peak_prob"]
@@ -106,3 +118,12 @@ def test_each_stale_machine_has_its_own_age_in_words():
     said = staleness({name: now - age for name, age in ages.items()}, "UTC", 90 * MINUTE)
     assert [part.rpartition(", ")[2] for part in said.split(" ago")[:-1]] == ["13 h 30 min", "5 h", "3 h"]
     assert "allows 1 h 30 min" in said and "1 more machine" in said and '"c"' not in said
+
+
+def test_a_progress_bar_shows_on_a_terminal_only(monkeypatch):
+    words = ["train", write("t.csv", planted_bags()), "-o", "m.puad", "--method", "puma", "--set", "steps=20"]
+    assert "\x1b" not in puad(*words).err
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("NO_COLOR", "1")
+    shown = on_a_terminal(*words)
+    assert "100%" in shown and "\x1b[3" not in shown

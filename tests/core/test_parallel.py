@@ -16,6 +16,7 @@ from support import CLEAN, GRID, planted_bags, puad, pump_readings, refusal, wri
 from pumacli.core.parallel import workers
 
 distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.cluster
 
 
 @pytest.fixture
@@ -70,7 +71,7 @@ def test_workers_give_what_one_core_gives_even_if_one_is_killed(cluster):
         return [entry | {"fit_seconds": 0} for entry in run.json["leaderboard"]]
 
     evaluate, killed = (
-        ("eval", write("t.csv", planted_bags()), "--method", "puma,ecod", "--set", "steps=50", "--json"),
+        ("eval", write("t.csv", planted_bags()), "--method", "iforest,ecod", "--json"),
         [],
     )
     killer = threading.Thread(target=kill_a_busy_worker)
@@ -81,13 +82,6 @@ def test_workers_give_what_one_core_gives_even_if_one_is_killed(cluster):
 
     write("fleet/again.csv", Path("fleet/0-0.csv").read_bytes())
     assert puad(*bag, "--scheduler", address).out == alone.out
-
-
-def test_local_workers():
-    write_fleet()
-    assert puad("bag", "fleet", *GRID, "--entity", "pump", "--jobs", 2) == puad(
-        "bag", "fleet", *GRID, "--entity", "pump"
-    )
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

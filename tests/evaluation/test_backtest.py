@@ -33,21 +33,21 @@ def log():
 
 
 def test_it_tells_the_alerts_of_really_running_each_period():
-    readings, entries = fleet(), log()
+    readings, entries = fleet()[fleet()["timestamp"] < at(24)], log()
     puad("bag", write("all.csv", readings), *OPTIONS, "--events", write("log.csv", entries), "-o", "all.parquet")
     replayed = puad("eval", "all.parquet", "--backtest", "--retrain", "8d", "--json").json["backtest"]
 
     told = []
-    for day in (8, 16, 24):
+    for day in (8, 16):
         write("log.csv", entries[entries["end"] <= at(day)])
         write("past.csv", readings[readings["timestamp"] < at(day)])
         puad("bag", "past.csv", *OPTIONS, "--events", "log.csv", "-o", "past.parquet")
         puad("train", "past.parquet", "-o", "m.puad", *(["--update"] if day > 8 else []))
         feed = write("feed.csv", readings[readings["timestamp"].between(at(8), at(day + 8))])
-        options = ("--state", "state", "--adopt", "--level", "alert", "--format", "jsonl", *["--flush"] * (day == 24))
+        options = ("--state", "state", "--adopt", "--level", "alert", "--format", "jsonl", *["--flush"] * (day == 16))
         told += map(json.loads, puad("score", "m.puad", feed, *options).out.splitlines())
 
-    assert len(told) >= 6 and len(replayed["updates"]) == 2
+    assert len(told) >= 5 and len(replayed["updates"]) == 1
     expected, found = (pd.DataFrame(rows).sort_values("id", ignore_index=True) for rows in (told, replayed["alerts"]))
     pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-5)
 

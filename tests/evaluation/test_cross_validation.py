@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import planted_bags, puad, write
+from support import planted_bags, puad, says, write
 
 import pumacli
 from pumacli.evaluation.splits import make_splits
@@ -36,7 +36,7 @@ def test_leaderboard_hides_labels_and_survives_a_failing_method():
     flags = "--method", "ecod,nnpu", "--label-frequency", "0.01,0.5", "--folds", 2, "--set", "steps=60"
     run = puad("eval", "t.csv", *flags, "--json")
     board = {(entry["label_frequency"], entry["method"]): entry for entry in run.json["leaderboard"]}
-    assert board[0.01, "nnpu"]["folds"] == 0 and "nnpu failed on 2 of 2 folds" in run.err
+    assert board[0.01, "nnpu"]["folds"] == 0 and says(run.err, "nnpu", "failed", "2 of 2")
     assert board[0.5, "nnpu"]["instance"]["roc_auc"]["mean"] > 0.9 and board[0.5, "nnpu"]["fit_seconds"] > 0
     assert board[0.01, "ecod"]["bag"]["roc_auc"] == board[0.5, "ecod"]["bag"]["roc_auc"]
     assert re.search(r"nnpu +1% .*failed", puad("eval", "t.csv", *flags).out)

@@ -59,7 +59,7 @@ def test_incidents_rank_first_and_bags_break_ties(column):
     ],
 )
 def test_the_leaderboard_shows_what_it_ranks_by(pump_bags, dropped, ranked_by, header):
-    pd.read_parquet(pump_bags).drop(columns=dropped).to_parquet("t.parquet")
+    pd.read_parquet(pump_bags)[:1200].drop(columns=dropped).to_parquet("t.parquet")
     command = "eval", "t.parquet", "--method", "ecod", "--folds", 2
     figures = puad(*command, "--json").json
     pooled = figures["leaderboard"][0]["incidents"]

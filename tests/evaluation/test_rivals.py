@@ -2,7 +2,7 @@
 
 import pytest
 from plants import history
-from pyod.models.hbos import HBOS
+from pyod.models.knn import KNN
 from sklearn.ensemble import IsolationForest, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import LocalOutlierFactor
@@ -24,7 +24,7 @@ def test_pyod_detectors_by_name():
 
 def test_each_kind_of_estimator_is_scored_the_right_way_up():
     forest = IsolationForest(n_estimators=20)
-    rivals = [forest, HBOS(), make_pipeline(StandardScaler(), HBOS()), LogisticRegression(), LogisticRegression(C=0.1)]
+    rivals = [forest, KNN(), make_pipeline(StandardScaler(), KNN()), LogisticRegression(), LogisticRegression(C=0.1)]
     rivals += [RandomForestClassifier(20, min_samples_leaf=5), pumacli.PUClassifier("puma", settings={"steps": 50})]
     found = areas(pumacli.cross_validate(planted_bags(), ["novelty", *rivals], folds=2))
     assert len(found) == 8 and min(found.values()) > 0.85, found

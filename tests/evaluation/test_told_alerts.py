@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import CLEAN, planted_bags, puad, refusal, write
+from support import CLEAN, planted_bags, puad, refusal, says, write
 
 import pumacli
 from pumacli.core.log import Warnings
@@ -129,7 +129,7 @@ def test_a_list_says_what_it_cannot_know():
     assert "scored period" in event["reason"] and "counts as missed" in event["assumes"]
     assert figures["bag"]["roc_auc"] is None and "list of alerts" in figures["instance"]["reason"]
     text = puad("eval", write("a.csv", alerts()), "--truth", "faults.csv").out
-    assert "2 false alarms among 4 alerts\n" in text and "median warning" in text and "counts as missed" in text
+    assert says(text, "2 false", "4 alerts") and "median warning" in text and "counts as missed" in text
     assert "--truth" in refusal("eval", "a.csv") and "bag table" in refusal("eval", "a.csv", "--method", "ecod")
 
 

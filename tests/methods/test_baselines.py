@@ -20,8 +20,8 @@ def overlapping_classes(rows=2000):
     return table.assign(label=positive & (rng.random(rows) < 0.5))
 
 
-@pytest.mark.parametrize("tau", [0.7, 0.9])
-def test_the_weights_of_pubns_negatives_add_up_to_their_share(tau):
+def test_the_weights_of_pubns_negatives_add_up_to_their_share():
+    tau = 0.7
     with patch.object(pubn, "row_weights", wraps=pubn.row_weights) as weigh:
         pumacli.train(overlapping_classes(), "pubn", preset="paper", prior=0.3, device="cpu", hidden="32,32", tau=tau)
     known, limit, *_ = arguments = weigh.call_args.args

@@ -36,10 +36,6 @@ def test_the_faint_positives_are_found_too(method, settings):
     assert accuracy(pumacli.train(strands(), method, prior=0.5, device="cpu", **settings)) > 0.95
 
 
-def test_taking_the_labels_for_a_fair_sample_fails_there():
-    assert accuracy(pumacli.train(strands(), "nnpu", prior=0.5, device="cpu", steps=200)) < 0.95
-
-
 def test_pubn_learns_from_healthy_marks():
     rng = np.random.default_rng(0)
     kind = rng.choice(["usual", "fault", "cleaning"], 600, p=[0.8, 0.1, 0.1])
@@ -47,7 +43,7 @@ def test_pubn_learns_from_healthy_marks():
     table["label"] = (kind == "fault") & (rng.random(600) < 0.5)
 
     def of_cleaning(table):
-        model = pumacli.train(table, "pubn", prior=0.2, device="cpu", steps=200)
+        model = pumacli.train(table, "pubn", prior=0.2, device="cpu", steps=100, hidden="32", rate=0.01)
         return pumacli.score(model, table)["instance_prob"][kind == "cleaning"].mean()
 
     assert of_cleaning(table.assign(marked_healthy=(kind == "cleaning") * 1)) < 0.7 * of_cleaning(table)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from sklearn.metrics import roc_auc_score
-from support import QUICK, planted_bags, puad, refusal, write
+from support import QUICK, planted_bags, puad, refusal, says, write
 
 import pumacli
 from pumacli.core.bags import Bags
@@ -82,7 +82,7 @@ def test_auto_falls_back_when_the_gpu_is_full():
     flags = write("t.csv", planted_bags()), "--method", "puma", "--set", "steps=20"
     puad("train", *flags, "-o", "cpu.puad")
     with patch("pumacli.training.core.choose_device", return_value="cuda"), patch.object(puma, "fit", fit):
-        assert "starts again on the CPU" in puad("train", *flags, "-o", "auto.puad").err
+        assert says(puad("train", *flags, "-o", "auto.puad").err, "warning", "cuda", "CPU")
     assert puad("score", "auto.puad", "t.csv").out == puad("score", "cpu.puad", "t.csv").out
 
 

@@ -1,7 +1,5 @@
 """Checks that every registered method must pass."""
 
-from functools import cache
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,11 +18,6 @@ def fit(method, table, **options):
     return pumacli.train(table, method, device="cpu", **QUICK.get(method, {}) | options)
 
 
-@cache
-def fitted(method):
-    return fit(method, planted_bags())
-
-
 def assert_finds_the_faults(model, test):
     scores = pumacli.score(model, test)
     bags = scores.groupby("bag")[["truth", "bag_prob"]].max() if "bag" in test else scores
@@ -35,40 +28,31 @@ def assert_finds_the_faults(model, test):
         assert roc_auc_score(scores["truth"], scores["instance_prob"]) > 0.8
 
 
+def awkward_bags(count=160, seed=0):
+    """Ragged and shuffled, with a constant feature, an empty one, and one with gaps."""
+    table = planted_bags(count, sizes=(1, 7), seed=seed)
+    table = table.assign(constant=5.0, absent=np.nan, c=table["c"].where(table.index % 7 > 0))
+    return table.sample(frac=1, random_state=0, ignore_index=True)
+
+
 @every_method
 def test_the_shared_contract(method):
-    model = fitted(method)
-    assert_finds_the_faults(model, TEST)
-    together = pumacli.score(model, TEST)
+    table, test = awkward_bags(), awkward_bags(60, seed=1).drop(columns="label")
+    model = fit(method, table.drop(columns="truth"))
+    assert_finds_the_faults(model, test)
 
     # Same seed, same bytes: whatever the truth says, and in whatever order the columns stand.
-    table = planted_bags()
-    for changed in (table.drop(columns="truth"), table.assign(truth=1 - table["truth"]).iloc[:, ::-1]):
-        before = changed.copy()
-        assert to_bytes(fit(method, changed)) == to_bytes(model)
-        pd.testing.assert_frame_equal(changed, before)
+    changed = table.assign(truth=1 - table["truth"]).iloc[:, ::-1]
+    before = changed.copy()
+    assert to_bytes(fit(method, changed)) == to_bytes(model)
+    pd.testing.assert_frame_equal(changed, before)
 
-    pd.testing.assert_frame_equal(
-        pumacli.score(from_bytes(to_bytes(model), "model"), TEST.iloc[:, ::-1].assign(extra=1)),
-        together,
-        check_like=True,
-    )
-    for bag in (0, 7):
-        alone = pumacli.score(model, TEST[TEST["bag"] == bag])
-        pd.testing.assert_frame_equal(
-            alone, together[TEST["bag"] == bag].reset_index(drop=True), rtol=1e-6, check_dtype=False
-        )
-
-
-@every_method
-def test_ragged_bags_with_constant_and_missing_features(method):
-    def awkward(table):
-        return table.assign(constant=5.0, absent=np.nan, c=table["c"].where(table.index % 7 > 0)).sample(
-            frac=1, random_state=0
-        )
-
-    model = fit(method, awkward(planted_bags(sizes=(1, 7))))
-    assert_finds_the_faults(model, awkward(planted_bags(60, sizes=(1, 7), seed=1)).reset_index(drop=True))
+    together = pumacli.score(model, test)
+    reopened = pumacli.score(from_bytes(to_bytes(model), "model"), test.iloc[:, ::-1].assign(extra=1))
+    pd.testing.assert_frame_equal(reopened, together, check_like=True)
+    is_own = test["bag"] == 7
+    alone = pumacli.score(model, test[is_own])
+    pd.testing.assert_frame_equal(alone, together[is_own].reset_index(drop=True), rtol=1e-6, check_dtype=False)
 
 
 @every_method

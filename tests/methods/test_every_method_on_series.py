@@ -1,4 +1,4 @@
-"""A series with subtle faults, and one of a kind that was never flagged. Methods that fail here are marked so."""
+"""A series with subtle faults, and one of a kind that was never flagged."""
 
 from functools import cache
 
@@ -40,11 +40,18 @@ def areas(scores):
     return {kind: roc_auc_score(rows[rows | healthy], probability[rows | healthy]) for kind, rows in faulty.items()}
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_the_marked_methods_are_those_that_miss_a_subtle_or_new_fault(method):
+@pytest.mark.parametrize("method", [name for name, method in METHODS.items() if method.has_views])
+def test_a_method_with_views_finds_a_subtle_fault_and_a_new_one(method):
     model = pumacli.train(history(), method, device="cpu", **QUICK.get(method, {}))
     found = areas(pumacli.score(from_bytes(to_bytes(model), "model"), later()))
-    assert (min(found.values()) > 0.9) == METHODS[method].has_views, found
+    assert min(found.values()) > 0.9, found
+
+
+@pytest.mark.parametrize("method", ["rf", "lsdd"], ids=["of rows", "of bags"])
+def test_a_baseline_scores_a_series_too(method):
+    model = pumacli.train(history(), method, device="cpu", **QUICK.get(method, {}))
+    scores = pumacli.score(from_bytes(to_bytes(model), "model"), later())
+    assert scores["bag_prob"].between(0, 1).all() and scores["bag_prob"].nunique() > 10
 
 
 @pytest.mark.parametrize(

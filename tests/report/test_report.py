@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from plants import at, model_of, plant, with_fault
-from support import SAMPLE, puad, pump_readings, write
+from support import SAMPLE, puad, pump_readings, says, write
 
 import pumacli
 from pumacli.core.clock.durations import in_words
+from pumacli.report.traces import MOST_TRACED
 
 
 def test_a_marked_review_list_is_a_fault_log(pump_bags):
@@ -36,14 +37,18 @@ def data_of(page):
     return json.loads(re.search(r'<script id="data" type="application/json">(.*?)</script>', page)[1])
 
 
-def test_a_year_of_many_alerts_fits_in_the_report(hour_model):
-    readings = pump_readings(105_120, step="5min")
-    readings.loc[readings.index % 150 == 0, "flow"] += 200
-    readings.to_parquet("year.parquet")
-    alerts = puad("score", hour_model, "year.parquet", "--level", "alert", "--report", "report.html").frame
+def test_many_alerts_fit_in_the_report():
+    """They are those of the plain rule, which finds so many soonest."""
+    model = pumacli.train(pump_readings(600, step="5min"), "ecod", window="5min", bag="15min")
+    readings = pump_readings(30_000, step="5min")
+    readings.loc[readings.index % 45 == 0, ["flow", "pressure", "temperature"]] += 200
+    scores = pumacli.score(model, readings[:1000])
+    threshold = scores["instance_prob"][45::45].min()
+    alerts = pumacli.score(model, readings, level="alert", threshold=threshold, report="report.html")
     page = Path("report.html").read_text()
     assert len(alerts) > 600 and page.count("<tbody data-alert") == len(alerts) and len(page.encode()) < 8e6
-    assert "highest alerts have traces" in page
+    assert sum(bool(alert["traces"]) for alert in data_of(page)["alerts"]) == MOST_TRACED
+    assert f"{MOST_TRACED} highest" in page
 
 
 def test_names_stay_text(hour_model):
@@ -97,7 +102,7 @@ def test_health_counts_time_and_not_rows():
     frame = frame[~frame["timestamp"].between(at(15), at(22.5), "left")]
     pumacli.score(model_of(), with_fault(frame, "flow", 23, 24, np.nan), report="report.html")
     page = Path("report.html").read_text()
-    assert cells_of(page, "Time by status")[1] == ["no_data", "7 d 12 h", "75.0%"] and "75% of the time has no" in page
+    assert cells_of(page, "Time by status")[1] == ["no_data", "7 d 12 h", "75.0%"] and says(page, "75%", "time")
     assert [row[:2] for row in cells_of(page, "Sensors")[1:3]] == [["flow", "85.0%"], ["bearing", "75.0%"]]
 
 
@@ -142,7 +147,7 @@ def test_a_plot_marks_the_window_that_its_reason_quotes(command):
 def test_a_page_begins_with_its_answer_and_names_where_it_came_from(hour_model):
     puad("score", hour_model, write("my week.csv", pump_readings(300)), "--sensitivity", "low", "--report", "r.html")
     page = html.unescape(Path("r.html").read_text())
-    assert '</h1>\n<p id="answer">0 alerts in this time.' in page and "<dt>Model</dt><dd>novelty." in page
+    assert '</h1>\n<p id="answer">0 alerts' in page and "<dt>Model</dt><dd>novelty." in page
     assert f"puad score {hour_model} 'my week.csv' --report r.html --sensitivity low" in page
 
 
@@ -150,7 +155,7 @@ def test_nothing_is_drawn_as_an_alert_that_did_not_alert():
     scores = pumacli.score(model_of(), plant(3)).assign(truth=lambda rows: rows.index == 50)
     pumacli.evaluate(scores, report="report.html")
     page = Path("report.html").read_text()
-    assert data_of(page)["alerts"] == [] and "Caught 0 of 1 fault, with 0 of 0 alerts false" in page
+    assert data_of(page)["alerts"] == [] and says(page, "0 of 1 fault", "0 of 0 alerts")
 
 
 def test_a_table_without_times_keeps_its_row_numbers_and_has_its_own_words():

@@ -8,30 +8,37 @@ import pandas as pd
 import pytest
 from plants import at, model_of, plant, with_fault
 from playwright.sync_api import expect, sync_playwright
-from support import GRID, planted_bags, puad, pump_readings, write
+from support import GRID, planted_bags, puad, pump_readings, says, write
 
 import pumacli
 
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+pytestmark = [pytest.mark.browser, pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")]
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(tmp_path_factory):
+    """In a zone unlike the plant's. The pages share a process, which an idle one keeps, so plotly is compiled once."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--process-per-site"])
+        context = chromium.new_context(timezone_id="Asia/Tokyo")
+        context.new_page().goto(write(tmp_path_factory.mktemp("browser") / "idle.html", "").as_uri())
+        yield context
 
 
 @contextmanager
 def opened(browser, name="report.html"):
-    """In a zone unlike the plant's. No script may fail, and nothing may be fetched."""
+    """With no marks from before. No script may fail, and nothing may be fetched."""
     address, problems = Path(name).resolve().as_uri(), []
-    with browser.new_context(timezone_id="Asia/Tokyo") as context:
-        page = context.new_page()
-        page.on("pageerror", problems.append)
-        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-        page.on("request", lambda request: request.url == address or problems.append(request.url))
-        page.goto(address)
-        yield page
+    idle, *earlier = browser.pages
+    for page in earlier:
+        page.close()
+    idle.evaluate("localStorage.clear()")
+    page = browser.new_page()
+    page.on("pageerror", problems.append)
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    page.on("request", lambda request: request.url == address or problems.append(request.url))
+    page.goto(address)
+    yield page
     assert problems == []
 
 
@@ -108,7 +115,7 @@ def test_answer_a_round_of_questions_download_and_train(browser):
             page.get_by_role("button", name="Download answers").click()
         download.value.save_as("answers.csv")
 
-    assert "9 answered stretches: 1 yes and 8 no" in puad(*train, "--events", "answers.csv", "--ask", "second.csv").err
+    assert says(puad(*train, "--events", "answers.csv", "--ask", "second.csv").err, "1 yes", "8 no")
     assert not pd.read_csv("second.csv", parse_dates=["start"])["start"].isin(first["start"]).any()
     assert pumacli.load_model("m.puad").logged_faults.descriptions[0].endswith("dry bearing")
 
@@ -158,7 +165,7 @@ def test_a_fleet_has_an_overview_and_its_names_stay_text(browser):
 
 def test_the_reports_of_eval(browser):
     name = "<img src=x> $a_b$"
-    frame = pump_readings(4000).rename(columns={"flow": name}).assign(fault=lambda f: f.index % 400 >= 390)
+    frame = pump_readings(1600).rename(columns={"flow": name}).assign(fault=lambda f: f.index % 400 >= 390)
     frame.loc[frame["fault"], name] -= 80
     marks = "--label-column", "flag", "--truth-column", "fault"
     puad("bag", write("r.csv", frame.assign(flag=frame["fault"])), *GRID, *marks, "-o", "b.csv")
@@ -252,15 +259,15 @@ def test_a_severity_is_selected_and_a_bar_opens_its_alert(browser):
         expect(first).to_have_attribute("aria-expanded", "true")
 
 
-@pytest.mark.parametrize(("width", "media"), [(390, "screen"), (700, "print")])
-def test_reasons_keep_their_width_on_a_phone_and_on_paper(browser, width, media):
+def test_reasons_keep_their_width_on_a_phone_and_on_paper(browser):
     standing_fault()
     with opened(browser) as page:
-        page.set_viewport_size({"width": width, "height": 800})
-        page.emulate_media(media=media)
-        page.reload()
-        assert page.locator("#alerts .wide").bounding_box()["width"] > 0.8 * width
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        for width, media in ((390, "screen"), (700, "print")):
+            page.set_viewport_size({"width": width, "height": 800})
+            page.emulate_media(media=media)
+            page.reload()
+            assert page.locator("#alerts .wide").bounding_box()["width"] > 0.8 * width
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def test_an_outage_breaks_the_line(browser):

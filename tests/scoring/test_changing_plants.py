@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from plants import GRID, at, model_of, plant, with_fault
-from support import puad, refusal, write
+from support import puad, refusal, says, write
 
 import pumacli
 
@@ -95,7 +95,7 @@ def test_a_forgotten_machine_is_not_waited_for_until_it_is_back():
         return puad("score", "m.puad", write("feed.csv", rows), *options, *more, status=status).err
 
     assert "--forget" in run("0h", status=4)
-    assert "matches no machine. Closest match" in run("30min", "--forget", "b", status=4)
+    assert says(run("30min", "--forget", "b", status=4), "--forget", '"b"', "Closest")
     run("1h", "--forget", "B")
     assert "warning" not in run("90min")  # its old rows are still in the file
     assert sorted(pd.read_csv("alerts.csv").query("kind == 'fault'")["entity"]) == ["A", "B"]

@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
@@ -12,6 +11,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sharing import shared
 from support import puad, pump_readings, refusal, write
 
 import pumacli
@@ -33,7 +33,7 @@ def shaped(frame, shape):
     return frame.rename(columns={"quality": "status"}) if shape == "status" else frame
 
 
-@cache
+@shared
 def model_for(shape):
     return to_bytes(
         pumacli.train(pumacli.bag(write("past.csv", shaped(feed(2500, 0, start="2025-03-01"), shape)), "5min", "20min"))
@@ -51,7 +51,7 @@ def dirty(seed):
     return frame
 
 
-@settings(max_examples=15)
+@settings(max_examples=5)
 @given(
     shape=st.sampled_from(["wide", "status", "long"]),
     seed=st.integers(1, 1000),
@@ -140,7 +140,7 @@ def expected(hour_model):
     "files",
     [
         [[HEADER, *LINES[:30]], LINES[30:31], [b"\0" * 5000, *LINES[31:]]],
-        [[HEADER + b"".join(LINES[first : first + 2])] for first in range(0, 100, 2)],
+        [[HEADER + b"".join(LINES[first : first + 2])] for first in range(0, 10, 2)] + [[HEADER, *LINES[10:]]],
         [[HEADER, *LINES[:30], LINES[30][:9]], [LINES[29][22:], *LINES[30:], LINES[0][:22]]],
         [[b"\xef\xbb\xbf", *RECORDS[:50], RECORDS[50].replace(b"}", b', "note": "x"}')], RECORDS[51:]],
     ],

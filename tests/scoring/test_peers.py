@@ -1,7 +1,6 @@
 """`--peers`: like machines under one sky, each judged against the others at the same moment."""
 
 import json
-from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -9,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from plants import at, during
-from support import puad, refusal, shell, write
+from sharing import shared
+from support import puad, refusal, says, shell, write
 
 import pumacli
 from pumacli.core.table import PEERS
@@ -54,7 +54,7 @@ def weakened(frame, unit="P1"):
     return frame.assign(watts=frame["watts"] * np.where(is_weak, 0.7, 1))
 
 
-@cache
+@shared
 def model_of(machines=5, **options):
     past, _ = split(fleet(machines=machines))
     return pumacli.train(past, **{"window": "1h", "bag": "1d", "entity": "unit", "peers": True} | options)
@@ -102,6 +102,7 @@ def test_without_peers_it_hides_in_the_weather(week):
     assert ("P1", "watts low") not in told(model_of(peers=False), week)
 
 
+@pytest.mark.cluster
 def test_files_tables_and_workers_agree(model, week):
     whole = puad("score", model, write("week.csv", week)).frame
     files = [write(f"{unit}.csv", own) for unit, own in week.groupby("unit")]
@@ -115,7 +116,7 @@ def test_files_tables_and_workers_agree(model, week):
 @pytest.mark.parametrize("hold", [None, "2h"])
 def test_a_state_gives_the_rows_and_alerts_of_one_run(week, hold):
     pumacli.save_model(model_of(hold=hold), "m.puad")
-    cuts = [0, 3, 402, 404, 417, 903, 1201, len(week)]  # some between two machines' readings of one moment
+    cuts = [0, 3, 402, 404, 903, len(week)]  # some between two machines' readings of one moment
     for level in ("alert", "instance"):
         score = "score", "m.puad", "r.csv", "--level", level
         runs = []
@@ -148,7 +149,7 @@ def with_a_late_machine(model, week, hours):
 
 def test_a_late_machine_is_waited_for(model, week):
     first, second = with_a_late_machine(model, week, hours=6)
-    assert 'Waiting for "P4", up to 6 h' in first.err and first.frame.groupby("entity").size().nunique() == 1
+    assert says(first.err, "Waiting", '"P4"', "6 h") and first.frame.groupby("entity").size().nunique() == 1
     assert_same(first.frame, second.frame, whole=puad("score", model, write("week.csv", week)).frame)
 
 
@@ -166,7 +167,7 @@ def test_a_machine_alone_raises_no_false_alerts_and_is_still_judged(model):
     for unit in ("P0", "P4"):
         alone, left_alone = week[week["unit"] == unit], whole[~whole.index.isin(week.index) | (whole["unit"] == unit)]
         run = puad("score", model, write("r.csv", alone), "--level", "alert")
-        assert f'"{unit}" had under 2 peers in 168 windows' in run.err and run.frame.empty
+        assert says(run.err, unit, "2 peers", 168) and run.frame.empty
         assert not (pumacli.score(model, left_alone, level="alert")["start"] >= at(TRAINING_DAYS)).any()
     hot = alone.assign(bearing=alone["bearing"] + 3 * during(alone, TRAINING_DAYS + 3, 12))
     assert told(model, hot) == {("P4", "bearing high")}

@@ -1,11 +1,11 @@
 """The rows that `score` writes, from readings and from tables."""
 
 import io
+import itertools
 import json
 
 import numpy as np
 import pandas as pd
-import pytest
 from support import (
     CLEAN,
     GRID,
@@ -77,8 +77,7 @@ def test_names_stay_text():
     assert set(puad("score", "m.puad", "r.csv").frame["entity"]) == {"'-north"}
 
 
-@pytest.mark.parametrize("form", ["csv", "parquet"])
-def test_a_table_scored_in_pieces_gives_what_it_gives_whole(form, monkeypatch):
+def test_a_table_scored_in_pieces_gives_what_it_gives_whole(monkeypatch):
     frames = [pump_readings(900, seed=seed).assign(pump=f"P{seed}") for seed in range(2)]
     puad(
         "train", "-o", "m.puad", stdin=puad("bag", write("past.csv", pd.concat(frames)), *GRID, "--entity", "pump").out
@@ -87,10 +86,12 @@ def test_a_table_scored_in_pieces_gives_what_it_gives_whole(form, monkeypatch):
         frame.loc[200:330, "flow"] = 900.0
         frame.loc[860:, "pressure"] += 1
     write("r.csv", pd.concat(frames).drop(index=range(400, 520)))
-    puad("bag", "r.csv", *GRID, "--entity", "pump", "-o", f"bags.{form}")
+    puad("bag", "r.csv", *GRID, "--entity", "pump", "-o", "bags.csv")
+    puad("bag", "r.csv", *GRID, "--entity", "pump", "-o", "bags.parquet")
 
     def at_every_level():
-        return [puad("score", "m.puad", f"bags.{form}", "--level", level).frame for level in LEVELS]
+        tables = itertools.cycle(["bags.csv", "bags.parquet"])
+        return [puad("score", "m.puad", next(tables), "--level", level).frame for level in LEVELS]
 
     whole, sizes = at_every_level(), []
     monkeypatch.setattr("pumacli.scoring.feeds.tables.BATCH_CELLS", 200)

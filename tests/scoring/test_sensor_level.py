@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from plants import GRID, TRAINING_DAYS, at, busy_plant, during, model_of, plant, windows_in, with_fault
+from sharing import shared
 from support import CLEAN, DATA, planted_bags, puad, write
 
 import pumacli
@@ -56,7 +57,7 @@ def two_machines(days, first, seed):
     return pd.concat([machine("007", seed), machine("b", seed + 10)]).sort_values("timestamp", ignore_index=True)
 
 
-@cache
+@shared
 def fleet_model():
     return pumacli.train(pumacli.bag(two_machines(TRAINING_DAYS, 0, seed=0), *GRID, entity="unit", off="load<1"))
 

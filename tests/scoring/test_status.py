@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from plants import GRID, TRAINING_DAYS, at, history, model_of, plant, with_fault
-from support import puad, refusal, write
+from support import puad, refusal, says, write
 
 import pumacli
 
@@ -44,7 +44,7 @@ def test_a_finding_that_is_clearing_keeps_the_word_of_its_alert():
 def test_the_summary_of_a_quiet_run_says_that_something_stands():
     pumacli.save_model(model_of(), "m.puad")
     puad("score", "m.puad", write("r.csv", hot()[:800]), "--state", "s")
-    assert "no alert, and 1 standing finding" in puad("score", "m.puad", write("r.csv", hot()), "--state", "s").err
+    assert says(puad("score", "m.puad", write("r.csv", hot()), "--state", "s").err, "no alert", "1 standing")
 
 
 def test_wear_has_its_trend_and_the_days_to_its_limit():

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 from plants import TRAINING_DAYS, with_fault
 from sites import FAN, PUMP, fan, pump, run, shaking_fan, standing, write_site
-from support import puad, refusal, write
+from support import puad, refusal, says, write
 
 import pumacli
 
@@ -43,7 +43,7 @@ def test_a_download_finds_its_asset_and_joins_the_marks(alerts, saved):
     download = alerts[["start", "end", "peak_prob", "kind", "id"]].assign(fault=["yes", "no"], remark=["", "rinse"])
     download = download.astype({"start": "datetime64[s]", "end": "datetime64[s]"})
     write("marks.csv", download.to_csv(index=False, **saved), "utf-8-sig")
-    assert "fan: took 2 answers from marks.csv, 1 of them new" in puad("mark", "marks.csv", *SITE).err
+    assert says(puad("mark", "marks.csv", *SITE).err, "fan", "marks.csv", "2 answers", 1)
     assert list(marks()["remark"]) == ["loose bolt", "rinse"] and list(marks()["end"]) == list(alerts["end"])
     assert not (PUMP / "marks.csv").exists()
     puad("mark", alerts["id"][1], "yes", *SITE)

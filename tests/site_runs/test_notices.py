@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from plants import TRAINING_DAYS, with_fault
 from sites import FAN, Hook, fan, pump, run, shaking_fan, standing, write_site
-from support import puad, refusal, shell, write
+from support import puad, refusal, says, shell, write
 
 from pumacli.scoring.resume.delivery import Delivery
 
@@ -19,8 +19,8 @@ def test_a_notice_waits_for_each_receiver_and_reaches_each_once(site, hook):
         write_site(top=f'notify = ["{hook.url}", "{other.url}"]')
         write("fan/2.csv", shaking_fan())
         hook.is_down = True
-        assert "URL 1 of --notify (JSON) did not take 1 notice" in run("-q").err
-        assert "1 notice could not be delivered yet" in Path("site-assets/index.html").read_text()
+        assert says(run("-q").err, "URL 1", "JSON", "1 notice")
+        assert says(Path("site-assets/index.html").read_text(), "1 notice", "delivered")
         hook.is_down = False
         assert run("-q", status=4).err == run("-q", status=4).err == ""
         other.shutdown()

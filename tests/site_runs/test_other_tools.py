@@ -14,6 +14,8 @@ from plants import GRID, TRAINING_DAYS, at, with_fault
 from sites import fan, pump, run
 from support import ROOT, puad, shell, write
 
+pytestmark = pytest.mark.server
+
 MANUAL = (ROOT / "docs" / "cron.md").read_text()
 INITDB = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from plants import GRID, TRAINING_DAYS, at, log_of, plant, with_fault
 from sites import FAN, PUMP, fan, kept, pump, run, shaking_fan, standing, write_site
-from support import puad, refusal, write
+from support import puad, refusal, says, write
 
 import pumacli
 from pumacli.io.files import atomic
@@ -62,7 +62,7 @@ def test_the_history_does_not_depend_on_where_exports_are_cut(cuts, overlap, is_
 def test_the_first_model_waits_for_enough_history_across_replaced_exports():
     one_asset()
     write("pump/now.csv", pump(8, first=0))
-    assert "No model yet: its history is 384 windows over 8 d" in run().err
+    assert says(run().err, "No model", 384, "8 d", "--min-history")
     assert list(standing("--fail-on-alert")["state"]) == ["learning"]
     write("pump/now.csv", pump(7, first=8))
     run()
@@ -102,7 +102,7 @@ def test_an_unreadable_file_stops_no_other_file_or_asset(site):
 
 def test_another_assets_export_is_refused(site):
     write("pump/2.csv", fan(1))
-    assert "has none of this asset's sensors" in run(status=1).err
+    assert says(run(status=1).err, ".csv", "sensors", "--rename")
     assert "shake__mean" not in kept(PUMP / "history")
 
 
@@ -131,7 +131,7 @@ def test_a_slip_in_one_assets_table_is_told_and_stops_no_other(site, table, word
 
 
 def test_slips_of_the_whole_site(site):
-    assert 'no asset "pumps". Closest match: "pump"' in refusal("run", "site.toml", "pumps", status=2)
+    assert says(refusal("run", "site.toml", "pumps", status=2), '"pumps"', '"pump"')
     write_site(top='windw = "1h"')
     assert 'no option "windw"' in refusal("run", "site.toml", status=2)
     write_site(top='folder = "."')
@@ -154,7 +154,7 @@ def test_a_second_run_does_nothing(site):
     write("fan/2.csv", shaking_fan())
     before = contents()
     with locked(Path("site-assets/run")):
-        assert "in use by another puad run" in refusal("run", "site.toml")
+        assert says(refusal("run", "site.toml"), "in use", "again")
     assert contents() == before
 
 
@@ -208,7 +208,7 @@ def test_a_changed_way_of_reading_mends_the_history():
 
 def test_another_grid_is_refused(site):
     write_site(pump='window = "1h"')
-    assert "its history has 30min windows in 4h bags, but the options ask for 1h" in run(status=1).err
+    assert says(run(status=1).err, "history", "30min", "1h", "move")
 
 
 def test_a_column_that_goes_is_a_sick_sensor_and_the_others_stay_watched(site):
@@ -229,7 +229,7 @@ def test_a_row_counter_in_a_short_export_is_no_new_sensor():
 
 def test_late_readings_join_the_history_with_a_warning(site):
     write("pump/0.csv", pump(1, first=-1))
-    assert "new readings came for 48 past windows" in run("-q", status=4).err
+    assert says(run("-q", status=4).err, 48, "past")
     assert kept(PUMP / "history")["start"].min() == at(-1) and kept(PUMP / "scores")["start"].min() == at(0)
 
 
@@ -251,7 +251,7 @@ def test_the_way_back_from_wrong_dates(site):
     write("pump/2.csv", pump(1, first=28))
     run("pump")
     write("pump/2.csv", with_fault(pump(1), "bearing", TRAINING_DAYS + 0.5, 100, 10))
-    assert "remove score.state and the weeks from then on" in run("pump", "-q", status=4).err
+    assert says(run("pump", "-q", status=4).err, "score.state", "weeks")
     for path in (PUMP / "score.state", PUMP / "history" / f"{at(28).date()}.parquet"):
         path.unlink()
     assert "bearing high" in run("pump", "-q").err and kept(PUMP / "scores")["end"].max() < at(LATER)
@@ -297,6 +297,7 @@ def test_a_run_that_is_killed_at_any_step_loses_and_doubles_nothing(site, monkey
         assert all(path.read_bytes() == content for path, content in whole.items()), number
 
 
+@pytest.mark.cluster
 def test_workers_give_what_one_process_does(site):
     write("pump/2.csv", pump(1))
     write("fan/2.csv", shaking_fan(hours=3))
@@ -313,7 +314,7 @@ def test_the_page_lists_the_worst_first_and_links_each_report(site):
     write("pump/2.csv", pump(1))
     run(status=1)
     page = Path("site-assets/index.html").read_text()
-    assert "2 of 3 assets need a look" in page and "<b>" not in page
+    assert "2 of 3 assets" in page and "<b>" not in page
     assert page.index("<td>&lt;b&gt;") < page.index('href="fan/report.html"') < page.index('href="pump/report.html"')
     [row] = pumacli.status(config="site.toml").query("asset == 'fan'").itertuples()
     assert row.id in page and row.id in (FAN / "report.html").read_text()

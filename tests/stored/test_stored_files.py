@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import CLEAN, DATA, GRID, puad, pump_readings, refusal, write
+from support import CLEAN, DATA, GRID, puad, pump_readings, refusal, says, write
 
 import pumacli
 from pumacli.alerts.alerting import Alerting
@@ -240,4 +240,4 @@ def test_a_state_with_a_valid_checksum_over_wrong_content_is_refused(change):
     change(archive.header, archive.arrays)
     write("state", pack("state", archive))
     write("r.csv", pump_readings(60))
-    assert "state is not a valid state file" in refusal(*score)
+    assert says(refusal(*score), "state", "not a valid", "backup")

@@ -35,9 +35,9 @@ def assert_scored(scores):
 
 @pytest.mark.parametrize("name", SHAPES)
 def test_awkward_readings(name):
-    frame = SHAPES[name](plant(5, first=0))
+    frame = SHAPES[name](plant(3.5, first=0))
     bags = pumacli.bag(frame, *GRID, events=log_of([1 / 6, 3], 1), entity="pump" if "pump" in frame else None)
-    assert_scored(pumacli.score(pumacli.train(bags), frame[:150], threshold=1e-9, explain=True))
+    assert_scored(pumacli.score(pumacli.train(bags), frame[:48], threshold=1e-9, explain=True))
 
 
 @pytest.mark.parametrize(("window", "bag"), [("30min", "30min"), ("70min", "7h")])

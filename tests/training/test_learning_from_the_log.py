@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from plants import GRID, at, log_of, plant, with_fault
+from sharing import shared
 from sklearn.metrics import average_precision_score
-from support import puad, refusal, write
+from support import puad, refusal, says, write
 
 import pumacli
 from pumacli.core.timeline import Timeline
@@ -27,7 +28,7 @@ def worn_fleet(numbers):
     return pd.concat(units), pd.DataFrame(log, columns=["unit", "start", "end"])
 
 
-@cache
+@shared
 def wear_model(has_log):
     readings, log = worn_fleet(range(16))
     return pumacli.train(pumacli.bag(readings, "1h", "12h", entity="unit", events=log[::2] if has_log else None))
@@ -112,7 +113,7 @@ def test_a_smaller_logged_share_gives_more_alerts():
 
 def test_train_says_the_share_and_refuses_an_impossible_one():
     bags = write("bags.csv", shaken(3))
-    assert "hold 50% of the faults (given)" in puad("train", bags, "-o", "m.puad", "--logged-share", "0.5").err
+    assert says(puad("train", bags, "-o", "m.puad", "--logged-share", "0.5").err, "50%", "given")
     assert "Give one like 0.3" in refusal("train", bags, "-o", "m.puad", "--logged-share", "30", status=2)
 
 
@@ -137,7 +138,7 @@ def test_a_whole_log_of_unlike_faults_invents_no_others():
 def test_a_share_that_sets_no_threshold_is_not_said_to():
     bags, given = write("bags.csv", shaken(3)), ("-o", "m.puad", "--logged-share", "0.5")
     assert "log to hold" not in puad("train", bags, *given, "--alerts-per-week", "1").err
-    assert "no effect without flags" in puad("train", write("none.csv", shaken(3).assign(label=0)), *given).err
+    assert says(puad("train", write("none.csv", shaken(3).assign(label=0)), *given).err, "--logged-share", "--events")
 
 
 def test_a_log_of_one_machine_is_not_taken_for_the_whole_fleet_s():

@@ -1,11 +1,10 @@
 """A last digit is judged for each machine."""
 
-from functools import cache
-
 import numpy as np
 import pandas as pd
 import pytest
 from plants import GRID, at, plant, with_fault
+from sharing import shared
 
 import pumacli
 from pumacli.core.table import Table
@@ -26,7 +25,7 @@ def machine(name, value, days=10, first=14, seed=9):
     return frame.assign(entity=name, supply=wandering if value is WANDERS else value)
 
 
-@cache
+@shared
 def model_of(fleet):
     frames = [machine(f"m{i}", value, days=14, first=0, seed=i) for i, value in enumerate(FLEETS[fleet])]
     return pumacli.train(pumacli.bag(pd.concat(frames), *GRID, entity="entity"))

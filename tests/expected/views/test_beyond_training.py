@@ -1,11 +1,10 @@
 """A record load, and the first windows of a file, are no faults. A fault at such a time still is one."""
 
-from functools import cache
-
 import numpy as np
 import pandas as pd
 import pytest
 from plants import FIRST_DAY
+from sharing import shared
 
 import pumacli
 
@@ -29,7 +28,7 @@ def train(load, **options):
     return pumacli.train(pump(load)[DAY < TRAINED], window="10min", bag="8h", **options)
 
 
-@cache
+@shared
 def model_of(context):
     return train(DAILY, context=context)
 

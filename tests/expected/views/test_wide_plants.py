@@ -1,17 +1,16 @@
 """With many sensors, each is explained by its own group, and reasons try only the most deviant."""
 
-from functools import cache
-
 import numpy as np
 import pandas as pd
 from plants import GRID, at, blamed, explained, rank, with_fault
+from sharing import shared
 
 import pumacli
 from pumacli.expected.views.basis import Basis
 from pumacli.expected.views.regression import LARGEST_GROUP
 from pumacli.model.file import from_bytes, to_bytes
 
-MACHINES, SENSORS_EACH = 30, 10
+MACHINES, SENSORS_EACH = 15, 10
 
 
 def wide_plant(days, first, seed):
@@ -22,7 +21,7 @@ def wide_plant(days, first, seed):
     return pd.DataFrame(values.round(3), time.rename("timestamp")).add_prefix("s").reset_index()
 
 
-@cache
+@shared
 def model():
     return from_bytes(to_bytes(pumacli.train(pumacli.bag(wide_plant(14, 0, seed=0), *GRID))), "model")
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from support import bagged, puad, pump_readings, refusal, write
+from support import bagged, puad, pump_readings, refusal, says, write
 
 HALF_DAYS = ("--window", "1h", "--bag", "12h")
 PAIRS = "Start date,Start time,End date,End time\n"
@@ -84,10 +84,8 @@ def test_truth_can_be_filtered_and_excluded_time_may_be_planned():
 
 def test_every_entry_is_accounted_for():
     write("log.csv", "time\n2025-03-18 01:00\n2025-03-18 02:00\n2024-01-01 00:00\n")
-    assert (
-        "3 entries read, 2 used, 1 outside the data; they mark 1 of 10 bags"
-        in puad("bag", "r.csv", *HALF_DAYS, "--events", "log.csv").err
-    )
+    said = puad("bag", "r.csv", *HALF_DAYS, "--events", "log.csv").err
+    assert says(said, "3 entries", "2 used", "1 outside", "1 of 10 bags")
 
 
 def test_machines_and_zones():

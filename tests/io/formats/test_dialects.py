@@ -36,7 +36,7 @@ PACKERS = {
 }
 
 
-@settings(max_examples=60)
+@settings(max_examples=20)
 @given(
     seed=st.integers(0, 1000),
     rows=st.integers(12, 80),

@@ -17,12 +17,15 @@ def probabilities(data):
     return list(puad("score", "m.puad", data).frame["instance_prob"])
 
 
-@pytest.mark.parametrize("name", ["recipe", "vib__mean", "flow__mean", "flow__mean_rel", *RESERVED])
-def test_a_sensor_may_have_any_name(name):
-    chosen = ("--columns", f"{name},flow,temperature") if name in WITH_A_ROLE else ()
-    write("r.csv", FRAME.rename(columns={"pressure": name}))
+@pytest.mark.parametrize(
+    "names",
+    [["recipe", "vib__mean", "flow__mean", "flow__mean_rel"], WITH_A_ROLE, sorted({*RESERVED} - {*WITH_A_ROLE})],
+)
+def test_a_sensor_may_have_any_name(names):
+    chosen = ("--columns", ",".join([*names, *FRAME.columns[1:]])) if names is WITH_A_ROLE else ()
+    write("r.csv", FRAME.assign(**{name: FRAME["pressure"] + number for number, name in enumerate(names)}))
     puad("train", "r.csv", *GRID, *chosen, *QUICKLY)
-    assert set(pumacli.load_model("m.puad").recipe.sensors) == {name, "temperature", "flow"}
+    assert set(pumacli.load_model("m.puad").recipe.sensors) == {*names, *FRAME.columns[1:]}
     direct = probabilities("r.csv")
     puad("bag", "r.csv", *GRID, *chosen, "-o", "bags.csv")
     puad("train", "bags.csv", *QUICKLY)

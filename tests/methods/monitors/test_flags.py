@@ -1,17 +1,17 @@
 """Flags choose what to watch, and never blind the model."""
 
-from functools import cache
-
 import numpy as np
 import pytest
 from plants import GRID, TRAINING_DAYS, blamed, log_of, model_of, plant, rank, windows_in, with_fault
+from sharing import shared
+from support import says
 
 import pumacli
 
 DAYS = (1.5, 4, 6.5, 9, 11.5)
 
 
-@cache
+@shared
 def taught(change, hours, days=DAYS):
     """With faults of the vibration, all flagged."""
     frame = plant(TRAINING_DAYS, first=0, seed=0)
@@ -61,4 +61,4 @@ def test_episodes_found_by_luck_are_said_to_be():
     bags = pumacli.bag(plant(TRAINING_DAYS, first=0, seed=0), *GRID, events=log_of((1, 4, 8, 11), 24))
     text = said(pumacli.train(bags, alerts_per_week=40))
     assert "found 4 of 4" in text and "no better than chance" in text
-    assert "of unflagged bags alert too" in text
+    assert says(text, "%", "unflagged")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from plants import TRAINING_DAYS, blamed, busy_plant, during, log_of, plant, windows_in, with_fault
+from sharing import shared
 from support import puad, write
 
 import pumacli
@@ -33,7 +34,7 @@ def bagged(frame, **options):
     return pumacli.bag(frame, "30min", "4h", tz=ZONE, off="load<1", **options)
 
 
-@cache
+@shared
 def model(seed=0):
     frame, days = readings(TRAINING_DAYS, 0, seed), (2, 6, 10)
     for day in days:

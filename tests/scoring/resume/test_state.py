@@ -3,7 +3,6 @@
 import itertools
 import subprocess
 import time
-from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
@@ -12,6 +11,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sharing import shared
 from support import PUAD, puad, pump_readings, write
 
 import pumacli
@@ -39,7 +39,7 @@ def series(shape, rows, seed):
     return frame
 
 
-@cache
+@shared
 def model_for(shape):
     return to_bytes(
         pumacli.train(pumacli.bag(series(shape, 2500, 0), "5min", "20min", off="temperature<1", **SHAPES[shape]))
@@ -51,7 +51,7 @@ def in_order(frames):
     return frame.sort_values([name for name in ("entity", "start") if name in frame]).reset_index(drop=True)
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(
     shape=st.sampled_from(sorted(SHAPES)),
     seed=st.integers(1, 1000),

@@ -1,11 +1,10 @@
 """Healthy marks, from a log to the bag table, the model and the figures."""
 
-from functools import cache
-
 import numpy as np
 import pandas as pd
 import pytest
 from plants import GRID, at, during, log_of, plant, windows_in, with_fault
+from sharing import shared
 from support import puad, refusal, write
 
 import pumacli
@@ -58,7 +57,7 @@ def rinsed(frame, day, hours=1, change=-6):
     return with_fault(frame, "bearing", day, hours, change)
 
 
-@cache
+@shared
 def after_a_rinse(answer, method="auto"):
     history = rinsed(plant(21, first=0, seed=0), 10.4)
     marks = log_of([10.4], hours=1).assign(fault=answer) if answer else None

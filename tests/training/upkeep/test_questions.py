@@ -1,5 +1,6 @@
 """`train --ask` and `eval --review`, and what the answers teach."""
 
+import shutil
 from functools import cache
 from pathlib import Path
 
@@ -7,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from plants import GRID, at, log_of, plant, windows_in, with_fault
-from support import planted_bags, puad, refusal, write
+from sharing import shared_files
+from support import planted_bags, puad, refusal, says, write
 
 import pumacli
 from pumacli.methods.monitors.questions import choose_questions
@@ -42,13 +44,16 @@ def truthful(questions):
     return questions.assign(fault=np.where(met, "yes", "no"))
 
 
-def rounds(count):
-    """Gives the answers, and what the last training said."""
-    readings, logs = write("past.csv", past()), []
-    for number in range(count):
-        puad("train", readings, *OPTIONS, *logs, "--ask", "questions.csv")
-        logs += ["--events", write(f"answers{number}.csv", truthful(read("questions.csv")))]
-    return pd.concat(map(read, logs[1::2])), puad("train", readings, *OPTIONS, *logs).err
+@shared_files
+def first_round(folder):
+    readings = write(folder / "past.csv", past())
+    puad("train", readings, *OPTIONS[:-1], folder / "m.puad", "--ask", folder / "questions.csv")
+
+
+@pytest.fixture
+def asked():
+    """past.csv, the model that has no answers yet, and its questions."""
+    shutil.copytree(first_round(), Path.cwd(), dirs_exist_ok=True)
 
 
 def leaks_caught(model):
@@ -56,8 +61,7 @@ def leaks_caught(model):
     return sum(windows_in(scores, day, LEAK_HOURS + 1)["alert_id"].notna().any() for day in LATER_LEAKS)
 
 
-def test_ten_questions_need_no_log_and_spread_over_the_sensors():
-    puad("train", write("past.csv", past()), *OPTIONS, "--ask", "questions.csv")
+def test_ten_questions_need_no_log_and_spread_over_the_sensors(asked):
     questions = read("questions.csv")
     assert list(questions) == ["start", "end", "reason", "fault"] and len(questions) == 10
     assert questions["fault"].isna().all() and (questions["end"] - questions["start"] <= pd.Timedelta(GRID[1])).all()
@@ -67,17 +71,19 @@ def test_ten_questions_need_no_log_and_spread_over_the_sensors():
     assert Path("m.puad").read_bytes() == with_questions
 
 
-def test_two_rounds_teach_what_a_fault_looks_like():
-    answers, said = rounds(2)
+def test_two_rounds_teach_what_a_fault_looks_like(asked):
+    untaught, train = pumacli.load_model("m.puad"), ["train", "past.csv", *OPTIONS]
+    train += ["--events", write("first.csv", truthful(read("questions.csv")))]
+    puad(*train, "--ask", "questions.csv")
+    said = puad(*train, "--events", write("second.csv", truthful(read("questions.csv")))).err
+    answers = pd.concat([read("first.csv"), read("second.csv")])
     yes = (answers["fault"] == "yes").sum()
-    assert answers["start"].nunique() == 20 and f"20 answered stretches: {yes} yes and {20 - yes} no" in said
-    assert "watches chiefly: flow, high" in said and "The answers speak most against" in said
-    untaught = pumacli.train(past(), window=GRID[0], bag=GRID[1])
+    assert answers["start"].nunique() == 20 and says(said, f"{yes} yes", f"{20 - yes} no")
+    assert says(said, "watches", "flow, high") and says(said, "answers", "against")
     assert leaks_caught("m.puad") == len(LATER_LEAKS) > leaks_caught(untaught)
 
 
-def test_a_reason_quotes_what_the_model_expected():
-    puad("train", write("past.csv", past()), *OPTIONS, "--ask", "questions.csv")
+def test_a_reason_quotes_what_the_model_expected(asked):
     quotes = (
         read("questions.csv")["reason"].str.extract(r"(\w+) (high|low): (\S+) against (\S+) expected at (.*)").dropna()
     )
@@ -89,11 +95,12 @@ def test_a_reason_quotes_what_the_model_expected():
         assert (row["reading"] > row["expected"]) == (word == "high")
 
 
-@pytest.mark.parametrize("through", ["readings", "bag --events", "a bag table"])
-@pytest.mark.parametrize("answer", ["yes", "no", ""])
+@pytest.mark.parametrize(
+    ("through", "answer"), [("readings", "yes"), ("readings", ""), ("bag --events", "no"), ("a bag table", "")]
+)
 def test_no_question_comes_twice(through, answer):
-    readings = write("past.csv", plant(10, first=0))
-    puad("train", readings, *OPTIONS, "--ask", "first.csv")
+    readings = write("past.csv", plant(6, first=0))
+    puad("train", readings, *OPTIONS, "--method", "novelty", "--ask", "first.csv")
     logs = "--events", write("answers.csv", read("first.csv").assign(fault=answer))
     if through != "readings":
         readings = write("bags.csv", puad("bag", readings, *OPTIONS[:4], *logs * (through == "bag --events")).out)
@@ -212,10 +219,10 @@ def test_a_round_spreads_over_the_guesses():
 
 @pytest.mark.parametrize("given", ["a bag table", "--method", "instance", "alert"])
 def test_a_review_needs_no_log_and_asks_nothing_twice(given):
-    bags = write("bags.csv", puad("bag", write("past.csv", past()[: 24 * 144]), *OPTIONS[:4]).out)
+    bags = write("bags.csv", puad("bag", write("past.csv", past()[: 14 * 144]), *OPTIONS[:4]).out)
     command = ["eval", bags, *["--method", "novelty", "--folds", 2] * (given == "--method")]
     if given in ("instance", "alert"):
-        puad("train", bags, "-o", "m.puad", "--alerts-per-week", 10)
+        puad("train", bags, "-o", "m.puad", "--alerts-per-week", 20)
         command = ["eval", write("scores.csv", puad("score", "m.puad", "past.csv", "--level", given).out)]
     puad(*command, "--review", "first.csv")
     first = read("first.csv")

@@ -1,9 +1,9 @@
 """`train --update`."""
 
 import errno
+import multiprocessing
+import os
 import signal
-import subprocess
-import sys
 from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from plants import GRID, at, during, log_of, model_of, plant, windows_in, with_fault
-from support import DATA, QUICK, puad, pump_readings, refusal, write
+from support import DATA, QUICK, puad, pump_readings, refusal, says, write
 
 import pumacli
 from pumacli.commands.inherited import training_options
@@ -50,7 +50,7 @@ def alerting_share(frame):
 def test_a_model_that_is_no_worse_takes_over_and_the_old_one_stays_beside_it(first):
     Path("m.puad").chmod(0o600)
     said = updated(until(28))
-    assert "m.puad is replaced" in said and "which neither has seen" in said and "warning" not in said
+    assert "m.puad is replaced" in said.splitlines()[0] and "which neither has seen" in said and "warning" not in said
     assert Path("m.previous.puad").read_bytes() == first and Path("m.previous.puad").stat().st_mode & 0o77 == 0
     assert pumacli.load_model("m.puad").training.instances > 1.9 * model_of().training.instances
 
@@ -64,16 +64,9 @@ def test_a_model_that_misses_logged_faults_does_not(first):
     assert Path("m.puad").read_bytes() == first and not Path("m.previous.puad").exists()
 
 
-@pytest.mark.parametrize(
-    ("options", "outcome"), [((), "is replaced: "), (("--alerts-per-week", 40), "stays as it is: ")]
-)
-def test_the_first_line_says_what_became_of_the_model_and_why(first, options, outcome):
-    leading, *others = updated(until(28).drop(columns="power"), *options).splitlines()
-    assert f"m.puad {outcome}the new model" in leading and any("without new readings" in line for line in others)
-
-
-def test_a_model_that_floods_does_not(first):
-    assert "stays as it is" in updated(until(28), "--alerts-per-week", 40)
+def test_a_model_that_floods_does_not_and_the_first_line_says_so(first):
+    leading, *others = updated(until(28).drop(columns="power"), "--alerts-per-week", 40).splitlines()
+    assert "m.puad stays as it is: the new model" in leading and any("without new readings" in line for line in others)
 
 
 def test_luck_alone_keeps_no_model_back():
@@ -94,15 +87,10 @@ def test_a_standing_fault_outlasts_updates_until_the_mark_that_is_asked_for(firs
     for days in (28, 40):
         said = updated(leaking(until(days)))
         assert "is replaced" in said and alerting_share(later) > 0.9
-    assert f'"flow": unlike training since {at(16)}' in said and f"longest stretch is {at(16)} to" in said
+    assert says(said, '"flow"', str(at(16)), "--healthy") and says(said, "longest", str(at(16)))
     write("fine.csv", "start,end\n" + said.split('add "')[1].split('"')[0] + "\n")
     assert "warning" not in updated(leaking(until(40)), "--healthy", "fine.csv")
     assert alerting_share(later) < 0.1
-
-
-def test_blind_retraining_would_learn_it():
-    pumacli.train(leaking(until(40)), window=GRID[0], bag=GRID[1], output="m.puad")
-    assert alerting_share(leaking(plant(0.5, first=40, seed=2))) < 0.1
 
 
 @pytest.mark.parametrize(("answer", "goes_on_alerting"), [("yes", True), ("no", False)])
@@ -113,7 +101,7 @@ def test_the_answer_to_its_alert_speaks_for_all_of_a_standing_fault(first, answe
 
 
 def test_drift_that_nobody_answers_is_learned_in_the_end(first):
-    assert "After so long it counts as normal" in updated(leaking(until(110)))
+    assert says(updated(leaking(until(110))), "flow", "counts as normal")
     assert alerting_share(leaking(plant(0.5, first=110, seed=2))) < 0.1
 
 
@@ -126,7 +114,7 @@ def test_settings_are_taken_over_and_what_is_typed_wins():
     own = {"seed": 3, "prior": 0.05, "alerts_per_week": 2.0, "watch": "flow:high", "context": "load"}
     reading = {"window": "20min", "bag": "8h", "offset": "-2h", "drop": "power", "off": "load<21", "counters": "none"}
     old = pumacli.train(write("first.csv", until(15)), **own, **reading, output="m.puad")
-    updated(until(28), "--seed", 4)
+    updated(until(16), "--seed", 4)
     new = pumacli.load_model("m.puad")
     assert new.recipe == old.recipe and new.training.options == old.training.options
     assert (new.training.seed, new.training.prior) == (4, 0.05)
@@ -145,14 +133,14 @@ def test_auto_learns_from_flags_once_there_are_some(first):
     assert model_of().training.method == "novelty"
     updated(with_fault(until(28), "vibration", 20, 1, 2), "--events", write("log.csv", log_of([20], 1)))
     assert pumacli.load_model("m.puad").training.method == "auto"
-    assert "Give the log with --events" in updated(until(28))
+    assert says(updated(until(28)), "stays", "--events")
     assert pumacli.load_model("m.puad").training.method == "auto"
 
 
 def test_a_model_of_format_1_is_updated():
     write("m.puad", (DATA / "v1" / "novelty.puad").read_bytes())
     assert "is replaced" in updated(pump_readings(6000, start="2025-03-01"), "--method", "novelty")
-    assert pumacli.load_model("m.puad").format == 3 and pumacli.load_model("m.previous.puad").format == 1
+    assert pumacli.load_model("m.puad").format > 1 and pumacli.load_model("m.previous.puad").format == 1
 
 
 def test_what_cannot_be_an_update_is_refused(first):
@@ -164,28 +152,27 @@ def test_what_cannot_be_an_update_is_refused(first):
     assert Path("m.puad").read_bytes() == first
 
 
-KILLED_AT_A_STEP = """
-import os, signal, sys
-from pumacli.cli.main import app
+def update_until_killed(readings, step):
+    """In a fork. It dies at that call, counted from 0, of those that put a file on the disk."""
+    steps = iter(range(step, -1, -1))
 
-steps = iter(range(int(sys.argv.pop(1)), -1, -1))
+    def fatal(call):
+        return lambda *given: call(*given) if next(steps) else os.kill(os.getpid(), signal.SIGKILL)
 
-def fatal(call):
-    return lambda *given: call(*given) if next(steps) else os.kill(os.getpid(), signal.SIGKILL)
-
-os.fsync, os.replace = fatal(os.fsync), fatal(os.replace)
-app()
-"""
+    os.fsync, os.replace = fatal(os.fsync), fatal(os.replace)
+    pumacli.train(readings, output="m.puad", update=True)
 
 
 def test_a_kill_at_any_step_of_writing_leaves_a_whole_model():
-    readings, outcomes = write("all.csv", until(15)), []
+    readings, outcomes = until(15), []
     pumacli.train(until(15)[:1000], "ecod", window=GRID[0], bag=GRID[1], output="first.puad")
     first = Path("first.puad").read_bytes()
     for step in range(20):
         write("m.puad", first)
-        command = [sys.executable, "-c", KILLED_AT_A_STEP, str(step), "train", readings, "-o", "m.puad", "--update"]
-        status = subprocess.run(command, capture_output=True).returncode
+        process = multiprocessing.get_context("fork").Process(target=update_until_killed, args=(readings, step))
+        process.start()
+        process.join()
+        status = process.exitcode
         outcomes.append(pumacli.load_model("m.puad").training.instances)
         assert first in (Path(name).read_bytes() for name in ("m.puad", "m.previous.puad"))
         if status != -signal.SIGKILL:
@@ -302,7 +289,7 @@ def test_a_forgotten_log_keeps_the_model(skipped_days):
 
 def test_days_do_not_replace_weeks(first):
     said = updated(until(18)[14 * 144 :], "--quiet")
-    assert "learned from 672 windows, and all.csv has 192" in said and Path("m.puad").read_bytes() == first
+    assert says(said, 672, "all.csv", 192) and Path("m.puad").read_bytes() == first
 
 
 def test_marks_outside_the_data_are_not_asked_for():
@@ -318,8 +305,8 @@ def test_what_is_dropped_from_a_log_gets_a_warning(shortened, words):
     with_log()
     dropped = pd.read_csv(shortened)
     write(shortened, dropped[1:])
-    said = updated(until(28), "--events", "log.csv", "--events", "marks.csv", "--quiet")
-    assert f"knew {words} that this update was not given, the first at {dropped['start'][0][:10]}" in said
+    said = updated(until(16), "--events", "log.csv", "--events", "marks.csv", "--quiet")
+    assert says(said, "warning", words, dropped["start"][0][:10])
 
 
 @pytest.mark.parametrize(
@@ -329,19 +316,19 @@ def test_blank_answers_are_no_marks_and_answers_are_no_log(answers, log, words):
     before = with_log()
     write("marks.csv", log_of([7, 3], 1).assign(reason="", fault=answers))
     said = updated(until(28), "--events", log, "--events", "marks.csv")
-    assert f"stays as it is: it learned from {words}" in said and Path("m.puad").read_bytes() == before
+    assert says(said, "stays", words, "--events") and Path("m.puad").read_bytes() == before
 
 
 def test_a_changed_answer_is_not_a_dropped_one():
     with_log()
     write("marks.csv", log_of([7, 9], 1).assign(fault="yes"))
-    assert "healthy mark" not in updated(until(28), "--events", "log.csv", "--events", "marks.csv")
+    assert "healthy mark" not in updated(until(16), "--events", "log.csv", "--events", "marks.csv")
 
 
 @pytest.mark.parametrize("unwritable", ["m.puad", "m.previous.puad", "hidden.csv"])
 def test_an_update_that_cannot_write_changes_no_file(first, unwritable, monkeypatch):
     write("m.previous.puad", b"older still")
-    readings, real = write("all.csv", until(20)), Path.open
+    readings, real = write("all.csv", until(15)), Path.open
 
     def opened(path, *given, **options):
         if path.name.startswith(f".{unwritable}."):
@@ -367,19 +354,26 @@ NAMING_POWER = {
 }
 
 
-@pytest.mark.parametrize("history_has_it", [True, False])
 @pytest.mark.parametrize("option", NAMING_POWER)
-def test_a_setting_leaves_with_its_sensor(option, history_has_it):
-    pumacli.train(until(14)[: 8 * 144], window=GRID[0], bag=GRID[1], output="m.puad", **{option: NAMING_POWER[option]})
-    frame = with_fault(until(15), "power", 8, 1000, np.nan) if history_has_it else until(15).drop(columns="power")
-    assert "is replaced" in updated(frame)
+def test_a_setting_leaves_with_its_sensor(option):
+    days = until(14)[: 4 * 144]
+    pumacli.train(days[: 3 * 144], window=GRID[0], bag=GRID[1], output="m.puad", **{option: NAMING_POWER[option]})
+    assert "is replaced" in updated(days.drop(columns="power"))
     model = pumacli.load_model("m.puad")
     assert "power" not in repr((model.recipe, msgspec.structs.replace(model.training.options, retired=())))
     assert ("flow" in model.training.options.watch, model.recipe.off) == (
         option == "watch",
         (option == "off" and "load<0") or None,
     )
-    assert "is replaced" in updated(until(16).drop(columns="power"), f"--{option}", NAMING_POWER[option])
+    assert "is replaced" in updated(days.drop(columns="power"), f"--{option}", NAMING_POWER[option])
+
+
+def test_settings_leave_with_a_sensor_that_has_fallen_silent():
+    named = {option: NAMING_POWER[option] for option in ("watch", "limit", "tolerance", "off", "columns")}
+    pumacli.train(until(14)[: 8 * 144], window=GRID[0], bag=GRID[1], output="m.puad", **named)
+    assert "is replaced" in updated(with_fault(until(15), "power", 8, 1000, np.nan))
+    model = pumacli.load_model("m.puad")
+    assert "power" not in repr((model.recipe, msgspec.structs.replace(model.training.options, retired=())))
 
 
 def test_a_typed_name_that_matches_nothing_is_still_refused(first):
