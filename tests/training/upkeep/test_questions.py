@@ -222,7 +222,7 @@ def test_a_review_needs_no_log_and_asks_nothing_twice(given):
     bags = write("bags.csv", puad("bag", write("past.csv", past()[: 14 * 144]), *OPTIONS[:4]).out)
     command = ["eval", bags, *["--method", "novelty", "--folds", 2] * (given == "--method")]
     if given in ("instance", "alert"):
-        puad("train", bags, "-o", "m.puad", "--alerts-per-week", 20)
+        puad("train", bags, "-o", "m.puad", "--alerts-per-week", 30)
         command = ["eval", write("scores.csv", puad("score", "m.puad", "past.csv", "--level", given).out)]
     puad(*command, "--review", "first.csv")
     first = read("first.csv")
