@@ -3,6 +3,7 @@
 import json
 import shutil
 import threading
+from base64 import b64decode
 from contextlib import chdir
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -45,11 +46,11 @@ def kept(folder):
 
 
 class Hook(HTTPServer):
-    """Takes Apprise's JSON on this machine, unless it `is_down`."""
+    """Takes Apprise's JSON on this machine, unless it `is_down`, or the next of its `refusals` is true."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.is_down, self.messages, self.paths = False, [], []
+        self.is_down, self.refusals, self.messages, self.paths, self.logins = False, iter(()), [], [], []
         self.url = f"json://user:hunter2@127.0.0.1:{self.server_port}/t0ken"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -60,9 +61,13 @@ class Hook(HTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.messages += [] if self.server.is_down else [message]
+        refuses = self.server.is_down or next(self.server.refusals, False)
+        self.server.messages += [] if refuses else [message]
+        self.server.logins.append(
+            b64decode(self.headers.get("Authorization", "").removeprefix("Basic ")).decode("latin-1")
+        )
         self.server.paths.append(self.path)
-        self.send_response(503 if self.server.is_down else 200)
+        self.send_response(503 if refuses else 200)
         self.end_headers()
 
     def log_message(self, *_):

@@ -1,34 +1,40 @@
 """A machine's findings and sick sensors, followed together, so that one cause is told once."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from pumacli.alerts.aside import ScoredWindows
-from pumacli.alerts.conditions import FROZEN, LIMIT, Counts, Incident, Moment
+from pumacli.alerts.conditions import FROZEN, LIMIT, LOGGING_RATE, Counts, Incident, Moment
 from pumacli.alerts.cursor import Cursor
 from pumacli.alerts.episodes import WORSENED
 from pumacli.alerts.events import Alert, Event, Followed
 from pumacli.alerts.findings import MachineCondition
+from pumacli.alerts.limits import LimitWatch
 from pumacli.alerts.rules import Rules
 from pumacli.alerts.shown import condition_tracker, conditions_shown
 from pumacli.alerts.tracker import Tracker
-from pumacli.core.table import Table, as_slice, texts
+from pumacli.core.table import as_slice, texts
 from pumacli.core.timeline import Timeline
+from pumacli.expected.sensors.limits import Limit
 from pumacli.model.model import Model
 from pumacli.model.scored import Scored
+from pumacli.windows.recipe import Recipe
 
 
 @dataclass
 class Standing:
-    """All that is remembered of one machine's alerts. `limited` has the last reading for each limit."""
+    """All that is remembered of one machine's alerts. Those for limits are kept apart."""
 
     counts: Counts
     condition: MachineCondition
     is_off: bool = False
-    limited: dict[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def nothing(cls, conditions: int, judged: int) -> "Standing":
+        return cls(Counts.none(conditions), MachineCondition(np.zeros(judged, dtype=np.int64)))
 
     @property
     def open_alerts(self) -> list[Alert]:
@@ -41,30 +47,71 @@ class Alerting:
         self.model = model
         self.rules = Rules(model)
         self.conditions = condition_tracker(model)
-        self.limits = {str(limit): limit for limit in model.limits}
+        self.limits = LimitWatch(model.limits, model.recipe or Recipe(1, 1))  # only a model with a recipe has any
 
     def nothing_standing(self) -> Standing:
-        far = np.zeros(len(self.model.judged), dtype=np.int64)
-        return Standing(Counts.none(len(self.conditions.conditions)), MachineCondition(far))
+        return Standing.nothing(len(self.conditions.conditions), len(self.model.judged))
 
-    def feed(self, entity: str, standing: Standing, scored: Scored) -> Followed:
-        """Takes each of a machine's rows once, in time order. `scored` then expects what the findings do."""
-        followed, is_running = Followed(texts("", len(scored.table))), ~np.isnan(scored.table["bag_prob"])
-        standing.is_off = not is_running[-1] if len(is_running) else standing.is_off
-        if not is_running.any():
-            return followed
-        rows = as_slice(np.flatnonzero(is_running))
-        running = scored.take(rows)
-        followed.ids[rows] = self._follow(entity, standing, running, followed)
-        scored.expected[rows] = running.expected
-        for limit in self.model.limits:
-            if len(read := np.flatnonzero(~np.isnan(running.levels[limit.columns[0]]))):
-                standing.limited[str(limit)] = limit.worst(running.levels, read[-1])
-        if self.model.views:
-            self.model.views.quote(scored.x, scored.expected)
+    def take_over(self, standing: Standing, counted: Sequence[tuple[str, str]], has_other_sensors: bool) -> None:
+        """Fits what stood under another model to this one. That one `counted` these kinds and subjects."""
+        theirs, blank, place = standing.counts, self.nothing_standing(), self.conditions.numbers
+        standing.counts = replace(blank.counts, incidents=theirs.incidents)
+        for number, (kind, subject) in enumerate(counted):
+            if (kind, subject) in place and kind != LOGGING_RATE:  # each model has its own rate
+                for name in ("count", "since", "wait"):
+                    getattr(standing.counts, name)[place[kind, subject]] = getattr(theirs, name)[number]
+        for incident in theirs.incidents:
+            incident.standing = tuple(subject for subject in incident.standing if (incident.kind, subject) in place)
+        standing.condition.far, standing.condition.is_adopted = blank.condition.far, True
+        for episode in standing.condition.episodes:
+            if has_other_sensors or episode.x.shape[1] != len(self.model.inputs):
+                episode.x = np.zeros((len(episode.x), len(self.model.inputs)))
+
+    def feed(self, entity: str, standing: Standing, scored: Scored, limits: Sequence[Incident]) -> Followed:
+        """Takes each of a machine's rows once, in time order. `scored` then expects what the findings do.
+
+        `limits` are its alerts for those, which have been followed at least as far.
+        """
+        followed, is_scored = Followed(texts("", len(scored.table))), ~np.isnan(scored.table["bag_prob"])
+        standing.is_off = not is_scored[-1] if len(is_scored) else standing.is_off
+        if is_scored.any():
+            rows = as_slice(np.flatnonzero(is_scored))
+            running = scored.take(rows)
+            followed.ids[rows] = self._follow(entity, standing, running, limits, followed)
+            scored.expected[rows] = running.expected
+            if self.model.views:
+                self.model.views.quote(scored.x, scored.expected)
+        for alert in (one for one in limits if one.subjects[0] in self.limits.limits):
+            first, last = np.searchsorted(scored.table.instants("start"), [alert.start, alert.end])
+            if first < last:
+                crossed = self.limits.limits[alert.subjects[0]].is_crossed(scored.levels.take(slice(first, last)))
+                for row in first + np.flatnonzero(crossed):
+                    followed.mark(row, alert)
+                    alert.peak_prob = np.fmax(
+                        alert.peak_prob, scored.table[self.model.detector.probability_column][row]
+                    )
         return followed
 
-    def _follow(self, entity: str, standing: Standing, scored: Scored, followed: Followed) -> np.ndarray:
+    def feed_table(self, entity: str, standing: Standing, scored: Scored, limits: list[Incident]) -> Followed:
+        """The same for rows of a bag table, by which it follows the `limits` too."""
+        self.limits.follow_table(
+            entity, limits, scored.levels.with_columns(**scored.table.select("end", "status").columns)
+        )
+        return self.feed(entity, standing, scored, limits)
+
+    def _moments_of_limits(self, limits: Sequence[Incident], timeline: Timeline) -> Iterator[Moment]:
+        for alert in limits:
+            if alert.start in timeline.start:
+                yield Moment(int(np.searchsorted(timeline.start, alert.start)), "start", alert, alert.standing)
+            if (
+                not alert.standing
+                and timeline.start[0] < (end := alert.near_until + self.limits.off_delay) <= timeline.end[-1]
+            ):
+                yield Moment(int(np.searchsorted(timeline.end, end)), "end", alert, ())
+
+    def _follow(
+        self, entity: str, standing: Standing, scored: Scored, limits: Sequence[Incident], followed: Followed
+    ) -> np.ndarray:
         has_times, numbers = "start" in scored.table, np.arange(len(scored.table))
         timeline = Timeline.of(scored.table) if has_times else Timeline(numbers, numbers + 1, np.zeros(len(numbers)))
         probability, observed = scored.table[self.model.detector.probability_column], scored.observed.get(entity)
@@ -72,8 +119,10 @@ class Alerting:
             entity, timeline, probability, scored.x, scored.imputed, scored.expected, observed, scored.place, has_times
         )
         frozen = {one: one.standing for one in standing.counts.incidents if one.kind == FROZEN}
-        shown, near = conditions_shown(self.model, scored)
-        moments = list(self.conditions.feed(entity, standing.counts, timeline, shown, near, probability))
+        sickness = self.conditions.feed(
+            entity, standing.counts, timeline, conditions_shown(self.model, scored), probability
+        )
+        moments = sorted([*sickness, *self._moments_of_limits(limits, timeline)], key=lambda moment: moment.row)
         turns: dict[int, list[Moment]] = {0: []}
         for moment in (one for one in moments if one.what != "hold"):
             turns.setdefault(moment.row, []).append(moment)
@@ -85,7 +134,7 @@ class Alerting:
                     standing.condition.thaw(set(frozen.get(incident, ())) - set(subjects))
                     frozen[incident] = subjects
                 if what == "start":
-                    followed.events += self._begin(standing.condition, incident, scored.levels, first)
+                    followed.events += self._begin(standing.condition, incident, first)
                 if what == "start" or (what == "end" and incident.is_open):
                     followed.events.append(Event(first, what, incident))
             sick = frozenset(sensor for sensors in frozen.values() for sensor in sensors)
@@ -99,14 +148,13 @@ class Alerting:
             event.alert.announced = False
         return own.ids
 
-    def _begin(self, condition: MachineCondition, incident: Incident, levels: Table, row: int) -> Iterator[Event]:
+    def _begin(self, condition: MachineCondition, incident: Incident, row: int) -> Iterator[Event]:
         """A crossed limit ends its sensor's alert. A freeze often raised one before it was known, and takes it over."""
         sensors = [
             one for one in incident.subjects if incident.kind == FROZEN and self._froze(condition, one, incident)
         ]
         if incident.kind == LIMIT:
-            limit = self.limits[incident.subjects[0]]
-            incident.crossing, sensors = limit.worst(levels, row), [limit.sensor]
+            sensors = [Limit.of(incident.subjects[0]).sensor]
         for finding in [condition.findings[sensor] for sensor in sensors if sensor in condition.findings]:
             episode, finding.episode = finding.episode, None
             if incident.kind == FROZEN:

@@ -1,5 +1,4 @@
-"""What is seen without a score: sick sensors, crossed limits and a changed logging rate. Each is an incident, which is
-told once when it has lasted."""
+"""Sick sensors and a changed logging rate. Each is an incident, which is told once when it has lasted."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,13 +12,14 @@ from pumacli.core.timeline import Timeline
 
 FROZEN, MISSING, LIMIT, DRIFT, LOGGING_RATE = "frozen", "missing", "limit", "drift", "logging_rate"
 CONDITION_SEVERITIES = {FROZEN: "medium", MISSING: "medium", LIMIT: "high", LOGGING_RATE: "low"}
+FEWEST_SICK_WINDOWS = 3
 CLEAR_WEIGHT = 2  # a window without the condition undoes so many with it
 QUIET_BAGS = 8  # within which a machine's drift is told once, and a sensor that falls sick again has relapsed
 RELAPSE_BAGS = 2  # a sensor that falls sick again so soon may only be flickering, and must stay sick for this long
 
 
 class Condition(NamedTuple):
-    """It begins once it has shown in `needed` windows. Its `subject` is a sensor, a limit's rule, or nothing."""
+    """It begins once it has shown in `needed` windows. Its `subject` is a sensor, or nothing."""
 
     kind: str
     subject: str
@@ -31,7 +31,8 @@ class Incident:
     """Conditions of one kind that began together. Those `standing` have shown within the last bag.
 
     One that `took_over` goes on from an alert that had been told as a fault, under the same id. One that `is_open` has
-    not had its row. `crossing` is the reading that crossed a limit, and `quotes` has the gaps of drifted sensors.
+    not had its row. `quotes` has the gaps of drifted sensors. A limit's subject is its rule: the reading `crossing`
+    went past it, `latest` is the last one, and they were not clear of it before `near_until`.
     All are `announced`, except in a table without times.
     """
 
@@ -48,6 +49,8 @@ class Incident:
     ended: str = OPEN
     took_over: bool = False
     crossing: float | None = None
+    latest: float | None = None
+    near_until: int = 0
     quotes: dict[str, Gap] = field(default_factory=dict)
     together: int = 0
 
@@ -95,19 +98,13 @@ class ConditionTracker:
         self.numbers = {(one.kind, one.subject): number for number, one in enumerate(conditions)}
         kinds = np.array([one.kind for one in conditions])
         self.needed = np.array([one.needed for one in conditions])
-        self.needed_again = np.where(kinds == LIMIT, self.needed, np.maximum(self.needed, RELAPSE_BAGS * bag))
+        self.needed_again = np.maximum(self.needed, RELAPSE_BAGS * bag)
         self.is_lasting = kinds == LOGGING_RATE  # which waits for a retraining, and not for an end
 
     def feed(
-        self,
-        entity: str,
-        counts: Counts,
-        timeline: Timeline,
-        shown: np.ndarray,
-        near: np.ndarray,
-        probability: np.ndarray,
+        self, entity: str, counts: Counts, timeline: Timeline, shown: np.ndarray, probability: np.ndarray
     ) -> Iterator[Moment]:
-        """`shown` is a mask, (windows, conditions). To go on once it has begun, a condition need only be `near`."""
+        """`shown` is a mask, (windows, conditions)."""
         showing = np.append(np.flatnonzero(shown.any(axis=1)), len(shown))
         row = 0
         while row < len(shown):
@@ -122,7 +119,7 @@ class ConditionTracker:
                 is_told[[self.numbers[incident.kind, subject] for subject in incident.standing]] = True
             counts.since = np.where(counts.count == 0, start, counts.since)
             counts.count = np.maximum(counts.count + np.where(shown[row], 1, -CLEAR_WEIGHT), 0) * ~is_told
-            counts.wait = np.where(is_told & near[row], QUIET_BAGS * self.bag, np.maximum(counts.wait - 1, 0))
+            counts.wait = np.where(is_told & shown[row], QUIET_BAGS * self.bag, np.maximum(counts.wait - 1, 0))
             begun = np.flatnonzero(counts.count >= np.where(counts.wait > 0, self.needed_again, self.needed))
             for incident in list(counts.incidents):
                 for what in self._go_on(counts, incident, shown[row], end, float(probability[row])):
@@ -153,12 +150,11 @@ class ConditionTracker:
             yield "end"
 
     def _begin(self, entity: str, counts: Counts, begun: list[int], end: int, probability: float) -> Iterator[Incident]:
-        """Sensors that fall sick together share an incident, and each limit has its own."""
-        together: dict[tuple[str, int], list[int]] = {}
+        """Sensors that fall sick together share an incident."""
+        together: dict[str, list[int]] = {}
         for number in begun:
-            kind = self.conditions[number].kind
-            together.setdefault((kind, number if kind == LIMIT else 0), []).append(number)
-        for (kind, _), numbers in together.items():
+            together.setdefault(self.conditions[number].kind, []).append(number)
+        for kind, numbers in together.items():
             subjects = tuple(self.conditions[number].subject for number in numbers)
             start, windows = int(counts.since[numbers].min()), int(counts.count[numbers].max())
             incident = Incident(entity, kind, subjects, start, end, windows, probability)

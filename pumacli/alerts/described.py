@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pumacli.alerts.alerting import Alerting
 from pumacli.alerts.conditions import CONDITION_SEVERITIES, DRIFT, FROZEN, LIMIT, LOGGING_RATE, MISSING, Incident
 from pumacli.alerts.episodes import Episode
 from pumacli.alerts.events import Alert
 from pumacli.alerts.gaps import Gap, severity_of
 from pumacli.alerts.reasons import MOST_NAMED, Reason
+from pumacli.alerts.rules import Rules
 from pumacli.alerts.signs import severity_of_size
 from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import listing
 from pumacli.core.table import Table, as_times
 from pumacli.expected.sensors.limits import Limit
 from pumacli.expected.views.symptom import Symptom
-from pumacli.windows.off import parse_rule
+from pumacli.model.model import Model
 
 CONDITION_WORDS = {FROZEN: "flat", MISSING: "missing", DRIFT: "drifted"}
 
@@ -38,10 +38,25 @@ class Described(NamedTuple):
 
 
 class Describer:
-    """`zone` is that of the times."""
+    """`zone` is that of the times. `told_as` has the id under which an alert was told, where that is not its own.
 
-    def __init__(self, alerting: Alerting, zone: str | None) -> None:
-        self.model, self.rules, self.zone = alerting.model, alerting.rules, zone
+    Without the `rules` of a model, it describes only limits.
+    """
+
+    def __init__(self, rules: Rules | None, zone: str | None, told_as: Mapping[str, str]) -> None:
+        self._rules, self.zone, self.told_as = rules, zone, told_as
+
+    @property
+    def rules(self) -> Rules:
+        assert self._rules is not None
+        return self._rules
+
+    @property
+    def model(self) -> Model:
+        return self.rules.model
+
+    def id_of(self, alert: Alert) -> str:
+        return self.told_as.get(alert.id, alert.id)
 
     def rows(self, alerts: Sequence[Alert], fleet: bool) -> Table:
         described = [self(alert) for alert in alerts]
@@ -54,7 +69,7 @@ class Describer:
 
     def quotes(self, alerts: Sequence[Alert]) -> Table:
         """A row for each window that their reasons quote."""
-        quoted = [(alert.id, sensor, gap) for alert in alerts for sensor, gap in alert.quotes.items()]
+        quoted = [(self.id_of(alert), sensor, gap) for alert in alerts for sensor, gap in alert.quotes.items()]
         words = {"id": [one for one, _, _ in quoted], "sensor": [one for _, one, _ in quoted]}
         columns = {name: np.array(cells, dtype=object) for name, cells in words.items()}
         columns["start"] = as_times(np.array([gap.time for *_, gap in quoted]))
@@ -71,7 +86,7 @@ class Describer:
         if alert.together:
             reason += f" (began together on {alert.together + 1} machines)"
         return Described(
-            peak, sensors, alert.windows, reason, alert.id, severity(alert), alert.ended, alert.kind, similar
+            peak, sensors, alert.windows, reason, self.id_of(alert), severity(alert), alert.ended, alert.kind, similar
         )
 
     def _most_similar(self, episode: Episode) -> str:
@@ -108,7 +123,7 @@ class Describer:
                 "which shifts their spread and extremes. Export at the old rate, or retrain.",
             )
         if incident.kind == LIMIT:
-            limit, when = Limit(tuple(parse_rule(incident.subjects[0])[0])), show_time(incident.start, self.zone)
+            limit, when = Limit.of(incident.subjects[0]), show_time(incident.start, self.zone)
             return Reason(
                 f"{limit.sensor} {limit.word} 100%", f"limit {limit} crossed: {incident.crossing:.6g} at {when}"
             )

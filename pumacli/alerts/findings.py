@@ -167,6 +167,12 @@ class MachineCondition:
     last_alert_end: int = NEVER
     is_adopted: bool = False
 
+    def __post_init__(self) -> None:
+        """In a file, each finding has a copy of its episode."""
+        shared = {(episode.start, episode.cause): episode for episode in self.episodes}
+        for finding in self.findings.values():
+            finding.episode = finding.episode and shared[finding.episode.start, finding.episode.cause]
+
     @property
     def mended(self) -> frozenset[str]:
         return frozenset(sensor for sensor, finding in self.findings.items() if finding.is_mended)

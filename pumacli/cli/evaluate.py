@@ -51,6 +51,6 @@ def run(
 
 
 def _warn_of_unused(given: Given, command: type, when: str) -> None:
-    for name, option in (options_of(CrossValidateCommand) | options_of(BacktestCommand)).items():
+    for name, option in {**options_of(CrossValidateCommand), **options_of(BacktestCommand)}.items():
         if name in given and name not in options_of(command):
             log.warning(f"{option.spelling} has no effect {when}.")

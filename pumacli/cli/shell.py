@@ -105,8 +105,8 @@ def _keep_arrow_from_pandas() -> None:
 @contextmanager
 def _reporting_to_shell(quiet: bool, debug: bool) -> Iterator[None]:
     """Sends notes to standard error, and turns a failure into a message and an exit status."""
-    handlers, level = log.handlers, log.level
-    log.handlers = [_Stderr()]
+    handlers, level = log.logger.handlers, log.logger.level
+    log.logger.handlers = [_Stderr()]
     log.setLevel(logging.WARNING if quiet else logging.INFO)
     try:
         if invocation.own_process:
@@ -124,7 +124,7 @@ def _reporting_to_shell(quiet: bool, debug: bool) -> Iterator[None]:
         tell(f"puad: {explained(error)}")
         raise typer.Exit(error.exit_code if isinstance(error, PuadError) else 1) from None
     finally:
-        log.handlers = handlers
+        log.logger.handlers = handlers
         log.setLevel(level)
 
 

@@ -19,11 +19,11 @@ from pumacli.io.files.sources import Input
 from pumacli.model.file import load_model
 from pumacli.model.model import Model
 from pumacli.report.origin import Origin
+from pumacli.scoring.announcer import REPORTED
+from pumacli.scoring.commit.destinations import Destination
 from pumacli.scoring.ending import Ending
 from pumacli.scoring.job import Job, Outcome
 from pumacli.scoring.notices.notifier import Notifier
-from pumacli.scoring.outputs import REPORTED
-from pumacli.scoring.resume.destinations import Destination
 from pumacli.scoring.session import with_overrides
 
 
@@ -72,8 +72,8 @@ def score(
     with warnings.kept() if options.report else nullcontext():
         options.scoring.warn_of_unused()
         asset = Path(scoring.state or ("model" if isinstance(named, Model) else named)).stem
-        notifier = Notifier(asset, options.notify, scoring.state) if options.notify else None
-        job = Job(model, scoring, destinations, to_collect, collected, attachments, must_finish, notifier)
+        notifier = Notifier(asset, options.notify, scoring.state)
+        job = Job(model, scoring, notifier, destinations, to_collect, collected, attachments, must_finish)
         with workers(options.cluster.jobs, options.cluster.scheduler) as mapper:
             outcome = job.run(inputs, mapper)
     return outcome, collected[scoring.level] if collect else []

@@ -9,20 +9,19 @@ from typing import NamedTuple
 
 from pumacli.commands.options import StatusCommand
 from pumacli.core.clock.durations import parse_duration
-from pumacli.core.clock.stamps import NO_TIME
 from pumacli.core.errors import UsageError
 from pumacli.core.text import terminal_width
 from pumacli.io.files.atomic import check_targets, is_stream, open_output
 from pumacli.io.formats.writers import format_for, table_output
+from pumacli.scoring.dead_feed import DeadFeed, complaints, dead_feeds
 from pumacli.scoring.notices.outbox import SUFFIX
-from pumacli.scoring.resume.state import peek_state
-from pumacli.scoring.staleness import staleness
-from pumacli.scoring.status.entries import FAILED, Entry, MaxAges, entries_of
+from pumacli.scoring.state_file import peek_state
+from pumacli.scoring.status.entries import Entry, entries_of
 from pumacli.scoring.status.forms import as_table, prometheus_lines, terminal_lines
 
 
 class Status(NamedTuple):
-    """`stale` says what is older than `--max-age`."""
+    """`stale` has the complaints about dead feeds."""
 
     entries: list[Entry]
     stale: list[str]
@@ -39,22 +38,14 @@ def status_of_states(files: Sequence[str | os.PathLike[str]], options: StatusCom
     paths = [path for path in paths if not (path.suffix in (".lock", SUFFIX) and path.with_suffix("") in paths)]
     stems = Counter(path.stem for path in paths)
     states = {path.stem if stems[path.stem] == 1 else str(path): peek_state(path) for path in paths}
-    max_ages = dict.fromkeys(states, max_age)
-    return reported(entries_of(states, max_ages), max_ages, options, collect)
+    dead = dead_feeds(states, dict.fromkeys(states, max_age))
+    return reported(entries_of(states, dead), dead, options, collect)
 
 
-def reported(entries: list[Entry], max_ages: MaxAges, options: StatusCommand, collect: bool) -> Status:
+def reported(entries: list[Entry], dead: Sequence[DeadFeed], options: StatusCommand, collect: bool) -> Status:
     if options.output is not None or not collect:
         _write(entries, options)
-    return Status(entries, stale_among(entries, max_ages))
-
-
-def stale_among(entries: Sequence[Entry], max_ages: MaxAges) -> list[str]:
-    """A complaint for each clock and limit under which some machine's readings are too old."""
-    newest: dict[tuple[str | None, int | None], dict[str, int]] = {}
-    for one in (one for one in entries if one.state != FAILED and one.last_reading != NO_TIME):
-        newest.setdefault((one.zone, max_ages[one.asset]), {})[f"{one.asset} {one.entity}".strip()] = one.last_reading
-    return list(filter(None, (staleness(times, *rule) for rule, times in newest.items())))
+    return Status(entries, complaints(dead, names_assets=True))
 
 
 def _write(entries: list[Entry], options: StatusCommand) -> None:

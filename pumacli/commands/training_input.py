@@ -31,7 +31,7 @@ def training_table(inputs: Sequence[Input], options: TrainCommand, given: Mappin
     with open_sources(inputs) as sources:
         if _are_readings(sources, options):
             return with_peers(_bagged(sources, options))
-        for name, option in (options_of(Cutting) | options_of(ReadOptions)).items():
+        for name, option in {**options_of(Cutting), **options_of(ReadOptions)}.items():
             if given.get(name) is not None and name not in ("off", "peers", *TABLE_READING):
                 log.warning(f"{option.spelling} has no effect on a bag table.")
         reader = ReadOptions(**{name: getattr(options.reader, name) for name in TABLE_READING})

@@ -3,14 +3,36 @@
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
-
-log = logging.getLogger("pumacli")
-log.addHandler(logging.NullHandler())  # or Python would print warnings in a program that has not set up logging
+from typing import Any, TypeVar
 
 # Wraps the steps of a long task, given its title.
 Progress = Callable[[range, str], Iterable[int]]
 Message = tuple[int, str]  # with its level
+Filter = Callable[[logging.LogRecord], bool]
+T = TypeVar("T")
+
+# Each thread has its own, since a worker may run several assets at once.
+_filters: ContextVar[tuple[Filter, ...]] = ContextVar("filters", default=())
+_held_back: ContextVar[list[Message] | None] = ContextVar("held_back", default=None)
+
+
+class _Log(logging.LoggerAdapter[logging.Logger]):
+    """Leads each message through this thread's filters, innermost first."""
+
+    def log(self, level: int, msg: object, *args: object, extra: Any = None, **_: Any) -> None:
+        record = self.logger.makeRecord(self.logger.name, level, "", 0, msg, args, None, extra=extra)
+        if not all(keep(record) for keep in reversed(_filters.get())):
+            return
+        if (messages := _held_back.get()) is not None:
+            messages.append((record.levelno, record.getMessage()))
+        elif self.isEnabledFor(record.levelno):
+            self.logger.handle(record)
+
+
+log = _Log(logging.getLogger("pumacli"))
+log.logger.addHandler(logging.NullHandler())  # or Python would print warnings in a program that has not set up logging
 
 
 def no_progress(steps: range, title: str) -> Iterable[int]:
@@ -18,22 +40,22 @@ def no_progress(steps: range, title: str) -> Iterable[int]:
 
 
 @contextmanager
-def muted() -> Iterator[None]:
+def _set(variable: ContextVar[T], value: T) -> Iterator[None]:
+    before = variable.get()
+    variable.set(value)
+    try:
+        yield
+    finally:
+        variable.set(before)
+
+
+def _filtered(keep: Filter) -> AbstractContextManager[None]:
+    return _set(_filters, (*_filters.get(), keep))
+
+
+def muted() -> AbstractContextManager[None]:
     """For work that is repeated, such as the folds of a cross-validation, whose notes would only be noise."""
-    before, log.disabled = log.disabled, True
-    try:
-        yield
-    finally:
-        log.disabled = before
-
-
-@contextmanager
-def _filtered(keep: Callable[[logging.LogRecord], bool]) -> Iterator[None]:
-    log.addFilter(keep)
-    try:
-        yield
-    finally:
-        log.removeFilter(keep)
+    return _filtered(lambda _: False)
 
 
 @contextmanager
@@ -60,7 +82,7 @@ def only_new_warnings(said_before: Collection[str]) -> Iterator[set[str]]:
             said.add(record.getMessage())
             if record.getMessage() in said_before:
                 record.levelno, record.levelname = logging.INFO, "INFO"
-        return log.isEnabledFor(record.levelno)
+        return True
 
     with _filtered(demote):
         yield said
@@ -84,9 +106,9 @@ class Warnings:
     errors: list[str] = field(default_factory=list)
 
     def texts(self, of_alerts: bool) -> list[str]:
-        """Each once. The level is read only now, since a later filter may have turned a warning into a note."""
+        """Each once."""
         own = (one for one in self.records if getattr(one, "is_alert", False) == of_alerts)
-        return list(dict.fromkeys(one.getMessage() for one in own if one.levelno >= logging.WARNING))
+        return list(dict.fromkeys(one.getMessage() for one in own))
 
     def kept(self) -> AbstractContextManager[None]:
         """Within it, warnings are added to these, and shown as usual."""
@@ -101,39 +123,10 @@ class Warnings:
 
 @contextmanager
 def recorded() -> Iterator[list[Message]]:
-    """Holds messages back, with their levels, so that a worker can hand them to the process that shows them."""
+    """Holds messages back, with their levels, so that they can be shown later or by another process."""
     messages: list[Message] = []
-
-    def keep(record: logging.LogRecord) -> bool:
-        messages.append((record.levelno, record.getMessage()))
-        return False
-
-    level = log.level
-    log.setLevel(logging.INFO)
-    try:
-        with _filtered(keep):
-            yield messages
-    finally:
-        log.setLevel(level)
-
-
-@contextmanager
-def captured() -> Iterator[list[Message]]:
-    """Like `recorded`, but after all filters have had their turn, so that whole commands can run within it."""
-    messages: list[Message] = []
-
-    class Capturing(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            messages.append((record.levelno, record.getMessage()))
-
-    handlers, log.handlers = log.handlers, [Capturing()]
-    propagates, log.propagate, level = log.propagate, False, log.level
-    log.setLevel(logging.INFO)
-    try:
+    with _set(_filters, ()), _set(_held_back, messages):
         yield messages
-    finally:
-        log.handlers, log.propagate = handlers, propagates
-        log.setLevel(level)
 
 
 def say(messages: Iterable[Message]) -> None:

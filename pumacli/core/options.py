@@ -14,7 +14,7 @@ from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
 from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, TypeVar, cast, get_args, get_origin
 
 from pumacli.core.errors import UsageError
 from pumacli.core.log import log
@@ -109,7 +109,7 @@ def options_of(cls: type) -> Mapping[str, Option]:
 
 def build(cls: type[T], given: Mapping[str, Any]) -> T:
     """The dataclass, from values by the names of its options. One that is absent or None keeps its default."""
-    values, known = {}, options_of(cls)
+    values, known = {}, options_of(cast(type, cls))
     for entry in fields(cls):  # type: ignore[arg-type]
         if "group" in entry.metadata:
             members = {name: given.get(name) for name in entry.metadata["names"]}

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -44,7 +45,8 @@ def on_threads(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
         yield from map(function, items)
         return
     with ThreadPoolExecutor(THREADS) as pool:
-        for future in _kept_ahead((pool.submit(function, item) for item in items), THREADS):
+        futures = (pool.submit(copy_context().run, function, item) for item in items)  # with the log's filters
+        for future in _kept_ahead(futures, THREADS):
             yield future.result()
 
 

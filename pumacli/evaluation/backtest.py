@@ -1,15 +1,12 @@
 """Replays a bag table as cron would have run it: scoring with a state, and an update after each period."""
 
-import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
-from pumacli.alerts.alerting import Alerting
 from pumacli.core.clock.durations import in_words
 from pumacli.core.errors import PuadError
 from pumacli.core.log import Progress, muted, no_progress
@@ -17,16 +14,15 @@ from pumacli.core.table import MARKS, Table, concat
 from pumacli.core.timeline import Timeline
 from pumacli.model.file import from_bytes, to_bytes
 from pumacli.model.model import Model
-from pumacli.scoring.feeds.windows import score_windows
-from pumacli.scoring.health import Health
+from pumacli.scoring.feeds.windows import WindowFeed
 from pumacli.scoring.options import ScoreOptions
-from pumacli.scoring.resume.state import StateFile
 from pumacli.scoring.session import Session, with_overrides
+from pumacli.scoring.state import State
 from pumacli.training.options import TrainOptions
 from pumacli.training.train import train_model
 from pumacli.training.upkeep.retired import without_silent_sensors
 from pumacli.training.upkeep.update import update
-from pumacli.windows.bagging.amend import TableWindows, is_complete
+from pumacli.windows.bagging.amend import is_complete, windows_of
 from pumacli.windows.features.featuriser import Featuriser
 from pumacli.windows.marks import Marks
 from pumacli.windows.recipe import Recipe
@@ -35,41 +31,30 @@ from pumacli.windows.recipe_format import recipe_of
 FEWEST_BAGS = 4  # in a period
 
 
-class _Period(TableWindows):
-    """A table's rows up to the time `until`, all of them finished."""
-
-    def __init__(self, table: Table, recipe: Recipe, until: int) -> None:
-        start, self.until = table.instants("start"), until
-        super().__init__(table, recipe, {name: int(start[rows[-1]]) for name, rows in table.machines() if len(rows)})
-
-    def open_window(self, entity: str) -> np.ndarray:
-        return np.array([self.until])
-
-
 @dataclass
 class Cron:
     """`score --state --adopt` on a table that `bag` wrote. It collects the rows of each level."""
 
     table: Table
-    state: Path
-    options: ScoreOptions = field(default_factory=ScoreOptions)
-    written: dict[str, list[Table]] = field(default_factory=lambda: {"instance": [], "alert": []})
+    options: ScoreOptions
+    written: dict[str, list[Table]]
+    state: State = field(default_factory=State)
 
     def score(self, model: Model, since: int, until: int) -> None:
         recipe, start = replayable_recipe(self.table), self.table.instants("start")
         model = with_overrides(from_bytes(to_bytes(model), "the model"), self.options)
         assert model.recipe is not None
-        state = StateFile(self.state, Alerting(model))
-        memory = state.load(adopt=True)
-        memory.zone = self.table.zone
-        session = Session(model, self.options, set(self.written), memory, Health(model))
+        session, self.state.zone = Session(model, self.options, self.written, self.state), self.table.zone
+        period, is_last = self.table.take((start >= since) & (start < until)), until > start.max()
+        for entity, rows in period.machines():
+            machine, windows = self.state.machine(entity), windows_of(period, recipe, rows)
+            machine.windows = machine.windows.followed_by(windows.for_sensors(model.sensors, own=recipe.sensors))
+            machine.recent.newest = until
+            session.alerting.limits.follow_table(entity, machine.limits, period.take(rows))
         marks = tuple(name for name in ("label", "truth") if name in self.table)
         featuriser = Featuriser(model.recipe, self.table.zone, "entity" in self.table, marks)
-        period = _Period(self.table.take((start >= since) & (start < until)), recipe, until)
-        is_last = until > start.max()
-        for level, rows in score_windows(session, period, featuriser, Marks(None, None, None), is_last, map):
-            self.written[level].append(rows)
-        self.state.write_bytes(state.packed(memory))
+        for level, table in WindowFeed(session, featuriser, Marks(None, None, None), is_last).outputs(map):
+            self.written[level].append(table)
 
 
 @dataclass(frozen=True)
@@ -137,19 +122,18 @@ def replay(
 ) -> Replayed:
     ends = period_ends(table, length)
     periods, retrainings = list(pairwise(ends)), []
-    with tempfile.TemporaryDirectory(prefix="puad-") as folder:
-        cron, began = Cron(table, Path(folder, "state"), scoring, {name: [] for name in wanted}), time.perf_counter()
+    cron, began = Cron(table, scoring, {name: [] for name in wanted}), time.perf_counter()
+    with muted():
+        model = train_model(known_at(table, ends[0]), options).model
+    seconds = time.perf_counter() - began
+    for number in progress(range(len(periods)), f"Replaying {options.method}"):
+        since, until = periods[number]
         with muted():
-            model = train_model(known_at(table, ends[0]), options).model
-        seconds = time.perf_counter() - began
-        for number in progress(range(len(periods)), f"Replaying {options.method}"):
-            since, until = periods[number]
-            with muted():
-                if number:
-                    outcome = update(model, known_at(table, since), options)
-                    model = outcome.trained.model if outcome.trained else model
-                    retrainings.append(Retraining(since, outcome.trained is not None, outcome.reason))
-                cron.score(model, since, until)
+            if number:
+                outcome = update(model, known_at(table, since), options)
+                model = outcome.trained.model if outcome.trained else model
+                retrainings.append(Retraining(since, outcome.trained is not None, outcome.reason))
+            cron.score(model, since, until)
     scores = concat(cron.written.pop("instance"))
     scores = scores.take(np.concatenate([rows for _, rows in scores.machines()]))
     return Replayed(scores, cron.written, model.counters, retrainings, seconds)

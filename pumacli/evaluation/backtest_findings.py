@@ -22,8 +22,8 @@ from pumacli.evaluation.readings import Readings
 from pumacli.evaluation.records import Backtest, Criterion, Result
 from pumacli.io.formats.writers import records
 from pumacli.methods.registry import find_method
+from pumacli.scoring.announcer import REPORTED
 from pumacli.scoring.options import ScoreOptions
-from pumacli.scoring.outputs import REPORTED
 from pumacli.training.options import TrainOptions
 
 

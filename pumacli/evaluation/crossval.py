@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pumacli.alerts.alerting import Alerting, Standing
+from pumacli.alerts.conditions import Incident
 from pumacli.alerts.reasons import explainer_of
 from pumacli.core.errors import PuadError, UsageError
 from pumacli.core.log import Progress, muted, no_progress
@@ -136,11 +137,12 @@ def _scores_and_readings(model: Model, table: Table, keeps_readings: bool) -> tu
     """With each window's `alert_id`, and the `sensors` behind the highest scores."""
     alerting, pieces, readings = Alerting(model), [], []
     standing: dict[str, Standing] = defaultdict(alerting.nothing_standing)
+    limits: dict[str, list[Incident]] = defaultdict(list)
     top, top_x = np.zeros(0), np.zeros((0, len(model.inputs)))
     for scored in scored_in_batches(model, table):
         ids = texts("", len(scored.table))
         for entity, rows in scored.table.machines() if "start" in table else ():
-            ids[rows] = alerting.feed(entity, standing[entity], scored.take(rows)).ids
+            ids[rows] = alerting.feed_table(entity, standing[entity], scored.take(rows), limits[entity]).ids
         pieces.append(scored.table.with_columns(alert_id=ids) if "start" in table else scored.table)
         readings += [scored.readings(model.judged)] if keeps_readings else []
         own = _highest(scored.table["instance_prob"])

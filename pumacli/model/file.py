@@ -1,6 +1,7 @@
 """Reading and writing the model file. What it holds is in `schema`."""
 
 import hashlib
+import json
 import os
 import sys
 from dataclasses import is_dataclass, replace
@@ -76,6 +77,7 @@ def to_bytes(model: Model) -> bytes:
     header = {"model": _encode(model, "model", arrays)}
     try:
         _check(model, arrays)
+        json.dumps(header, allow_nan=False)  # refuses a number that is not finite
         return pack(MODEL.kind, Archive(MODEL.number, header, arrays))
     except ValueError as error:
         raise PuadError(

@@ -38,6 +38,7 @@ class Page:
     has_readings: bool = False
     threshold: float | None = None
     header: str = ""
+    read_until: str = ""
     leaderboard: Section | None = None
     findings: list[Listed] | None = None
     machines: Sequence[Machine] = ()

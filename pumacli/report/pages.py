@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import counted
 from pumacli.core.log import Warnings
 from pumacli.core.table import Table, concat
@@ -41,6 +42,8 @@ def _add_series(page: Page, scores: Table, readings: Readings | None, entries: l
     """After the alerts."""
     coverage, (level, _) = Coverage.of(scores, [entry.entity for entry in entries]), leading_level(scores)
     page.courses, page.health = courses(coverage, level), coverage.sections(readings)
+    newest = max((entry.last_reading for entry in entries), default=int(scores.instants("end").max()))
+    page.read_until = show_time(newest, scores.zone)[:16]
     if len(coverage.read) > 1:
         page.machines = fleet(coverage, [course.gaps for course in page.courses], level, page.alerts or [], entries)
     return coverage

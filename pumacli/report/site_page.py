@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
 
@@ -31,7 +30,6 @@ def site_page(site: Path, entries: Sequence[Entry], reports: Mapping[str, Path],
         rows=zip(entries, cells, strict=True),
         links={name: quote(f"{report.parent.name}/{report.name}") for name, report in reports.items()},
         command=f"puad run {shlex.quote(str(site))}",
-        made=f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}",
     )
 
 

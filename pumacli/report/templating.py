@@ -1,5 +1,6 @@
 """The files in `templates` as pages, with every value escaped."""
 
+from datetime import datetime
 from functools import cache
 
 import jinja2
@@ -28,4 +29,5 @@ def _environment() -> jinja2.Environment:
 
 
 def rendered(template: str, /, **values: object) -> bytes:
-    return _environment().get_template(template).render(values, version=__version__).encode()
+    made = f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}"
+    return _environment().get_template(template).render(values, version=__version__, made=made).encode()

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from pumacli.alerts.described import Describer
 from pumacli.alerts.episodes import OPEN
 from pumacli.core.table import Table, as_times, texts
-from pumacli.scoring.resume.memory import Memory
+from pumacli.scoring.state import State
 from pumacli.scoring.status.entries import Entry
 from pumacli.windows.features.feature import column_name
 from pumacli.windows.marks import Marks
+from pumacli.windows.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -24,22 +25,21 @@ class Ending:
     entries: list[Entry] | None = None
     outputs: dict[str, list[Table]] = field(default_factory=dict)
 
-    def with_state(self, entries: list[Entry], memory: Memory) -> "Ending":
-        fleet = any(memory.machines)
-        describer, alerts = Describer(memory.alerting, memory.zone), memory.open_alerts
+    def with_state(self, entries: list[Entry], state: State, describer: Describer) -> "Ending":
         troubled = dict.fromkeys(entry.entity for entry in entries if entry.stands)
+        alerts, recipe = state.open_alerts, describer.model.recipe
+        assert recipe is not None
         outputs = {
-            "ended": [describer.rows(alerts, fleet).with_columns(ended=texts(OPEN, len(alerts)))],
+            "ended": [describer.rows(alerts, state.is_fleet).with_columns(ended=texts(OPEN, len(alerts)))],
             "quotes": [describer.quotes(alerts)],
-            "readings": [_remembered(memory, entity, fleet) for entity in troubled],
+            "readings": [_remembered(state, entity, recipe) for entity in troubled],
         }
         return replace(self, entries=entries, outputs=outputs)
 
 
-def _remembered(memory: Memory, entity: str, fleet: bool) -> Table:
-    recipe, tail = memory.alerting.model.recipe, memory.machines[entity].tail
-    assert recipe is not None
-    columns = {"entity": texts(entity, len(tail))} if fleet else {}
-    columns |= {"start": as_times(tail.start), "end": as_times(recipe.window_grid.end(tail.start))}
-    means = {column_name(sensor, "mean"): own for sensor, own in zip(recipe.sensors, tail["mean"], strict=True)}
-    return Table(columns | means, memory.zone)
+def _remembered(state: State, entity: str, recipe: Recipe) -> Table:
+    windows = state.machines[entity].windows
+    columns = {"entity": texts(entity, len(windows))} if state.is_fleet else {}
+    columns |= {"start": as_times(windows.start), "end": as_times(recipe.window_grid.end(windows.start))}
+    means = {column_name(sensor, "mean"): own for sensor, own in zip(recipe.sensors, windows["mean"], strict=True)}
+    return Table(columns | means, state.zone)

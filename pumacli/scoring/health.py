@@ -15,7 +15,6 @@ from pumacli.core.errors import counted, listing
 from pumacli.core.log import log
 from pumacli.model.model import Model
 from pumacli.model.scored import Scored
-from pumacli.scoring.resume.memory import Memory
 from pumacli.windows.features.featuriser import FROZEN, NO_DATA, OK
 from pumacli.windows.features.peers import FEWEST_PEERS
 
@@ -27,10 +26,6 @@ def _weight(alert: Alert) -> float:
     return max((gap.weight for gap in alert.quotes.values()), default=0)
 
 
-def _is_news(alert: Alert) -> bool:
-    return alert.announced and not (isinstance(alert, Incident) and alert.took_over)
-
-
 @dataclass
 class Health:
     model: Model
@@ -40,7 +35,6 @@ class Health:
     saturated: int = 0
     highest: float = 0.0
     alerts: int = 0
-    begun: list[Alert] = field(default_factory=list)
     alone: Counter[str] = field(default_factory=Counter)  # each machine's windows without peers, since the last word
     told_alone: set[str] = field(default_factory=set)
     notes: set[str] = field(default_factory=set)
@@ -51,6 +45,8 @@ class Health:
         probability = scored.table[self.model.detector.probability_column]
         probability = probability[~np.isnan(probability)]
         self.statuses.update(scored.table["status"])
+        if not self.has_times:  # then there are no episodes, and each row alerts by itself
+            self.alerts += int(np.count_nonzero(scored.table[self.model.detector.alert_column] > 0))
         self.scored += len(probability)
         self.saturated += int((np.minimum(probability, 1 - probability) < SATURATED).sum())
         self.highest = max(self.highest, probability.max(initial=0))
@@ -72,22 +68,13 @@ class Health:
         self.told_alone.update(self.alone)
         self.alone.clear()
 
-    def see_start(self, alert: Alert) -> None:
-        self.begun.append(alert)
-        self.alerts += _is_news(alert)
-
-    @property
-    def news(self) -> list[Alert]:
-        """The alerts that have begun since the last word."""
-        return list(filter(_is_news, self.begun))
-
-    def warn(self, memory: Memory) -> None:
-        """Says each thing once, and forgets it. Of many alerts it names the likeliest, and of conditions the latest."""
+    def warn(self, begun: list[Alert], describe: Describer) -> None:
+        """Of many alerts that have `begun` it names the likeliest, and of conditions the latest."""
         self._note_lack_of_peers()
-        describe, order = Describer(memory.alerting, memory.zone), {alert: i for i, alert in enumerate(self.begun)}
+        order = {alert: i for i, alert in enumerate(begun)}
         groups = {
             max(group, key=_weight): group
-            for group in sorted(grouped(self.begun, self.model.policy.window), key=lambda group: order[group[0]])
+            for group in sorted(grouped(begun, self.model.policy.window), key=lambda group: order[group[0]])
         }
         machines = {leader: listing(alert.entity for alert in group) for leader, group in groups.items()}
 
@@ -98,7 +85,7 @@ class Health:
         episodes = [alert for alert in machines if isinstance(alert, Episode)]
         likeliest = sorted(episodes, key=lambda episode: -episode.probabilities[0])[:MOST_ANNOUNCED]
         for episode in sorted(likeliest, key=order.__getitem__):
-            span = f"{show_time(episode.start, memory.zone)} to {show_time(episode.end, memory.zone)}"
+            span = f"{show_time(episode.start, describe.zone)} to {show_time(episode.end, describe.zone)}"
             where, row = f" on {machines[episode]}" if episode.entity else "", describe(episode)
             why = f": {row.sensors} ({row.reason})" if row.sensors else ""
             like = f". Like the logged fault of {row.similar}" if row.similar else ""
@@ -108,11 +95,11 @@ class Health:
         incidents = [alert for alert in machines if isinstance(alert, Incident)]
         for incident in incidents[-MOST_ANNOUNCED:]:
             where = f"{machines[incident]}: " if incident.entity else ""
-            since = f"since {show_time(incident.start, memory.zone)}, " if self.has_times else ""
+            since = f"since {show_time(incident.start, describe.zone)}, " if self.has_times else ""
             tell(f"{where}{since}{describe(incident).reason}", incident)
         if earlier := incidents[:-MOST_ANNOUNCED]:
             tell(f"and {len(earlier):,} more of sick sensors, limits or drift, earlier on.", *earlier)
-        self.begun, self.printed = [], set()
+        self.printed = set()
 
     def summarise(self, ongoing: int = 0, standing: int = 0) -> None:
         others = ", ".join(

@@ -6,34 +6,30 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from pumacli.alerts.alerting import Alerting
 from pumacli.core.clock.durations import SECOND
 from pumacli.core.clock.zones import now_on_clock
-from pumacli.core.errors import NoReadingsError, PuadError, UsageError, closest
+from pumacli.core.errors import NoReadingsError, PuadError, UsageError, closest, explained
 from pumacli.core.log import log, must_arrive
 from pumacli.core.parallel import Mapper, on_threads
 from pumacli.core.table import Table
 from pumacli.io.files.atomic import Target, is_stdout
 from pumacli.io.files.sources import Input, is_path, open_sources
 from pumacli.model.model import Model
+from pumacli.scoring.announcer import Announcer, Output
+from pumacli.scoring.commit.destinations import Destination
+from pumacli.scoring.commit.journal import Commit, after_interruptions
+from pumacli.scoring.dead_feed import DeadFeed, complaints, dead_feeds
 from pumacli.scoring.ending import Ending
 from pumacli.scoring.feeds.follow import follow_chunks
 from pumacli.scoring.feeds.raw import RawFeed
 from pumacli.scoring.feeds.tables import holds_features, score_tables
-from pumacli.scoring.health import Health
 from pumacli.scoring.notices.notifier import Notifier
+from pumacli.scoring.notices.outbox import alert_notice, dead_feed_notices, failure_notice
 from pumacli.scoring.options import ScoreOptions
-from pumacli.scoring.outputs import Output
-from pumacli.scoring.resume.delivery import Delivery, Interrupted
-from pumacli.scoring.resume.destinations import Destination
-from pumacli.scoring.resume.memory import Memory
-from pumacli.scoring.resume.state import StateFile, locked
-from pumacli.scoring.session import Session, check_retired, with_overrides
-from pumacli.scoring.staleness import staleness
+from pumacli.scoring.session import Session, with_overrides
+from pumacli.scoring.state import State
+from pumacli.scoring.state_file import check_adoption, load_state, locked, packed
 from pumacli.scoring.status.entries import entries_of
-
-# Stands in for files, where the windows are already made.
-Feed = Callable[[Session], Iterator[Output]]
 
 
 @dataclass(frozen=True)
@@ -44,20 +40,11 @@ class Outcome:
     dead_feed: str | None
 
 
-def _has_died(memory: Memory, waited: int, max_age: int | None) -> bool:
-    """Whether an idle feed is past `--max-age`. It is given a moment to deliver what it had in store."""
-    if max_age is None:
-        return False
-    if not memory.newest:
-        return waited > max_age
-    return waited > min(max_age, SECOND) and bool(staleness(memory.newest, memory.zone, max_age))
-
-
 class Job:
     """Rows go to the `destinations` of their level, and those named in `to_collect` into `collected`.
 
     `attachments` are further files, each with the function that gives its content once all rows are there.
-    A run that finds nothing new for its state leaves them as they are.
+    A run that finds nothing new for its state leaves them as they are, unless they must say that a feed is dead.
     With `must_finish`, the outcome matters even if nobody reads the rows.
     """
 
@@ -65,12 +52,12 @@ class Job:
         self,
         model: Model,
         options: ScoreOptions,
+        notifier: Notifier,
         destinations: Sequence[Destination] = (),
         to_collect: Iterable[str] = (),
         collected: dict[str, list[Table]] | None = None,
         attachments: Mapping[Target, Callable[[Ending], bytes]] | None = None,
         must_finish: bool = False,
-        notifier: Notifier | None = None,
     ) -> None:
         if options.continues and model.recipe is None:
             raise PuadError(
@@ -80,50 +67,58 @@ class Job:
             if destination.append or options.follow:
                 destination.check_growable("--append" if destination.append else "--follow")
         self.model = with_overrides(model, options)
-        check_retired(self.model, options.without)
         self.options = options
         self.destinations = destinations
         self.to_collect = set(to_collect)
         self.collected = collected
         self.attachments = attachments or {}
-        self.must_finish = must_finish or bool(self.to_collect or notifier)
+        self.must_finish = must_finish or bool(self.to_collect or notifier.receivers[notifier.asset])
         self.notifier = notifier
-        self.alerting = Alerting(self.model)
-        self.state = StateFile(options.state, self.alerting) if options.state else None
         self.empty: str | None = None
 
-    def run(self, inputs: Sequence[Input] | Feed, mapper: Mapper = on_threads) -> Outcome:
-        options = self.options
-        with locked(options.state) if options.state else nullcontext():
-            interrupted = Interrupted(options.state) if options.state else None
-            if interrupted:
-                interrupted.finish()
-            memory = self.state.load(options.adopt) if self.state else Memory(self.alerting)
+    def run(self, inputs: Sequence[Input], mapper: Mapper = on_threads) -> Outcome:
+        options, path = self.options, self.options.state
+        with ExitStack() as stack:
+            untold, state = 0, State()
+            if path:
+                stack.enter_context(locked(path))
+                untold, state = stack.enter_context(after_interruptions(path)), load_state(path, self.model)
+                check_adoption(path, state, self.model, options.adopt)
             wanted = {*self.to_collect, *(destination.level for destination in self.destinations)}
-            session = Session(self.model, options, wanted, memory, Health(self.model))
-            session.health.alerts = interrupted.alerts if interrupted else 0
-            if callable(inputs):
-                self._deliver(session, inputs(session))
-            elif options.follow:
-                self._follow(session, inputs)
-            else:
-                self._deliver(session, self._outputs(session, inputs, mapper))
-            if interrupted:
-                interrupted.clear()
-                self.empty = None if interrupted.alerts else self.empty
-            if self.notifier:
-                self.notifier.finish(staleness(memory.newest, memory.zone, options.duration("max_age")))
+            session = Session(self.model, options, wanted, state)
+            self.notifier.open()
+            try:
+                if options.follow:
+                    self._follow(session, inputs)
+                else:
+                    self._commit(session, self._outputs(session, inputs, mapper))
+            except OSError as error:
+                self.notifier.open()
+                self.notifier.send([failure_notice(self.notifier.asset, "files", explained(error))])
+                raise
+            self.notifier.send(dead_feed_notices(self._dead_feeds(state)))
+        self.notifier.check_delivered()
+        session.health.alerts += untold
+        self.empty = None if untold else self.empty
         if options.follow:
             self._warn_at_the_end(session)
         if not self.empty:
-            session.health.summarise(*((len(memory.open_alerts), memory.standing_findings) if self.state else ()))
-        return Outcome(session.health.alerts, self._dead_feed(memory))
+            session.health.summarise(*((len(state.open_alerts), state.standing_findings) if path else ()))
+        return Outcome(session.health.alerts, self._complaint(state))
 
-    def _dead_feed(self, memory: Memory) -> str | None:
-        return self.empty or staleness(memory.newest, memory.zone, self.options.duration("max_age"))
+    def _dead_feeds(self, state: State) -> list[DeadFeed]:
+        """A whole file has no feed to wait for."""
+        asset, options = self.notifier.asset, self.options
+        is_watched = options.continues or options.max_age
+        return dead_feeds({asset: state}, {asset: options.duration("max_age")}) if is_watched else []
+
+    def _complaint(self, state: State) -> str | None:
+        is_watched = self.options.state or self.options.max_age
+        lines = complaints(self._dead_feeds(state), names_assets=False) if is_watched else []
+        return " ".join(filter(None, [self.empty, *lines])) or None
 
     def _warn_at_the_end(self, session: Session) -> None:
-        machines = session.memory.machines
+        machines = session.state.machines
         for entity in set(self.options.forget) - machines.keys():
             log.warning(f'--forget "{entity}" matches no machine.{closest(entity, machines)}')
         if not self.empty and not self.options.continues:
@@ -151,31 +146,37 @@ class Job:
             problem = str(error)
             if options.state and (flush or options.forget):
                 yield from feed.outputs(flush, [])
-        if not feed.new_rows and not session.health.statuses.total():
+        if not feed.has_news and not session.health.statuses.total():
             self.empty = f"nothing to score: {problem}"
         yield from feed.headers()
 
     def _follow(self, session: Session, inputs: Sequence[Input]) -> None:
         if len(inputs) != 1 or not is_path(inputs[0]):
             raise UsageError("--follow reads one pipe or one growing file.")
-        max_age = self.options.duration("max_age")
-        feed, began = RawFeed(session, []), now_on_clock("UTC")
+        feed, began, max_age = RawFeed(session, []), now_on_clock("UTC"), self.options.duration("max_age")
+        dead: list[DeadFeed] = []
         for batch in follow_chunks(str(inputs[0]), feed.readings):
             if batch:
-                self._deliver(session, chain(feed.outputs(False, batch), feed.headers()))
-            elif batch is None and _has_died(session.memory, now_on_clock("UTC") - began, max_age):
-                break
+                self._commit(session, chain(feed.outputs(False, batch), feed.headers()))
+                self.notifier.send()
+            elif batch is None and (waited := now_on_clock("UTC") - began) > SECOND:  # for what it had in store
+                before, dead = dead, self._dead_feeds(session.state)
+                if max_age is not None and (dead or (waited > max_age and not session.state.reporting)):
+                    break
+                if [one.entity for one in dead] != [one.entity for one in before]:
+                    self.notifier.send(dead_feed_notices(dead))
             if all(one.is_unread for one in self.destinations) and not self.to_collect:
                 break
-        self._deliver(session, chain(feed.outputs(self.options.flush or not self.state, []), feed.headers()))
-        if not feed.new_rows and not session.health.statuses.total():
+        self._commit(session, chain(feed.outputs(self.options.flush or not self.options.state, []), feed.headers()))
+        if not feed.has_news and not session.health.statuses.total():
             self.empty = "nothing to score: no new reading came. Check the feed."
 
-    def _deliver(self, session: Session, outputs: Iterator[Output]) -> None:
+    def _commit(self, session: Session, outputs: Iterator[Output]) -> None:
         """Writes the rows and tells the alerts. No file changes, and the state does not move on, unless all is well."""
-        with Delivery(self.options.state) as delivery:
+        state, path = session.state, self.options.state
+        with Commit(path) as commit:
             with ExitStack() as stack:
-                writers = [(one.level, stack.enter_context(one.writing(delivery))) for one in self.destinations]
+                writers = [(one.level, stack.enter_context(one.writing(commit))) for one in self.destinations]
                 prints_alerts = any(one.level == "alert" and is_stdout(one.target) for one in self.destinations)
                 for level, table in outputs:
                     if prints_alerts and level == "alert":
@@ -187,40 +188,38 @@ class Job:
                     if self._is_pointless:
                         break
             self._check_readers()
-            if self.notifier:
-                self.notifier.add(session.health.news, session.memory)
-            with must_arrive() if self.state else nullcontext():
-                session.health.warn(session.memory)
-            for entity in session.memory.machines.keys() & self.options.forget:
-                session.memory.forget(entity)
+            announcer, describer = session.announcer, session.describer
+            session.health.alerts += len(announcer.news)
+            self.notifier.add((alert_notice(self.notifier.asset, one, describer) for one in announcer.news), commit)
+            with must_arrive() if path else nullcontext():
+                session.health.warn(announcer.begun, describer)
+            for entity in state.machines.keys() & self.options.forget:
+                state.retire(entity)
             if not self.options.follow:
                 self._warn_at_the_end(session)
-            state = self.state.packed(session.memory) if self.state else b""
             for target, content in self.attachments.items():
-                if not (self.state and self.empty and Path(str(target)).is_file()):
-                    with delivery.replacements.open(target) as file:
+                if not (path and self.empty and Path(str(target)).is_file()) or self._dead_feeds(state):
+                    with commit.replacements.open(target) as file:
                         file.write(content(self._ending(session)))
-            delivery.commit(state, session.health.alerts)
-        if self.notifier and self.options.follow:
-            self.notifier.send()
+            commit.finish(packed(state) if path else b"", session.health.alerts)
+        session.announcer = Announcer(state, self.options.announce)
 
     def _ending(self, session: Session) -> Ending:
-        """Once the state is packed."""
-        ending = Ending(self._dead_feed(session.memory), session.marks)
-        if self.state is None:
+        ending, state = Ending(self._complaint(session.state), session.marks), session.state
+        if not self.options.state:
             return ending
-        asset = self.state.path.stem
-        entries = entries_of({asset: self.state.stored}, {asset: self.options.duration("max_age")})
-        return ending.with_state(entries, session.memory)
+        return ending.with_state(
+            entries_of({self.notifier.asset: state}, self._dead_feeds(state)), state, session.describer
+        )
 
     @property
     def _is_pointless(self) -> bool:
         return not self.must_finish and all(one.is_unread for one in self.destinations)
 
     def _check_readers(self) -> None:
-        if self.state and any(one.is_unread for one in self.destinations):
+        if self.options.state and any(one.is_unread for one in self.destinations):
             raise PuadError(
-                f"the reader of the output left early, so {self.state.path} stays as it was. "
+                f"the reader of the output left early, so {self.options.state} stays as it was. "
                 "The next run writes those rows again."
             )
         if self._is_pointless:

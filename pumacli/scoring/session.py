@@ -1,16 +1,18 @@
 """What one run of `score` works with."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
 
+from pumacli.alerts.alerting import Alerting
+from pumacli.alerts.described import Describer
 from pumacli.core.errors import UsageError, closest
 from pumacli.core.log import log
-from pumacli.core.parallel import Mapper, on_threads
 from pumacli.io.readings.layout import selects
 from pumacli.model.model import Model
+from pumacli.scoring.announcer import Announcer
 from pumacli.scoring.health import Health
 from pumacli.scoring.options import ScoreOptions
-from pumacli.scoring.resume.memory import Memory
-from pumacli.scoring.rows import is_wide
+from pumacli.scoring.state import State
 from pumacli.windows.marks import Marks
 
 
@@ -47,16 +49,17 @@ def check_retired(model: Model, patterns: tuple[str, ...]) -> None:
         raise UsageError("--without leaves no sensor to score. Name fewer.")
 
 
-@dataclass
 class Session:
     """`wanted` names the kinds of output that someone will use. `marks` are the logs, once a feed has read them."""
 
-    model: Model
-    options: ScoreOptions
-    wanted: set[str]
-    memory: Memory
-    health: Health
-    marks: Marks | None = None
+    def __init__(self, model: Model, options: ScoreOptions, wanted: Collection[str], state: State) -> None:
+        self.model, self.options, self.wanted, self.state = model, options, wanted, state
+        check_retired(model, options.without)
+        self.alerting, self.health = Alerting(model), Health(model)
+        state.belong_to(self.alerting)
+        self.announcer = Announcer(state, options.announce)
+        self.marks: Marks | None = None
 
-    def batch_mapper(self, mapper: Mapper) -> Mapper:
-        return map if is_wide(self.model) and mapper is on_threads else mapper
+    @property
+    def describer(self) -> Describer:
+        return Describer(self.alerting.rules, self.state.zone, self.state.told_as)

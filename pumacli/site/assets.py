@@ -21,12 +21,16 @@ _SAFE_NAME = re.compile(r"\w([\w .+-]{0,78}[\w+-])?")
 
 @dataclass(frozen=True)
 class Asset:
-    """`site` is the site's file. `options` hold no receivers, so an asset can go to a worker or into a page."""
+    """`site` is the site's file. `options` hold no receivers, so an asset can go to a worker or into a page.
+
+    Its limits include the `site_limits`, from the top of that file.
+    """
 
     name: str
     site: Path
     folder: Path
     options: AssetOptions
+    site_limits: tuple[str, ...] = ()
 
     @property
     def base(self) -> Path:
@@ -119,7 +123,11 @@ class Site:
         options = build(AssetOptions, config.of_asset(name).under(given))
         if not options.input:
             raise UsageError(f'it names no exports. Give its table a line like input = "{name}/*.csv".')
-        self.assets[name] = replace(blank, options=replace(options, notify=()))
+        site_limits = tuple(config.for_assets.get("limit", ()))
+        training = replace(options.training, limit=tuple(dict.fromkeys([*site_limits, *options.training.limit])))
+        self.assets[name] = replace(
+            blank, options=replace(options, notify=(), training=training), site_limits=site_limits
+        )
 
     def _check_name(self, name: str) -> None:
         if not _SAFE_NAME.fullmatch(name) or name.lower() in (PAGE, TROUBLES, "run.lock"):

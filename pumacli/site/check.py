@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import PuadError, counted, explained
-from pumacli.core.log import captured, log
+from pumacli.core.log import log, recorded
 from pumacli.scoring.notices.outbox import Notice
 from pumacli.scoring.notices.receivers import errors_of, receivers_of
+from pumacli.scoring.state import State
 from pumacli.site.assets import Asset, Site
 from pumacli.site.due import present_exports
-from pumacli.site.history import History, training_table
-from pumacli.site.intake import asked_recipe, read_exports
-from pumacli.site.progress import Intake, Progress
+from pumacli.site.exports import Exports
+from pumacli.site.history import History, training_options, training_table
+from pumacli.site.progress import Progress
 from pumacli.training.upkeep.retired import check_named_sensors
-from pumacli.windows.recipe_format import recipe_of
 
 
 def check(site: Site, names: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -22,7 +22,7 @@ def check(site: Site, names: Sequence[str]) -> tuple[list[str], list[str]]:
     receivers = receivers_of({name: site.urls[name] for name in names})
     failed += map(str, errors_of(receivers))
     for asset in (site.assets[name] for name in names if name not in site.refused):
-        with captured() as messages:
+        with recorded() as messages:
             try:
                 passed.append(f"{asset.name}: {_tried(asset)}")
             except (PuadError, OSError) as error:
@@ -34,24 +34,17 @@ def check(site: Site, names: Sequence[str]) -> tuple[list[str], list[str]]:
             passed.append(f"{receiver.name} took a test notice.")
         else:
             failed.append(f"{receiver.name} did not take a test notice. `apprise -vv -b test URL` says why.")
-    if not any(asset.options.scoring.max_age for asset in site.assets.values()):
-        log.info('Without a line like max_age = "1d", a feed counts as dead only while others live.')
     return passed, failed
 
 
 def _tried(asset: Asset) -> str:
-    history = History(asset)
-    known, kept = history.recipe(), history.read()
-    intake = Progress.of(asset).intake if known else Intake()
-    files = [asset.base / name for name in present_exports(asset, intake)]
-    if known:
-        asked_recipe(asset, known)
-    read = read_exports(asset, files, known, Intake(not_sensors=intake.not_sensors)).windows if files else None
-    if not (windows := read or kept):
+    history, progress = History(asset), Progress.of(asset)
+    files = [asset.base / name for name in present_exports(asset, progress)]
+    exports = Exports(asset, Progress(patterns=progress.patterns, not_sensors=progress.not_sensors), State(), history)
+    exports.take_in()
+    if not ((windows := history.read()) and (recipe := history.recipe())):
         raise PuadError("its exports hold no readings. Check their time range.")
-    training_table(asset, kept or windows)  # which reads the logs
-    recipe = recipe_of(windows)
-    assert recipe is not None
-    check_named_sensors(asset.options.training, list(recipe.sensors))
+    table = training_table(asset, windows)  # which reads the logs
+    check_named_sensors(training_options(asset, table), list(recipe.sensors))
     last = show_time(windows.instants("end").max(), windows.zone)
     return f"{counted(len(files), 'file')}, {counted(len(recipe.sensors), 'sensor')}, {recipe.grid_text()}, to {last}."

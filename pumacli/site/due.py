@@ -1,17 +1,20 @@
 """Whether anything is due for an asset, told without opening its exports or its model."""
 
 import os
+from collections.abc import Sequence
 
 from pumacli.core.errors import PuadError
+from pumacli.core.timeline import NEVER
+from pumacli.scoring.dead_feed import DeadFeed
 from pumacli.site.assets import Asset
-from pumacli.site.progress import UPDATING, Intake, Progress, Stamp, own_files, settings_of, stamp_of
+from pumacli.site.progress import SCORING, UPDATING, Progress, Stamp, own_files, settings_of, stamp_of
 
 
-def present_exports(asset: Asset, intake: Intake) -> dict[str, Stamp]:
+def present_exports(asset: Asset, progress: Progress) -> dict[str, Stamp]:
     """By their paths from the site's file. A pattern that has matched before may be between two exports."""
     patterns = asset.options.input
-    files = asset.files("input", [one for one in patterns if one not in intake.patterns])
-    files += [file for one in patterns if one in intake.patterns for file in asset.matches(one)]
+    files = asset.files("input", [one for one in patterns if one not in progress.patterns])
+    files += [file for one in patterns if one in progress.patterns for file in asset.matches(one)]
     logs = {file for pattern in asset.options.logs.inputs for file in asset.matches(pattern)}  # they may share a folder
     return {os.path.relpath(one, asset.base): stamp for one in files if one not in logs and (stamp := stamp_of(one))}
 
@@ -20,7 +23,8 @@ def has_work(asset: Asset) -> bool:
     """Apart from an update. What has failed is tried again."""
     try:
         progress = Progress.of(asset)
-        has_exports = not present_exports(asset, progress.intake).items() <= progress.intake.files.items()
+        read = {name: stamp for name, (stamp, _) in progress.files.items()}
+        has_exports = not present_exports(asset, progress).items() <= read.items()
     except (PuadError, OSError):
         return True  # the work will meet the error too, and tell it
     has_changed = progress.settings != settings_of(asset) or progress.own_files != own_files(asset)
@@ -33,7 +37,15 @@ def needs_update(asset: Asset, is_asked: bool) -> bool:
         progress = Progress.of(asset)
     except (PuadError, OSError):
         return False
-    if not (asset.model.exists() and asset.state.exists() and progress.intake.newest):
+    if not (asset.model.exists() and asset.state.exists() and progress.newest > NEVER):
         return False
-    unlearned = max(progress.intake.newest.values()) - progress.learned_until
+    unlearned = progress.newest - progress.learned_until
     return is_asked or UPDATING in progress.failures or unlearned >= asset.options.duration("retrain")
+
+
+def reports_other_silence(asset: Asset, dead: Sequence[DeadFeed]) -> bool:
+    """Whether its report names other machines as silent than those of the site's `dead` feeds."""
+    silent = [feed.entity for feed in dead if feed.asset == asset.name]
+    return (
+        asset.report.exists() and SCORING not in (progress := Progress.of(asset)).failures and progress.silent != silent
+    )

@@ -1,84 +1,102 @@
 """Which of an asset's exports are new, and their way into its history."""
 
-from collections.abc import Sequence
+import hashlib
+import time
 from pathlib import Path
 
-import numpy as np
-
-from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import PuadError, counted, explained
-from pumacli.core.log import log, muted, only_new_warnings, said_once
-from pumacli.core.table import Table
-from pumacli.core.timeline import NEVER
+from pumacli.core.log import muted, only_new_warnings, said_once
+from pumacli.io.files.sources import BUSY_SECONDS
+from pumacli.scoring.state import State
 from pumacli.site.assets import Asset
 from pumacli.site.due import present_exports
 from pumacli.site.history import History
-from pumacli.site.intake import Read, asked_recipe, read_exports
-from pumacli.site.progress import READING, Intake, Progress, settings_of
-from pumacli.windows.recipe import Recipe
+from pumacli.site.progress import READING, Progress, Stamp, settings_of
+from pumacli.site.reading import Read, asked_recipe, read_exports
+from pumacli.windows.tally import Windows
 
 
-def take_in_exports(asset: Asset, progress: Progress) -> None:
-    """Files that cannot be read keep no others out. They are named in an error, and tried again by the next run."""
-    history, before, reads_again = History(asset), progress.intake, progress.has_changed(asset, READING)
-    present, known = present_exports(asset, before), history.recipe()
-    if known is None:
-        before = Intake()
-    else:
-        asked_recipe(asset, known)  # which refuses another grid, also where no file is new
-    if known and before.newest and (ends := history.ends_before(known, max(before.newest.values()))):
-        before, progress.learned_until = Intake(newest=ends, zone=before.zone), NEVER
-    if reads_again:
-        before = Intake(newest=before.newest, zone=before.zone)
-    changed = {name: asset.base / name for name, stamp in present.items() if before.files.get(name) != stamp}
-    with only_new_warnings(before.said) as said, said_once():
-        read, errors = _read_what_can_be(asset, list(changed.values()), known, before)
-        if read.windows:
-            _store(history, read.windows, known, before, reads_again, is_scored=asset.state.exists())
-    unread = {*errors, *read.unended}
-    progress.intake = read.intake
-    progress.intake.files = {name: stamp for name, stamp in present.items() if changed.get(name) not in unread}
-    progress.intake.patterns = list(asset.options.input)
-    progress.intake.said = sorted(said) if changed else before.said
-    progress.settings[READING] = settings_of(asset)[READING]
-    if errors:
-        first, *more = errors.values()
-        raise PuadError(first + (f" {counted(len(more), 'more file')} cannot be read." if more else ""))
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
-def _read_what_can_be(
-    asset: Asset, files: Sequence[Path], known: Recipe | None, intake: Intake
-) -> tuple[Read, dict[Path, str]]:
-    """Also gives the error of each file that was left out."""
-    errors: dict[Path, str] = {}
-    try:
-        return read_exports(asset, files, known, intake) if files else Read(None, intake, []), errors
-    except (PuadError, OSError):
-        for file in files:
+def _is_being_written(path: Path) -> bool:
+    """Whether it may be in the middle of a line."""
+    with path.open("rb") as file:
+        file.seek(max((status := path.stat()).st_size - 2, 0))  # which holds the line's end in UTF-16 too
+        return abs(time.time() - status.st_mtime) < BUSY_SECONDS and b"\n" not in file.read(2)
+
+
+class Exports:
+    """Once they are taken in, `read` is what they held, and `files` are those that need not be read again."""
+
+    def __init__(self, asset: Asset, progress: Progress, state: State, history: History) -> None:
+        self.asset, self.progress, self.state, self.history = asset, progress, state, history
+        self.files: dict[str, tuple[Stamp, str]] = progress.files
+        self.read: Read | None = None
+        self.errors: dict[str, str] = {}
+
+    def take_in(self) -> None:
+        """Files that cannot be read keep no others out. They are named in an error, and tried again by the next run."""
+        asset, progress, known = self.asset, self.progress, self.history.recipe()
+        if known:
+            asked_recipe(asset, known)  # which refuses another grid, also where no file is new
+        reads_again = progress.has_changed(asset, READING)
+        present, changed = self._compare(progress.files if known and not reads_again else {})
+        with only_new_warnings(self.state.said) as said, said_once():
+            self.read = self._read_what_can_be(changed)
+        if self.read:
+            self._store(self.read, overwrites=reads_again)
+        self.state.said = sorted(said) if changed else self.state.said
+        self.files = {name: file for name, file in present.items() if name not in self.errors}
+        progress.patterns, progress.settings[READING] = list(asset.options.input), settings_of(asset)[READING]
+        if self.errors:
+            first, *more = self.errors.values()
+            raise PuadError(first + (f" {counted(len(more), 'more file')} cannot be read." if more else ""))
+
+    def _compare(self, before: dict[str, tuple[Stamp, str]]) -> tuple[dict[str, tuple[Stamp, str]], list[str]]:
+        """The files that are whole, and those with new content. The last written comes last, so its values count."""
+        whole, changed = {}, []
+        for name, stamp in sorted(present_exports(self.asset, self.progress).items(), key=lambda file: file[1][1]):
+            path, (old_stamp, old_digest) = self.asset.base / name, before.get(name, ((), ""))
             try:
-                with muted():
-                    read_exports(asset, [file], known, intake)
-            except (PuadError, OSError) as error:
-                errors[file] = explained(error)
-    good = [file for file in files if file not in errors]
-    return read_exports(asset, good, known, intake) if good else Read(None, intake, []), errors
+                digest = old_digest if stamp == old_stamp else _digest(path)
+                changed += [name] * (digest != old_digest)
+                if digest == old_digest or not _is_being_written(path):
+                    whole[name] = stamp, digest
+            except OSError as error:
+                self.errors[name] = explained(error)
+        return whole, changed
 
-
-def _store(
-    history: History, windows: Table, known: Recipe | None, before: Intake, overwrites: bool, is_scored: bool
-) -> None:
-    is_past = np.zeros(len(windows), dtype=bool)
-    for machine, rows in windows.machines():
-        is_past[rows] = windows.instants("end")[rows] <= before.newest.get(machine, NEVER)
-    if known and known.hold and not overwrites:  # those lack the values that were held into them
-        windows, is_past = windows.take(~is_past), is_past[~is_past]
-    is_late = history.take_in(windows, overwrites) & is_past
-    if is_late.any() and is_scored and not overwrites:
-        first = show_time(windows.instants("start")[is_late].min(), windows.zone)
-        newest = show_time(max(before.newest.values()), windows.zone)
-        clocks = "" if windows.zone else " If the clocks went back, begin anew with --tz."
-        log.warning(
-            f"new readings came for {counted(int(is_late.sum()), 'past window')}, the first at {first}. "
-            f"They are kept for training, but not scored, since it had read up to {newest}.{clocks} If that date is "
-            f"wrong, mend the export, and remove score.state and the weeks from then on in {history.folder}."
+    def _read(self, names: list[str]) -> Read | None:
+        files = [self.asset.base / name for name in names if name not in self.errors]
+        return (
+            read_exports(self.asset, files, self.history.recipe(), self.state, self.progress.not_sensors)
+            if files
+            else None
         )
+
+    def _read_what_can_be(self, names: list[str]) -> Read | None:
+        try:
+            return self._read(names)
+        except (PuadError, OSError):
+            for name in names:
+                try:
+                    with muted():
+                        self._read([name])
+                except (PuadError, OSError) as error:
+                    self.errors[name] = explained(error)
+        return self._read(names)
+
+    def _store(self, read: Read, overwrites: bool) -> None:
+        intake, blank = read.intake, Windows.blank(len(read.recipe.sensors))
+        since = min((read.recipe.window_grid.start_of(merge.first) for merge in intake.merges.values()), default=0)
+        known = self.history.windows(read.recipe, since)
+        windows = {
+            entity: intake.revise(entity, known.get(entity, blank), read.windows.get(entity, blank), overwrites)
+            for entity in intake.merges
+        }
+        self.history.take_in(windows, intake.changed_from, read.recipe, read.zone)
+        intake.finish()
+        self.state.zone, self.progress.not_sensors = read.zone, read.not_sensors

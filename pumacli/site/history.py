@@ -1,38 +1,34 @@
 """The statistics of all of an asset's windows, which outlive its exports."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from pumacli.core.table import Table, padded
+from pumacli.core.clock.intervals import OPEN_END, Intervals
+from pumacli.core.log import log
+from pumacli.core.table import Table, concat, padded
+from pumacli.core.timeline import NEVER
+from pumacli.expected.sensors.limits import rule_fits
 from pumacli.io.readings.layout import selects
 from pumacli.site.assets import Asset
 from pumacli.site.weeks import Weeks
+from pumacli.training.options import TrainOptions
 from pumacli.training.peers import with_peers
-from pumacli.windows.bagging.amend import completed, marked, read_marks
-from pumacli.windows.features.feature import feature_names
+from pumacli.windows.bagging.amend import completed, marked, read_marks, windows_of
+from pumacli.windows.features.feature import feature_names, sensors_of
+from pumacli.windows.features.featuriser import Featuriser
 from pumacli.windows.marks import entries_met
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.recipe_format import recipe_of, recipe_to_json
 from pumacli.windows.remarks import remarks_of, with_remarks
+from pumacli.windows.tally import Windows
 
 
 def is_wanted(asset: Asset, sensor: str) -> bool:
     """The history keeps a sensor that the options have come to leave out, in case they take it in again."""
     reader = asset.options.reader
     return selects(reader.columns or ("*",), sensor) and not selects(reader.drop, sensor)
-
-
-def _fuller(old: Table, new: Table) -> Table:
-    """An export may begin in the middle of a window, or hold only some of the sensors."""
-    is_fuller = new["readings"] >= old["readings"]
-
-    def best(name: str) -> np.ndarray:
-        takes_new = np.isnan(old[name]) | (is_fuller & ~np.isnan(new[name]))
-        return np.where(takes_new, new[name], old[name])
-
-    return new.with_columns(**{name: best(name) for name in ("readings", "label", *new.features)})
 
 
 class History(Weeks):
@@ -45,20 +41,32 @@ class History(Weeks):
         files = self.files()
         return recipe_of(self.read_file(files[-1])) if files else None
 
-    def ends_before(self, recipe: Recipe, time: int) -> dict[str, int] | None:
-        """Each machine's last window, if the week of this time's window has been removed."""
-        if self.files(int(recipe.window_grid.floor(np.array([time]))[0])) or not (table := self.read()):
-            return None
-        return {machine: int(table.instants("start")[rows[-1]]) for machine, rows in table.machines()}
+    def windows(self, recipe: Recipe, since: int = NEVER) -> dict[str, Windows]:
+        """Each machine's, with the sensors of this recipe."""
+        if (table := self.read(since)) is None or (stored := recipe_of(table)) is None:
+            return {}
+        own = {entity: windows_of(table, stored, rows) for entity, rows in table.machines()}
+        return {entity: windows.for_sensors(recipe.sensors, own=stored.sensors) for entity, windows in own.items()}
 
-    def take_in(self, table: Table, overwrites: bool) -> np.ndarray:
-        """Returns a mask of the rows that were news. The table has all sensors that were ever read."""
-        files = self.files()
-        if files and self.read_file(files[-1]).recipe != table.recipe:
-            for path in files:  # the last one last, so that a killed run begins again
-                week = padded([table.take(slice(0)), self.read_file(path)])[1]
-                self.write_file(path, replace(week, recipe=table.recipe))
-        return (self.add if overwrites else partial(self.add, combine=_fuller))(table)
+    def take_in(
+        self, windows: Mapping[str, Windows], since: Mapping[str, int], recipe: Recipe, zone: str | None
+    ) -> None:
+        """Each machine's `windows` replace all that it has from its time in `since` on."""
+        featuriser = Featuriser(recipe, zone, fleet=bool(recipe.reader.entity))
+        pieces = [featuriser.table("", Windows.blank(len(recipe.sensors), 1)).take(slice(0))]
+        for entity, first in since.items():
+            if len(own := windows[entity].take(windows[entity].start >= first)):
+                pieces.append(featuriser.table(entity, own))
+        table = concat(pieces)
+        table = replace(table, columns={name: column for name, column in table.columns.items() if name != "status"})
+        if (files := self.files()) and self.read_file(files[-1]).recipe != table.recipe:
+            self.changed |= {
+                path: replace(padded([table.take(slice(0)), self.read_file(path)])[1], recipe=table.recipe)
+                for path in files
+            }
+        if since:
+            firsts = np.array(list(since.values()))
+            self.put(table, Intervals(firsts, np.full(len(since), OPEN_END), np.array(list(since), dtype=object)))
 
 
 def training_table(asset: Asset, windows: Table) -> Table:
@@ -76,3 +84,12 @@ def training_table(asset: Asset, windows: Table) -> Table:
         remarks = remarks_of(marks.events, entries_met(marks.events, starts, recipe.bag_grid))
         table = replace(table, recipe=recipe_to_json(with_remarks(recipe, remarks)))
     return with_peers(table)
+
+
+def training_options(asset: Asset, table: Table) -> TrainOptions:
+    """Without those of the whole site's limits whose sensors this asset lacks."""
+    options, sensors = asset.options.training, sensors_of(table.features)
+    unfit = [rule for rule in asset.site_limits if not rule_fits(rule, sensors)]
+    for rule in unfit:
+        log.warning(f'the limit "{rule}" names a sensor that this asset lacks, and is not watched here.')
+    return replace(options, limit=tuple(rule for rule in options.limit if rule not in unfit))

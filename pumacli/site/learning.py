@@ -12,32 +12,32 @@ from pumacli.io.files.atomic import Replacements
 from pumacli.model.file import load_model
 from pumacli.model.model import Model
 from pumacli.site.assets import Asset
-from pumacli.site.history import History, training_table
+from pumacli.site.history import History, training_options, training_table
 from pumacli.training.train import train_model
 from pumacli.training.upkeep.update import Update, update
 
 
-def train_first(asset: Asset) -> None:
+def train_first(asset: Asset, history: History) -> None:
     """If there is enough history."""
-    windows = History(asset).read()
+    windows = history.read()
     span = int(windows.instants("end").max() - windows.instants("start").min()) if windows else 0
     needed, count = asset.options.duration("min_history"), len(windows or ())
     if windows is None or span < needed or count < FEWEST_FOR_VIEWS:
         log.info(
             f"No model yet: its history is {counted(count, 'window')} over {in_words(span)}, "
             f"and --min-history waits for {in_words(needed)}, with {FEWEST_FOR_VIEWS} windows or more. "
-            "Until then nothing is watched, not even a limit."
+            "Until then only its limits are watched."
         )
         return
     table = training_table(asset, windows)
-    trained = train_model(table, asset.options.training)
+    trained = train_model(table, options := training_options(asset, table))
     _save(asset, trained.model)
-    advise(trained, table, asset.options.training)
+    advise(trained, table, options)
 
 
-def take_new_settings(asset: Asset, scored_until: int) -> None:
+def take_new_settings(asset: Asset, history: History, scored_until: int) -> None:
     """An update on what has been scored, which need not do better: a new limit is meant to raise more alerts."""
-    windows = _history(asset)
+    windows = _windows(history)
     log.info("Its options have changed, so it is trained again.")
     outcome = _update(asset, windows.take(windows.instants("start") <= scored_until), must_prove_itself=False)
     if not outcome.trained:
@@ -45,7 +45,7 @@ def take_new_settings(asset: Asset, scored_until: int) -> None:
 
 
 def update_model(asset: Asset) -> None:
-    outcome = _update(asset, _history(asset), must_prove_itself=True)
+    outcome = _update(asset, _windows(History(asset)), must_prove_itself=True)
     if outcome.trained:
         log.info(f"Its model is replaced: {outcome.reason}")
     else:
@@ -54,16 +54,16 @@ def update_model(asset: Asset) -> None:
         log.warning(question)
 
 
-def _history(asset: Asset) -> Table:
-    if (windows := (history := History(asset)).read()) is None:
+def _windows(history: History) -> Table:
+    if (windows := history.read()) is None:
         raise PuadError(f"{history.folder} is empty. Restore it from a backup, or give the asset its exports again.")
     return windows
 
 
 def _update(asset: Asset, windows: Table, must_prove_itself: bool) -> Update:
     table, has_log = training_table(asset, windows), bool(asset.logs().events)
-    old, options = load_model(asset.model), asset.options.training
-    outcome = update(old, table, options, has_log=has_log, must_prove_itself=must_prove_itself)
+    old, options = load_model(asset.model), training_options(asset, table)
+    outcome = update(old, table, options, has_log=has_log, must_prove_itself=must_prove_itself, is_all_history=True)
     if outcome.trained:
         _save(asset, outcome.trained.model)
     return outcome

@@ -19,7 +19,8 @@ from pumacli.io.files.sources import open_sources
 from pumacli.io.formats.tables import open_table
 from pumacli.io.formats.writers import table_output
 from pumacli.io.options import ReadOptions
-from pumacli.scoring.resume.state import locked, peek_state
+from pumacli.scoring.state import State
+from pumacli.scoring.state_file import locked, peek_state
 from pumacli.site.assets import Asset
 from pumacli.site.progress import Progress
 
@@ -51,9 +52,9 @@ def _known_alerts(asset: Asset) -> Iterator[_Known]:
         spans = zip(alerts.instants("start").tolist(), alerts.instants("end").tolist(), strict=True)
         for entity, span, alert_id in zip(entities, spans, alerts["id"], strict=True):
             yield _Known(Answer(entity, *span, alert_id), is_open=False)
-    for machine in peek_state(asset.state).machines if asset.state.exists() else ():
-        for alert_id, start, end in machine.open_spans():
-            yield _Known(Answer(machine.entity, start, end, alert_id), is_open=True)
+    state = peek_state(asset.state) if asset.state.exists() else State()
+    for alert in state.open_alerts:
+        yield _Known(Answer(alert.entity, alert.start, alert.end, state.told_as.get(alert.id, alert.id)), is_open=True)
 
 
 def _the_one(candidates: Sequence[Asset], what: str) -> Asset:
@@ -103,8 +104,9 @@ def take_in_marks(assets: Sequence[Asset], file: str) -> None:
 
 
 def _context(asset: Asset) -> Context:
-    intake = Progress.of(asset).intake
-    return Context(intake.zone, "entity" if asset.options.reader.entity else None, asset.options.reader.dayfirst)
+    return Context(
+        Progress.of(asset).zone, "entity" if asset.options.reader.entity else None, asset.options.reader.dayfirst
+    )
 
 
 def _add(asset: Asset, answers: Sequence[Answer]) -> int:

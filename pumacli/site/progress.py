@@ -1,81 +1,71 @@
-"""What `run` remembers of an asset, by which it knows what is due."""
+"""What `run` remembers of an asset, by which it knows what is due. It is saved last, and safe to lose."""
 
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
+from pumacli.alerts.told import ToldAlert
 from pumacli.core.errors import PuadError
 from pumacli.core.options import as_typed
+from pumacli.core.stored import upgrades
+from pumacli.core.stored.versions import Format
 from pumacli.core.timeline import NEVER
 from pumacli.io.files.atomic import open_output
 from pumacli.site.assets import Asset
+from pumacli.windows.recent import RecentReadings
 
 FILE = "progress.json"
+PROGRESS = Format("progress", "Remove it, and the exports are read again.", upgrades.PROGRESS_STEPS)
 READING, TRAINING, SCORING, UPDATING = "reading", "training", "scoring", "updating"
 
-Stamp = tuple[int, int]  # a file's size and the time of its last change
+Stamp = tuple[int, ...]
 
 
 def stamp_of(path: Path) -> Stamp | None:
+    """A copy may keep a file's size and time, but not the time of its last change of status, nor its inode."""
     if not path.exists():
         return None
-    return (status := path.stat()).st_size, status.st_mtime_ns
-
-
-class Unfinished(msgspec.Struct):
-    """A `Chunk` of the readings that the next export may add to, with its arrays as bytes."""
-
-    entity: str
-    sensors: tuple[str, ...]
-    times: bytes
-    values: bytes
-
-
-class Intake(msgspec.Struct):
-    """`files` have been read, and `patterns` have matched some. `newest` has each machine's last reading.
-
-    `not_sensors` are columns like a row counter, which a short export would not show to be one.
-    `said` has the last warnings about the input.
-    """
-
-    files: dict[str, Stamp] = {}
-    patterns: list[str] = []
-    newest: dict[str, int] = {}
-    zone: str | None = None
-    unfinished: list[Unfinished] = []
-    not_sensors: list[str] = []
-    said: list[str] = []
+    return (status := path.stat()).st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 class Progress(msgspec.Struct):
-    """`settings` are those with which each step last succeeded, and `failures` say why one did not.
+    """`files` has the stamp and digest of each export that was read, and `patterns` have matched some.
 
-    `own_files` tell that someone has removed or changed one. `learned_until` is the end of the readings that the last
-    training or update saw, and `remarks` are its warnings.
+    `not_sensors` are columns like a row counter, which a short export would not show to be one. `settings` are those
+    with which each step last succeeded, and `failures` say why one did not. `own_files` tell that someone has removed
+    or changed one. `learned_until` is the end of the readings that the last training saw, and `remarks` are its
+    warnings. The report says that the `silent` machines are. `open_alerts` outlast a state that is removed.
     """
 
-    format: int = 3
-    intake: Intake = msgspec.field(default_factory=Intake)
+    format: int = PROGRESS.number
+    files: dict[str, tuple[Stamp, str]] = {}
+    patterns: list[str] = []
+    not_sensors: list[str] = []
+    newest: int = NEVER
+    zone: str | None = None
     settings: dict[str, list[str]] = {}
     failures: dict[str, str] = {}
     own_files: list[Stamp | None] = []
     learned_until: int = NEVER
     remarks: list[str] = []
+    silent: list[str] = []
+    open_alerts: dict[str, list[ToldAlert]] = {}
+    for_the_state: dict[str, RecentReadings] = {}  # only from an upgrade
 
     @classmethod
     def of(cls, asset: Asset) -> "Progress":
         path = asset.folder / FILE
         try:
-            progress = msgspec.json.decode(path.read_bytes(), type=cls) if path.exists() else cls()
-        except (msgspec.DecodeError, UnicodeError):
-            raise PuadError(f"{path} is damaged. Remove it, and the exports are read again.") from None
-        if progress.format > cls().format:
-            raise PuadError(f"{path} comes from a newer puad. Upgrade to read it.")
-        return progress
+            content = msgspec.json.decode(path.read_bytes()) if path.exists() else {"format": PROGRESS.number}
+            PROGRESS.upgrade(content, PROGRESS.check_number(content.pop("format"), str(path)))
+            return msgspec.convert(content, cls, dec_hook=lambda _, values: np.asarray(values))
+        except (msgspec.MsgspecError, ValueError, LookupError, TypeError, AttributeError):
+            raise PuadError(f"{path} is damaged. {PROGRESS.remedy}") from None
 
     def save(self, asset: Asset) -> None:
         with open_output(asset.folder / FILE) as file:
-            file.write(msgspec.json.encode(self))
+            file.write(msgspec.json.encode(self, enc_hook=lambda value: value.tolist()))
 
     def has_changed(self, asset: Asset, step: str) -> bool:
         """Whether the step has run before, with other settings."""

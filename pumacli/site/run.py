@@ -1,27 +1,25 @@
 """The whole of `puad run`. Where nothing is due, it loads nothing that training or scoring needs."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
 from pumacli.commands.options import RunCommand
-from pumacli.commands.status import stale_among
-from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import PuadError, explained
 from pumacli.core.log import log
 from pumacli.core.parallel import workers
 from pumacli.io.files.atomic import open_output
 from pumacli.report.site_page import site_page
-from pumacli.scoring.notices.notifier import dead_feed_notice
-from pumacli.scoring.notices.outbox import Notice, Outbox
+from pumacli.scoring.dead_feed import DeadFeed, complaints
+from pumacli.scoring.notices.outbox import Outbox, dead_feed_notices, failure_notice
 from pumacli.scoring.notices.receivers import Receiver, deliver, errors_of, receivers_of
-from pumacli.scoring.resume.state import locked
-from pumacli.scoring.status.entries import FAILED, SILENT, Entry
+from pumacli.scoring.state_file import locked
+from pumacli.scoring.status.entries import FAILED, Entry
 from pumacli.site.assets import PAGE, TROUBLES, Asset, Site
-from pumacli.site.due import has_work, needs_update
-from pumacli.site.status import max_ages, site_entries
+from pumacli.site.due import has_work, needs_update, reports_other_silence
+from pumacli.site.status import site_status
 
 if TYPE_CHECKING:
     from pumacli.site.tending import Tended
@@ -39,10 +37,10 @@ class Outcome:
     is_idle: bool = False
 
 
-def _watch(debug: bool, asset: Asset) -> "Tended":
+def _watch(dead: list[DeadFeed] | None, debug: bool, asset: Asset) -> "Tended":
     from pumacli.site.tending import Tending
 
-    return Tending(asset, debug).watch()
+    return Tending(asset, debug).watch(dead and [feed for feed in dead if feed.asset == asset.name])
 
 
 def _update(debug: bool, asset: Asset) -> "Tended":
@@ -64,20 +62,28 @@ class Run:
 
     def run(self) -> Outcome:
         """Alerts go out before the updates, which may take long."""
-        self.site.folder.mkdir(parents=True, exist_ok=True)
-        with locked(self.site.folder / "run"):
+        with ExitStack() as stack:
+            try:
+                self.site.folder.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(locked(self.site.folder / "run"))
+            except OSError as error:
+                self.unsaved, self.assets = dict.fromkeys(self.names, explained(error)), []
             if due := list(filter(has_work, self.assets)):
                 self._load_receivers()  # a wrong URL is better told now than with the first alert
-                self._tend(_watch, due)
-            entries = self._tell()
-            if due := [asset for asset in self.assets if needs_update(asset, is_asked=self.options.update)]:
-                self._tend(_update, due)
-                entries = self._tell()
-        own, ages = [entry for entry in entries if entry.asset in self.names], max_ages(self.site)
-        failures = [f"{entry.asset}: {entry.symptom}" for entry in own if entry.state == FAILED]
+                self._tend(partial(_watch, None), due)
+            entries, dead = self._tell()
+            working = [asset for asset in self.assets if asset.name not in self.unsaved]
+            silent = [asset for asset in working if reports_other_silence(asset, dead)]
+            self._tend(partial(_watch, dead), silent)
+            self._tend(_update, old := [one for one in working if needs_update(one, is_asked=self.options.update)])
+            if silent or old:
+                entries, dead = self._tell()
+        failures = [f"{one.asset}: {one.symptom}" for one in entries if one.state == FAILED and one.asset in self.names]
         failures += map(str, errors_of(self.receivers))
-        is_idle = not any([self.has_new_readings, self.alerts, self.options.update, *map(ages.get, self.names)])
-        return Outcome(self.alerts, failures, stale_among(own, ages), is_idle)
+        has_max_age = any(asset.options.scoring.max_age for asset in self.assets)
+        is_idle = not (self.has_new_readings or self.alerts or self.options.update or has_max_age)
+        stale = complaints([feed for feed in dead if feed.asset in self.names], names_assets=True)
+        return Outcome(self.alerts, failures, stale, is_idle)
 
     def _load_receivers(self) -> None:
         """Apprise takes longer to load than a run with nothing to do."""
@@ -93,26 +99,34 @@ class Run:
                 if tended.failure:
                     self.unsaved[asset.name] = tended.failure
 
-    def _tell(self) -> list[Entry]:
-        """On standard error, to the receivers, and on the site's page."""
-        outboxes = list(self._outboxes())
+    def _tell(self) -> tuple[list[Entry], list[DeadFeed]]:
+        """On standard error, to the receivers, and on the site's page.
+
+        Notices wait for an asset that has ever had receivers, since cron may give those that a run by hand lacks.
+        """
+        outboxes, troubles = list(self._outboxes()), Outbox(self.site.folder / TROUBLES)
+        troubles.notified = sorted({*troubles.notified, *(name for name, urls in self.site.urls.items() if urls)})
         for outbox in outboxes:
-            for notice in (one for one in outbox.waiting if STANDARD_ERROR not in one.delivered_to):
+            for notice in [one for one in outbox.waiting if STANDARD_ERROR not in one.delivered_to]:
                 log.warning(str(notice))
                 notice.delivered_to.append(STANDARD_ERROR)
                 self.alerts += 1
+                if notice.asset not in troubles.notified:
+                    outbox.waiting.remove(notice)
             outbox.save()
-        entries = site_entries(self.site, self.unsaved)
-        troubles = Outbox(self.site.folder / TROUBLES)
-        troubles.track_troubles({name: list(_troubles(name, entries)) for name in self.names})
-        if any(outbox.waiting for outbox in (*outboxes, troubles)):
+        entries, dead = site_status(self.site, self.unsaved)
+        failed = (failure_notice(one.asset, one.kind, one.symptom) for one in entries if one.state == FAILED)
+        lasting, names = [*failed, *dead_feed_notices(dead)], set(self.names) & set(troubles.notified)
+        troubles.track_troubles({name: [one for one in lasting if one.asset == name] for name in sorted(names)})
+        troubles.save()
+        outboxes.append(troubles)
+        if any(outbox.waiting for outbox in outboxes):
             self._load_receivers()
-            deliver([*outboxes, troubles], self.receivers)
-        waiting = sum(len(outbox.waiting) for outbox in (*outboxes, troubles))
+            deliver(outboxes, self.receivers)
         reports = {name: asset.report for name, asset in self.site.assets.items() if asset.report.exists()}
         with open_output(self.site.folder / PAGE) as file:
-            file.write(site_page(self.site.path, entries, reports, waiting))
-        return entries
+            file.write(site_page(self.site.path, entries, reports, sum(len(outbox.waiting) for outbox in outboxes)))
+        return entries, dead
 
     def _outboxes(self) -> Iterator[Outbox]:
         for name, asset in self.site.assets.items():
@@ -124,14 +138,3 @@ class Run:
             for notice in outbox.waiting:
                 notice.asset = name  # its folder may have been renamed
             yield outbox
-
-
-def _troubles(asset: str, entries: Sequence[Entry]) -> Iterator[Notice]:
-    for entry in (entry for entry in entries if entry.asset == asset):
-        if entry.state == FAILED:
-            yield Notice(asset, f"failed {entry.kind}", "high", "failed", f"failed: {entry.symptom}")
-        elif entry.state == SILENT:
-            where, since = f" of {entry.entity}" if entry.entity else "", show_time(entry.last_reading, entry.zone)
-            remedy = "name it in forget if it is retired" if entry.entity else "allow for it in max_age"
-            complaint = f"dead feed: the newest reading{where} is from {since}. Check it, or {remedy}."
-            yield dead_feed_notice(asset, complaint, entry.entity)

@@ -1,109 +1,188 @@
-"""Scores what is new in an asset's history, and writes its alerts, notices and report."""
+"""Scores what is new or changed in an asset's history, and commits that with its alerts, notices and report."""
 
 import shlex
-from collections.abc import Iterator
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 
+from pumacli.alerts.conditions import LIMIT
+from pumacli.alerts.described import Describer
+from pumacli.alerts.events import Alert
+from pumacli.alerts.limits import Crossings, LimitWatch
 from pumacli.core.clock.durations import DAY
+from pumacli.core.clock.intervals import OPEN_END, Intervals
 from pumacli.core.errors import PuadError, counted
 from pumacli.core.log import Warnings, log
-from pumacli.core.table import Table, concat
+from pumacli.core.table import Table, concat, texts
 from pumacli.core.timeline import NEVER
+from pumacli.expected.sensors.limits import limits_of, rule_fits
 from pumacli.io.options import Logs
 from pumacli.model.model import Model
 from pumacli.report.origin import Origin
 from pumacli.report.pages import score_report
+from pumacli.scoring.announcer import REPORTED, Announcer
+from pumacli.scoring.commit.destinations import Destination
+from pumacli.scoring.commit.journal import Commit
+from pumacli.scoring.dead_feed import DeadFeed, complaints
 from pumacli.scoring.ending import Ending
 from pumacli.scoring.feeds.raw import scored_recipe
-from pumacli.scoring.feeds.windows import score_windows
-from pumacli.scoring.job import Job
-from pumacli.scoring.notices.notifier import notices_of
-from pumacli.scoring.notices.outbox import Outbox
-from pumacli.scoring.outputs import REPORTED, Output, Outputs
-from pumacli.scoring.resume.destinations import Destination
-from pumacli.scoring.session import Session
+from pumacli.scoring.feeds.windows import WindowFeed
+from pumacli.scoring.notices.outbox import Outbox, alert_notice
+from pumacli.scoring.session import Session, with_overrides
+from pumacli.scoring.state import State
+from pumacli.scoring.state_file import check_adoption, packed
+from pumacli.scoring.status.entries import entries_of
 from pumacli.site.assets import Asset
 from pumacli.site.history import History, is_wanted
 from pumacli.site.marks import stored_marks, told_alerts
-from pumacli.site.progress import Intake
+from pumacli.site.reading import Read
 from pumacli.site.weeks import Weeks
-from pumacli.windows.bagging.amend import TableWindows, table_context
+from pumacli.windows.bagging.amend import table_context
 from pumacli.windows.features.featuriser import Featuriser
 from pumacli.windows.marks import Marks
-from pumacli.windows.recipe_format import recipe_of
+from pumacli.windows.recipe import Recipe
 
 # A report covers whichever is longer: the time since the last monthly update, or enough bags to show what is usual.
 REPORTED_TIME, REPORTED_BAGS = 35 * DAY, 100
 
 
 class Scoring:
-    """`score --state --adopt --report`, with the history as its input. `warnings` go into the report."""
+    """Moves the `state` on by what was `read` into the `history`. Without `score`, only the limits are watched."""
 
-    def __init__(self, asset: Asset, model: Model, intake: Intake, warnings: Warnings) -> None:
-        if model.recipe is None:
-            raise PuadError(f"{asset.model} has no recipe, so it scores no readings. Remove it, and one is trained.")
-        self.asset, self.intake, self.warnings = asset, intake, warnings
-        self.outbox = Outbox.beside(asset.state)
+    def __init__(self, asset: Asset, state: State, history: History, recipe: Recipe, read: Read | None) -> None:
+        self.asset, self.state, self.history, self.recipe, self.read = asset, state, history, recipe, read
+        self.changed_from = read.intake.changed_from if read else {}
+        self.is_fleet, self.marks = bool(recipe.reader.entity), Marks(None, None, None)
+        self.announcer, self.describer = Announcer(state), Describer(None, state.zone, state.told_as)
         self.scores, self.bands = Weeks(asset.folder / "scores"), Weeks(asset.folder / "bands")
-        self.reported_from = max(intake.newest.values()) - max(REPORTED_TIME, REPORTED_BAGS * model.recipe.bag)
-        self.collected: dict[str, list[Table]] = {}
-        options, left_out = asset.options.scoring, [one for one in model.sensors if not is_wanted(asset, one)]
-        logs = Logs(exclude=asset.files("exclude", asset.options.logs.exclude))
-        options = replace(options, state=asset.state, adopt=True, logs=logs, without=(*options.without, *left_out))
-        alerts = Destination("alert", asset.alerts, append=True)
-        self.job = Job(model, options, [alerts], REPORTED, self.collected, {asset.report: self._report})
+        self.reported_from = state.newest - max(REPORTED_TIME, REPORTED_BAGS * recipe.bag)
+        self.collected: dict[str, list[Table]] = defaultdict(list)
+        self.was_scored = any(machine.scored_until > NEVER for machine in state.machines.values())
+        self.session: Session | None = None
 
-    def run(self) -> None:
-        self.job.run(self._outputs)
-        self.outbox.commit()
+    def read_exclusions(self) -> None:
+        if (patterns := self.asset.options.logs.exclude) and (latest := self.history.read(self.reported_from)):
+            logs = Logs(exclude=self.asset.files("exclude", patterns))
+            self.marks = Marks.read(logs, table_context(latest, self.asset.options.reader))
 
-    def _outputs(self, session: Session) -> Iterator[Output]:
-        """What is kept beside the state is written before that moves on, and bears being written again."""
-        if is_first := not session.memory.machines:
-            for weeks in (self.scores, self.bands):
-                weeks.drop_from(max(self.intake.newest.values()))
-        session.memory.zone = self.intake.zone
-        yield from self._new_rows(session)
-        for weeks, name, since in ((self.scores, "instance", NEVER), (self.bands, "readings", self.reported_from)):
-            if pieces := self.collected.get(name):
-                weeks.add((rows := concat(pieces)).take(rows.instants("start") >= since))
-        self.bands.drop_before(self.reported_from)
-        news = session.health.news
-        if is_first:
-            news = [alert for alert in news if alert.id in session.memory.standing_ids]
-            if past := session.health.alerts - len(news):
-                log.info(f"No notice goes out for its history's {counted(past, 'past alert')}: see its report.")
-        self.outbox.add_alerts(notices_of(self.asset.name, news, session.memory))
-        session.health.begun = []  # they are told from the outbox, where a kill cannot lose them
+    def watch_limits(self, model: Model | None) -> None:
+        """A rule waits for its sensors, which may be another logger's. A model made by hand may have more."""
+        sensors, off = self.recipe.sensors, self.asset.options.cutting.off
+        rules = [*self.asset.options.training.limit, *(model.training.options.limit if model else ())]
+        limits = limits_of([rule for rule in rules if rule_fits(rule, sensors)], sensors)
+        recipe = replace(self.recipe, off=off if off and rule_fits(off, sensors, "--off") else None)
+        watch, crossings = LimitWatch(limits, recipe), self.read.intake.crossings if self.read else Crossings((), None)
+        machines = self.state.reporting
+        since = self.changed_from if self.asset.state.exists() else dict.fromkeys(machines, NEVER)
+        windows = self.history.windows(recipe, min(since.values())) if limits and since else {}
+        for entity, machine in machines.items():
+            pieces = [own.take(own.start >= since.get(entity, OPEN_END))] if (own := windows.get(entity)) else []
+            watch.follow_readings(entity, machine.limits, pieces, machine.recent.newest, self.marks, crossings)
 
-    def _new_rows(self, session: Session) -> Iterator[Output]:
-        recipe, newest = scored_recipe(session.model), self.intake.newest
-        featuriser = Featuriser(recipe, self.intake.zone, bool(recipe.reader.entity), (), session.model.retired)
-        yield Outputs(session, featuriser.zone, featuriser.fleet).no_alerts()  # for the header
-        machines = session.memory.machines
-        scored = {one: machines[one].scored_until if one in machines else NEVER for one in newest}
-        opened = {one: int(recipe.window_grid.floor(np.array([time]))[0]) for one, time in newest.items()}
-        behind = [scored[one] for one in newest if scored[one] < opened[one] or one in session.options.forget]
-        if (table := History(self.asset).read(min([*behind, max(opened.values())]))) is None:
-            return
-        stored = recipe_of(table)
-        assert stored is not None
-        if stored.grid_text() != recipe.grid_text() or ("entity" in table) != featuriser.fleet:
+    def score(self, model: Model) -> None:
+        recipe = scored_recipe(model) if model.recipe else None
+        if not recipe or recipe.grid_text() != self.recipe.grid_text() or bool(recipe.reader.entity) != self.is_fleet:
             raise PuadError(f"{self.asset.model} is for other windows than the history. Remove it, and one is trained.")
-        marks = Marks.read(session.options.logs, table_context(table, self.asset.options.reader))
-        yield from score_windows(session, TableWindows(table, stored, newest), featuriser, marks, False, map)
+        options, left_out = self.asset.options.scoring, [one for one in model.sensors if not is_wanted(self.asset, one)]
+        options = replace(options, state=self.asset.state, without=(*options.without, *left_out))
+        check_adoption(self.asset.state, self.state, model, adopt=True)
+        session = self.session = Session(with_overrides(model, options), options, [*REPORTED, "alert"], self.state)
+        session.announcer, self.describer = self.announcer, session.describer
+        self.announcer.absent = self.read.intake.absent if self.read else ()
+        featuriser = Featuriser(recipe, self.state.zone, self.is_fleet, (), session.model.retired)
+        feed = WindowFeed(session, featuriser, self.marks, repeats_rows=True)
+        self._recall_windows(recipe, lookback=feed.history * recipe.window)
+        for level, rows in feed.outputs(map):
+            self.collected[level].append(rows)
+        self._keep_scores()
+        session.health.alerts = len(self.announcer.news)
+        if self.changed_from or session.health.scored:
+            session.health.summarise(len(self.state.open_alerts), self.state.standing_findings)
 
-    def _report(self, ending: Ending) -> bytes:
-        alerts = told_alerts(self.asset, self.intake.zone, self.collected.get("ended", []))
+    def _recall_windows(self, recipe: Recipe, lookback: int) -> None:
+        """From the history: those that are not scored yet, and those that have changed, with their past."""
+        since = {}
+        for entity, machine in self.state.reporting.items():
+            first = int(machine.changed.min(initial=machine.scored_until))
+            since[entity] = first - lookback * (first < machine.first_checkpoint)
+        windows = self.history.windows(recipe, min(since.values(), default=self.state.newest))
+        for entity in since.keys() & windows.keys():
+            machine, own = self.state.machines[entity], windows[entity]
+            kept = machine.windows.take(machine.windows.start < since[entity])
+            machine.windows = kept.followed_by(own.take(own.start >= since[entity]))
+
+    def _keep_scores(self) -> None:
+        """A gap has a row too, so the new rows cover all time that was scored again."""
+        if not (scores := self.collected["instance"] and concat(self.collected["instance"])):
+            return
+        machines = self.state.reporting
+        unscored = np.array([machine.scored_until for machine in machines.values()])
+        outdated = Intervals.joined(
+            Intervals(
+                scores.instants("start"), scores.instants("end"), scores.columns.get("entity", texts("", len(scores)))
+            ),
+            Intervals(unscored, np.full(len(machines), OPEN_END), np.array(list(machines), dtype=object)),
+        )
+        bands = concat(self.collected["readings"])
+        self.scores.put(scores, outdated)
+        self.bands.put(bands.take(bands.instants("start") >= self.reported_from), outdated)
+        self.bands.drop_before(self.reported_from)
+
+    def _report(self, warnings: Warnings, dead: list[DeadFeed]) -> bytes:
+        assert self.session is not None
+        asset, state = self.asset, self.state
+        alerts = told_alerts(asset, state.zone, self.collected["ended"])
         kept = {
             "instance": self.scores.read(self.reported_from),
             "readings": self.bands.read(self.reported_from),
             "ended": alerts and alerts.take(alerts.instants("end") > self.reported_from),
         }
         collected = self.collected | {name: [table] if table else [] for name, table in kept.items()}
-        marks = {one.id: one.in_words for one in stored_marks(self.asset)}
-        command = shlex.join(["puad", "run", str(self.asset.site), self.asset.name])
-        origin = Origin.at(self.asset.state, command, ", ".join(self.asset.options.input))
-        return score_report(origin, self.warnings, self.job.model, collected, ending, self.asset.name, marks)
+        ending = Ending(" ".join(complaints(dead, names_assets=False)) or None)
+        ending = ending.with_state(entries_of({asset.name: state}, dead), state, self.describer)
+        marks = {one.id: one.in_words for one in stored_marks(asset)}
+        command = shlex.join(["puad", "run", str(asset.site), asset.name])
+        origin = Origin.at(asset.state, command, ", ".join(asset.options.input))
+        return score_report(origin, warnings, self.session.model, collected, ending, asset.name, marks)
+
+    def _worth_a_notice(self) -> list[Alert]:
+        """Where a whole history is scored, what has ended in it is no news. A limit is, unless that was long ago."""
+        news, standing = self.announcer.news, self.state.standing_ids
+        if not self.was_scored:
+            limits_from = self.state.first_newest - self.asset.options.duration("min_history")
+            # With scores but no state, that was removed, and only the latest delivery is new.
+            others_from = min(self.changed_from.values(), default=OPEN_END) if self.scores.folder.exists() else OPEN_END
+            news = [
+                one
+                for one in news
+                if one.id in standing or one.end > (limits_from if one.kind == LIMIT else others_from)
+            ]
+        if past := len(self.announcer.news) - len(news):
+            log.info(
+                f"No notice goes out for its history's {counted(past, 'past alert')}: see {self.asset.alerts.name}."
+            )
+        return news
+
+    def commit(self, warnings: Warnings, dead: list[DeadFeed]) -> None:
+        state, asset = self.state, self.asset
+        if self.session is None:
+            for entity in state.machines:
+                self.announcer.settle(entity, is_last=False)
+            self.collected["alert"] = [
+                rows for _, rows in self.announcer.rows(self.describer, self.is_fleet, self.recipe.window, ["alert"])
+            ]
+        news = self._worth_a_notice()
+        for entity in state.machines.keys() & asset.options.scoring.forget:
+            state.retire(entity)
+        with Commit(asset.state) as commit:
+            with Destination("alert", asset.alerts, append=True).writing(commit) as write:
+                for rows in (self.describer.rows([], self.is_fleet), *self.collected["alert"]):
+                    write(rows)
+            Outbox.beside(asset.state).add([alert_notice(asset.name, one, self.describer) for one in news], commit)
+            for weeks in (self.history, self.scores, self.bands):
+                weeks.write(commit)
+            if self.session:
+                with commit.replacements.open(asset.report) as file:
+                    file.write(self._report(warnings, dead))
+            commit.finish(packed(state))

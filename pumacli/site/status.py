@@ -1,6 +1,6 @@
 """What stands on a site: what its states tell, and the assets that have failed or have no model yet."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,16 @@ from pumacli.commands.config import Config
 from pumacli.commands.options import StatusCommand
 from pumacli.commands.status import Status, reported, status_of_states
 from pumacli.core.clock.stamps import NO_TIME
-from pumacli.core.clock.zones import now_on_clock
 from pumacli.core.errors import PuadError
 from pumacli.core.options import build
+from pumacli.core.timeline import NEVER
 from pumacli.io.files.sources import Input
-from pumacli.scoring.resume.schema import StoredState
-from pumacli.scoring.resume.state import peek_state
-from pumacli.scoring.status.entries import FAILED, LEARNING, SILENT, Entry, entries_of, worst_first
+from pumacli.scoring.dead_feed import DeadFeed, dead_feeds
+from pumacli.scoring.state import State
+from pumacli.scoring.state_file import peek_state
+from pumacli.scoring.status.entries import FAILED, LEARNING, Entry, entries_of, worst_first
 from pumacli.site.assets import Site
-from pumacli.site.progress import Intake, Progress
+from pumacli.site.progress import Progress
 
 SETTINGS = "settings"
 
@@ -28,37 +29,32 @@ def status(states: Sequence[Input], given: Mapping[str, Any], config: Config, co
     if states or not config.assets:
         return status_of_states(states, options, collect)
     site = Site.of(config, {**config.own, **given})
-    return reported(site_entries(site), max_ages(site), options, collect)
+    return reported(*site_status(site), options, collect)
 
 
-def max_ages(site: Site) -> dict[str, int | None]:
-    return {name: asset.options.scoring.duration("max_age") for name, asset in site.assets.items()}
-
-
-def site_entries(site: Site, unsaved: dict[str, str] | None = None) -> list[Entry]:
+def site_status(site: Site, unsaved: Mapping[str, str] | None = None) -> tuple[list[Entry], list[DeadFeed]]:
     """A failure's `kind` is the step that failed. `unsaved` are those that no asset's folder could take."""
-    states: dict[str, StoredState] = {}
+    states: dict[str, State] = {}
     entries: list[Entry] = []
-    ages = max_ages(site)
     for name in site.names:
-        intake, failures = Intake(), {SETTINGS: site.refused.get(name), "files": (unsaved or {}).get(name)}
+        progress, failures = Progress(), {SETTINGS: site.refused.get(name), "files": (unsaved or {}).get(name)}
         try:
             if asset := site.assets.get(name):
                 if asset.state.exists():
                     states[name] = peek_state(asset.state)
                 progress = Progress.of(asset)
-                intake, failures = progress.intake, failures | progress.failures
         except PuadError as error:
             failures["files"] = str(error)
-        blank = Entry(name, last_reading=max(intake.newest.values(), default=NO_TIME), zone=intake.zone)
-        failed = blank._replace(state=FAILED, severity="high", weight=np.inf)
-        own = {text: failed._replace(kind=step, symptom=text) for step, text in failures.items() if text}
-        entries += own.values() or ([] if name in states else _without_model(blank, ages[name]))
-    return worst_first([*entries, *entries_of(states, ages)])
-
-
-def _without_model(blank: Entry, max_age: int | None) -> Iterator[Entry]:
-    if max_age and blank.last_reading != NO_TIME and now_on_clock(blank.zone) - blank.last_reading > max_age:
-        yield blank._replace(state=SILENT, since=blank.last_reading, severity="medium", weight=np.inf)
-    else:
-        yield blank._replace(state=LEARNING, symptom="no model yet", weight=np.inf)
+        newest = progress.newest if progress.newest > NEVER else NO_TIME
+        blank = Entry(
+            name, state=LEARNING, symptom="no model yet", last_reading=newest, zone=progress.zone, weight=np.inf
+        )
+        failed = blank._replace(state=FAILED, severity="high")
+        own = {
+            text: failed._replace(kind=step, symptom=text)
+            for step, text in (failures | progress.failures).items()
+            if text
+        }
+        entries += own.values() or ([] if name in states and states[name].machines else [blank])
+    dead = dead_feeds(states, {name: site.assets[name].options.scoring.duration("max_age") for name in states})
+    return worst_first([*entries, *entries_of(states, dead)]), dead

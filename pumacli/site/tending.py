@@ -2,17 +2,26 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 
 from pumacli.core.errors import PuadError, explained
-from pumacli.core.log import Message, Warnings, captured
+from pumacli.core.log import Message, Warnings, recorded
+from pumacli.core.timeline import NEVER
 from pumacli.model.file import load_model
+from pumacli.scoring.commit.journal import after_interruptions
+from pumacli.scoring.dead_feed import DeadFeed, dead_feeds
+from pumacli.scoring.state import State
+from pumacli.scoring.state_file import locked
 from pumacli.site.assets import Asset
-from pumacli.site.exports import take_in_exports
+from pumacli.site.exports import Exports
+from pumacli.site.history import History
 from pumacli.site.learning import take_new_settings, train_first, update_model
 from pumacli.site.progress import READING, SCORING, TRAINING, UPDATING, Progress, own_files, settings_of
+from pumacli.site.recall import state_of
 from pumacli.site.scoring import Scoring
 from pumacli.training.upkeep.forgotten import trained_span
+from pumacli.windows.recipe import Recipe
 
 
 @dataclass
@@ -39,53 +48,76 @@ class Tending:
         self.progress = Progress()
         self.warnings = Warnings()
 
-    def watch(self) -> Tended:
-        """Reads, trains if need be, scores and reports."""
-        with self._tended() as tended:
-            before = self.progress.intake.newest
+    def watch(self, dead: list[DeadFeed] | None) -> Tended:
+        """Reads, trains if need be, scores and reports. `dead` are its feeds that are, if the site has found any."""
+        asset, history = self.asset, History(self.asset)
+        with self._tended() as tended, locked(asset.state), after_interruptions(asset.state):
+            _remove_scratch_files(asset)
+            state = state_of(asset, progress := self.progress, history)
+            exports = Exports(asset, progress, state, history)
             with self._step(READING):
-                take_in_exports(self.asset, self.progress)
-            tended.has_new_readings = self.progress.intake.newest != before
-            if self.progress.intake.newest:
+                exports.take_in()
+            tended.has_new_readings = bool(exports.read and exports.read.intake.has_news)
+            if recipe := history.recipe():
                 with self._step(TRAINING):
-                    self._train(scored_until=max((before or self.progress.intake.newest).values()))
+                    self._train(history, scored_until=progress.newest if progress.newest > NEVER else state.newest)
                 with self._step(SCORING):
-                    self._score()
+                    state = self._score(deepcopy(state), exports, recipe, dead)
+                if SCORING in progress.failures:
+                    state = self._keep_readings(exports, recipe)
+            progress.files, progress.newest, progress.zone = exports.files, state.newest, state.zone
+            progress.for_the_state = {}
+            progress.open_alerts = {
+                name: [one for one in own.told if not one.has_row] for name, own in state.machines.items()
+            }
         return tended
 
     def update(self) -> Tended:
         with self._tended() as tended, self._step(UPDATING):
             with self._remarks_kept():
                 update_model(self.asset)
-            self.progress.learned_until = max(self.progress.intake.newest.values())
+            self.progress.learned_until = self.progress.newest
         return tended
 
-    def _train(self, scored_until: int) -> None:
+    def _train(self, history: History, scored_until: int) -> None:
         if not self.asset.model.exists():
             with self._remarks_kept():
-                train_first(self.asset)
+                train_first(self.asset, history)
         elif self.progress.has_changed(self.asset, TRAINING):
             with self._remarks_kept():
-                take_new_settings(self.asset, scored_until)
+                take_new_settings(self.asset, history, scored_until)
 
-    def _score(self) -> None:
-        if not self.asset.model.exists():
-            return
-        model, progress = load_model(self.asset.model), self.progress
-        if model.training.period:
-            progress.learned_until = max(progress.learned_until, trained_span(model, progress.intake.zone)[1])
+    def _score(self, state: State, exports: Exports, recipe: Recipe, dead: list[DeadFeed] | None) -> State:
+        asset, progress = self.asset, self.progress
+        scoring = Scoring(asset, state, exports.history, recipe, exports.read)
+        model = load_model(asset.model) if asset.model.exists() else None
+        scoring.read_exclusions()
+        scoring.watch_limits(model)
+        if model:
+            scoring.score(model)
+            if model.training.period:
+                progress.learned_until = max(progress.learned_until, trained_span(model, state.zone)[1])
+        if dead is None:
+            dead = dead_feeds({asset.name: state}, {asset.name: asset.options.scoring.duration("max_age")})
         failures = [text for step, text in progress.failures.items() if step != SCORING]
         self.warnings.errors = [*failures, *(f"At the last training: {remark}" for remark in progress.remarks)]
-        Scoring(self.asset, model, progress.intake, self.warnings).run()
+        scoring.commit(self.warnings, dead)
+        progress.silent = [feed.entity for feed in dead]
+        return state
+
+    def _keep_readings(self, exports: Exports, recipe: Recipe) -> State:
+        """Where they cannot be scored, they are still held against the limits."""
+        scoring = Scoring(self.asset, exports.state, exports.history, recipe, exports.read)
+        scoring.watch_limits(None)
+        scoring.commit(self.warnings, [])
+        return exports.state
 
     @contextmanager
     def _tended(self) -> Iterator[Tended]:
-        """The progress is saved last, so after a kill all is done again."""
-        with captured() as messages, self.warnings.kept():
+        with recorded() as messages, self.warnings.kept():
             tended = Tended(messages)
             try:
                 self.asset.folder.mkdir(exist_ok=True)
-                _remove_scratch_files(self.asset)
                 self.progress = Progress.of(self.asset)
                 yield tended
                 self.progress.own_files = own_files(self.asset)

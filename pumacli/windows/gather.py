@@ -1,6 +1,6 @@
 """Fills a tally from many files, on workers where there are any."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -19,6 +19,8 @@ from pumacli.windows import moments
 from pumacli.windows.angles import with_turned
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Tally, newest_reading
+
+Observer = Callable[[Iterable[Chunk]], Iterable[Chunk]]
 
 
 @dataclass
@@ -77,12 +79,17 @@ def _fit_together(files: Iterator[_File | None], readings: Readings, tally: Tall
     return True
 
 
-def gather(readings: Readings, tally: Tally, mapper: Mapper) -> None:
-    """Workers give the same moments as one core, merged in the same order, and so the same bytes."""
-    if mapper is not on_threads and len(readings.sources) > 1 and not tally.recipe.hold:
+def gather(readings: Readings, tally: Tally, mapper: Mapper, observer: Observer | None = None) -> None:
+    """Workers give the same moments as one core, merged in the same order, and so the same bytes.
+
+    An `observer` sees every reading on its way, so it keeps the work here.
+    """
+    if mapper is not on_threads and len(readings.sources) > 1 and not (tally.recipe.hold or observer):
         blank = readings.with_sources([])
         sources = [replace(source, path=source.path.resolve()) for source in readings.sources]
         if _fit_together(mapper(partial(_read_file, blank, tally.recipe), sources), readings, tally):
             return
         log.info("The files overlap, depend on each other or are out of the workers' reach, so they are read here.")
-    readings.consume(tally.fill, Strays(2 * tally.recipe.window))
+    readings.consume(
+        lambda chunks: tally.fill(observer(chunks) if observer else chunks), Strays(2 * tally.recipe.window)
+    )

@@ -7,6 +7,7 @@ import numpy as np
 from pumacli.core.clock.durations import DAY, WEEK, in_words
 from pumacli.core.clock.zones import instants_of, offsets_at
 from pumacli.core.errors import PuadError
+from pumacli.core.timeline import NEVER
 from pumacli.io import limits
 
 FIRST_MONDAY = 4  # days after 1970-01-01
@@ -55,6 +56,10 @@ class Grid:
             return self._day_start(day - (day - self._origin_day) % (self.length // DAY))
         midnight = self._day_start(day)
         return instants - (instants - midnight) % self.length
+
+    def start_of(self, instant: int) -> int:
+        """`floor` for one instant, which may be `NEVER`."""
+        return instant if instant == NEVER else int(self.floor(np.array([instant]))[0])
 
     def end(self, starts: np.ndarray) -> np.ndarray:
         if self._is_even:

@@ -44,10 +44,9 @@ class Windows:
     def take(self, rows: np.ndarray | slice) -> "Windows":
         return Windows(*(getattr(self, entry.name)[..., rows] for entry in fields(self)))
 
-    def followed_by(self, later: "Windows") -> "Windows":
-        return Windows(
-            *(np.concatenate([getattr(self, e.name), getattr(later, e.name)], axis=-1) for e in fields(self))
-        )
+    def followed_by(self, *later: "Windows") -> "Windows":
+        parts = (self, *later)
+        return Windows(*(np.concatenate([getattr(one, e.name) for one in parts], axis=-1) for e in fields(self)))
 
     def for_sensors(self, sensors: Sequence[str], own: Sequence[str]) -> "Windows":
         """With these sensors in place of its `own`. One that it lacks has no readings."""

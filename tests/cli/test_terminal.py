@@ -16,11 +16,8 @@ from support import planted_bags, puad, refusal, write
 
 import pumacli
 from pumacli.__main__ import main
-from pumacli.core.clock.durations import HOUR, MINUTE
-from pumacli.core.clock.zones import now_on_clock
 from pumacli.core.text import fitted
 from pumacli.methods.registry import METHODS
-from pumacli.scoring.staleness import staleness
 
 ALERTS = ("score", "m.puad", "r.csv", "--level", "alert", "--format", "table")
 
@@ -110,14 +107,6 @@ def test_a_person_reads_of_windows_or_rows_and_never_of_instances(faulty):
     said += refusal("score", "m.puad", "r.csv", "--level", "all", status=2)
     assert "windows in" in said and "Windows: " in said and "instance" not in said.lower()
     assert "640 rows in" in puad("train", write("b.csv", planted_bags()), "--method", "ecod", "-o", "t.puad").err
-
-
-def test_each_stale_machine_has_its_own_age_in_words():
-    now = now_on_clock("UTC")
-    ages = {"a": 2 * HOUR, "b": 13 * HOUR + 30 * MINUTE, "c": 0, "d": 5 * HOUR, "e": 3 * HOUR}
-    said = staleness({name: now - age for name, age in ages.items()}, "UTC", 90 * MINUTE)
-    assert [part.rpartition(", ")[2] for part in said.split(" ago")[:-1]] == ["13 h 30 min", "5 h", "3 h"]
-    assert "allows 1 h 30 min" in said and "1 more machine" in said and '"c"' not in said
 
 
 def test_a_progress_bar_shows_on_a_terminal_only(monkeypatch):

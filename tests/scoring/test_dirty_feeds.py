@@ -236,23 +236,6 @@ def test_a_machine_cannot_begin_a_line_of_its_own():
     assert model.recipe and "\\npuad: all" in run.err and "\npuad: all" not in run.err
 
 
-@pytest.mark.parametrize("keeps_old_rows", [True, False])
-def test_an_hour_that_comes_again_with_other_values_is_told_once(hour_model, keeps_old_rows):
-    summer, winter = pump_readings(180, start="2025-10-26"), pump_readings(120, start="2025-10-26 02:00", seed=1)
-    step(hour_model, summer)
-    files = (pd.concat([summer, winter[:rows]])[0 if keeps_old_rows else 180 :] for rows in (80, 120))
-    first, second = (step(hour_model, file).err for file in files)
-    assert "hour from 2025-10-26 02:00" in first and "--tz" in first and "came again" not in second
-
-
-def test_a_late_row_is_not_told_again_as_a_changed_one(hour_model):
-    frame = pump_readings(120)
-    frame.loc[20, "flow"] += 50
-    step(hour_model, frame[:60].drop(index=20))
-    late, later = (step(hour_model, frame[:rows]).err for rows in (90, 120))
-    assert "1 late row" in late and "came again" not in late + later
-
-
 @pytest.mark.parametrize("hold", [None, "10min"])
 def test_meters_and_angles_that_are_merely_sent_again_get_no_warning(hold):
     rng = np.random.default_rng(0)

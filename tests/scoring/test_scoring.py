@@ -99,7 +99,7 @@ def test_a_table_scored_in_pieces_gives_what_it_gives_whole(monkeypatch):
     monkeypatch.setattr("pumacli.io.formats.arrow.FEWEST_BLOCK_ROWS", 1)
     monkeypatch.setattr("pumacli.io.formats.tables.BLOCK_BYTES", 4000)
     monkeypatch.setattr(
-        "pumacli.scoring.feeds.tables.score_batch",
+        "pumacli.scoring.step.score_batch",
         lambda model, table, history: sizes.append(len(table) - history) or score_batch(model, table, history),
     )
     for in_pieces, expected in zip(at_every_level(), whole, strict=True):

@@ -9,7 +9,9 @@ from plants import TRAINING_DAYS, with_fault
 from sites import FAN, Hook, fan, pump, run, shaking_fan, standing, write_site
 from support import puad, refusal, says, shell, write
 
-from pumacli.scoring.resume.delivery import Delivery
+from pumacli.scoring.commit.journal import Commit
+from pumacli.scoring.notices.outbox import Notice, Outbox
+from pumacli.scoring.notices.receivers import deliver, receivers_of
 
 SCORE = ("score", FAN / "model.puad", "new.csv", "-o", "scores.csv", "-q")
 
@@ -28,7 +30,7 @@ def test_a_notice_waits_for_each_receiver_and_reaches_each_once(site, hook):
     for [message] in (hook.messages, other.messages):
         assert message["title"] == "puad: fan: shake high"
         assert all(words in message["message"] for words in ("fan: alert", alert_id, "expected"))
-    assert not list(Path("site-assets").rglob("*.notices"))
+    assert "delivered" not in Path("site-assets/index.html").read_text()
 
 
 def test_a_storm_is_one_digest_with_the_worst_first(site, hook):
@@ -65,8 +67,8 @@ def test_a_failure_and_a_dead_feed_are_told_once_and_again_after_they_were_away(
 
 def test_a_feed_that_falls_behind_the_others_is_dead(site, hook):
     write("fan/2.csv", fan(3))
-    run("--notify", hook.url)
-    assert hook.count("pump: dead feed") == 1 and standing().set_index("asset")["state"]["pump"] == "silent"
+    run("--notify", hook.url, status=4)
+    assert hook.count("pump: dead feed") == 1 and standing(status=4).set_index("asset")["state"]["pump"] == "silent"
 
 
 def test_a_run_that_cannot_save_its_state_tells_its_alert_once(site, hook, monkeypatch):
@@ -75,11 +77,11 @@ def test_a_run_that_cannot_save_its_state_tells_its_alert_once(site, hook, monke
 
     write("fan/2.csv", shaking_fan())
     with monkeypatch.context() as patch:
-        patch.setattr(Delivery, "commit", fail)
+        patch.setattr(Commit, "finish", fail)
         for _ in range(2):
             run("--notify", hook.url, status=1)
-    run("--notify", hook.url, status=4)
-    assert (hook.count("fan: alert"), hook.count("No space")) == (1, 1)
+    run("--notify", hook.url)
+    assert (hook.count("fan: alert"), hook.count("fan: failed")) == (1, 1)
 
 
 @pytest.mark.parametrize("written", ["{url}", "$HOOK", "json://user:${{PASSWORD}}@127.0.0.1:{port}/t0ken"])
@@ -181,3 +183,68 @@ def test_mail_arrives_with_the_users_names_as_text():
     assert (mail["To"], mail["Subject"]) == ("shift@plant.test", "puad: Lüfter 1: <b>shake</b> high")
     html = mail.get_body(["html"]).get_content()
     assert "&lt;b&gt;shake" in html and standing()["id"][0] in html
+
+
+def test_a_long_digest_goes_in_several_messages(hook):
+    notices = [Notice("pump", f"id{number}", "high", "", f"id{number}: " + "x" * 900) for number in range(12)]
+    (outbox := Outbox(None)).waiting = notices
+    deliver([outbox], receivers_of({"pump": [f"mmost://127.0.0.1:{hook.server_port}/token"]}))
+    texts = [message["text"] for message in hook.messages]
+    assert not outbox.waiting and 1 < len(texts) < 5 and all("".join(texts).count(str(one)) == 1 for one in notices)
+
+
+@pytest.mark.parametrize(
+    "written", ["ntfy://{host}/day/night?mode=private", "gotify://{host}/AdayShift7x, gotify://{host}/AnightShft2x"]
+)
+def test_each_topic_and_each_url_of_a_variable_is_a_receiver(hook, written, monkeypatch):
+    monkeypatch.setenv("URLS", written.format(host=f"127.0.0.1:{hook.server_port}"))
+    (outbox := Outbox(None)).waiting = [Notice("pump", "id", "high", "", "hot")]
+    hook.refusals = iter([False, True])
+    for waiting in (1, 0):
+        deliver([outbox], receivers_of({"pump": ["$URLS"]}))
+        assert len(outbox.waiting) == waiting
+    assert (len(hook.paths), hook.count("hot")) == (3, 2)
+
+
+@pytest.mark.parametrize("password", ["p@ss/w?rd#1", "100%25 a+b&c:d", "ü, json://x"])
+def test_a_variable_may_hold_any_password(hook, password, monkeypatch):
+    monkeypatch.setenv("PASSWORD", password)
+    monkeypatch.setenv("HOST", f"127.0.0.1:{hook.server_port}")
+    [receiver] = receivers_of({"pump": ["json://user:${PASSWORD}@${HOST}/"]})["pump"]
+    assert receiver.send([Notice("pump", "id", "high", "", "hot")]) and hook.logins == [f"user:{password}"]
+
+
+def test_an_old_apprise_is_refused(monkeypatch):
+    monkeypatch.setattr("apprise.__version__", "1.9.4")
+    assert "certificates" in str(receivers_of({"pump": ["json://127.0.0.1:1"]})["pump"][0].error)
+
+
+@pytest.mark.parametrize("command", [("run", "site.toml"), (*SCORE, "--state", "s")])
+def test_a_run_by_hand_keeps_what_waits_and_what_it_finds_for_cron(site, hook, command):
+    def run_on(rows, *notify):
+        for name in ("new.csv", "fan/2.csv"):
+            write(name, rows)
+        puad(*command, *notify, status=(0, 4))
+
+    days = with_fault(shaking_fan(2, hours=2), "flow", TRAINING_DAYS + 1.5, 2, 50)
+    hook.is_down = True
+    run_on(days[:144], "--notify", hook.url)
+    hook.is_down = False
+    run_on(days)
+    run_on(days, "--notify", hook.url)
+    assert (hook.count("shake high"), hook.count("flow high")) == (1, 1)
+
+
+@pytest.mark.parametrize("command", [("run", "site.toml"), (*SCORE, "--state", "s")])
+def test_a_full_disk_is_told_and_loses_nothing(site, hook, command, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    for name in ("new.csv", "fan/2.csv"):
+        write(name, shaking_fan())
+    with monkeypatch.context() as patch:
+        patch.setattr("os.fsync", full)
+        puad(*command, "--notify", hook.url, status=1)
+    assert hook.count("No space") and not hook.count("shake high")
+    puad(*command, "--notify", hook.url)
+    assert hook.count("shake high") == 1

@@ -1,4 +1,3 @@
-import os
 import shutil
 from pathlib import Path
 
@@ -13,8 +12,8 @@ from support import puad, refusal, says, write
 
 import pumacli
 from pumacli.io.files import atomic
-from pumacli.scoring.resume import delivery
-from pumacli.scoring.resume.state import locked
+from pumacli.scoring.commit import journal
+from pumacli.scoring.state_file import locked
 
 LATER = TRAINING_DAYS + 1
 
@@ -69,11 +68,10 @@ def test_the_first_model_waits_for_enough_history_across_replaced_exports():
     assert pumacli.load_model(PUMP / "model.puad").training.instances == 15 * 48 == len(kept(PUMP / "scores")) + 1
 
 
-def test_a_run_with_nothing_new_opens_no_export_and_changes_nothing(site):
-    before, export = contents(), Path("pump/1.csv")
-    status = export.stat()
-    export.write_bytes(b"?" * status.st_size)
-    os.utime(export, ns=(status.st_atime_ns, status.st_mtime_ns))
+def test_a_run_with_nothing_new_opens_no_export_and_changes_nothing(site, monkeypatch):
+    run(status=4)  # the site is a copy, so its exports are looked at once
+    before = contents()
+    monkeypatch.setattr("pumacli.site.exports._digest", None)
     assert run("-q", status=4).err == "" and contents() == before
 
 
@@ -177,7 +175,7 @@ def test_an_update_goes_on_without_the_exports_and_takes_in_a_new_sensor(site):
 
 def test_the_other_commands_open_an_assets_files(site):
     write("pump/2.csv", with_fault(plant(2).drop(columns="flow"), "bearing", LATER, 3, 8))
-    run()
+    run("pump")
     rescored = puad("score", PUMP / "model.puad", PUMP / "history").frame[:-1]
     assert rescored["instance_prob"].to_numpy() == pytest.approx(kept(PUMP / "scores")["instance_prob"].to_numpy())
     puad("train", PUMP / "history", "-o", "own.puad")
@@ -202,7 +200,7 @@ def test_a_changed_way_of_reading_mends_the_history():
     write("pump/1.csv", with_fault(pump(1, 0), "load", 0.5, 1, lambda load: -9999))
     assert "--na=-9999" in run("-q").err
     one_asset('na = "-9999"')
-    run(status=4)
+    run()
     assert kept(PUMP / "history")["load__min"].min() > 0
 
 
@@ -227,12 +225,6 @@ def test_a_row_counter_in_a_short_export_is_no_new_sensor():
     assert "n__mean" not in kept(PUMP / "history")
 
 
-def test_late_readings_join_the_history_with_a_warning(site):
-    write("pump/0.csv", pump(1, first=-1))
-    assert says(run("-q", status=4).err, 48, "past")
-    assert kept(PUMP / "history")["start"].min() == at(-1) and kept(PUMP / "scores")["start"].min() == at(0)
-
-
 def test_one_mistyped_date_does_not_move_the_asset_on(site):
     write("pump/2.csv", pd.concat([pump(1), pump(1, first=60)[:1]]))
     assert "long after all others" in run("pump", "-q").err
@@ -245,16 +237,6 @@ def test_a_feed_that_is_back_row_by_row_loses_none(site):
         write("pump/now.csv", pump(1, first=20)[row : row + 1])
         run("pump", status=(0, 4))
     assert kept(PUMP / "history")[["start", "readings"]].iloc[-1].tolist() == [at(20), 3]
-
-
-def test_the_way_back_from_wrong_dates(site):
-    write("pump/2.csv", pump(1, first=28))
-    run("pump")
-    write("pump/2.csv", with_fault(pump(1), "bearing", TRAINING_DAYS + 0.5, 100, 10))
-    assert says(run("pump", "-q", status=4).err, "score.state", "weeks")
-    for path in (PUMP / "score.state", PUMP / "history" / f"{at(28).date()}.parquet"):
-        path.unlink()
-    assert "bearing high" in run("pump", "-q").err and kept(PUMP / "scores")["end"].max() < at(LATER)
 
 
 def test_what_stands_at_the_first_run_is_told_and_what_has_ended_is_not():
@@ -279,7 +261,7 @@ def test_a_run_that_is_killed_at_any_step_loses_and_doubles_nothing(site, monkey
                 raise KeyboardInterrupt
 
         steps.clear()
-        for module in (atomic, delivery):
+        for module in (atomic, journal):
             monkeypatch.setattr(module, "sync_folder", sync_folder)
 
     die_at(None)
@@ -302,10 +284,10 @@ def test_workers_give_what_one_process_does(site):
     write("pump/2.csv", pump(1))
     write("fan/2.csv", shaking_fan(hours=3))
     shutil.copytree("site-assets", "before")
-    alone = run("-q").err, (FAN / "alerts.csv").read_text(), (PUMP / "score.state").read_bytes()
+    alone = run("-q").err, (FAN / "alerts.csv").read_text(), standing().to_csv()
     shutil.rmtree("site-assets")
     shutil.copytree("before", "site-assets")
-    assert (run("-q", "--jobs", 2).err, (FAN / "alerts.csv").read_text(), (PUMP / "score.state").read_bytes()) == alone
+    assert (run("-q", "--jobs", 2).err, (FAN / "alerts.csv").read_text(), standing().to_csv()) == alone
 
 
 def test_the_page_lists_the_worst_first_and_links_each_report(site):

@@ -51,7 +51,8 @@ def test_a_model_of_format_1_gives_its_stored_scores():
 
 @pytest.mark.parametrize("model", ["auto", "novelty", "known"])
 def test_a_model_of_format_3_gives_its_stored_alerts(model):
-    assert_as_stored(alerts_of(V3 / f"{model}.puad"), pd.read_csv(V3 / f"{model}.alerts.csv"))
+    alerts, stored = alerts_of(V3 / f"{model}.puad"), pd.read_csv(V3 / f"{model}.alerts.csv")
+    assert_as_stored(*(rows.sort_values(["id", "kind", "sensors"], ignore_index=True) for rows in (alerts, stored)))
 
 
 @pytest.mark.parametrize("model", ["auto", "novelty"])

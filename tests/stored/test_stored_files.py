@@ -5,6 +5,7 @@ import lzma
 import shutil
 import struct
 from dataclasses import asdict, dataclass, replace
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +14,13 @@ import pytest
 from support import CLEAN, DATA, GRID, puad, pump_readings, refusal, says, write
 
 import pumacli
-from pumacli.alerts.alerting import Alerting
 from pumacli.core.stored.archive import pack, unpack
 from pumacli.model.file import from_bytes, to_bytes
 from pumacli.model.scaling import Scaling
 from pumacli.model.schema import MODEL, PARTS, parts
-from pumacli.scoring.resume import schema, state
-from pumacli.scoring.resume.schema import STATE
-from pumacli.windows import recipe_format, tally
+from pumacli.scoring import state_file
+from pumacli.scoring.state_file import STATE
+from pumacli.windows import recipe_format
 
 V1 = DATA / "v1"
 MODELS = sorted(V1.glob("*.puad"))
@@ -89,21 +89,14 @@ def test_a_model_can_gain_a_field(monkeypatch):
 
 
 def test_a_state_can_gain_a_field(monkeypatch):
-    class Grown(schema.StoredState):
+    @dataclass
+    class Grown(state_file.State):
         runs: int = 0
 
-    @dataclass(frozen=True)
-    class GrownWindows(tally.Windows):
-        healthy: np.ndarray | None = None
-
-    seen = []
-    monkeypatch.setattr(state, "StoredState", Grown)
-    monkeypatch.setattr(
-        state, "Windows", lambda **arrays: seen.append(GrownWindows(**arrays)) or tally.Windows(**arrays)
-    )
+    monkeypatch.setattr(state_file, "State", Grown)
     monkeypatch.setattr(STATE, "upgrades", [*STATE.upgrades, lambda content: content["header"].update(runs=7)])
-    file = state.StateFile(V1 / "first_half.state", Alerting(pumacli.load_model(V1 / "auto.puad")))
-    assert len(file.load(adopt=False).machines[""].tail) == len(seen[0]) == 8 and file.stored.runs == 7
+    state = state_file.load_state(V1 / "first_half.state")
+    assert len(state.machines[""].windows) == 8 and state.runs == 7
     test_a_stored_state_goes_on("first_half", "auto")
     assert unpack(Path("state").read_bytes(), "", STATE).format == len(STATE.upgrades) + 1
 
@@ -209,27 +202,28 @@ def test_a_bag_table_from_a_newer_release_is_refused():
     assert "newer puad" in refusal("train", "bags.csv", "-o", "m.puad")
 
 
+def with_array(path, change):
+    def changed(header, arrays):
+        name = reduce(dict.get, path.split("."), header["machines"][""])
+        arrays[name] = change(arrays[name])
+
+    return changed
+
+
 @pytest.mark.parametrize(
     "change",
     [
-        lambda header, _: header.pop("model"),
-        lambda header, _: header.pop("limits"),
         lambda header, _: header.update(zone=5),
         lambda header, _: header.update(zone="Mars/Olympus"),
-        lambda header, _: header.update(shape=None),
         lambda header, _: header.update(machines=7),
-        lambda header, _: header["machines"][0].update(newest="today"),
-        lambda header, _: header["machines"][0].update(entity=None),
-        lambda header, _: header["machines"][0].update(pending=[["flow"]]),
-        lambda header, _: header["machines"][0]["episodes"][0].pop("end"),
-        lambda _, arrays: arrays.pop("0.times"),
-        lambda _, arrays: arrays.update({"0.conditions.count": arrays["0.conditions.count"][:3]}),
-        lambda _, arrays: arrays.update({"0.tail.stats": arrays["0.tail.stats"][:, :2]}),
-        lambda _, arrays: arrays.update({"0.tail.label": arrays["0.tail.label"][1:]}),
-        lambda _, arrays: arrays.update({"0.tail.start": arrays["0.tail.start"] * 1.0}),
-        lambda _, arrays: arrays.update({"0.tail.start": arrays["0.tail.start"][::-1]}),
-        lambda _, arrays: arrays.update({"0.pending.0.times": arrays["0.pending.0.times"][None]}),
-        lambda _, arrays: arrays.update({"0.episodes.0.x": arrays["0.episodes.0.x"][:, :4]}),
+        lambda header, _: header["machines"][""]["recent"].update(newest="today"),
+        lambda header, _: header["machines"][""]["alerts"]["condition"]["episodes"][0].pop("end"),
+        lambda header, arrays: arrays.pop(header["machines"][""]["written"]),
+        with_array("alerts.counts.count", lambda array: array[:3]),
+        with_array("windows.stats", lambda array: array[:, :2]),
+        with_array("windows.label", lambda array: array[1:]),
+        with_array("windows.start", lambda array: array * 1.0),
+        with_array("windows.start", lambda array: array[::-1]),
     ],
 )
 def test_a_state_with_a_valid_checksum_over_wrong_content_is_refused(change):

@@ -27,7 +27,7 @@ class Archive:
 
 
 def _canonical(header: Mapping[str, Any]) -> str:
-    return json.dumps(header, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return json.dumps(header, sort_keys=True, separators=(",", ":"))
 
 
 def _checksum(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> str:

@@ -1,5 +1,6 @@
 """What only older files need. Each step edits a file's parsed content in place, from one format to the next."""
 
+import base64
 import json
 from collections.abc import Iterator
 from datetime import datetime
@@ -150,11 +151,92 @@ def state_to_3(content: dict[str, Any]) -> None:
 
 
 def state_to_4(content: dict[str, Any]) -> None:
-    """A killed run of format 1 noted in the state which files it was adding to. Their rows stay, and come again."""
-    for path, _, _ in content["header"].pop("undo"):
+    """The header becomes the live objects, each array being named where it belongs. Limits leave the conditions.
+
+    A killed run of format 1 noted in the state which files it was adding to. Their rows stay, and come again.
+    """
+    header, arrays = content["header"], content["arrays"]
+    for path, _, _ in header.pop("undo"):
         log.warning(f"a run of puad 0.1.0 was killed while it added to {path}. Check its last rows for repeats.")
+    counted = np.array([kind != "limit" for kind, _ in header["conditions"]], dtype=bool)
+    header["conditions"] = [one for one in header["conditions"] if one[0] != "limit"]
+    header["grid"], header["hold"], header["is_fleet"], header["sensors"] = header.pop("shape")
+    header["machines"] = {
+        machine["entity"]: _machine_to_4(machine, f"{number}.", arrays, counted)
+        for number, machine in enumerate(header["machines"])
+    }
+
+
+def _gap_to_4(gap: list[Any]) -> list[Any]:
+    return [np.nan if value is None else value for value in gap]
+
+
+def _machine_to_4(
+    old: dict[str, Any], prefix: str, arrays: dict[str, np.ndarray], counted: np.ndarray
+) -> dict[str, Any]:
+    def named(part: str, *names: str) -> dict[str, str]:
+        return {name: f"{prefix}{part}.{name}" for name in names}
+
+    episodes, incidents = old["episodes"], old["incidents"]
+    for i, episode in enumerate(episodes):
+        episode |= named(f"episodes.{i}", "probabilities", "x")
+        episode["quotes"] = {sensor: _gap_to_4(gap) for sensor, gap in episode["quotes"].items()}
+    for finding in old["findings"]:
+        finding["episode"] = None if finding["episode"] is None else episodes[finding["episode"]]
+        finding["course"]["gaps"] = list(map(_gap_to_4, finding["course"]["gaps"]))
+    for alert in (*episodes, *incidents):
+        alert["entity"] = old["entity"]
+    limits = [one for one in incidents if one["kind"] == "limit"]
+    for alert in limits:
+        alert.update(near_until=alert["end"], latest=old["limited"].get(alert["subjects"][0]))
+    told = [
+        {"id": "", "kind": one.get("kind", "fault"), "subjects": one.get("subjects", [])}
+        | {"start": one["start"], "end": one["end"], "has_row": not one.get("is_open", True)}
+        for one in (*episodes, *incidents)
+        if one["announced"]
+    ]
+
+    counts = named("conditions", "count", "since", "wait")
+    arrays |= {name: arrays[name][counted] for name in counts.values()}
+    blocks = [
+        named(f"pending.{i}", "times", "values", "files") | {"sensors": own} for i, own in enumerate(old["pending"])
+    ]
+    arrays |= {block["files"]: np.zeros_like(arrays[block["times"]]) for block in blocks}
+    arrays[f"{prefix}written"] = np.array([[NEVER], [old["scored_until"]]])
+    arrays[f"{prefix}changed"] = np.zeros(0, dtype=np.int64)
+    kept = ("seen_until", "probability", "drift_told", "last_alert", "last_alert_end", "is_adopted", "episodes")
+    condition = {name: old[name] for name in kept}
+    condition |= {"far": f"{prefix}far", "findings": {one["sensor"]: one for one in old["findings"]}}
+    return {
+        "windows": named("tail", "start", "readings", "stats", "excluded", "label", "truth"),
+        "alerts": {
+            "counts": counts | {"incidents": [one for one in incidents if one not in limits]},
+            "condition": condition,
+            "is_off": old["is_off"],
+        },
+        "recent": {"newest": old["newest"], "since": old["scored_until"], "blocks": blocks},
+        "limits": limits,
+        "told": told,
+        **{name: f"{prefix}{name}" for name in ("written", "changed")},
+        **{name: old[name] for name in ("scored_until", "bags_until")},
+    }
+
+
+def progress_to_4(progress: dict[str, Any]) -> None:
+    """The readings of unfinished windows are handed over to the state. The exports are read once more."""
+    intake = progress.pop("intake", {})
+    newest = intake.get("newest", {})
+    recent = {entity: {"newest": time, "since": time, "blocks": []} for entity, time in newest.items()}
+    for chunk in (one for one in intake.get("unfinished", []) if one["entity"] in recent):
+        times = np.frombuffer(base64.b64decode(chunk["times"]), np.int64).copy()
+        values = np.frombuffer(base64.b64decode(chunk["values"])).reshape(-1, len(times)).copy()
+        block = {"sensors": chunk["sensors"], "times": times, "values": values, "files": np.zeros_like(times)}
+        recent[chunk["entity"]]["blocks"].append(block)
+    progress |= {name: intake[name] for name in ("patterns", "zone", "not_sensors") if name in intake}
+    progress.update(newest=max(newest.values(), default=NEVER), for_the_state=recent)
 
 
 RECIPE_STEPS = [recipe_to_2, recipe_to_3]
 MODEL_STEPS = [model_to_2, model_to_3, model_to_4]
 STATE_STEPS = [state_to_2, state_to_3, state_to_4]
+PROGRESS_STEPS = [lambda _: None, lambda _: None, progress_to_4]  # sites began with format 3

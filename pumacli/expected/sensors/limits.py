@@ -1,7 +1,7 @@
 """What the engineer says of a sensor's readings: a limit that always matters, and a gap that never does."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 from pumacli.core.errors import UsageError
 from pumacli.core.table import Table
 from pumacli.io.readings.layout import sensors_matching
+from pumacli.io.vocabulary import fold
 from pumacli.windows.features.feature import column_name
 from pumacli.windows.off import Condition, named_sensor, parse_rule
 
@@ -19,6 +20,11 @@ class Limit:
     """It is crossed in a window where each of its `conditions` has a reading that meets it."""
 
     conditions: tuple[Condition, ...]
+
+    @classmethod
+    def of(cls, rule: str) -> "Limit":
+        """Undoes `str`."""
+        return cls(tuple(parse_rule(rule)[0]))
 
     def __str__(self) -> str:
         return " and ".join(f"{one.sensor}{one.comparison}{one.limit:.15g}" for one in self.conditions)
@@ -35,20 +41,24 @@ class Limit:
     def columns(self) -> list[str]:
         return [column_name(one.sensor, end) for one in self.conditions for end in ("min", "max")]
 
-    def is_crossed(self, table: Table, slack: Mapping[str, np.ndarray] | None = None) -> np.ndarray:
-        """With a `slack` for each sensor: whether the readings come that near."""
+    def is_crossed(self, table: Table, slack: float = 0) -> np.ndarray:
+        """A mask of the windows. With `slack`, each reading may fall short by so much of its window's range."""
         met = []
         for one in self.conditions:
             low, high = (table[column_name(one.sensor, end)] for end in ("min", "max"))
-            by = slack[one.sensor] if slack and one.comparison[0] in "<>" else 0
+            by = slack * (high - low) if one.comparison[0] in "<>" else 0
             met.append(one.holds(low - by, high + by))
         return np.all(met, axis=0)
 
-    def worst(self, table: Table, row: int) -> float:
-        """The reading of its first sensor that crossed it."""
+    def is_near(self, table: Table) -> np.ndarray:
+        """Noise carries a sensor across a limit and back, so to be clear it must stay away by as much as it moves."""
+        return self.is_crossed(table, slack=1) | np.isnan(table[self.columns[0]])
+
+    def worst(self, table: Table) -> np.ndarray:
+        """For each window, the reading of its first sensor that crossed it or came nearest."""
         first = self.conditions[0]
-        low, high = (table[column_name(first.sensor, end)][row] for end in ("min", "max"))
-        return float(high if first.holds(high, high) else low)
+        low, high = (table[column_name(first.sensor, end)] for end in ("min", "max"))
+        return np.where(first.holds(high, high) | (first.comparison[0] == ">"), high, low)
 
     def days_away(self, reading: float, per_day: float) -> float | None:
         """For its first sensor. 0 once it is crossed, and None if the trend does not lead there."""
@@ -65,6 +75,11 @@ def limits_of(rules: Sequence[str], sensors: Sequence[str]) -> list[Limit]:
     alternatives = (one for rule in rules for one in parse_rule(rule, "--limit"))
     named = (tuple(replace(one, sensor=named_sensor(one, sensors, "--limit")) for one in both) for both in alternatives)
     return list(map(Limit, dict.fromkeys(named)))
+
+
+def rule_fits(rule: str, sensors: Sequence[str], option: str = "--limit") -> bool:
+    """Whether all sensors that a rule names are among these."""
+    return {fold(one.sensor) for both in parse_rule(rule, option) for one in both} <= set(map(fold, sensors))
 
 
 class Tolerance(NamedTuple):

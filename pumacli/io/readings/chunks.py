@@ -13,13 +13,15 @@ MARK = "\0"
 class Chunk:
     """Readings of one machine's named sensors: what the reader hands on, whatever the file's layout was.
 
-    `values` is (sensors, rows): NaN where a cell was empty, and infinite where it said "no reading".
+    `values` is (sensors, rows): NaN where a cell was empty, and infinite where it said "no reading". `file` names
+    the one that they were read from, if that can be written again.
     """
 
     entity: str
     sensors: tuple[str, ...]
     times: np.ndarray
     values: np.ndarray
+    file: str = ""
 
     def __len__(self) -> int:
         return len(self.times)

@@ -25,7 +25,7 @@ class Strays:
     """Learns in one pass over the readings which times to believe, and leaves the others out of the next.
 
     `leap` is the longest step that is no gap. `newest` has each machine's last reading of earlier runs, and
-    `real_time` any time that is known to be right. `unproven` collects rows that may yet turn out to be real.
+    `real_time` any time that is known to be right.
     A last time that lies more than `lone_leap` after all others is not believed until another follows it.
     """
 
@@ -35,7 +35,6 @@ class Strays:
     lone_leap: int = NO_LIMIT
     earliest: int = -NO_LIMIT
     too_late: dict[str, int] = field(default_factory=dict)
-    unproven: list[Chunk] = field(default_factory=list)
     set_aside: dict[str, list[np.ndarray]] = field(default_factory=dict)
 
     def screened(self, chunks: Iterable[Chunk], zone: Callable[[], str | None]) -> Iterator[Chunk]:
@@ -44,7 +43,7 @@ class Strays:
         self._ahead: dict[str, list[np.ndarray]] = defaultdict(list)
         self._before_now = dict(self.newest)
         self._last_two = {entity: np.array([time]) for entity, time in self.newest.items()}
-        self.unproven, self.set_aside = [], {}
+        self.set_aside = {}
         for chunk in chunks:
             self._now = now_on_clock(zone())
             first, last = np.searchsorted(chunk.times, [self.earliest, self.too_late.get(chunk.entity, NO_LIMIT)])
@@ -60,8 +59,6 @@ class Strays:
             self.set_aside.setdefault("past", []).append(chunk.times[:first])
             is_lone = self.too_late.get(chunk.entity, NO_LIMIT) <= self._now
             self.set_aside.setdefault("alone" if is_lone else "future", []).append(chunk.times[last:])
-        if last < len(chunk):
-            self.unproven.append(chunk.take(slice(last, None)))
 
     def _note(self, chunk: Chunk) -> None:
         times, entity = chunk.times, chunk.entity
@@ -79,10 +76,10 @@ class Strays:
     def found_more(self) -> bool:
         """Whether the last pass let strays through, and must be made again."""
         too_late = {entity: time for entity in self._ahead if (time := self._first_stray_ahead(entity)) is not None}
-        lone = (entity for entity, times in self._last_two.items() if np.ptp(times) > self.lone_leap)
-        too_late = {
-            entity: int(self._last_two[entity][-1]) for entity in lone if entity not in self.too_late
-        } | too_late
+        for entity, times in self._last_two.items():
+            is_new = times[-1] > self.newest.get(entity, -NO_LIMIT)
+            if is_new and np.ptp(times) > self.lone_leap and entity not in self.too_late:
+                too_late.setdefault(entity, int(times[-1]))
         self.too_late |= too_late
         earliest = self.earliest if too_late else self._first_real_year()  # a year far ahead would confuse it
         has_moved, self.earliest = earliest > self.earliest, max(earliest, self.earliest)

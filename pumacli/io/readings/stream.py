@@ -9,7 +9,7 @@ from pumacli.core.errors import NoReadingsError, PuadError, listing
 from pumacli.core.log import log, said_once
 from pumacli.io.columns.time_columns import FORM_NAMES
 from pumacli.io.columns.time_formats import UnsettledOrderError
-from pumacli.io.files.sources import Source
+from pumacli.io.files.sources import FRAME_NAME, STDIN_NAME, Source
 from pumacli.io.formats.csv import LastLine
 from pumacli.io.formats.raw_table import RawTable
 from pumacli.io.formats.tables import open_table
@@ -112,7 +112,7 @@ class Readings:
     def _read(self, source: Source) -> Iterator[Chunk]:
         for chunk in self.reader(open_table(source, self.options, self.last_line, is_feed=self.is_feed)).chunks():
             self.findings.note_span(source.name, chunk)
-            yield chunk
+            yield chunk if source.name in (STDIN_NAME, FRAME_NAME) else replace(chunk, file=source.name)
 
     def restart(self) -> None:
         """Begins a new pass."""

@@ -1,17 +1,16 @@
 """The machines of a feed as each other's peers: who is waited for, and what the others read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
 from pumacli.core.clock.durations import in_words
 from pumacli.core.errors import listing
 from pumacli.core.timeline import NEVER
-from pumacli.scoring.feeds.source import WindowSource
+from pumacli.model.model import Model
 from pumacli.scoring.session import Session
 from pumacli.windows.features.featuriser import is_off
 from pumacli.windows.features.peers import median_of_others, peers_column
-from pumacli.windows.marks import Marks
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Windows
 
@@ -23,9 +22,10 @@ def longest_wait(recipe: Recipe) -> int:
     return max(recipe.bag // recipe.window // 4, FEWEST_WAITED_WINDOWS) * recipe.window
 
 
-def complete_until(session: Session, tally: WindowSource, recipe: Recipe) -> int:
+def complete_until(session: Session, recipe: Recipe) -> int:
     """The start of the first window for which a machine that is worth waiting for may still send readings."""
-    reached = {one: int(tally.open_window(one)[0]) for one in tally.machines if one not in session.options.forget}
+    machines = {name: one for name, one in session.state.reporting.items() if name not in session.options.forget}
+    reached = {name: recipe.window_grid.start_of(machine.recent.newest) for name, machine in machines.items()}
     if not reached:
         return -NEVER
     foremost, wait = max(reached.values()), longest_wait(recipe)
@@ -47,11 +47,12 @@ def complete_until(session: Session, tally: WindowSource, recipe: Recipe) -> int
 class Peers:
     """Of every window that is remembered or new. A late machine finds its peers among those remembered."""
 
-    def __init__(self, session: Session, tally: WindowSource, recipe: Recipe, marks: Marks) -> None:
-        self.names = list(map(peers_column, session.model.peers))
-        numbers = list(map(recipe.sensors.index, session.model.peers))
+    def __init__(self, model: Model, recipe: Recipe, pieces: Iterable[tuple[str, Windows]]) -> None:
+        """The `pieces` come machine by machine, in time order."""
+        self.names = list(map(peers_column, model.peers))
+        numbers = list(map(recipe.sensors.index, model.peers))
         entities, starts, levels = [], [], []
-        for entity, windows in _windows(session, tally, recipe, marks):
+        for entity, windows in pieces:
             entities.append(entity)
             starts.append(windows.start)
             levels.append(np.where(is_off(windows, recipe), np.nan, windows["mean"][numbers]))
@@ -68,13 +69,3 @@ class Peers:
         """For these windows of one machine."""
         rows = self.rows[entity]
         return dict(zip(self.names, self.medians[:, rows][:, np.searchsorted(self.start[rows], start)], strict=True))
-
-
-def _windows(session: Session, tally: WindowSource, recipe: Recipe, marks: Marks) -> Iterator[tuple[str, Windows]]:
-    """Machine by machine, in time order."""
-    reporting = set(tally.machines)
-    for entity in sorted(reporting | session.memory.machines.keys()):
-        machine = session.memory.machine(entity)
-        yield entity, machine.tail
-        for windows in tally.windows(entity, recipe.sensors, recipe.angles) if entity in reporting else ():
-            yield entity, marks.on(windows.take(windows.start >= machine.scored_until), entity, recipe)

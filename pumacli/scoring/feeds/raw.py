@@ -1,13 +1,15 @@
 """Raw readings as the input of `score`, led into a session."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
+from functools import partial
 
 import numpy as np
 
-from pumacli.core.clock.durations import HOUR
-from pumacli.core.clock.zones import show_time, zone_name
-from pumacli.core.errors import PuadError, closest, counted, listing
+from pumacli.alerts.limits import Crossings
+from pumacli.core.clock.intervals import OPEN_END, overlaps
+from pumacli.core.clock.zones import zone_name
+from pumacli.core.errors import PuadError, closest, listing
 from pumacli.core.log import log, only_new_warnings
 from pumacli.core.parallel import Mapper, on_threads
 from pumacli.core.timeline import NEVER
@@ -16,21 +18,22 @@ from pumacli.io.files.sources import Source
 from pumacli.io.formats.csv import LastLine
 from pumacli.io.options import ReadOptions
 from pumacli.io.readings.chunks import MARK, Chunk
-from pumacli.io.readings.strays import Strays
 from pumacli.io.readings.stream import Readings
 from pumacli.io.readings.unmatched import warn_of_unmatched
 from pumacli.io.vocabulary import fold
 from pumacli.model.model import Model
-from pumacli.scoring.feeds.fleet import longest_wait
-from pumacli.scoring.feeds.windows import score_windows
-from pumacli.scoring.outputs import Output, Outputs
-from pumacli.scoring.resume.new_readings import NewReadings
+from pumacli.scoring.announcer import Output
+from pumacli.scoring.feeds.windows import WindowFeed
+from pumacli.scoring.intake import Intake
 from pumacli.scoring.session import Session
+from pumacli.scoring.state import Machine
+from pumacli.scoring.step import Step
 from pumacli.windows.bagging.job import report_cells
 from pumacli.windows.features.feature import Feature
 from pumacli.windows.features.featuriser import Featuriser
 from pumacli.windows.gather import gather
 from pumacli.windows.marks import Marks, log_context
+from pumacli.windows.recent import RecentReadings
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import WINDOW_STATISTICS, Tally, Windows
 
@@ -60,6 +63,13 @@ def scored_recipe(model: Model) -> Recipe:
     return replace(model.recipe, statistics=kept)
 
 
+def _remembered(machine: Machine, windows: Windows) -> Windows:
+    """Without those that came out so long ago that it cannot be told whether they have changed."""
+    is_forgotten = windows.start < machine.windows.start.min(initial=machine.scored_until)
+    was_written = overlaps(machine.written[0], machine.written[1], windows.start, windows.start + 1)
+    return windows.take(~(is_forgotten & was_written))
+
+
 class RawFeed:
     """Raw readings, all at once or a batch at a time."""
 
@@ -82,72 +92,66 @@ class RawFeed:
         self.marked = {
             name for name, given in (("label", options.logs.events), ("truth", options.logs.truth)) if len(given)
         }
-        self.new_rows = 0
-        self.checked = False
-        session.memory.zone = session.memory.zone or self.recipe.reader.tz
+        self.has_news = self.checked = False
+        session.state.zone = session.state.zone or self.recipe.reader.tz
 
     def outputs(self, flush: bool, batch: list[Chunk] | None = None) -> Iterator[Output]:
-        session, arrivals = self.session, NewReadings(self.session.memory.machines, self.recipe)
+        session, state = self.session, self.session.state
+        crossings = Crossings(session.model.training.options.limit, self.recipe.off)
+        intake = Intake(state, self.recipe, crossings)
         with Tally(self.recipe) as tally:
             if session.options.continues:
                 # A growing file brings its damaged and stray rows to every run, and once is enough to hear of them.
-                with only_new_warnings(session.memory.said) as said:
-                    self._take_in(tally, arrivals, self.readings.chunks if batch is None else lambda: batch)
-                session.memory.said = said
+                with only_new_warnings(state.said) as said:
+                    chunks = self.readings.chunks if batch is None else lambda: batch
+                    intake.read(self.readings, chunks, tally, self._trained_from, is_last=flush)
+                state.said = sorted(said)
             else:
-                gather(self.readings, tally, self.mapper)
-                self.new_rows = len(tally.machines)
-            self.readings.report_repeats(overlap_is_usual=session.options.continues)
+                gather(self.readings, tally, self.mapper, crossings.noting if crossings.watched else None)
+                self.readings.report_repeats()
             if self.readings.findings.understood and not self.checked:
                 self._check(tally, whole=batch is None)
             self.marked |= {name for name in ("label", "truth") if MARK + name in tally.live}
             self.marked |= self.readings.findings.marks
-            session.marks = session.marks or Marks.read(
-                session.options.logs, replace(log_context(self.readings), zone=session.memory.zone)
+            session.marks = marks = session.marks or Marks.read(
+                session.options.logs, replace(log_context(self.readings), zone=state.zone)
             )
-            yield from score_windows(session, tally, self.featuriser, session.marks, flush, self.mapper)
-        arrivals.remember(bool(self.recipe.hold))
+            following = self._take_in(intake, tally, marks)
+            session.announcer.absent = intake.absent if batch is None and not flush else ()
+            yield from WindowFeed(session, self.featuriser, marks, flush, following=following).outputs(self.mapper)
+
+    def _take_in(self, intake: Intake, tally: Tally, marks: Marks) -> Mapping[str, Callable[[], Iterator[Windows]]]:
+        """Gives the windows of the machines that are new to the state, which may be too many to hold."""
+        state, following = self.session.state, {}
+        for entity in sorted({*intake.merges, *tally.machines}):
+            machine = state.machine(entity)
+            made = partial(tally.windows, entity, self.recipe.sensors, self.recipe.angles)
+            pieces: Iterable[Windows] = ()
+            if machine.recent.newest == NEVER and entity in tally.newest:
+                following[entity], pieces = made, made()
+                intake.kept.setdefault(entity, RecentReadings(tally.newest[entity]))
+                intake.take(entity, tally.starts(entity), tally.starts(entity))
+            elif entity in intake.merges:
+                remembered = (_remembered(machine, one) for one in (made() if entity in tally.newest else ()))
+                machine.windows = intake.revise(
+                    entity, machine.windows, machine.windows.take(slice(0)).followed_by(*remembered)
+                )
+                pieces = [machine.windows.take(machine.windows.start >= intake.changed_from.get(entity, OPEN_END))]
+            self.session.alerting.limits.follow_readings(
+                entity, machine.limits, pieces, machine.recent.newest, marks, intake.crossings
+            )
+        intake.finish()
+        self.has_news |= intake.has_news
+        return following
 
     @property
     def featuriser(self) -> Featuriser:
         is_fleet, marks = bool(self.recipe.reader.entity), tuple(sorted(self.marked))
-        return Featuriser(self.scored_recipe, self.session.memory.zone, is_fleet, marks, self.session.model.retired)
+        return Featuriser(self.scored_recipe, self.session.state.zone, is_fleet, marks, self.session.model.retired)
 
     def headers(self) -> Iterator[Output]:
-        featuriser = self.featuriser
-        like = featuriser.table("", Windows.blank(len(self.recipe.sensors), windows=1))
-        return Outputs(self.session, featuriser.zone, featuriser.fleet).headers(like)
-
-    def _take_in(self, tally: Tally, arrivals: NewReadings, chunks: Callable[[], Iterable[Chunk]]) -> None:
-        memory = self.session.memory
-        strays = Strays(2 * self.recipe.window, memory.newest, max(memory.newest.values(), default=self._trained_from))
-        wait = longest_wait(self.recipe) if self.session.model.peers else 0
-        self.readings.consume(
-            lambda ordered: tally.fill(arrivals.keeping_unfinished(ordered, tally, wait)),
-            strays,
-            lambda: arrivals.unscored(chunks()),
-            sort=any(machine.pending for machine in memory.machines.values()),
-        )
-        arrivals.note_strays(strays, tally)
-        self.new_rows += arrivals.new
-        if arrivals.late:
-            log.warning(
-                f"{counted(arrivals.late, 'late row')} came after their window had been scored, and were left out; "
-                f"the earliest is from {show_time(arrivals.earliest_late, memory.zone)}."
-            )
-        if arrivals.latest_changed > NEVER and memory.zone is None:
-            hour = show_time(arrivals.latest_changed // HOUR * HOUR, None)
-            warning = (
-                f"rows of the hour from {hour} came again with other values after they had been scored, "
-                "and were left out. If the clocks went back then, train with --tz."
-            )
-            if arrivals.late:  # told above, and in the next run they will look like rows that came again
-                memory.said.add(warning)
-            log.warning(warning)
-        if arrivals.forgotten:
-            log.info(
-                f"Skipped {counted(arrivals.forgotten, 'row')} from long before the windows that were scored last."
-            )
+        like = self.featuriser.table("", Windows.blank(len(self.recipe.sensors), windows=1))
+        return Step(self.session, self.featuriser.fleet).headers(like)
 
     @property
     def _trained_from(self) -> int | None:
@@ -164,13 +168,9 @@ class RawFeed:
         # In a long layout a tag that sent nothing has no rows, which is for the status to say.
         if missing and (not readings.findings.long_columns or (whole and len(missing) == len(self.sensors))):
             raise lacking_columns(name, missing, unused)
-        if session.memory.newest and (readings.zone is None) != (session.memory.zone is None):
-            raise PuadError(
-                f"{name} and the readings before it differ in having a time zone. Give --tz, or start a new state."
-            )
         if missing and whole and not session.options.continues:
             log.warning(f"{name} has no rows of {listing(missing)}.{closest(missing[0], unused)}")
-        session.memory.zone = readings.zone
+        session.state.zone = readings.zone
         if whole and not session.options.continues:
             warn_of_unmatched(session.options.reader, readings.findings)
         report_cells(readings, tally)

@@ -1,15 +1,16 @@
 """Bag tables as the input of `score`, read a batch at a time wherever their order allows it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from itertools import chain, pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 
 from pumacli.core.errors import NoReadingsError, PuadError
 from pumacli.core.log import muted
 from pumacli.core.parallel import Mapper
-from pumacli.core.table import Table, as_slice, bag_codes, concat, texts
+from pumacli.core.table import Table, as_slice, bag_codes, concat
 from pumacli.core.timeline import NEVER
 from pumacli.io.bag_tables import TableReader, join_tables, stored_recipe
 from pumacli.io.files.sources import Source
@@ -19,10 +20,11 @@ from pumacli.io.renames import Renames
 from pumacli.io.vocabulary import fold
 from pumacli.model.model import Model
 from pumacli.model.scored import Scored, score_batch
+from pumacli.scoring.announcer import Output
 from pumacli.scoring.feeds.raw import lacking_columns, reader_options
-from pumacli.scoring.outputs import Output, Outputs
 from pumacli.scoring.rows import batch_length
 from pumacli.scoring.session import Session
+from pumacli.scoring.step import Batch, Step, warn_of_unseen_machines
 from pumacli.windows.bagging.amend import completed, marked, read_marks
 from pumacli.windows.features.feature import Feature, column_name, feature_names
 from pumacli.windows.features.history import carry, history_needed
@@ -33,7 +35,7 @@ from pumacli.windows.recipe_format import recipe_from_json
 BATCH_CELLS = 2**19
 
 # Whole bags of a table, and how many rows of history stand before them.
-Batch = tuple[Table, int]
+Piece = tuple[Table, int]
 
 
 def holds_features(model: Model, sources: list[Source], given: ReadOptions) -> bool:
@@ -54,57 +56,32 @@ def holds_features(model: Model, sources: list[Source], given: ReadOptions) -> b
 
 
 def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Iterator[Output]:
-    model, options, memory = session.model, session.options, session.memory
-    table, batches = _batches(session, sources)
-    has_times = "start" in table
+    model, options, state = session.model, session.options, session.state
+    table, pieces = _pieces(session, sources)
+    has_times, state.zone = "start" in table, table.zone
     if not has_times and (options.level == "alert" or options.max_age):
         raise PuadError(f"{table.name} has no start and end columns, which --level alert and --max-age need.")
-    shows_gaps = bool(has_times and table.recipe and model.recipe and table.is_in_order)
-    memory.zone = table.zone
-    outputs = Outputs(session, table.zone, fleet="entity" in table)
-    previous = ""
+    for entity, rows in table.machines():
+        state.machine(entity).recent.newest = (
+            int(table.instants("end")[rows].max(initial=NEVER)) if has_times else NEVER
+        )
+    warn_of_unseen_machines(model, state.machines)
 
-    def outputs_of(scored: Scored) -> Iterator[Output]:
-        nonlocal previous
-        machines = dict(scored.table.machines())
-        outputs.warn_of_unseen_machines(machines)
-        alert_ids = texts("", len(scored.table))
-        for entity, rows in machines.items():
-            if entity != previous:
-                yield from outputs.ended_alerts(previous, None)
-            machine, own, previous = memory.machine(entity), scored.take(as_slice(rows)), entity
-            alerts, alert_ids[rows] = outputs.alerts(entity, own)
-            scored.x[as_slice(rows)], scored.expected[as_slice(rows)] = own.x, own.expected
-            yield from alerts
-            if shows_gaps:
-                yield from outputs.instances_and_gaps(
-                    own, alert_ids[rows], machine.newest if machine.newest > NEVER else None
-                )
-            if has_times:
-                machine.newest = int(own.table.instants("end").max())
-        if not shows_gaps:
-            yield from outputs.instances(scored, alert_ids)
-        yield from outputs.bags(scored.table)
-        yield from outputs.sensors(scored)
+    def batch(rows: Table, history: int) -> Batch:
+        rows = rows.with_columns(**dict.fromkeys(_retired_columns(model), np.full(len(rows), np.nan)))
+        new = rows.take(slice(history, None))
+        for entity, own in new.machines() if model.limits and has_times else ():
+            session.alerting.limits.follow_table(entity, state.machines[entity].limits, new.take(as_slice(own)))
+        return Batch(partial(replace, rows), history)
 
-    # A loop's variable would keep one batch's inputs in memory while the next is scored.
-    scores = session.batch_mapper(mapper)(partial(_score, model), batches)
-    yield from chain.from_iterable(map(outputs_of, scores))
+    step = Step(session, "entity" in table, bool(has_times and table.recipe and model.recipe and table.is_in_order))
+    yield from step.run(starmap(batch, pieces), lambda _: None, mapper)
     if has_times:
-        yield from outputs.ended_alerts(previous, None)
-        yield from outputs.due_alerts()
-        yield outputs.no_alerts()
+        yield "alert", session.describer.rows([], step.fleet)
 
 
-def _score(model: Model, batch: Batch) -> Scored:
-    table, history = batch
-    nothing = np.full(len(table), np.nan)
-    table = table.with_columns(**dict.fromkeys(_retired_columns(model), nothing))
-    return score_batch(model, table, history)
-
-
-def _batches(session: Session, sources: list[Source]) -> tuple[Table, Iterator[Batch]]:
-    """The table, which may lack its features, and its batches. There are several only if it is in order."""
+def _pieces(session: Session, sources: list[Source]) -> tuple[Table, Iterator[Piece]]:
+    """The table, which may lack its features, and its pieces. There are several only if it is in order."""
     model, options = session.model, session.options
     readers = [_reader(model, source, options.reader, len(options.logs.exclude) > 0) for source in sources]
     own = recipe_from_json(readers[0].recipe, sources[0].name) if readers[0].recipe else None
@@ -135,7 +112,7 @@ def _new_off_rule(model: Model, own: Recipe | None) -> str | None:
     return model.recipe.off if model.recipe and own and model.recipe.off != own.off else None
 
 
-def _streamed(table: Table, readers: list[TableReader], model: Model) -> Iterator[Batch]:
+def _streamed(table: Table, readers: list[TableReader], model: Model) -> Iterator[Piece]:
     shared = [name for name in readers[0].features if all(name in reader.features for reader in readers)]
     blocks = (block.select(*shared) for reader in readers for block in reader.feature_blocks())
     history = None

@@ -1,109 +1,152 @@
-"""Scores the windows of raw readings, a batch at a time, going on from what each machine remembers."""
+"""Each machine's windows as the batches of the scoring step: those that are new, and those that have changed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
+from pumacli.core.clock.intervals import OPEN_END, Intervals, overlaps
 from pumacli.core.parallel import Mapper
+from pumacli.core.table import Table, texts
 from pumacli.core.timeline import NEVER
-from pumacli.model.model import Model
-from pumacli.model.scored import Scored, score_batch
+from pumacli.scoring.announcer import Output
 from pumacli.scoring.feeds.fleet import Peers, complete_until
-from pumacli.scoring.feeds.source import WindowSource
-from pumacli.scoring.outputs import Output, Outputs
 from pumacli.scoring.rows import batch_length
 from pumacli.scoring.session import Session
+from pumacli.scoring.state import CHECKPOINTS, Machine
+from pumacli.scoring.step import Batch, Step, warn_of_unseen_machines
 from pumacli.windows.features.featuriser import Featuriser
-from pumacli.windows.features.history import carry, history_needed
+from pumacli.windows.features.history import history_needed
 from pumacli.windows.marks import Marks
-from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Windows
 
+FEWEST_BAGS_BETWEEN_CHECKPOINTS = 3
+MOST_WRITTEN_STRETCHES = 1000
 
-@dataclass(frozen=True)
-class WindowBatch:
-    """One machine's windows. Those from `new` on are to come out, and those from `first` on share their bags.
 
-    Bags that start from `bags_from` until `bags_until` are finished, and have not come out before.
+def _table(featuriser: Featuriser, entity: str, windows: Windows, past: int, peers: dict[str, np.ndarray]) -> Table:
+    return featuriser.table(entity, windows, past).with_columns(**peers)
+
+
+def _with_stretches(written: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """Beyond a number of stretches, all that is older counts as written."""
+    start, end = np.append(written[0], start), np.append(written[1], end)
+    written = np.array(Intervals(start, end, texts("", len(start))).merged(""))
+    if written.shape[1] > MOST_WRITTEN_STRETCHES:
+        written = written[:, -MOST_WRITTEN_STRETCHES:]
+        written[0, 0] = NEVER
+    return written
+
+
+@dataclass
+class WindowFeed:
+    """The windows that the state's machines hold, and those `following` them that are too many to hold at once.
+
+    Without `flush`, each machine's last window, bag and episode stay open for later readings. With `repeats_rows`,
+    a window that is scored again comes out again.
     """
 
-    entity: str
-    windows: Windows
-    first: int
-    new: int
-    bags_from: int
-    bags_until: int
-    peers: dict[str, np.ndarray] = field(default_factory=dict)
+    session: Session
+    featuriser: Featuriser
+    marks: Marks
+    flush: bool = False
+    repeats_rows: bool = False
+    following: Mapping[str, Callable[[], Iterator[Windows]]] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self.recipe = recipe = self.featuriser.recipe
+        self.history = history_needed(recipe, self.session.model.history)
+        # The checkpoints reach back about as far as a score does.
+        bags = max(self.history * recipe.window // recipe.bag // (CHECKPOINTS - 1), FEWEST_BAGS_BETWEEN_CHECKPOINTS)
+        self.checkpoint_interval = bags * recipe.bag * self.session.options.continues
+        self.most_windows = self.history + CHECKPOINTS * self.checkpoint_interval // recipe.window
 
-def _score(model: Model, featuriser: Featuriser, batch: WindowBatch) -> tuple[WindowBatch, Scored]:
-    table = featuriser.table(batch.entity, batch.windows, batch.first).with_columns(**batch.peers)
-    return batch, score_batch(model, table, batch.first)
+    def outputs(self, mapper: Mapper) -> Iterator[Output]:
+        session, grid = self.session, self.recipe.window_grid
+        machines = dict(sorted(session.state.reporting.items()))
+        for machine in machines.values() if self.recipe.hold else ():
+            machine.windows = machine.windows.take(~machine.deliveries.lacks_a_file(machine.windows, self.recipe.bag))
+        warn_of_unseen_machines(session.model, (name for name, one in machines.items() if one.scored_until == NEVER))
+        self.peers = (
+            Peers(session.model, self.recipe, self._all_windows(machines)) if session.model.peers and machines else None
+        )
+        due_until = complete_until(session, self.recipe) if self.peers and not self.flush else OPEN_END
+        newest = {name: grid.floor(np.array([machine.recent.newest])) for name, machine in machines.items()}
+        over = {name for name in session.state.machines if self.flush or name in session.options.forget}
+        until = {
+            name: int(grid.end(own)[0] if name in over else min(own[0], due_until)) for name, own in newest.items()
+        }
 
+        for entity, machine in machines.items():
+            yield from self._before_the_checkpoints(entity, machine, mapper)
+        self._rewind(machines)
+        step = Step(session, self.featuriser.fleet, checkpoint_interval=self.checkpoint_interval)
+        batches = (one for name, own in machines.items() for one in self._batches(name, own, until[name], name in over))
+        yield from step.run(batches, lambda name: None if name in over else until.get(name, NEVER), mapper)
+        for entity, machine in machines.items():
+            machine.scored_until = max(machine.scored_until, until[entity])
+            if len(machine.windows) >= self.most_windows and machine.checkpoints:  # the first may lack their history
+                first = machine.windows.start[self.history]
+                machine.checkpoints[:-1] = [one for one in machine.checkpoints[:-1] if one.time >= first]
 
-def score_windows(
-    session: Session, tally: WindowSource, featuriser: Featuriser, marks: Marks, flush: bool, mapper: Mapper
-) -> Iterator[Output]:
-    """Without `flush`, each machine's last window, bag and episode stay open for later readings."""
-    outputs, recipe = Outputs(session, featuriser.zone, featuriser.fleet), featuriser.recipe
-    outputs.warn_of_unseen_machines(tally.machines)
+    def _pieces(self, entity: str, machine: Machine, since: int) -> Iterator[Windows]:
+        """Its windows from then on, with the logs laid over them, in pieces that are worth a batch."""
+        pieces = chain([machine.windows.take(machine.windows.start >= since)], self.following.get(entity, tuple)())
+        for windows in pieces:
+            while len(windows) < batch_length(self.session.model, self.history) and (more := next(pieces, None)):
+                windows = windows.followed_by(more)
+            yield self.marks.on(windows, entity, self.recipe)
 
-    def is_over(entity: str) -> bool:
-        return flush or entity in session.options.forget
+    def _all_windows(self, machines: dict[str, Machine]) -> Iterator[tuple[str, Windows]]:
+        return ((name, piece) for name, own in machines.items() for piece in self._pieces(name, own, NEVER))
 
-    peers = Peers(session, tally, recipe, marks) if session.model.peers and tally.machines else None
-    due_until = complete_until(session, tally, recipe) if peers and not flush else -NEVER
-    batches = (
-        replace(batch, peers=peers.columns(entity, batch.windows.start)) if peers else batch
-        for entity in tally.machines
-        for batch in _batches(session, tally, recipe, entity, marks, is_over(entity), due_until)
-    )
-    for batch, scored in session.batch_mapper(mapper)(partial(_score, session.model, featuriser), batches):
-        new = scored.take(slice(batch.new - batch.first, None))
-        previous_end = recipe.window_grid.end(batch.windows.start[: batch.new][-1:])
-        alerts, alert_ids = outputs.alerts(batch.entity, new)
-        yield from outputs.instances_and_gaps(new, alert_ids, int(previous_end[0]) if len(previous_end) else None)
-        yield from alerts
-        is_last = is_over(batch.entity) and batch.windows.start[-1] == tally.starts(batch.entity)[-1]
-        yield from outputs.ended_alerts(batch.entity, None if is_last else int(new.table.instants("end")[-1]))
-        bags = scored.table.instants("bag")
-        yield from outputs.bags(scored.table.take((bags >= batch.bags_from) & (bags < batch.bags_until)))
-        yield from outputs.sensors(new)
-        del scored, new  # or they stay in memory while the next batch is scored
-    for entity, machine in session.memory.machines.items():
-        yield from outputs.ended_alerts(entity, None if is_over(entity) else machine.scored_until)
-    yield from outputs.due_alerts()
+    def _before_the_checkpoints(self, entity: str, machine: Machine, mapper: Mapper) -> Iterator[Output]:
+        """What stood at such a time is no longer known, so its changed windows are scored as if nothing had."""
+        if len(old := machine.changed[machine.changed < machine.first_checkpoint]):
+            until = min(int(old[-1]) + 2 * self.recipe.bag, machine.first_checkpoint)  # for its alerts to end
+            stand_in = replace(machine, alerts=self.session.state.nothing_standing(), scored_until=int(old[0]))
+            step = Step(self.session, self.featuriser.fleet, machines={entity: stand_in})
+            yield from step.run(self._batches(entity, stand_in, until, is_over=True), lambda _: None, mapper)
+            machine.written, machine.changed = stand_in.written, np.setdiff1d(machine.changed, old)
 
+    def _rewind(self, machines: dict[str, Machine]) -> None:
+        """Each machine to its first changed window. Among peers, one machine's late window changes those of all."""
+        first = {name: int(one.changed.min(initial=OPEN_END)) for name, one in machines.items()}
+        if self.peers:
+            unscored = (one.windows.start[one.windows.start >= one.scored_until][:-1] for one in machines.values())
+            first = dict.fromkeys(
+                first, int(min(*first.values(), np.concatenate(list(unscored)).min(initial=OPEN_END)))
+            )
+        for entity, machine in machines.items():
+            machine.rewind(first[entity])
+            machine.changed = machine.changed[:0]
+            self.session.announcer.recognise(entity, machine.open_alerts)
 
-def _joined(pieces: Iterator[Windows], fewest: int) -> Iterator[Windows]:
-    for windows in pieces:
-        while len(windows) < fewest and (more := next(pieces, None)):
-            windows = windows.followed_by(more)
-        yield windows
-
-
-def _batches(
-    session: Session, tally: WindowSource, recipe: Recipe, entity: str, marks: Marks, flush: bool, due_until: int
-) -> Iterator[WindowBatch]:
-    """Without `flush`, the windows from `due_until` on stay open too."""
-    machine = session.memory.machine(entity)
-    open_window = tally.open_window(entity) if flush else np.minimum(tally.open_window(entity), due_until)
-    open_bag = recipe.bag_grid.floor(open_window)
-    until = int((recipe.window_grid.end(open_window) if flush else open_window)[0])
-    bags_until = int((recipe.bag_grid.end(open_bag) if flush else open_bag)[0])
-    needed = history_needed(recipe, session.model.history)
-    for windows in _joined(tally.windows(entity, recipe.sensors, recipe.angles), batch_length(session.model, needed)):
-        windows = windows.take((windows.start >= machine.scored_until) & (windows.start < until))
-        if not len(windows):
-            continue
-        new = len(machine.tail)
-        joined, machine.tail = carry(machine.tail, marks.on(windows, entity, recipe), needed)
-        bags = recipe.bag_grid.floor(joined.start)
-        joined = replace(joined, label=np.isin(bags, bags[joined.label]))
-        first = int(np.searchsorted(bags, bags[new]))
-        yield WindowBatch(entity, joined, first, new, bags_from=machine.bags_until, bags_until=bags_until)
-    machine.scored_until = max(machine.scored_until, until)
-    machine.bags_until = max(machine.bags_until, bags_until)
-    machine.newest = max(machine.newest, tally.newest[entity])
+    def _batches(self, entity: str, machine: Machine, until: int, is_over: bool) -> Iterator[Batch]:
+        """It runs ahead of the step, and so reads of the machine only at first."""
+        grid, bag_grid, written = self.recipe.window_grid, self.recipe.bag_grid, machine.written
+        bags_from, bags_until = machine.bags_until, bag_grid.start_of(until - is_over) + is_over
+        past, waiting = machine.windows.take(machine.windows.start < machine.scored_until), []
+        for windows in self._pieces(entity, machine, machine.scored_until):
+            waiting.append(windows.take(windows.start >= until))
+            if not len(windows := windows.take(windows.start < until)):
+                continue
+            new = min(len(past), self.history)
+            joined, past = past.take(slice(len(past) - new, None)).followed_by(windows), past.followed_by(windows)
+            past = past.take(np.arange(len(past))[-self.most_windows :])  # a copy, so the rest is freed
+            bags = bag_grid.floor(joined.start)
+            joined = replace(joined, label=np.isin(bags, bags[joined.label]))
+            first, due = int(np.searchsorted(bags, bags[new])), np.unique(bags[bags < bags_until])
+            peers = self.peers.columns(entity, joined.start) if self.peers else {}
+            yield Batch(
+                partial(_table, self.featuriser, entity, joined, first, peers),
+                history=first,
+                shared=new - first,
+                previous_end=int(grid.end(joined.start[:new])[-1]) if new else None,
+                bags=due[(due >= bags_from) | ~overlaps(written[0], written[1], due, bag_grid.end(due))],
+                written=None if self.repeats_rows else written,
+            )
+            machine.written = _with_stretches(machine.written, windows.start, grid.end(windows.start))
+        machine.windows, machine.bags_until = past.followed_by(*waiting), max(bags_from, bags_until)

@@ -1,12 +1,18 @@
-"""The file in which notices wait."""
+"""Notices, and the file in which they wait."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 
-from pumacli.core.errors import PuadError
+from pumacli.alerts.described import Describer
+from pumacli.alerts.events import Alert
+from pumacli.core.clock.zones import show_time
+from pumacli.core.errors import PuadError, explained
+from pumacli.core.log import log
 from pumacli.io.files.atomic import open_output
+from pumacli.scoring.commit.journal import Commit
+from pumacli.scoring.dead_feed import DeadFeed
 
 SUFFIX = ".notices"
 
@@ -25,68 +31,72 @@ class Notice(msgspec.Struct):
         return f"{self.asset}: {self.text}"
 
 
+def alert_notice(asset: str, alert: Alert, describe: Describer) -> Notice:
+    row, where = describe(alert), f" on {alert.entity}" if alert.entity else ""
+    why = row.reason or row.sensors or f"probability {row.peak_prob:.3f}"
+    text = f"alert{where} since {show_time(alert.start, describe.zone)}, severity {row.severity}, id {row.id}: {why}"
+    first_sensor = row.sensors.partition("; ")[0].rpartition(" ")[0]  # without its share
+    return Notice(asset, row.id, row.severity, f"{first_sensor or 'alert'}{where}", text)
+
+
+def dead_feed_notices(dead: Iterable[DeadFeed]) -> list[Notice]:
+    news = (feed for feed in dead if not feed.had_left)
+    return [Notice(one.asset, f"dead feed {one.entity}".strip(), "medium", "dead feed", one.complaint) for one in news]
+
+
+def failure_notice(asset: str, step: str, complaint: str) -> Notice:
+    return Notice(asset, f"failed {step}", "high", "failed", f"failed: {complaint}")
+
+
 class _Stored(msgspec.Struct, omit_defaults=True):
-    """`uncommitted` has the alerts of a run whose state has yet to move on, and `troubles` those told that last."""
+    """`troubles` has those that were told and last, by asset. The `notified` assets have had receivers."""
 
     waiting: list[Notice] = []
-    uncommitted: list[str] = []
     troubles: dict[str, list[str]] = {}
+    notified: list[str] = []
 
 
 class Outbox:
-    """Each change is saved at once, and the file is there only while it holds something. None keeps it in memory."""
+    """Without a `path` it is kept in memory."""
 
     def __init__(self, path: Path | None) -> None:
         self.path = path
         self._saved = path.read_bytes() if path and path.exists() else b"{}"
         try:
-            self._stored = msgspec.json.decode(self._saved, type=_Stored)
+            stored = msgspec.json.decode(self._saved, type=_Stored)
         except (msgspec.DecodeError, UnicodeError):
             raise PuadError(f"{path} is damaged. Read the notices that it still holds, and remove it.") from None
+        self.waiting, self.troubles, self.notified = stored.waiting, stored.troubles, stored.notified
 
     @classmethod
     def beside(cls, state: Path | None) -> "Outbox":
         return cls(state and state.with_name(state.name + SUFFIX))
 
-    @property
-    def waiting(self) -> list[Notice]:
-        return self._stored.waiting
+    def _content(self) -> bytes:
+        return msgspec.json.encode(_Stored(self.waiting, self.troubles, self.notified))
 
-    def add_alerts(self, notices: Sequence[Notice]) -> None:
-        """Before the state moves on, so that none is lost. If it then stays, the next run brings them again."""
-        news = [notice for notice in notices if notice.id not in self._stored.uncommitted]
-        self._stored.waiting += news
-        self._stored.uncommitted += [notice.id for notice in news]
-        self.save()
-
-    def commit(self) -> None:
-        """Once the state has moved on."""
-        self._stored.uncommitted = []
-        self.save()
+    def add(self, notices: Sequence[Notice], commit: Commit) -> None:
+        self.waiting += notices
+        if self.path and notices:
+            with commit.replacements.open(self.path) as file:
+                file.write(content := self._content())
+            self._saved = content
 
     def track_troubles(self, troubles: Mapping[str, Sequence[Notice]]) -> None:
         """Takes all that last now, by asset. Each is told once, and again only after it has been away."""
         for asset, notices in troubles.items():
-            told = self._stored.troubles.pop(asset, [])
-            self._stored.waiting += [notice for notice in notices if notice.id not in told]
+            told = self.troubles.pop(asset, [])
+            self.waiting += [notice for notice in notices if notice.id not in told]
             if notices:
-                self._stored.troubles[asset] = [notice.id for notice in notices]
-        self.save()
-
-    def drop_delivered(self, receivers: Mapping[str, Collection[str]]) -> None:
-        """Forgets the notices that have reached all of their asset's `receivers`."""
-        self._stored.waiting = [
-            one for one in self.waiting if not set(receivers.get(one.asset, ())).issubset(one.delivered_to)
-        ]
-        self.save()
+                self.troubles[asset] = [notice.id for notice in notices]
 
     def save(self) -> None:
-        content = msgspec.json.encode(self._stored)
-        if self.path is None or content == self._saved:
+        """A full disk must not keep the news of it from going out."""
+        if self.path is None or (content := self._content()) == self._saved:
             return
-        if content == b"{}":
-            self.path.unlink(missing_ok=True)
-        else:
+        try:
             with open_output(self.path) as file:
                 file.write(content)
-        self._saved = content
+            self._saved = content
+        except OSError as error:
+            log.warning(f"{explained(error)} Until then, notices may be repeated.")

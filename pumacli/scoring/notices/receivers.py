@@ -1,72 +1,137 @@
 """Sends notices through Apprise. A receiver's URL holds secrets, so nothing here shows or stores it."""
 
+import copy
 import hashlib
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+from urllib.parse import quote
 
 from pumacli.core.errors import PuadError, UsageError, counted, listing, printable
 from pumacli.core.log import log
 from pumacli.scoring.notices.outbox import Notice, Outbox
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}|^\$(\w+)$")  # a password may hold a bare $
+_WHOLE_VARIABLE, _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}"), re.compile(r"\$\{(\w+)\}")
+_BETWEEN_URLS = re.compile(r"[\s,]+(?=\w+://)")
 _RANKS = {"high": 0, "medium": 1}
+OLDEST_APPRISE = 1, 12  # earlier ones do not verify a mail server's certificate
+TARGET_LISTS = ("targets", "topics", "channels")  # what Apprise's services call their addresses
+TITLE_ROOM = 120  # some services put the title into the body
 
 
-def _value_of(variable: re.Match[str]) -> str:
-    name = variable[1] or variable[2]
-    if not os.environ.get(name):
+def _value_of(name: str) -> str:
+    if not os.environ.get(name, "").strip():
         raise UsageError(f"--notify needs the variable {name}, which is not set. For cron, set it in the crontab.")
     return os.environ[name]
 
 
+def _filled_in(variable: re.Match[str]) -> str:
+    """Where it stands for a name, a password or a parameter, no character of its value may end that part."""
+    before, after = variable.string[: variable.start()].partition("://")[2], variable.string[variable.end() :]
+    if "?" in before or "@" in after.partition("/")[0].partition("?")[0]:
+        return quote(_value_of(variable[1]), safe="" if before else ":")
+    return _value_of(variable[1])
+
+
+def _urls_in(written: str) -> list[str]:
+    if variable := _WHOLE_VARIABLE.fullmatch(written.strip()):
+        return _BETWEEN_URLS.split(_value_of(variable[1] or variable[2]).strip())
+    return [_VARIABLE.sub(_filled_in, url) for url in _BETWEEN_URLS.split(written.strip())]
+
+
 def _service(url: str, name: str) -> Any:
+    remedy = "Install puad with its extra: pip install '.[notify]'."
     try:
-        from apprise import Apprise, OverflowMode
+        import apprise
     except ImportError:
-        raise PuadError("--notify needs Apprise. Install puad with its extra: pip install '.[notify]'.") from None
-    if (service := Apprise.instantiate(_VARIABLE.sub(_value_of, url).strip())) is None:
+        raise PuadError(f"--notify needs Apprise. {remedy}") from None
+    if tuple(map(int, apprise.__version__.split(".")[:2])) < OLDEST_APPRISE:
+        raise PuadError(f"Apprise {apprise.__version__} does not verify mail servers' certificates. {remedy}")
+    if (service := apprise.Apprise.instantiate(url)) is None:
         raise UsageError(
             f"{name} is none that Apprise knows. Write it like mailtos://user:password@host or ntfys://topic; "
             "`apprise --details` lists all kinds."
         )
-    if service.overflow_mode == OverflowMode.UPSTREAM:  # a service may refuse a long digest, and would for good
-        service.overflow_mode = OverflowMode.TRUNCATE
     return service
 
 
 class Receiver:
-    """`name` is for people, and `key` for the outbox. One with an `error` takes nothing, so its notices wait."""
+    """One address or topic. `name` is for people. One with an `error` takes nothing, so its notices wait.
 
-    def __init__(self, url: str, number: int) -> None:
-        self.name, self.key = f"URL {number} of --notify", ""
-        self.error: PuadError | None = None
-        try:
-            self._service = _service(url, self.name)
-        except PuadError as error:
-            self.error = error
-        else:
-            self.name += f" ({self._service.service_name})"
-            self.key = hashlib.sha256(self._service.url(privacy=True).encode()).hexdigest()[:12]
+    The outbox knows it by the first of its `keys`. The second is that of outboxes of format 3.
+    """
 
-    def send(self, notices: Sequence[Notice]) -> bool:
-        """As one message, worst first. Says whether it was taken."""
+    def __init__(
+        self, name: str, service: Any = None, keys: Sequence[str] = (), error: PuadError | None = None
+    ) -> None:
+        self.name, self.service, self.keys, self.error = name, service, keys, error
+
+    def has(self, notice: Notice) -> bool:
+        return any(key in notice.delivered_to for key in self.keys)
+
+    def digests(self, notices: Sequence[Notice]) -> Iterator[list[Notice]]:
+        """Worst first, as many in each as the service takes in one message."""
+        room = 0 if self.service.body_max_line_count else self.service.body_maxlen - TITLE_ROOM
+        digest: list[Notice] = []
+        for notice in sorted(notices, key=lambda notice: _RANKS.get(notice.severity, len(_RANKS))):
+            if digest and len(_body([*digest, notice])) > room:
+                yield digest
+                digest = []
+            digest.append(notice)
+        yield digest
+
+    def send(self, digest: Sequence[Notice]) -> bool:
+        """Says whether it was taken."""
         from apprise import Apprise, NotifyFormat, NotifyType
 
-        first, *more = notices = sorted(notices, key=lambda notice: _RANKS.get(notice.severity, len(_RANKS)))
-        assets = listing(dict.fromkeys(notice.asset for notice in notices), 3)
-        title = f"{len(notices):,} notices of {assets}" if more else f"{first.asset}: {first.headline}"
-        body = "\n\n".join(printable(str(notice)) for notice in notices)
+        first, assets = digest[0], listing(dict.fromkeys(notice.asset for notice in digest), 3)
+        title = f"{len(digest):,} notices of {assets}" if digest[1:] else f"{first.asset}: {first.headline}"
         kind = NotifyType.WARNING if first.severity else NotifyType.INFO
-        return bool(Apprise(self._service).notify(body, printable(f"puad: {title}"), kind, NotifyFormat.TEXT))
+        return bool(Apprise(self.service).notify(_body(digest), printable(f"puad: {title}"), kind, NotifyFormat.TEXT))
 
 
-def receivers_of(urls: Mapping[str, Sequence[str]]) -> dict[str, list[Receiver]]:
-    """By asset. Assets with the same URL share its receiver."""
-    numbers = {url: number for own in urls.values() for number, url in enumerate(own, 1)}
-    receivers = {url: Receiver(url, number) for url, number in numbers.items()}
-    return {asset: [receivers[url] for url in dict.fromkeys(own)] for asset, own in urls.items()}
+def _body(digest: Sequence[Notice]) -> str:
+    return "\n\n".join(printable(str(notice)) for notice in digest)
+
+
+def _receivers_at(url: str, name: str) -> Iterator[Receiver]:
+    """Apprise says only whether all of a URL's addresses took a message, so each gets a service of its own."""
+    service = _service(url, name)
+    masked = service.url(privacy=True).replace("overflow=upstream", "overflow=truncate")
+    old_key = hashlib.sha256(masked.encode()).hexdigest()[:12]
+    service.overflow_mode = type(service.overflow_mode)("split")  # for a single notice that is too long
+    # Slow to work out, so that the password in a URL cannot be guessed from its key.
+    key = hashlib.pbkdf2_hmac("sha256", url.encode(errors="replace"), b"puad", 50_000).hex()[:12]
+    attribute = next((one for one in TARGET_LISTS if isinstance(vars(service).get(one), list)), "")
+    targets = vars(service).get(attribute, [])
+    if len(targets) < 2:
+        yield Receiver(f"{name} ({service.service_name})", service, [key, old_key])
+    for number, target in enumerate(targets if targets[1:] else (), 1):
+        setattr(own := copy.copy(service), attribute, [target])
+        yield Receiver(f"address {number} of {name} ({service.service_name})", own, [f"{key}.{number}", old_key])
+
+
+def receivers_of(written: Mapping[str, Sequence[str]]) -> dict[str, list[Receiver]]:
+    """By asset. Assets with the same URL share its receivers."""
+    by_url: dict[str, list[Receiver]] = {}
+
+    def receivers(text: str) -> list[Receiver]:
+        try:
+            urls = _urls_in(text)
+        except PuadError as error:
+            return [Receiver("--notify", error=error)]
+        for url in (one for one in urls if one not in by_url):
+            name = f"URL {len(by_url) + 1} of --notify"
+            try:
+                by_url[url] = list(_receivers_at(url, name))
+            except PuadError as error:
+                by_url[url] = [Receiver(name, error=error)]
+        return [receiver for url in urls for receiver in by_url[url]]
+
+    return {
+        asset: list(dict.fromkeys(one for text in own for one in receivers(text))) for asset, own in written.items()
+    }
 
 
 def errors_of(receivers: Mapping[str, Sequence[Receiver]]) -> list[PuadError]:
@@ -75,23 +140,26 @@ def errors_of(receivers: Mapping[str, Sequence[Receiver]]) -> list[PuadError]:
 
 
 def deliver(outboxes: Sequence[Outbox], receivers: Mapping[str, Sequence[Receiver]]) -> None:
-    """Sends each receiver one message with all that it lacks."""
+    """Sends each receiver all that it lacks. A notice waits until its asset has receivers, and all have taken it."""
     due: dict[Receiver, list[Notice]] = {}
     for notice in (notice for outbox in outboxes for notice in outbox.waiting):
-        for receiver in receivers.get(notice.asset, ()):
-            if not receiver.error and receiver.key not in notice.delivered_to:
-                due.setdefault(receiver, []).append(notice)
+        for receiver in (one for one in receivers.get(notice.asset, ()) if not one.error and not one.has(notice)):
+            due.setdefault(receiver, []).append(notice)
     for receiver, notices in due.items():
-        if not receiver.send(notices):
-            log.warning(
-                f"{receiver.name} did not take {counted(len(notices), 'notice')}. `apprise -vv -b test URL` says why."
-            )
-            continue
-        log.info(f"Sent {counted(len(notices), 'notice')} to {receiver.name}.")
-        for notice in notices:
-            notice.delivered_to.append(receiver.key)
-        for outbox in outboxes:
-            outbox.save()
-    keys = {asset: [receiver.key for receiver in own] for asset, own in receivers.items()}
+        for digest in receiver.digests(notices):
+            if not receiver.send(digest):
+                untaken = counted(sum(not receiver.has(notice) for notice in notices), "notice")
+                log.warning(f"{receiver.name} did not take {untaken}. `apprise -vv -b test URL` says why.")
+                break
+            log.info(f"Sent {counted(len(digest), 'notice')} to {receiver.name}.")
+            for notice in digest:
+                notice.delivered_to.append(receiver.keys[0])
+            for outbox in outboxes:
+                outbox.save()
+
+    def has_arrived(notice: Notice) -> bool:
+        return bool(own := receivers.get(notice.asset)) and all(receiver.has(notice) for receiver in own or ())
+
     for outbox in outboxes:
-        outbox.drop_delivered(keys)
+        outbox.waiting = [notice for notice in outbox.waiting if not has_arrived(notice)]
+        outbox.save()

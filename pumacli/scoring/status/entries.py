@@ -1,23 +1,20 @@
 """The rows of `puad status`, worst first."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pumacli.alerts.conditions import CONDITION_SEVERITIES, FROZEN, LIMIT
-from pumacli.alerts.episodes import Episode, alert_id
+from pumacli.alerts.findings import Finding
 from pumacli.alerts.gaps import SEVERITIES, severity_of
 from pumacli.alerts.signs import severity_of_size
-from pumacli.core.clock.zones import CLOCK_SLACK, now_on_clock
-from pumacli.core.timeline import NEVER
 from pumacli.expected.sensors.limits import Limit
-from pumacli.scoring.resume.schema import StoredFinding, StoredMachine, StoredState
+from pumacli.scoring.dead_feed import DeadFeed
+from pumacli.scoring.state import Machine, State
 
 ALERT, STANDING, SILENT, OFF, OK = "alert", "standing", "silent", "off", "ok"
 FAILED, LEARNING = "failed", "learning"  # of a site's asset as a whole
-
-MaxAges = Mapping[str, int | None]  # by asset
 
 
 class Entry(NamedTuple):
@@ -45,21 +42,21 @@ class Entry(NamedTuple):
         return self.state not in (OFF, OK, LEARNING)
 
 
-def entries_of(states: Mapping[str, StoredState], max_ages: MaxAges) -> list[Entry]:
+def entries_of(states: Mapping[str, State], dead: Sequence[DeadFeed]) -> list[Entry]:
     """`states` are by asset."""
-    newest = {asset: max((one.newest for one in state.machines), default=NEVER) for asset, state in states.items()}
-    entries, newest_of_all = [], max(newest.values(), default=NEVER)
+    entries, silent = [], {(feed.asset, feed.entity) for feed in dead}
     for asset, state in states.items():
-        # A machine is late by its own fleet's clock sooner than by that of another state, which has its own runs.
-        due = max(newest[asset], newest_of_all - CLOCK_SLACK) - state.bag
-        due = due if (max_age := max_ages[asset]) is None else now_on_clock(state.zone) - max_age
-        for machine in (one for one in state.machines if one.newest > NEVER):
-            own = list(_findings(machine, state.limits))
-            if machine.newest < due:
-                own.append(Entry(state=SILENT, since=machine.newest, severity="medium", weight=np.inf))
-            where = {"asset": asset, "entity": machine.entity, "last_reading": machine.newest, "zone": state.zone}
-            quiet = Entry(state=OFF) if machine.is_off else Entry(weight=machine.probability)
-            entries += [entry._replace(**where) for entry in own or [quiet]]  # type: ignore[arg-type]
+        for entity, machine in state.reporting.items():
+            newest, own = machine.recent.newest, list(_findings(machine, state.limits))
+            if (asset, entity) in silent:
+                own.append(Entry(state=SILENT, since=newest, severity="medium", weight=np.inf))
+            quiet = Entry(state=OFF) if machine.alerts.is_off else Entry(weight=machine.alerts.condition.probability)
+            quiet = Entry(state=LEARNING, symptom="no model yet", weight=np.inf) if state.model is None else quiet
+            for entry in own or [quiet]:
+                told_as = state.told_as.get(entry.id, entry.id)
+                entries.append(
+                    entry._replace(asset=asset, entity=entity, last_reading=newest, zone=state.zone, id=told_as)
+                )
     return worst_first(entries)
 
 
@@ -68,10 +65,9 @@ def worst_first(entries: list[Entry]) -> list[Entry]:
     return sorted(entries, key=lambda one: (ranks[one.severity], -one.weight, one.asset, one.entity, one.sensor))
 
 
-def _findings(machine: StoredMachine, limits: list[Limit]) -> Iterator[Entry]:
-    gaps = {one.sensor: _of_finding(one, limits) for one in machine.findings if one.origin}
-    rules = {str(limit): limit for limit in limits}
-    for incident in (one.restored(machine.entity) for one in machine.incidents):
+def _findings(machine: Machine, limits: list[Limit]) -> Iterator[Entry]:
+    gaps = {one.sensor: _of_finding(one, limits) for one in machine.alerts.condition.findings.values() if one.origin}
+    for incident in (*machine.alerts.counts.incidents, *machine.limits):
         told = Entry(
             state=ALERT if incident.is_open else STANDING,
             since=incident.start,
@@ -82,11 +78,11 @@ def _findings(machine: StoredMachine, limits: list[Limit]) -> Iterator[Entry]:
         for subject in incident.standing:
             if incident.kind != LIMIT:
                 yield told._replace(sensor=subject, symptom="flat" if incident.kind == FROZEN else incident.kind)
-            elif limit := rules.get(subject):
-                gap = gaps.pop(limit.sensor, Entry())
+            else:
+                gap = gaps.pop((limit := Limit.of(subject)).sensor, Entry())
                 yield told._replace(
                     sensor=limit.sensor,
-                    reading=machine.limited.get(subject),
+                    reading=incident.latest,
                     expected=gap.expected if gap.symptom in ("high", "low") else None,
                     trend_per_day=gap.trend_per_day,
                     days_to_limit=0.0,
@@ -94,17 +90,15 @@ def _findings(machine: StoredMachine, limits: list[Limit]) -> Iterator[Entry]:
                     weight=np.inf,
                 )
     yield from gaps.values()
-    for episode in machine.episodes:
+    for episode in machine.alerts.condition.episodes:
         if episode.announced and not episode.quotes:  # the plain rule's, or one that has yet to get its findings
-            since, severity = episode.start, severity_of_size(episode.size)
-            yield Entry(
-                state=ALERT, since=since, id=alert_id(machine.entity, since), kind=Episode.kind, severity=severity
-            )
+            severity = severity_of_size(episode.size)
+            yield Entry(state=ALERT, since=episode.start, id=episode.id, kind=episode.kind, severity=severity)
 
 
-def _of_finding(finding: StoredFinding, limits: list[Limit]) -> Entry:
+def _of_finding(finding: Finding, limits: list[Limit]) -> Entry:
     assert finding.origin is not None
-    course = finding.course.restored()
+    course = finding.course
     gap, per_day, weight = course.present, course.per_day, float(np.nan_to_num(course.present.weight))
     days = (one.days_away(gap.level + gap.signed, per_day or 0) for one in limits if one.sensor == finding.sensor)
     return Entry(

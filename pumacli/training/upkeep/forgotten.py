@@ -25,7 +25,7 @@ def trained_span(model: Model, zone: str | None) -> tuple[int, int]:
     return first, last
 
 
-def why_too_little(old: Model, table: Table, has_log: bool) -> str | None:
+def why_too_little(old: Model, table: Table, has_log: bool, is_all_history: bool) -> str | None:
     """Why the old model should stay, if it should. A smaller loss gets a warning."""
     record, windows = old.training, int(is_running(table).sum())
     flagged, healthy, asked = (table.marked(name) for name in ("label", HEALTHY, ASKED))
@@ -37,7 +37,7 @@ def why_too_little(old: Model, table: Table, has_log: bool) -> str | None:
         dropped[what] = _unmet(own, table, given[kind])
         if own and not given[kind].any() and (dropped[what] or not (has_log or kind == "healthy")):
             return f"it learned from {what}s, and {table.name} has none. {remedy}"
-    if windows < LEAST_HISTORY * record.instances:
+    if windows < LEAST_HISTORY * record.instances and not is_all_history:
         return (
             f"it learned from {counted(record.instances, 'window')}, and {table.name} has {windows:,}. "
             "Give the earlier history too, or train without --update."

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pumacli.alerts.alerting import Alerting
-from pumacli.alerts.conditions import FROZEN
+from pumacli.alerts.conditions import FROZEN, Incident
 from pumacli.alerts.events import Alert, Ended
 from pumacli.alerts.findings import Origin
 from pumacli.core.table import Table
@@ -45,9 +45,11 @@ def told_of(model: Model, table: Table) -> list[Told]:
     for machine, rows in table.machines():
         if len(rows := rows[running[rows]]):
             scored, standing = score_batch(model, table.take(rows)), alerting.nothing_standing()
-            followed = alerting.feed(machine, standing, scored)
+            limits: list[Incident] = []
+            followed = alerting.feed_table(machine, standing, scored, limits)
             events = [*followed.events, *alerting.reach(standing, None)]
             alerts = [alert for _, moment, alert in events if moment == "end" and alert.announced]
+            alerts += [alert for alert in limits if alert.standing]
             stand = [
                 Ended(one.sensor, one.origin, STANDS) for one in standing.condition.findings.values() if one.origin
             ]

@@ -45,10 +45,14 @@ def update(
     progress: Progress = no_progress,
     has_log: bool = True,
     must_prove_itself: bool = True,
+    is_all_history: bool = False,
 ) -> Update:
-    """`has_log` says that a log was given, even if none of its entries meets the table."""
+    """`has_log` says that a log was given, even if none of its entries meets the table.
+
+    `is_all_history` says that what the table lacks of the old model's past was deleted, and not just forgotten.
+    """
     _check_fit(old, table)
-    if loss := why_too_little(old, table, has_log):
+    if loss := why_too_little(old, table, has_log, is_all_history):
         return Update(None, loss, [])
     start, trained_until = table.instants("start"), trained_span(old, table.zone)[1]
     lately, since = int(_bag_starts(table)[-FEWEST_TESTED_BAGS:][0]), _tested_from(table, trained_until)

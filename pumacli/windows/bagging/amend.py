@@ -1,6 +1,5 @@
 """Flags, truth and time off, applied to a table that is already made."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -128,21 +127,3 @@ def windows_of(table: Table, recipe: Recipe, rows: np.ndarray | slice) -> Window
         label=table.marked("label")[rows],
         truth=table.marked("truth")[rows],
     )
-
-
-class TableWindows:
-    """A table's rows as the windows of a feed, in which each machine's `newest` reading lies in a window still open."""
-
-    def __init__(self, table: Table, recipe: Recipe, newest: dict[str, int]) -> None:
-        self.table, self.recipe, self.newest = table, recipe, newest
-        self.rows = dict.fromkeys(newest, np.zeros(0, dtype=np.int64)) | dict(table.machines())
-        self.machines = sorted(newest)
-
-    def open_window(self, entity: str) -> np.ndarray:
-        return self.recipe.window_grid.floor(np.array([self.newest[entity]]))
-
-    def starts(self, entity: str) -> np.ndarray:
-        return self.table.instants("start")[self.rows[entity]]
-
-    def windows(self, entity: str, sensors: Sequence[str], angles: Sequence[str]) -> Iterator[Windows]:
-        yield windows_of(self.table, self.recipe, self.rows[entity]).for_sensors(sensors, own=self.recipe.sensors)

@@ -70,7 +70,7 @@ def test_a_full_disk_at_any_write_moves_nothing(step, failing):
 
 
 def kill_before_the_state_moves(step, rows):
-    with patch("pumacli.scoring.resume.delivery._put_in_place", side_effect=KeyboardInterrupt):
+    with patch("pumacli.scoring.commit.journal._put_in_place", side_effect=KeyboardInterrupt):
         step(rows, *APPEND, status=130)
 
 
@@ -104,6 +104,8 @@ def test_killed_and_failed_runs_beside_a_second_writer(hour_model, tmp_path):
 def test_a_reader_that_leaves_costs_no_alert(hour_model):
     write("r.csv", faulty(20_000))
     score = f"puad score {hour_model} r.csv"
+    plain = shell(f"{score} | head -1")
+    assert (plain.stderr, plain.returncode) == ("", 0)
     assert shell(f"{score} --fail-on-alert --bags-out b.csv | head -1").returncode == 3
     assert len(pd.read_csv("b.csv")) == 1334
     left = shell(f"{score} --state state | head -1")

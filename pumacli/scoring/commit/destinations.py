@@ -14,8 +14,8 @@ from pumacli.core.text import terminal_width
 from pumacli.io.files.atomic import Target, is_stream
 from pumacli.io.formats.writers import TableWriter, csv_header, format_for
 from pumacli.scoring.alert_list import AlertList
-from pumacli.scoring.resume.appends import first_line
-from pumacli.scoring.resume.delivery import Delivery
+from pumacli.scoring.commit.appends import first_line
+from pumacli.scoring.commit.journal import Commit
 
 
 @dataclass
@@ -44,12 +44,12 @@ class Destination:
         return (self.append or self.started) and not is_stream(self.target)
 
     @contextmanager
-    def writing(self, delivery: Delivery) -> Iterator[Callable[[Table], None]]:
+    def writing(self, commit: Commit) -> Iterator[Callable[[Table], None]]:
         """Gives the function that writes some rows."""
         if self.grows:
-            opened = delivery.appending(Path(self.target or ""), has_header=self.form != "jsonl")
+            opened = commit.appending(Path(self.target or ""), has_header=self.form != "jsonl")
         else:
-            opened = delivery.replacements.open(self.target)
+            opened = commit.replacements.open(self.target)
         continues = self.started and not self.grows
 
         def write(table: Table) -> None:

@@ -1,7 +1,7 @@
-"""Moves a run's outputs and its state on together, or not at all.
+"""Moves a run's outputs, its notices and its state on together, or not at all.
 
-Everything is first written aside. Before it adds rows to a file, a run with a state leaves a plan in a folder beside
-that state. If it is killed, the next run finishes the plan, so no run ever has to cut a file that it finds.
+Everything is first written aside. A run with a state then leaves a plan in a folder beside that state. If it is
+killed, the next run finishes the plan, so no run ever has to cut a file that it finds.
 """
 
 import glob
@@ -10,7 +10,7 @@ import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Self
@@ -19,7 +19,7 @@ import msgspec
 
 from pumacli.core.log import log
 from pumacli.io.files.atomic import Replacements, keep_permissions, naming, open_output, sync, sync_folder
-from pumacli.scoring.resume.appends import appended, size_of
+from pumacli.scoring.commit.appends import appended, size_of
 
 PLAN, NEXT_STATE = "plan.json", "state"
 PENDING = ".{}.{}.pending"  # with the state's name and a token
@@ -35,11 +35,15 @@ class Append(msgspec.Struct):
 
 
 class Plan(msgspec.Struct):
-    """`follows` is the digest of the state that the run began with, and `alerts` the number that it raised."""
+    """`follows` is the digest of the state that the run began with, and `alerts` the number that it raised.
+
+    `renames` has, for each file that is replaced, the one that was written aside.
+    """
 
     follows: str
     appends: list[Append]
     alerts: int
+    renames: dict[str, str] = {}
 
 
 def _digest(state: Path) -> str:
@@ -51,57 +55,58 @@ def _put_in_place(folder: Path, state: Path) -> None:
     sync_folder(state.parent)
 
 
-class Interrupted:
-    """What killed runs left beside a state. Their `alerts` never reached an exit status, so this run reports them."""
-
-    def __init__(self, state: Path) -> None:
-        self.state = state.resolve()
-        self.folders = list(self.state.parent.glob(PENDING.format(glob.escape(self.state.name), "[0-9a-f]" * 8)))
-        self.alerts = 0
-
-    def finish(self) -> None:
-        for folder in self.folders:
-            try:
-                plan = msgspec.json.decode((folder / PLAN).read_bytes(), type=Plan)
-            except FileNotFoundError:
-                continue
-            except (msgspec.DecodeError, UnicodeError):
-                log.warning(
-                    f"{folder / PLAN}, left by an interrupted run, is damaged. This run goes on without it, "
-                    "so check the files that it appends to for repeated rows."
-                )
-                continue
-            if (folder / NEXT_STATE).exists():
-                if plan.follows != _digest(self.state):  # someone has removed or restored the state since
-                    continue
-                for one in plan.appends:
-                    with appended(Path(one.path), folder / one.rows, one.has_header, one.since):
-                        log.info(f"{one.path}: finished what an interrupted run had begun to add.")
-                _put_in_place(folder, self.state)
-            self.alerts += plan.alerts
-
-    def clear(self) -> None:
-        while self.folders:
-            shutil.rmtree(self.folders.pop(), ignore_errors=True)
+@contextmanager
+def after_interruptions(state: Path) -> Iterator[int]:
+    """Finishes what killed runs left beside a state. Gives the number of their alerts, for the exit status."""
+    state = state.resolve()
+    folders = list(state.parent.glob(PENDING.format(glob.escape(state.name), "[0-9a-f]" * 8)))
+    yield sum(_finish(folder, state) for folder in folders)
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
-class Delivery:
-    """Takes a run's files as they are written. None of them shows before `commit`, apart from streams."""
+def _finish(folder: Path, state: Path) -> int:
+    try:
+        plan = msgspec.json.decode((folder / PLAN).read_bytes(), type=Plan)
+    except FileNotFoundError:
+        return 0
+    except (msgspec.DecodeError, UnicodeError):
+        log.warning(
+            f"{folder / PLAN}, left by an interrupted run, is damaged. This run goes on without it, "
+            "so check the files that it appends to for repeated rows."
+        )
+        return 0
+    if (folder / NEXT_STATE).exists():
+        if plan.follows != _digest(state):  # someone has removed or restored the state since
+            return 0
+        for one in plan.appends:
+            with appended(Path(one.path), folder / one.rows, one.has_header, one.since):
+                log.info(f"{one.path}: finished what an interrupted run had begun to add.")
+        for target, scratch in plan.renames.items():
+            with suppress(FileNotFoundError):  # it is in place already
+                Path(scratch).replace(target)
+        _put_in_place(folder, state)
+    return plan.alerts
+
+
+class Commit:
+    """Takes a run's files as they are written. None of them shows before `finish`, apart from streams."""
 
     def __init__(self, state: Path | None) -> None:
         self.state = state and state.resolve()
         self.appends: list[Append] = []
         self.replacements = Replacements()
+        self.is_decided = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        self.replacements.close()
-        if not self.appends and not self.state:
+        has_begun = self.is_decided or any(size_of(Path(one.path)) != one.since for one in self.appends)
+        if failure and has_begun and (self._folder / PLAN).exists():  # the next run must finish it
             return
-        has_added = any(size_of(Path(one.path)) != one.since for one in self.appends)
-        if not (failure and has_added and (self._folder / PLAN).exists()):  # or else the next run must finish it
+        self.replacements.close()
+        if self.appends or self.state:
             shutil.rmtree(self._folder)
 
     @cached_property
@@ -122,13 +127,14 @@ class Delivery:
             yield file
             sync(file)
 
-    def commit(self, next_state: bytes, alerts: int) -> None:
+    def finish(self, next_state: bytes, alerts: int = 0) -> None:
         """Whatever needs room on the disk comes first, so that a failure leaves every file as it was."""
         if self.state:
             self._write_plan(self.state, next_state, alerts)
         with ExitStack() as added:
             for one in self.appends:
                 added.enter_context(appended(Path(one.path), self._folder / one.rows, one.has_header))
+            self.is_decided = bool(self.state)
             self.replacements.put_in_place()
         if self.state:
             _put_in_place(self._folder, self.state)
@@ -138,7 +144,8 @@ class Delivery:
             keep_permissions(state, self._folder / NEXT_STATE)
             file.write(next_state)
             sync(file)
-        if self.appends:
+        renames = {str(target): str(scratch) for target, scratch in self.replacements.scratches.items()}
+        if self.appends or renames:
             with naming(state), open_output(self._folder / PLAN) as file:
-                file.write(msgspec.json.encode(Plan(_digest(state), self.appends, alerts)))
+                file.write(msgspec.json.encode(Plan(_digest(state), self.appends, alerts, renames)))
             sync_folder(state.parent)

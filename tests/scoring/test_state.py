@@ -16,7 +16,7 @@ from support import PUAD, puad, pump_readings, write
 
 import pumacli
 from pumacli.model.file import to_bytes
-from pumacli.scoring.resume.state import locked
+from pumacli.scoring.state_file import locked
 
 SHAPES = {"plain": {}, "fleet": {"entity": "pump", "tz": "Europe/Berlin"}, "held": {"hold": "20min"}}
 
@@ -70,7 +70,7 @@ def test_whole_in_pieces_and_followed_are_the_same(shape, seed, cuts, resent, le
     for first, last in itertools.pairwise(edges):
         flags = ["--state", "state", "--append", "--bags-out", "pieces-bags.csv", *["--flush"] * (last == len(frame))]
         run = puad(*score, write("piece.csv", frame[max(first - resent, 0) : last]), *flags)
-        assert "late row" not in run.err
+        assert "came again" not in run.err
         pieces.append(run.frame)
     text = Path("whole.csv").read_bytes()
     marks = [0, *sorted(round(cut * len(text)) for cut in cuts), len(text)]
@@ -115,9 +115,8 @@ def test_an_alert_is_told_once_as_it_begins(step, announce, rows):
     assert [len(run.frame) for run in runs] == rows
 
 
-def test_late_rows_are_counted_once_and_nothing_new_is_a_dead_feed(step):
-    step([*range(10), *range(12, 30)])
-    assert "2 late rows" in step(slice(40), "-q").err
+def test_rows_that_are_sent_again_are_no_news(step):
+    step(slice(40))
     assert step(slice(50), "-q").err == ""
     assert "no new reading" in step(slice(50), status=4).err
     assert len(step(slice(50), "--flush").frame) == 1

@@ -1,0 +1,129 @@
+"""The one way in for readings that go on from earlier ones: a delivery is laid over them, and gives the windows."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from pumacli.alerts.limits import Crossings
+from pumacli.core.clock.durations import DAY
+from pumacli.core.clock.zones import show_time
+from pumacli.core.errors import PuadError, counted
+from pumacli.core.log import log
+from pumacli.core.timeline import NEVER
+from pumacli.io.readings.chunks import Chunk
+from pumacli.io.readings.strays import NO_LIMIT, Strays
+from pumacli.io.readings.stream import Readings
+from pumacli.scoring.state import State
+from pumacli.windows.recent import Merge, RecentReadings
+from pumacli.windows.recipe import Recipe
+from pumacli.windows.tally import Tally, Windows
+
+MOST_KEPT_CELLS = 2**20  # of all machines' recent readings together
+
+
+class Intake:
+    """One delivery. `read` leaves the `state` as it is, and `take` then moves each machine of `merges` on.
+
+    `changed_from` has, for each machine with news, the start of its first window that is new, changed or gone.
+    """
+
+    def __init__(self, state: State, recipe: Recipe, crossings: Crossings) -> None:
+        self.state, self.recipe, self.crossings = state, recipe, crossings
+        self.merges: dict[str, Merge] = {}
+        self.kept: dict[str, RecentReadings] = {}
+        self.changed_from: dict[str, int] = {}
+        self.has_news = False
+
+    def read(
+        self,
+        readings: Readings,
+        chunks: Callable[[], Iterable[Chunk]],
+        tally: Tally,
+        real_time: int | None,
+        is_last: bool,
+    ) -> None:
+        """Fills the `tally`. `real_time` is any that is known to be right. Unless it `is_last`, a lone row waits."""
+        newest = {name: one.recent.newest for name, one in self.state.machines.items() if one.recent.newest > NEVER}
+        lone_leap = NO_LIMIT if is_last else max(self.recipe.bag, DAY)
+        strays = Strays(2 * self.recipe.window, newest, max(newest.values(), default=real_time), lone_leap)
+        readings.consume(
+            lambda ordered: tally.fill(self.crossings.noting(ordered)),
+            strays,
+            lambda: self._merged(chunks()),
+            bool(newest),
+        )
+        if newest and readings.findings.understood and (readings.zone is None) != (self.state.zone is None):
+            raise PuadError(
+                f"{readings.findings.understood[0].file} and the readings before it differ in having a time zone. "
+                "Export them alike, or give --tz."
+            )
+        readings.findings.repeats.merged += sum(merge.repeats for merge in self.merges.values())
+        readings.report_repeats(overlap_is_usual=True)
+        self._warn_of_replaced_values(newest)
+        for entity, merge in self.merges.items():
+            believed = tally.newest.get(entity, newest.get(entity, NEVER))
+            # Rows that leap ahead wait for those that would bear them out, until the machine's real time moves on.
+            too_late = strays.too_late.get(entity, NO_LIMIT) if believed > newest.get(entity, NEVER) else NO_LIMIT
+            self.kept[entity] = merge.kept(believed, (strays.earliest, too_late), self._most_cells)
+
+    @property
+    def _most_cells(self) -> int:
+        return MOST_KEPT_CELLS // len(self.merges)
+
+    def _merged(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        grid, self.merges = self.recipe.window_grid, {}
+        for entity, machine in self.state.machines.items():
+            known = [time for time in (machine.recent.newest, machine.scored_until) if time > NEVER]
+            self.merges[entity] = Merge(entity, machine.recent, grid, first=min(known, default=NEVER))
+        for chunk in chunks:
+            if chunk.entity not in self.merges:
+                self.merges[chunk.entity] = Merge(chunk.entity, RecentReadings(), grid, first=NEVER)
+            yield from self.merges[chunk.entity].add(chunk, self._most_cells)
+        for merge in self.merges.values():
+            yield from merge.rest()
+
+    def _warn_of_replaced_values(self, newest: dict[str, int]) -> None:
+        """Not in the newest window, since a historian may export its last mean before that is complete."""
+        times = np.zeros(0, dtype=np.int64)
+        for entity, merge in self.merges.items():
+            own = np.concatenate([times[:0], *merge.differing])
+            is_past = own < self.recipe.window_grid.start_of(newest[entity]) if entity in newest else slice(None)
+            times = np.union1d(times, own[is_past])
+        if len(times):
+            clocks = "" if self.state.zone else " If the clocks went back then, begin anew with --tz."
+            log.warning(
+                f"the readings of {counted(len(times), 'time')} came again with other values, which replace the "
+                f"earlier ones; the first is {show_time(times[0], self.state.zone)}. "
+                f"If they are another machine's, give --entity.{clocks}"
+            )
+
+    def take(self, entity: str, changed: np.ndarray, starts: np.ndarray) -> None:
+        """With the `starts` of all windows that were made, and those of the windows that `changed`."""
+        machine, merge = self.state.machine(entity), self.merges.get(entity)
+        self.has_news |= bool(len(changed)) or self.kept[entity].last_row > machine.recent.last_row
+        awaited_from, machine.recent = self.recipe.window_grid.start_of(machine.recent.newest), self.kept[entity]
+        if merge and merge.file_starts:
+            machine.deliveries.blank_until = merge.last_blank
+            if self.recipe.hold:
+                machine.deliveries.note_files(map(self.recipe.window_grid.start_of, merge.file_starts.values()))
+        if len(changed):
+            self.changed_from[entity], machine.is_retired = int(changed[0]), False
+            machine.changed = np.union1d(machine.changed, changed[changed < machine.scored_until])
+            machine.deliveries.note(starts[starts >= changed[0]], awaited_from)
+
+    def revise(self, entity: str, known: Windows, made: Windows, overwrites: bool = False) -> Windows:
+        """Takes the windows that were `made`, and gives the `known` ones with their changes."""
+        windows, changed = self.merges[entity].revised(known, made, overwrites)
+        self.take(entity, changed, windows.start)
+        return windows
+
+    @property
+    def absent(self) -> set[str]:
+        """The state's sensors of which the delivery had no column, and no row."""
+        delivered = (sensors for merge in self.merges.values() for sensors in merge.file_sensors.values())
+        return set(self.state.sensors).difference(*delivered)
+
+    def finish(self) -> None:
+        self.state.bag = self.recipe.bag
+        if self.state.first_newest == NEVER:
+            self.state.first_newest = self.state.newest

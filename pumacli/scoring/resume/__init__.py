@@ -1,1 +1,0 @@
-"""What lets one run of `score` go on where another stopped."""

@@ -1,0 +1,194 @@
+"""A machine's latest readings, which are kept so that late, repeated and corrected ones give the right windows."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pumacli.core.timeline import NEVER
+from pumacli.io.readings.chunks import Chunk
+from pumacli.windows.grid import Grid
+from pumacli.windows.tally import Windows
+
+ROUNDING = 1e-6  # of a value that is exported again, perhaps by another program
+
+
+@dataclass(frozen=True, eq=False)
+class KeptRows:
+    """Like a `Chunk`. `files` has a number for the file that each row came from, or 0 for a stream."""
+
+    sensors: tuple[str, ...]
+    times: np.ndarray
+    values: np.ndarray
+    files: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "KeptRows":
+        return KeptRows(self.sensors, self.times[rows], self.values[:, rows], self.files[rows])
+
+    def needed_from(self, time: int) -> "KeptRows":
+        """The rows from then on, and each sensor's last reading before, which may be held into them."""
+        is_needed = self.times >= time
+        earlier = np.where(np.isnan(self.values) | is_needed, NEVER, self.times)
+        return self.take(is_needed | np.isin(self.times, earlier.max(axis=1, initial=NEVER)))
+
+
+@dataclass
+class RecentReadings:
+    """The `blocks` hold every reading from the window of `since` on. `newest` is the time of the last one believed."""
+
+    newest: int = NEVER
+    since: int = NEVER
+    blocks: list[KeptRows] = field(default_factory=list)
+
+    @property
+    def last_row(self) -> int:
+        """Its time, believed or not."""
+        return max((int(block.times.max(initial=NEVER)) for block in self.blocks), default=NEVER)
+
+
+def _joined(blocks: Iterable[KeptRows]) -> list[KeptRows]:
+    """One block for each set of sensors, in time order, and without the rows that hold nothing."""
+    alike = defaultdict(list)
+    for block in blocks:
+        alike[block.sensors].append((block.times, block.values, block.files))
+    joined = []
+    for sensors, parts in alike.items():
+        block = KeptRows(sensors, *(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
+        if len(filled := np.flatnonzero(~np.isnan(block.values).all(axis=0))):
+            joined.append(block.take(filled[np.argsort(block.times[filled], kind="stable")]))
+    return joined
+
+
+def _cells_in_a_row(block: KeptRows) -> int:
+    return len(block.sensors) + 2
+
+
+class Merge:
+    """Lays newly read chunks over one machine's `recent` readings, which it leaves as they are.
+
+    A value that comes again replaces the earlier one, unless both are of the same file as it is now. `first` is the
+    earliest time whose window must be made anew. `differing` has the times at which another value was replaced.
+    """
+
+    def __init__(self, entity: str, recent: RecentReadings, grid: Grid, first: int) -> None:
+        self.entity, self.grid, self.first = entity, grid, first
+        self.since = self.exact_from = grid.start_of(recent.since)
+        self.old = [replace(block, values=block.values.copy()) for block in recent.blocks]
+        self.new: list[KeptRows] = []
+        self.passed_on: list[KeptRows] = []
+        self.came_again = {block: np.zeros(len(block.times), dtype=bool) for block in self.old}
+        self.of_sensor: dict[str, list[KeptRows]] = defaultdict(list)
+        self.latest = self.last_before_exact = self.last_blank = NEVER
+        self.file_starts: dict[int, int] = {}
+        self.file_sensors: dict[int, set[str]] = defaultdict(set)
+        self.differing: list[np.ndarray] = []
+        self.new_cells = self.repeats = 0
+        self._index(self.old)
+
+    def _index(self, blocks: Iterable[KeptRows]) -> None:
+        for block in blocks:
+            self.latest = int(block.times.max(initial=self.latest))
+            for sensor in block.sensors:
+                self.of_sensor[sensor].append(block)
+
+    def add(self, chunk: Chunk, most_cells: int) -> Iterator[Chunk]:
+        """Gives the oldest of the new rows, once there are far more than can be kept."""
+        file, first = zlib.crc32(chunk.file.encode(errors="replace")), int(chunk.times.min())
+        rows = KeptRows(chunk.sensors, chunk.times, chunk.values.copy(), np.full(len(chunk), file))
+        overlaps = first <= self.latest
+        for block in dict.fromkeys(one for sensor in chunk.sensors for one in self.of_sensor[sensor] if overlaps):
+            self._replace_values(block, rows)
+        self.first = min(self.first, first)
+        self.last_before_exact = int(chunk.times[chunk.times < self.exact_from].max(initial=self.last_before_exact))
+        self.last_blank = int(chunk.times[~np.isfinite(chunk.values).any(axis=0)].max(initial=self.last_blank))
+        self.file_starts[file] = min(first, self.file_starts.get(file, first))
+        self.file_sensors[file].update(chunk.sensors)
+        self.new.append(rows)
+        self._index([rows])
+        self.new_cells += len(chunk) * _cells_in_a_row(rows)
+        if self.new_cells > 2 * most_cells:
+            yield from self._pass_on_the_oldest(most_cells)
+
+    def _replace_values(self, block: KeptRows, rows: KeptRows) -> None:
+        is_met = np.isin(block.times, rows.times)
+        if block in self.came_again:
+            self.came_again[block] |= is_met & (block.files == rows.files[0])
+        else:
+            is_met &= block.files != rows.files[0]
+        _, own, theirs = np.intersect1d(block.sensors, rows.sensors, return_indices=True)
+        order = np.argsort(rows.times, kind="stable")
+        twins = order[np.searchsorted(rows.times[order], block.times[is_met])]
+        before, now = block.values[np.ix_(own, is_met)], rows.values[np.ix_(theirs, twins)]
+        block.values[np.ix_(own, is_met)] = np.where(np.isnan(now), before, np.nan)
+        differs = np.isfinite(before) & np.isfinite(now) & ~np.isclose(before, now, ROUNDING, 0)
+        self.differing.append(block.times[is_met][differs.any(axis=0)])
+        self.repeats += len(twins)
+
+    def _pass_on_the_oldest(self, most_cells: int) -> Iterator[Chunk]:
+        blocks = _joined(self.new)
+        self._move_since(blocks, most_cells)
+        oldest = [block.take(block.times < self.since) for block in blocks]
+        yield from self._chunks(oldest)
+        self.passed_on = [block.needed_from(self.since) for block in _joined([*self.passed_on, *oldest])]
+        self.new = [block.take(block.times >= self.since) for block in blocks]
+        self.new_cells, self.of_sensor = most_cells, defaultdict(list)
+        self._index([*self.old, *self.new])
+
+    def _move_since(self, blocks: Sequence[KeptRows], most_cells: int) -> None:
+        """To the window from which the blocks hold about so many cells."""
+        sizes = np.repeat([_cells_in_a_row(block) for block in blocks], [len(block.times) for block in blocks])
+        if sizes.sum() > most_cells:
+            times = np.concatenate([block.times for block in blocks])
+            latest_first = np.argsort(-times, kind="stable")
+            first_over = latest_first[np.searchsorted(np.cumsum(sizes[latest_first]), most_cells)]
+            self.since = max(self.since, self.grid.start_of(int(times[first_over])))
+
+    def _chunks(self, blocks: Iterable[KeptRows]) -> Iterator[Chunk]:
+        return (Chunk(self.entity, one.sensors, one.times, one.values.copy()) for one in blocks if len(one.times))
+
+    def rest(self) -> Iterator[Chunk]:
+        """After the last chunk: all that the windows from `first` on need, and that has not been given yet."""
+        self._delete_what_files_have_lost()
+        self.old, self.new = _joined([*self.old, *self.new]), []
+        return self._chunks(block.needed_from(self.grid.start_of(self.first)) for block in self.old)
+
+    def _delete_what_files_have_lost(self) -> None:
+        """A file that repeats most of what it held from its first row on is a correction, and not the next export."""
+        for block, came_again in self.came_again.items():
+            for file in self.file_starts.keys() & set(np.unique(block.files).tolist()) - {0}:
+                held = (block.files == file) & (block.times >= self.file_starts[file])
+                if came_again[held].sum() > held.sum() / 2:
+                    block.values[np.ix_(np.isin(block.sensors, list(self.file_sensors[file])), held)] = np.nan
+
+    def kept(self, newest: int, believed: tuple[int, int], most_cells: int) -> RecentReadings:
+        """After `rest`: the next recent readings, of the times within `believed`."""
+        blocks = _joined([*self.passed_on, *self.old])
+        blocks = _joined(one.take((one.times >= believed[0]) & (one.times < believed[1])) for one in blocks)
+        self._move_since(blocks, most_cells)
+        since = min(self.since, newest)
+        return RecentReadings(newest, since, [block.needed_from(self.grid.start_of(since)) for block in blocks])
+
+    def revised(self, known: Windows, made: Windows, overwrites: bool = False) -> tuple[Windows, np.ndarray]:
+        """The `known` windows with those `made` of this merge, and the starts of those that are new, changed or gone.
+
+        Where the readings are no longer kept, a file may hold only part of a window. So there each sensor keeps the
+        window with more readings, unless the new one `overwrites` it.
+        """
+        first = self.grid.start_of(self.first)
+        is_made_whole = (made.start >= self.exact_from) | (made.start <= self.last_before_exact)
+        made = made.take((made.start >= first) & is_made_whole)
+        _, old, new = np.intersect1d(known.start, made.start, assume_unique=True, return_indices=True)
+        before, after = known.take(old), made.take(new)
+        is_exact = (after.start >= self.exact_from) | overwrites
+        is_fuller = (after.readings >= np.maximum(before.readings, 1)) & ~np.isnan(after.stats)
+        made.stats[..., new] = np.where(is_exact | is_fuller | np.isnan(before.stats), after.stats, before.stats)
+        made.readings[new] = np.where(is_exact, after.readings, np.maximum(after.readings, before.readings))
+
+        is_same = np.isclose(made.stats[..., new], before.stats, ROUNDING, 0, equal_nan=True).all(axis=(0, 1))
+        is_same &= (made.readings[new] == before.readings) & (before.label | ~after.label)
+        gone = np.setdiff1d(known.start[known.start >= max(first, self.exact_from)], made.start)
+        changed = np.union1d(np.setdiff1d(made.start, after.start[is_same]), gone)
+        windows = known.take(~np.isin(known.start, changed)).followed_by(made.take(np.isin(made.start, changed)))
+        return windows.take(np.argsort(windows.start, kind="stable")), changed
