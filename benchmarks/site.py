@@ -1,6 +1,6 @@
 """`puad run` on simulated sites.
 
-python -m benchmarks.site year [DAYS]   12 unlike assets, run daily, with kills and a receiver that is often down
+python -m benchmarks.site year [DAYS]   12 unlike assets, run daily, with late exports, kills and a poor receiver
 python -m benchmarks.site speed         50 assets, beside 50 runs of `puad score`
 """
 
@@ -24,6 +24,7 @@ from pumacli.commands.simulated import simulate
 PUAD = [sys.executable, "-m", "pumacli"]
 START, DAY = pd.Timestamp("2025-01-06"), pd.Timedelta("1D")
 ASSETS, FIRST_DAYS, KILLS_A_YEAR, DOWN_SHARE, DAYS_DOWN = 12, 21, 100, 0.2, 3
+LATE_SHARE, MOST_DAYS_LATE = 0.2, 3
 TOLD = re.compile(r"^(\w+): alert.*?, id (\S+):", re.MULTILINE)
 
 
@@ -43,13 +44,20 @@ class Machine:
         for fault in self.faults.itertuples():
             sensors[rng.choice(list(sensors))][(times >= fault.start) & (times < fault.end)] += rng.choice([-12, 12])
         self.readings = pd.DataFrame({"time": times, **sensors}).round(dict.fromkeys(sensors, 3))
+        delays = rng.integers(1, MOST_DAYS_LATE + 1, days + 1) * (rng.random(days + 1) < LATE_SHARE)
+        self.arrives = {day: min(day + delays[day] * (day > FIRST_DAYS), days) for day in range(FIRST_DAYS, days + 1)}
 
-    def export(self, folder, day):
-        """One file, which grows for a week and is then replaced. The first holds three weeks."""
-        first, last = START + (0 if day <= FIRST_DAYS else (day - 1) // 7 * 7) * DAY, START + day * DAY
-        week = self.readings[self.readings["time"].between(first, last, "left")]
-        week.to_csv(folder / f"{self.name}.csv", index=False)
-        self.faults[::2].query("end < @last").to_csv(folder / f"{self.name}.log", index=False)
+    def export(self, folder, today):
+        """A file for each day, which is deleted a week after it has come. The first holds three weeks."""
+        (own := folder / self.name).mkdir(exist_ok=True)
+        for day, arrives in self.arrives.items():
+            if arrives == today:
+                span = START + (day - 1) * (day > FIRST_DAYS) * DAY, START + day * DAY
+                self.readings[self.readings["time"].between(*span, "left")].to_csv(own / f"{day}.csv", index=False)
+            elif arrives == today - 7:
+                (own / f"{day}.csv").unlink()
+        logged = self.faults[::2]
+        logged[logged["end"] < START + today * DAY].to_csv(folder / f"{self.name}.log", index=False)
 
 
 class Receiver(HTTPServer):
@@ -58,7 +66,7 @@ class Receiver(HTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Hook)
         self.is_down = self.follows_kill = False
-        self.received, self.refusals, self.called = [], 0, threading.Event()
+        self.received, self.refusals, self.dead_feeds, self.called = [], 0, 0, threading.Event()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def handle_error(self, *_):
@@ -71,6 +79,7 @@ class Hook(BaseHTTPRequestHandler):
         server.refusals += server.is_down
         if not server.is_down:
             server.received += [(alert, server.follows_kill) for alert in TOLD.findall(message)]
+            server.dead_feeds += message.count("dead feed")
         server.called.set()
         self.send_response(503 if server.is_down else 200)
         self.end_headers()
@@ -98,7 +107,7 @@ def run_and_kill(site, receiver, usual_seconds, rng):
 def year(folder, days=365):
     rng, receiver, site = np.random.default_rng(0), Receiver(), folder / "site.toml"
     machines = [Machine(number, FIRST_DAYS + days) for number in range(ASSETS)]
-    tables = "".join(f'[assets.{one.name}]\ninput = "{one.name}.csv"\nevents = "{one.name}.log"\n' for one in machines)
+    tables = "".join(f'[assets.{one.name}]\ninput = "{one.name}"\nevents = "{one.name}.log"\n' for one in machines)
     site.write_text(f'window = "1h"\nbag = "8h"\nnotify = "json://127.0.0.1:{receiver.server_port}"\n{tables}')
     spells = days // DAYS_DOWN + 1
     is_down = np.repeat(rng.permutation(spells) < DOWN_SHARE * spells, DAYS_DOWN)
@@ -117,6 +126,8 @@ def year(folder, days=365):
     run(site)
     print(f"{days} daily runs, {kills} kills, receiver down on {is_down[1 : days + 1].mean():.0%} of days, ", end="")
     print(f"{receiver.refusals} refusals; median run {np.median(seconds):.1f} s, longest {max(seconds):.0f} s")
+    late = np.mean([arrives > day for one in machines for day, arrives in one.arrives.items()])
+    print(f"{late:.0%} of the exports were late; {receiver.dead_feeds} notices of a dead feed")
     _judge(folder, machines, receiver.received)
 
 

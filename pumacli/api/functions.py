@@ -177,7 +177,7 @@ def score(model: Model | str | os.PathLike[str], data: Input, **options: Any) ->
         They are written only if `output` names a file.
 
     Raises:
-        DeadFeedError: There is nothing to score, or the newest reading is older than `max_age`.
+        DeadFeedError: There is nothing to score, or a feed is dead: older than `max_age`, or silent under a `state`.
     """
     given, config = _given(ScoreCommand, options), Config.read(options.get("config"), "score")
     outcome, pieces = scoring.score(model, _inputs(data), given, config, collect=True)
@@ -194,7 +194,7 @@ def status(states: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (
         states: One or more of the files that `score` keeps with `state`. Without any, `config` names a site.
 
     Returns:
-        A row for each finding, and one for each machine that has none. One older than `max_age` is silent.
+        A row for each finding, and one for each machine that has none. One whose feed is dead is silent.
         They are written only if `output` names a file.
     """
     given, config = _given(StatusCommand, options), Config.read(options.get("config"), "status")

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
-from pumacli.alerts.conditions import Incident
+from pumacli.alerts.conditions import LIMIT, Incident
 from pumacli.alerts.described import Describer
 from pumacli.alerts.episodes import RECOVERED, alert_id
 from pumacli.alerts.events import Alert, Event
@@ -33,6 +33,7 @@ class Announcer:
         self.state, self.announce = state, announce
         self.were_open = {entity: machine.open_alerts for entity, machine in state.machines.items()}
         self.unmatched = {entity: list(machine.told) for entity, machine in state.machines.items()}
+        self.earlier_ids = {(one.id, one.kind) for records in self.unmatched.values() for one in records}
         self.records: dict[Alert, ToldAlert] = {}
         self.absent: Collection[str] = ()
         self.begun: list[Alert] = []
@@ -74,7 +75,7 @@ class Announcer:
 
     def _tell(self, alert: Alert) -> ToldAlert:
         told = self.state.machine(alert.entity).told
-        if any(record.id == alert.id and record.kind == alert.kind for record in self.unmatched.get(alert.entity, ())):
+        if (self.state.told_as.get(alert.id, alert.id), alert.kind) in self.earlier_ids:
             # Before its readings changed, another alert was told for the same window.
             self.state.told_as[alert.id] = alert_id(alert.entity, alert.start, f"again {len(told)}")
         own_id = self.state.told_as.get(alert.id, alert.id)
@@ -90,10 +91,11 @@ class Announcer:
         was_open = any(alert.cause == earlier.cause for earlier in self.were_open.get(alert.entity, ()))
         return bool(is_of_absent) and not was_open and alert in self.state.machine(alert.entity).open_alerts
 
-    def settle(self, entity: str, is_last: bool) -> None:
-        """Once the machine is scored, or if it cannot be. If this `is_last`, limits that stand get their rows too."""
+    def settle(self, entity: str, is_last: bool = False, is_scored: bool = True) -> None:
+        """Once the machine is scored, or cannot be. If this `is_last`, limits that stand get their rows too."""
         machine = self.state.machines[entity]
-        events = [Event(0, "start", alert) for alert in machine.open_alerts]
+        self.recognise(entity, machine.open_alerts)
+        events = [Event(0, "start", alert) for alert in machine.open_alerts if is_scored or alert.kind == LIMIT]
         for limit in (one for one in machine.limits if one.is_open and (is_last or not one.standing)):
             limit.is_open = False
             events.append(Event(0, "end", limit))

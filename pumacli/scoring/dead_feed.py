@@ -41,7 +41,7 @@ def _dead_of(asset: str, state: State, max_age: int | None, others_newest: int, 
         newest, deliveries = machine.recent.newest, machine.deliveries
         patience = deliveries.patience(state.bag)
         silence = min(max(others_newest, deliveries.blank_until), now) - newest
-        if deliveries.count:  # until there is a rhythm, the exports may turn out to be daily
+        if deliveries.last_at > NEVER:  # until there is a rhythm, the exports may turn out to be daily
             silence = max(silence, now_on_clock("UTC") - deliveries.last_at - CLOCK_SLACK * (not deliveries.has_rhythm))
         if max_age is None and silence > patience:
             why = f"and none has followed within {in_words(patience)}"
@@ -53,7 +53,7 @@ def _dead_of(asset: str, state: State, max_age: int | None, others_newest: int, 
             continue
         whose, remedy = (f' of "{entity}"', ", or give --forget if the machine is retired") if entity else ("", "")
         complaint = f"dead feed, with stale data: the newest reading{whose} is from {show_time(newest, state.zone)}"
-        had_left = deliveries.count == 1 and began - newest > patience
+        had_left = deliveries.count <= 1 and began - newest > patience
         yield DeadFeed(asset, entity, f"{complaint}, {why}. Check it{remedy}.", had_left, bool(max_age) or not had_left)
 
 

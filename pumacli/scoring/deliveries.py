@@ -20,10 +20,10 @@ FEWEST_FOR_A_RHYTHM = 3  # deliveries
 
 @dataclass
 class Deliveries:
-    """There were `count` with news, the last at `last_at` in UTC. Its rows went on without values until `blank_until`.
+    """`count` of them went on in time, and the last with news came at `last_at` in UTC.
 
-    `waits` has the start and length of the longest of late: gaps in the readings, and stretches that came at once.
-    `file_starts` are the first windows of the latest files.
+    Its rows went on without values until `blank_until`. `waits` has the start and length of the longest of late: gaps
+    in the readings, and stretches that came at once. `file_starts` are the first windows of the latest files.
     """
 
     count: int = 0
@@ -34,9 +34,10 @@ class Deliveries:
 
     def note(self, starts: np.ndarray, awaited_from: int) -> None:
         """Of windows with these `starts`. `awaited_from` is that of the machine's newest window before them."""
-        self.count, self.last_at = self.count + 1, now_on_clock("UTC")
+        self.last_at = now_on_clock("UTC")
         if not len(starts):
             return
+        self.count += int(starts[-1] > awaited_from)
         waits = dict(self.waits) | dict(zip(starts.tolist(), np.diff(starts).tolist(), strict=False))
         if NEVER < awaited_from < starts[-1]:
             waits[awaited_from] = int(starts[-1]) - awaited_from

@@ -57,27 +57,33 @@ class Intake:
                 f"{readings.findings.understood[0].file} and the readings before it differ in having a time zone. "
                 "Export them alike, or give --tz."
             )
-        readings.findings.repeats.merged += sum(merge.repeats for merge in self.merges.values())
+        readings.findings.repeats.merged += sum(merge.repeats.total() for merge in self.merges.values())
         readings.report_repeats(overlap_is_usual=True)
         self._warn_of_replaced_values(newest)
         for entity, merge in self.merges.items():
             believed = tally.newest.get(entity, newest.get(entity, NEVER))
-            # Rows that leap ahead wait for those that would bear them out, until the machine's real time moves on.
-            too_late = strays.too_late.get(entity, NO_LIMIT) if believed > newest.get(entity, NEVER) else NO_LIMIT
+            # Rows that leap ahead wait for those that would bear them out, until a later delivery goes on before them.
+            has_moved_on = believed > newest.get(entity, NEVER)
+            too_late = max(strays.too_late.get(entity, NO_LIMIT), merge.last + 1) if has_moved_on else NO_LIMIT
             self.kept[entity] = merge.kept(believed, (strays.earliest, too_late), self._most_cells)
 
     @property
     def _most_cells(self) -> int:
-        return MOST_KEPT_CELLS // len(self.merges)
+        return MOST_KEPT_CELLS // len(self.state.machines.keys() | self.merges.keys())
 
     def _merged(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-        grid, self.merges = self.recipe.window_grid, {}
-        for entity, machine in self.state.machines.items():
-            known = [time for time in (machine.recent.newest, machine.scored_until) if time > NEVER]
-            self.merges[entity] = Merge(entity, machine.recent, grid, first=min(known, default=NEVER))
+        def merge_of(entity: str) -> Merge:
+            machine = self.state.machines.get(entity)
+            return Merge(entity, machine.recent if machine else RecentReadings(), self.recipe.window_grid)
+
+        self.merges = {
+            entity: merge_of(entity) for entity, one in self.state.machines.items() if one.lacks_last_windows
+        }
+        for merge in self.merges.values():
+            merge.first = merge.exact_from
         for chunk in chunks:
             if chunk.entity not in self.merges:
-                self.merges[chunk.entity] = Merge(chunk.entity, RecentReadings(), grid, first=NEVER)
+                self.merges[chunk.entity] = merge_of(chunk.entity)
             yield from self.merges[chunk.entity].add(chunk, self._most_cells)
         for merge in self.merges.values():
             yield from merge.rest()

@@ -53,6 +53,11 @@ class Machine:
         return [*self.alerts.open_alerts, *(alert for alert in self.limits if alert.is_open)]
 
     @property
+    def lacks_last_windows(self) -> bool:
+        """As after an upgrade, since the older formats kept only their readings."""
+        return bool(self.recent.blocks and not self.checkpoints and not self.is_retired and self.scored_until > NEVER)
+
+    @property
     def first_checkpoint(self) -> int:
         """The earliest time from which its alerts can be followed again."""
         return self.checkpoints[0].time if self.checkpoints else self.scored_until
@@ -115,6 +120,8 @@ class State:
         if (self.model, self.judged, self.conditions) != (model.fingerprint, model.judged, counted):
             for machine in self.machines.values():
                 machine.windows = machine.windows.for_sensors(sensors, own=self.sensors)
+                if machine.checkpoints and not set(sensors) <= set(self.sensors):  # its past lacks the new sensors
+                    machine.checkpoints = [Checkpoint(machine.scored_until, deepcopy(machine.alerts))]
                 for standing in (machine.alerts, *(checkpoint.alerts for checkpoint in machine.checkpoints)):
                     alerting.take_over(standing, self.conditions, has_other_sensors=sensors != self.sensors)
         self.model, self.sensors, self.judged, self.conditions = model.fingerprint, sensors, model.judged, counted

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from pumacli.alerts.conditions import LIMIT
 from pumacli.alerts.told import ToldAlert
+from pumacli.core.timeline import NEVER
 from pumacli.scoring.state import State
 from pumacli.scoring.state_file import load_state
 from pumacli.site.assets import Asset
@@ -22,9 +23,13 @@ def state_of(asset: Asset, progress: Progress, history: History) -> State:
         state.zone, state.bag, progress.files = table.zone, recipe.bag, {}
         for entity, rows in table.machines():
             machine, last = state.machine(entity), int(table.instants("start")[rows[-1]])
-            machine.recent, machine.told = RecentReadings(last, since=last), list(progress.open_alerts.get(entity, ()))
+            machine.recent, machine.told = (
+                RecentReadings(last, since=int(table.instants("end")[rows[-1]])),
+                list(progress.open_alerts.get(entity, ())),
+            )
+        state.first_newest = state.newest
     for entity, recent in progress.for_the_state.items():
-        if not state.machine(entity).deliveries.count and not state.machines[entity].is_retired:
+        if state.machine(entity).deliveries.last_at == NEVER:  # or else a killed run has handed them over
             state.machines[entity].recent = recent
     known = {(entity, one.id, one.kind): one for entity, own in state.machines.items() for one in own.told}
     for entity, listed in _listed_alerts(asset):

@@ -168,7 +168,7 @@ class Scoring:
         state, asset = self.state, self.asset
         if self.session is None:
             for entity in state.machines:
-                self.announcer.settle(entity, is_last=False)
+                self.announcer.settle(entity, is_scored=False)
             self.collected["alert"] = [
                 rows for _, rows in self.announcer.rows(self.describer, self.is_fleet, self.recipe.window, ["alert"])
             ]

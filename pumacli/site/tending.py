@@ -112,6 +112,11 @@ class Tending:
         scoring.commit(self.warnings, [])
         return exports.state
 
+    def _explained(self, error: Exception) -> str:
+        if self.debug and not isinstance(error, PuadError | OSError):
+            raise error
+        return explained(error)
+
     @contextmanager
     def _tended(self) -> Iterator[Tended]:
         with recorded() as messages, self.warnings.kept():
@@ -122,17 +127,15 @@ class Tending:
                 yield tended
                 self.progress.own_files = own_files(self.asset)
                 self.progress.save(self.asset)
-            except (PuadError, OSError) as error:
-                tended.failure = explained(error)
+            except Exception as error:
+                tended.failure = self._explained(error)
 
     @contextmanager
     def _step(self, step: str) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            if self.debug and not isinstance(error, PuadError | OSError):
-                raise
-            self.progress.failures[step] = explained(error)
+            self.progress.failures[step] = self._explained(error)
         else:
             self.progress.failures.pop(step, None)
             self.progress.settings |= {name: own for name, own in settings_of(self.asset).items() if name == step}

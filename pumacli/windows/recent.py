@@ -1,9 +1,10 @@
 """A machine's latest readings, which are kept so that late, repeated and corrected ones give the right windows."""
 
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 
@@ -44,8 +45,9 @@ class RecentReadings:
 
     @property
     def last_row(self) -> int:
-        """Its time, believed or not."""
-        return max((int(block.times.max(initial=NEVER)) for block in self.blocks), default=NEVER)
+        """The time of the last with a value, believed or not."""
+        times = (block.times[np.isfinite(block.values).any(axis=0)] for block in self.blocks)
+        return max((int(own.max(initial=NEVER)) for own in times), default=NEVER)
 
 
 def _joined(blocks: Iterable[KeptRows]) -> list[KeptRows]:
@@ -69,38 +71,46 @@ class Merge:
     """Lays newly read chunks over one machine's `recent` readings, which it leaves as they are.
 
     A value that comes again replaces the earlier one, unless both are of the same file as it is now. `first` is the
-    earliest time whose window must be made anew. `differing` has the times at which another value was replaced.
+    earliest time whose window must be made anew, and `last` that of the last new row.
+    `differing` has the times at which another value was replaced.
     """
 
-    def __init__(self, entity: str, recent: RecentReadings, grid: Grid, first: int) -> None:
-        self.entity, self.grid, self.first = entity, grid, first
+    def __init__(self, entity: str, recent: RecentReadings, grid: Grid) -> None:
+        self.entity, self.grid, self.first = entity, grid, recent.newest
         self.since = self.exact_from = grid.start_of(recent.since)
         self.old = [replace(block, values=block.values.copy()) for block in recent.blocks]
         self.new: list[KeptRows] = []
         self.passed_on: list[KeptRows] = []
         self.came_again = {block: np.zeros(len(block.times), dtype=bool) for block in self.old}
-        self.of_sensor: dict[str, list[KeptRows]] = defaultdict(list)
-        self.latest = self.last_before_exact = self.last_blank = NEVER
+        self.of_sensor: dict[str, dict[KeptRows, tuple[int, int]]] = defaultdict(dict)  # each with its span
+        self.latest = self.last = self.last_before_exact = self.last_blank = NEVER
         self.file_starts: dict[int, int] = {}
         self.file_sensors: dict[int, set[str]] = defaultdict(set)
         self.differing: list[np.ndarray] = []
-        self.new_cells = self.repeats = 0
+        self.repeats: Counter[int] = Counter()
+        self.new_cells = 0
         self._index(self.old)
 
     def _index(self, blocks: Iterable[KeptRows]) -> None:
-        for block in blocks:
-            self.latest = int(block.times.max(initial=self.latest))
+        for block in (one for one in blocks if len(one.times)):
+            span = int(block.times.min()), int(block.times.max())
+            self.latest = max(self.latest, span[1])
             for sensor in block.sensors:
-                self.of_sensor[sensor].append(block)
+                self.of_sensor[sensor][block] = span
 
     def add(self, chunk: Chunk, most_cells: int) -> Iterator[Chunk]:
         """Gives the oldest of the new rows, once there are far more than can be kept."""
-        file, first = zlib.crc32(chunk.file.encode(errors="replace")), int(chunk.times.min())
+        file, first, last = (
+            zlib.crc32(chunk.file.encode(errors="replace")),
+            int(chunk.times.min()),
+            int(chunk.times.max()),
+        )
         rows = KeptRows(chunk.sensors, chunk.times, chunk.values.copy(), np.full(len(chunk), file))
-        overlaps = first <= self.latest
-        for block in dict.fromkeys(one for sensor in chunk.sensors for one in self.of_sensor[sensor] if overlaps):
-            self._replace_values(block, rows)
-        self.first = min(self.first, first)
+        sharing = (self.of_sensor[sensor].items() for sensor in chunk.sensors if first <= self.latest)
+        for block, span in dict(chain.from_iterable(sharing)).items():
+            if span[0] <= last and first <= span[1]:
+                self._replace_values(block, rows)
+        self.first, self.last = min(self.first, first), max(self.last, last)
         self.last_before_exact = int(chunk.times[chunk.times < self.exact_from].max(initial=self.last_before_exact))
         self.last_blank = int(chunk.times[~np.isfinite(chunk.values).any(axis=0)].max(initial=self.last_blank))
         self.file_starts[file] = min(first, self.file_starts.get(file, first))
@@ -124,7 +134,7 @@ class Merge:
         block.values[np.ix_(own, is_met)] = np.where(np.isnan(now), before, np.nan)
         differs = np.isfinite(before) & np.isfinite(now) & ~np.isclose(before, now, ROUNDING, 0)
         self.differing.append(block.times[is_met][differs.any(axis=0)])
-        self.repeats += len(twins)
+        self.repeats[int(rows.files[0])] += len(twins)
 
     def _pass_on_the_oldest(self, most_cells: int) -> Iterator[Chunk]:
         blocks = _joined(self.new)
@@ -133,7 +143,7 @@ class Merge:
         yield from self._chunks(oldest)
         self.passed_on = [block.needed_from(self.since) for block in _joined([*self.passed_on, *oldest])]
         self.new = [block.take(block.times >= self.since) for block in blocks]
-        self.new_cells, self.of_sensor = most_cells, defaultdict(list)
+        self.new_cells, self.of_sensor = most_cells, defaultdict(dict)
         self._index([*self.old, *self.new])
 
     def _move_since(self, blocks: Sequence[KeptRows], most_cells: int) -> None:
@@ -155,19 +165,21 @@ class Merge:
         return self._chunks(block.needed_from(self.grid.start_of(self.first)) for block in self.old)
 
     def _delete_what_files_have_lost(self) -> None:
-        """A file that repeats most of what it held from its first row on is a correction, and not the next export."""
-        for block, came_again in self.came_again.items():
-            for file in self.file_starts.keys() & set(np.unique(block.files).tolist()) - {0}:
-                held = (block.files == file) & (block.times >= self.file_starts[file])
-                if came_again[held].sum() > held.sum() / 2:
-                    block.values[np.ix_(np.isin(block.sensors, list(self.file_sensors[file])), held)] = np.nan
+        """A file that repeats more known rows than it has lost since its first is a correction, not the next export."""
+        for file in (one for one, repeats in self.repeats.items() if one and repeats):
+            sensors, first = self.file_sensors[file], self.file_starts[file]
+            own = (block for block in self.old if not sensors.isdisjoint(block.sensors))
+            held = {block: (block.files == file) & (block.times >= first) for block in own}
+            if self.repeats[file] > sum((rows & ~self.came_again[block]).sum() for block, rows in held.items()):
+                for block, rows in held.items():
+                    block.values[np.ix_([sensor in sensors for sensor in block.sensors], rows)] = np.nan
 
     def kept(self, newest: int, believed: tuple[int, int], most_cells: int) -> RecentReadings:
         """After `rest`: the next recent readings, of the times within `believed`."""
         blocks = _joined([*self.passed_on, *self.old])
         blocks = _joined(one.take((one.times >= believed[0]) & (one.times < believed[1])) for one in blocks)
         self._move_since(blocks, most_cells)
-        since = min(self.since, newest)
+        since = min(self.since, max(newest, self.exact_from))  # rows from a wrong clock may have moved it further
         return RecentReadings(newest, since, [block.needed_from(self.grid.start_of(since)) for block in blocks])
 
     def revised(self, known: Windows, made: Windows, overwrites: bool = False) -> tuple[Windows, np.ndarray]:

@@ -111,7 +111,8 @@ def test_a_silent_machine_stays_in_the_fleets_table():
     options = {"entity": "unit", "state": "state", "report": "report.html"}
     model = pumacli.train(fleet, window="30min", bag="4h", entity="unit")
     pumacli.score(model, fleet[fleet["timestamp"] < at(16)], **options)
-    pumacli.score(model, fleet[fleet["unit"] == "A"], **options)
+    with pytest.raises(pumacli.DeadFeedError, match='"B"'):
+        pumacli.score(model, fleet[fleet["unit"] == "A"], **options)
     page = Path("report.html").read_text()
     assert [(row[0], row[1], row[5]) for row in cells_of(page, "Fleet")[1:]] == [
         ("B", "silent", "100%"),

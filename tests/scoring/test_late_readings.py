@@ -67,3 +67,9 @@ def test_a_limit_is_told_with_its_reading_and_not_again_with_its_window():
     assert [run.err.count("bearing>100") for run in runs] == [1, 0, 0]
     [row] = runs[-1].frame.query("kind == 'limit'").itertuples()
     assert (row.ended, row.windows) == ("recovered", 1) and row.peak_prob > 0.5
+
+
+def test_a_feed_of_lone_rows_far_apart_loses_none():
+    rows = plant(12)[:: 2 * 144]
+    runs = [scored(rows[row : row + 1], *["--flush"] * (row == 5), status=(0, 3)) for row in range(6)]
+    assert sum(run.frame["instance_prob"].count() for run in runs) == 6

@@ -1,4 +1,4 @@
-"""A site's readings, cut into files that arrive in any order. `python tests/site_runs/arrivals.py 500` tries so many."""
+"""A site's readings, in files that arrive in any order. `python tests/site_runs/arrivals.py 500` tries so many."""
 
 import logging
 import os

@@ -162,3 +162,10 @@ def test_values_that_are_held_over_a_late_file_raise_no_alert():
         write(f"pump/{name}", rows)
         assert not any(words in line for line in told() for words in ("frozen", "flat"))
         assert ("no_data" in set(kept(PUMP / "scores")["status"])) == (name == "3.csv")
+
+
+def test_removing_the_state_and_the_exports_costs_no_window(site):
+    for path in (PUMP / "score.state", Path("pump/1.csv")):
+        path.unlink()
+    write("pump/2.csv", hot())
+    assert ["bearing high" in line for line in told()] == [True] and len(kept(PUMP / "history")) == (DAY + 1) * 48

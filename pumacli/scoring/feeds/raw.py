@@ -70,6 +70,15 @@ def _remembered(machine: Machine, windows: Windows) -> Windows:
     return windows.take(~(is_forgotten & was_written))
 
 
+def _fill_in_new_sensors(machine: Machine, made: Windows) -> None:
+    """The past of a sensor that came with the model is no change of the windows that were scored without it."""
+    known = machine.windows
+    if (is_past := known.start < machine.first_checkpoint).any():
+        sensors = np.flatnonzero(np.isnan(known["mean"][:, is_past]).all(axis=1))[:, None]
+        _, old, new = np.intersect1d(known.start[is_past], made.start, assume_unique=True, return_indices=True)
+        known.stats[:, sensors, old] = made.stats[:, sensors, new]
+
+
 class RawFeed:
     """Raw readings, all at once or a batch at a time."""
 
@@ -132,10 +141,10 @@ class RawFeed:
                 intake.kept.setdefault(entity, RecentReadings(tally.newest[entity]))
                 intake.take(entity, tally.starts(entity), tally.starts(entity))
             elif entity in intake.merges:
-                remembered = (_remembered(machine, one) for one in (made() if entity in tally.newest else ()))
-                machine.windows = intake.revise(
-                    entity, machine.windows, machine.windows.take(slice(0)).followed_by(*remembered)
-                )
+                pieces = (_remembered(machine, one) for one in (made() if entity in tally.newest else ()))
+                windows = machine.windows.take(slice(0)).followed_by(*pieces)
+                _fill_in_new_sensors(machine, windows)
+                machine.windows = intake.revise(entity, machine.windows, windows)
                 pieces = [machine.windows.take(machine.windows.start >= intake.changed_from.get(entity, OPEN_END))]
             self.session.alerting.limits.follow_readings(
                 entity, machine.limits, pieces, machine.recent.newest, marks, intake.crossings

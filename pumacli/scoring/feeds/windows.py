@@ -135,7 +135,7 @@ class WindowFeed:
                 continue
             new = min(len(past), self.history)
             joined, past = past.take(slice(len(past) - new, None)).followed_by(windows), past.followed_by(windows)
-            past = past.take(np.arange(len(past))[-self.most_windows :])  # a copy, so the rest is freed
+            past = self._latest(past)
             bags = bag_grid.floor(joined.start)
             joined = replace(joined, label=np.isin(bags, bags[joined.label]))
             first, due = int(np.searchsorted(bags, bags[new])), np.unique(bags[bags < bags_until])
@@ -149,4 +149,7 @@ class WindowFeed:
                 written=None if self.repeats_rows else written,
             )
             machine.written = _with_stretches(machine.written, windows.start, grid.end(windows.start))
-        machine.windows, machine.bags_until = past.followed_by(*waiting), max(bags_from, bags_until)
+        machine.windows, machine.bags_until = self._latest(past).followed_by(*waiting), max(bags_from, bags_until)
+
+    def _latest(self, windows: Windows) -> Windows:
+        return windows.take(np.arange(len(windows))[-self.most_windows :])  # a copy, so the rest is freed
