@@ -102,10 +102,11 @@ class Scoring:
 
     def _recall_windows(self, recipe: Recipe, lookback: int) -> None:
         """From the history: those that are not scored yet, and those that have changed, with their past."""
-        since = {}
+        since, named = {}, {*self.changed_from, *self.asset.options.scoring.forget}
         for entity, machine in self.state.reporting.items():
             first = int(machine.changed.min(initial=machine.scored_until))
-            since[entity] = first - lookback * (first < machine.first_checkpoint)
+            if entity in named or first < recipe.window_grid.start_of(machine.recent.newest):
+                since[entity] = first - lookback * (first < machine.first_checkpoint)
         windows = self.history.windows(recipe, min(since.values(), default=self.state.newest))
         for entity in since.keys() & windows.keys():
             machine, own = self.state.machines[entity], windows[entity]
@@ -116,13 +117,12 @@ class Scoring:
         """A gap has a row too, so the new rows cover all time that was scored again."""
         if not (scores := self.collected["instance"] and concat(self.collected["instance"])):
             return
-        machines = self.state.reporting
-        unscored = np.array([machine.scored_until for machine in machines.values()])
+        entities = scores.columns.get("entity", texts("", len(scores)))
+        machines = np.unique(entities)
+        unscored = np.array([self.state.machines[entity].scored_until for entity in machines])
         outdated = Intervals.joined(
-            Intervals(
-                scores.instants("start"), scores.instants("end"), scores.columns.get("entity", texts("", len(scores)))
-            ),
-            Intervals(unscored, np.full(len(machines), OPEN_END), np.array(list(machines), dtype=object)),
+            Intervals(scores.instants("start"), scores.instants("end"), entities),
+            Intervals(unscored, np.full(len(machines), OPEN_END), machines),
         )
         bands = concat(self.collected["readings"])
         self.scores.put(scores, outdated)

@@ -57,6 +57,7 @@ class WindowFeed:
 
     def __post_init__(self) -> None:
         self.recipe = recipe = self.featuriser.recipe
+        self.peers: Peers | None = None
         self.history = history_needed(recipe, self.session.model.history)
         # The checkpoints reach back about as far as a score does.
         bags = max(self.history * recipe.window // recipe.bag // (CHECKPOINTS - 1), FEWEST_BAGS_BETWEEN_CHECKPOINTS)
@@ -64,20 +65,14 @@ class WindowFeed:
         self.most_windows = self.history + CHECKPOINTS * self.checkpoint_interval // recipe.window
 
     def outputs(self, mapper: Mapper) -> Iterator[Output]:
-        session, grid = self.session, self.recipe.window_grid
-        machines = dict(sorted(session.state.reporting.items()))
+        session, machines = self.session, dict(sorted(self.session.state.reporting.items()))
+        warn_of_unseen_machines(session.model, (name for name, one in machines.items() if one.scored_until == NEVER))
         for machine in machines.values() if self.recipe.hold else ():
             machine.windows = machine.windows.take(~machine.deliveries.lacks_a_file(machine.windows, self.recipe.bag))
-        warn_of_unseen_machines(session.model, (name for name, one in machines.items() if one.scored_until == NEVER))
-        self.peers = (
-            Peers(session.model, self.recipe, self._all_windows(machines)) if session.model.peers and machines else None
-        )
-        due_until = complete_until(session, self.recipe) if self.peers and not self.flush else OPEN_END
-        newest = {name: grid.floor(np.array([machine.recent.newest])) for name, machine in machines.items()}
+        if session.model.peers and machines:
+            self.peers = Peers(session.model, self.recipe, self._all_windows(machines))
         over = {name for name in session.state.machines if self.flush or name in session.options.forget}
-        until = {
-            name: int(grid.end(own)[0] if name in over else min(own[0], due_until)) for name, own in newest.items()
-        }
+        until = self._finished_until(machines, over)
 
         for entity, machine in machines.items():
             yield from self._before_the_checkpoints(entity, machine, mapper)
@@ -90,6 +85,15 @@ class WindowFeed:
             if len(machine.windows) >= self.most_windows and machine.checkpoints:  # the first may lack their history
                 first = machine.windows.start[self.history]
                 machine.checkpoints[:-1] = [one for one in machine.checkpoints[:-1] if one.time >= first]
+
+    def _finished_until(self, machines: dict[str, Machine], over: set[str]) -> dict[str, int]:
+        """A machine's newest window is finished only if it is `over`. Earlier ones may wait for their peers'."""
+        grid, until = self.recipe.window_grid, {}
+        peers_until = complete_until(self.session, self.recipe) if self.peers and not self.flush else OPEN_END
+        for entity, machine in machines.items():
+            newest = grid.floor(np.array([machine.recent.newest]))
+            until[entity] = int(grid.end(newest)[0] if entity in over else min(newest[0], peers_until))
+        return until
 
     def _pieces(self, entity: str, machine: Machine, since: int) -> Iterator[Windows]:
         """Its windows from then on, with the logs laid over them, in pieces that are worth a batch."""
@@ -115,10 +119,9 @@ class WindowFeed:
         """Each machine to its first changed window. Among peers, one machine's late window changes those of all."""
         first = {name: int(one.changed.min(initial=OPEN_END)) for name, one in machines.items()}
         if self.peers:
-            unscored = (one.windows.start[one.windows.start >= one.scored_until][:-1] for one in machines.values())
-            first = dict.fromkeys(
-                first, int(min(*first.values(), np.concatenate(list(unscored)).min(initial=OPEN_END)))
-            )
+            unscored = [one.windows.start[one.windows.start >= one.scored_until][:-1] for one in machines.values()]
+            earliest = np.concatenate(unscored).min(initial=min(first.values()))
+            first = dict.fromkeys(first, int(earliest))
         for entity, machine in machines.items():
             machine.rewind(first[entity])
             machine.changed = machine.changed[:0]
@@ -127,7 +130,7 @@ class WindowFeed:
     def _batches(self, entity: str, machine: Machine, until: int, is_over: bool) -> Iterator[Batch]:
         """It runs ahead of the step, and so reads of the machine only at first."""
         grid, bag_grid, written = self.recipe.window_grid, self.recipe.bag_grid, machine.written
-        bags_from, bags_until = machine.bags_until, bag_grid.start_of(until - is_over) + is_over
+        bags_from, bags_until = machine.bags_until, until if is_over else bag_grid.start_of(until)
         past, waiting = machine.windows.take(machine.windows.start < machine.scored_until), []
         for windows in self._pieces(entity, machine, machine.scored_until):
             waiting.append(windows.take(windows.start >= until))
