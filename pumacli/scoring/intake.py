@@ -6,7 +6,7 @@ import numpy as np
 
 from pumacli.alerts.limits import Crossings
 from pumacli.core.clock.durations import DAY
-from pumacli.core.clock.zones import show_time
+from pumacli.core.clock.zones import now_on_clock, show_time
 from pumacli.core.errors import PuadError, counted
 from pumacli.core.log import log
 from pumacli.core.timeline import NEVER
@@ -46,10 +46,15 @@ class Intake:
         newest = {name: one.recent.newest for name, one in self.state.machines.items() if one.recent.newest > NEVER}
         lone_leap = NO_LIMIT if is_last else max(self.recipe.bag, DAY)
         strays = Strays(2 * self.recipe.window, newest, max(newest.values(), default=real_time), lone_leap)
+
+        def merged() -> Iterator[Chunk]:
+            readings.findings.read_until = dict(newest)
+            return self._merged(chunks(), lambda: now_on_clock(readings.zone or self.state.zone))
+
         readings.consume(
             lambda ordered: tally.fill(self.crossings.noting(ordered)),
             strays,
-            lambda: self._merged(chunks()),
+            merged,
             bool(newest),
         )
         if newest and readings.findings.understood and (readings.zone is None) != (self.state.zone is None):
@@ -61,6 +66,9 @@ class Intake:
         readings.report_repeats(overlap_is_usual=True)
         self._warn_of_replaced_values(newest)
         for entity, merge in self.merges.items():
+            if merge.wrong_from is not None:
+                first = show_time(merge.wrong_from, readings.zone)
+                log.warning(f"left out the readings from {first} on, in the future, since their clock has gone back.")
             believed = tally.newest.get(entity, newest.get(entity, NEVER))
             # Rows that leap ahead wait for those that would bear them out, until a later delivery goes on before them.
             has_moved_on = believed > newest.get(entity, NEVER)
@@ -71,7 +79,7 @@ class Intake:
     def _most_cells(self) -> int:
         return MOST_KEPT_CELLS // len(self.state.machines.keys() | self.merges.keys())
 
-    def _merged(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    def _merged(self, chunks: Iterable[Chunk], now: Callable[[], int]) -> Iterator[Chunk]:
         def merge_of(entity: str) -> Merge:
             machine = self.state.machines.get(entity)
             return Merge(entity, machine.recent if machine else RecentReadings(), self.recipe.window_grid)
@@ -86,7 +94,7 @@ class Intake:
                 self.merges[chunk.entity] = merge_of(chunk.entity)
             yield from self.merges[chunk.entity].add(chunk, self._most_cells)
         for merge in self.merges.values():
-            yield from merge.rest()
+            yield from merge.rest(now())
 
     def _warn_of_replaced_values(self, newest: dict[str, int]) -> None:
         """Not in the newest window, since a historian may export its last mean before that is complete."""
@@ -108,6 +116,11 @@ class Intake:
         machine, merge = self.state.machine(entity), self.merges.get(entity)
         self.has_news |= bool(len(changed)) or self.kept[entity].last_row > machine.recent.last_row
         awaited_from, machine.recent = self.recipe.window_grid.start_of(machine.recent.newest), self.kept[entity]
+        if merge and merge.wrong_from is not None:  # the true windows of that time are yet to come out
+            machine.written = machine.written[
+                :, machine.written[0] < self.recipe.window_grid.start_of(merge.wrong_from)
+            ]
+            machine.bags_until = min(machine.bags_until, self.recipe.bag_grid.start_of(machine.recent.newest))
         if merge and merge.file_starts:
             machine.deliveries.blank_until = merge.last_blank
             if self.recipe.hold:

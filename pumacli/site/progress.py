@@ -12,6 +12,8 @@ from pumacli.core.stored import upgrades
 from pumacli.core.stored.versions import Format
 from pumacli.core.timeline import NEVER
 from pumacli.io.files.atomic import open_output
+from pumacli.scoring.deliveries import Deliveries
+from pumacli.scoring.state import State
 from pumacli.site.assets import Asset
 from pumacli.windows.recent import RecentReadings
 
@@ -35,7 +37,8 @@ class Progress(msgspec.Struct):
     `not_sensors` are columns like a row counter, which a short export would not show to be one. `settings` are those
     with which each step last succeeded, and `failures` say why one did not. `own_files` tell that someone has removed
     or changed one. `learned_until` is the end of the readings that the last training saw, and `remarks` are its
-    warnings. The report says that the `silent` machines are. `open_alerts` outlast a state that is removed.
+    warnings. The report says that the `silent` machines are. `open_alerts`, `deliveries` and `first_newest`
+    are copies, which outlast a state that is removed.
     """
 
     format: int = PROGRESS.number
@@ -51,6 +54,8 @@ class Progress(msgspec.Struct):
     remarks: list[str] = []
     silent: list[str] = []
     open_alerts: dict[str, list[ToldAlert]] = {}
+    deliveries: dict[str, Deliveries] = {}
+    first_newest: int = NEVER
     for_the_state: dict[str, RecentReadings] = {}  # only from an upgrade
 
     @classmethod
@@ -62,6 +67,12 @@ class Progress(msgspec.Struct):
             return msgspec.convert(content, cls, dec_hook=lambda _, values: np.asarray(values))
         except (msgspec.MsgspecError, ValueError, LookupError, TypeError, AttributeError):
             raise PuadError(f"{path} is damaged. {PROGRESS.remedy}") from None
+
+    def copy_from(self, state: State) -> None:
+        """Once that is saved."""
+        self.newest, self.first_newest, self.zone, self.for_the_state = state.newest, state.first_newest, state.zone, {}
+        self.deliveries = {name: machine.deliveries for name, machine in state.machines.items()}
+        self.open_alerts = {name: [one for one in own.told if not one.has_row] for name, own in state.machines.items()}
 
     def save(self, asset: Asset) -> None:
         with open_output(asset.folder / FILE) as file:

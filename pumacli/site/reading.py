@@ -93,8 +93,7 @@ def _readings(asset: Asset, sources: list[Source], asked: Recipe, known: Recipe 
         return Readings(sources, asked.reader, last_line="wait", is_feed=True)
     expected = {sensor: known.units.get(sensor, "") for sensor in known.sensors if is_wanted(asset, sensor)}
     expected = dict.fromkeys(asked.reader.columns or ["*"], "") | expected
-    reader = replace(asked.reader, repeated_hour=asked.reader.repeated_hour or "skip")
-    return Readings(sources, reader, known.habits, expected, last_line="wait", is_feed=True)
+    return Readings(sources, asked.reader, known.habits, expected, last_line="wait", is_feed=True)
 
 
 def _extended(asset: Asset, known: Recipe, readings: Readings, tally: Tally, not_sensors: Sequence[str]) -> Recipe:

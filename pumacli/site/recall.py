@@ -22,12 +22,11 @@ def state_of(asset: Asset, progress: Progress, history: History) -> State:
     if not asset.state.exists() and (table := history.read()) and (recipe := history.recipe()):
         state.zone, state.bag, progress.files = table.zone, recipe.bag, {}
         for entity, rows in table.machines():
-            machine, last = state.machine(entity), int(table.instants("start")[rows[-1]])
-            machine.recent, machine.told = (
-                RecentReadings(last, since=int(table.instants("end")[rows[-1]])),
-                list(progress.open_alerts.get(entity, ())),
-            )
-        state.first_newest = state.newest
+            machine = state.machine(entity)
+            start, end = (int(table.instants(name)[rows[-1]]) for name in ("start", "end"))
+            machine.recent, machine.told = RecentReadings(start, since=end), progress.open_alerts.get(entity, [])
+            machine.deliveries = progress.deliveries.get(entity, machine.deliveries)
+        state.first_newest = progress.first_newest if progress.first_newest > NEVER else state.newest
     for entity, recent in progress.for_the_state.items():
         if state.machine(entity).deliveries.last_at == NEVER:  # or else a killed run has handed them over
             state.machines[entity].recent = recent

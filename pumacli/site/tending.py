@@ -65,11 +65,8 @@ class Tending:
                     state = self._score(deepcopy(state), exports, recipe, dead)
                 if SCORING in progress.failures:
                     state = self._keep_readings(exports, recipe)
-            progress.files, progress.newest, progress.zone = exports.files, state.newest, state.zone
-            progress.for_the_state = {}
-            progress.open_alerts = {
-                name: [one for one in own.told if not one.has_row] for name, own in state.machines.items()
-            }
+            progress.files = exports.files
+            progress.copy_from(state)
         return tended
 
     def update(self) -> Tended:

@@ -72,7 +72,7 @@ class Merge:
 
     A value that comes again replaces the earlier one, unless both are of the same file as it is now. `first` is the
     earliest time whose window must be made anew, and `last` that of the last new row.
-    `differing` has the times at which another value was replaced.
+    `differing` has the times at which another value was replaced. Rows from `wrong_from` on were left out.
     """
 
     def __init__(self, entity: str, recent: RecentReadings, grid: Grid) -> None:
@@ -83,7 +83,8 @@ class Merge:
         self.passed_on: list[KeptRows] = []
         self.came_again = {block: np.zeros(len(block.times), dtype=bool) for block in self.old}
         self.of_sensor: dict[str, dict[KeptRows, tuple[int, int]]] = defaultdict(dict)  # each with its span
-        self.latest = self.last = self.last_before_exact = self.last_blank = NEVER
+        self.wrong_from: int | None = None
+        self.latest = self.last = self.final = self.last_before_exact = self.last_blank = NEVER
         self.file_starts: dict[int, int] = {}
         self.file_sensors: dict[int, set[str]] = defaultdict(set)
         self.differing: list[np.ndarray] = []
@@ -110,7 +111,7 @@ class Merge:
         for block, span in dict(chain.from_iterable(sharing)).items():
             if span[0] <= last and first <= span[1]:
                 self._replace_values(block, rows)
-        self.first, self.last = min(self.first, first), max(self.last, last)
+        self.first, self.last, self.final = min(self.first, first), max(self.last, last), int(chunk.times[-1])
         self.last_before_exact = int(chunk.times[chunk.times < self.exact_from].max(initial=self.last_before_exact))
         self.last_blank = int(chunk.times[~np.isfinite(chunk.values).any(axis=0)].max(initial=self.last_blank))
         self.file_starts[file] = min(first, self.file_starts.get(file, first))
@@ -158,10 +159,11 @@ class Merge:
     def _chunks(self, blocks: Iterable[KeptRows]) -> Iterator[Chunk]:
         return (Chunk(self.entity, one.sensors, one.times, one.values.copy()) for one in blocks if len(one.times))
 
-    def rest(self) -> Iterator[Chunk]:
+    def rest(self, now: int) -> Iterator[Chunk]:
         """After the last chunk: all that the windows from `first` on need, and that has not been given yet."""
         self._delete_what_files_have_lost()
         self.old, self.new = _joined([*self.old, *self.new]), []
+        self._leave_out_a_wrong_future(now)
         return self._chunks(block.needed_from(self.grid.start_of(self.first)) for block in self.old)
 
     def _delete_what_files_have_lost(self) -> None:
@@ -173,6 +175,13 @@ class Merge:
             if self.repeats[file] > sum((rows & ~self.came_again[block]).sum() for block, rows in held.items()):
                 for block, rows in held.items():
                     block.values[np.ix_([sensor in sensors for sensor in block.sensors], rows)] = np.nan
+
+    def _leave_out_a_wrong_future(self, now: int) -> None:
+        """If only rows from the future, past a gap, lie beyond the one that came last, their clock was ahead."""
+        later = (block.times[block.times > self.final] for block in self.old)
+        first = min((int(times[0]) for times in later if len(times)), default=NEVER)
+        if NEVER < self.final <= now < first and first - self.final > 2 * self.grid.length:
+            self.old, self.wrong_from = [block.take(block.times < first) for block in self.old], first
 
     def kept(self, newest: int, believed: tuple[int, int], most_cells: int) -> RecentReadings:
         """After `rest`: the next recent readings, of the times within `believed`."""

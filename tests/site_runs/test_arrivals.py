@@ -169,3 +169,33 @@ def test_removing_the_state_and_the_exports_costs_no_window(site):
         path.unlink()
     write("pump/2.csv", hot())
     assert ["bearing high" in line for line in told()] == [True] and len(kept(PUMP / "history")) == (DAY + 1) * 48
+
+
+@pytest.mark.parametrize("grows", [False, True])
+def test_rows_from_the_future_go_when_their_clock_is_put_right(grows):
+    young_site(own='limit = "bearing>100"')
+    days = with_fault(pump(2, 0), "bearing", 1.9, 9, 60)
+    days["timestamp"] += pd.Timestamp.now().floor("10min") - days["timestamp"].max()
+    ahead = days[240:258].assign(timestamp=days["timestamp"] + pd.Timedelta("20h"))
+    pieces, said = [days[:240], ahead, days[258:280], days[280:]], []
+    for number, rows in enumerate(pieces):
+        write(*(("pump/all.csv", pd.concat(pieces[: number + 1])) if grows else (f"pump/{number}.csv", rows)))
+        said.append(run("-q").err)
+    assert ["in the future" in one for one in said] == [False, False, True, False] and "".join(said).count(
+        "crossed"
+    ) == 1
+    assert standing()[["state", "kind", "last_reading"]].to_numpy().tolist() == [
+        ["alert", "limit", days["timestamp"].max().isoformat()]
+    ]
+
+
+@pytest.mark.parametrize("in_one_run", [False, True])
+def test_hourly_files_tell_the_two_passes_of_a_repeated_hour_apart(in_one_run):
+    young_site(own='tz = "Europe/Berlin"\nlimit = "bearing>100"')
+    times = pd.date_range("2025-10-25 22:00", periods=36, freq="10min", tz="Europe/Berlin")
+    hours = pump(0.25, 0).assign(timestamp=times.tz_localize(None))
+    hours.loc[32, "bearing"], said = 150, []
+    for hour in range(6):
+        os.utime(write(f"pump/{hour}.csv", hours[6 * hour : 6 * hour + 6]), (hour, hour))
+        said += [] if in_one_run and hour == 4 else told()
+    assert len(said) == 1 and "02:00:00+01:00" in said[0] and list(kept(PUMP / "history")["start"]) == list(times[::3])

@@ -71,3 +71,15 @@ def test_a_run_names_three_dead_feeds_with_their_ages_and_counts_the_rest(hook):
     write("pump/1.csv", pd.concat(pump(1, 0).assign(unit=name) for name in "ABCD"))
     said = run(status=4).err
     assert says(said, '"A"', "d", "ago", "1 h 30 min") and says(said, "1 more machine") and '"D"' not in said
+
+
+def test_a_machine_that_stops_is_told_even_if_the_state_is_removed_meanwhile(hook):
+    one_asset(hook, 'entity = "unit"')
+    write("pump/1.csv", pd.concat(pump(2, 0).assign(unit=name) for name in "AB"))
+    run()
+    write("pump/2.csv", pump(0.1, 2).assign(unit="A"))
+    run()
+    (PUMP / "score.state").unlink()
+    write("pump/3.csv", pump(2, 2).assign(unit="A"))
+    run(status=4)
+    assert hook.count('newest reading of "B"') == 1

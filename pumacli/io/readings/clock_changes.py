@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pumacli.core.bags import run_offsets
-from pumacli.core.clock.durations import DAY
+from pumacli.core.clock.durations import DAY, HOUR
 from pumacli.core.clock.zones import instants_of, show_time
 from pumacli.core.errors import PuadError, UsageError, counted
 from pumacli.core.log import log
+from pumacli.core.timeline import NEVER
 from pumacli.io.readings.chunks import Chunk, join
 
 CHOICES = ("first", "second", "skip")
@@ -25,12 +26,15 @@ class _Series:
 
 
 class Localiser:
-    """For the chunks of one file, in the order in which they were logged."""
+    """For the chunks of one file, in the order in which they were logged.
 
-    def __init__(self, name: str, zone: str, repeated_hour: str | None) -> None:
+    In a feed, `read_until` has each machine's newest time so far, which tells the passes apart where the file does not.
+    """
+
+    def __init__(self, name: str, zone: str, repeated_hour: str | None, read_until: dict[str, int] | None) -> None:
         if repeated_hour not in (None, *CHOICES):
             raise UsageError(f'--repeated-hour "{repeated_hour}" is not one of {", ".join(CHOICES)}.')
-        self.name, self.zone, self.repeated_hour = name, zone, repeated_hour
+        self.name, self.zone, self.repeated_hour, self.read_until = name, zone, repeated_hour, read_until
         self.series: dict[tuple[str, int, tuple[str, ...]], _Series] = {}
         self.skipped = 0
 
@@ -68,6 +72,10 @@ class Localiser:
         chunk, series.held = join(series.held), []
         early, late, _ = instants_of(chunk.times, self.zone)
         second_pass = _second_pass(chunk.times, series.before, after)
+        if second_pass is None and self.repeated_hour is None and self.read_until is not None:
+            has_had_first = early[0] <= self.read_until.get(chunk.entity, NEVER) < late[0] + HOUR
+            second_pass = np.full(len(chunk), has_had_first)
+            self.read_until[chunk.entity] = int((late if has_had_first else early).max())
         if second_pass is None and self.repeated_hour == "skip":
             self.skipped += len(chunk)
             return

@@ -42,7 +42,7 @@ class RowReader:
             self.numbers.switches = set(layout.values)  # each tag is judged apart, once the cells are read
         self.is_switch: dict[str, bool] = {}
         zone = layout.zone or options.tz
-        self.localiser = Localiser(table.name, zone, options.repeated_hour) if zone else None
+        self.localiser = Localiser(table.name, zone, options.repeated_hour, findings.read_until) if zone else None
         self.aware = bool(layout.time.parse(table.sample).aware.any())
         self.entities, self.tags = Names(table, layout.entity, layout.machine), Names(table, layout.tag)
         self.timeless: list[str] = []

@@ -46,10 +46,12 @@ def lacking_columns(name: str, missing: list[str], present: Iterable[str]) -> Pu
     )
 
 
-def reader_options(model: Model, given: ReadOptions) -> ReadOptions:
-    """Those of training, with the user's on top. Nobody is there to settle a repeated hour, so it is skipped."""
+def reader_options(model: Model, given: ReadOptions, continues: bool = False) -> ReadOptions:
+    """Those of training, with the user's on top. An ambiguous hour is skipped, unless a feed `continues` through it."""
     stored = model.recipe.reader if model.recipe else ReadOptions()
-    stored = replace(stored, dayfirst=None, decimal=None, repeated_hour=stored.repeated_hour or "skip")
+    stored = replace(
+        stored, dayfirst=None, decimal=None, repeated_hour=stored.repeated_hour or (None if continues else "skip")
+    )
     changes = {name: value for name, value in asdict(given).items() if value not in (None, ())}
     changes |= {"drop": stored.drop + given.drop, "rename": stored.rename + given.rename}
     return replace(replace(stored, **changes), tz=zone_name(given.tz) if given.tz else stored.tz)
@@ -86,7 +88,7 @@ class RawFeed:
         model, options = session.model, session.options
         assert model.recipe is not None
         self.session, self.mapper = session, mapper
-        self.recipe = replace(model.recipe, reader=reader_options(model, options.reader))
+        self.recipe = replace(model.recipe, reader=reader_options(model, options.reader, options.continues))
         self.scored_recipe = replace(scored_recipe(model), reader=self.recipe.reader)
         stored, habits = model.recipe.reader, model.recipe.habits
         habits = replace(
@@ -98,6 +100,7 @@ class RawFeed:
         expected = {sensor: self.recipe.units.get(sensor, "") for sensor in self.sensors}
         last_line: LastLine = "wait" if options.state and not options.flush else "judge"
         self.readings = Readings(sources, self.recipe.reader, habits, expected, last_line, is_feed=options.continues)
+        self.readings.findings.read_until = {} if options.follow else None
         self.marked = {
             name for name, given in (("label", options.logs.events), ("truth", options.logs.truth)) if len(given)
         }
