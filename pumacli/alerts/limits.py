@@ -132,6 +132,8 @@ class LimitWatch:
             current = next((one for one in reversed(alerts) if one.subjects == (rule,)), None)
             if current and not current.standing and starts[0] >= current.near_until + self.off_delay:
                 current = None
+            if current:  # it may have stood on because these windows had not come
+                current.near_until = min(current.near_until, int(starts[0]))
             worst, counts = limit.worst(table), running.copy()
             if rule in crossed:
                 rows = np.searchsorted(starts, crossed[rule].times, "right") - 1

@@ -33,7 +33,9 @@ class Announcer:
         self.state, self.announce = state, announce
         self.were_open = {entity: machine.open_alerts for entity, machine in state.machines.items()}
         self.unmatched = {entity: list(machine.told) for entity, machine in state.machines.items()}
-        self.earlier_ids = {(one.id, one.kind) for records in self.unmatched.values() for one in records}
+        earlier = [record for records in self.unmatched.values() for record in records]
+        self.earlier_ids = {(record.id, record.kind) for record in earlier}
+        self.kinds_of_rows = {record.id: record.kind for record in earlier if record.has_row}
         self.records: dict[Alert, ToldAlert] = {}
         self.absent: Collection[str] = ()
         self.begun: list[Alert] = []
@@ -71,7 +73,8 @@ class Announcer:
                 record.extend(alert)
                 if moment == "end" and not record.has_row:
                     record.has_row = True
-                    self.ended.append(alert)
+                    # A freeze takes over the id of a fault, and either may have had that id's row.
+                    self.ended += [alert] * (self.kinds_of_rows.get(record.id, record.kind) == record.kind)
 
     def _tell(self, alert: Alert) -> ToldAlert:
         told = self.state.machine(alert.entity).told

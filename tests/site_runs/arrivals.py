@@ -131,7 +131,8 @@ class Arrivals:
         listed = pd.read_csv(PUMP / "alerts.csv")["id"]
         if not listed.is_unique:
             yield "listed twice", list(listed[listed.duplicated()])
-        if lost := set(ids) - set(listed) - set(standing(status=(0, 4))["id"]) - set(kept(PUMP / "scores")["alert_id"]):
+        in_scores = kept(PUMP / "scores")["alert_id"].str.split(";").explode()
+        if lost := set(ids) - set(listed) - set(standing(status=(0, 4))["id"]) - set(in_scores):
             yield "not listed", lost
 
 

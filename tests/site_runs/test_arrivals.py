@@ -25,7 +25,7 @@ def told(status=(0, 4)):
     return [line for line in run("pump", "-q", status=status).err.splitlines() if "alert since" in line]
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, 10, 130, 141])
 def test_any_order_of_arrival_gives_the_tidy_history_and_tells_each_thing_once(seed):
     assert Arrivals(seed).problems() == []
 
