@@ -51,7 +51,7 @@ class Deliveries:
     def patience(self, bag: int) -> int:
         """Several times the usual wait. That is the second longest, since one outage makes no habit."""
         usual = self.waits[1][1] if self.waits[1:] else 0
-        return max(USUAL_WAITS * usual, HOUR if self.has_rhythm else bag)
+        return max(USUAL_WAITS * usual, min(HOUR, bag) if self.has_rhythm else bag)
 
     def note_files(self, starts: Iterable[int]) -> None:
         self.file_starts = list(dict.fromkeys([*self.file_starts, *starts]))[-KEPT_FILES:]
