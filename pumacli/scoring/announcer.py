@@ -67,14 +67,16 @@ class Announcer:
         self.recognise(entity, (event.alert for event in events), slack)
         for _, moment, alert in events:
             if not alert.announced:
-                self.begun += [alert] * (moment == "start")
+                if moment == "start":
+                    self.begun.append(alert)
             elif alert in self.records or not self._awaits_its_file(alert):
                 record = self.records.get(alert) or self._tell(alert)
                 record.extend(alert)
                 if moment == "end" and not record.has_row:
                     record.has_row = True
                     # A freeze takes over the id of a fault, and either may have had that id's row.
-                    self.ended += [alert] * (self.kinds_of_rows.get(record.id, record.kind) == record.kind)
+                    if self.kinds_of_rows.get(record.id, record.kind) == record.kind:
+                        self.ended.append(alert)
 
     def _tell(self, alert: Alert) -> ToldAlert:
         told = self.state.machine(alert.entity).told
@@ -85,7 +87,8 @@ class Announcer:
         told.append(record := ToldAlert(own_id, alert.kind, subjects_of(alert), alert.start, alert.end))
         self.records[alert] = record
         self.begun.append(alert)
-        self.due += [alert] * _is_news(alert)
+        if _is_news(alert):
+            self.due.append(alert)
         return record
 
     def _awaits_its_file(self, alert: Alert) -> bool:
@@ -115,7 +118,8 @@ class Announcer:
         """Those that are due. A fleet's should wait until all machines are scored, to say which began together."""
         if fleet:
             count_together(self.records, window)
-        due, ended = self.due if self.announce == "start" else self.ended, self.ended
+        ended = self.ended
+        due = self.due if self.announce == "start" else ended
         self.due, self.ended = [], []
         if ended and "ended" in wanted:
             yield "ended", self._described(ended, describer, fleet)

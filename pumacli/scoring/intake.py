@@ -51,12 +51,7 @@ class Intake:
             readings.findings.read_until = dict(newest)
             return self._merged(chunks(), lambda: now_on_clock(readings.zone or self.state.zone))
 
-        readings.consume(
-            lambda ordered: tally.fill(self.crossings.noting(ordered)),
-            strays,
-            merged,
-            bool(newest),
-        )
+        readings.consume(lambda ordered: tally.fill(self.crossings.noting(ordered)), strays, merged, sort=bool(newest))
         if newest and readings.findings.understood and (readings.zone is None) != (self.state.zone is None):
             raise PuadError(
                 f"{readings.findings.understood[0].file} and the readings before it differ in having a time zone. "
@@ -72,7 +67,9 @@ class Intake:
             believed = tally.newest.get(entity, newest.get(entity, NEVER))
             # Rows that leap ahead wait for those that would bear them out, until a later delivery goes on before them.
             has_moved_on = believed > newest.get(entity, NEVER)
-            too_late = max(strays.too_late.get(entity, NO_LIMIT), merge.last + 1) if has_moved_on else NO_LIMIT
+            too_late = (
+                max(strays.too_late.get(entity, NO_LIMIT), merge.delivered.last + 1) if has_moved_on else NO_LIMIT
+            )
             self.kept[entity] = merge.kept(believed, (strays.earliest, too_late), self._most_cells)
 
     @property
@@ -115,16 +112,15 @@ class Intake:
         """With the `starts` of all windows that were made, and those of the windows that `changed`."""
         machine, merge = self.state.machine(entity), self.merges.get(entity)
         self.has_news |= bool(len(changed)) or self.kept[entity].last_row > machine.recent.last_row
-        awaited_from, machine.recent = self.recipe.window_grid.start_of(machine.recent.newest), self.kept[entity]
+        grid = self.recipe.window_grid
+        awaited_from, machine.recent = grid.start_of(machine.recent.newest), self.kept[entity]
         if merge and merge.wrong_from is not None:  # the true windows of that time are yet to come out
-            machine.written = machine.written[
-                :, machine.written[0] < self.recipe.window_grid.start_of(merge.wrong_from)
-            ]
+            machine.written = machine.written[:, machine.written[0] < grid.start_of(merge.wrong_from)]
             machine.bags_until = min(machine.bags_until, self.recipe.bag_grid.start_of(machine.recent.newest))
-        if merge and merge.file_starts:
-            machine.deliveries.blank_until = merge.last_blank
+        if merge and merge.delivered.file_starts:
+            machine.deliveries.blank_until = merge.delivered.last_blank
             if self.recipe.hold:
-                machine.deliveries.note_files(map(self.recipe.window_grid.start_of, merge.file_starts.values()))
+                machine.deliveries.note_files(map(grid.start_of, merge.delivered.file_starts.values()))
         if len(changed):
             self.changed_from[entity], machine.is_retired = int(changed[0]), False
             machine.changed = np.union1d(machine.changed, changed[changed < machine.scored_until])
@@ -139,7 +135,7 @@ class Intake:
     @property
     def absent(self) -> set[str]:
         """The state's sensors of which the delivery had no column, and no row."""
-        delivered = (sensors for merge in self.merges.values() for sensors in merge.file_sensors.values())
+        delivered = (sensors for merge in self.merges.values() for sensors in merge.delivered.file_sensors.values())
         return set(self.state.sensors).difference(*delivered)
 
     def finish(self) -> None:

@@ -67,30 +67,47 @@ def _cells_in_a_row(block: KeptRows) -> int:
     return len(block.sensors) + 2
 
 
+@dataclass
+class Delivered:
+    """What one machine's new rows span. `final` is the time of the row that came last, and `last` the latest."""
+
+    last: int = NEVER
+    final: int = NEVER
+    last_blank: int = NEVER
+    file_starts: dict[int, int] = field(default_factory=dict)
+    file_sensors: dict[int, set[str]] = field(default_factory=dict)
+
+    def note(self, chunk: Chunk, file: int) -> None:
+        self.last, self.final = int(chunk.times.max(initial=self.last)), int(chunk.times[-1])
+        self.last_blank = int(chunk.times[~np.isfinite(chunk.values).any(axis=0)].max(initial=self.last_blank))
+        self.file_starts[file] = int(chunk.times.min(initial=self.file_starts.get(file, self.final)))
+        self.file_sensors.setdefault(file, set()).update(chunk.sensors)
+
+
 class Merge:
     """Lays newly read chunks over one machine's `recent` readings, which it leaves as they are.
 
-    A value that comes again replaces the earlier one, unless both are of the same file as it is now. `first` is the
-    earliest time whose window must be made anew, and `last` that of the last new row.
-    `differing` has the times at which another value was replaced. Rows from `wrong_from` on were left out.
+    A value that comes again replaces the earlier one, unless both are of the same file as it is now.
     """
 
     def __init__(self, entity: str, recent: RecentReadings, grid: Grid) -> None:
-        self.entity, self.grid, self.first = entity, grid, recent.newest
-        self.since = self.exact_from = grid.start_of(recent.since)
+        self.entity, self.grid, self.delivered = entity, grid, Delivered()
+        self.first = recent.newest  # the windows from this time on are made anew
+        self.exact_from = grid.start_of(recent.since)  # earlier ones have only the new rows to go by
+        self.last_before_exact = NEVER
+        self.since = self.exact_from  # of the readings that stay
+
         self.old = [replace(block, values=block.values.copy()) for block in recent.blocks]
         self.new: list[KeptRows] = []
-        self.passed_on: list[KeptRows] = []
-        self.came_again = {block: np.zeros(len(block.times), dtype=bool) for block in self.old}
+        self.passed_on: list[KeptRows] = []  # of the new rows that cannot stay, each sensor's last
         self.of_sensor: dict[str, dict[KeptRows, tuple[int, int]]] = defaultdict(dict)  # each with its span
-        self.wrong_from: int | None = None
-        self.latest = self.last = self.final = self.last_before_exact = self.last_blank = NEVER
-        self.file_starts: dict[int, int] = {}
-        self.file_sensors: dict[int, set[str]] = defaultdict(set)
-        self.differing: list[np.ndarray] = []
-        self.repeats: Counter[int] = Counter()
-        self.new_cells = 0
+        self.latest, self.new_cells = NEVER, 0
         self._index(self.old)
+
+        self.came_again = {block: np.zeros(len(block.times), dtype=bool) for block in self.old}  # in the same file
+        self.repeats: Counter[int] = Counter()  # each file's rows that were known
+        self.differing: list[np.ndarray] = []  # the times at which another value was replaced
+        self.wrong_from: int | None = None  # the first of the rows that were left out for their clock
 
     def _index(self, blocks: Iterable[KeptRows]) -> None:
         for block in (one for one in blocks if len(one.times)):
@@ -101,21 +118,16 @@ class Merge:
 
     def add(self, chunk: Chunk, most_cells: int) -> Iterator[Chunk]:
         """Gives the oldest of the new rows, once there are far more than can be kept."""
-        file, first, last = (
-            zlib.crc32(chunk.file.encode(errors="replace")),
-            int(chunk.times.min()),
-            int(chunk.times.max()),
-        )
+        file = zlib.crc32(chunk.file.encode(errors="replace"))
+        first, last = int(chunk.times.min()), int(chunk.times.max())
         rows = KeptRows(chunk.sensors, chunk.times, chunk.values.copy(), np.full(len(chunk), file))
         sharing = (self.of_sensor[sensor].items() for sensor in chunk.sensors if first <= self.latest)
         for block, span in dict(chain.from_iterable(sharing)).items():
             if span[0] <= last and first <= span[1]:
                 self._replace_values(block, rows)
-        self.first, self.last, self.final = min(self.first, first), max(self.last, last), int(chunk.times[-1])
+        self.delivered.note(chunk, file)
+        self.first = min(self.first, first)
         self.last_before_exact = int(chunk.times[chunk.times < self.exact_from].max(initial=self.last_before_exact))
-        self.last_blank = int(chunk.times[~np.isfinite(chunk.values).any(axis=0)].max(initial=self.last_blank))
-        self.file_starts[file] = min(first, self.file_starts.get(file, first))
-        self.file_sensors[file].update(chunk.sensors)
         self.new.append(rows)
         self._index([rows])
         self.new_cells += len(chunk) * _cells_in_a_row(rows)
@@ -169,7 +181,7 @@ class Merge:
     def _delete_what_files_have_lost(self) -> None:
         """A file that repeats more known rows than it has lost since its first is a correction, not the next export."""
         for file in (one for one, repeats in self.repeats.items() if one and repeats):
-            sensors, first = self.file_sensors[file], self.file_starts[file]
+            sensors, first = self.delivered.file_sensors[file], self.delivered.file_starts[file]
             own = (block for block in self.old if not sensors.isdisjoint(block.sensors))
             held = {block: (block.files == file) & (block.times >= first) for block in own}
             if self.repeats[file] > sum((rows & ~self.came_again[block]).sum() for block, rows in held.items()):
@@ -178,9 +190,10 @@ class Merge:
 
     def _leave_out_a_wrong_future(self, now: int) -> None:
         """If only rows from the future, past a gap, lie beyond the one that came last, their clock was ahead."""
-        later = (block.times[block.times > self.final] for block in self.old)
+        final = self.delivered.final
+        later = (block.times[block.times > final] for block in self.old)
         first = min((int(times[0]) for times in later if len(times)), default=NEVER)
-        if NEVER < self.final <= now < first and first - self.final > 2 * self.grid.length:
+        if NEVER < final <= now < first and first - final > 2 * self.grid.length:
             self.old, self.wrong_from = [block.take(block.times < first) for block in self.old], first
 
     def kept(self, newest: int, believed: tuple[int, int], most_cells: int) -> RecentReadings:
@@ -195,7 +208,7 @@ class Merge:
         """The `known` windows with those `made` of this merge, and the starts of those that are new, changed or gone.
 
         Where the readings are no longer kept, a file may hold only part of a window. So there each sensor keeps the
-        window with more readings, unless the new one `overwrites` it.
+        window with more readings, but for any further extremes, unless the new one `overwrites` it.
         """
         first = self.grid.start_of(self.first)
         is_made_whole = (made.start >= self.exact_from) | (made.start <= self.last_before_exact)
@@ -204,7 +217,9 @@ class Merge:
         before, after = known.take(old), made.take(new)
         is_exact = (after.start >= self.exact_from) | overwrites
         is_fuller = (after.readings >= np.maximum(before.readings, 1)) & ~np.isnan(after.stats)
-        made.stats[..., new] = np.where(is_exact | is_fuller | np.isnan(before.stats), after.stats, before.stats)
+        extremes = np.fmin(before["min"], after["min"]), np.fmax(before["max"], after["max"])
+        widened = np.stack([before["mean"], before["std"], *extremes])
+        made.stats[..., new] = np.where(is_exact | is_fuller | np.isnan(before.stats), after.stats, widened)
         made.readings[new] = np.where(is_exact, after.readings, np.maximum(after.readings, before.readings))
 
         is_same = np.isclose(made.stats[..., new], before.stats, ROUNDING, 0, equal_nan=True).all(axis=(0, 1))

@@ -199,3 +199,13 @@ def test_hourly_files_tell_the_two_passes_of_a_repeated_hour_apart(in_one_run):
         os.utime(write(f"pump/{hour}.csv", hours[6 * hour : 6 * hour + 6]), (hour, hour))
         said += [] if in_one_run and hour == 4 else told()
     assert len(said) == 1 and "02:00:00+01:00" in said[0] and list(kept(PUMP / "history")["start"]) == list(times[::3])
+
+
+def test_a_late_crossing_counts_in_a_window_whose_readings_are_no_longer_kept(monkeypatch):
+    monkeypatch.setattr("pumacli.scoring.intake.MOST_KEPT_CELLS", 200)
+    young_site(own='limit = "bearing>100"')
+    days = pump(2, 0)
+    write("pump/1.csv", days.drop(index=31))
+    run()
+    write("pump/late.csv", days[31:32].assign(bearing=150))
+    assert ["150" in line for line in told()] == [True]
