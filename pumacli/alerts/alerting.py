@@ -81,16 +81,19 @@ class Alerting:
             scored.expected[rows] = running.expected
             if self.model.views:
                 self.model.views.quote(scored.x, scored.expected)
-        for alert in (one for one in limits if one.subjects[0] in self.limits.limits):
-            first, last = np.searchsorted(scored.table.instants("start"), [alert.start, alert.end])
-            if first < last:
-                crossed = self.limits.limits[alert.subjects[0]].is_crossed(scored.levels.take(slice(first, last)))
-                for row in first + np.flatnonzero(crossed):
-                    followed.mark(row, alert)
-                    alert.peak_prob = np.fmax(
-                        alert.peak_prob, scored.table[self.model.detector.probability_column][row]
-                    )
+        for alert in limits:
+            self._mark_crossings(alert, scored, followed)
         return followed
+
+    def _mark_crossings(self, alert: Incident, scored: Scored, followed: Followed) -> None:
+        """Gives a limit's alert the windows that cross it, and their highest probability."""
+        limit = self.limits.limits.get(alert.subjects[0])
+        probability = scored.table[self.model.detector.probability_column]
+        first, last = np.searchsorted(scored.table.instants("start"), [alert.start, alert.end])
+        if limit and first < last:
+            for row in first + np.flatnonzero(limit.is_crossed(scored.levels.take(slice(first, last)))):
+                followed.mark(row, alert)
+                alert.peak_prob = np.fmax(alert.peak_prob, probability[row])
 
     def feed_table(self, entity: str, standing: Standing, scored: Scored, limits: list[Incident]) -> Followed:
         """The same for rows of a bag table, by which it follows the `limits` too."""
@@ -103,10 +106,8 @@ class Alerting:
         for alert in limits:
             if alert.start in timeline.start:
                 yield Moment(int(np.searchsorted(timeline.start, alert.start)), "start", alert, alert.standing)
-            if (
-                not alert.standing
-                and timeline.start[0] < (end := alert.near_until + self.limits.off_delay) <= timeline.end[-1]
-            ):
+            end = alert.near_until + self.limits.off_delay
+            if not alert.standing and timeline.start[0] < end <= timeline.end[-1]:
                 yield Moment(int(np.searchsorted(timeline.end, end)), "end", alert, ())
 
     def _follow(

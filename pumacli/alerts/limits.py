@@ -104,11 +104,14 @@ class LimitWatch:
         crossings: Crossings,
     ) -> None:
         """`pieces` are their windows. The one with the `newest` reading is not finished."""
+        if not self.limits:
+            self._end_unwatched(alerts)
+            return
         recipe, grid = self.recipe, self.recipe.window_grid
         excluded = marks.exclude.intervals if marks.exclude else None
         crossed = {rule: crossings.while_running(entity, limit, excluded) for rule, limit in self.limits.items()}
         named = {one.sensor for limit in self.limits.values() for one in limit.conditions}
-        for windows in pieces if self.limits else [Windows.blank(len(recipe.sensors))]:
+        for windows in pieces:
             columns = {"start": as_times(windows.start), "end": as_times(grid.end(windows.start))}
             for sensor, end in product(named, ("min", "max")):
                 columns[column_name(sensor, end)] = windows[end][recipe.sensors.index(sensor)]
@@ -124,8 +127,7 @@ class LimitWatch:
         crossed: dict[str, Samples],
         finished_until: int,
     ) -> None:
-        for alert in (one for one in alerts if one.standing and one.subjects[0] not in self.limits):
-            alert.standing, alert.ended = (), NEW_NORMAL
+        self._end_unwatched(alerts)
         starts, ends = table.instants("start"), table.instants("end")
         for rule, limit in self.limits.items() if len(table) else ():
             alerts[:] = [one for one in alerts if one.subjects != (rule,) or one.start < starts[0]]
@@ -150,6 +152,10 @@ class LimitWatch:
                 if current and (is_near or end <= finished_until):
                     self._go_on(current, end, reading, is_crossed, is_near)
                     current = current if current.standing else None
+
+    def _end_unwatched(self, alerts: list[Incident]) -> None:
+        for alert in (one for one in alerts if one.standing and one.subjects[0] not in self.limits):
+            alert.standing, alert.ended = (), NEW_NORMAL
 
     def _go_on(self, alert: Incident, end: int, reading: float, is_crossed: bool, is_near: bool) -> None:
         if is_crossed and end > alert.end:

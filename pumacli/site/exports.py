@@ -13,6 +13,7 @@ from pumacli.site.due import present_exports
 from pumacli.site.history import History
 from pumacli.site.progress import READING, Progress, Stamp, settings_of
 from pumacli.site.reading import Read, asked_recipe, read_exports
+from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Windows
 
 
@@ -45,7 +46,7 @@ class Exports:
         reads_again = progress.has_changed(asset, READING)
         present, changed = self._compare(progress.files if known and not reads_again else {})
         with only_new_warnings(self.state.said) as said, said_once():
-            self.read = self._read_what_can_be(changed)
+            self.read = self._read_what_can_be(changed, known)
         if self.read:
             self._store(self.read, overwrites=reads_again)
         self.state.said = sorted(said) if changed else self.state.said
@@ -69,25 +70,21 @@ class Exports:
                 self.errors[name] = explained(error)
         return whole, changed
 
-    def _read(self, names: list[str]) -> Read | None:
+    def _read(self, names: list[str], known: Recipe | None) -> Read | None:
         files = [self.asset.base / name for name in names if name not in self.errors]
-        return (
-            read_exports(self.asset, files, self.history.recipe(), self.state, self.progress.not_sensors)
-            if files
-            else None
-        )
+        return read_exports(self.asset, files, known, self.state, self.progress.not_sensors) if files else None
 
-    def _read_what_can_be(self, names: list[str]) -> Read | None:
+    def _read_what_can_be(self, names: list[str], known: Recipe | None) -> Read | None:
         try:
-            return self._read(names)
+            return self._read(names, known)
         except (PuadError, OSError):
             for name in names:
                 try:
                     with muted():
-                        self._read([name])
+                        self._read([name], known)
                 except (PuadError, OSError) as error:
                     self.errors[name] = explained(error)
-        return self._read(names)
+        return self._read(names, known)
 
     def _store(self, read: Read, overwrites: bool) -> None:
         intake, blank = read.intake, Windows.blank(len(read.recipe.sensors))

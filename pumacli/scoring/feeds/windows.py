@@ -18,7 +18,7 @@ from pumacli.scoring.session import Session
 from pumacli.scoring.state import CHECKPOINTS, Machine
 from pumacli.scoring.step import Batch, Step, warn_of_unseen_machines
 from pumacli.windows.features.featuriser import Featuriser
-from pumacli.windows.features.history import history_needed
+from pumacli.windows.features.history import carry, history_needed
 from pumacli.windows.marks import Marks
 from pumacli.windows.tally import Windows
 
@@ -137,8 +137,8 @@ class WindowFeed:
             if not len(windows := windows.take(windows.start < until)):
                 continue
             new = min(len(past), self.history)
-            joined, past = past.take(slice(len(past) - new, None)).followed_by(windows), past.followed_by(windows)
-            past = self._latest(past)
+            joined, past = carry(past, windows, self.most_windows)
+            joined = joined.take(slice(-new - len(windows), None))
             bags = bag_grid.floor(joined.start)
             joined = replace(joined, label=np.isin(bags, bags[joined.label]))
             first, due = int(np.searchsorted(bags, bags[new])), np.unique(bags[bags < bags_until])
@@ -152,7 +152,5 @@ class WindowFeed:
                 written=None if self.repeats_rows else written,
             )
             machine.written = _with_stretches(machine.written, windows.start, grid.end(windows.start))
-        machine.windows, machine.bags_until = self._latest(past).followed_by(*waiting), max(bags_from, bags_until)
-
-    def _latest(self, windows: Windows) -> Windows:
-        return windows.take(np.arange(len(windows))[-self.most_windows :])  # a copy, so the rest is freed
+        _, past = carry(None, past, self.most_windows)  # late windows may have lengthened it
+        machine.windows, machine.bags_until = past.followed_by(*waiting), max(bags_from, bags_until)

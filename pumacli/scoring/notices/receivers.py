@@ -107,7 +107,8 @@ def _receivers_at(url: str, name: str) -> Iterator[Receiver]:
     targets = vars(service).get(attribute, [])
     if len(targets) < 2:
         yield Receiver(f"{name} ({service.service_name})", service, [key, old_key])
-    for number, target in enumerate(targets if targets[1:] else (), 1):
+        return
+    for number, target in enumerate(targets, 1):
         setattr(own := copy.copy(service), attribute, [target])
         yield Receiver(f"address {number} of {name} ({service.service_name})", own, [f"{key}.{number}", old_key])
 
