@@ -65,6 +65,12 @@ def with_fault(frame, sensor, day, hours, change):
     return frame
 
 
+def with_stop(frame, day, hours):
+    """The machine stands, while its bearing stays warm."""
+    stopping = frame.columns.isin(["load", "power", "flow", "vibration"])
+    return frame.mask(np.outer(during(frame, day, hours), stopping), 0)
+
+
 def log_of(days, hours):
     return pd.DataFrame({"start": map(at, days), "end": (at(day + hours / 24) for day in days)})
 

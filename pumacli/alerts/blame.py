@@ -1,100 +1,89 @@
-"""Which sensors are at fault in a window. Each of them gets a finding, which nobody has been told of yet."""
+"""Which sensors raise a row's score, and by which columns. It asks only for scores, so it serves every method."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from pumacli.alerts.aside import Aside
-from pumacli.alerts.cursor import Cursor
-from pumacli.alerts.episodes import Episode
-from pumacli.alerts.findings import FAR_DEVIATIONS, Finding
-from pumacli.alerts.measure import Measures
-from pumacli.alerts.signs import CLEAR_SIZE
+from pumacli.alerts.gaps import GROSS, NOTABLE
+from pumacli.model.model import Model
+from pumacli.windows.features.feature import Feature
+from pumacli.windows.statistics import Kind
 
-RIVALS = 3
-
-
-def _blamed(cursor: Cursor, suspects: Callable[[], list[str]]) -> list[str]:
-    """Sets aside ever more of the `suspects`, until there are none."""
-    blamed: list[str] = []
-    while more := [sensor for sensor in suspects() if sensor not in cursor.aside.sensors]:
-        blamed += more[: len(blamed) or 1]  # doubling, since a wide plant may have hundreds
-        cursor.keep_up(also_aside=blamed)
-    return blamed
+FEWEST_TRIED, MOST_TRIED = 3, 12  # of a row's most deviant sensors
+PROBES = np.array([-64, -16, -8, -4, -2, 0, 2, 4, 8, 16, 64])  # standard deviations, at which a column is tried
+CELLS_AT_ONCE = 2**22
 
 
-def _sudden_findings(cursor: Cursor, sensors: list[str]) -> list[Finding]:
-    findings = cursor.condition.findings
-    for sensor in sensors:
-        x = cursor.aside.inputs([cursor.place], restored=sensors)
-        symptom = cursor.rules.model.symptom(sensor, x, cursor.windows.machine)
-        if symptom.is_wear:
-            reference = cursor.measures.own_level(symptom.word)
-        else:
-            reference = cursor.measures.reference(sensor, cursor.place, symptom.word, is_sudden=True)
-        findings[sensor] = Finding(sensor, reference)
-    return [findings[sensor] for sensor in sensors]
+class Suspect(NamedTuple):
+    """`weight` is what a sensor adds to the score of a usual row, times its largest deviation, which is its `size`.
+
+    That row then has this `probability`. `move` is its change since the last window, in standard deviations.
+    """
+
+    sensor: str
+    weight: float
+    probability: float
+    size: float
+    move: float
 
 
-def for_the_score(cursor: Cursor) -> list[Finding]:
-    """Those without which the window stays under the threshold."""
+class Channel(NamedTuple):
+    """One of the model's inputs, with its value in a row."""
 
-    def suspects() -> list[str]:
-        return _likeliest_first(cursor) if cursor.probability() >= cursor.rules.model.threshold else []
-
-    return _sudden_findings(cursor, _blamed(cursor, suspects))
+    feature: Feature
+    deviation: float
 
 
-def _likeliest_first(cursor: Cursor) -> list[str]:
-    """Sensors that disagree are all far out. At fault is the one that settles it by leaving, or else that has moved."""
-    signs, x = cursor.rules.signs, cursor.inputs()
-    suspects, sizes = cursor.rules.suspects(x), signs.by_sensor(x, with_averages=True)
-    least = max(max(sizes.values()) / RIVALS, FAR_DEVIATIONS)
-    rivals = [sensor for sensor in suspects[:RIVALS] if sizes.get(sensor, 0) >= least]
-    if len(rivals) < 2 or cursor.windows.observed is None:
-        return suspects
+class Blame:
+    """Takes rows of the inputs of a model that scores single rows. In those, 0 is as usual."""
 
-    def innocence(sensor: str) -> tuple[float, float]:
-        aside = cursor.without([sensor])
-        left = float(signs.sizes(aside.inputs([0])[0], with_averages=True).max())
-        return max(left, _upset(cursor, aside), least), -cursor.measures.move(sensor, cursor.place)
+    def __init__(self, model: Model) -> None:
+        self.model, self.score = model, model.detector.scorer.score
+        self.sensors, self.owner = np.unique([feature.sensor for feature in model.inputs], return_inverse=True)
+        self._by_sensor = np.argsort(self.owner, kind="stable")
+        self._firsts = np.searchsorted(self.owner[self._by_sensor], np.arange(len(self.sensors)))
+        self._is_change = np.array([feature.kind is Kind.CHANGE for feature in model.inputs])
+        self._responses: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
-    first = min(rivals, key=innocence)
-    return [first, *(sensor for sensor in suspects if sensor != first)]
+    def _gains(self, x: np.ndarray, rows: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+        """The scores of these rows, each with only the sensor of that number."""
+        parts = np.array_split(np.arange(len(rows)), len(rows) * x.shape[1] // CELLS_AT_ONCE + 1)
+        return np.concatenate([self.score(x[rows[some]] * (self.owner == numbers[some, None])) for some in parts])
 
+    def suspects(self, x: np.ndarray) -> list[list[Suspect]]:
+        """For each row, the sensors that stand out, with the one that adds most first."""
+        if not len(x):
+            return []
+        sizes = np.maximum.reduceat(np.abs(x[:, self._by_sensor]), self._firsts, axis=1)
+        rank = np.argsort(np.argsort(-sizes, axis=1, kind="stable"), axis=1)
+        is_tried = (sizes > 0) & ((rank < FEWEST_TRIED) | ((sizes >= NOTABLE) & (rank < MOST_TRIED)))
+        usual = self.score(np.zeros((1, x.shape[1])))[0]
+        scores = np.full(sizes.shape, usual)
+        scores[is_tried] = self._gains(x, *np.nonzero(is_tried))
+        probabilities = np.where(is_tried, self.model.instance(scores), sizes >= GROSS)
+        # Scores level off, and a faulty sensor makes those that it explains look nearly as wrong. But they stay put.
+        moves = np.maximum.reduceat(np.abs(x * self._is_change)[:, self._by_sensor], self._firsts, axis=1)
+        weights = (np.maximum(scores - usual, 0) + 1e-9) * (sizes + moves)
+        found: list[list[Suspect]] = [[] for _ in x]
+        rows, numbers = np.nonzero(is_tried | (sizes >= GROSS))
+        order = np.argsort(-weights[rows, numbers], kind="stable")
+        cells = (one[rows[order], numbers[order]].tolist() for one in (weights, probabilities, sizes, moves))
+        for row, *suspect in zip(rows[order].tolist(), self.sensors[numbers[order]].tolist(), *cells, strict=True):
+            found[row].append(Suspect(*suspect))
+        return found
 
-def _upset(cursor: Cursor, aside: Aside) -> float:
-    """How far the standing findings' gaps would jump, in standard deviations. Even a faulty sensor is a witness."""
-    standing = [one for one in cursor.condition.findings.values() if one.course.gaps and one.is_of_level]
-    if not standing:
-        return 0.0
-    measures = Measures(aside)
-    pairs = ((measures.gaps(one.sensor, one.reference)[0], one.course.gaps[-1]) for one in standing)
-    return max(float(np.nan_to_num(abs(now.signed - before.signed) / now.spread)) for now, before in pairs)
+    def _response(self, sensor: str) -> tuple[np.ndarray, np.ndarray]:
+        """The sensor's columns, and the score that each alone gives at each of the `PROBES`."""
+        if sensor not in self._responses:
+            columns = np.flatnonzero(self.sensors[self.owner] == sensor)
+            rows = np.kron(columns[:, None] == np.arange(len(self.owner)), PROBES[:, None])
+            scores = self.score(rows.astype(np.float64)).reshape(len(columns), -1)
+            self._responses[sensor] = columns, scores + 1e-6 * np.abs(PROBES)  # of equals, the larger deviation
+        return self._responses[sensor]
 
-
-def for_an_alert(cursor: Cursor, episode: Episode) -> list[Finding]:
-    """For one that has no findings, as those of the plain rule: those of its strongest window, if that is known."""
-    x = episode.x[0] if episode.x.any() else cursor.inputs()
-    ranked, sizes = cursor.rules.suspects(x), cursor.rules.signs.by_sensor(x, with_averages=True)
-    least = max(max(sizes.values()) / 2, CLEAR_SIZE)
-    others = [sensor for sensor in ranked[1:] if sizes.get(sensor, 0) >= least]
-
-    def suspects() -> list[str]:
-        return ranked[:1] + (others if cursor.probability() >= cursor.rules.hold_level else [])
-
-    return _sudden_findings(cursor, _blamed(cursor, suspects))
-
-
-def for_drift(cursor: Cursor) -> list[Finding]:
-    """Those that have long been far from training."""
-    findings, sensors = cursor.condition.findings, _blamed(cursor, lambda: _drifted(cursor))
-    for sensor in sensors:
-        reference = cursor.measures.reference(sensor, cursor.place, "", is_sudden=False)
-        course = cursor.measures.course(sensor, reference, cursor.place, cursor.rules.pace.bag)
-        findings[sensor] = Finding(sensor, reference, course=course)
-    return [findings[sensor] for sensor in sensors]
-
-
-def _drifted(cursor: Cursor) -> list[str]:
-    return cursor.measures.furthest(cursor.place, among=cursor.drifted) if np.any(cursor.drifted) else []
+    def channel(self, sensor: str, row: np.ndarray) -> Channel:
+        """The sensor's column that adds most to a row's score."""
+        columns, scores = self._response(sensor)
+        place = np.interp(row[columns], PROBES, np.arange(len(PROBES)))
+        column = columns[(scores * np.maximum(1 - np.abs(place[:, None] - np.arange(len(PROBES))), 0)).sum(1).argmax()]
+        return Channel(self.model.inputs[column], float(row[column]))

@@ -1,192 +1,163 @@
-"""One thing that is wrong with one sensor, held against a reference that does not follow it."""
+"""The one state machine: a finding is pending, then active, then latent, whatever raised it."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
-from pumacli.alerts.conditions import CLEAR_WEIGHT
-from pumacli.alerts.course import Course
-from pumacli.alerts.episodes import Episode
+from pumacli.alerts.alert import Alert
 from pumacli.alerts.gaps import Gap
-from pumacli.alerts.signs import GROSS_SIZE
+from pumacli.alerts.measure import Reference
+from pumacli.alerts.trend import Trend
 from pumacli.core.timeline import NEVER
 
-AWAY_DEVIATIONS = 2  # nearer to its reference than this, a sensor is back
-FAR_DEVIATIONS = 4
-GROWTH = 2  # a gap that has grown by this factor is told again
-SETTLING_WINDOWS = 6  # a fault may take so many to show in full
-SILENT_BAGS = 3  # for which a finding that has left the list keeps a faint relapse from being news
-FADING_BAGS = 2  # the half-life of a gap that has shrunk, as the measure of what is news
+PENDING, ACTIVE, LATENT = "pending", "active", "latent"
+# What a detector says of a window: out in a way that has not been told, still out, or back.
+NEW, AWAY, BACK = "new", "away", "back"
+RAISE, CLEAR, FORGET = "raise", "clear", "forget"
+UNDOES = 2  # a window that speaks against a change undoes so many that spoke for it
+FEWEST_WINDOWS = 3  # of any delay that goes by the bag
+LONGEST_BAGS = 7  # after which an alert ends, while its findings stand on. That of a limit does not
+DRIFT_BAGS, FEWEST_DRIFTED_WINDOWS = 4, 24
 
 
-class Pace(NamedTuple):
-    """In windows: how long a sensor must be back, how long far out to have drifted, and the longest alert."""
-
-    bag: int
-    clearing: int
-    drifting: int
-    longest: int
+def drift_delay(bag: int) -> int:
+    """The on-delay of what the score does not raise."""
+    return max(DRIFT_BAGS * bag, FEWEST_DRIFTED_WINDOWS)
 
 
-class Reference(NamedTuple):
-    """One of the `Departures`, with the `offset` that the sensor had lately added to it. `word` is how it left that."""
+class Delays(NamedTuple):
+    """In windows: how long a finding takes to be raised, to clear, to be raised again while latent, and to go."""
 
-    number: int
-    offset: float
-    word: str
-
-
-class Origin(NamedTuple):
-    """The alert that began a finding."""
-
-    since: int
-    id: str
-    kind: str
+    on: int
+    off: int
+    relapse: int
+    memory: int
 
 
 @dataclass(eq=False)
 class Finding:
-    """It is listed while it has an `origin`, and `episode` is its alert while that is open. With neither it is silent:
-    tolerated, accepted or mended, and only kept so that its sensor does not disturb the score.
+    """One thing that is wrong with one `subject`: a sensor, or a rule. Drift is of the `kind` fault here.
 
-    `told` is the gap's size when it was last told, at `told_at` and `age` windows ago. `level`, `is_clear` and
-    `is_of_level` are that gap's, and `lately` its fading peak. `back` and `grown` count the windows that speak for its
-    end, and for telling it again. `away_until` is the last window with nothing that spoke for its end.
+    Only an active one is listed. A latent one has cleared, or is tolerated or accepted, and is kept so that its
+    sensor's aftermath is no news. `rise` and `fall` count the windows toward its being raised and its clearing.
+    `alerts` has the id of each alert that has told of it, the first of which was `told_as` that kind.
+
+    A fault has a `reference`, which does not follow it. `told` is the gap that was last told, `age` windows ago,
+    and `peak` the largest size of late. Once it `has_reversed`, both of its sides have been told. It has `stood`
+    for so many windows.
     """
 
-    sensor: str
-    reference: Reference
-    origin: Origin | None = None
-    episode: Episode | None = None
-    is_accepted: bool = False
-    is_mended: bool = False
-    is_clear: bool = False
-    is_of_level: bool = True
-    told: float = 0.0
-    told_at: int = 0
-    level: float = 0.0
-    lately: float = 0.0
-    age: int = 0
-    back: float = 0.0
-    grown: int = 0
+    kind: str
+    subject: str
+    since: int
+    state: str = PENDING
+    rise: int = 0
+    rising_since: int = 0
+    fall: float = 0.0
+    is_back: bool = False
     away_until: int = 0
-    course: Course = field(default_factory=Course)
+    alerts: list[str] = field(default_factory=list)
+    told_as: str = ""
+    told_at: int = 0
+    latest: Gap | None = None
+    reference: Reference | None = None
+    told: Gap | None = None
+    has_reversed: bool = False
+    peak: float = 0.0
+    age: int = 0
+    stood: int = 0
+    trend: Trend = field(default_factory=Trend)
 
-    @property
-    def is_silent(self) -> bool:
-        return self.origin is None and self.episode is None
+    def step(self, signal: str, time: int, delays: Delays, proof: float = 1.0) -> str | None:
+        """Counts the window at this time, and says if the finding is now to be raised, cleared or forgotten.
 
-    def begin(self, gap: Gap) -> None:
-        """Starts from a gap that is being told."""
-        self.told = self.lately = self.back = self.age = self.grown = 0
-        self.is_mended = self.is_clear = False
-        self.told_at, self.course.gaps = gap.time, [gap]
-        self._take(gap)
+        `proof` is less than 1 for a window in which a fault could hardly show.
+        """
+        if signal == NEW:
+            self.rising_since = self.rising_since if self.rise else time
+            self.rise += 1
+        elif self.rise:
+            self.rise = max(self.rise - UNDOES, 0)
+        if signal == BACK:
+            self.fall += proof
+            self.is_back |= proof == 1
+        else:
+            self.fall, self.is_back = max(self.fall - UNDOES, 0), False
+            self.away_until = time if self.state == ACTIVE else self.away_until
+        if self.rise >= (delays.relapse if self.state == LATENT else delays.on):
+            return RAISE
+        if self.state == ACTIVE:
+            return CLEAR if self.fall >= delays.off else None
+        return FORGET if not self.rise and (self.state == PENDING or self.fall >= delays.memory) else None
 
-    def began_with(self, alert: Origin) -> None:
-        """The first alert that tells it is its origin. Drift is listed before that, without an id."""
-        if not (self.origin and self.origin.id):
-            self.origin = alert._replace(since=self.origin.since) if self.origin else alert
+    def enter(self, state: str) -> None:
+        self.state, self.rise, self.fall, self.is_back = state, 0, 0.0, False
 
-    def _take(self, gap: Gap) -> None:
-        if gap.size > self.told:
-            self.told, self.level, self.is_clear, self.is_of_level = gap.size, gap.level, gap.is_clear, gap.is_of_level
-        self.lately = max(self.lately, self.told)
+    def withdraw(self, reference: Reference) -> None:
+        """It was no fault of its own, and is only kept so that its sensor stays aside."""
+        self.enter(LATENT)
+        self.reference, self.alerts, self.told = reference, [], None
 
-    def count_growth(self, gap: Gap, pace: Pace) -> bool:
-        """Whether this gap is news. Where the score is high anyway, one window of it may be noise."""
-        is_news = self._is_news(gap)
-        self.grown = min(max(self.grown + (1 if is_news else -CLEAR_WEIGHT), 0), 2 * pace.drifting)
-        is_doubtful = self.is_silent and not self.is_mended and self.grown < 2 and gap.size < GROSS_SIZE * gap.spread
-        return is_news and not is_doubtful
+    def reverses(self, gap: Gap) -> bool:
+        return self.state == ACTIVE and self.told is not None and self.told.side * gap.side < 0
 
-    def _is_news(self, gap: Gap) -> bool:
-        """Once told, it must about double. The gap of a sensor that stands still only grows because the load moves."""
-        if self.origin and not (self.origin.id or self.episode):
-            return not self.back
-        if not self.is_silent and (self.age < SETTLING_WINDOWS or gap.is_still or self.is_at_home(gap)):
-            return False
-        told = 0 if self._is_another_fault(gap) else min(self.told, self.lately)
-        return gap.size >= max(GROWTH * told, told + FAR_DEVIATIONS * gap.spread, gap.tolerance)
+    def note_told(self, gap: Gap) -> None:
+        """Before it is raised. A step is no trend."""
+        self.has_reversed = self.reverses(gap)
+        self.trend = Trend() if gap.has_jumped or self.state != ACTIVE else self.trend
+        self.told, self.latest, self.peak, self.age, self.away_until = gap, gap, gap.size, 0, gap.time
 
-    def _is_another_fault(self, gap: Gap) -> bool:
-        """A level that has swung to the other side, or that leaves after a fault of movement has passed."""
-        if not (gap.is_of_level and self.is_of_level):
-            return gap.is_of_level and self.back >= 2
-        return any(bag.gap * gap.signed < 0 and abs(bag.gap) > self.told / GROWTH for bag in self.course.means[-2:-1])
-
-    def is_at_home(self, gap: Gap) -> bool:
-        """A sensor at its level of training is sound, unless it is now meant to be elsewhere."""
-        return gap.is_as_in_training and not self.is_accepted
-
-    def _is_away(self, gap: Gap) -> bool:
-        """After a large gap, a faint one is none. After a fault of movement, the level must be far out to count."""
-        faint, far = self.told / GROWTH**2, FAR_DEVIATIONS * gap.spread
-        faint = min(faint, far) if self.is_of_level else max(faint, far * gap.is_of_level)
-        return gap.size >= max(AWAY_DEVIATIONS * gap.spread, faint, gap.tolerance / 2) and not self.is_at_home(gap)
-
-    def follow(self, gap: Gap, is_held: bool, pace: Pace) -> None:
-        """For one that is not silent. `is_held` says that the score still holds its alert."""
-        if self.age < SETTLING_WINDOWS or gap.is_still:
-            self._take(gap)
-        self.age += 1
-        # A solar panel at night, or a pump at rest, hardly shows whether it is mended.
-        is_hidden = abs(gap.level) < abs(self.level) / 2
-        proof = pace.clearing / pace.longest if is_hidden else 1
-        if not is_hidden:
-            self.course.add(gap, pace.bag)
-        self.lately = max(gap.size, self.lately * 0.5 ** (proof / FADING_BAGS / pace.bag))
-        if self._is_away(gap):
-            self.back = 0 if is_held else max(self.back - CLEAR_WEIGHT, 0)
-        else:  # what is too faint to show in one window is there for as long as the score says so
-            self.back = 0 if is_held and not self.is_clear else self.back + proof
-        if not self.back:
-            self.away_until = gap.time
-
-    def silence(self, offset: float, is_mended: bool) -> None:
-        self.reference, self.course = self.reference._replace(offset=offset), Course()
-        self.origin, self.is_mended = None, is_mended and not self.is_accepted
-        self.told = self.lately = self.grown = 0
+    def note(self, gap: Gap, is_away: bool, proof: float, bag: int, fading: float) -> None:
+        """A window's gap. What it grows to while it settles counts as told."""
+        if self.told and gap.size > self.told.size and (self.age < max(bag, gap.span) or gap.is_still):
+            self.told = gap
+        self.age, self.peak = self.age + 1, max(gap.size, self.peak * fading)
+        if proof == 1 or is_away:
+            self.latest = gap
+        if self.state == ACTIVE:
+            self.stood += is_away
+            if proof == 1 and not math.isnan(gap.residual):
+                self.trend.add(gap.time, gap.residual, bag)
 
 
 @dataclass
-class MachineCondition:
-    """`far` counts toward each judged sensor's drift. The last scored window ended at `seen_until`, with `probability`.
+class AlertState:
+    """All that is remembered of one machine: its findings, and its alerts that are open.
 
-    `drift_told` is the last time that the machine's drift was told. If it `is_adopted`, another model made it.
+    The last scored window ended at `seen_until`, with this `probability`. Its limits are followed `watched_until`
+    then. If it `is_adopted`, another model made it.
     """
 
-    far: np.ndarray
-    findings: dict[str, Finding] = field(default_factory=dict)
-    episodes: list[Episode] = field(default_factory=list)
-    seen_until: int = 0
+    findings: list[Finding] = field(default_factory=list)
+    alerts: list[Alert] = field(default_factory=list)
+    seen_until: int = NEVER
+    watched_until: int = NEVER
     probability: float = 0.0
-    drift_told: int = NEVER
-    last_alert: Origin | None = None
-    last_alert_end: int = NEVER
+    is_off: bool = False
     is_adopted: bool = False
 
-    def __post_init__(self) -> None:
-        """In a file, each finding has a copy of its episode."""
-        shared = {(episode.start, episode.cause): episode for episode in self.episodes}
-        for finding in self.findings.values():
-            finding.episode = finding.episode and shared[finding.episode.start, finding.episode.cause]
+    @property
+    def open_alerts(self) -> list[Alert]:
+        return [alert for alert in self.alerts if alert.announced]
 
     @property
-    def mended(self) -> frozenset[str]:
-        return frozenset(sensor for sensor, finding in self.findings.items() if finding.is_mended)
+    def listed(self) -> list[Finding]:
+        """The active findings that have been told of."""
+        untold = {alert.id for alert in self.alerts if not alert.announced}
+        return [one for one in self.findings if one.state == ACTIVE and untold.isdisjoint(one.alerts[:1])]
 
-    def thaw(self, sensors: set[str]) -> None:
-        """The baselines have come to expect that they stand still, which is no reason for an alert."""
-        for sensor in sorted(sensors - self.findings.keys()):
-            self.findings[sensor] = Finding(sensor, Reference(0, 0.0, ""), is_mended=True)
+    def find(self, kind: str, subject: str) -> Finding | None:
+        return next((one for one in self.findings if one.subject == subject and one.kind == kind), None)
 
-    def findings_of(self, episode: Episode) -> list[Finding]:
-        return [finding for finding in self.findings.values() if finding.episode is episode]
+    def finding(self, kind: str, subject: str, time: int) -> Finding:
+        """A new one is pending from this time."""
+        if (finding := self.find(kind, subject)) is None:
+            self.findings.append(finding := Finding(kind, subject, time))
+        return finding
 
-    def close(self, episode: Episode) -> None:
-        """Its findings stand on."""
-        self.episodes.remove(episode)
-        for finding in self.findings_of(episode):
-            finding.episode = None
+    def alert_of(self, finding: Finding) -> Alert | None:
+        """Its latest, if that is open."""
+        return next((alert for alert in self.alerts if [alert.id] == finding.alerts[-1:]), None)
+
+    def findings_of(self, alert: Alert) -> list[Finding]:
+        return [one for one in self.findings if one.state == ACTIVE and one.alerts[-1:] == [alert.id]]

@@ -1,47 +1,86 @@
-"""How far one sensor is from its reference in one window, and how much that matters."""
+"""How far a sensor is from its reference, in words and numbers, and how much that matters."""
 
 from typing import NamedTuple
 
-CLEAR_DEVIATIONS = 3
-SEVERITIES = {"high": 0.5, "medium": 0.2, "low": 0.0}  # each from this `weight`
+import numpy as np
+
+HIGH, LOW, ERRATIC, FLAT = "high", "low", "erratic", "flat"
+SLIGHT, NOTABLE, FAR, DISTINCT, GROSS = 2, 3, 4, 6, 15  # standard deviations
+GROWTH = 2  # a gap that has grown by this factor is news, and one that has shrunk by it is back
+SEVERITIES = {"high": 5, "medium": 2, "low": 0}  # each from so many tolerances
 
 
-def severity_of(weight: float) -> str:
-    return next(name for name, least in SEVERITIES.items() if weight >= least)
+def severity_of(tolerances: float) -> str:
+    return next(name for name, least in SEVERITIES.items() if not tolerances < least or not least)
 
 
 class Gap(NamedTuple):
-    """`word` is high, low, erratic or flat. With the last two, `reading` and `expected` are how far the sensor moved.
+    """A sensor's `reading` against what was `expected`, both averaged over the `span` of windows up to that at `time`.
 
-    `size` and its standard deviation `spread` are in the sensor's units, so that a step outweighs the movement that it
-    makes. `size` is NaN without a reading. `weight` is the size as a share of what would matter greatly.
-    `level` is the reference's level, and `signed` how far the sensor's lies above that, whatever the word.
+    For the words erratic and flat, they are how far it moved in a window. `size` and its standard deviation `spread`
+    are in the sensor's units, as are the `tolerance` under which it is no matter and the reference's `leeway`.
+    `tolerances` is the size as severity counts it.
+
+    The rest is of the last window alone: the `level` expected, how far the sensor lay above that, and the `noise` of
+    this `residual`. An average may outlast its cause, which then `is_present` no more.
     """
 
     time: int
     word: str
-    reading: float
-    expected: float
-    size: float
-    spread: float
-    weight: float
-    level: float
-    signed: float
-    tolerance: float
-    is_as_in_training: bool
-    is_still: bool
+    reading: float = np.nan
+    expected: float = np.nan
+    size: float = 0.0
+    spread: float = 1.0
+    tolerances: float = 0.0
+    level: float = np.nan
+    residual: float = np.nan
+    noise: float = np.nan
+    has_jumped: bool = True
+    tolerance: float = 0.0
+    is_as_in_training: bool = False
+    is_still: bool = False
+    leeway: float = 0.0
+    is_present: bool = True
+    span: int = 1
 
     @property
-    def is_clear(self) -> bool:
-        return self.size >= CLEAR_DEVIATIONS * self.spread
+    def deviation(self) -> float:
+        return self.size / self.spread
 
     @property
-    def is_tolerated(self) -> bool:
-        return self.size < self.tolerance
+    def weight(self) -> float:
+        """Its part in an alert. No wild reading leaves the others without one."""
+        return 1 + min(self.deviation, GROWTH * GROSS)
 
     @property
-    def is_of_level(self) -> bool:
-        return self.word in ("high", "low")
+    def side(self) -> int:
+        """1 for high, -1 for low, and 0 for a gap in movement."""
+        return (self.word == HIGH) - (self.word == LOW)
 
     def outweighs(self, other: "Gap") -> bool:
-        return (self.is_clear, self.size) > (other.is_clear, other.size)
+        return (self.deviation >= NOTABLE, self.size) > (other.deviation >= NOTABLE, other.size)
+
+
+class Excess(NamedTuple):
+    """A sensor's level or its movement in some windows, against what is `expected`, with the gap's `spread`."""
+
+    reading: np.ndarray
+    expected: np.ndarray
+    spread: np.ndarray
+
+
+def symptoms(level: Excess, movement: Excess, raised_as: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each window's word, with the size and the spread of that gap.
+
+    A step moves a sensor too, by up to twice its size. So movement counts half, and a clear gap in level is the
+    symptom unless the movement is far larger still.
+    """
+    size, excess = np.abs(level.reading - level.expected), (movement.reading - movement.expected) / 2
+    is_clear = size >= NOTABLE * level.spread
+    moves_more = ~(excess <= 0) if raised_as == ERRATIC else excess >= NOTABLE * movement.spread / 2
+    is_erratic = moves_more & ~(is_clear & (GROWTH * size >= excess))
+    is_flat = (raised_as == FLAT) & ~(excess >= 0) & ~(is_clear & (movement.reading > movement.expected / 2))
+    number = np.where(is_flat, 3, np.where(is_erratic, 2, level.reading > level.expected))
+    size = number.choose([size, size, excess, -2 * excess])
+    spread = number.choose([level.spread, level.spread, movement.spread / 2, movement.expected / FAR])
+    return np.array([LOW, HIGH, ERRATIC, FLAT], dtype=object)[number], np.fmax(size, 0), np.fmax(spread, 1e-12)

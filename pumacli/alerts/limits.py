@@ -1,167 +1,149 @@
-"""Alerts for crossed limits. They need no model and no finished window, and count each reading taken while running."""
+"""The detectors that need no score and no finished window: of crossed limits, and of stops that are none."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import product
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import repeat
 
 import numpy as np
 
-from pumacli.alerts.conditions import FEWEST_SICK_WINDOWS, LIMIT, Incident
-from pumacli.alerts.episodes import NEW_NORMAL, OPEN, RECOVERED
-from pumacli.core.clock.intervals import OPEN_END, Intervals
+from pumacli.alerts.alert import FALSE_STOP, FAULT, LIMIT, NEW_NORMAL, RULES, Event
+from pumacli.alerts.emitter import Emitter
+from pumacli.alerts.findings import AWAY, BACK, FEWEST_WINDOWS, NEW, AlertState, Delays
+from pumacli.alerts.gaps import Gap
+from pumacli.core.clock.intervals import OPEN_END
 from pumacli.core.table import Table, as_times
-from pumacli.expected.sensors.limits import Limit
-from pumacli.io.readings.chunks import Chunk
-from pumacli.io.vocabulary import fold
+from pumacli.expected.sensors.limits import Limit, SignsOfRunning, limits_of
+from pumacli.windows.crossings import Crossings
 from pumacli.windows.features.feature import column_name
 from pumacli.windows.features.featuriser import is_off, is_running
 from pumacli.windows.marks import Marks
-from pumacli.windows.off import Condition, parse_rule
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Windows
 
-
-class Samples(NamedTuple):
-    times: np.ndarray
-    values: np.ndarray
+SIGNALS = (BACK, AWAY, NEW)
+_ARRAYS = ("start", "end", "reading", "signal")
 
 
-def _folded(condition: Condition) -> Condition:
-    return replace(condition, sensor=fold(condition.sensor))
+@dataclass
+class Watched:
+    """What a machine's latest windows say of one `rule`: each one's worst `reading`, and the number of its `signal`."""
 
+    kind: str
+    rule: str
+    delays: Delays
+    start: np.ndarray
+    end: np.ndarray
+    reading: np.ndarray
+    signal: np.ndarray
 
-class Crossings:
-    """Notes the readings that cross the limits of these `rules`, and when the conditions of the `off` rule turn.
+    def take(self, rows: np.ndarray) -> "Watched":
+        return replace(self, **{name: getattr(self, name)[rows] for name in _ARRAYS})
 
-    A window counts as off for one reading, so only these show what was crossed just before a stop.
-    """
-
-    def __init__(self, rules: Sequence[str], off: str | None) -> None:
-        self.watched = {_folded(one[0]) for rule in rules for one in parse_rule(rule, "--limit")}
-        self.off = [list(map(_folded, one)) for one in parse_rule(off)] if off and rules else []
-        self.noted: dict[tuple[str, Condition], list[Samples]] = defaultdict(list)
-
-    def noting(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-        """Passes the chunks on. Each sensor's readings must come in time order."""
-        self.noted.clear()
-        conditions = self.watched.union(*self.off)
-        for chunk in chunks:
-            sensors = list(map(fold, chunk.sensors)) if conditions else []
-            for condition in (one for one in conditions if one.sensor in sensors):
-                values = chunk.values[sensors.index(condition.sensor)]
-                times, values = chunk.times[np.isfinite(values)], values[np.isfinite(values)]
-                holds = condition.holds(values, values)
-                matters = np.diff(holds, prepend=~holds[:1]) | (holds & (condition in self.watched))
-                self.noted[chunk.entity, condition].append(Samples(times[matters], values[matters]))
-            yield chunk
-
-    def _readings(self, entity: str, condition: Condition) -> Samples:
-        parts = [Samples(np.zeros(0, dtype=np.int64), np.zeros(0)), *self.noted[entity, condition]]
-        return Samples(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def _holds_at(self, entity: str, condition: Condition, times: np.ndarray) -> np.ndarray:
-        """By its sensor's latest reading at each time."""
-        noted = self._readings(entity, condition)
-        return np.append(False, condition.holds(noted.values, noted.values))[
-            np.searchsorted(noted.times, times, "right")
-        ]
-
-    def while_running(self, entity: str, limit: Limit, excluded: Intervals | None) -> Samples:
-        """Those of the limit's first sensor that crossed it."""
-        condition = _folded(limit.conditions[0])
-        times, values = self._readings(entity, condition)
-        counts = condition.holds(values, values)
-        for alternative in self.off:
-            counts &= ~np.all([self._holds_at(entity, one, times) for one in alternative], axis=0)
-        if excluded:
-            counts &= ~excluded.overlap(entity, times, times + 1)
-        return Samples(times[counts], values[counts])
+    def after(self, earlier: "Watched", time: int) -> "Watched":
+        """With those of its windows that lie before this time."""
+        parts = earlier.take(earlier.start < time), self
+        joined = (np.concatenate([getattr(one, name) for one in parts]) for name in _ARRAYS)
+        return Watched(self.kind, self.rule, self.delays, *joined)
 
 
 class LimitWatch:
-    """An alert stands until a finished window finds the readings clear of its limit, a bag after the last that did not.
+    """Each method brings a machine's `watched` up to date. From the first window given on, they are made anew."""
 
-    Each method brings one machine's `alerts` up to date. Those from the first window given on are worked out anew.
-    """
+    def __init__(self, limits: Sequence[Limit], recipe: Recipe, signs: SignsOfRunning | None) -> None:
+        self.limits, self.recipe, self.signs = limits, recipe, signs
+        self.stops = limits_of([recipe.off], recipe.sensors) if recipe.off and signs else []
+        self.bag = max(recipe.bag // recipe.window, FEWEST_WINDOWS)
 
-    def __init__(self, limits: Sequence[Limit], recipe: Recipe) -> None:
-        self.limits, self.recipe = {str(limit): limit for limit in limits}, recipe
-        self.off_delay = max(recipe.bag, FEWEST_SICK_WINDOWS * recipe.window)
-
-    def follow_table(self, entity: str, alerts: list[Incident], table: Table) -> None:
+    def watch_table(self, watched: list[Watched], table: Table) -> None:
         """A bag table has no readings, so its windows' extremes stand in for them."""
-        self._follow(entity, alerts, table, is_running(table), {}, OPEN_END)
+        self._watch(watched, table, is_running(table), np.zeros(len(table), dtype=bool), {})
 
-    def follow_readings(
-        self,
-        entity: str,
-        alerts: list[Incident],
-        pieces: Iterable[Windows],
-        newest: int,
-        marks: Marks,
-        crossings: Crossings,
+    def watch_readings(
+        self, entity: str, watched: list[Watched], pieces: Iterable[Windows], marks: Marks, crossings: Crossings
     ) -> None:
-        """`pieces` are their windows. The one with the `newest` reading is not finished."""
-        if not self.limits:
-            self._end_unwatched(alerts)
-            return
-        recipe, grid = self.recipe, self.recipe.window_grid
+        """`pieces` are their windows."""
+        recipe, rules = self.recipe, [*self.limits, *self.stops]
+        watched[:] = [one for one in watched if one.rule in map(str, rules)]
         excluded = marks.exclude.intervals if marks.exclude else None
-        crossed = {rule: crossings.while_running(entity, limit, excluded) for rule, limit in self.limits.items()}
-        named = {one.sensor for limit in self.limits.values() for one in limit.conditions}
-        for windows in pieces:
-            columns = {"start": as_times(windows.start), "end": as_times(grid.end(windows.start))}
-            for sensor, end in product(named, ("min", "max")):
-                columns[column_name(sensor, end)] = windows[end][recipe.sensors.index(sensor)]
-            running = ~is_off(marks.on(windows, entity, recipe), recipe)
-            self._follow(entity, alerts, Table(columns), running, crossed, grid.start_of(newest))
+        crossed = {one: crossings.while_running(entity, one.conditions[0], excluded) for one in self.limits}
+        for windows in (marks.on(one, entity, recipe) for one in (pieces if rules else ())):
+            columns = {"start": as_times(windows.start), "end": as_times(recipe.window_grid.end(windows.start))}
+            for end in ("min", "max"):
+                columns |= {column_name(name, end): own for name, own in zip(recipe.sensors, windows[end], strict=True)}
+            self._watch(watched, Table(columns), ~is_off(windows, recipe), windows.excluded, crossed)
 
-    def _follow(
+    def _watch(
         self,
-        entity: str,
-        alerts: list[Incident],
+        watched: list[Watched],
         table: Table,
         running: np.ndarray,
-        crossed: dict[str, Samples],
-        finished_until: int,
+        excluded: np.ndarray,
+        crossed: Mapping[Limit, tuple[np.ndarray, np.ndarray]],
     ) -> None:
-        self._end_unwatched(alerts)
-        starts, ends = table.instants("start"), table.instants("end")
-        for rule, limit in self.limits.items() if len(table) else ():
-            alerts[:] = [one for one in alerts if one.subjects != (rule,) or one.start < starts[0]]
-            current = next((one for one in reversed(alerts) if one.subjects == (rule,)), None)
-            if current and not current.standing and starts[0] >= current.near_until + self.off_delay:
-                current = None
-            if current:  # it may have stood on because these windows had not come
-                current.near_until = min(current.near_until, int(starts[0]))
+        starts, ends, found = table.instants("start"), table.instants("end"), []
+        seems_to_run = self.signs.shown(table) & ~excluded if self.signs and self.stops else excluded & False
+        for stop in self.stops:
+            is_false = stop.is_crossed(table, slack=-1) & seems_to_run
+            delays = Delays(max(self.bag // 4, FEWEST_WINDOWS), self.bag, self.bag, self.bag)
+            found.append(Watched(FALSE_STOP, str(stop), delays, starts, ends, stop.worst(table), 2 * is_false))
+            running = running | is_false
+        for limit in self.limits:
             worst, counts = limit.worst(table), running.copy()
-            if rule in crossed:
-                rows = np.searchsorted(starts, crossed[rule].times, "right") - 1
-                is_hidden = (rows >= 0) & (crossed[rule].times < ends[rows]) & ~running[rows]
-                worst[rows[is_hidden]], counts[rows[is_hidden]] = crossed[rule].values[is_hidden], True
-            columns = (starts, ends, worst, limit.is_crossed(table), limit.is_near(table))
-            for start, end, reading, is_crossed, is_near in zip(
-                *(one[counts].tolist() for one in columns), strict=True
-            ):
-                if is_crossed and current is None:
-                    alerts.append(
-                        current := Incident(entity, LIMIT, (rule,), start, start, 0, np.nan, crossing=reading)
-                    )
-                if current and (is_near or end <= finished_until):
-                    self._go_on(current, end, reading, is_crossed, is_near)
-                    current = current if current.standing else None
+            if limit in crossed and len(table):
+                times, values = crossed[limit]
+                rows = np.searchsorted(starts, times, "right") - 1
+                is_hidden = (rows >= 0) & (times < ends[rows]) & ~running[rows]
+                worst[rows[is_hidden]], counts[rows[is_hidden]] = values[is_hidden], True
+            signal = np.where(limit.is_crossed(table), 2, limit.is_near(table))
+            found.append(
+                Watched(LIMIT, str(limit), Delays(1, self.bag, 1, 0), starts, ends, worst, signal).take(counts)
+            )
+        earlier = {(one.kind, one.rule): one for one in watched}
+        first = int(starts.min(initial=OPEN_END))
+        watched[:] = [one.after(earlier.get((one.kind, one.rule), one), first) for one in found]
 
-    def _end_unwatched(self, alerts: list[Incident]) -> None:
-        for alert in (one for one in alerts if one.standing and one.subjects[0] not in self.limits):
-            alert.standing, alert.ended = (), NEW_NORMAL
 
-    def _go_on(self, alert: Incident, end: int, reading: float, is_crossed: bool, is_near: bool) -> None:
-        if is_crossed and end > alert.end:
-            alert.end, alert.windows = end, alert.windows + 1
-        if is_near:
-            alert.near_until = max(alert.near_until, end)
-        alert.ended = OPEN if is_crossed else RECOVERED
-        alert.latest = alert.latest if np.isnan(reading) else reading
-        alert.standing = alert.subjects if end < alert.near_until + self.off_delay else ()
+class LimitFollower:
+    """Takes the `watched` windows that the emitter's state has not had. One that is not `finished_by` is never back."""
+
+    def __init__(self, emitter: Emitter, watched: list[Watched], until: int, finished_by: int = OPEN_END) -> None:
+        self.emitter, state = emitter, emitter.state
+        rules = {(one.kind, one.rule) for one in watched}
+        for finding in [one for one in state.findings if one.kind in RULES]:
+            if (finding.kind, finding.subject) not in rules:
+                emitter.clear(finding, NEW_NORMAL)
+                state.findings.remove(finding)
+        windows = (window for one in watched for window in self._windows(one, until, finished_by))
+        self.waiting = sorted(windows, key=lambda window: window[0])[::-1]
+
+    def _windows(self, own: Watched, until: int, finished_by: int) -> Iterator[tuple[int, int, float, int, Watched]]:
+        is_due = (own.start >= self.emitter.state.watched_until) & (own.start < until)
+        due = own.take(is_due & ((own.end <= finished_by) | (own.signal > 0)))
+        return zip(due.start.tolist(), due.end.tolist(), due.reading.tolist(), due.signal.tolist(), repeat(own))
+
+    def advance(self, until: int) -> None:
+        """Through those that start before this time."""
+        emitter, state = self.emitter, self.emitter.state
+        while self.waiting and self.waiting[-1][0] < until:
+            start, end, reading, number, own = self.waiting.pop()
+            state.watched_until, finding = end, state.find(own.kind, own.rule)
+            if finding is None and SIGNALS[number] != NEW:
+                continue
+            limit = Limit.of(own.rule)
+            # A bearing that is hot, and crosses its limit each afternoon, has not recovered at night.
+            fault = state.find(FAULT, limit.sensor)
+            is_out = (
+                own.kind == LIMIT and fault and fault.latest and not fault.is_back and fault.latest.word == limit.word
+            )
+            signal, gap = SIGNALS[max(number, bool(is_out))], Gap(start, limit.word, reading)
+            if raised := emitter.follow(own.kind, own.rule, signal, (start, end), own.delays):
+                emitter.tell([finding := raised], (start, end)).quote(own.rule, gap)
+            if finding and not np.isnan(reading):
+                finding.latest = gap
+
+
+def look_ahead(entity: str, state: AlertState, watched: list[Watched], newest: int) -> tuple[AlertState, list[Event]]:
+    """Takes a copy of a state through the windows that are not scored yet. They are followed again once they are."""
+    emitter = Emitter(entity, state)
+    LimitFollower(emitter, watched, OPEN_END, finished_by=newest).advance(OPEN_END)
+    return emitter.state, emitter.events

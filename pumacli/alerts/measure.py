@@ -1,206 +1,293 @@
-"""A machine's windows, held against the references of its findings."""
+"""A machine's sensors, held against references that do not follow a fault."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
-import bottleneck
 import numpy as np
 
-from pumacli.alerts.aside import Aside
-from pumacli.alerts.conditions import CLEAR_WEIGHT
-from pumacli.alerts.course import Course
-from pumacli.alerts.findings import AWAY_DEVIATIONS, FAR_DEVIATIONS, Finding, Reference
-from pumacli.alerts.gaps import CLEAR_DEVIATIONS, Gap
+from pumacli.alerts.blame import Channel
+from pumacli.alerts.gaps import (
+    DISTINCT,
+    ERRATIC,
+    FAR,
+    FLAT,
+    GROSS,
+    GROWTH,
+    HIGH,
+    LOW,
+    NOTABLE,
+    SLIGHT,
+    Excess,
+    Gap,
+    symptoms,
+)
 from pumacli.expected.sensors.limits import Tolerance
-from pumacli.expected.views.baselines import BASELINE_BAGS, recent_baseline
-from pumacli.expected.views.expected import Band
+from pumacli.expected.views.baselines import BASELINE_BAGS, Baseline, recent_baseline
+from pumacli.expected.views.expected import BEFORE
+from pumacli.expected.views.fixed import FixedLevel, FixedSpread
+from pumacli.expected.views.jitter import Jitter
+from pumacli.expected.views.recent import Recent
 from pumacli.expected.views.references import Departures
+from pumacli.expected.views.residual import Residual
+from pumacli.model.model import Model
+from pumacli.model.scored import Scored
+from pumacli.windows import trailing
+from pumacli.windows.statistics import Kind
 
-# A gap matters greatly at so many tolerances; without one, at so many spans, or this share of the level.
-GRAVE_TOLERANCES, GRAVE_SPANS, GRAVE_SHARE = 10, 4, 0.1
-MOVE_WINDOWS = 3
+BY_OTHERS, BY_ITSELF = 0, -1  # the numbers of the `Departures`
+JUMP_WINDOWS = 3
+ROWS_AT_ONCE, GAPS_AT_ONCE = 256, 64
+# Where none is given, a sensor's tolerance is at least `FAR`, and these shares of its span in training and its level.
+TOLERATED_SPAN, TOLERATED_SHARE = 0.5, 0.01
 
 
-class Measures:
-    """Rows are those of `aside.windows`. The `departures` begin `history` windows before them."""
+class Reference(NamedTuple):
+    """What a finding expects: the level of one of the `Departures`, with the `offset` that the sensor had lately added.
 
-    def __init__(self, aside: Aside) -> None:
-        self.aside, self.model, self.windows = aside, aside.model, aside.windows
-        if self.model.views and aside.observed:
-            self.departures = Departures.of(self.model.views, aside.observed)
+    `word` is erratic or flat if it was raised by its movement, of which it expects `movement` times that of training.
+    Its gaps are averages over a `span` of windows, which have `scale` times the spread of one. A reference that
+    `is_accepted` lies where the sensor is now meant to be.
+    """
+
+    number: int
+    offset: float = 0.0
+    word: str = ""
+    movement: float = 1.0
+    span: int = 1
+    scale: float = 1.0
+    is_accepted: bool = False
+
+    def shaped_by(self, channel: Channel, model: Model) -> "Reference":
+        """With the word and the span of the channel that raised the score."""
+        feature, word = channel.feature, ""
+        if feature.kind in (Kind.SPREAD, Kind.FLATNESS) or feature.statistic == FixedSpread.name:
+            word = ERRATIC if channel.deviation > 0 and feature.kind is not Kind.FLATNESS else FLAT
+        word = ERRATIC if feature.kind is Kind.CHANGE else word
+        scale = model.views.spread_of_average(feature) if model.views else 1.0
+        return self._replace(word=word, span=max(feature.length, 1), scale=scale)
+
+
+class Measure:
+    """Of some `rows` of one machine's running windows. The sensors `aside` explain no others."""
+
+    def __init__(self, model: Model, scored: Scored, machine: str, rows: range, aside: Collection[str] = ()) -> None:
+        self.model, self.scored, self.machine, self.rows = model, scored, machine, rows
+        self.times = scored.table.instants("start") if "start" in scored.table else np.arange(len(scored.x))
+        self.observed = observed = scored.observed.get(machine)
+        if model.views and observed:
+            basis, first = model.views.basis, int(scored.place[rows.start])
+            self.history = min(basis.history + BASELINE_BAGS * basis.bag, first)
+            own = observed.take(slice(first - self.history, int(scored.place[rows.stop - 1]) + 1))
+            self.observed = own = (
+                replace(basis.observe(own.signals, machine, list(aside)), slack=own.slack) if aside else own
+            )
+            self.departures, self.position = Departures.of(model.views, own), own.signals.position
+            self.levels, self.swings = (
+                own.held(one)[model.views.judged] for one in (own.signals.level, own.signals.swing)
+            )
+            self.usual_swing = model.views.usual_swing(own.row)
         else:
-            self.departures = Departures.from_usual(self.windows.expected.level)
-        self.history = self.departures.gap.shape[-1] - len(self.windows)
-        self._gaps: dict[tuple[str, Reference], list[Gap]] = {}
+            level = scored.expected.level[np.array(rows)]
+            self.usual_swing = np.full((2, len(model.judged)), np.nan)
+            self.history, self.departures, self.position = 0, Departures.from_usual(level), np.arange(len(rows))
+            self.levels, self.swings = level.reading.T, np.full(level.reading.T.shape, np.nan)
 
-    def _beyond_accepted(self, departures: np.ndarray) -> np.ndarray:
-        return self.model.accepted.beyond(departures, self.windows.machine) if self.model.accepted else departures
+    def place(self, row: int) -> int:
+        """Among the windows that are `observed`."""
+        return row - self.rows.start + self.history
+
+    def _tolerance(self, sensor: str, level: np.ndarray) -> np.ndarray:
+        return self.model.tolerances.get(sensor, Tolerance()).around(level)
 
     @cached_property
     def _unaccepted(self) -> np.ndarray:
-        """The rows' departures, less what has been called healthy."""
-        return self._beyond_accepted(self.departures.gap[..., self.history :])
-
-    @cached_property
-    def _deviations(self) -> np.ndarray:
-        return np.abs(self._unaccepted) / self.departures.spread[..., self.history :]
+        """The sizes of the departures, less what has been called healthy."""
+        accepted, gap = self.model.accepted, self.departures.gap
+        return np.abs(accepted.beyond(gap, self.machine) if accepted else gap)
 
     @cached_property
     def is_far(self) -> np.ndarray:
         """A mask, (judged sensors, rows). Seasons move a sensor's own level, so there it goes by its whole span."""
-        sizes, is_far = np.abs(self._unaccepted), self._deviations >= FAR_DEVIATIONS
-        is_far[-1] &= sizes[-1] >= FAR_DEVIATIONS * self.departures.span[:, None]
-        for sensor, tolerance in self.model.tolerances.items():
+        sizes = self._unaccepted
+        is_far = sizes >= FAR * self.departures.spread
+        is_far[BY_ITSELF] &= sizes[BY_ITSELF] >= FAR * self.departures.span[:, None]
+        for sensor in self.model.tolerances:
             i = self.model.judged_number[sensor]
-            is_far[:, i] &= sizes[:, i] >= tolerance.around(self.windows.expected.level.reading[:, i])
-        return is_far.any(axis=0) & ~np.isin(self.model.judged, list(self.aside.sensors))[:, None]
+            is_far[:, i] &= sizes[:, i] >= self._tolerance(sensor, self.levels[i])
+        return is_far.any(axis=0)[:, self.history :]
 
-    def far_counts(self, before: np.ndarray) -> np.ndarray:
-        """(judged sensors, 1 + rows): a count that rises while a sensor is far, and falls, but not below 0."""
-        before = np.where(np.isin(self.model.judged, list(self.aside.sensors)), 0, before)
-        sums = np.cumsum(np.column_stack([before, np.where(self.is_far, 1, -CLEAR_WEIGHT)]), axis=1)
-        return sums - np.minimum(np.minimum.accumulate(sums, axis=1), 0)
+    def rests(self, sensor: str, gap: Gap | None) -> bool:
+        """Whether it stands still, as low as it ever was in training, like a pump that has stopped."""
+        views, observed, i = self.model.views, self.observed, self.model.judged_number.get(sensor)
+        if not (gap and gap.is_still and gap.word == LOW and views and observed) or i is None:
+            return False
+        centre, unit = observed.basis.scale.centre[observed.row], observed.unit[:, 0]
+        lowest = (centre + observed.basis.terms.lowest * unit)[views.judged[i]]
+        return bool(gap.level + gap.residual <= lowest + NOTABLE * gap.noise)
 
-    def furthest(self, row: int, among: np.ndarray) -> list[str]:
-        """Of two sensors that disagree, the one that has also left its own level comes first."""
-        distance = np.prod(1 + np.nan_to_num(self._deviations[..., row]), axis=0)
-        return [self.model.judged[i] for i in np.argsort(-distance, kind="stable") if among[i]]
+    def deviations(self, sensor: str, row: int) -> np.ndarray:
+        """From each of training's references, in standard deviations."""
+        cell = slice(None), self.model.judged_number[sensor], self.place(row)
+        return np.nan_to_num(self._unaccepted[cell] / self.departures.spread[cell])
 
-    def reference(self, sensor: str, row: int, word: str, is_sudden: bool) -> Reference:
-        """The one that the sensor has left most clearly. A sudden fault began from where the sensor had lately been."""
-        if sensor not in self.model.judged:
-            return Reference(0, 0.0, word)
-        i, observed, place = self.model.judged_number[sensor], self.aside.observed, self.history + row
-        gaps, spreads = self.departures.gap[:, i], self.departures.scatter[:, i]
-        left = recent_baseline(gaps, observed).taken_from(gaps, spreads) if observed and is_sudden else gaps
-        deviations = np.nan_to_num(np.abs(left[:, place]) / spreads[:, place])
-        number = int(np.maximum(deviations, CLEAR_DEVIATIONS).argmax())
-        offset = float(np.nan_to_num(gaps[number, place] - left[number, place]))
-        # What was merely tolerated must not become the reference, or small steps would add up unseen.
-        tolerated = self.model.tolerances.get(sensor, Tolerance()).around(self.windows.expected.level.reading[row, i])
-        return Reference(number, 0.0 if abs(offset) < tolerated else offset, word)
+    def departure(self, sensor: str, number: int, row: int, windows: int) -> float:
+        """From one of training's references: the median of so many windows up to a row, or 0 without a reading."""
+        last = self.place(row) + 1
+        gaps = self.departures.gap[number, self.model.judged_number[sensor], max(last - windows, 0) : last]
+        return float(np.median(gaps[known])) if (known := ~np.isnan(gaps)).any() else 0.0
 
-    def own_level(self, word: str) -> Reference:
-        """The sensor's usual level in training, whatever the others read."""
-        return Reference(len(self.departures.gap) - 1, 0.0, word)
+    def _reference(self, sensor: str, row: int, channel: Channel) -> Reference:
+        """The one that expects in this row what the channel did."""
+        feature, views, shaped = channel.feature, self.model.views, Reference(BY_ITSELF).shaped_by(channel, self.model)
+        if sensor not in self.model.judged_number:  # it has no level, and so its gaps have only a word
+            return shaped._replace(word=shaped.word or (HIGH if channel.deviation > 0 else LOW))
+        if not (views and self.observed):
+            return shaped
+        i, place, span = self.model.judged_number[sensor], self.place(row), shaped.span
+        past = slice(max(place - BASELINE_BAGS * views.basis.bag, 0), place + 1)
+        gaps, spreads = self.departures.gap[:, i, past], self.departures.scatter[:, i, place]
+        medians, trust = recent_baseline(np.vstack([gaps, self.swings[i, past]]), self.observed.take(past))
+        trust = np.broadcast_to(trust, medians.shape)
+        sudden = Baseline(medians[:-1, -1], trust[:-1, -1]).taken_from(gaps[:, -1], spreads)
+        number = BY_OTHERS if feature.statistic in (Residual.name, Recent.name) else BY_ITSELF
+        if shaped.word or not feature.length:
+            number = int(np.maximum(np.nan_to_num(np.abs(sudden) / spreads), NOTABLE).argmax())
+        offset = float(np.nan_to_num(gaps[number, -1] - sudden[number]))
+        lately = self.departure(sensor, number, row, span)
+        follows_nothing = feature.statistic == Residual.name or feature.is_absolute_level
+        if self.scored.expected.view[row, i] == BEFORE:  # as its finding expects
+            offset = float(gaps[number, -1] - self.levels[i, place] + self.scored.expected.level.expected[row, i])
+        elif feature.statistic == FixedLevel.name and isinstance(fixed := views.named(FixedLevel.name), FixedLevel):
+            usual = np.nanmean((self.levels[i, past] - gaps[number])[-span:])
+            offset = float(np.nan_to_num(fixed.centre[views.judged[i], 0] - usual))
+        elif follows_nothing and GROWTH * abs(lately - offset) < abs(lately):
+            offset = 0.0  # it is what has built up that raises the score
+        elif abs(offset) < self._tolerance(sensor, self.levels[i, place]):
+            offset = 0.0  # or small steps would add up unseen
+        movement, usual_swing = 1.0, self.usual_swing[0, i]
+        if feature.statistic == Jitter.name and medians[-1, -1] > 0 and usual_swing > 0:
+            movement += float(trust[-1, -1] * (medians[-1, -1] / usual_swing - 1))
+        return shaped._replace(number=number, offset=offset, movement=movement)
 
-    def departure(self, sensor: str, reference: Reference, row: int, windows: int) -> float:
-        """From training, as the median of so many windows up to a row. NaN if they have no reading."""
-        if sensor not in self.model.judged:
-            return np.nan
-        last = self.history + row + 1
-        gaps = self.departures.gap[reference.number, self.model.judged_number[sensor]]
-        return float(bottleneck.nanmedian(gaps[max(last - windows, 0) : last]))
-
-    def is_explained(self, sensor: str, row: int, windows: int) -> bool:
-        """Whether it has lately been about where the other sensors put it."""
-        departure = self.departure(sensor, Reference(0, 0.0, ""), row, windows)
-        spread = self.departures.spread[0, self.model.judged_number.get(sensor, 0), self.history + row]
-        return abs(departure) < FAR_DEVIATIONS * spread
-
-    def move(self, sensor: str, row: int) -> float:
-        """How far its own level has come in the last windows, in spans."""
-        i, last = self.model.judged_number[sensor], self.history + row
-        own = self.departures.gap[-1, i, max(last - MOVE_WINDOWS, 0) : last + 1]
-        return float(np.nan_to_num(abs(own[-1] - bottleneck.nanmedian(own[:-1])) / self.departures.span[i]))
-
-    def has_jumped(self, finding: Finding, row: int, bag: int) -> bool:
-        """Whether its gap lies far from that of the bag before. Only a level can creep."""
-        gap = self.gaps(finding.sensor, finding.reference)[row]
-        if not (gap.is_of_level and self.aside.observed):
-            return True
-        before = self.departure(finding.sensor, finding.reference, row - 1, bag) - finding.reference.offset
-        return not abs(gap.signed - before) < FAR_DEVIATIONS * gap.spread
-
-    def carried_over(self, finding: Finding) -> tuple[Reference, bool]:
-        """The reference that gives another model's finding its old gaps, and whether those are as in training now."""
-        number = min(finding.reference.number, len(self.departures.gap) - 1)
-        reference, observed = finding.reference._replace(number=number, offset=0.0), self.aside.observed
-        known = {gap.time: gap.signed for gap in finding.course.gaps if not np.isnan(gap.signed)}
-        if observed is None or finding.sensor not in self.model.judged:
+    def carried_over(self, sensor: str, reference: Reference, latest: Gap | None) -> tuple[Reference, bool]:
+        """Another model's reference, so that it expects the same. With whether this model has learned that gap."""
+        times, i = self.observed.signals.start if self.observed else (), self.model.judged_number.get(sensor)
+        if latest is None or i is None or latest.time not in times or np.isnan(latest.residual):
             return reference, False
-        if finding.is_silent:
-            level = self.departure(finding.sensor, reference, row=-1, windows=observed.basis.bag)
-            return reference._replace(offset=float(np.nan_to_num(level))), False
-        if not len(windows := np.flatnonzero(np.isin(observed.signals.start, list(known)))):
-            return reference, False
-        i, old = self.model.judged.index(finding.sensor), [known[time] for time in observed.signals.start[windows]]
-        departures = self.departures.gap[..., windows]
-        offset = float(np.nan_to_num(bottleneck.nanmedian(departures[number, i] - old)))
-        left = np.abs(self._beyond_accepted(departures)[number, i]) / self.departures.spread[number, i, windows]
-        is_learned = finding.course.present.is_of_level and np.median(left) < AWAY_DEVIATIONS
-        return reference._replace(offset=offset), bool(is_learned and not finding.back)
+        place = int(np.searchsorted(times, latest.time))
+        offset = float(np.nan_to_num(self.departures.gap[reference.number, i, place] - latest.residual))
+        lately = slice(max(place - JUMP_WINDOWS, 0), place + 1)
+        left = (self._unaccepted / self.departures.spread)[reference.number, i, lately]
+        is_learned = latest.side and latest.deviation >= NOTABLE > left[-1] and np.median(left) < SLIGHT
+        return reference._replace(offset=offset), bool(is_learned)
 
-    def course(self, sensor: str, reference: Reference, row: int, bag: int) -> Course:
-        """Of the bags before a row, so that what crept up has its trend at once."""
-        course, last = Course(), self.history + row
-        if observed := self.aside.observed:
-            windows = slice(max(last - BASELINE_BAGS * bag, 0), last)
-            gaps = self.departures.gap[reference.number, self.model.judged_number[sensor], windows] - reference.offset
-            for time, gap in zip(observed.signals.start[windows].tolist(), gaps.tolist(), strict=True):
-                course.add_level(time, gap, bag)
-        return course
+    def gaps(self, sensor: str, reference: Reference, rows: range) -> list[Gap | None]:
+        """One for each row, or None where the sensor has no reading."""
+        times = self.times[rows.start : rows.stop]
+        if sensor not in self.model.judged_number:
+            return [Gap(int(time), reference.word) for time in times]
+        i, first, new = self.model.judged_number[sensor], self.place(rows.start), slice(-len(rows), None)
+        own = slice(max(first - max(reference.span, JUMP_WINDOWS), 0), first + len(rows))
+        cells, departures = (reference.number, i, own), self.departures
+        from_training = np.sign(departures.gap[cells]) * self._unaccepted[cells] / departures.spread[cells]
+        series = np.array([self.levels[i, own], departures.gap[cells] - reference.offset, self.swings[i, own]])
+        series = np.vstack([series, from_training])
+        averaged = trailing.means(series, self.position[own], reference.span) if reference.span > 1 else series
+        (last_reading, residual, swing, _), (reading, above, moved, from_training) = series[:, new], averaged[:, new]
+        before = np.append([np.nan] * JUMP_WINDOWS, series[1])[:-JUMP_WINDOWS][new]
+        level, noise = last_reading - residual, departures.scatter[cells][new]
 
-    def gaps(self, sensor: str, reference: Reference) -> list[Gap]:
-        """One for each row."""
-        if (sensor, reference) not in self._gaps:
-            columns = self._columns(sensor, reference) if sensor in self.model.judged else self._unknown(reference)
-            rows = zip(*(column.tolist() for column in np.broadcast_arrays(*columns)), strict=True)
-            self._gaps[sensor, reference] = list(map(Gap._make, rows))
-        return self._gaps[sensor, reference]
-
-    def _unknown(self, reference: Reference) -> tuple[np.ndarray | float | str, ...]:
-        return (
-            self.windows.timeline.start,
+        usual, usual_spread = self.usual_swing[:, i] * reference.movement
+        word, size, spread = symptoms(
+            Excess(reading, reading - above, reference.scale * np.where(noise > 0, noise, departures.span[i])),
+            Excess(moved, usual, usual_spread * (reference.scale if reference.word else 1)),
             reference.word,
-            np.nan,
-            np.nan,
-            0.0,
-            1.0,
-            0.0,
-            0.0,
-            np.nan,
-            0.0,
-            False,
-            False,
         )
+        is_level: np.ndarray = (word == HIGH) | (word == LOW)
+        tolerance = self._tolerance(sensor, level)
+        least = np.fmax(TOLERATED_SPAN * departures.span[i], TOLERATED_SHARE * np.abs(level))
+        of_average, of_last = np.where(is_level, [above, residual], [moved - usual, swing - usual])
+        is_known = not reference.is_accepted and (self.observed is None or self.observed.is_known)
+        columns: dict[str, Any] = {
+            "time": times,
+            "word": word,
+            "reading": np.where(is_level, reading, moved),
+            "expected": np.where(is_level, reading - above, usual),
+            "size": size,
+            "spread": spread,
+            "tolerances": size / np.where(tolerance > 0, tolerance, np.fmax(least, FAR * spread / reference.scale)),
+            "level": level,
+            "residual": residual,
+            "noise": noise,
+            "has_jumped": ~(is_level & (GROWTH * np.abs(residual - before) < size)),
+            "tolerance": tolerance * (word != FLAT),
+            "is_as_in_training": is_level & is_known & (np.abs(from_training) < SLIGHT * reference.scale),
+            "is_still": swing == 0,
+            "leeway": departures.leeway[i, own][new] * is_level * (reference.number == BY_ITSELF),
+            "is_present": ~(GROWTH * of_last * of_average < of_average**2),
+            "span": np.full(len(rows), reference.span),
+        }
+        gaps = map(Gap._make, zip(*(columns[name].tolist() for name in Gap._fields), strict=True))
+        has_reading = ~np.isnan(residual) | ~np.isnan(swing) & (~is_level | bool(reference.word))
+        return [gap if is_read else None for gap, is_read in zip(gaps, has_reading.tolist(), strict=True)]
 
-    def _columns(self, sensor: str, reference: Reference) -> tuple[np.ndarray, ...]:
-        """The fields of `Gap`. A sensor is described by its level or its movement: as at first, unless the other is
-        clearly the larger."""
-        i, expected = self.model.judged_number[sensor], self.windows.expected
-        departure, spread = (
-            one[reference.number, i, self.history :] for one in (self.departures.gap, self.departures.scatter)
-        )
-        reading, moves = expected.level.reading[:, i], expected.movement[:, i]
-        level = Band(reading, reading - departure + reference.offset, spread)
-        size, excess = np.abs(level.reading - level.expected), np.maximum(moves.reading - moves.expected, 0) / 2
-        if reference.word == "erratic":
-            is_erratic = ~((size >= CLEAR_DEVIATIONS * spread) & ~(size <= excess))
-        else:
-            is_erratic = (moves.deviation >= np.fmax(size / spread, CLEAR_DEVIATIONS)) & ~(size >= excess)
-        is_flat = (reference.word == "flat") & ~(moves.reading > moves.expected / 2) & ~is_erratic
-        cases = [is_flat, is_erratic]
-        word = np.select(cases, ["flat", "erratic"], np.where(level.reading > level.expected, "high", "low"))
-        size = np.nan_to_num(np.select(cases, [moves.expected - moves.reading, excess], size))
-        size[np.isnan(reading) & np.isnan(moves.reading)] = np.nan
-        spread = np.select(cases, [moves.expected / FAR_DEVIATIONS, moves.spread / 2], spread)
-        usual, tolerance = np.nan_to_num(level.expected), self.model.tolerances.get(sensor, Tolerance())
-        grave = GRAVE_TOLERANCES * tolerance.around(usual)
-        grave = np.where(
-            grave > 0, grave, np.maximum(GRAVE_SPANS * self.departures.span[i], GRAVE_SHARE * np.abs(usual))
-        )
-        is_moving, is_known = is_flat | is_erratic, self.aside.observed is None or self.aside.observed.is_known
-        return (
-            self.windows.timeline.start,
-            word,
-            np.where(is_moving, moves.reading, level.reading),
-            np.where(is_moving, moves.expected, level.expected),
-            size,
-            np.where(spread > 0, spread, self.departures.span[i]),
-            size / grave,
-            usual,
-            level.reading - level.expected,
-            tolerance.around(usual) * ~is_flat,
-            (self._deviations[reference.number, i] < AWAY_DEVIATIONS) & ~is_moving & is_known,
-            moves.reading == 0,
-        )
+    def blamed(self, sensor: str, row: int, channel: Channel) -> tuple[Reference, Gap]:
+        """The reference of the channel that raised the score, and the gap from that."""
+        reference = self._reference(sensor, row, channel)
+        [gap] = self.gaps(sensor, reference, range(row, row + 1))
+        is_gross_move = gap and gap.word == ERRATIC and gap.span == 1 and gap.deviation >= GROSS and gap.noise > 0
+        if gap and is_gross_move and GROWTH * abs(gap.residual) >= gap.size:
+            # A gross step shows against the sensor's movement, however roughly its level is known.
+            reference = reference._replace(word="", scale=min(abs(gap.residual) / DISTINCT / gap.noise, 1))
+            [gap] = self.gaps(sensor, reference, range(row, row + 1))
+        return reference, gap or Gap(int(self.times[row]), reference.word or (HIGH if channel.deviation > 0 else LOW))
+
+
+class Measures:
+    """Goes through a machine's running windows, and works out ahead only what the sensors `aside` make necessary."""
+
+    def __init__(self, model: Model, scored: Scored, machine: str) -> None:
+        self.model, self.scored, self.machine = model, scored, machine
+        self.whole = Measure(model, scored, machine, range(len(scored.x)))
+        self.aside: set[str] = set()
+        self._measure: Measure | None = None
+        self._gaps: dict[tuple[str, Reference], tuple[int, list[Gap | None]]] = {}
+
+    def set_aside(self, sensors: set[str]) -> None:
+        if sensors != self.aside:
+            self.aside, self._measure = sensors, None
+            self._gaps = {key: gaps for key, gaps in self._gaps.items() if key[1].number != BY_OTHERS}
+
+    def with_aside(self, rows: range, further: Collection[str] = ()) -> Measure:
+        return Measure(self.model, self.scored, self.machine, rows, self.aside.union(further))
+
+    def at(self, row: int) -> Measure:
+        if not (self.aside and self.whole.observed):
+            return self.whole
+        if self._measure is None or row not in self._measure.rows:
+            self._measure = self.with_aside(self.whole.rows[row : row + ROWS_AT_ONCE])
+        return self._measure
+
+    def is_far(self, sensor: str, row: int) -> bool:
+        measure = self.whole if self.aside <= {sensor} else self.at(row)
+        return bool(measure.is_far[self.model.judged_number[sensor], row - measure.rows.start])
+
+    def gap(self, sensor: str, reference: Reference, row: int) -> Gap | None:
+        first, gaps = self._gaps.get((sensor, reference), (0, []))
+        if row - first >= len(gaps):
+            measure = self.at(row) if reference.number == BY_OTHERS and self.aside - {sensor} else self.whole
+            rows = range(row, min(row + GAPS_AT_ONCE, measure.rows.stop))
+            first, gaps = self._gaps[sensor, reference] = row, measure.gaps(sensor, reference, rows)
+        return gaps[row - first]
+
+    def show(self, sensor: str, gap: Gap, row: int) -> None:
+        """Makes every output expect of the sensor what its finding does."""
+        if not np.isnan(gap.residual):
+            expected, i = self.scored.expected, self.model.judged_number[sensor]
+            expected.level.expected[row, i], expected.view[row, i] = gap.level, BEFORE
+            if gap.side:
+                expected.level.spread[row, i] = gap.noise
+            else:
+                expected.movement.expected[row, i] = gap.expected

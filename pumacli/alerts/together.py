@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from pumacli.alerts.events import Alert
+from pumacli.alerts.alert import Alert
 
 TOGETHER_WINDOWS = 2  # their starts lie no further apart
 
@@ -13,7 +13,7 @@ def _by_cause(alerts: Iterable[Alert]) -> Iterable[list[Alert]]:
     """Each list is in the order of their starts. One without a cause stands alone."""
     alike: dict[object, list[Alert]] = defaultdict(list)
     for alert in sorted(dict.fromkeys(alerts), key=lambda alert: alert.start):
-        alike[alert.kind, alert.cause or alert].append(alert)
+        alike[alert.cause if alert.subjects else alert].append(alert)
     return alike.values()
 
 

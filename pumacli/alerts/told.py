@@ -2,23 +2,15 @@
 
 from dataclasses import dataclass
 
-import numpy as np
+from pumacli.alerts.alert import FALSE_STOP, FAULT, FROZEN, Alert
+from pumacli.alerts.gaps import SEVERITIES
 
-from pumacli.alerts.conditions import Incident
-from pumacli.alerts.events import Alert
-
-
-def subjects_of(alert: Alert) -> list[str]:
-    """The sensors or the limit that it is about, with the one that stands out most first."""
-    if isinstance(alert, Incident):
-        return list(alert.subjects)
-    deviations = {sensor: np.nan_to_num(gap.size / gap.spread) for sensor, gap in alert.quotes.items()}
-    return sorted(deviations, key=lambda sensor: -deviations[sensor])
+_TOLD_AS_FAULTS = {FROZEN: FAULT, FALSE_STOP: FAULT}  # a freeze may take over the alert that it raised as one
 
 
 @dataclass(eq=False)
 class ToldAlert:
-    """`id` is the one that people have seen; if it is empty, that is the alert's own."""
+    """`id` is the one that people have seen."""
 
     id: str
     kind: str
@@ -27,14 +19,20 @@ class ToldAlert:
     end: int
     has_row: bool = False
 
-    def covers(self, alert: Alert, slack: int = 0) -> bool:
+    def covers(self, alert: Alert, its_id: str, slack: int = 0) -> bool:
         """Whether it told of the same thing at the same time. Late readings may have moved an alert's start."""
-        if alert.kind != self.kind or alert.start >= self.end + slack or alert.end <= self.start - slack:
+        is_same = its_id == self.id
+        kinds = {_TOLD_AS_FAULTS.get(kind, kind) if is_same else kind for kind in (alert.kind, self.kind)}
+        if len(kinds) > 1 or alert.start >= self.end + slack or alert.end <= self.start - slack:
             return False
-        subjects = subjects_of(alert)
-        shared = set(self.subjects).intersection(subjects if alert.id == self.id else subjects[:1])
-        return bool(shared or not subjects or not self.subjects)
+        shared = set(self.subjects).intersection(alert.subjects if is_same else alert.ranked[:1])
+        return bool(shared or not alert.subjects or not self.subjects or (is_same and alert.kind == FALSE_STOP))
+
+    def lacks_a_finding_of(self, alert: Alert) -> bool:
+        """One of at least medium severity, which has joined it since."""
+        joined = (gap for one, gap in alert.quotes.items() if one not in self.subjects and gap.time >= self.end)
+        return bool(self.subjects) and any(gap.tolerances >= SEVERITIES["medium"] for gap in joined)
 
     def extend(self, alert: Alert) -> None:
-        self.start, self.end = min(self.start, alert.start), max(self.end, alert.end)
-        self.subjects = list(dict.fromkeys([*self.subjects, *subjects_of(alert)]))
+        self.start, self.end, self.kind = min(self.start, alert.start), max(self.end, alert.end), alert.kind
+        self.subjects = list(dict.fromkeys([*self.subjects, *alert.ranked]))

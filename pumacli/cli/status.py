@@ -29,5 +29,5 @@ def run(
         tell(f"puad: {complaint}")
     if stale:
         raise typer.Exit(DEAD_FEED)
-    if fail_on_alert and any(entry.stands for entry in entries):
+    if fail_on_alert and any(entry.needs_a_look for entry in entries):
         raise typer.Exit(ALERT)

@@ -50,7 +50,7 @@ class Cron:
             machine, windows = self.state.machine(entity), windows_of(period, recipe, rows)
             machine.windows = machine.windows.followed_by(windows.for_sensors(model.sensors, own=recipe.sensors))
             machine.recent.newest = until
-            session.alerting.limits.follow_table(entity, machine.limits, period.take(rows))
+            session.engine.limits.watch_table(machine.watched, period.take(rows))
         marks = tuple(name for name in ("label", "truth") if name in self.table)
         featuriser = Featuriser(model.recipe, self.table.zone, "entity" in self.table, marks)
         for level, table in WindowFeed(session, featuriser, Marks(None, None, None), is_last).outputs(map):

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pumacli.alerts.alerting import Alerting, Standing
-from pumacli.alerts.conditions import Incident
-from pumacli.alerts.reasons import explainer_of
+from pumacli.alerts.emitter import Emitter
+from pumacli.alerts.engine import Engine
+from pumacli.alerts.findings import AlertState
+from pumacli.alerts.reasons import explained
 from pumacli.core.errors import PuadError, UsageError
 from pumacli.core.log import Progress, muted, no_progress
 from pumacli.core.parallel import Mapper
@@ -135,23 +136,19 @@ def run_trial(trial: Trial) -> Outcome:
 
 def _scores_and_readings(model: Model, table: Table, keeps_readings: bool) -> tuple[Table, Table | None]:
     """With each window's `alert_id`, and the `sensors` behind the highest scores."""
-    alerting, pieces, readings = Alerting(model), [], []
-    standing: dict[str, Standing] = defaultdict(alerting.nothing_standing)
-    limits: dict[str, list[Incident]] = defaultdict(list)
-    top, top_x = np.zeros(0), np.zeros((0, len(model.inputs)))
+    engine, pieces, readings = Engine(model), [], []
+    states: dict[str, AlertState] = defaultdict(AlertState)
     for scored in scored_in_batches(model, table):
-        ids = texts("", len(scored.table))
+        ids, is_highest = texts("", len(scored.table)), np.zeros(len(scored.table), dtype=bool)
         for entity, rows in scored.table.machines() if "start" in table else ():
-            ids[rows] = alerting.feed_table(entity, standing[entity], scored.take(rows), limits[entity]).ids
-        pieces.append(scored.table.with_columns(alert_id=ids) if "start" in table else scored.table)
+            ids[rows] = engine.follow(Emitter(entity, states[entity]), scored.take(rows), watched=[])
+        is_highest[_highest(scored.table["instance_prob"])] = True
+        piece = scored.table.with_columns(alert_id=ids) if "start" in table else scored.table
+        pieces.append(piece.with_columns(sensors=explained(engine.blame, scored, is_highest)["sensors"]))
         readings += [scored.readings(model.judged)] if keeps_readings else []
-        own = _highest(scored.table["instance_prob"])
-        top, top_x = np.append(top, scored.table["instance_prob"][own]), np.vstack([top_x, scored.x[own]])
-        top, top_x = top[_highest(top)], top_x[_highest(top)]
     scores, sensors = concat(pieces), texts("", len(table))
-    if explainer := explainer_of(model):
-        rows = _highest(scores["instance_prob"])
-        sensors[rows] = explainer.columns(top_x, scores.take(rows), np.arange(len(rows)))["sensors"]
+    highest = _highest(scores["instance_prob"])  # of all, and not of each batch
+    sensors[highest] = scores["sensors"][highest]
     return scores.with_columns(sensors=sensors, **table.select("row").columns), concat(readings) if readings else None
 
 

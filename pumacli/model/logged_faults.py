@@ -7,7 +7,7 @@ import numpy as np
 from pumacli.core.errors import require
 
 NOISE = 2  # standard deviations, within which a sensor shows nothing
-LEAST_SIMILARITY = 0.6
+LEAST_SIMILARITY = 0.7
 
 
 def pattern(deviations: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A trained model, and the probabilities that it gives."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,14 +11,12 @@ from pumacli.core.bags import Bags, Scores
 from pumacli.core.errors import counted, require
 from pumacli.core.numeric import sigmoid
 from pumacli.core.table import PEERS, Table, as_slice
-from pumacli.expected.sensors.limits import Limit, Tolerance, limits_of, tolerances_of
+from pumacli.expected.sensors.limits import Limit, SignsOfRunning, Tolerance, limits_of, tolerances_of
 from pumacli.expected.sensors.recalibrated import Recalibration, on_latest_scales
 from pumacli.expected.sensors.routines import Routines
 from pumacli.expected.views.basis import Observed
 from pumacli.expected.views.expected import BAND_DEVIATIONS, USUAL, Band, Expected
-from pumacli.expected.views.fixed import FixedLevel
 from pumacli.expected.views.references import Accepted
-from pumacli.expected.views.symptom import Symptom
 from pumacli.expected.views.views import Views
 from pumacli.model.logged_faults import LoggedFaults
 from pumacli.model.policy import AlertPolicy
@@ -29,7 +27,6 @@ from pumacli.model.scorers.detector import Detector
 from pumacli.windows.features.feature import Feature, level_columns, sensors_of
 from pumacli.windows.features.featuriser import is_running
 from pumacli.windows.recipe import Recipe
-from pumacli.windows.statistics import Kind
 
 PLAIN_LOGITS = 15.0
 
@@ -97,6 +94,8 @@ class Model:
     views: Views | None = None
     logged_faults: LoggedFaults | None = None
     accepted: Accepted | None = None
+    usual_gaps: np.ndarray | None = None  # a mask, (hours of the week, the recipe's sensors)
+    signs_of_running: SignsOfRunning | None = None
     fingerprint: str = ""  # of the file that it was read from
     format: int | None = None
     retired: tuple[str, ...] = ()  # sensors that are expected to have no readings; for one run, and not stored
@@ -120,6 +119,11 @@ class Model:
     def threshold(self) -> float:
         """Of the finest level that it scores."""
         return (self.bag if self.detector.bags_only else self.instance).threshold
+
+    @property
+    def bag_windows(self) -> int:
+        """The time scale of its views, or else the windows in a bag."""
+        return self.views.basis.bag if self.views else self.recipe.bag // self.recipe.window if self.recipe else 1
 
     @cached_property
     def inputs(self) -> list[Feature]:
@@ -174,47 +178,6 @@ class Model:
     def judged_number(self) -> dict[str, int]:
         return {sensor: number for number, sensor in enumerate(self.judged)}
 
-    @cached_property
-    def _owners(self) -> tuple[dict[str, int], np.ndarray]:
-        """A number for each sensor, and that of each input's."""
-        numbers: dict[str, int] = {}
-        return numbers, np.array([numbers.setdefault(feature.sensor, len(numbers)) for feature in self.inputs])
-
-    def columns_of(self, sensors: Collection[str]) -> np.ndarray:
-        """A mask over the `inputs`."""
-        numbers, owner = self._owners
-        is_named = np.zeros(len(numbers), dtype=bool)
-        is_named[[numbers[sensor] for sensor in sensors if sensor in numbers]] = True
-        return is_named[owner]
-
-    def _wear(self, sensor: str, row: np.ndarray) -> Symptom | None:
-        """If it adds more to the score by where it stands in a fixed view than by how it has changed."""
-        if not (wear := self.views and self.views.wear(sensor, row[len(self.features) :])):
-            return None
-        shown = np.array([FixedLevel.name if one.is_absolute_level else one.statistic for one in self.inputs])
-        parts = self.columns_of([sensor]) & [~np.isin(shown, list(wear)), *(shown == name for name in wear)]
-        return [None, *wear.values()][self.detector.scorer.score(row * ~parts).argmin()]
-
-    def symptom(self, sensor: str, rows: np.ndarray, machine: str) -> Symptom:
-        width, row = len(self.features), rows.mean(axis=0)
-        if wear := self._wear(sensor, rows[0]):
-            return wear
-        if self.views and (symptom := self.views.symptom(sensor, rows[:, width:])):
-            return symptom
-        own = {i: feature for i, feature in enumerate(self.inputs[:width]) if feature.sensor == sensor}
-        levels, spreads = ([i for i in own if own[i].kind is kind] for kind in (Kind.LEVEL, Kind.SPREAD))
-        level, spread = (row[numbers].mean() if numbers else 0.0 for numbers in (levels, spreads))
-        if abs(spread) > 3 * abs(level):
-            return Symptom("erratic" if spread > 0 else "flat")
-        word = "high" if level > 0 else "low"
-        # Only a mean that was read, and that lies on the same side, bears out the word.
-        shown = [i for i in levels if own[i].statistic in ("mean", "") and rows[0, i] * level > 0]
-        return (
-            Symptom(word, *self.scaling.value_and_centre(shown[0], rows[0, shown[0]], machine))
-            if shown
-            else Symptom(word)
-        )
-
     def _machines(self, table: Table, history: int) -> Iterator[tuple[str, Table, int, np.ndarray | slice]]:
         """Each machine's running rows, on its sensors' latest scales.
 
@@ -256,8 +219,6 @@ class Model:
                 observed[machine] = self._observed(own, machine)
             found = self.views(observed[machine], inputs[:, width:]) if self.views else self._usual(features, machine)
             self._show_steady_sensors(found.level, read, machine, past)
-            if self.views:
-                self.views.quote(inputs[:, width:], found)
             x[rows], expected[rows] = inputs, found  # NumPy copies nothing where a slice is given its own cells
         return Inputs(x, imputed, expected, observed, place)
 

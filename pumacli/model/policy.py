@@ -8,14 +8,12 @@ from pumacli.core.errors import require
 from pumacli.core.numeric import log_odds, sigmoid
 from pumacli.core.timeline import Timeline
 
-CLEARING_DROP = 0.5  # in rarity: an alert stands while its windows are within this of the threshold
-
 
 @dataclass(frozen=True)
 class Holding:
     """Measures a probability by its rarity: -log of how often unflagged training windows reached it.
 
-    `logits` and `rarities` are points on that curve. An alert lasts for half of `memory` windows at most.
+    `logits` and `rarities` are points on that curve. A pause of over `memory` windows ends an alert.
     """
 
     logits: np.ndarray
@@ -37,11 +35,11 @@ class Holding:
 
 @dataclass(frozen=True)
 class AlertPolicy:
-    """An alert is raised at the threshold, ends after more than `bridge` without a window that holds it, and counts
+    """An alert is raised at the threshold, ends after more than `bridge` without a window that reaches it, and counts
     once it has lasted `min_length`.
 
-    Without `holding`, only a window at the threshold holds an alert. With it a slightly lower one does, and time off
-    and gaps do not count toward `bridge`, unless they outlast `longest_pause`.
+    Without `holding` that is all: the plain rule. With it the engine follows findings, and time off and gaps do not
+    count toward `bridge`, unless they outlast `longest_pause`.
     """
 
     bridge: int = 0
@@ -53,10 +51,6 @@ class AlertPolicy:
     def longest_pause(self) -> int:
         return self.holding.memory * self.window if self.holding else 0
 
-    def hold_level(self, threshold: float) -> float:
-        """The probability that holds an alert."""
-        return min(self.stepped(threshold, -CLEARING_DROP), threshold)
-
     def stepped(self, threshold: float, rarer: float) -> float:
         return self.holding.probability(float(self.holding.rarity(threshold)) + rarer) if self.holding else threshold
 
@@ -67,11 +61,9 @@ class AlertPolicy:
         """Those of each episode, where nothing else holds one."""
         return [first + np.flatnonzero(alerting[first : last + 1]) for first, last in self.episodes(timeline, alerting)]
 
-    def episodes(self, timeline: Timeline, raises: np.ndarray, holds: np.ndarray | None = None) -> np.ndarray:
-        """(episodes, 2): the first and the last row of each, however short."""
-        rows = np.flatnonzero(raises if holds is None else holds)
-        timeline = timeline.without_pauses(self.longest_pause)
-        is_first = np.concatenate([[True], ~timeline.adjoins(rows[:-1], rows[1:], self.bridge)])[: len(rows)]
-        run = np.cumsum(is_first) - 1
-        raised, first = np.unique(run[raises[rows]], return_index=True)
-        return np.column_stack([rows[raises[rows]][first], rows[np.searchsorted(run, raised, "right") - 1]])
+    def episodes(self, timeline: Timeline, alerting: np.ndarray) -> np.ndarray:
+        """(episodes, 2): the first and the last of each run of these rows, however short."""
+        rows = np.flatnonzero(alerting)
+        joins = timeline.without_pauses(self.longest_pause).adjoins(rows[:-1], rows[1:], self.bridge)
+        is_first, is_last = np.append(True, ~joins)[: len(rows)], np.append(~joins, True)[: len(rows)]
+        return np.column_stack([rows[is_first], rows[is_last]])

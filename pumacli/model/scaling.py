@@ -59,15 +59,6 @@ class Scaling:
         lately = x - above_baseline(x, self.baseline) if self.machines and row < 0 else np.zeros_like(x)
         return lately + self.centre[row], np.broadcast_to(self.scale[row], x.shape)
 
-    def value_and_centre(self, feature: int, scaled: float, machine: str) -> tuple[float, float] | tuple[None, None]:
-        """In the sensor's own units. A machine that training never saw has no centre."""
-        if self.machines and machine not in self.machines:
-            return None, None
-        row = self.machines.index(machine) if self.machines else -1
-        deviations = self.softness * np.sinh(scaled / self.softness) if self.softness else scaled
-        centre = float(self.centre[row, feature])
-        return centre + float(deviations * self.scale[row, feature]), centre
-
 
 def _imputed(z: np.ndarray, missing: np.ndarray, examples: np.ndarray) -> np.ndarray:
     """Takes what is missing from the example that is nearest in the rest. `z` is 0 where missing.

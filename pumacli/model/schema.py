@@ -5,6 +5,7 @@ from dataclasses import fields
 from pumacli.core.stored import upgrades
 from pumacli.core.stored.versions import Format
 from pumacli.expected.sensors.habits import Habit
+from pumacli.expected.sensors.limits import SignsOfRunning
 from pumacli.expected.sensors.occasions import Onset, Timer
 from pumacli.expected.sensors.recalibrated import Recalibration
 from pumacli.expected.sensors.routines import Routines
@@ -52,6 +53,7 @@ PARTS: dict[str, type] = {
     "holding": Holding,
     "logged_faults": LoggedFaults,
     "accepted": Accepted,
+    "signs_of_running": SignsOfRunning,
     "detector": Detector,
     "tail_scale": TailScale,
     "affine": Affine,

@@ -21,14 +21,13 @@ PASSED_ON = ("entity", "bag", "start", "end", "label", "truth")
 class Scored:
     """Rows of scores, with what lies behind them.
 
-    `x` is the scorer's input, with 0 for what was `imputed`, since that is no reason. `levels` are as read.
+    `x` is the scorer's input, with 0 for what was imputed, since that is no reason. `levels` are as read.
     `frozen` and `missing` are masks, (rows, the recipe's sensors), and `alone` one of the rows that lack their peers.
     The others are as in `Inputs`.
     """
 
     table: Table
     x: np.ndarray
-    imputed: np.ndarray
     levels: Table
     frozen: np.ndarray
     missing: np.ndarray
@@ -38,7 +37,7 @@ class Scored:
     observed: dict[str, Observed]
 
     def take(self, rows: np.ndarray | slice) -> "Scored":
-        names = "x", "imputed", "frozen", "missing", "alone", "expected", "place"
+        names = "x", "frozen", "missing", "alone", "expected", "place"
         arrays = {name: getattr(self, name)[rows] for name in names}
         return replace(self, table=self.table.take(rows), levels=self.levels.take(rows), **arrays)
 
@@ -51,17 +50,16 @@ class Scored:
 def score_batch(model: Model, table: Table, history: int = 0) -> Scored:
     """Scores whole bags of a bag table, in its order. The first `history` rows are only their past."""
     x, imputed, expected, observed, place = model.scorer_inputs(table, history)
-    frozen, missing = _sensor_faults(model, table)
+    frozen, missing = sensor_faults(model, table)
     status = _status(model, table, frozen, missing)[history:]
     table, frozen, missing = table.take(slice(history, None)), frozen[history:], missing[history:]
     scores = _probabilities(model, table, x).with_columns(status=status)
     x[:, : imputed.shape[1]][imputed] = 0
-    limited = (name for limit in model.limits for name in limit.columns)
-    levels = table.select("entity", "start", "readings", *level_columns(table.features).values(), *limited)
+    levels = table.select("entity", "start", "readings", *level_columns(table.features).values())
     alone = is_running(table) & bool(model.peers)
     for name in table.peers:
         alone &= np.isnan(table[name])
-    return Scored(scores, x, imputed, levels, frozen, missing, alone, expected, place, observed)
+    return Scored(scores, x, levels, frozen, missing, alone, expected, place, observed)
 
 
 def _running_rows(table: Table) -> Iterator[np.ndarray]:
@@ -86,7 +84,7 @@ def _status(model: Model, table: Table, frozen: np.ndarray, missing: np.ndarray)
     return status
 
 
-def _sensor_faults(model: Model, table: Table) -> tuple[np.ndarray, np.ndarray]:
+def sensor_faults(model: Model, table: Table) -> tuple[np.ndarray, np.ndarray]:
     """Where each sensor has been flat for longer than the model allows, and where it has no reading."""
     sensors = model.recipe.sensors if model.recipe else ()
     frozen, missing = np.zeros((2, len(table), len(sensors)), dtype=bool)

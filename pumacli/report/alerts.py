@@ -58,7 +58,7 @@ def _by_alert(quotes: Table | None) -> dict[str, dict[str, Quote]]:
     found: dict[str, dict[str, Quote]] = defaultdict(dict)
     for row in np.flatnonzero(~np.isnan(quotes["reading"] - quotes["expected"])) if quotes else ():
         assert quotes is not None
-        values = quotes["reading"][row], quotes["expected"][row], bool(quotes["is_of_level"][row])
+        values = quotes["reading"][row], quotes["expected"][row], bool(quotes["side"][row]), int(quotes["span"][row])
         found[quotes["id"][row]][quotes["sensor"][row]] = Quote(quotes.instants("start")[row], *values)
     return found
 
@@ -136,7 +136,7 @@ def listed_faults(ledger: Ledger, rows: Table, readings: Readings | None) -> lis
 
 
 def listed_findings(entries: list[Entry], readings: Readings | None) -> list[Listed]:
-    """Those of `puad status` that stand, worst first. All are notable."""
+    """Those of `puad status` that stand, worst first. Those that need a look are notable."""
     entries = [entry for entry in entries if entry.stands]
 
     def cells(entry: Entry) -> dict[str, str]:
@@ -146,6 +146,7 @@ def listed_findings(entries: list[Entry], readings: Readings | None) -> list[Lis
             "State": entry.state,
             "Severity": entry.severity,
             "Finding": f"{entry.sensor} {entry.symptom}".strip() or ("no readings" if not entry.kind else entry.kind),
+            "Answer": entry.answer,
             "Reading": rounded(entry.reading, 5),
             "Expected": rounded(entry.expected, 5),
             "Trend a day": rounded(entry.trend_per_day, 2),
@@ -157,4 +158,4 @@ def listed_findings(entries: list[Entry], readings: Readings | None) -> list[Lis
         for one in entries
     ]
     drawn = plots(stretches, readings, entries[0].zone if entries else None, rank=np.zeros(len(entries)))
-    return [Listed(plot, cells(entry), True) for entry, plot in zip(entries, drawn, strict=True)]
+    return [Listed(plot, cells(entry), entry.needs_a_look) for entry, plot in zip(entries, drawn, strict=True)]

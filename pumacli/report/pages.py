@@ -166,7 +166,8 @@ def score_report(
 def _what_stands(entries: list[Entry]) -> str:
     findings = [entry for entry in entries if entry.stands and entry.state != SILENT]
     silent = sum(entry.state == SILENT for entry in entries)
-    worst = " ".join(filter(None, [findings[0].sensor, findings[0].symptom])) if findings else ""
+    is_urgent = findings and findings[0].needs_a_look
+    worst = " ".join(filter(None, [findings[0].sensor, findings[0].symptom])) if is_urgent else ""
     where = f" on {findings[0].entity}" if findings and findings[0].entity else ""
     stands = f"{counted(len(findings), 'finding stands', 'findings stand')} now" if findings else "Nothing stands now"
     return (

@@ -16,8 +16,9 @@ from pumacli.scoring.status.forms import rounded
 def site_page(site: Path, entries: Sequence[Entry], reports: Mapping[str, Path], waiting: int) -> bytes:
     """It lies beside the folders that hold the `reports`. `waiting` counts the notices that have not arrived."""
     cells = list(map(_cells, entries))
-    assets, troubled = {one.asset for one in entries}, {one.asset for one in entries if one.stands}
-    answer = f"Nothing stands on {counted(len(assets), 'asset')}."
+    assets, troubled = {one.asset for one in entries}, {one.asset for one in entries if one.needs_a_look}
+    nothing = "Nothing needs a look" if any(one.stands for one in entries) else "Nothing stands"
+    answer = f"{nothing} on {counted(len(assets), 'asset')}."
     if troubled:
         verb = "needs" if len(troubled) == 1 else "need"
         answer = f"{len(troubled):,} of {counted(len(assets), 'asset')} {verb} a look, above all {entries[0].asset}."
@@ -42,6 +43,7 @@ def _cells(entry: Entry) -> dict[str, str]:
         "State": entry.state,
         "Severity": entry.severity,
         "Finding": f"{entry.sensor} {entry.symptom}".strip(),
+        "Answer": entry.answer,
         "Reading": rounded(entry.reading, 5),
         "Expected": rounded(entry.expected, 5),
         "Days to limit": rounded(entry.days_to_limit, 2),

@@ -20,12 +20,13 @@ MOST_TRACED = TRACE_POINTS // FEWEST_POINTS
 
 
 class Quote(NamedTuple):
-    """The window of which a reason speaks."""
+    """What a reason says of the `span` of windows up to that at `time`."""
 
     time: int
     reading: float
     expected: float
     is_of_level: bool
+    span: int
 
 
 class Stretch(NamedTuple):
@@ -42,7 +43,7 @@ class Stretch(NamedTuple):
 class Trace:
     """The band lies `tolerance` to either side of `expected`. `caption` says what is drawn against what.
 
-    `quoted` has a place, the reading there, and the expected value.
+    `quoted` has a place, the reading and the expected value, and the place from which both are averaged.
     """
 
     sensor: str
@@ -137,5 +138,6 @@ def _trace(table: Table, sensor: str, caption: str, band: Band, quote: Quote | N
     quoted = quote and [
         *numbers(on_the_clock(np.array([quote.time + half]), table.zone), decimals=3),
         *numbers(np.array([quote.reading, quote.expected]), decimals),
+        *numbers(on_the_clock(start[start <= quote.time][-quote.span :][:1] + half, table.zone), decimals=3),
     ]
     return Trace(sensor, caption, steps(on_the_clock(places, table.zone)), read, centre, width, quoted)

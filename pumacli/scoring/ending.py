@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
+from pumacli.alerts.alert import OPEN
 from pumacli.alerts.described import Describer
-from pumacli.alerts.episodes import OPEN
 from pumacli.core.table import Table, as_times, texts
 from pumacli.scoring.state import State
 from pumacli.scoring.status.entries import Entry
@@ -27,8 +27,8 @@ class Ending:
 
     def with_state(self, entries: list[Entry], state: State, describer: Describer) -> "Ending":
         troubled = dict.fromkeys(entry.entity for entry in entries if entry.stands)
-        alerts, recipe = state.open_alerts, describer.model.recipe
-        assert recipe is not None
+        alerts, recipe = state.open_alerts, describer.model and describer.model.recipe
+        assert recipe
         outputs = {
             "ended": [describer.rows(alerts, state.is_fleet).with_columns(ended=texts(OPEN, len(alerts)))],
             "quotes": [describer.quotes(alerts)],

@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pumacli.alerts.conditions import Incident
+from pumacli.alerts.alert import FAULT, Alert
 from pumacli.alerts.described import Describer
-from pumacli.alerts.episodes import Episode
-from pumacli.alerts.events import Alert
 from pumacli.alerts.together import grouped
 from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import counted, listing
@@ -20,10 +18,6 @@ from pumacli.windows.features.peers import FEWEST_PEERS
 
 SATURATED, SATURATED_SHARE, FEWEST_FOR_SATURATION = 1e-6, 0.98, 10
 MOST_ANNOUNCED = 10
-
-
-def _weight(alert: Alert) -> float:
-    return max((gap.weight for gap in alert.quotes.values()), default=0)
 
 
 @dataclass
@@ -73,17 +67,17 @@ class Health:
         self._note_lack_of_peers()
         order = {alert: i for i, alert in enumerate(begun)}
         groups = {
-            max(group, key=_weight): group
+            max(group, key=lambda alert: alert.tolerances): group
             for group in sorted(grouped(begun, self.model.policy.window), key=lambda group: order[group[0]])
         }
         machines = {leader: listing(alert.entity for alert in group) for leader, group in groups.items()}
 
         def tell(text: str, *about: Alert) -> None:
             is_printed = all(alert.id in self.printed for leader in about for alert in groups[leader])
-            log.warning(text, extra={"is_alert": isinstance(about[0], Episode), "repeats_output": is_printed})
+            log.warning(text, extra={"is_alert": about[0].kind == FAULT, "repeats_output": is_printed})
 
-        episodes = [alert for alert in machines if isinstance(alert, Episode)]
-        likeliest = sorted(episodes, key=lambda episode: -episode.probabilities[0])[:MOST_ANNOUNCED]
+        episodes = [alert for alert in machines if alert.kind == FAULT]
+        likeliest = sorted(episodes, key=lambda episode: -episode.peak_prob)[:MOST_ANNOUNCED]
         for episode in sorted(likeliest, key=order.__getitem__):
             span = f"{show_time(episode.start, describe.zone)} to {show_time(episode.end, describe.zone)}"
             where, row = f" on {machines[episode]}" if episode.entity else "", describe(episode)
@@ -92,11 +86,10 @@ class Health:
             tell(f"alert{where}, {span}, probability {row.peak_prob:.3f}{why}{like}", episode)
         if others := [episode for episode in episodes if episode not in likeliest]:
             tell(f"and {counted(len(others), 'more alert')}; --level alert lists them all.", *others)
-        incidents = [alert for alert in machines if isinstance(alert, Incident)]
+        incidents = [alert for alert in machines if alert.kind != FAULT]
         for incident in incidents[-MOST_ANNOUNCED:]:
             where = f"{machines[incident]}: " if incident.entity else ""
-            since = f"since {show_time(incident.start, describe.zone)}, " if self.has_times else ""
-            tell(f"{where}{since}{describe(incident).reason}", incident)
+            tell(f"{where}since {show_time(incident.start, describe.zone)}, {describe(incident).reason}", incident)
         if earlier := incidents[:-MOST_ANNOUNCED]:
             tell(f"and {len(earlier):,} more of sick sensors, limits or drift, earlier on.", *earlier)
         self.printed = set()

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from pumacli.alerts.limits import Crossings
 from pumacli.core.clock.durations import DAY
 from pumacli.core.clock.zones import now_on_clock, show_time
 from pumacli.core.errors import PuadError, counted
@@ -14,6 +13,7 @@ from pumacli.io.readings.chunks import Chunk
 from pumacli.io.readings.strays import NO_LIMIT, Strays
 from pumacli.io.readings.stream import Readings
 from pumacli.scoring.state import State
+from pumacli.windows.crossings import Crossings
 from pumacli.windows.recent import Merge, RecentReadings
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Tally, Windows

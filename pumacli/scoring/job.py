@@ -192,7 +192,7 @@ class Job:
             session.health.alerts += len(announcer.news)
             self.notifier.add((alert_notice(self.notifier.asset, one, describer) for one in announcer.news), commit)
             with must_arrive() if path else nullcontext():
-                session.health.warn(announcer.begun, describer)
+                session.health.warn(announcer.news, describer)
             for entity in state.machines.keys() & self.options.forget:
                 state.retire(entity)
             if not self.options.follow:

@@ -31,7 +31,7 @@ class ScoreOptions:
     sensitivity: str = option(
         "normal", "low, normal (default) or high: fewer or more alerts.", "LEVEL", offers=SENSITIVITIES
     )
-    explain: bool = option(False, "Name the leading sensors on each alerting row.")
+    explain: bool = option(False, "Say on each row what raised its score, however little.")
     min_length: str | None = option(None, "The shortest episode that counts.", "DURATION")
     bridge: str | None = option(None, "The longest gap within an episode. Default: the model's.", "DURATION")
     announce: str = option("end", "Write an episode's row at its end (default) or start.", "WHEN")

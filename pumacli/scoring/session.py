@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from pumacli.alerts.alerting import Alerting
 from pumacli.alerts.described import Describer
+from pumacli.alerts.engine import Engine
 from pumacli.core.errors import UsageError, closest
 from pumacli.core.log import log
 from pumacli.io.readings.layout import selects
@@ -55,11 +55,11 @@ class Session:
     def __init__(self, model: Model, options: ScoreOptions, wanted: Collection[str], state: State) -> None:
         self.model, self.options, self.wanted, self.state = model, options, wanted, state
         check_retired(model, options.without)
-        self.alerting, self.health = Alerting(model), Health(model)
-        state.belong_to(self.alerting)
+        self.engine, self.health = Engine(model), Health(model)
+        state.belong_to(model)
         self.announcer = Announcer(state, options.announce)
         self.marks: Marks | None = None
 
     @property
     def describer(self) -> Describer:
-        return Describer(self.alerting.rules, self.state.zone, self.state.told_as)
+        return Describer(self.model, self.state.zone, self.state.told_as)

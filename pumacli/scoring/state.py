@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from pumacli.alerts.alerting import Alerting, Standing
-from pumacli.alerts.conditions import Incident
-from pumacli.alerts.events import Alert
+from pumacli.alerts.alert import RULES, Alert
+from pumacli.alerts.findings import AlertState
+from pumacli.alerts.limits import Watched
 from pumacli.alerts.told import ToldAlert
 from pumacli.core.timeline import NEVER
 from pumacli.expected.sensors.limits import Limit
+from pumacli.model.model import Model
 from pumacli.scoring.deliveries import Deliveries
 from pumacli.windows.recent import RecentReadings
 from pumacli.windows.tally import Windows
@@ -25,7 +26,7 @@ class Checkpoint:
     """What stood once the windows before `time` had been scored."""
 
     time: int
-    alerts: Standing
+    alerts: AlertState
 
 
 @dataclass
@@ -33,13 +34,15 @@ class Machine:
     """Of its latest `windows`, those before `scored_until` are scored, but for those that have `changed` since.
 
     `written` has the starts and ends of the stretches whose rows have come out, as have the bags before `bags_until`.
+    Its limits are `watched` in windows that are not scored yet too, and `ahead` is what those make of its `alerts`.
     """
 
     windows: Windows
-    alerts: Standing
+    alerts: AlertState = field(default_factory=AlertState)
     recent: RecentReadings = field(default_factory=RecentReadings)
     deliveries: Deliveries = field(default_factory=Deliveries)
-    limits: list[Incident] = field(default_factory=list)
+    watched: list[Watched] = field(default_factory=list)
+    ahead: AlertState | None = None
     told: list[ToldAlert] = field(default_factory=list)
     checkpoints: list[Checkpoint] = field(default_factory=list)
     changed: np.ndarray = field(default_factory=partial(np.zeros, 0, np.int64))
@@ -49,8 +52,8 @@ class Machine:
     is_retired: bool = False
 
     @property
-    def open_alerts(self) -> list[Alert]:
-        return [*self.alerts.open_alerts, *(alert for alert in self.limits if alert.is_open)]
+    def present(self) -> AlertState:
+        return self.ahead or self.alerts
 
     @property
     def lacks_last_windows(self) -> bool:
@@ -73,13 +76,25 @@ class Machine:
             self.checkpoints[1:] = [one for one in self.checkpoints[1:] if one.time <= time]
             self.scored_until, self.alerts = self.checkpoints[-1].time, deepcopy(self.checkpoints[-1].alerts)
 
+    def before_changes(self) -> AlertState:
+        """A copy of its alerts. Those of its rules go back to before any windows that wait to be scored again."""
+        first = self.changed.min(initial=self.scored_until)
+        earlier = [one.alerts for one in self.checkpoints if one.time <= first < self.scored_until] or [self.alerts]
+        alerts, of_rules = deepcopy(self.alerts), deepcopy(earlier[-1])
+        alerts.findings = [one for one in alerts.findings if one.kind not in RULES]
+        alerts.findings += [one for one in of_rules.findings if one.kind in RULES]
+        alerts.alerts = [one for one in alerts.alerts if one.kind not in RULES]
+        alerts.alerts += [one for one in of_rules.alerts if one.kind in RULES]
+        alerts.watched_until = of_rules.watched_until
+        return alerts
+
     def forget_past_alerts(self) -> None:
         """Those that late readings are unlikely to meet again."""
         past = slice(-FEWEST_KEPT_ALERTS)
         since = self.first_checkpoint if self.checkpoints else self.recent.newest
         self.told.sort(key=lambda one: one.end)
         self.told[past] = [one for one in self.told[past] if one.end >= since]
-        self.limits[past] = [one for one in self.limits[past] if one.standing or one.end >= since]
+        self.watched = [one.take(one.end > self.first_checkpoint) for one in self.watched]
 
 
 @dataclass
@@ -95,8 +110,6 @@ class State:
     hold: int = 0
     is_fleet: bool = False
     sensors: tuple[str, ...] = ()
-    judged: list[str] = field(default_factory=list)
-    conditions: list[tuple[str, str]] = field(default_factory=list)
     bag: int = 0
     limits: list[Limit] = field(default_factory=list)
     zone: str | None = None
@@ -107,25 +120,20 @@ class State:
 
     def machine(self, entity: str) -> Machine:
         if entity not in self.machines:
-            self.machines[entity] = Machine(Windows.blank(len(self.sensors)), self.nothing_standing())
+            self.machines[entity] = Machine(Windows.blank(len(self.sensors)))
         return self.machines[entity]
 
-    def nothing_standing(self) -> Standing:
-        return Standing.nothing(len(self.conditions), len(self.judged))
-
-    def belong_to(self, alerting: Alerting) -> None:
+    def belong_to(self, model: Model) -> None:
         """Makes it a state of this model, whatever its sensors."""
-        model, recipe, counted = alerting.model, alerting.model.recipe, list(alerting.conditions.numbers)
-        sensors = recipe.sensors if recipe else ()
-        if (self.model, self.judged, self.conditions) != (model.fingerprint, model.judged, counted):
+        recipe, sensors = model.recipe, model.recipe.sensors if model.recipe else ()
+        if (self.model, self.sensors) != (model.fingerprint, sensors):
             for machine in self.machines.values():
                 machine.windows = machine.windows.for_sensors(sensors, own=self.sensors)
                 if machine.checkpoints and not set(sensors) <= set(self.sensors):  # its past lacks the new sensors
                     machine.checkpoints = [Checkpoint(machine.scored_until, deepcopy(machine.alerts))]
-                for standing in (machine.alerts, *(checkpoint.alerts for checkpoint in machine.checkpoints)):
-                    alerting.take_over(standing, self.conditions, has_other_sensors=sensors != self.sensors)
-        self.model, self.sensors, self.judged, self.conditions = model.fingerprint, sensors, model.judged, counted
-        self.limits = model.limits
+                for alerts in (machine.alerts, *(checkpoint.alerts for checkpoint in machine.checkpoints)):
+                    alerts.is_adopted = True
+        self.model, self.sensors, self.limits = model.fingerprint, sensors, model.limits
         if recipe:
             self.grid, self.hold, self.bag = recipe.grid_text(), recipe.hold, recipe.bag
             self.is_fleet = bool(recipe.reader.entity)
@@ -133,7 +141,8 @@ class State:
     def retire(self, entity: str) -> None:
         """Its readings stay known, since a growing file goes on holding them."""
         machine = self.machines[entity]
-        machine.alerts, machine.limits, machine.checkpoints, machine.is_retired = self.nothing_standing(), [], [], True
+        machine.alerts, machine.ahead, machine.watched = AlertState(), None, []
+        machine.checkpoints, machine.is_retired = [], True
 
     @property
     def reporting(self) -> dict[str, Machine]:
@@ -146,19 +155,16 @@ class State:
 
     @property
     def open_alerts(self) -> list[Alert]:
-        return [alert for machine in self.machines.values() for alert in machine.open_alerts]
+        return [alert for machine in self.machines.values() for alert in machine.present.open_alerts]
 
     @property
     def standing_ids(self) -> set[str]:
-        """Of the alerts that go on, or whose findings or sick sensors do."""
-        ids = {alert.id for alert in self.open_alerts}
-        for standing in (machine.alerts for machine in self.machines.values()):
-            ids |= {finding.origin.id for finding in standing.condition.findings.values() if finding.origin}
-            ids |= {incident.id for incident in standing.counts.incidents if incident.standing}
-        return ids
+        """Of the alerts that go on, or whose findings do."""
+        findings = (finding for machine in self.machines.values() for finding in machine.present.listed)
+        return {alert.id for alert in self.open_alerts}.union(*(finding.alerts for finding in findings))
 
     @property
     def standing_findings(self) -> int:
         """Those whose alerts have ended."""
-        conditions = (machine.alerts.condition for machine in self.machines.values())
-        return sum(bool(one.origin and not one.episode) for own in conditions for one in own.findings.values())
+        states = (machine.present for machine in self.machines.values())
+        return sum(not state.alert_of(finding) for state in states for finding in state.listed)

@@ -78,7 +78,7 @@ def load_state(path: Path, model: Model | None = None) -> State:
         return State()
     with _refusing_damage(path):
         archive = unpack(path.read_bytes(), str(path), STATE)
-        inputs = len(model.inputs) if model else None
+        inputs = [feature.sensor for feature in model.inputs] if model else []
         STATE.upgrade({"header": archive.header, "arrays": archive.arrays, "inputs": inputs}, archive.format)
         _check_arrays(state := _decoded(archive.header, archive.arrays.__getitem__))
     return state
@@ -86,11 +86,11 @@ def load_state(path: Path, model: Model | None = None) -> State:
 
 def _check_arrays(state: State) -> None:
     for machine in state.machines.values():
-        windows, counts = machine.windows, machine.alerts.counts
-        shapes: list[tuple[np.ndarray, tuple[int, ...]]] = [(machine.alerts.condition.far, (len(state.judged),))]
-        shapes += [(windows.stats, (len(WINDOW_STATISTICS), len(state.sensors), len(windows)))]
+        windows = machine.windows
+        shapes: list[tuple[np.ndarray, tuple[int, ...]]]
+        shapes = [(windows.stats, (len(WINDOW_STATISTICS), len(state.sensors), len(windows)))]
         shapes += [(one, (len(windows),)) for one in (windows.readings, windows.excluded, windows.label, windows.truth)]
-        shapes += [(one, (len(state.conditions),)) for one in (counts.count, counts.since, counts.wait)]
+        shapes += [(one, own.start.shape) for own in machine.watched for one in (own.end, own.reading, own.signal)]
         shapes += [(block.values, (len(block.sensors), len(block.times))) for block in machine.recent.blocks]
         require(all(array.shape == shape for array, shape in shapes), "an array has the wrong shape")
         require(windows.start.dtype == np.int64 and (np.diff(windows.start) > 0).all(), "its windows are out of order")

@@ -7,8 +7,8 @@ from itertools import chain, pairwise, starmap
 
 import numpy as np
 
-from pumacli.alerts.events import Event
-from pumacli.alerts.reasons import Reason
+from pumacli.alerts.emitter import Emitter
+from pumacli.alerts.reasons import explained
 from pumacli.core.bags import run_offsets
 from pumacli.core.clock.intervals import overlaps
 from pumacli.core.errors import listing
@@ -92,7 +92,7 @@ class Step:
         for entity, numbers in new.table.machines():
             own = new.take(rows := as_slice(numbers))
             ids[rows] = self._follow(entity, own)
-            new.x[rows], new.expected[rows] = own.x, own.expected
+            new.expected[rows] = own.expected
             if self.shows_gaps:
                 yield from self._with_gaps(entity, own, ids[rows], batch)
         if "instance" in wanted and not self.shows_gaps:
@@ -114,27 +114,25 @@ class Step:
             self._finish(self.entity)
         machine, self.entity = self.machines[entity], entity
         session.health.see(scored)
-        ids, events = texts("", len(table)), []
+        ids, emitter = texts("", len(table)), Emitter(entity, machine.alerts)
+        if "start" not in table:  # each row then alerts by itself
+            return ids
         for first, last in pairwise(run_offsets(table.instants("start") // interval) if interval else [0, len(table)]):
             if interval:
                 machine.keep_checkpoint(interval)
-            followed = session.alerting.feed(entity, machine.alerts, scored.take(slice(first, last)), machine.limits)
-            ids[first:last] = followed.ids
-            events += followed.events
-            if "start" in table:
-                machine.scored_until = int(table.instants("end")[last - 1])
-                events += session.alerting.reach(machine.alerts, machine.scored_until)
-        session.announcer.take(entity, events, self.slack)
+            ids[first:last] = session.engine.follow(emitter, scored.take(slice(first, last)), machine.watched)
+            machine.scored_until = int(table.instants("end")[last - 1])
+        session.announcer.take(entity, emitter.events, self.slack)
         if told_as := session.state.told_as:
             ids[:] = [";".join(told_as.get(one, one) for one in cell.split(";")) for cell in ids]
         return ids
 
     def _finish(self, entity: str) -> None:
         machine, until = self.machines[entity], self.until(entity)
-        events: list[Event] = list(self.session.alerting.reach(machine.alerts, until))
+        events = self.session.engine.reach(entity, machine.alerts, machine.watched, until)
         self.session.announcer.take(entity, events, self.slack)
         if machine is self.session.state.machines[entity]:
-            self.session.announcer.settle(entity, is_last=until is None)
+            self.session.announcer.settle(entity)
 
     def _alert_rows(self) -> Iterator[Output]:
         session = self.session
@@ -153,11 +151,9 @@ class Step:
             yield "instance", table.take(batch.unwritten(table))
 
     def _instance_rows(self, scored: Scored, alert_ids: np.ndarray) -> Table:
-        table, explainer = scored.table, self.session.alerting.rules.explainer
-        if self.session.options.explain and explainer:
-            table = table.with_columns(**explainer.columns(scored.x, table, np.flatnonzero(table["alert"] > 0)))
-        elif self.session.options.explain:
-            table = table.with_columns(**{name: texts("", len(table)) for name in Reason._fields})
+        table = scored.table
+        if self.session.options.explain:
+            table = table.with_columns(**explained(self.session.engine.blame, scored))
         return table.with_columns(alert_id=alert_ids) if "start" in table else table
 
     def _sensor_rows(self, scored: Scored) -> Table:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pumacli.core.clock.durations import in_words
 from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import PuadError, UsageError, counted, listing
 from pumacli.core.log import log, muted
@@ -21,6 +22,7 @@ from pumacli.io.formats.writers import table_output
 from pumacli.io.options import ReadOptions
 from pumacli.scoring.state import State
 from pumacli.scoring.state_file import locked, peek_state
+from pumacli.site.answers import Answers
 from pumacli.site.assets import Asset
 from pumacli.site.progress import Progress
 
@@ -46,13 +48,17 @@ class _Known(NamedTuple):
     is_open: bool
 
 
+def _state(asset: Asset) -> State:
+    return peek_state(asset.state) if asset.state.exists() else State()
+
+
 def _known_alerts(asset: Asset) -> Iterator[_Known]:
     if alerts := told_alerts(asset, None):
         entities = alerts.columns.get("entity", [""] * len(alerts))
         spans = zip(alerts.instants("start").tolist(), alerts.instants("end").tolist(), strict=True)
         for entity, span, alert_id in zip(entities, spans, alerts["id"], strict=True):
             yield _Known(Answer(entity, *span, alert_id), is_open=False)
-    state = peek_state(asset.state) if asset.state.exists() else State()
+    state = _state(asset)
     for alert in state.open_alerts:
         yield _Known(Answer(alert.entity, alert.start, alert.end, state.told_as.get(alert.id, alert.id)), is_open=True)
 
@@ -64,7 +70,7 @@ def _the_one(candidates: Sequence[Asset], what: str) -> Asset:
     return candidates[0]
 
 
-def mark_alert(assets: Sequence[Asset], alert_id: str, is_fault: bool, remark: str | None) -> None:
+def _with_id(assets: Sequence[Asset], alert_id: str) -> tuple[Asset, _Known]:
     found = {asset.name: one for asset in assets for one in _known_alerts(asset) if one.answer.id == alert_id}
     if not found:
         raise PuadError(
@@ -72,16 +78,31 @@ def mark_alert(assets: Sequence[Asset], alert_id: str, is_fault: bool, remark: s
             "Copy it from its notice, from alerts.csv, or from `puad status --format csv`."
         )
     asset = _the_one([one for one in assets if one.name in found], f'the id "{alert_id}"')
-    answer, is_open = found[asset.name]
+    return asset, found[asset.name]
+
+
+def snooze_alert(assets: Sequence[Asset], alert_id: str, length: int) -> Asset:
+    """Returns the asset that has it, as the other ways to answer do."""
+    asset, _ = _with_id(assets, alert_id)
+    with locked(asset.marks, LOCK_PATIENCE_SECONDS):
+        Answers(asset, _state(asset).newest).note([alert_id], snooze=length)
+    done = f"snoozed for {in_words(length)}, unless it crosses a limit" if length else "not snoozed"
+    log.info(f"{asset.name}: the finding of {alert_id} is {done}.")
+    return asset
+
+
+def mark_alert(assets: Sequence[Asset], alert_id: str, is_fault: bool, remark: str | None) -> Asset:
+    asset, (answer, is_open) = _with_id(assets, alert_id)
     _add(asset, [answer._replace(is_fault=is_fault, remark=remark or "")])
     first, last = (show_time(time, _context(asset).zone) for time in (answer.start, answer.end))
     where = f" on {answer.entity}" if answer.entity else ""
     log.info(f"{asset.name}: marked {first} to {last}{where} as {'a' if is_fault else 'no'} fault.")
     if is_open:
         log.info("The alert goes on. To answer for the time to come too, mark it again later.")
+    return asset
 
 
-def take_in_marks(assets: Sequence[Asset], file: str) -> None:
+def take_in_marks(assets: Sequence[Asset], file: str) -> Asset:
     """A report's download belongs to the asset that has all of its alerts."""
     with open_sources([file]) as sources:
         if assets[1:]:
@@ -101,6 +122,7 @@ def take_in_marks(assets: Sequence[Asset], file: str) -> None:
     changed = _add(asset, [one for one in answers if one not in repeated])
     _write(last_download, answers, context)
     log.info(f"{asset.name}: took {counted(len(answers), 'answer')} from {file}, {changed:,} of them new or changed.")
+    return asset
 
 
 def _context(asset: Asset) -> Context:
@@ -122,6 +144,7 @@ def _add(asset: Asset, answers: Sequence[Answer]) -> int:
                 answer = answer._replace(end=max(answer.end, earlier.end), remark=answer.remark or earlier.remark)
             after[key] = answer
         _write(asset.marks, [after[key] for key in sorted(after)], context)
+        Answers(asset, _state(asset).newest).note(one.id for one in answers if one.id)
     return sum(answer != before.get(key) for key, answer in after.items())
 
 

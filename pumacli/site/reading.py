@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pumacli.alerts.limits import Crossings
 from pumacli.commands.bag import recipe_for
 from pumacli.core.clock.durations import format_duration
 from pumacli.core.errors import NoReadingsError, PuadError, listing
@@ -18,6 +17,7 @@ from pumacli.site.assets import Asset
 from pumacli.site.history import is_wanted
 from pumacli.windows.bagging.job import found_recipe, report_cells, with_named_sensors
 from pumacli.windows.bagging.survey import suggested_grid
+from pumacli.windows.crossings import Crossings
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import WINDOW_STATISTICS, Tally, Windows
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pumacli.alerts.conditions import LIMIT
+from pumacli.alerts.alert import LIMIT
 from pumacli.alerts.told import ToldAlert
 from pumacli.core.timeline import NEVER
 from pumacli.scoring.state import State
@@ -30,9 +30,9 @@ def state_of(asset: Asset, progress: Progress, history: History) -> State:
     for entity, recent in progress.for_the_state.items():
         if state.machine(entity).deliveries.last_at == NEVER:  # or else a killed run has handed them over
             state.machines[entity].recent = recent
-    known = {(entity, one.id, one.kind): one for entity, own in state.machines.items() for one in own.told}
+    known = {(entity, one.id): one for entity, own in state.machines.items() for one in own.told}
     for entity, listed in _listed_alerts(asset):
-        if record := known.get((entity, listed.id, listed.kind)):
+        if record := known.get((entity, listed.id)):
             record.has_row = True
         else:
             state.machine(entity).told.append(listed)

@@ -1,7 +1,7 @@
 """The whole of `puad run`. Where nothing is due, it loads nothing that training or scoring needs."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -17,8 +17,10 @@ from pumacli.scoring.notices.outbox import Outbox, dead_feed_notices, failure_no
 from pumacli.scoring.notices.receivers import Receiver, deliver, errors_of, receivers_of
 from pumacli.scoring.state_file import locked
 from pumacli.scoring.status.entries import FAILED, Entry
+from pumacli.site.answers import Answers
 from pumacli.site.assets import PAGE, TROUBLES, Asset, Site
 from pumacli.site.due import has_work, needs_update, reports_other_silence
+from pumacli.site.progress import Progress
 from pumacli.site.status import site_status
 
 if TYPE_CHECKING:
@@ -85,6 +87,19 @@ class Run:
         stale = complaints([feed for feed in dead if feed.asset in self.names], names_assets=True)
         return Outcome(self.alerts, failures, stale, is_idle)
 
+    def show_answers(self) -> None:
+        """Writes the pages anew, and reads and sends nothing."""
+        from pumacli.site.tending import Tending
+
+        try:
+            with locked(self.site.folder / "run"):
+                entries, dead = site_status(self.site)
+                self._write_page(entries, [*self._outboxes(sends=False), Outbox(self.site.folder / TROUBLES)])
+                for asset in (one for one in self.assets if one.report.exists()):
+                    Tending(asset, self.debug).report([feed for feed in dead if feed.asset == asset.name])
+        except (PuadError, OSError) as error:
+            log.info(f"The pages show the answer after the next run: {explained(error)}")
+
     def _load_receivers(self) -> None:
         """Apprise takes longer to load than a run with nothing to do."""
         self.receivers = self.receivers or receivers_of(self.site.urls)
@@ -123,18 +138,24 @@ class Run:
         if any(outbox.waiting for outbox in outboxes):
             self._load_receivers()
             deliver(outboxes, self.receivers)
+        self._write_page(entries, outboxes)
+        return entries, dead
+
+    def _write_page(self, entries: list[Entry], outboxes: list[Outbox]) -> None:
         reports = {name: asset.report for name, asset in self.site.assets.items() if asset.report.exists()}
         with open_output(self.site.folder / PAGE) as file:
             file.write(site_page(self.site.path, entries, reports, sum(len(outbox.waiting) for outbox in outboxes)))
-        return entries, dead
 
-    def _outboxes(self) -> Iterator[Outbox]:
+    def _outboxes(self, sends: bool = True) -> Iterator[Outbox]:
         for name, asset in self.site.assets.items():
             try:
                 outbox = Outbox.beside(asset.state)
             except (PuadError, OSError) as error:
                 self.unsaved[name] = explained(error)
                 continue
+            if sends:
+                with suppress(PuadError):  # damaged progress is told as a failure, and must hold back no notice
+                    outbox.shelve(Answers(asset, Progress.of(asset).newest).is_snoozed)
             for notice in outbox.waiting:
                 notice.asset = name  # its folder may have been renamed
             yield outbox

@@ -6,10 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from pumacli.alerts.conditions import LIMIT
+from pumacli.alerts.alert import LIMIT, Alert
 from pumacli.alerts.described import Describer
-from pumacli.alerts.events import Alert
-from pumacli.alerts.limits import Crossings, LimitWatch
+from pumacli.alerts.limits import LimitWatch
 from pumacli.core.clock.durations import DAY
 from pumacli.core.clock.intervals import OPEN_END, Intervals
 from pumacli.core.errors import PuadError, counted
@@ -32,13 +31,15 @@ from pumacli.scoring.notices.outbox import Outbox, alert_notice
 from pumacli.scoring.session import Session, with_overrides
 from pumacli.scoring.state import State
 from pumacli.scoring.state_file import check_adoption, packed
-from pumacli.scoring.status.entries import entries_of
+from pumacli.scoring.status.entries import entries_of, worst_first
+from pumacli.site.answers import Answers
 from pumacli.site.assets import Asset
 from pumacli.site.history import History, is_wanted
 from pumacli.site.marks import stored_marks, told_alerts
 from pumacli.site.reading import Read
 from pumacli.site.weeks import Weeks
 from pumacli.windows.bagging.amend import table_context
+from pumacli.windows.crossings import Crossings
 from pumacli.windows.features.featuriser import Featuriser
 from pumacli.windows.marks import Marks
 from pumacli.windows.recipe import Recipe
@@ -72,13 +73,14 @@ class Scoring:
         rules = [*self.asset.options.training.limit, *(model.training.options.limit if model else ())]
         limits = limits_of([rule for rule in rules if rule_fits(rule, sensors)], sensors)
         recipe = replace(self.recipe, off=off if off and rule_fits(off, sensors, "--off") else None)
-        watch, crossings = LimitWatch(limits, recipe), self.read.intake.crossings if self.read else Crossings((), None)
+        watch = LimitWatch(limits, recipe, model.signs_of_running if model else None)
+        crossings = self.read.intake.crossings if self.read else Crossings((), None)
         machines = self.state.reporting
         since = self.changed_from if self.asset.state.exists() else dict.fromkeys(machines, NEVER)
-        windows = self.history.windows(recipe, min(since.values())) if limits and since else {}
+        windows = self.history.windows(recipe, min(since.values())) if (limits or watch.stops) and since else {}
         for entity, machine in machines.items():
             pieces = [own.take(own.start >= since.get(entity, OPEN_END))] if (own := windows.get(entity)) else []
-            watch.follow_readings(entity, machine.limits, pieces, machine.recent.newest, self.marks, crossings)
+            watch.watch_readings(entity, machine.watched, pieces, self.marks, crossings)
 
     def score(self, model: Model) -> None:
         recipe = scored_recipe(model) if model.recipe else None
@@ -140,7 +142,8 @@ class Scoring:
         }
         collected = self.collected | {name: [table] if table else [] for name, table in kept.items()}
         ending = Ending(" ".join(complaints(dead, names_assets=False)) or None)
-        ending = ending.with_state(entries_of({asset.name: state}, dead), state, self.describer)
+        entries = worst_first(list(map(Answers(asset, state.newest).shown_in, entries_of({asset.name: state}, dead))))
+        ending = ending.with_state(entries, state, self.describer)
         marks = {one.id: one.in_words for one in stored_marks(asset)}
         command = shlex.join(["puad", "run", str(asset.site), asset.name])
         origin = Origin.at(asset.state, command, ", ".join(asset.options.input))

@@ -17,6 +17,7 @@ from pumacli.scoring.dead_feed import DeadFeed, dead_feeds
 from pumacli.scoring.state import State
 from pumacli.scoring.state_file import peek_state
 from pumacli.scoring.status.entries import FAILED, LEARNING, Entry, entries_of, worst_first
+from pumacli.site.answers import Answers
 from pumacli.site.assets import Site
 from pumacli.site.progress import Progress
 
@@ -57,4 +58,6 @@ def site_status(site: Site, unsaved: Mapping[str, str] | None = None) -> tuple[l
         }
         entries += own.values() or ([] if name in states and states[name].machines else [blank])
     dead = dead_feeds(states, {name: site.assets[name].options.scoring.duration("max_age") for name in states})
-    return worst_first([*entries, *entries_of(states, dead)]), dead
+    answers = {name: Answers(site.assets[name], state.newest) for name, state in states.items()}
+    entries += (answers[one.asset].shown_in(one) for one in entries_of(states, dead))
+    return worst_first(entries), dead

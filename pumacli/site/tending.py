@@ -69,6 +69,14 @@ class Tending:
             progress.copy_from(state)
         return tended
 
+    def report(self, dead: list[DeadFeed]) -> None:
+        """From the history as it is. Whatever else is due stays so."""
+        asset, history, self.progress = self.asset, History(self.asset), Progress.of(self.asset)
+        with recorded(), locked(asset.state), after_interruptions(asset.state):
+            state = state_of(asset, self.progress, history)
+            if recipe := history.recipe():
+                self._score(state, Exports(asset, self.progress, state, history), recipe, dead)
+
     def update(self) -> Tended:
         with self._tended() as tended, self._step(UPDATING):
             with self._remarks_kept():

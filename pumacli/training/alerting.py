@@ -1,12 +1,11 @@
-"""The alert policy and the thresholds of a series, chosen by replaying held-out windows."""
+"""The alert policy of a series, and how many alerts its thresholds allow among the held-out windows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from pumacli.alerts.findings import FAR_DEVIATIONS, SILENT_BAGS
-from pumacli.alerts.thresholds import Replay, cut_at_share
-from pumacli.core.bags import run_offsets
+from pumacli.alerts.thresholds import Runs
 from pumacli.core.clock.durations import WEEK
 from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import PuadError
@@ -18,7 +17,6 @@ from pumacli.methods.task import Task
 from pumacli.model.logged_faults import LoggedFaults, pattern
 from pumacli.model.policy import AlertPolicy, Holding
 from pumacli.model.scorers.combined import TailScale
-from pumacli.model.scorers.pooling import max_pool
 from pumacli.training.options import TrainOptions
 from pumacli.training.priors import USUAL_LABEL_FREQUENCY
 from pumacli.windows.recipe import Recipe
@@ -30,6 +28,9 @@ CLEAR_DEVIATIONS = 5.5  # without flags, there are no more alerts than training 
 FEWEST_ALERTS = 0.3  # in a stretch as long as training, where that had no clear deviation
 BRIDGES_BETWEEN_ALERTS = 4  # where alerts are expected often, the bridge is short enough that they do not merge
 SENSITIVITY_STEP = 1.0  # in rarity
+# Of faults, as believed beforehand, and worth so many alerts. It is low, since the best of many cuts errs upwards.
+SUPPOSED_SHARE, SUPPOSED_WORTH = 0.2, 4
+FEWEST_FOR_A_WHOLE_LOG = 3
 STRONGEST_WINDOWS, MOST_LOGGED_FAULTS = 5, 200
 
 
@@ -37,10 +38,66 @@ STRONGEST_WINDOWS, MOST_LOGGED_FAULTS = 5, 200
 class Alerts:
     """`thresholds` has a rarity for each sensitivity."""
 
-    replay: Replay
+    runs: Runs
     holding: Holding
     thresholds: dict[str, float]
     logged_share: float | None
+
+
+@dataclass(frozen=True)
+class _Flags:
+    """What a log says of the `runs`. `episode` has the number of each window's flagged episode, or -1.
+
+    `healthy` is a mask of the windows known to be sound. `left_out` counts unanswered alerts that are not among them.
+    """
+
+    runs: Runs
+    episode: np.ndarray
+    healthy: np.ndarray
+    left_out: int
+
+    @cached_property
+    def peaks(self) -> np.ndarray:
+        """The highest rarity of each flagged episode."""
+        numbers = np.unique(self.episode[self.episode >= 0])
+        return np.array([self.runs.rarity[self.episode == number].max() for number in numbers])
+
+    @cached_property
+    def _known_before(self) -> np.ndarray:
+        """For each window, how many earlier ones are flagged or healthy."""
+        return np.concatenate([[0], np.cumsum((self.episode >= 0) | self.healthy)])
+
+    def unknown(self, runs: np.ndarray) -> int:
+        """How many of these meet neither a flag nor healthy time."""
+        known = self._known_before
+        return int((known[runs[:, 1] + 1] == known[runs[:, 0]]).sum()) + self.left_out
+
+    @property
+    def covers_fleet(self) -> bool:
+        """A log that is kept for one machine says nothing of the others, whose faults have become their normal."""
+        machine = self.runs.timeline.machine
+        return len(np.unique(machine[self.episode >= 0])) >= min(len(np.unique(machine)), FEWEST_FOR_A_WHOLE_LOG)
+
+    def logged_share(self) -> float:
+        """Of faults: about the flagged share of the highest runs, and 1 where the logged ones outscore all else."""
+        found = np.array([(self.peaks >= threshold).sum() for threshold in self.runs.tried])
+        unknown = np.array(list(map(self.unknown, self.runs.tried.values())))
+        outscore_all_else = ((found == len(self.peaks)) & (unknown == 0)).any()
+        if outscore_all_else and len(self.peaks) >= FEWEST_FOR_A_WHOLE_LOG and self.covers_fleet:
+            return 1.0
+        return float(((found + SUPPOSED_WORTH * SUPPOSED_SHARE) / (found + unknown + SUPPOSED_WORTH)).max())
+
+    def alone_have(self, windows: np.ndarray) -> bool:
+        """Whether each flagged episode has a window of this mask, and no unknown time does."""
+        all_have = len(np.unique(self.episode[windows & (self.episode >= 0)])) == len(self.peaks)
+        return (
+            all_have and self.covers_fleet and not self.unknown(self.runs.policy.episodes(self.runs.timeline, windows))
+        )
+
+    def threshold_of_a_whole_log(self) -> float:
+        """A margin above the lowest with no unknown run, which loses none of the flagged episodes found there."""
+        quiet = min(threshold for threshold, runs in self.runs.tried.items() if not self.unknown(runs))
+        return float(self.peaks[self.peaks >= quiet].min(initial=quiet - np.log(FEWEST_ALERTS)))
 
 
 def choose_alerts(
@@ -48,65 +105,51 @@ def choose_alerts(
     series: Series,
     rows: np.ndarray,
     probability: np.ndarray,
-    leader: np.ndarray,
     sizes: np.ndarray,
     options: TrainOptions,
     trusts_flags: bool,
     follows_deviations: bool,
 ) -> Alerts:
-    """`rows` are those that were held out. Each has a `probability`, and a `leader`: the sensor with the largest of all
-    deviations, which are the `sizes`. A score `follows_deviations` if a gross one is sure to raise it.
+    """`rows` are those that were held out. Each has a `probability`, and the largest of its deviations in `sizes`.
+
+    A score `follows_deviations` if a gross one is sure to raise it.
     """
     timeline, episode = series.timeline.take(rows), task.episode[task.bags.row_bag[rows]]
     scale = TailScale.fit(log_odds(probability[episode < 0]))
     holding = Holding(scale.knots, scale.rarities, MEMORY_BAGS * time_scale(series.bag))
     weeks, episodes = timeline.weeks.sum(), len(np.unique(episode[episode >= 0])) * trusts_flags
-    per_week, logged_share = options.alerts_per_week, options.logged_share
+    per_week, logged_share = options.alerts_per_week, None
     bridge = min(series.bag, LONGEST_BAG) * series.window
     if expected := per_week * weeks if per_week else episodes / USUAL_LABEL_FREQUENCY:
         bridge = min(bridge, int(weeks * WEEK / expected / BRIDGES_BETWEEN_ALERTS))
     policy = AlertPolicy(bridge, holding=holding, window=series.window)
-    rarity, is_clear = holding.rarity(probability), sizes >= CLEAR_DEVIATIONS
-    replay = Replay(
-        policy,
-        timeline,
-        rarity,
-        episode,
-        series.healthy[rows],
-        series.unanswered,
-        leader,
-        sizes >= FAR_DEVIATIONS,
-        SILENT_BAGS * series.bag * series.window,
-    )
+    runs, is_clear = Runs(policy, timeline, holding.rarity(probability)), sizes >= CLEAR_DEVIATIONS
+    flags = _Flags(runs, episode, series.healthy[rows], series.unanswered)
+
+    def less_left_out(alerts: float) -> float:
+        return max(alerts - flags.left_out, min(alerts, 1))
+
     if per_week:
         if not weeks:
             raise PuadError("the table's rows end where they start, so it has no weeks. Mend or remove its end column.")
         if per_week * weeks < 1:
             log.warning(f"the held-out data cover {weeks:.2g} weeks, too few to measure so low an alert rate.")
-        normal = replay.threshold_to_tell(replay.share_of(per_week * weeks))
-    elif not episodes:
-        clear = len(policy.episodes(timeline, is_clear))
-        budget = replay.share_of(len(rows) / series.bag / BAGS_FOR_AN_ALERT)
-        normal = replay.threshold_for(max(min(clear, budget), FEWEST_ALERTS))
-    elif not task.logged.any():  # a few answers may show that faults are common, but hardly that they are rare
-        bag_offsets = run_offsets(task.bags.row_bag[rows])
-        share = min(max_pool(is_clear, bag_offsets).mean(), 1 / BAGS_FOR_AN_ALERT)
-        by_answers = replay.threshold_for_flags(logged_share or replay.logged_share())
-        normal = min(by_answers, cut_at_share(max_pool(rarity, bag_offsets), share))
-    elif logged_share in (None, 1) and follows_deviations and replay.only_flags_have(is_clear):
-        logged_share, normal = 1.0, replay.threshold_for_unknown(FEWEST_ALERTS)
+        normal = runs.threshold_for(less_left_out(per_week * weeks))
     else:
-        logged_share = logged_share or replay.logged_share()
-        normal = replay.threshold_for_flags(logged_share)
-    if not per_week and not follows_deviations:  # a score like a forest's may never pass its highest in training
-        normal = min(normal, float(rarity.max()))
+        usual = less_left_out(len(rows) / series.bag / BAGS_FOR_AN_ALERT)
+        budget = max(min(len(policy.episodes(timeline, is_clear)), usual), FEWEST_ALERTS)
+        is_whole = False
+        if episodes:
+            estimate = 1.0 if follows_deviations and flags.alone_have(is_clear) else flags.logged_share()
+            logged_share = options.logged_share or estimate
+            is_whole = logged_share == estimate == 1 and bool(task.logged.any())
+            # A few answers may show that faults are common, but hardly that they are rare.
+            budget = max(less_left_out(episodes / logged_share), 0 if task.logged.any() else budget)
+        normal = flags.threshold_of_a_whole_log() if is_whole else runs.threshold_for(budget)
+        if not follows_deviations:  # a score like a forest's may never pass its highest in training
+            normal = min(normal, float(runs.rarity.max()))
     steps = {"low": SENSITIVITY_STEP, "normal": 0, "high": -min(SENSITIVITY_STEP, normal / 2)}
-    return Alerts(
-        replay,
-        holding,
-        {name: normal + step for name, step in steps.items()},
-        logged_share if episodes and not per_week else None,
-    )
+    return Alerts(runs, holding, {name: normal + step for name, step in steps.items()}, logged_share)
 
 
 def logged_faults(task: Task, recipe: Recipe | None, scores: np.ndarray, deviations: np.ndarray) -> LoggedFaults | None:

@@ -14,6 +14,7 @@ from pumacli.core.log import Progress, log, muted, no_progress
 from pumacli.core.table import HEALTHY
 from pumacli.expected.sensors.frozen import flat_limits
 from pumacli.expected.sensors.recalibrated import recalibrated
+from pumacli.expected.sensors.usual_gaps import fit_usual_gaps
 from pumacli.expected.series import FEWEST_FOR_VIEWS, Series
 from pumacli.methods.monitors.dismissal import with_dismissals
 from pumacli.methods.registry import Method
@@ -22,6 +23,7 @@ from pumacli.methods.shared.devices import choose_device, device_failure, one_th
 from pumacli.methods.task import FOLDS, Fit, Task
 from pumacli.model.logged_faults import LoggedFaults
 from pumacli.model.model import Model
+from pumacli.model.scored import sensor_faults
 from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.guarded import Guarded, excess_over
 from pumacli.training.alerting import logged_faults
@@ -89,7 +91,8 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
     )
     if options.tolerance and (model.detector.bags_only or not model.policy.holding):
         raise UsageError(f"{options.method} judges no sensor by itself here, so it takes no --tolerance. Leave it out.")
-    model = replace(model, accepted=accepted_departures(model, as_read))
+    usual_gaps = fit_usual_gaps(as_read.instants("start"), sensor_faults(model, as_read)[1]) if series else None
+    model = replace(model, accepted=accepted_departures(model, as_read), usual_gaps=usual_gaps)
     return Trained(model, data, decisions.probabilities, task, fitted)
 
 

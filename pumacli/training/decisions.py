@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -13,23 +14,22 @@ from pumacli.core.scratch import in_turn
 from pumacli.expected.series import Series
 from pumacli.methods.task import Fit, Task
 from pumacli.model.model import Calibration
-from pumacli.model.policy import CLEARING_DROP, AlertPolicy
+from pumacli.model.policy import AlertPolicy
 from pumacli.model.record import Trade, Verdict
 from pumacli.model.scorers.pooling import max_pool
 from pumacli.training import priors
-from pumacli.training.alerting import choose_alerts
+from pumacli.training.alerting import SENSITIVITY_STEP, choose_alerts
 from pumacli.training.calibrate import ScoreKind, calibrate, for_changing_seasons, trust_in_rarity
 from pumacli.training.options import TrainOptions
 from pumacli.training.priors import Evidence
 from pumacli.training.verdict import with_flagged_episodes
-from pumacli.windows.features.feature import Feature
 
 SHARE_FACTORS = {"low": 0.5, "normal": 1.0, "high": 2.0}  # without times, on the share of rows that alert
 
 
 @dataclass(frozen=True)
 class Decisions:
-    """`alerting_score` is a score that alerts at any sensitivity, and `quiet_score` one that holds no alert."""
+    """`alerting_score` is a score that alerts at any sensitivity, and `quiet_score` one well under any threshold."""
 
     instance: Calibration
     bag: Calibration
@@ -90,7 +90,7 @@ def fit_decisions(
     alerting_score = _score_at(instance, instance.low_sensitivity, rows.scores) if fitted.guard else 0.0
     policy, quiet_score = thresholds.policy, 0.0
     if policy.holding and not bags_only:
-        quiet = float(policy.holding.rarity(instance.high_sensitivity)) - 2 * CLEARING_DROP
+        quiet = float(policy.holding.rarity(instance.high_sensitivity)) - SENSITIVITY_STEP
         quiet_score = _score_at(instance, policy.holding.probability(quiet), rows.scores)
     return Decisions(
         instance, bag, policy, prior, float(bag_prior), verdict, probabilities, alerting_score, quiet_score
@@ -116,32 +116,25 @@ def _by_alerts(
 ) -> _Thresholds:
     """As many bags alert as have a window that does."""
     rows = task.bags.rows_of(held)
-    leader, sizes = (values[rows] for values in _leaders(task, fitted))
-    alerts = choose_alerts(task, series, rows, finest.x, leader, sizes, options, trusts_flags, bool(fitted.guard))
-    replay, peaks = alerts.replay, max_pool(finest.x, finest.offsets)
+    sizes = _largest_deviations(task, fitted)[rows]
+    alerts = choose_alerts(task, series, rows, finest.x, sizes, options, trusts_flags, bool(fitted.guard))
+    runs, peaks = alerts.runs, max_pool(finest.x, finest.offsets)
     of_finest = {name: alerts.holding.probability(rarity) for name, rarity in alerts.thresholds.items()}
     shares = {name: (peaks >= threshold).mean() for name, threshold in of_finest.items()}
     of_bag = {
         name: min(cut_at_share(of_bags, share), 1) if share else max(of_bags.max(), of_finest[name])
         for name, share in shares.items()
     }
-    in_alert = {name: replay.in_alert(rarity) for name, rarity in alerts.thresholds.items()}
-    weeks = float(replay.timeline.weeks.sum())
-    rates = {name: replay.told(rarity) / weeks if weeks else None for name, rarity in alerts.thresholds.items()}
-    return _Thresholds(replay.policy, of_finest, of_bag, in_alert, rates, alerts.logged_share)
+    in_alert = {name: runs.in_alert(rarity) for name, rarity in alerts.thresholds.items()}
+    weeks = float(runs.timeline.weeks.sum())
+    rates = {name: len(runs.at(rarity)) / weeks if weeks else None for name, rarity in alerts.thresholds.items()}
+    return _Thresholds(runs.policy, of_finest, of_bag, in_alert, rates, alerts.logged_share)
 
 
-def _leaders(task: Task, fitted: Fit) -> tuple[np.ndarray, np.ndarray]:
-    """For each row, the number of the sensor with the largest deviation, and its size."""
+def _largest_deviations(task: Task, fitted: Fit) -> np.ndarray:
+    """One for each row."""
     deviations = task.bags.x if fitted.deviations is None else fitted.deviations
-    features = fitted.views.features if fitted.views else map(Feature.named, task.features)
-    owner = np.unique([feature.sensor for feature in features], return_inverse=True)[1]
-    leader, sizes = np.zeros(len(deviations), dtype=np.int64), np.zeros(len(deviations))
-    for sensor, column in zip(owner, in_turn(deviations.T), strict=False):  # the quoted columns have no deviations
-        size = np.abs(column)
-        leader[size > sizes] = sensor
-        np.maximum(sizes, size, out=sizes)
-    return leader, sizes
+    return reduce(np.maximum, map(np.abs, in_turn(deviations.T)))
 
 
 def _with_thresholds(calibration: Calibration, thresholds: dict[str, float]) -> Calibration:

@@ -1,19 +1,22 @@
-"""What the engineer has said, checked and put into the model: limits, tolerances and healthy periods."""
+"""What the engineer has said, checked and put into the model: limits, tolerances, healthy periods and stops."""
 
 import bottleneck
 import numpy as np
 
-from pumacli.alerts.findings import AWAY_DEVIATIONS
+from pumacli.alerts.gaps import SLIGHT
 from pumacli.core.errors import PuadError
 from pumacli.core.table import HEALTHY, Table
 from pumacli.core.timeline import Timeline
-from pumacli.expected.sensors.limits import limits_of, tolerances_of
+from pumacli.expected.sensors.limits import SignsOfRunning, limits_of, tolerances_of
 from pumacli.expected.sensors.roles import context_sensors
+from pumacli.expected.views.loads import FOLLOWS
 from pumacli.expected.views.references import Accepted, Departures
 from pumacli.model.model import Model
 from pumacli.training.dataset import Dataset
 from pumacli.training.options import TrainOptions
-from pumacli.windows.features.feature import sensors_of
+from pumacli.windows.features.feature import column_name, sensors_of
+from pumacli.windows.features.featuriser import is_running
+from pumacli.windows.recipe import Recipe
 
 
 def check_limits_and_tolerances(data: Dataset, options: TrainOptions) -> None:
@@ -51,6 +54,28 @@ def accepted_departures(model: Model, table: Table) -> Accepted | None:
                 np.array([bottleneck.nanmedian(values[..., place], axis=-1) for place in places])
                 for values in (departures.gap, departures.spread)
             )
-            gaps = np.where(np.abs(gaps) >= AWAY_DEVIATIONS * spreads, gaps, 0)
+            gaps = np.where(np.abs(gaps) >= SLIGHT * spreads, gaps, 0)
             found[machine] = gaps.min(axis=0, initial=0), gaps.max(axis=0, initial=0)
     return Accepted(list(found), *np.array(list(found.values())).swapaxes(0, 1)) if found else None
+
+
+def signs_of_running(table: Table, recipe: Recipe | None) -> SignsOfRunning | None:
+    """The sensors that bear the off rule out: those that fall in a stop, or if none is known, with the rule's own."""
+    if not (recipe and recipe.off and all(column_name(sensor, "min") in table for sensor in recipe.sensors)):
+        return None
+    stops, running, floors = limits_of([recipe.off], recipe.sensors), is_running(table), {}
+    named = {condition.sensor for stop in stops for condition in stop.conditions}
+    is_stop = np.any([stop.is_crossed(table, slack=-1) for stop in stops], axis=0)
+    lead = table[column_name(stops[0].sensor, "min")]
+    for sensor in sorted(set(recipe.sensors) - named):
+        lowest = table[column_name(sensor, "min")]
+        if (known := running & ~np.isnan(lowest + lead)).sum() < 2 or not np.ptp(lowest[known]):
+            continue
+        floor = np.quantile(lowest[known], 0.01)
+        if is_stop.any():
+            # Only what falls at once, or each short stop would look false.
+            if (stopped := np.quantile(np.nan_to_num(lowest[is_stop], nan=floor - 1), 0.9)) < floor:
+                floors[sensor] = (floor + stopped) / 2
+        elif np.ptp(lead[known]) and np.corrcoef(lowest[known], lead[known])[0, 1] > FOLLOWS:
+            floors[sensor] = floor
+    return SignsOfRunning(list(floors), np.array(list(floors.values()))) if floors else None

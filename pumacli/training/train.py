@@ -12,6 +12,7 @@ from pumacli.methods.registry import DEFAULT_METHOD
 from pumacli.model.model import Model
 from pumacli.training.core import Trained, fit_model, uses_views
 from pumacli.training.dataset import Dataset, arrange
+from pumacli.training.engineer import signs_of_running
 from pumacli.training.options import TrainOptions
 from pumacli.training.record import announce
 from pumacli.windows.bagging.amend import with_rows_off
@@ -28,6 +29,7 @@ def train_model(table: Table, options: TrainOptions, progress: Progress = no_pro
     _note_limits(data, options)
     _warn_of_unlike_machines(data)
     trained = fit_model(data, options, progress)
+    trained = replace(trained, model=replace(trained.model, signs_of_running=signs_of_running(table, data.recipe)))
     if data.table.peers:
         _note_peers(trained.model)
     announce(trained.model.training)

@@ -20,7 +20,6 @@ class Kind(Enum):
     CHANGE = auto()
     FLATNESS = auto()
     FIXED = auto()  # a level or spread that follows nothing, and so is no fault unless flags say so
-    QUOTED = auto()  # a figure for a reason to quote, which no scorer reads
 
 
 @dataclass(frozen=True)

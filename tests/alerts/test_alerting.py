@@ -79,7 +79,8 @@ def test_a_dead_sensor_is_told_once_and_hides_no_fault():
     frame = with_fault(with_fault(plant(6), "vibration", 15, 24 * 6, np.nan), "bearing", 18, 6, 15)
     told, rows = daily_runs(frame)
     assert [day for day, said in enumerate(told) if said] == [1, 4] and '"vibration" without readings' in told[1]
-    assert sorted(zip(rows["kind"], rows["ended"], strict=True)) == [("fault", "recovered"), ("missing", "open")]
+    assert sorted(zip(rows["kind"], rows["ended"], strict=True)) == [("fault", "recovered"), ("missing", "new_normal")]
+    assert list(pumacli.status("state")["kind"]) == ["missing"]
 
 
 @pytest.mark.parametrize(("hours", "rows"), [(0.5, 0), (24, 1)])

@@ -1,15 +1,12 @@
 """What the engineer knows, what is accepted, and what a fleet has in common."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 import pandas as pd
 import pytest
-from plants import GRID, TRAINING_DAYS, at, history, log_of, model_of, plant, with_fault
+from plants import GRID, TRAINING_DAYS, at, history, log_of, model_of, plant, with_fault, with_stop
 from support import puad, refusal, write
 
 import pumacli
-from pumacli.model.scorers.base import Scorer
 
 
 def alerts_on(frame, model=None, **options):
@@ -26,7 +23,7 @@ def test_a_gap_within_the_tolerance_is_no_matter_until_it_grows():
 
 def test_a_limit_alerts_whatever_the_score_once_and_not_when_off():
     model = pumacli.train(history(), limit="vibration>3.6", tolerance="vibration=5", off="load<5")
-    frame = with_fault(with_fault(plant(5), "vibration", 15, 3, 1), "load", 15, 3, lambda values: 0)
+    frame = with_fault(with_stop(plant(5), 15, 3), "vibration", 15, 3, 4)
     frame = with_fault(frame, "vibration", 17, 48, 0.55)
     [alert] = alerts_on(frame, model, state="s", announce="start", threshold=1).query("kind == 'limit'").itertuples()
     assert at(17) <= alert.start < at(17.1) and alert.severity == "high" and "vibration>3.6 crossed" in alert.reason
@@ -171,23 +168,3 @@ def test_a_step_that_training_has_seen_explains_no_other_fault():
     frame = stepping(plant(6))
     assert frame.set_index("timestamp")["wanted"].diff()[at(16)]
     assert listed(with_fault(frame, "vibration", 16, 999, 2), model)[1] == ["vibration"]
-
-
-@dataclass(frozen=True)
-class Needing(Scorer):
-    """Like trees that know a fault only beside the `columns` of a sound sensor."""
-
-    inner: Scorer
-    columns: np.ndarray
-
-    def score_block(self, x):
-        return self.inner.score_block(x) * x[:, self.columns].any(axis=1)
-
-
-def test_a_clear_relapse_is_judged_beside_the_sensors_that_were_mended():
-    model = model_of()
-    views_of_flow = model.columns_of(["flow"]) & [one.length > 0 for one in model.inputs]
-    detector = replace(model.detector, scorer=Needing(model.detector.scorer, views_of_flow))
-    frame = with_fault(with_fault(plant(3), "flow", 15.125, 1, 20), "vibration", 15, 1, 4)
-    alerts = alerts_on(with_fault(frame, "vibration", 15.5, 3, 1), replace(model, detector=detector))
-    assert list(alerts.loc[alerts["start"] == at(15.5), "windows"] >= 6) == [True]

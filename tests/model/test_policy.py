@@ -5,33 +5,25 @@ import pytest
 from plants import model_of, plant, with_fault
 
 import pumacli
-from pumacli.alerts.thresholds import Replay
+from pumacli.alerts.thresholds import Runs
 from pumacli.core.timeline import Timeline
 from pumacli.model.policy import AlertPolicy, Holding
 
 LOGIT_IS_RARITY = Holding(np.array([0.0, 10.0]), np.array([0.0, 10.0]), memory=30)
 
 
-def replayed(start, rarity):
-    """The first and the last row of each alert, at a threshold of rarity 4."""
+def runs_of(start, rarity):
     start, policy = np.array(start), AlertPolicy(bridge=2, holding=LOGIT_IS_RARITY, window=1)
-    timeline, nothing = Timeline(start, start + 1, np.zeros(len(start))), np.zeros(len(start), dtype=bool)
-    return (
-        Replay(policy, timeline, np.array(rarity, dtype=float), nothing - 1, nothing, 0, nothing, nothing, 0)
-        .alerts(4)
-        .tolist()
-    )
+    return Runs(policy, Timeline(start, start + 1, np.zeros(len(start))), np.array(rarity, dtype=float))
 
 
-@pytest.mark.parametrize(
-    ("logged", "expected"), [([5.55, 9], 5.5), ([8, 9], 5.1 + np.log(4)), ([3, 4], 5.1 + np.log(4))]
-)
-def test_the_margin_over_unknown_alerts_loses_no_logged_fault_above_them(logged, expected):
-    start, rarity, episode = np.arange(200), np.zeros(200), np.full(200, -1)
-    rarity[[50, 100, 150]], episode[[100, 150]] = [5.05, *logged], [0, 1]
-    policy, nothing = AlertPolicy(bridge=2, holding=LOGIT_IS_RARITY, window=1), np.zeros(200, dtype=bool)
-    replay = Replay(policy, Timeline(start, start + 1, np.zeros(200)), rarity, episode, nothing, 0, nothing, nothing, 0)
-    assert replay.threshold_for_unknown(0.25) == pytest.approx(expected)
+@pytest.mark.parametrize(("alerts", "allowed"), [(1, 1), (2, 2), (3, 4)])
+def test_a_threshold_gives_as_many_runs_as_are_allowed(alerts, allowed):
+    rarity = np.zeros(200)
+    rarity[[20, 21, 50, 100, 150, 180]] = [9, 8, 5.05, 7, 3, 2]
+    runs = runs_of(range(200), rarity)
+    assert len(runs.at(runs.threshold_for(alerts))) == allowed
+    assert runs.threshold_for(alerts / 4) == pytest.approx(9 + np.log(4 / alerts), abs=0.11)
 
 
 def test_episodes_by_hand():
@@ -42,8 +34,9 @@ def test_episodes_by_hand():
     assert len(AlertPolicy(bridge=0).episodes(timeline, alerting)) == 4
 
 
-def test_an_alert_is_raised_at_the_threshold_and_held_just_under_it():
-    assert replayed(range(13), [0, 3.8, 5, 3.8, 0, 0, 3.8, 0, 0, 0, 3.8, 0, 5]) == [[2, 6], [12, 12]]
+def test_a_run_takes_in_the_windows_that_it_bridges():
+    runs = runs_of(range(10), [0, 5, 0, 0, 5, 0, 0, 0, 5, 3.8])
+    assert runs.at(4).tolist() == [[1, 4], [8, 8]] and np.flatnonzero(runs.in_alert(4)).tolist() == [1, 2, 3, 4, 8]
 
 
 def test_windows_that_overlap_are_bridged_by_the_time_between_them():
@@ -51,14 +44,9 @@ def test_windows_that_overlap_are_bridged_by_the_time_between_them():
     assert AlertPolicy(bridge=0).episodes(timeline, np.arange(8) % 4 == 0).tolist() == [[0, 4]]
 
 
-def test_a_plateau_counts_once_and_a_slow_creep_counts():
-    assert replayed(range(100), [5] * 100) == [[0, 15]]
-    assert [first for first, _ in replayed(range(100), np.linspace(0.05, 5, 100))] in ([79], [80])
-
-
 @pytest.mark.parametrize(("pause", "rows"), [(20, 1), (40, 2)])
 def test_a_pause_ends_no_alert_unless_it_outlasts_the_memory(pause, rows):
-    assert len(replayed([0, pause, pause + 1], [5, 5, 0])) == rows
+    assert len(runs_of([0, pause, pause + 1], [5, 5, 0]).at(4)) == rows
 
 
 @pytest.mark.parametrize("bridge", ["0", "30min", "2h"])

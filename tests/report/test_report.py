@@ -135,7 +135,7 @@ def test_a_plot_marks_the_window_that_its_reason_quotes(command):
     for reason, alert in zip(reasons, data_of(Path("report.html").read_text())["alerts"], strict=True):
         for sensor, expected, when in re.findall(r"(\w+) (?:high|low): \S+ against (\S+) expected at ([^;]+)", reason):
             [trace] = [one for one in alert["traces"] if one["sensor"] == sensor and not one["is_range"]]
-            place, *values = trace["quoted"]
+            place, *values, _ = trace["quoted"]
             row = np.cumsum(trace["places"]).tolist().index(place)
             assert pd.Timestamp(place, unit="s") == pd.Timestamp(when) + pd.Timedelta("15min")
             assert values == [trace["values"][row], trace["expected"][row]] and values[1] == pytest.approx(

@@ -2,7 +2,7 @@
 
 import pandas as pd
 import pytest
-from plants import TRAINING_DAYS, at, history, model_of, plant, with_fault
+from plants import TRAINING_DAYS, at, history, model_of, plant, with_fault, with_stop
 from sharing import shared
 from support import puad, write
 
@@ -54,7 +54,7 @@ def test_a_long_stretch_from_a_wrong_clock_stops_nothing():
 
 @pytest.mark.parametrize("form", ["wide", "long"])
 def test_a_limit_counts_before_a_trip_and_not_after(form):
-    day = with_fault(plant(2), "load", DAY + 50 / 144, 30, lambda _: 0)
+    day = with_stop(plant(2), DAY + 50 / 144, 30)
     day = with_fault(with_fault(day, "bearing", DAY + 49 / 144, 1 / 6, lambda _: 120), "bearing", DAY + 1, 2, 200)
     rows = day if form == "wide" else day.melt("timestamp", var_name="tag")
     alerts = pumacli.score(limited(), rows, level="alert").query("kind == 'limit'")

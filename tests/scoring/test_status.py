@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from plants import GRID, TRAINING_DAYS, at, history, model_of, plant, with_fault
+from plants import GRID, TRAINING_DAYS, at, history, model_of, plant, with_fault, with_stop
 from support import puad, refusal, says, write
 
 import pumacli
@@ -34,11 +34,11 @@ def test_a_fault_is_an_alert_then_stands_and_goes_when_it_is_mended():
         assert row.reading - row.expected == pytest.approx(15, abs=1) and np.isnan(row.trend_per_day)
 
 
-def test_a_finding_that_is_clearing_keeps_the_word_of_its_alert():
+def test_a_finding_that_is_clearing_says_so_and_its_word_goes_by_its_numbers():
     frame = with_fault(with_fault(plant(4), "bearing", 15, 48, -15), "bearing", 17, 24, 0.5)
     assert scored(frame[frame["timestamp"] < at(17.1)])["sensors"][0].startswith("bearing low")
     [row] = pumacli.status("pump.state").itertuples()
-    assert row.reading > row.expected and row.symptom == "low"
+    assert row.reading > row.expected and (row.state, row.symptom) == ("clearing", "high")
 
 
 def test_the_summary_of_a_quiet_run_says_that_something_stands():
@@ -69,7 +69,7 @@ def test_many_states_come_worst_first_and_nothing_is_changed():
 def test_a_machine_that_stops_reporting_is_silent_and_one_that_rests_is_off():
     past = pd.concat(plant(TRAINING_DAYS, 0, seed).assign(unit=name) for seed, name in enumerate("abc"))
     model = pumacli.train(pumacli.bag(past, *GRID, entity="unit", off="load<5"))
-    later = [plant(3), plant(1, seed=2), with_fault(plant(3, seed=3), "load", 14.1, 99, lambda values: 0)]
+    later = [plant(3), plant(1, seed=2), with_stop(plant(3, seed=3), 14.1, 99)]
     scored(pd.concat(frame.assign(unit=name) for frame, name in zip(later, "abc", strict=True)), model=model)
     rows = pumacli.status("pump.state").set_index("entity")
     assert dict(rows["state"]) == {"b": "silent", "a": "ok", "c": "off"} and rows.index[0] == "b"

@@ -1,3 +1,6 @@
+import re
+
+import numpy as np
 import pandas as pd
 import pytest
 from plants import TRAINING_DAYS, with_fault
@@ -48,6 +51,63 @@ def test_a_download_finds_its_asset_and_joins_the_marks(alerts, saved):
     assert not (PUMP / "marks.csv").exists()
     puad("mark", alerts["id"][1], "yes", *SITE)
     assert "0 of them new" in puad("mark", "marks.csv", *SITE).err and list(marks()["fault"]) == ["yes", "yes"]
+
+
+def shaking(day, *steps):
+    """Delivers the next day, on which the fan shakes by the sum of these, and gives its notices."""
+    frame = fan(1, TRAINING_DAYS + day)
+    write(f"pump/{day + 2}.csv", pump(1, TRAINING_DAYS + day))
+    write(f"fan/{day + 2}.csv", frame.assign(shake=frame["shake"] + sum(steps)))
+    return [line for line in run("-q").err.splitlines() if "fan: alert since" in line]
+
+
+def shown_answers():
+    """In status, on the site's page, and in the report."""
+    pages = (path.read_text() for path in (FAN.parent / "index.html", FAN / "report.html"))
+    on_pages = ("".join(re.findall(r'data-title="Answer">(\w*)', page)) for page in pages)
+    return {standing().query("sensor == 'shake'")["answer"].astype(object).fillna("").item(), *on_pages}
+
+
+def test_an_answer_shows_at_once_and_a_no_lapses_when_the_fault_has_doubled(site):
+    assert len(shaking(0, 2)) == 1 and shown_answers() == {""}
+    puad("status", *SITE, "--fail-on-alert", status=3)
+    puad("mark", first := standing()["id"].iloc[0], "no", *SITE)
+    assert shown_answers() == {"no"} and "Nothing needs a look" in (FAN.parent / "index.html").read_text()
+    puad("status", *SITE, "--fail-on-alert")
+    assert not shaking(1, 2, 1) and shown_answers() == {"no"}
+    assert len(shaking(2, 2, 6)) == 1 and shown_answers() == {""}
+    for answer in ("no", "yes"):
+        puad("mark", first, answer, *SITE)
+        assert shown_answers() == {answer}
+
+
+def test_a_finding_that_joins_a_dismissed_alert_is_told_and_has_no_answer(site):
+    write("fan/2.csv", shaking_fan())
+    run("fan", status=(0, 4))
+    puad("mark", first := standing(status=(0, 4))["id"].iloc[0], "no", "--snooze", "7d", *SITE)
+    day = fan(1, TRAINING_DAYS + 1)
+    write("fan/3.csv", day.assign(shake=day["shake"] + 3, flow=day["flow"] + np.arange(len(day)) / 2))
+    assert says(run("fan", "-q", status=(0, 4)).err, first, "flow high")
+    rows = standing(status=(0, 4)).query("id == @first").fillna({"answer": ""})
+    assert dict(zip(rows["sensor"], rows["answer"], strict=True)) == {"flow": "", "shake": "snoozed"}
+
+
+def test_a_snoozed_finding_is_told_once_the_snooze_is_over_and_teaches_nothing(site):
+    shaking(0, 2)
+    puad("mark", standing()["id"].iloc[0], "--snooze", "60h", *SITE)
+    assert shown_answers() == {"snoozed"} and not (FAN / "marks.csv").exists()
+    assert not shaking(1, 8) and not shaking(2, 8) and shown_answers() == {"snoozed"}
+    assert len(shaking(3, 8)) == 1 and shown_answers() == {""} and not shaking(4, 8)
+
+
+def test_a_snooze_holds_back_no_limit_and_can_be_ended(site):
+    write_site(fan='limit = "shake>9"')
+    shaking(0, 2)
+    puad("mark", first := standing()["id"].iloc[0], "--snooze", "7d", *SITE)
+    assert ["shake>9 crossed" in notice for notice in shaking(1, 8)] == [True]
+    puad("mark", first, "--snooze", "0", *SITE)
+    assert ["shake high" in notice for notice in shaking(2, 8)] == [True]
+    assert "duration" in refusal("mark", first, "--snooze", "a week", *SITE, status=2)
 
 
 def test_an_open_alert_with_an_id_that_two_assets_share(site):

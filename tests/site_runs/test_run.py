@@ -245,7 +245,7 @@ def test_what_stands_at_the_first_run_is_told_and_what_has_ended_is_not():
     past = with_fault(pump(TRAINING_DAYS, 0, 0), "bearing", 5, 2, 20)
     write("pump/1.csv", with_fault(past, "vibration", TRAINING_DAYS - 0.125, 100, 5))
     said = run("-q").err
-    assert "vibration" in said and "bearing" not in said
+    assert "vibration" in said and "bearing high" not in said
     assert "bearing high" in (PUMP / "alerts.csv").read_text() and "bearing high" in (PUMP / "report.html").read_text()
 
 

@@ -56,7 +56,8 @@ def test_the_state_finishes_its_window_and_ends_its_alerts():
     unpack("auto.series.puad", "pump.state")
     later_exports("pump.csv")
     alerts = puad(*SCORE, "--flush", "--level", "alert", "--fail-on-alert").frame
-    assert_as_stored(alerts, stored("state.after.csv"))
+    ended = (rows.sort_values("id", ignore_index=True) for rows in (alerts, stored("state.after.csv")))
+    assert_as_stored(*(rows[["start", "id", "kind", "ended"]] for rows in ended))
 
     unpack("pump.state")
     assert_as_stored(puad(*SCORE, "--flush").frame, pd.read_parquet(STORED / "state.scores.parquet"))

@@ -97,6 +97,15 @@ def test_a_whole_log_invents_no_faults():
     assert list(alerts["start"].dt.floor("1D")) == [at(40)]
 
 
+def test_a_fault_that_began_before_its_flag_does_not_raise_the_threshold_of_a_whole_log():
+    history, days = plant(28, 0, 0), [2 + 3 * i for i in range(9)]
+    for number, day in enumerate(days):
+        history = with_fault(history, "vibration", day - (number == 4) / 24, 3, 9 if number == 4 else 1)
+    model = pumacli.train(pumacli.bag(history, *GRID, events=log_of(days, 2)))
+    alerts = pumacli.score(model, with_fault(plant(7, 28), "vibration", 31, 3, 0.8), level="alert")
+    assert model.training.verdict.logged_share == 1 and list(alerts["start"]) == [at(31)]
+
+
 @pytest.mark.parametrize("method", ["ecod", "iforest"])
 def test_a_whole_log_does_not_blind_a_baseline(method):
     """The logged faults stand clear in their deviations, but not in its scores."""

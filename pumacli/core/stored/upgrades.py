@@ -2,6 +2,7 @@
 
 import base64
 import json
+import zlib
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -98,6 +99,7 @@ def model_to_4(header: dict[str, Any]) -> None:
             fields.update({new: fields.pop(old) for old, new in names.items()})
     model = header["model"]["fields"]
     del model["policy"]["fields"]["lists_conditions"]
+    model.update(usual_gaps=None, signs_of_running=None)
     record = model["training"]["record"]
     if record["period"] and not record.get("marks"):
         record["marks"] = _marks_from_counts(record)
@@ -128,10 +130,7 @@ def state_to_2(content: dict[str, Any]) -> None:
 
 
 def state_to_3(content: dict[str, Any]) -> None:
-    """Format 2 had one alert and no findings. The alert gets those with its next window, and drift is counted anew.
-
-    Its models had further inputs after today's, whose number is given as `inputs` where a model is at hand.
-    """
+    """Format 2 had one alert and no findings. The alert gets those with its next window, and drift is counted anew."""
     header, arrays = content["header"], content["arrays"]
     header.update(said=header.get("said", []), judged=[], bag=DAY, limits=[])
     for number, machine in enumerate(header["machines"]):
@@ -143,7 +142,7 @@ def state_to_3(content: dict[str, Any]) -> None:
         if episode:
             machine["episodes"].append(episode | {"quiet": quiet, "quotes": {}, "cause": "", "together": 0})
             arrays[f"{number}.episodes.0.probabilities"] = arrays.pop(f"{number}.episode.probabilities")
-            arrays[f"{number}.episodes.0.x"] = arrays.pop(f"{number}.episode.x")[:, : content.get("inputs")]
+            arrays[f"{number}.episodes.0.x"] = arrays.pop(f"{number}.episode.x")
         for incident in machine["incidents"]:
             incident["subjects"] = incident["standing"] = incident.pop("sensors")
             incident.update(is_open=True, crossing=None, together=0)
@@ -151,71 +150,159 @@ def state_to_3(content: dict[str, Any]) -> None:
 
 
 def state_to_4(content: dict[str, Any]) -> None:
-    """The header becomes the live objects, each array being named where it belongs. Limits leave the conditions.
+    """The header becomes the live objects, with each array named where it belongs, and one type of alert.
 
     A killed run of format 1 noted in the state which files it was adding to. Their rows stay, and come again.
     """
-    header, arrays = content["header"], content["arrays"]
+    header = content["header"]
     for path, _, _ in header.pop("undo"):
         log.warning(f"a run of puad 0.1.0 was killed while it added to {path}. Check its last rows for repeats.")
-    counted = np.array([kind != "limit" for kind, _ in header["conditions"]], dtype=bool)
-    header["conditions"] = [one for one in header["conditions"] if one[0] != "limit"]
+    del header["judged"]
+    counted = header.pop("conditions")
     header["grid"], header["hold"], header["is_fleet"], header["sensors"] = header.pop("shape")
     header["machines"] = {
-        machine["entity"]: _machine_to_4(machine, f"{number}.", arrays, counted)
+        machine["entity"]: _machine_to_4(machine, f"{number}.", content, counted)
         for number, machine in enumerate(header["machines"])
     }
 
 
+def _old_id(entity: str, start: int, subject: str) -> str:
+    stamp = np.datetime_as_string(np.datetime64(start, "us"), unit="s").replace("-", "").replace(":", "")
+    return f"{stamp}-{zlib.crc32(repr((entity, start, subject)).encode()):08x}"
+
+
 def _gap_to_4(gap: list[Any]) -> list[Any]:
-    return [np.nan if value is None else value for value in gap]
+    """Its weight was a tenth of the tolerances."""
+    time, word, reading, expected, size, spread, weight, level, residual, *rest = (
+        np.nan if one is None else one for one in gap
+    )
+    size, weight = np.nan_to_num([size, weight]).tolist()
+    return [time, word, reading, expected, size, spread, 10 * weight, level, residual, spread, False, *rest]
+
+
+def _episode_to_4(
+    old: dict[str, Any], entity: str, x: np.ndarray, probabilities: np.ndarray, sensors: list[str]
+) -> dict[str, Any]:
+    """One without quotes had the inputs `x` of its strongest windows. A model at hand gives their `sensors`."""
+    quotes = {sensor: _gap_to_4(gap) for sensor, gap in old["quotes"].items()}
+    if not quotes and sensors and x.any():
+        column = np.abs(x[:, : len(sensors)]).mean(axis=0).argmax()
+        quotes[sensors[column]] = [old["start"], "high" if x[0, column] > 0 else "low"]
+    kept = {name: old[name] for name in ("start", "end", "windows", "quiet", "ended", "announced", "together")}
+    own = {"entity": entity, "kind": "fault", "id": _old_id(entity, old["start"], ""), "subjects": list(quotes)}
+    return kept | own | {"quotes": quotes, "peak_prob": float(probabilities.max(initial=0))}
+
+
+def _finding_to_4(old: dict[str, Any], episodes: list[dict[str, Any]]) -> dict[str, Any]:
+    """Drift that was listed and not yet told is told with its next window."""
+    alert = None if old["episode"] is None else episodes[old["episode"]]
+    since, first, kind = old["origin"] or ((alert["start"], alert["id"], "fault") if alert else (0, "", ""))
+    number, offset, word = old["reference"]
+    latest = _gap_to_4(old["course"]["gaps"][-1]) if old["course"]["gaps"] else None
+    told = latest and [*latest[:4], old["told"], *latest[5:7], old["level"], *latest[8:]]
+    is_untold = bool(kind and not first and not alert)
+    return {
+        "kind": "fault",
+        "subject": old["sensor"],
+        "state": "active" if kind else "latent",
+        "since": since,
+        "rise": 2**20 * is_untold,
+        "rising_since": since,
+        "fall": old["back"],
+        "is_back": bool(kind and old["back"] >= 1),
+        "alerts": list(dict.fromkeys(filter(None, [first, alert and alert["id"]]))),
+        "told_as": kind,
+        "reference": [
+            -1 if number else 0,
+            offset,
+            word if word in ("erratic", "flat") else "",
+            1.0,
+            1,
+            1.0,
+            old["is_accepted"],
+        ],
+        "latest": latest,
+        "told": told if kind else None,
+        "peak": old["lately"],
+        "stood": old["age"],
+        "trend": {"bags": old["course"]["means"]},
+        **{name: old[name] for name in ("told_at", "age", "away_until")},
+    }
+
+
+def _incident_to_4(
+    old: dict[str, Any], entity: str, limited: dict[str, float]
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """Its alert, and a finding for each subject that stands."""
+    kind, start, subjects = old["kind"], old["start"], old["subjects"]
+    own_id = _old_id(entity, start, "" if old.get("took_over") else " ".join([kind, *subjects]))
+    alert = {
+        name: old[name] for name in ("kind", "start", "end", "subjects", "windows", "peak_prob", "ended", "announced")
+    }
+    findings = [
+        {
+            "kind": kind,
+            "subject": subject,
+            "state": "active",
+            "since": start,
+            "alerts": [own_id],
+            "told_as": kind,
+            "told_at": start,
+        }
+        for subject in old["standing"]
+    ]
+    if kind == "limit":
+        word = "low" if "<" in subjects[0].partition(" and ")[0] else "high"
+        alert["quotes"] = {subjects[0]: [start, word, old["crossing"]]}
+        for finding in findings:
+            finding["latest"] = [old["end"], word, limited.get(subjects[0], np.nan)]
+    return alert | {"entity": entity, "id": own_id, "together": old["together"]}, findings
 
 
 def _machine_to_4(
-    old: dict[str, Any], prefix: str, arrays: dict[str, np.ndarray], counted: np.ndarray
+    old: dict[str, Any], prefix: str, content: dict[str, Any], counted: list[list[str]]
 ) -> dict[str, Any]:
     def named(part: str, *names: str) -> dict[str, str]:
         return {name: f"{prefix}{part}.{name}" for name in names}
 
-    episodes, incidents = old["episodes"], old["incidents"]
-    for i, episode in enumerate(episodes):
-        episode |= named(f"episodes.{i}", "probabilities", "x")
-        episode["quotes"] = {sensor: _gap_to_4(gap) for sensor, gap in episode["quotes"].items()}
-    for finding in old["findings"]:
-        finding["episode"] = None if finding["episode"] is None else episodes[finding["episode"]]
-        finding["course"]["gaps"] = list(map(_gap_to_4, finding["course"]["gaps"]))
-    for alert in (*episodes, *incidents):
-        alert["entity"] = old["entity"]
-    limits = [one for one in incidents if one["kind"] == "limit"]
-    for alert in limits:
-        alert.update(near_until=alert["end"], latest=old["limited"].get(alert["subjects"][0]))
+    arrays, entity = content["arrays"], old["entity"]
+    alerts, listed = [], list[dict[str, Any]]()
+    for i, episode in enumerate(old["episodes"]):
+        x, probabilities = (arrays[name] for name in named(f"episodes.{i}", "x", "probabilities").values())
+        alerts.append(_episode_to_4(episode, entity, x, probabilities, content.get("inputs", [])))
+    findings = [_finding_to_4(one, alerts) for one in old["findings"]]
+    for incident in old["incidents"]:
+        alert, own = _incident_to_4(incident, entity, old["limited"])
+        (alerts if incident["is_open"] else listed).append(alert)
+        findings += own
+        for sensor in incident["standing"] if incident["kind"] == "frozen" else ():  # which is set aside
+            if not any((one["kind"], one["subject"]) == ("fault", sensor) for one in findings):
+                findings.append({"kind": "fault", "subject": sensor, "since": 0, "state": "latent", "reference": [0]})
+    # What was on its way to being told goes on from its count, and a changed logging rate is not told again.
+    counts = (arrays[name] for name in named("conditions", "count", "since", "wait").values())
+    for (kind, subject), count, since, wait in zip(counted, *counts, strict=True):
+        if (count or wait) and not any((one["kind"], one["subject"]) == (kind, subject) for one in findings):
+            state = "active" if wait and kind == "logging_rate" else "latent" if wait else "pending"
+            rising = {"since": int(since), "rising_since": int(since), "rise": int(count)}
+            findings.append({"kind": kind, "subject": subject, "state": state, "told_as": kind} | rising)
     told = [
-        {"id": "", "kind": one.get("kind", "fault"), "subjects": one.get("subjects", [])}
-        | {"start": one["start"], "end": one["end"], "has_row": not one.get("is_open", True)}
-        for one in (*episodes, *incidents)
+        {name: one[name] for name in ("id", "kind", "subjects", "start", "end")} | {"has_row": one in listed}
+        for one in (*alerts, *listed)
         if one["announced"]
     ]
-
-    counts = named("conditions", "count", "since", "wait")
-    arrays |= {name: arrays[name][counted] for name in counts.values()}
+    for record, episode in zip(told, (one for one in old["episodes"] if one["announced"]), strict=False):
+        record["subjects"] = list(episode["quotes"])  # one that is guessed may not be what was told
     blocks = [
         named(f"pending.{i}", "times", "values", "files") | {"sensors": own} for i, own in enumerate(old["pending"])
     ]
     arrays |= {block["files"]: np.zeros_like(arrays[block["times"]]) for block in blocks}
     arrays[f"{prefix}written"] = np.array([[NEVER], [old["scored_until"]]])
     arrays[f"{prefix}changed"] = np.zeros(0, dtype=np.int64)
-    kept = ("seen_until", "probability", "drift_told", "last_alert", "last_alert_end", "is_adopted", "episodes")
-    condition = {name: old[name] for name in kept}
-    condition |= {"far": f"{prefix}far", "findings": {one["sensor"]: one for one in old["findings"]}}
+    kept = {name: old[name] for name in ("seen_until", "probability", "is_adopted", "is_off")}
     return {
         "windows": named("tail", "start", "readings", "stats", "excluded", "label", "truth"),
-        "alerts": {
-            "counts": counts | {"incidents": [one for one in incidents if one not in limits]},
-            "condition": condition,
-            "is_off": old["is_off"],
-        },
+        "alerts": kept | {"findings": findings, "alerts": alerts, "watched_until": old["scored_until"]},
         "recent": {"newest": old["newest"], "since": old["scored_until"], "blocks": blocks},
-        "limits": limits,
         "told": told,
         **{name: f"{prefix}{name}" for name in ("written", "changed")},
         **{name: old[name] for name in ("scored_until", "bags_until")},

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ class Limit:
     conditions: tuple[Condition, ...]
 
     @classmethod
+    @cache
     def of(cls, rule: str) -> "Limit":
         """Undoes `str`."""
         return cls(tuple(parse_rule(rule)[0]))
@@ -80,6 +82,21 @@ def limits_of(rules: Sequence[str], sensors: Sequence[str]) -> list[Limit]:
 def rule_fits(rule: str, sensors: Sequence[str], option: str = "--limit") -> bool:
     """Whether all sensors that a rule names are among these."""
     return {fold(one.sensor) for both in parse_rule(rule, option) for one in both} <= set(map(fold, sensors))
+
+
+@dataclass(frozen=True)
+class SignsOfRunning:
+    """Sensors that lie above their `floors` while the machine runs, and below when it has stopped."""
+
+    sensors: list[str]
+    floors: np.ndarray
+
+    def shown(self, table: Table) -> np.ndarray:
+        """A mask of the windows throughout which most of them say that it runs."""
+        lowest = (
+            table.columns.get(column_name(sensor, "min"), np.zeros(len(table)) * np.nan) for sensor in self.sensors
+        )
+        return np.mean([own > floor for own, floor in zip(lowest, self.floors, strict=True)], axis=0) > 0.5
 
 
 class Tolerance(NamedTuple):

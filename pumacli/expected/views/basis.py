@@ -60,13 +60,6 @@ class Basis:
     def leaning(self) -> Leaning:
         return Leaning.of(self.sources, self.terms)
 
-    def explained_by(self, sensors: Sequence[str]) -> np.ndarray | None:
-        """The numbers of all those whose residuals may depend on these. None where that is every sensor."""
-        is_named, has_angle = np.isin(self.sources.sensors, sensors), set(sensors) & set(self.sources.angles)
-        if not isinstance(self.regression, GroupedRegression) or has_angle or not is_named.any():
-            return None
-        return np.sort(np.concatenate([group for group in self.regression.groups if is_named[group].any()]))
-
     def observe(self, signals: Signals, machine: str, aside: Sequence[str] = ()) -> "Observed":
         """The sensors `aside` explain no others, as if they had no readings. They still get residuals."""
         row = self.machines.index(machine) if self.knows_machines and machine in self.machines else -1
@@ -92,8 +85,8 @@ class Observed:
     """One machine's windows in time order. `row` is the machine's in every `Norm`.
 
     `levels` and `residuals` are (sensors, windows) on the basis's scale, which `unit` turns into the sensors' own.
-    Sensors that are set aside together are less well explained, and their residuals are divided by that `doubt`.
-    A gap below a sensor's `slack`, in its own units, is no deviation. `sensors` are the numbers of those that it has.
+    With sensors set aside, the others are less well explained, and their residuals are divided by that `doubt`.
+    A gap below a sensor's `slack`, in its own units, is no deviation.
     """
 
     basis: Basis
@@ -103,12 +96,6 @@ class Observed:
     residuals: np.ndarray
     doubt: np.ndarray | float = 1.0
     slack: dict[str, float] = field(default_factory=dict)
-    sensors: np.ndarray | slice = field(default_factory=lambda: slice(None))
-
-    def of_sensors(self, numbers: np.ndarray) -> "Observed":
-        levels, residuals, signals = self.levels[numbers], self.residuals[numbers], self.signals.of_sensors(numbers)
-        doubt = np.broadcast_to(self.doubt, self.unit.shape)[numbers]
-        return replace(self, signals=signals, levels=levels, residuals=residuals, doubt=doubt, sensors=numbers)
 
     def take(self, windows: slice) -> "Observed":
         levels, residuals = self.levels[:, windows], self.residuals[:, windows]
@@ -121,11 +108,11 @@ class Observed:
 
     @property
     def unit(self) -> np.ndarray:
-        return self.basis.scale.spread[self.row, self.sensors, None]
+        return self.basis.scale.spread[self.row, :, None]
 
     @property
     def residual_spread(self) -> np.ndarray:
-        return self.basis.residual.spread[self.row, self.sensors, None]
+        return self.basis.residual.spread[self.row, :, None]
 
     def unshared(self, deviation: np.ndarray, spread: np.ndarray, is_movement: bool) -> np.ndarray:
         """For a view of each sensor by itself: less what it owes to a load. `spread` is in the sensors' own units."""
@@ -137,7 +124,7 @@ class Observed:
 
     def held(self, values: np.ndarray) -> np.ndarray:
         """With a slow sensor's last value standing in until its next."""
-        return trailing.held(values, self.signals.position, self.basis.max_silence[self.sensors])
+        return trailing.held(values, self.signals.position, self.basis.max_silence)
 
 
 @dataclass(frozen=True)

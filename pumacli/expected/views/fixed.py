@@ -10,7 +10,6 @@ import numpy as np
 from pumacli.core.numeric import MEAN_DEVIATION_TO_SIGMA, arcsinh
 from pumacli.expected.views.basis import Basis, Observed, Past
 from pumacli.expected.views.signals import Signals
-from pumacli.expected.views.symptom import Symptom
 from pumacli.expected.views.view import Comparison, View
 from pumacli.windows.statistics import Kind
 
@@ -37,10 +36,6 @@ class Fixed(View):
     @abstractmethod
     def values(self, signals: Signals) -> np.ndarray: ...
 
-    @abstractmethod
-    def symptom(self, number: int, deviation: float, reading: float) -> Symptom:
-        """`number` is the sensor's in the basis."""
-
     def history(self, basis: Basis) -> int:
         return 0
 
@@ -62,10 +57,6 @@ class FixedLevel(Fixed):
 
     def values(self, signals: Signals) -> np.ndarray:
         return signals.level
-
-    def symptom(self, number: int, deviation: float, reading: float) -> Symptom:
-        centre = float(self.centre[number, 0])
-        return Symptom("high" if reading > centre else "low", reading, centre, is_wear=True)
 
 
 def _scatter(signals: Signals, has_std: np.ndarray) -> np.ndarray:
@@ -94,6 +85,3 @@ class FixedSpread(Fixed):
 
     def values(self, signals: Signals) -> np.ndarray:
         return np.log(_scatter(signals, self.has_std) / self.usual + SPREAD_FLOOR)
-
-    def symptom(self, number: int, deviation: float, reading: float) -> Symptom:
-        return Symptom("erratic" if deviation > 0 else "flat", is_movement=True, is_wear=True)

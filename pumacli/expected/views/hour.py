@@ -36,6 +36,12 @@ class DailyProfile:
     def beyond(self, observed: Observed) -> np.ndarray:
         return observed.levels - self.level[observed.row].take(self.calendar.part_of_week(observed.signals.start), 1)
 
+    def step_at(self, observed: Observed) -> np.ndarray:
+        """How far the level lies from that of the next or the last part. A switch may fall anywhere within a part."""
+        by_day = self.level[observed.row].reshape(len(observed.levels), -1, self.calendar.parts)
+        steps = np.maximum(*(np.abs(by_day - np.roll(by_day, shift, axis=2)) for shift in (-1, 1)))
+        return steps.reshape(len(by_day), -1).take(self.calendar.part_of_week(observed.signals.start), axis=1)
+
     def spread_at(self, observed: Observed) -> np.ndarray:
         part = self.calendar.part_of_week(observed.signals.start) % self.calendar.parts
         return self.spread[observed.row].take(part, axis=1)

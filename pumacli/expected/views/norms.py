@@ -30,9 +30,6 @@ class Norm:
     def typical_spread(self) -> np.ndarray:
         return np.median(self.spread[:-1], axis=0)
 
-    def of_sensors(self, numbers: np.ndarray | slice) -> "Norm":
-        return Norm(self.centre[:, numbers], self.spread[:, numbers], self.cold_spread[:, numbers])
-
     def centred(self, values: np.ndarray, row: int) -> np.ndarray:
         return values - self.centre[row, :, None]
 

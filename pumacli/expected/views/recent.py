@@ -23,7 +23,6 @@ class Recent(View):
     kind = Kind.LEVEL
     against = "against its recent level under like conditions"
     is_guarded = True
-    reads_residuals = True
 
     norm: Norm
 
@@ -37,9 +36,8 @@ class Recent(View):
 
     def compare(self, observed: Observed) -> Comparison:
         gap, baseline = _gap(observed)
-        norm = self.norm.of_sensors(observed.sensors)
-        spread = norm.spread_of(observed.row, baseline.coldness)
-        return Comparison.of_level(observed, norm.centred(gap, observed.row) / spread, gap, spread)
+        spread = self.norm.spread_of(observed.row, baseline.coldness)
+        return Comparison.of_level(observed, self.norm.centred(gap, observed.row) / spread, gap, spread)
 
     def share_of_spread(self, sensors: np.ndarray) -> np.ndarray:
         return self.norm.typical_spread[sensors]

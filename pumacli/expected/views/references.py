@@ -19,24 +19,27 @@ class Departures:
 
     The first reference is what the other sensors imply, and the last the sensor's own usual level, at that hour if
     known. A machine that training never saw may stand far from both, and has a smaller `scatter` around where it does.
-    `span` is each sensor's standard deviation over all of training. All are in the sensors' own units.
+    `span` is each sensor's standard deviation over all of training. The last reference may be off by its `leeway`.
+    All are in the sensors' own units.
     """
 
     gap: np.ndarray
     spread: np.ndarray
     scatter: np.ndarray
     span: np.ndarray
+    leeway: np.ndarray
 
     @classmethod
     def of(cls, views: Views, observed: Observed) -> Self:
         gaps, judged = [observed.residuals * observed.doubt, observed.levels], as_slice(views.judged)
         spreads: list[np.ndarray] = [observed.residual_spread * observed.doubt, np.ones_like(observed.unit)]
-        scatters = spreads.copy()
+        scatters, leeway = spreads.copy(), np.zeros_like(observed.levels)
         for view in views.members:
             if isinstance(view, Recent):
                 scatters[0] = view.norm.spread_of(observed.row) * observed.doubt
             elif isinstance(view, Hour):
                 gaps[-1], by_hour = view.profile.beyond(observed), view.profile.spread_at(observed)
+                leeway = view.profile.step_at(observed)
                 spreads[-1], scatters[-1] = (view.norm.spread_of(observed.row, cold) * by_hour for cold in (1, 0))
 
         def in_units(values: list[np.ndarray]) -> np.ndarray:
@@ -46,14 +49,14 @@ class Departures:
             return found
 
         gap, spread = in_units(list(map(observed.held, gaps))), in_units(spreads)
-        return cls(gap, spread, spread if observed.is_known else in_units(scatters), observed.unit[judged, 0])
+        scatter = spread if observed.is_known else in_units(scatters)
+        return cls(gap, spread, scatter, observed.unit[judged, 0], in_units([leeway])[0])
 
     @classmethod
     def from_usual(cls, usual: Band) -> Self:
         """For a model without views, which has only the last reference."""
-        return cls(
-            (usual.reading - usual.expected).T[None], usual.spread.T[None], usual.spread.T[None], usual.spread[0]
-        )
+        gap, spread = (usual.reading - usual.expected).T[None], usual.spread.T[None]
+        return cls(gap, spread, spread, usual.spread[0], np.zeros_like(gap[0]))
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ MOST_ROWS = 12_000
 MOST_SENSORS_WITH_CURVES = 60
 LARGEST_GROUP = 128
 KNOTS, LAGS = (0.25, 0.5, 0.75), [3, 12]
+LEAST_UNEXPLAINED = 1e-4
 HOLE = 3  # windows without a reading, after which a sensor's last few are not known
 
 
@@ -31,6 +32,10 @@ class Blocks:
         for group, matrix in zip(self.groups, self.matrices, strict=True):
             product[group] = matrix @ values[group]
         return product
+
+    @property
+    def T(self) -> "Blocks":
+        return Blocks(self.groups, [matrix.T for matrix in self.matrices])
 
 
 @dataclass(frozen=True)
@@ -91,10 +96,12 @@ class Terms:
         """With these sensors imputed: the residuals' `centre`, and by what factor their spread grows."""
         moved = np.zeros((len(centre), len(aside)))
         moved[aside, np.arange(len(aside))] = 1
-        knock_on = moved - self.slopes @ moved
-        inverse, doubt = np.linalg.pinv(knock_on[aside]), np.ones(len(centre))
+        onward, back = self.slopes @ moved, self.slopes.T @ moved
+        inverse = np.linalg.pinv((moved - onward)[aside])
+        # What those aside explained of another sensor's variance is its squared partial correlation with them.
+        doubt = np.clip(1 - (onward @ inverse * back).sum(axis=1), LEAST_UNEXPLAINED, 1) ** -0.5
         doubt[aside] = np.sqrt(np.maximum(inverse.diagonal(), 1))
-        return centre + (moved - knock_on) @ inverse @ centre[aside], doubt
+        return centre + onward @ inverse @ centre[aside], doubt
 
 
 @dataclass(frozen=True)
@@ -119,10 +126,11 @@ class Regression:
         """A dead sensor takes the value that the others imply. Its usual one would make them look odd at full load."""
         missing = np.isnan(centred)
         centred[missing] = 0
-        alike: dict[bytes, list[int]] = {}
-        for window in np.flatnonzero(missing.any(axis=0)).tolist():
-            alike.setdefault(missing[:, window].tobytes(), []).append(window)
-        for windows in alike.values():
+        alike: dict[bytes, list[np.ndarray]] = {}
+        for run in np.split(np.arange(missing.shape[1]), np.flatnonzero(np.diff(missing).any(axis=0)) + 1):
+            if missing[:, run[:1]].any():
+                alike.setdefault(missing[:, run[0]].tobytes(), []).append(run)
+        for windows in map(np.concatenate, alike.values()):
             lacking = np.flatnonzero(missing[:, windows[0]])
             rows = self.precision[lacking].astype(np.float64)
             centred[lacking[:, None], windows] = -np.linalg.solve(rows[:, lacking], rows @ centred[:, windows])

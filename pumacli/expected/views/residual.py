@@ -19,7 +19,6 @@ class Residual(View):
     name = "residual"
     kind = Kind.LEVEL
     against = "against its usual level under like conditions"
-    reads_residuals = True
 
     @classmethod
     def fit(cls, past: Past) -> Self:

@@ -1,6 +1,6 @@
 """What the views read from a table: each sensor's level and movement, as (sensors, windows) for one machine."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -32,11 +32,6 @@ class Signals:
     def take(self, windows: slice) -> "Signals":
         start, position, *rest = (values[..., windows] for values in vars(self).values())
         return Signals(start, position - position[0], *rest)
-
-    def of_sensors(self, numbers: np.ndarray) -> "Signals":
-        return replace(
-            self, **{name: getattr(self, name)[numbers] for name in ("level", "low", "high", "std", "change")}
-        )
 
     @property
     def swing(self) -> np.ndarray:

@@ -31,8 +31,7 @@ class View(ABC):
     """One way to hold each sensor against what is expected of it. It is a dataclass, and its fields are stored.
 
     `against` ends a sentence like "flow, high, ...". A view that `lasts` is also averaged over longer times. In one
-    that `is_guarded`, a gross deviation alerts whatever the flags have taught. One that `reads_residuals` is made
-    anew when a faulty sensor is set aside, for `observed.sensors` alone. One that `follows_load` knows nothing of
+    that `is_guarded`, a gross deviation alerts whatever the flags have taught. One that `follows_load` knows nothing of
     the others, and is spared what a record load explains.
     """
 
@@ -41,7 +40,6 @@ class View(ABC):
     against: ClassVar[str]
     lasts: ClassVar[bool] = True
     is_guarded: ClassVar[bool] = False
-    reads_residuals: ClassVar[bool] = False
     follows_load: ClassVar[bool] = False
 
     @classmethod

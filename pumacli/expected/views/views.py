@@ -1,6 +1,6 @@
 """A model's views of each sensor, and their averages over longer times, as columns for a scorer."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -15,11 +15,8 @@ from pumacli.core.table import Table, as_slice
 from pumacli.expected.series import Series, TrainingRows
 from pumacli.expected.views.basis import Basis, Observed, Past, fit_basis
 from pumacli.expected.views.expected import BAND_DEVIATIONS, Band, Expected
-from pumacli.expected.views.fixed import Fixed
 from pumacli.expected.views.registry import view_classes
-from pumacli.expected.views.stuck import STUCK_DEVIATIONS
 from pumacli.expected.views.swing import Swing
-from pumacli.expected.views.symptom import Symptom
 from pumacli.expected.views.view import Comparison, View
 from pumacli.windows import trailing
 from pumacli.windows.features.feature import Feature
@@ -27,11 +24,8 @@ from pumacli.windows.statistics import Kind
 
 CLIPPED_DEVIATIONS = 4  # in an average, so that one spike does not pass for a lasting change
 FADE = 2  # an average counts for no more than this times that of its last quarter, so it fades with the fault
-SLOW_SPREAD = 0.5  # of a sensor's spread. One that keeps less in a bag's average follows the load, and has no one level
 LARGEST = 1e6
 CELLS_WORTH_THREADS = 2**18
-# After the views come these, in the sensor's own units. They are for reasons, and no scorer reads them.
-QUOTED = ("reading", "expected", "range", "usual range")
 
 
 class Channel(NamedTuple):
@@ -68,7 +62,7 @@ def _compared(view: View, observed: Observed) -> Comparison:
         found = found._replace(deviation=observed.unshared(found.deviation, found.spread, view.kind is Kind.SPREAD))
     if not observed.slack:
         return found
-    least = np.array([[observed.slack.get(sensor, 0.0)] for sensor in observed.basis.sources.sensors])[observed.sensors]
+    least = np.array([[observed.slack.get(sensor, 0.0)] for sensor in observed.basis.sources.sensors])
     return found._replace(deviation=np.where(np.abs(found.deviation * found.spread) < least, 0, found.deviation))
 
 
@@ -106,13 +100,6 @@ class Views:
         """Those that are judged."""
         return [self.basis.sources.sensors[number] for number in self.judged]
 
-    @cached_property
-    def _places(self) -> np.ndarray:
-        """Each sensor's among the judged, or -1."""
-        places = np.full(len(self.basis.sources.sensors), -1)
-        places[self.judged] = np.arange(len(self.judged))
-        return places
-
     @property
     def needed(self) -> list[str]:
         return self.basis.sources.needed
@@ -129,12 +116,24 @@ class Views:
     @cached_property
     def features(self) -> list[Feature]:
         """What each column shows."""
-        views = [(view.name, view.kind, length) for view, length in self.channels]
-        others = [(name, Kind.QUOTED, 0) for name in QUOTED]
-        return [Feature(sensor, *described) for described in (*views, *others) for sensor in self.sensors]
+        return [
+            Feature(sensor, view.name, view.kind, length) for view, length in self.channels for sensor in self.sensors
+        ]
 
     def named(self, name: str) -> View:
         return next(view for view in self.members if view.name == name)
+
+    def spread_of_average(self, feature: Feature) -> float:
+        """That of a channel, as a share of one window's."""
+        if feature.length <= 1:
+            return 1.0
+        number = [(view.name, length) for view, length in self.channels].index((feature.statistic, feature.length))
+        return float(self.average_spread[number, self.sensors.index(feature.sensor)])
+
+    def usual_swing(self, row: int) -> np.ndarray:
+        """How far each judged sensor moved in training, above its standard deviation. `row` is a machine's."""
+        norm = next(view.norm for view in self.members if isinstance(view, Swing))
+        return np.array([norm.centre[row], norm.spread[row]])[:, self.judged]
 
     def observe(self, table: Table, machine: str) -> Observed:
         return self.basis.observe(self.basis.sources.read(table, self.history, self.basis.max_silence), machine)
@@ -149,11 +148,8 @@ class Views:
         numbers, windows = self.numbers_of(view), channels.shape[-1]
         kept = slice(-windows - lengths_of(view, self.basis.bag)[-1], None)
         deviation, position = observed.held(deviation)[:, kept], observed.signals.position[kept]
-        places = self._places[observed.sensors]
-        judged = np.flatnonzero(places >= 0)
-        for some in cached_slices(len(judged), len(position)):
-            own = as_slice(places[judged[some]])
-            found = averages(view, deviation[judged[some]], position, self.basis.bag)
+        for own in cached_slices(len(self.judged), len(position)):
+            found = averages(view, deviation[self.judged[own]], position, self.basis.bag)
             centres, spreads = self.average_centre[numbers, own, None], self.average_spread[numbers, own, None]
             for channel, average, centre, spread in zip(channels, found, centres, spreads, strict=True):
                 channel[own] = (average[:, -windows:] - centre) / spread
@@ -190,69 +186,6 @@ class Views:
         reading = new(observed.signals.level, observed).copy()
         level = Band(reading.T, np.choose(shown, expectations).T, np.choose(shown, spreads).T)
         return Expected(level, movement, np.array(list(of_level), dtype=object)[shown].T)
-
-    def renew(self, columns: np.ndarray, observed: Observed, aside: Sequence[str]) -> None:
-        """`columns` are of the last windows. Those in which the sensors `aside` had a part are made anew, in place."""
-        if (explained := self.basis.explained_by(aside)) is not None:
-            observed = observed.of_sensors(explained)
-        for view in (view for view in self.members if view.reads_residuals):
-            self.fill(self._blocks(columns)[self.numbers_of(view)], view, observed, _compared(view, observed).deviation)
-
-    def quote(self, columns: np.ndarray, expected: Expected) -> None:
-        """Writes the last of the `columns`, which are `QUOTED`."""
-        quoted = expected.level.reading, expected.level.expected, expected.movement.reading, expected.movement.expected
-        for block, values in zip(self._blocks(columns[:, -len(QUOTED) * len(self.sensors) :]), quoted, strict=True):
-            block[:] = np.where(np.isnan(values), 0, values).T
-
-    def prominence(self, columns: np.ndarray) -> dict[str, float]:
-        """When two sensors disagree, both are off in their residuals. The faulty one is off in the other views too."""
-        sizes = 1 + np.abs(columns.reshape(-1, len(self.sensors))[: len(self.channels)])
-        names = np.array([channel.view.name for channel in self.channels])
-        peaks = {
-            view: sizes[names == view].max(axis=0)
-            for view in dict.fromkeys(names)
-            if self.named(view).kind is not Kind.FIXED
-        }
-        levels = [peaks.pop(view) for view in list(peaks) if self.named(view).kind is Kind.LEVEL]
-        in_all_levels = np.exp(np.log(levels).mean(axis=0))
-        return dict(zip(self.sensors, np.max([in_all_levels, *peaks.values()], axis=0) ** 2, strict=True))
-
-    def wear(self, sensor: str, row: np.ndarray) -> dict[str, Symptom]:
-        """What each fixed view says of a sensor, over a bag. Nothing, if another view shows something clearly."""
-        if sensor not in self.sensors:
-            return {}
-        number = self.sensors.index(sensor)
-        *deviations, reading, _, _, _ = row[number :: len(self.sensors)]
-        found = {}
-        for deviation, spread, (view, length) in zip(
-            deviations, self.average_spread[:, number], self.channels, strict=True
-        ):
-            if not isinstance(view, Fixed) and abs(deviation) >= CLIPPED_DEVIATIONS:
-                return {}
-            if isinstance(view, Fixed) and length == self.basis.bag and spread >= SLOW_SPREAD:
-                found[view.name] = view.symptom(self.judged[number], deviation, reading)
-        return found
-
-    def symptom(self, sensor: str, rows: np.ndarray) -> Symptom | None:
-        """From the row in which it is furthest from its expected value. The step back to normal scores high too."""
-        if sensor not in self.sensors:
-            return None
-        own = rows[:, self.sensors.index(sensor) :: len(self.sensors)]
-        readings, expectations, *_ = own[:, len(self.channels) :].T
-        *channels, reading, expected, swing, usual_swing = own[np.abs(readings - expectations).argmax()]
-        kinds = [channel.view.kind for channel in self.channels]
-
-        def strongest(kind: Kind) -> float:
-            return max((value for value, shows in zip(channels, kinds, strict=True) if shows is kind), key=abs)
-
-        level, spread = abs(strongest(Kind.LEVEL)), strongest(Kind.SPREAD)
-        if strongest(Kind.FLATNESS) >= STUCK_DEVIATIONS or -spread > level:
-            return Symptom.of_movement("flat", swing, usual_swing)
-        # A step moves a sensor too, so movement must clearly lead.
-        if spread > 2 * level or sensor in self.basis.sources.angles:
-            return Symptom.of_movement("erratic", swing, usual_swing)
-        word = "high" if reading > expected else "low"
-        return Symptom(word, reading, expected, is_rate=sensor in self.basis.sources.counters)
 
 
 def _fill_held_out(channels: np.ndarray, views: Views, view: View, past: Past) -> None:

@@ -52,8 +52,12 @@ function drawTraces(parent, alert) {
       { x, y: trace.values, name: "read", mode: "lines+markers", line: { color: BLUE, width: 1.3 }, marker: { size: 2.5 } },
     ];
     if (trace.quoted) {
-      const [place, ...y] = trace.quoted, marker = { symbol: ["circle-open", "line-ew-open"], size: 11, line: { width: 2 } };
+      const [place, read, expected, from] = trace.quoted, y = [read, expected];
+      const marker = { symbol: ["circle-open", "line-ew-open"], size: 11, line: { width: 2 } };
       lines.push({ x: [place, place].map(onAxis), y, name: "quoted", mode: "lines+markers", line: { color: RED, width: 1 }, marker, hoverinfo: "skip" });
+      for (const level of from < place ? y : []) {
+        lines.push({ x: [from, place].map(onAxis), y: [level, level], name: "average", mode: "lines", line: { color: RED, width: 1 }, hoverinfo: "skip" });
+      }
     }
     const size = { width: Math.min(Math.max(width, 360), parent.clientWidth), height: 190, margin: { l: 50, r: 10, t: 6, b: 36 } };
     const axes = { xaxis: { type: "date", nticks: size.width < 420 ? 4 : 6, tickangle: 0 }, yaxis: { zeroline: false, exponentformat: "none" } };

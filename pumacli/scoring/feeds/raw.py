@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from pumacli.alerts.limits import Crossings
 from pumacli.core.clock.intervals import OPEN_END, overlaps
 from pumacli.core.clock.zones import zone_name
 from pumacli.core.errors import PuadError, closest, listing
@@ -29,6 +28,7 @@ from pumacli.scoring.session import Session
 from pumacli.scoring.state import Machine
 from pumacli.scoring.step import Step
 from pumacli.windows.bagging.job import report_cells
+from pumacli.windows.crossings import Crossings
 from pumacli.windows.features.feature import Feature
 from pumacli.windows.features.featuriser import Featuriser
 from pumacli.windows.gather import gather
@@ -149,9 +149,7 @@ class RawFeed:
                 _fill_in_new_sensors(machine, windows)
                 machine.windows = intake.revise(entity, machine.windows, windows)
                 pieces = [machine.windows.take(machine.windows.start >= intake.changed_from.get(entity, OPEN_END))]
-            self.session.alerting.limits.follow_readings(
-                entity, machine.limits, pieces, machine.recent.newest, marks, intake.crossings
-            )
+            self.session.engine.limits.watch_readings(entity, machine.watched, pieces, marks, intake.crossings)
         intake.finish()
         self.has_news |= intake.has_news
         return following

@@ -71,7 +71,7 @@ def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Ite
         rows = rows.with_columns(**dict.fromkeys(_retired_columns(model), np.full(len(rows), np.nan)))
         new = rows.take(slice(history, None))
         for entity, own in new.machines() if model.limits and has_times else ():
-            session.alerting.limits.follow_table(entity, state.machines[entity].limits, new.take(as_slice(own)))
+            session.engine.limits.watch_table(state.machines[entity].watched, new.take(as_slice(own)))
         return Batch(partial(replace, rows), history)
 
     step = Step(session, "entity" in table, bool(has_times and table.recipe and model.recipe and table.is_in_order))

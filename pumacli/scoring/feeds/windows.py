@@ -7,6 +7,7 @@ from itertools import chain
 
 import numpy as np
 
+from pumacli.alerts.findings import AlertState
 from pumacli.core.clock.intervals import OPEN_END, Intervals, overlaps
 from pumacli.core.parallel import Mapper
 from pumacli.core.table import Table, texts
@@ -110,7 +111,8 @@ class WindowFeed:
         """What stood at such a time is no longer known, so its changed windows are scored as if nothing had."""
         if len(old := machine.changed[machine.changed < machine.first_checkpoint]):
             until = min(int(old[-1]) + 2 * self.recipe.bag, machine.first_checkpoint)  # for its alerts to end
-            stand_in = replace(machine, alerts=self.session.state.nothing_standing(), scored_until=int(old[0]))
+            stand_in = replace(machine, alerts=AlertState(watched_until=int(old[0])), scored_until=int(old[0]))
+            stand_in.watched = [one.take(one.start < until) for one in machine.watched]
             step = Step(self.session, self.featuriser.fleet, machines={entity: stand_in})
             yield from step.run(self._batches(entity, stand_in, until, is_over=True), lambda _: None, mapper)
             machine.written, machine.changed = stand_in.written, np.setdiff1d(machine.changed, old)
@@ -125,7 +127,7 @@ class WindowFeed:
         for entity, machine in machines.items():
             machine.rewind(first[entity])
             machine.changed = machine.changed[:0]
-            self.session.announcer.recognise(entity, machine.open_alerts)
+            self.session.announcer.recognise(entity, machine.alerts.open_alerts)
 
     def _batches(self, entity: str, machine: Machine, until: int, is_over: bool) -> Iterator[Batch]:
         """It runs ahead of the step, and so reads of the machine only at first."""

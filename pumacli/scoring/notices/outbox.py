@@ -1,12 +1,12 @@
 """Notices, and the file in which they wait."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 
+from pumacli.alerts.alert import LIMIT, Alert
 from pumacli.alerts.described import Describer
-from pumacli.alerts.events import Alert
 from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import PuadError, explained
 from pumacli.core.log import log
@@ -18,7 +18,10 @@ SUFFIX = ".notices"
 
 
 class Notice(msgspec.Struct):
-    """`headline` is for a subject line, and `text` says the rest. `delivered_to` has the keys of receivers."""
+    """`headline` is for a subject line, and `text` says the rest. `delivered_to` has the keys of receivers.
+
+    For each finding that it tells of, `findings` has the earlier ids, by which that may be snoozed.
+    """
 
     asset: str
     id: str
@@ -26,6 +29,7 @@ class Notice(msgspec.Struct):
     headline: str
     text: str
     delivered_to: list[str] = []
+    findings: list[list[str]] = []
 
     def __str__(self) -> str:
         return f"{self.asset}: {self.text}"
@@ -36,7 +40,9 @@ def alert_notice(asset: str, alert: Alert, describe: Describer) -> Notice:
     why = row.reason or row.sensors or f"probability {row.peak_prob:.3f}"
     text = f"alert{where} since {show_time(alert.start, describe.zone)}, severity {row.severity}, id {row.id}: {why}"
     first_sensor = row.sensors.partition("; ")[0].rpartition(" ")[0]  # without its share
-    return Notice(asset, row.id, row.severity, f"{first_sensor or 'alert'}{where}", text)
+    earlier = (alert.follows.get(one, ()) for one in alert.subjects if alert.kind != LIMIT)
+    findings = [[describe.told_as.get(one, one) for one in ids] for ids in earlier]
+    return Notice(asset, row.id, row.severity, f"{first_sensor or 'alert'}{where}", text, findings=findings)
 
 
 def dead_feed_notices(dead: Iterable[DeadFeed]) -> list[Notice]:
@@ -54,6 +60,7 @@ class _Stored(msgspec.Struct, omit_defaults=True):
     waiting: list[Notice] = []
     troubles: dict[str, list[str]] = {}
     notified: list[str] = []
+    shelved: list[Notice] = []
 
 
 class Outbox:
@@ -67,13 +74,14 @@ class Outbox:
         except (msgspec.DecodeError, UnicodeError):
             raise PuadError(f"{path} is damaged. Read the notices that it still holds, and remove it.") from None
         self.waiting, self.troubles, self.notified = stored.waiting, stored.troubles, stored.notified
+        self.shelved = stored.shelved
 
     @classmethod
     def beside(cls, state: Path | None) -> "Outbox":
         return cls(state and state.with_name(state.name + SUFFIX))
 
     def _content(self) -> bytes:
-        return msgspec.json.encode(_Stored(self.waiting, self.troubles, self.notified))
+        return msgspec.json.encode(_Stored(self.waiting, self.troubles, self.notified, self.shelved))
 
     def add(self, notices: Sequence[Notice], commit: Commit) -> None:
         self.waiting += notices
@@ -81,6 +89,12 @@ class Outbox:
             with commit.replacements.open(self.path) as file:
                 file.write(content := self._content())
             self._saved = content
+
+    def shelve(self, is_snoozed: Callable[[list[str]], bool]) -> None:
+        """A notice does not go out while all of its findings are snoozed."""
+        notices = [*self.shelved, *self.waiting]
+        self.shelved = [one for one in notices if one.findings and all(map(is_snoozed, one.findings))]
+        self.waiting = [one for one in notices if one not in self.shelved]
 
     def track_troubles(self, troubles: Mapping[str, Sequence[Notice]]) -> None:
         """Takes all that last now, by asset. Each is told once, and again only after it has been away."""

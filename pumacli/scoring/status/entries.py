@@ -5,20 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pumacli.alerts.conditions import CONDITION_SEVERITIES, FROZEN, LIMIT
-from pumacli.alerts.findings import Finding
-from pumacli.alerts.gaps import SEVERITIES, severity_of
-from pumacli.alerts.signs import severity_of_size
+from pumacli.alerts.alert import FAULT, FROZEN, LEAST_TOLERANCES, LIMIT, RULES, shown_kind
+from pumacli.alerts.findings import AlertState, Finding
+from pumacli.alerts.gaps import FLAT, SEVERITIES, Gap, severity_of
 from pumacli.expected.sensors.limits import Limit
 from pumacli.scoring.dead_feed import DeadFeed
-from pumacli.scoring.state import Machine, State
+from pumacli.scoring.state import State
 
-ALERT, STANDING, SILENT, OFF, OK = "alert", "standing", "silent", "off", "ok"
+ALERT, STANDING, CLEARING, SILENT, OFF, OK = "alert", "standing", "clearing", "silent", "off", "ok"
 FAILED, LEARNING = "failed", "learning"  # of a site's asset as a whole
+NO, SNOOZED = "no", "snoozed"
 
 
 class Entry(NamedTuple):
-    """A row, up to `symptom`. `weight` orders those of one severity, and `zone` is that of the times."""
+    """A row, up to `answer`. `weight` orders those of one severity, and `zone` is that of the times.
+
+    `alerts` has the id of each alert that has told of it, the last of which did so at `told_at`.
+    """
 
     asset: str = ""
     entity: str = ""
@@ -34,12 +37,19 @@ class Entry(NamedTuple):
     days_to_limit: float | None = None
     last_reading: int = 0
     symptom: str = ""
+    answer: str = ""
     weight: float = 0.0
     zone: str | None = None
+    alerts: tuple[str, ...] = ()
+    told_at: int = 0
 
     @property
     def stands(self) -> bool:
         return self.state not in (OFF, OK, LEARNING)
+
+    @property
+    def needs_a_look(self) -> bool:
+        return self.stands and self.answer not in (NO, SNOOZED)
 
 
 def entries_of(states: Mapping[str, State], dead: Sequence[DeadFeed]) -> list[Entry]:
@@ -47,71 +57,63 @@ def entries_of(states: Mapping[str, State], dead: Sequence[DeadFeed]) -> list[En
     entries, silent = [], {(feed.asset, feed.entity) for feed in dead}
     for asset, state in states.items():
         for entity, machine in state.reporting.items():
-            newest, own = machine.recent.newest, list(_findings(machine, state.limits))
+            newest, own = machine.recent.newest, list(_findings(machine.present, state.limits))
             if (asset, entity) in silent:
                 own.append(Entry(state=SILENT, since=newest, severity="medium", weight=np.inf))
-            quiet = Entry(state=OFF) if machine.alerts.is_off else Entry(weight=machine.alerts.condition.probability)
+            quiet = Entry(state=OFF) if machine.alerts.is_off else Entry(weight=machine.alerts.probability)
             quiet = Entry(state=LEARNING, symptom="no model yet", weight=np.inf) if state.model is None else quiet
             for entry in own or [quiet]:
-                told_as = state.told_as.get(entry.id, entry.id)
-                entries.append(
-                    entry._replace(asset=asset, entity=entity, last_reading=newest, zone=state.zone, id=told_as)
-                )
+                ids = tuple(state.told_as.get(one, one) for one in entry.alerts)
+                entry = entry._replace(alerts=ids, id=ids[0] if ids else "")
+                entries.append(entry._replace(asset=asset, entity=entity, last_reading=newest, zone=state.zone))
     return worst_first(entries)
 
 
 def worst_first(entries: list[Entry]) -> list[Entry]:
     ranks = {severity: rank for rank, severity in enumerate([*SEVERITIES, ""])}
-    return sorted(entries, key=lambda one: (ranks[one.severity], -one.weight, one.asset, one.entity, one.sensor))
+
+    def order(one: Entry) -> tuple[bool, int, float, str, str, str]:
+        return not one.needs_a_look, ranks[one.severity], -one.weight, one.asset, one.entity, one.sensor
+
+    return sorted(entries, key=order)
 
 
-def _findings(machine: Machine, limits: list[Limit]) -> Iterator[Entry]:
-    gaps = {one.sensor: _of_finding(one, limits) for one in machine.alerts.condition.findings.values() if one.origin}
-    for incident in (*machine.alerts.counts.incidents, *machine.limits):
-        told = Entry(
-            state=ALERT if incident.is_open else STANDING,
-            since=incident.start,
-            id=incident.id if incident.announced else "",
-            kind=incident.kind,
-            severity=CONDITION_SEVERITIES[incident.kind],
-        )
-        for subject in incident.standing:
-            if incident.kind != LIMIT:
-                yield told._replace(sensor=subject, symptom="flat" if incident.kind == FROZEN else incident.kind)
-            else:
-                gap = gaps.pop((limit := Limit.of(subject)).sensor, Entry())
-                yield told._replace(
-                    sensor=limit.sensor,
-                    reading=incident.latest,
-                    expected=gap.expected if gap.symptom in ("high", "low") else None,
-                    trend_per_day=gap.trend_per_day,
-                    days_to_limit=0.0,
-                    symptom=limit.word,
-                    weight=np.inf,
-                )
-    yield from gaps.values()
-    for episode in machine.alerts.condition.episodes:
-        if episode.announced and not episode.quotes:  # the plain rule's, or one that has yet to get its findings
-            severity = severity_of_size(episode.size)
-            yield Entry(state=ALERT, since=episode.start, id=episode.id, kind=episode.kind, severity=severity)
+def _findings(alerts: AlertState, limits: list[Limit]) -> Iterator[Entry]:
+    """A fault's row is joined with that of its crossed limit, or of the freeze that took over its alert."""
+    listed = alerts.listed
+    faults = {one.subject: _of_finding(one, alerts, limits) for one in listed if one.kind == FAULT}
+    for finding in (one for one in listed if one.kind != FAULT):
+        entry = _of_finding(finding, alerts, limits)
+        if finding.kind == LIMIT:
+            fault = faults.pop(entry.sensor, Entry())
+            entry = entry._replace(trend_per_day=fault.trend_per_day, days_to_limit=0.0)
+            yield entry._replace(expected=fault.expected) if fault.symptom == entry.symptom else entry
+        elif finding.kind == FROZEN and faults.get(entry.sensor, Entry()).alerts[-1:] == entry.alerts:
+            yield faults.pop(entry.sensor)._replace(kind=FROZEN)
+        else:
+            yield entry
+    yield from faults.values()
+    for alert in (one for one in alerts.open_alerts if not alerts.findings_of(one)):  # under the plain rule
+        yield Entry(state=ALERT, since=alert.start, alerts=(alert.id,), kind=alert.kind, severity=alert.severity)
 
 
-def _of_finding(finding: Finding, limits: list[Limit]) -> Entry:
-    assert finding.origin is not None
-    course = finding.course
-    gap, per_day, weight = course.present, course.per_day, float(np.nan_to_num(course.present.weight))
-    days = (one.days_away(gap.level + gap.signed, per_day or 0) for one in limits if one.sensor == finding.sensor)
+def _of_finding(finding: Finding, alerts: AlertState, limits: list[Limit]) -> Entry:
+    sensor = Limit.of(finding.subject).sensor if finding.kind in RULES else finding.subject
+    gap, per_day = finding.latest or Gap(0, FLAT if finding.kind == FROZEN else finding.kind), finding.trend.per_day
+    days = (one.days_away(gap.level + gap.residual, per_day or 0) for one in limits if one.sensor == sensor)
+    weight = max(gap.tolerances, LEAST_TOLERANCES.get(finding.kind, 0))
     return Entry(
-        sensor=finding.sensor,
-        state=STANDING if finding.episode is None else ALERT,
-        since=finding.origin.since,
-        id=finding.origin.id,
-        kind=finding.origin.kind,
+        sensor=sensor,
+        state=CLEARING if finding.is_back else ALERT if alerts.alert_of(finding) else STANDING,
+        since=finding.since,
+        alerts=tuple(finding.alerts),
+        told_at=finding.told_at,
+        kind=shown_kind(finding.told_as),
         severity=severity_of(weight),
         reading=gap.reading,
         expected=gap.expected,
         trend_per_day=per_day,
         days_to_limit=min((one for one in days if one is not None), default=None),
-        symptom=course.word,
+        symptom=gap.word,
         weight=weight,
     )

@@ -72,7 +72,9 @@ def rounded(value: float | None, digits: int) -> str:
 def terminal_lines(entries: Sequence[Entry], width: int | None = None) -> list[str]:
     """Without the columns that are empty, and with the age of the data in place of its time."""
     table = as_table(entries, times_as_text=True)
-    columns = {name: list(table[name]) for name in ("asset", "entity", "state", "severity", "sensor", "symptom")}
+    columns = {
+        name: list(table[name]) for name in ("asset", "entity", "state", "severity", "sensor", "symptom", "answer")
+    }
     for name, digits in zip(NUMBERS, (5, 5, 2, 2), strict=True):
         columns[name] = [rounded(value, digits) for value in table[name]]
     columns["since"] = [time[:16].replace("T", " ") for time in table["since"]]
@@ -88,7 +90,7 @@ def _samples(entry: Entry) -> Iterator[tuple[str, dict[str, str], float]]:
         yield "last_reading_timestamp_seconds", machine, entry.last_reading / SECOND - offset
     yield "failed", machine, entry.state == FAILED
     yield "silent", machine, entry.state == SILENT
-    yield "severity", machine, len(SEVERITIES) - [*SEVERITIES, ""].index(entry.severity)
+    yield "severity", machine, (len(SEVERITIES) - [*SEVERITIES, ""].index(entry.severity)) * entry.needs_a_look
     if entry.kind and entry.state != FAILED:
         finding = machine | {"sensor": entry.sensor, "kind": entry.kind}
         yield "finding_severity", finding, len(SEVERITIES) - [*SEVERITIES].index(entry.severity)

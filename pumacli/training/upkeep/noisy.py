@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from pumacli.alerts.episodes import Episode
+from pumacli.alerts.alert import FAULT
 from pumacli.core.options import as_argument
 from pumacli.core.table import Table
 from pumacli.model.model import Model
@@ -25,8 +25,8 @@ def noisy_sensors_advice(model: Model, table: Table, like_context: Collection[st
     sizes, flagged, proven = defaultdict(list), table.marked("label"), set()
     for told in told_of(model, table):
         for alert in told.alerts:
-            if isinstance(alert, Episode) and alert.quotes:
-                sensor, gap = next(iter(alert.quotes.items()))
+            if alert.kind == FAULT and alert.quotes:
+                gap = alert.quotes[sensor := alert.ranked[0]]
                 if flagged[told.rows[told.span(alert)]].any():
                     proven.add(sensor)
                 else:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.alerts.episodes import alert_id
-from pumacli.alerts.reasons import Reason
+from pumacli.alerts.alert import alert_id
+from pumacli.alerts.gaps import Gap
+from pumacli.alerts.reasons import Reason, in_numbers
 from pumacli.core.clock.zones import show_time
 from pumacli.core.table import Table, concat, texts
 from pumacli.expected.views.fixed import FixedSpread
-from pumacli.expected.views.symptom import Symptom
 from pumacli.model.model import Model
 from pumacli.model.scored import Scored, score_batch
 from pumacli.training.core import Trained
@@ -78,14 +78,7 @@ def _reason(model: Model, suspicion: Suspicion, scored: Scored) -> tuple[Reason,
     named = f"{sensor} {word} 100%"
     if support[best] < 1 or view.kind is Kind.FIXED:  # no single window shows it
         return Reason(named, f"{sensor} {word}, {view.against}"), None
-    symptom = Symptom(
-        word,
-        band.reading[best],
-        band.expected[best],
-        is_movement,
-        is_rate=sensor in model.counters,
-        when=show_time(scored.table.instants("start")[best], scored.table.zone),
-    )
+    gap = Gap(int(scored.table.instants("start")[best]), word, band.reading[best], band.expected[best])
     window = slice(best, best + 1)
     quote = (
         scored.table.select("start")
@@ -94,7 +87,8 @@ def _reason(model: Model, suspicion: Suspicion, scored: Scored) -> tuple[Reason,
             sensor=texts(sensor, 1),
             reading=band.reading[window],
             expected=band.expected[window],
-            is_of_level=np.array([not is_movement]),
+            side=np.array([float(gap.side)]),
+            span=np.ones(1),
         )
     )
-    return Reason(named, symptom.text(sensor)), quote
+    return Reason(named, in_numbers(sensor, gap, model, show_time(gap.time, scored.table.zone))), quote

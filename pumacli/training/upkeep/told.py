@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pumacli.alerts.alerting import Alerting
-from pumacli.alerts.conditions import FROZEN, Incident
-from pumacli.alerts.events import Alert, Ended
-from pumacli.alerts.findings import Origin
+from pumacli.alerts.alert import Alert
+from pumacli.alerts.emitter import Emitter
+from pumacli.alerts.engine import Engine
+from pumacli.alerts.findings import AlertState, Finding
+from pumacli.alerts.limits import Watched
 from pumacli.core.table import Table
 from pumacli.model.model import Model
 from pumacli.model.scored import Scored, score_batch
@@ -28,7 +29,7 @@ class Told:
     rows: np.ndarray
     scored: Scored
     alerts: list[Alert]
-    findings: list[Ended]
+    findings: list[Finding]
 
     def span(self, alert: Alert) -> slice:
         """An alert's place among the `rows`."""
@@ -41,21 +42,15 @@ def told_of(model: Model, table: Table) -> list[Told]:
     lacking = {name: np.full(len(table), np.nan) for name in needed if name not in table}
     retired = {Feature.named(name).sensor for name in model.columns if name in lacking}
     model, table = replace(model, retired=tuple(retired)), table.with_columns(**lacking)
-    alerting, running, found = Alerting(model), is_running(table), []
+    engine, running, found = Engine(model), is_running(table), []
     for machine, rows in table.machines():
         if len(rows := rows[running[rows]]):
-            scored, standing = score_batch(model, table.take(rows)), alerting.nothing_standing()
-            limits: list[Incident] = []
-            followed = alerting.feed_table(machine, standing, scored, limits)
-            events = [*followed.events, *alerting.reach(standing, None)]
-            alerts = [alert for _, moment, alert in events if moment == "end" and alert.announced]
-            alerts += [alert for alert in limits if alert.standing]
-            stand = [
-                Ended(one.sensor, one.origin, STANDS) for one in standing.condition.findings.values() if one.origin
-            ]
-            frozen = (one for one in standing.counts.incidents if one.kind == FROZEN)
-            stand += [
-                Ended(name, Origin(one.start, one.id, one.kind), STANDS) for one in frozen for name in one.standing
-            ]
-            found.append(Told(machine, rows, scored, alerts, [*followed.ended, *stand]))
+            scored, emitter = score_batch(model, own := table.take(rows)), Emitter(machine, AlertState())
+            watched: list[Watched] = []
+            engine.limits.watch_table(watched, own)
+            engine.follow(emitter, scored, watched)
+            events = [*emitter.events, *engine.reach(machine, emitter.state, watched, None)]
+            standing = [replace(finding, away_until=STANDS) for finding in emitter.state.listed]
+            alerts = [alert for moment, alert in events if moment == "end"]
+            found.append(Told(machine, rows, scored, alerts, [*emitter.cleared, *standing]))
     return found

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.alerts.conditions import DRIFT, FROZEN, Incident
-from pumacli.alerts.events import Alert
+from pumacli.alerts.alert import DRIFT, FAULT, FROZEN, Alert
 from pumacli.core.clock.durations import DAY
 from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import counted, listing
@@ -73,14 +72,14 @@ def find_unanswered(model: Model, table: Table, told: list[Told]) -> Unanswered:
             continue  # the model has no normal of this machine to depart from
         start, end = one.scored.table.instants("start"), one.scored.table.instants("end")
         for alert in sorted(filter(_is_abnormal, one.alerts), key=lambda alert: alert.start):
-            span, findings = one.span(alert), [found for found in one.findings if found.origin.id == alert.id]
+            span, findings = one.span(alert), [found for found in one.findings if found.alerts[:1] == [alert.id]]
             if healthy[one.rows[span]].mean() >= 0.5:
                 continue
             lasted = int(np.searchsorted(start, max((found.away_until for found in findings), default=0), "right"))
             own = one.rows[span.start : max(span.stop, lasted)]
             if len(answered := np.flatnonzero(healthy[one.rows[span.stop : lasted]])):
                 own = own[: span.stop - span.start + answered[0]]
-            sensors = tuple(sorted(found.sensor for found in findings if found.away_until == STANDS))
+            sensors = tuple(sorted({found.subject for found in findings if found.away_until == STANDS}))
             is_lasting = len(np.unique(bags[own])) > LASTING_BAGS and own[-1] == one.rows[-1]
             if sensors and is_lasting and not flagged[own[-1]] and not healthy[own[-1]]:
                 standing.append(Standing(one.machine, sensors, alert.start, int(end[-1])))
@@ -92,4 +91,4 @@ def find_unanswered(model: Model, table: Table, told: list[Told]) -> Unanswered:
 
 def _is_abnormal(alert: Alert) -> bool:
     """Missing readings, or another logging rate, teach nothing wrong."""
-    return not isinstance(alert, Incident) or alert.kind in (FROZEN, DRIFT)
+    return alert.kind in (FAULT, FROZEN, DRIFT)

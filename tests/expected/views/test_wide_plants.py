@@ -6,7 +6,6 @@ from plants import GRID, at, blamed, explained, rank, with_fault
 from sharing import shared
 
 import pumacli
-from pumacli.expected.views.basis import Basis
 from pumacli.expected.views.regression import LARGEST_GROUP
 from pumacli.model.file import from_bytes, to_bytes
 
@@ -41,9 +40,7 @@ def test_a_fault_within_the_usual_range_is_found_and_named():
     assert blamed(explained(model(), frame[frame["timestamp"] >= at(16.75)], 17, 6)) == "s123 high"
 
 
-def test_setting_a_sensor_aside_changes_only_its_own_group(monkeypatch):
+def test_a_standing_fault_makes_no_other_sensor_look_wrong_and_hides_none():
     frame = with_fault(with_fault(wide_plant(3, 14, seed=1), "s123", 15, 30, 4), "s93", 15.5, 6, 4)
-    by_group = pumacli.score(model(), frame, level="alert")
-    monkeypatch.setattr(Basis, "explained_by", lambda *_: None)
-    pd.testing.assert_frame_equal(by_group, pumacli.score(model(), frame, level="alert"))
-    assert len(by_group)
+    named = pumacli.score(model(), frame, level="alert")["sensors"].str.findall(r"s\d+").sum()
+    assert sorted(named) == ["s123", "s93"]

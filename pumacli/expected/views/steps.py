@@ -3,9 +3,11 @@
 import bottleneck
 import numpy as np
 
-from pumacli.alerts.findings import FAR_DEVIATIONS, SETTLING_WINDOWS
 from pumacli.expected.views.basis import Observed
 from pumacli.expected.views.views import Views
+
+STEP_SCATTERS = 8
+SETTLING_WINDOWS = 6  # for which the others may lag behind
 
 
 def context_stepped(views: Views, observed: Observed, window: int, bag: int, beyond_training: bool) -> bool:
@@ -20,7 +22,7 @@ def context_stepped(views: Views, observed: Observed, window: int, bag: int, bey
     (old, old_scatter), (new, new_scatter) = _level_and_scatter(before), _level_and_scatter(after)
     jump = bottleneck.nanmax(np.abs(np.diff(context[:, max(window - SETTLING_WINDOWS, 0) : window + 2])), axis=1)
     step = np.abs(new - old)
-    is_step = (step > 2 * FAR_DEVIATIONS * np.maximum(old_scatter, new_scatter)) & (3 * jump >= step)
+    is_step = (step > STEP_SCATTERS * np.maximum(old_scatter, new_scatter)) & (3 * jump >= step)
     if beyond_training:
         lowest, highest = (
             np.delete(end, views.judged) for end in (views.basis.terms.lowest, views.basis.terms.highest)

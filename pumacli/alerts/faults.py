@@ -1,0 +1,295 @@
+"""The detector of faults and drift: what the score blames or has long been far from training, and how that goes on."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from pumacli.alerts.alert import FAULT, FROZEN, NEW_NORMAL, RECOVERED, Alert
+from pumacli.alerts.blame import Blame, Suspect
+from pumacli.alerts.emitter import Emitter
+from pumacli.alerts.findings import (
+    ACTIVE,
+    AWAY,
+    BACK,
+    CLEAR,
+    FEWEST_WINDOWS,
+    FORGET,
+    LATENT,
+    NEW,
+    PENDING,
+    RAISE,
+    Delays,
+    Finding,
+    drift_delay,
+)
+from pumacli.alerts.gaps import DISTINCT, FAR, FLAT, GROSS, GROWTH, LOW, NOTABLE, SLIGHT, Gap
+from pumacli.alerts.grouping import Grouping
+from pumacli.alerts.measure import BY_ITSELF, BY_OTHERS, Measures, Reference
+from pumacli.expected.views.steps import context_stepped
+from pumacli.model.model import Model
+from pumacli.model.scored import Scored
+
+MEMORY_BAGS, MEMORY_FACTOR = 3, 3  # a finding is remembered for so long, but at most so many times as long as it stood
+HIDDEN_PROOF = 1 / 12  # what a window counts for in which a fault could hardly show
+KEPT_SHARE = 0.8  # of a deviation, which must be left once the findings are set aside
+
+
+class Faults:
+    """Follows one machine's running windows, a `row` at a time. Under the plain rule, only drift is a finding."""
+
+    def __init__(self, model: Model, blame: Blame | None, emitter: Emitter, scored: Scored) -> None:
+        self.model, self.blame, self.emitter, self.state, self.x = model, blame, emitter, emitter.state, scored.x
+        self.measures, self.grouping = Measures(model, scored, emitter.entity), Grouping(model, emitter)
+        self.bag, self.is_plain = model.bag_windows, not (model.policy.holding and blame)
+        off = self.bag if self.is_plain else max(model.policy.bridge // model.policy.window, 1)
+        self.delays = Delays(drift_delay(self.bag), off, drift_delay(self.bag), MEMORY_BAGS * self.bag)
+        self.probability = scored.table[model.detector.probability_column]
+        reaching = np.flatnonzero(self.probability >= model.threshold)
+        suspects = blame.suspects(scored.x[reaching]) if blame else [[]] * len(reaching)
+        self.suspects: dict[int, list[Suspect]] = dict(zip(reaching.tolist(), suspects, strict=True))
+        self.far: dict[int, list[str]] = defaultdict(list)
+        for number, row in np.argwhere(self.measures.whole.is_far).tolist():
+            self.far[row].append(model.judged[number])
+        self.row = self.start = 0
+        self.frozen: Collection[str] = ()
+
+    def step(self, row: int, window: tuple[int, int], frozen: Collection[str]) -> None:
+        self.row, self.start, self.grouping.window, self.frozen = row, window[0], window, frozen
+        findings = self._set_aside()
+        if self.state.is_adopted:
+            findings = self._adopt(findings)
+        if blamed := {} if self.is_plain or row not in self.suspects else self._blamed():
+            # A new fault moves the gaps of those that stand, so it is set aside before they are looked at.
+            news = [*self._new_faults(blamed), *(one for one in findings if one.subject in blamed and self._grew(one))]
+            if found := {one: gap for one in news if (gap := self._gap(one) or one.latest)}:
+                self.grouping.tell(found, blamed)
+            findings = self._set_aside()
+        drifted = [*(one for one in findings if self._follow(one, one.subject in blamed)), *self._new_drift()]
+        if found := {one: gap for one in drifted if (gap := self._gap(one))}:
+            self.grouping.tell_drift(found)
+        if self.is_plain and row in self.suspects:
+            self._tell_plainly()
+        for alert in self.grouping.alerts:
+            pattern = self.x[row, len(self.model.features) * bool(self.model.views) :]
+            self.grouping.go_on(alert, 0.0 if self.is_plain and alert.kind != FAULT else self.probability[row], pattern)
+
+    def _set_aside(self) -> list[Finding]:
+        """The sensors of the findings that have a reference, which it returns."""
+        findings = [finding for finding in self.state.findings if finding.reference]
+        self.measures.set_aside({finding.subject for finding in findings})
+        return findings
+
+    def _gap(self, finding: Finding, reference: Reference | None = None) -> Gap | None:
+        """None where its sensor shows nothing. A frozen one does so only where it rests."""
+        assert finding.reference is not None
+        gap = self.measures.gap(sensor := finding.subject, reference or finding.reference, self.row)
+        return gap if sensor not in self.frozen or self.measures.whole.rests(sensor, gap) else None
+
+    def _is_far(self, sensor: str) -> bool:
+        """From training, also with the other findings' sensors aside."""
+        return sensor in self.far.get(self.row, ()) and self.measures.is_far(sensor, self.row)
+
+    def _blamed(self) -> dict[str, float]:
+        """The sensors that reach the threshold alone, and the leading one unless a finding has helped it there."""
+        suspects, aside = self.suspects[self.row], self.measures.aside
+        is_helped = any(one.sensor in aside and one.size >= NOTABLE for one in suspects)
+        leading = [one for one in suspects[:1] if one.sensor in aside or not is_helped]
+        sufficient = (one for one in suspects if one.probability >= self.model.threshold)
+        blamed = {one.sensor: one.probability for one in (*leading, *sufficient)}
+        new = [sensor for sensor in blamed if sensor not in aside and sensor in self.model.judged_number]
+        if aside and new and self.model.views and (rival := self._likelier_than(new[0], suspects)):
+            blamed.pop(rival, None)
+            return {rival: blamed[new[0]], **blamed}
+        return blamed
+
+    def _likelier_than(self, sensor: str, suspects: list[Suspect]) -> str | None:
+        """Findings distort the score. Of two sensors that still disagree, at fault is the one that has moved, and
+        without which the findings' gaps stay as they were.
+        """
+        judged, aside = self.model.judged_number, self.measures.aside
+        moves = {one.sensor: one.move for one in suspects if one.sensor in judged and one.sensor not in aside}
+        left = {one: self._deviations(one)[BY_OTHERS] for one in moves}
+        evidence = {one: left[one] + GROWTH * moves[one] for one in moves if left[one] >= FAR}
+        if sensor not in evidence or len(evidence) == 1:
+            return None
+        rival = max(evidence.keys() - {sensor}, key=lambda one: (evidence[one], one))
+        is_likelier = evidence[rival] - self._upset_without(rival) > evidence[sensor] - self._upset_without(sensor)
+        return rival if is_likelier else None
+
+    def _upset_without(self, sensor: str) -> float:
+        """How far the findings' gaps would jump if it were set aside, in standard deviations."""
+        rows, jumps = range(self.row, self.row + 1), [0.0]
+        measure = self.measures.with_aside(rows, {sensor})
+        for one in self.state.findings:
+            if one.reference and one.latest and one.reference.number == BY_OTHERS:
+                gaps = measure.gaps(one.subject, one.reference, rows)
+                jumps += [abs(gap.residual - one.latest.residual) / gap.noise for gap in gaps if gap and gap.noise > 0]
+        return float(np.nanmax(jumps))
+
+    def _new_faults(self, blamed: Collection[str]) -> Iterator[Finding]:
+        """A faulty sensor makes those that it explains look wrong. So they must still be out once it is aside."""
+        assert self.blame is not None
+        for sensor in (one for one in blamed if one not in self.measures.aside):
+            channel = self.blame.channel(sensor, self.x[self.row])
+            reference, gap = self.measures.at(self.row).blamed(sensor, self.row, channel)
+            leans = self.measures.aside and reference.number == BY_OTHERS and not reference.word
+            is_explained = leans and gap.deviation < min(KEPT_SHARE * abs(channel.deviation), DISTINCT)
+            is_mended = gap.is_as_in_training and gap.deviation >= NOTABLE  # while the recent past holds the fault
+            if gap.is_present and not is_explained and not is_mended:
+                finding = self.state.finding(FAULT, sensor, self.start)
+                finding.reference, finding.latest = reference, gap
+                self._set_aside()
+                if gap.size < gap.tolerance:
+                    finding.enter(LATENT)
+                else:
+                    yield finding
+
+    def _tell_plainly(self) -> None:
+        """A run of windows at the threshold is an alert, which quotes the sensor that its strongest ones blame."""
+        alert = next((one for one in self.state.alerts if one.kind == FAULT), None)
+        alert = alert or self.emitter.open(FAULT, self.start)
+        if self.blame and not self.probability[self.row] <= alert.peak_prob:
+            for sensor, *_ in self.suspects[self.row][:1]:
+                channel = self.blame.channel(sensor, self.x[self.row])
+                alert.quote(sensor, self.measures.whole.blamed(sensor, self.row, channel)[1])
+
+    def _is_news(self, finding: Finding, gap: Gap) -> bool:
+        """While a fault settles, only if it was faint and is gross. A still sensor's gap grows only with the load."""
+        told = min(finding.told.size, finding.peak) if finding.told else 0.0
+        if finding.state == LATENT:  # a relapse is a fault of its own if it is gross, or far smaller and yet distinct
+            told = min(told, (DISTINCT if told > GROWTH**2 * gap.size else GROSS) * gap.spread / GROWTH)
+        elif gap.is_still or finding.age < FEWEST_WINDOWS:
+            return False
+        elif finding.told and finding.told.deviation < DISTINCT and gap.deviation >= GROSS:
+            told = 0.0
+        elif finding.age < self.bag:
+            return False
+        elif finding.reverses(gap) and not finding.has_reversed:
+            told /= GROWTH**2
+        least = max(GROWTH * told, told + gap.leeway + FAR * gap.spread, gap.tolerance)
+        return gap.size >= least and gap.is_present and not gap.is_as_in_training
+
+    def _grew(self, finding: Finding) -> bool:
+        """For one that the score blames. It then goes by the span that shows that."""
+        assert self.blame is not None and finding.reference is not None
+        alert, last_window = self.state.alert_of(finding), self.state.seen_until - self.model.policy.window
+        if alert and alert.start < finding.told_at == last_window:
+            return True  # it joined an alert, and may only now show in full that it is a fault of its own
+        reference = finding.reference._replace(span=1, scale=1.0) if finding.reference.span > 1 else finding.reference
+        is_faint = finding.told and finding.told.deviation < DISTINCT
+        if (finding.state == LATENT or is_faint) and not reference.is_accepted:  # that is too rough for averages
+            channel = self.blame.channel(finding.subject, self.x[self.row])
+            if is_faint and abs(channel.deviation) >= GROSS:
+                reference = self.measures.at(self.row).blamed(finding.subject, self.row, channel)[0]
+            elif finding.state == LATENT:
+                reference = reference.shaped_by(channel, self.model)
+        for one in dict.fromkeys([reference, finding.reference]):
+            if (gap := self._gap(finding, one)) and self._is_news(finding, gap):
+                finding.reference = one
+                return True
+        return False
+
+    def _new_drift(self) -> Iterator[Finding]:
+        """Of two sensors that disagree, the one that has also left its own level comes first, and clears the other."""
+        pending = [one.subject for one in self.state.findings if one.state == PENDING and one.kind == FAULT]
+        due = []
+        for sensor in sorted({*pending, *self.far.get(self.row, ())} - self.measures.aside):
+            if (is_far := self._is_far(sensor)) or sensor in pending:
+                finding = self.state.finding(FAULT, sensor, self.start)
+                if (change := finding.step(NEW if is_far else BACK, self.start, self.delays)) == RAISE:
+                    due.append(finding)
+                elif change == FORGET:
+                    self.state.findings.remove(finding)
+        for finding in sorted(due, key=lambda one: -np.prod(1 + self._deviations(one.subject))):
+            if self._is_far(finding.subject):
+                finding.reference = Reference(BY_ITSELF if self._deviations(finding.subject).argmax() else BY_OTHERS)
+                self._set_aside()
+                yield finding
+
+    def _deviations(self, sensor: str) -> np.ndarray:
+        return self.measures.at(self.row).deviations(sensor, self.row)
+
+    def _follow(self, finding: Finding, is_blamed: bool) -> bool:
+        """Takes its gap in this window. Says whether it has slowly become news."""
+        if (gap := self._gap(finding)) is None:
+            return False
+        told, delays = finding.told or gap, self.delays
+        least = max(SLIGHT * gap.spread, min(told.size / GROWTH, FAR * gap.spread), gap.tolerance / GROWTH)
+        # What is too faint to show in the sensor's gap is there for as long as the score says so.
+        is_away = (gap.size >= least and not gap.is_as_in_training) or (is_blamed and told.deviation < NOTABLE)
+        if finding.state == LATENT and finding.alerts and is_blamed and is_away and gap.size >= gap.leeway:
+            finding.enter(ACTIVE)  # a relapse goes on under its old id
+        # A solar panel at night, or a pump at rest, hardly shows whether it is mended.
+        is_hidden = finding.state == ACTIVE and abs(gap.level) < abs(told.level) / GROWTH
+        proof = HIDDEN_PROOF if is_hidden and not (finding.is_back and finding.fall >= FEWEST_WINDOWS) else 1.0
+        finding.note(gap, is_away, proof, self.bag, fading=0.5 ** (proof / delays.memory))
+        if finding.state == ACTIVE:
+            self.measures.show(finding.subject, gap, self.row)
+        elif finding.alerts:
+            is_away = is_blamed or self._is_accepted_and_far(finding)
+            if told.span == 1:  # what only an average shows may have stood for long before
+                delays = delays._replace(memory=min(delays.memory, MEMORY_FACTOR * finding.stood - delays.off))
+        else:  # tolerated, accepted or frozen
+            is_away = is_away or is_blamed or self._is_far(finding.subject)
+        is_news = self._is_far(finding.subject) and self._is_news(finding, gap)
+        change = finding.step(NEW if is_news else AWAY if is_away else BACK, self.start, delays, proof)
+        if change == CLEAR:
+            self._clear(finding, gap)
+        elif change == FORGET:
+            self.state.findings.remove(finding)
+        elif finding.age == self.bag and finding.state == ACTIVE and is_away:
+            self._accept_a_step(finding)
+        return change == RAISE
+
+    def _is_accepted_and_far(self, finding: Finding) -> bool:
+        return bool(finding.reference and finding.reference.is_accepted) and self._is_far(finding.subject)
+
+    def _clear(self, finding: Finding, gap: Gap) -> None:
+        """A row ends with the last window that held it. It has not recovered there if its sensor stayed away."""
+        alert = self.state.alert_of(finding)
+        has_outlasted = alert and finding.away_until > alert.end + self.grouping.bag
+        self.emitter.clear(finding, NEW_NORMAL if has_outlasted else RECOVERED)
+        if finding.reference and gap.is_as_in_training:
+            finding.reference = finding.reference._replace(offset=0.0)
+
+    def _accept_a_step(self, finding: Finding) -> None:
+        """If it began a bag ago with a step of a context sensor. After a step that training saw, the model knows."""
+        views, whole, sensor = self.model.views, self.measures.whole, finding.subject
+        if views and whole.observed and len(views.judged) < len(whole.observed.levels) and sensor in self.model.judged:
+            is_explained = self._deviations(sensor)[BY_OTHERS] < FAR
+            if context_stepped(views, whole.observed, whole.place(self.row) + 1 - self.bag, self.bag, not is_explained):
+                self.emitter.clear(finding, NEW_NORMAL)
+                offset = self.measures.at(self.row).departure(sensor, BY_OTHERS, self.row, self.bag // 2)
+                finding.withdraw(Reference(BY_OTHERS, offset, is_accepted=True))
+
+    def freeze(self, sensor: str, since: int) -> Alert | None:
+        """Sets a frozen sensor aside. Returns any open alert that the freeze is part of, and takes over its own.
+
+        Its finding stands on if it is older than the freeze, or if the sensor rests where it should work.
+        """
+        finding = self.state.finding(FAULT, sensor, self.start)
+        flat_time = int(self.model.flat_limits[self.model.sensors.index(sensor)]) * self.model.policy.window
+        is_low = finding.state == ACTIVE and finding.told and finding.told.word == LOW
+        rests = is_low and self.measures.whole.rests(sensor, finding.latest)
+        if finding.state == ACTIVE and finding.since < since - flat_time and not rests:
+            return None
+        alert = self.grouping.raised_by(sensor, since)
+        if alert and alert.subjects == [sensor]:
+            alert.kind = FROZEN
+        if not rests:
+            finding.withdraw(Reference(BY_OTHERS))
+            if alert:
+                alert.quotes[sensor] = Gap(self.start, FLAT)
+        return alert
+
+    def _adopt(self, findings: list[Finding]) -> list[Finding]:
+        """Another model's findings keep their gaps, unless this one has learned their levels. Returns those left."""
+        self.state.is_adopted, measure = False, self.measures.at(self.row)
+        for finding in findings:
+            assert finding.reference is not None
+            finding.reference, is_learned = measure.carried_over(finding.subject, finding.reference, finding.latest)
+            if is_learned and finding.state == ACTIVE and not finding.is_back:
+                self.emitter.clear(finding, NEW_NORMAL)
+                self.state.findings.remove(finding)
+        return self._set_aside()

@@ -1,0 +1,88 @@
+"""The alerts of faults and drift: which one a finding belongs to, and how long the score holds it."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from pumacli.alerts.alert import DRIFT, FAULT, FROZEN, NEW_NORMAL, RECOVERED, Alert
+from pumacli.alerts.emitter import Emitter
+from pumacli.alerts.findings import ACTIVE, LONGEST_BAGS, Finding
+from pumacli.alerts.gaps import DISTINCT, GROSS, GROWTH, Gap
+from pumacli.model.model import Model
+
+SETTLED_BAGS = 4  # after an alert's last new finding, until which further ones are taken for the same fault
+GRAVE_RARITY = 4  # above the threshold: a sensor that scores so high by itself is a fault of its own at any time
+CLEAR_RARITY = 1  # above the threshold: from here on, the likeness to a logged fault is mostly right
+WAITED_BRIDGES = 2  # an alert whose findings stand waits so long for the score
+
+
+class Grouping:
+    """Acts in the `window` that it was last given. `bag` is a length of time."""
+
+    def __init__(self, model: Model, emitter: Emitter) -> None:
+        self.model, self.policy, self.emitter, self.state = model, model.policy, emitter, emitter.state
+        self.bag, self.window = model.bag_windows * model.policy.window, (0, 0)
+        self.clear, self.grave = (model.policy.stepped(model.threshold, by) for by in (CLEAR_RARITY, GRAVE_RARITY))
+
+    @property
+    def alerts(self) -> list[Alert]:
+        return [alert for alert in self.state.alerts if alert.kind in (FAULT, DRIFT)]
+
+    def _is_distinct(self, finding: Finding, gap: Gap, alone: float, alert: Alert) -> bool:
+        """One fault moves many sensors, at first and as it grows. Another begins with a jump of its own."""
+        quote = None if finding.state == ACTIVE else alert.quotes.get(finding.subject)
+        is_relapse = quote and gap.size < GROWTH * quote.size
+        if is_relapse or not (alert.announced and gap.has_jumped and gap.deviation >= DISTINCT):
+            return False
+        joined = (one.told_at for one in self.state.findings_of(alert) if one is not finding)
+        is_grave = alone >= self.grave and gap.deviation >= GROSS
+        return is_grave or self.window[0] - max([alert.start, *joined]) >= SETTLED_BAGS * self.bag
+
+    def tell(self, found: Mapping[Finding, Gap], alone: Mapping[str, float]) -> None:
+        """In an alert of their own, or in the latest. `alone` has the probability that each sensor gives by itself."""
+        alert = self.alerts[-1] if self.alerts else None
+        if not alert or any(self._is_distinct(one, gap, alone[one.subject], alert) for one, gap in found.items()):
+            alert = self.emitter.open(FAULT, self.window[0])
+        for finding, gap in found.items():
+            self._join(alert, finding, gap, self.window[0])
+
+    def tell_drift(self, found: Mapping[Finding, Gap]) -> None:
+        """A season or wear moves one sensor after another, so it joins any open alert whose fault goes on."""
+        lasting = [alert for alert in self.alerts if not all(one.is_back for one in self.state.findings_of(alert))]
+        alert = lasting[-1] if lasting else self.emitter.open_for(DRIFT, list(found), self.window)
+        for finding, gap in found.items():
+            self._join(alert, finding, gap, finding.rising_since)
+
+    def _join(self, alert: Alert, finding: Finding, gap: Gap, since: int) -> None:
+        finding.note_told(gap)
+        self.emitter.join(alert, finding, since)
+        alert.quote(finding.subject, gap)
+
+    def go_on(self, alert: Alert, probability: float, pattern: np.ndarray) -> None:
+        """A window at the threshold holds an alert, if one of its findings is away. `pattern` has its deviations."""
+        own, (start, end) = self.state.findings_of(alert), self.window
+        away, is_back = [one for one in own if one.away_until == start], all(one.is_back for one in own)
+        if probability >= self.model.threshold and (away or not own):
+            if self.model.logged_faults and probability >= self.clear and not probability <= alert.peak_prob:
+                alert.similar = self.model.logged_faults.most_similar(pattern[None])
+            alert.peak_prob = float(np.fmax(alert.peak_prob, probability))
+            self.emitter.hold(alert, start, end, self.policy.min_length)
+            for finding in away:
+                if finding.latest:
+                    alert.quote(finding.subject, finding.latest)
+        else:
+            alert.quiet, alert.ended = alert.quiet + end - start, RECOVERED if is_back else NEW_NORMAL
+        if not own:
+            if alert.quiet > self.policy.bridge:
+                self.emitter.close(alert, alert.ended)
+        elif not is_back and (
+            alert.quiet > WAITED_BRIDGES * self.policy.bridge
+            or end - alert.start >= max(LONGEST_BAGS * self.bag, self.policy.min_length)
+        ):
+            self.emitter.close(alert, NEW_NORMAL)
+
+    def raised_by(self, sensor: str, since: int) -> Alert | None:
+        """The open alert of a fault that names it, or of a freeze that began at about this time."""
+        named = [one for one in self.state.open_alerts if one.kind == FAULT and sensor in one.subjects]
+        alike = [one for one in self.state.open_alerts if one.kind == FROZEN and abs(one.start - since) <= self.bag]
+        return next(iter([*named, *alike]), None)
