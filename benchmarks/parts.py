@@ -25,16 +25,19 @@ def without_member(name):
 
 
 VIEWS = ("residual", "recent", "hour", "jitter", "swing", "stuck")
-MEMBERS = ("monitors", "novelty", "culprit trees", "fixed trees", "discriminant")
+MEMBERS = ("monitors", "culprit trees", "fixed trees", "discriminant")
 PARTS = {
     **{f"no-{name}-view": partial(silenced, name) for name in VIEWS},
     "no-fixed-views": partial(silenced, "level", "spread"),
     **{f"no-{name.replace(' ', '-')}": partial(without_member, name) for name in MEMBERS},
-    "no-weighing": partial(patch, "pumacli.methods.monitors.weighing.MIXTURE_GAIN", 0),
-    "no-going-without-flags": partial(patch, "pumacli.model.record.Verdict.flags_did_not_help", False),
+    "no-weighing": partial(patch, "pumacli.methods.monitors.weighing.TRUST_IN_MEMBERS", 0),
+    "no-going-without-flags": partial(patch, "pumacli.model.record.Verdict.flags_show_nothing", False),
     "no-turnover": partial(patch, "pumacli.core.timeline.Timeline.has_turnover", False),
     "no-habits": partial(patch, "pumacli.expected.sensors.routines.fit_habits", lambda *_: []),
     "no-record-loads": partial(patch, "pumacli.expected.views.basis.fit_loads", lambda *_: []),
-    "no-guard": partial(patch, "pumacli.methods.monitors.monitoring.fit_guard", lambda *_: None),
+    "no-bounds": partial(patch, "pumacli.training.core.fit_bounds", lambda *_: (None, None)),
+    "no-screening": partial(patch, "pumacli.expected.screening.MOST_SET_ASIDE", 0),
+    "no-dropouts": partial(patch, "pumacli.expected.sensors.routines.fit_dropouts", lambda *_: []),
+    "no-modes": partial(patch, "pumacli.expected.views.basis.fit_modes", lambda *_: None),
     "no-doubt": partial(patch, "pumacli.training.calibrate.DOUBT", 0),
 }

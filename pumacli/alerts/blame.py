@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pumacli.alerts.gaps import GROSS, NOTABLE
+from pumacli.expected.views.swing import Swing
 from pumacli.model.model import Model
+from pumacli.model.scorers.base import Scorer
 from pumacli.windows.features.feature import Feature
 from pumacli.windows.statistics import Kind
 
@@ -37,18 +39,27 @@ class Channel(NamedTuple):
 class Blame:
     """Takes rows of the inputs of a model that scores single rows. In those, 0 is as usual."""
 
-    def __init__(self, model: Model) -> None:
-        self.model, self.score = model, model.detector.scorer.score
+    def __init__(self, model: Model, scorer: Scorer | None = None) -> None:
+        self.model, self.scorer = model, scorer or model.detector.scorer
         self.sensors, self.owner = np.unique([feature.sensor for feature in model.inputs], return_inverse=True)
         self._by_sensor = np.argsort(self.owner, kind="stable")
         self._firsts = np.searchsorted(self.owner[self._by_sensor], np.arange(len(self.sensors)))
-        self._is_change = np.array([feature.kind is Kind.CHANGE for feature in model.inputs])
+        self._is_change = np.array(
+            [one.kind is Kind.CHANGE if model.scaling else one.statistic == Swing.name for one in model.inputs]
+        )
         self._responses: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+
+    def on(self, machine: str) -> "Blame":
+        """For the rows of this machine, which may have answers of its own."""
+        scorer = self.scorer.on(machine)
+        return self if scorer is self.scorer else Blame(self.model, scorer)
 
     def _gains(self, x: np.ndarray, rows: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         """The scores of these rows, each with only the sensor of that number."""
         parts = np.array_split(np.arange(len(rows)), len(rows) * x.shape[1] // CELLS_AT_ONCE + 1)
-        return np.concatenate([self.score(x[rows[some]] * (self.owner == numbers[some, None])) for some in parts])
+        return np.concatenate(
+            [self.scorer.score(x[rows[some]] * (self.owner == numbers[some, None])) for some in parts]
+        )
 
     def suspects(self, x: np.ndarray) -> list[list[Suspect]]:
         """For each row, the sensors that stand out, with the one that adds most first."""
@@ -57,7 +68,7 @@ class Blame:
         sizes = np.maximum.reduceat(np.abs(x[:, self._by_sensor]), self._firsts, axis=1)
         rank = np.argsort(np.argsort(-sizes, axis=1, kind="stable"), axis=1)
         is_tried = (sizes > 0) & ((rank < FEWEST_TRIED) | ((sizes >= NOTABLE) & (rank < MOST_TRIED)))
-        usual = self.score(np.zeros((1, x.shape[1])))[0]
+        usual = self.scorer.score(np.zeros((1, x.shape[1])))[0]
         scores = np.full(sizes.shape, usual)
         scores[is_tried] = self._gains(x, *np.nonzero(is_tried))
         probabilities = np.where(is_tried, self.model.instance(scores), sizes >= GROSS)
@@ -77,7 +88,7 @@ class Blame:
         if sensor not in self._responses:
             columns = np.flatnonzero(self.sensors[self.owner] == sensor)
             rows = np.kron(columns[:, None] == np.arange(len(self.owner)), PROBES[:, None])
-            scores = self.score(rows.astype(np.float64)).reshape(len(columns), -1)
+            scores = self.scorer.score(rows.astype(np.float64)).reshape(len(columns), -1)
             self._responses[sensor] = columns, scores + 1e-6 * np.abs(PROBES)  # of equals, the larger deviation
         return self._responses[sensor]
 

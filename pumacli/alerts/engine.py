@@ -67,7 +67,7 @@ class Engine:
     def _follow_running(self, emitter: Emitter, scored: Scored, limits: LimitFollower) -> None:
         state, faults = emitter.state, Faults(self.model, self.blame, emitter, scored)
         sick = sickness(self.model, scored)
-        notable = {*sick, *faults.suspects, *faults.far}
+        notable = {*sick, *faults.suspects, *faults.outlying, *faults.far}
         windows = zip(scored.table.instants("start").tolist(), scored.table.instants("end").tolist(), strict=True)
         for row, (start, end) in enumerate(windows):
             if state.findings or state.alerts or state.is_adopted or row in notable:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from pumacli.alerts.alert import FAULT, FROZEN, NEW_NORMAL, RECOVERED, Alert
-from pumacli.alerts.blame import Blame, Suspect
+from pumacli.alerts.blame import Blame, Channel, Suspect
 from pumacli.alerts.emitter import Emitter
 from pumacli.alerts.findings import (
     ACTIVE,
@@ -26,6 +26,7 @@ from pumacli.alerts.findings import (
 from pumacli.alerts.gaps import DISTINCT, FAR, FLAT, GROSS, GROWTH, LOW, NOTABLE, SLIGHT, Gap
 from pumacli.alerts.grouping import Grouping
 from pumacli.alerts.measure import BY_ITSELF, BY_OTHERS, Measures, Reference
+from pumacli.alerts.outlying import outlying
 from pumacli.expected.views.steps import context_stepped
 from pumacli.model.model import Model
 from pumacli.model.scored import Scored
@@ -39,7 +40,8 @@ class Faults:
     """Follows one machine's running windows, a `row` at a time. Under the plain rule, only drift is a finding."""
 
     def __init__(self, model: Model, blame: Blame | None, emitter: Emitter, scored: Scored) -> None:
-        self.model, self.blame, self.emitter, self.state, self.x = model, blame, emitter, emitter.state, scored.x
+        self.model, self.emitter, self.state, self.x = model, emitter, emitter.state, scored.x
+        self.blame = blame = blame and blame.on(emitter.entity)
         self.measures, self.grouping = Measures(model, scored, emitter.entity), Grouping(model, emitter)
         self.bag, self.is_plain = model.bag_windows, not (model.policy.holding and blame)
         off = self.bag if self.is_plain else max(model.policy.bridge // model.policy.window, 1)
@@ -48,10 +50,12 @@ class Faults:
         reaching = np.flatnonzero(self.probability >= model.threshold)
         suspects = blame.suspects(scored.x[reaching]) if blame else [[]] * len(reaching)
         self.suspects: dict[int, list[Suspect]] = dict(zip(reaching.tolist(), suspects, strict=True))
+        self.outlying = {} if self.is_plain else outlying(model, scored.x, emitter.entity)
         self.far: dict[int, list[str]] = defaultdict(list)
         for number, row in np.argwhere(self.measures.whole.is_far).tolist():
             self.far[row].append(model.judged[number])
         self.row = self.start = 0
+        self.unscored: dict[str, Channel] = {}  # outlying in this row, and not blamed by its score
         self.frozen: Collection[str] = ()
 
     def step(self, row: int, window: tuple[int, int], frozen: Collection[str]) -> None:
@@ -59,7 +63,10 @@ class Faults:
         findings = self._set_aside()
         if self.state.is_adopted:
             findings = self._adopt(findings)
-        if blamed := {} if self.is_plain or row not in self.suspects else self._blamed():
+        blamed = {} if self.is_plain or row not in self.suspects else self._blamed()
+        lasting = self._outlying_again(window)
+        self.unscored = {sensor: channel for sensor, channel in lasting.items() if sensor not in blamed}
+        if blamed := blamed | dict.fromkeys(self.unscored, self.model.threshold):
             # A new fault moves the gaps of those that stand, so it is set aside before they are looked at.
             news = [*self._new_faults(blamed), *(one for one in findings if one.subject in blamed and self._grew(one))]
             if found := {one: gap for one in news if (gap := self._gap(one) or one.latest)}:
@@ -71,8 +78,21 @@ class Faults:
         if self.is_plain and row in self.suspects:
             self._tell_plainly()
         for alert in self.grouping.alerts:
-            pattern = self.x[row, len(self.model.features) * bool(self.model.views) :]
-            self.grouping.go_on(alert, 0.0 if self.is_plain and alert.kind != FAULT else self.probability[row], pattern)
+            pattern = self.x[row, len(self.model.scaled_features) * bool(self.model.views) :]
+            holds = bool(lasting) or (row in self.suspects and (alert.kind == FAULT or not self.is_plain))
+            self.grouping.go_on(alert, holds, self.probability[row], pattern)
+
+    def _outlying_again(self, window: tuple[int, int]) -> dict[str, Channel]:
+        """The sensors past their bounds, if the last window had one too. A single spike is left to the score."""
+        follows = self.state.outlying_until == window[0]
+        if self.row in self.outlying:
+            self.state.outlying_until = window[1]
+        return self.outlying.get(self.row, {}) if follows else {}
+
+    def _channel(self, sensor: str) -> Channel:
+        """The one for which it is blamed in this window."""
+        assert self.blame is not None
+        return self.unscored.get(sensor) or self.blame.channel(sensor, self.x[self.row])
 
     def _set_aside(self) -> list[Finding]:
         """The sensors of the findings that have a reference, which it returns."""
@@ -129,9 +149,8 @@ class Faults:
 
     def _new_faults(self, blamed: Collection[str]) -> Iterator[Finding]:
         """A faulty sensor makes those that it explains look wrong. So they must still be out once it is aside."""
-        assert self.blame is not None
         for sensor in (one for one in blamed if one not in self.measures.aside):
-            channel = self.blame.channel(sensor, self.x[self.row])
+            channel = self._channel(sensor)
             reference, gap = self.measures.at(self.row).blamed(sensor, self.row, channel)
             leans = self.measures.aside and reference.number == BY_OTHERS and not reference.word
             is_explained = leans and gap.deviation < min(KEPT_SHARE * abs(channel.deviation), DISTINCT)
@@ -172,14 +191,14 @@ class Faults:
 
     def _grew(self, finding: Finding) -> bool:
         """For one that the score blames. It then goes by the span that shows that."""
-        assert self.blame is not None and finding.reference is not None
+        assert finding.reference is not None
         alert, last_window = self.state.alert_of(finding), self.state.seen_until - self.model.policy.window
         if alert and alert.start < finding.told_at == last_window:
             return True  # it joined an alert, and may only now show in full that it is a fault of its own
         reference = finding.reference._replace(span=1, scale=1.0) if finding.reference.span > 1 else finding.reference
         is_faint = finding.told and finding.told.deviation < DISTINCT
         if (finding.state == LATENT or is_faint) and not reference.is_accepted:  # that is too rough for averages
-            channel = self.blame.channel(finding.subject, self.x[self.row])
+            channel = self._channel(finding.subject)
             if is_faint and abs(channel.deviation) >= GROSS:
                 reference = self.measures.at(self.row).blamed(finding.subject, self.row, channel)[0]
             elif finding.state == LATENT:

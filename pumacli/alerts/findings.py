@@ -132,6 +132,7 @@ class AlertState:
     alerts: list[Alert] = field(default_factory=list)
     seen_until: int = NEVER
     watched_until: int = NEVER
+    outlying_until: int = NEVER  # the end of the last window in which a sensor was past its bounds
     probability: float = 0.0
     is_off: bool = False
     is_adopted: bool = False

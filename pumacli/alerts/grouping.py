@@ -58,11 +58,11 @@ class Grouping:
         self.emitter.join(alert, finding, since)
         alert.quote(finding.subject, gap)
 
-    def go_on(self, alert: Alert, probability: float, pattern: np.ndarray) -> None:
-        """A window at the threshold holds an alert, if one of its findings is away. `pattern` has its deviations."""
+    def go_on(self, alert: Alert, holds: bool, probability: float, pattern: np.ndarray) -> None:
+        """A window that `holds` keeps an alert up, if one of its findings is away. `pattern` has its deviations."""
         own, (start, end) = self.state.findings_of(alert), self.window
         away, is_back = [one for one in own if one.away_until == start], all(one.is_back for one in own)
-        if probability >= self.model.threshold and (away or not own):
+        if holds and (away or not own):
             if self.model.logged_faults and probability >= self.clear and not probability <= alert.peak_prob:
                 alert.similar = self.model.logged_faults.most_similar(pattern[None])
             alert.peak_prob = float(np.fmax(alert.peak_prob, probability))

@@ -80,11 +80,11 @@ def explained(blame: Blame | None, scored: Scored, wanted: np.ndarray | bool = T
         rows = rows[is_scored[rows]]
         if not (blame and len(chosen := np.flatnonzero((wanted & is_scored)[rows]))):
             continue
-        own = scored.take(as_slice(rows))
+        own, blamer = scored.take(as_slice(rows)), blame.on(machine)
         measure = Measure(blame.model, own, machine, range(len(rows)))
-        for row, suspects in zip(chosen.tolist(), blame.suspects(own.x[chosen]), strict=True):
+        for row, suspects in zip(chosen.tolist(), blamer.suspects(own.x[chosen]), strict=True):
             parts = {one.sensor: one.weight for one in (suspects if own.table["alert"][row] else suspects[:1])}
-            gaps = {one: measure.blamed(one, row, blame.channel(one, own.x[row]))[1] for one in leading_shares(parts)}
+            gaps = {one: measure.blamed(one, row, blamer.channel(one, own.x[row]))[1] for one in leading_shares(parts)}
             columns["sensors"][rows[row]], columns["reason"][rows[row]] = Reason.of(
                 parts, gaps, blame.model, None, False
             )

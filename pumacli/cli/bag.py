@@ -75,4 +75,4 @@ def _survey_lines(survey: dict[str, Any]) -> Iterator[str]:
         )
     if advice := survey["context_advice"]:
         yield advice
-    yield "suggested: --window {window} --bag {bag}".format(**survey["suggested"])
+    yield "suggested: --window {window} --bag {bag}, as {why}".format(**survey["suggested"])

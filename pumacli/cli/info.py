@@ -32,7 +32,7 @@ def run(*, model: Annotated[str, argument("MODEL")], as_json: Json = False) -> N
     if as_json:
         facts = {"format": loaded.format, **msgspec.to_builtins(record), "thresholds": thresholds}
         del facts["marks"]
-        facts |= {"machines": loaded.scaling.machines, "features": loaded.features}
+        facts |= {"machines": loaded.machines, "features": loaded.features}
         facts["verdict"] = msgspec.structs.asdict(record.verdict) | facts["verdict"] | {"text": " ".join(words)}
         show_json(facts | {"recipe": recipe and json.loads(recipe_to_json(recipe))})
         return
@@ -49,7 +49,7 @@ def run(*, model: Annotated[str, argument("MODEL")], as_json: Json = False) -> N
         "reads": f"raw readings or bag tables; {recipe.grid_text()}" if recipe else "bag tables only",
         "sensors": ", ".join(recipe.sensors) if recipe else None,
         "features": f"{len(loaded.features):,}",
-        "machines": ", ".join(loaded.scaling.machines),
+        "machines": ", ".join(loaded.machines),
         "against peers": ", ".join(loaded.peers),
         "off when": recipe.off if recipe else None,
         "tolerances": ", ".join(record.options.tolerance),

@@ -65,8 +65,8 @@ def _bagged(sources: Sequence[Source], options: TrainCommand) -> Table:
     cutting = options.cutting
     if not (cutting.window and cutting.bag):
         with muted():
-            window, bag = suggested_grid(sources, options.reader, cutting.window, cutting.bag)
-        log.info(f"Took --window {window} --bag {bag}.")
+            window, bag, why = suggested_grid(sources, options.reader, options.logs, cutting.window, cutting.bag)
+        log.info(f"Took --window {window} --bag {bag}, as {why}.")
         cutting = replace(cutting, window=window, bag=bag)
     recipe = recipe_for(cutting, options.reader)
     assert recipe is not None

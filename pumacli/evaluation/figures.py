@@ -18,6 +18,7 @@ from pumacli.evaluation.told import alerts_in
 from pumacli.training import priors
 from pumacli.training.dataset import follows_previous
 from pumacli.training.folds import number_episodes
+from pumacli.training.logged_share import FlaggedBags
 from pumacli.training.options import check_prior
 
 LEVEL_FIGURES = ("roc_auc", "average_precision", "f1", "precision", "recall")
@@ -234,14 +235,16 @@ def _why_undefined(truth: np.ndarray, alert: np.ndarray | None) -> str | None:
 
 
 def _bag_prior(scored: _Scored, prior: float | None) -> float:
-    episodes = int(number_episodes(scored.flagged, scored.follows).max()) + 1
+    episode = number_episodes(scored.flagged, scored.follows)
+    episodes = int(episode.max()) + 1
+    share = FlaggedBags(episode, scored.follows, is_known=scored.flagged).logged_share(scored.bag_scores)
     bags = priors.Evidence.of_bags(scored.bag_scores, scored.flagged, episodes)
     if prior is not None and len(scored.rows) == len(scored.flagged):
         return prior  # each row is a bag
     if prior is None or scored.row_scores is None:
-        return float(max(priors.bag_prior_from_flags(bags, priors.label_frequency(bags)), prior or 0))
+        return float(max(priors.bag_prior_from_flags(bags, share), prior or 0))
     rows = priors.Evidence(Bags(scored.row_scores, scored.offsets), scored.flagged, episodes)
-    return float(priors.bag_prior(rows, bags, prior, priors.label_frequency(bags)))
+    return float(priors.bag_prior(rows, bags, prior, share))
 
 
 def _against_flags(scored: _Scored, bag_prior: float, with_intervals: bool) -> FlagFigures:

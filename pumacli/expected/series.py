@@ -10,6 +10,7 @@ import numpy as np
 from pumacli.core.table import HEALTHY, Table
 from pumacli.core.timeline import Timeline
 from pumacli.expected.sensors.routines import Routines
+from pumacli.windows.features.feature import level_columns
 
 FEWEST_FOR_VIEWS = 48
 LONGEST_DISMISSAL, MOST_DISMISSED = 8, 0.1  # in bags, and as a share of all rows
@@ -50,20 +51,26 @@ class Series:
     def timeline(self) -> Timeline:
         return Timeline.of(self.table)
 
+    def eighths(self, marked: np.ndarray) -> list[np.ndarray]:
+        """The numbers of the marked rows, in eight equal stretches of time."""
+        rows = np.flatnonzero(marked)
+        return np.array_split(rows[np.argsort(self.timeline.start[rows], kind="stable")], 8)
+
+    def can_have_views(self, unflagged: np.ndarray) -> bool:
+        """Whether it has some sensor's level, and enough unflagged windows to learn what to expect."""
+        judged = level_columns(self.table.features).keys() - set(self.context)
+        return bool(judged) and unflagged.sum() >= FEWEST_FOR_VIEWS
+
 
 class TrainingRows(NamedTuple):
     """Each has an entry for every row of a series. `fold` numbers the parts that are held out in turn.
 
-    The `unflagged` rows teach what to expect. Those of them that are `ordinary` show how far a sensor usually strays.
+    The `normal` rows teach what to expect. Those of them that are `ordinary` show how far a sensor usually strays.
     """
 
-    unflagged: np.ndarray
+    normal: np.ndarray
     ordinary: np.ndarray
     fold: np.ndarray
-
-    @property
-    def has_flags(self) -> bool:
-        return not self.unflagged.all()
 
     def held_out(self) -> Iterator[np.ndarray]:
         """A mask of each fold's rows."""

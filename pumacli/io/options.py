@@ -46,13 +46,14 @@ class Conventions:
     """How earlier files wrote dates and numbers. A file that cannot settle one of these itself falls back on it.
 
     Training settles the rest for good: the sensors in which words like "Off" are readings, and the codes that each
-    quality column held. None leaves them to each file.
+    quality column held. None leaves them to each file. One that `keeps_stand_ins` takes -9999 for a reading.
     """
 
     dayfirst: bool | None = None
     decimal: str | None = None
     switches: tuple[str, ...] | None = None
     quality_codes: dict[str, tuple[str, ...]] | None = None
+    keeps_stand_ins: bool | None = None
 
 
 @dataclass(frozen=True)

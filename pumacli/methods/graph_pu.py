@@ -31,7 +31,7 @@ PAPER = None
 
 
 def fit(task: Task, settings: Settings) -> Fit:
-    if settings.views and task.can_have_views:
+    if task.views:
         monitored = Monitored.of(task)
         return monitored.fit_on_picks(lambda sample: NeighbourGraph(sample, settings.neighbours).closeness())
     prepared = Prepared.of(task, settings.components, settings.rows)

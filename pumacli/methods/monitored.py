@@ -11,13 +11,12 @@ import numpy as np
 from scipy.optimize import minimize
 
 from pumacli.core.numeric import sigmoid
-from pumacli.methods.monitors.monitoring import Monitoring
 from pumacli.methods.monitors.tails import Tails
-from pumacli.methods.novelty import novelty
 from pumacli.methods.shared.members import Member
 from pumacli.methods.shared.nets import tensor
 from pumacli.methods.shared.sample import Sample
 from pumacli.methods.task import FOLDS, Fit, Task
+from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.pooling import max_pool
 
 ODD_SHARE = 0.03  # of the unflagged rows, unless --prior says otherwise
@@ -55,21 +54,19 @@ class Monitored:
     """`odd` and `unlabeled` are numbers of unflagged rows: the oddest, and a sample of them all."""
 
     task: Task
-    monitoring: Monitoring
     tails: Tails
     odd: np.ndarray
     unlabeled: np.ndarray
 
     @classmethod
     def of(cls, task: Task) -> "Monitored":
-        monitoring = Monitoring.of(task, novelty(task))
-        tails, unflagged = Tails.of(monitoring), np.flatnonzero(~task.flagged_rows)
+        tails, unflagged = Tails.of(task), np.flatnonzero(~task.flagged_rows)
         share = min(ODD_FOR_EACH_HIDDEN * task.prior, 0.5) if task.prior else ODD_SHARE
         candidates = unflagged[~task.healthy_rows[unflagged]]
         candidates = candidates if len(candidates) >= FEWEST_ODD else unflagged
         oddest_first = candidates[np.argsort(-tails.x[candidates] @ tails.without_flags, kind="stable")]
         odd = task.sample(np.sort(oddest_first[: max(round(share * len(candidates)), FEWEST_ODD)]), MOST_ODD)
-        return cls(task, monitoring, tails, odd, task.sample(unflagged, MOST_UNLABELED))
+        return cls(task, tails, odd, task.sample(unflagged, MOST_UNLABELED))
 
     def culprits(self, is_used: np.ndarray) -> np.ndarray:
         """Among the rows in this mask: each flagged bag's oddest row, and any other as high as the odd ones."""
@@ -127,4 +124,4 @@ class Monitored:
             is_held = task.fold[task.bags.row_bag] == fold
             if (rows := is_held & task.flagged_rows).any():
                 held_out[rows] = learned_from(~is_held).held_out[rows]
-        return self.monitoring.fit_with_flags(replace(member, held_out=held_out))
+        return Fit(Detector(member.scorer), replace(member, held_out=held_out).scores(task))

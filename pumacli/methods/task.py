@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pumacli.core.bags import Bags, Scores
 from pumacli.core.log import Progress, no_progress
-from pumacli.expected.series import FEWEST_FOR_VIEWS, Series
+from pumacli.expected.series import Series
 from pumacli.expected.views.views import Views
 from pumacli.model.scorers.detector import Detector
-from pumacli.windows.features.feature import level_columns
 
 FOLDS = 4
 
@@ -24,6 +23,7 @@ class Task:
     A `series` has its bags in time order. `features` names the columns of `bags.x`.
     `healthy` is a mask of the rows that are known to be sound.
     `answer` numbers the stretches of bags that a person was shown, and has -1 for the others. Flagged ones got a yes.
+    With `views`, `bags.x` holds their held-out channels, and `set_aside` is a mask of the likely faults without a flag.
     """
 
     bags: Bags
@@ -36,6 +36,8 @@ class Task:
     series: Series | None = None
     healthy: np.ndarray | None = None
     answer: np.ndarray | None = None
+    views: Views | None = None
+    set_aside: np.ndarray | None = None
     device: str = "cpu"
     progress: Progress = no_progress
 
@@ -57,16 +59,20 @@ class Task:
         return self.flagged & (self.answers < 0)
 
     @cached_property
+    def normal_rows(self) -> np.ndarray:
+        """A mask of the reliable negatives: neither flagged nor set aside."""
+        return ~self.flagged_rows if self.set_aside is None else ~self.flagged_rows & ~self.set_aside
+
+    @cached_property
+    def normal(self) -> np.ndarray:
+        """A mask of the bags whose rows are all normal, or if there are none, of the unflagged ones."""
+        whole = np.logical_and.reduceat(self.normal_rows, self.bags.offsets[:-1])
+        return whole if whole.any() else ~self.flagged
+
+    @cached_property
     def ordinary_rows(self) -> np.ndarray:
         """A mask of those that show how far a sensor usually strays. A dismissed alert is healthy, but not usual."""
-        return ~self.flagged_rows & ~self.series.dismissed if self.series else ~self.flagged_rows
-
-    @property
-    def can_have_views(self) -> bool:
-        """Whether it is a series with some sensor's level, and enough unflagged windows to learn what to expect."""
-        if self.series is None or (~self.flagged_rows).sum() < FEWEST_FOR_VIEWS:
-            return False
-        return bool(level_columns(self.series.table.features).keys() - set(self.series.context))
+        return self.normal_rows & ~self.series.dismissed if self.series else self.normal_rows
 
     def seed(self) -> int:
         """For libraries that take no generator."""
@@ -81,6 +87,7 @@ class Task:
             fold=self.fold[bags],
             healthy=self.healthy_rows[self.bags.rows_of(bags)],
             answer=self.answers[bags],
+            set_aside=None if self.set_aside is None else self.set_aside[self.bags.rows_of(bags)],
             series=self.series and replace(self.series, table=self.series.table.take(self.bags.rows_of(bags))),
         )
 
@@ -97,13 +104,6 @@ class Task:
         return numbers if len(numbers) <= most else np.sort(self.rng.choice(numbers, most, replace=False))
 
 
-class Guard(NamedTuple):
-    """A row alerts if any of these columns passes its limit, whatever its score."""
-
-    columns: np.ndarray
-    limits: np.ndarray
-
-
 @dataclass(frozen=True)
 class Fit:
     """`held_out` has the scores that rows got from parts of the model not trained on them, and NaN for other rows.
@@ -111,8 +111,6 @@ class Fit:
     A method that leaves it out is fitted again, fold by fold, to get them.
     `baseline` is a fit that owes nothing to the flags, by which to tell whether they helped. `learned` says how,
     and `doubted` what the answers speak against.
-    With `views`, the detector sees their columns after the task's, and `held_out` must cover every row.
-    `deviations` then has those columns, for the task's rows.
     """
 
     detector: Detector
@@ -122,9 +120,6 @@ class Fit:
     learned: str | None = None
     doubted: str | None = None
     details: dict[str, Any] = field(default_factory=dict)
-    views: Views | None = None
-    guard: Guard | None = None
-    deviations: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from pumacli.model.record import TrainingRecord
 from pumacli.model.scaling import Scaling
 from pumacli.model.scorers.combined import TailScale
 from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.guarded import Bounds
 from pumacli.windows.features.feature import Feature, level_columns, sensors_of
 from pumacli.windows.features.featuriser import is_running
 from pumacli.windows.recipe import Recipe
@@ -82,7 +83,7 @@ class Model:
 
     features: list[str]
     recipe: Recipe | None
-    scaling: Scaling
+    scaling: Scaling | None  # None where the scorer reads the views alone
     detector: Detector
     instance: Calibration
     bag: Calibration
@@ -92,6 +93,7 @@ class Model:
     routines: Routines | None = None
     recalibrations: list[Recalibration] = field(default_factory=list)
     views: Views | None = None
+    bounds: Bounds | None = None  # two windows in a row beyond them are told, whatever their probability
     logged_faults: LoggedFaults | None = None
     accepted: Accepted | None = None
     usual_gaps: np.ndarray | None = None  # a mask, (hours of the week, the recipe's sensors)
@@ -101,7 +103,8 @@ class Model:
     retired: tuple[str, ...] = ()  # sensors that are expected to have no readings; for one run, and not stored
 
     def __post_init__(self) -> None:
-        require(len(self.features) == self.scaling.centre.shape[1], "each feature is scaled")
+        is_scaled = self.scaling and len(self.features) == self.scaling.centre.shape[1]
+        require(is_scaled if self.scaling else self.views, "each feature is scaled")
         require(
             len(self.flat_limits) == len(self.recipe.sensors if self.recipe else ()), "each sensor has a flat limit"
         )
@@ -125,10 +128,21 @@ class Model:
         """The time scale of its views, or else the windows in a bag."""
         return self.views.basis.bag if self.views else self.recipe.bag // self.recipe.window if self.recipe else 1
 
+    @property
+    def machines(self) -> list[str]:
+        """Those of the fleet that it was trained on."""
+        known = self.views.basis.machines if self.views else self.scaling.machines if self.scaling else []
+        return list(filter(None, known))
+
+    @property
+    def scaled_features(self) -> list[str]:
+        """Those that the scorer sees, ahead of any views' columns."""
+        return self.features if self.scaling else []
+
     @cached_property
     def inputs(self) -> list[Feature]:
         """What each column that the scorer sees shows."""
-        return [*map(Feature.named, self.features), *(self.views.features if self.views else ())]
+        return [*map(Feature.named, self.scaled_features), *(self.views.features if self.views else ())]
 
     @property
     def history(self) -> int:
@@ -206,15 +220,18 @@ class Model:
     def scorer_inputs(self, table: Table, history: int = 0) -> Inputs:
         """For the rows after the first `history`."""
         x = np.zeros((len(table) - history, len(self.inputs)), order="F")
-        imputed = np.zeros((len(x), len(self.features)), dtype=bool, order="F")
+        width = len(self.scaled_features)
+        imputed = np.zeros((len(x), width), dtype=bool, order="F")
         expected = Expected.unknown(len(x), len(self.judged))
-        observed, place, width = {}, np.zeros(len(x), dtype=np.int64), len(self.features)
+        observed, place = {}, np.zeros(len(x), dtype=np.int64)
         for machine, read, past, rows in self._machines(table, history):
             own = self.routines(read, machine) if self.routines else read
-            features = own.matrix(self.features, slice(past, None))
             inputs = x[rows] if isinstance(rows, slice) else np.empty((len(rows), x.shape[1]), order="F")
-            self.scaling(features, machine, out=inputs[:, :width])
-            imputed[rows], place[rows] = np.isnan(features), np.arange(past, len(own))
+            place[rows] = np.arange(past, len(own))
+            if self.scaling:
+                features = own.matrix(self.features, slice(past, None))
+                self.scaling(features, machine, out=inputs[:, :width])
+                imputed[rows] = np.isnan(features)
             if self.views:
                 observed[machine] = self._observed(own, machine)
             found = self.views(observed[machine], inputs[:, width:]) if self.views else self._usual(features, machine)
@@ -233,11 +250,12 @@ class Model:
 
     def _usual(self, features: np.ndarray, machine: str) -> Expected:
         """What a model without views expects: each sensor's usual level."""
+        assert self.scaling is not None
         columns = [self.features.index(name) for name in level_columns(self.features).values()]
         level = Band(*(values[:, columns] for values in (features, *self.scaling.usual(features, machine))))
         return Expected(level, Band.unknown(*level.reading.shape), np.full(level.reading.shape, USUAL, dtype=object))
 
-    def probabilities(self, bags: Bags) -> Scores:
+    def probabilities(self, bags: Bags, machine: str = "") -> Scores:
         """`bags.x` is from `scorer_inputs`."""
-        scores = self.detector.score(bags)
+        scores = replace(self.detector, scorer=self.detector.scorer.on(machine)).score(bags)
         return Scores(self.instance(scores.instance), self.bag(scores.bag))

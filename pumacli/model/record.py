@@ -24,7 +24,7 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     """How the model did on data that it had not seen. Without flagged `episodes`, only its alert rate is known.
 
     `rank` is the share of unflagged bags that flagged ones outscored, and `unflagged_share` the share that alerted.
-    `rank_if_learned` is there if what the flags taught ranked them lower, and was therefore left out.
+    `rank_if_learned` is there if what the flags taught did not rank them, and was therefore left out.
     `logged_share` is the share of faults that the threshold takes the log to hold.
     `confirmed` and `dismissed` count the answers, which take no part in the figures above. `doubted` is the monitor
     that the latter speak most against.
@@ -58,13 +58,16 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         return self.episodes >= FEWEST_TO_TELL and not self.beats_chance
 
     @property
+    def flags_show_nothing(self) -> bool:
+        """Whether their bags ranked about as chance would have it, with learning from them and without."""
+        return self.is_at_chance and max(self.rank or 0, self.rank_without_flags or 0) < 0.5 + self._margin
+
+    @property
     def flags_did_not_help(self) -> bool:
         """Whether learning from them ranked held-out episodes clearly lower, or left them at chance."""
         if self.rank is None or self.rank_without_flags is None:
             return False
-        if self.is_at_chance and self.rank < 0.5 + self._margin:
-            return True
-        return self.rank < self.rank_without_flags - self._margin
+        return self.flags_show_nothing or self.rank < self.rank_without_flags - self._margin
 
     def _ranking(self, rank: float) -> str:
         if self.rank_if_learned is not None:
@@ -152,11 +155,24 @@ class Mark(Struct, frozen=True, array_like=True):
     kind: Literal["logged", "yes", "healthy"]
 
 
+class SetAside(Struct, frozen=True):
+    """An unflagged stretch that taught nothing of what is normal, with the `sensor` that was furthest out in it."""
+
+    entity: str
+    start: str
+    end: str
+    sensor: str
+    windows: int
+
+    def __str__(self) -> str:
+        return f"{self.start} to {self.end}{f' on {self.entity}' if self.entity else ''} ({self.sensor})"
+
+
 class TrainingRecord(Struct, frozen=True, forbid_unknown_fields=True):
     """`readings` is how many a window usually held, from few to many. `settings` and `details` are the method's own.
 
     `options` has the further ones that `train` was given, for an update to take over. By the latest `marks`, an
-    update tells whether it was given them again.
+    update tells whether it was given them again. `set_aside` has the longest stretches first.
     """
 
     puad: str
@@ -178,6 +194,7 @@ class TrainingRecord(Struct, frozen=True, forbid_unknown_fields=True):
     healthy_windows: int = 0
     options: Asked = Asked()
     marks: tuple[Mark, ...] = ()
+    set_aside: tuple[SetAside, ...] = ()
 
     @property
     def unit(self) -> str:

@@ -4,6 +4,7 @@ from dataclasses import fields
 
 from pumacli.core.stored import upgrades
 from pumacli.core.stored.versions import Format
+from pumacli.expected.sensors.dropouts import Dropout
 from pumacli.expected.sensors.habits import Habit
 from pumacli.expected.sensors.limits import SignsOfRunning
 from pumacli.expected.sensors.occasions import Onset, Timer
@@ -14,6 +15,7 @@ from pumacli.expected.views.basis import Basis
 from pumacli.expected.views.calendar import Calendar
 from pumacli.expected.views.hour import DailyProfile
 from pumacli.expected.views.loads import Load
+from pumacli.expected.views.modes import Modes
 from pumacli.expected.views.norms import Norm
 from pumacli.expected.views.references import Accepted
 from pumacli.expected.views.registry import view_classes
@@ -36,11 +38,12 @@ from pumacli.model.scorers.combined import (
     TailScale,
 )
 from pumacli.model.scorers.detector import Detector
+from pumacli.model.scorers.discriminant import Discriminant
 from pumacli.model.scorers.dismissing import Dismissing
 from pumacli.model.scorers.distances import Mahalanobis, Neighbours
 from pumacli.model.scorers.ecod import Ecod
 from pumacli.model.scorers.forest import Forest
-from pumacli.model.scorers.guarded import Guarded
+from pumacli.model.scorers.guarded import Bounds, Guarded
 from pumacli.model.scorers.kernel import Kernel
 from pumacli.model.scorers.monitor import Monitor
 from pumacli.model.scorers.networks import Autoencoders, Network
@@ -59,6 +62,7 @@ PARTS: dict[str, type] = {
     "affine": Affine,
     "autoencoders": Autoencoders,
     "blend": Blend,
+    "discriminant": Discriminant,
     "ecod": Ecod,
     "forest": Forest,
     "kernel": Kernel,
@@ -72,10 +76,12 @@ PARTS: dict[str, type] = {
     "first_columns": FirstColumns,
     "chosen": Chosen,
     "monitor": Monitor,
+    "bounds": Bounds,
     "guarded": Guarded,
     "dismissing": Dismissing,
     "recalibration": Recalibration,
     "routines": Routines,
+    "dropout": Dropout,
     "habit": Habit,
     "timer": Timer,
     "onset": Onset,
@@ -83,6 +89,7 @@ PARTS: dict[str, type] = {
     "views": Views,
     "basis": Basis,
     "load": Load,
+    "modes": Modes,
     "sources": Sources,
     "usual": Norm,
     "terms": Terms,

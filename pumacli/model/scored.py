@@ -11,6 +11,7 @@ from pumacli.expected.sensors.frozen import is_frozen
 from pumacli.expected.views.basis import Observed
 from pumacli.expected.views.expected import Expected, band_columns
 from pumacli.model.model import Model
+from pumacli.model.scorers.dismissing import Dismissing
 from pumacli.windows.features.feature import Feature, column_name, level_columns
 from pumacli.windows.features.featuriser import FROZEN, MISSING_SENSOR, OK, WARMUP, is_running
 
@@ -105,12 +106,15 @@ def sensor_faults(model: Model, table: Table) -> tuple[np.ndarray, np.ndarray]:
 
 def _probabilities(model: Model, table: Table, x: np.ndarray) -> Table:
     """Rows that are off get no probability, and add nothing to their bag's."""
-    codes, running = bag_codes(table), np.flatnonzero(is_running(table))
+    codes, scorer = bag_codes(table), model.detector.scorer
     instance, of_bags = np.full((2, len(table)), np.nan)
-    if len(running):
+    is_by_machine = isinstance(scorer, Dismissing)
+    for machine, rows in table.machines() if is_by_machine else [("", np.arange(len(table)))]:
+        if not len(running := rows[is_running(table)[rows]]):
+            continue
         running = running[np.argsort(codes[running], kind="stable")]
         offsets = run_offsets(codes[running])
-        probabilities = model.probabilities(Bags(x[as_slice(running)], offsets))
+        probabilities = model.probabilities(Bags(x[as_slice(running)], offsets), machine)
         instance[running] = probabilities.instance
         of_bags[running] = np.repeat(probabilities.bag, np.diff(offsets))
     return table.select(*PASSED_ON).with_columns(

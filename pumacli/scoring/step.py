@@ -174,7 +174,7 @@ class Step:
 
 
 def warn_of_unseen_machines(model: Model, entities: Iterable[str]) -> None:
-    if model.scaling.machines and (unseen := [name for name in entities if name not in model.scaling.machines]):
+    if model.machines and (unseen := [name for name in entities if name not in model.machines]):
         log.warning(
             f"{listing(unseen)} not seen in training: judged by the fleet and its own recent past until you retrain."
         )

@@ -68,8 +68,8 @@ def asked_recipe(asset: Asset, known: Recipe | None, sources: Sequence[Source] =
         reader = replace(reader, tag=reader.tag or known.reader.tag, value=reader.value or known.reader.value)
     elif not (cutting.window and cutting.bag):
         with muted():
-            window, bag = suggested_grid(sources, reader, cutting.window, cutting.bag)
-        log.info(f"Took --window {window} --bag {bag}.")
+            window, bag, why = suggested_grid(sources, reader, asset.logs(), cutting.window, cutting.bag)
+        log.info(f"Took --window {window} --bag {bag}, as {why}.")
     else:
         window, bag = cutting.window, cutting.bag
     recipe = recipe_for(replace(cutting, window=window, bag=bag), reader)

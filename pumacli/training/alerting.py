@@ -18,19 +18,14 @@ from pumacli.model.logged_faults import LoggedFaults, pattern
 from pumacli.model.policy import AlertPolicy, Holding
 from pumacli.model.scorers.combined import TailScale
 from pumacli.training.options import TrainOptions
-from pumacli.training.priors import USUAL_LABEL_FREQUENCY
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.trailing import LONGEST_BAG, time_scale
 
 MEMORY_BAGS = 24
-BAGS_FOR_AN_ALERT = 20  # the budget without flags
-CLEAR_DEVIATIONS = 5.5  # without flags, there are no more alerts than training had stretches so far out
+BAGS_FOR_AN_ALERT = 20  # without flags; and there are no more alerts than training had clear deviations
 FEWEST_ALERTS = 0.3  # in a stretch as long as training, where that had no clear deviation
 BRIDGES_BETWEEN_ALERTS = 4  # where alerts are expected often, the bridge is short enough that they do not merge
 SENSITIVITY_STEP = 1.0  # in rarity
-# Of faults, as believed beforehand, and worth so many alerts. It is low, since the best of many cuts errs upwards.
-SUPPOSED_SHARE, SUPPOSED_WORTH = 0.2, 4
-FEWEST_FOR_A_WHOLE_LOG = 3
 STRONGEST_WINDOWS, MOST_LOGGED_FAULTS = 5, 200
 
 
@@ -72,28 +67,6 @@ class _Flags:
         known = self._known_before
         return int((known[runs[:, 1] + 1] == known[runs[:, 0]]).sum()) + self.left_out
 
-    @property
-    def covers_fleet(self) -> bool:
-        """A log that is kept for one machine says nothing of the others, whose faults have become their normal."""
-        machine = self.runs.timeline.machine
-        return len(np.unique(machine[self.episode >= 0])) >= min(len(np.unique(machine)), FEWEST_FOR_A_WHOLE_LOG)
-
-    def logged_share(self) -> float:
-        """Of faults: about the flagged share of the highest runs, and 1 where the logged ones outscore all else."""
-        found = np.array([(self.peaks >= threshold).sum() for threshold in self.runs.tried])
-        unknown = np.array(list(map(self.unknown, self.runs.tried.values())))
-        outscore_all_else = ((found == len(self.peaks)) & (unknown == 0)).any()
-        if outscore_all_else and len(self.peaks) >= FEWEST_FOR_A_WHOLE_LOG and self.covers_fleet:
-            return 1.0
-        return float(((found + SUPPOSED_WORTH * SUPPOSED_SHARE) / (found + unknown + SUPPOSED_WORTH)).max())
-
-    def alone_have(self, windows: np.ndarray) -> bool:
-        """Whether each flagged episode has a window of this mask, and no unknown time does."""
-        all_have = len(np.unique(self.episode[windows & (self.episode >= 0)])) == len(self.peaks)
-        return (
-            all_have and self.covers_fleet and not self.unknown(self.runs.policy.episodes(self.runs.timeline, windows))
-        )
-
     def threshold_of_a_whole_log(self) -> float:
         """A margin above the lowest with no unknown run, which loses none of the flagged episodes found there."""
         quiet = min(threshold for threshold, runs in self.runs.tried.items() if not self.unknown(runs))
@@ -105,25 +78,28 @@ def choose_alerts(
     series: Series,
     rows: np.ndarray,
     probability: np.ndarray,
-    sizes: np.ndarray,
+    is_clear: np.ndarray,
     options: TrainOptions,
-    trusts_flags: bool,
-    follows_deviations: bool,
+    logged_share: float | None,
 ) -> Alerts:
-    """`rows` are those that were held out. Each has a `probability`, and the largest of its deviations in `sizes`.
+    """`rows` are those that were held out. Each has a `probability`, and `is_clear` if some sensor is far out in it.
 
-    A score `follows_deviations` if a gross one is sure to raise it.
+    `logged_share` is None where the flags are not to be trusted.
     """
     timeline, episode = series.timeline.take(rows), task.episode[task.bags.row_bag[rows]]
     scale = TailScale.fit(log_odds(probability[episode < 0]))
     holding = Holding(scale.knots, scale.rarities, MEMORY_BAGS * time_scale(series.bag))
-    weeks, episodes = timeline.weeks.sum(), len(np.unique(episode[episode >= 0])) * trusts_flags
-    per_week, logged_share = options.alerts_per_week, None
+    weeks, episodes = timeline.weeks.sum(), len(np.unique(episode[episode >= 0])) * bool(logged_share)
+    per_week = options.alerts_per_week
     bridge = min(series.bag, LONGEST_BAG) * series.window
-    if expected := per_week * weeks if per_week else episodes / USUAL_LABEL_FREQUENCY:
+    if expected := per_week * weeks if per_week else episodes / (logged_share or 1):
         bridge = min(bridge, int(weeks * WEEK / expected / BRIDGES_BETWEEN_ALERTS))
     policy = AlertPolicy(bridge, holding=holding, window=series.window)
-    runs, is_clear = Runs(policy, timeline, holding.rarity(probability)), sizes >= CLEAR_DEVIATIONS
+    rarity, is_clear = holding.rarity(probability), is_clear.copy()
+    # What was set aside is one likely fault, however often its score comes and goes.
+    for stretch in timeline.stretches(~task.normal_rows[rows] & (episode < 0)):
+        rarity[stretch], is_clear[stretch] = rarity[stretch].max(), True
+    runs = Runs(policy, timeline, rarity)
     flags = _Flags(runs, episode, series.healthy[rows], series.unanswered)
 
     def less_left_out(alerts: float) -> float:
@@ -139,28 +115,27 @@ def choose_alerts(
         usual = less_left_out(len(rows) / series.bag / BAGS_FOR_AN_ALERT)
         budget = max(min(len(policy.episodes(timeline, is_clear)), usual), FEWEST_ALERTS)
         is_whole = False
-        if episodes:
-            estimate = 1.0 if follows_deviations and flags.alone_have(is_clear) else flags.logged_share()
-            logged_share = options.logged_share or estimate
-            is_whole = logged_share == estimate == 1 and bool(task.logged.any())
+        if episodes and logged_share:
+            is_whole = logged_share == 1 and bool(task.logged.any()) and not flags.left_out
             # A few answers may show that faults are common, but hardly that they are rare.
             budget = max(less_left_out(episodes / logged_share), 0 if task.logged.any() else budget)
         normal = flags.threshold_of_a_whole_log() if is_whole else runs.threshold_for(budget)
-        if not follows_deviations:  # a score like a forest's may never pass its highest in training
+        if not task.views:  # a score like a forest's may never pass its highest in training
             normal = min(normal, float(runs.rarity.max()))
     steps = {"low": SENSITIVITY_STEP, "normal": 0, "high": -min(SENSITIVITY_STEP, normal / 2)}
-    return Alerts(runs, holding, {name: normal + step for name, step in steps.items()}, logged_share)
+    thresholds = {name: normal + step for name, step in steps.items()}
+    return Alerts(runs, holding, thresholds, logged_share if episodes and not per_week else None)
 
 
-def logged_faults(task: Task, recipe: Recipe | None, scores: np.ndarray, deviations: np.ndarray) -> LoggedFaults | None:
-    """The latest flagged episodes, each by its strongest windows. `deviations` is (rows, columns of a pattern)."""
+def logged_faults(task: Task, recipe: Recipe | None, scores: np.ndarray) -> LoggedFaults | None:
+    """The latest flagged episodes, each by its strongest windows."""
     assert task.series is not None
     table, timeline = task.series.table, task.series.timeline
     episodes = [task.bags.rows_of(np.flatnonzero(task.episode == number)) for number in range(task.episode.max() + 1)]
     descriptions, patterns = [], []
     for rows in in_turn(sorted(episodes, key=lambda rows: -timeline.start[rows[0]])[:MOST_LOGGED_FAULTS]):
         strongest = rows[np.argsort(-scores[rows], kind="stable")[:STRONGEST_WINDOWS]]
-        if not (found := pattern(deviations[strongest])).any():
+        if not (found := pattern(task.bags.x[strongest])).any():
             continue
         entity = table["entity"][rows[0]] if "entity" in table else ""
         start, end, peak = int(timeline.start[rows[0]]), int(timeline.end[rows[-1]]), timeline.start[strongest[0]]

@@ -17,6 +17,8 @@ from pumacli.expected.sensors.recalibrated import recalibrated
 from pumacli.expected.sensors.usual_gaps import fit_usual_gaps
 from pumacli.expected.series import FEWEST_FOR_VIEWS, Series
 from pumacli.methods.monitors.dismissal import with_dismissals
+from pumacli.methods.monitors.guard import fit_bounds
+from pumacli.methods.monitors.without_flags import without_flags
 from pumacli.methods.registry import Method
 from pumacli.methods.shared.covariance import mahalanobis
 from pumacli.methods.shared.devices import choose_device, device_failure, one_thread
@@ -25,7 +27,7 @@ from pumacli.model.logged_faults import LoggedFaults
 from pumacli.model.model import Model
 from pumacli.model.scored import sensor_faults
 from pumacli.model.scorers.detector import Detector
-from pumacli.model.scorers.guarded import Guarded, excess_over
+from pumacli.model.scorers.guarded import Bounds, Guarded, excess_over
 from pumacli.training.alerting import logged_faults
 from pumacli.training.calibrate import ScoreKind
 from pumacli.training.dataset import Dataset
@@ -36,7 +38,7 @@ from pumacli.training.held_out import fit_sparing_some, fit_with_held_out
 from pumacli.training.options import TrainOptions
 from pumacli.training.record import training_record
 from pumacli.training.scaled import scaled
-from pumacli.training.series import prepare_series
+from pumacli.training.series import prepare_series, with_views
 from pumacli.windows.features.feature import level_columns
 
 TIME_BLOCKS = 8
@@ -63,30 +65,37 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
     data = replace(data, table=table)
     data, series = prepare_series(data, options) if data.is_series else (data, None)
     _note_scarce_sensors(data, series)
-    scaling, x = scaled(data, robust=not options.as_in_paper, pooled=bool(series and series.timeline.has_turnover))
-    task = _task(data, x, series, options, progress)
-    if (options.watch or options.context) and not (uses_views(method, settings) and task.can_have_views):
+    task, scaling = _task(data, series, options, progress), None
+    if series and uses_views(method, settings) and series.can_have_views(~data.flagged_rows):
+        with one_thread():
+            task = with_views(task, series)
+    elif options.watch or options.context:
         raise UsageError(
             "--watch and --context are for methods with expected values, such as auto, on a table with times and "
             f"at least {FEWEST_FOR_VIEWS} unflagged windows. Leave them out."
         )
+    else:
+        scaling, x = scaled(data, robust=not options.as_in_paper, pooled=bool(series and series.timeline.has_turnover))
+        task = replace(task, bags=Bags(x, data.offsets))
     scratch.trim()
     with one_thread():
         fitted = _fit(task, method, settings, options)
         fitted, decisions = _with_decisions(task, fitted, method, options)
+    plain, gross = fit_bounds(task) if task.views else (None, None)
     model = Model(
         features=data.features,
         recipe=data.recipe,
         scaling=scaling,
-        detector=_detector(task, fitted, decisions),
+        detector=_detector(task, fitted, decisions, plain, gross),
         instance=decisions.instance,
         bag=decisions.bag,
         flat_limits=limits,
-        training=training_record(options, settings, data, fitted, decisions),
+        training=training_record(options, settings, data, task, fitted, decisions),
         policy=decisions.policy,
         routines=series.routines if series else None,
         recalibrations=recalibrations,
-        views=fitted.views,
+        views=task.views,
+        bounds=plain,
         logged_faults=_logged_faults(task, data, fitted, decisions),
     )
     if options.tolerance and (model.detector.bags_only or not model.policy.holding):
@@ -111,16 +120,16 @@ def _note_scarce_sensors(data: Dataset, series: Series | None) -> None:
 
 
 def _with_decisions(task: Task, fitted: Fit, method: Method, options: TrainOptions) -> tuple[Fit, Decisions]:
-    """Where the flags did not help on a series, a method with views goes without what it learned from them.
+    """Where a method with views ranks the flags no better than chance, it is the model that no log would give.
 
-    In a table they help more often than a few held-out bags can show, so there it keeps that.
+    In a table they help more often than a few held-out bags can show, so there it keeps what they taught.
     """
-    kind = _score_kind(method, fitted, options)
+    kind = _score_kind(task, method, options)
     decisions = fit_decisions(task, fitted, kind, options)
-    if not (fitted.views and fitted.baseline and decisions.verdict.flags_did_not_help):
+    if not (task.views and fitted.baseline and decisions.verdict.flags_show_nothing):
         return fitted, decisions
     with muted():
-        plain = fit_decisions(task, fitted.baseline, kind, options, trusts_flags=not decisions.verdict.is_at_chance)
+        plain = fit_decisions(task, fitted.baseline, kind, options, trusts_flags=False)
     verdict = msgspec.structs.replace(
         plain.verdict, rank_without_flags=plain.verdict.rank, rank_if_learned=decisions.verdict.rank
     )
@@ -130,29 +139,28 @@ def _with_decisions(task: Task, fitted: Fit, method: Method, options: TrainOptio
 def _logged_faults(task: Task, data: Dataset, fitted: Fit, decisions: Decisions) -> LoggedFaults | None:
     if task.series is None or fitted.detector.bags_only:
         return None
-    deviations = task.bags.x if fitted.deviations is None else fitted.deviations
-    return logged_faults(task, data.recipe, decisions.probabilities.instance, deviations)
+    return logged_faults(task, data.recipe, decisions.probabilities.instance)
 
 
-def _detector(task: Task, fitted: Fit, decisions: Decisions) -> Detector:
+def _detector(task: Task, fitted: Fit, decisions: Decisions, plain: Bounds | None, gross: Bounds | None) -> Detector:
     """Gross faults always alert, unless their like was dismissed."""
     scorer = fitted.detector.scorer
-    if fitted.guard:
-        scorer = Guarded(scorer, *fitted.guard, floor=decisions.alerting_score)
+    if gross:
+        scorer = Guarded(scorer, gross.columns, gross.limits, floor=decisions.alerting_score)
     if task.series and task.series.healthy.any() and not fitted.detector.bags_only:
         probability, ceiling = decisions.probabilities.instance, decisions.quiet_score
         alerting, notable = (
             probability >= decisions.instance.threshold,
             probability > decisions.instance(np.array([ceiling])),
         )
-        if fitted.guard and fitted.deviations is not None:
-            guarded = fitted.deviations[:, fitted.guard.columns - task.bags.x.shape[1]]
-            alerting |= excess_over(fitted.guard.limits, guarded) >= 1
-        scorer = with_dismissals(scorer, task, fitted, notable | alerting, alerting, decisions.policy.bridge, ceiling)
+        for bounds in filter(None, (plain, gross)):
+            alerting |= excess_over(bounds.limits, task.bags.x[:, bounds.columns]) >= 1
+        scorer = with_dismissals(scorer, task, notable | alerting, alerting, decisions.policy.bridge, ceiling)
     return replace(fitted.detector, scorer=scorer)
 
 
-def _task(data: Dataset, x: np.ndarray, series: Series | None, options: TrainOptions, progress: Progress) -> Task:
+def _task(data: Dataset, series: Series | None, options: TrainOptions, progress: Progress) -> Task:
+    """With no columns yet."""
     rng = np.random.default_rng(options.seed)
     if series and series.timeline.has_turnover:
         fold = machine_folds(series.timeline.machine[data.offsets[:-1]], data.flagged, FOLDS, rng)
@@ -161,7 +169,7 @@ def _task(data: Dataset, x: np.ndarray, series: Series | None, options: TrainOpt
     else:
         fold = stratified_folds(data.flagged, FOLDS, rng)
     return Task(
-        bags=Bags(x, data.offsets),
+        bags=Bags(np.empty((len(data.rows), 0)), data.offsets),
         flagged=data.flagged,
         episode=data.episode,
         fold=fold,
@@ -185,8 +193,8 @@ def _fit(task: Task, method: Method, settings: Any, options: TrainOptions) -> Fi
 
     fitted = _on_a_device(task, method, options, fit)
     if fitted.baseline is None and method.needs_flags and not options.as_in_paper:
-        distance = mahalanobis(task)
-        return replace(fitted, baseline=Fit(Detector(distance.scorer), distance.scores(task)))
+        plain = without_flags(task) if task.views else mahalanobis(task)
+        return replace(fitted, baseline=Fit(Detector(plain.scorer), plain.scores(task)))
     return fitted
 
 
@@ -209,7 +217,7 @@ def _on_a_device(task: Task, method: Method, options: TrainOptions, fit: Callabl
     return fit(task)
 
 
-def _score_kind(method: Method, fitted: Fit, options: TrainOptions) -> ScoreKind:
+def _score_kind(task: Task, method: Method, options: TrainOptions) -> ScoreKind:
     if options.as_in_paper:
         return ScoreKind.FINAL
-    return ScoreKind.LOGITS if method.logits and not fitted.views else ScoreKind.RANKS
+    return ScoreKind.LOGITS if method.logits and not task.views else ScoreKind.RANKS

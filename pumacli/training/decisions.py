@@ -20,10 +20,12 @@ from pumacli.model.scorers.pooling import max_pool
 from pumacli.training import priors
 from pumacli.training.alerting import SENSITIVITY_STEP, choose_alerts
 from pumacli.training.calibrate import ScoreKind, calibrate, for_changing_seasons, trust_in_rarity
+from pumacli.training.logged_share import FEWEST_FOR_A_WHOLE_LOG, FlaggedBags
 from pumacli.training.options import TrainOptions
 from pumacli.training.priors import Evidence
 from pumacli.training.verdict import with_flagged_episodes
 
+CLEAR_DEVIATIONS = 5.5  # standard deviations, beyond which a window is more likely a fault than noise
 SHARE_FACTORS = {"low": 0.5, "normal": 1.0, "high": 2.0}  # without times, on the share of rows that alert
 
 
@@ -61,7 +63,9 @@ def fit_decisions(
     scores, bags_only = _complete(task, fitted, fitted.held_out), fitted.detector.bags_only
     held = _held_bags(task, fitted.held_out)
     rows, bags = _evidence(task, scores, held)
-    prior, bag_prior = _priors(task, fitted, scores, options.logged_share)
+    is_clear = _has_clear_deviation(task) if task.series else np.zeros(len(task.bags.x), dtype=bool)
+    logged_share = options.logged_share or _estimated_logged_share(task, scores.bag, is_clear)
+    prior, bag_prior = _priors(task, fitted, scores, logged_share)
     bag = calibrate(bags, scores.bag, bag_prior, kind)
     instance = Calibration() if bags_only else calibrate(rows, scores.instance, prior, kind)
     if task.series:
@@ -76,7 +80,8 @@ def fit_decisions(
     finest = Bags(of_bags[rows.bags.row_bag] if bags_only else instance(rows.scores), rows.bags.offsets)
 
     if task.series:
-        thresholds = _by_alerts(task, task.series, fitted, held, finest, of_bags, options, trusts_flags)
+        trusted_share = logged_share if trusts_flags else None
+        thresholds = _by_alerts(task, task.series, held, finest, of_bags, is_clear, options, trusted_share)
     else:
         # If no flagged bag was held out, their faults are absent from the evidence.
         absent = 0 if bags.episodes else task.flagged.sum()
@@ -87,7 +92,7 @@ def fit_decisions(
     bag = _with_thresholds(bag, thresholds.finest if bags_only else thresholds.bag)
     instance = instance if bags_only else _with_thresholds(instance, thresholds.finest)
     verdict = _verdict(task, fitted, held, finest, bags.scores, thresholds)
-    alerting_score = _score_at(instance, instance.low_sensitivity, rows.scores) if fitted.guard else 0.0
+    alerting_score = _score_at(instance, instance.low_sensitivity, rows.scores) if task.views else 0.0
     policy, quiet_score = thresholds.policy, 0.0
     if policy.holding and not bags_only:
         quiet = float(policy.holding.rarity(instance.high_sensitivity)) - SENSITIVITY_STEP
@@ -95,6 +100,18 @@ def fit_decisions(
     return Decisions(
         instance, bag, policy, prior, float(bag_prior), verdict, probabilities, alerting_score, quiet_score
     )
+
+
+def _estimated_logged_share(task: Task, bag_scores: np.ndarray, is_clear: np.ndarray) -> float:
+    """Held out, a fault that is unlike the others may score low. So a log is also whole if it has all that is clear."""
+    is_known = task.flagged | max_pool(task.healthy_rows, task.bags.offsets)
+    if not task.series:
+        return FlaggedBags(task.episode, np.zeros_like(is_known), is_known).logged_share(bag_scores)
+    machine = task.series.timeline.machine[task.bags.offsets[:-1]]
+    is_partial = len(np.unique(machine[task.flagged])) < min(len(np.unique(machine)), FEWEST_FOR_A_WHOLE_LOG)
+    bags = FlaggedBags(task.episode, np.diff(machine, prepend=-1) == 0, is_known, task.series.unanswered, is_partial)
+    is_whole = task.views and bags.alone_have(max_pool(is_clear, task.bags.offsets))
+    return 1.0 if is_whole else bags.logged_share(bag_scores)
 
 
 def _by_share(calibration: Calibration, scores: np.ndarray, prior: float, absent_share: float) -> dict[str, float]:
@@ -107,17 +124,16 @@ def _by_share(calibration: Calibration, scores: np.ndarray, prior: float, absent
 def _by_alerts(
     task: Task,
     series: Series,
-    fitted: Fit,
     held: np.ndarray,
     finest: Bags,
     of_bags: np.ndarray,
+    is_clear: np.ndarray,
     options: TrainOptions,
-    trusts_flags: bool,
+    logged_share: float | None,
 ) -> _Thresholds:
     """As many bags alert as have a window that does."""
     rows = task.bags.rows_of(held)
-    sizes = _largest_deviations(task, fitted)[rows]
-    alerts = choose_alerts(task, series, rows, finest.x, sizes, options, trusts_flags, bool(fitted.guard))
+    alerts = choose_alerts(task, series, rows, finest.x, is_clear[rows], options, logged_share)
     runs, peaks = alerts.runs, max_pool(finest.x, finest.offsets)
     of_finest = {name: alerts.holding.probability(rarity) for name, rarity in alerts.thresholds.items()}
     shares = {name: (peaks >= threshold).mean() for name, threshold in of_finest.items()}
@@ -131,10 +147,9 @@ def _by_alerts(
     return _Thresholds(runs.policy, of_finest, of_bag, in_alert, rates, alerts.logged_share)
 
 
-def _largest_deviations(task: Task, fitted: Fit) -> np.ndarray:
-    """One for each row."""
-    deviations = task.bags.x if fitted.deviations is None else fitted.deviations
-    return reduce(np.maximum, map(np.abs, in_turn(deviations.T)))
+def _has_clear_deviation(task: Task) -> np.ndarray:
+    """A mask of the rows."""
+    return reduce(np.maximum, map(np.abs, in_turn(task.bags.x.T))) >= CLEAR_DEVIATIONS
 
 
 def _with_thresholds(calibration: Calibration, thresholds: dict[str, float]) -> Calibration:
@@ -211,13 +226,12 @@ def _evidence(task: Task, scores: Scores, bags: np.ndarray) -> tuple[Evidence, E
     return Evidence(row_scores, flagged, episodes), Evidence.of_bags(scores.bag[bags], flagged, episodes)
 
 
-def _priors(task: Task, fitted: Fit, scores: Scores, logged_share: float | None) -> tuple[float, float]:
+def _priors(task: Task, fitted: Fit, scores: Scores, logged_share: float) -> tuple[float, float]:
     """The shares of faulty rows and of faulty bags."""
     # The flagged share of a partial sample says nothing of the whole, so priors are estimated on every bag.
     rows, bags = _evidence(task, scores, np.arange(len(task.bags)))
     lowest = task.flagged.sum() / len(task.bags.x)
     prior = task.prior or fitted.prior
-    logged_share = logged_share or priors.label_frequency(bags)
     if fitted.detector.bags_only:
         bag_prior = priors.bag_prior_from_flags(bags, logged_share)
         if prior:

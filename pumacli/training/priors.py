@@ -11,8 +11,6 @@ from pumacli.core.bags import Bags
 from pumacli.model.scorers.pooling import max_pool
 
 PRIOR_WITHOUT_FLAGS = 0.02
-USUAL_LABEL_FREQUENCY = 0.3
-USUAL_WORTH_IN_EPISODES = 4
 PEAK_TO_PRIOR = 3.0
 HIGHEST_ESTIMATE = 0.5
 HIGHEST_BAG_PRIOR = 0.95
@@ -43,20 +41,6 @@ class Evidence:
     def peaks(self) -> np.ndarray:
         """The highest score in each bag."""
         return max_pool(self.scores, self.bags.offsets)
-
-
-def label_frequency(bags: Evidence) -> float:
-    """The share of faulty bags that are flagged: about the flagged share among the bags that score highest."""
-    if not bags.episodes:
-        return USUAL_LABEL_FREQUENCY
-    flagged = bags.flagged[np.argsort(-bags.scores, kind="stable")]
-    pseudo_count = USUAL_WORTH_IN_EPISODES * flagged.sum() / bags.episodes
-    shares = (np.cumsum(flagged) + pseudo_count * USUAL_LABEL_FREQUENCY) / (
-        np.arange(1, len(flagged) + 1) + pseudo_count
-    )
-    highest = np.clip(shares[flagged.sum() - 1 :].max(), 0.05, 0.95)
-    at_least = min(flagged.mean() / 0.9, 0.99)
-    return float(max(highest, at_least))
 
 
 def share_reaching(ascending: np.ndarray, cuts: np.ndarray) -> np.ndarray:

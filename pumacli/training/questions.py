@@ -6,11 +6,9 @@ import numpy as np
 
 from pumacli.core.table import ASKED, HEALTHY
 from pumacli.expected.views.view import View
-from pumacli.methods.monitors.choice import ballot_on
-from pumacli.methods.monitors.evidence import Testimony
+from pumacli.methods.monitors.choice import weigh_monitors
 from pumacli.methods.monitors.panel import Candidate, Panel
 from pumacli.methods.monitors.questions import choose_questions
-from pumacli.methods.shared.members import Member
 from pumacli.training.core import Trained
 from pumacli.training.dataset import follows_previous
 
@@ -29,23 +27,18 @@ class Suspicion:
 
 def suspicions(trained: Trained, most: int = QUESTIONS) -> list[Suspicion]:
     """For a model with views. The most telling comes first."""
-    task, fitted = trained.task, trained.fit.baseline or trained.fit
-    assert task.series and fitted.views and fitted.deviations is not None and fitted.held_out
-    channels = fitted.deviations.T.reshape(len(fitted.views.channels), len(fitted.views.sensors), -1)
-    panel, testimony = Panel(fitted.views, channels, task.bags.x.shape[1]), Testimony(task)
-    anything = Member(fitted.detector.scorer, fitted.held_out.instance)
-    peaks: list[np.ndarray] = []
-    candidates, ballot = ballot_on(testimony, panel, anything, task.series.watched, peaks)
+    task, panel, peaks = trained.task, Panel.of(trained.task), list[np.ndarray]()
+    assert task.series is not None
+    candidates, posterior = weigh_monitors(task, panel, peaks)
     table, offsets = task.series.table, task.bags.offsets
     is_known = task.flagged | np.logical_or.reduceat(table.marked(ASKED) | table.marked(HEALTHY), offsets[:-1])
     follows = follows_previous(table, offsets)
-    questions = choose_questions(np.vstack(peaks), ballot.belief(), task.flagged, is_known, follows, most)
+    questions = choose_questions(np.vstack(peaks), posterior.belief(), task.flagged, is_known, follows, most)
     return [_suspicion(panel, candidates[guess], np.arange(*offsets[bag : bag + 2])) for bag, guess in questions]
 
 
-def _suspicion(panel: Panel, candidate: Candidate | None, rows: np.ndarray) -> Suspicion:
+def _suspicion(panel: Panel, candidate: Candidate, rows: np.ndarray) -> Suspicion:
     """By the largest deviation among those that the candidate reads."""
-    candidate = candidate or panel.everyone(1)
     numbers, directions = panel.channels_of(candidate), np.array(candidate.directions)[:, None]
     values = panel.channels[..., rows][numbers][:, list(candidate.sensors)]
     peak = np.unravel_index(np.where(directions == 0, np.abs(values), directions * values).argmax(), values.shape)

@@ -6,21 +6,23 @@ from typing import Any
 import numpy as np
 
 from pumacli import __version__
+from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import counted
 from pumacli.core.log import log
 from pumacli.core.table import ASKED, HEALTHY
 from pumacli.core.timeline import Timeline
-from pumacli.methods.task import Fit
-from pumacli.model.record import Asked, Mark, TrainingRecord
+from pumacli.methods.task import Fit, Task
+from pumacli.model.record import Asked, Mark, SetAside, TrainingRecord
 from pumacli.training.dataset import Dataset
 from pumacli.training.decisions import Decisions
 from pumacli.training.options import TrainOptions
 
 MOST_MARKS = 2000
+MOST_LISTED = 10
 
 
 def training_record(
-    options: TrainOptions, settings: Any, data: Dataset, fitted: Fit, decisions: Decisions
+    options: TrainOptions, settings: Any, data: Dataset, task: Task, fitted: Fit, decisions: Decisions
 ) -> TrainingRecord:
     return TrainingRecord(
         puad=__version__,
@@ -45,7 +47,20 @@ def training_record(
             **{name: getattr(options, name) for name in Asked.__struct_fields__ if name != "method"},
         ),
         marks=_marks(data) if data.is_series else (),
+        set_aside=_set_aside(task),
     )
+
+
+def _set_aside(task: Task) -> tuple[SetAside, ...]:
+    if not (task.series and task.views and task.set_aside is not None):
+        return ()
+    table, time, found = task.series.table, task.series.timeline, []
+    for rows in sorted(time.stretches(task.set_aside), key=len, reverse=True)[:MOST_MARKS]:
+        start, end = (show_time(instant, table.zone) for instant in (time.start[rows[0]], time.end[rows[-1]]))
+        furthest = task.views.features[np.abs(task.bags.x[rows[0] : rows[-1] + 1]).mean(axis=0).argmax()]
+        entity = table["entity"][rows[0]] if "entity" in table else ""
+        found.append(SetAside(entity, start, end, furthest.sensor, len(rows)))
+    return tuple(found)
 
 
 def _marks(data: Dataset) -> tuple[Mark, ...]:
@@ -87,6 +102,12 @@ def announce(record: TrainingRecord) -> None:
         f"Trained {record.method} on {size}, {record.flagged_bags:,} flagged. "
         f"Prior: {record.prior:.3g} ({record.prior_source})."
     )
+    if stretches := record.set_aside:
+        more = f"; and {len(stretches) - MOST_LISTED} more, in `puad info --json`" if stretches[MOST_LISTED:] else ""
+        log.info(
+            f"Set aside {counted(len(stretches), 'stretch', 'stretches')} as likely faults that no log has: "
+            f"{'; '.join(map(str, stretches[:MOST_LISTED]))}{more}. If one was healthy, give it to --healthy."
+        )
     for sentence in record.verdict.sentences():
         log.info(sentence)
     if share := record.verdict.logged_share:

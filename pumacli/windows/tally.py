@@ -17,7 +17,6 @@ from pumacli.windows.moments import HIGH, LOW, MEAN, PLANES, ROWS, SQUARES, WEIG
 from pumacli.windows.recipe import Recipe
 
 WINDOW_STATISTICS = ("mean", "std", "min", "max")
-SENTINELS = (-99999, -32768, -32767, -9999.9, -9999, -7999, -6999, -999.9, -999.25, -999, 9999, 32767, 65535, 99999)
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,6 @@ class Tally(RunStore[tuple[str, ...]]):
         self._unmerged = 0
         self.newest: dict[str, int] = {}
         self.live: set[str] = set()
-        self.sentinels: dict[str, float] = {}
         self.angle_ranges: dict[str, tuple[float, float]] = {}
 
     def fill(self, chunks: Iterable[Chunk]) -> None:
@@ -147,10 +145,6 @@ class Tally(RunStore[tuple[str, ...]]):
             self._unmerged = 0
             if sum(len(self.starts(machine)) for machine in self.machines) > limits.WINDOWS:
                 raise too_many_windows(self.grid.length)
-        for plane, sensor, window in np.argwhere(np.isin(found[LOW:], SENTINELS))[:100]:
-            value = found[LOW + plane, sensor, window]
-            if np.nanmedian(np.abs(found[HIGH - plane, sensor])) < abs(value) / 4:
-                self.sentinels[sensors[sensor]] = float(value)
 
     @property
     def machines(self) -> list[str]:

@@ -8,7 +8,7 @@ from support import puad, refusal, write
 
 import pumacli
 from pumacli.core.clock.durations import DAY, HOUR, MINUTE
-from pumacli.windows.bagging.survey import suggest_grid
+from pumacli.windows.bagging.suggestion import Sampling, suggest_grid
 
 
 @pytest.fixture

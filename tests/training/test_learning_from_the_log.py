@@ -72,11 +72,6 @@ def test_folds_keep_machines_whole_and_share_out_the_flagged():
     assert (fold.reshape(12, 3) == fold[::3, None]).all() and sorted(fold[flagged]) == [0, 1, 2, 3]
 
 
-def test_without_a_log_there_are_no_fixed_views():
-    with_log, without = ({view.name for view in wear_model(one).views.members} for one in (True, False))
-    assert with_log - without == {"level", "spread"}
-
-
 @cache
 def shaken(logged):
     """Nine alike faults, of which so many are logged."""

@@ -28,6 +28,11 @@ def recipe_to_3(stored: dict[str, Any]) -> None:
     stored["peers"] = False
 
 
+def recipe_to_4(stored: dict[str, Any]) -> None:
+    """Its windows took numbers like -9999 for readings, and its model must go on seeing the same."""
+    stored["habits"]["keeps_stand_ins"] = True
+
+
 def _part(name: str, /, **fields: Any) -> dict[str, Any]:
     return {"part": name, "fields": fields}
 
@@ -97,9 +102,17 @@ def model_to_4(header: dict[str, Any]) -> None:
     for part, names in new_names.items():
         for fields in list(_parts(header, part)):
             fields.update({new: fields.pop(old) for old, new in names.items()})
+    new_fields: dict[str, dict[str, Any]] = {
+        "routines": {"dropouts": []},
+        "basis": {"modes": None},
+        "dismissing": {"machines": []},
+    }
+    for part, defaults in new_fields.items():
+        for fields in _parts(header, part):
+            fields.update(defaults)
     model = header["model"]["fields"]
     del model["policy"]["fields"]["lists_conditions"]
-    model.update(usual_gaps=None, signs_of_running=None)
+    model.update(usual_gaps=None, bounds=None, signs_of_running=None)
     record = model["training"]["record"]
     if record["period"] and not record.get("marks"):
         record["marks"] = _marks_from_counts(record)
@@ -323,7 +336,7 @@ def progress_to_4(progress: dict[str, Any]) -> None:
     progress.update(newest=max(newest.values(), default=NEVER), for_the_state=recent)
 
 
-RECIPE_STEPS = [recipe_to_2, recipe_to_3]
+RECIPE_STEPS = [recipe_to_2, recipe_to_3, recipe_to_4]
 MODEL_STEPS = [model_to_2, model_to_3, model_to_4]
 STATE_STEPS = [state_to_2, state_to_3, state_to_4]
 PROGRESS_STEPS = [lambda _: None, lambda _: None, progress_to_4]  # sites began with format 3

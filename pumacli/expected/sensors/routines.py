@@ -11,6 +11,7 @@ from pumacli.core.log import log
 from pumacli.core.table import Table, as_slice
 from pumacli.expected.sensors import counters, slow
 from pumacli.expected.sensors.angles import goes_round
+from pumacli.expected.sensors.dropouts import Dropout, fit_dropouts
 from pumacli.expected.sensors.habit_search import fit_habits
 from pumacli.expected.sensors.habits import Habit, excused
 from pumacli.expected.sensors.occasions import Extremes
@@ -29,7 +30,7 @@ class Routines:
     """`max_silence` has an entry for each of `sensors`: one that is logged slowly may be silent for so many windows.
 
     Features that are relative to the recent past are left out until that spans `warm_up` windows.
-    A sensor that keeps to one of its machine's `habits` counts as having no reading.
+    A sensor that keeps to one of its machine's `habits` counts as having no reading, as it does in `dropouts`.
     """
 
     sensors: list[str]
@@ -40,6 +41,7 @@ class Routines:
     window: int
     warm_up: int
     habits: list[Habit] = field(default_factory=list)
+    dropouts: list[Dropout] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         is_whole = self.max_silence.shape == (len(self.sensors),) and self.steady.sensors == self.sensors
@@ -53,7 +55,8 @@ class Routines:
 
     @property
     def needed(self) -> list[str]:
-        return [column_name(sensor, statistic) for sensor in self.sensors for statistic in ("mean", "min", "max")]
+        of_all = [column_name(sensor, statistic) for sensor in self.sensors for statistic in ("mean", "min", "max")]
+        return [*of_all, *(column_name(dropout.sensor, "std") for dropout in self.dropouts)]
 
     def max_silence_of(self, sensors: list[str]) -> np.ndarray:
         known = dict(zip(self.sensors, self.max_silence, strict=True))
@@ -107,6 +110,8 @@ class Routines:
         left_out = {
             sensor: counters.glitches(table, sensor, position, is_slow[i]) for i, sensor in enumerate(self.counters)
         }
+        for dropout in self.dropouts:
+            left_out[dropout.sensor] = dropout.windows(table) | left_out.get(dropout.sensor, False)
         table = self.steady(table, machine)
         if habits := [habit for habit in self.habits if habit.machine == machine]:
             for sensor, mask in zip(self.sensors, excused(habits, self._extremes(table, position)), strict=True):
@@ -122,7 +127,7 @@ class Routines:
         return table.with_columns(**scratch.kept(blanked()))
 
 
-def fit_routines(table: Table, recipe: Recipe) -> Routines | None:
+def fit_routines(table: Table, flagged: np.ndarray, recipe: Recipe) -> Routines | None:
     """For the sensors whose mean and extremes the table has. What the recipe says of one overrides detection."""
     sensors = [
         sensor
@@ -148,6 +153,7 @@ def fit_routines(table: Table, recipe: Recipe) -> Routines | None:
         steady=fit_steady(table, sensors),
         window=recipe.window,
         warm_up=recipe.history // 2,
+        dropouts=list(fit_dropouts(table, ~flagged, [one for one in sensors if one not in (*counting, *angles)])),
     )
 
 
@@ -160,6 +166,8 @@ def announce_routines(routines: Routines) -> None:
         )
     if seldom := [routines.sensors[i] for i in np.flatnonzero(routines.max_silence)]:
         log.info(f"{listing(seldom)} logged less often than once a window, so the windows between lack nothing.")
+    if dropouts := [f"{one.sensor} to about {(one.low + one.high) / 2:.4g}" for one in routines.dropouts]:
+        log.info(f"Stray readings, which count as missing while they are brief: {listing(dropouts)}.")
     if habits := [habit.words(routines.window) for habit in routines.habits]:
         more = f"; and {len(habits) - MOST_HABITS_NAMED} more" if len(habits) > MOST_HABITS_NAMED else ""
         log.info(f"Routines, which will not alert: {'; '.join(habits[:MOST_HABITS_NAMED])}{more}.")

@@ -15,8 +15,17 @@ from pumacli.expected.series import Series, TrainingRows
 from pumacli.expected.views.alone import Leaning
 from pumacli.expected.views.calendar import SAME_HOUR_WINDOWS, Calendar, fit_calendar
 from pumacli.expected.views.loads import Load, fit_loads
+from pumacli.expected.views.modes import Modes, fit_modes
 from pumacli.expected.views.norms import Norm, fit_norm
-from pumacli.expected.views.regression import MOST_ROWS, GroupedRegression, Regression, Terms, fit_regression, fit_terms
+from pumacli.expected.views.regression import (
+    MOST_ROWS,
+    MOST_SENSORS_WITH_CURVES,
+    GroupedRegression,
+    Regression,
+    Terms,
+    fit_regression,
+    fit_terms,
+)
 from pumacli.expected.views.signals import Signals, Sources, sources_of
 from pumacli.windows import trailing
 
@@ -44,6 +53,7 @@ class Basis:
     residual: Norm
     knows_machines: bool
     loads: list[Load] = field(default_factory=list)
+    modes: Modes | None = None
 
     def __post_init__(self) -> None:
         shape = (len(self.machines) + 1, len(self.sources.sensors))
@@ -77,7 +87,8 @@ class Basis:
             residuals = np.where(np.abs(left) < np.abs(residuals), left, residuals)
         self.leaning.blank(residuals, levels)
         centre, doubt = self.terms.without(np.flatnonzero(is_aside).tolist(), self.residual.centre[row])
-        return Observed(self, row, signals, levels, (residuals - centre[:, None]) / doubt[:, None], doubt[:, None])
+        observed = Observed(self, row, signals, levels, (residuals - centre[:, None]) / doubt[:, None], doubt[:, None])
+        return observed.in_modes(is_aside)
 
 
 @dataclass(frozen=True)
@@ -85,7 +96,8 @@ class Observed:
     """One machine's windows in time order. `row` is the machine's in every `Norm`.
 
     `levels` and `residuals` are (sensors, windows) on the basis's scale, which `unit` turns into the sensors' own.
-    With sensors set aside, the others are less well explained, and their residuals are divided by that `doubt`.
+    The residuals are divided by their `doubt`: above 1 where a sensor that is set aside would have explained them,
+    and below 1 where a mode knows them more exactly than the regression.
     A gap below a sensor's `slack`, in its own units, is no deviation.
     """
 
@@ -94,12 +106,29 @@ class Observed:
     signals: Signals
     levels: np.ndarray
     residuals: np.ndarray
-    doubt: np.ndarray | float = 1.0
+    doubt: np.ndarray
     slack: dict[str, float] = field(default_factory=dict)
 
     def take(self, windows: slice) -> "Observed":
         levels, residuals = self.levels[:, windows], self.residuals[:, windows]
-        return replace(self, signals=self.signals.take(windows), levels=levels, residuals=residuals)
+        doubt = np.broadcast_to(self.doubt, self.levels.shape)[:, windows]
+        return replace(self, signals=self.signals.take(windows), levels=levels, residuals=residuals, doubt=doubt)
+
+    @property
+    def states(self) -> np.ndarray:
+        """(2, sensors, windows): the levels and the swings, by which a mode is known. An angle has no part in that."""
+        states = np.array([self.held(self.levels), self.signals.swing / self.unit])
+        states[:, np.isin(self.basis.sources.sensors, self.basis.sources.angles)] = 0
+        return states
+
+    def in_modes(self, is_aside: np.ndarray) -> "Observed":
+        """With a mode's residual in place of the regression's, wherever one speaks. Sensors aside choose no mode."""
+        if not (self.basis.modes and self.is_known):
+            return self
+        level, spread = self.basis.modes.expected(np.where(is_aside[:, None], np.nan, self.states))
+        is_silent = np.isnan(level)
+        doubt = np.where(is_silent, self.doubt, spread / self.residual_spread)
+        return replace(self, residuals=np.where(is_silent, self.residuals, (self.levels - level) / doubt), doubt=doubt)
 
     @property
     def is_known(self) -> bool:
@@ -190,7 +219,7 @@ def _expected(regression: Regression | GroupedRegression, regressors: np.ndarray
 
 
 def fit_basis(series: Series, training: TrainingRows) -> Past:
-    sources = sources_of(series, wants_std=training.has_flags)
+    sources = sources_of(series)
     calendar, machines = fit_calendar(series), dict(series.table.machines())
     bag, rows = trailing.time_scale(series.bag), list(machines.values())
     normal = [own[training.ordinary[own]] if training.ordinary[own].any() else own for own in rows]
@@ -222,11 +251,23 @@ def fit_basis(series: Series, training: TrainingRows) -> Past:
     basis = Basis(
         sources, list(machines), bag, max_silence, scale, calendar, terms, regression, residual, knows_machines, loads
     )
+    no_doubt = np.ones((len(levels), 1))
     observed = [
-        Observed(basis, row, signals[i], by_machine[i], residual.centred(residuals[:, as_slice(rows[i])], row))
-        for i, row in enumerate(norm_rows)
+        Observed(basis, row, signals[i], by_machine[i], residual.centred(residuals[:, as_slice(own)], row), no_doubt)
+        for i, (row, own) in enumerate(zip(norm_rows, rows, strict=True))
     ]
     return Past(series, training, basis, observed, rows, normal)
+
+
+def with_modes(past: Past) -> Past:
+    """The same, with whatever modes its history shows. Machines that come and go have none."""
+    if not past.basis.knows_machines or not 1 < len(past.levels) <= MOST_SENSORS_WITH_CURVES:
+        return past
+    states = np.array([past.joined(lambda one: one.states[0]), past.joined(lambda one: one.states[1])])
+    modes = fit_modes(states, past.series.eighths(past.training.ordinary), past.basis.residual.typical_spread)
+    basis, nothing_aside = replace(past.basis, modes=modes), np.zeros(len(past.levels), dtype=bool)
+    machines = [replace(one, basis=basis).in_modes(nothing_aside) for one in past.machines]
+    return replace(past, basis=basis, machines=machines)
 
 
 def steady_offset(series: Series, sources: Sources, scale: Norm, bag: int) -> np.ndarray:
@@ -252,13 +293,13 @@ def _fit_scale(levels: np.ndarray, normal: list[np.ndarray]) -> Norm:
 def _cross_fit(
     training: TrainingRows, terms: Terms, regressors: np.ndarray, unseen: np.ndarray
 ) -> tuple[Regression | GroupedRegression, np.ndarray]:
-    """The regression on all unflagged rows, and each row's expected levels from the folds that it is not in."""
+    """The regression on all normal rows, and each row's expected levels from the folds that it is not in."""
     expected = np.empty((len(terms.lowest), regressors.shape[1]))
     for is_held in training.held_out():
-        others = training.unflagged & ~is_held
+        others = training.normal & ~is_held
         # With next to no data, a fold has to learn from its own rows.
-        regression = fit_regression(terms, regressors, np.flatnonzero(others if others.any() else training.unflagged))
+        regression = fit_regression(terms, regressors, np.flatnonzero(others if others.any() else training.normal))
         rows = np.flatnonzero(is_held)
         for some in np.array_split(rows, len(rows) // MOST_ROWS + 1):
             expected[:, some] = _expected(regression, regressors.take(some, axis=1), unseen.take(some, axis=1))
-    return fit_regression(terms, regressors, np.flatnonzero(training.unflagged)), expected
+    return fit_regression(terms, regressors, np.flatnonzero(training.normal)), expected

@@ -26,7 +26,7 @@ def _centre_and_spread(values: np.ndarray, past: Past) -> tuple[np.ndarray, np.n
 
 @dataclass(frozen=True)
 class Fixed(View):
-    """A season would look the same as wear, so only flags can say that it matters. Without any, there is none."""
+    """A season would look the same as wear, so no monitor reads it unless flags say that it matters."""
 
     kind = Kind.FIXED
 
@@ -50,9 +50,7 @@ class FixedLevel(Fixed):
     against = "in its level against all of training"
 
     @classmethod
-    def fit(cls, past: Past) -> Self | None:
-        if not past.training.has_flags:
-            return None
+    def fit(cls, past: Past) -> Self:
         return cls(*_centre_and_spread(past.joined(lambda observed: observed.signals.level), past))
 
     def values(self, signals: Signals) -> np.ndarray:
@@ -74,9 +72,7 @@ class FixedSpread(Fixed):
     usual: np.ndarray
 
     @classmethod
-    def fit(cls, past: Past) -> Self | None:
-        if not past.training.has_flags:
-            return None
+    def fit(cls, past: Past) -> Self:
         has_std = np.any([(observed.signals.std > 0).any(axis=1) for observed in past.machines], axis=0)
         scatter = past.joined(lambda observed: _scatter(observed.signals, has_std))
         usual = bottleneck.nanmean(scatter.take(np.concatenate(past.normal), axis=1), axis=1)[:, None]

@@ -37,7 +37,8 @@ class Recent(View):
     def compare(self, observed: Observed) -> Comparison:
         gap, baseline = _gap(observed)
         spread = self.norm.spread_of(observed.row, baseline.coldness)
-        return Comparison.of_level(observed, self.norm.centred(gap, observed.row) / spread, gap, spread)
+        deviation = self.norm.centred(gap, observed.row) / spread
+        return Comparison.of_level(observed, deviation, gap * observed.doubt, spread * observed.doubt)
 
     def share_of_spread(self, sensors: np.ndarray) -> np.ndarray:
         return self.norm.typical_spread[sensors]

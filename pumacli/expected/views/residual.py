@@ -32,4 +32,5 @@ class Residual(View):
         # After a change of season, a sensor that is always far out counts for much less.
         size, trust = recent_baseline(np.abs(deviation), observed)
         discount = np.maximum(size / MEDIAN_SIZE, 1) ** (LASTING_DISCOUNT * trust)
-        return Comparison.of_level(observed, deviation / discount, observed.residuals, observed.residual_spread)
+        gap, spread = observed.residuals * observed.doubt, observed.residual_spread * observed.doubt
+        return Comparison.of_level(observed, deviation / discount, gap, spread)

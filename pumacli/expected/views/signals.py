@@ -93,10 +93,10 @@ class Sources:
         return Signals(start, position, level, low, high, std, change, directions)
 
 
-def sources_of(series: Series, wants_std: bool) -> Sources:
+def sources_of(series: Series) -> Sources:
     columns, routines = level_columns(series.table.features), series.routines
     has_extremes = all(column_name(sensor, end) in series.table for sensor in columns for end in ("min", "max"))
-    has_std = wants_std and has_extremes and all(column_name(sensor, "std") in series.table for sensor in columns)
+    has_std = has_extremes and all(column_name(sensor, "std") in series.table for sensor in columns)
     columns |= {name: name for name in series.table.peers}
     sensors = sorted(columns)
     counters, angles = (routines.counters, routines.angles) if routines else ([], [])

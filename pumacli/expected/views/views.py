@@ -13,7 +13,7 @@ from pumacli.core.numeric import cached_slices, centre_and_spread
 from pumacli.core.parallel import on_threads
 from pumacli.core.table import Table, as_slice
 from pumacli.expected.series import Series, TrainingRows
-from pumacli.expected.views.basis import Basis, Observed, Past, fit_basis
+from pumacli.expected.views.basis import Basis, Observed, Past, fit_basis, with_modes
 from pumacli.expected.views.expected import BAND_DEVIATIONS, Band, Expected
 from pumacli.expected.views.registry import view_classes
 from pumacli.expected.views.swing import Swing
@@ -197,7 +197,7 @@ def _fill_held_out(channels: np.ndarray, views: Views, view: View, past: Past) -
 
 def fit_views(series: Series, training: TrainingRows) -> tuple[Views, np.ndarray]:
     """The views, and their held-out channels for the series' rows, as (channels, judged sensors, rows)."""
-    past = fit_basis(series, training)
+    past = with_modes(fit_basis(series, training))
     basis = past.basis
     members = [view for kind in view_classes() if (view := kind.fit(past))]
     judged = np.array([i for i, sensor in enumerate(basis.sources.sensors) if sensor not in series.context])

@@ -36,6 +36,7 @@ class Findings:
     long_columns: dict[str, str | None] = field(default_factory=dict)
     switches: set[str] = field(default_factory=set)
     quality: QualityCodes = field(default_factory=QualityCodes)
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # of the sensors that read large numbers
     read_until: dict[str, int] | None = None  # by machine, in a feed that goes on from earlier readings
     # Counted anew whenever chunks are put in order.
     repeats: Repeats = field(default_factory=Repeats)

@@ -21,6 +21,7 @@ from pumacli.io.readings.findings import Findings
 from pumacli.io.readings.grouping import Names, ParsedRows, join_small_blocks
 from pumacli.io.readings.layout import Layout, selects
 from pumacli.io.readings.short_rows import whole_rows
+from pumacli.io.readings.stand_ins import without_stand_ins
 from pumacli.io.renames import Renames
 from pumacli.io.vocabulary import fold
 
@@ -83,7 +84,8 @@ class RowReader:
             sensors = (self._sensor(tag),)
             self._count(sensors[0], "no reading", int(np.isinf(series.values).sum()))
         if sensors:
-            yield self._each_sensor_once(Chunk(entity, sensors, series.times, series.values))
+            chunk = self._each_sensor_once(Chunk(entity, sensors, series.times, series.values))
+            yield chunk if self.findings.conventions.keeps_stand_ins else without_stand_ins(chunk, self.findings)
         for name, mark in zip(self.layout.marks, series.marks, strict=True):
             yield Chunk(entity, (MARK + name,), series.times, mark[None])
 

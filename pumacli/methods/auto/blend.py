@@ -1,15 +1,13 @@
 """The default method: monitors or novelty, blended with learners as far as held-out flags vouch for them."""
 
-from collections.abc import Callable
-from dataclasses import replace
-
 import numpy as np
 
 from pumacli.methods.auto.learners import autoencoders, extra_trees, kernel_model
-from pumacli.methods.auto.on_views import Lesson
-from pumacli.methods.monitors.monitoring import Monitoring
+from pumacli.methods.auto.on_views import TrainingSet
+from pumacli.methods.monitors.choice import choose
 from pumacli.methods.monitors.panel import Panel
 from pumacli.methods.monitors.weighing import weigh
+from pumacli.methods.monitors.without_flags import without_flags
 from pumacli.methods.novelty import fit as fit_novelty
 from pumacli.methods.novelty import novelty
 from pumacli.methods.shared.members import Member, blend
@@ -20,47 +18,45 @@ from pumacli.windows.statistics import Kind
 
 Settings, PAPER = NoSettings, None
 
-# Each member's weight before the flags have their say. A few episodes can choose a monitor, but hardly train a learner.
-SERIES_PRIOR = {"monitors": 5.0, "novelty": 2.0, "culprit trees": 2.0, "fixed trees": 1.0, "discriminant": 1.0}
+# Each member's weight before the flags have their say.
+SERIES_PRIOR = {"monitors": 2.0, "novelty": 2.0, "culprit trees": 2.0, "fixed trees": 3.0, "discriminant": 1.0}
 TABLE_PRIOR = {"novelty": 1.0, "puma": 1.0, "trees": 2.0, "kernel": 3.0, "culprit trees": 3.0}
 SAY_IN_BLAME = {"novelty": 0.2, "puma": 0.2, "trees": 0.35, "kernel": 0.25}
 BLAME_SHARPNESS = 1.5
+LEAST_TO_LEAD = 0.25  # the share of the monitors, below which the learners are named first
 
 
 def fit(task: Task, settings: NoSettings) -> Fit:
-    if task.can_have_views:
+    if task.views:
         return _fit_series(task)
     return _fit_table(task) if task.flagged.any() else fit_novelty(task, settings)
 
 
 def _fit_series(task: Task) -> Fit:
-    monitoring = Monitoring.of(task, novelty(task))
-    panel, choice = monitoring.panel, monitoring.choice()
-    members, learners = {"monitors": choice.member}, _series_learners(task, panel, choice.member)
+    choice = choose(task)
+    members = {"monitors": choice.member}
     if not task.logged.any():  # answers say little of the faults that nobody was asked about
-        members["novelty"] = monitoring.without_flags
-    for _, name in zip(task.progress(range(len(learners)), "Learning from the flags"), learners, strict=True):
-        members[name] = learners[name]()
-    blended, shares = weigh(task, members, [SERIES_PRIOR[name] for name in members])
+        members["novelty"] = without_flags(task)
+    if task.flagged.any():
+        members |= _series_learners(task, choice.member)
+    blended, shares = weigh(task, members, SERIES_PRIOR)
     learned = choice.summary
-    if sum(shares[name] for name in learners) > 0.5:
+    if shares["monitors"] + shares.get("novelty", 0) < LEAST_TO_LEAD:
         learned = f"a pattern across the sensors that the flagged episodes share; and then {learned}"
     details = {"weights": shares, "monitors": choice.weights}
-    return replace(monitoring.fit_with_flags(blended), learned=learned, doubted=choice.doubted, details=details)
+    return Fit(Detector(blended.scorer), blended.scores(task), learned=learned, doubted=choice.doubted, details=details)
 
 
-def _series_learners(task: Task, panel: Panel, monitors: Member) -> dict[str, Callable[[], Member]]:
-    if not task.flagged.any():
-        return {}
-    culprits, whole_bags = Lesson(task, panel, _blame(task, monitors)), Lesson(task, panel, 1.0 * task.flagged_rows)
-    learners = {"culprit trees": lambda: culprits.trees(leaf=3, feature_share=0.33)}
-    # Most of a shorter fault's bag is healthy. Answers do not tell how long faults last.
-    logged_bags = np.unique(task.episode[task.logged], return_counts=True)[1]
-    if not len(logged_bags) or np.median(logged_bags) >= 2:
-        is_fixed = np.pad([feature.kind is Kind.FIXED for feature in panel.views.features], (panel.first_column, 0))
-        learners["fixed trees"] = lambda: whole_bags.trees(leaf=5, feature_share=0, among=is_fixed)
-        learners["discriminant"] = whole_bags.discriminant
-    return learners
+def _series_learners(task: Task, monitors: Member) -> dict[str, Member]:
+    """The first learns from the windows that the monitors blame. The others owe them nothing, so they err elsewhere."""
+    culprits, whole_bags = TrainingSet(task, _blame(task, monitors)), TrainingSet(task, 1.0 * task.flagged_rows)
+    learners = {
+        "culprit trees": lambda: culprits.trees(leaf=3),
+        "fixed trees": lambda: whole_bags.trees(leaf=5, among=Panel.of(task).columns_of(Kind.FIXED)),
+        "discriminant": whole_bags.discriminant,
+    }
+    steps = task.progress(range(len(learners)), "Learning from the flags")
+    return {name: learner() for _, (name, learner) in zip(steps, learners.items(), strict=True)}
 
 
 def _fit_table(task: Task) -> Fit:
@@ -78,7 +74,7 @@ def _fit_table(task: Task) -> Fit:
     }
     for _, name in zip(task.progress(range(len(learners)), "Learning from the flags"), learners, strict=True):
         members[name] = learners[name]()
-    blended, shares = weigh(task, members, [TABLE_PRIOR[name] for name in members])
+    blended, shares = weigh(task, members, TABLE_PRIOR)
     baseline = Fit(Detector(members["novelty"].scorer), members["novelty"].scores(task))
     return Fit(Detector(blended.scorer), blended.scores(task), baseline=baseline, details={"weights": shares})
 

@@ -33,7 +33,7 @@ def _some_bags(task: Task, bags: np.ndarray, rows: int, share: float, ratio: flo
     room = max(int(rows / task.bags.sizes.mean()), 8)
     flagged = bags[task.flagged[bags]]
     flagged = task.sample(flagged, min(int(np.ceil(share * len(flagged))), room // 3))
-    unflagged = task.sample(bags[~task.flagged[bags]], min(max(60, int(ratio * len(flagged))), room - len(flagged)))
+    unflagged = task.sample(bags[task.normal[bags]], min(max(60, int(ratio * len(flagged))), room - len(flagged)))
     dismissed = task.sample(bags[(task.answers[bags] >= 0) & ~task.flagged[bags]], room // 3)
     return np.concatenate([flagged, unflagged, dismissed])
 

@@ -1,47 +1,41 @@
-"""Learners that read a series' features and views together. They find what no single monitor shows."""
+"""Learners that read all of a series' channels together. They find what no single monitor shows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from pumacli.core.scratch import in_turn
 from pumacli.methods.auto.learners import grow_trees
-from pumacli.methods.monitors.panel import Panel
 from pumacli.methods.shared.members import Member, S
 from pumacli.methods.task import FOLDS, Task
-from pumacli.model.scorers.combined import Chosen, Softened
+from pumacli.model.scorers.discriminant import Discriminant
 from pumacli.model.scorers.forest import Forest
-from pumacli.model.scorers.networks import Network
 
 MOST_COLUMNS, USUAL_ROWS = 512, 4000
 CELLS_AT_ONCE, ROWS_AT_ONCE = 2**22, 2**15
 LEAST_SPREAD = 0.05  # of a column, which is in standard deviations
+FEATURE_SHARE = 0.33  # that a split tries
 SHRINKAGE = 0.3  # of the columns' correlations, towards none
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """What the flagged episodes show. `target` has each row's part in a fault, and 0 for the unflagged."""
 
     task: Task
-    panel: Panel
     target: np.ndarray
 
     def _read(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Some of the scorer's inputs, softened, column by column. `columns` rise."""
-        x, first, sensors = self.task.bags.x, self.panel.first_column, len(self.panel.views.sensors)
-        read, features = np.empty((len(columns), len(rows)), dtype=np.float32), columns[columns < first]
-        for some in in_turn(slice(start, start + ROWS_AT_ONCE) for start in range(0, len(rows), ROWS_AT_ONCE)):
-            read[: len(features), some] = x[np.ix_(rows[some], features)].T
-        channel, sensor = np.divmod(columns - first, sensors)
-        for number in in_turn(np.unique(channel[channel >= 0])):
-            read[channel == number] = self.panel.channels[number][sensor[channel == number]].take(rows, axis=1)
-        return np.arcsinh(read, out=read).T
+        """Some of the scorer's inputs, column by column. `columns` rise."""
+        read = np.empty((len(columns), len(rows)), dtype=np.float32)
+        for some in in_turn(np.array_split(np.arange(len(columns)), len(columns) // 64 + 1)):
+            read[some] = self.task.bags.x.T[np.ix_(columns[some], rows)]
+        return read.T
 
     def _usual_rows(self, bags: np.ndarray) -> np.ndarray:
-        rows = self.task.bags.rows_of(bags[~self.task.flagged[bags]])
+        rows = self.task.bags.rows_of(bags[self.task.normal[bags]])
         return rows[:: len(rows) // USUAL_ROWS + 1]
 
     @cached_property
@@ -51,10 +45,10 @@ class Lesson:
         flagged, found = np.flatnonzero(task.flagged_rows), []
         firsts = np.flatnonzero(np.diff(task.episode[task.bags.row_bag[flagged]], prepend=-1))
         weights = self.target[flagged, None]
-        width = self.panel.first_column + self.panel.channels[..., 0].size
+        width = task.bags.x.shape[1]
         for columns in np.array_split(np.arange(width), width * (len(usual) + len(flagged)) // CELLS_AT_ONCE + 1):
-            x = self._read(usual, columns)
-            means = np.add.reduceat(weights * self._read(flagged, columns), firsts) / np.add.reduceat(weights, firsts)
+            x, own = np.arcsinh(self._read(usual, columns)), np.arcsinh(self._read(flagged, columns))
+            means = np.add.reduceat(weights * own, firsts) / np.add.reduceat(weights, firsts)
             found.append((means - x.mean(axis=0)) / np.maximum(x.std(axis=0), LEAST_SPREAD))
         return np.hstack(found)
 
@@ -78,7 +72,7 @@ class Lesson:
 
         def fitted(bags: np.ndarray) -> tuple[S, np.ndarray]:
             order = np.argsort(-np.abs(self._agreed_shift(bags)), kind="stable")
-            columns = np.sort((order if among is None else order[among[order]])[:MOST_COLUMNS])
+            columns = np.sort((order if among is None else order[np.isin(order, among)])[:MOST_COLUMNS])
             return fit(bags, columns), columns
 
         for fold in range(FOLDS):
@@ -88,29 +82,31 @@ class Lesson:
                     held_out[some] = scorer.score(self._read(some, columns))
         return *fitted(np.arange(len(task.bags))), held_out
 
-    def trees(self, leaf: int, feature_share: float, among: np.ndarray | None = None) -> Member:
-        """`among` is a mask of the columns that they may read."""
+    def trees(self, leaf: int, among: np.ndarray | None = None) -> Member:
+        """`among` has the numbers of the columns that they may read."""
 
         def fit(bags: np.ndarray, columns: np.ndarray) -> Forest:
-            read = partial(self._read, columns=columns)
-            return grow_trees(self.task, read, self.target, bags, leaf, feature_share, ratio=8)
+            def read(rows: np.ndarray) -> np.ndarray:
+                return np.arcsinh(self._read(rows, columns))
+
+            forest = grow_trees(self.task, read, self.target, bags, leaf, FEATURE_SHARE, ratio=8)
+            # Softening keeps the order, so undoing it in the thresholds spares doing it to every window that is scored.
+            return replace(forest, threshold=np.sinh(forest.threshold))
 
         forest, columns, held_out = self._fitted(fit, among)
-        # Softening keeps the order, so undoing it in the thresholds spares doing it to every window that is scored.
-        feature, threshold = columns[forest.feature].astype(np.int32), np.sinh(forest.threshold)
-        return Member(replace(forest, feature=feature, threshold=threshold), held_out)
+        return Member(forest.reading(columns), held_out)
 
     def discriminant(self) -> Member:
         """Linear, in standard deviations of the unflagged rows, so that the folds' scores can be compared."""
 
-        def fit(bags: np.ndarray, columns: np.ndarray) -> Network:
-            x = self._read(self._usual_rows(bags), columns).astype(np.float64)
+        def fit(bags: np.ndarray, columns: np.ndarray) -> Discriminant:
+            x = np.arcsinh(self._read(self._usual_rows(bags), columns)).astype(np.float64)
             centre, spread = x.mean(axis=0), np.maximum(x.std(axis=0), LEAST_SPREAD)
             x = (x - centre) / spread
             correlation = (1 - SHRINKAGE) * x.T @ x / len(x) + SHRINKAGE * np.eye(len(columns))
             weights = np.linalg.solve(correlation, self._agreed_shift(bags)[columns])
             weights /= spread * ((x @ weights).std() or 1)
-            return Network([weights[:, None]], [np.array([-centre @ weights])])
+            return Discriminant(np.arange(len(columns)), weights, float(-centre @ weights))
 
-        network, columns, held_out = self._fitted(fit)
-        return Member(Chosen(Softened(network), columns), held_out)
+        discriminant, columns, held_out = self._fitted(fit)
+        return Member(replace(discriminant, columns=columns), held_out)

@@ -6,7 +6,7 @@ from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import counted, listing
 from pumacli.core.log import log
 from pumacli.expected.series import Series
-from pumacli.methods.task import Fit, Task
+from pumacli.methods.task import Task
 from pumacli.model.scorers.base import Scorer
 from pumacli.model.scorers.dismissing import Dismissing, within_envelope
 from pumacli.windows.features.feature import Feature
@@ -19,28 +19,28 @@ MOST_ENVELOPES = 100
 
 
 def with_dismissals(
-    scorer: Scorer, task: Task, fitted: Fit, notable: np.ndarray, alerting: np.ndarray, bridge: int, ceiling: float
+    scorer: Scorer, task: Task, notable: np.ndarray, alerting: np.ndarray, bridge: int, ceiling: float
 ) -> Scorer:
     """For the healthy rows that are still `alerting`, a mask, after all that the answers have taught.
     `notable` is a mask of the rows that score above the `ceiling`.
 
     An envelope is left out if it would hide any part of a known fault: the sensors cannot tell those two apart.
     """
-    series, deviations = task.series, task.bags.x if fitted.deviations is None else fitted.deviations
+    series, deviations = task.series, task.bags.x
     assert series is not None
     alerts = series.timeline.runs(alerting & series.healthy, gap=bridge)
     alerts = sorted(alerts, key=lambda rows: -series.timeline.start[rows[0]])[:MOST_ENVELOPES]
-    features = fitted.views.features if fitted.views else map(Feature.named, task.features)
-    sensors = np.array([feature.sensor for feature in features])[: deviations.shape[1]]
+    features = task.views.features if task.views else map(Feature.named, task.features)
+    sensors = np.array([feature.sensor for feature in features])
     envelopes = {int(rows[0]): _envelope(deviations, sensors, series, rows) for rows in alerts}
     envelopes = {row: (low, high) for row, (low, high) in envelopes.items() if low.any() or high.any()}
 
-    found, kept, alike = deviations[notable & task.flagged_rows & ~series.healthy], [], []
+    found, kept, alike = deviations[notable & task.flagged_rows & ~series.healthy], {}, []
     for row, (low, high) in envelopes.items():
         if within_envelope(found, low, high).any():
             alike.append(show_time(series.timeline.start[row], series.table.zone))
         else:
-            kept.append((low, high))
+            kept[row] = low, high
     if kept:
         log.info(f"What stood out in {counted(len(kept), 'healthy period')} will not alert again.")
     if alike:
@@ -48,9 +48,9 @@ def with_dismissals(
         log.info(f"The sensors cannot tell {periods} from a known fault ({listing(alike, 3)}), so the like may alert.")
     if not kept:
         return scorer
-    first_column = 0 if fitted.deviations is None else task.bags.x.shape[1]
-    low, high = np.array(kept, dtype=np.float32).transpose(1, 0, 2).copy()
-    return Dismissing(scorer, first_column + np.arange(deviations.shape[1]), low, high, ceiling)
+    low, high = np.array(list(kept.values()), dtype=np.float32).transpose(1, 0, 2).copy()
+    machines = series.table["entity"][list(kept)].tolist() if "entity" in series.table else []
+    return Dismissing(scorer, np.arange(deviations.shape[1]), low, high, ceiling, machines)
 
 
 def _envelope(

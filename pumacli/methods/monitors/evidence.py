@@ -60,7 +60,7 @@ def _stretches(numbers: np.ndarray, among: np.ndarray) -> list[np.ndarray]:
     return [np.flatnonzero(among & (numbers == number)) for number in np.unique(numbers[among])]
 
 
-class Testimony:
+class Labels:
     """A task's logged `episodes` and its `answers`, each as the numbers of its bags."""
 
     def __init__(self, task: Task) -> None:
@@ -77,7 +77,7 @@ class Testimony:
 
     def evidence(self, scores: np.ndarray) -> Evidence:
         """For (monitors, rows). A short fault may be anywhere in its bags, so it counts by their peak."""
-        logged, peaks, unflagged = np.empty((len(self.episodes), len(scores))), self.peaks(scores), ~self.task.flagged
+        logged, peaks, unflagged = np.empty((len(self.episodes), len(scores))), self.peaks(scores), self.task.normal
         if self.lasting.any():
             logged[self.lasting] = self._by_windows(scores)
         short = [bags for bags in self.episodes if len(bags) < LASTING_BAGS]
@@ -88,7 +88,7 @@ class Testimony:
     def _by_windows(self, scores: np.ndarray) -> np.ndarray:
         """A lasting fault should show in each of its windows. A bag's worth, at its two ends, may be healthy."""
         task = self.task
-        unflagged = np.flatnonzero(~task.flagged_rows)
+        unflagged = np.flatnonzero(task.normal_rows)
         rows = [task.bags.rows_of(bags) for bags in self.episodes if len(bags) >= LASTING_BAGS]
         reference = scores[:, unflagged[:: len(unflagged) // REFERENCE_ROWS + 1]]
         ratios = _log_ratio(_share_as_high(reference, scores[:, np.concatenate(rows)]))

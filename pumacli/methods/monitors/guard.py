@@ -1,30 +1,41 @@
-"""What is so gross that it alerts, whatever the flags have taught."""
+"""What lies so far beyond anything in training that it is told, whatever the flags have taught."""
 
 import numpy as np
 
 from pumacli.core.numeric import quantile
 from pumacli.core.scratch import in_turn
 from pumacli.methods.monitors.panel import Panel
-from pumacli.methods.task import Guard, Task
+from pumacli.methods.task import Task
+from pumacli.model.scorers.guarded import Bounds
 
-# What always alerts, as (standard deviations of a view, share of the sensor's own spread). Sensors that track each
-# other closely can be 15 deviations out and hardly differ. Without flags to say what matters, less is enough.
-GROSS, PLAIN = (15, 0.5), (7, 0.0)
-GROSS_FACTORS = (2, 10)  # times what one unflagged window in 1,000 reaches; the wilder the sensor, the more
+PLAIN, GROSS = 7, 15  # standard deviations of a view
+GROSS_SHARE = (
+    0.5  # of the sensor's own spread. Sensors that track each other can be 15 deviations out and hardly differ
+)
+WILD_FACTORS = (2, 10)  # times what one normal window in 1,000 reaches; the wilder the sensor, the more
 
 
-def fit_guard(task: Task, panel: Panel, least_deviations: float, least_share: float) -> Guard:
-    """What lies so far beyond anything in training that it alerts, whatever was flagged."""
+def fit_bounds(task: Task) -> tuple[Bounds, Bounds]:
+    """Of what is plain in single windows, and of what is gross in those or over up to a bag.
+
+    Without flags to say what matters, all that is plain counts as gross.
+    """
+    panel = Panel.of(task)
     views, sensors = panel.views, len(panel.views.sensors)
-    columns, limits = [], []
+    least, least_share = (GROSS, GROSS_SHARE) if task.flagged.any() else (PLAIN, 0)
+    columns, plain, gross, is_single = [], [], [], []
     for number, (view, length) in enumerate(in_turn(views.channels)):
         if not view.is_guarded or length > views.basis.bag:
             continue
         sizes = np.abs(panel.channels[number].compress(task.ordinary_rows, axis=1))
         rare = quantile(sizes, 0.999)
-        limit = rare * np.clip((rare / np.maximum(quantile(sizes, 0.99), 1e-3)) ** 2, *GROSS_FACTORS)
+        limit = rare * np.clip((rare / np.maximum(quantile(sizes, 0.99), 1e-3)) ** 2, *WILD_FACTORS)
         one_deviation = view.share_of_spread(views.judged) * views.average_spread[number]
-        limit = np.maximum(limit, least_share / one_deviation)
-        columns.append(panel.first_column + number * sensors + np.arange(sensors))
-        limits.append(np.maximum(limit, least_deviations))
-    return Guard(np.concatenate(columns), np.concatenate(limits))
+        columns.append(number * sensors + np.arange(sensors))
+        plain.append(np.maximum(limit, PLAIN))
+        gross.append(np.maximum(np.maximum(limit, least_share / one_deviation), least))
+        is_single.append(length == 1)
+    return (
+        Bounds(np.array(columns)[is_single].ravel(), np.array(plain)[is_single].ravel()),
+        Bounds(np.concatenate(columns), np.concatenate(gross)),
+    )

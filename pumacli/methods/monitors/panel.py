@@ -10,6 +10,7 @@ from pumacli.core.scratch import in_turn
 from pumacli.core.table import as_slice
 from pumacli.expected.views.views import Views
 from pumacli.methods.shared.members import Member
+from pumacli.methods.task import Task
 from pumacli.model.scorers.monitor import Monitor
 from pumacli.windows.statistics import Kind
 
@@ -37,11 +38,19 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Panel:
-    """The views with their held-out `channels`, (channels, sensors, rows). Their columns start at `first_column`."""
+    """The views with their held-out `channels`, (channels, sensors, rows)."""
 
     views: Views
     channels: np.ndarray
-    first_column: int
+
+    @classmethod
+    def of(cls, task: Task) -> "Panel":
+        assert task.views is not None
+        return cls(task.views, task.bags.x.T.reshape(len(task.views.channels), len(task.views.sensors), -1))
+
+    def columns_of(self, kind: Kind) -> np.ndarray:
+        """The numbers of the task's columns that show single windows in views of this kind."""
+        return np.flatnonzero([one.kind is kind and one.length == 1 for one in self.views.features])
 
     @property
     def lengths(self) -> list[int]:
@@ -73,7 +82,7 @@ class Panel:
 
     def member(self, candidate: Candidate) -> Member:
         numbers, sensors = self.channels_of(candidate), np.array(candidate.sensors)
-        columns = self.first_column + np.array(numbers)[:, None] * len(self.views.sensors) + sensors
+        columns = np.array(numbers)[:, None] * len(self.views.sensors) + sensors
         monitor = Monitor(columns, np.array(candidate.directions, dtype=np.int8))
         each = [monitor.of_views(self.channels[number][as_slice(sensors), None]) for number in in_turn(numbers)]
         held_out = np.vstack(each).mean(axis=0)

@@ -7,19 +7,20 @@ from itertools import count
 import numpy as np
 
 from pumacli.core.bags import Bags, Scores
-from pumacli.methods.monitors.monitoring import Monitoring
+from pumacli.methods.monitors.panel import Panel
 from pumacli.methods.monitors.tails import Tails
 from pumacli.methods.monitors.weighing import weigh
-from pumacli.methods.novelty import novelty
 from pumacli.methods.puma.losses import Array
 from pumacli.methods.puma.network import Backend, Ensemble
 from pumacli.methods.puma.objective import Objective
 from pumacli.methods.settings import setting
 from pumacli.methods.shared.adam import Adam
-from pumacli.methods.shared.members import Member
+from pumacli.methods.shared.members import Member, on_columns
 from pumacli.methods.task import FOLDS, Fit, Task
+from pumacli.model.scorers.combined import Chosen
 from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.networks import Autoencoders
+from pumacli.windows.statistics import Kind
 
 BATCH_ROWS = 640
 BAGS_SCORED_AT_ONCE = 1024
@@ -67,13 +68,13 @@ def fit(task: Task, settings: Settings, ranking: bool = False) -> Fit:
     if settings.members < FOLDS:
         trains_on = training_bags(task, settings.members)
         return Fit(Detector(train(task, settings, trains_on, ranking).export(), settings.pooling))
-    member = cross_fitted(task, settings, ranking)
-    fitted = Fit(Detector(member.scorer))
-    if settings.views and task.can_have_views:
-        fitted, member = _with_views(task, member, lambda other: cross_fitted(other, settings, ranking))
-    detector = replace(fitted.detector, pooling=settings.pooling)
+    if task.views:
+        member, shares = _on_views(task, lambda other: cross_fitted(other, settings, ranking))
+    else:
+        member, shares = cross_fitted(task, settings, ranking), {}
+    detector = Detector(member.scorer, settings.pooling)
     held_out = Scores(member.held_out, detector.pool(member.held_out, task.bags.offsets))
-    return replace(fitted, detector=detector, held_out=held_out)
+    return Fit(detector, held_out, details={"weights": shares} if shares else {})
 
 
 def cross_fitted(task: Task, settings: Settings, ranking: bool = False) -> Member:
@@ -82,14 +83,16 @@ def cross_fitted(task: Task, settings: Settings, ranking: bool = False) -> Membe
     return Member(scorer, held_out_scores(task, scorer))
 
 
-def _with_views(task: Task, on_features: Member, ensemble_for: Callable[[Task], Member]) -> tuple[Fit, Member]:
-    """A second ensemble reads monitors on the views. The flagged episodes weigh the two."""
-    monitoring = Monitoring.of(task, novelty(task))
-    tails = Tails.of(monitoring)
+def _on_views(task: Task, ensemble_for: Callable[[Task], Member]) -> tuple[Member, dict[str, float]]:
+    """One ensemble reads each window's levels and spreads, and one the monitors. The flagged episodes weigh the two."""
+    columns, tails = Panel.of(task).columns_of(Kind.FIXED), Tails.of(task)
+    on_levels = ensemble_for(on_columns(task, columns))
     on_tails = ensemble_for(replace(task, bags=Bags(tails.x.astype(np.float32), task.bags.offsets)))
-    on_views = replace(on_tails, scorer=tails.before(on_tails.scorer))
-    member, shares = weigh(task, {"features": monitoring.on_features(on_features), "views": on_views}, prior=[1, 1])
-    return replace(monitoring.fit_with_flags(member), details={"weights": shares}), member
+    members = {
+        "features": replace(on_levels, scorer=Chosen(on_levels.scorer, columns)),
+        "views": replace(on_tails, scorer=tails.before(on_tails.scorer)),
+    }
+    return weigh(task, members, dict.fromkeys(members, 1.0))
 
 
 def training_bags(task: Task, members: int) -> np.ndarray:

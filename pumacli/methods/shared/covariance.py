@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pumacli.methods.shared.members import Member, refitted, unflagged_rows
+from pumacli.methods.shared.members import Member, normal_rows, refitted
 from pumacli.methods.shared.projection import principal_axes
 from pumacli.methods.task import Task
 from pumacli.model.scorers.base import Scorer
@@ -34,7 +34,7 @@ def mahalanobis(task: Task) -> Member:
 
     def fit(bags: np.ndarray) -> Scorer:
         most = COVARIANCE_ROWS if task.bags.x.shape[1] <= MOST_AXES else WIDE_COVARIANCE_ROWS
-        x = unflagged_rows(task, bags, most).astype(np.float64)
+        x = normal_rows(task, bags, most).astype(np.float64)
         distance = _shrunk_covariance(x).score(x)
         return _shrunk_covariance(x[distance <= np.quantile(distance, KEPT_SHARE)])
 

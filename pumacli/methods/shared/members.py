@@ -1,15 +1,16 @@
 """What blends are made of: scorers that come with a held-out score for every training row."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
-from pumacli.core.bags import Scores
+from pumacli.core.bags import Bags, Scores
+from pumacli.core.table import as_slice
 from pumacli.methods.task import FOLDS, Task
 from pumacli.model.scorers.base import Scorer
-from pumacli.model.scorers.combined import Blend, TailScale
+from pumacli.model.scorers.combined import Blend, Either, TailScale
 from pumacli.model.scorers.pooling import top_pool
 
 S = TypeVar("S", bound=Scorer)
@@ -46,8 +47,8 @@ def refitted(task: Task, fit: Callable[[np.ndarray], Scorer]) -> Member:
 
 
 def on_tail_scales(task: Task, members: Sequence[Member]) -> tuple[list[TailScale], np.ndarray]:
-    """Each member's scale, set by the unflagged rows, and the held-out scores on it, as (members, rows)."""
-    scales = [TailScale.fit(member.held_out[~task.flagged_rows], member.run_length) for member in members]
+    """Each member's scale, set by the normal rows, and the held-out scores on it, as (members, rows)."""
+    scales = [TailScale.fit(member.held_out[task.normal_rows], member.run_length) for member in members]
     scales = [
         scale.with_steep_tail() if member.has_steep_tail else scale
         for scale, member in zip(scales, members, strict=True)
@@ -56,12 +57,31 @@ def on_tail_scales(task: Task, members: Sequence[Member]) -> tuple[list[TailScal
 
 
 def blend(task: Task, members: Sequence[Member], weights: np.ndarray) -> Member:
-    scales, held_out = on_tail_scales(task, members)
-    weights = weights / weights.sum()
-    scorer = Blend([member.scorer for member in members], scales, weights)
-    return Member(scorer, weights @ held_out, has_steep_tail=any(member.has_steep_tail for member in members))
+    """The weighted mean of their rarities. A member that is a blend joins with its own members, so none is nested."""
+    parts, weights = [_as_blend(task, member) for member in members], weights / weights.sum()
+    scorer = Blend(
+        [inner for part, _ in parts for inner in part.members],
+        [scale for part, _ in parts for scale in part.scales],
+        np.concatenate([weight * part.weights for weight, (part, _) in zip(weights, parts, strict=True)]),
+    )
+    held_out = weights @ np.array([rarities for _, rarities in parts])
+    return Member(scorer, held_out, has_steep_tail=any(member.has_steep_tail for member in members))
 
 
-def unflagged_rows(task: Task, bags: np.ndarray, most: int) -> np.ndarray:
-    """A sample of the features in those of `bags` that are unflagged."""
-    return task.bags.x[task.sample(task.bags.rows_of(bags[~task.flagged[bags]]), most)]
+def _as_blend(task: Task, member: Member) -> tuple[Blend, np.ndarray]:
+    """With its held-out rarities."""
+    if isinstance(member.scorer, Blend) and not isinstance(member.scorer, Either):
+        return member.scorer, member.held_out
+    scales, [rarities] = on_tail_scales(task, [member])
+    return Blend([member.scorer], scales, np.ones(1)), rarities
+
+
+def on_columns(task: Task, columns: np.ndarray) -> Task:
+    """The task with only these columns."""
+    return replace(task, bags=Bags(task.bags.x[:, as_slice(columns)], task.bags.offsets), views=None)
+
+
+def normal_rows(task: Task, bags: np.ndarray, most: int) -> np.ndarray:
+    """A sample of the features in the normal rows of these bags."""
+    rows = task.bags.rows_of(bags[~task.flagged[bags]])
+    return task.bags.x[task.sample(rows[task.normal_rows[rows]] if task.normal_rows[rows].any() else rows, most)]

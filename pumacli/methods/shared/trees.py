@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.tree import ExtraTreeRegressor
 
+from pumacli.methods.shared.members import Member, cross_fit, normal_rows, on_columns
+from pumacli.methods.task import Task
 from pumacli.model.scorers.forest import Forest
 
-ISOLATION_ROWS = 256
+ISOLATION_ROWS, ISOLATION_POOL, TREES_A_FOLD = 256, 8000, 16
 
 
 def export_trees(trees: Sequence[Any], values: Sequence[np.ndarray]) -> Forest:
@@ -58,3 +60,13 @@ def isolation_forest(x: np.ndarray, rng: np.random.Generator, trees: int = 100) 
         sample = x[rng.choice(len(x), size, replace=False)].astype(np.float32)
         fitted.append(tree.fit(sample, rng.random(size), check_input=False).tree_)
     return export_isolation_trees(fitted)
+
+
+def isolation(task: Task, columns: np.ndarray | None = None) -> Member:
+    """An isolation forest on these columns of the normal rows, or on all. Each fold holds out its share of trees."""
+    own = task if columns is None else on_columns(task, columns)
+    forests, held_out = cross_fit(
+        own, lambda bags: isolation_forest(normal_rows(own, bags, ISOLATION_POOL), task.rng, TREES_A_FOLD)
+    )
+    forest = join_forests(forests)
+    return Member(forest if columns is None else forest.reading(columns), held_out)

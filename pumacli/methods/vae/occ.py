@@ -25,7 +25,7 @@ FEWEST_GENERATED = 512
 def fit(task: Task, settings: Settings) -> Fit:
     if settings.occ not in ONE_CLASS_MODELS:
         pyod_detectors.require_learning(pyod_detectors.named(settings.occ))  # before the long part
-    if settings.views and task.can_have_views:
+    if task.views:
         return _fit_on_series(task, settings)
     prepared = Prepared.of(task, settings.components, settings.rows, settings.soften)
     graph = NeighbourGraph(prepared.sample, settings.neighbours) if settings.neighbours else None

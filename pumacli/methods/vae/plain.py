@@ -17,7 +17,7 @@ PRETRAINING, GENERATOR, FIRST_G, WITH_LABEL_LOSS, BOTH, LAST_G = range(len(PHASE
 
 
 def fit(task: Task, settings: Settings) -> Fit:
-    if settings.views and task.can_have_views:
+    if task.views:
         monitored = Monitored.of(task)
         vae = train(task, monitored.whole_sample(), settings)
         return monitored.fit_on_generated(lambda sample: to_numpy(vae.generate(len(sample.labelled), sample.labelled)))

@@ -20,6 +20,10 @@ class Scorer(ABC):
         A model's inputs lie column by column, so `x.T[columns]` is the quick way to read some.
         """
 
+    def on(self, machine: str) -> "Scorer":
+        """As it judges this machine. Most judge all alike."""
+        return self
+
     def score(self, x: np.ndarray) -> np.ndarray:
         step = min(BLOCK_ROWS, BLOCK_CELLS // max(x.shape[1], 1) + 1)
 

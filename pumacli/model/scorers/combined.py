@@ -142,8 +142,8 @@ class Either(Blend):
     """A blend that is high when any one member is: the log of the weighted mean of exponentials."""
 
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        return either(_tails(self.members, self.scales, x), self.weights)
+        return self.of_rarities(_tails(self.members, self.scales, x))
 
-
-def either(tails: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.logaddexp.reduce(tails + np.log(weights)[:, None])
+    def of_rarities(self, rarities: np.ndarray) -> np.ndarray:
+        """(members, rows) -> (rows,)."""
+        return np.logaddexp.reduce(rarities + np.log(self.weights)[:, None])

@@ -1,6 +1,6 @@
 """Decision trees, all stored in the same flat arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -34,6 +34,10 @@ class Forest(Scorer):
         require((is_leaf | follows).all(), "a child follows its parent")
         require(len(self.roots) and self.roots.min() >= 0 and self.roots.max() < len(nodes), "a root is a node")
         require(self.feature.min() >= 0, "a feature's number is not negative")
+
+    def reading(self, columns: np.ndarray) -> "Forest":
+        """For one that was grown on these columns of a wider table."""
+        return replace(self, feature=columns[self.feature].astype(np.int32))
 
     @cached_property
     def _groups(self) -> list[tuple[np.ndarray, int]]:

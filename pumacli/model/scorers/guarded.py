@@ -16,6 +16,17 @@ def excess_over(limits: np.ndarray, deviations: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class Bounds:
+    """A limit on the size of each of some `columns` of a model's inputs."""
+
+    columns: np.ndarray
+    limits: np.ndarray
+
+    def __post_init__(self) -> None:
+        require(self.columns.shape == self.limits.shape and (self.limits > 0).all(), "each column has a limit")
+
+
+@dataclass(frozen=True)
 class Guarded(Scorer):
     """Scores at least `floor` where any of `columns` passes its limit, whatever `inner` has learned to watch."""
 

@@ -89,7 +89,7 @@ def _pieces(session: Session, sources: list[Source]) -> tuple[Table, Iterator[Pi
     # More time off changes the features of the windows after it, so then all are needed at once.
     at_once = bool(rule or len(options.logs.exclude) or (own and own.lacks_relative_features))
     table = completed(join_tables([reader.read(with_features=at_once) for reader in readers]))
-    if model.scaling.machines and "entity" not in table:
+    if model.machines and "entity" not in table:
         raise lacking_columns(table.name, ["entity"], ())
     session.marks = read_marks(table, options.logs, options.reader)
     table = marked(table, session.marks, rule)

@@ -68,7 +68,7 @@ def find_unanswered(model: Model, table: Table, told: list[Told]) -> Unanswered:
     flagged, healthy, bags = table.marked("label"), table.marked(HEALTHY), bag_codes(table)
     rows, count, standing = np.zeros(len(table), dtype=bool), 0, []
     for one in told:
-        if model.scaling.machines and one.machine not in model.scaling.machines:
+        if model.machines and one.machine not in model.machines:
             continue  # the model has no normal of this machine to depart from
         start, end = one.scored.table.instants("start"), one.scored.table.instants("end")
         for alert in sorted(filter(_is_abnormal, one.alerts), key=lambda alert: alert.start):

@@ -98,7 +98,7 @@ def _check_fit(old: Model, table: Table) -> None:
         )
     if old.recipe and not recipe:
         raise PuadError(f"{table.name} has no recipe, so the new model could not score readings. Give it those.")
-    if not any(map(table.has_numbers, old.features)) or bool(old.scaling.machines) != ("entity" in table):
+    if not any(map(table.has_numbers, old.features)) or bool(old.machines) != ("entity" in table):
         raise PuadError(f"{table.name} has other sensors or machines than the model. Train without --update.")
 
 

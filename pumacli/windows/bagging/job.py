@@ -34,8 +34,6 @@ def report_cells(readings: Readings, tally: Tally) -> None:
         if sensor in tally.live or sensor not in readings.findings.names.values():
             shown = ", ".join(f'"{word}" {times:,}' for word, times in words.most_common(4))
             log.info(f'"{sensor}": {counted(words.total(), "cell")} taken as missing ({shown}).')
-    for sensor, value in tally.sentinels.items():
-        log.warning(f'"{sensor}" holds {value:g}, which loggers write for no reading. If so here, give --na={value:g}.')
 
 
 def check_found(readings: Readings, live: Collection[str]) -> None:

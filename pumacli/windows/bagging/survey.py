@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pumacli.core.bags import run_offsets
-from pumacli.core.clock.durations import DAY, HOUR, MINUTE, SECOND, WEEK, format_duration, parse_duration
+from pumacli.core.clock.durations import SECOND, format_duration
 from pumacli.core.clock.zones import show_time, zone_name
-from pumacli.io.fault_logs.events import read_events
+from pumacli.io.fault_logs.events import EventLog, read_events
 from pumacli.io.files.sources import Input, open_sources
 from pumacli.io.options import Logs, ReadOptions
 from pumacli.io.readings.chunks import MARK, Chunk
@@ -18,14 +18,11 @@ from pumacli.io.readings.strays import Strays
 from pumacli.io.readings.stream import Readings
 from pumacli.windows.bagging.context import context_advice, likely_context
 from pumacli.windows.bagging.job import check_found
+from pumacli.windows.bagging.suggestion import Sampling, Suggestion, grain_of, suggest_grid
 from pumacli.windows.marks import coverage, log_context
 from pumacli.windows.recipe import Recipe
 
-ROUND_LENGTHS = [n * SECOND for n in (1, 2, 5, 10, 30)] + [n * MINUTE for n in (1, 2, 5, 10, 30)]
-ROUND_LENGTHS += [n * HOUR for n in (1, 2, 4, 8, 12)] + [DAY, WEEK, 4 * WEEK, 52 * WEEK]
 GAP_STEPS, FLAT_READINGS = 5, 30
-MOST_WINDOWS, WINDOWS_IN_A_BAG = 200_000, 24
-LONGEST_PART_OF_A_DAY = 4 * HOUR
 
 
 @dataclass
@@ -65,41 +62,13 @@ def _median(counts: Counter[int]) -> int:
     return steps[np.searchsorted(np.cumsum([counts[step] for step in steps]), counts.total() / 2)] if steps else 0
 
 
-def suggest_grid(step: int, span: int) -> tuple[int, int]:
-    """A window of about ten readings, and a bag of about two dozen windows, as far as the data's length allows.
-
-    Where readings come several times a day, windows are short enough to keep day and night apart.
-    """
-    wanted = max(min(10 * step, span // 500), 3 * step, span // MOST_WINDOWS)
-    shows_hours = step <= LONGEST_PART_OF_A_DAY
-    if shows_hours:
-        wanted = min(wanted, max(HOUR, step, span // MOST_WINDOWS))
-    window = next((length for length in ROUND_LENGTHS if length >= wanted), ROUND_LENGTHS[-1])
-    wanted = max(min(WINDOWS_IN_A_BAG * window, span // 50), 3 * window)
-    wanted = min(wanted, DAY) if shows_hours and window <= LONGEST_PART_OF_A_DAY else wanted
-    return window, next((n for n in ROUND_LENGTHS if n >= wanted and n % window == 0), 4 * window)
-
-
 def suggested_grid(
-    inputs: Sequence[Input], options: ReadOptions, window: str | None, bag: str | None
-) -> tuple[str, str]:
+    inputs: Sequence[Input], options: ReadOptions, logs: Logs, window: str | None, bag: str | None
+) -> Suggestion:
     """What `bag --check` suggests, or what fits the one of the two that is chosen."""
-    suggested = survey_readings(inputs, replace(options, tz=options.tz and zone_name(options.tz)), None, Logs())[
-        "suggested"
-    ]
-    if window:
-        length = parse_duration(window, "--window")
-        fitting = (
-            n
-            for n in ROUND_LENGTHS
-            if n >= max(parse_duration(suggested["bag"], "--bag"), 3 * length) and n % length == 0
-        )
-        return window, format_duration(next(fitting, WINDOWS_IN_A_BAG * length))
-    if bag and not bag.strip().isdecimal():
-        length, longest = parse_duration(bag, "--bag"), parse_duration(suggested["window"], "--window")
-        fitting = (n for n in reversed(ROUND_LENGTHS) if n <= min(longest, length // 3) and length % n == 0)
-        return format_duration(next(fitting, length)), bag
-    return suggested["window"], bag or suggested["bag"]
+    survey, readings = _surveyed(inputs, replace(options, tz=options.tz and zone_name(options.tz)))
+    events = _events(logs, readings)
+    return suggest_grid(survey.sampling, grain_of(events.logged, readings.zone) if events else 0, window, bag)
 
 
 class _Survey:
@@ -111,6 +80,17 @@ class _Survey:
                 self.rows[sensor] += len(chunk)
                 if (valid := np.isfinite(values)).any() and not sensor.startswith(MARK):
                     self.series[sensor][chunk.entity].add(chunk.times[valid], values[valid])
+
+    @property
+    def sampling(self) -> Sampling:
+        """A machine counts for the time that its readings fill, so gaps and time off do not."""
+        everything = [(entity, one) for machines in self.series.values() for entity, one in machines.items()]
+        step, filled = _median(sum((one.steps for _, one in everything), Counter[int]())), Counter[str]()
+        for entity, one in everything:
+            longest = GAP_STEPS * _median(one.steps)
+            own = sum(min(length, longest) * times for length, times in one.steps.items())
+            filled[entity] = max(filled[entity], own)
+        return Sampling(step, filled.total(), int(np.median(list(filled.values()))))
 
     def held_share(self, name: str) -> float:
         machines = self.series[name].values()
@@ -135,17 +115,26 @@ class _Survey:
         }
 
 
-def survey_readings(inputs: Sequence[Input], options: ReadOptions, recipe: Recipe | None, logs: Logs) -> dict[str, Any]:
+def _surveyed(inputs: Sequence[Input], options: ReadOptions) -> tuple[_Survey, Readings]:
     survey = _Survey()
     with open_sources(inputs) as sources:
         readings = Readings(sources, options)
         readings.consume(survey.fill, Strays())
     readings.report_repeats()
-    everything = [(entity, series) for machines in survey.series.values() for entity, series in machines.items()]
     check_found(readings, survey.series)
+    return survey, readings
+
+
+def _events(logs: Logs, readings: Readings) -> EventLog | None:
+    return read_events(logs.events, log_context(readings), logs.options) if len(logs.events) else None
+
+
+def survey_readings(inputs: Sequence[Input], options: ReadOptions, recipe: Recipe | None, logs: Logs) -> dict[str, Any]:
+    survey, readings = _surveyed(inputs, options)
+    everything = [(entity, series) for machines in survey.series.values() for entity, series in machines.items()]
     first, last = min(series.first for _, series in everything), max(series.last for _, series in everything)
-    step = _median(sum((series.steps for _, series in everything), Counter[int]()))
-    window, bag = suggest_grid(step, last - first)
+    sampling, events = survey.sampling, _events(logs, readings)
+    suggested = suggest_grid(sampling, grain_of(events.logged, readings.zone) if events else 0)
     rejected = readings.findings.rejected
     live = [name for name in readings.findings.names.values() if survey.series.get(name)]
     context = likely_context(live, survey.held_share)
@@ -157,14 +146,14 @@ def survey_readings(inputs: Sequence[Input], options: ReadOptions, recipe: Recip
         "start": show_time(first, readings.zone),
         "end": show_time(last, readings.zone),
         "zone": readings.zone,
-        "step": format_duration(step) if step else None,
+        "step": format_duration(sampling.step) if sampling.step else None,
         "sensors": [survey.sensor(name, rejected.get(name, Counter())) for name in readings.findings.names.values()],
-        "suggested": {"window": format_duration(window), "bag": format_duration(bag)},
+        "suggested": suggested._asdict(),
         "likely_context": {name: suggestion._asdict() for name, suggestion in context.items()},
         "context_advice": context_advice(context, live),
     }
-    if len(logs.events):
-        grid = (recipe or Recipe(window, bag, reader=options)).bag_grid
+    if events:
+        grid = (recipe or Recipe.from_flags(suggested.window, suggested.bag, None, None, options)).bag_grid
         bags = {entity: grid.edges(first, last) for entity, _ in everything}
-        report["events"] = asdict(coverage(read_events(logs.events, log_context(readings), logs.options), bags, grid))
+        report["events"] = asdict(coverage(events, bags, grid))
     return report

@@ -33,8 +33,11 @@ def test_export_is_refused_by_name(name, words):
     assert words in refusal("bag", EXPORTS / name, *GRID)
 
 
-def test_sentinel_is_pointed_out():
-    assert "--na=-7999" in puad("bag", EXPORTS / "toa5.csv", *GRID, "--quiet").err
+def test_a_loggers_stand_in_is_a_missing_value():
+    run = puad("bag", EXPORTS / "toa5.csv", *GRID)
+    assert '"-7999"' in run.err and run.out == puad("bag", EXPORTS / "toa5.csv", *GRID, "--na=-7999").out.replace(
+        '""na"":[""-7999""]', ""
+    )
 
 
 def test_status_words_are_counted():

@@ -251,7 +251,7 @@ def test_a_new_machine_is_learned_at_its_own_level():
 
     pumacli.train(fleet(7, "AB"), window=GRID[0], bag=GRID[1], entity="unit", output="m.puad")
     assert "warning" not in updated(fleet(14, "ABC"))
-    assert pumacli.load_model("m.puad").scaling.machines == ["A", "B", "C"]
+    assert pumacli.load_model("m.puad").machines == ["A", "B", "C"]
 
 
 def test_a_stored_recalibration_can_be_withdrawn_and_goes_with_its_sensor():

@@ -1,0 +1,66 @@
+"""Stray readings far from all of a sensor's others, like a 0 among values near 55, that a logger keeps writing."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pumacli.core.table import Table
+from pumacli.windows.features.feature import column_name
+
+FEWEST_DROPOUTS = 4
+MOST_READINGS = 3  # in one window. More is an event in the plant
+MOSTLY = 0.8
+
+
+@dataclass(frozen=True)
+class Dropout:
+    """A `sensor` strays to between `low` and `high`, which is below its readings for a `side` of -1, or else above."""
+
+    sensor: str
+    side: int
+    low: float
+    high: float
+
+    def touched(self, table: Table) -> np.ndarray:
+        """A mask of the windows whose extreme lies there."""
+        extreme = table[column_name(self.sensor, "min" if self.side < 0 else "max")]
+        return (self.low <= extreme) & (extreme <= self.high)
+
+    def windows(self, table: Table) -> np.ndarray:
+        """A mask of those among one machine's in which that was brief. A sensor that stays there is judged."""
+        touched, readings = self.touched(table), table.columns.get("readings", 1)
+        low, high, mean, std = (table[column_name(self.sensor, name)] for name in ("min", "max", "mean", "std"))
+        is_most_of_it = self.side * (mean - (low + high) / 2) >= 0
+        is_most_of_it |= (self.low <= mean) & (mean <= self.high)
+        # One stray reading among n makes a variance of about the range squared, over n.
+        are_few = readings * std**2 <= MOST_READINGS * (high - low) ** 2
+        is_alone = (readings <= MOST_READINGS) & ~np.append(False, touched[:-1])
+        return touched & np.where(is_most_of_it, is_alone, are_few)
+
+
+def _far_from_the_rest(sensor: str, side: int, table: Table) -> Dropout | None:
+    """The extremes beyond the widest gap, if that is wider than all that the sensor otherwise spans."""
+    outer, inner = (side * table[column_name(sensor, end)] for end in ("max", "min")[::side])
+    outer, inner = np.sort(outer[~np.isnan(outer)]), inner[~np.isnan(inner)]
+    if len(outer) <= 2 * FEWEST_DROPOUTS:
+        return None
+    gaps = np.diff(outer[: 1 - FEWEST_DROPOUTS])
+    last = int(gaps.argmax())
+    span = outer[last] - np.quantile(inner, 0.01)
+    if gaps[last] <= span or outer[last] == inner.min() or np.median(inner) > outer[last]:
+        return None
+    margin = gaps[last] / 10
+    low, high = sorted([side * (outer[last + 1] - margin), side * (outer[-1] + margin)])
+    return Dropout(sensor, side, float(low), float(high))
+
+
+def fit_dropouts(table: Table, unflagged: np.ndarray, sensors: Sequence[str]) -> Iterator[Dropout]:
+    """Those that came again and again outside the flags, and nearly always briefly."""
+    for sensor in sensors:
+        columns = ["readings", *(column_name(sensor, name) for name in ("min", "max", "mean", "std"))]
+        if all(name in table for name in columns):
+            own = table.select(*columns).take(unflagged)
+            for dropout in filter(None, (_far_from_the_rest(sensor, side, own) for side in (-1, 1))):
+                if dropout.windows(own).sum() >= MOSTLY * dropout.touched(own).sum():
+                    yield dropout
