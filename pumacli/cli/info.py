@@ -31,7 +31,7 @@ def run(*, model: Annotated[str, argument("MODEL")], as_json: Json = False) -> N
     }
     if as_json:
         facts = {"format": loaded.format, **msgspec.to_builtins(record), "thresholds": thresholds}
-        del facts["marks"]
+        del facts["marks"], facts["standing"]
         facts |= {"machines": loaded.machines, "features": loaded.features}
         facts["verdict"] = msgspec.structs.asdict(record.verdict) | facts["verdict"] | {"text": " ".join(words)}
         show_json(facts | {"recipe": recipe and json.loads(recipe_to_json(recipe))})

@@ -155,6 +155,14 @@ class Mark(Struct, frozen=True, array_like=True):
     kind: Literal["logged", "yes", "healthy"]
 
 
+class KeptOut(Struct, frozen=True, array_like=True):
+    """A finding that stood unanswered when an update was trained, which learned nothing from the instant `since`."""
+
+    entity: str
+    sensor: str
+    since: int
+
+
 class SetAside(Struct, frozen=True):
     """An unflagged stretch that taught nothing of what is normal, with the `sensor` that was furthest out in it."""
 
@@ -195,6 +203,7 @@ class TrainingRecord(Struct, frozen=True, forbid_unknown_fields=True):
     options: Asked = Asked()
     marks: tuple[Mark, ...] = ()
     set_aside: tuple[SetAside, ...] = ()
+    standing: tuple[KeptOut, ...] = ()
 
     @property
     def unit(self) -> str:

@@ -116,7 +116,7 @@ def choose_alerts(
         budget = max(min(len(policy.episodes(timeline, is_clear)), usual), FEWEST_ALERTS)
         is_whole = False
         if episodes and logged_share:
-            is_whole = logged_share == 1 and bool(task.logged.any()) and not flags.left_out
+            is_whole = logged_share == 1 and bool(task.views and task.logged.any()) and not flags.left_out
             # A few answers may show that faults are common, but hardly that they are rare.
             budget = max(less_left_out(episodes / logged_share), 0 if task.logged.any() else budget)
         normal = flags.threshold_of_a_whole_log() if is_whole else runs.threshold_for(budget)

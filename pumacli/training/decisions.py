@@ -238,6 +238,7 @@ def _priors(task: Task, fitted: Fit, scores: Scores, logged_share: float) -> tup
             return prior, max(bag_prior, prior)
         return max(bag_prior / task.bags.sizes.mean(), lowest), bag_prior
     if not prior:
-        estimate = priors.estimate_prior(rows, logged_share) if rows.episodes else priors.PRIOR_WITHOUT_FLAGS
+        highest = priors.HIGHEST_IN_A_SERIES if task.series else priors.HIGHEST_IN_A_TABLE
+        estimate = priors.estimate_prior(rows, logged_share, highest) if rows.episodes else priors.PRIOR_WITHOUT_FLAGS
         prior = max(estimate, lowest)
     return float(prior), priors.bag_prior(rows, bags, prior, logged_share)

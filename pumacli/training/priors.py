@@ -12,7 +12,8 @@ from pumacli.model.scorers.pooling import max_pool
 
 PRIOR_WITHOUT_FLAGS = 0.02
 PEAK_TO_PRIOR = 3.0
-HIGHEST_ESTIMATE = 0.5
+HIGHEST_IN_A_TABLE = 0.5
+HIGHEST_IN_A_SERIES = 0.15  # a plant that was at fault more often has since been mended, or logs its seasons
 HIGHEST_BAG_PRIOR = 0.95
 
 
@@ -61,7 +62,7 @@ def culprit_share(rows: Evidence) -> float:
     return float(np.clip(share, one_in_each_bag, 1))
 
 
-def estimate_prior(rows: Evidence, logged_share: float) -> float:
+def estimate_prior(rows: Evidence, logged_share: float, highest: float) -> float:
     """The geometric mean of two estimates, which err in different ways.
 
     One counts the culprits in flagged bags and scales up for the faults that went unflagged. The other takes the rows
@@ -69,7 +70,7 @@ def estimate_prior(rows: Evidence, logged_share: float) -> float:
     """
     by_count = rows.flagged_rows.mean() * culprit_share(rows) / logged_share
     by_peak = PEAK_TO_PRIOR * np.median(share_reaching(np.sort(rows.scores), rows.peaks[rows.flagged]))
-    return float(np.sqrt(min(by_count, HIGHEST_ESTIMATE) * min(by_peak, HIGHEST_ESTIMATE)))
+    return float(np.sqrt(min(by_count, highest) * min(by_peak, highest)))
 
 
 def bag_prior(rows: Evidence, bags: Evidence, prior: float, logged_share: float) -> float:

@@ -7,7 +7,7 @@ from plants import GRID, log_of, model_of, plant, with_fault
 from support import puad, refusal, write
 
 import pumacli
-from pumacli.core.clock.durations import DAY, HOUR, MINUTE
+from pumacli.core.clock.durations import DAY, HOUR, MINUTE, parse_duration
 from pumacli.windows.bagging.suggestion import Sampling, suggest_grid
 
 
@@ -26,10 +26,13 @@ def test_raw_readings_give_the_model_of_the_route_through_bag(readings):
 
 @pytest.mark.parametrize(
     ("options", "grid"),
-    [((), "30min --bag 2h"), (("--window", "45min"), "45min --bag 12h"), (("--bag", "1h"), "10min --bag 1h")],
+    [((), "10min --bag 4h"), (("--window", "45min"), "45min --bag 6h"), (("--bag", "1h"), "10min --bag 1h")],
 )
 def test_what_is_left_out_of_the_grid_is_suggested(readings, options, grid):
-    assert f"Took --window {grid}." in puad("train", readings, "--method", "ecod", "-o", "m.puad", *options).err
+    assert (
+        f"Took --window {grid}, as readings come every 10 min."
+        in puad("train", readings, "--method", "ecod", "-o", "m.puad", *options).err
+    )
 
 
 def test_a_table_with_labels_is_still_taken_as_it_is(readings):
@@ -42,7 +45,7 @@ def test_a_table_with_labels_is_still_taken_as_it_is(readings):
 @pytest.mark.parametrize("step", [MINUTE, 10 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR])
 @pytest.mark.parametrize("days", [60, 365, 3000])
 def test_the_suggested_grid_keeps_day_and_night_apart(step, days):
-    window, bag = suggest_grid(step, days * DAY)
+    window, bag = (parse_duration(one, "") for one in suggest_grid(Sampling(step, days * DAY, days * DAY))[:2])
     assert step <= window <= max(HOUR, 2 * step) and DAY % window == DAY % bag == bag % window == 0 and bag > window
 
 

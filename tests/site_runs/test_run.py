@@ -27,20 +27,20 @@ def contents(folder="site-assets"):
 
 
 def test_an_asset_is_trained_and_scored_as_by_hand():
-    past = with_fault(with_fault(pump(TRAINING_DAYS, 0, 0), "bearing", 3, 3, 6), "bearing", 9, 3, 6)
-    new = with_fault(pump(2), "bearing", LATER, 3, 6)
-    write("pump/log.csv", log_of([3, 9], 3).assign(remark=["hot", "hotter"]))
+    past = with_fault(with_fault(pump(TRAINING_DAYS, 0, 0), "vibration", 3, 3, 1), "vibration", 9, 3, 1)
+    new = with_fault(pump(2), "vibration", LATER, 3, 1)
+    write("pump/log.csv", log_of([3, 9], 3).assign(remark=["loose", "looser"]))
     write("pump/1.csv", past)
     one_asset('events = "pump/log.csv"\noff = "load<22"')
     run()
     write("pump/2.csv", new)
-    assert "bearing high" in run("--fail-on-alert", "-q", status=3).err
+    assert "vibration high" in run("--fail-on-alert", "-q", status=3).err
     model = pumacli.train(past, window=GRID[0], bag=GRID[1], events="pump/log.csv", off="load<22")
     by_hand = pumacli.score(model, pd.concat([past, new]))[:-1]
     scores = kept(PUMP / "scores")
     assert scores["instance_prob"].to_numpy() == pytest.approx(by_hand["instance_prob"].to_numpy(), nan_ok=True)
     assert list(scores["alert_id"].fillna("")) == list(by_hand["alert_id"].fillna(""))
-    assert "hot" in pd.read_csv(PUMP / "alerts.csv")["similar"].iloc[-1]
+    assert "loose" in pd.read_csv(PUMP / "alerts.csv")["similar"].iloc[-1]
 
 
 @settings(max_examples=6)
@@ -197,9 +197,10 @@ def test_a_changed_option_is_in_effect_at_once_and_so_is_its_removal(site):
 
 def test_a_changed_way_of_reading_mends_the_history():
     one_asset()
-    write("pump/1.csv", with_fault(pump(1, 0), "load", 0.5, 1, lambda load: -9999))
-    assert "--na=-9999" in run("-q").err
-    one_asset('na = "-9999"')
+    write("pump/1.csv", with_fault(pump(1, 0), "load", 0.5, 1, lambda load: -1))
+    run()
+    assert kept(PUMP / "history")["load__min"].min() == -1
+    one_asset('na = "-1"')
     run()
     assert kept(PUMP / "history")["load__min"].min() > 0
 

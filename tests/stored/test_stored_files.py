@@ -23,7 +23,8 @@ from pumacli.scoring.state_file import STATE
 from pumacli.windows import recipe_format
 
 V1 = DATA / "v1"
-UNRELEASED_PARTS = ["signs_of_running"]  # they get their fixtures with the release of their format
+# They get their fixtures with the release of their format.
+UNRELEASED_PARTS = ["signs_of_running", "discriminant", "bounds", "dropout", "modes"]
 MODELS = sorted(V1.glob("*.puad"))
 
 

@@ -23,6 +23,7 @@ SERIES_PRIOR = {"monitors": 2.0, "novelty": 2.0, "culprit trees": 2.0, "fixed tr
 TABLE_PRIOR = {"novelty": 1.0, "puma": 1.0, "trees": 2.0, "kernel": 3.0, "culprit trees": 3.0}
 SAY_IN_BLAME = {"novelty": 0.2, "puma": 0.2, "trees": 0.35, "kernel": 0.25}
 BLAME_SHARPNESS = 1.5
+EPISODES_TO_LEARN = 3
 LEAST_TO_LEAD = 0.25  # the share of the monitors, below which the learners are named first
 
 
@@ -37,9 +38,12 @@ def _fit_series(task: Task) -> Fit:
     members = {"monitors": choice.member}
     if not task.logged.any():  # answers say little of the faults that nobody was asked about
         members["novelty"] = without_flags(task)
-    if task.flagged.any():
-        members |= _series_learners(task, choice.member)
-    blended, shares = weigh(task, members, SERIES_PRIOR)
+    prior = {name: SERIES_PRIOR[name] for name in members}
+    # A learner needs one episode to be tested on, and some more to learn from.
+    if (belief := min(task.episode.max() / EPISODES_TO_LEARN, 1)) > 0:
+        learners = _series_learners(task, choice.member)
+        members, prior = members | learners, prior | {name: belief * SERIES_PRIOR[name] for name in learners}
+    blended, shares = weigh(task, members, prior)
     learned = choice.summary
     if shares["monitors"] + shares.get("novelty", 0) < LEAST_TO_LEAD:
         learned = f"a pattern across the sensors that the flagged episodes share; and then {learned}"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import bottleneck
 import numpy as np
 
 from pumacli.alerts.alert import DRIFT, FAULT, FROZEN, Alert
@@ -14,6 +15,7 @@ from pumacli.model.model import Model
 from pumacli.training.upkeep.told import STANDS, Told
 
 LONGEST_WAIT = 90 * DAY  # for an answer, after which what still stands is learned
+GROWING = 1.1  # from one quarter of its time to the last. What still grows so is never learned
 LASTING_BAGS = 2  # what has stood for less is worth no question yet
 
 
@@ -25,10 +27,11 @@ class Standing:
     sensors: tuple[str, ...]
     start: int
     end: int
+    grows: bool
 
     @property
     def is_overdue(self) -> bool:
-        return self.end - self.start > LONGEST_WAIT
+        return self.end - self.start > LONGEST_WAIT and not self.grows
 
     def question(self, zone: str | None) -> str:
         start, end, due = (show_time(time, zone) for time in (self.start, self.end, self.start + LONGEST_WAIT))
@@ -36,8 +39,9 @@ class Standing:
         if self.is_overdue:
             return f"{what}. After so long it counts as normal. If it is a fault, log it with an open end."
         row = ",".join(filter(None, [start, end, self.machine]))
+        until = "while it grows" if self.end - self.start > LONGEST_WAIT else f"until {due[:10]}"
         return (
-            f'{what}, and kept out of normal until {due[:10]}. If it is normal now, add "{row}" to a --healthy '
+            f'{what}, and kept out of normal {until}. If it is normal now, add "{row}" to a --healthy '
             "file, or give --recalibrated. If it is a fault, log it."
         )
 
@@ -81,12 +85,38 @@ def find_unanswered(model: Model, table: Table, told: list[Told]) -> Unanswered:
                 own = own[: span.stop - span.start + answered[0]]
             sensors = tuple(sorted({found.subject for found in findings if found.away_until == STANDS}))
             is_lasting = len(np.unique(bags[own])) > LASTING_BAGS and own[-1] == one.rows[-1]
+            is_overdue = end[span.start + len(own) - 1] - start[span.start] > LONGEST_WAIT
             if sensors and is_lasting and not flagged[own[-1]] and not healthy[own[-1]]:
-                standing.append(Standing(one.machine, sensors, alert.start, int(end[-1])))
-            if end[span.start + len(own) - 1] - start[span.start] <= LONGEST_WAIT:
+                first = _onset(model, one, sensors, span.start, is_answered=(flagged | healthy)[one.rows])
+                grows = any(_grows(model, one, sensor, span.start) for sensor in sensors)
+                standing.append(Standing(one.machine, sensors, int(start[first]), int(end[-1]), grows))
+                own, is_overdue = one.rows[first:], standing[-1].is_overdue
+            if not is_overdue:
                 count += not (flagged[own].any() or rows[own[0]])
                 rows[own] = True
     return Unanswered(rows & ~flagged & ~healthy, count, standing)
+
+
+def _onset(model: Model, told: Told, sensors: tuple[str, ...], first: int, is_answered: np.ndarray) -> int:
+    """The place of a standing finding's first window, which may be earlier than this model's `first`.
+
+    A model has learned the start of a slow fault, and so sees it later than the one before it did. Without this, each
+    update would learn a little more.
+    """
+    kept_out = (one for one in model.training.standing if one.entity == told.machine and one.sensor in sensors)
+    earliest = int(
+        np.searchsorted(told.scored.table.instants("start"), min((one.since for one in kept_out), default=STANDS))
+    )
+    return earliest if earliest < first and not is_answered[earliest:first].any() else first
+
+
+def _grows(model: Model, told: Told, sensor: str, first: int) -> bool:
+    """Whether its gap since that window is clearly larger in the last quarter of the time than in the one before."""
+    if sensor not in model.judged_number:
+        return False
+    level = told.scored.expected.level[slice(first, None), model.judged_number[sensor]]
+    *_, before, last = (abs(bottleneck.nanmean(part)) for part in np.array_split(level.reading - level.expected, 4))
+    return bool(last > GROWING * before)
 
 
 def _is_abnormal(alert: Alert) -> bool:

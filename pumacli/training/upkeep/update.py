@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 
 from pumacli.core.clock.zones import show_time
@@ -11,6 +12,7 @@ from pumacli.core.table import Table
 from pumacli.expected.sensors.recalibrated import fits, named_changes
 from pumacli.expected.series import FEWEST_FOR_VIEWS
 from pumacli.model.model import Model
+from pumacli.model.record import KeptOut
 from pumacli.training.core import Trained
 from pumacli.training.options import TrainOptions
 from pumacli.training.train import train_model
@@ -18,7 +20,7 @@ from pumacli.training.upkeep.comparison import service
 from pumacli.training.upkeep.forgotten import trained_span, why_too_little
 from pumacli.training.upkeep.retired import options_for, without_retired_sensors, without_silent_sensors
 from pumacli.training.upkeep.told import told_of
-from pumacli.training.upkeep.unanswered import Unanswered, find_unanswered
+from pumacli.training.upkeep.unanswered import Standing, Unanswered, find_unanswered
 from pumacli.windows.bagging.amend import with_rows_off
 from pumacli.windows.features.feature import Feature
 from pumacli.windows.features.featuriser import is_running
@@ -71,6 +73,7 @@ def update(
         log.info(unanswered.note(table))
     options = replace(options, unanswered_alerts=unanswered.alerts)
     trained = train_model(with_rows_off(table, unanswered.rows), options, progress)
+    trained = _noting(unanswered.standing, trained)
     if not must_prove_itself:
         return Update(trained, "", questions)
 
@@ -85,6 +88,15 @@ def update(
         f"Tried from {show_time(since, table.zone)} on, {seen}, it {after}; the old one {before}."
     )
     return Update(None if shortcoming else trained, reason, questions)
+
+
+def _noting(standing: list[Standing], trained: Trained) -> Trained:
+    """With what was kept out in its record, for the next update to keep out too."""
+    kept_out = [
+        KeptOut(one.machine, sensor, one.start) for one in standing if not one.is_overdue for sensor in one.sensors
+    ]
+    record = msgspec.structs.replace(trained.model.training, standing=tuple(kept_out))
+    return replace(trained, model=replace(trained.model, training=record))
 
 
 def _check_fit(old: Model, table: Table) -> None:

@@ -12,7 +12,8 @@ from pumacli.core.clock.zones import offsets_at
 ROUND_LENGTHS = [n * SECOND for n in (1, 2, 5, 10, 15, 30)] + [n * MINUTE for n in (1, 2, 5, 10, 15, 30)]
 ROUND_LENGTHS += [n * HOUR for n in (1, 2, 4, 6, 8, 12)] + [DAY, 2 * DAY, 4 * DAY, WEEK, 2 * WEEK, 4 * WEEK, 52 * WEEK]
 READINGS_IN_A_WINDOW, WINDOWS_IN_A_BAG, FEWEST_IN_A_BAG = 10, 24, 12
-FEWEST_WINDOWS, MOST_WINDOWS, FEWEST_ON_A_MACHINE = 1000, 50_000, 150
+FEWEST_WINDOWS, MOST_WINDOWS, FEWEST_ON_A_MACHINE = 1000, 40_000, 150
+LONGEST_PART_OF_A_DAY = 4 * HOUR
 UNEVEN_READINGS = 4  # from so many in a window, one more or less hardly matters
 LONGEST_IN_GRAINS = 8  # a log whose entries are longer than this is precise, however round its times
 SHORTEST_BAG, LONGEST_BAG = 1 / 8, 3  # that a log can ask for, as multiples of the readings' own
@@ -35,8 +36,8 @@ class Sampling:
     def window(self) -> int:
         """About ten readings, as far as that leaves enough windows. Up to an hour, to keep day and night apart."""
         longest = min(READINGS_IN_A_WINDOW * self.step, self.total // FEWEST_WINDOWS, self.each // FEWEST_ON_A_MACHINE)
-        longest = min(longest, HOUR) if self.step < DAY else longest
-        return self.window_up_to(max(longest, 2 * self.each // MOST_WINDOWS))
+        longest = max(longest, self.each // MOST_WINDOWS)
+        return self.window_up_to(min(longest, HOUR) if self.step < DAY else longest)
 
     def window_up_to(self, longest: int, bag: int = 0) -> int:
         """The longest round one that divides any `bag` and holds its readings evenly, or else the shortest such."""
@@ -46,8 +47,9 @@ class Sampling:
         return max((n for n in fitting if n <= longest), default=fitting[0] if fitting else bag or lengths[-1])
 
     def bag(self, window: int) -> int:
-        """About two dozen windows, as far as that leaves each machine a dozen bags."""
+        """About two dozen windows, as far as that leaves each machine a dozen bags. A day, if that has parts."""
         longest = max(min(WINDOWS_IN_A_BAG * window, self.each // FEWEST_IN_A_BAG), FEWEST_IN_A_BAG * window)
+        longest = min(longest, DAY) if window <= LONGEST_PART_OF_A_DAY else longest
         fitting = [n for n in ROUND_LENGTHS if 4 * window <= n <= longest and n % window == 0]
         return max(fitting, default=FEWEST_IN_A_BAG * window)
 

@@ -27,7 +27,7 @@ def found_in(*sensors, held=0.0):
 
 def pasted(text):
     """The words of the one suggested option, as a shell would pass them."""
-    [line] = [line for line in text.splitlines() if "--context" in line]
+    [line] = [line for line in text.splitlines() if "--context" in line and "would quiet" not in line]
     return shlex.split(line[line.index("--context") :])
 
 
