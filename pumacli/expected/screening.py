@@ -9,20 +9,24 @@ from pumacli.expected.views.basis import LEAST_RESIDUAL, Past, fit_basis
 from pumacli.expected.views.swing import LEAST_SPREAD
 
 OUTLYING = 7  # standard deviations
+STOPPED = 0.2  # of a sensor's usual reading
 MOST_SET_ASIDE = 0.2  # of the unflagged windows. What fills more is a second way of running
 
 
 def screen(series: Series, unflagged: np.ndarray) -> np.ndarray:
     """A mask of the windows to set aside: those in which a sensor is far out, and the gaps of up to a bag between.
 
-    The regression here has seen every window, so a regime in which the sensors keep to each other is not out.
+    The regression here has seen every window, so a regime in which the sensors keep to each other is not out. A
+    shutdown would pass for one, so a level counts too, where it has fallen to about nothing.
     """
     past = fit_basis(series, TrainingRows(unflagged, unflagged, fold=np.zeros(len(unflagged))))
-    eighths = series.eighths(unflagged)
-    residuals = past.joined(lambda one: one.residuals)
-    swings = past.joined(lambda one: one.signals.swing / one.unit)
+    eighths, swings = series.eighths(unflagged), past.joined(lambda one: one.signals.swing / one.unit)
     swings = np.maximum(swings - bottleneck.nanmedian(swings[:, unflagged], axis=1)[:, None], 0)
-    is_out = _is_outlying(np.abs(residuals), eighths, LEAST_RESIDUAL) | _is_outlying(swings, eighths, LEAST_SPREAD)
+    is_out = _is_outlying(np.abs(past.joined(lambda one: one.residuals)), eighths, LEAST_RESIDUAL)
+    is_out |= _is_outlying(swings, eighths, LEAST_SPREAD)
+    readings = np.abs(past.joined(lambda one: one.signals.level))
+    is_stopped = readings < STOPPED * bottleneck.nanmedian(readings[:, unflagged], axis=1)[:, None]
+    is_out |= is_stopped & _is_outlying(np.abs(past.levels), eighths, LEAST_SPREAD)
     return _without_regimes(past, is_out, candidates=unflagged & ~series.healthy)
 
 

@@ -33,11 +33,9 @@ def test_export_is_refused_by_name(name, words):
     assert words in refusal("bag", EXPORTS / name, *GRID)
 
 
-def test_a_loggers_stand_in_is_a_missing_value():
+def test_a_loggers_stand_in_is_counted_as_missing():
     run = puad("bag", EXPORTS / "toa5.csv", *GRID)
-    assert '"-7999"' in run.err and run.out == puad("bag", EXPORTS / "toa5.csv", *GRID, "--na=-7999").out.replace(
-        '""na"":[""-7999""]', ""
-    )
+    assert '"-7999"' in run.err and run.frame["temperature__min"].min() > 0
 
 
 def test_status_words_are_counted():

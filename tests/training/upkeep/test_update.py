@@ -201,7 +201,7 @@ def test_a_new_sensor_joins_and_a_retired_one_leaves_without_a_new_state(first):
 def test_a_recalibrated_sensor_gets_a_new_normal_and_the_others_keep_theirs(first, change):
     frame = with_fault(until(26), "bearing", 20.4, 24 * 10, change)
     scale = frame["bearing"][-100:].std() / until(26)["bearing"][-100:].std()
-    frame = with_fault(with_fault(frame, "bearing", 24, 2, 6 * scale), "flow", 25, 2, 12)
+    frame = with_fault(with_fault(frame, "bearing", 24.5, 2, 6 * scale), "flow", 25, 2, 12)
     earlier, scoring = frame[frame["timestamp"] < at(22)], {"state": "state", "adopt": True, "level": "alert"}
     assert len(pumacli.score("m.puad", earlier, **scoring, announce="start"))
     said = updated(earlier, "--recalibrated", f"bearing={at(20).date()}")
@@ -212,7 +212,7 @@ def test_a_recalibrated_sensor_gets_a_new_normal_and_the_others_keep_theirs(firs
     ):  # with the old scale in the file, or the state
         alerts = pumacli.score("m.puad", frame, **options)
         alerts = alerts[(alerts["peak_prob"] > 0.9) | (alerts["windows"] > 2)]
-        assert alerts["start"].tolist() == [at(24), at(25)]
+        assert alerts["start"].tolist() == [at(24.5), at(25)]
         assert "bearing high" in alerts["sensors"].iloc[0] and "flow high" in alerts["sensors"].iloc[1]
     updated(frame)
     assert windows_in(pumacli.score("m.puad", frame), 10, 24)["alert"].sum() == 0
@@ -397,3 +397,17 @@ def test_a_machine_that_has_left_raises_no_question():
     frame = fleet(28)
     frame = pd.concat([frame[frame["unit"] == "A"], leaking(frame[frame["unit"] == "B"])[: 20 * 144]])
     assert "unlike training" not in updated(frame)
+
+
+def creeping(days, rate):
+    frame = until(days)
+    return frame.assign(vibration=frame["vibration"] + rate * np.maximum(np.arange(len(frame)) / 144 - 14, 0))
+
+
+def test_no_update_learns_a_finding_that_still_grows(first):
+    """Neither a little more each time, nor after the 90 days for which any other may wait."""
+    ends = []
+    for days in (44, 74, 134):
+        said = updated(creeping(days, 0.02))
+        ends.append(pumacli.load_model("m.puad").training.period.split(" to ")[1])
+    assert len(set(ends)) == 1 and ends[0] < str(at(30)) and "while it grows" in said
