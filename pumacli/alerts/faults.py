@@ -101,10 +101,11 @@ class Faults:
         return findings
 
     def _gap(self, finding: Finding, reference: Reference | None = None) -> Gap | None:
-        """None where its sensor shows nothing. A frozen one does so only where it rests."""
+        """None where its sensor shows nothing. One that is frozen does so only where it rests, or moves again."""
         assert finding.reference is not None
         gap = self.measures.gap(sensor := finding.subject, reference or finding.reference, self.row)
-        return gap if sensor not in self.frozen or self.measures.whole.rests(sensor, gap) else None
+        is_stuck = sensor in self.frozen and gap and gap.is_still and not self.measures.whole.rests(sensor, gap)
+        return None if is_stuck else gap
 
     def _is_far(self, sensor: str) -> bool:
         """From training, also with the other findings' sensors aside."""

@@ -63,12 +63,14 @@ def _has_bags_or_features(raw: RawTable) -> bool:
 
 def _bagged(sources: Sequence[Source], options: TrainCommand) -> Table:
     cutting = options.cutting
-    if not (cutting.window and cutting.bag):
-        with muted():
-            window, bag, why = suggested_grid(sources, options.reader, options.logs, cutting.window, cutting.bag)
-        log.info(f"Took --window {window} --bag {bag}, as {why}.")
-        cutting = replace(cutting, window=window, bag=bag)
-    recipe = recipe_for(cutting, options.reader)
-    assert recipe is not None
-    table = concat(list(bag_readings(sources, recipe, options.logs)))
+    with open_sources(options.logs.events) as events:  # which are read twice, and may be pipes
+        logs = replace(options.logs, events=events)
+        if not (cutting.window and cutting.bag):
+            with muted():
+                window, bag, why = suggested_grid(sources, options.reader, logs, cutting.window, cutting.bag)
+            log.info(f"Took --window {window} --bag {bag}, as {why}.")
+            cutting = replace(cutting, window=window, bag=bag)
+        recipe = recipe_for(cutting, options.reader)
+        assert recipe is not None
+        table = concat(list(bag_readings(sources, recipe, logs)))
     return replace(table, name=", ".join(source.name for source in sources))

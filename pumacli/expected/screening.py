@@ -17,7 +17,7 @@ def screen(series: Series, unflagged: np.ndarray) -> np.ndarray:
     """A mask of the windows to set aside: those in which a sensor is far out, and the gaps of up to a bag between.
 
     The regression here has seen every window, so a regime in which the sensors keep to each other is not out. A
-    shutdown would pass for one, so a level counts too, where it has fallen to about nothing.
+    shutdown would pass for one, so levels count too, where a third of the sensors have fallen to about nothing.
     """
     past = fit_basis(series, TrainingRows(unflagged, unflagged, fold=np.zeros(len(unflagged))))
     eighths, swings = series.eighths(unflagged), past.joined(lambda one: one.signals.swing / one.unit)
@@ -26,7 +26,7 @@ def screen(series: Series, unflagged: np.ndarray) -> np.ndarray:
     is_out |= _is_outlying(swings, eighths, LEAST_SPREAD)
     readings = np.abs(past.joined(lambda one: one.signals.level))
     is_stopped = readings < STOPPED * bottleneck.nanmedian(readings[:, unflagged], axis=1)[:, None]
-    is_out |= is_stopped & _is_outlying(np.abs(past.levels), eighths, LEAST_SPREAD)
+    is_out |= (is_stopped.mean(axis=0) >= 1 / 3) & _is_outlying(np.abs(past.levels), eighths, LEAST_SPREAD)
     return _without_regimes(past, is_out, candidates=unflagged & ~series.healthy)
 
 

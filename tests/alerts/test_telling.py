@@ -110,3 +110,9 @@ def test_an_off_rule_that_holds_while_the_machine_runs_is_told_and_a_stop_is_not
     frame = with_fault(with_stop(plant(4), 15, 9), "load", 17, 20, lambda _: 0)
     [alert] = alerts_on(frame, model).itertuples()
     assert alert.start == at(17) and "counts as off" in alert.reason
+
+
+def test_a_sensor_that_stuck_out_of_range_is_told_again_after_a_healthy_day():
+    frame = with_fault(plant(4), "vibration", 15, 8, lambda _: 9)
+    alerts = alerts_on(with_fault(frame, "vibration", 15.8, 1, 6))
+    assert at(15.8).floor("30min") in set(alerts.query("kind == 'fault'")["start"])

@@ -32,12 +32,18 @@ def with_dropouts(frame, sensor="bearing", share=0.01):
     return frame.assign(**{sensor: frame[sensor].mask(np.random.default_rng(len(frame)).random(len(frame)) < share, 0)})
 
 
+def spiked(readings):
+    rng = np.random.default_rng(5)
+    return readings + rng.uniform(1, 40, len(readings)) * (rng.random(len(readings)) < 0.01)
+
+
 HISTORIES = {
     "commissioning": unsettled,
     "unlogged faults": lambda: reduce(
         lambda rows, day: with_fault(rows, "vibration", day, 8, 2), [3, 9], plant(15, 0, 0)
     ),
     "a shutdown": lambda: with_stop(plant(15, 0, 0), 6, 36),
+    "spikes of any size": lambda: with_fault(plant(15, 0, 0), "vibration", 0, 360, spiked),
     "dropouts": lambda: with_dropouts(plant(15, 0, 0), "vibration"),
 }
 

@@ -9,6 +9,7 @@ from pumacli.core.table import Table
 from pumacli.windows.features.feature import column_name
 
 FEWEST_DROPOUTS = 4
+COMMON_SHARE = 0.005  # of the windows. Rarer ones widen no spread, and may well be faults
 MOST_READINGS = 3  # in one window. More is an event in the plant
 MOSTLY = 0.8
 
@@ -40,18 +41,20 @@ class Dropout:
 
 
 def _far_from_the_rest(sensor: str, side: int, table: Table) -> Dropout | None:
-    """The extremes beyond the widest gap, if that is wider than all that the sensor otherwise spans."""
+    """Extremes that lie further beyond a sensor's range than that is wide, if they are common enough to blind it.
+
+    The range goes by each window's other extreme, which no stray reading on this side moves.
+    """
     outer, inner = (side * table[column_name(sensor, end)] for end in ("max", "min")[::side])
-    outer, inner = np.sort(outer[~np.isnan(outer)]), inner[~np.isnan(inner)]
-    if len(outer) <= 2 * FEWEST_DROPOUTS:
+    outer, inner = outer[~np.isnan(outer)], inner[~np.isnan(outer)]
+    if len(outer) <= FEWEST_DROPOUTS:
         return None
-    gaps = np.diff(outer[: 1 - FEWEST_DROPOUTS])
-    last = int(gaps.argmax())
-    span = outer[last] - np.quantile(inner, 0.01)
-    if gaps[last] <= span or outer[last] == inner.min() or np.median(inner) > outer[last]:
+    lowest, highest = np.quantile(inner, [0.01, 0.98]) + [0, np.median(outer - inner)]
+    nearest, furthest = 2 * highest - lowest, np.quantile(outer, 1 - COMMON_SHARE, method="higher")
+    if highest == lowest or furthest <= nearest or (outer > nearest).sum() < FEWEST_DROPOUTS:
         return None
-    margin = gaps[last] / 10
-    low, high = sorted([side * (outer[last + 1] - margin), side * (outer[-1] + margin)])
+    margin = (highest - lowest) / 4
+    low, high = sorted([side * (outer[outer > nearest].min() - margin), side * (furthest + margin)])
     return Dropout(sensor, side, float(low), float(high))
 
 

@@ -166,7 +166,7 @@ def announce_routines(routines: Routines) -> None:
         )
     if seldom := [routines.sensors[i] for i in np.flatnonzero(routines.max_silence)]:
         log.info(f"{listing(seldom)} logged less often than once a window, so the windows between lack nothing.")
-    if dropouts := [f"{one.sensor} to about {(one.low + one.high) / 2:.4g}" for one in routines.dropouts]:
+    if dropouts := [f"{one.sensor} at {one.low:.4g} to {one.high:.4g}" for one in routines.dropouts]:
         log.info(f"Stray readings, which count as missing while they are brief: {listing(dropouts)}.")
     if habits := [habit.words(routines.window) for habit in routines.habits]:
         more = f"; and {len(habits) - MOST_HABITS_NAMED} more" if len(habits) > MOST_HABITS_NAMED else ""

@@ -16,13 +16,9 @@ WILD_FACTORS = (2, 10)  # times what one normal window in 1,000 reaches; the wil
 
 
 def fit_bounds(task: Task) -> tuple[Bounds, Bounds]:
-    """Of what is plain in single windows, and of what is gross in those or over up to a bag.
-
-    Without flags to say what matters, all that is plain counts as gross.
-    """
+    """Of what is plain in single windows, and of what is gross in those or over up to a bag."""
     panel = Panel.of(task)
     views, sensors = panel.views, len(panel.views.sensors)
-    least, least_share = (GROSS, GROSS_SHARE) if task.flagged.any() else (PLAIN, 0)
     columns, plain, gross, is_single = [], [], [], []
     for number, (view, length) in enumerate(in_turn(views.channels)):
         if not view.is_guarded or length > views.basis.bag:
@@ -33,7 +29,7 @@ def fit_bounds(task: Task) -> tuple[Bounds, Bounds]:
         one_deviation = view.share_of_spread(views.judged) * views.average_spread[number]
         columns.append(number * sensors + np.arange(sensors))
         plain.append(np.maximum(limit, PLAIN))
-        gross.append(np.maximum(np.maximum(limit, least_share / one_deviation), least))
+        gross.append(np.maximum(np.maximum(limit, GROSS_SHARE / one_deviation), GROSS))
         is_single.append(length == 1)
     return (
         Bounds(np.array(columns)[is_single].ravel(), np.array(plain)[is_single].ravel()),

@@ -1,5 +1,6 @@
 """The window and the bag that suit some readings and their log."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -62,6 +63,7 @@ def grain_of(log: Intervals, zone: str | None) -> int:
     times = np.concatenate([log.start, log.end[is_closed]])
     local = times + offsets_at(times, zone)
     grain = int(np.gcd.reduce(local - local.min()))
+    grain = math.gcd(grain, DAY) if grain % DAY else grain
     return grain if np.median((log.end - log.start)[is_closed]) <= LONGEST_IN_GRAINS * grain else 0
 
 

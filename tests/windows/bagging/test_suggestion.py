@@ -1,5 +1,7 @@
 """The window and the bag that `train` takes, and `bag --check` suggests."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from support import puad, pump_readings, says, write
@@ -44,3 +46,9 @@ def test_train_takes_what_check_suggests_and_says_why(readings):
 def test_time_without_readings_does_not_count():
     flights = pd.concat(pump_readings(600, START + pd.Timedelta(days=day), "1s") for day in range(10))
     assert puad("bag", write("r.csv", flights), "--json").json["suggested"]["window"] == "5s"
+
+
+def test_the_log_may_come_through_a_pipe(readings):
+    log = Path(log_of((1440, 480), (4800, 480), (9120, 960))).read_text()
+    said = puad("train", readings, "--events", "-", "--method", "ecod", "-o", "m.puad", stdin=log).err
+    assert says(said, "--bag 8h") and says(said, "4 flagged")
