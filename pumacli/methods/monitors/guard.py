@@ -9,16 +9,18 @@ from pumacli.methods.task import Task
 from pumacli.model.scorers.guarded import Bounds
 
 PLAIN, GROSS = 7, 15  # standard deviations of a view
-GROSS_SHARE = (
-    0.5  # of the sensor's own spread. Sensors that track each other can be 15 deviations out and hardly differ
-)
+GROSS_SHARE = 0.5  # of the sensor's own spread. Close followers can be 15 deviations out, and hardly differ
 WILD_FACTORS = (2, 10)  # times what one normal window in 1,000 reaches; the wilder the sensor, the more
 
 
 def fit_bounds(task: Task) -> tuple[Bounds, Bounds]:
-    """Of what is plain in single windows, and of what is gross in those or over up to a bag."""
+    """Of what is plain in single windows, and of what is gross in those or over up to a bag.
+
+    Without flags to say what matters, all that is plain counts as gross.
+    """
     panel = Panel.of(task)
     views, sensors = panel.views, len(panel.views.sensors)
+    least, least_share = (GROSS, GROSS_SHARE) if task.flagged.any() else (PLAIN, 0)
     columns, plain, gross, is_single = [], [], [], []
     for number, (view, length) in enumerate(in_turn(views.channels)):
         if not view.is_guarded or length > views.basis.bag:
@@ -29,7 +31,7 @@ def fit_bounds(task: Task) -> tuple[Bounds, Bounds]:
         one_deviation = view.share_of_spread(views.judged) * views.average_spread[number]
         columns.append(number * sensors + np.arange(sensors))
         plain.append(np.maximum(limit, PLAIN))
-        gross.append(np.maximum(np.maximum(limit, GROSS_SHARE / one_deviation), GROSS))
+        gross.append(np.maximum(np.maximum(limit, least_share / one_deviation), least))
         is_single.append(length == 1)
     return (
         Bounds(np.array(columns)[is_single].ravel(), np.array(plain)[is_single].ravel()),

@@ -11,7 +11,7 @@ from pumacli.methods.task import Task
 from pumacli.model.scorers.combined import Either
 from pumacli.windows.statistics import Kind
 
-RARE_STATE_SHARE = 0.45  # in a single window: the weight of levels that training seldom saw, beside the views
+RARE_STATE_SHARE = 0.35  # in a single window: the weight of levels that training seldom saw, beside the views
 LASTING_SHARE = 0.2  # the weight of averages, beside that of single windows
 
 
