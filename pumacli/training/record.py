@@ -106,7 +106,8 @@ def announce(record: TrainingRecord) -> None:
         more = f"; and {len(stretches) - MOST_LISTED} more, in `puad info --json`" if stretches[MOST_LISTED:] else ""
         log.info(
             f"Set aside {counted(len(stretches), 'stretch', 'stretches')} as likely faults that no log has: "
-            f"{'; '.join(map(str, stretches[:MOST_LISTED]))}{more}. If one was healthy, put its start and end in a --healthy file."
+            f"{'; '.join(map(str, stretches[:MOST_LISTED]))}{more}. "
+            "If one was healthy, put its start and end in a --healthy file."
         )
     for sentence in record.verdict.sentences():
         log.info(sentence)

@@ -49,7 +49,7 @@ def _far_from_the_rest(sensor: str, side: int, table: Table) -> Dropout | None:
     outer, inner = outer[~np.isnan(outer)], inner[~np.isnan(outer)]
     if len(outer) <= FEWEST_DROPOUTS:
         return None
-    lowest, highest = np.quantile(inner, [0.01, 0.98]) + [0, np.median(outer - inner)]
+    lowest, highest = np.quantile(inner, 0.01), np.quantile(inner, 0.98) + np.median(outer - inner)
     nearest, furthest = 2 * highest - lowest, np.quantile(outer, 1 - COMMON_SHARE, method="higher")
     if highest == lowest or furthest <= nearest or (outer > nearest).sum() < FEWEST_DROPOUTS:
         return None

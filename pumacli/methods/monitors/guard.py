@@ -14,14 +14,14 @@ WILD_FACTORS = (2, 10)  # times what one normal window in 1,000 reaches; the wil
 
 
 def fit_bounds(task: Task) -> tuple[Bounds, Bounds]:
-    """Of what is plain in single windows, and of what is gross in those or over up to a bag.
+    """Of what is plain and of what is gross, in single windows and over up to a bag.
 
     Without flags to say what matters, all that is plain counts as gross.
     """
     panel = Panel.of(task)
     views, sensors = panel.views, len(panel.views.sensors)
     least, least_share = (GROSS, GROSS_SHARE) if task.flagged.any() else (PLAIN, 0)
-    columns, plain, gross, is_single = [], [], [], []
+    columns, plain, gross = [], [], []
     for number, (view, length) in enumerate(in_turn(views.channels)):
         if not view.is_guarded or length > views.basis.bag:
             continue
@@ -32,8 +32,5 @@ def fit_bounds(task: Task) -> tuple[Bounds, Bounds]:
         columns.append(number * sensors + np.arange(sensors))
         plain.append(np.maximum(limit, PLAIN))
         gross.append(np.maximum(np.maximum(limit, least_share / one_deviation), least))
-        is_single.append(length == 1)
-    return (
-        Bounds(np.array(columns)[is_single].ravel(), np.array(plain)[is_single].ravel()),
-        Bounds(np.concatenate(columns), np.concatenate(gross)),
-    )
+    guarded = np.concatenate(columns)
+    return Bounds(guarded, np.concatenate(plain)), Bounds(guarded, np.concatenate(gross))
