@@ -104,8 +104,8 @@ class Faults:
         """None where its sensor shows nothing. One that is frozen does so only where it rests, or moves again."""
         assert finding.reference is not None
         gap = self.measures.gap(sensor := finding.subject, reference or finding.reference, self.row)
-        is_stuck = sensor in self.frozen and gap and gap.is_still and not self.measures.whole.rests(sensor, gap)
-        return None if is_stuck else gap
+        has_thawed = gap and not gap.is_still and finding.state == ACTIVE
+        return gap if sensor not in self.frozen or has_thawed or self.measures.whole.rests(sensor, gap) else None
 
     def _is_far(self, sensor: str) -> bool:
         """From training, also with the other findings' sensors aside."""

@@ -63,7 +63,8 @@ class Grouping:
         own, (start, end) = self.state.findings_of(alert), self.window
         away, is_back = [one for one in own if one.away_until == start], all(one.is_back for one in own)
         if holds and (away or not own):
-            if self.model.logged_faults and probability >= self.clear and not probability <= alert.peak_prob:
+            is_peak = not probability <= alert.peak_prob
+            if self.model.logged_faults and probability >= self.clear and (is_peak or not alert.similar):
                 alert.similar = self.model.logged_faults.most_similar(pattern[None])
             alert.peak_prob = float(np.fmax(alert.peak_prob, probability))
             self.emitter.hold(alert, start, end, self.policy.min_length)

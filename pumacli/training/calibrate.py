@@ -17,7 +17,7 @@ SLOPE_FACTORS = np.geomspace(1 / 6, 6, 15)
 SUMMARY_POINTS = 2000
 # In a series, what was rare in training is often a season and no fault. So past this probability they rise more
 # slowly, until a score is beyond all that training saw.
-KNEE, SLOPE_PAST_KNEE, RISE_BEYOND = 0.18, 0.3, 3.0
+KNEE, SLOPE_PAST_KNEE, RISE_BEYOND = 0.18, 0.3, 4.0
 DOUBT = 1.0
 
 

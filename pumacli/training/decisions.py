@@ -108,10 +108,11 @@ def _estimated_logged_share(task: Task, bag_scores: np.ndarray, is_clear: np.nda
     if not task.series:
         return FlaggedBags(task.episode, np.zeros_like(is_known), is_known).logged_share(bag_scores)
     machine = task.series.timeline.machine[task.bags.offsets[:-1]]
-    is_partial = len(np.unique(machine[task.flagged])) < min(len(np.unique(machine)), FEWEST_FOR_A_WHOLE_LOG)
-    bags = FlaggedBags(task.episode, np.diff(machine, prepend=-1) == 0, is_known, task.series.unanswered, is_partial)
-    is_whole = task.views and bags.alone_have(max_pool(is_clear, task.bags.offsets))
-    return 1.0 if is_whole else bags.logged_share(bag_scores)
+    # A log of one machine says nothing of the others, and a score without views hardly tells a fault from noise.
+    covers_fleet = len(np.unique(machine[task.flagged])) >= min(len(np.unique(machine)), FEWEST_FOR_A_WHOLE_LOG)
+    follows, may_be_whole = np.diff(machine, prepend=-1) == 0, covers_fleet and bool(task.views)
+    bags = FlaggedBags(task.episode, follows, is_known, task.series.unanswered, may_be_whole)
+    return 1.0 if bags.alone_have(max_pool(is_clear, task.bags.offsets)) else bags.logged_share(bag_scores)
 
 
 def _by_share(calibration: Calibration, scores: np.ndarray, prior: float, absent_share: float) -> dict[str, float]:

@@ -14,14 +14,14 @@ class FlaggedBags:
     """Each has an entry for every bag. `episode` is -1 without a flag, and `follows` says that it adjoins the last.
 
     A stretch that touches a bag which `is_known`, as flagged or healthy, is no unlogged fault. The `unanswered` alerts
-    that were left out of training may all be. A log that is kept for one machine of a fleet `is_partial`.
+    that were left out of training may all be. Unless the log `may_be_whole`, its share is under 1.
     """
 
     episode: np.ndarray
     follows: np.ndarray
     is_known: np.ndarray
     unanswered: int = 0
-    is_partial: bool = False
+    may_be_whole: bool = True
 
     def _counts(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Going down the ranking a bag at a time: the flagged episodes so far, and the stretches that no log has."""
@@ -39,12 +39,12 @@ class FlaggedBags:
     def alone_have(self, is_marked: np.ndarray) -> bool:
         """Whether each flagged episode has a bag of this mask, and no other stretch does."""
         found, unknown = (counts[is_marked.sum() - 1] for counts in self._counts(1.0 * is_marked))
-        return bool(is_marked.any() and found == self.episode.max() + 1 and not unknown and not self.is_partial)
+        return bool(is_marked.any() and found == self.episode.max() + 1 and not unknown and self.may_be_whole)
 
     def logged_share(self, scores: np.ndarray) -> float:
         """About the flagged share of the highest stretches, and 1 where the logged ones outscore all else."""
         (found, unknown), episodes = self._counts(scores), self.episode.max() + 1
-        if episodes >= FEWEST_FOR_A_WHOLE_LOG and not unknown[found.argmax()] and not self.is_partial:
+        if episodes >= FEWEST_FOR_A_WHOLE_LOG and not unknown[found.argmax()] and self.may_be_whole:
             return 1.0
         shares = (found + SUPPOSED_WORTH * SUPPOSED_SHARE) / (found + unknown + SUPPOSED_WORTH)
         return float(shares[2 * (found + unknown) >= episodes].max())  # the first few are mostly luck
