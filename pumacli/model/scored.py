@@ -106,11 +106,11 @@ def sensor_faults(model: Model, table: Table) -> tuple[np.ndarray, np.ndarray]:
 
 def _probabilities(model: Model, table: Table, x: np.ndarray) -> Table:
     """Rows that are off get no probability, and add nothing to their bag's."""
-    codes, scorer = bag_codes(table), model.detector.scorer
+    codes, runs = bag_codes(table), is_running(table)
     instance, of_bags = np.full((2, len(table)), np.nan)
-    is_by_machine = isinstance(scorer, Dismissing)
+    is_by_machine = isinstance(model.detector.scorer, Dismissing)
     for machine, rows in table.machines() if is_by_machine else [("", np.arange(len(table)))]:
-        if not len(running := rows[is_running(table)[rows]]):
+        if not len(running := rows[runs[rows]]):
             continue
         running = running[np.argsort(codes[running], kind="stable")]
         offsets = run_offsets(codes[running])

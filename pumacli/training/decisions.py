@@ -20,6 +20,7 @@ from pumacli.model.scorers.pooling import max_pool
 from pumacli.training import priors
 from pumacli.training.alerting import SENSITIVITY_STEP, choose_alerts
 from pumacli.training.calibrate import ScoreKind, calibrate, for_changing_seasons, trust_in_rarity
+from pumacli.training.dataset import follows_previous
 from pumacli.training.logged_share import FEWEST_FOR_A_WHOLE_LOG, FlaggedBags
 from pumacli.training.options import TrainOptions
 from pumacli.training.priors import Evidence
@@ -110,7 +111,7 @@ def _estimated_logged_share(task: Task, bag_scores: np.ndarray, is_clear: np.nda
     machine = task.series.timeline.machine[task.bags.offsets[:-1]]
     # A log of one machine says nothing of the others, and a score without views hardly tells a fault from noise.
     covers_fleet = len(np.unique(machine[task.flagged])) >= min(len(np.unique(machine)), FEWEST_FOR_A_WHOLE_LOG)
-    follows, may_be_whole = np.diff(machine, prepend=-1) == 0, covers_fleet and bool(task.views)
+    follows, may_be_whole = follows_previous(task.series.table, task.bags.offsets), covers_fleet and bool(task.views)
     bags = FlaggedBags(task.episode, follows, is_known, task.series.unanswered, may_be_whole)
     return 1.0 if bags.alone_have(max_pool(is_clear, task.bags.offsets)) else bags.logged_share(bag_scores)
 

@@ -263,7 +263,7 @@ def with_modes(past: Past) -> Past:
     """The same, with whatever modes its history shows. Machines that come and go have none."""
     if not past.basis.knows_machines or not 1 < len(past.levels) <= MOST_SENSORS_WITH_CURVES:
         return past
-    states = np.array([past.joined(lambda one: one.states[0]), past.joined(lambda one: one.states[1])])
+    states = np.array([past.join(planes) for planes in zip(*(one.states for one in past.machines), strict=True)])
     modes = fit_modes(states, past.series.eighths(past.training.ordinary), past.basis.residual.typical_spread)
     basis, nothing_aside = replace(past.basis, modes=modes), np.zeros(len(past.levels), dtype=bool)
     machines = [replace(one, basis=basis).in_modes(nothing_aside) for one in past.machines]
