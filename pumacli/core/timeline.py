@@ -78,13 +78,6 @@ class Timeline:
         is_apart = (np.diff(rows) > 1) | (np.diff(self.machine[rows]) != 0)
         return np.split(rows, np.flatnonzero(is_apart) + 1) if len(rows) else []
 
-    def bridged(self, marked: np.ndarray, gap: int) -> np.ndarray:
-        """A mask of the marked rows, and of those between two that are at most `gap` apart."""
-        filled = marked.copy()
-        for rows in self.runs(marked, gap):
-            filled[rows[0] : rows[-1]] = True
-        return filled
-
     def runs(self, marked: np.ndarray, gap: int = 0) -> list[np.ndarray]:
         """The numbers of the marked rows, split wherever two are more than `gap` apart."""
         rows = np.flatnonzero(marked)

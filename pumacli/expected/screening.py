@@ -9,6 +9,8 @@ from pumacli.expected.views.basis import LEAST_RESIDUAL, Past, fit_basis
 from pumacli.expected.views.swing import LEAST_SPREAD
 
 OUTLYING = 7  # standard deviations
+LASTING = 3  # windows. What is briefer is a spike
+RARE_SPIKE = 2  # times the highest of the typical eighth. Lower ones are the plant's habit, and must not alert later
 STOPPED = 0.2  # of a sensor's usual reading
 MOST_SET_ASIDE = 0.2  # of the unflagged windows. What fills more is a second way of running
 
@@ -22,31 +24,44 @@ def screen(series: Series, unflagged: np.ndarray) -> np.ndarray:
     past = fit_basis(series, TrainingRows(unflagged, unflagged, fold=np.zeros(len(unflagged))))
     eighths, swings = series.eighths(unflagged), past.joined(lambda one: one.signals.swing / one.unit)
     swings = np.maximum(swings - bottleneck.nanmedian(swings[:, unflagged], axis=1)[:, None], 0)
-    is_out = _is_outlying(np.abs(past.joined(lambda one: one.residuals)), eighths, LEAST_RESIDUAL)
-    is_out |= _is_outlying(swings, eighths, LEAST_SPREAD)
+    excess = np.fmax(
+        _excess(np.abs(past.joined(lambda one: one.residuals)), eighths, LEAST_RESIDUAL),
+        _excess(swings, eighths, LEAST_SPREAD),
+    )
     readings = np.abs(past.joined(lambda one: one.signals.level))
     is_stopped = readings < STOPPED * bottleneck.nanmedian(readings[:, unflagged], axis=1)[:, None]
-    is_out |= (is_stopped.mean(axis=0) >= 1 / 3) & _is_outlying(np.abs(past.levels), eighths, LEAST_SPREAD)
-    return _without_regimes(past, is_out, candidates=unflagged & ~series.healthy)
+    excess = np.fmax(excess, (is_stopped.mean(axis=0) >= 1 / 3) * _excess(np.abs(past.levels), eighths, LEAST_SPREAD))
+    candidates, is_judged = unflagged & ~series.healthy, ~np.isin(past.basis.sources.sensors, series.context)
+    excess = np.nan_to_num(excess[is_judged]) * candidates
+    rare = RARE_SPIKE * np.median([excess[:, rows].max() for rows in eighths])
+    stretches = [_outlying_stretches(past, own, rare) & candidates for own in excess]
+    return _without_regimes(stretches, room=MOST_SET_ASIDE * unflagged.sum())
 
 
-def _is_outlying(sizes: np.ndarray, eighths: list[np.ndarray], least: float) -> np.ndarray:
-    """Of (sensors, rows). The spread is the typical eighth's, so only what recurs throughout the history widens it."""
+def _excess(sizes: np.ndarray, eighths: list[np.ndarray], least: float) -> np.ndarray:
+    """Sizes of (sensors, rows), as multiples of what is outlying.
+
+    The spread is the typical eighth's, so only what recurs throughout the history widens it.
+    """
     spreads = [
         np.fmax.reduce([quantile(sizes[:, rows], share) / normal for share, normal in NORMAL_QUANTILES.items()])
         for rows in eighths
     ]
-    return sizes > OUTLYING * np.fmax(bottleneck.nanmedian(spreads, axis=0), least)[:, None]
+    return sizes / (OUTLYING * np.fmax(bottleneck.nanmedian(spreads, axis=0), least)[:, None])
 
 
-def _without_regimes(past: Past, is_out: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    """Takes the sensors' stretches in turn, the briefest first, for as long as they leave enough to learn from."""
-    series, stretches = past.series, []
-    for sensor, own in zip(past.basis.sources.sensors, is_out & candidates, strict=True):
-        if own.any() and sensor not in series.context:
-            stretches.append(series.timeline.bridged(own, past.basis.bag * series.window) & candidates)
-    set_aside = np.zeros(len(candidates), dtype=bool)
+def _outlying_stretches(past: Past, excess: np.ndarray, rare: float) -> np.ndarray:
+    """A mask of those of one sensor that last, or that pass the excess of a `rare` spike."""
+    is_inside = np.zeros(len(excess), dtype=bool)
+    for rows in past.series.timeline.runs(excess > 1, gap=past.basis.bag * past.series.window):
+        is_inside[rows[0] : rows[-1] + 1] = len(rows) >= LASTING or excess[rows].max() > rare
+    return is_inside
+
+
+def _without_regimes(stretches: list[np.ndarray], room: float) -> np.ndarray:
+    """Joins the sensors' masks, the briefest first, for as long as they fit in `room` windows."""
+    set_aside = np.zeros_like(stretches[0])
     for rows in sorted(stretches, key=np.count_nonzero):
-        if (set_aside | rows).sum() <= MOST_SET_ASIDE * past.training.normal.sum():
+        if (set_aside | rows).sum() <= room:
             set_aside |= rows
     return set_aside

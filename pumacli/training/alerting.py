@@ -84,7 +84,7 @@ def choose_alerts(
 ) -> Alerts:
     """`rows` are those that were held out. Each has a `probability`, and `is_clear` if some sensor is far out in it.
 
-    `logged_share` is None where the flags are not to be trusted.
+    `logged_share` is None where the model ranks the flags as chance would. It then stays quiet but for gross faults.
     """
     timeline, episode = series.timeline.take(rows), task.episode[task.bags.row_bag[rows]]
     scale = TailScale.fit(log_odds(probability[episode < 0]))
@@ -111,11 +111,13 @@ def choose_alerts(
         if per_week * weeks < 1:
             log.warning(f"the held-out data cover {weeks:.2g} weeks, too few to measure so low an alert rate.")
         normal = runs.threshold_for(less_left_out(per_week * weeks))
+    elif logged_share is None:
+        normal = runs.threshold_for(FEWEST_ALERTS)
     else:
         usual = less_left_out(len(rows) / series.bag / BAGS_FOR_AN_ALERT)
         budget = max(min(len(policy.episodes(timeline, is_clear)), usual), FEWEST_ALERTS)
         is_whole = False
-        if episodes and logged_share:
+        if episodes:
             is_whole = logged_share == 1 and bool(task.views and task.logged.any()) and not flags.left_out
             # A few answers may show that faults are common, but hardly that they are rare.
             budget = max(less_left_out(episodes / logged_share), 0 if task.logged.any() else budget)

@@ -39,7 +39,7 @@ from pumacli.training.options import TrainOptions
 from pumacli.training.record import training_record
 from pumacli.training.scaled import scaled
 from pumacli.training.series import prepare_series, with_views
-from pumacli.windows.features.feature import level_columns
+from pumacli.windows.features.feature import Feature, level_columns
 
 TIME_BLOCKS = 8
 
@@ -67,6 +67,7 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
     _note_scarce_sensors(data, series)
     task, scaling = _task(data, series, options, progress), None
     if series and uses_views(method, settings) and series.can_have_views(~data.flagged_rows):
+        data = replace(data, features=[name for name in data.features if not Feature.named(name).is_relative])
         with one_thread():
             task = with_views(task, series)
     elif options.watch or options.context:

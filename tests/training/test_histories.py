@@ -171,3 +171,16 @@ def depth(scorer):
 def test_the_scorer_of_a_logged_series_is_three_deep_and_reads_only_views(pump_model):
     model = pumacli.load_model(pump_model)
     assert depth(model.detector.scorer) == 3 and model.inputs == model.views.features
+
+
+def test_spikes_that_came_all_along_are_no_likely_faults_and_hardly_alert():
+    def spiky(readings):
+        return readings + 2.0 * (np.random.default_rng(len(readings)).random(len(readings)) < 0.002)
+
+    model = trained(with_fault(plant(60, 0, 0), "vibration", 0, 60 * 24, spiky))
+    assert len(model.training.set_aside) <= 3
+    assert len(pumacli.score(model, with_fault(plant(20, 60), "vibration", 60, 20 * 24, spiky), level="alert")) <= 3
+
+
+def test_a_model_with_views_reads_no_relative_feature(pump_model):
+    assert not [name for name in pumacli.load(pump_model).columns if name.endswith("_rel")]

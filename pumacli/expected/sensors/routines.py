@@ -20,8 +20,6 @@ from pumacli.windows import trailing
 from pumacli.windows.features.feature import Feature, column_name, sensors_of
 from pumacli.windows.recipe import Recipe
 
-# With more sensors than this, single windows are judged by fewer features. The views still see the extremes.
-WIDE_PLANT, STATISTICS_OF_WIDE_PLANTS = 256, ("mean", "std", "mean_rel", "")
 MOST_HABITS_NAMED = 4
 
 
@@ -181,7 +179,6 @@ def features_to_judge(table: Table, features: Sequence[str], routines: Routines)
     def is_telling(feature: Feature) -> bool:
         if feature.sensor in routines.counters:
             return feature.statistic in ("change", "std") or (feature.statistic == "mean" and feature.sensor in bounded)
-        is_kept = len(routines.sensors) <= WIDE_PLANT or feature.statistic in STATISTICS_OF_WIDE_PLANTS
-        return is_kept and feature.sensor not in routines.angles
+        return feature.sensor not in routines.angles
 
     return [name for name in features if is_telling(Feature.named(name))] or list(features)

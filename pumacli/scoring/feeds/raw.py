@@ -58,7 +58,7 @@ def reader_options(model: Model, given: ReadOptions, continues: bool = False) ->
 
 
 def scored_recipe(model: Model) -> Recipe:
-    """Without the relative features that the model does not read, as that of a wide plant does not."""
+    """Without the relative features that the model does not read. One with views reads none."""
     assert model.recipe is not None
     read = {Feature.named(name).statistic for name in model.columns}
     kept = tuple(name for name in model.recipe.statistics if name in read or name in WINDOW_STATISTICS)
