@@ -183,4 +183,4 @@ def test_spikes_that_came_all_along_are_no_likely_faults_and_hardly_alert():
 
 
 def test_a_model_with_views_reads_no_relative_feature(pump_model):
-    assert not [name for name in pumacli.load(pump_model).columns if name.endswith("_rel")]
+    assert not [name for name in pumacli.load_model(pump_model).columns if name.endswith("_rel")]
