@@ -7,7 +7,6 @@ Results are added to --results as they come, and a run that was stopped goes on 
 
 import argparse
 import logging
-import tempfile
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -21,6 +20,7 @@ from benchmarks.series import answered, drawn_log, incident_figures, meets, read
 from pumacli.core.table import concat
 from pumacli.evaluation.backtest import Cron
 from pumacli.io.options import Logs, ReadOptions
+from pumacli.scoring.options import ScoreOptions
 from pumacli.training.dataset import read_tables
 from pumacli.training.options import TrainOptions
 from pumacli.training.train import train_model
@@ -60,8 +60,8 @@ def run(data, case):
     period = pd.Timedelta(PERIODS[case["data"]])
     times = pd.date_range(task["split"], later["timestamp"].max() + period, freq=period)
     instants, options, replaced = times.as_unit("us").asi8.tolist(), TrainOptions(), 0
-    with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
-        cron = Cron(table, Path(folder, "state"))
+    with threadpool_limits(1):
+        cron = Cron(table, ScoreOptions(), wanted=["instance", "alert"], read_until=instants[0])
         for number, now in enumerate(times[:-1]):
             known = table.take(table.instants("start") < instants[number])
             if case["way"] == "marks" and len(marks := answers(as_frame(cron.written["alert"]), faults, now)):
@@ -70,7 +70,7 @@ def run(data, case):
                 model = train_model(known, options).model
             elif case["way"] != "never" and (trained := update(model, known, options).trained):
                 model, replaced = trained.model, replaced + 1
-            cron.score(model, *instants[number : number + 2])
+            cron.score(model, until=instants[number + 1])
     scores, alerts = (with_machine(as_frame(cron.written[level])) for level in ("instance", "alert"))
     scores = scores[scores["status"] != "no_data"]
     figures = incident_figures(scores, faults, alerts)

@@ -29,6 +29,13 @@ class Described(NamedTuple):
     similar: str
 
 
+def alert_spans(alerts: Sequence[Alert], fleet: bool) -> Table:
+    """The first columns of their rows: where and when each was."""
+    columns = {"entity": np.array([alert.entity for alert in alerts], dtype=object)} if fleet else {}
+    times = {name: as_times(np.array([getattr(alert, name) for alert in alerts])) for name in ("start", "end")}
+    return Table(columns | times)
+
+
 class Describer:
     """`zone` is that of the times. `told_as` has the id under which an alert was told, where that is not its own.
 
@@ -43,8 +50,7 @@ class Describer:
 
     def rows(self, alerts: Sequence[Alert], fleet: bool) -> Table:
         described = [self(alert) for alert in alerts]
-        columns = {"entity": np.array([alert.entity for alert in alerts], dtype=object)} if fleet else {}
-        columns |= {name: as_times(np.array([getattr(alert, name) for alert in alerts])) for name in ("start", "end")}
+        columns = alert_spans(alerts, fleet).columns
         for i, name in enumerate(Described._fields):
             is_number = name in ("peak_prob", "windows")
             columns[name] = np.array([one[i] for one in described], dtype=float if is_number else object)

@@ -33,11 +33,6 @@ class Runs:
         """(runs, 2): the first and the last row of each."""
         return self.policy.episodes(self.timeline, self.rarity >= threshold)
 
-    def in_alert(self, threshold: float) -> np.ndarray:
-        """A mask of the windows that lie within a run."""
-        (first, last), rows = self.at(threshold).T, np.arange(len(self.rarity))
-        return np.searchsorted(first, rows, "right") > np.searchsorted(last, rows)
-
     @cached_property
     def tried(self) -> dict[float, np.ndarray]:
         """The runs at each threshold, from the highest down to where they merge into a few long ones."""

@@ -6,7 +6,6 @@ Keywords are the command line's options, with underscores. Notes and warnings go
 import inspect
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
 from datetime import timedelta
 from difflib import get_close_matches
 from typing import Any, TypeVar
@@ -91,8 +90,8 @@ def _given(cls: type, keywords: dict[str, Any], settings: Collection[str] = ()) 
     return given
 
 
-def _build(cls: type[T], command: str, keywords: dict[str, Any], settings: Collection[str] = ()) -> T:
-    return build(cls, Config.read(keywords.get("config"), command).under(_given(cls, keywords, settings)))
+def _build(cls: type[T], command: str, keywords: dict[str, Any]) -> T:
+    return build(cls, Config.read(keywords.get("config"), command).under(_given(cls, keywords)))
 
 
 def _inputs(given: Input) -> list[Input]:
@@ -202,28 +201,38 @@ def status(states: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (
     return _frame([as_table(found.entries, times_as_text=False)])
 
 
+def _evaluated(
+    data: Input, command: type[EvalCommand], keywords: dict[str, Any], methods: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Beside its own options, each command takes those of readings, and the settings of its `methods`."""
+    offered = CrossValidateCommand if command is EvalCommand else command
+    given = _given(offered, keywords, setting_names(*keywords.get("methods", ())))
+    values = Config.read(keywords.get("config"), "eval").under(given)
+    return evaluation.evaluate(_inputs(data), values, given, command, methods=methods).as_dict()
+
+
 @_lists_options(EvalCommand)
 def evaluate(scores: Input, truth: Input = None, **options: Any) -> dict[str, Any]:
     """Judge scores by the true faults, or by flags.
 
     Args:
-        scores: What `score` returns for windows, bags or alerts.
+        scores: What `score` returns for windows, bags or alerts. Raw readings are cross-validated.
         truth: A log of the true faults, unless the scores have a truth column.
 
     Returns:
         What `puad eval --json` prints.
     """
-    return evaluation.evaluate(_inputs(scores), _build(EvalCommand, "eval", options | {"truth": truth})).as_dict()
+    return _evaluated(scores, EvalCommand, options | {"truth": truth})
 
 
 @_lists_options(CrossValidateCommand)
 def cross_validate(
     table: Input, methods: Sequence[Any] | Mapping[str, Any] = (DEFAULT_METHOD,), **options: Any
 ) -> dict[str, Any]:
-    """Compare methods on held-out parts of a bag table.
+    """Compare methods on held-out parts of readings or a bag table.
 
     Args:
-        table: What `bag` returns, or any table with a label column.
+        table: Raw readings, what `bag` returns, or any table with a label column.
         methods: Some of those that `puad methods` lists, whose own settings are keywords too, as in `steps=100`.
             Rivals may stand among them: "pyod:KNN", or a classifier or outlier detector in scikit-learn's style.
             An estimator is listed under the name of its class, or under its key in a mapping.
@@ -232,13 +241,8 @@ def cross_validate(
         What `puad eval --method ... --json` prints: the leaderboard, and the figures of the best method.
     """
     named = _named_methods(methods)
-    estimators = {name: method for name, method in named.items() if not isinstance(method, str)}
-    ours = [name for name in named if name not in estimators]
-    command = _build(
-        CrossValidateCommand, "eval", options | {"methods": ours or [DEFAULT_METHOD]}, setting_names(*ours)
-    )
-    command = replace(command, plan=replace(command.plan, methods=tuple(named), estimators=estimators))
-    return evaluation.cross_validate(_inputs(table), command).as_dict()
+    ours = [name for name, method in named.items() if isinstance(method, str)]
+    return _evaluated(table, CrossValidateCommand, options | {"methods": ours or [DEFAULT_METHOD]}, named)
 
 
 def _named_methods(methods: Sequence[Any] | Mapping[str, Any]) -> dict[str, Any]:
@@ -257,18 +261,16 @@ def _named_methods(methods: Sequence[Any] | Mapping[str, Any]) -> dict[str, Any]
 
 @_lists_options(BacktestCommand)
 def backtest(table: Input, methods: Sequence[str] = (DEFAULT_METHOD,), **options: Any) -> dict[str, Any]:
-    """Replay history as cron would have run it, with an update after each period.
+    """Replay history as `puad run` would have gone through it, with an update after each period.
 
     Args:
-        table: What `bag` returns.
+        table: Raw readings, or what `bag` returns.
         methods: Some of those that `puad methods` lists. Their own settings are keywords too, as in `steps=100`.
 
     Returns:
         What `puad eval --backtest --json` prints: the figures, and under "backtest" the alerts and updates.
     """
-    names = _method_names(methods)
-    command = _build(BacktestCommand, "eval", options | {"methods": names}, setting_names(*names))
-    return evaluation.backtest(_inputs(table), command).as_dict()
+    return _evaluated(table, BacktestCommand, options | {"methods": _method_names(methods)})
 
 
 def _method_names(methods: Sequence[str]) -> Sequence[str]:

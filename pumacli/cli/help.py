@@ -30,15 +30,15 @@ BRIEFS = {
     "status": Brief("config output format max-age fail-on-alert", "puad status pump.state --max-age 1h"),
     "run": Brief("check notify update fail-on-alert jobs", "puad run site.toml --quiet"),
     "mark": Brief("config remark asset", "puad mark 20250304T032000-1c9e77b0 yes --config site.toml"),
-    "eval": Brief("truth events method backtest report json", "puad eval scores.csv --truth faults.csv"),
-    "info": Brief("json", "puad info pump.puad"),
+    "eval": Brief("truth events method backtest report json", "puad eval export.csv --events log.csv"),
+    "info": Brief("json config", "puad info pump.puad"),
     "methods": Brief("", "puad methods puma"),
     "demo": Brief("", "puad demo"),
 }
 # In the order in which they are shown. An option belongs to the first group that names it.
 GROUPS = {
     "Windows and bags": "window bag offset off angles counters peers",
-    "Comparing methods": "folds split label-frequency retrain review",
+    "Comparing methods": "folds split label-frequency min-history retrain review",
     "Training": (
         "method prior logged-share alerts-per-week watch context tolerance limit recalibrated preset set occ seed "
         "device"

@@ -1,11 +1,14 @@
 """`puad info`."""
 
 import json
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 from pumacli.cli.parameters import Json, argument
 from pumacli.cli.shell import show, show_json
-from pumacli.core.text import aligned
+from pumacli.commands.config import Config
+from pumacli.core.errors import UsageError
+from pumacli.core.text import aligned, fitted, terminal_width
 from pumacli.methods.settings import as_text
 from pumacli.scoring.options import SENSITIVITIES
 
@@ -13,8 +16,34 @@ if TYPE_CHECKING:
     from pumacli.model.model import Model
 
 
-def run(*, model: Annotated[str, argument("MODEL")], as_json: Json = False) -> None:
-    """Show what a model was trained on, its thresholds and its verdict."""
+def run(*, model: Annotated[str | None, argument("MODEL")] = None, config: Config, as_json: Json = False) -> None:
+    """Show a model's training and verdict, or a site's scorecards.
+
+    Without a MODEL, --config names a site.
+    """
+    if model is not None:
+        _show_model(model, as_json)
+    elif config.path:
+        _show_scorecards(config, as_json)
+    else:
+        raise UsageError("name a model, or a site with --config.")
+
+
+def _show_scorecards(config: Config, as_json: bool) -> None:
+    import msgspec
+
+    from pumacli.site.assets import Site
+    from pumacli.site.ledger import present_scorecard
+    from pumacli.site.scorecards import scorecards
+
+    cards = scorecards(Site.of(config), present_scorecard)
+    if as_json:
+        show_json(msgspec.to_builtins(cards))
+    elif rows := [card.cells() for card in cards]:
+        show(fitted([list(rows[0]), *(list(row.values()) for row in rows)], terminal_width(sys.stdout)))
+
+
+def _show_model(model: str, as_json: bool) -> None:
     import msgspec
 
     from pumacli.model.file import load_model
@@ -31,7 +60,7 @@ def run(*, model: Annotated[str, argument("MODEL")], as_json: Json = False) -> N
     }
     if as_json:
         facts = {"format": loaded.format, **msgspec.to_builtins(record), "thresholds": thresholds}
-        del facts["marks"], facts["standing"]
+        del facts["marks"], facts["standing"], facts["data_id"]
         facts |= {"machines": loaded.machines, "features": loaded.features}
         facts["verdict"] = msgspec.structs.asdict(record.verdict) | facts["verdict"] | {"text": " ".join(words)}
         show_json(facts | {"recipe": recipe and json.loads(recipe_to_json(recipe))})

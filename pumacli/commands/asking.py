@@ -38,9 +38,9 @@ def write_questions(
     with table_output(options.ask, opened_by=files.open) as writer:
         writer.write(rows.select("start", "end", "entity", "reason", "fault"))
     if options.report:
-        origin = Origin.of(["train"], inputs, options, [options.output, options.report])
+        origin = Origin.of(["train"], inputs, options, trained.model.data_id)
         with files.open(options.report) as file:
-            file.write(_page(origin, trained, questions, rows))
+            file.write(_page(origin, options.ask, trained, questions, rows))
     where = " and ".join(filter(None, [options.ask, options.report]))
     remedy = "Answer each with yes or no, and train again with the answers as --events."
     log.info(f"{where}: {counted(len(rows), 'question')}. {remedy if len(rows) else 'All has been asked.'}")
@@ -59,9 +59,11 @@ def _refuse_to_lose_answers(target: str, table: Table, options: TrainCommand) ->
         )
 
 
-def _page(origin: Origin, trained: Trained, questions: list[Question], rows: Table) -> bytes:
+def _page(origin: Origin, target: str, trained: Trained, questions: list[Question], rows: Table) -> bytes:
     from pumacli.report.pages import questions_report  # most runs need none of its libraries
 
     readings = Readings.joined([question.readings for question in questions], trained.model.counters)
     quotes = [question.quote for question in questions if question.quote]
-    return questions_report(origin, rows, readings, concat(quotes) if quotes else None)
+    is_csv = Path(target).suffix.lower() in (".csv", ".txt")
+    download = "answers.csv" if is_stream(target) else Path(target).name if is_csv else f"{Path(target).stem}.csv"
+    return questions_report(origin, download, rows, readings, concat(quotes) if quotes else None)

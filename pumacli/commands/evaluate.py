@@ -1,31 +1,36 @@
-"""Scores, alerts, or methods on a bag table, to figures, a review list and a report."""
+"""Scores, alerts, or methods on readings or a bag table, to figures, a review list and a report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import product
+from typing import Any
 
-from pumacli.commands.options import BacktestCommand, CrossValidateCommand, EvalCommand
-from pumacli.core.clock.durations import parse_duration
+from pumacli.commands.options import BacktestCommand, ComparingCommand, CrossValidateCommand, EvalCommand
+from pumacli.commands.training_input import are_readings, bagged, table_reading
 from pumacli.core.clock.intervals import Intervals
-from pumacli.core.errors import PuadError, UsageError, counted
-from pumacli.core.log import Progress, Warnings, log, muted, no_progress
-from pumacli.core.options import warn_of_no_effect
+from pumacli.core.errors import PuadError, counted
+from pumacli.core.log import Progress, Warnings, log, muted, no_progress, said_once
+from pumacli.core.options import build, options_of, warn_of_no_effect
 from pumacli.core.parallel import workers
 from pumacli.core.table import ASKED, Table
 from pumacli.evaluation.alert_lists import judge_alerts
 from pumacli.evaluation.answers import with_marks_of
-from pumacli.evaluation.fault_rows import fault_rows
-from pumacli.evaluation.faults import FaultLog
+from pumacli.evaluation.fault_rows import fault_rows, faulty_rows
 from pumacli.evaluation.figures import can_be_judged, evaluate_scores, no_figures
 from pumacli.evaluation.logs import as_fault_log, with_logs
 from pumacli.evaluation.records import Evaluation, Result
 from pumacli.evaluation.review import LISTED, by_peak, review_alerts, review_list
 from pumacli.io.bag_tables import is_alert_list
 from pumacli.io.files.atomic import check_targets, open_output
-from pumacli.io.files.sources import Input
+from pumacli.io.files.sources import Input, Source, open_sources
 from pumacli.io.formats.writers import format_for, table_output
 from pumacli.io.options import Logs
+from pumacli.ledger.faults import FaultLog
 from pumacli.methods.registry import DEFAULT_METHOD
 from pumacli.model.scored import score_batch
 from pumacli.report.origin import Origin
+from pumacli.training.data_id import data_id
 from pumacli.training.dataset import read_tables
 from pumacli.training.options import TrainOptions
 from pumacli.training.peers import with_peers
@@ -33,12 +38,58 @@ from pumacli.windows.bagging.amend import read_marks
 from pumacli.windows.marks import rows_met
 
 
-def evaluate(inputs: Sequence[Input], options: EvalCommand) -> Evaluation:
-    """Judges scores or a list of alerts, and writes the files that the options name."""
-    with (warnings := Warnings()).kept():
-        table = _read(inputs, options)
-        result = _judge_alerts(table, options) if is_alert_list(table.columns) else _judge_scores(table, options)
-        return _written(result, ["eval"], inputs, options, warnings)
+def evaluate(
+    inputs: Sequence[Input],
+    values: Mapping[str, Any],
+    given: Mapping[str, Any],
+    command: type[EvalCommand] = EvalCommand,
+    progress: Progress = no_progress,
+    methods: Mapping[str, Any] | None = None,
+) -> Evaluation:
+    """Does what the `command` stands for, but cross-validates where that has no scores to judge, only readings.
+
+    `values` has all the options, and `given` those that were typed. `methods` may have estimators, by name.
+    """
+    asked = build(ComparingCommand, values)
+    for target in (asked.review, asked.faults_out):
+        format_for(target)
+    check_targets([asked.report, asked.review, asked.faults_out], [*inputs, *asked.logs.inputs])
+    with (warnings := Warnings()).kept(), open_sources(inputs) as sources:
+        cutting = replace(asked.cutting, window=next(iter(asked.window), None))
+        has_readings = are_readings(sources, cutting, asked.reader, asked.logs)
+        options = build(CrossValidateCommand if has_readings and command is EvalCommand else command, values)
+        _warn_of_unused(given, options)
+        if isinstance(options, CrossValidateCommand | BacktestCommand):
+            if methods is not None:
+                options = replace(options, plan=options.plan.with_methods(methods))
+            tables, fault_log = _bagged(sources, options) if has_readings else _bag_table(sources, options, given)
+            table, result = tables[0], _compare(tables, fault_log, options, progress)
+        else:
+            table = read_tables(sources, options.reader)
+            result = _judge_alerts(table, options) if is_alert_list(table.columns) else _judge_scores(table, options)
+        if result is None:  # there was only a review, which needs no log
+            warn_of_no_effect(options, ["report", "faults_out"], "without scores and a log to judge them by")
+            return no_figures("there are no scores with flags or truth; give --truth or --events")
+        if options.faults_out:
+            _write_faults(options.faults_out, result)
+        if options.report:
+            from pumacli.report.pages import evaluation_report  # most runs need none of its libraries
+
+            words = ["eval", "--backtest"] if result.figures.backtest else ["eval"]
+            page = evaluation_report(Origin.of(words, inputs, options, data_id(table)), warnings, result)
+            with open_output(options.report) as file:
+                file.write(page)
+    return result.figures
+
+
+def _warn_of_unused(given: Mapping[str, Any], options: EvalCommand) -> None:
+    options.logs.warn_of_unused()
+    command: type = type(options)
+    conditions = {BacktestCommand: "with --backtest", CrossValidateCommand: "without --backtest"}
+    when = conditions.get(command, "on scores, without --method or --backtest")
+    for name, option in {**options_of(CrossValidateCommand), **options_of(BacktestCommand)}.items():
+        if given.get(name) is not None and name not in options_of(command):
+            log.warning(f"{option.spelling} has no effect {when}.")
 
 
 def _judge_scores(table: Table, options: EvalCommand) -> Result | None:
@@ -52,8 +103,8 @@ def _judge_scores(table: Table, options: EvalCommand) -> Result | None:
         return result
     if not (options.review and scores.recipe):
         raise PuadError(
-            f"{scores.name} has no instance_prob or bag_prob column. Give eval the windows, bags or alerts that "
-            "`puad score` writes, or cross-validate a bag table with --method auto."
+            f"{scores.name} has no instance_prob or bag_prob column. Give eval readings, or the windows, bags or "
+            "alerts that `puad score` writes, or cross-validate a bag table with --method auto."
         )
     _write_review(options.review, _questions(with_peers(scores), TrainOptions()))
     return None
@@ -78,62 +129,61 @@ def _judge_alerts(alerts: Table, options: EvalCommand) -> Result | None:
     return Result(figures) if logs.inputs else None
 
 
-def cross_validate(
-    inputs: Sequence[Input], options: CrossValidateCommand, progress: Progress = no_progress
-) -> Evaluation:
-    """Compares methods on a bag table, and writes the files that the options name."""
-    from pumacli.evaluation import crossval  # judging scores needs none of the training code
-
-    with (warnings := Warnings()).kept():
-        table, fault_log = _bag_table(inputs, options)
-        is_series, result = "start" in table, None
-        if not (options.review and is_series) or table.has_numbers("truth") or table.marked("label").any():
-            with workers(options.cluster.jobs, options.cluster.scheduler, without=map) as mapper:
-                keeps_readings = is_series and options.shows_sensors
-                result = crossval.cross_validate(table, options.plan, fault_log, keeps_readings, mapper, progress)
-        if options.review and is_series:
-            _write_review(options.review, _questions(table, options.plan.options_for(DEFAULT_METHOD)))
-        elif options.review and result and result.scores:
-            _write_review(options.review, review_list(result.scores))
-        return _written(result, ["eval"], inputs, options, warnings)
+def _bagged(sources: Sequence[Source], options: ComparingCommand) -> tuple[list[Table], FaultLog]:
+    """A bag table of the readings for each window and bag, and the log to judge them by."""
+    with ExitStack() as stack, said_once():  # the logs are read for each table, and may be pipes
+        names = ("events", "truth", "exclude", "healthy")
+        opened: dict[str, Any] = {one: stack.enter_context(open_sources(getattr(options.logs, one))) for one in names}
+        logs, grids = replace(options.logs, **opened), product(options.window or [None], options.bag or [None])
+        cuttings = (replace(options.cutting, window=window, bag=bag) for window, bag in dict.fromkeys(grids))
+        tables = [bagged(sources, cutting, options.reader, logs) for cutting in cuttings]
+        with muted():
+            marks = read_marks(tables[0], logs, options.reader)
+    return tables, as_fault_log(marks.truth if tables[0].has_numbers("truth") else marks.events)
 
 
-def backtest(inputs: Sequence[Input], options: BacktestCommand, progress: Progress = no_progress) -> Evaluation:
-    """Replays a bag table, and writes the files that the options name."""
-    from pumacli.evaluation import backtest_findings
-
-    length, plan = parse_duration(options.retrain, "--retrain"), options.plan
-    with (warnings := Warnings()).kept():
-        table, fault_log = _bag_table(inputs, options)
-        with workers(options.cluster.jobs, options.cluster.scheduler, without=map) as mapper:
-            result = backtest_findings.backtest(
-                table, length, plan, options.scoring, fault_log, options.shows_sensors, mapper, progress
-            )
-        if options.review:
-            _write_review(options.review, _questions(table, plan.options_for(DEFAULT_METHOD)))
-        return _written(result, ["eval", "--backtest"], inputs, options, warnings)
-
-
-def _read(inputs: Sequence[Input], options: EvalCommand) -> Table:
-    """The table, once the outputs are known to be writable."""
-    options.logs.warn_of_unused()
-    for target in (options.review, options.faults_out):
-        format_for(target)
-    check_targets([options.report, options.review, options.faults_out], [*inputs, *options.logs.inputs])
-    table = read_tables(inputs, options.reader)
-    if options.faults_out and "start" not in table:
-        raise UsageError(f"--faults-out lists stretches of time, and {table.name} has no times. Leave it out.")
-    return table
-
-
-def _bag_table(inputs: Sequence[Input], options: EvalCommand) -> tuple[Table, FaultLog]:
-    table = _read(inputs, options)
+def _bag_table(
+    sources: Sequence[Source], options: ComparingCommand, given: Mapping[str, Any]
+) -> tuple[list[Table], FaultLog]:
+    table = read_tables(sources, reader := table_reading(options.reader, given))
     if is_alert_list(table.columns):
         raise PuadError(f"{table.name} lists alerts, and --method needs a bag table. Leave --method out to judge them.")
-    table, fault_log = with_logs(with_peers(table), options.logs, options.reader)
+    table, fault_log = with_logs(table, options.logs, reader, options.cutting.off)
+    return [with_peers(table, is_asked=options.cutting.peers)], fault_log
+
+
+def _compare(
+    tables: list[Table], fault_log: FaultLog, options: CrossValidateCommand | BacktestCommand, progress: Progress
+) -> Result | None:
+    """None if there was only a review to write."""
+    from pumacli.evaluation.backtest import backtest  # judging scores needs none of the training code
+    from pumacli.evaluation.crossval import cross_validate
+
+    table, plan, result = tables[0], options.plan, None
     if (table.marked(ASKED) & table.marked("label")).any() and not table.has_numbers("truth"):
         log.warning("some flags are answers to a model's own alerts or questions, so figures that count them flatter.")
-    return table, fault_log
+    is_series = "start" in table
+    keeps_readings = is_series and options.shows_sensors
+    with workers(options.cluster.jobs, options.cluster.scheduler, without=map) as mapper:
+        if isinstance(options, BacktestCommand):
+            schedule = replace(options.schedule, min_history=options.schedule.min_history or options.schedule.retrain)
+            result = backtest(tables, schedule, plan, options.scoring, fault_log, keeps_readings, mapper, progress)
+        elif not (options.review and is_series) or table.has_numbers("truth") or table.marked("label").any():
+            result = cross_validate(tables, plan, fault_log, keeps_readings, mapper, progress)
+    if options.review and is_series:
+        _write_review(options.review, _questions(table, plan.options_for(DEFAULT_METHOD)))
+    elif options.review and result and result.scores:
+        _write_review(options.review, review_list(result.scores))
+    return result
+
+
+def _write_faults(target: str, result: Result) -> None:
+    ledger, scores = result.figures.ledger, result.scores
+    rows = fault_rows(ledger, scores, result.readings) if ledger else faulty_rows(scores) if scores else None
+    if rows is None:
+        raise PuadError("--faults-out needs alerts, and these scores have no alert or alert_id column. Add one.")
+    with table_output(target) as writer:
+        writer.write(rows)
 
 
 def _write_review(target: str, episodes: Table) -> None:
@@ -153,24 +203,3 @@ def _questions(table: Table, training: TrainOptions) -> Table:
         return review_list(with_marks_of(table, score_batch(trained.model, table).table))
     rows = by_peak(question_rows(questions_of(trained, table, LISTED), table))
     return rows.select("entity", "start", "end", "peak_prob", "sensors", "fault", "reason")
-
-
-def _written(
-    result: Result | None, command: list[str], inputs: Sequence[Input], options: EvalCommand, warnings: Warnings
-) -> Evaluation:
-    """Without a `result` there was only a review, which needs no log."""
-    if result is None:
-        warn_of_no_effect(options, ["report", "faults_out"], "without scores and a log to judge them by")
-        return no_figures("there are no scores with flags or truth; give --truth or --events")
-    if options.faults_out:
-        if (ledger := result.figures.ledger) is None:
-            raise PuadError("--faults-out needs alerts, and these scores have no alert or alert_id column. Add one.")
-        with table_output(options.faults_out) as writer:
-            writer.write(fault_rows(ledger, result.scores, result.readings))
-    if options.report:
-        from pumacli.report.pages import evaluation_report  # most runs need none of its libraries
-
-        page = evaluation_report(Origin.of(command, inputs, options, [*inputs, options.report]), warnings, result)
-        with open_output(options.report) as file:
-            file.write(page)
-    return result.figures

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import partial
 
-from pumacli.core.clock.durations import parse_duration
 from pumacli.core.errors import UsageError
 from pumacli.core.options import group, option
 from pumacli.evaluation.options import Plan
 from pumacli.io.options import Logs, ReadOptions
 from pumacli.scoring.options import ScoreOptions
 from pumacli.training.options import TrainOptions, prior_option
+from pumacli.training.upkeep.schedule import Schedule
 
 OUTPUT_SPELLINGS = ("--output", "-o")
 STATUS_FORMATS = ("table", "csv", "jsonl", "parquet", "prometheus")
@@ -107,6 +107,11 @@ class SiteOptions:
     """Keys for the top of a site file alone."""
 
     folder: str | None = option(None, "Where the assets' folders go. Default: NAME-assets beside NAME.toml.", "FOLDER")
+    url: str | None = option(None, "Where that folder is served. Notices then link to their alert.", "URL")
+
+    def __post_init__(self) -> None:
+        if self.url and not self.url.lower().startswith(("http://", "https://", "file://")):
+            raise UsageError('url is no address for a browser. Write it like url = "https://plant.example.com/puad".')
 
 
 @dataclass(frozen=True)
@@ -114,9 +119,7 @@ class AssetOptions:
     """The keys of an asset's table in a site file."""
 
     input: tuple[str, ...] = option((), "Its exports: files, folders or patterns.", "PATTERN")
-    # Two weeks hold each day of the week twice.
-    min_history: str = option("14d", "How much history the first model waits for. Default: 14d.", "DURATION")
-    retrain: str = option("28d", "The time between updates. Default: 28d.", "DURATION")
+    schedule: Schedule = group(Schedule)
     notify: tuple[str, ...] = _notify()
     cutting: Cutting = group(Cutting)
     training: TrainOptions = group(TrainOptions)
@@ -125,13 +128,6 @@ class AssetOptions:
     )
     logs: Logs = group(Logs, without=("truth",))
     reader: ReadOptions = group(ReadOptions, without=("truth_column",))
-
-    def __post_init__(self) -> None:
-        for name in ("min_history", "retrain"):
-            self.duration(name)
-
-    def duration(self, name: str) -> int:
-        return parse_duration(getattr(self, name), "--" + name.replace("_", "-"))
 
 
 @dataclass(frozen=True)
@@ -149,18 +145,28 @@ class EvalCommand:
 
 
 @dataclass(frozen=True)
-class CrossValidateCommand(EvalCommand):
-    """`eval` with `--method`."""
+class ComparingCommand(EvalCommand):
+    """`eval` where it trains. It then takes readings as `train` does, and may compare several ways to cut them."""
 
-    plan: Plan = group(Plan)
+    window: tuple[str, ...] = option((), "The length of a window, or several, like 10min,1h.", "DURATIONS", commas=True)
+    bag: tuple[str, ...] = option((), "The length of a bag, or several, like 8h,1d.", "DURATIONS", commas=True)
+    cutting: Cutting = group(Cutting, without=("window", "bag"))
+    logs: Logs = group(Logs)
+    reader: ReadOptions = group(ReadOptions)
     cluster: Cluster = group(Cluster)
 
 
 @dataclass(frozen=True)
-class BacktestCommand(EvalCommand):
+class CrossValidateCommand(ComparingCommand):
+    """`eval` with `--method`, or on readings."""
+
+    plan: Plan = group(Plan)
+
+
+@dataclass(frozen=True)
+class BacktestCommand(ComparingCommand):
     """`eval` with `--backtest`."""
 
-    retrain: str = option("28d", "With --backtest: the time between updates. Default: 28d.", "DURATION")
+    schedule: Schedule = group(Schedule)
     plan: Plan = group(Plan, without=("folds", "split", "label_frequency"))
     scoring: ScoreOptions = group(ScoreOptions, only=("sensitivity", "min_length"))
-    cluster: Cluster = group(Cluster)

@@ -1,8 +1,10 @@
 """A model and readings to scores, alerts and a report."""
 
 import os
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -28,10 +30,17 @@ from pumacli.scoring.session import with_overrides
 
 
 def _report(
-    origin: Origin, warnings: Warnings, model: Model, collected: dict[str, list[Table]], ending: Ending
+    origin: Origin,
+    state: Path | None,
+    warnings: Warnings,
+    model: Model,
+    collected: dict[str, list[Table]],
+    ending: Ending,
 ) -> bytes:
     from pumacli.report.pages import score_report  # most runs need none of its libraries
 
+    if state:  # like machines may share a model, but not a state
+        origin = replace(origin, data_id=f"{ending.data_id} {zlib.crc32(bytes(state.resolve())):08x}")
     return score_report(origin, warnings, model, collected, ending)
 
 
@@ -67,8 +76,10 @@ def score(
     attachments: dict[Target, Callable[[Ending], bytes]] = {}
     warnings = Warnings()
     if options.report:
-        origin = Origin.of(["score", as_word(named)], inputs, options, [scoring.state, named, options.report])
-        attachments[options.report] = partial(_report, origin, warnings, with_overrides(model, scoring), collected)
+        origin = Origin.of(["score", as_word(named)], inputs, options, model.data_id)
+        attachments[options.report] = partial(
+            _report, origin, scoring.state, warnings, with_overrides(model, scoring), collected
+        )
     with warnings.kept() if options.report else nullcontext():
         options.scoring.warn_of_unused()
         asset = Path(scoring.state or ("model" if isinstance(named, Model) else named)).stem

@@ -10,12 +10,12 @@ from pumacli.core.errors import NoReadingsError
 from pumacli.core.log import log, muted
 from pumacli.core.options import options_of
 from pumacli.core.table import RESERVED, Table, concat
-from pumacli.io.bag_tables import stored_recipe
+from pumacli.io.bag_tables import is_written_by_score, stored_recipe
 from pumacli.io.columns.time_columns import find_time_columns, form_of
 from pumacli.io.files.sources import Input, Source, open_sources
 from pumacli.io.formats.raw_table import RawTable
 from pumacli.io.formats.tables import open_table
-from pumacli.io.options import ReadOptions
+from pumacli.io.options import Logs, ReadOptions
 from pumacli.io.vocabulary import fold
 from pumacli.training.dataset import read_tables
 from pumacli.training.peers import with_peers
@@ -28,30 +28,36 @@ from pumacli.windows.features.feature import Feature
 def training_table(inputs: Sequence[Input], options: TrainCommand, given: Mapping[str, Any]) -> Table:
     """`given` has the options that were typed."""
     options.logs.warn_of_unused()
+    cutting, reader, logs = options.cutting, options.reader, options.logs
     with open_sources(inputs) as sources:
-        if _are_readings(sources, options):
-            return with_peers(_bagged(sources, options))
-        for name, option in {**options_of(Cutting), **options_of(ReadOptions)}.items():
-            if given.get(name) is not None and name not in ("off", "peers", *TABLE_READING):
-                log.warning(f"{option.spelling} has no effect on a bag table.")
-        reader = ReadOptions(**{name: getattr(options.reader, name) for name in TABLE_READING})
-        table = amended(read_tables(sources, reader), options.logs, reader, options.cutting.off)
-        return with_peers(table, is_asked=options.cutting.peers)
+        if are_readings(sources, cutting, reader, logs):
+            with open_sources(logs.events) as events:
+                return bagged(sources, cutting, reader, replace(logs, events=events))
+        reader = table_reading(reader, given)
+        return with_peers(amended(read_tables(sources, reader), logs, reader, cutting.off), is_asked=cutting.peers)
 
 
-def _are_readings(sources: Sequence[Source], options: TrainCommand) -> bool:
+def table_reading(reader: ReadOptions, given: Mapping[str, Any]) -> ReadOptions:
+    """The options that apply to a bag table. It warns of the others among those that were `given`."""
+    for name, option in {**options_of(Cutting), **options_of(ReadOptions)}.items():
+        if given.get(name) is not None and name not in ("off", "peers", *TABLE_READING):
+            log.warning(f"{option.spelling} has no effect on a bag table.")
+    return ReadOptions(**{name: getattr(reader, name) for name in TABLE_READING})
+
+
+def are_readings(sources: Sequence[Source], cutting: Cutting, reader: ReadOptions, logs: Logs) -> bool:
     """A table with labels of its own is taken as it is, unless it has times and the options need windows."""
     with muted():
         try:
-            raw = open_table(sources[0], options.reader)
+            raw = open_table(sources[0], reader)
         except NoReadingsError:
-            return len(sources) > 1 and _are_readings(sources[1:], options)
+            return len(sources) > 1 and are_readings(sources[1:], cutting, reader, logs)
     start = raw.find("start")
     has_windows = start is not None and form_of(raw, start) is not None
-    if stored_recipe(raw) or (has_windows and _has_bags_or_features(raw)):
+    if is_written_by_score(raw.names) or stored_recipe(raw) or (has_windows and _has_bags_or_features(raw)):
         return False
-    has_times = bool(options.reader.time or options.reader.time_format or find_time_columns(raw))
-    needs_windows = options.cutting.window or options.reader.label_column or (options.logs.inputs and not has_windows)
+    has_times = bool(reader.time or reader.time_format or find_time_columns(raw))
+    needs_windows = cutting.window or reader.label_column or (logs.inputs and not has_windows)
     return has_times and (raw.find("label") is None or bool(needs_windows))
 
 
@@ -61,16 +67,14 @@ def _has_bags_or_features(raw: RawTable) -> bool:
     return raw.find("bag") is not None or sum(bool(Feature.named(name).statistic) for name in names) > len(names) / 2
 
 
-def _bagged(sources: Sequence[Source], options: TrainCommand) -> Table:
-    cutting = options.cutting
-    with open_sources(options.logs.events) as events:  # which are read twice, and may be pipes
-        logs = replace(options.logs, events=events)
-        if not (cutting.window and cutting.bag):
-            with muted():
-                window, bag, why = suggested_grid(sources, options.reader, logs, cutting.window, cutting.bag)
-            log.info(f"Took --window {window} --bag {bag}, as {why}.")
-            cutting = replace(cutting, window=window, bag=bag)
-        recipe = recipe_for(cutting, options.reader)
-        assert recipe is not None
-        table = concat(list(bag_readings(sources, recipe, logs)))
-    return replace(table, name=", ".join(source.name for source in sources))
+def bagged(sources: Sequence[Source], cutting: Cutting, reader: ReadOptions, logs: Logs) -> Table:
+    """It chooses any window or bag that is not given. The logs may be read twice, so pipes must be open sources."""
+    if not (cutting.window and cutting.bag):
+        with muted():
+            window, bag, why = suggested_grid(sources, reader, logs, cutting.window, cutting.bag)
+        log.info(f"Took --window {window} --bag {bag}, as {why}.")
+        cutting = replace(cutting, window=window, bag=bag)
+    recipe = recipe_for(cutting, reader)
+    assert recipe is not None
+    table = concat(list(bag_readings(sources, recipe, logs)))
+    return with_peers(replace(table, name=", ".join(source.name for source in sources)))

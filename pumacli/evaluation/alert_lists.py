@@ -3,13 +3,13 @@
 from pumacli.core.clock.intervals import Intervals
 from pumacli.core.table import Table
 from pumacli.evaluation.answers import mark_figures
-from pumacli.evaluation.faults import FaultLog, Faults
 from pumacli.evaluation.figures import LEVEL_FIGURES
 from pumacli.evaluation.incidents import assumptions, counted_figures, counted_intervals, listed, why_undefined
-from pumacli.evaluation.ledger import Ledger
 from pumacli.evaluation.records import Evaluation, IncidentFigures, Undefined
-from pumacli.evaluation.spans import log_spans, machine_names
 from pumacli.evaluation.told import distinct_alerts
+from pumacli.ledger.faults import FaultLog, Faults
+from pumacli.ledger.ledger import Ledger
+from pumacli.ledger.spans import log_spans, machine_names
 
 NO_SCORES = "a list of alerts holds no scores; give the rows of the windows"
 NO_PERIOD = "false alarms a week, time in alert and chance need the scored period, which a list of alerts lacks"
@@ -37,5 +37,5 @@ def judge_alerts(rows: Table, log: FaultLog, are_flags: bool, healthy: Intervals
         **listed(ledger),
     )
     level = Undefined(LEVEL_FIGURES, NO_SCORES)
-    marks = mark_figures(ledger.spans, ledger.faults.spans, log_spans(healthy, machines)) if healthy else None
+    marks = mark_figures(ledger, ledger.faults.spans, log_spans(healthy, machines)) if healthy else None
     return Evaluation(level, level, event, pu=None, unscored_rows=0, marks=marks, ledger=ledger)

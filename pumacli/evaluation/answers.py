@@ -7,27 +7,25 @@ from pumacli.core.table import HEALTHY, MARKS, Table, texts
 from pumacli.core.timeline import Timeline
 from pumacli.evaluation.metrics import ratio
 from pumacli.evaluation.records import MarkFigures
-from pumacli.evaluation.spans import machine_names, meets, table_spans
-from pumacli.evaluation.told import alerts_in
+from pumacli.ledger.ledger import Ledger
+from pumacli.ledger.spans import table_spans
 from pumacli.windows.marks import rows_met
 
 
-def mark_figures(alerts: Timeline, faults: Timeline, healthy: Timeline) -> MarkFigures:
-    is_confirmed = meets(alerts, faults)
-    confirmed, dismissed = int(is_confirmed.sum()), int((meets(alerts, healthy) & ~is_confirmed).sum())
-    unanswered = len(is_confirmed) - confirmed - dismissed
-    return MarkFigures(confirmed, dismissed, unanswered, precision=ratio(confirmed, confirmed + dismissed))
+def mark_figures(ledger: Ledger, yes: Timeline, healthy: Timeline) -> MarkFigures:
+    counts = ledger.answers(yes, healthy)
+    return MarkFigures(*counts, precision=ratio(counts.confirmed, counts.confirmed + counts.dismissed))
 
 
-def marks_in_scores(scores: Table) -> MarkFigures | None:
+def marks_in_scores(scores: Table, ledger: Ledger) -> MarkFigures | None:
     """None unless the scores name their alerts, and have healthy marks."""
     healthy = scores.marked(HEALTHY)
-    if "alert_id" not in scores or not healthy.any() or (alerts := alerts_in(scores)) is None:
+    if "alert_id" not in scores or not healthy.any():
         return None
-    machines = machine_names(scores)
-    windows = table_spans(scores, machines)
-    flagged = scores.marked("label") & ~healthy
-    return mark_figures(table_spans(alerts, machines), windows.take(flagged), windows.take(healthy))
+    windows = table_spans(scores, ledger.faults.machines)
+    # Against the truth, the ledger knows nothing of the flags.
+    flagged = scores.marked("label") & ~healthy & (not ledger.by_flags)
+    return mark_figures(ledger, windows.take(flagged), windows.take(healthy))
 
 
 def with_marks_of(table: Table, scores: Table) -> Table:

@@ -1,17 +1,30 @@
-"""Replays a bag table as cron would have run it: scoring with a state, and an update after each period."""
+"""Replays a bag table as `run` would have gone through it: by its schedule, its scoring step and its updates."""
 
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from functools import partial
+from itertools import product
+from typing import Any
 
 import numpy as np
 
-from pumacli.core.clock.durations import in_words
-from pumacli.core.errors import PuadError
+from pumacli.core.clock.durations import format_duration, in_words
+from pumacli.core.clock.zones import iso_times
+from pumacli.core.errors import PuadError, UsageError
 from pumacli.core.log import Progress, muted, no_progress
-from pumacli.core.table import MARKS, Table, concat
-from pumacli.core.timeline import Timeline
+from pumacli.core.parallel import Mapper
+from pumacli.core.table import MARKS, Table
+from pumacli.core.timeline import NEVER, Timeline
+from pumacli.evaluation.answers import with_marks_of
+from pumacli.evaluation.leaderboard import compare
+from pumacli.evaluation.options import Plan
+from pumacli.evaluation.outcomes import Candidate, Outcome, wanted_levels
+from pumacli.evaluation.records import Backtest, Result
+from pumacli.io.formats.writers import records
+from pumacli.ledger.faults import FaultLog
+from pumacli.methods.registry import find_method
 from pumacli.model.file import from_bytes, to_bytes
 from pumacli.model.model import Model
 from pumacli.scoring.feeds.windows import WindowFeed
@@ -21,6 +34,7 @@ from pumacli.scoring.state import State
 from pumacli.training.options import TrainOptions
 from pumacli.training.train import train_model
 from pumacli.training.upkeep.retired import without_silent_sensors
+from pumacli.training.upkeep.schedule import Schedule
 from pumacli.training.upkeep.update import update
 from pumacli.windows.bagging.amend import is_complete, windows_of
 from pumacli.windows.features.featuriser import Featuriser
@@ -33,46 +47,32 @@ FEWEST_BAGS = 4  # in a period
 
 @dataclass
 class Cron:
-    """`score --state --adopt` on a table that `bag` wrote. It collects the rows of each level."""
+    """Scores a bag table in pieces, as a site does its history. It collects the rows of the `wanted` levels."""
 
     table: Table
     options: ScoreOptions
-    written: dict[str, list[Table]]
+    wanted: Collection[str]
+    written: dict[str, list[Table]] = field(default_factory=partial(defaultdict, list))
     state: State = field(default_factory=State)
+    read_until: int = NEVER
 
-    def score(self, model: Model, since: int, until: int) -> None:
+    def score(self, model: Model, until: int) -> None:
+        """Each machine's last window before that time waits for the next piece, if there is one."""
         recipe, start = replayable_recipe(self.table), self.table.instants("start")
         model = with_overrides(from_bytes(to_bytes(model), "the model"), self.options)
         assert model.recipe is not None
-        session, self.state.zone = Session(model, self.options, self.written, self.state), self.table.zone
-        period, is_last = self.table.take((start >= since) & (start < until)), until > start.max()
-        for entity, rows in period.machines():
-            machine, windows = self.state.machine(entity), windows_of(period, recipe, rows)
+        session, self.state.zone = Session(model, self.options, self.wanted, self.state), self.table.zone
+        piece, is_last = self.table.take((start >= self.read_until) & (start < until)), until > start.max()
+        for entity, rows in piece.machines() if piece else ():
+            machine, windows = self.state.machine(entity), windows_of(piece, recipe, rows)
             machine.windows = machine.windows.followed_by(windows.for_sensors(model.sensors, own=recipe.sensors))
-            machine.recent.newest = until
-            session.engine.limits.watch_table(machine.watched, period.take(rows))
+            machine.recent.newest = int(windows.start[-1])
+            session.engine.limits.watch_table(machine.watched, piece.take(rows))
         marks = tuple(name for name in ("label", "truth") if name in self.table)
         featuriser = Featuriser(model.recipe, self.table.zone, "entity" in self.table, marks)
         for level, table in WindowFeed(session, featuriser, Marks(None, None, None), is_last).outputs(map):
             self.written[level].append(table)
-
-
-@dataclass(frozen=True)
-class Retraining:
-    time: int
-    replaced: bool
-    reason: str
-
-
-@dataclass(frozen=True)
-class Replayed:
-    """`written` has the pieces of each output that was wanted. `seconds` is the time of the first fit."""
-
-    scores: Table
-    written: dict[str, list[Table]]
-    counters: Sequence[str]
-    retrainings: list[Retraining]
-    seconds: float
+        self.read_until = until
 
 
 def replayable_recipe(table: Table) -> Recipe:
@@ -84,20 +84,20 @@ def replayable_recipe(table: Table) -> Recipe:
     return recipe
 
 
-def period_ends(table: Table, length: int) -> list[int]:
-    """Each lies between two bags. The last is past the table's end."""
+def training_times(table: Table, schedule: Schedule) -> list[int]:
+    """Of the first model and of each update. Each lies between two bags, and a last one past the table's end."""
     grid, start = replayable_recipe(table).bag_grid, table.instants("start")
-    if length < FEWEST_BAGS * grid.length:
+    if schedule.period < FEWEST_BAGS * grid.length:
         raise PuadError(f"--retrain must span {FEWEST_BAGS} bags or more, of {in_words(grid.length)} each.")
     first, last = int(grid.floor(start).min()), int(start.max())
-    # Half a bag more, so that a change of the clocks moves no end by a whole one.
-    ends = grid.floor(np.arange(first + length, last + 1, length) + grid.length // 2)
-    if not len(ends := ends[ends <= last]):
+    # Half a bag more, so that a change of the clocks moves no time by a whole one.
+    times = grid.floor(np.arange(first + schedule.first_wait, last + 1, schedule.period) + grid.length // 2)
+    if not len(times := times[times <= last]):
         raise PuadError(
             f"{table.name} covers {in_words(last - first)}, all of which the first model would see. "
-            "Give a shorter --retrain, or more history."
+            "Give a shorter --retrain or --min-history, or more history."
         )
-    return [*ends.tolist(), int(grid.end(grid.floor(np.array([last])))[0])]
+    return [*times.tolist(), int(grid.end(grid.floor(np.array([last])))[0])]
 
 
 def known_at(table: Table, now: int) -> Table:
@@ -114,26 +114,74 @@ def known_at(table: Table, now: int) -> Table:
 
 def replay(
     table: Table,
-    length: int,
     options: TrainOptions,
+    schedule: Schedule,
     scoring: ScoreOptions,
-    wanted: Sequence[str],
-    progress: Progress = no_progress,
-) -> Replayed:
-    ends = period_ends(table, length)
-    periods, retrainings = list(pairwise(ends)), []
-    cron, began = Cron(table, scoring, {name: [] for name in wanted}), time.perf_counter()
+    wanted: list[str],
+    progress: Progress,
+) -> tuple[Outcome, list[dict[str, Any]]]:
+    """What came after the first model's training, and how each update went. That model scores its history too."""
+    times, cron, began = training_times(table, schedule), Cron(table, scoring, wanted), time.perf_counter()
     with muted():
-        model = train_model(known_at(table, ends[0]), options).model
-    seconds = time.perf_counter() - began
-    for number in progress(range(len(periods)), f"Replaying {options.method}"):
-        since, until = periods[number]
+        model = train_model(known_at(table, times[0]), options).model
+    seconds, updates = time.perf_counter() - began, []
+    for number in progress(range(len(times) - 1), f"Replaying {options.method}"):
         with muted():
             if number:
-                outcome = update(model, known_at(table, since), options)
+                outcome = update(model, known_at(table, times[number]), options, is_all_history=True)
                 model = outcome.trained.model if outcome.trained else model
-                retrainings.append(Retraining(since, outcome.trained is not None, outcome.reason))
-            cron.score(model, since, until)
-    scores = concat(cron.written.pop("instance"))
-    scores = scores.take(np.concatenate([rows for _, rows in scores.machines()]))
-    return Replayed(scores, cron.written, model.counters, retrainings, seconds)
+                when = str(iso_times(np.array([times[number]]), table.zone)[0])
+                updates.append({"time": when, "replaced": outcome.trained is not None, "reason": outcome.reason})
+            cron.score(model, times[number + 1])
+    outputs = {
+        level: [one if level == "quotes" else one.take(one.instants("end") > times[0]) for one in pieces]
+        for level, pieces in cron.written.items()
+    }
+    outputs["instance"] = [with_marks_of(table, scores) for scores in outputs["instance"] if scores]
+    return Outcome(outputs, seconds, counters=model.counters), updates
+
+
+def _or_failure(
+    replaying: Callable[[Table, TrainOptions], tuple[Outcome, list[dict[str, Any]]]], case: tuple[Table, TrainOptions]
+) -> tuple[Outcome, list[dict[str, Any]]]:
+    try:
+        return replaying(*case)
+    except UsageError:
+        raise
+    except PuadError as error:
+        return Outcome(failure=str(error)), []
+
+
+def backtest(
+    tables: Sequence[Table],
+    schedule: Schedule,
+    plan: Plan,
+    scoring: ScoreOptions,
+    log: FaultLog,
+    keeps_readings: bool,
+    mapper: Mapper,
+    progress: Progress,
+) -> Result:
+    """Replays each method on each table. The figures and alerts are those of the first on the leaderboard."""
+    for method in plan.methods:
+        find_method(method)  # a backtest stores its models, so it takes no outside estimator
+    for table in tables:
+        training_times(table, schedule)  # its refusals hold for every method
+    cases = {
+        Candidate.of(method, table, tables): (table, plan.options_for(method))
+        for table, method in product(tables, plan.methods)
+    }
+    wanted, shown = wanted_levels(keeps_readings), progress if mapper is map else no_progress
+    replaying = partial(replay, schedule=schedule, scoring=scoring, wanted=wanted, progress=shown)
+    runs = dict(zip(cases, mapper(partial(_or_failure, replaying), cases.values()), strict=True))
+    outcomes = {candidate: [outcome] for candidate, (outcome, _) in runs.items()}
+    result = compare(outcomes, "replayed as cron would run", log, plan.options.prior)
+    figures, board = result.figures, result.figures.leaderboard
+    assert board is not None
+    outcome, updates = next(run for candidate, run in runs.items() if candidate.name == board.first.name)
+    alerts = outcome.whole("ended")
+    listed = records(alerts.take(np.argsort(alerts["start"], kind="stable"))) if alerts else []
+    first_wait, period = format_duration(schedule.first_wait), format_duration(schedule.period)
+    told = Backtest(board.first.name, first_wait, period, listed, updates)
+    event, board = figures.incidents or figures.event, board if len(cases) > 1 else None
+    return replace(result, figures=replace(figures, event=event, leaderboard=board, backtest=told))

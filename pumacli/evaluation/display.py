@@ -1,7 +1,7 @@
 """Figures as titled tables of text, for the terminal and the report alike."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from pumacli.core.clock.durations import SECOND, duration_in_words, in_words
 from pumacli.core.errors import counted
@@ -17,9 +17,12 @@ from pumacli.evaluation.records import (
     Pooled,
     Spread,
     Undefined,
+    Words,
 )
+from pumacli.model.record import AT_CHANCE, UNTESTED, USEFUL
 
-LISTED_STARTS = 3
+T = TypeVar("T")
+LISTED_STARTS, LISTED_ROWS = 3, 20
 LEVEL_NAMES = {
     "roc_auc": "ROC AUC",
     "average_precision": "average precision",
@@ -37,17 +40,17 @@ EVENT_NAMES = {
     "median_warning_seconds": "median warning",
 }
 PU_NAMES = {
-    "flag_recall": "flagged bags that alert",
-    "alert_share": "all bags that alert",
+    "flag_recall": "flagged {bag}s that alert",
+    "alert_share": "all {bag}s that alert",
     "recall_squared_over_share": "recall squared over share",
     "flag_auc": "AUC of flags",
     "corrected_auc": "AUC, corrected for the prior",
 }
 TRUTH_COLUMNS = {
-    ("bag", "roc_auc"): "bag AUC",
-    ("instance", "roc_auc"): "window AUC",
-    ("instance", "average_precision"): "window AP",
-    ("instance", "f1"): "window F1",
+    ("bag", "roc_auc"): "{bag} AUC",
+    ("instance", "roc_auc"): "{instance} AUC",
+    ("instance", "average_precision"): "{instance} AP",
+    ("instance", "f1"): "{instance} F1",
 }
 PU_COLUMNS = {("pu", name): label for name, label in PU_NAMES.items() if name != "corrected_auc"}
 SERIES_PU_COLUMNS = {("pu", name): PU_NAMES[name] for name in ("alert_share", "flag_auc")}
@@ -62,6 +65,11 @@ PU_RANKING = [
     "Ranked by incident score: the share of flagged episodes met, times flags met per alert, times the share",
     "of unflagged time not in alert; and then by AUC of flags. An unflagged alert may be a real fault.",
 ]
+VERDICTS = {
+    USEFUL: "{name} beats chance on data that it had not seen.",
+    UNTESTED: "Too few faults were held out to tell whether {name} beats chance.",
+    AT_CHANCE: "{name} is no better than chance on data that it had not seen.",
+}
 
 
 @dataclass(frozen=True)
@@ -101,37 +109,42 @@ def _pooled(incidents: Pooled | None) -> list[str]:
     return [_number(incidents.score), f"{incidents.caught:,} of {incidents.faults:,}", f"{incidents.false_alarms:,}"]
 
 
-def _lead(board: Leaderboard) -> str:
-    rivals = f", but within noise of {', '.join(board.within_noise)}" if board.within_noise else ""
-    return f"{board.best} leads{rivals}"
+def _worded(names: dict[T, str], words: Words) -> dict[T, str]:
+    """Where each row is its own bag, a figure of bags would stand twice, and is kept once."""
+    keys = {label.format(**words._asdict()): key for key, label in names.items()}
+    return {key: label for label, key in keys.items()}
 
 
-def _leaderboard(board: Leaderboard) -> Section:
+def _leaderboard(board: Leaderboard, words: Words) -> Section:
     has_truth, by_incidents = board.ranked_by.has_truth, board.ranked_by.by_incidents
-    columns = TRUTH_COLUMNS if has_truth else SERIES_PU_COLUMNS if by_incidents else PU_COLUMNS
+    columns = _worded(TRUTH_COLUMNS if has_truth else SERIES_PU_COLUMNS if by_incidents else PU_COLUMNS, words)
     incident_columns = (TRUTH_INCIDENT_COLUMNS if has_truth else PU_INCIDENT_COLUMNS) if by_incidents else []
-    rows = [["method", "labelled", *incident_columns, *columns.values(), "fit seconds", "folds"]]
+    rows = [["method", "labelled", *incident_columns, *columns.values(), "fit seconds", "folds", "verdict"]]
     for entry in board.entries:
         share = f"{entry.label_frequency:.0%}" if entry.label_frequency else ""
         pooled = _pooled(entry.incidents) if by_incidents else []
         spreads = [_mean_and_sd(entry.spread(part, name)) for part, name in columns]
         seconds = f"{entry.fit_seconds:.1f}" if entry.folds else "failed"
-        rows.append([entry.method, share, *pooled, *spreads, seconds, str(entry.folds)])
-    best = next(entry for entry in reversed(board.entries) if entry.method == board.best)
-    chances = [_number(best.spread(part, name).chance) for part, name in columns]
-    rows.append(["chance", "", *[""] * len(incident_columns), *chances, "", ""])
+        rows.append([entry.name, share, *pooled, *spreads, seconds, str(entry.folds), entry.verdict])
+    chances = [_number(board.first.spread(part, name).chance) for part, name in columns]
+    rows.append(["chance", "", *[""] * len(incident_columns), *chances, "", "", ""])
     if not board.entries[0].label_frequency:
         rows = [[method, *rest] for method, _labelled, *rest in rows]
-    notes = [f"Mean and standard deviation over folds. Chance, and the figures below, are for {board.best}."]
-    if board.within_noise:
-        notes.insert(0, f"{_lead(board)}.")
+    notes = [f"Mean and standard deviation over folds. Chance, and the figures below, are for {board.first.name}."]
     if by_incidents:
-        notes += ["Incidents are summed over folds instead.", *(TRUTH_RANKING if has_truth else PU_RANKING)]
+        notes += ["Incidents are counted over all folds.", *(TRUTH_RANKING if has_truth else PU_RANKING)]
     return Section(f"Leaderboard: {counted(board.folds, 'fold')}, {board.split}", rows, notes)
 
 
 def _level(noun: str, part: LevelFigures) -> Section:
-    return _section(f"{noun}: {part.count:,}, {part.positives:,} faulty", part, LEVEL_NAMES)
+    return _section(f"{noun.capitalize()}s: {part.count:,}, {part.positives:,} faulty", part, LEVEL_NAMES)
+
+
+def _missed(rows: list[dict[str, Any]]) -> Section:
+    cells = [[str(one["row"]), _number(one["peak_prob"])] for one in rows[:LISTED_ROWS]]
+    notes = ["Rows count from 1, below the header."]
+    notes += [f"{len(rows) - LISTED_ROWS:,} more are in --faults-out."] * (len(rows) > LISTED_ROWS)
+    return Section(f"Missed: {counted(len(rows), 'faulty row')}", [["row", "probability"], *cells], notes)
 
 
 def _incidents(part: IncidentFigures) -> Section:
@@ -154,15 +167,17 @@ def _some_starts(rows: list[dict[str, Any]]) -> str:
     return ", ".join(starts) + (f" and {len(rows) - len(starts):,} more" if rows[LISTED_STARTS:] else "")
 
 
-def _flags(part: FlagFigures | Undefined) -> Section:
+def _flags(part: FlagFigures | Undefined, words: Words) -> Section:
     if isinstance(part, Undefined):
         return Section("No figures", [], [f"There is no ground truth, and {part.reason}."])
+    bags = f"{words.bag}s"
     lines = (
-        "Unflagged bags may be faulty too, so these are no precision or true AUC. Flagged bags should alert",
-        "more often than all bags; recall squared over that share ranks models as F1 would. The corrected AUC",
-        f"takes {part.bag_prior:.0%} of bags to be faulty. They flatter a model that has seen these flags.",
+        f"Unflagged {bags} may be faulty too, so these are no precision or true AUC. Flagged {bags} should alert",
+        f"more often than all {bags}; recall squared over that share ranks models as F1 would. The corrected AUC",
+        f"takes {part.bag_prior:.0%} of {bags} to be faulty. They flatter a model that has seen these flags.",
     )
-    return _section(f"Against {counted(part.flagged_bags, 'flagged bag')}", part, PU_NAMES, *lines)
+    title = f"Against {counted(part.flagged_bags, f'flagged {words.bag}')}"
+    return _section(title, part, _worded(PU_NAMES, words), *lines)
 
 
 def _marks(part: MarkFigures) -> Section:
@@ -174,8 +189,9 @@ def _marks(part: MarkFigures) -> Section:
 def _backtest(part: Backtest, lists_alerts: bool) -> list[Section]:
     shown = [name for name in TOLD_COLUMNS if part.alerts and name in part.alerts[0]]
     alerts = [shown, *([str(alert[name]) for name in shown] for alert in part.alerts)] if part.alerts else []
-    every = duration_in_words(part.retrain)
-    title = f"With {part.method}, updated every {every}, you would have had {counted(len(part.alerts), 'alert')}"
+    first, every = duration_in_words(part.min_history), duration_in_words(part.retrain)
+    title = f"With {part.method}, trained after {first} and updated every {every}, "
+    title += f"you would have had {counted(len(part.alerts), 'alert')}"
     updates = [[one["time"], "replaced" if one["replaced"] else "kept", one["reason"]] for one in part.updates]
     return [
         Section(title, alerts if lists_alerts else []),
@@ -183,10 +199,20 @@ def _backtest(part: Backtest, lists_alerts: bool) -> list[Section]:
     ]
 
 
+def _verdict(figures: Evaluation) -> list[str]:
+    board = figures.leaderboard
+    if board and len({entry.name for entry in board.entries}) > 1:
+        if board.best is None:
+            return ["Nothing beats chance, so there is no leader.", f"The rest is about {board.first.name}."]
+        rivals = f", but within noise of {', '.join(board.within_noise)}" if board.within_noise else ""
+        return [f"{board.best} leads{rivals}.", VERDICTS[board.first.verdict].format(name=board.best)]
+    name = board.first.name if board else figures.backtest.method if figures.backtest else ""
+    return [VERDICTS[figures.verdict].format(name=name)] if figures.verdict else []
+
+
 def answer(figures: Evaluation) -> str:
     """What a reader wants to know first."""
-    board, ledger, level, flags = figures.leaderboard, figures.ledger, figures.instance, figures.pu
-    sentences = [f"{_lead(board)}."] if board and len({entry.method for entry in board.entries}) > 1 else []
+    ledger, level, flags, sentences = figures.ledger, figures.instance, figures.pu, _verdict(figures)
     if ledger:
         found, alerts = ledger.matches, counted(len(ledger.alerts), "alert")
         faults = counted(len(ledger.faults), "flagged fault" if ledger.by_flags else "fault")
@@ -196,20 +222,20 @@ def answer(figures: Evaluation) -> str:
         ranking = f"ROC AUC is {_number(level.roc_auc)}, and average precision {_number(level.average_precision)}"
         sentences.append(f"{ranking}, where chance gets {_number(level.chance['average_precision'])}.")
     elif isinstance(flags, FlagFigures):
-        sentences.append(f"Flagged bags outscore the others with an AUC of {_number(flags.flag_auc)}; chance gets 0.5.")
+        outscore = f"outscore the others with an AUC of {_number(flags.flag_auc)}"
+        sentences.append(f"Flagged {figures.words.bag}s {outscore}; chance gets 0.5.")
     return " ".join(sentences) or "There are neither flags nor true faults to judge by."
 
 
 def sections(figures: Evaluation, lists_alerts: bool = True) -> list[Section]:
     """A table for each part that has figures. A leaderboard comes first."""
-    found = [_leaderboard(figures.leaderboard)] if figures.leaderboard else []
+    words = figures.words
+    found = [_leaderboard(figures.leaderboard, words)] if figures.leaderboard else []
     found += _backtest(figures.backtest, lists_alerts) if figures.backtest else []
     found += [_marks(figures.marks)] if figures.marks else []
-    for noun, level in (("Windows", figures.instance), ("Bags", figures.bag)):
-        if isinstance(level, LevelFigures):
-            found.append(_level(noun, level))
-    if isinstance(event := figures.flagged_event or figures.event, IncidentFigures):
-        found.append(_incidents(event))
-    if figures.pu:
-        found.append(_flags(figures.pu))
+    levels = ((words.instance, figures.instance), (words.bag, figures.bag))
+    found += {noun: _level(noun, level) for noun, level in levels if isinstance(level, LevelFigures)}.values()
+    found += [_missed(figures.missed_rows)] if figures.missed_rows else []
+    found += [_incidents(figures.incidents)] if figures.incidents else []
+    found += [_flags(figures.pu, words)] if figures.pu else []
     return found

@@ -1,14 +1,17 @@
-"""A ledger as rows: one for each fault, each fault that was left out, and each false alert."""
+"""What was caught, missed and false, as rows."""
+
+from typing import Any
 
 import numpy as np
 
 from pumacli.core.clock.intervals import ALL_MACHINES, OPEN_END
-from pumacli.core.table import Table, as_times
+from pumacli.core.table import Table, as_times, concat, padded, texts
 from pumacli.core.timeline import Timeline
-from pumacli.evaluation.ledger import Ledger
 from pumacli.evaluation.readings import Readings, named_in
-from pumacli.evaluation.spans import NONE
-from pumacli.evaluation.told import highest_row, leading_level
+from pumacli.evaluation.told import highest_row, leading_level, numbered, with_peaks
+from pumacli.io.formats.writers import records
+from pumacli.ledger.ledger import Ledger
+from pumacli.ledger.spans import NONE
 
 MILLISECOND = 1000  # an instant was given a length of less
 
@@ -35,8 +38,15 @@ def false_alert_rows(ledger: Ledger) -> Table:
 
 
 def fault_rows(ledger: Ledger, scores: Table | None, readings: Readings | None) -> Table:
-    """Those of `--faults-out`. The sensor is the alert's first, else the most deviant, else one that scores name."""
-    faults, matches, alerts = ledger.faults, ledger.matches, ledger.alerts
+    """Those of `--faults-out`: the ledger's faults in their order, and then those that were `left_out`, with why."""
+    judged, left_out = _judged_rows(ledger, scores, readings), left_out_rows(ledger)
+    judged = judged.with_columns(left_out=texts("", len(judged)))
+    return concat(padded([judged, left_out.select("entity", "start", "end").with_columns(left_out=left_out["why"])]))
+
+
+def _judged_rows(ledger: Ledger, scores: Table | None, readings: Readings | None) -> Table:
+    """The sensor is the alert's first, else the most deviant, else one that scores name."""
+    faults, matches, alerts = ledger.faults, ledger.matches, with_peaks(ledger.alerts, scores)
     rows = _span_rows(ledger, Timeline(faults.logged_starts, faults.spans.end, faults.spans.machine))
     machines = dict(scores.machines()) if scores else {}
     probability = scores[leading_level(scores)[0]] if scores else np.zeros(0)
@@ -47,10 +57,8 @@ def fault_rows(ledger: Ledger, scores: Table | None, readings: Readings | None) 
     def peak_and_sensor(number: int) -> tuple[object, str]:
         span = faults.spans.take(slice(number, number + 1))
         machine, start, end = faults.machines[span.machine[0]], span.start[0], span.end[0]
-        peak, sensors = (
-            of_first_alert("peak_prob", number, np.nan),
-            [*named_in(str(of_first_alert("sensors", number, "")))],
-        )
+        peak = of_first_alert("peak_prob", number, np.nan)
+        sensors = list(named_in(str(of_first_alert("sensors", number, ""))))
         sensors += readings.between(machine, start, end).most_deviant() if readings else []
         if scores:
             row = highest_row(scores, probability, machines[machine], start, end)
@@ -60,10 +68,26 @@ def fault_rows(ledger: Ledger, scores: Table | None, readings: Readings | None) 
 
     found = list(map(peak_and_sensor, range(len(faults))))
     return rows.with_columns(
-        caught=(matches.first != NONE).astype(np.int64),
+        caught=(matches.first != NONE).astype(np.float64),
         alert_id=np.array([of_first_alert("id", number, "") for number in range(len(faults))], dtype=object),
         delay_seconds=matches.delays,
         warning_seconds=matches.warnings,
         peak_prob=np.array([peak for peak, _ in found], dtype=np.float64),
         sensor=np.array([sensor for _, sensor in found], dtype=object),
     )
+
+
+def faulty_rows(scores: Table) -> Table | None:
+    """Of a table without times: its faulty rows, or else its flagged ones. None if it does not say which alert."""
+    level, alert = leading_level(scores)
+    if alert not in scores:
+        return None
+    rows = numbered(scores).take(scores.marked("truth" if scores.has_numbers("truth") else "label"))
+    return rows.select("row", "entity", "bag").with_columns(caught=rows.marked(alert) * 1.0, peak_prob=rows[level])
+
+
+def missed_rows(scores: Table) -> list[dict[str, Any]] | None:
+    """The truly faulty rows of a table without times that did not alert."""
+    if not scores.has_numbers("truth") or (rows := faulty_rows(scores)) is None:
+        return None
+    return records(rows.take(rows["caught"] == 0).select("row", "entity", "bag", "peak_prob"))

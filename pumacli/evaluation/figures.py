@@ -1,25 +1,27 @@
 """Everything that `eval` says about one table of scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pumacli.core.bags import Bags
 from pumacli.core.errors import PuadError
 from pumacli.core.table import HEALTHY, Table, in_bag_order
+from pumacli.core.timeline import Timeline
 from pumacli.evaluation.answers import marks_in_scores
-from pumacli.evaluation.faults import FaultLog, Faults
+from pumacli.evaluation.fault_rows import missed_rows
 from pumacli.evaluation.incidents import incident_figures
-from pumacli.evaluation.ledger import Ledger
 from pumacli.evaluation.metrics import Figures, Ranking, alert_figures, intervals, ratio
-from pumacli.evaluation.records import Evaluation, FlagFigures, IncidentFigures, LevelFigures, Undefined
-from pumacli.evaluation.spans import machine_names, run_spans, table_spans
-from pumacli.evaluation.told import alerts_in
+from pumacli.evaluation.records import Evaluation, FlagFigures, IncidentFigures, LevelFigures, Undefined, Words
+from pumacli.evaluation.told import alerts_in, with_raised
+from pumacli.ledger.faults import FaultLog
+from pumacli.ledger.ledger import Ledger
 from pumacli.training import priors
 from pumacli.training.dataset import follows_previous
 from pumacli.training.folds import number_episodes
 from pumacli.training.logged_share import FlaggedBags
 from pumacli.training.options import check_prior
+from pumacli.training.verdict import episode_ranks
 
 LEVEL_FIGURES = ("roc_auc", "average_precision", "f1", "precision", "recall")
 EVENT_FIGURES = (
@@ -100,14 +102,25 @@ class _Scored:
 
     def ledger(self, log: FaultLog, alerts: Table | None) -> Ledger | None:
         """Against the true faults, or else the flags. None without times or alerts."""
-        if "start" not in self.rows or (alerts := alerts_in(self.table) if alerts is None else alerts) is None:
+        if "start" not in self.rows:
             return None
-        machines = log.with_machines(list(dict.fromkeys([*machine_names(self.rows), *machine_names(self.table)])))
-        time = table_spans(self.rows, machines)  # the machines are numbered as the rows run
+        if (alerts := alerts_in(self.table) if alerts is None else with_raised(alerts, self.table)) is None:
+            return None
         is_marked = self.for_each_row(self.flagged) if self.faulty is None else self.rows.marked("truth")
-        faults = Faults.within(time, run_spans(time, time.stretches(is_marked)), log, machines)
-        bag_ends = self.for_each_row(time.end[self.offsets[1:] - 1])
-        return Ledger(faults, alerts, self.faulty is None, time, known_at=bag_ends if self.row_scores is None else None)
+        marked = Timeline.of(self.rows).stretches(is_marked)
+        ledger = Ledger.of_rows(self.rows, alerts, log, marked, by_flags=self.faulty is None)
+        if self.row_scores is not None:
+            return ledger
+        return replace(ledger, known_at=self.for_each_row(ledger.scored.end[self.offsets[1:] - 1]))
+
+    def bag_ranks(self) -> np.ndarray:
+        """For each faulty episode, or else each flagged one: the share of the other bags that its own outscore."""
+        marked = self.flagged if self.faulty is None else self.faulty
+        return np.zeros(0) if marked.all() else episode_ranks(self.bag_scores, number_episodes(marked, self.follows))
+
+
+def bag_ranks(scores: Table) -> np.ndarray:
+    return _Scored.of(scores).bag_ranks()
 
 
 def can_be_judged(table: Table) -> bool:
@@ -146,7 +159,7 @@ def evaluate_scores(
     if scored.flagged.any() and not scored.flagged.all():
         pu = _against_flags(scored, _bag_prior(scored, prior), with_intervals)
     elif scored.faulty is None:
-        reason = "every bag is flagged" if scored.flagged.all() else "no bag is flagged"
+        reason = f"{'every' if scored.flagged.all() else 'no'} {Words.of(table).bag} is flagged"
         pu = Undefined(("flag_recall", "flag_auc"), reason)
     return Evaluation(
         instance,
@@ -154,9 +167,11 @@ def evaluate_scores(
         event,
         pu,
         len(table) - len(scored.rows),
-        marks=marks_in_scores(table),
+        marks=marks_in_scores(scored.rows, ledger) if ledger else None,
         flagged_event=flagged_event,
+        missed_rows=None if "start" in table else missed_rows(table),
         ledger=ledger,
+        words=Words.of(table),
     )
 
 

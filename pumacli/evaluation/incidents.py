@@ -7,10 +7,10 @@ import numpy as np
 
 from pumacli.core.errors import counted
 from pumacli.evaluation.fault_rows import false_alert_rows, left_out_rows
-from pumacli.evaluation.ledger import Ledger, Matches
 from pumacli.evaluation.metrics import Figures, alert_figures, defined_values, intervals, ratio
 from pumacli.evaluation.records import IncidentFigures, Intervals
 from pumacli.io.formats.writers import records
+from pumacli.ledger.ledger import Ledger, Matches
 
 SHIFTS = 40
 
@@ -85,7 +85,7 @@ def incident_figures(ledger: Ledger, group: np.ndarray | None) -> IncidentFigure
         faults=len(matches.delays),
         **figures(matches),
         chance={name: float(values.mean()) if len(values) else None for name, values in shifted.items()},
-        time_in_alert=ratio(weeks @ ledger.in_alert, weeks.sum()),
+        time_in_alert=ledger.time_in_alert,
         interval={} if group is None else counted_intervals(matches) | _rate_interval(ledger, group),
         reason=why_undefined(matches, "no fault lies in the scored time"),
         assumes=" ".join(assumptions(ledger)) or None,

@@ -1,19 +1,35 @@
-"""Methods compared over the folds of a cross-validation."""
+"""Methods, windows and bags, ranked by what they made of time that they had not seen."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
+from scipy.special import bdtrc
 
 from pumacli.core.errors import PuadError
 from pumacli.core.log import log
-from pumacli.core.table import Table
-from pumacli.evaluation.faults import FaultLog
-from pumacli.evaluation.figures import evaluate_scores
-from pumacli.evaluation.pooled import pool
-from pumacli.evaluation.records import Criterion, Defined, Entry, Evaluation, Leaderboard, Spread
+from pumacli.evaluation.figures import bag_ranks, evaluate_scores
+from pumacli.evaluation.metrics import ratio
+from pumacli.evaluation.outcomes import Candidate, Outcome
+from pumacli.evaluation.readings import Readings
+from pumacli.evaluation.records import (
+    Criterion,
+    Defined,
+    Entry,
+    Evaluation,
+    IncidentFigures,
+    Leaderboard,
+    Pooled,
+    Result,
+    Spread,
+)
+from pumacli.ledger.faults import FaultLog
+from pumacli.ledger.ledger import Ledger
+from pumacli.model.record import AT_CHANCE, CHANCE_DEVIATION, FEWEST_TO_TELL, UNTESTED, USEFUL
 
 NOISE = 2.0  # standard errors
+LUCK = 0.05  # how often a whole leaderboard on noise may seem to have a useful entry
 RANKED = {
     "instance": ("roc_auc", "average_precision", "f1"),
     "bag": ("roc_auc", "average_precision", "f1"),
@@ -22,43 +38,82 @@ RANKED = {
 }
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """Of one method on one fold: the test rows' scores and the time that the fit took, or what went wrong.
+def compare(
+    outcomes: Mapping[Candidate, list[Outcome]], split: str, fault_log: FaultLog, prior: float | None
+) -> Result:
+    """The leaderboard, with the figures of its first entry. Each candidate has an outcome for each fold."""
+    finished = {one: [fold for fold in folds if not fold.failure] for one, folds in outcomes.items()}
+    if not any(finished.values()):
+        candidate, [first_fold, *_] = next(iter(outcomes.items()))
+        raise PuadError(f"cannot train {candidate.name} on any part of the data: {first_fold.failure}")
+    some_scores = next(filter(None, finished.values()))[0].scores
+    criterion = Criterion(has_truth=some_scores.has_numbers("truth"), by_incidents="start" in some_scores)
+    entries = [summarise(one, folds, fault_log, luck=LUCK / len(outcomes)) for one, folds in outcomes.items()]
+    board = _leaderboard(split, max(map(len, outcomes.values())), entries, criterion)
+    whole = Outcome.joined(next(own for own, one in zip(finished.values(), entries, strict=True) if one is board.first))
+    figures = evaluate_scores(scores := whole.scores, prior, log=fault_log, alerts=whole.whole("ended"))
+    readings = Readings.joined(whole.outputs.get("readings", []), whole.counters)
+    figures = replace(figures, leaderboard=board, verdict=board.first.verdict)
+    return Result(figures, scores, readings, whole.whole("quotes"))
 
-    `readings` and `counters` are as in `Readings`, if those are wanted.
-    """
 
-    scores: Table | None = None
-    seconds: float = 0.0
-    failure: str | None = None
-    readings: Table | None = None
-    counters: Sequence[str] = ()
+def summarise(candidate: Candidate, outcomes: list[Outcome], fault_log: FaultLog, luck: float = LUCK) -> Entry:
+    """One line of the leaderboard. Its incidents are counted on all folds as one, since a fault may span two."""
 
+    def judged(outcome: Outcome) -> Evaluation:
+        return evaluate_scores(outcome.scores, with_intervals=False, log=fault_log, alerts=outcome.whole("ended"))
 
-def summarise(
-    method: str,
-    label_frequency: float | None,
-    outcomes: list[Outcome],
-    criterion: Criterion,
-    fault_log: FaultLog | None = None,
-) -> Entry:
-    """One method's line of the leaderboard, from its outcome on each fold."""
-    failures = [outcome.failure for outcome in outcomes if outcome.failure is not None]
-    if failures:
-        log.warning(f"{method} failed on {len(failures)} of {len(outcomes)} folds: {failures[0]}")
-    scores = [outcome.scores for outcome in outcomes if outcome.scores is not None]
-    folds = [evaluate_scores(table, with_intervals=False, log=fault_log) for table in scores]
-    ledgers = [fold.ledger for fold in folds if fold.ledger]
+    if failures := [outcome.failure for outcome in outcomes if outcome.failure]:
+        log.warning(f"{candidate.name} failed on {len(failures)} of {len(outcomes)} folds: {failures[0]}")
+    finished = [outcome for outcome in outcomes if not outcome.failure]
+    folds = list(map(judged, finished))
+    whole = judged(Outcome.joined(finished)) if finished else None
+    ranks = np.concatenate([np.zeros(0), *(bag_ranks(outcome.scores) for outcome in finished)])
     return Entry(
-        method=method,
-        label_frequency=label_frequency,
+        *candidate,
         folds=len(folds),
         failures=failures,
-        **{part: _over_folds(folds, part) for part in RANKED},
-        fit_seconds=_mean([outcome.seconds for outcome in outcomes if outcome.failure is None]),
-        incidents=pool(ledgers, criterion.has_truth) if ledgers else None,
+        instance=_over_folds(folds, "instance"),
+        bag=_over_folds(folds, "bag"),
+        event=_over_folds(folds, "event"),
+        pu=_over_folds(folds, "pu"),
+        fit_seconds=_mean([outcome.seconds for outcome in finished]),
+        incidents=_pooled(whole.ledger) if whole and whole.ledger else None,
+        verdict=_verdict(ranks, whole.incidents if whole else None, luck),
     )
+
+
+def _verdict(ranks: np.ndarray, incidents: IncidentFigures | None, luck: float) -> str:
+    """Useful if luck is less likely than this to rank the faults' bags so high, or to catch so many.
+
+    A brief fault in a long entry of the log shows only in the latter, and one under the threshold in the former.
+    """
+    caught = incidents.caught if incidents else 0
+    if max(len(ranks), incidents.faults if incidents else 0) < FEWEST_TO_TELL:
+        return UNTESTED if caught or not len(ranks) or ranks.mean() > 0.5 else AT_CHANCE
+    by_luck = [1 - NormalDist(0.5, CHANCE_DEVIATION / len(ranks) ** 0.5).cdf(ranks.mean())] if len(ranks) else []
+    if incidents and caught:
+        chance = max(incidents.chance["recall"] or 0, incidents.time_in_alert or 0)
+        by_luck.append(bdtrc(caught - 1, incidents.faults, chance))
+    return USEFUL if min(by_luck, default=1) < luck / 2 else AT_CHANCE
+
+
+def _pooled(ledger: Ledger) -> Pooled:
+    """With the one figure that ranks a series."""
+    faults, alerts, weeks = len(ledger.faults), len(ledger.alerts), ledger.scored.weeks
+    caught, false_alarms = ledger.matches.caught, ledger.matches.false_alarms
+    quiet_share = ratio(weeks @ (~ledger.in_fault & ~ledger.in_alert), weeks @ ~ledger.in_fault)
+    discount = 1.0 if quiet_share is None else quiet_share
+    score: float | None
+    if not caught:
+        score = 0.0 if faults else None
+    elif ledger.by_flags:
+        # One long alert that meets several flags is worth no more than one alert for each.
+        score = caught / faults * caught / max(alerts, caught) * discount
+    else:
+        recall, precision = caught / faults, caught / (caught + false_alarms) * discount
+        score = 2 * precision * recall / (precision + recall)
+    return Pooled(score, faults, caught, false_alarms, alerts, quiet_share)
 
 
 def _over_folds(folds: list[Evaluation], part: str) -> dict[str, Spread]:
@@ -77,29 +132,29 @@ def _mean(values: list[float]) -> float | None:
     return float(np.mean(values)) if values else None
 
 
-def ranked(entries: list[Entry], criterion: Criterion) -> list[Entry]:
-    """By rising label frequency, and within each from the best down."""
+def ranked(entries: Sequence[Entry], criterion: Criterion) -> list[Entry]:
+    """By rising label frequency, and within each from the best down. What is at chance comes after the rest."""
 
-    def place(entry: Entry) -> tuple[float, float, float, bool]:
+    def place(entry: Entry) -> tuple[float, bool, bool, float, float]:
         incident_score = (entry.incidents and entry.incidents.score) or 0
         bag_figure = entry.spread(*criterion.bag_figure).mean or 0
-        never_trained = not entry.folds
-        return entry.label_frequency or 0, -incident_score, -bag_figure, never_trained
+        return entry.label_frequency or 0, not entry.folds, entry.verdict == AT_CHANCE, -incident_score, -bag_figure
 
     return sorted(entries, key=place)
 
 
-def leaderboard_of(split: str, folds: int, entries: list[Entry], criterion: Criterion) -> Leaderboard:
-    board = ranked(entries, criterion)
-    best = leader(board)
-    figure, error = _figure_and_error(best, criterion)
+def _leaderboard(split: str, folds: int, entries: list[Entry], criterion: Criterion) -> Leaderboard:
+    """Its first entry is the best at the highest label frequency at which anything could be trained."""
+    entries = ranked(entries, criterion)
+    finished = [entry for entry in entries if entry.folds]
+    first, *rivals = (entry for entry in finished if entry.label_frequency == finished[-1].label_frequency)
+    figure, error = _figure_and_error(first, criterion)
 
     def is_close(rival: Entry) -> bool:
         own, own_error = _figure_and_error(rival, criterion)
-        return bool(figure - own <= NOISE * np.hypot(error, own_error))
+        return first.verdict != AT_CHANCE and bool(figure - own <= NOISE * np.hypot(error, own_error))
 
-    rivals = (one for one in board if one.folds and one is not best and one.label_frequency == best.label_frequency)
-    return Leaderboard(split, folds, criterion, board, best.method, [one.method for one in rivals if is_close(one)])
+    return Leaderboard(split, folds, criterion, entries, first, [one.name for one in rivals if is_close(one)])
 
 
 def _figure_and_error(entry: Entry, criterion: Criterion) -> tuple[float, float]:
@@ -110,12 +165,3 @@ def _figure_and_error(entry: Entry, criterion: Criterion) -> tuple[float, float]
         return pooled.score, float(np.sqrt(share * (1 - share) / (count + 2)))
     spread = entry.spread(*criterion.bag_figure)
     return spread.mean or 0, np.inf if spread.sd is None else spread.sd / entry.folds**0.5
-
-
-def leader(board: list[Entry]) -> Entry:
-    """The first of the `ranked` entries at the highest label frequency at which anything could be trained."""
-    finished = [entry for entry in board if entry.folds]
-    if not finished:
-        raise PuadError(f"no method could be trained on any fold: {board[0].failures[0]}")
-    highest = finished[-1].label_frequency
-    return next(entry for entry in finished if entry.label_frequency == highest)

@@ -4,9 +4,9 @@ import numpy as np
 
 from pumacli.core.clock.intervals import Intervals
 from pumacli.core.table import Table
-from pumacli.evaluation.faults import FaultLog
 from pumacli.io.fault_logs.events import EventLog
 from pumacli.io.options import Logs, ReadOptions
+from pumacli.ledger.faults import FaultLog
 from pumacli.windows.bagging.amend import marked, read_marks
 from pumacli.windows.marks import Marks
 from pumacli.windows.recipe_format import recipe_of
@@ -16,10 +16,10 @@ def as_fault_log(events: EventLog | None) -> FaultLog:
     return FaultLog(events.intervals, events.starts) if events else FaultLog()
 
 
-def with_logs(table: Table, logs: Logs, reader: ReadOptions) -> tuple[Table, FaultLog]:
-    """The table with its logs laid over it, and the one to judge it by."""
+def with_logs(table: Table, logs: Logs, reader: ReadOptions, off: str | None = None) -> tuple[Table, FaultLog]:
+    """The table with its logs and any `off` rule laid over it, and the log to judge it by."""
     marks = read_marks(table, logs, reader)
-    table = marked(table, marks)
+    table = marked(table, marks, off)
     return table, log_to_judge(table, marks)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pumacli.core.errors import UsageError
 from pumacli.core.options import group, option
-from pumacli.methods.registry import METHODS, PYOD_PREFIX, find_method
+from pumacli.methods.registry import DEFAULT_METHOD, METHODS, PYOD_PREFIX, find_method
 from pumacli.training.options import TrainOptions, setting_names
 
 
@@ -25,7 +25,7 @@ class Plan:
     """Which methods to compare, on which splits, and how to train them."""
 
     methods: tuple[str, ...] = option(
-        (),
+        (DEFAULT_METHOD,),
         "Cross-validate or replay these methods, like auto,puma,pyod:KNN.",
         "NAMES",
         spellings=("--method",),
@@ -52,6 +52,11 @@ class Plan:
             raise UsageError(f'none of these methods has a setting "{unknown[0]}". `puad methods NAME` lists them.')
         if not all(0 < share <= 1 for share in self.label_frequency):
             raise UsageError("--label-frequency takes shares above 0, up to 1.")
+
+    def with_methods(self, methods: Mapping[str, Any]) -> "Plan":
+        """Each is one of ours under its own name, or an estimator."""
+        estimators = {name: method for name, method in methods.items() if not isinstance(method, str)}
+        return replace(self, methods=tuple(methods), estimators=estimators)
 
     def _is_rival(self, method: str) -> bool:
         return method in self.estimators or method.lower().startswith(PYOD_PREFIX)

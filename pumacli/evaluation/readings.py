@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from pumacli.core.table import Table, concat, padded
-from pumacli.expected.views.expected import Band, band_column, is_band_column
+from pumacli.expected.views.expected import BAND_DEVIATIONS, Band, band_column, is_band_column
 from pumacli.windows.features.feature import level_columns
 
 _NAMED = re.compile(r"(.+?) (high|low|erratic|flat|missing|drifted) \d+%(?:; |$)", re.DOTALL)
@@ -54,9 +54,14 @@ class Readings:
         names = [band_column(sensor, of, part.name) for part in fields(Band)]
         return Band(*(self.table[name] for name in names)) if self.table.has_numbers(names[0]) else None
 
-    def most_deviant(self) -> list[str]:
-        """The sensors of which something was expected, by their mean squared deviation."""
-        bands = {sensor: self.band(sensor, "level") for sensor in self.columns}
-        deviations = {sensor: band.deviation[np.isfinite(band.deviation)] for sensor, band in bands.items() if band}
-        sizes = {sensor: np.mean(own**2) for sensor, own in deviations.items() if len(own)}
-        return sorted(sizes, key=lambda sensor: -sizes[sensor])
+    def most_deviant(self) -> dict[str, str]:
+        """The sensors of which something was expected, furthest out first. "erratic" says that it is by movement."""
+        sizes = {sensor: (self._peak(sensor, "level"), self._peak(sensor, "movement")) for sensor in self.columns}
+        ranked = sorted((sensor for sensor in sizes if any(sizes[sensor])), key=lambda sensor: -max(sizes[sensor]))
+        return {
+            sensor: "erratic" if sizes[sensor][1] > max(sizes[sensor][0], BAND_DEVIATIONS) else "" for sensor in ranked
+        }
+
+    def _peak(self, sensor: str, of: str) -> float:
+        band = self.band(sensor, of)
+        return float(np.abs(band.deviation[np.isfinite(band.deviation)]).max(initial=0)) if band else 0.0

@@ -1,12 +1,13 @@
 """What `eval` finds. The fields' names and order are those of `eval --json`."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from pumacli.core.table import Table
-from pumacli.evaluation.ledger import Ledger
 from pumacli.evaluation.metrics import Figures
 from pumacli.evaluation.readings import Readings
+from pumacli.ledger.ledger import Ledger
+from pumacli.model.record import AT_CHANCE
 
 Intervals = dict[str, list[float] | None]
 
@@ -99,7 +100,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class Pooled:
-    """Incidents summed over folds. Without truth, flagged episodes stand in for faults.
+    """Incidents over all folds. Without truth, flagged episodes stand in for faults.
 
     `quiet_share` is the share of the time outside them that was not in alert, and `score` is what ranks.
     """
@@ -114,9 +115,15 @@ class Pooled:
 
 @dataclass(frozen=True)
 class Entry:
-    """One line of a leaderboard. `folds` counts those on which the method could be trained."""
+    """One line of a leaderboard. `folds` counts those on which the method could be trained.
 
+    Its `name` is the method's, with the `window` and `bag_length` where several are compared.
+    """
+
+    name: str
     method: str
+    window: str | None
+    bag_length: str | None
     label_frequency: float | None
     folds: int
     failures: list[str]
@@ -126,6 +133,7 @@ class Entry:
     pu: dict[str, Spread]
     fit_seconds: float | None
     incidents: Pooled | None
+    verdict: str
 
     def spread(self, part: str, name: str) -> Spread:
         return getattr(self, part)[name]
@@ -152,14 +160,19 @@ class Criterion:
 
 @dataclass(frozen=True)
 class Leaderboard:
-    """`within_noise` names the methods that these folds cannot tell from the `best`."""
+    """The figures of the `first` entry are given in full. `within_noise` names those that cannot be told from it."""
 
     split: str
     folds: int
     ranked_by: Criterion
     entries: list[Entry]
-    best: str
+    first: Entry
     within_noise: list[str]
+
+    @property
+    def best(self) -> str | None:
+        """Where nothing beats chance, nothing leads."""
+        return None if self.first.verdict == AT_CHANCE else self.first.name
 
 
 @dataclass(frozen=True)
@@ -167,16 +180,29 @@ class Backtest:
     """What cron would have told, and how each update would have gone."""
 
     method: str
+    min_history: str
     retrain: str
     alerts: list[dict[str, Any]]
     updates: list[dict[str, Any]]
 
 
+class Words(NamedTuple):
+    """What people call a table's instances and its bags. Without a column of bags, each row is its own."""
+
+    instance: str = "window"
+    bag: str = "bag"
+
+    @classmethod
+    def of(cls, scores: Table) -> "Words":
+        return cls() if "start" in scores else cls("row", "bag" if "bag" in scores else "row")
+
+
 @dataclass(frozen=True)
 class Evaluation:
-    """All the figures of one table of scores. After a cross-validation, those are the best method's.
+    """All the figures of one table of scores. After a cross-validation, those are the first entry's.
 
-    Without truth, `flagged_event` has the incidents, with the flags in place of the faults.
+    Without truth, `flagged_event` has the incidents, with the flags in place of the faults. A `verdict` needs
+    scores that are known to be held out.
     """
 
     instance: LevelFigures | Undefined
@@ -188,13 +214,21 @@ class Evaluation:
     marks: MarkFigures | None = None
     backtest: Backtest | None = None
     flagged_event: IncidentFigures | None = None
+    missed_rows: list[dict[str, Any]] | None = None
+    verdict: str | None = None
     ledger: Ledger | None = None  # of a series: against the truth, or else the flags
+    words: Words = field(default_factory=Words)
+
+    @property
+    def incidents(self) -> IncidentFigures | None:
+        """Against the truth, or else the flags."""
+        return self.event if isinstance(self.event, IncidentFigures) else self.flagged_event
 
     def as_dict(self) -> dict[str, Any]:
         """What `eval --json` prints, and the Python API returns."""
-        result: dict[str, Any] = {}
+        result: dict[str, Any] = {"verdict": self.verdict} if self.verdict else {}
         if board := self.leaderboard:
-            result = {
+            result |= {
                 "split": board.split,
                 "folds": board.folds,
                 "ranked_by": str(board.ranked_by),
@@ -208,15 +242,14 @@ class Evaluation:
             elif part is not None:
                 result[name] = asdict(part)
         further = {"marks": self.marks, "backtest": self.backtest, "flagged_event": self.flagged_event}
-        return (
-            result | {"unscored_rows": self.unscored_rows} | {name: asdict(one) for name, one in further.items() if one}
-        )
+        result |= {"unscored_rows": self.unscored_rows} | {name: asdict(one) for name, one in further.items() if one}
+        return result if self.missed_rows is None else result | {"missed_rows": self.missed_rows}
 
 
 @dataclass(frozen=True)
 class Result:
     """The figures, and what lies behind them. After a cross-validation the `scores` are the leading method's, each from
-    the fold that held its row out. A list of alerts has none. A backtest has the `quotes` of its alerts.
+    the fold that held its row out. A list of alerts has none. Alerts may come with their `quotes`.
     """
 
     figures: Evaluation

@@ -8,7 +8,7 @@ from pumacli.core.table import MARKS, Table, texts
 from pumacli.core.timeline import Timeline
 from pumacli.evaluation.figures import scored_bags
 from pumacli.evaluation.readings import named_in
-from pumacli.evaluation.told import leading_level
+from pumacli.evaluation.told import leading_level, numbered
 from pumacli.model.policy import AlertPolicy
 
 LISTED = 20
@@ -66,6 +66,5 @@ def review_alerts(alerts: Table) -> Table:
 
 def review_list(scores: Table) -> Table:
     """Its empty `fault` column is for yes or no. As a fault log, it then flags the rows marked yes."""
-    numbered = scores if "row" in scores else scores.with_columns(row=np.arange(1.0, len(scores) + 1))
-    episodes = _top_episodes(numbered)
+    episodes = _top_episodes(numbered(scores))
     return episodes.with_columns(fault=texts("", len(episodes)))

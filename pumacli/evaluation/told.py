@@ -9,6 +9,7 @@ from pumacli.core.clock.durations import SECOND
 from pumacli.core.clock.stamps import NO_TIME
 from pumacli.core.table import Table, as_times, factorize, texts
 from pumacli.core.timeline import Timeline
+from pumacli.ledger.ledger import RAISED
 from pumacli.model.policy import AlertPolicy
 
 ID_INSTANT = re.compile(r"\d{8}T\d{6}")
@@ -37,6 +38,14 @@ def highest_row(scores: Table, probability: np.ndarray, rows: np.ndarray, start:
     return int(own[np.nan_to_num(probability[own], nan=-1).argmax()])
 
 
+def with_raised(alerts: Table, scores: Table) -> Table:
+    """A list of alerts, with the window in which the scores first name each."""
+    named = _named_alerts(scores)
+    raised = dict(zip(named["id"], named[RAISED], strict=True))
+    starts = [raised.get(own_id, start) for own_id, start in zip(alerts["id"], alerts["start"], strict=True)]
+    return alerts.with_columns(**{RAISED: np.array(starts, dtype=alerts["start"].dtype)})
+
+
 def alerts_in(scores: Table) -> Table | None:
     """Those that a series names; or else, alerting rows at most one row apart make one. None if it marks none."""
     if "alert_id" in scores:
@@ -49,8 +58,15 @@ def alerts_in(scores: Table) -> Table | None:
     return rows.select("entity", "start").take(first).with_columns(end=rows["end"][last])
 
 
-def with_peaks(alerts: Table, scores: Table) -> Table:
-    """The alerts, with what their highest rows say."""
+def numbered(scores: Table) -> Table:
+    """With the number of each `row`, from 1, unless they have those of a larger table."""
+    return scores if "row" in scores else scores.with_columns(row=np.arange(1.0, len(scores) + 1))
+
+
+def with_peaks(alerts: Table, scores: Table | None) -> Table:
+    """The alerts, with what their highest rows say if they do not say it themselves."""
+    if scores is None or "peak_prob" in alerts:
+        return alerts
     machines, spans = dict(scores.machines()), zip(alerts.instants("start"), alerts.instants("end"), strict=True)
     probability = scores[leading_level(scores)[0]]
     peaks = [
@@ -75,7 +91,8 @@ def _named_alerts(scores: Table) -> Table:
     lasts = np.array(list(last_rows.values()), dtype=np.int64)
     ids = np.array([alert_id for _, alert_id in first_rows], dtype=object)
     alerts = scores.select("entity").take(lasts)
-    return alerts.with_columns(start=as_times(np.array(began)), end=as_times(ends[lasts]), id=ids)
+    raised = {RAISED: scores["start"][np.array(list(first_rows.values()), dtype=np.int64)]}
+    return alerts.with_columns(start=as_times(np.array(began)), end=as_times(ends[lasts]), id=ids, **raised)
 
 
 def distinct_alerts(alerts: Table) -> Table:

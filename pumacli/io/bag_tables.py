@@ -50,6 +50,12 @@ def is_alert_list(names: Collection[str]) -> bool:
     return folded.issuperset(ALERT_LIST_COLUMNS) and folded.isdisjoint(("label", "bag", "instance_prob", "bag_prob"))
 
 
+def is_written_by_score(names: Collection[str]) -> bool:
+    """Whether these are the columns of any of its levels."""
+    folded = set(map(fold, names))
+    return is_alert_list(names) or folded >= set(SENSOR_ROW_COLUMNS) or bool(folded & {"instance_prob", "bag_prob"})
+
+
 def _holds_numbers(cells: list[str]) -> bool:
     has_number = not cells or any(is_number(split_unit(c)[0]) or fold(c) in vocabulary.SWITCH_WORDS for c in cells)
     return is_numeric(cells) and has_number
@@ -110,6 +116,7 @@ class TableReader:
             )
         self.raw, self.recipe = raw, stored_recipe(raw)
         self.roles = {name: column for name in RESERVED if (column := raw.find(name)) is not None}
+        self.roles.pop("row", None)  # rows are known by their place
         self.texts = _output_texts(raw) if wanted is None else {}
         self.roles |= self.texts
         self.times, conventions = {}, Conventions()
@@ -127,7 +134,8 @@ class TableReader:
             exact = {name: column for column, name in reversed(list(enumerate(raw.names)))}  # `find` searches them all
             found = {name: exact[name] if name in exact else raw.find(name) for name in wanted}
             self.features = {name: column for name, column in found.items() if column is not None}
-        numeric = [self.roles[name] for name in ("readings", "instance_prob", "bag_prob") if name in self.roles]
+        numbers = ("readings", "instance_prob", "bag_prob", *["windows"] * self.is_alert_list)
+        numeric = [self.roles[name] for name in numbers if name in self.roles]
         self.numbers = NumberReader(raw, [*self.features.values(), *numeric], options, conventions)
         self.zone = self._zone()
         self.offsets: list[tuple[int, int]] = []
@@ -189,8 +197,7 @@ class TableReader:
             rows = self._data_rows(block)
             columns = {name: self._reserved(block, name, rows) for name in sorted(roles, key=roles.__getitem__)}
             columns |= {name: self._numbers(block, column, rows) for name, column in features.items()}
-            if not features:  # a table needs some column to have a length
-                columns["row"] = np.arange(block.rows)
+            columns = columns or {"windows": np.full(block.rows, np.nan)}  # a table needs a column to have a length
             table = Table(columns, self.zone, self.recipe, self.raw.name)
             if self.zone == "UTC" and "start" in table and self.raw.is_text(self.roles["start"]):
                 self._note_offsets(block, table.instants("start"), rows)
@@ -255,7 +262,8 @@ def _join_alert_lists(tables: list[Table]) -> Table:
     texts_held = [name for name in ALERT_TEXT_COLUMNS if any(name in table for table in filled)]
     alike = [
         table.select("entity", *ALERT_LIST_COLUMNS).with_columns(
-            **{name: table.columns.get(name, np.full(len(table), "", dtype=object)) for name in texts_held}
+            windows=table.columns.get("windows", np.full(len(table), np.nan)),
+            **{name: table.columns.get(name, np.full(len(table), "", dtype=object)) for name in texts_held},
         )
         for table in filled
     ]

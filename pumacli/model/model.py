@@ -124,6 +124,11 @@ class Model:
         return (self.bag if self.detector.bags_only else self.instance).threshold
 
     @property
+    def data_id(self) -> str:
+        """Of the asset that it was trained on. A model whose record does not say is known by its file."""
+        return self.training.data_id or self.fingerprint
+
+    @property
     def bag_windows(self) -> int:
         """The time scale of its views, or else the windows in a bag."""
         return self.views.basis.bag if self.views else self.recipe.bag // self.recipe.window if self.recipe else 1

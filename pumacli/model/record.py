@@ -10,6 +10,7 @@ from pumacli.core.errors import counted
 NOTICEABLE = 0.01
 CHANCE_DEVIATION = 12**-0.5  # of one episode's rank, which by chance is uniform
 FEWEST_TO_TELL = 3
+USEFUL, UNTESTED, AT_CHANCE = "useful", "untested", "at chance"
 
 
 class Trade(Struct, frozen=True, forbid_unknown_fields=True):
@@ -56,6 +57,10 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     def is_at_chance(self) -> bool:
         """Whether there were enough episodes to show that it beats chance, and they did not."""
         return self.episodes >= FEWEST_TO_TELL and not self.beats_chance
+
+    @property
+    def word(self) -> str:
+        return AT_CHANCE if self.is_at_chance else USEFUL if self.beats_chance else UNTESTED
 
     @property
     def flags_show_nothing(self) -> bool:
@@ -180,7 +185,8 @@ class TrainingRecord(Struct, frozen=True, forbid_unknown_fields=True):
     """`readings` is how many a window usually held, from few to many. `settings` and `details` are the method's own.
 
     `options` has the further ones that `train` was given, for an update to take over. By the latest `marks`, an
-    update tells whether it was given them again. `set_aside` has the longest stretches first.
+    update tells whether it was given them again. `set_aside` has the longest stretches first. By `data_id`, a page
+    knows whose marks it keeps.
     """
 
     puad: str
@@ -204,6 +210,7 @@ class TrainingRecord(Struct, frozen=True, forbid_unknown_fields=True):
     marks: tuple[Mark, ...] = ()
     set_aside: tuple[SetAside, ...] = ()
     standing: tuple[KeptOut, ...] = ()
+    data_id: str = ""
 
     @property
     def unit(self) -> str:

@@ -7,10 +7,10 @@ import numpy as np
 
 from pumacli.core.clock.durations import SECOND, in_words
 from pumacli.core.clock.zones import show_time
-from pumacli.core.table import Table, texts
-from pumacli.evaluation.ledger import Ledger
+from pumacli.core.table import Table
 from pumacli.evaluation.readings import Readings, named_in
-from pumacli.io.formats.writers import csv_header, csv_rows
+from pumacli.ledger.ledger import Ledger
+from pumacli.report.marks import key_of, keys_of
 from pumacli.report.traces import Plot, Quote, Stretch, plots
 from pumacli.scoring.status.entries import Entry
 from pumacli.scoring.status.forms import rounded
@@ -20,7 +20,7 @@ SEVERITIES = {"low": 1, "medium": 2, "high": 3}
 
 @dataclass(frozen=True)
 class Row:
-    """An alert. `key` is the same in every report, and `csv` begins its line in a download."""
+    """An alert. `key` is that of its mark."""
 
     plot: Plot
     start: str
@@ -31,8 +31,8 @@ class Row:
     ended: str
     similar: str
     verdict: str
+    id: str
     key: str
-    csv: str
 
     @property
     def severity_rank(self) -> int:
@@ -41,17 +41,6 @@ class Row:
 
 def _text(table: Table, name: str, row: int) -> str:
     return str(table[name][row]) if name in table and table[name].dtype.kind == "O" else ""
-
-
-def _downloaded(alerts: Table) -> Table:
-    """The same columns from every page of an asset, so that its marks add up in one file."""
-    blank = {"peak_prob": np.full(len(alerts), np.nan), "kind": texts("", len(alerts)), "id": texts("", len(alerts))}
-    return alerts.select("entity", "start", "end").with_columns(**blank | alerts.select(*blank).columns)
-
-
-def download_header(alerts: Table) -> str:
-    blank = texts("", len(alerts))
-    return csv_header(_downloaded(alerts).with_columns(fault=blank, remark=blank)).decode()
 
 
 def _by_alert(quotes: Table | None) -> dict[str, dict[str, Quote]]:
@@ -63,17 +52,22 @@ def _by_alert(quotes: Table | None) -> dict[str, dict[str, Quote]]:
     return found
 
 
-def alert_rows(alerts: Table, readings: Readings | None, quotes: Table | None) -> list[Row]:
-    """In time order. The alerts may have a `verdict`."""
-    alerts = alerts.take(np.argsort(alerts.instants("start"), kind="stable"))
-    downloaded, quoted = _downloaded(alerts), _by_alert(quotes)
-    peaks, starts, ends = downloaded["peak_prob"], alerts.instants("start").tolist(), alerts.instants("end").tolist()
-    stretches = [
-        Stretch(
-            _text(alerts, "entity", i), *span, named_in(_text(alerts, "sensors", i)), quoted[_text(alerts, "id", i)]
-        )
-        for i, span in enumerate(zip(starts, ends, strict=True))
-    ]
+def alert_rows(
+    alerts: Table, readings: Readings | None, quotes: Table | None, are_questions: bool = False
+) -> list[Row]:
+    """The newest first, but questions in time order, and with their most deviant sensors. They may have a `verdict`."""
+    alerts = alerts.take(np.argsort(alerts.instants("start") * (1 if are_questions else -1), kind="stable"))
+    peaks, quoted, keys = (
+        alerts.columns.get("peak_prob", np.full(len(alerts), np.nan)),
+        _by_alert(quotes),
+        keys_of(alerts),
+    )
+    starts, ends = alerts.instants("start").tolist(), alerts.instants("end").tolist()
+
+    def stretch(number: int) -> Stretch:
+        entity, sensors, own_id = (_text(alerts, name, number) for name in ("entity", "sensors", "id"))
+        words = named_in(sensors)
+        return Stretch(entity, starts[number], ends[number], words, quoted[own_id], are_questions or not words)
 
     def row(number: int, plot: Plot) -> Row:
         kind, reason = (
@@ -90,45 +84,55 @@ def alert_rows(alerts: Table, readings: Readings | None, quotes: Table | None) -
             ended=_text(alerts, "ended", number).replace("_", " "),
             similar=_text(alerts, "similar", number),
             verdict=_text(alerts, "verdict", number),
-            key=f"{plot.machine} {_text(alerts, 'id', number) or starts[number]} {kind}",
-            csv=csv_rows(downloaded.take(slice(number, number + 1))).decode().removesuffix("\n"),
+            id=_text(alerts, "id", number),
+            key=keys[number],
         )
 
-    return [row(*pair) for pair in enumerate(plots(stretches, readings, alerts.zone, rank=peaks))]
+    drawn = plots(list(map(stretch, range(len(alerts)))), readings, alerts.zone, rank=peaks)
+    return [row(*pair) for pair in enumerate(drawn)]
 
 
 @dataclass(frozen=True)
 class Listed:
-    """A row of a plain table, with its `cells` by their headings. One that `is_notable` is open from the start."""
+    """A row of a plain table, with its `cells` by their headings. One that `is_notable` is open from the start.
+
+    One with a `key` can be marked.
+    """
 
     plot: Plot
     cells: dict[str, str]
     is_notable: bool
+    key: str = ""
 
 
 def listed_faults(ledger: Ledger, rows: Table, readings: Readings | None) -> list[Listed]:
     """From the `rows` of `--faults-out`. The missed ones are notable."""
     starts, ends, is_missed = rows.instants("start").tolist(), rows.instants("end").tolist(), rows["caught"] == 0
-    spans = zip(ledger.faults.spans.start.tolist(), ends, strict=True)
+    with_lead = [*ledger.faults.spans.start.tolist(), *ledger.faults.left_out.start.tolist()]
     stretches = [
-        Stretch(_text(rows, "entity", number), *span, {rows["sensor"][number]: ""}, {})
-        for number, span in enumerate(spans)
+        Stretch(_text(rows, "entity", number), *span, {rows["sensor"][number]: ""}, {}, shows_deviant=True)
+        for number, span in enumerate(zip(with_lead, ends, strict=True))
     ]
 
+    def outcome(number: int) -> str:
+        delay, warning = rows["delay_seconds"][number], rows["warning_seconds"][number]
+        if why := rows["left_out"][number]:
+            return f"left out: {why}"
+        if is_missed[number]:
+            return "missed"
+        if delay + warning == 0:
+            return "caught at once"
+        return f"caught {in_words(round((delay or warning) * SECOND))} {'late' if delay else 'early'}"
+
     def cells(number: int) -> dict[str, str]:
-        delay, warning, peak = (rows[name][number] for name in ("delay_seconds", "warning_seconds", "peak_prob"))
-        told = (
-            f"{in_words(round((delay or warning) * SECOND))} {'late' if delay else 'early'}"
-            if delay + warning > 0
-            else "at once"
-        )
         return {
             "Start": show_time(starts[number], rows.zone),
             "Machine": _text(rows, "entity", number),
             "Length": in_words(ends[number] - starts[number]),
-            "Outcome": "missed" if is_missed[number] else f"caught {told}",
-            "Peak": "" if np.isnan(peak) else f"{peak:.3f}",
+            "Outcome": outcome(number),
+            "Peak": "" if np.isnan(peak := rows["peak_prob"][number]) else f"{peak:.3f}",
             "Sensor": rows["sensor"][number],
+            "Alert": rows["alert_id"][number],
         }
 
     drawn = plots(stretches, readings, rows.zone, rank=is_missed * 1.0)
@@ -151,11 +155,12 @@ def listed_findings(entries: list[Entry], readings: Readings | None) -> list[Lis
             "Expected": rounded(entry.expected, 5),
             "Trend a day": rounded(entry.trend_per_day, 2),
             "Days to limit": rounded(entry.days_to_limit, 2),
+            "Id": entry.id,
         }
 
     stretches = [
-        Stretch(one.entity, one.since or one.last_reading, one.last_reading + 1, {one.sensor: one.symptom}, {})
+        Stretch(one.entity, one.since or one.last_reading, one.last_reading + 1, {one.sensor: one.symptom}, {}, False)
         for one in entries
     ]
     drawn = plots(stretches, readings, entries[0].zone if entries else None, rank=np.zeros(len(entries)))
-    return [Listed(plot, cells(entry), entry.needs_a_look) for entry, plot in zip(entries, drawn, strict=True)]
+    return [Listed(plot, cells(one), one.needs_a_look, key_of(one)) for one, plot in zip(entries, drawn, strict=True)]

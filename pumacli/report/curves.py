@@ -7,6 +7,7 @@ import numpy as np
 from pumacli.core.table import Table
 from pumacli.evaluation.figures import scored_bags
 from pumacli.evaluation.metrics import Ranking
+from pumacli.evaluation.records import Words
 from pumacli.evaluation.told import leading_level
 from pumacli.report.series import numbers
 
@@ -25,15 +26,15 @@ class Curve:
     shape: str = "linear"
 
 
-def curves(scores: Table) -> list[Curve]:
+def curves(scores: Table, words: Words) -> list[Curve]:
     """Of rows where both truth and scores speak of rows, and otherwise of bags. None if all are of one class."""
     rows, offsets = scored_bags(scores)
     level, _ = leading_level(rows)
     has_truth = rows.has_numbers("truth")
     if has_truth and level == "instance_prob":
-        positives, marked, values = "faulty rows", rows["truth"] > 0, rows[level]
+        positives, marked, values = f"faulty {words.instance}s", rows["truth"] > 0, rows[level]
     else:
-        positives = "faulty bags" if has_truth else "flagged bags"
+        positives = f"{'faulty' if has_truth else 'flagged'} {words.bag}s"
         marked = np.fmax.reduceat(rows["truth" if has_truth else "label"], offsets[:-1]) > 0
         values = np.fmax.reduceat(rows["bag_prob" if "bag_prob" in rows else level], offsets[:-1])
     if marked.all() or not marked.any():

@@ -1,6 +1,7 @@
 """The parts that a page may have, and the one file that `templates` makes of them."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -9,9 +10,11 @@ from plotly.offline import get_plotlyjs
 
 from pumacli.core.log import Warnings
 from pumacli.evaluation.display import Section
+from pumacli.evaluation.records import Backtest
 from pumacli.report.alerts import Listed, Row
 from pumacli.report.curves import Curve
 from pumacli.report.fleet import Machine
+from pumacli.report.marks import Markable
 from pumacli.report.origin import Origin
 from pumacli.report.templating import rendered
 from pumacli.report.timelines import Course
@@ -22,9 +25,9 @@ PLOTLY_PLACE = b"<!-- plotly -->"
 
 @dataclass
 class Page:
-    """`answer` is what it says first, and `model` describes the one behind it. `header` begins a download of marks.
+    """`answer` is what it says first, and `model` describes the one behind it.
 
-    `alerts` is None where there can be none, and `findings` without a state.
+    `alerts` is None where there can be none. `header` begins the `download` of its `marks`.
     """
 
     title: str
@@ -38,9 +41,13 @@ class Page:
     has_readings: bool = False
     threshold: float | None = None
     header: str = ""
+    download: str = "marks.csv"
+    marks: Mapping[str, Markable] = field(default_factory=dict)
+    site_link: str = ""
+    backtest: Backtest | None = None
     read_until: str = ""
     leaderboard: Section | None = None
-    findings: list[Listed] | None = None
+    findings: Sequence[Listed] = ()
     machines: Sequence[Machine] = ()
     courses: Sequence[Course] = ()
     faults: Sequence[Listed] = ()
@@ -55,12 +62,17 @@ class Page:
             "hasTimes": self.has_times,
             "threshold": self.threshold,
             "courses": self.courses,
-            "alerts": [vars(row.plot) | {"key": row.key, "csv": row.csv} for row in self.alerts or ()],
+            "alerts": [row.plot for row in self.alerts or ()],
             "faults": [row.plot for row in self.faults],
-            "findings": [row.plot for row in self.findings or ()],
+            "findings": [row.plot for row in self.findings],
             "curves": self.curves,
             "header": self.header,
-            "asset": self.origin.asset,
+            "download": self.download,
+            "marks": self.marks,
+            "dataId": self.origin.data_id,
+            "isOnASite": bool(self.site_link),
+            "made": round(time.time() * 1000),
+            "updates": self.backtest.updates if self.backtest else [],
         }
         page = rendered("page.html", **vars(self), data=msgspec.to_builtins(data), most_traced=MOST_TRACED)
         return page.replace(PLOTLY_PLACE, _plotly() if self.courses or self.has_readings else b"", 1)

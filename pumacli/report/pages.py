@@ -1,8 +1,7 @@
 """What each report holds."""
 
-import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,14 +15,18 @@ from pumacli.evaluation.figures import evaluate_scores
 from pumacli.evaluation.logs import log_to_judge
 from pumacli.evaluation.readings import Readings
 from pumacli.evaluation.records import Evaluation, Result
-from pumacli.evaluation.told import distinct_alerts, leading_level, with_peaks
+from pumacli.evaluation.told import distinct_alerts, leading_level, numbered, with_peaks
+from pumacli.io.fault_logs.answers import Answer
+from pumacli.ledger.ledger import Ledger
 from pumacli.model.model import Model
-from pumacli.report.alerts import alert_rows, download_header, listed_faults, listed_findings
+from pumacli.report.alerts import alert_rows, listed_faults, listed_findings
 from pumacli.report.coverage import Coverage
 from pumacli.report.curves import curves
 from pumacli.report.fleet import fleet
 from pumacli.report.layout import Page
+from pumacli.report.marks import download_header, markables
 from pumacli.report.origin import Origin
+from pumacli.report.scorecard import SCORECARD_DAYS
 from pumacli.report.timelines import course_of_rows, courses, evident_threshold
 from pumacli.scoring.ending import Ending
 from pumacli.scoring.status.entries import SILENT, Entry
@@ -33,9 +36,18 @@ HIGHEST_ROWS = 20
 NOTABLE_DEAD_SHARE = 0.05
 
 
-def _add_alerts(page: Page, alerts: Table | None, readings: Readings | None, quotes: Table | None) -> None:
-    page.has_readings, page.alerts = readings is not None, alert_rows(alerts, readings, quotes) if alerts else []
-    page.header = download_header(alerts) if alerts else ""
+@dataclass(frozen=True)
+class OnASite:
+    """What a site adds to an asset's report. `link` leads to its page, and `answers` are by the alerts' ids.
+
+    The `ledger` has the faults of the asset's scorecard, and `scores` those of the same time.
+    """
+
+    asset: str
+    link: str
+    answers: Mapping[str, Answer]
+    ledger: Ledger
+    scores: Table | None
 
 
 def _add_series(page: Page, scores: Table, readings: Readings | None, entries: list[Entry]) -> Coverage:
@@ -50,9 +62,8 @@ def _add_series(page: Page, scores: Table, readings: Readings | None, entries: l
 
 
 def _add_rows(page: Page, scores: Table) -> None:
-    """For a table without times, after the figures."""
-    scores = scores if "row" in scores else scores.with_columns(row=np.arange(1.0, len(scores) + 1))
-    level, alert = leading_level(scores)
+    """For a table without times."""
+    scores, (level, alert) = numbered(scores), leading_level(scores)
     highest = scores.take(np.argsort(-scores[level], kind="stable")[:HIGHEST_ROWS])
     columns = {"row": [f"{row:.0f}" for row in highest["row"]], "probability": [f"{one:.3f}" for one in highest[level]]}
     for title, name in (("over the threshold", alert), ("flagged", "label"), ("truly faulty", "truth")):
@@ -60,23 +71,6 @@ def _add_rows(page: Page, scores: Table) -> None:
     columns |= {"odd features": list(highest["sensors"])} if "sensors" in scores else {}
     page.highest_rows = Section("The highest rows", [list(columns), *map(list, zip(*columns.values(), strict=True))])
     page.has_times, page.courses = False, [course_of_rows(scores)]
-    if "bag" not in scores:  # then each row is its own bag
-        page.answer, page.leaderboard = _of_rows(page.answer), page.leaderboard and _section_of_rows(page.leaderboard)
-        page.figures = [_section_of_rows(one) for one in page.figures if not one.title.startswith("Bags")]
-        page.curves = [
-            replace(one, x_title=_of_rows(one.x_title), y_title=_of_rows(one.y_title)) for one in page.curves
-        ]
-
-
-def _of_rows(text: str) -> str:
-    return re.sub(r"\b(?:bag|window)(s?)\b", r"row\1", text).replace("Windows", "Rows")
-
-
-def _section_of_rows(section: Section) -> Section:
-    """A figure of bags then stands twice, and is kept once."""
-    columns = {column[0]: column for column in zip(*(map(_of_rows, row) for row in section.rows), strict=True)}
-    rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    return Section(_of_rows(section.title), rows, list(map(_of_rows, section.notes)))
 
 
 def _add_figures(page: Page, figures: Evaluation, scores: Table | None, readings: Readings | None) -> None:
@@ -84,7 +78,7 @@ def _add_figures(page: Page, figures: Evaluation, scores: Table | None, readings
     if figures.leaderboard:
         page.leaderboard, *page.figures = page.figures
     if scores and (scores.has_numbers("truth") or scores.has_numbers("label")):
-        page.curves, page.has_truth = curves(scores), scores.has_numbers("truth")
+        page.curves, page.has_truth = curves(scores, figures.words), scores.has_numbers("truth")
     if figures.ledger:
         page.faults = listed_faults(figures.ledger, fault_rows(figures.ledger, scores, readings), readings)
 
@@ -92,24 +86,31 @@ def _add_figures(page: Page, figures: Evaluation, scores: Table | None, readings
 def evaluation_report(origin: Origin, warnings: Warnings, result: Result) -> bytes:
     """The report of `eval`. A list of alerts has no scores to plot."""
     figures, scores, readings = result.figures, result.scores, result.readings
-    judged = figures.backtest.method if figures.backtest else figures.leaderboard.best if figures.leaderboard else ""
+    replayed, board = figures.backtest, figures.leaderboard
+    judged = replayed.method if replayed else board.first.name if board else ""
     model = f"{judged}, trained on other rows than it is judged on." if judged else "The input does not name it."
-    page = Page("puad evaluation", origin, answer(figures), model, warnings)
+    page = Page("puad backtest" if replayed else "puad evaluation", origin, answer(figures), model, warnings)
+    page.backtest, page.has_readings = replayed, readings is not None
     _add_figures(page, figures, scores, readings)
     if ledger := figures.ledger:
-        alerts = with_peaks(ledger.alerts, scores) if scores and "peak_prob" not in ledger.alerts else ledger.alerts
         words = np.array(["flagged", "unflagged"] if ledger.by_flags else ["true", "false"], dtype=object)
-        _add_alerts(page, alerts.with_columns(verdict=words[ledger.matches.false * 1]), readings, result.quotes)
+        alerts = with_peaks(ledger.alerts, scores).with_columns(verdict=words[ledger.matches.false * 1])
+        page.alerts, page.marks = alert_rows(alerts, readings, result.quotes), markables(alerts, [], {})
+        page.header = download_header("entity" in alerts, is_on_a_site=False)
     if scores:
         page.threshold = evident_threshold(scores)
         _add_series(page, scores, readings, []) if "start" in scores else _add_rows(page, scores)
     return page.rendered()
 
 
-def questions_report(origin: Origin, questions: Table, readings: Readings | None, quotes: Table | None) -> bytes:
-    """The page of `train --ask`."""
+def questions_report(
+    origin: Origin, download: str, questions: Table, readings: Readings | None, quotes: Table | None
+) -> bytes:
+    """The page of `train --ask`. `download` names the file of its answers."""
     page = Page("puad questions", origin, f"{counted(len(questions), 'question')} for you.", is_asking=True)
-    _add_alerts(page, questions, readings, quotes)
+    page.alerts, page.has_readings = alert_rows(questions, readings, quotes, are_questions=True), readings is not None
+    page.marks, page.download = markables(questions, [], {}), download
+    page.header = download_header("entity" in questions, is_on_a_site=False)
     return page.rendered()
 
 
@@ -119,25 +120,21 @@ def score_report(
     model: Model,
     collected: Mapping[str, list[Table]],
     ending: Ending,
-    title: str = "puad scores",
-    marks: Mapping[str, str] | None = None,
+    site: OnASite | None = None,
 ) -> bytes:
-    """The report of `score`, from the pieces that it `collected` of each output. `marks` are answers, by alert id."""
+    """The report of `score` or of a site's asset, from the pieces that were `collected` of each output."""
 
     def whole(name: str) -> Table | None:
         pieces = [piece for piece in (*collected.get(name, ()), *ending.outputs.get(name, ())) if len(piece)]
         return concat(pieces) if pieces else None
 
-    verdict, scores, listed = model.training.verdict, whole("instance"), whole("ended")
-    alerts = listed and distinct_alerts(listed)
-    words = [f"{model.training.method}.", *verdict.sentences()]
-    words += [f"At training: {warning}"] if (warning := verdict.warning()) else []
-    errors = [*filter(None, [ending.dead_feed]), *warnings.errors]
-    page = Page(title, origin, "", " ".join(words), replace(warnings, errors=errors))
-    page.threshold = model.threshold
+    scores, listed, entries = whole("instance"), whole("ended"), ending.entries or []
+    alerts, errors = listed and distinct_alerts(listed), [*filter(None, [ending.dead_feed]), *warnings.errors]
+    page = Page(site.asset if site else "puad scores", origin, "", _in_words(model), replace(warnings, errors=errors))
+    page.threshold, page.site_link = model.threshold, site.link if site else ""
     readings = new = Readings.joined(collected.get("readings", []), model.counters)
-    if remembered := ending.outputs.get("readings"):
-        readings = Readings.joined([new.table, *remembered] if new else remembered, model.counters)
+    if earlier := ending.outputs.get("readings"):
+        readings = Readings.joined([new.table, *earlier] if new else earlier, model.counters)
     is_scored = scores is not None and not np.isnan(scores["bag_prob"]).all()
     if scores and is_scored and ("truth" in scores or scores.marked("label").any()):
         fault_log = log_to_judge(scores, ending.marks) if ending.marks else None
@@ -147,30 +144,44 @@ def score_report(
         page.answer = f"{over:,} of {counted(len(scores), 'row')} reach the threshold."
         _add_rows(page, scores)
         return page.rendered()
-    if alerts and marks:
-        alerts = alerts.with_columns(verdict=np.array([marks.get(one, "") for one in alerts["id"]], dtype=object))
-    _add_alerts(page, alerts, readings, whole("quotes"))
-    sentences = [] if ending.entries is None else [_what_stands(ending.entries)]
-    page.findings = None if ending.entries is None else listed_findings(ending.entries, readings)
-    sentences.append(
-        f"{counted(len(page.alerts or ()), 'alert')} in this time." if is_scored else "There was nothing to score."
-    )
+
+    page.alerts = alert_rows(alerts, readings, whole("quotes")) if alerts else []
+    page.marks, page.has_readings = markables(alerts, entries, site.answers if site else {}), readings is not None
+    is_fleet = "entity" in scores if scores else any(entry.entity for entry in entries)
+    page.header, page.findings = download_header(is_fleet, site is not None), listed_findings(entries, readings)
+    sentences = _what_stands(entries) if ending.entries is not None else []
+    sentences += [f"{counted(len(page.alerts), 'alert')} in this time." if is_scored else "There was nothing to score."]
+    if site and len(faults := site.ledger.faults):
+        page.faults = listed_faults(site.ledger, fault_rows(site.ledger, site.scores, readings), readings)[
+            : len(faults)
+        ]
+        missed, logged = len(faults) - site.ledger.matches.caught, counted(len(faults), "logged fault")
+        sentences.append(f"It missed {missed:,} of {logged} in the last {SCORECARD_DAYS} days.")
+    if model.training.verdict.is_at_chance:
+        sentences.append("Its model was no better than chance on the logged faults.")
     if scores:
-        coverage = _add_series(page, scores, new, ending.entries or [])
+        coverage = _add_series(page, scores, new, entries)
         dead = coverage.by_status[NO_DATA] / coverage.total
         sentences += [f"{dead:.0%} of the time has no readings."] * (dead >= NOTABLE_DEAD_SHARE)
     page.answer = " ".join(sentences)
     return page.rendered()
 
 
-def _what_stands(entries: list[Entry]) -> str:
+def _in_words(model: Model) -> str:
+    verdict = model.training.verdict
+    warning = [f"At training: {verdict.warning()}"] if verdict.warning() else []
+    return " ".join([f"{model.training.method}.", *verdict.sentences(), *warning])
+
+
+def _what_stands(entries: list[Entry]) -> list[str]:
+    """A silent machine stands too."""
     findings = [entry for entry in entries if entry.stands and entry.state != SILENT]
-    silent = sum(entry.state == SILENT for entry in entries)
-    is_urgent = findings and findings[0].needs_a_look
-    worst = " ".join(filter(None, [findings[0].sensor, findings[0].symptom])) if is_urgent else ""
-    where = f" on {findings[0].entity}" if findings and findings[0].entity else ""
-    stands = f"{counted(len(findings), 'finding stands', 'findings stand')} now" if findings else "Nothing stands now"
-    return (
-        f"{stands}{f', above all {worst}{where}' * bool(worst)}."
-        + f" {counted(silent, 'machine is', 'machines are')} silent." * bool(silent)
-    )
+    sentences = []
+    if findings:
+        worst, stands = findings[0], counted(len(findings), "finding stands", "findings stand")
+        words = " ".join(filter(None, [worst.sensor, worst.symptom, worst.entity and f"on {worst.entity}"]))
+        sentences.append(f"{stands} now, above all {words}." if worst.needs_a_look and words else f"{stands} now.")
+    if silent := [entry for entry in entries if entry.state == SILENT]:
+        machines = counted(len(silent), "machine is", "machines are") if silent[0].entity else "The feed is"
+        sentences.append(f"{machines} silent.")
+    return sentences or ["Nothing stands now."]

@@ -6,6 +6,7 @@ from functools import cache
 import jinja2
 
 from pumacli import __version__
+from pumacli.core.clock.durations import duration_in_words
 from pumacli.core.errors import printable
 
 
@@ -24,6 +25,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.filters["duration"] = duration_in_words
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment
 

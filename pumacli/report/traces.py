@@ -30,13 +30,17 @@ class Quote(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    """`words` has the sensors that are named for it, and `quotes` what is said of some."""
+    """`words` has the sensors that are named for it, and `quotes` what is said of some.
+
+    One that `shows_deviant` also has the sensors that are furthest out in it.
+    """
 
     machine: str
     start: int
     end: int
     words: Mapping[str, str]
     quotes: Mapping[str, Quote]
+    shows_deviant: bool
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,6 @@ def plots(stretches: list[Stretch], readings: Readings | None, zone: str | None,
 
 
 def _traces(readings: Readings, stretch: Stretch, points: int) -> list[Trace]:
-    """Where nothing is said of any sensor, the most deviant are drawn."""
     machine, start, end = stretch[:3]
     if not len((inside := readings.between(machine, start, end)).table):
         return []
@@ -88,8 +91,10 @@ def _traces(readings: Readings, stretch: Stretch, points: int) -> list[Trace]:
     margin = max(MARGIN_LENGTHS * (end - start), MARGIN_WINDOWS * window)
     around, traces = readings.between(machine, start - margin, end + margin), []
     words = {sensor: word for sensor, word in stretch.words.items() if sensor in readings.columns}
-    if not any(words.values()):
-        words = dict.fromkeys(list(dict.fromkeys([*words, *inside.most_deviant()]))[:TRACED_SENSORS], "")
+    if stretch.shows_deviant or not words:
+        deviant = inside.most_deviant()
+        words = {sensor: words.get(sensor) or deviant.get(sensor, "") for sensor in [*words, *deviant]}
+        words = dict(list(words.items())[:TRACED_SENSORS])
     for sensor, word in words.items():
         quote = stretch.quotes.get(sensor)
         of_level, of_movement = (quote, None) if quote and quote.is_of_level else (None, quote)

@@ -24,6 +24,7 @@ class Ending:
     marks: Marks | None = None
     entries: list[Entry] | None = None
     outputs: dict[str, list[Table]] = field(default_factory=dict)
+    data_id: str = ""
 
     def with_state(self, entries: list[Entry], state: State, describer: Describer) -> "Ending":
         troubled = dict.fromkeys(entry.entity for entry in entries if entry.stands)
@@ -34,7 +35,7 @@ class Ending:
             "quotes": [describer.quotes(alerts)],
             "readings": [_remembered(state, entity, recipe) for entity in troubled],
         }
-        return replace(self, entries=entries, outputs=outputs)
+        return replace(self, entries=entries, outputs=outputs, data_id=state.data_id)
 
 
 def _remembered(state: State, entity: str, recipe: Recipe) -> Table:

@@ -102,7 +102,8 @@ class State:
     """`model` is the fingerprint of the model's file, and the fields up to `limits` are what is needed of that model.
 
     `said` has the last warnings about the input. `told_as` has the id under which an alert was told, where late
-    readings have since given it another. `first_newest` is the newest reading of the first delivery.
+    readings have since given it another. `first_newest` is the newest reading of the first delivery, and `data_id`
+    that of the first model.
     """
 
     model: str | None = None
@@ -116,6 +117,7 @@ class State:
     said: list[str] = field(default_factory=list)
     told_as: dict[str, str] = field(default_factory=dict)
     first_newest: int = NEVER
+    data_id: str = ""
     machines: dict[str, Machine] = field(default_factory=dict)
 
     def machine(self, entity: str) -> Machine:
@@ -134,6 +136,7 @@ class State:
                 for alerts in (machine.alerts, *(checkpoint.alerts for checkpoint in machine.checkpoints)):
                     alerts.is_adopted = True
         self.model, self.sensors, self.limits = model.fingerprint, sensors, model.limits
+        self.data_id = self.data_id or model.data_id
         if recipe:
             self.grid, self.hold, self.bag = recipe.grid_text(), recipe.hold, recipe.bag
             self.is_fleet = bool(recipe.reader.entity)

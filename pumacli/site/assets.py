@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from pumacli.commands.config import Config
 from pumacli.commands.options import AssetOptions, RunCommand, SiteOptions
@@ -23,7 +24,7 @@ _SAFE_NAME = re.compile(r"\w([\w .+-]{0,78}[\w+-])?")
 class Asset:
     """`site` is the site's file. `options` hold no receivers, so an asset can go to a worker or into a page.
 
-    Its limits include the `site_limits`, from the top of that file.
+    Its limits include the `site_limits`, from the top of that file. `url` is where the site's folder is served.
     """
 
     name: str
@@ -31,6 +32,7 @@ class Asset:
     folder: Path
     options: AssetOptions
     site_limits: tuple[str, ...] = ()
+    url: str | None = None
 
     @property
     def base(self) -> Path:
@@ -57,6 +59,18 @@ class Asset:
     def report(self) -> Path:
         return self.folder / "report.html"
 
+    @property
+    def report_url(self) -> str | None:
+        return self.url and f"{self.url.removesuffix(PAGE).rstrip('/')}/{quote(self.name)}/{self.report.name}"
+
+    @property
+    def scores(self) -> Path:
+        return self.folder / "scores"
+
+    @property
+    def scorecard(self) -> Path:
+        return self.folder / "scorecard.json"
+
     def matches(self, pattern: str) -> list[Path]:
         """A folder stands for its exports. What the site itself has written is never one."""
         pattern = os.path.expanduser(pattern)  # noqa: PTH111, as a pattern is no path
@@ -72,11 +86,10 @@ class Asset:
             raise PuadError(f'{key} "{pattern}" matches no file. Check it: paths start from {self.base}.')
         return list(dict.fromkeys(file for files in found.values() for file in files))
 
-    def logs(self) -> Logs:
-        """With its marks."""
+    def logs(self, with_marks: bool = True) -> Logs:
         logs = self.options.logs
         events, exclude, healthy = (self.files(key, getattr(logs, key)) for key in ("events", "exclude", "healthy"))
-        marks = [self.marks] if self.marks.exists() else []
+        marks = [self.marks] if with_marks and self.marks.exists() else []
         return replace(logs, events=[*events, *marks], exclude=exclude, healthy=healthy)
 
 
@@ -89,6 +102,7 @@ class Site:
     path: Path
     folder: Path
     names: list[str]
+    url: str | None = None
     assets: dict[str, Asset] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)
     urls: dict[str, Sequence[str]] = field(default_factory=dict, repr=False)
@@ -103,8 +117,9 @@ class Site:
                 f'{config.path} has no asset. Add a table like [assets.pump1], with input = "pump1/*.csv".'
             )
         path, shared = config.path.absolute(), Config(config.for_assets).under(given or {})
-        folder = Path(build(SiteOptions, shared).folder or f"{path.stem}-assets").expanduser()
-        site = cls(path, path.parent / folder, list(config.assets))
+        options = build(SiteOptions, shared)
+        folder = Path(options.folder or f"{path.stem}-assets").expanduser()
+        site = cls(path, path.parent / folder, list(config.assets), options.url)
         if site.folder.resolve() in path.resolve().parents:
             raise UsageError(f'{config.path}: folder "{folder}" holds other files too. Name one for puad alone.')
         for name, table in config.assets.items():
@@ -119,7 +134,7 @@ class Site:
 
     def _add(self, name: str, config: Config, given: Mapping[str, Any]) -> None:
         self._check_name(name)
-        blank = self.assets[name] = Asset(name, self.path, self.folder / name, AssetOptions())
+        blank = self.assets[name] = Asset(name, self.path, self.folder / name, AssetOptions(), url=self.url)
         options = build(AssetOptions, config.of_asset(name).under(given))
         if not options.input:
             raise UsageError(f'it names no exports. Give its table a line like input = "{name}/*.csv".')

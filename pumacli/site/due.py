@@ -40,7 +40,7 @@ def needs_update(asset: Asset, is_asked: bool) -> bool:
     if not (asset.model.exists() and asset.state.exists() and progress.newest > NEVER):
         return False
     unlearned = progress.newest - progress.learned_until
-    return is_asked or UPDATING in progress.failures or unlearned >= asset.options.duration("retrain")
+    return is_asked or UPDATING in progress.failures or unlearned >= asset.options.schedule.period
 
 
 def reports_other_silence(asset: Asset, dead: Sequence[DeadFeed]) -> bool:

@@ -21,7 +21,7 @@ def train_first(asset: Asset, history: History) -> None:
     """If there is enough history."""
     windows = history.read()
     span = int(windows.instants("end").max() - windows.instants("start").min()) if windows else 0
-    needed, count = asset.options.duration("min_history"), len(windows or ())
+    needed, count = asset.options.schedule.first_wait, len(windows or ())
     if windows is None or span < needed or count < FEWEST_FOR_VIEWS:
         log.info(
             f"No model yet: its history is {counted(count, 'window')} over {in_words(span)}, "

@@ -14,7 +14,7 @@ from pumacli.core.log import log, muted
 from pumacli.core.table import ALERT_TEXT_COLUMNS, Table, as_times, concat
 from pumacli.evaluation.told import distinct_alerts
 from pumacli.io.bag_tables import TableReader
-from pumacli.io.fault_logs.answers import Answer, read_answers
+from pumacli.io.fault_logs.answers import BEFORE, Answer, read_answers
 from pumacli.io.fault_logs.events import Context
 from pumacli.io.files.sources import open_sources
 from pumacli.io.formats.tables import open_table
@@ -116,10 +116,17 @@ def take_in_marks(assets: Sequence[Asset], file: str) -> Asset:
     known = {one.answer.id: one.answer for one in _known_alerts(asset)}
     # A spreadsheet may have rounded the times, and an alert is known by its start.
     answers = [one._replace(start=known.get(one.id, one).start) for one in answers]
-    # A download repeats all that its browser keeps, and must not undo what has been answered since.
+    # A download repeats all that its page showed, and must not undo what has been answered since.
     last_download, context = asset.folder / LAST_DOWNLOAD, _context(asset)
     repeated = _stored(last_download, context) if asset.marks.exists() else []
-    changed = _add(asset, [one for one in answers if one not in repeated])
+    stored = {one.id: one for one in _stored(asset.marks, context)}
+
+    def is_news(answer: Answer) -> bool:
+        if answer.was_stored and (now := stored.get(answer.id)):
+            return now.word == answer.word and (answer.end > now.end or answer.remark != now.remark)
+        return answer not in repeated
+
+    changed = _add(asset, [one._replace(before="") for one in answers if is_news(one)])
     _write(last_download, answers, context)
     log.info(f"{asset.name}: took {counted(len(answers), 'answer')} from {file}, {changed:,} of them new or changed.")
     return asset
@@ -164,10 +171,11 @@ def _stored(path: Path, context: Context) -> list[Answer]:
 
 
 def _write(path: Path, answers: Sequence[Answer], context: Context) -> None:
-    entity, start, end, alert_id, _, remark = zip(*answers, strict=True)
+    entity, start, end, alert_id, _, remark, before = zip(*answers, strict=True)
     columns = {"entity": np.array(entity, dtype=object)} if context.entity else {}
     columns |= {"start": as_times(np.array(start)), "end": as_times(np.array(end))}
     words = {"id": alert_id, "fault": [one.word for one in answers], "remark": remark}
+    words |= {BEFORE: before} if any(before) else {}
     columns |= {name: np.array(cells, dtype=object) for name, cells in words.items()}
     with table_output(path) as writer:
         writer.write(Table(columns, context.zone))

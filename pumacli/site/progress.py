@@ -15,6 +15,7 @@ from pumacli.io.files.atomic import open_output
 from pumacli.scoring.deliveries import Deliveries
 from pumacli.scoring.state import State
 from pumacli.site.assets import Asset
+from pumacli.training.upkeep.schedule import MIN_HISTORY
 from pumacli.windows.recent import RecentReadings
 
 FILE = "progress.json"
@@ -36,7 +37,7 @@ class Progress(msgspec.Struct):
 
     `not_sensors` are columns like a row counter, which a short export would not show to be one. `settings` are those
     with which each step last succeeded, and `failures` say why one did not. `own_files` tell that someone has removed
-    or changed one. `learned_until` is the end of the readings that the last training saw, and `remarks` are its
+    or changed one. `learned_until` is the start of the last window that a training saw, and `remarks` are its
     warnings. The report says that the `silent` machines are. `open_alerts`, `deliveries` and `first_newest`
     are copies, which outlast a state that is removed.
     """
@@ -84,7 +85,9 @@ class Progress(msgspec.Struct):
 
 
 def own_files(asset: Asset) -> list[Stamp | None]:
-    return list(map(stamp_of, (asset.model, asset.state, asset.report, asset.marks)))
+    """With its logs, which its report and scorecard count."""
+    logs = (file for pattern in asset.options.logs.inputs for file in asset.matches(pattern))
+    return list(map(stamp_of, (asset.model, asset.state, asset.report, asset.marks, asset.scorecard, *logs)))
 
 
 def settings_of(asset: Asset) -> dict[str, list[str]]:
@@ -94,5 +97,5 @@ def settings_of(asset: Asset) -> dict[str, list[str]]:
     return {
         READING: reading,
         TRAINING: [*reading, *as_typed(options.logs), *as_typed(options.training)],
-        SCORING: [*as_typed(options.scoring), options.min_history],
+        SCORING: [*as_typed(options.scoring), options.schedule.min_history or MIN_HISTORY],
     }

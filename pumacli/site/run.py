@@ -21,6 +21,7 @@ from pumacli.site.answers import Answers
 from pumacli.site.assets import PAGE, TROUBLES, Asset, Site
 from pumacli.site.due import has_work, needs_update, reports_other_silence
 from pumacli.site.progress import Progress
+from pumacli.site.scorecards import scorecards, stored_scorecard
 from pumacli.site.status import site_status
 
 if TYPE_CHECKING:
@@ -78,6 +79,7 @@ class Run:
             silent = [asset for asset in working if reports_other_silence(asset, dead)]
             self._tend(partial(_watch, dead), silent)
             self._tend(_update, old := [one for one in working if needs_update(one, is_asked=self.options.update)])
+            self._tend(partial(_watch, dead), old)  # for the report and the scorecard to speak of the new model
             if silent or old:
                 entries, dead = self._tell()
         failures = [f"{one.asset}: {one.symptom}" for one in entries if one.state == FAILED and one.asset in self.names]
@@ -94,9 +96,9 @@ class Run:
         try:
             with locked(self.site.folder / "run"):
                 entries, dead = site_status(self.site)
-                self._write_page(entries, [*self._outboxes(sends=False), Outbox(self.site.folder / TROUBLES)])
-                for asset in (one for one in self.assets if one.report.exists()):
+                for asset in (one for one in self.assets if one.state.exists()):
                     Tending(asset, self.debug).report([feed for feed in dead if feed.asset == asset.name])
+                self._write_page(entries, [*self._outboxes(sends=False), Outbox(self.site.folder / TROUBLES)])
         except (PuadError, OSError) as error:
             log.info(f"The pages show the answer after the next run: {explained(error)}")
 
@@ -143,8 +145,9 @@ class Run:
 
     def _write_page(self, entries: list[Entry], outboxes: list[Outbox]) -> None:
         reports = {name: asset.report for name, asset in self.site.assets.items() if asset.report.exists()}
+        cards, waiting = scorecards(self.site, stored_scorecard), sum(len(outbox.waiting) for outbox in outboxes)
         with open_output(self.site.folder / PAGE) as file:
-            file.write(site_page(self.site.path, entries, reports, sum(len(outbox.waiting) for outbox in outboxes)))
+            file.write(site_page(self.site.path, entries, cards, reports, waiting))
 
     def _outboxes(self, sends: bool = True) -> Iterator[Outbox]:
         for name, asset in self.site.assets.items():

@@ -4,6 +4,7 @@ import shlex
 from collections import defaultdict
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 
 from pumacli.alerts.alert import LIMIT, Alert
@@ -16,10 +17,12 @@ from pumacli.core.log import Warnings, log
 from pumacli.core.table import Table, concat, texts
 from pumacli.core.timeline import NEVER
 from pumacli.expected.sensors.limits import limits_of, rule_fits
+from pumacli.io.formats.writers import table_output
 from pumacli.io.options import Logs
+from pumacli.ledger.ledger import Ledger
 from pumacli.model.model import Model
 from pumacli.report.origin import Origin
-from pumacli.report.pages import score_report
+from pumacli.report.pages import OnASite, score_report
 from pumacli.scoring.announcer import REPORTED, Announcer
 from pumacli.scoring.commit.destinations import Destination
 from pumacli.scoring.commit.journal import Commit
@@ -33,8 +36,9 @@ from pumacli.scoring.state import State
 from pumacli.scoring.state_file import check_adoption, packed
 from pumacli.scoring.status.entries import entries_of, worst_first
 from pumacli.site.answers import Answers
-from pumacli.site.assets import Asset
+from pumacli.site.assets import PAGE, Asset
 from pumacli.site.history import History, is_wanted
+from pumacli.site.ledger import Account, counted_from, with_open_alerts
 from pumacli.site.marks import stored_marks, told_alerts
 from pumacli.site.reading import Read
 from pumacli.site.weeks import Weeks
@@ -46,6 +50,7 @@ from pumacli.windows.recipe import Recipe
 
 # A report covers whichever is longer: the time since the last monthly update, or enough bags to show what is usual.
 REPORTED_TIME, REPORTED_BAGS = 35 * DAY, 100
+QUOTES = "quotes.parquet"
 
 
 class Scoring:
@@ -56,7 +61,7 @@ class Scoring:
         self.changed_from = read.intake.changed_from if read else {}
         self.is_fleet, self.marks = bool(recipe.reader.entity), Marks(None, None, None)
         self.announcer, self.describer = Announcer(state), Describer(None, state.zone, state.told_as)
-        self.scores, self.bands = Weeks(asset.folder / "scores"), Weeks(asset.folder / "bands")
+        self.scores, self.bands = Weeks(asset.scores), Weeks(asset.folder / "bands")
         self.reported_from = state.newest - max(REPORTED_TIME, REPORTED_BAGS * recipe.bag)
         self.collected: dict[str, list[Table]] = defaultdict(list)
         self.was_scored = any(machine.scored_until > NEVER for machine in state.machines.values())
@@ -128,32 +133,63 @@ class Scoring:
         )
         bands = concat(self.collected["readings"])
         self.scores.put(scores, outdated)
-        self.bands.put(bands.take(bands.instants("start") >= self.reported_from), outdated)
-        self.bands.drop_before(self.reported_from)
+        plotted_from = min(self.reported_from, counted_from(self.state))  # a missed fault has its plot too
+        self.bands.put(bands.take(bands.instants("start") >= plotted_from), outdated)
+        self.bands.drop_before(plotted_from)
 
-    def _report(self, warnings: Warnings, dead: list[DeadFeed]) -> bytes:
-        assert self.session is not None
-        asset, state = self.asset, self.state
-        alerts = told_alerts(asset, state.zone, self.collected["ended"])
+    def _write_report(self, commit: Commit, warnings: Warnings, dead: list[DeadFeed]) -> None:
+        """With the scorecard, which is all that there is without a model."""
+        asset, state, model = self.asset, self.state, self.session.model if self.session else None
+        alerts = told_alerts(asset, state.zone, self.collected["ended"] or self.collected["alert"])
+        told = with_open_alerts(alerts, state, self.describer, self.is_fleet)
+        account = Account.of(asset, state, self.recipe, self.scores, told)
+        with commit.replacements.open(asset.scorecard) as file:
+            file.write(msgspec.json.encode(account.scorecard(asset.name, model)))
+        if model is None:
+            return
+        alerts = alerts and alerts.take(alerts.instants("end") > self.reported_from)
         kept = {
             "instance": self.scores.read(self.reported_from),
             "readings": self.bands.read(self.reported_from),
-            "ended": alerts and alerts.take(alerts.instants("end") > self.reported_from),
+            "ended": alerts,
+            "quotes": alerts and self._kept_quotes(alerts, commit),
         }
-        collected = self.collected | {name: [table] if table else [] for name, table in kept.items()}
-        ending = Ending(" ".join(complaints(dead, names_assets=False)) or None)
         entries = worst_first(list(map(Answers(asset, state.newest).shown_in, entries_of({asset.name: state}, dead))))
-        ending = ending.with_state(entries, state, self.describer)
-        marks = {one.id: one.in_words for one in stored_marks(asset)}
+        ending = Ending(" ".join(complaints(dead, names_assets=False)) or None).with_state(
+            entries, state, self.describer
+        )
+        ending.outputs["readings"][:0] = self._bands_of_earlier_faults(account.ledger)
         command = shlex.join(["puad", "run", str(asset.site), asset.name])
-        origin = Origin.at(asset.state, command, ", ".join(asset.options.input))
-        return score_report(origin, warnings, self.session.model, collected, ending, asset.name, marks)
+        origin = Origin(command, ", ".join(asset.options.input), f"{state.data_id} {asset.name}")
+        answers = {one.id: one for one in stored_marks(asset) if one.id}
+        site = OnASite(asset.name, f"../{PAGE}", answers, account.ledger, account.scores)
+        collected = {name: [table] for name, table in kept.items() if table}
+        with commit.replacements.open(asset.report) as file:
+            file.write(score_report(origin, warnings, model, collected, ending, site))
+
+    def _kept_quotes(self, alerts: Table, commit: Commit) -> Table | None:
+        """Those of these alerts, which have ended. A file keeps them for the reports to come."""
+        path = self.asset.folder / QUOTES
+        pieces = [*([self.bands.read_file(path)] if path.exists() else []), *self.collected["quotes"]]
+        if not pieces:
+            return None
+        quotes = concat(pieces)
+        quotes = quotes.take(np.isin(quotes["id"], alerts["id"]))
+        if self.collected["quotes"]:
+            with table_output(path, opened_by=commit.replacements.open) as writer:
+                writer.write(quotes)
+        return quotes
+
+    def _bands_of_earlier_faults(self, ledger: Ledger) -> list[Table]:
+        """From a day before the first one that the rest of the report does not cover."""
+        first = int(ledger.faults.spans.start.min(initial=OPEN_END)) - DAY
+        return list(filter(None, [self.bands.read(first)])) if first < self.reported_from else []
 
     def _worth_a_notice(self) -> list[Alert]:
         """Where a whole history is scored, what has ended in it is no news. A limit is, unless that was long ago."""
         news, standing = self.announcer.news, self.state.standing_ids
         if not self.was_scored:
-            limits_from = self.state.first_newest - self.asset.options.duration("min_history")
+            limits_from = self.state.first_newest - self.asset.options.schedule.first_wait
             # With scores but no state, that was removed, and only the latest delivery is new.
             others_from = min(self.changed_from.values(), default=OPEN_END) if self.scores.folder.exists() else OPEN_END
             news = [
@@ -182,10 +218,10 @@ class Scoring:
             with Destination("alert", asset.alerts, append=True).writing(commit) as write:
                 for rows in (self.describer.rows([], self.is_fleet), *self.collected["alert"]):
                     write(rows)
-            Outbox.beside(asset.state).add([alert_notice(asset.name, one, self.describer) for one in news], commit)
+            url = asset.report_url if self.session else None
+            Outbox.beside(asset.state).add([alert_notice(asset.name, one, self.describer, url) for one in news], commit)
             for weeks in (self.history, self.scores, self.bands):
                 weeks.write(commit)
-            if self.session:
-                with commit.replacements.open(asset.report) as file:
-                    file.write(self._report(warnings, dead))
+            if self.session or not asset.model.exists():
+                self._write_report(commit, warnings, dead)
             commit.finish(packed(state))

@@ -59,5 +59,7 @@ def site_status(site: Site, unsaved: Mapping[str, str] | None = None) -> tuple[l
         entries += own.values() or ([] if name in states and states[name].machines else [blank])
     dead = dead_feeds(states, {name: site.assets[name].options.scoring.duration("max_age") for name in states})
     answers = {name: Answers(site.assets[name], state.newest) for name, state in states.items()}
-    entries += (answers[one.asset].shown_in(one) for one in entries_of(states, dead))
+    failed_assets = {one.asset for one in entries if one.state == FAILED}
+    told = (one for one in entries_of(states, dead) if one.stands or one.asset not in failed_assets)
+    entries += [answers[one.asset].shown_in(one) for one in told]
     return worst_first(entries), dead

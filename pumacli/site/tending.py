@@ -81,7 +81,8 @@ class Tending:
         with self._tended() as tended, self._step(UPDATING):
             with self._remarks_kept():
                 update_model(self.asset)
-            self.progress.learned_until = self.progress.newest
+            if recipe := History(self.asset).recipe():
+                self.progress.learned_until = recipe.window_grid.start_of(self.progress.newest)
         return tended
 
     def _train(self, history: History, scored_until: int) -> None:
@@ -101,7 +102,8 @@ class Tending:
         if model:
             scoring.score(model)
             if model.training.period:
-                progress.learned_until = max(progress.learned_until, trained_span(model, state.zone)[1])
+                last_window = trained_span(model, state.zone)[1] - recipe.window
+                progress.learned_until = max(progress.learned_until, last_window)
         if dead is None:
             dead = dead_feeds({asset.name: state}, {asset.name: asset.options.scoring.duration("max_age")})
         failures = [text for step, text in progress.failures.items() if step != SCORING]

@@ -11,7 +11,9 @@ from pumacli.core.bags import Bags, Scores
 from pumacli.core.errors import DivergedError
 from pumacli.core.log import log
 from pumacli.core.scratch import in_turn
+from pumacli.core.table import Table
 from pumacli.expected.series import Series
+from pumacli.ledger.ledger import Ledger
 from pumacli.methods.task import Fit, Task
 from pumacli.model.model import Calibration
 from pumacli.model.policy import AlertPolicy
@@ -47,12 +49,16 @@ class Decisions:
 
 @dataclass(frozen=True)
 class _Thresholds:
-    """For each sensitivity: the thresholds of windows and bags, and which held-out rows are then in alert."""
+    """For each sensitivity: the thresholds of windows and bags, and what they give on held-out rows.
+
+    That is a mask of the rows `in_alert`, and how many logged episodes are `found`.
+    """
 
     policy: AlertPolicy
     finest: dict[str, float]
     bag: dict[str, float]
     in_alert: dict[str, np.ndarray]
+    found: dict[str, int]
     per_week: Mapping[str, float | None]
     logged_share: float | None = None
 
@@ -89,7 +95,8 @@ def fit_decisions(
         of_bag = _by_share(bag, bags.scores, bag_prior, absent / len(task.bags))
         of_finest = of_bag if bags_only else _by_share(instance, rows.scores, prior, absent / len(task.bags.x))
         in_alert = {name: finest.x >= threshold for name, threshold in of_finest.items()}
-        thresholds = _Thresholds(AlertPolicy(), of_finest, of_bag, in_alert, dict.fromkeys(of_finest))
+        found = {name: int(max_pool(rows, finest.offsets)[task.logged[held]].sum()) for name, rows in in_alert.items()}
+        thresholds = _Thresholds(AlertPolicy(), of_finest, of_bag, in_alert, found, dict.fromkeys(of_finest))
     bag = _with_thresholds(bag, thresholds.finest if bags_only else thresholds.bag)
     instance = instance if bags_only else _with_thresholds(instance, thresholds.finest)
     verdict = _verdict(task, fitted, held, finest, bags.scores, thresholds)
@@ -143,10 +150,25 @@ def _by_alerts(
         name: min(cut_at_share(of_bags, share), 1) if share else max(of_bags.max(), of_finest[name])
         for name, share in shares.items()
     }
-    in_alert = {name: runs.in_alert(rarity) for name, rarity in alerts.thresholds.items()}
-    weeks = float(runs.timeline.weeks.sum())
-    rates = {name: len(runs.at(rarity)) / weeks if weeks else None for name, rarity in alerts.thresholds.items()}
-    return _Thresholds(runs.policy, of_finest, of_bag, in_alert, rates, alerts.logged_share)
+    windows, weeks = series.table.select("entity", "start", "end").take(rows), float(runs.timeline.weeks.sum())
+    episode = np.where(task.logged, task.episode, -1)[task.bags.row_bag[rows]]
+    ledgers = {name: _ledger(windows, runs.at(rarity), episode) for name, rarity in alerts.thresholds.items()}
+    return _Thresholds(
+        runs.policy,
+        of_finest,
+        of_bag,
+        in_alert={name: ledger.in_alert for name, ledger in ledgers.items()},
+        found={name: ledger.matches.caught for name, ledger in ledgers.items()},
+        per_week={name: len(ledger.alerts) / weeks if weeks else None for name, ledger in ledgers.items()},
+        logged_share=alerts.logged_share,
+    )
+
+
+def _ledger(windows: Table, runs: np.ndarray, episode: np.ndarray) -> Ledger:
+    """`runs` has the first and last window of each alert, and `episode` each window's number, or -1."""
+    alerts = windows.take(runs[:, 0]).with_columns(end=windows["end"][runs[:, 1]])
+    episodes = [np.flatnonzero(episode == number) for number in np.unique(episode[episode >= 0])]
+    return Ledger.of_rows(windows, alerts, marked=episodes)
 
 
 def _has_clear_deviation(task: Task) -> np.ndarray:
@@ -171,11 +193,11 @@ def _verdict(
     """It leaves out the bags that got a yes: the model asked about them because they stood out."""
     is_fair = (task.logged | ~task.flagged)[held]
     episode, bags_only = task.episode[held][is_fair], fitted.detector.bags_only
-    alerted = {name: max_pool(rows, finest.offsets)[is_fair] for name, rows in thresholds.in_alert.items()}
+    alerted = max_pool(thresholds.in_alert["normal"], finest.offsets)[is_fair]
     units = max_pool(finest.x, finest.offsets) if bags_only else finest.x
     trades = {
         name: Trade(
-            found=len(np.unique(episode[alerted[name] & (episode >= 0)])),
+            found=thresholds.found[name],
             alert_share=float((units >= thresholds.finest[name]).mean()),
             alerts_per_week=thresholds.per_week[name],
         )
@@ -195,7 +217,7 @@ def _verdict(
         doubted=fitted.doubted,
     )
     baseline = fitted.baseline.held_out.bag[held][is_fair] if fitted.baseline and fitted.baseline.held_out else None
-    return with_flagged_episodes(verdict, bag_scores[is_fair], alerted["normal"], episode, baseline)
+    return with_flagged_episodes(verdict, bag_scores[is_fair], alerted, episode, baseline)
 
 
 def _complete(task: Task, fitted: Fit, held_out: Scores) -> Scores:

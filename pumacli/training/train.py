@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 
 from pumacli.core.errors import PuadError, counted, listing
@@ -11,6 +12,7 @@ from pumacli.expected.sensors.recalibrated import unclear_rows
 from pumacli.methods.registry import DEFAULT_METHOD
 from pumacli.model.model import Model
 from pumacli.training.core import Trained, fit_model, uses_views
+from pumacli.training.data_id import data_id
 from pumacli.training.dataset import Dataset, arrange
 from pumacli.training.engineer import signs_of_running
 from pumacli.training.options import TrainOptions
@@ -29,7 +31,9 @@ def train_model(table: Table, options: TrainOptions, progress: Progress = no_pro
     _note_limits(data, options)
     _warn_of_unlike_machines(data)
     trained = fit_model(data, options, progress)
-    trained = replace(trained, model=replace(trained.model, signs_of_running=signs_of_running(table, data.recipe)))
+    record = msgspec.structs.replace(trained.model.training, data_id=data_id(table) if data.is_series else "")
+    model = replace(trained.model, signs_of_running=signs_of_running(table, data.recipe), training=record)
+    trained = replace(trained, model=model)
     if data.table.peers:
         _note_peers(trained.model)
     announce(trained.model.training)

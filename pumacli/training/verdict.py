@@ -30,11 +30,12 @@ def with_flagged_episodes(
     if not (episode >= 0).any():
         return verdict
     ranks = episode_ranks(bag_scores, episode)
+    assert verdict.sensitivities is not None
     standard_error = CHANCE_DEVIATION / np.sqrt(len(ranks))
     return replace(
         verdict,
         episodes=len(ranks),
-        found=len(np.unique(episode[alerted & (episode >= 0)])),
+        found=verdict.sensitivities["normal"].found,
         rank=float(ranks.mean()),
         rank_without_flags=None if baseline is None else float(episode_ranks(baseline, episode).mean()),
         beats_chance=bool(ranks.mean() > 0.5 + ONE_IN_TWENTY * standard_error),

@@ -1,6 +1,5 @@
 """`eval --backtest`."""
 
-import json
 from functools import cache
 from pathlib import Path
 
@@ -32,24 +31,21 @@ def log():
     return pd.concat([log_of(FAULTS, 3).assign(unit="A", fault="yes"), log_of([11], 1).assign(unit="B", fault="no")])
 
 
-def test_it_tells_the_alerts_of_really_running_each_period():
+def test_it_tells_the_alerts_of_a_site_that_runs_each_period():
     readings, entries = fleet()[fleet()["timestamp"] < at(24)], log()
-    puad("bag", write("all.csv", readings), *OPTIONS, "--events", write("log.csv", entries), "-o", "all.parquet")
-    replayed = puad("eval", "all.parquet", "--backtest", "--retrain", "8d", "--json").json["backtest"]
-
-    told = []
-    for day in (8, 16):
+    keys = f'window = "{GRID[0]}"\nbag = "{GRID[1]}"\nentity = "unit"\nevents = "log.csv"\n'
+    write("site.toml", f'{keys}min_history = "8d"\nretrain = "8d"\n[assets.a]\ninput = "exports"')
+    for day in (8, 16, 24):
         write("log.csv", entries[entries["end"] <= at(day)])
-        write("past.csv", readings[readings["timestamp"] < at(day)])
-        puad("bag", "past.csv", *OPTIONS, "--events", "log.csv", "-o", "past.parquet")
-        puad("train", "past.parquet", "-o", "m.puad", *(["--update"] if day > 8 else []))
-        feed = write("feed.csv", readings[readings["timestamp"].between(at(8), at(day + 8))])
-        options = ("--state", "state", "--adopt", "--level", "alert", "--format", "jsonl", *["--flush"] * (day == 16))
-        told += map(json.loads, puad("score", "m.puad", feed, *options).out.splitlines())
+        write(f"exports/{day}.csv", readings[readings["timestamp"].between(at(day - 8), at(day), "left")])
+        puad("run", "site.toml")
+    replayed = puad("eval", "exports", "--backtest", "--config", "site.toml", "--json").json["backtest"]
 
+    told = pd.read_csv("site-assets/a/alerts.csv", keep_default_na=False).query("end > '2025-02-11T00:00:00'")
+    found = pd.DataFrame(replayed["alerts"]).query("ended != 'open'")
     assert len(told) >= 5 and len(replayed["updates"]) == 1
-    expected, found = (pd.DataFrame(rows).sort_values("id", ignore_index=True) for rows in (told, replayed["alerts"]))
-    pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-5)
+    told, found = (rows.sort_values("id", ignore_index=True) for rows in (told, found))
+    pd.testing.assert_frame_equal(found, told, check_dtype=False, rtol=1e-5)
 
 
 def test_training_knows_no_truth_and_no_flag_of_a_fault_that_still_goes_on():
@@ -78,6 +74,12 @@ def test_flags_stand_in_for_the_truth_and_methods_are_ranked(bags):
         "flags stand in",
     ):
         assert words in run.out and words in Path("r.html").read_text()
+    assert "This is a backtest" in Path("r.html").read_text()
+
+
+def test_by_default_it_has_the_schedule_of_a_site(bags):
+    replayed = pumacli.backtest(bags, "ecod")["backtest"]
+    assert (replayed["min_history"], replayed["retrain"]) == ("2w", "4w")
 
 
 def test_python_gives_the_same(bags):

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from plants import GRID, log_of, plant, with_fault
 from support import planted_bags, puad, says, write
 
 import pumacli
@@ -67,3 +68,37 @@ def test_an_empty_truth_column_is_no_truth():
 def test_a_repeated_label_frequency_counts_once():
     board = pumacli.cross_validate(planted_bags(), ["ecod"], folds=2, label_frequency=[0.5, 0.5])["leaderboard"]
     assert [entry["folds"] for entry in board] == [2]
+
+
+DAYS = [2, 5, 9, 11.5, 14, 17, 19.5]
+
+
+def export(size):
+    frame = plant(21, first=0, seed=0)
+    for day in DAYS:
+        frame = with_fault(frame, "vibration", day, 3, size)
+    return write("export.csv", frame), "--events", write("log.csv", log_of(DAYS, 3))
+
+
+def test_an_export_and_its_log_get_a_verdict_in_one_command():
+    assert says(puad("eval", *export(1), "--folds", 2).out.splitlines()[0], "auto beats chance", "5 of 5")
+    grid = "--window", GRID[0], "--bag", GRID[1]
+    piped = puad("eval", "--events", "log.csv", *grid, "--json", stdin=Path("export.csv").read_text()).json
+    puad("bag", "export.csv", "--events", "log.csv", *grid, "-o", "bags.parquet")
+    through_files = puad("eval", "bags.parquet", "--events", "log.csv", "--method", "auto", "--json").json
+    assert piped["flagged_event"] == through_files["flagged_event"] and piped["verdict"] == "useful"
+
+
+def test_windows_and_bags_are_compared_as_methods_are():
+    figures = pumacli.evaluate(export(1)[0], events="log.csv", window=["30min", "1h"], bag="4h,8h", folds=2)
+    grids = {(entry["window"], entry["bag_length"]) for entry in figures["leaderboard"]}
+    assert grids == {("30min", "4h"), ("30min", "8h"), ("1h", "4h"), ("1h", "8h")}
+    assert figures["best"] == figures["leaderboard"][0]["name"] and " in " in figures["best"]
+    assert figures["leaderboard"][0]["incidents"]["faults"] == figures["flagged_event"]["faults"]
+
+
+def test_where_nothing_beats_chance_nothing_leads():
+    command = "eval", *export(0), "--method", "novelty,ecod,iforest", "--window", GRID[0], "--bag", GRID[1]
+    figures, said = puad(*command, "--json").json, puad(*command).out
+    assert (figures["best"], figures["within_noise"], figures["verdict"]) == (None, [], "at chance")
+    assert said.startswith("Nothing beats chance") and "leads" not in said

@@ -35,7 +35,7 @@ def test_incident_figures_by_hand():
     assert [event[name] for name in ("faults", "caught", "false_alarms", "false_alarms_per_week")] == pytest.approx(
         [2, 1, 1, 0.5]
     )
-    assert event["median_delay_seconds"] == 2 * 86_400
+    assert event["median_delay_seconds"] == 3 * 86_400
 
 
 @pytest.mark.parametrize("days", [2, 200])

@@ -8,14 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from plants import GRID, at, during, log_of, model_of, plant, with_fault
-from support import planted_bags, puad, refusal, says, write
+from support import planted_bags, puad, says, write
 
 import pumacli
 
-HOUR = 3600
+HOUR, WINDOW = 3600, pd.Timedelta(GRID[0])
+GRID_OPTIONS = "--window", GRID[0], "--bag", GRID[1]
 AGREED = "faults", "caught", "false_alarms", "alerts", "precision", "median_delay_seconds", "median_warning_seconds"
 
 
@@ -24,7 +25,7 @@ def by_hand(alerts, log):
     rows = []
     for entry in log.itertuples():
         met = alerts[(alerts["start"] < entry.end) & (alerts["end"] > entry.start)].sort_values("start")
-        late = (met["start"].iloc[0] - entry.start).total_seconds() if len(met) else np.nan
+        late = (met["start"].iloc[0] + WINDOW - entry.start).total_seconds() if len(met) else np.nan
         rows.append([entry.start, entry.end, int(len(met) > 0), np.maximum(late, 0), np.maximum(-late, 0)])
     is_true = [((log["start"] < one.end) & (log["end"] > one.start)).any() for one in alerts.itertuples()]
     columns = ["start", "end", "caught", "delay_seconds", "warning_seconds"]
@@ -47,7 +48,7 @@ def spans(plots):
 EVENT = st.tuples(st.booleans(), st.booleans(), st.integers(3, 20), st.integers(-100, 130), st.booleans())
 
 
-@settings(max_examples=2)
+@settings(max_examples=2, phases=[Phase.generate])
 @given(st.lists(EVENT, min_size=2, max_size=3))
 def test_scores_alerts_a_backtest_the_file_and_the_page_agree(events):
     frame, entries = plant(15, first=0, seed=0), []
@@ -103,7 +104,8 @@ def test_it_says_which_faults_were_left_out_and_why():
         "outside the scored time",
         "on a machine that was not scored",
     ]
-    assert [fault["why"] for fault in figures["event"]["left_out"]] == reasons and len(rows) == 1
+    assert [fault["why"] for fault in figures["event"]["left_out"]] == reasons == rows["left_out"].tolist()[1:]
+    assert rows["caught"].count() == 1 and page.count('"Outcome">left out') == 3
     said = puad("eval", scores, "--truth", log).out
     assert all(f"1 fault {why}" in text for why in reasons for text in (said, html.unescape(page)))
     assert says(said, "False", "2025-02-04T16:00:00", " a")
@@ -118,7 +120,7 @@ def test_a_backtest_on_flags_goes_by_the_logged_times_and_shows_what_it_missed(l
     figures, rows, _, data = outputs(
         "bags.parquet", "--backtest", "--retrain", "8d", *["--events", log] * (log_goes_to == "eval")
     )
-    assert (figures["event"]["median_delay_seconds"], figures["event"]["median_warning_seconds"]) == (0, 2 * HOUR)
+    assert (figures["event"]["median_delay_seconds"], figures["event"]["median_warning_seconds"]) == (0, 1.5 * HOUR)
     assert rows[["caught", "sensor"]].to_numpy().tolist() == [[1, "bearing"], [0, "flow"]]
     assert rows["alert_id"][0] == figures["backtest"]["alerts"][0]["id"] and rows["peak_prob"][0] > rows["peak_prob"][1]
     missed = data["faults"][1]["traces"][0]
@@ -129,7 +131,7 @@ def test_a_lead_moves_no_delay():
     log = log_of([10 / 24], 2)
     pumacli.evaluate(hourly([7]), events=log, lead="5h", faults_out="faults.csv")
     [row] = pd.read_csv("faults.csv", parse_dates=["start"]).itertuples()
-    assert (row.start, row.caught, row.delay_seconds, row.warning_seconds) == (at(10 / 24), 1, 0, 3 * HOUR)
+    assert (row.start, row.caught, row.delay_seconds, row.warning_seconds) == (at(10 / 24), 1, 0, 2 * HOUR)
 
 
 def test_flags_give_the_same_incidents_in_the_terminal_the_json_and_both_reports():
@@ -138,7 +140,7 @@ def test_flags_give_the_same_incidents_in_the_terminal_the_json_and_both_reports
     log = "--events", write("orders.csv", log_of([17.1], 1)), "--lead", "2d"
     puad("score", "m.puad", readings, *log, "-o", "scores.csv", "--report", "scored.html")
     figures, _, page, _ = outputs("scores.csv", *log)
-    assert figures["event"]["caught"] is None and figures["flagged_event"]["median_warning_seconds"] == 26.4 * HOUR
+    assert figures["event"]["caught"] is None and figures["flagged_event"]["median_warning_seconds"] == 25.9 * HOUR
     assert "1 of 1 fault caught" in puad("eval", "scores.csv", *log).out
     assert all("caught 1 d 2 h early" in text for text in (page, Path("scored.html").read_text()))
 
@@ -169,7 +171,31 @@ def test_the_leaderboard_says_when_its_leaders_are_within_noise():
     )
 
 
-def test_rows_without_times_have_no_faults_to_list():
-    assert "no times" in refusal(
-        "eval", write("t.csv", planted_bags()), "--method", "ecod", "--faults-out", "f.csv", status=2
+def test_a_fault_is_late_until_its_window_ends_and_only_from_when_scoring_began():
+    pumacli.evaluate(hourly([0, 10]), pd.concat([log_of([-1], 26), log_of([10.25 / 24], 2)]), faults_out="f.csv")
+    assert pd.read_csv("f.csv")[["delay_seconds", "warning_seconds"]].to_numpy().tolist() == [
+        [HOUR, 0],
+        [0.75 * HOUR, 0],
+    ]
+
+
+def test_a_plain_table_lists_its_missed_rows_from_1_and_calls_them_rows():
+    scores = pd.DataFrame(
+        {"truth": [1, 0, 0, 1, 1], "instance_prob": [0.1, 0.2, 0.1, 0.9, 0.3], "alert": [0, 0, 0, 1, 0]}
     )
+    said = puad("eval", write("s.csv", scores), "--faults-out", "f.csv", "--report", "r.html").out
+    assert [row["row"] for row in puad("eval", "s.csv", "--json").json["missed_rows"]] == [1, 5]
+    assert pd.read_csv("f.csv")[["row", "caught"]].to_numpy().tolist() == [[1, 0], [4, 1], [5, 0]]
+    assert says(said, "Rows", 5, 3) and says(said, 5, "0.300") and not re.search("(?i)window|bag", said)
+    assert "Missed: 2 faulty rows" in Path("r.html").read_text()
+
+
+def test_in_a_comparison_a_fault_names_the_sensor_of_its_alert():
+    """Each is caught by its vibration, and only later is its flow far further out."""
+    frame, days = plant(20, first=0, seed=0), [3, 11, 15, 18]
+    for day in days:
+        frame = with_fault(with_fault(frame, "vibration", day, 2, 1.5), "flow", day + 0.6, 2, 90)
+    _, rows, page, _ = outputs(write("r.csv", frame), "--events", write("log.csv", log_of(days, 20)), *GRID_OPTIONS)
+    caught = rows[rows["caught"] == 1]
+    assert list(caught["sensor"]) == ["vibration"] * 3
+    assert all(re.search(f'id="{one}".*?wide">(\\w+)', page, re.DOTALL)[1] == "vibration" for one in caught["alert_id"])

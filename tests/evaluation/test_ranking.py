@@ -7,22 +7,26 @@ import pandas as pd
 import pytest
 from support import puad
 
-from pumacli.evaluation.leaderboard import Outcome, ranked, summarise
+from pumacli.evaluation.leaderboard import ranked, summarise
+from pumacli.evaluation.outcomes import Candidate, Outcome
 from pumacli.evaluation.records import Criterion
+from pumacli.ledger.faults import FaultLog
 from pumacli.training.dataset import read_tables
 
 MARKS = ("0011000110", "0000000000")
 
 
-def entry(name, alerts, column="truth", knows=1.0, **more):
+def entry(name, alerts, column="truth", knows=1.0, ids=()):
     """Two folds of ten days, the second without a fault. With `knows` at 1 the probabilities are perfect."""
-    start = pd.date_range("2025-01-01", periods=10, freq="1D")
     outcomes = []
-    for marks, alert in zip(MARKS, alerts, strict=True):
+    for first, marks, alert in zip(["2025-01-01", "2025-02-01"], MARKS, alerts, strict=True):
+        start = pd.date_range(first, periods=10, freq="1D")
         marked = np.array(list(map(int, marks)))
-        columns = {column: marked, "instance_prob": knows * marked, "alert": list(map(int, alert)), **more}
-        outcomes.append(Outcome(read_tables([pd.DataFrame({"start": start, "end": start + start.freq, **columns})])))
-    return summarise(name, None, outcomes, Criterion(has_truth=column == "truth", by_incidents=True))
+        columns = {column: marked, "instance_prob": knows * marked, "alert": list(map(int, alert))}
+        columns |= {"alert_id": [one and f"{one} {first}" for one in ids]} if ids else {}
+        scores = read_tables([pd.DataFrame({"start": start, "end": start + start.freq, **columns})])
+        outcomes.append(Outcome({"instance": [scores]}))
+    return summarise(Candidate(name, name), outcomes, FaultLog())
 
 
 @pytest.mark.parametrize(("column", "score"), [("truth", 7 / 19), ("label", 1 / 2 * 1 / 3 * 7 / 8)])
@@ -34,7 +38,7 @@ def test_counts_are_pooled_over_folds(column, score):
 
 
 def test_told_alerts_are_what_is_pooled():
-    pooled = entry("m", ("0" * 10, "0" * 10), alert_id=["x", "", "", "x", *[""] * 6]).incidents
+    pooled = entry("m", ("0" * 10, "0" * 10), ids=["x", "", "", "x", *[""] * 6]).incidents
     assert (pooled.caught, pooled.false_alarms, pooled.quiet_share) == pytest.approx((1, 1, 10 / 16))
 
 

@@ -21,9 +21,9 @@ A, B, C, D = (f"20250101T{hour:02}0000-3fa2" for hour in (2, 10, 11, 20))
 HEADER = "start,end,peak_prob,sensors,windows,reason,id,severity,ended,kind,similar\n"
 FAULTS = "start,end\n2025-01-01 04:30,2025-01-01 05:00\n2025-01-01 15:00,2025-01-01 16:00\n"
 FAULTS += "2025-01-01 18:00,2025-01-01 22:00\n"
-# A begins 2.5 hours before the first fault, D 2 hours into the third. B and C are false, and the second is missed.
+# A catches the first fault, and D is known 3 hours into the third. B and C are false, and the second is missed.
 EXPECTED = {"faults": 3, "caught": 2, "false_alarms": 2, "alerts": 4, "precision": 1 / 2, "recall": 2 / 3, "f1": 4 / 7}
-EXPECTED |= {"median_delay_seconds": HOUR, "median_warning_seconds": 1.25 * HOUR}
+EXPECTED |= {"median_delay_seconds": 1.5 * HOUR}
 
 
 def at(hours):
@@ -43,7 +43,9 @@ def scores(ids=None):
 def alerts():
     """A is listed at its start and again at its end."""
     frame = pd.DataFrame({"start": at([2, 2, 10, 11, 20]), "end": at([4, 8, 12, 12, 21])})
-    frame = frame.assign(peak_prob=[0.6, 0.9, 0.7, np.nan, 0.8], sensors="flow high", windows=2, reason="<b>high</b>")
+    frame = frame.assign(
+        peak_prob=[0.6, 0.9, 0.7, np.nan, 0.8], sensors="flow high", windows=[2, 3, 2, 1, 1], reason="<b>high</b>"
+    )
     kinds = ["fault", "fault", "fault", "logging_rate", "fault"]
     return frame.assign(id=[A, A, B, C, D], severity="major", ended="recovered", kind=kinds, similar="")
 
@@ -74,6 +76,8 @@ def test_an_id_names_the_start():
 def test_scores_and_lists_give_the_same_figures(table, form):
     run = puad("eval", saved(table(), form), "--truth", write("faults.csv", FAULTS), "--json")
     assert {name: run.json["event"][name] for name in EXPECTED} == pytest.approx(EXPECTED)
+    # Only the scores show that A was raised by its second window.
+    assert run.json["event"]["median_warning_seconds"] == (0.25 if table is scores else 0.75) * HOUR
     assert "left out" not in run.err and "twice" not in run.err
     low, high = run.json["event"]["interval"]["f1"]
     assert low < 4 / 7 < high
@@ -90,7 +94,7 @@ def test_a_slid_alert_crosses_machines_and_counts_once():
     told = evaluate_scores(read_tables([pd.concat([first, second])])).ledger
     assert [shift for shift in range(48) if told.slid(shift).caught] == [2, 3, 4]
     assert [told.slid(shift).false.tolist() for shift in (1, 2, 26)] == [[True], [False], [True]]
-    assert told.slid(2).warnings.tolist() == [HOUR]
+    assert told.slid(2).delays.tolist() == told.slid(2).warnings.tolist() == [0]
 
 
 @pytest.mark.parametrize("form", ["csv", "parquet", "jsonl"])
@@ -103,7 +107,7 @@ def test_without_ids_alerting_windows_count():
     old = scores().drop(columns="alert_id")
     assert event_of(old, "alerts", "caught", "false_alarms") == [4, 1, 3]
     early = scores({2: A, 3: A, 4: A}).drop(columns="alert_id")
-    assert event_of(early, "median_warning_seconds") == [2.5 * HOUR]
+    assert event_of(early, "median_warning_seconds") == [1.5 * HOUR]
     assert event_of(early.assign(truth=0), "f1") == [1 / 2]
 
 
@@ -113,7 +117,7 @@ def test_ids_are_utc_and_belong_to_a_machine():
         local[name] = local[name].dt.tz_localize("UTC").dt.tz_convert("Europe/Berlin")
     faults = "start,end,entity\n2025-01-01 05:00,2025-01-01 06:00,007\n"
     names = "alerts", "caught", "false_alarms", "median_warning_seconds"
-    assert event_of(write("s.csv", local), *names, faults=faults) == [2, 1, 1, 2 * HOUR]
+    assert event_of(write("s.csv", local), *names, faults=faults) == [2, 1, 1, 0]
 
 
 def test_alerts_on_unscored_rows_count():
@@ -163,7 +167,7 @@ def test_a_machine_without_alerts_misses_its_faults(column, rows, expected):
 def test_a_lead_catches_and_warns_up_to_the_logged_start():
     flags = write("flags.csv", "start,end\n2025-01-01 13:00,2025-01-01 14:00\n")
     event = pumacli.evaluate(alerts(), events=flags, lead="2h")["event"]
-    assert (event["caught"], event["false_alarms"], event["median_warning_seconds"]) == (1, 2, 3 * HOUR)
+    assert (event["caught"], event["false_alarms"], event["median_warning_seconds"]) == (1, 2, 2 * HOUR)
     assert "nobody logged" in event["assumes"]
 
 

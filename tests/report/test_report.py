@@ -65,7 +65,7 @@ def test_each_alert_has_its_sensor_against_the_expected_band():
     frame = with_fault(plant(7), "bearing", 16, 4, 10)
     frame = with_fault(frame, "vibration", 19, 4, lambda values: values + np.resize([1, -1, 0], len(values)))
     pumacli.score(model_of(), frame, report="report.html")
-    hot, erratic = (alert["traces"][0] for alert in data_of(Path("report.html").read_text())["alerts"])
+    erratic, hot = (alert["traces"][0] for alert in data_of(Path("report.html").read_text())["alerts"])
     values, expected, tolerance = (np.array(hot[name], dtype=float) for name in ("values", "expected", "tolerance"))
     excess = values - expected
     assert hot["sensor"] == "bearing" and (excess > 7).sum() == 8
@@ -132,7 +132,7 @@ def test_a_plot_marks_the_window_that_its_reason_quotes(command):
             one["reason"] for one in pumacli.backtest(table, retrain="14d", report="report.html")["backtest"]["alerts"]
         ]
     checked = 0
-    for reason, alert in zip(reasons, data_of(Path("report.html").read_text())["alerts"], strict=True):
+    for reason, alert in zip(reasons, data_of(Path("report.html").read_text())["alerts"][::-1], strict=True):
         for sensor, expected, when in re.findall(r"(\w+) (?:high|low): \S+ against (\S+) expected at ([^;]+)", reason):
             [trace] = [one for one in alert["traces"] if one["sensor"] == sensor and not one["is_range"]]
             place, *values, _ = trace["quoted"]

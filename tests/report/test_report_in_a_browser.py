@@ -1,54 +1,22 @@
 """The report as an engineer works in it."""
 
-import shutil
-from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from plants import at, model_of, plant, with_fault
-from playwright.sync_api import expect, sync_playwright
+from browsing import NEEDS_A_BROWSER, downloaded, opened, shown
+from plants import at, log_of, model_of, plant, with_fault
+from playwright.sync_api import expect
 from support import GRID, planted_bags, puad, pump_readings, says, write
 
 import pumacli
 
-pytestmark = [pytest.mark.browser, pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")]
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    """In a zone unlike the plant's. The pages share a process, which an idle one keeps, so plotly is compiled once."""
-    with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--process-per-site"])
-        context = chromium.new_context(timezone_id="Asia/Tokyo")
-        context.new_page().goto(write(tmp_path_factory.mktemp("browser") / "idle.html", "").as_uri())
-        yield context
-
-
-@contextmanager
-def opened(browser, name="report.html"):
-    """With no marks from before. No script may fail, and nothing may be fetched."""
-    address, problems = Path(name).resolve().as_uri(), []
-    idle, *earlier = browser.pages
-    for page in earlier:
-        page.close()
-    idle.evaluate("localStorage.clear()")
-    page = browser.new_page()
-    page.on("pageerror", problems.append)
-    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    page.on("request", lambda request: request.url == address or problems.append(request.url))
-    page.goto(address)
-    yield page
-    assert problems == []
+pytestmark = NEEDS_A_BROWSER
 
 
 def faulty_week():
     frame = with_fault(plant(7), "bearing", 15, 4, 10)
     return with_fault(with_fault(frame, "flow", 17.5, 2, 40), "bearing", 19, 6, 20)
-
-
-def shown(page):
-    return page.locator("[data-alert]:visible")
 
 
 def test_zoom_filter_mark_reload_download_and_train(browser):
@@ -105,14 +73,17 @@ def test_answer_a_round_of_questions_download_and_train(browser):
             expect(question.locator("figcaption").first).to_contain_text(reason.split()[0])
             expect(question.locator(".js-plotly-plot").first).to_be_visible()
             expect(question.locator(".xaxislayer-above").first).to_contain_text("2025")
-            if answer:
-                question.get_by_label(answer.title() + ",").check()
+            expect(question.locator(".js-plotly-plot").nth(2)).to_be_visible()
+            expect(question.locator(":checked")).to_have_count(0)
+            question.get_by_label(answer.title() + "," if answer else "I cannot tell").check()
         shown(page).nth(answers.index("yes")).get_by_label("Remark").fill("dry bearing")
         page.keyboard.press("Enter")
         page.reload()
-        expect(page.locator("#count")).to_have_text("9 of 10 answered")
+        expect(page.locator("#count")).to_have_text("10 of 10 answered")
+        expect(shown(page).nth(answers.index("")).get_by_label("I cannot tell")).to_be_checked()
         with page.expect_download() as download:
             page.get_by_role("button", name="Download answers").click()
+        assert download.value.suggested_filename == "first.csv"
         download.value.save_as("answers.csv")
 
     assert says(puad(*train, "--events", "answers.csv", "--ask", "second.csv").err, "1 yes", "8 no")
@@ -134,10 +105,10 @@ def test_it_works_by_keyboard_and_prints(browser):
         tab_to("[data-move='Zoom in']")
         page.keyboard.press("Enter")
         expect(page.locator("#shown-range")).to_have_text("2025-02-18 18:00 to 2025-02-22 06:00")
-        tab_to(".open")
+        tab_to("[data-alert='2'] .open")
         page.keyboard.press("Enter")
-        expect(shown(page).first.locator("figcaption").first).to_contain_text("bearing: mean, against")
-        page.keyboard.press("Tab")
+        expect(shown(page).last.locator("figcaption").first).to_contain_text("bearing: mean, against")
+        tab_to("[aria-label=Mark]")
         page.keyboard.press("n")
         page.keyboard.press("Tab")
         page.keyboard.type("cleaning")
@@ -187,12 +158,6 @@ def standing_fault():
     return frame[frame["timestamp"] < at(17.5)]
 
 
-def downloaded(page):
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download marks").click()
-    return pd.read_csv(download.value.path())
-
-
 def test_a_running_fault_comes_first_with_its_past_and_can_be_marked(browser):
     frame = standing_fault()
     [finding] = pumacli.status("pump.state").itertuples()
@@ -221,10 +186,13 @@ def test_a_running_fault_comes_first_with_its_past_and_can_be_marked(browser):
 
 
 def test_marks_add_up_over_weeks_and_tabs_and_stay_with_their_asset(browser):
+    """All models have one path. The later one has seen more of a's history, and b is a like machine."""
     weeks = {"a": faulty_week(), "b": faulty_week(), "later": with_fault(plant(7, first=21), "flow", 24, 2, 40)}
     for name, frame in weeks.items():
-        pumacli.save_model(model_of(), model := "b.puad" if name == "b" else "a.puad")
-        pumacli.score(model, frame, report=f"{name}.html")
+        history = plant(21, first=0, seed=0)[: None if name == "later" else 14 * 144]
+        history = history.assign(load=history["load"] + 0.1) if name == "b" else history
+        pumacli.train(history, window="30min", bag="4h", output="m.puad")
+        pumacli.score("m.puad", frame, report=f"{name}.html")
     with opened(browser, "a.html") as page:
 
         def tab(name):
@@ -241,7 +209,7 @@ def test_marks_add_up_over_weeks_and_tabs_and_stay_with_their_asset(browser):
         ):
             shown(where).nth(number).get_by_label("Mark", exact=True).select_option(mark)
         expect(page.locator("#count")).to_contain_text("2 marked")
-        assert downloaded(page)["fault"].tolist() == ["yes", "no", "yes"]
+        assert downloaded(page)["fault"].tolist() == ["no", "yes", "yes"]
         assert downloaded(other_asset)["fault"].tolist() == ["no"]
 
 
@@ -252,11 +220,34 @@ def test_a_severity_is_selected_and_a_bar_opens_its_alert(browser):
         expect(shown(page)).to_have_count(count := int((alerts["severity"] == alerts["severity"][0]).sum()))
         assert count < len(alerts)
         page.locator("#severity").select_option("any")
-        first = page.locator("[data-alert] .open").first
+        first = page.locator("[data-alert] .open").last
         expect(first).to_have_attribute("aria-expanded", "false")
         box = page.locator("#timeline .nsewdrag").bounding_box()
         page.mouse.click(box["x"] + box["width"] * (1 + 2 / 24) / 7, box["y"] + box["height"] * 0.08 / 1.1)
         expect(first).to_have_attribute("aria-expanded", "true")
+
+
+def test_a_page_without_alerts_offers_the_marks_of_earlier_ones(browser):
+    pumacli.score(model_of(), faulty_week(), report="report.html")
+    with opened(browser) as page:
+        shown(page).first.get_by_label("Mark", exact=True).select_option("fault")
+        pumacli.score(model_of(), plant(2, first=21), report="report.html")
+        page.reload()
+        expect(page.locator("#waiting")).to_contain_text("1 from other pages")
+        assert downloaded(page)["fault"].tolist() == ["yes"]
+
+
+def test_a_backtest_marks_its_updates_tells_flagged_from_unflagged_and_fits_a_phone(browser):
+    readings = pd.concat([plant(14, first=0, seed=0), faulty_week()])
+    pumacli.backtest(readings, window="30min", bag="4h", retrain="8d", events=log_of([15], 4), report="report.html")
+    with opened(browser) as page:
+        expect(page.locator("#timeline .legend")).to_contain_text("update")
+        page.get_by_label("Filter").fill("flagged")
+        expect(shown(page).locator(".verdict")).to_have_text(["flagged"])
+        page.set_viewport_size({"width": 390, "height": 800})
+        page.reload()
+        cut_off = "cells => cells.filter(cell => cell.getBoundingClientRect().right > 390).length"
+        assert page.locator("td").evaluate_all(cut_off) == 0
 
 
 def test_reasons_keep_their_width_on_a_phone_and_on_paper(browser):

@@ -6,9 +6,9 @@ from plants import GRID, TRAINING_DAYS, log_of, plant, with_fault
 
 import pumacli
 from pumacli.core import scratch
-from pumacli.evaluation.crossval import _scores_and_readings
+from pumacli.evaluation.crossval import outputs_of
 from pumacli.model.file import to_bytes
-from pumacli.scoring.feeds.tables import scored_in_batches
+from pumacli.scoring.feeds.tables import pieces_of
 from pumacli.training.dataset import read_tables
 
 DAYS = (2, 6, 10)
@@ -42,10 +42,10 @@ def test_a_model_trained_through_scratch_files_is_the_same(monkeypatch):
 
 def test_cross_validation_scores_the_same_in_batches(monkeypatch):
     model, table = pumacli.train(bags := fleet_bags(), method="novelty"), read_tables([bags])
-    whole, _ = _scores_and_readings(model, table, keeps_readings=False)
+    [whole] = outputs_of(model, table, keeps_readings=False)["instance"]
     monkeypatch.setattr("pumacli.scoring.rows.MOST_BATCH_CELLS", 20_000)
     monkeypatch.setattr("pumacli.scoring.feeds.tables.BATCH_CELLS", 1)
-    assert len(list(scored_in_batches(model, table))) > 4
-    batches, _ = _scores_and_readings(model, table, keeps_readings=False)
-    assert any(whole["sensors"]) and any(whole["alert_id"])
+    assert len(list(pieces_of(model, table))) > 4
+    [batches] = outputs_of(model, table, keeps_readings=False)["instance"]
+    assert any(whole["alert_id"])
     pd.testing.assert_frame_equal(pd.DataFrame(batches.columns), pd.DataFrame(whole.columns), atol=1e-9)

@@ -1,12 +1,12 @@
-// The browser keeps each mark with its line of the download, under the asset and the alert's id. So a later report of
-// the same alert shows it, and a download has the marks of all the asset's reports.
-const entries = [...document.querySelectorAll("[data-alert]")];
-const alertOf = (entry) => data.alerts[entry.dataset.alert];
-const PREFIX = `puad ${data.asset} ${data.header}`;
+// A mark is the answer that the site has stored, or else one made in this browser. The browser keeps those with their
+// lines of the download, under the asset's data. So a later report shows them, and a download has those of all reports.
+const markable = [...document.querySelectorAll("[data-key]")];
+const PREFIX = `puad ${data.dataId} ${data.header}`;
 // The mark is a list to choose from, or a group of radio buttons.
 const fieldsOf = (entry) => [entry.elements?.mark ?? entry.querySelector("select"), entry.querySelector("[name=remark]")];
-const valuesOf = (entry) => fieldsOf(entry).map((field) => field.value);
+const storedAs = (key) => JSON.stringify([data.marks[key].word, data.marks[key].remark]);
 const unkept = new Map(); // in place of a storage that refuses
+let overruled = 0;
 
 function withStorage(use, otherwise) {
   try {
@@ -18,48 +18,84 @@ function withStorage(use, otherwise) {
 }
 
 function keptMarks() {
-  const stored = withStorage(Object.entries, () => []).filter(([key]) => key.startsWith(PREFIX));
-  return new Map([...stored, ...unkept].map(([key, text]) => [key, JSON.parse(text)]).filter(([, mark]) => mark));
+  const kept = withStorage(Object.entries, () => []).filter(([name]) => name.startsWith(PREFIX));
+  const marks = [...kept.map(([name, text]) => [name.slice(PREFIX.length), JSON.parse(text)]), ...unkept];
+  return new Map([...new Map(marks)].filter(([, mark]) => mark));
 }
 
-function keep(entry, evenIfBlank = false) {
-  const values = valuesOf(entry), key = PREFIX + alertOf(entry).key;
-  const text = JSON.stringify(evenIfBlank || values.some(Boolean) ? [...values, alertOf(entry).csv] : null);
-  withStorage((storage) => storage.setItem(key, text), () => unkept.set(key, text));
+function keep(key, mark) {
+  withStorage((storage) => storage.setItem(PREFIX + key, JSON.stringify(mark)), () => unkept.set(key, mark));
 }
 
-function reflect() {
-  for (const entry of entries) [entry.dataset.mark, entry.querySelector(".remark").textContent] = valuesOf(entry);
-  document.dispatchEvent(new Event("markchange"));
+function mark(key, word, remark) {
+  const { csv, word: before } = data.marks[key];
+  keep(key, { word, remark, csv, before, replaces: storedAs(key), made: data.made, isDownloaded: false });
 }
 
-function restore() {
-  const kept = keptMarks();
-  for (const entry of entries) {
-    const [mark, remark] = fieldsOf(entry);
-    [mark.value, remark.value] = kept.get(PREFIX + alertOf(entry).key) ?? ["", ""];
+// Of the marks from earlier pages, one gives way to what the site has stored since. The others reach as far as this shows.
+function catchUp() {
+  for (const [key, kept] of keptMarks()) {
+    if (!(key in data.marks) || kept.made >= data.made) continue;
+    if (kept.replaces !== storedAs(key)) {
+      overruled += !kept.isDownloaded && kept.word !== data.marks[key].word;
+      keep(key, null);
+    } else if (kept.csv !== data.marks[key].csv) {
+      keep(key, { ...kept, csv: data.marks[key].csv, made: data.made, isDownloaded: false });
+    }
   }
-  reflect();
+}
+
+const isWaiting = (kept) => !kept.isDownloaded && (kept.word || kept.remark);
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+function showMarks() {
+  const kept = keptMarks();
+  for (const entry of markable) {
+    const { word, remark } = kept.get(entry.dataset.key) ?? data.marks[entry.dataset.key];
+    const [wordField, remarkField] = fieldsOf(entry);
+    wordField.value = entry.dataset.mark = word;
+    if (remarkField.value !== remark) remarkField.value = remark;
+    entry.querySelector(".remark").textContent = remark;
+  }
+  const waiting = [...kept.values()].filter(isWaiting).length;
+  const elsewhere = [...kept].filter(([key, { word }]) => word && !(key in data.marks)).length;
+  byId("waiting").value = [
+    waiting && `${counted(waiting, "mark")} not yet downloaded.`,
+    elsewhere && `The download also has ${elsewhere} from other pages.`,
+    overruled && `The site has stored another answer for ${counted(overruled, "mark")} made here.`,
+  ].filter(Boolean).join(" ");
+  document.dispatchEvent(new Event("markchange"));
 }
 
 // As in puad's own files, an apostrophe guards text that a spreadsheet would run as a formula.
 const csvCell = (text) => `"${text.replace(/^'*[=+\-@]/, "'$&").replaceAll('"', '""')}"`;
 
-function download(name) {
-  const lines = [...keptMarks().values()].map(([mark, remark, csv]) => `${csv},${mark},${csvCell(remark)}\n`).sort();
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob(["\ufeff", data.header, ...lines], { type: "text/csv" })); // a BOM, for Excel
-  link.download = name;
-  link.click();
+function lineOf({ csv, word, remark, before }) {
+  return `${csv},${word},${csvCell(remark)}${data.isOnASite ? `,${before && `was ${before}`}` : ""}\n`;
 }
 
-for (const entry of entries) {
+function download() {
+  const stored = Object.entries(data.marks).filter(([, { word }]) => word).map(([key, one]) => [key, { ...one, before: one.word }]);
+  const kept = keptMarks(), lines = [...new Map([...stored, ...kept]).values()].map(lineOf).sort();
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob(["\ufeff", data.header, ...lines], { type: "text/csv" })); // a BOM, for Excel
+  link.download = data.download;
+  link.click();
+  for (const [key, one] of kept) keep(key, { ...one, isDownloaded: true });
+  showMarks();
+}
+
+for (const entry of markable) {
   entry.addEventListener("input", () => {
-    keep(entry);
-    reflect();
+    const [word, remark] = fieldsOf(entry).map((field) => field.value), { key } = entry.dataset;
+    if (JSON.stringify([word, remark]) === storedAs(key)) keep(key, null);
+    else mark(key, word, remark);
+    showMarks();
   });
 }
-if (entries.length) {
-  restore();
-  window.addEventListener("storage", restore);
+if (byId("download")) {
+  catchUp();
+  showMarks();
+  window.addEventListener("storage", showMarks);
+  window.addEventListener("beforeunload", (event) => [...unkept.values()].some((one) => one && isWaiting(one)) && event.preventDefault());
 }

@@ -1,15 +1,16 @@
-// Questions left open are downloaded too, so that they are not asked again.
 function count() {
-  byId("count").value = `${entries.filter((entry) => entry.dataset.mark).length} of ${entries.length} answered`;
+  byId("count").value = `${markable.filter((entry) => entry.dataset.mark).length} of ${markable.length} answered`;
 }
 
-for (const entry of entries) {
-  drawTraces(entry.querySelector(".plots"), alertOf(entry));
+for (const entry of markable) {
+  drawTraces(entry.querySelector(".plots"), data.alerts[entry.dataset.alert]);
   entry.addEventListener("submit", (event) => event.preventDefault());
 }
 document.addEventListener("markchange", count);
 byId("download").addEventListener("click", () => {
-  for (const entry of entries) keep(entry, true);
-  download("answers.csv");
+  // Questions left open are downloaded too, so that they are not asked again.
+  const kept = keptMarks();
+  for (const key of Object.keys(data.marks)) if (!kept.has(key)) mark(key, "", "");
+  download();
 });
 count();

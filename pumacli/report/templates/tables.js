@@ -1,5 +1,7 @@
 // Sorting, filtering and opening. Each entry of a table is a tbody, so that its plots move along with it.
 const OPEN_AT_FIRST = 3;
+const entries = [...document.querySelectorAll("[data-alert]")];
+const alertOf = (entry) => data.alerts[entry.dataset.alert];
 
 function sortBy(heading) {
   const table = heading.closest("table"), rising = heading.ariaSort !== "ascending";
@@ -19,8 +21,9 @@ function filter() {
   for (const entry of entries) {
     const { machine, span } = alertOf(entry), cells = entry.rows[0].querySelectorAll(".time, .text, .remark");
     const text = [...cells].map((cell) => cell.textContent).join(" ").toLowerCase();
+    const verdict = entry.querySelector(".verdict")?.textContent ?? ""; // "flagged" is not to find "unflagged"
     entry.hidden = !(
-      words.every((word) => text.includes(word)) &&
+      words.every((word) => text.includes(word) || verdict.startsWith(word)) &&
       ["", entry.dataset.severity].includes(byId("severity")?.value ?? "") &&
       (wanted === "any" || wanted === (entry.dataset.mark ?? "")) &&
       (!byId("only-machine")?.checked || machine === view.course.machine) &&
@@ -59,6 +62,16 @@ function reveal(entry) {
   entry.querySelector(".open").focus({ preventScroll: true });
 }
 
+// A notice may be read long after its alert has left the report.
+function followLink() {
+  const id = decodeURIComponent(location.hash.slice(1)), target = byId(id);
+  byId("not-here").textContent = `This report does not reach to the alert ${id}. The asset's alerts.csv lists all that have ended.`;
+  byId("not-here").hidden = !id || Boolean(target);
+  if (!target?.matches("tbody")) return;
+  showAlert(plotOf(target));
+  reveal(target);
+}
+
 for (const button of document.querySelectorAll(".sort")) {
   button.addEventListener("click", () => sortBy(button.parentElement));
 }
@@ -82,7 +95,6 @@ if (entries.length) {
   for (const id of ["filter", "severity", "which", "only-machine", "only-range"]) byId(id)?.addEventListener("input", filter);
   document.addEventListener("viewchange", filter);
   document.addEventListener("markchange", count);
-  byId("download").addEventListener("click", () => download("marks.csv"));
   byId("timeline")?.addEventListener("click", (event) => {
     const alert = alertAt(event);
     if (alert) reveal(entries[data.alerts.indexOf(alert)]);
@@ -91,3 +103,6 @@ if (entries.length) {
   const highest = entries.reduce((a, b) => (Number(b.dataset.peak) > Number(a.dataset.peak) ? b : a));
   if (alertOf(highest).traces.length) toggle(highest);
 }
+byId("download")?.addEventListener("click", download);
+window.addEventListener("hashchange", followLink);
+followLink();

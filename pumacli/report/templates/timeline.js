@@ -30,6 +30,13 @@ function spans(name, list, [bottom, top], colour, opacity) {
   return { name, x, y, opacity, mode: "lines", fill: "toself", fillcolor: colour, line: { color: colour, width: 1 }, hoverinfo: "skip" };
 }
 
+// Their times are written on the plant's clock, with its offset after the seconds.
+function updates(name, replaced, dash) {
+  const times = data.updates.filter((update) => update.replaced === replaced).map((update) => update.time.slice(0, 19));
+  const x = times.flatMap((time) => [time, time, null]), y = times.flatMap(() => [0, 1.1, null]);
+  return { name, x, y, mode: "lines", line: { color: "#4a7d4a", width: 1.5, dash }, hoverinfo: "skip" };
+}
+
 function show(range, course = view.course) {
   view.course = course;
   view.range = range ?? view.course.whole;
@@ -40,6 +47,8 @@ function show(range, course = view.course) {
     spans("flagged", course.flagged, [0, 1], AMBER, 0.35),
     spans("true fault", course.faulty, [1.05, 1.09], "#1c2330", 1),
     spans("alert", own.map((alert) => alert.span), [1, 1.04], RED, 1),
+    updates("update", true, "solid"),
+    updates("update refused", false, "dot"),
     { name: "threshold", x: ends, y: threshold, mode: "lines", line: { color: GREY, width: 1, dash: "dash" }, hoverinfo: "skip" },
     { name: "probability", ...peaksInView(view.range), mode: data.hasTimes ? "lines" : "markers", line: { color: BLUE, width: 1 }, marker: { size: 3 } },
   ];

@@ -19,7 +19,6 @@ from pumacli.io.options import ReadOptions
 from pumacli.io.renames import Renames
 from pumacli.io.vocabulary import fold
 from pumacli.model.model import Model
-from pumacli.model.scored import Scored, score_batch
 from pumacli.scoring.announcer import Output
 from pumacli.scoring.feeds.raw import lacking_columns, reader_options
 from pumacli.scoring.rows import batch_length
@@ -56,8 +55,16 @@ def holds_features(model: Model, sources: list[Source], given: ReadOptions) -> b
 
 
 def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Iterator[Output]:
-    model, options, state = session.model, session.options, session.state
     table, pieces = _pieces(session, sources)
+    shows_gaps = bool("start" in table and table.recipe and session.model.recipe and table.is_in_order)
+    yield from score_pieces(session, table, pieces, mapper, shows_gaps)
+
+
+def score_pieces(
+    session: Session, table: Table, pieces: Iterator[Piece], mapper: Mapper, shows_gaps: bool
+) -> Iterator[Output]:
+    """The `table` may lack the features that its `pieces` have."""
+    model, options, state = session.model, session.options, session.state
     has_times, state.zone = "start" in table, table.zone
     if not has_times and (options.level == "alert" or options.max_age):
         raise PuadError(f"{table.name} has no start and end columns, which --level alert and --max-age need.")
@@ -74,7 +81,7 @@ def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Ite
             session.engine.limits.watch_table(state.machines[entity].watched, new.take(as_slice(own)))
         return Batch(partial(replace, rows), history)
 
-    step = Step(session, "entity" in table, bool(has_times and table.recipe and model.recipe and table.is_in_order))
+    step = Step(session, "entity" in table, shows_gaps)
     yield from step.run(starmap(batch, pieces), lambda _: None, mapper)
     if has_times:
         yield "alert", session.describer.rows([], step.fleet)
@@ -164,13 +171,13 @@ def _cuts(table: Table) -> np.ndarray:
     return np.append(0, ends[np.maximum.accumulate(bag_ends[codes]) == ends])
 
 
-def scored_in_batches(model: Model, table: Table) -> Iterator[Scored]:
+def pieces_of(model: Model, table: Table) -> Iterator[Piece]:
     """A table that is at hand, some whole bags at a time. Each of its windows has far more inputs than features."""
     cuts, needed = _cuts(table), history_needed(None, model.history)
     length = max(batch_length(model, needed), BATCH_CELLS // len(model.inputs), 1)
     _, firsts = np.unique(cuts[:-1] // length, return_index=True)
     for start, end in pairwise([*cuts[firsts], len(table)]):
-        yield score_batch(model, table.take(slice(max(start - needed, 0), end)), min(start, needed))
+        yield table.take(slice(max(start - needed, 0), end)), min(start, needed)
 
 
 def _with_features(table: Table, blocks: Iterator[Table]) -> Iterator[Table]:

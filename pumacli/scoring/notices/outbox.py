@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from pumacli.alerts.alert import LIMIT, Alert
+from pumacli.alerts.alert import LIMIT, RULES, Alert
 from pumacli.alerts.described import Describer
 from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import PuadError, explained
@@ -35,10 +35,13 @@ class Notice(msgspec.Struct):
         return f"{self.asset}: {self.text}"
 
 
-def alert_notice(asset: str, alert: Alert, describe: Describer) -> Notice:
+def alert_notice(asset: str, alert: Alert, describe: Describer, report_url: str | None = None) -> Notice:
     row, where = describe(alert), f" on {alert.entity}" if alert.entity else ""
     why = row.reason or row.sensors or f"probability {row.peak_prob:.3f}"
     text = f"alert{where} since {show_time(alert.start, describe.zone)}, severity {row.severity}, id {row.id}: {why}"
+    if alert.kind not in RULES and describe.model and describe.model.training.verdict.is_at_chance:
+        text = f"{text.removesuffix('.')}. Its model was no better than chance on the logged faults."
+    text += f" {report_url}#{row.id}" if report_url else ""
     first_sensor = row.sensors.partition("; ")[0].rpartition(" ")[0]  # without its share
     earlier = (alert.follows.get(one, ()) for one in alert.subjects if alert.kind != LIMIT)
     findings = [[describe.told_as.get(one, one) for one in ids] for ids in earlier]

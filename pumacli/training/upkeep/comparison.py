@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pumacli.alerts.described import alert_spans
 from pumacli.core.errors import counted
 from pumacli.core.table import HEALTHY, Table, bag_codes
 from pumacli.core.timeline import Timeline
+from pumacli.ledger.ledger import Ledger
+from pumacli.ledger.spans import joined
 from pumacli.training.upkeep.told import Told
 
 # What each costs, in alerts on time that is marked healthy.
@@ -45,21 +48,17 @@ class Service:
 
 
 def service(table: Table, told: list[Told], since: int) -> Service:
-    flagged, healthy = table.marked("label") & ~table.marked(HEALTHY), table.marked(HEALTHY)
-    is_recent = table.instants("start") >= since
-    in_alert = np.zeros(len(table), dtype=bool)
-    faults = caught = dismissed = unanswered = 0
-    for one in told:
-        for alert in one.alerts:
-            rows = one.rows[one.span(alert)]
-            in_alert[rows] = True
-            if alert.start >= since and not flagged[rows].any():
-                dismissed += healthy[rows].any()
-                unanswered += not healthy[rows].any()
-        is_fault = (table.marked("label") & is_recent)[one.rows]
-        for episode in Timeline.of(one.scored.table).stretches(is_fault):
-            faults += 1
-            caught += (in_alert & flagged)[one.rows[episode]].any()
+    """In the running rows of the table that it has `told` of, from this time on."""
+    rows = table.select("entity", "bag", "start", "end", "label", HEALTHY).take(
+        np.concatenate([one.rows for one in told])
+    )
+    if not len(rows := rows.take(rows.instants("start") >= since)):
+        return Service(0, 0, 0, 0, 0)
+    alerts = [alert for one in told for alert in one.alerts if alert.end > since]
+    is_healthy = rows.marked(HEALTHY)
+    faulty = Timeline.of(rows).stretches(rows.marked("label") & ~is_healthy)
+    ledger = Ledger.of_rows(rows, alert_spans(alerts, fleet="entity" in table), marked=faulty)
+    answers = ledger.answers(yes=joined([]), healthy=ledger.scored.take(is_healthy))
     bags_a_row = (bag_codes(table).max() + 1) / len(table)
-    needless_bags = float((in_alert & is_recent & ~flagged).sum() * bags_a_row)
-    return Service(faults, int(caught), int(dismissed), unanswered, needless_bags)
+    needless_bags = float((ledger.in_alert & ~ledger.in_fault).sum() * bags_a_row)
+    return Service(len(ledger.faults), ledger.matches.caught, answers.dismissed, answers.unanswered, needless_bags)

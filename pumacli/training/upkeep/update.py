@@ -73,7 +73,7 @@ def update(
         log.info(unanswered.note(table))
     options = replace(options, unanswered_alerts=unanswered.alerts)
     trained = train_model(with_rows_off(table, unanswered.rows), options, progress)
-    trained = _noting(unanswered.standing, trained)
+    trained = _noting(unanswered.standing, trained, old)
     if not must_prove_itself:
         return Update(trained, "", questions)
 
@@ -90,12 +90,12 @@ def update(
     return Update(None if shortcoming else trained, reason, questions)
 
 
-def _noting(standing: list[Standing], trained: Trained) -> Trained:
-    """With what was kept out in its record, for the next update to keep out too."""
+def _noting(standing: list[Standing], trained: Trained, old: Model) -> Trained:
+    """With what was kept out in its record, for the next update to keep out too. Its data are the old model's."""
     kept_out = [
         KeptOut(one.machine, sensor, one.start) for one in standing if not one.is_overdue for sensor in one.sensors
     ]
-    record = msgspec.structs.replace(trained.model.training, standing=tuple(kept_out))
+    record = msgspec.structs.replace(trained.model.training, standing=tuple(kept_out), data_id=old.data_id)
     return replace(trained, model=replace(trained.model, training=record))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pumacli.core.clock.intervals import ALL_MACHINES, Intervals
 from pumacli.core.timeline import Timeline
-from pumacli.evaluation.spans import joined, meets
+from pumacli.ledger.spans import joined, meets
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def joined(parts: Sequence[Timeline]) -> Timeline:
     )
 
 
-def run_spans(time: Timeline, runs: list[np.ndarray]) -> Timeline:
+def run_spans(time: Timeline, runs: Sequence[np.ndarray]) -> Timeline:
     """A span for each run of rows."""
     firsts = np.array([rows[0] for rows in runs], dtype=np.int64)
     lasts = np.array([rows[-1] for rows in runs], dtype=np.int64)

@@ -1,0 +1,117 @@
+"""An asset's recent alerts, held against its log and the answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pumacli.alerts.described import Describer, alert_spans
+from pumacli.core.clock.durations import DAY
+from pumacli.core.clock.intervals import Intervals
+from pumacli.core.clock.zones import iso_times
+from pumacli.core.errors import PuadError, explained
+from pumacli.core.log import log, muted
+from pumacli.core.table import Table, concat, padded
+from pumacli.evaluation.logs import as_fault_log
+from pumacli.evaluation.told import distinct_alerts, leading_level, with_raised
+from pumacli.io.fault_logs.answers import Answer
+from pumacli.ledger.faults import FaultLog, Faults
+from pumacli.ledger.ledger import AnswerCounts, Ledger
+from pumacli.ledger.spans import log_spans, machine_names
+from pumacli.model.file import load_model
+from pumacli.model.model import Model
+from pumacli.report.scorecard import SCORECARD_DAYS, Scorecard
+from pumacli.scoring.state import State
+from pumacli.scoring.state_file import peek_state
+from pumacli.site.assets import Asset
+from pumacli.site.history import History
+from pumacli.site.marks import stored_marks, told_alerts
+from pumacli.site.weeks import Weeks
+from pumacli.training.upkeep.forgotten import trained_span
+from pumacli.windows.bagging.amend import read_marks
+from pumacli.windows.marks import Marks
+from pumacli.windows.recipe import Recipe
+from pumacli.windows.recipe_format import recipe_to_json
+
+
+@dataclass(frozen=True)
+class Account:
+    """Of the time that a scorecard covers. No fault is judged without `scores`, nor if the log cannot be read."""
+
+    ledger: Ledger
+    scores: Table | None
+    answers: AnswerCounts
+    has_read_its_log: bool
+
+    @classmethod
+    def of(cls, asset: Asset, state: State, recipe: Recipe, weeks: Weeks, alerts: Table) -> "Account":
+        """`weeks` has its scores, and `alerts` the rows of all that it has told."""
+        scores, alerts = _scored_rows(weeks.read(counted_from(state))), distinct_alerts(alerts) if alerts else alerts
+        alerts = replace(alerts.take(alerts.instants("end") > counted_from(state)), zone=state.zone)
+        logs = _logs(asset, replace(scores, recipe=recipe_to_json(recipe))) if scores else Marks(None, None, None)
+        if scores:
+            ledger = Ledger.of_rows(scores, with_raised(alerts, scores), as_fault_log(logs.events if logs else None))
+        else:
+            ledger = Ledger(Faults.all_of(FaultLog(), machine_names(alerts) or [""]), alerts, by_flags=True)
+        stored, machines = stored_marks(asset), ledger.faults.machines
+        yes, no = _stretches(stored, is_fault=True), _stretches(stored, is_fault=False)
+        healthy = Intervals.joined(no, logs.healthy.intervals) if logs and logs.healthy else no
+        return cls(ledger, scores, ledger.answers(log_spans(yes, machines), log_spans(healthy, machines)), bool(logs))
+
+    def scorecard(self, name: str, model: Model | None) -> Scorecard:
+        ledger, zone = self.ledger, self.ledger.alerts.zone
+        card = Scorecard(name, alerts=len(ledger.alerts), **self.answers._asdict())
+        card.faults_logged = len(ledger.faults) if self.has_read_its_log else None
+        card.faults_missed = len(ledger.faults) - ledger.matches.caught if self.has_read_its_log else None
+        card.time_in_alert = ledger.time_in_alert if self.scores else None
+        if model and model.training.period:
+            card.trained = str(iso_times(np.array([trained_span(model, zone)[1]]), zone)[0])
+            card.verdict = model.training.verdict.word
+        return card
+
+
+def with_open_alerts(ended: Table | None, state: State, describer: Describer, is_fleet: bool) -> Table:
+    """Without a model to describe them, the open ones have only their times and ids."""
+    alerts = state.open_alerts
+    ids = np.array(list(map(describer.id_of, alerts)), dtype=object)
+    rows = describer.rows(alerts, is_fleet) if describer.model else alert_spans(alerts, is_fleet).with_columns(id=ids)
+    return concat(padded([ended, rows])) if ended else rows
+
+
+def counted_from(state: State) -> int:
+    return state.newest - SCORECARD_DAYS * DAY
+
+
+def _scored_rows(scores: Table | None) -> Table | None:
+    """Machine by machine, in time order."""
+    if scores is None:
+        return None
+    is_scored = ~np.isnan(scores[leading_level(scores)[0]])
+    return scores.take(np.concatenate([rows[is_scored[rows]] for _, rows in scores.machines()])) or None
+
+
+def _logs(asset: Asset, windows: Table) -> Marks | None:
+    """None if they cannot be read, which must stop no scoring."""
+    try:
+        with muted():
+            return read_marks(windows, replace(asset.logs(with_marks=False), exclude=()), asset.options.reader)
+    except (PuadError, OSError) as error:
+        log.warning(f"its logged faults cannot be counted: {explained(error)}")
+        return None
+
+
+def _stretches(answers: Sequence[Answer], is_fault: bool) -> Intervals:
+    own = [one for one in answers if one.is_fault == is_fault]
+    start, end = (np.array([getattr(one, name) for one in own], dtype=np.int64) for name in ("start", "end"))
+    return Intervals(start, end, np.array([one.entity for one in own], dtype=object))
+
+
+def present_scorecard(asset: Asset) -> Scorecard:
+    """From its files as they are now, which it leaves so."""
+    if not (asset.state.exists() and (recipe := History(asset).recipe())):
+        return Scorecard(asset.name)
+    state = peek_state(asset.state)
+    describer, is_fleet = Describer(None, state.zone, state.told_as), bool(recipe.reader.entity)
+    alerts = with_open_alerts(told_alerts(asset, state.zone), state, describer, is_fleet)
+    account = Account.of(asset, state, recipe, Weeks(asset.scores), alerts)
+    return account.scorecard(asset.name, load_model(asset.model) if asset.model.exists() else None)
