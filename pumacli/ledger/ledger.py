@@ -10,7 +10,7 @@ import numpy as np
 
 from pumacli.core.bags import run_offsets
 from pumacli.core.clock.durations import DAY, SECOND
-from pumacli.core.table import Table
+from pumacli.core.table import Table, texts
 from pumacli.core.timeline import NEVER, Timeline
 from pumacli.ledger.faults import FaultLog, Faults
 from pumacli.ledger.spans import NONE, first_met, joined, machine_names, meets, on_one_axis, run_spans, table_spans
@@ -39,7 +39,7 @@ class Matches:
 
 
 class AnswerCounts(NamedTuple):
-    """Of alerts: those that meet a flag or a yes, those that meet only healthy time, and the rest."""
+    """Of alerts: those that got a yes or meet a flag, those that got a no or meet only healthy time, and the rest."""
 
     confirmed: int
     dismissed: int
@@ -112,10 +112,11 @@ class Ledger:
         return Matches(first, np.maximum(late, 0), np.maximum(-late, 0) + 0.0, false=~meets(alerts, true))
 
     def answers(self, yes: Timeline, healthy: Timeline) -> AnswerCounts:
-        """A flag confirms an alert as a `yes` does, and outweighs a no."""
-        is_confirmed = meets(self.spans, yes) | (self.by_flags & ~self.matches.false)
-        confirmed, dismissed = int(is_confirmed.sum()), int((meets(self.spans, healthy) & ~is_confirmed).sum())
-        return AnswerCounts(confirmed, dismissed, len(is_confirmed) - confirmed - dismissed)
+        """An alert's own `answer` counts, where it has one. For the others, a flag confirms as a `yes` does."""
+        own = self.alerts.columns.get("answer", texts("", len(self.alerts)))
+        is_flagged = meets(self.spans, yes) | (self.by_flags & ~self.matches.false)
+        words = np.where(own != "", own, np.where(is_flagged, "yes", np.where(meets(self.spans, healthy), "no", "")))
+        return AnswerCounts(*(int((words == word).sum()) for word in ("yes", "no", "")))
 
     @property
     def scored(self) -> Timeline:

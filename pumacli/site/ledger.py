@@ -48,13 +48,16 @@ class Account:
         """`weeks` has its scores, and `alerts` the rows of all that it has told."""
         scores, alerts = _scored_rows(weeks.read(counted_from(state))), distinct_alerts(alerts) if alerts else alerts
         alerts = replace(alerts.take(alerts.instants("end") > counted_from(state)), zone=state.zone)
+        stored = stored_marks(asset)
+        words = {one.id: one.word for one in stored}
+        alerts = alerts.with_columns(answer=np.array([words.get(one, "") for one in alerts["id"]], dtype=object))
         logs = _logs(asset, replace(scores, recipe=recipe_to_json(recipe))) if scores else Marks(None, None, None)
         if scores:
             ledger = Ledger.of_rows(scores, with_raised(alerts, scores), as_fault_log(logs.events if logs else None))
         else:
             ledger = Ledger(Faults.all_of(FaultLog(), machine_names(alerts) or [""]), alerts, by_flags=True)
-        stored, machines = stored_marks(asset), ledger.faults.machines
-        yes, no = _stretches(stored, is_fault=True), _stretches(stored, is_fault=False)
+        by_hand, machines = [one for one in stored if not one.id], ledger.faults.machines
+        yes, no = _stretches(by_hand, is_fault=True), _stretches(by_hand, is_fault=False)
         healthy = Intervals.joined(no, logs.healthy.intervals) if logs and logs.healthy else no
         return cls(ledger, scores, ledger.answers(log_spans(yes, machines), log_spans(healthy, machines)), bool(logs))
 

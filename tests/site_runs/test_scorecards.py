@@ -88,6 +88,15 @@ def test_it_counts_answers_and_missed_faults_wherever_it_is_shown(site):
     assert missed["traces"][0]["sensor"] == "flow" and any(missed["traces"][0]["expected"])
 
 
+def test_an_answer_counts_for_its_own_alert_and_not_for_one_beside_it(site):
+    write("fan/2.csv", with_fault(with_fault(fan(2), "shake", 14.2, 20, 3), "flow", 14.7, 2, 40))
+    write("pump/2.csv", pump(2))
+    run()
+    brief, _ = pd.read_csv(FAN / "alerts.csv")["id"]
+    puad("mark", brief, "no", "--config", "site.toml")
+    assert cards()["fan"].items() >= {"confirmed": 0, "dismissed": 1, "unanswered": 1}.items()
+
+
 def test_a_new_entry_of_the_log_counts_without_new_readings_and_an_old_one_has_its_plot(site):
     write("log.csv", "start,end\n")
     write_site('retrain = "100d"', fan='events = "log.csv"')
