@@ -89,8 +89,10 @@ for (const button of document.querySelectorAll(".open")) {
     if (entry.rows.length > 1 && !byId("only-range")?.checked) showAlert(plotOf(entry));
   });
 }
-const notable = [...document.querySelectorAll("[data-notable]")].filter((entry) => plotOf(entry).traces.length);
-notable.slice(0, OPEN_AT_FIRST).forEach(toggle);
+for (const table of document.querySelectorAll(".opening")) {
+  const notable = [...table.querySelectorAll("[data-notable]")].filter((entry) => plotOf(entry).traces.length);
+  notable.slice(0, OPEN_AT_FIRST).forEach(toggle);
+}
 if (entries.length) {
   for (const id of ["filter", "severity", "which", "only-machine", "only-range"]) byId(id)?.addEventListener("input", filter);
   document.addEventListener("viewchange", filter);
