@@ -96,6 +96,7 @@ def test_the_guide_for_python(demo):
     names = {}
     exec("".join(blocks("docs/python.md", "python")), names)
     assert names["figures"]["instance"]["roc_auc"] > 0.7 and len(names["board"]) == 2
+    assert len(names["figure"].data[0].y) == len(names["scores"])
     assert len(names["probabilities"]) == len(names["bags"]) and len(names["rivals"]["leaderboard"]) == 3
 
 

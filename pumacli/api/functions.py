@@ -3,12 +3,13 @@
 Keywords are the command line's options, with underscores. Notes and warnings go to the `pumacli` logger.
 """
 
+import html
 import inspect
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import timedelta
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 
@@ -27,15 +28,24 @@ from pumacli.commands.options import (
     TrainCommand,
 )
 from pumacli.core.errors import DeadFeedError, PuadError, UsageError, closest
+from pumacli.core.log import muted
 from pumacli.core.options import Option, as_list, build, options_of, split_names
 from pumacli.core.table import Table, concat
+from pumacli.core.text import html_table
+from pumacli.evaluation.display import answer, sections
+from pumacli.evaluation.records import Evaluation
 from pumacli.io.files.sources import Input
+from pumacli.io.readings.layout import sensors_matching
 from pumacli.methods.registry import DEFAULT_METHOD
 from pumacli.model.file import load_model, save_model
 from pumacli.model.model import Model
+from pumacli.scoring.session import with_overrides
 from pumacli.scoring.status.forms import as_table
 from pumacli.site import status as listing
 from pumacli.training.options import setting_names
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
 __all__ = [
     "DeadFeedError",
@@ -47,6 +57,7 @@ __all__ = [
     "cross_validate",
     "evaluate",
     "load_model",
+    "plot",
     "save_model",
     "score",
     "status",
@@ -56,6 +67,7 @@ __all__ = [
 Duration = str | timedelta
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
+PLOTTED_SENSORS = 3
 LIKELY_TYPO = 0.8  # how alike two names are, by difflib's ratio
 
 
@@ -173,16 +185,61 @@ def score(model: Model | str | os.PathLike[str], data: Input, **options: Any) ->
 
     Returns:
         A row for each window, bag or alert, or for each window and sensor, as `level` says.
-        They are written only if `output` names a file.
+        The rows of a table keep its index. They are written only if `output` names a file.
 
     Raises:
         DeadFeedError: There is nothing to score, or a feed is dead: older than `max_age`, or silent under a `state`.
     """
     given, config = _given(ScoreCommand, options), Config.read(options.get("config"), "score")
     outcome, pieces = scoring.score(model, _inputs(data), given, config, collect=True)
+    scores = _frame(pieces)
+    if isinstance(data, pd.DataFrame) and _has_a_row_for_each(scores, data):
+        scores.index = data.index
     if outcome.dead_feed:
-        raise DeadFeedError(outcome.dead_feed, _frame(pieces))
-    return _frame(pieces)
+        raise DeadFeedError(outcome.dead_feed, scores)
+    return scores
+
+
+def _has_a_row_for_each(scores: pd.DataFrame, data: pd.DataFrame) -> bool:
+    """Those of a table have, unless gaps have rows too. Raw readings become windows, however many those are."""
+    is_table = "start" in data or "start" not in scores
+    return "instance_prob" in scores and is_table and len(scores) == len(data)
+
+
+def plot(
+    model: Model | str | os.PathLike[str],
+    data: Input,
+    sensors: Sequence[str] | None = None,
+    machine: str | None = None,
+    **options: Any,
+) -> "Figure":
+    """Draw the probabilities, the alerts, and some sensors against their expected bands.
+
+    Args:
+        model: What `train` returns, or the path of a model file.
+        data: Raw readings, or a bag table with times.
+        sensors: Those to draw. By default, the three that are furthest from their expected values.
+        machine: The one to draw, in a fleet. By default, that with the highest probability.
+
+    Returns:
+        A plotly figure. Further keywords are those of `score` for reading and alerting.
+    """
+    from pumacli.api.figure import figure_of  # plotly takes long to load
+
+    model = model if isinstance(model, Model) else load_model(model)
+    alerts = score(model, data, level="alert", **options)
+    with muted():
+        scores, expected = (score(model, data, level=level, **options) for level in ("window", "sensor"))
+    if "entity" in scores:
+        machine = scores["entity"].iloc[scores["bag_prob"].argmax()] if machine is None else str(machine)
+        if machine not in (machines := set(scores["entity"])):
+            raise UsageError(f'there is no machine "{machine}".{closest(machine, machines)}')
+        scores, alerts, expected = (rows[rows["entity"] == machine] for rows in (scores, alerts, expected))
+    if sensors is None:
+        sensors = list(expected["deviation"].abs().groupby(expected["sensor"]).max().nlargest(PLOTTED_SENSORS).index)
+    sensors = [one for pattern in as_list(sensors) for one in sensors_matching(pattern, model.judged, "sensors")]
+    asked = _build(ScoreCommand, "score", options).scoring
+    return figure_of(scores, alerts, expected, sensors, with_overrides(model, asked).threshold)
 
 
 @_lists_options(StatusCommand)
@@ -201,6 +258,18 @@ def status(states: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (
     return _frame([as_table(found.entries, times_as_text=False)])
 
 
+class ShownFigures(dict[str, Any]):
+    """What `eval --json` prints. A notebook shows it as the tables of the terminal."""
+
+    def __init__(self, figures: Evaluation) -> None:
+        super().__init__(figures.as_dict())
+        tables = (html_table(part.rows, part.title) for part in sections(figures))
+        self._html = f"<p>{html.escape(answer(figures))}</p>{''.join(tables)}"
+
+    def _repr_html_(self) -> str:
+        return self._html
+
+
 def _evaluated(
     data: Input, command: type[EvalCommand], keywords: dict[str, Any], methods: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
@@ -208,7 +277,7 @@ def _evaluated(
     offered = CrossValidateCommand if command is EvalCommand else command
     given = _given(offered, keywords, setting_names(*keywords.get("methods", ())))
     values = Config.read(keywords.get("config"), "eval").under(given)
-    return evaluation.evaluate(_inputs(data), values, given, command, methods=methods).as_dict()
+    return ShownFigures(evaluation.evaluate(_inputs(data), values, given, command, methods=methods))
 
 
 @_lists_options(EvalCommand)

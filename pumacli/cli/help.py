@@ -49,7 +49,7 @@ GROUPS = {
     "Reading: columns": "columns drop rename entity label-column truth-column tag value good na hold",
     "Reading: times": "time time-format dayfirst tz repeated-hour",
     "Reading: files": "sheet delimiter decimal encoding header-row",
-    "Output": "output format report bags-out faults-out hidden-positives json",
+    "Output": "output format keep report bags-out faults-out hidden-positives json",
 }
 EVERYDAY, OTHER = "Everyday options", "Other options"
 HELP, HELP_ALL = "--help", "--help-all"

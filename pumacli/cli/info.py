@@ -9,7 +9,7 @@ from pumacli.cli.shell import show, show_json
 from pumacli.commands.config import Config
 from pumacli.core.errors import UsageError
 from pumacli.core.text import aligned, fitted, terminal_width
-from pumacli.methods.settings import as_text
+from pumacli.model.summary import summary_rows
 from pumacli.scoring.options import SENSITIVITIES
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def run(*, model: Annotated[str | None, argument("MODEL")] = None, config: Confi
     elif config.path:
         _show_scorecards(config, as_json)
     else:
-        raise UsageError("name a model, or a site with --config.")
+        raise UsageError("Missing argument: name a model, or a site with --config.")
 
 
 def _show_scorecards(config: Config, as_json: bool) -> None:
@@ -65,29 +65,7 @@ def _show_model(model: str, as_json: bool) -> None:
         facts["verdict"] = msgspec.structs.asdict(record.verdict) | facts["verdict"] | {"text": " ".join(words)}
         show_json(facts | {"recipe": recipe and json.loads(recipe_to_json(recipe))})
         return
-    in_words = {record.unit: thresholds["instance"], "bag": thresholds["bag"]}
-    rows = {
-        "method": f"{record.method}{', preset paper' if record.preset else ''}, seed {record.seed}",
-        "settings": " ".join(f"{name}={as_text(value)}" for name, value in record.settings.items()),
-        "weights": ", ".join(f"{name} {weight:.0%}" for name, weight in record.details.get("weights", {}).items()),
-        "watches": "; ".join(
-            f"{words} {weight:.0%}" for words, weight in list(record.details.get("monitors", {}).items())[:3]
-        ),
-        "trained on": f"{record.instances:,} {record.unit}s in {record.bags:,} bags, {record.flagged_bags:,} flagged",
-        "period": record.period,
-        "reads": f"raw readings or bag tables; {recipe.grid_text()}" if recipe else "bag tables only",
-        "sensors": ", ".join(recipe.sensors) if recipe else None,
-        "features": f"{len(loaded.features):,}",
-        "machines": ", ".join(loaded.machines),
-        "against peers": ", ".join(loaded.peers),
-        "off when": recipe.off if recipe else None,
-        "tolerances": ", ".join(record.options.tolerance),
-        "limits": "; ".join(record.options.limit),
-        "prior": f"{record.prior:.3g} of {record.unit}s ({record.prior_source}), {record.bag_prior:.3g} of bags",
-        "thresholds": ", ".join(f"{level} {value:.4g}" for level, value in in_words.items() if value is not None),
-        "written by": f"puad {record.puad}, format {loaded.format}",
-    }
-    show([*aligned([row for row in rows.items() if row[1]]), "", *words, *_sensitivity_lines(loaded)])
+    show([*aligned(list(summary_rows(loaded).items())), "", *words, *_sensitivity_lines(loaded)])
 
 
 def _sensitivity_lines(model: "Model") -> list[str]:

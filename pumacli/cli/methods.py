@@ -8,9 +8,8 @@ from typing import Annotated, Any
 from pumacli.cli.parameters import argument
 from pumacli.cli.shell import aligned, show
 from pumacli.core.log import log
-from pumacli.core.text import GAP, terminal_width, wrapped
+from pumacli.core.text import GAP, as_text, terminal_width, wrapped
 from pumacli.methods.registry import GROUPS, METHODS, Method, find_method
-from pumacli.methods.settings import as_text
 
 NO_VIEWS = "Knows no expected values, so it misses subtle faults in a series."
 

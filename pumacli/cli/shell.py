@@ -46,11 +46,14 @@ def tell(message: str, must_arrive: bool = False) -> None:
 
 
 def show(lines: Iterable[str]) -> None:
-    print("\n".join(map(printable, lines)), flush=True)
+    from pumacli.io.files.atomic import STDOUT_NAME, naming  # --help needs no Arrow
+
+    with naming(STDOUT_NAME):
+        print("\n".join(map(printable, lines)), flush=True)
 
 
 def show_json(facts: object) -> None:
-    print(json.dumps(facts, indent=2, allow_nan=False), flush=True)
+    show(json.dumps(facts, indent=2, allow_nan=False).splitlines())
 
 
 def _shares_a_screen() -> bool:

@@ -1,6 +1,7 @@
 """Options in a TOML file: keys at the top for any command that has them, and a section for each command or asset."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -21,7 +22,7 @@ from pumacli.commands.options import (
     TrainCommand,
 )
 from pumacli.core.errors import PuadError, UsageError, closest
-from pumacli.core.options import Option, options_of, split_names
+from pumacli.core.options import Option, as_list, options_of, split_names
 from pumacli.io.options import EventOptions
 
 COMMANDS: dict[str, tuple[type, ...]] = {
@@ -48,6 +49,7 @@ SWITCHES = {
 CUMULATIVE = ("rename", "recalibrated")  # these are a plant's history, so each source adds to it
 ASSETS = "assets"
 NONE = "none"  # among those, it withdraws the ones before
+BACKSLASHES = r"Put a path with backslashes in single quotes, like 'C:\plant\new'."
 
 Values = dict[str, Any]
 
@@ -88,9 +90,15 @@ class Config:
             content = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
         except FileNotFoundError:
             raise PuadError(f"{path} does not exist. Check the path.") from None
-        except ValueError as error:
+        except RecursionError:
             raise UsageError(
-                f'{path} is not TOML in UTF-8 ({error}). Write lines like window = "10min", with text in quotes.'
+                f"{path} nests lists or tables too deep. No option takes more than a plain list."
+            ) from None
+        except ValueError as error:
+            is_of_escapes = re.search(r"\\|hex value|Unicode scalar", str(error))
+            usual = 'Write lines like window = "10min", with text in quotes.'
+            raise UsageError(
+                f"{path} is not TOML in UTF-8 ({error}). {BACKSLASHES if is_of_escapes else usual}"
             ) from None
         if not isinstance(assets := content.pop(ASSETS, {}), dict):
             raise UsageError(f"{path}: give each asset a table with its name, like [assets.pump1].")
@@ -140,6 +148,8 @@ def _values(entries: Mapping[str, Any], keys: Mapping[str, Option], where: str) 
     for key, value in (_spelled(*entry) for entry in entries.items()):
         if key not in keys:
             raise UsageError(f'{where}: there is no option "{key}".{closest(key, [*keys, *COMMANDS, ASSETS])}')
+        if any(re.search(r".[\b\t\n\f\r]", text) for text in as_list(value) if isinstance(text, str)):
+            raise UsageError(f"{where}: a backslash in {key} has turned a letter into a control code. {BACKSLASHES}")
         try:
             values[keys[key].name] = keys[key].value_of(value)
         except UsageError as error:

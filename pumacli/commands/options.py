@@ -13,7 +13,7 @@ from pumacli.training.upkeep.schedule import Schedule
 
 OUTPUT_SPELLINGS = ("--output", "-o")
 STATUS_FORMATS = ("table", "csv", "jsonl", "parquet", "prometheus")
-TABLE_READING = ("sheet", "decimal", "dayfirst", "encoding")
+TABLE_READING = ("sheet", "decimal", "dayfirst", "encoding", "label_column", "truth_column")
 
 _format = partial(option, None, "csv, jsonl, parquet or table. Default: by -o's extension, else csv.", "NAME")
 _report = partial(option, None, "Also write an HTML report.", "FILE")

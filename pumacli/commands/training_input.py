@@ -54,7 +54,7 @@ def are_readings(sources: Sequence[Source], cutting: Cutting, reader: ReadOption
             return len(sources) > 1 and are_readings(sources[1:], cutting, reader, logs)
     start = raw.find("start")
     has_windows = start is not None and form_of(raw, start) is not None
-    if is_written_by_score(raw.names) or stored_recipe(raw) or (has_windows and _has_bags_or_features(raw)):
+    if stored_recipe(raw) or (has_windows and (is_written_by_score(raw.names) or _has_bags_or_features(raw))):
         return False
     has_times = bool(reader.time or reader.time_format or find_time_columns(raw))
     needs_windows = cutting.window or reader.label_column or (logs.inputs and not has_windows)

@@ -1,7 +1,10 @@
 """Failures that the user can mend. Each message names the cause and the remedy."""
 
+import errno
 import re
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 LEAST_LIKENESS = 0.2  # by difflib's ratio
@@ -42,6 +45,8 @@ def explained(error: Exception) -> str:
     """Any failure, in a sentence for the user."""
     if isinstance(error, PuadError):
         return str(error)
+    if isinstance(error, PermissionError):
+        return f"{error.filename or 'a file'}: {error.strerror}. Check its permissions, and that nothing has it open."
     if isinstance(error, OSError):
         return f"{error.filename or 'a file'}: {error.strerror or error}. Check its path, permissions and free space."
     if isinstance(error, ModuleNotFoundError) and error.name == "torch":  # `make demo` leaves it out
@@ -49,6 +54,20 @@ def explained(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "out of memory. Use a longer --window, or fewer sensors."
     return f"unexpected {type(error).__name__}: {error}. This is a fault in puad; --debug shows where."
+
+
+@contextmanager
+def in_scratch_space() -> Iterator[None]:
+    """Around the writing of a scratch file, whose place the user has not named and may not know."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise PuadError(
+            f"a scratch file in {tempfile.gettempdir()} cannot be written ({error.strerror}). "
+            "Free some space there, or set TMPDIR to a folder that has more."
+        ) from error
 
 
 def closest(name: str, candidates: Iterable[str]) -> str:

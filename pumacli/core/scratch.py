@@ -12,6 +12,8 @@ from weakref import WeakSet
 
 import numpy as np
 
+from pumacli.core.errors import in_scratch_space
+
 T = TypeVar("T")
 
 IN_MEMORY_BYTES = 2**28
@@ -49,7 +51,7 @@ def in_turn(items: Iterable[T]) -> Iterator[T]:
 def empty(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     if (size := math.prod(shape) * np.dtype(dtype).itemsize) <= IN_MEMORY_BYTES:
         return np.empty(shape, dtype)
-    with tempfile.TemporaryFile(prefix="puad-") as file:
+    with in_scratch_space(), tempfile.TemporaryFile(prefix="puad-") as file:
         # Written out, so that a full disk is an error here, and not a crash at some later store.
         file.writelines(bytes(min(_ZEROS_AT_ONCE, size - done)) for done in range(0, size, _ZEROS_AT_ONCE))
         return np.ndarray(shape, dtype, _map(file))
@@ -67,7 +69,7 @@ def kept(columns: Iterable[tuple[str, np.ndarray]]) -> dict[str, np.ndarray]:
     else:
         return held
     places = {}
-    with tempfile.TemporaryFile(prefix="puad-") as file:
+    with in_scratch_space(), tempfile.TemporaryFile(prefix="puad-") as file:
         for name, column in chain(list(held.items()), columns):
             held[name] = column if column.dtype.hasobject else column[:0].copy()
             if not column.dtype.hasobject:

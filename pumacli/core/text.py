@@ -1,7 +1,8 @@
 """Tables as plain text. Those for a terminal go by the cells that letters take there, and need rich."""
 
+import html
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
 GAP, INDENT = "  ", "    "
@@ -64,3 +65,13 @@ def _beneath(cells: Mapping[str, str], width: int) -> Iterator[str]:
         else:
             lines.append(named)
     return (part for line in lines for part in wrapped(line, width, INDENT))
+
+
+def as_text(value: object) -> str:
+    return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value).lower()
+
+
+def html_table(rows: Iterable[Sequence[object]], caption: str = "") -> str:
+    """For a notebook. Every cell stays text."""
+    cells = ("".join(f'<td style="text-align: left">{html.escape(str(cell))}</td>' for cell in row) for row in rows)
+    return f"<table><caption>{html.escape(caption)}</caption>{''.join(f'<tr>{row}</tr>' for row in cells)}</table>"

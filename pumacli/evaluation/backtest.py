@@ -89,7 +89,8 @@ def training_times(table: Table, schedule: Schedule) -> list[int]:
     grid, start = replayable_recipe(table).bag_grid, table.instants("start")
     if schedule.period < FEWEST_BAGS * grid.length:
         raise PuadError(f"--retrain must span {FEWEST_BAGS} bags or more, of {in_words(grid.length)} each.")
-    first, last = int(grid.floor(start).min()), int(start.max())
+    # From the first whole bag, so that no model is there sooner than `run` would have had it.
+    first, last = int(grid.end(grid.floor(start.min(keepdims=True) - 1))[0]), int(start.max())
     # Half a bag more, so that a change of the clocks moves no time by a whole one.
     times = grid.floor(np.arange(first + schedule.first_wait, last + 1, schedule.period) + grid.length // 2)
     if not len(times := times[times <= last]):

@@ -13,7 +13,7 @@ from pumacli.evaluation.fault_rows import missed_rows
 from pumacli.evaluation.incidents import incident_figures
 from pumacli.evaluation.metrics import Figures, Ranking, alert_figures, intervals, ratio
 from pumacli.evaluation.records import Evaluation, FlagFigures, IncidentFigures, LevelFigures, Undefined, Words
-from pumacli.evaluation.told import alerts_in, with_raised
+from pumacli.evaluation.told import alerts_in, as_scored
 from pumacli.ledger.faults import FaultLog
 from pumacli.ledger.ledger import Ledger
 from pumacli.training import priors
@@ -104,7 +104,7 @@ class _Scored:
         """Against the true faults, or else the flags. None without times or alerts."""
         if "start" not in self.rows:
             return None
-        if (alerts := alerts_in(self.table) if alerts is None else with_raised(alerts, self.table)) is None:
+        if (alerts := alerts_in(self.table) if alerts is None else as_scored(alerts, self.table)) is None:
             return None
         is_marked = self.for_each_row(self.flagged) if self.faulty is None else self.rows.marked("truth")
         marked = Timeline.of(self.rows).stretches(is_marked)

@@ -8,7 +8,7 @@ import numpy as np
 from pumacli.core.clock.durations import SECOND
 from pumacli.core.clock.stamps import NO_TIME
 from pumacli.core.table import Table, as_times, factorize, texts
-from pumacli.core.timeline import Timeline
+from pumacli.core.timeline import NEVER, Timeline
 from pumacli.ledger.ledger import RAISED
 from pumacli.model.policy import AlertPolicy
 
@@ -38,12 +38,17 @@ def highest_row(scores: Table, probability: np.ndarray, rows: np.ndarray, start:
     return int(own[np.nan_to_num(probability[own], nan=-1).argmax()])
 
 
-def with_raised(alerts: Table, scores: Table) -> Table:
-    """A list of alerts, with the window in which the scores first name each."""
+def as_scored(alerts: Table, scores: Table) -> Table:
+    """A list of alerts, with the window that raised each, and to the last one that the scores name it in.
+
+    Time that is scored again, as after a late file, may show that an alert went on. It was told no sooner for that.
+    """
     named = _named_alerts(scores)
-    raised = dict(zip(named["id"], named[RAISED], strict=True))
-    starts = [raised.get(own_id, start) for own_id, start in zip(alerts["id"], alerts["start"], strict=True)]
-    return alerts.with_columns(**{RAISED: np.array(starts, dtype=alerts["start"].dtype)})
+    rows = {alert_id: row for row, alert_id in enumerate(named["id"])}
+    row = np.array([rows.get(alert_id, -1) for alert_id in alerts["id"]], dtype=np.int64)
+    raised, end = (np.append(named.instants(name), NEVER)[row] for name in (RAISED, "end"))
+    raised, end = np.maximum(raised, alerts.instants("start")), np.maximum(end, alerts.instants("end"))
+    return alerts.with_columns(end=as_times(end), **{RAISED: as_times(raised)})
 
 
 def alerts_in(scores: Table) -> Table | None:

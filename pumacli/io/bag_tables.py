@@ -1,7 +1,7 @@
 """Reads bag tables, scores and lists of alerts, whether puad or another program wrote them."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -116,6 +116,8 @@ class TableReader:
             )
         self.raw, self.recipe = raw, stored_recipe(raw)
         self.roles = {name: column for name in RESERVED if (column := raw.find(name)) is not None}
+        named = {"label": options.label_column, "truth": options.truth_column}
+        self.roles |= {role: column for role, name in named.items() if name and (column := raw.find(name)) is not None}
         self.roles.pop("row", None)  # rows are known by their place
         self.texts = _output_texts(raw) if wanted is None else {}
         self.roles |= self.texts
@@ -183,6 +185,14 @@ class TableReader:
     def feature_blocks(self) -> Iterator[Table]:
         return self._tables({}, self.features)
 
+    def as_they_are(self, names: Sequence[str]) -> Table:
+        """These columns, with a row for each of the table's. Text stays text, so that 007 is not 7."""
+        columns, pieces = {name: self.raw.need(name, "--keep") for name in names}, []
+        for block in self.raw.blocks({}, self.numbers.mark or ".", set(columns.values())):
+            table = Table({name: _as_it_is(block, column) for name, column in columns.items()})
+            pieces.append(table.take(self._data_rows(block)))
+        return concat(pieces)
+
     def _note_offsets(self, block: Block, instants: np.ndarray, rows: np.ndarray) -> None:
         """The first and last time of each stretch with one offset."""
         found = pc.extract_regex(block.text(self.roles["start"]), r"(?P<offset>[+-]\d\d:\d\d)$")
@@ -248,6 +258,14 @@ class TableReader:
         if name in ("bag", "entity") and "" in words and (blank := rows & (which == words.index(""))).any():
             raise PuadError(f"{self.raw.at(block, int(blank.argmax()), column)}: the cell is empty. Fill it in.")
         return np.array(list(map(fold, words)) if name == "status" else words, dtype=object)[which]
+
+
+def _as_it_is(block: Block, column: int) -> np.ndarray:
+    cells = block.columns[column]
+    if pa.types.is_floating(cells.type) or (pa.types.is_integer(cells.type) and not cells.null_count):
+        return cells.to_numpy(zero_copy_only=False)
+    words, which = block.words(column)
+    return np.array(words, dtype=object)[which]
 
 
 def _no_alerts(raw: RawTable) -> Table:

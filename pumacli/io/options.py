@@ -52,6 +52,7 @@ class Conventions:
     dayfirst: bool | None = None
     decimal: str | None = None
     switches: tuple[str, ...] | None = None
+    switch_words: dict[str, tuple[str, ...]] | None = None  # for 0 and 1, by the folded name of their column
     quality_codes: dict[str, tuple[str, ...]] | None = None
     keeps_stand_ins: bool | None = None
 

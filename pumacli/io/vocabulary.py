@@ -57,6 +57,7 @@ QUALITY = one_of("(opc |data )?(quality|qual|qc)( (code|flag))?|q|validity|valid
 QUALITY_SUFFIX = one_of("quality|qual|qc|q|status( code)?|flag|valid|validity")
 GOOD = re.compile(r"(good|ok|valid|gut|true)\b")
 BAD = re.compile(r"bad|uncertain|invalid|error|fail|stale|questionable|suspect|comm|schlecht|false")
+NO_READING = re.compile(rf"{BAD.pattern}|timeout|no (data|value)|shutdown|configure|offline|#")
 _ANSWERS = ("false true", "off on", "no yes", "aus ein", "falsch wahr", "nein ja")
 _POSITIONS = ("closed open", "stopped running", "stop run")  # either of these may be the fault
 
@@ -66,6 +67,7 @@ def _numbered(*pairs: str) -> dict[str, float]:
 
 
 SWITCH_WORDS = _numbered(*_ANSWERS, *_POSITIONS)
+SWITCH_LETTERS = (("f", "t"), ("n", "y"))  # which mean that only where no other word stands beside them
 YES_OR_NO = _numbered(*_ANSWERS, "0 1", "n y", "f t") | {"x": 1.0}
 NO_TAG = re.compile(r"status|state|mode|unit|einheit|comment|remark|note|bemerkung|user|operator|shift|batch|source")
 BLANKS = {"", "nan", "na", "n/a", "null", "none", "-", "--", "nat", "<na>"}

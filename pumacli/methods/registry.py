@@ -36,13 +36,12 @@ def _network(module: str, summary: str, **traits: bool) -> Method:
     return Method(module, summary, logits=True, gpu_cells=0, **traits)
 
 
-_WIDE = 2e7  # below this, importing torch alone takes longer than the whole fit does in NumPy
+_WIDE = 2e7  # below this, PUMA's steps are so small that a GPU is no quicker
 GROUPS = {
     "try first": {
         "auto": Method(
             "auto.blend",
             "novelty, blended with what the flags teach (the default)",
-            gpu_cells=_WIDE,
             has_views=True,
             is_published=False,
         ),

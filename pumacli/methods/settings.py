@@ -6,6 +6,7 @@ from dataclasses import Field, field, fields, replace
 from typing import Any
 
 from pumacli.core.errors import UsageError, closest
+from pumacli.core.text import as_text
 
 TRUTH_WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -16,10 +17,6 @@ def setting(default: Any, help: str, choices: tuple[str, ...] = (), least: float
 
 def components_setting() -> Any:
     return setting(48, "principal components that wider tables are reduced to; 0 keeps every column")
-
-
-def as_text(value: object) -> str:
-    return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value).lower()
 
 
 def with_changes(settings: Any, changes: Mapping[str, object], method: str) -> Any:

@@ -11,6 +11,7 @@ from pumacli.core.bags import Bags, Scores
 from pumacli.core.errors import counted, require
 from pumacli.core.numeric import sigmoid
 from pumacli.core.table import PEERS, Table, as_slice
+from pumacli.core.text import html_table
 from pumacli.expected.sensors.limits import Limit, SignsOfRunning, Tolerance, limits_of, tolerances_of
 from pumacli.expected.sensors.recalibrated import Recalibration, on_latest_scales
 from pumacli.expected.sensors.routines import Routines
@@ -25,6 +26,7 @@ from pumacli.model.scaling import Scaling
 from pumacli.model.scorers.combined import TailScale
 from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.guarded import Bounds
+from pumacli.model.summary import summary_rows
 from pumacli.windows.features.feature import Feature, level_columns, sensors_of
 from pumacli.windows.features.featuriser import is_running
 from pumacli.windows.recipe import Recipe
@@ -117,6 +119,12 @@ class Model:
             f"trained on {counted(training.bags, 'bag')}, {training.flagged_bags:,} flagged; "
             f"threshold {self.threshold:.3g}>"
         )
+
+    def _repr_html_(self) -> str:
+        """For a notebook."""
+        verdict = self.training.verdict
+        said = " ".join(filter(None, [*verdict.sentences(), verdict.warning()]))
+        return html_table([*summary_rows(self).items(), ("verdict", f"{verdict.word}. {said}")])
 
     @property
     def threshold(self) -> float:

@@ -6,18 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.core.table import Table, as_times, texts
-from pumacli.io.fault_logs.answers import BEFORE, Answer
+from pumacli.io.fault_logs.answers import MARKED, Answer
 from pumacli.io.formats.writers import csv_header, csv_rows
 from pumacli.scoring.status.entries import Entry
 
 
 @dataclass(frozen=True)
 class Markable:
-    """`csv` begins its line. `word` and `remark` are those of the answer that a site has stored."""
+    """`csv` begins its line. The rest is that of the answer that a site has stored."""
 
     csv: str
     word: str = ""
     remark: str = ""
+    marked: str = ""
 
 
 def keys_of(alerts: Table) -> list[str]:
@@ -36,7 +37,7 @@ def key_of(entry: Entry) -> str:
 
 def download_header(is_fleet: bool, is_on_a_site: bool) -> str:
     names = [*["entity"] * is_fleet, "start", "end", "peak_prob", "kind", "id", "fault", "remark"]
-    return csv_header(Table(dict.fromkeys([*names, *[BEFORE] * is_on_a_site], texts("", 0)))).decode()
+    return csv_header(Table(dict.fromkeys([*names, *[MARKED] * is_on_a_site], texts("", 0)))).decode()
 
 
 def markables(alerts: Table | None, entries: Sequence[Entry], stored: Mapping[str, Answer]) -> dict[str, Markable]:
@@ -59,4 +60,4 @@ def _markable(row: Table, stored: Mapping[str, Answer]) -> Markable:
     blank = {"peak_prob": np.full(1, np.nan), "kind": texts("", 1), "id": texts("", 1)}
     row = row.select("entity", "start", "end").with_columns(**blank | row.select(*blank).columns)
     csv, answer = csv_rows(row).decode().removesuffix("\n"), stored.get(row["id"][0])
-    return Markable(csv, answer.word, answer.remark) if answer else Markable(csv)
+    return Markable(csv, answer.word, answer.remark, answer.marked) if answer else Markable(csv)

@@ -137,6 +137,10 @@ class Job:
                         )
                     yield from score_tables(session, sources, mapper)
                     return
+                if options.keep:
+                    raise UsageError(
+                        "--keep passes on the columns of a table, but readings become windows. Leave it out."
+                    )
                 feed = RawFeed(session, sources, mapper)
                 yield from feed.outputs(flush, None if sources else [])
             problem = "the input holds no " + ("new " if options.state else "") + "reading. Check the feed."

@@ -32,6 +32,7 @@ class ScoreOptions:
         "normal", "low, normal (default) or high: fewer or more alerts.", "LEVEL", offers=SENSITIVITIES
     )
     explain: bool = option(False, "Say on each row what raised its score, however little.")
+    keep: tuple[str, ...] = option((), "Pass these columns of a table on to its scores.", "COLUMNS", commas=True)
     min_length: str | None = option(None, "The shortest episode that counts.", "DURATION")
     bridge: str | None = option(None, "The longest gap within an episode. Default: the model's.", "DURATION")
     announce: str = option("end", "Write an episode's row at its end (default) or start.", "WHEN")
@@ -68,6 +69,8 @@ class ScoreOptions:
             warn_of_no_effect(self, ["forget"], "without --state or --max-age")
         if self.level != "alert":
             warn_of_no_effect(self, ["announce"], "without --level alert")
+        if self.level != "instance":
+            warn_of_no_effect(self, ["keep"], f"with --level {self.level}")
         if self.level in ("bag", "sensor"):
             warn_of_no_effect(self, ["explain"], f"with --level {self.level}")
 

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from pumacli.core.errors import PuadError
 from pumacli.core.timeline import NEVER
+from pumacli.scoring.commit.destinations import waiting_file
 from pumacli.scoring.dead_feed import DeadFeed
 from pumacli.site.assets import Asset
 from pumacli.site.progress import SCORING, UPDATING, Progress, Stamp, own_files, settings_of, stamp_of
@@ -16,7 +18,12 @@ def present_exports(asset: Asset, progress: Progress) -> dict[str, Stamp]:
     files = asset.files("input", [one for one in patterns if one not in progress.patterns])
     files += [file for one in patterns if one in progress.patterns for file in asset.matches(one)]
     logs = {file for pattern in asset.options.logs.inputs for file in asset.matches(pattern)}  # they may share a folder
-    return {os.path.relpath(one, asset.base): stamp for one in files if one not in logs and (stamp := stamp_of(one))}
+    return {_name_of(one, asset.base): stamp for one in files if one not in logs and (stamp := stamp_of(one))}
+
+
+def _name_of(export: Path, base: Path) -> str:
+    """No relative path leads to another drive or share."""
+    return os.path.relpath(export, base) if export.drive.lower() == base.drive.lower() else str(export)
 
 
 def has_work(asset: Asset) -> bool:
@@ -28,6 +35,7 @@ def has_work(asset: Asset) -> bool:
     except (PuadError, OSError):
         return True  # the work will meet the error too, and tell it
     has_changed = progress.settings != settings_of(asset) or progress.own_files != own_files(asset)
+    has_changed |= waiting_file(asset.alerts).exists()
     return has_exports or has_changed or bool(progress.failures.keys() - {UPDATING})
 
 

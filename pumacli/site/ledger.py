@@ -13,11 +13,10 @@ from pumacli.core.errors import PuadError, explained
 from pumacli.core.log import log, muted
 from pumacli.core.table import Table, concat, padded
 from pumacli.evaluation.logs import as_fault_log
-from pumacli.evaluation.told import distinct_alerts, leading_level, with_raised
+from pumacli.evaluation.told import as_scored, distinct_alerts, leading_level
 from pumacli.io.fault_logs.answers import Answer
-from pumacli.ledger.faults import FaultLog, Faults
 from pumacli.ledger.ledger import AnswerCounts, Ledger
-from pumacli.ledger.spans import log_spans, machine_names
+from pumacli.ledger.spans import log_spans
 from pumacli.model.file import load_model
 from pumacli.model.model import Model
 from pumacli.report.scorecard import SCORECARD_DAYS, Scorecard
@@ -30,13 +29,11 @@ from pumacli.site.weeks import Weeks
 from pumacli.training.upkeep.forgotten import trained_span
 from pumacli.windows.bagging.amend import read_marks
 from pumacli.windows.marks import Marks
-from pumacli.windows.recipe import Recipe
-from pumacli.windows.recipe_format import recipe_to_json
 
 
 @dataclass(frozen=True)
 class Account:
-    """Of the time that a scorecard covers. No fault is judged without `scores`, nor if the log cannot be read."""
+    """Of the time that a scorecard covers. Without `scores`, only the limits were watched in it."""
 
     ledger: Ledger
     scores: Table | None
@@ -44,18 +41,17 @@ class Account:
     has_read_its_log: bool
 
     @classmethod
-    def of(cls, asset: Asset, state: State, recipe: Recipe, weeks: Weeks, alerts: Table) -> "Account":
+    def of(cls, asset: Asset, state: State, history: History, weeks: Weeks, alerts: Table) -> "Account":
         """`weeks` has its scores, and `alerts` the rows of all that it has told."""
         scores, alerts = _scored_rows(weeks.read(counted_from(state))), distinct_alerts(alerts) if alerts else alerts
+        alerts = as_scored(alerts, scores) if scores else alerts
         alerts = replace(alerts.take(alerts.instants("end") > counted_from(state)), zone=state.zone)
         stored = stored_marks(asset)
         words = {one.id: one.word for one in stored}
         alerts = alerts.with_columns(answer=np.array([words.get(one, "") for one in alerts["id"]], dtype=object))
-        logs = _logs(asset, replace(scores, recipe=recipe_to_json(recipe))) if scores else Marks(None, None, None)
-        if scores:
-            ledger = Ledger.of_rows(scores, with_raised(alerts, scores), as_fault_log(logs.events if logs else None))
-        else:
-            ledger = Ledger(Faults.all_of(FaultLog(), machine_names(alerts) or [""]), alerts, by_flags=True)
+        rows = scores or _by_machine(history.read(counted_from(state)) or alerts)
+        logs = _logs(asset, replace(rows, recipe=history.read_file(history.files()[-1]).recipe))
+        ledger = Ledger.of_rows(rows, alerts, as_fault_log(logs.events if logs else None))
         by_hand, machines = [one for one in stored if not one.id], ledger.faults.machines
         yes, no = _stretches(by_hand, is_fault=True), _stretches(by_hand, is_fault=False)
         healthy = Intervals.joined(no, logs.healthy.intervals) if logs and logs.healthy else no
@@ -86,15 +82,18 @@ def counted_from(state: State) -> int:
 
 
 def _scored_rows(scores: Table | None) -> Table | None:
-    """Machine by machine, in time order."""
-    if scores is None:
-        return None
-    is_scored = ~np.isnan(scores[leading_level(scores)[0]])
-    return scores.take(np.concatenate([rows[is_scored[rows]] for _, rows in scores.machines()])) or None
+    return _by_machine(scores.take(~np.isnan(scores[leading_level(scores)[0]]))) or None if scores else None
+
+
+def _by_machine(rows: Table) -> Table:
+    """And each one's in time order."""
+    return rows.take(np.concatenate([own for _, own in rows.machines()])) if rows else rows
 
 
 def _logs(asset: Asset, windows: Table) -> Marks | None:
     """None if they cannot be read, which must stop no scoring."""
+    if not windows:
+        return Marks(None, None, None)
     try:
         with muted():
             return read_marks(windows, replace(asset.logs(with_marks=False), exclude=()), asset.options.reader)
@@ -111,10 +110,11 @@ def _stretches(answers: Sequence[Answer], is_fault: bool) -> Intervals:
 
 def present_scorecard(asset: Asset) -> Scorecard:
     """From its files as they are now, which it leaves so."""
-    if not (asset.state.exists() and (recipe := History(asset).recipe())):
+    history = History(asset)
+    if not (asset.state.exists() and (recipe := history.recipe())):
         return Scorecard(asset.name)
     state = peek_state(asset.state)
     describer, is_fleet = Describer(None, state.zone, state.told_as), bool(recipe.reader.entity)
     alerts = with_open_alerts(told_alerts(asset, state.zone), state, describer, is_fleet)
-    account = Account.of(asset, state, recipe, Weeks(asset.scores), alerts)
+    account = Account.of(asset, state, history, Weeks(asset.scores), alerts)
     return account.scorecard(asset.name, load_model(asset.model) if asset.model.exists() else None)

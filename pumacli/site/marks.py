@@ -1,5 +1,6 @@
 """An asset's alerts, and the answers that people give to them."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,12 +15,13 @@ from pumacli.core.log import log, muted
 from pumacli.core.table import ALERT_TEXT_COLUMNS, Table, as_times, concat
 from pumacli.evaluation.told import distinct_alerts
 from pumacli.io.bag_tables import TableReader
-from pumacli.io.fault_logs.answers import BEFORE, Answer, read_answers
+from pumacli.io.fault_logs.answers import LONG_AGO, MARKED, Answer, read_answers
 from pumacli.io.fault_logs.events import Context
 from pumacli.io.files.sources import open_sources
 from pumacli.io.formats.tables import open_table
 from pumacli.io.formats.writers import table_output
 from pumacli.io.options import ReadOptions
+from pumacli.scoring.commit.destinations import waiting_file
 from pumacli.scoring.state import State
 from pumacli.scoring.state_file import locked, peek_state
 from pumacli.site.answers import Answers
@@ -27,16 +29,14 @@ from pumacli.site.assets import Asset
 from pumacli.site.progress import Progress
 
 LOCK_PATIENCE_SECONDS = 10
-LAST_DOWNLOAD = "last-download.csv"
 LISTED = ("entity", "start", "end", "peak_prob", "sensors", *ALERT_TEXT_COLUMNS)
 
 
 def told_alerts(asset: Asset, zone: str | None, latest: Sequence[Table] = ()) -> Table | None:
     """Those that have ended, with the `latest`, which are not yet in the asset's file."""
     pieces = list(latest)
-    if asset.alerts.exists():
-        with open_sources([asset.alerts]) as [source], muted():
-            pieces.insert(0, TableReader(open_table(source, ReadOptions()), ReadOptions()).read())
+    with open_sources(list(filter(Path.exists, (asset.alerts, waiting_file(asset.alerts))))) as sources, muted():
+        pieces[:0] = [TableReader(open_table(source, ReadOptions()), ReadOptions()).read() for source in sources]
     pieces = [piece.select(*LISTED) for piece in pieces if len(piece)]
     return distinct_alerts(replace(concat(pieces), zone=zone)) if pieces else None
 
@@ -93,7 +93,7 @@ def snooze_alert(assets: Sequence[Asset], alert_id: str, length: int) -> Asset:
 
 def mark_alert(assets: Sequence[Asset], alert_id: str, is_fault: bool, remark: str | None) -> Asset:
     asset, (answer, is_open) = _with_id(assets, alert_id)
-    _add(asset, [answer._replace(is_fault=is_fault, remark=remark or "")])
+    _add(asset, [answer._replace(is_fault=is_fault, remark=remark or "", marked=_as_marked(time.time()))])
     first, last = (show_time(time, _context(asset).zone) for time in (answer.start, answer.end))
     where = f" on {answer.entity}" if answer.entity else ""
     log.info(f"{asset.name}: marked {first} to {last}{where} as {'a' if is_fault else 'no'} fault.")
@@ -112,24 +112,17 @@ def take_in_marks(assets: Sequence[Asset], file: str) -> Asset:
         if not assets:
             raise UsageError(f"the ids in {file} do not tell whose answers it holds. Name the asset with --asset.")
         asset = _the_one(assets, file)
-        answers = read_answers(sources[0], _context(asset))
+        answers, saved = read_answers(sources[0], _context(asset)), _as_marked(sources[0].path.stat().st_mtime)
     known = {one.answer.id: one.answer for one in _known_alerts(asset)}
     # A spreadsheet may have rounded the times, and an alert is known by its start.
-    answers = [one._replace(start=known.get(one.id, one).start) for one in answers]
-    # A download repeats all that its page showed, and must not undo what has been answered since.
-    last_download, context = asset.folder / LAST_DOWNLOAD, _context(asset)
-    repeated = _stored(last_download, context) if asset.marks.exists() else []
-    stored = {one.id: one for one in _stored(asset.marks, context)}
-
-    def is_news(answer: Answer) -> bool:
-        if answer.was_stored and (now := stored.get(answer.id)):
-            return now.word == answer.word and (answer.end > now.end or answer.remark != now.remark)
-        return answer not in repeated
-
-    changed = _add(asset, [one._replace(before="") for one in answers if is_news(one)])
-    _write(last_download, answers, context)
+    answers = [one._replace(start=known.get(one.id, one).start, marked=one.marked or saved) for one in answers]
+    changed = _add(asset, answers)
     log.info(f"{asset.name}: took {counted(len(answers), 'answer')} from {file}, {changed:,} of them new or changed.")
     return asset
+
+
+def _as_marked(seconds: float) -> str:
+    return f"{np.datetime64(round(seconds * 1000), 'ms')}Z"
 
 
 def _context(asset: Asset) -> Context:
@@ -139,20 +132,25 @@ def _context(asset: Asset) -> Context:
 
 
 def _add(asset: Asset, answers: Sequence[Answer]) -> int:
-    """A later answer to the same alert replaces the earlier one. Returns how many made a difference."""
+    """Of two answers to one alert, that which was given later holds. Returns how many made a difference."""
     asset.folder.mkdir(parents=True, exist_ok=True)
     context = _context(asset)
     with locked(asset.marks, LOCK_PATIENCE_SECONDS):
         before = {(one.start, one.entity): one for one in _stored(asset.marks, context)}
-        after = dict(before)
+        after, taken = dict(before), []
         for answer in answers:
             earlier = before.get(key := (answer.start, answer.entity), answer)
+            if answer.marked < earlier.marked:
+                if answer.is_fault != earlier.is_fault:
+                    log.warning(f"{answer.id} keeps its {earlier.word}, which was given after this {answer.word}.")
+                continue
             if earlier.is_fault == answer.is_fault:
                 answer = answer._replace(end=max(answer.end, earlier.end), remark=answer.remark or earlier.remark)
             after[key] = answer
+            taken.append(answer.id)
         _write(asset.marks, [after[key] for key in sorted(after)], context)
-        Answers(asset, _state(asset).newest).note(one.id for one in answers if one.id)
-    return sum(answer != before.get(key) for key, answer in after.items())
+        Answers(asset, _state(asset).newest).note(filter(None, taken))
+    return sum(key not in before or one != before[key]._replace(marked=one.marked) for key, one in after.items())
 
 
 def stored_marks(asset: Asset) -> list[Answer]:
@@ -167,15 +165,14 @@ def _stored(path: Path, context: Context) -> list[Answer]:
     if not path.exists():
         return []
     with open_sources([path]) as [source], muted():
-        return read_answers(source, context, may_be_empty=True)
+        return [one._replace(marked=one.marked or LONG_AGO) for one in read_answers(source, context, may_be_empty=True)]
 
 
 def _write(path: Path, answers: Sequence[Answer], context: Context) -> None:
-    entity, start, end, alert_id, _, remark, before = zip(*answers, strict=True)
+    entity, start, end, alert_id, _, remark, marked = zip(*answers, strict=True)
     columns = {"entity": np.array(entity, dtype=object)} if context.entity else {}
     columns |= {"start": as_times(np.array(start)), "end": as_times(np.array(end))}
-    words = {"id": alert_id, "fault": [one.word for one in answers], "remark": remark}
-    words |= {BEFORE: before} if any(before) else {}
+    words = {"id": alert_id, "fault": [one.word for one in answers], "remark": remark, MARKED: marked}
     columns |= {name: np.array(cells, dtype=object) for name, cells in words.items()}
     with table_output(path) as writer:
         writer.write(Table(columns, context.zone))

@@ -16,6 +16,7 @@ from pumacli.core.errors import PuadError, counted
 from pumacli.core.log import Warnings, log
 from pumacli.core.table import Table, concat, texts
 from pumacli.core.timeline import NEVER
+from pumacli.evaluation.told import as_scored
 from pumacli.expected.sensors.limits import limits_of, rule_fits
 from pumacli.io.formats.writers import table_output
 from pumacli.io.options import Logs
@@ -142,11 +143,12 @@ class Scoring:
         asset, state, model = self.asset, self.state, self.session.model if self.session else None
         alerts = told_alerts(asset, state.zone, self.collected["ended"] or self.collected["alert"])
         told = with_open_alerts(alerts, state, self.describer, self.is_fleet)
-        account = Account.of(asset, state, self.recipe, self.scores, told)
+        account = Account.of(asset, state, self.history, self.scores, told)
         with commit.replacements.open(asset.scorecard) as file:
             file.write(msgspec.json.encode(account.scorecard(asset.name, model)))
         if model is None:
             return
+        alerts = as_scored(alerts, account.scores).select(*alerts.columns) if alerts and account.scores else alerts
         alerts = alerts and alerts.take(alerts.instants("end") > self.reported_from)
         kept = {
             "instance": self.scores.read(self.reported_from),

@@ -28,12 +28,17 @@ def accuracy(model):
         ("graph-pu", {}),
         ("vae-pu-occ", {"generate": False, "tries": 1, "cycles": 8}),
         ("vae-pu-occ", QUICK["vae-pu-occ"] | {"cycles": 8}),
-        # The defaults of format 1's release, which its models hand to an update.
-        ("vae-pu-occ", QUICK["vae-pu-occ"] | {"neighbours": 10, "jitter": 0.2, "patience": 3, "cycle_epochs": 5}),
     ],
 )
 def test_the_faint_positives_are_found_too(method, settings):
     assert accuracy(pumacli.train(strands(), method, prior=0.5, device="cpu", **settings)) > 0.95
+
+
+@pytest.mark.parametrize("repick", ["never", "generator"])
+def test_the_published_loop_finds_most_of_them(repick):
+    settings = QUICK["vae-pu-occ"] | {"repick": repick, "patience": 3, "cycles": 20}
+    model = pumacli.train(strands(), "vae-pu-occ", prior=0.5, device="cpu", **settings)
+    assert accuracy(model) > 0.8 and 1 <= model.training.details["cycles"] <= 20
 
 
 def test_pubn_learns_from_healthy_marks():

@@ -24,7 +24,7 @@ def test_puma_stays_on_its_device(settings):
     rng, numbers = np.random.default_rng(0), np.arange(20)
     bags = Bags(rng.random((60, 3), dtype=np.float32), np.arange(0, 61, 3))
     task = Task(bags, numbers < 4, np.where(numbers < 4, numbers, -1), numbers % 4, rng, device="meta")
-    assert puma.train(task, settings, puma.training_bags(task, settings.members)).flat.is_meta
+    assert puma.train(task, settings, puma.training_bags(task, settings.members)).beta.is_meta
 
 
 def test_vae_pu_stays_on_its_device():
@@ -44,8 +44,7 @@ def test_only_cuda_copies_without_waiting(device, waits):
     """MPS would read the source after it is freed."""
     with patch.object(torch.Tensor, "to") as to:
         nets.tensor(np.ones(3), device)
-        puma.Backend(device).put(np.ones(3))
-    assert [call.kwargs["non_blocking"] for call in to.call_args_list] == [not waits] * 2
+    assert [call.kwargs["non_blocking"] for call in to.call_args_list] == [not waits]
 
 
 @pytest.mark.parametrize(("device", "fused"), [("cpu", True), ("cuda", True), ("mps", False), ("xpu", False)])

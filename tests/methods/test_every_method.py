@@ -52,7 +52,7 @@ def test_the_shared_contract(method):
     pd.testing.assert_frame_equal(reopened, together, check_like=True)
     is_own = test["bag"] == 7
     alone = pumacli.score(model, test[is_own])
-    pd.testing.assert_frame_equal(alone, together[is_own].reset_index(drop=True), rtol=1e-6, check_dtype=False)
+    pd.testing.assert_frame_equal(alone, together[is_own], rtol=1e-6, check_dtype=False)
 
 
 @every_method

@@ -26,7 +26,7 @@ from pumacli.methods.baselines import (
     two_models,
     upu,
 )
-from pumacli.methods.monitored import balanced_risk
+from pumacli.methods.monitored import PULL, balanced_risk
 from pumacli.methods.shared import risks
 from pumacli.methods.vae import losses
 from pumacli.methods.vae.occ import pu_criterion
@@ -148,7 +148,7 @@ def test_the_two_logistic_models():
 
 def test_the_risk_on_monitors():
     risk = balanced_risk(np.array([0, THREE]), np.array([[1.0]]), np.array([[0.0], [1.0]]), np.array([1.0]))[0]
-    assert risk == approx(-log(0.75) + (log(2) + log(4)) / 2 + (THREE - 1) ** 2)
+    assert risk == approx(-log(0.75) + (log(2) + log(4)) / 2 + PULL * (THREE - 1) ** 2)
 
 
 X, MASK = np.array([[0.3, -1], [2, 0.5], [-0.7, 0.1]]), np.array([True, False, False])

@@ -50,5 +50,5 @@ def test_what_is_lent_to_a_row_ignores_the_rest_of_its_batch():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.integers(3, size=(400, 5)) / 10, columns=list("abcde")).assign(label=0)
     model, holed = pumacli.train(table, "ecod"), table.mask(rng.random(table.shape) < 0.4)[:40].assign(label=0)
-    alone = [pumacli.score(model, holed[i : i + 1])["instance_prob"][0] for i in range(len(holed))]
+    alone = [pumacli.score(model, holed[i : i + 1])["instance_prob"][i] for i in range(len(holed))]
     np.testing.assert_allclose(alone, pumacli.score(model, holed)["instance_prob"], rtol=1e-9)

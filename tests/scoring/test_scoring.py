@@ -45,7 +45,7 @@ def test_bag_rows(hour_model):
 def test_a_table_without_times_keeps_its_order():
     model, rows = pumacli.train(planted_bags(), "novelty"), planted_bags(20, seed=1)
     shuffled = rows.sample(frac=1, random_state=0)
-    expected = pumacli.score(model, rows).loc[shuffled.index].reset_index(drop=True)
+    expected = pumacli.score(model, rows).loc[shuffled.index]
     pd.testing.assert_frame_equal(pumacli.score(model, shuffled), expected)
 
 

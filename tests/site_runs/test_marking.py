@@ -35,7 +35,7 @@ def test_marks_add_up_and_the_next_update_learns_from_them(alerts):
         ("no", '\'=rinse, "weekly"'),
     ]
     run("fan", "--update")
-    assert "yes: loose bolt" in (FAN / "report.html").read_text()
+    assert '"word":"yes","remark":"loose bolt"' in (FAN / "report.html").read_text()
     verdict = pumacli.load_model(FAN / "model.puad").training.verdict
     assert (verdict.confirmed, verdict.dismissed) == (1, 1)
 
@@ -132,9 +132,8 @@ def test_a_fleet_in_a_zone():
     alert = pd.read_csv(FAN / "alerts.csv", dtype=str).iloc[-1]
     for answer in ("no", "yes"):
         puad("mark", alert["id"], answer, *SITE)
-    assert (FAN / "marks.csv").read_text().splitlines()[1:] == [
-        f"007,{alert['start']},{alert['end']},{alert['id']},yes,"
-    ]
+    [line] = (FAN / "marks.csv").read_text().splitlines()[1:]
+    assert line.startswith(f"007,{alert['start']},{alert['end']},{alert['id']},yes,,")
     run("--update")
     assert pumacli.load_model(FAN / "model.puad").training.verdict.confirmed == 1
 
@@ -152,3 +151,15 @@ def test_refusals(alerts):
     write_site(fan='entty = "unit"')
     assert "entty" in refusal("mark", alerts["id"][0], "yes", *SITE)
     assert not (FAN / "marks.csv").exists()
+
+
+def test_of_two_answers_the_one_that_was_given_later_holds(alerts):
+    def download(name, word, marked):
+        return write(name, alerts[["start", "end", "id"]][:1].assign(fault=word, marked=marked))
+
+    puad("mark", download("newer.csv", "no", "2025-06-02T08:00:00.000Z"), *SITE)
+    older = puad("mark", download("older.csv", "yes", "2025-06-01T08:00:00.000Z"), *SITE)
+    assert says(older.err, alerts["id"][0], "keeps its no") and list(marks()["fault"]) == ["no"]
+    puad("mark", alerts["id"][0], "yes", "--remark", "loose bolt", *SITE)
+    puad("mark", "newer.csv", *SITE)
+    assert marks()[["fault", "remark"]].to_numpy().tolist() == [["yes", "loose bolt"]]

@@ -179,7 +179,7 @@ def test_the_other_commands_open_an_assets_files(site):
     rescored = puad("score", PUMP / "model.puad", PUMP / "history").frame[:-1]
     assert rescored["instance_prob"].to_numpy() == pytest.approx(kept(PUMP / "scores")["instance_prob"].to_numpy())
     puad("train", PUMP / "history", "-o", "own.puad")
-    assert "power__mean_rel" in pumacli.load_model("own.puad").features
+    assert "power__mean" in pumacli.load_model("own.puad").features
     write("truth.csv", log_of([LATER], 3))
     for judged in ("scores", "alerts.csv"):
         assert puad("eval", PUMP / judged, "--truth", "truth.csv", "--json").json["event"]["caught"] == 1

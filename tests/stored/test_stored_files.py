@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import CLEAN, DATA, GRID, puad, pump_readings, refusal, says, write
+from support import CLEAN, DATA, GRID, puad, pump_readings, refusal, says, unpacked, write
 
 import pumacli
 from pumacli.core.stored.archive import pack, unpack
@@ -20,6 +20,7 @@ from pumacli.model.scaling import Scaling
 from pumacli.model.schema import MODEL, PARTS, parts
 from pumacli.scoring import state_file
 from pumacli.scoring.state_file import STATE
+from pumacli.training.options import TrainOptions
 from pumacli.windows import recipe_format
 
 V1 = DATA / "v1"
@@ -236,3 +237,8 @@ def test_a_state_with_a_valid_checksum_over_wrong_content_is_refused(change):
     write("state", pack("state", archive))
     write("r.csv", pump_readings(60))
     assert says(refusal(*score), "state", "not a valid", "backup")
+
+
+def test_the_settings_that_an_old_model_hands_to_its_update_are_known():
+    record = pumacli.load_model(unpacked(DATA / "v3" / "pump" / "vae-pu-occ.table.puad")).training
+    assert TrainOptions(record.method, settings=record.settings).method_settings().cycles == record.settings["cycles"]

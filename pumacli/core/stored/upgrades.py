@@ -116,6 +116,17 @@ def model_to_4(header: dict[str, Any]) -> None:
     record = model["training"]["record"]
     if record["period"] and not record.get("marks"):
         record["marks"] = _marks_from_counts(record)
+    if record["method"] == "vae-pu-occ":  # an update would refuse the settings that it no longer has
+        gone: tuple[str, ...] = (
+            "occ_input",
+            "distances",
+            "cycle_epochs",
+            "fresh_classifier",
+            "neighbours",
+            "confident",
+        )
+        gone += ("jitter",) * bool(record["settings"].get("neighbours"))  # so little suited only the graph
+        record["settings"] = {name: value for name, value in record["settings"].items() if name not in gone}
 
 
 def _marks_from_counts(record: dict[str, Any]) -> list[tuple[str, int, int, str]]:

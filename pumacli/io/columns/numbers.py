@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pumacli.core.errors import PuadError, UsageError
 from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.io.options import Conventions, ReadOptions
-from pumacli.io.vocabulary import BLANKS, SWITCH_WORDS, fold
+from pumacli.io.vocabulary import BLANKS, NO_READING, SWITCH_LETTERS, SWITCH_WORDS, fold
 
 # An empty cell is NaN. A cell that says "no reading" is REJECTED, which also ends a held value.
 REJECTED = np.inf
@@ -75,6 +75,7 @@ class NumberReader:
         self.rejected: dict[int, Counter[str]] = {column: Counter() for column in columns}
         self.units: dict[int, str] = {}
         self.switches: set[int] = set()
+        self.own_words: dict[int, dict[str, float]] = {}  # of switches whose words no vocabulary has
         self.marks: dict[int, str] = {}
         self.plain: dict[int, str] = {}  # columns of bare numbers, and the marks that they allow
         samples = {column: self._study(column) for column in columns if table.is_text(column)}
@@ -97,11 +98,29 @@ class NumberReader:
         unit, times = units.most_common(1)[0] if units else ("", 0)
         if unit:
             self.units[column] = unit
-        if sum(cell.casefold() in SWITCH_WORDS for cell in cells) > len(numbers):
+        if words := self._two_words(column, has_numbers=bool(numbers)):
+            self.own_words[column] = {word: float(position) for position, word in enumerate(words)}
+        elif sum(cell.casefold() in SWITCH_WORDS for cell in cells) > len(numbers):
             self.switches.add(column)
         elif times == len(cells) and not unit and all(re.fullmatch(r"-?\d+(,\d+)?", cell) for cell in cells):
             self.plain[column] = ","
         return [number for number, _ in numbers]
+
+    def _two_words(self, column: int, has_numbers: bool) -> tuple[str, ...]:
+        """Those for 0 and 1, if it is a switch with words of its own. Once training has settled them, none is new."""
+        conventions, name = self.conventions, fold(self.table.names[column])
+        if name in (known := conventions.switch_words or {}) or has_numbers or conventions.switches is not None:
+            return known.get(name, ())
+        words = {word.casefold() for word in self.table.sample.words(column)[0]} - BLANKS - self.na_words
+        if letters := next((pair for pair in SWITCH_LETTERS if words and words <= set(pair)), ()):
+            words = set(letters)
+        elif self.table.sample.rows <= 2:  # any text would have two words
+            return ()
+        if len(words) != 2 or words <= SWITCH_WORDS.keys() or any(map(NO_READING.search, words)):
+            return ()
+        in_order = tuple(sorted(words, key=lambda word: (SWITCH_WORDS.get(word, 0.5), word)))
+        conventions.switch_words = known | {name: in_order}
+        return in_order
 
     def _settle_mark(self, samples: dict[int, list[str]]) -> None:
         evidence = {column: decimal_marks(cells) for column, cells in samples.items()}
@@ -186,6 +205,8 @@ class NumberReader:
             return REJECTED
         if word in BLANKS:
             return np.nan
+        if word in self.own_words.get(column, ()):
+            return self.own_words[column][word]
         if column in self.switches and word in SWITCH_WORDS:
             return SWITCH_WORDS[word]
         digits, unit = split_unit(cell)

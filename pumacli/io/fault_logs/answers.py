@@ -12,7 +12,8 @@ from pumacli.io.fault_logs.events import Context, filled_rows, intervals_in, ope
 from pumacli.io.files.sources import Source
 from pumacli.io.options import EventOptions
 
-BEFORE = "before"  # in a site's download: the stored answer that its page showed, like "was yes"
+MARKED = "marked"  # on a site: when the answer was given, in UTC, as ISO text with milliseconds
+LONG_AGO = "1970-01-01T00:00:00.000Z"
 
 
 class Answer(NamedTuple):
@@ -22,16 +23,11 @@ class Answer(NamedTuple):
     id: str = ""
     is_fault: bool = False
     remark: str = ""
-    before: str = ""
+    marked: str = ""
 
     @property
     def word(self) -> str:
         return "yes" if self.is_fault else "no"
-
-    @property
-    def was_stored(self) -> bool:
-        """Whether it only says again what the site had stored."""
-        return self.before == f"was {self.word}"
 
 
 def read_answers(source: Source, context: Context, may_be_empty: bool = False) -> list[Answer]:
@@ -53,7 +49,7 @@ def read_answers(source: Source, context: Context, may_be_empty: bool = False) -
             for is_fault, own in ((True, confirmed), (False, dismissed)) if dismissed is not None else ():
                 spans, own = intervals_in(table, block, columns, own, context, options)
                 cells = spans.entity, spans.start.tolist(), spans.end.tolist(), texts("id")[own]
-                answers += map(Answer, *cells, [is_fault] * len(spans), texts("remark")[own], texts(BEFORE)[own])
+                answers += map(Answer, *cells, [is_fault] * len(spans), texts("remark")[own], texts(MARKED)[own])
     if not answers and not may_be_empty:
         raise PuadError(f'{source.name} holds no answer. Write yes or no in its column "fault".')
     return answers

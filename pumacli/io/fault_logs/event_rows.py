@@ -138,7 +138,10 @@ def _judge_yes_and_no(table: RawTable, column: int, values: set[str]) -> None:
             f'Leave them out with --where "{name}!={words}", or take every row with --all-events.'
         )
     if len(set(map(_answer, values))) > 1:
-        log.info(f'{table.name}: rows count as faults whatever "{name}" says. --where "{name}=..." would choose.')
+        raise PuadError(
+            f'{table.name} has a column "{name}" of {listing(sorted(values))}, which may say which rows are faults. '
+            f'Keep those with --where "{name}=...", or take every row with --all-events.'
+        )
 
 
 def _refuse_mixed_rows(

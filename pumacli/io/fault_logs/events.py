@@ -20,7 +20,7 @@ from pumacli.io.columns.time_formats import settle_form
 from pumacli.io.fault_logs.event_columns import STILL_OPEN, EventColumns, find_event_columns
 from pumacli.io.fault_logs.event_rows import fault_rows, has_answer_columns, wanted_rows
 from pumacli.io.fault_logs.remarks import read_remarks
-from pumacli.io.files.lines import is_utf8, wide_encoding
+from pumacli.io.files.decoding import encoding_of
 from pumacli.io.files.sources import Input, Source, open_sources
 from pumacli.io.formats.excel import NoSuchSheetError
 from pumacli.io.formats.raw_table import Block, RawTable
@@ -88,8 +88,7 @@ def open_log(source: Source, context: Context, options: EventOptions) -> RawTabl
     """A log often comes from another program than the readings, so their options apply only where they fit."""
     open_with = partial(open_table, source, last_line="keep", is_log=True)
     if source.kind == "text" and context.encoding and not context.encoding.lower().startswith("utf"):
-        content = b"".join(source.pieces(BLOCK_BYTES))
-        is_unicode = is_utf8(content) or wide_encoding(content)
+        is_unicode = encoding_of(b"".join(source.pieces(BLOCK_BYTES))).startswith("utf")
         return open_with(ReadOptions(encoding=None if is_unicode else context.encoding))
     if options.sheet or not context.workbooks:
         return open_with(ReadOptions(sheet=options.sheet or context.sheet))

@@ -17,6 +17,7 @@ from pumacli.io.files.sources import STDIN
 POLL_SECONDS = 0.2
 PIECE_BYTES, REMEMBERED_BYTES = 2**20, 4096
 PIECES_READ_AHEAD = 16
+SHARE_ALL = 7  # others may read, write and rename
 
 
 def arrivals(given: str) -> Iterator[bytes | None]:
@@ -82,7 +83,14 @@ def _from_file(path: Path) -> Iterator[bytes | None]:
 
 
 def _open(path: Path) -> IO[bytes]:
-    return path.open("rb", buffering=0)
+    """On Windows, a file that is open in the usual way cannot be renamed, and so not rotated."""
+    if sys.platform != "win32":
+        return path.open("rb", buffering=0)
+    import _winapi
+    import msvcrt
+
+    handle = _winapi.CreateFile(str(path), _winapi.GENERIC_READ, SHARE_ALL, 0, _winapi.OPEN_EXISTING, 0, 0)
+    return os.fdopen(msvcrt.open_osfhandle(handle, os.O_RDONLY), "rb", buffering=0)
 
 
 def _successors(path: Path, file: IO[bytes]) -> list[IO[bytes]]:

@@ -1,5 +1,6 @@
 """Files that appear whole or not at all."""
 
+import errno
 import glob
 import os
 import secrets
@@ -14,9 +15,10 @@ from pathlib import Path
 from typing import IO
 
 from pumacli.core.errors import PuadError
-from pumacli.io.files.sources import STDIN, Input, files_in, is_path
+from pumacli.io.files.sources import STDIN, Input, files_in, is_path, matching
 
 Target = str | os.PathLike[str] | None
+STDOUT_NAME = "standard output"
 ABANDONED_SECONDS = 7 * 86_400
 
 
@@ -36,7 +38,7 @@ def check_targets(targets: Iterable[Target], inputs: Iterable[Input]) -> None:
     """Before any work is done: can each be written, and would it overwrite something that this run needs?"""
     names = [given for given in inputs if is_path(given)]
     reads_stdin = STDIN in map(str, names)
-    paths = [Path(name) for name in names if str(name) != STDIN and Path(name).exists()]
+    paths = [path for name in names if str(name) != STDIN for path in matching(Path(name))]
     taken = [file for path in paths for file in (files_in(path) if path.is_dir() else [path])]
     written: list[Path] = []
     for path in (Path(target) for target in targets if target is not None and not is_stdout(target)):
@@ -96,6 +98,8 @@ def naming(target: Target) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if sys.platform == "win32" and error.errno == errno.EINVAL and target == STDOUT_NAME:
+            raise BrokenPipeError from error  # as Windows tells of a pipe whose reader has left
         if error.filename is None or Path(error.filename).name.endswith((".part", ".pending")):
             error.filename = str(target)
         raise
@@ -118,7 +122,7 @@ class Replacements:
     @contextmanager
     def open(self, target: Target, permissions_of: Path | None = None) -> Iterator[IO[bytes]]:
         if target is None or is_stdout(target):
-            with naming("standard output"):
+            with naming(STDOUT_NAME):
                 yield sys.stdout.buffer
                 sync(sys.stdout.buffer)
         elif is_stream(target):

@@ -1,61 +1,16 @@
-"""Bytes in any encoding to blocks of whole UTF-8 lines."""
+"""A text file's bytes as blocks of whole UTF-8 lines."""
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
-from typing import TYPE_CHECKING
 
-from pumacli.core.errors import PuadError, UsageError
+from pumacli.core.errors import PuadError
 from pumacli.core.log import log
 from pumacli.io import limits
+from pumacli.io.files.decoding import HEAD_BYTES, as_utf8
 
-if TYPE_CHECKING:
-    from charset_normalizer import CharsetMatch
-
-WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
-BYTE_ENCODINGS = ["ascii", "utf_8", "cp1252", "latin_1"]  # Latin-1 has the five bytes that cp1252 leaves undefined
-HEAD_BYTES = 512
 MOST_LINES_IN_A_CELL = 100
 MOST_DEBRIS = 5
 _PADDING = re.compile(rb'(?<=[A-Za-z])\0+(?=[,;\t|"\r\n])')  # after a text of fixed width
-_UTF8_LETTER = re.compile(rb"[\xc2-\xef][\x80-\xbf]")
-_BLANK_HIGH_BYTES = bytes.maketrans(bytes(range(0x80, 0xFE)), b" " * 0x7E)  # FE and FF make up the BOM
-
-
-def _best_match(block: bytes, encodings: list[str], judged_bytes: int) -> "CharsetMatch | None":
-    """Among the encodings in which all of `block` is valid, the one whose first `judged_bytes` read best."""
-    from charset_normalizer import from_bytes  # 30 ms, which plain ASCII never pays
-
-    return from_bytes(
-        block, cp_isolation=encodings, threshold=1.0, steps=1, chunk_size=judged_bytes, preemptive_behaviour=False
-    ).best()
-
-
-def wide_encoding(head: bytes) -> str | None:
-    """The UTF-16 or UTF-32 of a file that begins with `head`, or None if it is in neither."""
-    head = re.sub(rb"\0{8,}", b"", head[:HEAD_BYTES].rstrip(b"\0"))  # padding, or debris
-    head = head[: len(head) // 4 * 4]
-    if head.isascii() and b"\0" not in head:
-        return None
-    # The detector expects prose. Shown the symbols and accents of a small table, it would rather read them as UTF-16.
-    match = _best_match(head.translate(_BLANK_HIGH_BYTES), BYTE_ENCODINGS + WIDE_ENCODINGS, HEAD_BYTES)
-    return match.encoding if match and match.encoding in WIDE_ENCODINGS else None
-
-
-def _transcoded(pieces: Iterable[bytes], encoding: str, name: str) -> Iterator[bytes]:
-    try:
-        decoder = codecs.getincrementaldecoder(encoding)()
-        for piece in pieces:
-            yield decoder.decode(piece).encode()
-    except LookupError:
-        raise UsageError(f'--encoding "{encoding}" is unknown. Try utf-8, utf-16, cp1252 or shift_jis.') from None
-    except UnicodeError as error:
-        raise PuadError(f"{name} is not valid {encoding} ({error}). Name its encoding with --encoding.") from error
-
-
-def is_utf8(text: bytes) -> bool:
-    return len(text.decode(errors="ignore").encode()) == len(text)
 
 
 def _shape(line: bytes) -> bytes:
@@ -82,16 +37,6 @@ def _without_debris(text: bytes, name: str) -> bytes:
         begins_torn = kept and lines and _shape(lines[0]) not in neighbours
         kept += lines[1:] if begins_torn else lines
     return b"".join(kept)
-
-
-def _as_utf8(lines: bytes) -> bytes:
-    """Lines of UTF-8 or cp1252 as UTF-8, without the BOM, also where `cat` left one in mid-file."""
-    if lines.isascii():
-        return lines
-    if not is_utf8(lines) and _UTF8_LETTER.search(lines) and len(each := lines.splitlines(keepends=True)) > 1:
-        return b"".join(map(_as_utf8, each))  # or a line's letters would depend on which lines came with it
-    # With nothing to judge by, the first valid encoding wins. By its looks, a UTF-8 "°" can pass for a cp1252 "Â°".
-    return str(_best_match(lines.replace(codecs.BOM_UTF8, b""), BYTE_ENCODINGS, judged_bytes=0)).encode()
 
 
 def _last_line_end(text: bytes) -> int:
@@ -122,25 +67,15 @@ def split_whole_lines(rest: bytes, piece: bytes, name: str) -> tuple[bytes, byte
 
 
 def line_blocks(pieces: Iterable[bytes], encoding: str | None, name: str) -> Iterator[bytes]:
-    """A file's `pieces`, cut anywhere, as UTF-8 blocks that each end a line, except the last if the file does not.
+    """A file's `pieces` as UTF-8 blocks that each end a line, except the last if the file does not.
 
     Without an `encoding`, it is detected.
     """
-    pieces = iter(pieces)
-    head = b""
-    while len(head) < HEAD_BYTES and (piece := next(pieces, b"")):
-        head += piece
-    pieces = chain([head], pieces)
-    if not encoding or re.fullmatch(r"(?i)utf[-_]?16", encoding):  # that name leaves the byte order open
-        encoding = wide_encoding(head) or encoding
-    if encoding:
-        pieces = _transcoded(pieces, encoding, name)
     block = rest = b""
-    for piece in pieces:
+    for piece in as_utf8(pieces, encoding, name):
         whole, rest = split_whole_lines(rest, piece, name)
         if block and whole:
-            yield _as_utf8(_without_debris(block, name))
+            yield _without_debris(block, name)
         block = whole or block
     if block or rest:
-        # Apart, since a file that is being written may end in mid-character.
-        yield b"".join(_as_utf8(_without_debris(part, name)) for part in (block, rest))
+        yield _without_debris(block, name) + _without_debris(rest, name)

@@ -1,5 +1,6 @@
 """Inputs as things that can be read more than once: files, folders, archives, pipes and DataFrames."""
 
+import glob
 import os
 import sys
 import tempfile
@@ -15,7 +16,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from pumacli.core.errors import NoReadingsError, PuadError
+from pumacli.core.errors import NoReadingsError, PuadError, in_scratch_space
 from pumacli.io import limits
 
 Input = Any  # a path, "-" or a DataFrame
@@ -93,6 +94,14 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("*") if path.is_file() and is_data_file(path.relative_to(folder)))
 
 
+def matching(path: Path) -> list[Path]:
+    """The path itself, or those that its wildcards match. A shell on Windows leaves that to the program."""
+    if path.exists():
+        return [path]
+    pattern = str(path).replace("[", "[[]")  # which is no wildcard there
+    return [Path(name) for name in sorted(glob.glob(pattern)) if not Path(name).name.startswith("~$")]  # noqa: PTH207
+
+
 @contextmanager
 def open_sources(inputs: Sequence[Input]) -> Iterator[list[Source]]:
     with ExitStack() as stack:
@@ -121,7 +130,10 @@ class _Opener:
             for file in files:
                 yield from self.open(file)
         elif not path.exists():
-            raise PuadError(f"{path} does not exist. Check the path.")
+            if not (paths := matching(path)):
+                raise PuadError(f"{path} does not exist. Check the path.")
+            for match in paths:
+                yield from self.open(match)
         elif path.is_file():
             yield from self._identify(str(path), path, abs(time.time() - path.stat().st_mtime) < BUSY_SECONDS)
         else:
@@ -130,7 +142,7 @@ class _Opener:
 
     def _spool(self, pieces: Iterable[bytes]) -> Path:
         self.scratch = self.scratch or self.stack.enter_context(tempfile.TemporaryDirectory(prefix="puad-"))
-        with tempfile.NamedTemporaryFile(dir=self.scratch, delete=False) as file:
+        with in_scratch_space(), tempfile.NamedTemporaryFile(dir=self.scratch, delete=False) as file:
             file.writelines(pieces)
         return Path(file.name)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from pumacli.core.errors import PuadError
 from pumacli.core.log import log
+from pumacli.io import limits
 from pumacli.io.formats.csv import TextTable, csv_blocks
 from pumacli.io.formats.raw_table import skip_damaged
 from pumacli.io.options import ReadOptions
@@ -18,10 +19,12 @@ def is_json_lines(text: bytes) -> bool:
     return text.lstrip().startswith(b"{") and text.lstrip()[1:].lstrip(b" \t").startswith(b'"')
 
 
-def _flattened(record: Record, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flattened(record: Record, prefix: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:
+    if depth > limits.NESTING:
+        raise RecursionError
     for name, value in record.items():
         if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{name}.")
+            yield from _flattened(value, f"{prefix}{name}.", depth + 1)
         else:
             yield prefix + name, value
 
@@ -33,6 +36,10 @@ def read_records(name: str, blocks: Iterable[bytes], is_feed: bool, first_line: 
     for number, line in enumerate(lines, first_line):
         try:
             yield dict(_flattened(json.loads(line))) if line.strip() else {}
+        except RecursionError:
+            raise PuadError(
+                f"{name}, line {number} is nested over {limits.NESTING} deep, which is the limit. Export CSV."
+            ) from None
         except (ValueError, AttributeError):
             if number > 1 and not line.endswith(b"\n"):
                 say = log.info if is_feed else log.warning

@@ -3,7 +3,8 @@
 import codecs
 from collections.abc import Iterator
 
-from pumacli.io.files.lines import HEAD_BYTES, line_blocks
+from pumacli.io.files.decoding import HEAD_BYTES
+from pumacli.io.files.lines import line_blocks
 from pumacli.io.files.sources import Source
 from pumacli.io.formats.arrow import frame_table
 from pumacli.io.formats.csv import LastLine, TextTable

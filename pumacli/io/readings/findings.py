@@ -93,6 +93,7 @@ class Findings:
     def merge(self, other: "Findings") -> None:
         """Adds what was found in further files, which must agree with these, and neither overlap nor hold conflicts."""
         learnt = {name: value for name, value in vars(other.conventions).items() if value is not None}
+        learnt["switch_words"] = (self.conventions.switch_words or {}) | learnt.get("switch_words", {}) or None
         self.conventions = replace(self.conventions, **learnt)
         self.knows_zone = other.knows_zone | self.knows_zone
         self.has_local_times |= other.has_local_times

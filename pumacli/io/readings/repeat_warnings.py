@@ -7,7 +7,7 @@ from pumacli.core.errors import PuadError, counted, listing
 from pumacli.core.log import log
 from pumacli.io import vocabulary
 from pumacli.io.readings.findings import Findings
-from pumacli.io.vocabulary import plain
+from pumacli.io.vocabulary import fold, plain
 
 
 def report_repeats(findings: Findings, zone: str | None, overlap_is_usual: bool) -> None:
@@ -41,6 +41,7 @@ def _possible_series_names(findings: Findings) -> set[str]:
     machines = {name for name in names if vocabulary.MACHINE.match(plain(name))}
     labels = {name for name, is_label in findings.repeats.is_label.items() if is_label}
     words = {name for name, cells in findings.rejected.items() if len(cells) > 1 and cells.total() >= findings.rows}
+    words |= {name for name in names if fold(name) in (findings.conventions.switch_words or ())}
     return machines | labels | words | {name for name, why in ignored if why in ("text", "not the value")}
 
 

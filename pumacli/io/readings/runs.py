@@ -8,6 +8,8 @@ from typing import Generic, Self, TypeVar
 
 import numpy as np
 
+from pumacli.core.errors import in_scratch_space
+
 IN_MEMORY_BYTES = 32 * 2**20
 SLICE_BYTES = 4 * 2**20
 FENCE_EVERY = 64
@@ -45,7 +47,9 @@ class RunStore(Generic[Tag]):
     def add(self, tag: Tag, keys: np.ndarray, records: np.ndarray) -> None:
         """`keys` ascend, and `records` is (keys, width)."""
         position = self.file.seek(0, 2)
-        self.file.write(np.column_stack([keys.astype(np.int64).view(np.float64), records]).tobytes())
+        with in_scratch_space():
+            self.file.write(np.column_stack([keys.astype(np.int64).view(np.float64), records]).tobytes())
+            self.file.flush()
         self.runs.append(Run(tag, position, len(keys), records.shape[1], keys[::FENCE_EVERY].copy(), int(keys[-1])))
 
     def slices(

@@ -24,6 +24,7 @@ from pumacli.io.readings.repeat_warnings import report_repeats
 from pumacli.io.readings.rows import RowReader
 from pumacli.io.readings.strays import Strays
 from pumacli.io.renames import Renames
+from pumacli.io.vocabulary import fold
 
 _SECOND_TABLE = re.compile(r";\w")
 _ENDS_IN_UTC = re.compile(r"(?i)(z|utc|gmt|[+-]00(:?00)?)$")
@@ -55,6 +56,9 @@ class Readings:
         conventions = replace(conventions or Conventions())
         if conventions.switches:
             conventions.switches = tuple({*conventions.switches, *self.renames.names_in_file(conventions.switches)})
+        for name, words in (conventions.switch_words or {}).items():
+            in_file = dict.fromkeys(map(fold, self.renames.names_in_file([name])), words)
+            conventions.switch_words = in_file | (conventions.switch_words or {})
         self.findings: Final = Findings(conventions, quality=QualityCodes(conventions.quality_codes or {}))
 
     def with_sources(self, sources: list[Source]) -> "Readings":

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pumacli.methods.auto.learners import autoencoders, extra_trees, kernel_model
+from pumacli.methods.auto.learners import extra_trees, kernel_model
 from pumacli.methods.auto.on_views import TrainingSet
 from pumacli.methods.monitors.choice import choose
 from pumacli.methods.monitors.panel import Panel
@@ -20,8 +20,8 @@ Settings, PAPER = NoSettings, None
 
 # Each member's weight before the flags have their say.
 SERIES_PRIOR = {"monitors": 2.0, "novelty": 2.0, "culprit trees": 2.0, "fixed trees": 3.0, "discriminant": 1.0}
-TABLE_PRIOR = {"novelty": 1.0, "puma": 1.0, "trees": 2.0, "kernel": 3.0, "culprit trees": 3.0}
-SAY_IN_BLAME = {"novelty": 0.2, "puma": 0.2, "trees": 0.35, "kernel": 0.25}
+TABLE_PRIOR = {"novelty": 1.0, "trees": 2.0, "kernel": 3.0, "culprit trees": 3.0}
+SAY_IN_BLAME = {"novelty": 0.2, "trees": 0.35, "kernel": 0.25}
 BLAME_SHARPNESS = 1.5
 EPISODES_TO_LEARN = 3
 LEAST_TO_LEAD = 0.25  # the share of the monitors, below which the learners are named first
@@ -71,7 +71,6 @@ def _fit_table(task: Task) -> Fit:
         return extra_trees(task, _blame(task, suspicion), leaf=3, feature_share=0.33, ratio=8)
 
     learners = {
-        "puma": lambda: autoencoders(task),
         "trees": lambda: extra_trees(task, task.flagged_rows.astype(np.float64), leaf=8, feature_share=0.5, ratio=4),
         "kernel": lambda: kernel_model(task),
         "culprit trees": culprit_trees,

@@ -8,10 +8,9 @@ from sklearn.tree import ExtraTreeRegressor
 
 from pumacli.core.bags import Bags
 from pumacli.core.numeric import sigmoid
-from pumacli.methods.puma import training as puma
 from pumacli.methods.shared.members import Member, cross_fit, refitted
 from pumacli.methods.shared.trees import export_trees
-from pumacli.methods.task import FOLDS, Task
+from pumacli.methods.task import Task
 from pumacli.model.scorers.combined import Softened
 from pumacli.model.scorers.forest import Forest
 from pumacli.model.scorers.kernel import Kernel, kernel_matrix
@@ -19,10 +18,6 @@ from pumacli.model.scorers.pooling import max_pool
 
 TREES, TREE_DEPTH, TREE_ROWS, MOST_SPLIT_FEATURES = 32, 14, 6000, 24
 FLAGGED_CENTRES, UNFLAGGED_CENTRES, KERNEL_ROWS, KERNEL_PENALTY = 192, 64, 24_000, 0.02
-
-
-def autoencoders(task: Task) -> Member:
-    return puma.cross_fitted(task, puma.Settings(members=FOLDS, steps=200, label_weight=0.1))
 
 
 def _some_bags(task: Task, bags: np.ndarray, rows: int, share: float, ratio: float) -> np.ndarray:

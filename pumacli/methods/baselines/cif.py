@@ -6,13 +6,13 @@ import numpy as np
 from scipy.optimize import minimize
 
 from pumacli.methods.baselines.iforest import standardised
-from pumacli.methods.puma.losses import penalty
 from pumacli.methods.shared.trees import isolation_forest
 from pumacli.methods.task import Fit, NoSettings, Task
 from pumacli.model.scorers.combined import Affine
 from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.pooling import weighted_noisy_or
 
+PENALTY = 0.01  # as in PUMA
 Settings, PAPER = NoSettings, NoSettings()
 
 
@@ -24,7 +24,7 @@ def scaled_forest(task: Task, loss: Callable[[np.ndarray, np.ndarray], float], e
     def objective(parameters: np.ndarray) -> float:
         slope, intercept = np.exp(parameters[0]), parameters[1]
         logits = weighted_noisy_or(slope * scores + intercept, task.bags.offsets)
-        return loss(logits, parameters[2:]) + penalty(slope, intercept)
+        return loss(logits, parameters[2:]) + PENALTY * (slope**2 + intercept**2)
 
     bounds = [(-3, 3), *[(-20, 20)] * (1 + extra)]
     log_slope, intercept = minimize(objective, np.array([0.0, -1.0, *[0.0] * extra]), bounds=bounds).x[:2]

@@ -25,19 +25,19 @@ class Posterior:
     evidence: Evidence
     labels: Labels
 
-    def belief(self, without: int | None = None) -> np.ndarray:
-        """(reaches, candidates), given all the labels, or all but one group of them."""
-        group = _groups(self.labels.task)
+    def belief(self, without: np.ndarray | None = None) -> np.ndarray:
+        """(reaches, candidates), given all the labels, or `without` those that touch this mask of bags."""
 
         def total(evidence: np.ndarray, stretches: list[np.ndarray], most: int) -> np.ndarray:
-            evidence = evidence[group[[bags[0] for bags in stretches]] != without]
+            evidence = evidence[[without is None or not without[bags].any() for bags in stretches]]
             return min(1, most / max(len(evidence), 1)) * evidence.sum(axis=0)
 
         logged = total(self.evidence.logged, self.labels.episodes, COUNTED_EPISODES)
         support = np.log(self.prior) + logged + total(self.evidence.answered, self.labels.answers, COUNTED_ANSWERS)
         return np.exp(support - np.logaddexp.reduce(support, axis=None))
 
-    def _leading(self, without: int | None) -> dict[int, float]:
+    def leading(self, without: np.ndarray | None = None) -> dict[int, float]:
+        """The weights of the leading candidates, by their numbers, the heaviest first."""
         belief = self.belief(without).sum(axis=0)
         numbers = np.argsort(-belief, kind="stable")[:MOST_MEMBERS]
         numbers = numbers[belief[numbers] >= min(LEAST_WEIGHT, belief.max())]
@@ -45,8 +45,7 @@ class Posterior:
 
     @cached_property
     def weights(self) -> dict[int, float]:
-        """Of the leading candidates, by their numbers, the heaviest first."""
-        return self._leading(None)
+        return self.leading()
 
     def blend(self, member_of: Callable[[int], Member]) -> Member:
         """The leading candidates by their weights. No stretch's held-out scores come from weights that saw it."""
@@ -58,7 +57,7 @@ class Posterior:
         member, group = blended(self.weights), _groups(task)
         for number in np.unique(group[group >= 0]):
             rows = task.bags.rows_of(np.flatnonzero(group == number))
-            member.held_out[rows] = blended(self._leading(without=number)).held_out[rows]
+            member.held_out[rows] = blended(self.leading(without=group == number)).held_out[rows]
         return member
 
 

@@ -2,7 +2,7 @@
 
 An autoencoder's error is Platt-scaled, and pooled by a rank-weighted noisy-OR. It is trained on the reconstruction of
 unlabeled bags (Lu) plus the likelihood of flagged bags and reliable negatives (Lp). The paper's experiments are the
-settings `pooling`, `negatives` and `trim`.
+settings `pooling`, `negatives` and `trim`. `model.py` and `losses.py` have its equations, and `training.py` its loop.
 
 Departures, also under `--preset paper`:
 

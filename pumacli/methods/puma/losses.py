@@ -1,53 +1,56 @@
-"""PUMA's losses, each with its derivative.
+"""PUMA's bag probability, reliable negatives and loss, under the numbers of the paper's equations.
 
-The networks are so small that autograd's bookkeeping, and importing torch, cost more than the arithmetic. So `xp` is
-NumPy on the CPU and torch on a GPU, and the tests hold every derivative against autograd.
+A bag's probability F is kept as its hazard, -log(1 - F), which neither rounds to 1 nor needs a product.
+Tensors are (members, bags), or (members, bags, rows) with each bag's rows in ascending order.
 """
 
-from typing import Any
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
 
-Array = Any  # a NumPy array or a torch tensor
-
-PENALTY = 0.01
-PADDING = -1e4  # the logit of a row that only fills up a short bag: it sorts first and adds nothing
+LAMBDA = 0.01
 TINY = 1e-12
-FAR = 30.0  # exp(-FAR) is as good as 0, and keeps products clear of denormal numbers, which are slow
 
 
-def softplus(xp: Any, logit: Array) -> Array:
-    return logit.clip(min=0) + xp.log1p(xp.exp(-abs(logit).clip(max=FAR)))
+def unlabeled_loss(errors: Tensor, weights: Tensor, trim: float = 0.0) -> Tensor:
+    """Equation 1. Both are (members, rows), and a row weighs 1 / (k |U|) if its bag is unlabeled.
+
+    The paper's fifth question leaves out the share `trim` of the highest errors.
+    """
+    if trim:
+        is_counted = weights > 0
+        from_top = (errors * is_counted).argsort(-1, descending=True).argsort(-1)
+        weights = weights * (from_top + 1 > trim * is_counted.sum(-1, keepdim=True))
+    return (weights * errors).sum()
 
 
-def sigmoid(xp: Any, logit: Array) -> Array:
-    return 1 / (1 + xp.exp(-logit.clip(min=-FAR, max=FAR)))
+def weighted_noisy_or(logits: Tensor, weights: Tensor) -> Tensor:
+    """Equation 3: the hazard of F = 1 - prod (1 - f)^w. Other weights give the plain noisy-OR and the maximum."""
+    return (weights * softplus(logits)).sum(-1)
 
 
-def noisy_or_hazard(xp: Any, logits: Array, weights: Array) -> tuple[Array, Array]:
-    """-log(1 - F) for F = 1 - prod (1 - f)^w, over the last axis, and its derivative in the logits."""
-    return (weights * softplus(xp, logits)).sum(-1), weights * sigmoid(xp, logits)
+def weighted_mean(logits: Tensor, weights: Tensor) -> Tensor:
+    """The hazard of F = sum of w f, which the paper sets against equation 3."""
+    return -((weights * torch.sigmoid(-logits)).sum(-1) + TINY).clamp(max=1).log()
 
 
-def mean_hazard(xp: Any, logits: Array, weights: Array) -> tuple[Array, Array]:
-    """The same for F = sum of w f."""
-    healthy = weights * sigmoid(xp, -logits)
-    total = healthy.sum(-1) + TINY
-    return -xp.log(total.clip(max=1)), healthy * sigmoid(xp, logits) / total[..., None]
+def reliable_negatives(hazards: Tensor, is_unlabeled: Tensor, wanted: Tensor) -> Tensor:
+    """Section 3.2, step 3: a mask of the `wanted` unlabeled bags with the lowest probability."""
+    ranks = torch.where(is_unlabeled, hazards, torch.inf).argsort(-1).argsort(-1)
+    return is_unlabeled & (ranks < wanted)
 
 
-def labelled_loss(xp: Any, hazard: Array, positive: Array, negative: Array) -> tuple[Array, Array]:
-    """Lp without its penalty, for each bag: -log F weighted by `positive`, and -log(1 - F) by `negative`."""
-    probability = TINY - xp.expm1(-hazard)
-    loss = negative * hazard - positive * xp.log(probability)
-    return loss, negative - positive * xp.exp(-hazard.clip(max=FAR)) / probability
+def labelled_loss(hazards: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
+    """Equation 4, less its penalty: -log F over the `positive` bags, and -log(1 - F) over the `negative` ones."""
+    return (negative * hazards - positive * (TINY - torch.expm1(-hazards)).log()).sum()
 
 
-def inexact_auc_loss(xp: Any, top: Array, positive: Array, negative: Array) -> tuple[Array, Array]:
-    """Minus the smoothed share of (positive, negative) pairs that the scores `top` put in order; (members, bags)."""
+def penalty(alpha: Tensor, beta: Tensor) -> Tensor:
+    """The last term of equation 4."""
+    return LAMBDA * (alpha.square() + beta.square()).sum()
+
+
+def inexact_auc_loss(top: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
+    """For the inexact autoencoder: minus the smoothed share of (positive, negative) pairs that `top` puts in order."""
     pairs = positive[:, :, None] * negative[:, None, :] / (negative.sum(-1)[:, None, None] + TINY)
-    ordered = sigmoid(xp, top[:, :, None] - top[:, None, :])
-    steepness = pairs * ordered * (1 - ordered)
-    return -(pairs * ordered).sum(-1), steepness.sum(-2) - steepness.sum(-1)
-
-
-def penalty(slope: Array, intercept: Array) -> Array:
-    return PENALTY * (slope * slope + intercept * intercept)
+    return -(pairs * torch.sigmoid(top[:, :, None] - top[:, None, :])).sum()

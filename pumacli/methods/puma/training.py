@@ -1,29 +1,27 @@
 """PUMA (Perini, Vercruyssen and Davis, KDD 2023): an autoencoder that learns from flagged and unlabeled bags."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import count
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from pumacli.core.bags import Bags, Scores
-from pumacli.methods.monitors.panel import Panel
-from pumacli.methods.monitors.tails import Tails
+from pumacli.methods.monitors.features import MonitorFeatures
 from pumacli.methods.monitors.weighing import weigh
-from pumacli.methods.puma.losses import Array
-from pumacli.methods.puma.network import Backend, Ensemble
-from pumacli.methods.puma.objective import Objective
+from pumacli.methods.puma import losses
+from pumacli.methods.puma.batches import Batch, Batches, balanced, shuffled
+from pumacli.methods.puma.model import Puma
 from pumacli.methods.settings import setting
-from pumacli.methods.shared.adam import Adam
-from pumacli.methods.shared.members import Member, on_columns
+from pumacli.methods.shared.members import Member
+from pumacli.methods.shared.nets import Optimiser, tensor
 from pumacli.methods.task import FOLDS, Fit, Task
-from pumacli.model.scorers.combined import Chosen
 from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.networks import Autoencoders
-from pumacli.windows.statistics import Kind
 
 BATCH_ROWS = 640
 BAGS_SCORED_AT_ONCE = 1024
+SERIES_PRIOR = {"autoencoders": 1.0, "monitors": 2.0}  # their weights before the flags have their say
 
 
 @dataclass(frozen=True)
@@ -65,34 +63,35 @@ PAPER = Settings(
 
 def fit(task: Task, settings: Settings, ranking: bool = False) -> Fit:
     """With `ranking`, Lp is the inexact autoencoder's smoothed AUC."""
-    if settings.members < FOLDS:
+    if task.views:
+        member, shares = _on_monitors(task, settings, ranking)
+    elif settings.members < FOLDS:
         trains_on = training_bags(task, settings.members)
         return Fit(Detector(train(task, settings, trains_on, ranking).export(), settings.pooling))
-    if task.views:
-        member, shares = _on_views(task, lambda other: cross_fitted(other, settings, ranking))
     else:
-        member, shares = cross_fitted(task, settings, ranking), {}
+        scorer = train(task, settings, training_bags(task, settings.members), ranking).export()
+        member, shares = Member(scorer, held_out_scores(task, scorer)), {}
     detector = Detector(member.scorer, settings.pooling)
     held_out = Scores(member.held_out, detector.pool(member.held_out, task.bags.offsets))
     return Fit(detector, held_out, details={"weights": shares} if shares else {})
 
 
-def cross_fitted(task: Task, settings: Settings, ranking: bool = False) -> Member:
-    """An ensemble with a member for each fold, or more."""
-    scorer = train(task, settings, training_bags(task, settings.members), ranking).export()
-    return Member(scorer, held_out_scores(task, scorer))
+def _on_monitors(task: Task, settings: Settings, ranking: bool) -> tuple[Member, dict[str, float]]:
+    """An autoencoder learns to reconstruct what rises in all monitors at once, so those stay beside it in a blend."""
+    features = MonitorFeatures.of(task)
 
+    def learn(weights: np.ndarray, bags: np.ndarray) -> Member:
+        # Each monitor's part in the squared error begins as its weight.
+        x, before = features.scaled(np.sqrt(weights * np.count_nonzero(weights)))
+        trains_on = np.tile(bags & (task.flagged | task.normal), (settings.members, 1))
+        autoencoders = train(replace(task, bags=Bags(x, task.bags.offsets)), settings, trains_on, ranking).export()
+        return Member(before(autoencoders), autoencoders.score(x))
 
-def _on_views(task: Task, ensemble_for: Callable[[Task], Member]) -> tuple[Member, dict[str, float]]:
-    """One ensemble reads each window's levels and spreads, and one the monitors. The flagged episodes weigh the two."""
-    columns, tails = Panel.of(task).columns_of(Kind.FIXED), Tails.of(task)
-    on_levels = ensemble_for(on_columns(task, columns))
-    on_tails = ensemble_for(replace(task, bags=Bags(tails.x.astype(np.float32), task.bags.offsets)))
     members = {
-        "features": replace(on_levels, scorer=Chosen(on_levels.scorer, columns)),
-        "views": replace(on_tails, scorer=tails.before(on_tails.scorer)),
+        "autoencoders": features.cross_fitted(learn),
+        "monitors": features.cross_fitted(lambda weights, _: features.weighted(weights)),
     }
-    return weigh(task, members, dict.fromkeys(members, 1.0))
+    return weigh(task, members, SERIES_PRIOR)
 
 
 def training_bags(task: Task, members: int) -> np.ndarray:
@@ -110,61 +109,73 @@ def held_out_scores(task: Task, scorer: Autoencoders) -> np.ndarray:
     return instance
 
 
-def train(task: Task, settings: Settings, trains_on: np.ndarray, ranking: bool = False) -> Ensemble:
-    backend, bags, width = Backend(task.device), task.bags, task.bags.x.shape[1]
-    ensemble = Ensemble(backend, settings.members, [width, *settings.layers], settings.leak, settings.squared, task.rng)
-    objective = Objective(ensemble, bags, settings.pooling, settings.trim, ranking)
-    optimiser = Adam(ensemble.flat, settings.rate)
-
-    flagged, unlabeled = trains_on & task.flagged, trains_on & ~task.flagged
-    unlabeled_count = np.maximum(unlabeled.sum(axis=1, keepdims=True), 1)
+def train(task: Task, settings: Settings, trains_on: np.ndarray, ranking: bool = False) -> Puma:
+    """Minimises L = Lu + Lp, with each member on the bags that it `trains_on`."""
+    bags, device = task.bags, task.device
+    model = Puma(settings.members, [bags.x.shape[1], *settings.layers], settings.leak, settings.squared, task.rng)
+    optimiser, batches = Optimiser(model.to(device), settings.rate), Batches(bags, settings.pooling, device)
     size = settings.batch if settings.epochs else int(np.clip(BATCH_ROWS // bags.sizes.mean(), 4, settings.batch))
     epoch_steps = -(-len(bags) // size)
-    # The weights of the whole loss, divided by how often a bag is drawn, make each batch an unbiased estimate of it.
-    draw_rate, batches = (_shuffled if settings.epochs else _balanced)(task, size)
-    label_weight = settings.label_weight / draw_rate
-    reconstruction = backend.put(
-        unlabeled / unlabeled_count / bags.sizes / (width if settings.per_feature else 1) / draw_rate
-    )
-    positive = backend.put(flagged * label_weight)
-    negative = backend.put(unlabeled * flagged.sum(axis=1, keepdims=True) / unlabeled_count * label_weight)
-    candidates, negative_weight = backend.put(unlabeled), backend.put(label_weight)
-    wanted = backend.put(np.ceil(settings.negatives * flagged.sum(axis=1, keepdims=True)))
+    draw_rate, draws = (shuffled if settings.epochs else balanced)(task, size)
+    weights = BagWeights.of(task, settings, trains_on, draw_rate)
+    negative = weights.all_negatives
+    label_loss = losses.inexact_auc_loss if ranking else losses.labelled_loss
 
     for step in task.progress(range(settings.epochs * epoch_steps or settings.steps), "Training"):
         if settings.negatives and step % epoch_steps == 0:
-            negative = reliable_negatives(objective, candidates, wanted) * negative_weight
-        chosen = next(batches)
-        columns = backend.put(chosen)
-        weights = reconstruction[:, columns], positive[:, columns], negative[:, columns]
-        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):  # divergence is caught on export
-            optimiser.step(objective(objective.batch(chosen), *weights)[1])
-    return ensemble
+            scores = _scores_of_all(model, batches, ranking)
+            negative = weights.label * losses.reliable_negatives(scores, weights.unlabeled > 0, weights.negatives)
+        batch = batches.of(numbers := next(draws))
+        chosen, errors = tensor(numbers, device), model.reconstruction_errors(batch.x)
+        scores = _bag_scores(model.instance_logits(errors), batch, settings.pooling, ranking)
+        lu = losses.unlabeled_loss(errors, weights.unlabeled[:, chosen[batch.row_bag]], settings.trim)
+        lp = label_loss(scores, weights.positive[:, chosen], negative[:, chosen])
+        optimiser.minimise(lu + lp + losses.penalty(model.alpha, model.beta))
+    return model
 
 
-def reliable_negatives(objective: Objective, candidates: Array, wanted: Array) -> Array:
-    """(members, bags): true for the `wanted` candidates to which each member gives the lowest probability."""
-    xp, total = objective.ensemble.backend.xp, len(objective.bags)
-    pooled = []
+@dataclass(frozen=True)
+class BagWeights:
+    """Each bag's weight in the whole loss, over how often it is drawn, so that a batch estimates that without bias.
+
+    `unlabeled` is that of each of its rows in Lu. In Lp, a chosen negative has `label`. Without a choice of so many
+    `negatives`, `all_negatives` weigh as much together as the `positive` bags.
+    """
+
+    unlabeled: Tensor
+    positive: Tensor
+    label: Tensor
+    all_negatives: Tensor
+    negatives: Tensor
+
+    @classmethod
+    def of(cls, task: Task, settings: Settings, trains_on: np.ndarray, draw_rate: np.ndarray) -> "BagWeights":
+        is_flagged, is_unlabeled = trains_on & task.flagged, trains_on & ~task.flagged
+        flagged = is_flagged.sum(axis=1, keepdims=True)
+        share = is_unlabeled / np.maximum(is_unlabeled.sum(axis=1, keepdims=True), 1)
+        label, width = settings.label_weight / draw_rate, task.bags.x.shape[1] if settings.per_feature else 1
+        return cls(
+            unlabeled=tensor(share / task.bags.sizes / width / draw_rate, task.device),
+            positive=tensor(is_flagged * label, task.device),
+            label=tensor(label, task.device),
+            all_negatives=tensor(share * flagged * label, task.device),
+            negatives=tensor(np.ceil(settings.negatives * flagged), task.device),
+        )
+
+
+def _bag_scores(logits: Tensor, batch: Batch, pooling: str, ranking: bool) -> Tensor:
+    """Each bag's hazard, or for `ranking` its top logit."""
+    ranked = batch.ranked(logits)
+    if ranking:
+        return ranked[..., -1]
+    return (losses.weighted_mean if pooling == "mean" else losses.weighted_noisy_or)(ranked, batch.weights)
+
+
+@torch.no_grad()
+def _scores_of_all(model: Puma, batches: Batches, ranking: bool) -> Tensor:
+    total, scores = len(batches.bags), []
     for start in range(0, total, BAGS_SCORED_AT_ONCE):
-        batch = objective.batch(np.arange(start, min(start + BAGS_SCORED_AT_ONCE, total)))
-        pooled.append(objective.pool(batch, objective.ensemble.forward(batch.x)[1])[0])
-    ranks = xp.where(candidates, xp.concatenate(pooled, axis=1), np.inf).argsort(-1).argsort(-1)
-    return candidates & (ranks < wanted)
-
-
-def _shuffled(task: Task, size: int) -> tuple[np.ndarray, Iterator[np.ndarray]]:
-    """How often each bag is in a batch, and the batches: each bag once an epoch."""
-    total = len(task.bags)
-    starts = range(0, total, size)
-    orders = (task.rng.permutation(total) for _ in count())
-    return np.full(total, 1 / len(starts)), (order[start : start + size] for order in orders for start in starts)
-
-
-def _balanced(task: Task, size: int) -> tuple[np.ndarray, Iterator[np.ndarray]]:
-    """The same with flagged bags in every batch, however rare they are."""
-    flagged, unlabeled = np.flatnonzero(task.flagged), np.flatnonzero(~task.flagged)
-    few = min(len(flagged), max(size // 4, 1))
-    many = min(len(unlabeled), size - few)
-    batches = (np.concatenate([task.sample(flagged, few), task.sample(unlabeled, many)]) for _ in count())
-    return np.where(task.flagged, few / len(flagged), many / len(unlabeled)), batches
+        batch = batches.of(np.arange(start, min(start + BAGS_SCORED_AT_ONCE, total)))
+        logits = model.instance_logits(model.reconstruction_errors(batch.x))
+        scores.append(_bag_scores(logits, batch, batches.pooling, ranking))
+    return torch.cat(scores, dim=1)

@@ -1,6 +1,7 @@
 """VAE-PU (Na et al., CIKM 2020) and its one-class extension (Wawrzenczyk and Mielniczuk, ECAI 2023).
 
 The VAE has a code h_y for the class, and a code h_o for being observed. The classifier is g.
+`plain.py` has the schedule of VAE-PU, `occ.py` the published one-class loop, and `additions.py` ours.
 
 Departures, also under `--preset paper`:
 

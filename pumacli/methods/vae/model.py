@@ -15,6 +15,7 @@ from pumacli.methods.vae.settings import Settings
 CERTAIN = 20.0  # the cluster logit of a labelled row
 MATCHED_AT_ONCE = 1000
 MIXTURE_ROWS = 10_000
+FEWEST_GENERATED = 512
 
 
 class Generator(nn.Module):
@@ -138,3 +139,10 @@ class VaePu:
     @torch.no_grad()
     def code(self, x: Tensor) -> np.ndarray:
         return to_numpy(self.generator.encode_class(x)[0])
+
+
+def like_hidden_positives(sample: Sample, vae: VaePu | None, rng: np.random.Generator) -> Tensor:
+    """About as many generated rows as the sample has; or without a VAE, the labelled rows, shuffled."""
+    if vae is None:
+        return sample.labelled[tensor(rng.permutation(len(sample.labelled)), sample.labelled.device)]
+    return vae.generate(max(len(sample.labelled) + len(sample.unlabeled), FEWEST_GENERATED), sample.labelled)

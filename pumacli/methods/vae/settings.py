@@ -32,24 +32,18 @@ class Settings:
 class OccSettings(Settings):
     classifier: tuple[int, ...] = setting((128, 64), "widths of g", least=1)
     steps: int = setting(500, "batches over the whole schedule, which then only sets proportions; 0 follows it")
-    tries: int = setting(3, "VAEs to train; the g with the lowest final risk is kept", least=1)
-    generate: bool = setting(True, "false leaves out the VAE, and fits the one-class model on the labelled rows")
     occ: str = setting("iforest", "the one-class model", choices=("ecod", "a3", "iforest", "ocsvm", "pyod:NAME"))
-    occ_input: str = setting("code", "what the one-class model reads", choices=("code", "rows"))
-    distances: bool = setting(True, "also try picking by the distance to the nearest generated rows")
+    generate: bool = setting(True, "false leaves out the VAE, and fits the one-class model on the labelled rows")
     cycles: int = setting(16, "the most cycles of picking and training", least=1)
-    patience: int = setting(0, "cycles with a worse held-out criterion after which training stops; 0 never stops")
-    cycle_epochs: int = setting(0, "epochs of g in a cycle; 0 takes cycle_steps")
-    cycle_steps: int = setting(25, "batches in a cycle", least=1)
-    fresh_classifier: bool = setting(True, "start g anew, since it has learned to spot generated rows")
-    jitter: float = setting(1.0, "noise on g's inputs, in standard deviations")
     repick: str = setting(
         "classifier",
-        "who picks in later cycles: g, the one-class model on a retrained generator, or nobody",
+        "who picks in later cycles: g (self-training), the retrained generator (the slides), or nobody (their code)",
         choices=("classifier", "generator", "never"),
     )
-    neighbours: int = setting(0, "above 0, picks also follow a graph of so many neighbours, as in graph-pu")
-    confident: float = setting(0.8, "share of the picks, and of the rest, trusted at first", least=0.01, below=1.001)
+    tries: int = setting(3, "self-training: VAEs to train; the g with the lowest final risk is kept", least=1)
+    cycle_steps: int = setting(25, "self-training: batches in a cycle", least=1)
+    jitter: float = setting(1.0, "self-training: noise on g's inputs, in standard deviations")
+    patience: int = setting(10, "otherwise: stop after so many cycles with a worse held-out criterion; 0 never")
 
 
 _AUTHORS: dict = {
@@ -69,16 +63,4 @@ _AUTHORS: dict = {
     "views": False,
 }
 PAPER = Settings(**_AUTHORS)
-OCC_PAPER = OccSettings(
-    **_AUTHORS,
-    tries=1,
-    occ_input="rows",
-    distances=False,
-    cycles=100,
-    patience=10,
-    cycle_epochs=1,
-    fresh_classifier=False,
-    jitter=0.0,
-    repick="never",
-    confident=1.0,
-)
+OCC_PAPER = OccSettings(**_AUTHORS, cycles=100, repick="never")

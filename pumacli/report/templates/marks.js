@@ -27,16 +27,17 @@ function keep(key, mark) {
   withStorage((storage) => storage.setItem(PREFIX + key, JSON.stringify(mark)), () => unkept.set(key, mark));
 }
 
+// This machine's clock may be behind the site's, and the mark must still be later than the answer that it replaces.
 function mark(key, word, remark) {
-  const { csv, word: before } = data.marks[key];
-  keep(key, { word, remark, csv, before, replaces: storedAs(key), made: data.made, isDownloaded: false });
+  const { csv, marked } = data.marks[key], now = new Date(Math.max(Date.now(), Date.parse(marked) + 1 || 0));
+  keep(key, { word, remark, csv, marked: now.toISOString(), made: data.made, isDownloaded: false });
 }
 
-// Of the marks from earlier pages, one gives way to what the site has stored since. The others reach as far as this shows.
+// Of two answers the later holds, as on the site. A mark from an earlier page reaches as far as this one shows.
 function catchUp() {
   for (const [key, kept] of keptMarks()) {
     if (!(key in data.marks) || kept.made >= data.made) continue;
-    if (kept.replaces !== storedAs(key)) {
+    if (kept.marked <= data.marks[key].marked) {
       overruled += !kept.isDownloaded && kept.word !== data.marks[key].word;
       keep(key, null);
     } else if (kept.csv !== data.marks[key].csv) {
@@ -70,12 +71,12 @@ function showMarks() {
 // As in puad's own files, an apostrophe guards text that a spreadsheet would run as a formula.
 const csvCell = (text) => `"${text.replace(/^'*[=+\-@]/, "'$&").replaceAll('"', '""')}"`;
 
-function lineOf({ csv, word, remark, before }) {
-  return `${csv},${word},${csvCell(remark)}${data.isOnASite ? `,${before && `was ${before}`}` : ""}\n`;
+function lineOf({ csv, word, remark, marked }) {
+  return `${csv},${word},${csvCell(remark)}${data.isOnASite ? `,${marked}` : ""}\n`;
 }
 
 function download() {
-  const stored = Object.entries(data.marks).filter(([, { word }]) => word).map(([key, one]) => [key, { ...one, before: one.word }]);
+  const stored = Object.entries(data.marks).filter(([, { word }]) => word);
   const kept = keptMarks(), lines = [...new Map([...stored, ...kept]).values()].map(lineOf).sort();
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob(["\ufeff", data.header, ...lines], { type: "text/csv" })); // a BOM, for Excel

@@ -1,6 +1,7 @@
 """Where each level's rows go."""
 
 import json
+import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -8,14 +9,29 @@ from pathlib import Path
 from typing import IO
 
 from pumacli.core.errors import PuadError, UsageError
+from pumacli.core.log import log
 from pumacli.core.stored.upgrades import ADDED_COLUMNS
 from pumacli.core.table import Table
 from pumacli.core.text import terminal_width
 from pumacli.io.files.atomic import Target, is_stream
 from pumacli.io.formats.writers import TableWriter, csv_header, format_for
 from pumacli.scoring.alert_list import AlertList
-from pumacli.scoring.commit.appends import first_line
+from pumacli.scoring.commit.appends import appended, first_line
 from pumacli.scoring.commit.journal import Commit
+
+
+def waiting_file(path: Path) -> Path:
+    """Has the rows for a file for as long as another program holds that."""
+    return path.with_name(f"{path.name}.waiting")
+
+
+def _is_held(path: Path) -> bool:
+    """On Windows, a file that is open in a spreadsheet cannot be written, although its rights allow it."""
+    try:
+        path.open("r+b").close()
+    except OSError as error:
+        return isinstance(error, PermissionError) and os.access(path, os.W_OK)
+    return False
 
 
 @dataclass
@@ -43,13 +59,31 @@ class Destination:
     def grows(self) -> bool:
         return (self.append or self.started) and not is_stream(self.target)
 
+    @property
+    def has_header(self) -> bool:
+        return self.form != "jsonl"
+
+    def _free_file(self) -> Path:
+        """The target, which first gets any rows that have waited for it; or while it is held, its waiting file."""
+        waiting = waiting_file(path := Path(self.target or ""))
+        if _is_held(path):
+            log.warning(f"{path} is open in another program. Until that closes it, its rows go to {waiting.name}.")
+            return waiting
+        if waiting.exists():
+            if self.grows:
+                with appended(path, waiting, self.has_header, since=0):
+                    log.info(f"{path} is free again, and has got the rows of {waiting.name}.")
+            waiting.unlink()
+        return path
+
     @contextmanager
     def writing(self, commit: Commit) -> Iterator[Callable[[Table], None]]:
         """Gives the function that writes some rows."""
         if self.grows:
-            opened = commit.appending(Path(self.target or ""), has_header=self.form != "jsonl")
+            opened = commit.appending(self._free_file(), self.has_header)
         else:
-            opened = commit.replacements.open(self.target)
+            can_wait = commit.state and not is_stream(self.target)
+            opened = commit.replacements.open(self._free_file() if can_wait else self.target)
         continues = self.started and not self.grows
 
         def write(table: Table) -> None:

@@ -115,7 +115,7 @@ class Commit:
             return Path(tempfile.mkdtemp(prefix="puad-"))
         folder = self.state.with_name(PENDING.format(self.state.name, secrets.token_hex(4)))
         with naming(self.state):
-            folder.mkdir(mode=0o700)
+            folder.mkdir()  # on Windows, a file would keep the rights of a private folder when it leaves it
         return folder
 
     @contextmanager
@@ -124,6 +124,7 @@ class Commit:
         rows = self._folder / f"rows.{len(self.appends)}"
         self.appends.append(Append(str(path.resolve()), rows.name, has_header, since=size_of(path)))
         with naming(path), rows.open("wb") as file:
+            keep_permissions(path, rows)
             yield file
             sync(file)
 

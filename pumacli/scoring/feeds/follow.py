@@ -5,7 +5,8 @@ from pathlib import Path
 
 from pumacli.core.errors import NoReadingsError, PuadError
 from pumacli.io.files.arrivals import arrivals
-from pumacli.io.files.lines import line_blocks, split_whole_lines, wide_encoding
+from pumacli.io.files.decoding import is_wide
+from pumacli.io.files.lines import line_blocks, split_whole_lines
 from pumacli.io.files.sources import CODECS, STDIN, STDIN_NAME
 from pumacli.io.formats.csv import TextTable, csv_blocks
 from pumacli.io.formats.json_lines import as_rows, is_json_lines, json_lines_table, read_records
@@ -113,9 +114,7 @@ def follow_chunks(given: str, readings: Readings) -> Iterator[list[Chunk] | None
             rest = b""
             yield follower.rotate()
             continue
-        if not follower.lines and (
-            wide_encoding(rest + piece) or (rest + piece).startswith((b"PAR1", b"PK\3\4", *CODECS))
-        ):
+        if not follower.lines and (is_wide(rest + piece) or (rest + piece).startswith((b"PAR1", b"PK\3\4", *CODECS))):
             raise PuadError(f"--follow reads plain lines of text, and {name} is packed or UTF-16. Convert it first.")
         whole, rest = split_whole_lines(rest, piece, name)
         yield follower.feed(decoded(whole)) if whole else None

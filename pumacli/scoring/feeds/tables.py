@@ -7,7 +7,7 @@ from itertools import pairwise, starmap
 
 import numpy as np
 
-from pumacli.core.errors import NoReadingsError, PuadError
+from pumacli.core.errors import NoReadingsError, PuadError, UsageError, listing
 from pumacli.core.log import muted
 from pumacli.core.parallel import Mapper
 from pumacli.core.table import Table, as_slice, bag_codes, concat
@@ -57,7 +57,24 @@ def holds_features(model: Model, sources: list[Source], given: ReadOptions) -> b
 def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Iterator[Output]:
     table, pieces = _pieces(session, sources)
     shows_gaps = bool("start" in table and table.recipe and session.model.recipe and table.is_in_order)
-    yield from score_pieces(session, table, pieces, mapper, shows_gaps)
+    if not (keep := session.options.keep):
+        return score_pieces(session, table, pieces, mapper, shows_gaps)
+    with muted():
+        readers = (_reader(session.model, source, session.options.reader, excludes=False) for source in sources)
+        kept = concat([reader.as_they_are(keep) for reader in readers])
+    return _with_kept(score_pieces(session, table, pieces, mapper, shows_gaps=False), kept, table)
+
+
+def _with_kept(outputs: Iterator[Output], kept: Table, table: Table) -> Iterator[Output]:
+    """`kept` has further columns for the rows of the windows, which come in the order of their `table`."""
+    done = 0
+    for level, rows in outputs:
+        if level == "instance":
+            if taken := [name for name in kept.columns if name in rows and name not in table]:
+                raise UsageError(f"--keep names {listing(taken)}, which the scores have too. Rename it in the table.")
+            own = kept.take(slice(done, done := done + len(rows)))
+            rows = replace(rows, columns=rows.columns | {name: own[name] for name in own.columns if name not in rows})
+        yield level, rows
 
 
 def score_pieces(

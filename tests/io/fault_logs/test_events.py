@@ -161,10 +161,11 @@ def test_a_yes_or_no_that_marks_harmless_rows_names_its_filter(name, harmless, f
     assert (bagged("r.csv", "--exclude", "log.csv", grid=HALF_DAYS)["status"] == "off").sum() == 2
 
 
-def test_any_other_yes_or_no_is_mentioned():
-    log = "start,alarm acknowledged\n2025-03-18 01:00,TRUE\n2025-03-19 01:00,FALSE\n"
-    assert flagged(log) == [2, 4]
-    assert 'whatever "alarm acknowledged" says' in puad("bag", "r.csv", *HALF_DAYS, "--events", "log.csv").err
+@pytest.mark.parametrize(("name", "yes", "no"), [("genuine", "TRUE", "FALSE"), ("vika", "t", "f"), ("real", "1", "0")])
+def test_any_other_yes_or_no_is_refused_until_it_is_filtered(name, yes, no):
+    log = f"start,{name}\n2025-03-18 01:00,{yes}\n2025-03-19 01:00,{no}\n"
+    assert f'--where "{name}=' in refusal("bag", "r.csv", *HALF_DAYS, "--events", write("log.csv", log))
+    assert flagged(log, "--where", f"{name}={yes}") == [2] and flagged(log, "--all-events") == [2, 4]
 
 
 def test_a_named_end_and_duration_give_the_start():

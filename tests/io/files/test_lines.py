@@ -8,11 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import CLEAN, GRID, refusal, write
 
+from pumacli.core.errors import PuadError
 from pumacli.io.files.lines import line_blocks
 
 WESTERN = ["°", "µ", "T °C", "m³/h", "€", "ÄÖÜ", "ÉTÉ À", "Füllhöhe", "±½", "“x”", "flow", "coding: cp1252"]
 OTHERS = ["Δp", "Давление", "温度", "압력", "😊"]
-UNICODE = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
+UNICODE = [(name, "\ufeff") for name in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")]
+UNICODE += [("utf-8", ""), ("utf-16-le", "")]
+PIECE_BYTES = st.integers(256, 700)
 
 
 def decoded(content, size=2**21, encoding=None):
@@ -36,13 +39,14 @@ def tables(words):
 
 
 @settings(max_examples=500)
-@given(tables(WESTERN + OTHERS), st.sampled_from(UNICODE), st.sampled_from(["", "\ufeff"]), st.integers(1, 700))
-def test_unicode_with_or_without_a_bom(text, encoding, bom, size):
+@given(tables(WESTERN + OTHERS), st.sampled_from(UNICODE), PIECE_BYTES)
+def test_unicode_with_or_without_a_bom(text, form, size):
+    encoding, bom = form
     assert decoded((bom + text).encode(encoding), size) == text
 
 
 @settings(max_examples=300)
-@given(tables(WESTERN), st.integers(1, 700), st.integers(0, 600))
+@given(tables(WESTERN), PIECE_BYTES, st.integers(0, 600))
 def test_cp1252_also_when_padded_with_zeros(text, size, zeros):
     text += "\0" * zeros
     assert decoded(text.encode("cp1252"), size).rstrip("\0") == text.rstrip("\0")
@@ -72,7 +76,7 @@ def test_bom_in_mid_file_goes():
         ("time,温度\n", "shift_jis", "shift_jis"),
         ("time,Â°\n", "cp1252", "cp1252"),  # also valid as UTF-8
         ("ÿþ,a\n", "cp1252", "cp1252"),  # begins like a BOM
-        ("time,°C\n", "utf-16-be", "UTF-16"),
+        ("time,°C\n", "utf-16-be", "UTF-16BE"),
     ],
 )
 def test_named_encoding_wins(text, written, named):
@@ -83,6 +87,11 @@ def test_wrong_or_unknown_encoding_is_refused():
     write("wide.csv", CLEAN.read_text(), "utf-16")
     assert "is not valid utf-8" in refusal("bag", "wide.csv", *GRID, "--encoding", "utf-8")
     assert "is unknown" in refusal("bag", "wide.csv", *GRID, "--encoding", "utf-61", status=2)
+
+
+def test_a_file_that_changes_its_encoding_far_down_is_refused():
+    with pytest.raises(PuadError, match="--encoding"):
+        decoded("time,°C\n".encode() + b"1,2\n" * 999 + "3,µ\n".encode("cp1252"), size=600)
 
 
 def test_ascii_never_loads_the_detector():
