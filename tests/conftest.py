@@ -8,7 +8,6 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests already run side by s
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
-from playwright.sync_api import sync_playwright
 from sharing import FOLDER_VARIABLE, shared_files
 from sites import Hook, copy_trained_site
 from support import CLEAN, SAMPLE, puad, pump_readings, write
@@ -92,6 +91,8 @@ def clean():
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
     """In a zone unlike the plant's. The pages share a process, which an idle one keeps, so plotly is compiled once."""
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--process-per-site"])
         context = chromium.new_context(timezone_id="Asia/Tokyo")

@@ -117,15 +117,9 @@ def model_to_4(header: dict[str, Any]) -> None:
     if record["period"] and not record.get("marks"):
         record["marks"] = _marks_from_counts(record)
     if record["method"] == "vae-pu-occ":  # an update would refuse the settings that it no longer has
-        gone: tuple[str, ...] = (
-            "occ_input",
-            "distances",
-            "cycle_epochs",
-            "fresh_classifier",
-            "neighbours",
-            "confident",
-        )
-        gone += ("jitter",) * bool(record["settings"].get("neighbours"))  # so little suited only the graph
+        gone = ["occ_input", "distances", "cycle_epochs", "fresh_classifier", "neighbours", "confident"]
+        if record["settings"].get("neighbours"):
+            gone.append("jitter")  # so little suited only the graph
         record["settings"] = {name: value for name, value in record["settings"].items() if name not in gone}
 
 
