@@ -33,11 +33,11 @@ PARTS = {
     "no-weighing": partial(patch, "pumacli.methods.monitors.weighing.TRUST_IN_MEMBERS", 0),
     "no-going-without-flags": partial(patch, "pumacli.model.record.Verdict.flags_show_nothing", False),
     "no-turnover": partial(patch, "pumacli.core.timeline.Timeline.has_turnover", False),
-    "no-habits": partial(patch, "pumacli.expected.sensors.routines.fit_habits", lambda *_: []),
+    "no-habits": partial(patch, "pumacli.expected.sensors.preprocessor.fit_habits", lambda *_: []),
     "no-record-loads": partial(patch, "pumacli.expected.views.basis.fit_loads", lambda *_: []),
     "no-bounds": partial(patch, "pumacli.training.core.fit_bounds", lambda *_: (None, None)),
     "no-screening": partial(patch, "pumacli.expected.screening.MOST_SET_ASIDE", 0),
-    "no-dropouts": partial(patch, "pumacli.expected.sensors.routines.fit_dropouts", lambda *_: []),
+    "no-dropouts": partial(patch, "pumacli.expected.sensors.preprocessor.fit_dropouts", lambda *_: []),
     "no-modes": partial(patch, "pumacli.expected.views.basis.fit_modes", lambda *_: None),
     "no-doubt": partial(patch, "pumacli.training.calibrate.DOUBT", 0),
 }

@@ -8,12 +8,13 @@ import shlex
 import subprocess
 import sys
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+import pytest
 import typer.testing
 
 from pumacli.cli.main import app
@@ -33,6 +34,7 @@ QUICK |= {name: {"steps": 60} for name in ("puma", "iae")} | {"lbe": {"steps": 1
 QUICK |= {name: {"steps": 50, "hidden": "16", "rate": 0.01} for name in ("upu", "nnpu", "pubn", "pan")}
 QUICK["genpu"] = {"steps": 80, "hidden": "16", "batch": 32, "rate": 0.01}
 
+not_on_windows = partial(pytest.mark.skipif, sys.platform == "win32")
 
 command_of = cache(typer.main.get_command)  # building it takes longer than most commands do
 
@@ -76,6 +78,8 @@ def says(text, *facts):
 
 def shell(script, **options):
     """Runs real processes, with this environment's `puad` on the path."""
+    if sys.platform == "win32":
+        pytest.skip("needs a POSIX shell")
     prefix = f'set -eo pipefail; export PATH="{Path(sys.executable).parent}:$PATH"\n'
     return subprocess.run(["bash", "-c", prefix + script], capture_output=True, text=True, timeout=240, **options)
 

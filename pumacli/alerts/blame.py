@@ -29,7 +29,7 @@ class Suspect(NamedTuple):
     move: float
 
 
-class Channel(NamedTuple):
+class InputCell(NamedTuple):
     """One of the model's inputs, with its value in a row."""
 
     feature: Feature
@@ -92,9 +92,9 @@ class Blame:
             self._responses[sensor] = columns, scores + 1e-6 * np.abs(PROBES)  # of equals, the larger deviation
         return self._responses[sensor]
 
-    def channel(self, sensor: str, row: np.ndarray) -> Channel:
+    def channel(self, sensor: str, row: np.ndarray) -> InputCell:
         """The sensor's column that adds most to a row's score."""
         columns, scores = self._response(sensor)
         place = np.interp(row[columns], PROBES, np.arange(len(PROBES)))
         column = columns[(scores * np.maximum(1 - np.abs(place[:, None] - np.arange(len(PROBES))), 0)).sum(1).argmax()]
-        return Channel(self.model.inputs[column], float(row[column]))
+        return InputCell(self.model.inputs[column], float(row[column]))

@@ -10,7 +10,7 @@ import numpy as np
 from pumacli.alerts.alert import DRIFT, FAULT, FROZEN, LOGGING_RATE, MISSING, NEW_NORMAL, Event
 from pumacli.alerts.blame import Blame
 from pumacli.alerts.emitter import Emitter
-from pumacli.alerts.faults import Faults
+from pumacli.alerts.faults import FaultDetector
 from pumacli.alerts.findings import ACTIVE, BACK, LONGEST_BAGS, AlertState, Finding
 from pumacli.alerts.limits import LimitFollower, LimitWatch, Watched
 from pumacli.alerts.sick import Key, delays_of_sickness, sickness
@@ -65,7 +65,7 @@ class Engine:
                 state.findings.remove(finding)
 
     def _follow_running(self, emitter: Emitter, scored: Scored, limits: LimitFollower) -> None:
-        state, faults = emitter.state, Faults(self.model, self.blame, emitter, scored)
+        state, faults = emitter.state, FaultDetector(self.model, self.blame, emitter, scored)
         sick = sickness(self.model, scored)
         notable = {*sick, *faults.suspects, *faults.outlying, *faults.far}
         windows = zip(scored.table.instants("start").tolist(), scored.table.instants("end").tolist(), strict=True)
@@ -84,7 +84,7 @@ class Engine:
             state.seen_until = end
         state.probability = float(faults.probability[-1])
 
-    def _follow_sickness(self, emitter: Emitter, faults: Faults, signals: dict[Key, str]) -> None:
+    def _follow_sickness(self, emitter: Emitter, faults: FaultDetector, signals: dict[Key, str]) -> None:
         """Sensors that fall sick together share an alert."""
         raised, window = defaultdict[str, list[Finding]](list), faults.grouping.window
         for key, signal in signals.items():

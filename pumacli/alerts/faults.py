@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from pumacli.alerts.alert import FAULT, FROZEN, NEW_NORMAL, RECOVERED, Alert
-from pumacli.alerts.blame import Blame, Channel, Suspect
+from pumacli.alerts.blame import Blame, InputCell, Suspect
 from pumacli.alerts.emitter import Emitter
 from pumacli.alerts.findings import (
     ACTIVE,
@@ -36,7 +36,7 @@ HIDDEN_PROOF = 1 / 12  # what a window counts for in which a fault could hardly 
 KEPT_SHARE = 0.8  # of a deviation, which must be left once the findings are set aside
 
 
-class Faults:
+class FaultDetector:
     """Follows one machine's running windows, a `row` at a time. Under the plain rule, only drift is a finding."""
 
     def __init__(self, model: Model, blame: Blame | None, emitter: Emitter, scored: Scored) -> None:
@@ -55,7 +55,7 @@ class Faults:
         for number, row in np.argwhere(self.measures.whole.is_far).tolist():
             self.far[row].append(model.judged[number])
         self.row = self.start = 0
-        self.unscored: dict[str, Channel] = {}  # outlying in this row, and not blamed by its score
+        self.unscored: dict[str, InputCell] = {}  # outlying in this row, and not blamed by its score
         self.frozen: Collection[str] = ()
 
     def step(self, row: int, window: tuple[int, int], frozen: Collection[str]) -> None:
@@ -82,14 +82,14 @@ class Faults:
             holds = bool(lasting) or (row in self.suspects and (alert.kind == FAULT or not self.is_plain))
             self.grouping.go_on(alert, holds, self.probability[row], pattern)
 
-    def _outlying_again(self, window: tuple[int, int]) -> dict[str, Channel]:
+    def _outlying_again(self, window: tuple[int, int]) -> dict[str, InputCell]:
         """The sensors past their bounds, if the last window had one too. A single spike is left to the score."""
         follows = self.state.outlying_until == window[0]
         if self.row in self.outlying:
             self.state.outlying_until = window[1]
         return self.outlying.get(self.row, {}) if follows else {}
 
-    def _channel(self, sensor: str) -> Channel:
+    def _channel(self, sensor: str) -> InputCell:
         """The one for which it is blamed in this window."""
         assert self.blame is not None
         return self.unscored.get(sensor) or self.blame.channel(sensor, self.x[self.row])

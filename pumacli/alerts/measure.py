@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pumacli.alerts.blame import Channel
+from pumacli.alerts.blame import InputCell
 from pumacli.alerts.gaps import (
     DISTINCT,
     ERRATIC,
@@ -29,14 +29,14 @@ from pumacli.expected.views.expected import BEFORE
 from pumacli.expected.views.fixed import FixedLevel, FixedSpread
 from pumacli.expected.views.jitter import Jitter
 from pumacli.expected.views.recent import Recent
-from pumacli.expected.views.references import Departures
+from pumacli.expected.views.references import TrainingResiduals
 from pumacli.expected.views.residual import Residual
 from pumacli.model.model import Model
 from pumacli.model.scored import Scored
 from pumacli.windows import trailing
 from pumacli.windows.statistics import Kind
 
-BY_OTHERS, BY_ITSELF = 0, -1  # the numbers of the `Departures`
+BY_OTHERS, BY_ITSELF = 0, -1  # the numbers of the `TrainingResiduals`
 JUMP_WINDOWS = 3
 ROWS_AT_ONCE, GAPS_AT_ONCE = 256, 64
 # Where none is given, a sensor's tolerance is at least `FAR`, and these shares of its span in training and its level.
@@ -44,7 +44,7 @@ TOLERATED_SPAN, TOLERATED_SHARE = 0.5, 0.01
 
 
 class Reference(NamedTuple):
-    """What a finding expects: the level of one of the `Departures`, with the `offset` that the sensor had lately added.
+    """What a finding expects: a level of `TrainingResiduals`, plus the `offset` that the sensor had lately added.
 
     `word` is erratic or flat if it was raised by its movement, of which it expects `movement` times that of training.
     Its gaps are averages over a `span` of windows, which have `scale` times the spread of one. A reference that
@@ -59,7 +59,7 @@ class Reference(NamedTuple):
     scale: float = 1.0
     is_accepted: bool = False
 
-    def shaped_by(self, channel: Channel, model: Model) -> "Reference":
+    def shaped_by(self, channel: InputCell, model: Model) -> "Reference":
         """With the word and the span of the channel that raised the score."""
         feature, word = channel.feature, ""
         if feature.kind in (Kind.SPREAD, Kind.FLATNESS) or feature.statistic == FixedSpread.name:
@@ -83,7 +83,7 @@ class Measure:
             self.observed = own = (
                 replace(basis.observe(own.signals, machine, list(aside)), slack=own.slack) if aside else own
             )
-            self.departures, self.position = Departures.of(model.views, own), own.signals.position
+            self.departures, self.position = TrainingResiduals.of(model.views, own), own.signals.position
             self.levels, self.swings = (
                 own.held(one)[model.views.judged] for one in (own.signals.level, own.signals.swing)
             )
@@ -91,7 +91,7 @@ class Measure:
         else:
             level = scored.expected.level[np.array(rows)]
             self.usual_swing = np.full((2, len(model.judged)), np.nan)
-            self.history, self.departures, self.position = 0, Departures.from_usual(level), np.arange(len(rows))
+            self.history, self.departures, self.position = 0, TrainingResiduals.from_usual(level), np.arange(len(rows))
             self.levels, self.swings = level.reading.T, np.full(level.reading.T.shape, np.nan)
 
     def place(self, row: int) -> int:
@@ -138,7 +138,7 @@ class Measure:
         gaps = self.departures.gap[number, self.model.judged_number[sensor], max(last - windows, 0) : last]
         return float(np.median(gaps[known])) if (known := ~np.isnan(gaps)).any() else 0.0
 
-    def _reference(self, sensor: str, row: int, channel: Channel) -> Reference:
+    def _reference(self, sensor: str, row: int, channel: InputCell) -> Reference:
         """The one that expects in this row what the channel did."""
         feature, views, shaped = channel.feature, self.model.views, Reference(BY_ITSELF).shaped_by(channel, self.model)
         if sensor not in self.model.judged_number:  # it has no level, and so its gaps have only a word
@@ -233,7 +233,7 @@ class Measure:
         has_reading = ~np.isnan(residual) | ~np.isnan(swing) & (~is_level | bool(reference.word))
         return [gap if is_read else None for gap, is_read in zip(gaps, has_reading.tolist(), strict=True)]
 
-    def blamed(self, sensor: str, row: int, channel: Channel) -> tuple[Reference, Gap]:
+    def blamed(self, sensor: str, row: int, channel: InputCell) -> tuple[Reference, Gap]:
         """The reference of the channel that raised the score, and the gap from that."""
         reference = self._reference(sensor, row, channel)
         [gap] = self.gaps(sensor, reference, range(row, row + 1))

@@ -22,7 +22,7 @@ def cut_at_share(scores: np.ndarray, share: float) -> float:
 
 
 @dataclass(frozen=True)
-class Runs:
+class AlertRuns:
     """The alerts of held-out windows under the plain rule, at any threshold. Thresholds here are rarities."""
 
     policy: AlertPolicy

@@ -35,7 +35,7 @@ def run(
     """
     from pumacli.site.assets import Site
     from pumacli.site.marks import mark_alert, snooze_alert, take_in_marks
-    from pumacli.site.run import Run
+    from pumacli.site.run import SiteRun
 
     site = Site.of(config)
     names = site.chosen([asset] if asset else [])
@@ -51,4 +51,4 @@ def run(
         raise UsageError("give an alert's id with yes or no, or with --snooze, or else a file of marks that exists.")
     if length is not None:
         marked = snooze_alert(assets, subject.strip(), length)
-    Run(site, [marked.name], RunCommand()).show_answers()
+    SiteRun(site, [marked.name], RunCommand()).show_answers()

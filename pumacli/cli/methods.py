@@ -27,7 +27,7 @@ def run(*, name: Annotated[str | None, argument("NAME")] = None) -> None:
         log.info("`puad eval --method` also takes detectors from PyOD, like pyod:KNN.")
         return
     module = find_method(name).load()
-    settings = [_setting_row(entry, module.PAPER) for entry in fields(module.Settings)]
+    settings = [_setting_row(entry, module.PAPER) for entry in fields(module.DEFAULTS)]
     table = aligned([("--set", "default", "paper", ""), *settings]) if settings else ["It has no settings."]
     note = ["", "No published settings are known for it."] if settings and module.PAPER is None else []
     caveat = [] if METHODS[name].has_views else [NO_VIEWS]

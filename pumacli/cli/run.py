@@ -40,9 +40,9 @@ def run(
             show(passed)
         _exit_if_any(failures, PuadError.exit_code)
         return
-    from pumacli.site.run import Run
+    from pumacli.site.run import SiteRun
 
-    outcome = Run(own, names, build(RunCommand, config.under(given)), debug).run()
+    outcome = SiteRun(own, names, build(RunCommand, config.under(given)), debug).run()
     log.info(f"{'Nothing new was read. ' if outcome.is_idle else ''}The site's page is {own.folder / PAGE}.")
     _exit_if_any([*outcome.failures, *outcome.stale], PuadError.exit_code if outcome.failures else DEAD_FEED)
     if outcome.is_idle:

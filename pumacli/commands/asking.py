@@ -10,7 +10,7 @@ from pumacli.commands.options import TrainCommand
 from pumacli.core.errors import PuadError, UsageError, counted
 from pumacli.core.log import log, muted
 from pumacli.core.table import HEALTHY, Table, concat
-from pumacli.evaluation.readings import Readings
+from pumacli.evaluation.readings import SensorBands
 from pumacli.expected.series import FEWEST_FOR_VIEWS
 from pumacli.io.fault_logs.events import read_events
 from pumacli.io.files.atomic import Replacements, is_stream
@@ -18,7 +18,7 @@ from pumacli.io.files.sources import Input
 from pumacli.io.formats.writers import table_output
 from pumacli.report.origin import Origin
 from pumacli.training.core import Trained
-from pumacli.training.upkeep.questions import Question, question_rows, questions_of
+from pumacli.training.upkeep.questions import WordedQuestion, question_rows, questions_of
 from pumacli.windows.bagging.amend import table_context
 from pumacli.windows.marks import rows_met
 
@@ -59,10 +59,10 @@ def _refuse_to_lose_answers(target: str, table: Table, options: TrainCommand) ->
         )
 
 
-def _page(origin: Origin, target: str, trained: Trained, questions: list[Question], rows: Table) -> bytes:
+def _page(origin: Origin, target: str, trained: Trained, questions: list[WordedQuestion], rows: Table) -> bytes:
     from pumacli.report.pages import questions_report  # most runs need none of its libraries
 
-    readings = Readings.joined([question.readings for question in questions], trained.model.counters)
+    readings = SensorBands.joined([question.readings for question in questions], trained.model.counters)
     quotes = [question.quote for question in questions if question.quote]
     is_csv = Path(target).suffix.lower() in (".csv", ".txt")
     download = "answers.csv" if is_stream(target) else Path(target).name if is_csv else f"{Path(target).stem}.csv"

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
-from pumacli.commands.options import BagCommand, Cutting
+from pumacli.commands.options import BagCommand, WindowOptions
 from pumacli.core.clock.zones import zone_name
 from pumacli.core.errors import UsageError
 from pumacli.core.options import warn_of_no_effect
@@ -20,7 +20,7 @@ from pumacli.windows.bagging.survey import survey_readings
 from pumacli.windows.recipe import Recipe
 
 
-def recipe_for(cutting: Cutting, reader: ReadOptions) -> Recipe | None:
+def recipe_for(cutting: WindowOptions, reader: ReadOptions) -> Recipe | None:
     """None without both a window and a bag."""
     if not (cutting.window and cutting.bag):
         return None

@@ -5,7 +5,7 @@ from functools import partial
 
 from pumacli.core.errors import UsageError
 from pumacli.core.options import group, option
-from pumacli.evaluation.options import Plan
+from pumacli.evaluation.options import ComparisonPlan
 from pumacli.io.options import Logs, ReadOptions
 from pumacli.scoring.options import ScoreOptions
 from pumacli.training.options import TrainOptions, prior_option
@@ -27,7 +27,7 @@ class Cluster:
 
 
 @dataclass(frozen=True)
-class Cutting:
+class WindowOptions:
     """How readings become windows and bags."""
 
     window: str | None = option(None, "The length of a window, like 10min.", "DURATION")
@@ -45,7 +45,7 @@ class Cutting:
 class BagCommand:
     output: str | None = option(None, "The bag table. Default: standard output.", "FILE", spellings=OUTPUT_SPELLINGS)
     format: str | None = _format()
-    cutting: Cutting = group(Cutting)
+    cutting: WindowOptions = group(WindowOptions)
     logs: Logs = group(Logs)
     reader: ReadOptions = group(ReadOptions)
     cluster: Cluster = group(Cluster)
@@ -59,7 +59,7 @@ class TrainCommand:
     ask: str | None = option(None, "Write the ten stretches whose answers would teach most.", "FILE")
     report: str | None = option(None, "With --ask: also write a page in which to answer.", "FILE")
     hidden_positives: str | None = option(None, "Write the unlabeled rows that look like missed faults.", "FILE")
-    cutting: Cutting = group(Cutting)
+    cutting: WindowOptions = group(WindowOptions)
     logs: Logs = group(Logs, without=("truth",))
     reader: ReadOptions = group(ReadOptions, without=("truth_column",))
 
@@ -121,7 +121,7 @@ class AssetOptions:
     input: tuple[str, ...] = option((), "Its exports: files, folders or patterns.", "PATTERN")
     schedule: Schedule = group(Schedule)
     notify: tuple[str, ...] = _notify()
-    cutting: Cutting = group(Cutting)
+    cutting: WindowOptions = group(WindowOptions)
     training: TrainOptions = group(TrainOptions)
     scoring: ScoreOptions = group(
         ScoreOptions, only=("sensitivity", "threshold", "min_length", "bridge", "max_age", "without", "forget")
@@ -150,7 +150,7 @@ class ComparingCommand(EvalCommand):
 
     window: tuple[str, ...] = option((), "The length of a window, or several, like 10min,1h.", "DURATIONS", commas=True)
     bag: tuple[str, ...] = option((), "The length of a bag, or several, like 8h,1d.", "DURATIONS", commas=True)
-    cutting: Cutting = group(Cutting, without=("window", "bag"))
+    cutting: WindowOptions = group(WindowOptions, without=("window", "bag"))
     logs: Logs = group(Logs)
     reader: ReadOptions = group(ReadOptions)
     cluster: Cluster = group(Cluster)
@@ -160,7 +160,7 @@ class ComparingCommand(EvalCommand):
 class CrossValidateCommand(ComparingCommand):
     """`eval` with `--method`, or on readings."""
 
-    plan: Plan = group(Plan)
+    plan: ComparisonPlan = group(ComparisonPlan)
 
 
 @dataclass(frozen=True)
@@ -168,5 +168,5 @@ class BacktestCommand(ComparingCommand):
     """`eval` with `--backtest`."""
 
     schedule: Schedule = group(Schedule)
-    plan: Plan = group(Plan, without=("folds", "split", "label_frequency"))
+    plan: ComparisonPlan = group(ComparisonPlan, without=("folds", "split", "label_frequency"))
     scoring: ScoreOptions = group(ScoreOptions, only=("sensitivity", "min_length"))

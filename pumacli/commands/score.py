@@ -23,8 +23,8 @@ from pumacli.model.model import Model
 from pumacli.report.origin import Origin
 from pumacli.scoring.announcer import REPORTED
 from pumacli.scoring.commit.destinations import Destination
-from pumacli.scoring.ending import Ending
-from pumacli.scoring.job import Job, Outcome
+from pumacli.scoring.final_status import FinalStatus
+from pumacli.scoring.job import Job, ScoreOutcome
 from pumacli.scoring.notices.notifier import Notifier
 from pumacli.scoring.session import with_overrides
 
@@ -35,7 +35,7 @@ def _report(
     warnings: Warnings,
     model: Model,
     collected: dict[str, list[Table]],
-    ending: Ending,
+    ending: FinalStatus,
 ) -> bytes:
     from pumacli.report.pages import score_report  # most runs need none of its libraries
 
@@ -51,7 +51,7 @@ def score(
     config: Config,
     collect: bool = False,
     must_finish: bool = False,
-) -> tuple[Outcome, list[Table]]:
+) -> tuple[ScoreOutcome, list[Table]]:
     """Writes the scores. With `collect` their pieces are returned, and written only if an output is named.
 
     With `must_finish`, it goes on to the end even if the reader of its output leaves.
@@ -73,7 +73,7 @@ def score(
     if options.report:
         to_collect += REPORTED
     collected: dict[str, list[Table]] = {}
-    attachments: dict[Target, Callable[[Ending], bytes]] = {}
+    attachments: dict[Target, Callable[[FinalStatus], bytes]] = {}
     warnings = Warnings()
     if options.report:
         origin = Origin.of(["score", as_word(named)], inputs, options, model.data_id)

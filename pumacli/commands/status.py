@@ -16,14 +16,14 @@ from pumacli.io.formats.writers import format_for, table_output
 from pumacli.scoring.dead_feed import DeadFeed, complaints, dead_feeds
 from pumacli.scoring.notices.outbox import SUFFIX
 from pumacli.scoring.state_file import peek_state
-from pumacli.scoring.status.entries import Entry, entries_of
+from pumacli.scoring.status.entries import StatusRow, entries_of
 from pumacli.scoring.status.forms import as_table, prometheus_lines, terminal_lines
 
 
 class Status(NamedTuple):
     """`stale` has the complaints about dead feeds."""
 
-    entries: list[Entry]
+    entries: list[StatusRow]
     stale: list[str]
 
 
@@ -42,13 +42,13 @@ def status_of_states(files: Sequence[str | os.PathLike[str]], options: StatusCom
     return reported(entries_of(states, dead), dead, options, collect)
 
 
-def reported(entries: list[Entry], dead: Sequence[DeadFeed], options: StatusCommand, collect: bool) -> Status:
+def reported(entries: list[StatusRow], dead: Sequence[DeadFeed], options: StatusCommand, collect: bool) -> Status:
     if options.output is not None or not collect:
         _write(entries, options)
     return Status(entries, complaints(dead, names_assets=True))
 
 
-def _write(entries: list[Entry], options: StatusCommand) -> None:
+def _write(entries: list[StatusRow], options: StatusCommand) -> None:
     is_for_a_person = is_stream(options.output) and sys.stdout.isatty()
     form = options.format or ("table" if is_for_a_person else None)
     form = form or ("prometheus" if str(options.output).endswith(".prom") else format_for(options.output))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from pumacli.commands.bag import recipe_for
-from pumacli.commands.options import TABLE_READING, Cutting, TrainCommand
+from pumacli.commands.options import TABLE_READING, TrainCommand, WindowOptions
 from pumacli.core.errors import NoReadingsError
 from pumacli.core.log import log, muted
 from pumacli.core.options import options_of
@@ -39,13 +39,13 @@ def training_table(inputs: Sequence[Input], options: TrainCommand, given: Mappin
 
 def table_reading(reader: ReadOptions, given: Mapping[str, Any]) -> ReadOptions:
     """The options that apply to a bag table. It warns of the others among those that were `given`."""
-    for name, option in {**options_of(Cutting), **options_of(ReadOptions)}.items():
+    for name, option in {**options_of(WindowOptions), **options_of(ReadOptions)}.items():
         if given.get(name) is not None and name not in ("off", "peers", *TABLE_READING):
             log.warning(f"{option.spelling} has no effect on a bag table.")
     return ReadOptions(**{name: getattr(reader, name) for name in TABLE_READING})
 
 
-def are_readings(sources: Sequence[Source], cutting: Cutting, reader: ReadOptions, logs: Logs) -> bool:
+def are_readings(sources: Sequence[Source], cutting: WindowOptions, reader: ReadOptions, logs: Logs) -> bool:
     """A table with labels of its own is taken as it is, unless it has times and the options need windows."""
     with muted():
         try:
@@ -67,7 +67,7 @@ def _has_bags_or_features(raw: RawTable) -> bool:
     return raw.find("bag") is not None or sum(bool(Feature.named(name).statistic) for name in names) > len(names) / 2
 
 
-def bagged(sources: Sequence[Source], cutting: Cutting, reader: ReadOptions, logs: Logs) -> Table:
+def bagged(sources: Sequence[Source], cutting: WindowOptions, reader: ReadOptions, logs: Logs) -> Table:
     """It chooses any window or bag that is not given. The logs may be read twice, so pipes must be open sources."""
     if not (cutting.window and cutting.bag):
         with muted():

@@ -19,8 +19,8 @@ from pumacli.core.table import MARKS, Table
 from pumacli.core.timeline import NEVER, Timeline
 from pumacli.evaluation.answers import with_marks_of
 from pumacli.evaluation.leaderboard import compare
-from pumacli.evaluation.options import Plan
-from pumacli.evaluation.outcomes import Candidate, Outcome, wanted_levels
+from pumacli.evaluation.options import ComparisonPlan
+from pumacli.evaluation.outcomes import Contender, TrialOutcome, wanted_levels
 from pumacli.evaluation.records import Backtest, Result
 from pumacli.io.formats.writers import records
 from pumacli.ledger.faults import FaultLog
@@ -120,7 +120,7 @@ def replay(
     scoring: ScoreOptions,
     wanted: list[str],
     progress: Progress,
-) -> tuple[Outcome, list[dict[str, Any]]]:
+) -> tuple[TrialOutcome, list[dict[str, Any]]]:
     """What came after the first model's training, and how each update went. That model scores its history too."""
     times, cron, began = training_times(table, schedule), Cron(table, scoring, wanted), time.perf_counter()
     with muted():
@@ -139,24 +139,25 @@ def replay(
         for level, pieces in cron.written.items()
     }
     outputs["instance"] = [with_marks_of(table, scores) for scores in outputs["instance"] if scores]
-    return Outcome(outputs, seconds, counters=model.counters), updates
+    return TrialOutcome(outputs, seconds, counters=model.counters), updates
 
 
 def _or_failure(
-    replaying: Callable[[Table, TrainOptions], tuple[Outcome, list[dict[str, Any]]]], case: tuple[Table, TrainOptions]
-) -> tuple[Outcome, list[dict[str, Any]]]:
+    replaying: Callable[[Table, TrainOptions], tuple[TrialOutcome, list[dict[str, Any]]]],
+    case: tuple[Table, TrainOptions],
+) -> tuple[TrialOutcome, list[dict[str, Any]]]:
     try:
         return replaying(*case)
     except UsageError:
         raise
     except PuadError as error:
-        return Outcome(failure=str(error)), []
+        return TrialOutcome(failure=str(error)), []
 
 
 def backtest(
     tables: Sequence[Table],
     schedule: Schedule,
-    plan: Plan,
+    plan: ComparisonPlan,
     scoring: ScoreOptions,
     log: FaultLog,
     keeps_readings: bool,
@@ -169,7 +170,7 @@ def backtest(
     for table in tables:
         training_times(table, schedule)  # its refusals hold for every method
     cases = {
-        Candidate.of(method, table, tables): (table, plan.options_for(method))
+        Contender.of(method, table, tables): (table, plan.options_for(method))
         for table, method in product(tables, plan.methods)
     }
     wanted, shown = wanted_levels(keeps_readings), progress if mapper is map else no_progress

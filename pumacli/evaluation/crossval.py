@@ -14,8 +14,8 @@ from pumacli.core.log import Progress, muted, no_progress
 from pumacli.core.parallel import Mapper
 from pumacli.core.table import MARKS, Table, concat, texts
 from pumacli.evaluation.leaderboard import compare
-from pumacli.evaluation.options import Plan
-from pumacli.evaluation.outcomes import Candidate, Outcome, collected, wanted_levels
+from pumacli.evaluation.options import ComparisonPlan
+from pumacli.evaluation.outcomes import Contender, TrialOutcome, collected, wanted_levels
 from pumacli.evaluation.records import Result
 from pumacli.evaluation.splits import SPLITS, Split, choose_split, make_splits
 from pumacli.ledger.faults import FaultLog
@@ -53,7 +53,7 @@ class Folds:
     splits: list[Split]
 
     @classmethod
-    def of(cls, table: Table, plan: Plan) -> "Folds":
+    def of(cls, table: Table, plan: ComparisonPlan) -> "Folds":
         if "label" not in table and table.has_numbers("truth") and plan.label_frequency:
             table = table.with_columns(label=np.zeros(len(table)))
         data = arrange(table)
@@ -79,7 +79,7 @@ class Folds:
 
 def cross_validate(
     tables: Sequence[Table],
-    plan: Plan,
+    plan: ComparisonPlan,
     log: FaultLog,
     keeps_readings: bool,
     mapper: Mapper = map,
@@ -89,7 +89,7 @@ def cross_validate(
     all_folds = [Folds.of(table, plan) for table in tables]
     shares: list[float | None] = list(dict.fromkeys(plan.label_frequency)) or [None]
     candidates = {
-        Candidate.of(method, folds.table, tables, share): folds
+        Contender.of(method, folds.table, tables, share): folds
         for folds, share, method in product(all_folds, shares, plan.methods)
     }
     options = {method: plan.options_for(method) for method in plan.methods}
@@ -114,7 +114,7 @@ def _hide_labels(table: Table, data: Dataset, train: np.ndarray, share: float, r
     return np.isin(episode, kept)
 
 
-def run_trial(trial: Trial) -> Outcome:
+def run_trial(trial: Trial) -> TrialOutcome:
     trial.options.chosen.load()  # so that its import is not timed
     began = time.perf_counter()
     try:
@@ -123,11 +123,11 @@ def run_trial(trial: Trial) -> Outcome:
     except UsageError:
         raise
     except (PuadError, ArithmeticError, ValueError, RuntimeError, MemoryError) as error:
-        return Outcome(failure=str(error))
+        return TrialOutcome(failure=str(error))
     seconds = time.perf_counter() - began
     with muted():
         outputs = outputs_of(model, trial.test, trial.keeps_readings)
-    return Outcome(outputs, seconds, counters=model.counters)
+    return TrialOutcome(outputs, seconds, counters=model.counters)
 
 
 def outputs_of(model: Model, table: Table, keeps_readings: bool) -> dict[str, list[Table]]:

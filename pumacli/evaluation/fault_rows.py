@@ -7,7 +7,7 @@ import numpy as np
 from pumacli.core.clock.intervals import ALL_MACHINES, OPEN_END
 from pumacli.core.table import Table, as_times, concat, padded, texts
 from pumacli.core.timeline import Timeline
-from pumacli.evaluation.readings import Readings, named_in
+from pumacli.evaluation.readings import SensorBands, named_in
 from pumacli.evaluation.told import highest_row, leading_level, numbered, with_peaks
 from pumacli.io.formats.writers import records
 from pumacli.ledger.ledger import Ledger
@@ -37,14 +37,14 @@ def false_alert_rows(ledger: Ledger) -> Table:
     return rows.take(np.argsort(rows["start"], kind="stable"))
 
 
-def fault_rows(ledger: Ledger, scores: Table | None, readings: Readings | None) -> Table:
+def fault_rows(ledger: Ledger, scores: Table | None, readings: SensorBands | None) -> Table:
     """Those of `--faults-out`: the ledger's faults in their order, and then those that were `left_out`, with why."""
     judged, left_out = _judged_rows(ledger, scores, readings), left_out_rows(ledger)
     judged = judged.with_columns(left_out=texts("", len(judged)))
     return concat(padded([judged, left_out.select("entity", "start", "end").with_columns(left_out=left_out["why"])]))
 
 
-def _judged_rows(ledger: Ledger, scores: Table | None, readings: Readings | None) -> Table:
+def _judged_rows(ledger: Ledger, scores: Table | None, readings: SensorBands | None) -> Table:
     """The sensor is the alert's first, else the most deviant, else one that scores name."""
     faults, matches, alerts = ledger.faults, ledger.matches, with_peaks(ledger.alerts, scores)
     rows = _span_rows(ledger, Timeline(faults.logged_starts, faults.spans.end, faults.spans.machine))

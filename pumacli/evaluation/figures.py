@@ -253,12 +253,12 @@ def _bag_prior(scored: _Scored, prior: float | None) -> float:
     episode = number_episodes(scored.flagged, scored.follows)
     episodes = int(episode.max()) + 1
     share = FlaggedBags(episode, scored.follows, is_known=scored.flagged).logged_share(scored.bag_scores)
-    bags = priors.Evidence.of_bags(scored.bag_scores, scored.flagged, episodes)
+    bags = priors.HeldOutBags.of_bags(scored.bag_scores, scored.flagged, episodes)
     if prior is not None and len(scored.rows) == len(scored.flagged):
         return prior  # each row is a bag
     if prior is None or scored.row_scores is None:
         return float(max(priors.bag_prior_from_flags(bags, share), prior or 0))
-    rows = priors.Evidence(Bags(scored.row_scores, scored.offsets), scored.flagged, episodes)
+    rows = priors.HeldOutBags(Bags(scored.row_scores, scored.offsets), scored.flagged, episodes)
     return float(priors.bag_prior(rows, bags, prior, share))
 
 

@@ -11,15 +11,15 @@ from pumacli.core.errors import PuadError
 from pumacli.core.log import log
 from pumacli.evaluation.figures import bag_ranks, evaluate_scores
 from pumacli.evaluation.metrics import ratio
-from pumacli.evaluation.outcomes import Candidate, Outcome
-from pumacli.evaluation.readings import Readings
+from pumacli.evaluation.outcomes import Contender, TrialOutcome
+from pumacli.evaluation.readings import SensorBands
 from pumacli.evaluation.records import (
     Criterion,
     Defined,
-    Entry,
     Evaluation,
     IncidentFigures,
     Leaderboard,
+    LeaderboardRow,
     Pooled,
     Result,
     Spread,
@@ -39,7 +39,7 @@ RANKED = {
 
 
 def compare(
-    outcomes: Mapping[Candidate, list[Outcome]], split: str, fault_log: FaultLog, prior: float | None
+    outcomes: Mapping[Contender, list[TrialOutcome]], split: str, fault_log: FaultLog, prior: float | None
 ) -> Result:
     """The leaderboard, with the figures of its first entry. Each candidate has an outcome for each fold."""
     finished = {one: [fold for fold in folds if not fold.failure] for one, folds in outcomes.items()}
@@ -50,26 +50,30 @@ def compare(
     criterion = Criterion(has_truth=some_scores.has_numbers("truth"), by_incidents="start" in some_scores)
     entries = [summarise(one, folds, fault_log, luck=LUCK / len(outcomes)) for one, folds in outcomes.items()]
     board = _leaderboard(split, max(map(len, outcomes.values())), entries, criterion)
-    whole = Outcome.joined(next(own for own, one in zip(finished.values(), entries, strict=True) if one is board.first))
+    whole = TrialOutcome.joined(
+        next(own for own, one in zip(finished.values(), entries, strict=True) if one is board.first)
+    )
     figures = evaluate_scores(scores := whole.scores, prior, log=fault_log, alerts=whole.whole("ended"))
-    readings = Readings.joined(whole.outputs.get("readings", []), whole.counters)
+    readings = SensorBands.joined(whole.outputs.get("readings", []), whole.counters)
     figures = replace(figures, leaderboard=board, verdict=board.first.verdict)
     return Result(figures, scores, readings, whole.whole("quotes"))
 
 
-def summarise(candidate: Candidate, outcomes: list[Outcome], fault_log: FaultLog, luck: float = LUCK) -> Entry:
+def summarise(
+    candidate: Contender, outcomes: list[TrialOutcome], fault_log: FaultLog, luck: float = LUCK
+) -> LeaderboardRow:
     """One line of the leaderboard. Its incidents are counted on all folds as one, since a fault may span two."""
 
-    def judged(outcome: Outcome) -> Evaluation:
+    def judged(outcome: TrialOutcome) -> Evaluation:
         return evaluate_scores(outcome.scores, with_intervals=False, log=fault_log, alerts=outcome.whole("ended"))
 
     if failures := [outcome.failure for outcome in outcomes if outcome.failure]:
         log.warning(f"{candidate.name} failed on {len(failures)} of {len(outcomes)} folds: {failures[0]}")
     finished = [outcome for outcome in outcomes if not outcome.failure]
     folds = list(map(judged, finished))
-    whole = judged(Outcome.joined(finished)) if finished else None
+    whole = judged(TrialOutcome.joined(finished)) if finished else None
     ranks = np.concatenate([np.zeros(0), *(bag_ranks(outcome.scores) for outcome in finished)])
-    return Entry(
+    return LeaderboardRow(
         *candidate,
         folds=len(folds),
         failures=failures,
@@ -132,10 +136,10 @@ def _mean(values: list[float]) -> float | None:
     return float(np.mean(values)) if values else None
 
 
-def ranked(entries: Sequence[Entry], criterion: Criterion) -> list[Entry]:
+def ranked(entries: Sequence[LeaderboardRow], criterion: Criterion) -> list[LeaderboardRow]:
     """By rising label frequency, and within each from the best down. What is at chance comes after the rest."""
 
-    def place(entry: Entry) -> tuple[float, bool, bool, float, float]:
+    def place(entry: LeaderboardRow) -> tuple[float, bool, bool, float, float]:
         incident_score = (entry.incidents and entry.incidents.score) or 0
         bag_figure = entry.spread(*criterion.bag_figure).mean or 0
         return entry.label_frequency or 0, not entry.folds, entry.verdict == AT_CHANCE, -incident_score, -bag_figure
@@ -143,21 +147,21 @@ def ranked(entries: Sequence[Entry], criterion: Criterion) -> list[Entry]:
     return sorted(entries, key=place)
 
 
-def _leaderboard(split: str, folds: int, entries: list[Entry], criterion: Criterion) -> Leaderboard:
+def _leaderboard(split: str, folds: int, entries: list[LeaderboardRow], criterion: Criterion) -> Leaderboard:
     """Its first entry is the best at the highest label frequency at which anything could be trained."""
     entries = ranked(entries, criterion)
     finished = [entry for entry in entries if entry.folds]
     first, *rivals = (entry for entry in finished if entry.label_frequency == finished[-1].label_frequency)
     figure, error = _figure_and_error(first, criterion)
 
-    def is_close(rival: Entry) -> bool:
+    def is_close(rival: LeaderboardRow) -> bool:
         own, own_error = _figure_and_error(rival, criterion)
         return first.verdict != AT_CHANCE and bool(figure - own <= NOISE * np.hypot(error, own_error))
 
     return Leaderboard(split, folds, criterion, entries, first, [one.name for one in rivals if is_close(one)])
 
 
-def _figure_and_error(entry: Entry, criterion: Criterion) -> tuple[float, float]:
+def _figure_and_error(entry: LeaderboardRow, criterion: Criterion) -> tuple[float, float]:
     """What ranks it, and its standard error. An incident score is about a share of the faults and false alarms."""
     if (pooled := entry.incidents) and pooled.score is not None:
         count = pooled.faults + pooled.false_alarms

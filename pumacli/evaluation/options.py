@@ -21,7 +21,7 @@ def _parse_shares(given: Iterable[str | float]) -> tuple[float, ...]:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ComparisonPlan:
     """Which methods to compare, on which splits, and how to train them."""
 
     methods: tuple[str, ...] = option(
@@ -53,7 +53,7 @@ class Plan:
         if not all(0 < share <= 1 for share in self.label_frequency):
             raise UsageError("--label-frequency takes shares above 0, up to 1.")
 
-    def with_methods(self, methods: Mapping[str, Any]) -> "Plan":
+    def with_methods(self, methods: Mapping[str, Any]) -> "ComparisonPlan":
         """Each is one of ours under its own name, or an estimator."""
         estimators = {name: method for name, method in methods.items() if not isinstance(method, str)}
         return replace(self, methods=tuple(methods), estimators=estimators)
@@ -64,9 +64,9 @@ class Plan:
     def options_for(self, method: str) -> TrainOptions:
         """Each method takes the settings that it has, and the preset if it comes from a paper."""
         if self._is_rival(method):
-            from pumacli.methods.rivals import Rival  # --help imports no scikit-learn
+            from pumacli.methods.external import ExternalMethod  # --help imports no scikit-learn
 
-            rival = Rival.of(self.estimators.get(method, method))
+            rival = ExternalMethod.of(self.estimators.get(method, method))
             return replace(self.options, method=method, rival=rival, settings={}, preset=None, occ=None)
         own = setting_names(method)
         settings = {name: value for name, value in self.options.settings.items() if name.replace("-", "_") in own}

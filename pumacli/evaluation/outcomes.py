@@ -13,7 +13,7 @@ from pumacli.scoring.announcer import REPORTED, Output
 from pumacli.windows.recipe_format import recipe_of
 
 
-class Candidate(NamedTuple):
+class Contender(NamedTuple):
     """A row of a leaderboard. Without a `label_frequency`, the table's own flags are trained on."""
 
     name: str
@@ -23,7 +23,7 @@ class Candidate(NamedTuple):
     label_frequency: float | None = None
 
     @classmethod
-    def of(cls, method: str, table: Table, among: Sequence[Table], label_frequency: float | None = None) -> "Candidate":
+    def of(cls, method: str, table: Table, among: Sequence[Table], label_frequency: float | None = None) -> "Contender":
         """`among` are all the tables that are compared, each with another window or bag."""
         if (recipe := recipe_of(table)) is None:
             return cls(method, method, label_frequency=label_frequency)
@@ -32,7 +32,7 @@ class Candidate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialOutcome:
     """Of one candidate on one fold: what `score` gave and the time that the fit took, or what went wrong.
 
     `outputs` has the pieces of each level that a report wants. `counters` are as in `Readings`.
@@ -44,7 +44,7 @@ class Outcome:
     counters: Sequence[str] = ()
 
     @classmethod
-    def joined(cls, folds: Sequence["Outcome"]) -> "Outcome":
+    def joined(cls, folds: Sequence["TrialOutcome"]) -> "TrialOutcome":
         outputs = collected((level, one) for fold in folds for level, own in fold.outputs.items() for one in own)
         return cls(outputs, counters=folds[-1].counters)
 

@@ -20,14 +20,14 @@ def named_in(sensors: str) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Readings:
+class SensorBands:
     """`table` has the sensors' levels, as in a bag table, and their `band_columns`. `counters` go by their rate."""
 
     table: Table
     counters: Sequence[str] = ()
 
     @classmethod
-    def joined(cls, pieces: Sequence[Table], counters: Sequence[str] = ()) -> "Readings | None":
+    def joined(cls, pieces: Sequence[Table], counters: Sequence[str] = ()) -> "SensorBands | None":
         """A window counts once, by its first piece. What a piece lacks is unknown there. None without times."""
         if not (pieces := [piece for piece in pieces if len(piece) and "start" in piece]):
             return None
@@ -44,7 +44,7 @@ class Readings:
     def _machines(self) -> Mapping[str, np.ndarray]:
         return dict(self.table.machines())
 
-    def between(self, machine: str, start: int, end: int) -> "Readings":
+    def between(self, machine: str, start: int, end: int) -> "SensorBands":
         """One machine's windows that meet this time."""
         rows = self._machines.get(machine, np.zeros(0, dtype=np.int64))
         return replace(self, table=self.table.take(self.table.meeting(rows, start, end)))

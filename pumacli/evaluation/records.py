@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from pumacli.core.table import Table
 from pumacli.evaluation.metrics import Figures
-from pumacli.evaluation.readings import Readings
+from pumacli.evaluation.readings import SensorBands
 from pumacli.ledger.ledger import Ledger
 from pumacli.model.record import AT_CHANCE
 
@@ -114,7 +114,7 @@ class Pooled:
 
 
 @dataclass(frozen=True)
-class Entry:
+class LeaderboardRow:
     """One line of a leaderboard. `folds` counts those on which the method could be trained.
 
     Its `name` is the method's, with the `window` and `bag_length` where several are compared.
@@ -165,8 +165,8 @@ class Leaderboard:
     split: str
     folds: int
     ranked_by: Criterion
-    entries: list[Entry]
-    first: Entry
+    entries: list[LeaderboardRow]
+    first: LeaderboardRow
     within_noise: list[str]
 
     @property
@@ -254,5 +254,5 @@ class Result:
 
     figures: Evaluation
     scores: Table | None = None
-    readings: Readings | None = None
+    readings: SensorBands | None = None
     quotes: Table | None = None

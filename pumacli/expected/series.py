@@ -9,7 +9,7 @@ import numpy as np
 
 from pumacli.core.table import HEALTHY, Table
 from pumacli.core.timeline import Timeline
-from pumacli.expected.sensors.routines import Routines
+from pumacli.expected.sensors.preprocessor import Preprocessor
 from pumacli.windows.features.feature import level_columns
 
 FEWEST_FOR_VIEWS = 48
@@ -29,7 +29,7 @@ class Series:
     window: int
     bag: int
     zone: str | None = None
-    routines: Routines | None = None
+    routines: Preprocessor | None = None
     watched: dict[str, int] = field(default_factory=dict)
     context: list[str] = field(default_factory=list)
     unanswered: int = 0

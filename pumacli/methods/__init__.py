@@ -1,1 +1,1 @@
-"""How scorers are fitted. Each method is a module with `Settings`, `PAPER` and `fit(task, settings) -> Fit`."""
+"""How scorers are fitted. Each method is a module with `DEFAULTS`, `PAPER` and `fit(task, settings) -> Fit`."""

@@ -13,7 +13,7 @@ from pumacli.methods.task import Fit, Task
 
 
 @dataclass(frozen=True)
-class Settings:
+class GraphPuSettings:
     components: int = components_setting()
     rows: int = setting(20_000, "the most rows trained on; 0 for all")
     neighbours: int = setting(10, "links from each row", least=1)
@@ -27,10 +27,10 @@ class Settings:
     views: bool = setting(True, "on a series, learn from how far sensors are from their expected values")
 
 
-PAPER = None
+DEFAULTS, PAPER = GraphPuSettings(), None
 
 
-def fit(task: Task, settings: Settings) -> Fit:
+def fit(task: Task, settings: GraphPuSettings) -> Fit:
     if task.views:
         monitored = Monitored.of(task)
         return monitored.fit_on_picks(lambda sample: NeighbourGraph(sample, settings.neighbours).closeness())
@@ -45,7 +45,7 @@ def fit(task: Task, settings: Settings) -> Fit:
 
 
 def _self_trained(
-    sample: Sample, graph: NeighbourGraph, evidence: np.ndarray, settings: Settings, rng: np.random.Generator
+    sample: Sample, graph: NeighbourGraph, evidence: np.ndarray, settings: GraphPuSettings, rng: np.random.Generator
 ) -> Classifier:
     classifier = Classifier(sample, settings.classifier, settings.classifier_rate, rng)
     for trusted in trusted_shares(settings.confident, settings.cycles):

@@ -10,7 +10,7 @@ from pumacli.methods.task import Fit, NoSettings, Task
 from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.distances import Neighbours
 
-Settings, PAPER = NoSettings, None
+DEFAULTS, PAPER = NoSettings(), None
 
 POINTS, NEIGHBOURS = 512, 5
 WEIGHTS = np.array([2.0, 1.0, 1.0])

@@ -28,7 +28,7 @@ class Method:
     is_published: bool = True
 
     def load(self) -> Any:
-        """What has its `Settings`, its paper's settings or None as `PAPER`, and `fit(task, settings)`."""
+        """Imports its module, which has `DEFAULTS`, `PAPER` (or None) and `fit(task, settings)`."""
         return import_module(f"pumacli.methods.{self.module}")
 
 

@@ -13,8 +13,8 @@ from pumacli.core.numeric import sigmoid
 from pumacli.core.table import PEERS, Table, as_slice
 from pumacli.core.text import html_table
 from pumacli.expected.sensors.limits import Limit, SignsOfRunning, Tolerance, limits_of, tolerances_of
+from pumacli.expected.sensors.preprocessor import Preprocessor
 from pumacli.expected.sensors.recalibrated import Recalibration, on_latest_scales
-from pumacli.expected.sensors.routines import Routines
 from pumacli.expected.views.basis import Observed
 from pumacli.expected.views.expected import BAND_DEVIATIONS, USUAL, Band, Expected
 from pumacli.expected.views.references import Accepted
@@ -92,7 +92,7 @@ class Model:
     flat_limits: np.ndarray  # for each of the recipe's sensors, the flat windows in a row that mean frozen; 0 for never
     training: TrainingRecord
     policy: AlertPolicy
-    routines: Routines | None = None
+    routines: Preprocessor | None = None
     recalibrations: list[Recalibration] = field(default_factory=list)
     views: Views | None = None
     bounds: Bounds | None = None  # two windows in a row beyond them are told, whatever their probability

@@ -10,7 +10,7 @@ from pumacli.core.timeline import Timeline
 
 
 @dataclass(frozen=True)
-class Holding:
+class Hysteresis:
     """Measures a probability by its rarity: -log of how often unflagged training windows reached it.
 
     `logits` and `rarities` are points on that curve. A pause of over `memory` windows ends an alert.
@@ -44,7 +44,7 @@ class AlertPolicy:
 
     bridge: int = 0
     min_length: int = 0
-    holding: Holding | None = None
+    holding: Hysteresis | None = None
     window: int = 0
 
     @property

@@ -13,7 +13,7 @@ FEWEST_TO_TELL = 3
 USEFUL, UNTESTED, AT_CHANCE = "useful", "untested", "at chance"
 
 
-class Trade(Struct, frozen=True, forbid_unknown_fields=True):
+class OperatingPoint(Struct, frozen=True, forbid_unknown_fields=True):
     """What one sensitivity gave on held-out data."""
 
     found: int
@@ -42,7 +42,7 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     unflagged_share: float | None = None
     rank_if_learned: float | None = None
     learned: str | None = None
-    sensitivities: dict[str, Trade] | None = None
+    sensitivities: dict[str, OperatingPoint] | None = None
     logged_share: float | None = None
     confirmed: int = 0
     dismissed: int = 0

@@ -8,8 +8,8 @@ from pumacli.expected.sensors.dropouts import Dropout
 from pumacli.expected.sensors.habits import Habit
 from pumacli.expected.sensors.limits import SignsOfRunning
 from pumacli.expected.sensors.occasions import Onset, Timer
+from pumacli.expected.sensors.preprocessor import Preprocessor
 from pumacli.expected.sensors.recalibrated import Recalibration
-from pumacli.expected.sensors.routines import Routines
 from pumacli.expected.sensors.steady import Steady
 from pumacli.expected.views.basis import Basis
 from pumacli.expected.views.calendar import Calendar
@@ -24,7 +24,7 @@ from pumacli.expected.views.signals import Sources
 from pumacli.expected.views.views import Views
 from pumacli.model.logged_faults import LoggedFaults
 from pumacli.model.model import Calibration, Model
-from pumacli.model.policy import AlertPolicy, Holding
+from pumacli.model.policy import AlertPolicy, Hysteresis
 from pumacli.model.scaling import Scaling
 from pumacli.model.scorers.combined import (
     Affine,
@@ -53,7 +53,7 @@ PARTS: dict[str, type] = {
     "scaling": Scaling,
     "calibration": Calibration,
     "alert_policy": AlertPolicy,
-    "holding": Holding,
+    "holding": Hysteresis,
     "logged_faults": LoggedFaults,
     "accepted": Accepted,
     "signs_of_running": SignsOfRunning,
@@ -80,7 +80,7 @@ PARTS: dict[str, type] = {
     "guarded": Guarded,
     "dismissing": Dismissing,
     "recalibration": Recalibration,
-    "routines": Routines,
+    "routines": Preprocessor,
     "dropout": Dropout,
     "habit": Habit,
     "timer": Timer,

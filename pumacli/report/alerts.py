@@ -8,11 +8,11 @@ import numpy as np
 from pumacli.core.clock.durations import SECOND, in_words
 from pumacli.core.clock.zones import show_time
 from pumacli.core.table import Table
-from pumacli.evaluation.readings import Readings, named_in
+from pumacli.evaluation.readings import SensorBands, named_in
 from pumacli.ledger.ledger import Ledger
 from pumacli.report.marks import key_of, keys_of
 from pumacli.report.traces import Plot, Quote, Stretch, plots
-from pumacli.scoring.status.entries import Entry
+from pumacli.scoring.status.entries import StatusRow
 from pumacli.scoring.status.forms import rounded
 
 SEVERITIES = {"low": 1, "medium": 2, "high": 3}
@@ -53,7 +53,7 @@ def _by_alert(quotes: Table | None) -> dict[str, dict[str, Quote]]:
 
 
 def alert_rows(
-    alerts: Table, readings: Readings | None, quotes: Table | None, are_questions: bool = False
+    alerts: Table, readings: SensorBands | None, quotes: Table | None, are_questions: bool = False
 ) -> list[Row]:
     """The newest first, but questions in time order, and with their most deviant sensors. They may have a `verdict`."""
     alerts = alerts.take(np.argsort(alerts.instants("start") * (1 if are_questions else -1), kind="stable"))
@@ -105,7 +105,7 @@ class Listed:
     key: str = ""
 
 
-def listed_faults(ledger: Ledger, rows: Table, readings: Readings | None) -> list[Listed]:
+def listed_faults(ledger: Ledger, rows: Table, readings: SensorBands | None) -> list[Listed]:
     """From the `rows` of `--faults-out`. The missed ones are notable."""
     starts, ends, is_missed = rows.instants("start").tolist(), rows.instants("end").tolist(), rows["caught"] == 0
     with_lead = [*ledger.faults.spans.start.tolist(), *ledger.faults.left_out.start.tolist()]
@@ -139,11 +139,11 @@ def listed_faults(ledger: Ledger, rows: Table, readings: Readings | None) -> lis
     return [Listed(plot, cells(number), bool(is_missed[number])) for number, plot in enumerate(drawn)]
 
 
-def listed_findings(entries: list[Entry], readings: Readings | None) -> list[Listed]:
+def listed_findings(entries: list[StatusRow], readings: SensorBands | None) -> list[Listed]:
     """Those of `puad status` that stand, worst first. Those that need a look are notable."""
     entries = [entry for entry in entries if entry.stands]
 
-    def cells(entry: Entry) -> dict[str, str]:
+    def cells(entry: StatusRow) -> dict[str, str]:
         return {
             "Since": show_time(entry.since or entry.last_reading, entry.zone),
             "Machine": entry.entity,

@@ -9,14 +9,14 @@ import numpy as np
 from pumacli.core.clock.durations import in_words
 from pumacli.core.table import Table, texts
 from pumacli.evaluation.display import Section
-from pumacli.evaluation.readings import Readings
+from pumacli.evaluation.readings import SensorBands
 from pumacli.windows.features.featuriser import NO_DATA
 
 MOST_SENSORS = 40
 
 
 @dataclass(frozen=True)
-class Coverage:
+class TimeCoverage:
     """`first` and `last` bound the time that the report covers. `read` has each machine's rows that are no gap.
 
     A machine is `due` from its first row until the last of any, and one without rows all the time.
@@ -28,7 +28,7 @@ class Coverage:
     due: dict[str, int]
 
     @classmethod
-    def of(cls, scores: Table, machines: Collection[str] = ()) -> "Coverage":
+    def of(cls, scores: Table, machines: Collection[str] = ()) -> "TimeCoverage":
         """`machines` are further ones that should have reported."""
         first, last = int(scores.instants("start").min()), int(scores.instants("end").max())
         scores = scores.with_columns(status=scores.columns.get("status", texts("scored", len(scores))))
@@ -59,13 +59,13 @@ class Coverage:
             times[NO_DATA] += int(np.diff(self.gaps(machine)).sum())
         return +times
 
-    def sections(self, readings: Readings | None) -> list[Section]:
+    def sections(self, readings: SensorBands | None) -> list[Section]:
         times = sorted(self.by_status.items(), key=lambda pair: (-pair[1], pair[0]))
         rows = [[status, in_words(time), f"{time / self.total:.1%}"] for status, time in times]
         by_status = Section("Time by status", [["status", "time", "share"], *rows])
         return [by_status, self._sensors(readings)] if readings and readings.columns else [by_status]
 
-    def _sensors(self, readings: Readings) -> Section:
+    def _sensors(self, readings: SensorBands) -> Section:
         """Those with the most missing come first."""
         table = readings.table
         lengths = table.instants("end") - table.instants("start")

@@ -13,11 +13,11 @@ from pumacli.evaluation.display import Section
 from pumacli.evaluation.records import Backtest
 from pumacli.report.alerts import Listed, Row
 from pumacli.report.curves import Curve
-from pumacli.report.fleet import Machine
+from pumacli.report.fleet import FleetRow
 from pumacli.report.marks import Markable
 from pumacli.report.origin import Origin
 from pumacli.report.templating import rendered
-from pumacli.report.timelines import Course
+from pumacli.report.timelines import ProbabilitySeries
 from pumacli.report.traces import MOST_TRACED
 
 PLOTLY_PLACE = b"<!-- plotly -->"
@@ -48,8 +48,8 @@ class Page:
     read_until: str = ""
     leaderboard: Section | None = None
     findings: Sequence[Listed] = ()
-    machines: Sequence[Machine] = ()
-    courses: Sequence[Course] = ()
+    machines: Sequence[FleetRow] = ()
+    courses: Sequence[ProbabilitySeries] = ()
     faults: Sequence[Listed] = ()
     alerts: list[Row] | None = None
     highest_rows: Section | None = None

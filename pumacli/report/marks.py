@@ -8,7 +8,7 @@ import numpy as np
 from pumacli.core.table import Table, as_times, texts
 from pumacli.io.fault_logs.answers import MARKED, Answer
 from pumacli.io.formats.writers import csv_header, csv_rows
-from pumacli.scoring.status.entries import Entry
+from pumacli.scoring.status.entries import StatusRow
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def keys_of(alerts: Table) -> list[str]:
     ]
 
 
-def key_of(entry: Entry) -> str:
+def key_of(entry: StatusRow) -> str:
     """A finding shares the mark of the alert that first told of it. What no alert has told of has none."""
     return f"{entry.entity} {entry.id}" if entry.id else ""
 
@@ -40,7 +40,7 @@ def download_header(is_fleet: bool, is_on_a_site: bool) -> str:
     return csv_header(Table(dict.fromkeys([*names, *[MARKED] * is_on_a_site], texts("", 0)))).decode()
 
 
-def markables(alerts: Table | None, entries: Sequence[Entry], stored: Mapping[str, Answer]) -> dict[str, Markable]:
+def markables(alerts: Table | None, entries: Sequence[StatusRow], stored: Mapping[str, Answer]) -> dict[str, Markable]:
     """By their keys. A mark covers all that the page shows of it, so that of a finding reaches to the last reading."""
     rows = {key: alerts.take(slice(number, number + 1)) for number, key in enumerate(keys_of(alerts))} if alerts else {}
     for entry in filter(key_of, entries):
@@ -49,7 +49,7 @@ def markables(alerts: Table | None, entries: Sequence[Entry], stored: Mapping[st
     return {key: _markable(row, stored) for key, row in rows.items()}
 
 
-def _row_of(entry: Entry) -> Table:
+def _row_of(entry: StatusRow) -> Table:
     assert entry.since is not None
     columns = {"entity": texts(entry.entity, 1)} if entry.entity else {}
     columns |= {"start": as_times(np.array([entry.since])), "end": as_times(np.array([entry.since + 1]))}

@@ -13,14 +13,14 @@ from pumacli.evaluation.display import Section, answer, sections
 from pumacli.evaluation.fault_rows import fault_rows
 from pumacli.evaluation.figures import evaluate_scores
 from pumacli.evaluation.logs import log_to_judge
-from pumacli.evaluation.readings import Readings
+from pumacli.evaluation.readings import SensorBands
 from pumacli.evaluation.records import Evaluation, Result
 from pumacli.evaluation.told import distinct_alerts, leading_level, numbered, with_peaks
 from pumacli.io.fault_logs.answers import Answer
 from pumacli.ledger.ledger import Ledger
 from pumacli.model.model import Model
 from pumacli.report.alerts import alert_rows, listed_faults, listed_findings
-from pumacli.report.coverage import Coverage
+from pumacli.report.coverage import TimeCoverage
 from pumacli.report.curves import curves
 from pumacli.report.fleet import fleet
 from pumacli.report.layout import Page
@@ -28,8 +28,8 @@ from pumacli.report.marks import download_header, markables
 from pumacli.report.origin import Origin
 from pumacli.report.scorecard import SCORECARD_DAYS
 from pumacli.report.timelines import course_of_rows, courses, evident_threshold
-from pumacli.scoring.ending import Ending
-from pumacli.scoring.status.entries import SILENT, Entry
+from pumacli.scoring.final_status import FinalStatus
+from pumacli.scoring.status.entries import SILENT, StatusRow
 from pumacli.windows.features.featuriser import NO_DATA
 
 HIGHEST_ROWS = 20
@@ -50,9 +50,9 @@ class OnASite:
     scores: Table | None
 
 
-def _add_series(page: Page, scores: Table, readings: Readings | None, entries: list[Entry]) -> Coverage:
+def _add_series(page: Page, scores: Table, readings: SensorBands | None, entries: list[StatusRow]) -> TimeCoverage:
     """After the alerts."""
-    coverage, (level, _) = Coverage.of(scores, [entry.entity for entry in entries]), leading_level(scores)
+    coverage, (level, _) = TimeCoverage.of(scores, [entry.entity for entry in entries]), leading_level(scores)
     page.courses, page.health = courses(coverage, level), coverage.sections(readings)
     newest = max((entry.last_reading for entry in entries), default=int(scores.instants("end").max()))
     page.read_until = show_time(newest, scores.zone)[:16]
@@ -73,7 +73,7 @@ def _add_rows(page: Page, scores: Table) -> None:
     page.has_times, page.courses = False, [course_of_rows(scores)]
 
 
-def _add_figures(page: Page, figures: Evaluation, scores: Table | None, readings: Readings | None) -> None:
+def _add_figures(page: Page, figures: Evaluation, scores: Table | None, readings: SensorBands | None) -> None:
     page.figures = sections(figures, lists_alerts=False)
     if figures.leaderboard:
         page.leaderboard, *page.figures = page.figures
@@ -104,7 +104,7 @@ def evaluation_report(origin: Origin, warnings: Warnings, result: Result) -> byt
 
 
 def questions_report(
-    origin: Origin, download: str, questions: Table, readings: Readings | None, quotes: Table | None
+    origin: Origin, download: str, questions: Table, readings: SensorBands | None, quotes: Table | None
 ) -> bytes:
     """The page of `train --ask`. `download` names the file of its answers."""
     page = Page("puad questions", origin, f"{counted(len(questions), 'question')} for you.", is_asking=True)
@@ -119,7 +119,7 @@ def score_report(
     warnings: Warnings,
     model: Model,
     collected: Mapping[str, list[Table]],
-    ending: Ending,
+    ending: FinalStatus,
     site: OnASite | None = None,
 ) -> bytes:
     """The report of `score` or of a site's asset, from the pieces that were `collected` of each output."""
@@ -132,9 +132,9 @@ def score_report(
     alerts, errors = listed and distinct_alerts(listed), [*filter(None, [ending.dead_feed]), *warnings.errors]
     page = Page(site.asset if site else "puad scores", origin, "", _in_words(model), replace(warnings, errors=errors))
     page.threshold, page.site_link = model.threshold, site.link if site else ""
-    readings = new = Readings.joined(collected.get("readings", []), model.counters)
+    readings = new = SensorBands.joined(collected.get("readings", []), model.counters)
     if earlier := ending.outputs.get("readings"):
-        readings = Readings.joined([new.table, *earlier] if new else earlier, model.counters)
+        readings = SensorBands.joined([new.table, *earlier] if new else earlier, model.counters)
     is_scored = scores is not None and not np.isnan(scores["bag_prob"]).all()
     if scores and is_scored and ("truth" in scores or scores.marked("label").any()):
         fault_log = log_to_judge(scores, ending.marks) if ending.marks else None
@@ -173,7 +173,7 @@ def _in_words(model: Model) -> str:
     return " ".join([f"{model.training.method}.", *verdict.sentences(), *warning])
 
 
-def _what_stands(entries: list[Entry]) -> list[str]:
+def _what_stands(entries: list[StatusRow]) -> list[str]:
     """A silent machine stands too."""
     findings = [entry for entry in entries if entry.stands and entry.state != SILENT]
     sentences = []

@@ -11,12 +11,12 @@ from pumacli.core.errors import counted, listing
 from pumacli.model.record import AT_CHANCE
 from pumacli.report.scorecard import SCORECARD_DAYS, Scorecard
 from pumacli.report.templating import rendered
-from pumacli.scoring.status.entries import Entry
+from pumacli.scoring.status.entries import StatusRow
 from pumacli.scoring.status.forms import rounded
 
 
 def site_page(
-    site: Path, entries: Sequence[Entry], cards: Sequence[Scorecard], reports: Mapping[str, Path], waiting: int
+    site: Path, entries: Sequence[StatusRow], cards: Sequence[Scorecard], reports: Mapping[str, Path], waiting: int
 ) -> bytes:
     """It lies beside the folders that hold the `reports`. `waiting` counts the notices that have not arrived."""
     cells = list(map(_cells, entries))
@@ -40,7 +40,7 @@ def site_page(
     )
 
 
-def _answer(entries: Sequence[Entry]) -> str:
+def _answer(entries: Sequence[StatusRow]) -> str:
     assets, troubled = {one.asset for one in entries}, {one.asset for one in entries if one.needs_a_look}
     if troubled:
         verb = "needs" if len(troubled) == 1 else "need"
@@ -49,7 +49,7 @@ def _answer(entries: Sequence[Entry]) -> str:
     return f"{nothing} on {counted(len(assets), 'asset')}."
 
 
-def _cells(entry: Entry) -> dict[str, str]:
+def _cells(entry: StatusRow) -> dict[str, str]:
     def time(instant: int | None) -> str:
         return "" if instant is None or instant == NO_TIME else show_time(instant, entry.zone)[:16]
 

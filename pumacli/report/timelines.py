@@ -7,7 +7,7 @@ import numpy as np
 from pumacli.core.table import Table
 from pumacli.core.timeline import Timeline
 from pumacli.evaluation.told import leading_level
-from pumacli.report.coverage import Coverage
+from pumacli.report.coverage import TimeCoverage
 from pumacli.report.series import highest_rows, numbers, on_the_clock, steps
 
 POINTS, FEWEST_POINTS = 110_000, 50  # for all machines together, and for each
@@ -15,7 +15,7 @@ MOST_SPANS = 400
 
 
 @dataclass(frozen=True)
-class Course:
+class ProbabilitySeries:
     """`places` are times, or row numbers if there are none. `whole` and the other lists have starts and ends."""
 
     machine: str
@@ -27,10 +27,10 @@ class Course:
     gaps: list[list[float]]
 
 
-def courses(coverage: Coverage, level: str) -> list[Course]:
+def courses(coverage: TimeCoverage, level: str) -> list[ProbabilitySeries]:
     rows = sum(map(len, coverage.read.values()))
 
-    def course(machine: str, own: Table) -> Course:
+    def course(machine: str, own: Table) -> ProbabilitySeries:
         def shown(instants: np.ndarray) -> np.ndarray:
             return on_the_clock(instants.ravel(), own.zone).reshape(instants.shape)
 
@@ -38,7 +38,7 @@ def courses(coverage: Coverage, level: str) -> list[Course]:
         gaps = coverage.gaps(machine)
         longest = gaps[np.sort(np.argsort(gaps[:, 0] - gaps[:, 1], kind="stable")[:MOST_SPANS])]
         flagged, faulty = (shown(_spans(Timeline.of(own), own.marked(name))).tolist() for name in ("label", "truth"))
-        return Course(
+        return ProbabilitySeries(
             machine,
             shown(np.array([coverage.due[machine], coverage.last])).tolist(),
             steps(shown(own.instants("start")[peaks])),
@@ -51,13 +51,15 @@ def courses(coverage: Coverage, level: str) -> list[Course]:
     return [course(machine, own) for machine, own in coverage.read.items()]
 
 
-def course_of_rows(scores: Table) -> Course:
+def course_of_rows(scores: Table) -> ProbabilitySeries:
     """For a table without times, whose `row` has their numbers."""
     level, row = leading_level(scores)[0], scores["row"].astype(np.int64)
     peaks, rows = highest_rows(scores[level], POINTS), Timeline(row, row + 1, np.zeros(len(row)))
     flagged, faulty = ((_spans(rows, scores.marked(name)) - 0.5).tolist() for name in ("label", "truth"))
     whole = [float(row[0]), float(row[-1])]
-    return Course("", whole, steps(row[peaks]), numbers(scores[level][peaks], decimals=3), flagged, faulty, [])
+    return ProbabilitySeries(
+        "", whole, steps(row[peaks]), numbers(scores[level][peaks], decimals=3), flagged, faulty, []
+    )
 
 
 def _spans(time: Timeline, marked: np.ndarray) -> np.ndarray:

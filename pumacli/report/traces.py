@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pumacli.core.table import Table
-from pumacli.evaluation.readings import Readings
+from pumacli.evaluation.readings import SensorBands
 from pumacli.expected.views.expected import BAND_DEVIATIONS, BEFORE, USUAL, Band, band_column
 from pumacli.expected.views.registry import view_classes
 from pumacli.report.series import highest_rows, numbers, on_the_clock, steps
@@ -69,7 +69,7 @@ class Plot:
     traces: list[Trace]
 
 
-def plots(stretches: list[Stretch], readings: Readings | None, zone: str | None, rank: np.ndarray) -> list[Plot]:
+def plots(stretches: list[Stretch], readings: SensorBands | None, zone: str | None, rank: np.ndarray) -> list[Plot]:
     """Of very many, only those of the highest `rank` get traces."""
     traced = set(np.argsort(-rank, kind="stable")[:MOST_TRACED].tolist())
     points = int(np.clip(TRACE_POINTS // max(len(stretches), 1), FEWEST_POINTS, MOST_POINTS))
@@ -83,7 +83,7 @@ def plots(stretches: list[Stretch], readings: Readings | None, zone: str | None,
     ]
 
 
-def _traces(readings: Readings, stretch: Stretch, points: int) -> list[Trace]:
+def _traces(readings: SensorBands, stretch: Stretch, points: int) -> list[Trace]:
     machine, start, end = stretch[:3]
     if not len((inside := readings.between(machine, start, end)).table):
         return []
@@ -105,7 +105,7 @@ def _traces(readings: Readings, stretch: Stretch, points: int) -> list[Trace]:
     return traces
 
 
-def _level(readings: Readings, sensor: str) -> Band:
+def _level(readings: SensorBands, sensor: str) -> Band:
     """With the plain reading wherever nothing was expected. A counter's would dwarf its rate."""
     plain = readings.table[readings.columns[sensor]]
     band = readings.band(sensor, "level") or Band(plain, *np.full((2, len(plain)), np.nan))
@@ -114,7 +114,7 @@ def _level(readings: Readings, sensor: str) -> Band:
     return replace(band, reading=np.where(np.isnan(band.reading), plain, band.reading))
 
 
-def _caption(inside: Readings, sensor: str) -> str:
+def _caption(inside: SensorBands, sensor: str) -> str:
     column = band_column(sensor, "level", "view")
     views = Counter(filter(None, inside.table[column])) if column in inside.table else Counter()
     if not views:

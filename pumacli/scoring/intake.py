@@ -9,8 +9,8 @@ from pumacli.core.clock.zones import now_on_clock, show_time
 from pumacli.core.errors import PuadError, counted
 from pumacli.core.log import log
 from pumacli.core.timeline import NEVER
+from pumacli.io.readings.bad_timestamps import NO_LIMIT, BadTimestampFilter
 from pumacli.io.readings.chunks import Chunk
-from pumacli.io.readings.strays import NO_LIMIT, Strays
 from pumacli.io.readings.stream import Readings
 from pumacli.scoring.state import State
 from pumacli.windows.crossings import Crossings
@@ -45,7 +45,7 @@ class Intake:
         """Fills the `tally`. `real_time` is any that is known to be right. Unless it `is_last`, a lone row waits."""
         newest = {name: one.recent.newest for name, one in self.state.machines.items() if one.recent.newest > NEVER}
         lone_leap = NO_LIMIT if is_last else max(self.recipe.bag, DAY)
-        strays = Strays(2 * self.recipe.window, newest, max(newest.values(), default=real_time), lone_leap)
+        strays = BadTimestampFilter(2 * self.recipe.window, newest, max(newest.values(), default=real_time), lone_leap)
 
         def merged() -> Iterator[Chunk]:
             readings.findings.read_until = dict(newest)

@@ -19,10 +19,10 @@ from pumacli.scoring.announcer import Announcer, Output
 from pumacli.scoring.commit.destinations import Destination
 from pumacli.scoring.commit.journal import Commit, after_interruptions
 from pumacli.scoring.dead_feed import DeadFeed, complaints, dead_feeds
-from pumacli.scoring.ending import Ending
 from pumacli.scoring.feeds.follow import follow_chunks
 from pumacli.scoring.feeds.raw import RawFeed
 from pumacli.scoring.feeds.tables import holds_features, score_tables
+from pumacli.scoring.final_status import FinalStatus
 from pumacli.scoring.notices.notifier import Notifier
 from pumacli.scoring.notices.outbox import alert_notice, dead_feed_notices, failure_notice
 from pumacli.scoring.options import ScoreOptions
@@ -33,7 +33,7 @@ from pumacli.scoring.status.entries import entries_of
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ScoreOutcome:
     """`dead_feed` says why there was nothing to score, or why it is too old."""
 
     alerts: int
@@ -56,7 +56,7 @@ class Job:
         destinations: Sequence[Destination] = (),
         to_collect: Iterable[str] = (),
         collected: dict[str, list[Table]] | None = None,
-        attachments: Mapping[Target, Callable[[Ending], bytes]] | None = None,
+        attachments: Mapping[Target, Callable[[FinalStatus], bytes]] | None = None,
         must_finish: bool = False,
     ) -> None:
         if options.continues and model.recipe is None:
@@ -76,7 +76,7 @@ class Job:
         self.notifier = notifier
         self.empty: str | None = None
 
-    def run(self, inputs: Sequence[Input], mapper: Mapper = on_threads) -> Outcome:
+    def run(self, inputs: Sequence[Input], mapper: Mapper = on_threads) -> ScoreOutcome:
         options, path = self.options, self.options.state
         with ExitStack() as stack:
             untold, state = 0, State()
@@ -104,7 +104,7 @@ class Job:
             self._warn_at_the_end(session)
         if not self.empty:
             session.health.summarise(*((len(state.open_alerts), state.standing_findings) if path else ()))
-        return Outcome(session.health.alerts, self._complaint(state))
+        return ScoreOutcome(session.health.alerts, self._complaint(state))
 
     def _dead_feeds(self, state: State) -> list[DeadFeed]:
         """A whole file has no feed to wait for."""
@@ -208,8 +208,8 @@ class Job:
             commit.finish(packed(state) if path else b"", session.health.alerts)
         session.announcer = Announcer(state, self.options.announce)
 
-    def _ending(self, session: Session) -> Ending:
-        ending, state = Ending(self._complaint(session.state), session.marks), session.state
+    def _ending(self, session: Session) -> FinalStatus:
+        ending, state = FinalStatus(self._complaint(session.state), session.marks), session.state
         if not self.options.state:
             return ending
         return ending.with_state(

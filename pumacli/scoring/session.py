@@ -10,9 +10,9 @@ from pumacli.core.log import log
 from pumacli.io.readings.layout import selects
 from pumacli.model.model import Model
 from pumacli.scoring.announcer import Announcer
-from pumacli.scoring.health import Health
 from pumacli.scoring.options import ScoreOptions
 from pumacli.scoring.state import State
+from pumacli.scoring.summary import RunSummary
 from pumacli.windows.marks import Marks
 
 
@@ -55,7 +55,7 @@ class Session:
     def __init__(self, model: Model, options: ScoreOptions, wanted: Collection[str], state: State) -> None:
         self.model, self.options, self.wanted, self.state = model, options, wanted, state
         check_retired(model, options.without)
-        self.engine, self.health = Engine(model), Health(model)
+        self.engine, self.health = Engine(model), RunSummary(model)
         state.belong_to(model)
         self.announcer = Announcer(state, options.announce)
         self.marks: Marks | None = None

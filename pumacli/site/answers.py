@@ -11,7 +11,7 @@ from pumacli.core.clock.durations import SECOND
 from pumacli.core.log import log
 from pumacli.core.timeline import NEVER
 from pumacli.io.files.atomic import open_output
-from pumacli.scoring.status.entries import NO, SNOOZED, Entry
+from pumacli.scoring.status.entries import NO, SNOOZED, StatusRow
 from pumacli.site.assets import Asset
 
 FILE = "answered.json"
@@ -72,7 +72,7 @@ class Answers:
         passed = max(self._now.read_until - last.read_until, self._now.clock - last.clock)
         return since < last.read_until and passed < last.snooze
 
-    def shown_in(self, entry: Entry) -> Entry:
+    def shown_in(self, entry: StatusRow) -> StatusRow:
         """An answer is for the findings that stood when it was given. A no lapses when they have got worse since."""
         since = entry.since or NEVER
         if self.is_snoozed(entry.alerts, since):

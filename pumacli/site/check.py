@@ -12,7 +12,7 @@ from pumacli.site.assets import Asset, Site
 from pumacli.site.due import present_exports
 from pumacli.site.exports import Exports
 from pumacli.site.history import History, training_options, training_table
-from pumacli.site.progress import Progress
+from pumacli.site.progress import AssetProgress
 from pumacli.training.upkeep.retired import check_named_sensors
 
 
@@ -38,9 +38,11 @@ def check(site: Site, names: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def _tried(asset: Asset) -> str:
-    history, progress = History(asset), Progress.of(asset)
+    history, progress = History(asset), AssetProgress.of(asset)
     files = [asset.base / name for name in present_exports(asset, progress)]
-    exports = Exports(asset, Progress(patterns=progress.patterns, not_sensors=progress.not_sensors), State(), history)
+    exports = Exports(
+        asset, AssetProgress(patterns=progress.patterns, not_sensors=progress.not_sensors), State(), history
+    )
     exports.take_in()
     if not ((windows := history.read()) and (recipe := history.recipe())):
         raise PuadError("its exports hold no readings. Check their time range.")

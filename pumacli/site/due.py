@@ -9,10 +9,10 @@ from pumacli.core.timeline import NEVER
 from pumacli.scoring.commit.destinations import waiting_file
 from pumacli.scoring.dead_feed import DeadFeed
 from pumacli.site.assets import Asset
-from pumacli.site.progress import SCORING, UPDATING, Progress, Stamp, own_files, settings_of, stamp_of
+from pumacli.site.progress import SCORING, UPDATING, AssetProgress, Stamp, own_files, settings_of, stamp_of
 
 
-def present_exports(asset: Asset, progress: Progress) -> dict[str, Stamp]:
+def present_exports(asset: Asset, progress: AssetProgress) -> dict[str, Stamp]:
     """By their paths from the site's file. A pattern that has matched before may be between two exports."""
     patterns = asset.options.input
     files = asset.files("input", [one for one in patterns if one not in progress.patterns])
@@ -29,7 +29,7 @@ def _name_of(export: Path, base: Path) -> str:
 def has_work(asset: Asset) -> bool:
     """Apart from an update. What has failed is tried again."""
     try:
-        progress = Progress.of(asset)
+        progress = AssetProgress.of(asset)
         read = {name: stamp for name, (stamp, _) in progress.files.items()}
         has_exports = not present_exports(asset, progress).items() <= read.items()
     except (PuadError, OSError):
@@ -42,7 +42,7 @@ def has_work(asset: Asset) -> bool:
 def needs_update(asset: Asset, is_asked: bool) -> bool:
     """By the readings' clock, so a dead feed is not learned again and again."""
     try:
-        progress = Progress.of(asset)
+        progress = AssetProgress.of(asset)
     except (PuadError, OSError):
         return False
     if not (asset.model.exists() and asset.state.exists() and progress.newest > NEVER):
@@ -55,5 +55,7 @@ def reports_other_silence(asset: Asset, dead: Sequence[DeadFeed]) -> bool:
     """Whether its report names other machines as silent than those of the site's `dead` feeds."""
     silent = [feed.entity for feed in dead if feed.asset == asset.name]
     return (
-        asset.report.exists() and SCORING not in (progress := Progress.of(asset)).failures and progress.silent != silent
+        asset.report.exists()
+        and SCORING not in (progress := AssetProgress.of(asset)).failures
+        and progress.silent != silent
     )

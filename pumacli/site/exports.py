@@ -11,8 +11,8 @@ from pumacli.scoring.state import State
 from pumacli.site.assets import Asset
 from pumacli.site.due import present_exports
 from pumacli.site.history import History
-from pumacli.site.progress import READING, Progress, Stamp, settings_of
-from pumacli.site.reading import Read, asked_recipe, read_exports
+from pumacli.site.progress import READING, AssetProgress, Stamp, settings_of
+from pumacli.site.reading import ReadExports, asked_recipe, read_exports
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.tally import Windows
 
@@ -32,10 +32,10 @@ def _is_being_written(path: Path) -> bool:
 class Exports:
     """Once they are taken in, `read` is what they held, and `files` are those that need not be read again."""
 
-    def __init__(self, asset: Asset, progress: Progress, state: State, history: History) -> None:
+    def __init__(self, asset: Asset, progress: AssetProgress, state: State, history: History) -> None:
         self.asset, self.progress, self.state, self.history = asset, progress, state, history
         self.files: dict[str, tuple[Stamp, str]] = progress.files
-        self.read: Read | None = None
+        self.read: ReadExports | None = None
         self.errors: dict[str, str] = {}
 
     def take_in(self) -> None:
@@ -70,11 +70,11 @@ class Exports:
                 self.errors[name] = explained(error)
         return whole, changed
 
-    def _read(self, names: list[str], known: Recipe | None) -> Read | None:
+    def _read(self, names: list[str], known: Recipe | None) -> ReadExports | None:
         files = [self.asset.base / name for name in names if name not in self.errors]
         return read_exports(self.asset, files, known, self.state, self.progress.not_sensors) if files else None
 
-    def _read_what_can_be(self, names: list[str], known: Recipe | None) -> Read | None:
+    def _read_what_can_be(self, names: list[str], known: Recipe | None) -> ReadExports | None:
         try:
             return self._read(names, known)
         except (PuadError, OSError):
@@ -86,7 +86,7 @@ class Exports:
                     self.errors[name] = explained(error)
         return self._read(names, known)
 
-    def _store(self, read: Read, overwrites: bool) -> None:
+    def _store(self, read: ReadExports, overwrites: bool) -> None:
         intake, blank = read.intake, Windows.blank(len(read.recipe.sensors))
         since = min((read.recipe.window_grid.start_of(merge.first) for merge in intake.merges.values()), default=0)
         known = self.history.windows(read.recipe, since)

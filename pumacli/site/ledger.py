@@ -32,7 +32,7 @@ from pumacli.windows.marks import Marks
 
 
 @dataclass(frozen=True)
-class Account:
+class AssetLedger:
     """Of the time that a scorecard covers. Without `scores`, only the limits were watched in it."""
 
     ledger: Ledger
@@ -41,7 +41,7 @@ class Account:
     has_read_its_log: bool
 
     @classmethod
-    def of(cls, asset: Asset, state: State, history: History, weeks: Weeks, alerts: Table) -> "Account":
+    def of(cls, asset: Asset, state: State, history: History, weeks: Weeks, alerts: Table) -> "AssetLedger":
         """`weeks` has its scores, and `alerts` the rows of all that it has told."""
         scores, alerts = _scored_rows(weeks.read(counted_from(state))), distinct_alerts(alerts) if alerts else alerts
         alerts = as_scored(alerts, scores) if scores else alerts
@@ -116,5 +116,5 @@ def present_scorecard(asset: Asset) -> Scorecard:
     state = peek_state(asset.state)
     describer, is_fleet = Describer(None, state.zone, state.told_as), bool(recipe.reader.entity)
     alerts = with_open_alerts(told_alerts(asset, state.zone), state, describer, is_fleet)
-    account = Account.of(asset, state, history, Weeks(asset.scores), alerts)
+    account = AssetLedger.of(asset, state, history, Weeks(asset.scores), alerts)
     return account.scorecard(asset.name, load_model(asset.model) if asset.model.exists() else None)

@@ -16,7 +16,7 @@ from pumacli.core.table import ALERT_TEXT_COLUMNS, Table, as_times, concat
 from pumacli.evaluation.told import distinct_alerts
 from pumacli.io.bag_tables import TableReader
 from pumacli.io.fault_logs.answers import LONG_AGO, MARKED, Answer, read_answers
-from pumacli.io.fault_logs.events import Context
+from pumacli.io.fault_logs.events import LogContext
 from pumacli.io.files.sources import open_sources
 from pumacli.io.formats.tables import open_table
 from pumacli.io.formats.writers import table_output
@@ -26,7 +26,7 @@ from pumacli.scoring.state import State
 from pumacli.scoring.state_file import locked, peek_state
 from pumacli.site.answers import Answers
 from pumacli.site.assets import Asset
-from pumacli.site.progress import Progress
+from pumacli.site.progress import AssetProgress
 
 LOCK_PATIENCE_SECONDS = 10
 LISTED = ("entity", "start", "end", "peak_prob", "sensors", *ALERT_TEXT_COLUMNS)
@@ -107,7 +107,7 @@ def take_in_marks(assets: Sequence[Asset], file: str) -> Asset:
     with open_sources([file]) as sources:
         if assets[1:]:
             with muted():
-                ids = {one.id for one in read_answers(sources[0], Context())}
+                ids = {one.id for one in read_answers(sources[0], LogContext())}
             assets = [asset for asset in assets if ids <= {one.answer.id for one in _known_alerts(asset)}]
         if not assets:
             raise UsageError(f"the ids in {file} do not tell whose answers it holds. Name the asset with --asset.")
@@ -125,9 +125,9 @@ def _as_marked(seconds: float) -> str:
     return f"{np.datetime64(round(seconds * 1000), 'ms')}Z"
 
 
-def _context(asset: Asset) -> Context:
-    return Context(
-        Progress.of(asset).zone, "entity" if asset.options.reader.entity else None, asset.options.reader.dayfirst
+def _context(asset: Asset) -> LogContext:
+    return LogContext(
+        AssetProgress.of(asset).zone, "entity" if asset.options.reader.entity else None, asset.options.reader.dayfirst
     )
 
 
@@ -161,14 +161,14 @@ def stored_marks(asset: Asset) -> list[Answer]:
         return []
 
 
-def _stored(path: Path, context: Context) -> list[Answer]:
+def _stored(path: Path, context: LogContext) -> list[Answer]:
     if not path.exists():
         return []
     with open_sources([path]) as [source], muted():
         return [one._replace(marked=one.marked or LONG_AGO) for one in read_answers(source, context, may_be_empty=True)]
 
 
-def _write(path: Path, answers: Sequence[Answer], context: Context) -> None:
+def _write(path: Path, answers: Sequence[Answer], context: LogContext) -> None:
     entity, start, end, alert_id, _, remark, marked = zip(*answers, strict=True)
     columns = {"entity": np.array(entity, dtype=object)} if context.entity else {}
     columns |= {"start": as_times(np.array(start)), "end": as_times(np.array(end))}

@@ -1,5 +1,8 @@
 """What `run` remembers of an asset, by which it knows what is due. It is saved last, and safe to lose."""
 
+import ctypes
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -29,10 +32,23 @@ def stamp_of(path: Path) -> Stamp | None:
     """A copy may keep a file's size and time, but not the time of its last change of status, nor its inode."""
     if not path.exists():
         return None
-    return (status := path.stat()).st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+    return (status := path.stat()).st_size, status.st_mtime_ns, _status_changed(path), status.st_ino
 
 
-class Progress(msgspec.Struct):
+def _status_changed(path: Path) -> int:
+    """When that was, in the system's units. On Windows, `st_ctime` is the time at which the file was created."""
+    if sys.platform != "win32":
+        return path.stat().st_ctime_ns
+    import msvcrt
+
+    times = (ctypes.c_int64 * 5)()  # FILE_BASIC_INFO
+    with suppress(OSError), path.open("rb") as file:
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(file.fileno()))
+        ctypes.windll.kernel32.GetFileInformationByHandleEx(handle, 0, times, ctypes.sizeof(times))
+    return times[3]
+
+
+class AssetProgress(msgspec.Struct):
     """`files` has the stamp and digest of each export that was read, and `patterns` have matched some.
 
     `not_sensors` are columns like a row counter, which a short export would not show to be one. `settings` are those
@@ -60,7 +76,7 @@ class Progress(msgspec.Struct):
     for_the_state: dict[str, RecentReadings] = {}  # only from an upgrade
 
     @classmethod
-    def of(cls, asset: Asset) -> "Progress":
+    def of(cls, asset: Asset) -> "AssetProgress":
         path = asset.folder / FILE
         try:
             content = msgspec.json.decode(path.read_bytes()) if path.exists() else {"format": PROGRESS.number}

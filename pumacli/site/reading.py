@@ -23,7 +23,7 @@ from pumacli.windows.tally import WINDOW_STATISTICS, Tally, Windows
 
 
 @dataclass(frozen=True)
-class Read:
+class ReadExports:
     """The `windows` that were made, by machine."""
 
     intake: Intake
@@ -35,7 +35,7 @@ class Read:
 
 def read_exports(
     asset: Asset, files: Sequence[Path], known: Recipe | None, state: State, not_sensors: Sequence[str]
-) -> Read | None:
+) -> ReadExports | None:
     """`known` is the history's recipe. Nothing is changed. None if the files hold no readings."""
     try:
         with open_sources(files) as sources:
@@ -57,7 +57,7 @@ def read_exports(
         return None
     ignored = (item for file in readings.findings.understood for item in file.ignored.items())
     counters = (name for name, why in ignored if why == "a row counter")
-    return Read(intake, recipe, readings.zone, made, sorted({*not_sensors, *counters}))
+    return ReadExports(intake, recipe, readings.zone, made, sorted({*not_sensors, *counters}))
 
 
 def asked_recipe(asset: Asset, known: Recipe | None, sources: Sequence[Source] = ()) -> Recipe:

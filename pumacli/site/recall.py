@@ -11,13 +11,13 @@ from pumacli.scoring.state_file import load_state
 from pumacli.site.assets import Asset
 from pumacli.site.history import History
 from pumacli.site.marks import told_alerts
-from pumacli.site.progress import Progress
+from pumacli.site.progress import AssetProgress
 from pumacli.windows.recent import RecentReadings
 
 _RULE = re.compile(r"limit (.*) crossed")
 
 
-def state_of(asset: Asset, progress: Progress, history: History) -> State:
+def state_of(asset: Asset, progress: AssetProgress, history: History) -> State:
     state = load_state(asset.state)
     if not asset.state.exists() and (table := history.read()) and (recipe := history.recipe()):
         state.zone, state.bag, progress.files = table.zone, recipe.bag, {}

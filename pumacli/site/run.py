@@ -16,22 +16,22 @@ from pumacli.scoring.dead_feed import DeadFeed, complaints
 from pumacli.scoring.notices.outbox import Outbox, dead_feed_notices, failure_notice
 from pumacli.scoring.notices.receivers import Receiver, deliver, errors_of, receivers_of
 from pumacli.scoring.state_file import locked
-from pumacli.scoring.status.entries import FAILED, Entry
+from pumacli.scoring.status.entries import FAILED, StatusRow
 from pumacli.site.answers import Answers
 from pumacli.site.assets import PAGE, TROUBLES, Asset, Site
 from pumacli.site.due import has_work, needs_update, reports_other_silence
-from pumacli.site.progress import Progress
+from pumacli.site.progress import AssetProgress
 from pumacli.site.scorecards import scorecards, stored_scorecard
 from pumacli.site.status import site_status
 
 if TYPE_CHECKING:
-    from pumacli.site.tending import Tended
+    from pumacli.site.runner import AssetOutcome
 
 STANDARD_ERROR = "stderr"  # the key of the receiver that every site has
 
 
 @dataclass
-class Outcome:
+class RunOutcome:
     """`failures` and `stale` have a line for each asset concerned. `is_idle` says that no feed is known to live."""
 
     alerts: int = 0
@@ -40,19 +40,19 @@ class Outcome:
     is_idle: bool = False
 
 
-def _watch(dead: list[DeadFeed] | None, debug: bool, asset: Asset) -> "Tended":
-    from pumacli.site.tending import Tending
+def _watch(dead: list[DeadFeed] | None, debug: bool, asset: Asset) -> "AssetOutcome":
+    from pumacli.site.runner import AssetRunner
 
-    return Tending(asset, debug).watch(dead and [feed for feed in dead if feed.asset == asset.name])
-
-
-def _update(debug: bool, asset: Asset) -> "Tended":
-    from pumacli.site.tending import Tending
-
-    return Tending(asset, debug).update()
+    return AssetRunner(asset, debug).watch(dead and [feed for feed in dead if feed.asset == asset.name])
 
 
-class Run:
+def _update(debug: bool, asset: Asset) -> "AssetOutcome":
+    from pumacli.site.runner import AssetRunner
+
+    return AssetRunner(asset, debug).update()
+
+
+class SiteRun:
     """Of the assets with these `names`."""
 
     def __init__(self, site: Site, names: Sequence[str], options: RunCommand, debug: bool = False) -> None:
@@ -63,7 +63,7 @@ class Run:
         self.has_new_readings = False
         self.alerts = 0
 
-    def run(self) -> Outcome:
+    def run(self) -> RunOutcome:
         """Alerts go out before the updates, which may take long."""
         with ExitStack() as stack:
             try:
@@ -87,17 +87,17 @@ class Run:
         has_max_age = any(asset.options.scoring.max_age for asset in self.assets)
         is_idle = not (self.has_new_readings or self.alerts or self.options.update or has_max_age)
         stale = complaints([feed for feed in dead if feed.asset in self.names], names_assets=True)
-        return Outcome(self.alerts, failures, stale, is_idle)
+        return RunOutcome(self.alerts, failures, stale, is_idle)
 
     def show_answers(self) -> None:
         """Writes the pages anew, and reads and sends nothing."""
-        from pumacli.site.tending import Tending
+        from pumacli.site.runner import AssetRunner
 
         try:
             with locked(self.site.folder / "run"):
                 entries, dead = site_status(self.site)
                 for asset in (one for one in self.assets if one.state.exists()):
-                    Tending(asset, self.debug).report([feed for feed in dead if feed.asset == asset.name])
+                    AssetRunner(asset, self.debug).report([feed for feed in dead if feed.asset == asset.name])
                 self._write_page(entries, [*self._outboxes(sends=False), Outbox(self.site.folder / TROUBLES)])
         except (PuadError, OSError) as error:
             log.info(f"The pages show the answer after the next run: {explained(error)}")
@@ -106,7 +106,7 @@ class Run:
         """Apprise takes longer to load than a run with nothing to do."""
         self.receivers = self.receivers or receivers_of(self.site.urls)
 
-    def _tend(self, work: Callable[[bool, Asset], "Tended"], assets: Sequence[Asset]) -> None:
+    def _tend(self, work: Callable[[bool, Asset], "AssetOutcome"], assets: Sequence[Asset]) -> None:
         cluster = self.options.cluster
         with workers(cluster.jobs, cluster.scheduler, without=map) if assets[1:] else nullcontext(map) as mapper:
             for asset, tended in zip(assets, mapper(partial(work, self.debug), assets), strict=True):
@@ -116,7 +116,7 @@ class Run:
                 if tended.failure:
                     self.unsaved[asset.name] = tended.failure
 
-    def _tell(self) -> tuple[list[Entry], list[DeadFeed]]:
+    def _tell(self) -> tuple[list[StatusRow], list[DeadFeed]]:
         """On standard error, to the receivers, and on the site's page.
 
         Notices wait for an asset that has ever had receivers, since cron may give those that a run by hand lacks.
@@ -143,7 +143,7 @@ class Run:
         self._write_page(entries, outboxes)
         return entries, dead
 
-    def _write_page(self, entries: list[Entry], outboxes: list[Outbox]) -> None:
+    def _write_page(self, entries: list[StatusRow], outboxes: list[Outbox]) -> None:
         reports = {name: asset.report for name, asset in self.site.assets.items() if asset.report.exists()}
         cards, waiting = scorecards(self.site, stored_scorecard), sum(len(outbox.waiting) for outbox in outboxes)
         with open_output(self.site.folder / PAGE) as file:
@@ -158,7 +158,7 @@ class Run:
                 continue
             if sends:
                 with suppress(PuadError):  # damaged progress is told as a failure, and must hold back no notice
-                    outbox.shelve(Answers(asset, Progress.of(asset).newest).is_snoozed)
+                    outbox.shelve(Answers(asset, AssetProgress.of(asset).newest).is_snoozed)
             for notice in outbox.waiting:
                 notice.asset = name  # its folder may have been renamed
             yield outbox

@@ -28,9 +28,9 @@ from pumacli.scoring.announcer import REPORTED, Announcer
 from pumacli.scoring.commit.destinations import Destination
 from pumacli.scoring.commit.journal import Commit
 from pumacli.scoring.dead_feed import DeadFeed, complaints
-from pumacli.scoring.ending import Ending
 from pumacli.scoring.feeds.raw import scored_recipe
 from pumacli.scoring.feeds.windows import WindowFeed
+from pumacli.scoring.final_status import FinalStatus
 from pumacli.scoring.notices.outbox import Outbox, alert_notice
 from pumacli.scoring.session import Session, with_overrides
 from pumacli.scoring.state import State
@@ -39,9 +39,9 @@ from pumacli.scoring.status.entries import entries_of, worst_first
 from pumacli.site.answers import Answers
 from pumacli.site.assets import PAGE, Asset
 from pumacli.site.history import History, is_wanted
-from pumacli.site.ledger import Account, counted_from, with_open_alerts
+from pumacli.site.ledger import AssetLedger, counted_from, with_open_alerts
 from pumacli.site.marks import stored_marks, told_alerts
-from pumacli.site.reading import Read
+from pumacli.site.reading import ReadExports
 from pumacli.site.weeks import Weeks
 from pumacli.windows.bagging.amend import table_context
 from pumacli.windows.crossings import Crossings
@@ -54,10 +54,10 @@ REPORTED_TIME, REPORTED_BAGS = 35 * DAY, 100
 QUOTES = "quotes.parquet"
 
 
-class Scoring:
+class AssetScoring:
     """Moves the `state` on by what was `read` into the `history`. Without `score`, only the limits are watched."""
 
-    def __init__(self, asset: Asset, state: State, history: History, recipe: Recipe, read: Read | None) -> None:
+    def __init__(self, asset: Asset, state: State, history: History, recipe: Recipe, read: ReadExports | None) -> None:
         self.asset, self.state, self.history, self.recipe, self.read = asset, state, history, recipe, read
         self.changed_from = read.intake.changed_from if read else {}
         self.is_fleet, self.marks = bool(recipe.reader.entity), Marks(None, None, None)
@@ -143,7 +143,7 @@ class Scoring:
         asset, state, model = self.asset, self.state, self.session.model if self.session else None
         alerts = told_alerts(asset, state.zone, self.collected["ended"] or self.collected["alert"])
         told = with_open_alerts(alerts, state, self.describer, self.is_fleet)
-        account = Account.of(asset, state, self.history, self.scores, told)
+        account = AssetLedger.of(asset, state, self.history, self.scores, told)
         with commit.replacements.open(asset.scorecard) as file:
             file.write(msgspec.json.encode(account.scorecard(asset.name, model)))
         if model is None:
@@ -157,7 +157,7 @@ class Scoring:
             "quotes": alerts and self._kept_quotes(alerts, commit),
         }
         entries = worst_first(list(map(Answers(asset, state.newest).shown_in, entries_of({asset.name: state}, dead))))
-        ending = Ending(" ".join(complaints(dead, names_assets=False)) or None).with_state(
+        ending = FinalStatus(" ".join(complaints(dead, names_assets=False)) or None).with_state(
             entries, state, self.describer
         )
         ending.outputs["readings"][:0] = self._bands_of_earlier_faults(account.ledger)

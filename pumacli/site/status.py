@@ -16,10 +16,10 @@ from pumacli.io.files.sources import Input
 from pumacli.scoring.dead_feed import DeadFeed, dead_feeds
 from pumacli.scoring.state import State
 from pumacli.scoring.state_file import peek_state
-from pumacli.scoring.status.entries import FAILED, LEARNING, Entry, entries_of, worst_first
+from pumacli.scoring.status.entries import FAILED, LEARNING, StatusRow, entries_of, worst_first
 from pumacli.site.answers import Answers
 from pumacli.site.assets import Site
-from pumacli.site.progress import Progress
+from pumacli.site.progress import AssetProgress
 
 SETTINGS = "settings"
 
@@ -33,21 +33,21 @@ def status(states: Sequence[Input], given: Mapping[str, Any], config: Config, co
     return reported(*site_status(site), options, collect)
 
 
-def site_status(site: Site, unsaved: Mapping[str, str] | None = None) -> tuple[list[Entry], list[DeadFeed]]:
+def site_status(site: Site, unsaved: Mapping[str, str] | None = None) -> tuple[list[StatusRow], list[DeadFeed]]:
     """A failure's `kind` is the step that failed. `unsaved` are those that no asset's folder could take."""
     states: dict[str, State] = {}
-    entries: list[Entry] = []
+    entries: list[StatusRow] = []
     for name in site.names:
-        progress, failures = Progress(), {SETTINGS: site.refused.get(name), "files": (unsaved or {}).get(name)}
+        progress, failures = AssetProgress(), {SETTINGS: site.refused.get(name), "files": (unsaved or {}).get(name)}
         try:
             if asset := site.assets.get(name):
                 if asset.state.exists():
                     states[name] = peek_state(asset.state)
-                progress = Progress.of(asset)
+                progress = AssetProgress.of(asset)
         except PuadError as error:
             failures["files"] = str(error)
         newest = progress.newest if progress.newest > NEVER else NO_TIME
-        blank = Entry(
+        blank = StatusRow(
             name, state=LEARNING, symptom="no model yet", last_reading=newest, zone=progress.zone, weight=np.inf
         )
         failed = blank._replace(state=FAILED, severity="high")

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pumacli.alerts.thresholds import Runs
+from pumacli.alerts.thresholds import AlertRuns
 from pumacli.core.clock.durations import WEEK
 from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import PuadError
@@ -15,7 +15,7 @@ from pumacli.core.scratch import in_turn
 from pumacli.expected.series import Series
 from pumacli.methods.task import Task
 from pumacli.model.logged_faults import LoggedFaults, pattern
-from pumacli.model.policy import AlertPolicy, Holding
+from pumacli.model.policy import AlertPolicy, Hysteresis
 from pumacli.model.scorers.combined import TailScale
 from pumacli.training.options import TrainOptions
 from pumacli.windows.recipe import Recipe
@@ -30,11 +30,11 @@ STRONGEST_WINDOWS, MOST_LOGGED_FAULTS = 5, 200
 
 
 @dataclass(frozen=True)
-class Alerts:
+class AlertThresholds:
     """`thresholds` has a rarity for each sensitivity."""
 
-    runs: Runs
-    holding: Holding
+    runs: AlertRuns
+    holding: Hysteresis
     thresholds: dict[str, float]
     logged_share: float | None
 
@@ -46,7 +46,7 @@ class _Flags:
     `healthy` is a mask of the windows known to be sound. `left_out` counts unanswered alerts that are not among them.
     """
 
-    runs: Runs
+    runs: AlertRuns
     episode: np.ndarray
     healthy: np.ndarray
     left_out: int
@@ -81,14 +81,14 @@ def choose_alerts(
     is_clear: np.ndarray,
     options: TrainOptions,
     logged_share: float | None,
-) -> Alerts:
+) -> AlertThresholds:
     """`rows` are those that were held out. Each has a `probability`, and `is_clear` if some sensor is far out in it.
 
     `logged_share` is None where the model ranks the flags as chance would. It then stays quiet but for gross faults.
     """
     timeline, episode = series.timeline.take(rows), task.episode[task.bags.row_bag[rows]]
     scale = TailScale.fit(log_odds(probability[episode < 0]))
-    holding = Holding(scale.knots, scale.rarities, MEMORY_BAGS * time_scale(series.bag))
+    holding = Hysteresis(scale.knots, scale.rarities, MEMORY_BAGS * time_scale(series.bag))
     weeks, episodes = timeline.weeks.sum(), len(np.unique(episode[episode >= 0])) * bool(logged_share)
     per_week = options.alerts_per_week
     bridge = min(series.bag, LONGEST_BAG) * series.window
@@ -99,7 +99,7 @@ def choose_alerts(
     # What was set aside is one likely fault, however often its score comes and goes.
     for stretch in timeline.stretches(~task.normal_rows[rows] & (episode < 0)):
         rarity[stretch], is_clear[stretch] = rarity[stretch].max(), True
-    runs = Runs(policy, timeline, rarity)
+    runs = AlertRuns(policy, timeline, rarity)
     flags = _Flags(runs, episode, series.healthy[rows], series.unanswered)
 
     def less_left_out(alerts: float) -> float:
@@ -126,7 +126,7 @@ def choose_alerts(
             normal = min(normal, float(runs.rarity.max()))
     steps = {"low": SENSITIVITY_STEP, "normal": 0, "high": -min(SENSITIVITY_STEP, normal / 2)}
     thresholds = {name: normal + step for name, step in steps.items()}
-    return Alerts(runs, holding, thresholds, logged_share if episodes and not per_week else None)
+    return AlertThresholds(runs, holding, thresholds, logged_share if episodes and not per_week else None)
 
 
 def logged_faults(task: Task, recipe: Recipe | None, scores: np.ndarray) -> LoggedFaults | None:

@@ -8,7 +8,7 @@ import numpy as np
 from pumacli.core.numeric import logit, sigmoid
 from pumacli.model.model import Calibration
 from pumacli.model.scorers.combined import TailScale
-from pumacli.training.priors import Evidence, culprit_share, share_reaching
+from pumacli.training.priors import HeldOutBags, culprit_share, share_reaching
 
 # Log-normal beliefs about the slope, as (median, width): on a tail scale, and for scores trained as logits.
 TAIL_SLOPE = (1.3, 0.2)
@@ -37,7 +37,7 @@ def _intercept(scaled: np.ndarray, prior: float) -> float:
     return float(brentq(lambda intercept: sigmoid(scaled + intercept).mean() - prior, low, high, xtol=1e-10))
 
 
-def _slope(evidence: Evidence, typical: np.ndarray, prior: float, belief: tuple[float, float]) -> float:
+def _slope(evidence: HeldOutBags, typical: np.ndarray, prior: float, belief: tuple[float, float]) -> float:
     """Its posterior mean, given that faulty rows land in flagged bags more often than healthy ones do."""
     median, width = belief
     if not evidence.episodes:
@@ -56,7 +56,7 @@ def _slope(evidence: Evidence, typical: np.ndarray, prior: float, belief: tuple[
     return float(median * np.exp(posterior @ np.log(SLOPE_FACTORS) / posterior.sum()))
 
 
-def calibrate(evidence: Evidence, all_scores: np.ndarray, prior: float, kind: ScoreKind) -> Calibration:
+def calibrate(evidence: HeldOutBags, all_scores: np.ndarray, prior: float, kind: ScoreKind) -> Calibration:
     """`all_scores` cover every training row, held out where possible: over them, the mean probability is the prior."""
     if kind is ScoreKind.FINAL:
         return Calibration()
@@ -72,7 +72,7 @@ def calibrate(evidence: Evidence, all_scores: np.ndarray, prior: float, kind: Sc
     return Calibration(scale, slope, _intercept(slope * typical, prior))
 
 
-def trust_in_rarity(rows: Evidence, episode: np.ndarray, prior: float) -> float:
+def trust_in_rarity(rows: HeldOutBags, episode: np.ndarray, prior: float) -> float:
     """Up to 1. Where unflagged bags often outscore the logged faults, a rare score is likelier a new regime.
 
     `episode` has the number of each of the evidence's bags.

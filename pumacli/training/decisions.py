@@ -17,7 +17,7 @@ from pumacli.ledger.ledger import Ledger
 from pumacli.methods.task import Fit, Task
 from pumacli.model.model import Calibration
 from pumacli.model.policy import AlertPolicy
-from pumacli.model.record import Trade, Verdict
+from pumacli.model.record import OperatingPoint, Verdict
 from pumacli.model.scorers.pooling import max_pool
 from pumacli.training import priors
 from pumacli.training.alerting import SENSITIVITY_STEP, choose_alerts
@@ -25,7 +25,7 @@ from pumacli.training.calibrate import ScoreKind, calibrate, for_changing_season
 from pumacli.training.dataset import follows_previous
 from pumacli.training.logged_share import FEWEST_FOR_A_WHOLE_LOG, FlaggedBags
 from pumacli.training.options import TrainOptions
-from pumacli.training.priors import Evidence
+from pumacli.training.priors import HeldOutBags
 from pumacli.training.verdict import with_flagged_episodes
 
 CLEAR_DEVIATIONS = 5.5  # standard deviations, beyond which a window is more likely a fault than noise
@@ -196,7 +196,7 @@ def _verdict(
     alerted = max_pool(thresholds.in_alert["normal"], finest.offsets)[is_fair]
     units = max_pool(finest.x, finest.offsets) if bags_only else finest.x
     trades = {
-        name: Trade(
+        name: OperatingPoint(
             found=thresholds.found[name],
             alert_share=float((units >= thresholds.finest[name]).mean()),
             alerts_per_week=thresholds.per_week[name],
@@ -242,12 +242,12 @@ def _held_bags(task: Task, held_out: Scores) -> np.ndarray:
     return np.flatnonzero(is_held)
 
 
-def _evidence(task: Task, scores: Scores, bags: np.ndarray) -> tuple[Evidence, Evidence]:
+def _evidence(task: Task, scores: Scores, bags: np.ndarray) -> tuple[HeldOutBags, HeldOutBags]:
     """What these bags show, row by row and bag by bag."""
     flagged = task.flagged[bags]
     episodes = len(np.unique(task.episode[bags][flagged]))
     row_scores = Bags(scores.instance, task.bags.offsets).take(bags)
-    return Evidence(row_scores, flagged, episodes), Evidence.of_bags(scores.bag[bags], flagged, episodes)
+    return HeldOutBags(row_scores, flagged, episodes), HeldOutBags.of_bags(scores.bag[bags], flagged, episodes)
 
 
 def _priors(task: Task, fitted: Fit, scores: Scores, logged_share: float) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from pumacli.core.timeline import Timeline
 from pumacli.expected.sensors.limits import SignsOfRunning, limits_of, tolerances_of
 from pumacli.expected.sensors.roles import context_sensors
 from pumacli.expected.views.loads import FOLLOWS
-from pumacli.expected.views.references import Accepted, Departures
+from pumacli.expected.views.references import Accepted, TrainingResiduals
 from pumacli.model.model import Model
 from pumacli.training.dataset import Dataset
 from pumacli.training.options import TrainOptions
@@ -47,7 +47,7 @@ def accepted_departures(model: Model, table: Table) -> Accepted | None:
         own = table.take(rows)
         if runs := [run for run in Timeline.of(own).runs(own.marked(HEALTHY)) if len(run) >= bag]:
             observed = model.observe(own, machine)
-            departures, starts = Departures.of(model.views, observed), own.instants("start")
+            departures, starts = TrainingResiduals.of(model.views, observed), own.instants("start")
             parts = (part for run in runs for part in np.array_split(run, len(run) // bag))
             places = [np.isin(observed.signals.start, starts[part]) for part in parts]
             gaps, spreads = (

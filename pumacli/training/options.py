@@ -20,7 +20,7 @@ def check_prior(prior: float | None) -> None:
 
 def setting_names(*methods: str) -> set[str]:
     """A name that is none of our methods has no settings."""
-    return {entry.name for method in methods if method in METHODS for entry in fields(METHODS[method].load().Settings)}
+    return {entry.name for method in methods if method in METHODS for entry in fields(METHODS[method].load().DEFAULTS)}
 
 
 def _parse_settings(given: Iterable[str | Mapping[str, object]]) -> dict[str, object]:
@@ -94,11 +94,11 @@ class TrainOptions:
         return self.rival or find_method(self.method)
 
     def method_settings(self) -> Any:
-        """The method's `Settings`: its defaults or its paper's, with the changes asked for."""
+        """The method's settings: its defaults or its paper's, with the changes asked for."""
         if self.as_in_paper and not self.chosen.is_published:
             raise UsageError(
                 f"{self.method} comes from no paper. Leave out --preset, or choose a --method such as puma."
             )
         module = self.chosen.load()
         changes = {**self.settings, "occ": self.occ} if self.occ else self.settings
-        return with_changes((self.as_in_paper and module.PAPER) or module.Settings(), changes, self.method)
+        return with_changes((self.as_in_paper and module.PAPER) or module.DEFAULTS, changes, self.method)

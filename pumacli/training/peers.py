@@ -9,7 +9,7 @@ from pumacli.core.clock.durations import DAY
 from pumacli.core.clock.zones import day_of_week, offsets_at
 from pumacli.core.errors import PuadError, listing
 from pumacli.core.table import Table, factorize
-from pumacli.expected.sensors.routines import Routines
+from pumacli.expected.sensors.preprocessor import Preprocessor
 from pumacli.windows.features.feature import column_name
 from pumacli.windows.features.peers import FEWEST_PEERS, check_fleet, peers_column, peers_in
 from pumacli.windows.recipe import Recipe
@@ -34,14 +34,14 @@ def with_peers(table: Table, is_asked: bool = False) -> Table:
     return table.with_columns(**peers_in(table, recipe.sensors))
 
 
-def comparable_sensors(routines: Routines, context: Collection[str]) -> list[str]:
+def comparable_sensors(routines: Preprocessor, context: Collection[str]) -> list[str]:
     """The judged ones that have a level in every window. Counters, angles and slow sensors have none to compare."""
     unfit = {*context, *routines.counters, *routines.angles}
     silences = zip(routines.sensors, routines.max_silence, strict=True)
     return [sensor for sensor, max_silence in silences if sensor not in unfit and not max_silence]
 
 
-def explaining_peers(table: Table, routines: Routines, context: Collection[str]) -> dict[str, np.ndarray]:
+def explaining_peers(table: Table, routines: Preprocessor, context: Collection[str]) -> dict[str, np.ndarray]:
     """Those of the table's peers' columns that are to explain its sensors."""
     names = map(peers_column, comparable_sensors(routines, context))
     return {name: table[name] for name in names if table.has_numbers(name)}

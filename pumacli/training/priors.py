@@ -18,7 +18,7 @@ HIGHEST_BAG_PRIOR = 0.95
 
 
 @dataclass(frozen=True)
-class Evidence:
+class HeldOutBags:
     """Held-out scores at one level, as a column in `bags`, with the flags of those bags."""
 
     bags: Bags
@@ -26,7 +26,7 @@ class Evidence:
     episodes: int
 
     @classmethod
-    def of_bags(cls, scores: np.ndarray, flagged: np.ndarray, episodes: int) -> "Evidence":
+    def of_bags(cls, scores: np.ndarray, flagged: np.ndarray, episodes: int) -> "HeldOutBags":
         """At the bag level, where each bag has one score."""
         return cls(Bags(scores, np.arange(len(scores) + 1)), flagged, episodes)
 
@@ -48,7 +48,7 @@ def share_reaching(ascending: np.ndarray, cuts: np.ndarray) -> np.ndarray:
     return 1 - np.searchsorted(ascending, cuts) / len(ascending)
 
 
-def culprit_share(rows: Evidence) -> float:
+def culprit_share(rows: HeldOutBags) -> float:
     """The share of a flagged bag's rows that are faulty: their excess over unflagged rows, where that is clearest."""
     flagged = np.sort(rows.scores[rows.flagged_rows])
     unflagged = np.sort(rows.scores[~rows.flagged_rows])
@@ -62,7 +62,7 @@ def culprit_share(rows: Evidence) -> float:
     return float(np.clip(share, one_in_each_bag, 1))
 
 
-def estimate_prior(rows: Evidence, logged_share: float, highest: float) -> float:
+def estimate_prior(rows: HeldOutBags, logged_share: float, highest: float) -> float:
     """The geometric mean of two estimates, which err in different ways.
 
     One counts the culprits in flagged bags and scales up for the faults that went unflagged. The other takes the rows
@@ -73,7 +73,7 @@ def estimate_prior(rows: Evidence, logged_share: float, highest: float) -> float
     return float(np.sqrt(min(by_count, highest) * min(by_peak, highest)))
 
 
-def bag_prior(rows: Evidence, bags: Evidence, prior: float, logged_share: float) -> float:
+def bag_prior(rows: HeldOutBags, bags: HeldOutBags, prior: float, logged_share: float) -> float:
     """The share of bags with a faulty row, given the share of faulty rows."""
     if (rows.bags.sizes == 1).all():
         return prior
@@ -84,6 +84,6 @@ def bag_prior(rows: Evidence, bags: Evidence, prior: float, logged_share: float)
     return float(np.clip(np.sqrt(by_rank * by_count), lowest, highest))
 
 
-def bag_prior_from_flags(bags: Evidence, logged_share: float) -> float:
+def bag_prior_from_flags(bags: HeldOutBags, logged_share: float) -> float:
     """The share of faulty bags, where there is no share of faulty rows to go by."""
     return min(bags.flagged.mean() / logged_share, HIGHEST_BAG_PRIOR)

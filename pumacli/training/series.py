@@ -8,8 +8,8 @@ from pumacli.core.bags import Bags
 from pumacli.core.table import MARKS, as_slice, concat
 from pumacli.core.timeline import Timeline
 from pumacli.expected.screening import screen
+from pumacli.expected.sensors.preprocessor import announce_routines, features_to_judge, fit_routines
 from pumacli.expected.sensors.roles import context_sensors, watched_sensors
-from pumacli.expected.sensors.routines import announce_routines, features_to_judge, fit_routines
 from pumacli.expected.series import Series, TrainingRows
 from pumacli.expected.views.views import fit_views
 from pumacli.methods.task import Task

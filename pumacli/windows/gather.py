@@ -10,11 +10,11 @@ from pumacli.core.errors import PuadError
 from pumacli.core.log import log, recorded, say
 from pumacli.core.parallel import Mapper, on_threads
 from pumacli.io.files.sources import Source
+from pumacli.io.readings.bad_timestamps import BadTimestampFilter, may_hold_strays
 from pumacli.io.readings.chunks import Chunk
-from pumacli.io.readings.findings import Findings
 from pumacli.io.readings.quality import QualityCodes
-from pumacli.io.readings.strays import Strays, may_hold_strays
 from pumacli.io.readings.stream import Readings
+from pumacli.io.readings.summary import ReadSummary
 from pumacli.windows import moments
 from pumacli.windows.angles import with_turned
 from pumacli.windows.recipe import Recipe
@@ -27,7 +27,7 @@ Observer = Callable[[Iterable[Chunk]], Iterable[Chunk]]
 class _File:
     """What a worker found in one file. `spans` has each sensor's first and last time."""
 
-    findings: Findings
+    findings: ReadSummary
     recipe: Recipe
     messages: list[tuple[int, str]] = field(default_factory=list)
     parts: list[tuple[str, tuple[str, ...], np.ndarray, np.ndarray, int | None]] = field(default_factory=list)
@@ -48,7 +48,7 @@ def _read_file(blank: Readings, recipe: Recipe, source: Source) -> _File | None:
     file = _File(readings.findings, recipe)
     with recorded() as file.messages:
         try:
-            readings.consume(file.fill, strays := Strays(2 * recipe.window))
+            readings.consume(file.fill, strays := BadTimestampFilter(2 * recipe.window))
         except (PuadError, OSError):
             return None
     return None if strays.set_aside else file
@@ -57,7 +57,7 @@ def _read_file(blank: Readings, recipe: Recipe, source: Source) -> _File | None:
 def _fit_together(files: Iterator[_File | None], readings: Readings, tally: Tally) -> bool:
     """False if the files must be read together after all: to sort them, to settle a format, or to name an error."""
     latest: dict[tuple[str, str], int] = {}
-    merged = Findings(quality=QualityCodes(readings.findings.quality.settled))
+    merged = ReadSummary(quality=QualityCodes(readings.findings.quality.settled))
     ends: list[int] = []
     messages = []
     for file in files:
@@ -91,5 +91,5 @@ def gather(readings: Readings, tally: Tally, mapper: Mapper, observer: Observer 
             return
         log.info("The files overlap, depend on each other or are out of the workers' reach, so they are read here.")
     readings.consume(
-        lambda chunks: tally.fill(observer(chunks) if observer else chunks), Strays(2 * tally.recipe.window)
+        lambda chunks: tally.fill(observer(chunks) if observer else chunks), BadTimestampFilter(2 * tally.recipe.window)
     )

@@ -7,7 +7,7 @@ import numpy as np
 from pumacli.core.clock.intervals import Intervals, overlaps
 from pumacli.core.errors import counted
 from pumacli.core.table import ASKED, HEALTHY, Table, as_times, bag_codes, texts
-from pumacli.io.fault_logs.events import Context, EventLog, read_events
+from pumacli.io.fault_logs.events import EventLog, LogContext, read_events
 from pumacli.io.options import EventOptions, Logs
 from pumacli.io.readings.stream import Readings
 from pumacli.windows.grid import Grid
@@ -24,7 +24,7 @@ class Marks:
     healthy: EventLog | None = None
 
     @classmethod
-    def read(cls, logs: Logs, context: Context) -> "Marks":
+    def read(cls, logs: Logs, context: LogContext) -> "Marks":
         of_truth = EventOptions() if len(logs.events) else replace(logs.options, lead=None)
         given = (
             (logs.events, logs.options),
@@ -97,7 +97,7 @@ def bags_met(table: Table, intervals: Intervals) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Coverage:
+class LogCoverage:
     """How a log meets the data: `cells` are the bags or windows that it marks."""
 
     read: int
@@ -124,19 +124,19 @@ def entries_met(events: EventLog, starts: dict[str, np.ndarray], grid: Grid) -> 
     return met
 
 
-def coverage(events: EventLog, starts: dict[str, np.ndarray], grid: Grid) -> Coverage:
+def coverage(events: EventLog, starts: dict[str, np.ndarray], grid: Grid) -> LogCoverage:
     intervals, used, marked, total = events.intervals, entries_met(events, starts, grid), 0, 0
     for entity, windows in starts.items():
         cells = np.unique(grid.floor(windows))
         marked, total = marked + int(intervals.overlap(entity, cells, grid.end(cells)).sum()), total + len(cells)
-    return Coverage(events.entries, int(used.sum()), int((~used).sum()), marked, total)
+    return LogCoverage(events.entries, int(used.sum()), int((~used).sum()), marked, total)
 
 
-def log_context(readings: Readings) -> Context:
+def log_context(readings: Readings) -> LogContext:
     findings = readings.findings
     dayfirst = findings.conventions.dayfirst if readings.options.dayfirst is None else readings.options.dayfirst
     moved_to_utc = findings.has_local_times and not readings.options.tz
-    return Context(
+    return LogContext(
         readings.zone,
         readings.options.entity,
         dayfirst,

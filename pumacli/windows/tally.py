@@ -9,7 +9,7 @@ import numpy as np
 
 from pumacli.io import limits
 from pumacli.io.readings.chunks import MARK, Chunk
-from pumacli.io.readings.runs import Run, RunStore
+from pumacli.io.readings.runs import RunStore, SortedRun
 from pumacli.windows import moments
 from pumacli.windows.angles import TURNED, unwrapped, with_turned
 from pumacli.windows.grid import too_many_windows
@@ -88,7 +88,7 @@ class Tally(RunStore[tuple[str, ...]]):
     def restart(self) -> None:
         self.file.truncate(0)
         self.runs = []
-        self.runs_of: dict[str, list[Run[tuple[str, ...]]]] = defaultdict(list)
+        self.runs_of: dict[str, list[SortedRun[tuple[str, ...]]]] = defaultdict(list)
         self._starts: dict[str, list[np.ndarray]] = defaultdict(list)
         self._unmerged = 0
         self.newest: dict[str, int] = {}

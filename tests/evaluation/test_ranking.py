@@ -8,7 +8,7 @@ import pytest
 from support import puad
 
 from pumacli.evaluation.leaderboard import ranked, summarise
-from pumacli.evaluation.outcomes import Candidate, Outcome
+from pumacli.evaluation.outcomes import Contender, TrialOutcome
 from pumacli.evaluation.records import Criterion
 from pumacli.ledger.faults import FaultLog
 from pumacli.training.dataset import read_tables
@@ -25,8 +25,8 @@ def entry(name, alerts, column="truth", knows=1.0, ids=()):
         columns = {column: marked, "instance_prob": knows * marked, "alert": list(map(int, alert))}
         columns |= {"alert_id": [one and f"{one} {first}" for one in ids]} if ids else {}
         scores = read_tables([pd.DataFrame({"start": start, "end": start + start.freq, **columns})])
-        outcomes.append(Outcome({"instance": [scores]}))
-    return summarise(Candidate(name, name), outcomes, FaultLog())
+        outcomes.append(TrialOutcome({"instance": [scores]}))
+    return summarise(Contender(name, name), outcomes, FaultLog())
 
 
 @pytest.mark.parametrize(("column", "score"), [("truth", 7 / 19), ("label", 1 / 2 * 1 / 3 * 7 / 8)])

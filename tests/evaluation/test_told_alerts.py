@@ -13,7 +13,7 @@ from pumacli.evaluation.figures import evaluate_scores
 from pumacli.evaluation.told import alert_start
 from pumacli.report.origin import Origin
 from pumacli.report.pages import score_report
-from pumacli.scoring.ending import Ending
+from pumacli.scoring.final_status import FinalStatus
 from pumacli.training.dataset import read_tables
 
 HOUR = 3600
@@ -182,7 +182,9 @@ def test_the_score_report_shows_what_alerts_say(hour_model):
     listed = alerts().assign(similar=["", "<i>seal</i>", "", "", ""])
     collected = {"instance": [read_tables([scores().assign(bag_prob=0.5)])], "ended": [read_tables([listed])]}
     collected["readings"] = [read_tables([scores()[["start", "end"]].assign(flow__mean=np.arange(24.0))])]
-    page = score_report(Origin("", "", ""), Warnings(), pumacli.load_model(hour_model), collected, Ending()).decode()
+    page = score_report(
+        Origin("", "", ""), Warnings(), pumacli.load_model(hour_model), collected, FinalStatus()
+    ).decode()
     assert page.count("&lt;b&gt;high&lt;/b&gt;") == page.count(">major</td>") == 4
     assert page.count(">recovered</td>") == 4 and page.count("Like the logged") == 1 and "&lt;i&gt;seal" in page
     assert "logging_rate: " in page and ">nan<" not in page and ">0.600<" not in page

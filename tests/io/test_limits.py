@@ -21,4 +21,4 @@ def test_deep_toml_is_refused_by_its_name():
 
 def test_a_full_scratch_folder_is_named_with_its_remedy():
     with patch.object(tempfile, "NamedTemporaryFile", side_effect=OSError(errno.ENOSPC, "No space left on device")):
-        assert says(refusal("bag", *GRID, stdin=CLEAN.read_text()), tempfile.gettempdir(), "TMPDIR")
+        assert says(refusal("bag", *GRID, stdin=CLEAN.read_text("utf-8")), tempfile.gettempdir(), "TMPDIR")

@@ -16,10 +16,10 @@ from pumacli.methods.shared import devices, nets
 from pumacli.methods.shared.sample import Sample
 from pumacli.methods.task import Task
 from pumacli.methods.vae.model import VaePu
-from pumacli.methods.vae.settings import Settings
+from pumacli.methods.vae.settings import VaeSettings
 
 
-@pytest.mark.parametrize("settings", [puma.Settings(steps=2, trim=0.1), puma.Settings(epochs=1, negatives=1.0)])
+@pytest.mark.parametrize("settings", [puma.PumaSettings(steps=2, trim=0.1), puma.PumaSettings(epochs=1, negatives=1.0)])
 def test_puma_stays_on_its_device(settings):
     rng, numbers = np.random.default_rng(0), np.arange(20)
     bags = Bags(rng.random((60, 3), dtype=np.float32), np.arange(0, 61, 3))
@@ -29,7 +29,7 @@ def test_puma_stays_on_its_device(settings):
 
 def test_vae_pu_stays_on_its_device():
     labelled, unlabeled = torch.zeros(5, 3, device="meta"), torch.zeros(50, 3, device="meta")
-    networks = VaePu(Sample(labelled, unlabeled, 0.1, 0.3), Settings(batch=16), np.random.default_rng(0))
+    networks = VaePu(Sample(labelled, unlabeled, 0.1, 0.3), VaeSettings(batch=16), np.random.default_rng(0))
     networks.pretrain_step()
     networks.generator_step()
     networks.classifier_step()

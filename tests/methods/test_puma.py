@@ -9,7 +9,7 @@ import torch
 from pumacli.core.bags import Bags, offsets_of
 from pumacli.core.numeric import logit, sigmoid
 from pumacli.methods.puma import losses
-from pumacli.methods.puma.batches import Batches
+from pumacli.methods.puma.batches import BagBatches
 from pumacli.methods.puma.model import Puma
 from pumacli.model.scorers.pooling import POOLINGS, noisy_or, rank_weights, weighted_noisy_or
 
@@ -91,7 +91,7 @@ def test_reliable_negatives_are_the_lowest_unlabeled_bags():
 def test_training_scores_and_pools_ragged_bags_as_the_stored_model_does(pooling, squared):
     model, batch = (
         Puma(2, [3, 4, 2], 0.1, squared, np.random.default_rng(1)),
-        Batches(RAGGED, pooling, "cpu").of(np.arange(4)),
+        BagBatches(RAGGED, pooling, "cpu").of(np.arange(4)),
     )
     logits = model.instance_logits(model.reconstruction_errors(batch.x))
     assert logits.mean(0).numpy() == pytest.approx(model.export().score(RAGGED.x), abs=1e-5)

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from support import planted_bags, refusal, says, write
 
 import pumacli
-from pumacli.methods.rivals import Rival
+from pumacli.methods.external import ExternalMethod
 from pumacli.methods.shared import pyod_detectors
 
 ROWS = np.random.default_rng(0).standard_normal((30, 2))
@@ -54,7 +54,7 @@ def test_so_is_one_that_is_given_as_an_object(detector):
 @pytest.mark.parametrize("name", ["KNN", "LOF", "COPOD", "IForest", "OCSVM", "PCA", "MAD"])
 def test_a_detector_that_learns_is_taken(name):
     """MAD takes only one feature, so it cannot be tried beforehand."""
-    detector = Rival.of(f"pyod:{name}").estimator
+    detector = ExternalMethod.of(f"pyod:{name}").estimator
     usual, odd = pyod_detectors.fitted(detector, ROWS[:, :1], seed=0)(np.array([[0.0], [9.0]]))
     assert odd > usual
 

@@ -5,16 +5,16 @@ import pytest
 from plants import model_of, plant, with_fault
 
 import pumacli
-from pumacli.alerts.thresholds import Runs
+from pumacli.alerts.thresholds import AlertRuns
 from pumacli.core.timeline import Timeline
-from pumacli.model.policy import AlertPolicy, Holding
+from pumacli.model.policy import AlertPolicy, Hysteresis
 
-LOGIT_IS_RARITY = Holding(np.array([0.0, 10.0]), np.array([0.0, 10.0]), memory=30)
+LOGIT_IS_RARITY = Hysteresis(np.array([0.0, 10.0]), np.array([0.0, 10.0]), memory=30)
 
 
 def runs_of(start, rarity):
     start, policy = np.array(start), AlertPolicy(bridge=2, holding=LOGIT_IS_RARITY, window=1)
-    return Runs(policy, Timeline(start, start + 1, np.zeros(len(start))), np.array(rarity, dtype=float))
+    return AlertRuns(policy, Timeline(start, start + 1, np.zeros(len(start))), np.array(rarity, dtype=float))
 
 
 @pytest.mark.parametrize(("alerts", "allowed"), [(1, 1), (2, 2), (3, 4)])

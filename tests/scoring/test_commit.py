@@ -8,9 +8,7 @@ from unittest.mock import patch
 
 import pandas as pd
 import pytest
-from support import PUAD, puad, pump_readings, shell, write
-
-from benchmarks.crashes import crash_runs
+from support import PUAD, not_on_windows, puad, pump_readings, shell, write
 
 APPEND = "-o", "s.csv", "--append"
 FOREIGN = b"1999-01-01T00:00:00,a row of another job\n"
@@ -96,7 +94,10 @@ def test_a_plan_is_dropped_with_its_state(step):
     assert starts() == windows(18)
 
 
+@not_on_windows(reason="it fails runs by a limit on the size of files")
 def test_killed_and_failed_runs_beside_a_second_writer(hour_model, tmp_path):
+    from benchmarks.crashes import crash_runs
+
     result = crash_runs(hour_model, faulty(200), tmp_path, runs=4)
     assert result["problems"] == [] and result["alerts"]
 

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sharing import shared
-from support import puad, pump_readings, refusal, write
+from support import not_on_windows, puad, pump_readings, refusal, write
 
 import pumacli
 from pumacli.io.files.arrivals import arrivals
@@ -127,7 +127,7 @@ def test_bag_sets_aside_a_reset_clock_but_not_elapsed_time():
     assert puad("bag", elapsed, "--check", "--json", "--time-format", "s").json["sensors"][0]["readings"] == 60
 
 
-HEADER, *LINES = pump_readings(100).to_csv(index=False).encode().splitlines(keepends=True)
+HEADER, *LINES = pump_readings(100).to_csv(index=False, lineterminator="\n").encode().splitlines(keepends=True)
 RECORDS = [json.dumps(row).encode() + b"\n" for row in pump_readings(100).astype({"timestamp": str}).to_dict("records")]
 
 
@@ -150,6 +150,7 @@ def test_follow_loses_no_row(hour_model, expected, files):
     pd.testing.assert_frame_equal(followed(hour_model, *files).frame[SCORES], expected)
 
 
+@not_on_windows(reason="a writer must close its file before that is renamed")
 def test_a_writer_that_reopens_late_is_read_to_its_end():
     with Path("live.csv").open("wb", buffering=0) as old:
         pieces = arrivals("live.csv")
@@ -173,7 +174,10 @@ def written_at(second, name, text):
     [
         ("p1.csv.4", "p1.csv.3", "p1.csv.2", "p1.csv.1"),
         ("p1_0317.csv", "p1_0318.csv", "p1_0319.csv", "p1_0320.csv"),
-        ("p1.csv.3", "p1.csv.2", "p1.csv.2", "p1.csv.1"),
+        pytest.param(
+            ("p1.csv.3", "p1.csv.2", "p1.csv.2", "p1.csv.1"),
+            marks=not_on_windows(reason="no open file can be replaced"),
+        ),
     ],
     ids=["numbered", "dated", "overwritten"],
 )
@@ -189,6 +193,7 @@ def test_quick_rotations_skip_no_file(names):
     assert list(itertools.islice(pieces, 7)) == [None, b"h\n3\n", None, b"h\n4\n", None, b"h\n5\n", b""]
 
 
+@not_on_windows(reason="an open file keeps its name until it is closed")
 def test_a_file_that_was_packed_unread_is_named(caplog):
     written_at(1, "live.csv", "a\n")
     pieces = arrivals("live.csv")

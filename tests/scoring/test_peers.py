@@ -202,7 +202,7 @@ def test_the_peers_are_no_sensors_and_take_no_name():
     ]
     assert set(runs[1].frame["sensor"]) == {"watts", *names.values()} == set(pumacli.load_model("m.puad").peers)
     assert set(runs[2].frame["status"]) == {"ok", "warmup"} and "against peers" in runs[5].out
-    said = "".join(run.out + run.err for run in runs) + Path("report.html").read_text()
+    said = "".join(run.out + run.err for run in runs) + Path("report.html").read_text("utf-8")
     assert not any(f"{mark}watts" in said for mark in (PEERS, json.dumps(PEERS)[1:-1], repr(PEERS)[1:-1]))
 
 

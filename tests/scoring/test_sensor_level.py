@@ -218,4 +218,4 @@ def test_a_name_like_a_formula_stays_text():
     model = pumacli.train(pumacli.bag(plant(4, first=0).rename(columns=names), *GRID))
     puad("score", saved(model), write("r.csv", plant(1).rename(columns=names)), "--level", "sensor", "-o", "out.csv")
     assert set(pd.read_csv("out.csv")["sensor"]) == {"'=A1+B2", 'flow, "net"', "Öl__mean", "power", "vibration"}
-    assert ",=A1" not in Path("out.csv").read_text()
+    assert ",=A1" not in Path("out.csv").read_text("utf-8")

@@ -186,7 +186,8 @@ def test_follow_keeps_up_with_a_growing_file_and_its_rotation(hour_model):
             with Path("live.csv").open("a") as file:
                 file.write("".join(lines[12:31]) + lines[31][:12])
             wait_for(6)
-            Path(write("next.csv", header + "".join(lines[31:60]))).replace("live.csv")
+            Path("live.csv").rename("live.old")
+            write("live.csv", header + "".join(lines[31:60]))
             wait_for(11)
             with Path("live.csv").open("r+") as file:  # in place, and never shorter
                 file.write(header + "".join(lines[60:]))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from plants import GRID, TRAINING_DAYS, at, history, model_of, plant, with_fault, with_stop
-from support import puad, refusal, says, write
+from support import not_on_windows, puad, refusal, says, write
 
 import pumacli
 
@@ -78,6 +78,7 @@ def test_a_machine_that_stops_reporting_is_silent_and_one_that_rests_is_off():
     assert set(stale.frame["state"]) == {"silent"} and "stale data" in stale.err
 
 
+@not_on_windows(reason="no file there has a quote in its name")
 def test_each_format_tells_the_same_and_keeps_names_as_text():
     scored(hot(), name := '=a"b')
     [row] = map(json.loads, puad("status", name, "--format", "jsonl").out.splitlines())

@@ -94,9 +94,9 @@ def test_removing_the_state_doubles_no_row_and_no_notice(site):
     write_site(pump='limit = "bearing>100"')
     write("pump/2.csv", with_fault(hot(2), "vibration", DAY + 1.9, 100, 5))
     assert len(told()) == 3
-    rows, stands = (PUMP / "alerts.csv").read_text(), standing(status=4).query("asset == 'pump'")
+    rows, stands = (PUMP / "alerts.csv").read_text("utf-8"), standing(status=4).query("asset == 'pump'")
     (PUMP / "score.state").unlink()
-    assert told() == [] and (PUMP / "alerts.csv").read_text() == rows
+    assert told() == [] and (PUMP / "alerts.csv").read_text("utf-8") == rows
     pd.testing.assert_frame_equal(standing(status=(0, 4)).query("asset == 'pump'"), stands)
 
 

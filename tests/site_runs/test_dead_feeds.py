@@ -38,11 +38,11 @@ def test_a_lone_feed_is_dead_after_several_usual_waits(site, hook, wait, hours):
     assert "dead feed" not in run(status=4).err and list(standing()["state"]) == ["ok"]
     wait(hours)
     assert all("dead feed" in run("-q", status=4).err for _ in range(2)) and hook.count("dead feed") == 1
-    page = (PUMP / "report.html").read_text()
+    page = (PUMP / "report.html").read_text("utf-8")
     assert list(standing(status=4)["state"]) == ["silent"] and "dead feed" in page and says(page, "As of", "until 2025")
     write("pump/now.csv", pump(1, DAY + 5))
     run()
-    assert "dead feed" not in (PUMP / "report.html").read_text()
+    assert "dead feed" not in (PUMP / "report.html").read_text("utf-8")
 
 
 def test_nights_without_readings_are_usual_and_days_without_values_are_not(hook):

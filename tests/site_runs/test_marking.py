@@ -35,7 +35,7 @@ def test_marks_add_up_and_the_next_update_learns_from_them(alerts):
         ("no", '\'=rinse, "weekly"'),
     ]
     run("fan", "--update")
-    assert '"word":"yes","remark":"loose bolt"' in (FAN / "report.html").read_text()
+    assert '"word":"yes","remark":"loose bolt"' in (FAN / "report.html").read_text("utf-8")
     verdict = pumacli.load_model(FAN / "model.puad").training.verdict
     assert (verdict.confirmed, verdict.dismissed) == (1, 1)
 
@@ -63,7 +63,7 @@ def shaking(day, *steps):
 
 def shown_answers():
     """In status, on the site's page, and in the report."""
-    pages = (path.read_text() for path in (FAN.parent / "index.html", FAN / "report.html"))
+    pages = (path.read_text("utf-8") for path in (FAN.parent / "index.html", FAN / "report.html"))
     on_pages = ("".join(re.findall(r'data-title="Answer">(\w*)', page)) for page in pages)
     return {standing().query("sensor == 'shake'")["answer"].astype(object).fillna("").item(), *on_pages}
 
@@ -72,7 +72,7 @@ def test_an_answer_shows_at_once_and_a_no_lapses_when_the_fault_has_doubled(site
     assert len(shaking(0, 2)) == 1 and shown_answers() == {""}
     puad("status", *SITE, "--fail-on-alert", status=3)
     puad("mark", first := standing()["id"].iloc[0], "no", *SITE)
-    assert shown_answers() == {"no"} and "Nothing needs a look" in (FAN.parent / "index.html").read_text()
+    assert shown_answers() == {"no"} and "Nothing needs a look" in (FAN.parent / "index.html").read_text("utf-8")
     puad("status", *SITE, "--fail-on-alert")
     assert not shaking(1, 2, 1) and shown_answers() == {"no"}
     assert len(shaking(2, 2, 6)) == 1 and shown_answers() == {""}
@@ -132,7 +132,7 @@ def test_a_fleet_in_a_zone():
     alert = pd.read_csv(FAN / "alerts.csv", dtype=str).iloc[-1]
     for answer in ("no", "yes"):
         puad("mark", alert["id"], answer, *SITE)
-    [line] = (FAN / "marks.csv").read_text().splitlines()[1:]
+    [line] = (FAN / "marks.csv").read_text("utf-8").splitlines()[1:]
     assert line.startswith(f"007,{alert['start']},{alert['end']},{alert['id']},yes,,")
     run("--update")
     assert pumacli.load_model(FAN / "model.puad").training.verdict.confirmed == 1

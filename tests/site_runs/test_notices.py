@@ -22,7 +22,7 @@ def test_a_notice_waits_for_each_receiver_and_reaches_each_once(site, hook):
         write("fan/2.csv", shaking_fan())
         hook.is_down = True
         assert says(run("-q").err, "URL 1", "JSON", "1 notice")
-        assert says(Path("site-assets/index.html").read_text(), "1 notice", "delivered")
+        assert says(Path("site-assets/index.html").read_text("utf-8"), "1 notice", "delivered")
         hook.is_down = False
         assert run("-q", status=4).err == run("-q", status=4).err == ""
         other.shutdown()
@@ -30,7 +30,7 @@ def test_a_notice_waits_for_each_receiver_and_reaches_each_once(site, hook):
     for [message] in (hook.messages, other.messages):
         assert message["title"] == "puad: fan: shake high"
         assert all(words in message["message"] for words in ("fan: alert", alert_id, "expected"))
-    assert "delivered" not in Path("site-assets/index.html").read_text()
+    assert "delivered" not in Path("site-assets/index.html").read_text("utf-8")
 
 
 def test_a_storm_is_one_digest_with_the_worst_first(site, hook):

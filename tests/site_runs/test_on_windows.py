@@ -62,7 +62,7 @@ def test_an_open_output_does_not_hold_up_a_state():
     write("day.csv", shaking_fan(hours=3))
     with in_a_spreadsheet(Path("scores.csv")):
         assert says(puad(*words).err, "scores.csv.waiting")
-    assert len(pd.read_csv("scores.csv.waiting")) and Path("scores.csv").read_text() == "old\n"
+    assert len(pd.read_csv("scores.csv.waiting")) and Path("scores.csv").read_text("utf-8") == "old\n"
     write("day.csv", shaking_fan(first=TRAINING_DAYS + 1, hours=3))
     puad(*words)
     assert len(pd.read_csv("scores.csv")) and not Path("scores.csv.waiting").exists()

@@ -16,7 +16,7 @@ from support import ROOT, puad, shell, write
 
 pytestmark = pytest.mark.server
 
-MANUAL = (ROOT / "docs" / "cron.md").read_text()
+MANUAL = (ROOT / "docs" / "cron.md").read_text("utf-8")
 INITDB = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
 
 
@@ -37,7 +37,7 @@ def test_prometheus_takes_any_name():
         run(status=1)
     line = block("cron", ".prom").split(maxsplit=5)[5]
     assert shell(re.sub(r"[~/]\S*/", "", line)).returncode == 0
-    metrics = Path("puad.prom").read_text()
+    metrics = Path("puad.prom").read_text("utf-8")
     checked = subprocess.run(["promtool", "check", "metrics"], input=metrics, capture_output=True, text=True)
     assert (checked.returncode, checked.stderr) == (0, "")
     labels = r'{asset="fan",entity="C:\\new\n\"line\"",sensor="say \"hot\"\\ twice",kind='

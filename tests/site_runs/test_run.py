@@ -92,10 +92,10 @@ def test_an_unreadable_file_stops_no_other_file_or_asset(site):
     said = run("-q", status=1).err
     assert all(words in said for words in ("pump: alert", "bearing high", "fan: alert", "2.csv has no time column"))
     assert list(standing("--fail-on-alert", status=3).query("asset == 'pump'")["state"]) == ["failed", "alert"]
-    assert "2.csv" in (PUMP / "report.html").read_text() and "2.csv" in run("-q", status=1).err
+    assert "2.csv" in (PUMP / "report.html").read_text("utf-8") and "2.csv" in run("-q", status=1).err
     Path("pump/2.csv").unlink()
     run(status=4)
-    assert "failed" not in set(standing()["state"]) and "2.csv" not in (PUMP / "report.html").read_text()
+    assert "failed" not in set(standing()["state"]) and "2.csv" not in (PUMP / "report.html").read_text("utf-8")
 
 
 def test_another_assets_export_is_refused(site):
@@ -170,7 +170,7 @@ def test_an_update_goes_on_without_the_exports_and_takes_in_a_new_sensor(site):
     assert (PUMP / "model.previous.puad").read_bytes() == model
     Path("pump/now.csv").unlink()
     (PUMP / "report.html").unlink()
-    assert "Trained" not in run("pump", status=4).err and "bearing" in (PUMP / "report.html").read_text()
+    assert "Trained" not in run("pump", status=4).err and "bearing" in (PUMP / "report.html").read_text("utf-8")
 
 
 def test_the_other_commands_open_an_assets_files(site):
@@ -247,7 +247,9 @@ def test_what_stands_at_the_first_run_is_told_and_what_has_ended_is_not():
     write("pump/1.csv", with_fault(past, "vibration", TRAINING_DAYS - 0.125, 100, 5))
     said = run("-q").err
     assert "vibration" in said and "bearing high" not in said
-    assert "bearing high" in (PUMP / "alerts.csv").read_text() and "bearing high" in (PUMP / "report.html").read_text()
+    assert "bearing high" in (PUMP / "alerts.csv").read_text("utf-8") and "bearing high" in (
+        PUMP / "report.html"
+    ).read_text("utf-8")
 
 
 def test_a_run_that_is_killed_at_any_step_loses_and_doubles_nothing(site, monkeypatch):
@@ -268,7 +270,7 @@ def test_a_run_that_is_killed_at_any_step_loses_and_doubles_nothing(site, monkey
     die_at(None)
     run("fan")
     whole = {path: content for path, content in contents(FAN.parent).items() if path.suffix == ".parquet"}
-    alerts = (FAN / "alerts.csv").read_text()
+    alerts = (FAN / "alerts.csv").read_text("utf-8")
     assert len(steps) > 8
     for number in range(1, len(steps) + 1):
         shutil.rmtree("site-assets")
@@ -276,7 +278,7 @@ def test_a_run_that_is_killed_at_any_step_loses_and_doubles_nothing(site, monkey
         die_at(number)
         said = run("fan", "-q", status=130).err
         said += run("fan", "-q", status=(0, 4)).err
-        assert said.count("shake high") == 1 and (FAN / "alerts.csv").read_text() == alerts, number
+        assert said.count("shake high") == 1 and (FAN / "alerts.csv").read_text("utf-8") == alerts, number
         assert all(path.read_bytes() == content for path, content in whole.items()), number
 
 
@@ -285,10 +287,10 @@ def test_workers_give_what_one_process_does(site):
     write("pump/2.csv", pump(1))
     write("fan/2.csv", shaking_fan(hours=3))
     shutil.copytree("site-assets", "before")
-    alone = run("-q").err, (FAN / "alerts.csv").read_text(), standing().to_csv()
+    alone = run("-q").err, (FAN / "alerts.csv").read_text("utf-8"), standing().to_csv()
     shutil.rmtree("site-assets")
     shutil.copytree("before", "site-assets")
-    assert (run("-q", "--jobs", 2).err, (FAN / "alerts.csv").read_text(), standing().to_csv()) == alone
+    assert (run("-q", "--jobs", 2).err, (FAN / "alerts.csv").read_text("utf-8"), standing().to_csv()) == alone
 
 
 def test_the_page_lists_the_worst_first_and_links_each_report(site):
@@ -296,11 +298,11 @@ def test_the_page_lists_the_worst_first_and_links_each_report(site):
     write("fan/2.csv", shaking_fan())
     write("pump/2.csv", pump(1))
     run(status=1)
-    page = Path("site-assets/index.html").read_text()
+    page = Path("site-assets/index.html").read_text("utf-8")
     assert "2 of 3 assets" in page and "<b>" not in page
     assert page.index("<td>&lt;b&gt;") < page.index('href="fan/report.html"') < page.index('href="pump/report.html"')
     [row] = pumacli.status(config="site.toml").query("asset == 'fan'").itertuples()
-    assert row.id in page and row.id in (FAN / "report.html").read_text()
+    assert row.id in page and row.id in (FAN / "report.html").read_text("utf-8")
 
 
 def test_train_says_that_unlike_machines_are_no_fleet():

@@ -19,13 +19,13 @@ def cards():
 
 
 def on_the_page(asset):
-    table = Path("site-assets/index.html").read_text().split('id="scorecards"')[1]
+    table = Path("site-assets/index.html").read_text("utf-8").split('id="scorecards"')[1]
     row = next(row for row in table.split("<tbody>") if f">{asset}<" in row)
     return {title: re.sub("<.*?>", "", cell) for title, cell in re.findall(r'data-title="(.*?)".*?>(.*?)</td>', row)}
 
 
 def data_of(report):
-    return json.loads(re.search(r'type="application/json">(.*?)</script>', report.read_text())[1])
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', report.read_text("utf-8"))[1])
 
 
 # For each: whether it shows in the readings and in the log, and its hours.
@@ -84,7 +84,7 @@ def test_it_counts_answers_and_missed_faults_wherever_it_is_shown(site):
     assert {name: int(shown[name.replace("_", " ").capitalize()]) for name in counts} == counts
     assert says(puad("info", "--config", "site.toml").out, "fan", "untested", f"{share:.1%}")
     [missed] = data_of(FAN / "report.html")["faults"]
-    assert "missed 1 of 1 logged fault" in (FAN / "report.html").read_text()
+    assert "missed 1 of 1 logged fault" in (FAN / "report.html").read_text("utf-8")
     assert missed["traces"][0]["sensor"] == "flow" and any(missed["traces"][0]["expected"])
 
 

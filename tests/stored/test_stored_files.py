@@ -147,7 +147,7 @@ def test_a_state_that_a_killed_run_of_format_1_left_cuts_no_file_and_says_what_m
     write("state", pack("state", state))
     before = puad("score", V1 / "auto.puad", CLEAN).out
     score = "score", V1 / "auto.puad", CLEAN, "--state", "state", "--append", "-o", write("s.csv", before)
-    assert "s.csv" in puad(*score, "-q").err and Path("s.csv").read_text().startswith(before)
+    assert "s.csv" in puad(*score, "-q").err and Path("s.csv").read_text("utf-8").startswith(before)
     assert puad(*score, "-q", "--flush").err == "" and len(pd.read_csv("s.csv")) == 12 + 4
 
 

@@ -162,6 +162,13 @@ def iso_times(instants: np.ndarray, zone: str | None) -> Any:
     return pc.binary_join_element_wise(text, suffixes.take(which), "")
 
 
+def as_strings(cells: Any) -> Any:
+    """Arrow cells of any type as text. Times with a zone come in UTC, as Arrow may lack the zones' rules on Windows."""
+    if not getattr(cells.type, "tz", None):
+        return cells.cast(pa.string())
+    return pc.binary_join_element_wise(cells.cast(pa.timestamp(cells.type.unit)).cast(pa.string()), "Z", "")
+
+
 def instant_of(moment: datetime, zone: str | None) -> int:
     """One without an offset is on that zone's clock."""
     instant = round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()) * SECOND

@@ -27,7 +27,7 @@ MOST_OCCASIONS = 64  # that are tried on one machine
 
 
 @dataclass(frozen=True)
-class _Stirs:
+class _Excursions:
     """`level` is in standard deviations from what is usual at that hour, and `is_stirred` marks unflagged windows that
     lie or move far beyond the usual. Both are (sensors, windows). `spread` is that deviation in the sensors' units."""
 
@@ -51,7 +51,7 @@ def fit_habits(
     return habits
 
 
-def _stirs(read: Extremes, ignored: np.ndarray, zone: str | None) -> _Stirs:
+def _stirs(read: Extremes, ignored: np.ndarray, zone: str | None) -> _Excursions:
     level = np.where(ignored, np.nan, (read.low + read.high) / 2)
     day, hour = np.divmod(since_monday(read.start, zone) // HOUR, 24)
     any_day, such_a_day = (level - _medians_by(level, part) for part in (hour, hour + 24 * (day >= 5)))
@@ -61,7 +61,7 @@ def _stirs(read: Extremes, ignored: np.ndarray, zone: str | None) -> _Stirs:
     spread, (usual_swing, swing_spread) = centre_and_spread(such_a_day)[1], centre_and_spread(swing)
     deviation = gap / np.where(spread > 0, spread, np.inf)[:, None]
     jumps = swing > (usual_swing + STIR_DEVIATIONS * swing_spread)[:, None]
-    return _Stirs(deviation, spread, jumps | (np.abs(deviation) > STIR_DEVIATIONS))
+    return _Excursions(deviation, spread, jumps | (np.abs(deviation) > STIR_DEVIATIONS))
 
 
 def _medians_by(values: np.ndarray, part: np.ndarray) -> np.ndarray:
@@ -111,7 +111,7 @@ def _near(mask: np.ndarray, position: np.ndarray, reach: int) -> np.ndarray:
 
 
 def _habits_on(
-    occasion: Timer | Onset, read: Extremes, machine: str, stirs: _Stirs, flagged: np.ndarray
+    occasion: Timer | Onset, read: Extremes, machine: str, stirs: _Excursions, flagged: np.ndarray
 ) -> Iterator[Habit]:
     phase, phases = occasion.phase(read), occasion.phases(read.window)
     if isinstance(occasion, Onset):  # what only looks like one, for want of readings before it, teaches nothing

@@ -17,7 +17,7 @@ LEANING_SHARE = 0.1  # peers explain more than this of the variance that the mac
 
 
 @dataclass(frozen=True)
-class Leaning:
+class PeerReliance:
     """For each sensor that leans, the `peers` of which it needs one: its own, or else any. All go by their numbers."""
 
     peers: dict[int, list[int]]

@@ -12,7 +12,7 @@ from pumacli.core.errors import require
 from pumacli.core.numeric import centre_and_spread
 from pumacli.core.table import as_slice
 from pumacli.expected.series import Series, TrainingRows
-from pumacli.expected.views.alone import Leaning
+from pumacli.expected.views.alone import PeerReliance
 from pumacli.expected.views.calendar import SAME_HOUR_WINDOWS, Calendar, fit_calendar
 from pumacli.expected.views.loads import Load, fit_loads
 from pumacli.expected.views.modes import Modes, fit_modes
@@ -67,8 +67,8 @@ class Basis:
         return max(looks_back, default=0) + 3 * int(self.max_silence.max()) + 4
 
     @cached_property
-    def leaning(self) -> Leaning:
-        return Leaning.of(self.sources, self.terms)
+    def leaning(self) -> PeerReliance:
+        return PeerReliance.of(self.sources, self.terms)
 
     def observe(self, signals: Signals, machine: str, aside: Sequence[str] = ()) -> "Observed":
         """The sensors `aside` explain no others, as if they had no readings. They still get residuals."""
@@ -244,7 +244,7 @@ def fit_basis(series: Series, training: TrainingRows) -> Past:
         _joined(rows, (_unseen(terms, *one, max_silence) for one in read)),
     )
     residuals = terms.residuals(levels, expected, levels)
-    Leaning.of(sources, terms).blank(residuals, levels)
+    PeerReliance.of(sources, terms).blank(residuals, levels)
     residual = fit_norm(residuals, normal, LEAST_RESIDUAL)
     residual.spread[-1] = np.hypot(residual.spread[-1], steady_offset(series, sources, scale, bag))
 

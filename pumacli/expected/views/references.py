@@ -14,7 +14,7 @@ from pumacli.expected.views.views import Views
 
 
 @dataclass(frozen=True)
-class Departures:
+class TrainingResiduals:
     """The `gap` from each reference, and its standard deviation, as (references, judged sensors, windows).
 
     The first reference is what the other sensors imply, and the last the sensor's own usual level, at that hour if

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pyarrow as pa
 
+from pumacli.core.clock.zones import as_strings
 from pumacli.io import vocabulary
 from pumacli.io.formats.raw_table import RawTable
 from pumacli.io.vocabulary import plain
@@ -30,7 +31,7 @@ def _counts(table: RawTable, column: int, rows: int) -> bool:
     sample = table.sample.columns[column][:rows]
     if pa.types.is_floating(sample.type) and not is_named:
         return False
-    cells = [cell.strip() for cell in sample.cast(pa.string()).fill_null("").to_pylist()]
+    cells = [cell.strip() for cell in as_strings(sample).fill_null("").to_pylist()]
     numbers = [float(cell) for cell in cells if cell.isascii() and cell.isdigit()]
     steps = np.diff(numbers)
     if len(steps) + 1 < 0.8 * len(cells) or (len(steps) < FEWEST_TO_TELL and not (is_named or is_unnamed)):

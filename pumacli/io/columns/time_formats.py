@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from pumacli.core.clock import stamps
 from pumacli.core.clock.stamps import match_stamp
+from pumacli.core.clock.zones import as_strings
 from pumacli.core.errors import PuadError, UsageError
 from pumacli.core.log import log
 from pumacli.io.columns.time_columns import TEXT, TYPED, TimeColumn
@@ -34,7 +34,7 @@ def settle_form(table: RawTable, time: TimeColumn, options: ReadOptions, convent
         return replace(time, form="excel1904")
     if time.form != TEXT:
         return time
-    sample = time.cells(table.sample).cast(pa.string()).drop_null()[:SAMPLED_CELLS]
+    sample = as_strings(time.cells(table.sample)).drop_null()[:SAMPLED_CELLS]
     cells = [cell.strip() for cell in sample.to_pylist()]
     first = next(filter(None, map(match_stamp, cells)), None)
     if first is None:

@@ -8,7 +8,7 @@ from pumacli.core.errors import PuadError
 from pumacli.core.log import said_once
 from pumacli.io.fault_logs.event_columns import find_event_columns
 from pumacli.io.fault_logs.event_rows import fault_rows, has_answer_columns
-from pumacli.io.fault_logs.events import Context, filled_rows, intervals_in, open_log, with_settled_times
+from pumacli.io.fault_logs.events import LogContext, filled_rows, intervals_in, open_log, with_settled_times
 from pumacli.io.files.sources import Source
 from pumacli.io.options import EventOptions
 
@@ -30,7 +30,7 @@ class Answer(NamedTuple):
         return "yes" if self.is_fault else "no"
 
 
-def read_answers(source: Source, context: Context, may_be_empty: bool = False) -> list[Answer]:
+def read_answers(source: Source, context: LogContext, may_be_empty: bool = False) -> list[Answer]:
     """The rows that say yes or no."""
     table = open_log(source, context, options := EventOptions())
     answers: list[Answer] = []

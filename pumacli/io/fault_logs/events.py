@@ -52,7 +52,7 @@ class EventLog:
 
 
 @dataclass(frozen=True)
-class Context:
+class LogContext:
     """What is known of the readings that a log speaks of. `entity` names their machine column, if they have one.
 
     `sheet` and `encoding` are what the user gave. `workbooks` names the readings' own, which that sheet may mean.
@@ -68,7 +68,7 @@ class Context:
     workbooks: tuple[str, ...] = ()
 
 
-def read_events(inputs: Sequence[Input], context: Context, options: EventOptions | None = None) -> EventLog:
+def read_events(inputs: Sequence[Input], context: LogContext, options: EventOptions | None = None) -> EventLog:
     options = options or EventOptions()
     with open_sources(inputs) as sources:
         logs = [_read_log(source, context, options, is_alone=len(sources) == 1) for source in sources]
@@ -84,7 +84,7 @@ def read_events(inputs: Sequence[Input], context: Context, options: EventOptions
     )
 
 
-def open_log(source: Source, context: Context, options: EventOptions) -> RawTable:
+def open_log(source: Source, context: LogContext, options: EventOptions) -> RawTable:
     """A log often comes from another program than the readings, so their options apply only where they fit."""
     open_with = partial(open_table, source, last_line="keep", is_log=True)
     if source.kind == "text" and context.encoding and not context.encoding.lower().startswith("utf"):
@@ -106,7 +106,7 @@ def _for_answers(options: EventOptions, table: RawTable) -> EventOptions:
     return replace(options, start=None, end=None, duration=None, where=where, all_rows=False, lead=None)
 
 
-def _read_log(source: Source, context: Context, options: EventOptions, is_alone: bool) -> EventLog:
+def _read_log(source: Source, context: LogContext, options: EventOptions, is_alone: bool) -> EventLog:
     table = open_log(source, context, options)
     options = options if is_alone else _for_answers(options, table)
     if not (entries := filled_rows(table)).any():
@@ -148,7 +148,7 @@ def _as_one(blocks: list[Block]) -> Block:
 
 
 def intervals_in(
-    table: RawTable, block: Block, columns: EventColumns, rows: np.ndarray, context: Context, options: EventOptions
+    table: RawTable, block: Block, columns: EventColumns, rows: np.ndarray, context: LogContext, options: EventOptions
 ) -> tuple[Intervals, np.ndarray]:
     """One for each of `rows`, a mask, that has a start; and the mask of those."""
     start = _read_times(table, block, columns.start, rows, context.zone)
@@ -178,7 +178,7 @@ def intervals_in(
     return Intervals(begins[rows], ends[rows], _machines(table, block, columns.entity, context)[rows]), rows
 
 
-def _machines(table: RawTable, block: Block, column: int | None, context: Context) -> np.ndarray:
+def _machines(table: RawTable, block: Block, column: int | None, context: LogContext) -> np.ndarray:
     if context.entity and column is not None:
         words, which = block.words(column)
         return np.array(words, dtype=object)[which]
@@ -187,7 +187,7 @@ def _machines(table: RawTable, block: Block, column: int | None, context: Contex
     return np.full(block.rows, ALL_MACHINES, dtype=object)
 
 
-def with_settled_times(table: RawTable, columns: EventColumns, context: Context) -> EventColumns:
+def with_settled_times(table: RawTable, columns: EventColumns, context: LogContext) -> EventColumns:
     """Start and end share one format, which either may show. Failing that, the log is read like the readings."""
     conventions = Conventions()
     problem = None

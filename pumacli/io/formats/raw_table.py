@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pumacli.core.clock.zones import as_strings
 from pumacli.core.errors import PuadError, closest
 from pumacli.core.log import log
 from pumacli.io.formats.sniff import unguard
@@ -37,7 +38,7 @@ class Block:
     widths: np.ndarray | None = None
 
     def text(self, column: int) -> Any:
-        return pc.utf8_trim_whitespace(self.columns[column].cast(pa.string()).fill_null(""))
+        return pc.utf8_trim_whitespace(as_strings(self.columns[column]).fill_null(""))
 
     def row(self, row: int) -> list[str]:
         return [self.cell(row, column) for column in self.columns]

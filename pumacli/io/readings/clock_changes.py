@@ -18,7 +18,7 @@ CHOICES = ("first", "second", "skip")
 
 
 @dataclass
-class _Series:
+class _PendingRows:
     """`held` are rows of a repeated hour, waiting for its end. `before` is the local time just ahead of them."""
 
     before: int | None = None
@@ -35,7 +35,7 @@ class Localiser:
         if repeated_hour not in (None, *CHOICES):
             raise UsageError(f'--repeated-hour "{repeated_hour}" is not one of {", ".join(CHOICES)}.')
         self.name, self.zone, self.repeated_hour, self.read_until = name, zone, repeated_hour, read_until
-        self.series: dict[tuple[str, int, tuple[str, ...]], _Series] = {}
+        self.series: dict[tuple[str, int, tuple[str, ...]], _PendingRows] = {}
         self.skipped = 0
 
     def feed(self, chunk: Chunk, tag: int = 0) -> Iterator[Chunk]:
@@ -46,7 +46,7 @@ class Localiser:
                 f"{self.name}: {show_time(chunk.times[~exists][0], None)} never was in {self.zone}, whose clocks skip "
                 "that hour. If the logger keeps winter time all year, give a fixed offset, like --tz +01:00."
             )
-        series = self.series.setdefault((chunk.entity, tag, chunk.sensors), _Series())
+        series = self.series.setdefault((chunk.entity, tag, chunk.sensors), _PendingRows())
         bounds = run_offsets(early != late)
         for start, end in itertools.pairwise(bounds):
             part = chunk.take(slice(start, end))
@@ -66,7 +66,7 @@ class Localiser:
                 "ambiguous. Export times with their offset, or give --repeated-hour first or second."
             )
 
-    def _release(self, series: _Series, after: int | None) -> Iterator[Chunk]:
+    def _release(self, series: _PendingRows, after: int | None) -> Iterator[Chunk]:
         if not series.held:
             return
         chunk, series.held = join(series.held), []

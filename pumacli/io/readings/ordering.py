@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pumacli.io.readings.chunks import MARK, Chunk, join
-from pumacli.io.readings.runs import Run, RunStore
+from pumacli.io.readings.runs import RunStore, SortedRun
 
 Series = tuple[str, tuple[str, ...]]
 
@@ -85,7 +85,7 @@ def sorting(chunks: Iterable[Chunk], repeats: Repeats) -> Iterator[Chunk]:
                 yield repeats.tidy(join([Chunk(*series, times, records.T) for series, times, records in parts]))
 
 
-def _sharing_sensors(runs: list[Run[Series]]) -> list[list[Run[Series]]]:
+def _sharing_sensors(runs: list[SortedRun[Series]]) -> list[list[SortedRun[Series]]]:
     """Groups of runs that may repeat each other's readings."""
     group_of: dict[tuple[str, str], Series] = {}
     for entity, sensors in dict.fromkeys(run.tag for run in runs):

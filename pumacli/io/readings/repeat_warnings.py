@@ -6,11 +6,11 @@ from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import PuadError, counted, listing
 from pumacli.core.log import log
 from pumacli.io import vocabulary
-from pumacli.io.readings.findings import Findings
+from pumacli.io.readings.summary import ReadSummary
 from pumacli.io.vocabulary import fold, plain
 
 
-def report_repeats(findings: Findings, zone: str | None, overlap_is_usual: bool) -> None:
+def report_repeats(findings: ReadSummary, zone: str | None, overlap_is_usual: bool) -> None:
     """Notes merged rows and warns of conflicting ones. Raises if a column seems to tell the latter apart."""
     repeats = findings.repeats
     if repeats.merged and not overlap_is_usual:
@@ -34,7 +34,7 @@ def report_repeats(findings: Findings, zone: str | None, overlap_is_usual: bool)
     log.warning(f"{what}; all were kept. If they are several machines', give --entity {column}.{hint}")
 
 
-def _possible_series_names(findings: Findings) -> set[str]:
+def _possible_series_names(findings: ReadSummary) -> set[str]:
     """The columns that might tell apart rows which share a time."""
     ignored = [item for file in findings.understood for item in file.ignored.items()]
     names = {name for name, _ in ignored} | set(findings.names.values())
@@ -45,7 +45,7 @@ def _possible_series_names(findings: Findings) -> set[str]:
     return machines | labels | words | {name for name, why in ignored if why in ("text", "not the value")}
 
 
-def _warn_of_interleaved_files(findings: Findings) -> None:
+def _warn_of_interleaved_files(findings: ReadSummary) -> None:
     for spans in findings.spans.values():
         by_start = sorted(spans.items(), key=lambda item: item[1])
         for (one, (_, end)), (other, (start, _)) in pairwise(by_start):

@@ -17,11 +17,11 @@ from pumacli.io.formats.raw_table import Block, RawTable, skip_damaged
 from pumacli.io.options import ReadOptions
 from pumacli.io.readings.chunks import MARK, Chunk
 from pumacli.io.readings.clock_changes import Localiser
-from pumacli.io.readings.findings import Findings
 from pumacli.io.readings.grouping import Names, ParsedRows, join_small_blocks
 from pumacli.io.readings.layout import Layout, selects
 from pumacli.io.readings.short_rows import whole_rows
 from pumacli.io.readings.stand_ins import without_stand_ins
+from pumacli.io.readings.summary import ReadSummary
 from pumacli.io.renames import Renames
 from pumacli.io.vocabulary import fold
 
@@ -32,7 +32,7 @@ _SYSTEM_TAG = re.compile(r"\$.*\$")
 class RowReader:
     """Turns one table's blocks into chunks, and notes in `findings` what it comes across."""
 
-    def __init__(self, table: RawTable, layout: Layout, options: ReadOptions, findings: Findings) -> None:
+    def __init__(self, table: RawTable, layout: Layout, options: ReadOptions, findings: ReadSummary) -> None:
         self.table, self.layout, self.options, self.findings = table, layout, options, findings
         self.numbers = NumberReader(table, layout.values, options, findings.conventions)
         self.renames = Renames(options.rename)

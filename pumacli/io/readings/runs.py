@@ -17,7 +17,7 @@ Tag = TypeVar("Tag")
 
 
 @dataclass(frozen=True)
-class Run(Generic[Tag]):
+class SortedRun(Generic[Tag]):
     """Where some sorted records lie in a `RunStore`'s file. It holds none of them itself.
 
     `fences` is every FENCE_EVERY-th key, and `last` the last: enough to find a range without holding every key.
@@ -36,7 +36,7 @@ class RunStore(Generic[Tag]):
 
     def __init__(self) -> None:
         self.file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES, prefix="puad-")  # noqa: SIM115 - closed by __exit__
-        self.runs: list[Run[Tag]] = []
+        self.runs: list[SortedRun[Tag]] = []
 
     def __enter__(self) -> Self:
         return self
@@ -50,10 +50,12 @@ class RunStore(Generic[Tag]):
         with in_scratch_space():
             self.file.write(np.column_stack([keys.astype(np.int64).view(np.float64), records]).tobytes())
             self.file.flush()
-        self.runs.append(Run(tag, position, len(keys), records.shape[1], keys[::FENCE_EVERY].copy(), int(keys[-1])))
+        self.runs.append(
+            SortedRun(tag, position, len(keys), records.shape[1], keys[::FENCE_EVERY].copy(), int(keys[-1]))
+        )
 
     def slices(
-        self, runs: list[Run[Tag]], align: Callable[[np.ndarray], np.ndarray] = np.asarray
+        self, runs: list[SortedRun[Tag]], align: Callable[[np.ndarray], np.ndarray] = np.asarray
     ) -> Iterator[list[tuple[Tag, np.ndarray, np.ndarray]]]:
         """For one range of keys after another, the part of each run that lies in it. `align` moves the cuts."""
         fences = np.concatenate([run.fences for run in runs])
@@ -67,7 +69,7 @@ class RunStore(Generic[Tag]):
             if parts := [part for part in parts if len(part[1])]:
                 yield parts
 
-    def _read(self, run: Run[Tag], low: int, high: int) -> tuple[Tag, np.ndarray, np.ndarray]:
+    def _read(self, run: SortedRun[Tag], low: int, high: int) -> tuple[Tag, np.ndarray, np.ndarray]:
         first = max(int(np.searchsorted(run.fences, low)) - 1, 0) * FENCE_EVERY
         last = min(int(np.searchsorted(run.fences, high)) * FENCE_EVERY, run.rows)
         size = 8 * (run.width + 1)

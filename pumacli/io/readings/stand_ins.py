@@ -7,7 +7,7 @@ import numpy as np
 
 from pumacli.io.columns.numbers import REJECTED
 from pumacli.io.readings.chunks import Chunk
-from pumacli.io.readings.findings import Findings
+from pumacli.io.readings.summary import ReadSummary
 
 NINES = [-999999, -99999, -9999.9, -9999, -7999, -6999, -999.9, -999.25, -999, 9999, 99999, 999999]
 STAND_INS = np.array([*NINES, -32768, -32767, 32767, 65535])
@@ -15,7 +15,7 @@ FAR = 4  # times as far from 0 as the sensor's readings have gone on that side
 SMALLEST = np.abs(STAND_INS).min()
 
 
-def without_stand_ins(chunk: Chunk, findings: Findings) -> Chunk:
+def without_stand_ins(chunk: Chunk, findings: ReadSummary) -> Chunk:
     """They are missing where they lie far from all that the sensor has read so far. A counter may well pass 9999."""
     values = chunk.values
     for number in np.flatnonzero((np.abs(values) >= SMALLEST / FAR).any(axis=1)):

@@ -14,15 +14,15 @@ from pumacli.io.formats.csv import LastLine
 from pumacli.io.formats.raw_table import RawTable
 from pumacli.io.formats.tables import open_table
 from pumacli.io.options import Conventions, ReadOptions
+from pumacli.io.readings.bad_timestamps import BadTimestampFilter
 from pumacli.io.readings.chunks import Chunk
-from pumacli.io.readings.findings import Findings, Understood
 from pumacli.io.readings.layout import Layout, applicable, find_layout
 from pumacli.io.readings.on_change import refuse_logging_on_change
 from pumacli.io.readings.ordering import OutOfOrderError, Repeats, sorting, trusting_order
 from pumacli.io.readings.quality import QualityCodes
 from pumacli.io.readings.repeat_warnings import report_repeats
 from pumacli.io.readings.rows import RowReader
-from pumacli.io.readings.strays import Strays
+from pumacli.io.readings.summary import FileSummary, ReadSummary
 from pumacli.io.renames import Renames
 from pumacli.io.vocabulary import fold
 
@@ -59,7 +59,7 @@ class Readings:
         for name, words in (conventions.switch_words or {}).items():
             in_file = dict.fromkeys(map(fold, self.renames.names_in_file([name])), words)
             conventions.switch_words = in_file | (conventions.switch_words or {})
-        self.findings: Final = Findings(conventions, quality=QualityCodes(conventions.quality_codes or {}))
+        self.findings: Final = ReadSummary(conventions, quality=QualityCodes(conventions.quality_codes or {}))
 
     def with_sources(self, sources: list[Source]) -> "Readings":
         """A stream of other sources, read in the same way, with findings of its own."""
@@ -73,7 +73,7 @@ class Readings:
     def consume(
         self,
         use: Callable[[Iterable[Chunk]], None],
-        strays: Strays,
+        strays: BadTimestampFilter,
         chunks: Callable[[], Iterable[Chunk]] | None = None,
         sort: bool = False,
     ) -> None:
@@ -122,7 +122,7 @@ class Readings:
         """Begins a new pass."""
         self.findings.start_pass(self.expected or {})
 
-    def adopt(self, found: Findings) -> None:
+    def adopt(self, found: ReadSummary) -> None:
         """Takes what workers found in the sources, in place of a pass here."""
         self.restart()
         self.findings.merge(found)
@@ -141,7 +141,9 @@ class Readings:
         findings.note_zone(table.name, is_known=bool(reader.aware or reader.localiser))
         findings.has_local_times |= _is_local(table, layout, reader.aware)
         if options.hold is None and self.expected is None:
-            refuse_logging_on_change(table, layout, RowReader(table, layout, options, Findings(findings.conventions)))
+            refuse_logging_on_change(
+                table, layout, RowReader(table, layout, options, ReadSummary(findings.conventions))
+            )
         if layout.tag is not None:
             value = table.names[layout.values[0]] if len(layout.values) == 1 else None
             findings.long_columns = {"tag": table.names[layout.tag], "value": value}
@@ -164,14 +166,14 @@ def _is_local(table: RawTable, layout: Layout, has_offsets: bool) -> bool:
     return any(cell[0].isdigit() and not _ENDS_IN_UTC.search(cell) for cell in table.cells(layout.time.columns[-1], 5))
 
 
-def _understood(table: RawTable, layout: Layout) -> Understood:
+def _understood(table: RawTable, layout: Layout) -> FileSummary:
     shape = "a column for each sensor"
     if layout.tag is not None:
         shape = f'long: tags in "{table.names[layout.tag]}", values in {listing(table.names[c] for c in layout.values)}'
     ignored = {table.names[column]: why for column, why in layout.ignored.items() if table.cells(column, 1)}
     ignored |= {table.names[column]: "quality codes" for column in layout.quality}
     form = FORM_NAMES.get(layout.time.form, layout.time.form) + (f", in {layout.zone}" if layout.zone else "")
-    return Understood(table.name, table.describe(), shape, layout.time.name(table), form, ignored)
+    return FileSummary(table.name, table.describe(), shape, layout.time.name(table), form, ignored)
 
 
 def _refuse_second_table(table: RawTable) -> None:

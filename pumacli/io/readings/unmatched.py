@@ -4,13 +4,13 @@ from pumacli.core.errors import closest, listing
 from pumacli.core.log import log
 from pumacli.core.options import warn_of_no_effect
 from pumacli.io.options import ReadOptions
-from pumacli.io.readings.findings import Findings
 from pumacli.io.readings.layout import selects
+from pumacli.io.readings.summary import ReadSummary
 from pumacli.io.renames import Renames
 from pumacli.io.vocabulary import fold
 
 
-def warn_of_unmatched(given: ReadOptions, findings: Findings) -> None:
+def warn_of_unmatched(given: ReadOptions, findings: ReadSummary) -> None:
     for unwanted in given.drop:
         if not any(selects((unwanted,), name) for name in (*findings.seen_columns, *findings.dropped)):
             log.warning(f'--drop "{unwanted}" matches no column.{closest(unwanted, findings.seen_columns)}')

@@ -16,7 +16,7 @@ from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.pooling import max_pool
 from pumacli.windows.statistics import Kind
 
-Settings, PAPER = NoSettings, None
+DEFAULTS, PAPER = NoSettings(), None
 
 # Each member's weight before the flags have their say.
 SERIES_PRIOR = {"monitors": 2.0, "novelty": 2.0, "culprit trees": 2.0, "fixed trees": 3.0, "discriminant": 1.0}

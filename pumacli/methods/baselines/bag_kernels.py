@@ -34,18 +34,18 @@ def bag_prior(task: Task) -> float:
 
 
 @dataclass(frozen=True)
-class Basis:
+class KernelBasis:
     """`values` is (bags, centres)."""
 
     kernel: Kernel
     values: np.ndarray
 
     @classmethod
-    def of(cls, task: Task, kind: str, degree: int = 1) -> "Basis":
+    def of(cls, task: Task, kind: str, degree: int = 1) -> "KernelBasis":
         return cls.on(extremes(task.bags), task.flagged, task, kind, degree)
 
     @classmethod
-    def on(cls, x: np.ndarray, flagged: np.ndarray, task: Task, kind: str, degree: int = 1) -> "Basis":
+    def on(cls, x: np.ndarray, flagged: np.ndarray, task: Task, kind: str, degree: int = 1) -> "KernelBasis":
         """For any points. Half of the centres are flagged ones."""
         x = x.astype(np.float64)
         chosen = [task.sample(np.flatnonzero(side), CENTRES // 2) for side in (flagged, ~flagged)]

@@ -13,7 +13,7 @@ from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.pooling import weighted_noisy_or
 
 PENALTY = 0.01  # as in PUMA
-Settings, PAPER = NoSettings, NoSettings()
+DEFAULTS = PAPER = NoSettings()
 
 
 def scaled_forest(task: Task, loss: Callable[[np.ndarray, np.ndarray], float], extra: int = 0) -> Fit:

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.methods.baselines.bag_kernels import Basis, hinge
+from pumacli.methods.baselines.bag_kernels import KernelBasis, hinge
 from pumacli.methods.settings import setting
 from pumacli.methods.task import Fit, Task
 
 
 @dataclass(frozen=True)
-class Settings:
+class DsddSettings:
     penalty: float = setting(0.01, "L2 penalty on the weights")
 
 
-PAPER = None
+DEFAULTS, PAPER = DsddSettings(), None
 
 
 def ramp_risk(g: np.ndarray, flagged: np.ndarray, convex: bool = False) -> tuple[float, np.ndarray]:
@@ -27,7 +27,7 @@ def ramp_risk(g: np.ndarray, flagged: np.ndarray, convex: bool = False) -> tuple
     return float(weight @ (loss - excess * (not convex))), -sign * weight * (by_loss - by_excess * (not convex))
 
 
-def fit(task: Task, settings: Settings) -> Fit:
-    basis = Basis.of(task, "gaussian")
+def fit(task: Task, settings: DsddSettings) -> Fit:
+    basis = KernelBasis.of(task, "gaussian")
     start = basis.minimise(lambda g: ramp_risk(g, task.flagged, convex=True), settings.penalty)
     return basis.as_fit(basis.minimise(lambda g: ramp_risk(g, task.flagged), settings.penalty, start))

@@ -5,7 +5,7 @@ from pumacli.methods.task import Fit, NoSettings, Task
 from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.ecod import Ecod
 
-Settings, PAPER = NoSettings, NoSettings()
+DEFAULTS = PAPER = NoSettings()
 
 
 def fit(task: Task, settings: NoSettings) -> Fit:

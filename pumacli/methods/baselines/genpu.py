@@ -17,7 +17,7 @@ CODE = 16
 
 
 @dataclass(frozen=True)
-class Settings:
+class GenPuSettings:
     components: int = components_setting()
     hidden: tuple[int, ...] = setting((64, 64), "widths of every network", least=1)
     steps: int = setting(600, "batches for the generators; the classifier then gets half as many", least=2)
@@ -25,7 +25,7 @@ class Settings:
     rate: float = setting(1e-3, "Adam's learning rate")
 
 
-PAPER = None
+DEFAULTS, PAPER = GenPuSettings(), None
 
 
 def mixture_loss(unlabeled: Tensor, positives: Tensor, negatives: Tensor, prior: float) -> Tensor:
@@ -42,7 +42,7 @@ def generator_loss(
     return prior * of_positives + (1 - prior) * of_negatives
 
 
-def fit(task: Task, settings: Settings) -> Fit:
+def fit(task: Task, settings: GenPuSettings) -> Fit:
     labelled, prior = labels_and_prior(task)
     projection = Projection.fit(task, settings.components)
     x = tensor(projection.apply(task.bags.x), task.device)

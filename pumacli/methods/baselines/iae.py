@@ -8,14 +8,15 @@ from pumacli.methods.task import Fit, Task
 
 
 @dataclass(frozen=True)
-class Settings(puma.Settings):
+class IaeSettings(puma.PumaSettings):
     pooling: str = setting("max", "the method judges a bag by its top score", choices=("max",))
     negatives: float = setting(1.0, "reliable negatives for each flagged bag; 0 takes every unlabeled bag")
     views: bool = setting(False, "on a series, also learn from how far sensors are from their expected values")
 
 
-PAPER = replace(Settings(**vars(puma.PAPER)), pooling="max")
+DEFAULTS = IaeSettings()
+PAPER = replace(IaeSettings(**vars(puma.PAPER)), pooling="max")
 
 
-def fit(task: Task, settings: Settings) -> Fit:
+def fit(task: Task, settings: IaeSettings) -> Fit:
     return puma.fit(task, settings, ranking=True)

@@ -6,7 +6,7 @@ from pumacli.model.scorers.base import Scorer
 from pumacli.model.scorers.combined import Affine
 from pumacli.model.scorers.detector import Detector
 
-Settings, PAPER = NoSettings, NoSettings()
+DEFAULTS = PAPER = NoSettings()
 
 
 def standardised(scorer: Scorer, task: Task) -> Affine:

@@ -6,18 +6,18 @@ import numpy as np
 from scipy.optimize import minimize
 
 from pumacli.core.numeric import sigmoid
-from pumacli.methods.baselines.logistic import Logistic, Rows
+from pumacli.methods.baselines.logistic import LabelledRows, Logistic
 from pumacli.methods.settings import components_setting, setting
 from pumacli.methods.task import Fit, Task
 
 
 @dataclass(frozen=True)
-class Settings:
+class JointSettings:
     components: int = components_setting()
     penalty: float = setting(1.0, "L2 penalty on the weights of both models")
 
 
-PAPER = None
+DEFAULTS, PAPER = JointSettings(), None
 
 
 def joint_loss(parameters: np.ndarray, x: np.ndarray, labelled: np.ndarray, penalty: float) -> tuple[float, np.ndarray]:
@@ -32,8 +32,8 @@ def joint_loss(parameters: np.ndarray, x: np.ndarray, labelled: np.ndarray, pena
     return loss, np.column_stack([by_logits.sum(axis=1), by_logits @ x + penalty * weights]).ravel()
 
 
-def fit(task: Task, settings: Settings) -> Fit:
-    rows = Rows.of(task, settings.components)
+def fit(task: Task, settings: JointSettings) -> Fit:
+    rows = LabelledRows.of(task, settings.components)
     naive = Logistic().fit(rows.x, rows.labelled).parameters
     start, arguments = np.append(naive, np.zeros_like(naive)), (rows.x, rows.labelled, settings.penalty)
     models = minimize(joint_loss, start, arguments, "L-BFGS-B", jac=True, options={"maxiter": 200}).x.reshape(2, -1)

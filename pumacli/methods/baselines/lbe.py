@@ -19,14 +19,14 @@ BATCH = 512
 
 
 @dataclass(frozen=True)
-class Settings:
+class LbeSettings:
     components: int = components_setting()
     hidden: int = setting(32, "width of both networks", least=1)
     steps: int = setting(600, "batches; the first third teach the class network the labels", least=1)
     rate: float = setting(3e-3, "Adam's learning rate")
 
 
-PAPER = None
+DEFAULTS, PAPER = LbeSettings(), None
 
 
 def em_loss(positive: Tensor, propensity: Tensor, labelled: Tensor) -> Tensor:
@@ -35,7 +35,7 @@ def em_loss(positive: Tensor, propensity: Tensor, labelled: Tensor) -> Tensor:
     return cross_entropy(positive, expected) + cross_entropy(propensity, labelled, weight=expected)
 
 
-def fit(task: Task, settings: Settings) -> Fit:
+def fit(task: Task, settings: LbeSettings) -> Fit:
     labelled, prior = labels_and_prior(task)
     projection = Projection.fit(task, settings.components)
     x = tensor(projection.apply(task.bags.x), task.device)

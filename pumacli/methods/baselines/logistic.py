@@ -15,7 +15,7 @@ from pumacli.model.scorers.networks import Network
 
 
 @dataclass(frozen=True)
-class Rows:
+class LabelledRows:
     """A sample of a task's rows, projected, and a mask of the labelled ones."""
 
     x: np.ndarray
@@ -24,7 +24,7 @@ class Rows:
     projection: Projection
 
     @classmethod
-    def of(cls, task: Task, components: int) -> "Rows":
+    def of(cls, task: Task, components: int) -> "LabelledRows":
         labelled, prior = labels_and_prior(task)
         projection = Projection.fit(task, components)
         rows = some_rows(task, labelled)

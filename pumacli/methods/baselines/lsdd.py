@@ -4,22 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.methods.baselines.bag_kernels import Basis
+from pumacli.methods.baselines.bag_kernels import KernelBasis
 from pumacli.methods.settings import setting
 from pumacli.methods.task import Fit, Task
 from pumacli.model.scorers.kernel import kernel_matrix
 
 
 @dataclass(frozen=True)
-class Settings:
+class LsddSettings:
     penalty: float = setting(0.1, "L2 penalty on the weights", least=1e-9)
 
 
-PAPER = None
+DEFAULTS, PAPER = LsddSettings(), None
 
 
-def fit(task: Task, settings: Settings) -> Fit:
-    basis = Basis.of(task, "gaussian")
+def fit(task: Task, settings: LsddSettings) -> Fit:
+    basis = KernelBasis.of(task, "gaussian")
     centres = basis.kernel.centres
     # The integral of two bumps' product, up to a constant factor that would overflow in many dimensions.
     overlap = kernel_matrix(centres, centres, "gaussian", basis.kernel.gamma / 2)

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from pumacli.methods.baselines.upu import PAPER, Settings, fit_network
+from pumacli.methods.baselines.upu import DEFAULTS, PAPER, UpuSettings, fit_network
 from pumacli.methods.task import Fit, Task
 
-__all__ = ["PAPER", "Settings", "fit"]
+__all__ = ["DEFAULTS", "PAPER", "fit"]
 
 
 def objective(on_positives: Tensor, on_negatives: Tensor) -> Tensor:
@@ -14,5 +14,5 @@ def objective(on_positives: Tensor, on_negatives: Tensor) -> Tensor:
     return torch.where(on_negatives >= 0, on_positives + on_negatives, -on_negatives)
 
 
-def fit(task: Task, settings: Settings) -> Fit:
+def fit(task: Task, settings: UpuSettings) -> Fit:
     return fit_network(task, settings, objective)

@@ -15,7 +15,7 @@ from pumacli.model.scorers.detector import Detector
 
 
 @dataclass(frozen=True)
-class Settings:
+class PanSettings:
     components: int = components_setting()
     hidden: tuple[int, ...] = setting((128, 128), "widths of both networks", least=1)
     steps: int = setting(300, "batches", least=1)
@@ -24,7 +24,8 @@ class Settings:
     balance: float = setting(1e-3, "lambda, the weight of the term that the two networks contest", least=1e-9)
 
 
-PAPER = Settings(hidden=(512, 256), rate=1e-4, balance=1e-4)
+DEFAULTS = PanSettings()
+PAPER = PanSettings(hidden=(512, 256), rate=1e-4, balance=1e-4)
 
 
 def value(on_labelled: Tensor, on_unlabeled: Tensor, classified: Tensor, balance: float) -> Tensor:
@@ -36,7 +37,7 @@ def value(on_labelled: Tensor, on_unlabeled: Tensor, classified: Tensor, balance
     return balance * contested - discrimination(on_labelled, on_unlabeled)
 
 
-def fit(task: Task, settings: Settings) -> Fit:
+def fit(task: Task, settings: PanSettings) -> Fit:
     labelled, prior = labels_and_prior(task)  # the prior serves only to calibrate
     projection = Projection.fit(task, settings.components)
     x = projection.apply(task.bags.x)

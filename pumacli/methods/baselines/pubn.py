@@ -20,11 +20,12 @@ from pumacli.model.scorers.detector import Detector
 
 
 @dataclass(frozen=True)
-class Settings(upu.Settings):
+class PubnSettings(upu.UpuSettings):
     tau: float = setting(0.7, "share of the unknown negatives that are learned from unlabeled rows", below=1.001)
 
 
-PAPER = Settings(tau=0.9)
+DEFAULTS = PubnSettings()
+PAPER = PubnSettings(tau=0.9)
 
 
 def row_weights(
@@ -42,7 +43,7 @@ def pubn_risk(on_positives: Tensor, on_negatives: Tensor, positive_mass: float, 
     return positive_mass * softplus(-on_positives).mean() + negative_mass * softplus(on_negatives).mean()
 
 
-def fit(task: Task, settings: Settings) -> Fit:
+def fit(task: Task, settings: PubnSettings) -> Fit:
     labelled, prior = labels_and_prior(task)
     marked = task.healthy_rows & ~labelled
     projection = Projection.fit(task, settings.components)

@@ -6,7 +6,7 @@ from pumacli.core.numeric import sigmoid
 from pumacli.methods.baselines.cif import scaled_forest
 from pumacli.methods.task import Fit, NoSettings, Task
 
-Settings, PAPER = NoSettings, NoSettings()
+DEFAULTS = PAPER = NoSettings()
 
 
 def modified_logistic_loss(logits: np.ndarray, label_frequency: float, flagged: np.ndarray) -> float:

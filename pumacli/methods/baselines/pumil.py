@@ -16,19 +16,19 @@ MOST_BAGS, REFERENCE_ROWS = 1000, 512
 
 
 @dataclass(frozen=True)
-class Settings:
+class PumilSettings:
     rounds: int = setting(5, "rounds of choosing rows and fitting", least=1)
     cost: float = setting(1.0, "the SVM's C", least=1e-9)
 
 
-PAPER = None
+DEFAULTS, PAPER = PumilSettings(), None
 
 
 def export(svm: SVC) -> Kernel:
     return Kernel("gaussian", svm.support_vectors_, svm.dual_coef_[0], float(svm.intercept_[0]), float(svm.gamma))
 
 
-def fit(task: Task, settings: Settings) -> Fit:
+def fit(task: Task, settings: PumilSettings) -> Fit:
     x, bags = task.bags.x, task.bags
     reference = x[task.sample(np.flatnonzero(~task.flagged_rows), REFERENCE_ROWS)]
     # At first, the most positive row is the one least like the unlabeled rows.

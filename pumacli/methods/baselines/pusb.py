@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.core.numeric import sigmoid
-from pumacli.methods.baselines.bag_kernels import Basis
+from pumacli.methods.baselines.bag_kernels import KernelBasis
 from pumacli.methods.settings import setting
 from pumacli.methods.shared.culprits import labels_and_prior, some_rows
 from pumacli.methods.task import Fit, Task
@@ -16,11 +16,11 @@ from pumacli.model.scorers.detector import Detector
 
 
 @dataclass(frozen=True)
-class Settings:
+class PusbSettings:
     penalty: float = setting(1e-3, "L2 penalty on the weights", least=1e-9)
 
 
-PAPER = None
+DEFAULTS, PAPER = PusbSettings(), None
 
 
 def log_loss_risk(g: np.ndarray, labelled: np.ndarray, prior: float) -> tuple[float, np.ndarray]:
@@ -29,10 +29,10 @@ def log_loss_risk(g: np.ndarray, labelled: np.ndarray, prior: float) -> tuple[fl
     return float(np.logaddexp(0, g).mean() - pull @ g), sigmoid(g) / len(g) - pull
 
 
-def fit(task: Task, settings: Settings) -> Fit:
+def fit(task: Task, settings: PusbSettings) -> Fit:
     labelled, prior = labels_and_prior(task)
     rows = some_rows(task, labelled)
-    basis = Basis.on(task.bags.x[rows], labelled[rows], task, "gaussian")
+    basis = KernelBasis.on(task.bags.x[rows], labelled[rows], task, "gaussian")
     parameters = basis.minimise(lambda g: log_loss_risk(g, labelled[rows], prior), settings.penalty)
     parameters[0] = -np.quantile(basis.values @ parameters[1:], 1 - prior)
     return Fit(Detector(basis.scorer(parameters)), prior=prior)

@@ -16,12 +16,13 @@ MOST_ROWS = 10_000
 
 
 @dataclass(frozen=True)
-class Settings:
+class ForestSettings:
     trees: int = setting(100, "trees in the forest", least=1)
     leaf: int = setting(10, "fewest rows in a leaf", least=1)
 
 
-PAPER = Settings(leaf=1)
+DEFAULTS = ForestSettings()
+PAPER = ForestSettings(leaf=1)
 
 
 def export(forest: RandomForestClassifier) -> Forest:
@@ -29,7 +30,7 @@ def export(forest: RandomForestClassifier) -> Forest:
     return export_trees(trees, [tree.value[:, 0, -1] / tree.value[:, 0].sum(axis=1) for tree in trees])
 
 
-def fit(task: Task, settings: Settings) -> Fit:
+def fit(task: Task, settings: ForestSettings) -> Fit:
     x, y = task.bags.x, task.flagged_rows
     rows = MOST_ROWS if len(x) > MOST_ROWS else None
     forest = RandomForestClassifier(

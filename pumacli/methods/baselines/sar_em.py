@@ -4,22 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.methods.baselines.logistic import Logistic, Rows, expected_class
+from pumacli.methods.baselines.logistic import LabelledRows, Logistic, expected_class
 from pumacli.methods.settings import components_setting, setting
 from pumacli.methods.task import Fit, Task
 
 
 @dataclass(frozen=True)
-class Settings:
+class SarEmSettings:
     components: int = components_setting()
     rounds: int = setting(30, "rounds of EM", least=1)
 
 
-PAPER = None
+DEFAULTS, PAPER = SarEmSettings(), None
 
 
-def fit(task: Task, settings: Settings) -> Fit:
-    rows, classifier, labeller = Rows.of(task, settings.components), Logistic(), Logistic()
+def fit(task: Task, settings: SarEmSettings) -> Fit:
+    rows, classifier, labeller = LabelledRows.of(task, settings.components), Logistic(), Logistic()
     x, labelled = rows.x, rows.labelled
     classifier.fit(x, labelled, np.where(labelled, 1 - labelled.mean(), labelled.mean()) * 2)
     propensity = np.full(len(x), min(labelled.mean() / rows.prior, 0.99))

@@ -4,18 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.methods.baselines.logistic import Logistic, Rows
+from pumacli.methods.baselines.logistic import LabelledRows, Logistic
 from pumacli.methods.settings import components_setting, setting
 from pumacli.methods.task import Fit, Task
 
 
 @dataclass(frozen=True)
-class Settings:
+class TwoModelsSettings:
     components: int = components_setting()
     rounds: int = setting(30, "rounds of fitting both", least=1)
 
 
-PAPER = Settings(rounds=100)
+DEFAULTS = TwoModelsSettings()
+PAPER = TwoModelsSettings(rounds=100)
 
 
 def positive_weight(labelled: np.ndarray, label_chance: np.ndarray, propensity: np.ndarray) -> np.ndarray:
@@ -24,8 +25,8 @@ def positive_weight(labelled: np.ndarray, label_chance: np.ndarray, propensity: 
     return np.where(labelled, 1, np.minimum(weight, 1))
 
 
-def fit(task: Task, settings: Settings) -> Fit:
-    rows, classifier, labeller = Rows.of(task, settings.components), Logistic(), Logistic()
+def fit(task: Task, settings: TwoModelsSettings) -> Fit:
+    rows, classifier, labeller = LabelledRows.of(task, settings.components), Logistic(), Logistic()
     x, labelled = rows.x, rows.labelled
     label_chance = Logistic().fit(x, labelled)(x)
     propensity = (1 + label_chance) / 2

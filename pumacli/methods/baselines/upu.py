@@ -16,7 +16,7 @@ from pumacli.model.scorers.detector import Detector
 
 
 @dataclass(frozen=True)
-class Settings:
+class UpuSettings:
     components: int = components_setting()
     hidden: tuple[int, ...] = setting((128, 128), "widths of the network", least=1)
     steps: int = setting(600, "batches, when epochs is 0", least=1)
@@ -26,8 +26,9 @@ class Settings:
     decay: float = setting(5e-3, "weight decay")
 
 
+DEFAULTS = UpuSettings()
 # From the code that came with Kiryo et al. 2017, which trains both methods.
-PAPER = Settings(components=0, hidden=(300, 300, 300, 300), epochs=100, batch=30_000)
+PAPER = UpuSettings(components=0, hidden=(300, 300, 300, 300), epochs=100, batch=30_000)
 
 
 def risks(
@@ -41,7 +42,7 @@ def risks(
 
 
 def train_network(
-    task: Task, settings: Settings, sides: tuple[Tensor, Tensor], loss: Callable[[Tensor, Tensor], Tensor]
+    task: Task, settings: UpuSettings, sides: tuple[Tensor, Tensor], loss: Callable[[Tensor, Tensor], Tensor]
 ) -> nn.Sequential:
     """`loss` is given the logits of a batch from each of `sides`. The second's is twice as large."""
     rows, width = sides[1].shape
@@ -55,7 +56,7 @@ def train_network(
     return network
 
 
-def fit_network(task: Task, settings: Settings, objective: Callable[[Tensor, Tensor], Tensor]) -> Fit:
+def fit_network(task: Task, settings: UpuSettings, objective: Callable[[Tensor, Tensor], Tensor]) -> Fit:
     labelled, prior = labels_and_prior(task)
     projection = Projection.fit(task, settings.components)
     x = projection.apply(task.bags.x)
@@ -64,5 +65,5 @@ def fit_network(task: Task, settings: Settings, objective: Callable[[Tensor, Ten
     return Fit(Detector(projection.before(export(network))), prior=prior)
 
 
-def fit(task: Task, settings: Settings) -> Fit:
+def fit(task: Task, settings: UpuSettings) -> Fit:
     return fit_network(task, settings, torch.add)

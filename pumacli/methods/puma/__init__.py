@@ -11,5 +11,5 @@ Departures, also under `--preset paper`:
 - Thresholds come from held-out scores, since 0.5 does not carry over between bag sizes.
 
 By default, Lu is also averaged over the features, so that the balance ignores the table's width. The other differences
-between `Settings` and `PAPER` in `training.py` make it more accurate and quicker.
+between `DEFAULTS` and `PAPER` in `training.py` make it more accurate and quicker.
 """

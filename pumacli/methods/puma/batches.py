@@ -18,7 +18,7 @@ PADDING = -1e4  # the logit of a row that only fills up a short bag: it sorts fi
 
 
 @dataclass(frozen=True)
-class Batch:
+class BagBatch:
     """`x` has the rows of some bags, and `row_bag` the place of each one's bag among those.
 
     The rest is (bags, longest): the row in each of a bag's `slots`, whether it is `filled`, and its rank's weight.
@@ -35,14 +35,14 @@ class Batch:
         return torch.where(self.filled, logits[:, self.slots], PADDING).sort(-1).values
 
 
-class Batches:
+class BagBatches:
     def __init__(self, bags: Bags, pooling: str, device: str) -> None:
         self.bags, self.pooling, self.device, self.x = bags, pooling, device, tensor(bags.x, device)
         self._layout = lru_cache(maxsize=8)(self._lay_out)  # equal bags, the usual case, are laid out once
 
-    def of(self, chosen: np.ndarray) -> Batch:
+    def of(self, chosen: np.ndarray) -> BagBatch:
         rows = tensor(self.bags.rows_of(chosen), self.device)
-        return Batch(self.x[rows], *self._layout(tuple(self.bags.sizes[chosen].tolist())))
+        return BagBatch(self.x[rows], *self._layout(tuple(self.bags.sizes[chosen].tolist())))
 
     def _lay_out(self, sizes: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         filled = np.arange(max(sizes)) >= max(sizes) - np.array(sizes)[:, None]

@@ -10,7 +10,7 @@ from pumacli.core.bags import Bags, Scores
 from pumacli.methods.monitors.features import MonitorFeatures
 from pumacli.methods.monitors.weighing import weigh
 from pumacli.methods.puma import losses
-from pumacli.methods.puma.batches import Batch, Batches, balanced, shuffled
+from pumacli.methods.puma.batches import BagBatch, BagBatches, balanced, shuffled
 from pumacli.methods.puma.model import Puma
 from pumacli.methods.settings import setting
 from pumacli.methods.shared.members import Member
@@ -25,7 +25,7 @@ SERIES_PRIOR = {"autoencoders": 1.0, "monitors": 2.0}  # their weights before th
 
 
 @dataclass(frozen=True)
-class Settings:
+class PumaSettings:
     pooling: str = setting(
         "top",
         "how rows make a bag; top trains as weighted-noisy-or, but scores by the highest rows",
@@ -46,7 +46,8 @@ class Settings:
     views: bool = setting(True, "on a series, also learn from how far sensors are from their expected values")
 
 
-PAPER = Settings(
+DEFAULTS = PumaSettings()
+PAPER = PumaSettings(
     pooling="weighted-noisy-or",
     negatives=1.0,
     members=1,
@@ -61,7 +62,7 @@ PAPER = Settings(
 )
 
 
-def fit(task: Task, settings: Settings, ranking: bool = False) -> Fit:
+def fit(task: Task, settings: PumaSettings, ranking: bool = False) -> Fit:
     """With `ranking`, Lp is the inexact autoencoder's smoothed AUC."""
     if task.views:
         member, shares = _on_monitors(task, settings, ranking)
@@ -76,7 +77,7 @@ def fit(task: Task, settings: Settings, ranking: bool = False) -> Fit:
     return Fit(detector, held_out, details={"weights": shares} if shares else {})
 
 
-def _on_monitors(task: Task, settings: Settings, ranking: bool) -> tuple[Member, dict[str, float]]:
+def _on_monitors(task: Task, settings: PumaSettings, ranking: bool) -> tuple[Member, dict[str, float]]:
     """An autoencoder learns to reconstruct what rises in all monitors at once, so those stay beside it in a blend."""
     features = MonitorFeatures.of(task)
 
@@ -109,11 +110,11 @@ def held_out_scores(task: Task, scorer: Autoencoders) -> np.ndarray:
     return instance
 
 
-def train(task: Task, settings: Settings, trains_on: np.ndarray, ranking: bool = False) -> Puma:
+def train(task: Task, settings: PumaSettings, trains_on: np.ndarray, ranking: bool = False) -> Puma:
     """Minimises L = Lu + Lp, with each member on the bags that it `trains_on`."""
     bags, device = task.bags, task.device
     model = Puma(settings.members, [bags.x.shape[1], *settings.layers], settings.leak, settings.squared, task.rng)
-    optimiser, batches = Optimiser(model.to(device), settings.rate), Batches(bags, settings.pooling, device)
+    optimiser, batches = Optimiser(model.to(device), settings.rate), BagBatches(bags, settings.pooling, device)
     size = settings.batch if settings.epochs else int(np.clip(BATCH_ROWS // bags.sizes.mean(), 4, settings.batch))
     epoch_steps = -(-len(bags) // size)
     draw_rate, draws = (shuffled if settings.epochs else balanced)(task, size)
@@ -149,7 +150,7 @@ class BagWeights:
     negatives: Tensor
 
     @classmethod
-    def of(cls, task: Task, settings: Settings, trains_on: np.ndarray, draw_rate: np.ndarray) -> "BagWeights":
+    def of(cls, task: Task, settings: PumaSettings, trains_on: np.ndarray, draw_rate: np.ndarray) -> "BagWeights":
         is_flagged, is_unlabeled = trains_on & task.flagged, trains_on & ~task.flagged
         flagged = is_flagged.sum(axis=1, keepdims=True)
         share = is_unlabeled / np.maximum(is_unlabeled.sum(axis=1, keepdims=True), 1)
@@ -163,7 +164,7 @@ class BagWeights:
         )
 
 
-def _bag_scores(logits: Tensor, batch: Batch, pooling: str, ranking: bool) -> Tensor:
+def _bag_scores(logits: Tensor, batch: BagBatch, pooling: str, ranking: bool) -> Tensor:
     """Each bag's hazard, or for `ranking` its top logit."""
     ranked = batch.ranked(logits)
     if ranking:
@@ -172,7 +173,7 @@ def _bag_scores(logits: Tensor, batch: Batch, pooling: str, ranking: bool) -> Te
 
 
 @torch.no_grad()
-def _scores_of_all(model: Puma, batches: Batches, ranking: bool) -> Tensor:
+def _scores_of_all(model: Puma, batches: BagBatches, ranking: bool) -> Tensor:
     total, scores = len(batches.bags), []
     for start in range(0, total, BAGS_SCORED_AT_ONCE):
         batch = batches.of(np.arange(start, min(start + BAGS_SCORED_AT_ONCE, total)))

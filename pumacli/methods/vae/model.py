@@ -10,7 +10,7 @@ from pumacli.methods.shared.nets import Optimiser, draw, noise_like, perceptron,
 from pumacli.methods.shared.risks import called_positive, discrimination, pu_risk
 from pumacli.methods.shared.sample import Sample
 from pumacli.methods.vae import losses
-from pumacli.methods.vae.settings import Settings
+from pumacli.methods.vae.settings import VaeSettings
 
 CERTAIN = 20.0  # the cluster logit of a labelled row
 MATCHED_AT_ONCE = 1000
@@ -19,7 +19,7 @@ FEWEST_GENERATED = 512
 
 
 class Generator(nn.Module):
-    def __init__(self, width: int, settings: Settings, rng: np.random.Generator) -> None:
+    def __init__(self, width: int, settings: VaeSettings, rng: np.random.Generator) -> None:
         super().__init__()
         hidden, class_code, observation_code = settings.hidden, settings.class_code, settings.observation_code
         self.class_encoder = perceptron([width, *hidden, 2 * class_code], rng)
@@ -52,7 +52,7 @@ def nearest(points: Tensor, candidates: Tensor) -> Tensor:
 class VaePu:
     """The sample stays on its device, and no training step reads anything back from it."""
 
-    def __init__(self, sample: Sample, settings: Settings, rng: np.random.Generator) -> None:
+    def __init__(self, sample: Sample, settings: VaeSettings, rng: np.random.Generator) -> None:
         self.sample, self.settings, self.rng = sample, settings, rng
         width, device = sample.labelled.shape[1], sample.labelled.device
         self.generator = Generator(width, settings, rng).to(device)

@@ -14,13 +14,14 @@ from pumacli.methods.vae import additions
 from pumacli.methods.vae.model import like_hidden_positives
 from pumacli.methods.vae.one_class import ONE_CLASS_MODELS, likeness
 from pumacli.methods.vae.plain import train
+from pumacli.methods.vae.settings import OCC_DEFAULTS as DEFAULTS
 from pumacli.methods.vae.settings import OCC_PAPER as PAPER
-from pumacli.methods.vae.settings import OccSettings as Settings
+from pumacli.methods.vae.settings import OccSettings
 
-__all__ = ["PAPER", "Settings", "fit"]
+__all__ = ["DEFAULTS", "PAPER", "fit"]
 
 
-def published_loop(task: Task, prepared: Prepared, settings: Settings) -> tuple[Classifier, int]:
+def published_loop(task: Task, prepared: Prepared, settings: OccSettings) -> tuple[Classifier, int]:
     """g, and the number of cycles that it has had."""
     sample, rng = prepared.sample, task.rng
     steps = sample.epoch_steps(settings.batch)
@@ -66,7 +67,7 @@ def pu_criterion(called: np.ndarray, labelled: np.ndarray) -> tuple[float, float
     return recall**2 / share, smoothed**2 / share * np.sqrt(relative_variance)
 
 
-def fit(task: Task, settings: Settings) -> Fit:
+def fit(task: Task, settings: OccSettings) -> Fit:
     if settings.occ not in ONE_CLASS_MODELS:
         pyod_detectors.require_learning(pyod_detectors.named(settings.occ))  # before the long part
     if task.views:

@@ -8,15 +8,15 @@ from pumacli.methods.shared.nets import to_numpy
 from pumacli.methods.shared.sample import Prepared, Sample
 from pumacli.methods.task import Fit, Task
 from pumacli.methods.vae.model import VaePu
-from pumacli.methods.vae.settings import PAPER, Settings
+from pumacli.methods.vae.settings import DEFAULTS, PAPER, VaeSettings
 
-__all__ = ["PAPER", "Settings", "fit"]
+__all__ = ["DEFAULTS", "PAPER", "fit"]
 
 PHASES = ("pretraining", "generator", "g", "generator and label loss", "both", "g")
 PRETRAINING, GENERATOR, FIRST_G, WITH_LABEL_LOSS, BOTH, LAST_G = range(len(PHASES))
 
 
-def fit(task: Task, settings: Settings) -> Fit:
+def fit(task: Task, settings: VaeSettings) -> Fit:
     if task.views:
         monitored = Monitored.of(task)
         vae = train(task, monitored.whole_sample(), settings)
@@ -25,7 +25,7 @@ def fit(task: Task, settings: Settings) -> Fit:
     return prepared.as_fit(task, train(task, prepared.sample, settings).classifier.network)
 
 
-def train(task: Task, sample: Sample, settings: Settings) -> VaePu:
+def train(task: Task, sample: Sample, settings: VaeSettings) -> VaePu:
     if len(settings.schedule) != len(PHASES) or not sum(settings.schedule):
         raise UsageError(f"schedule takes {len(PHASES)} numbers of epochs, for: {', '.join(PHASES)}.")
     vae, epochs = VaePu(sample, settings, task.rng), np.array(settings.schedule)

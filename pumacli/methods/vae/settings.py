@@ -6,7 +6,7 @@ from pumacli.methods.settings import components_setting, setting
 
 
 @dataclass(frozen=True)
-class Settings:
+class VaeSettings:
     components: int = components_setting()
     hidden: tuple[int, ...] = setting((128, 128), "widths of the encoders and the decoder", least=1)
     class_code: int = setting(10, "size of h_y", least=1)
@@ -29,7 +29,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class OccSettings(Settings):
+class OccSettings(VaeSettings):
     classifier: tuple[int, ...] = setting((128, 64), "widths of g", least=1)
     steps: int = setting(500, "batches over the whole schedule, which then only sets proportions; 0 follows it")
     occ: str = setting("iforest", "the one-class model", choices=("ecod", "a3", "iforest", "ocsvm", "pyod:NAME"))
@@ -62,5 +62,6 @@ _AUTHORS: dict = {
     "soften": False,
     "views": False,
 }
-PAPER = Settings(**_AUTHORS)
+DEFAULTS, OCC_DEFAULTS = VaeSettings(), OccSettings()
+PAPER = VaeSettings(**_AUTHORS)
 OCC_PAPER = OccSettings(**_AUTHORS, cycles=100, repick="never")

@@ -34,7 +34,7 @@ class Append(msgspec.Struct):
     since: int
 
 
-class Plan(msgspec.Struct):
+class CommitPlan(msgspec.Struct):
     """`follows` is the digest of the state that the run began with, and `alerts` the number that it raised.
 
     `renames` has, for each file that is replaced, the one that was written aside.
@@ -67,7 +67,7 @@ def after_interruptions(state: Path) -> Iterator[int]:
 
 def _finish(folder: Path, state: Path) -> int:
     try:
-        plan = msgspec.json.decode((folder / PLAN).read_bytes(), type=Plan)
+        plan = msgspec.json.decode((folder / PLAN).read_bytes(), type=CommitPlan)
     except FileNotFoundError:
         return 0
     except (msgspec.DecodeError, UnicodeError):
@@ -148,5 +148,5 @@ class Commit:
         renames = {str(target): str(scratch) for target, scratch in self.replacements.scratches.items()}
         if self.appends or renames:
             with naming(state), open_output(self._folder / PLAN) as file:
-                file.write(msgspec.json.encode(Plan(_digest(state), self.appends, alerts, renames)))
+                file.write(msgspec.json.encode(CommitPlan(_digest(state), self.appends, alerts, renames)))
             sync_folder(state.parent)

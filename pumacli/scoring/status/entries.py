@@ -17,7 +17,7 @@ FAILED, LEARNING = "failed", "learning"  # of a site's asset as a whole
 NO, SNOOZED = "no", "snoozed"
 
 
-class Entry(NamedTuple):
+class StatusRow(NamedTuple):
     """A row, up to `answer`. `weight` orders those of one severity, and `zone` is that of the times.
 
     `alerts` has the id of each alert that has told of it, the last of which did so at `told_at`.
@@ -52,16 +52,16 @@ class Entry(NamedTuple):
         return self.stands and self.answer not in (NO, SNOOZED)
 
 
-def entries_of(states: Mapping[str, State], dead: Sequence[DeadFeed]) -> list[Entry]:
+def entries_of(states: Mapping[str, State], dead: Sequence[DeadFeed]) -> list[StatusRow]:
     """`states` are by asset."""
     entries, silent = [], {(feed.asset, feed.entity) for feed in dead}
     for asset, state in states.items():
         for entity, machine in state.reporting.items():
             newest, own = machine.recent.newest, list(_findings(machine.present, state.limits))
             if (asset, entity) in silent:
-                own.append(Entry(state=SILENT, since=newest, severity="medium", weight=np.inf))
-            quiet = Entry(state=OFF) if machine.alerts.is_off else Entry(weight=machine.alerts.probability)
-            quiet = Entry(state=LEARNING, symptom="no model yet", weight=np.inf) if state.model is None else quiet
+                own.append(StatusRow(state=SILENT, since=newest, severity="medium", weight=np.inf))
+            quiet = StatusRow(state=OFF) if machine.alerts.is_off else StatusRow(weight=machine.alerts.probability)
+            quiet = StatusRow(state=LEARNING, symptom="no model yet", weight=np.inf) if state.model is None else quiet
             for entry in own or [quiet]:
                 ids = tuple(state.told_as.get(one, one) for one in entry.alerts)
                 entry = entry._replace(alerts=ids, id=ids[0] if ids else "")
@@ -69,40 +69,40 @@ def entries_of(states: Mapping[str, State], dead: Sequence[DeadFeed]) -> list[En
     return worst_first(entries)
 
 
-def worst_first(entries: list[Entry]) -> list[Entry]:
+def worst_first(entries: list[StatusRow]) -> list[StatusRow]:
     ranks = {severity: rank for rank, severity in enumerate([*SEVERITIES, ""])}
 
-    def order(one: Entry) -> tuple[bool, int, float, str, str, str]:
+    def order(one: StatusRow) -> tuple[bool, int, float, str, str, str]:
         return not one.needs_a_look, ranks[one.severity], -one.weight, one.asset, one.entity, one.sensor
 
     return sorted(entries, key=order)
 
 
-def _findings(alerts: AlertState, limits: list[Limit]) -> Iterator[Entry]:
+def _findings(alerts: AlertState, limits: list[Limit]) -> Iterator[StatusRow]:
     """A fault's row is joined with that of its crossed limit, or of the freeze that took over its alert."""
     listed = alerts.listed
     faults = {one.subject: _of_finding(one, alerts, limits) for one in listed if one.kind == FAULT}
     for finding in (one for one in listed if one.kind != FAULT):
         entry = _of_finding(finding, alerts, limits)
         if finding.kind == LIMIT:
-            fault = faults.pop(entry.sensor, Entry())
+            fault = faults.pop(entry.sensor, StatusRow())
             entry = entry._replace(trend_per_day=fault.trend_per_day, days_to_limit=0.0)
             yield entry._replace(expected=fault.expected) if fault.symptom == entry.symptom else entry
-        elif finding.kind == FROZEN and faults.get(entry.sensor, Entry()).alerts[-1:] == entry.alerts:
+        elif finding.kind == FROZEN and faults.get(entry.sensor, StatusRow()).alerts[-1:] == entry.alerts:
             yield faults.pop(entry.sensor)._replace(kind=FROZEN)
         else:
             yield entry
     yield from faults.values()
     for alert in (one for one in alerts.open_alerts if not alerts.findings_of(one)):  # under the plain rule
-        yield Entry(state=ALERT, since=alert.start, alerts=(alert.id,), kind=alert.kind, severity=alert.severity)
+        yield StatusRow(state=ALERT, since=alert.start, alerts=(alert.id,), kind=alert.kind, severity=alert.severity)
 
 
-def _of_finding(finding: Finding, alerts: AlertState, limits: list[Limit]) -> Entry:
+def _of_finding(finding: Finding, alerts: AlertState, limits: list[Limit]) -> StatusRow:
     sensor = Limit.of(finding.subject).sensor if finding.kind in RULES else finding.subject
     gap, per_day = finding.latest or Gap(0, FLAT if finding.kind == FROZEN else finding.kind), finding.trend.per_day
     days = (one.days_away(gap.level + gap.residual, per_day or 0) for one in limits if one.sensor == sensor)
     weight = max(gap.tolerances, LEAST_TOLERANCES.get(finding.kind, 0))
-    return Entry(
+    return StatusRow(
         sensor=sensor,
         state=CLEARING if finding.is_back else ALERT if alerts.alert_of(finding) else STANDING,
         since=finding.since,

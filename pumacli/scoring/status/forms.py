@@ -12,9 +12,9 @@ from pumacli.core.clock.zones import iso_times, now_on_clock
 from pumacli.core.errors import printable
 from pumacli.core.table import Table, as_times
 from pumacli.core.text import fitted
-from pumacli.scoring.status.entries import FAILED, SILENT, Entry
+from pumacli.scoring.status.entries import FAILED, SILENT, StatusRow
 
-COLUMNS = Entry._fields[: Entry._fields.index("weight")]
+COLUMNS = StatusRow._fields[: StatusRow._fields.index("weight")]
 TIMES, NUMBERS = ("since", "last_reading"), ("reading", "expected", "trend_per_day", "days_to_limit")
 GIVES_WAY = ("trend_per_day", "days_to_limit", "since", "expected", "reading")
 GAUGES = {
@@ -30,11 +30,11 @@ GAUGES = {
 }
 
 
-def _instants(entries: Sequence[Entry], name: str) -> np.ndarray:
+def _instants(entries: Sequence[StatusRow], name: str) -> np.ndarray:
     return np.array([NO_TIME if (value := getattr(one, name)) is None else value for one in entries], dtype=np.int64)
 
 
-def _written_times(entries: Sequence[Entry], name: str) -> np.ndarray:
+def _written_times(entries: Sequence[StatusRow], name: str) -> np.ndarray:
     """Each in its own state's zone."""
     instants, written = _instants(entries, name), np.full(len(entries), "", dtype=object)
     for zone in {one.zone for one in entries}:
@@ -43,7 +43,7 @@ def _written_times(entries: Sequence[Entry], name: str) -> np.ndarray:
     return written
 
 
-def as_table(entries: Sequence[Entry], times_as_text: bool) -> Table:
+def as_table(entries: Sequence[StatusRow], times_as_text: bool) -> Table:
     """A column of times has one zone, so those of states in several are text in any case."""
     zones, columns = {one.zone for one in entries}, {}
     for name in COLUMNS:
@@ -56,7 +56,7 @@ def as_table(entries: Sequence[Entry], times_as_text: bool) -> Table:
     return Table(columns, zones.pop() if len(zones) == 1 else None)
 
 
-def _age(entry: Entry) -> str:
+def _age(entry: StatusRow) -> str:
     if entry.last_reading == NO_TIME:
         return ""
     age = now_on_clock(entry.zone) - entry.last_reading
@@ -69,7 +69,7 @@ def rounded(value: float | None, digits: int) -> str:
     return np.format_float_positional(value, digits, fractional=False, trim="-")
 
 
-def terminal_lines(entries: Sequence[Entry], width: int | None = None) -> list[str]:
+def terminal_lines(entries: Sequence[StatusRow], width: int | None = None) -> list[str]:
     """Without the columns that are empty, and with the age of the data in place of its time."""
     table = as_table(entries, times_as_text=True)
     columns = {
@@ -83,7 +83,7 @@ def terminal_lines(entries: Sequence[Entry], width: int | None = None) -> list[s
     return fitted(list(zip(*shown, strict=True)), width, GIVES_WAY)
 
 
-def _samples(entry: Entry) -> Iterator[tuple[str, dict[str, str], float]]:
+def _samples(entry: StatusRow) -> Iterator[tuple[str, dict[str, str], float]]:
     machine = {"asset": entry.asset, "entity": entry.entity}
     offset = 0 if entry.zone else time.localtime().tm_gmtoff  # times without a zone are on this computer's clock
     if entry.last_reading != NO_TIME:
@@ -99,7 +99,7 @@ def _samples(entry: Entry) -> Iterator[tuple[str, dict[str, str], float]]:
         yield from ((f"finding_{name}", finding, value) for name, value in values.items() if value is not None)
 
 
-def prometheus_lines(entries: Sequence[Entry]) -> Iterator[str]:
+def prometheus_lines(entries: Sequence[StatusRow]) -> Iterator[str]:
     """Gauges in the text format. Of several samples with the same labels, the highest counts."""
     escapes = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
     gauges: dict[str, dict[str, float]] = {}

@@ -10,7 +10,7 @@ from pumacli.core.table import HEALTHY, Table, bag_codes
 from pumacli.core.timeline import Timeline
 from pumacli.ledger.ledger import Ledger
 from pumacli.ledger.spans import joined
-from pumacli.training.upkeep.told import Told
+from pumacli.training.upkeep.told import TableAlerts
 
 # What each costs, in alerts on time that is marked healthy.
 MISSED_FAULT, UNANSWERED_ALERT, BAG_IN_NEEDLESS_ALERT = 4.0, 0.5, 0.125
@@ -18,7 +18,7 @@ LEAST_MARGIN = 2.0
 
 
 @dataclass(frozen=True)
-class Service:
+class AlertMetrics:
     """How one model did. `needless_bags` is the unflagged time that it spent in alert."""
 
     faults: int
@@ -32,7 +32,7 @@ class Service:
         alerts = self.dismissed + UNANSWERED_ALERT * self.unanswered + BAG_IN_NEEDLESS_ALERT * self.needless_bags
         return MISSED_FAULT * (self.faults - self.caught) + alerts
 
-    def shortcoming(self, other: "Service") -> str | None:
+    def shortcoming(self, other: "AlertMetrics") -> str | None:
         """How it is worse, if it is. No quiet makes up for a missed fault, but some needless alerts are luck."""
         if self.caught < other.caught:
             return "caught fewer faults"
@@ -47,13 +47,13 @@ class Service:
         )
 
 
-def service(table: Table, told: list[Told], since: int) -> Service:
+def service(table: Table, told: list[TableAlerts], since: int) -> AlertMetrics:
     """In the running rows of the table that it has `told` of, from this time on."""
     rows = table.select("entity", "bag", "start", "end", "label", HEALTHY).take(
         np.concatenate([one.rows for one in told])
     )
     if not len(rows := rows.take(rows.instants("start") >= since)):
-        return Service(0, 0, 0, 0, 0)
+        return AlertMetrics(0, 0, 0, 0, 0)
     alerts = [alert for one in told for alert in one.alerts if alert.end > since]
     is_healthy = rows.marked(HEALTHY)
     faulty = Timeline.of(rows).stretches(rows.marked("label") & ~is_healthy)
@@ -61,4 +61,4 @@ def service(table: Table, told: list[Told], since: int) -> Service:
     answers = ledger.answers(yes=joined([]), healthy=ledger.scored.take(is_healthy))
     bags_a_row = (bag_codes(table).max() + 1) / len(table)
     needless_bags = float((ledger.in_alert & ~ledger.in_fault).sum() * bags_a_row)
-    return Service(len(ledger.faults), ledger.matches.caught, answers.dismissed, answers.unanswered, needless_bags)
+    return AlertMetrics(len(ledger.faults), ledger.matches.caught, answers.dismissed, answers.unanswered, needless_bags)

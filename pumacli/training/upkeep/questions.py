@@ -20,7 +20,7 @@ SHOWN_BAGS, SHOWN_WINDOWS = 2, 36  # on either side of a question: whichever is 
 
 
 @dataclass(frozen=True)
-class Question:
+class WordedQuestion:
     """`row` is like an alert's. `readings` has the windows around it, and `quote` any of which it speaks."""
 
     row: Table
@@ -28,14 +28,14 @@ class Question:
     quote: Table | None
 
 
-def questions_of(trained: Trained, table: Table, most: int = QUESTIONS) -> list[Question]:
+def questions_of(trained: Trained, table: Table, most: int = QUESTIONS) -> list[WordedQuestion]:
     """In time order. `table` is the one that the model, which has views, was trained on."""
     machines = dict(table.machines())
     questions = [_question(trained, table, machines, suspicion) for suspicion in suspicions(trained, most)]
     return sorted(questions, key=lambda question: question.row["start"][0])
 
 
-def question_rows(questions: list[Question], like: Table) -> Table:
+def question_rows(questions: list[WordedQuestion], like: Table) -> Table:
     """With the columns of alerts, and an empty `fault` for the answer. `like` is the bag table."""
     none = like.select("entity", "start", "end").take(slice(0))
     none = none.with_columns(peak_prob=np.zeros(0), **dict.fromkeys(("sensors", "reason", "id"), texts("", 0)))
@@ -43,7 +43,7 @@ def question_rows(questions: list[Question], like: Table) -> Table:
     return rows.with_columns(fault=texts("", len(rows)))
 
 
-def _question(trained: Trained, table: Table, machines: dict[str, np.ndarray], suspicion: Suspicion) -> Question:
+def _question(trained: Trained, table: Table, machines: dict[str, np.ndarray], suspicion: Suspicion) -> WordedQuestion:
     model, asked = trained.model, table.take(trained.data.rows[suspicion.rows])
     machine = asked["entity"][0] if "entity" in table else ""
     rows = machines[machine]
@@ -63,7 +63,7 @@ def _question(trained: Trained, table: Table, machines: dict[str, np.ndarray], s
         reason=texts(reason, 1),
         id=own_id,
     )
-    return Question(row, scored.readings(model.judged), quote and quote.with_columns(id=own_id))
+    return WordedQuestion(row, scored.readings(model.judged), quote and quote.with_columns(id=own_id))
 
 
 def _reason(model: Model, suspicion: Suspicion, scored: Scored) -> tuple[Reason, Table | None]:

@@ -19,7 +19,7 @@ STANDS = 2**62
 
 
 @dataclass(frozen=True)
-class Told:
+class TableAlerts:
     """Of one machine. `rows` are the numbers of its running rows in the table, in time order.
 
     The `findings` that still stand are among those that ended, and are away until `STANDS`.
@@ -36,7 +36,7 @@ class Told:
         return slice(*np.searchsorted(self.scored.table.instants("start"), [alert.start, alert.end]).tolist())
 
 
-def told_of(model: Model, table: Table) -> list[Told]:
+def told_of(model: Model, table: Table) -> list[TableAlerts]:
     """A sensor that the table lacks counts as retired."""
     needed = [*model.columns, *(feature_names(model.recipe) if model.recipe else ())]
     lacking = {name: np.full(len(table), np.nan) for name in needed if name not in table}
@@ -52,5 +52,5 @@ def told_of(model: Model, table: Table) -> list[Told]:
             events = [*emitter.events, *engine.reach(machine, emitter.state, watched, None)]
             standing = [replace(finding, away_until=STANDS) for finding in emitter.state.listed]
             alerts = [alert for moment, alert in events if moment == "end"]
-            found.append(Told(machine, rows, scored, alerts, [*emitter.cleared, *standing]))
+            found.append(TableAlerts(machine, rows, scored, alerts, [*emitter.cleared, *standing]))
     return found

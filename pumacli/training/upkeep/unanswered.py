@@ -12,7 +12,7 @@ from pumacli.core.errors import counted, listing
 from pumacli.core.table import HEALTHY, Table, bag_codes
 from pumacli.core.timeline import Timeline
 from pumacli.model.model import Model
-from pumacli.training.upkeep.told import STANDS, Told
+from pumacli.training.upkeep.told import STANDS, TableAlerts
 
 LONGEST_WAIT = 90 * DAY  # for an answer, after which what still stands is learned
 GROWING = 1.1  # from one quarter of its time to the last. What still grows so is never learned
@@ -68,7 +68,7 @@ class Unanswered:
         )
 
 
-def find_unanswered(model: Model, table: Table, told: list[Told]) -> Unanswered:
+def find_unanswered(model: Model, table: Table, told: list[TableAlerts]) -> Unanswered:
     flagged, healthy, bags = table.marked("label"), table.marked(HEALTHY), bag_codes(table)
     rows, count, standing = np.zeros(len(table), dtype=bool), 0, []
     for one in told:
@@ -97,7 +97,7 @@ def find_unanswered(model: Model, table: Table, told: list[Told]) -> Unanswered:
     return Unanswered(rows & ~flagged & ~healthy, count, standing)
 
 
-def _onset(model: Model, told: Told, sensors: tuple[str, ...], first: int, is_answered: np.ndarray) -> int:
+def _onset(model: Model, told: TableAlerts, sensors: tuple[str, ...], first: int, is_answered: np.ndarray) -> int:
     """The place of a standing finding's first window, which may be earlier than this model's `first`.
 
     A model has learned the start of a slow fault, and so sees it later than the one before it did. Without this, each
@@ -110,7 +110,7 @@ def _onset(model: Model, told: Told, sensors: tuple[str, ...], first: int, is_an
     return earliest if earliest < first and not is_answered[earliest:first].any() else first
 
 
-def _grows(model: Model, told: Told, sensor: str, first: int) -> bool:
+def _grows(model: Model, told: TableAlerts, sensor: str, first: int) -> bool:
     """Whether its gap since that window is clearly larger in the last quarter of the time than in the one before."""
     if sensor not in model.judged_number:
         return False

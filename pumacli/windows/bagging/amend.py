@@ -7,7 +7,7 @@ import numpy as np
 from pumacli.core.errors import PuadError
 from pumacli.core.log import log
 from pumacli.core.table import ASKED, Table, concat, texts
-from pumacli.io.fault_logs.events import Context, EventLog
+from pumacli.io.fault_logs.events import EventLog, LogContext
 from pumacli.io.options import Logs, ReadOptions
 from pumacli.windows.features.feature import column_name, feature_names
 from pumacli.windows.features.featuriser import OFF, Featuriser, is_running
@@ -43,13 +43,13 @@ def marked(table: Table, marks: Marks, rule: str | None = None) -> Table:
     return _with_time_off(table, recipe_of(table), rule, marks.exclude) if rule or marks.exclude else table
 
 
-def table_context(table: Table, reader: ReadOptions) -> Context:
+def table_context(table: Table, reader: ReadOptions) -> LogContext:
     """What is needed to read a log on the table's clock, for its machines."""
     recipe = recipe_of(table)
     entity = (recipe and recipe.reader.entity) or "entity"
     dayfirst = recipe.habits.dayfirst if recipe and reader.dayfirst is None else reader.dayfirst
     machines = tuple(set(table["entity"])) if "entity" in table else ()
-    return Context(
+    return LogContext(
         table.zone,
         entity if "entity" in table else None,
         dayfirst,

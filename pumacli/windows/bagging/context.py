@@ -45,14 +45,14 @@ EQUIPMENT_WORDS = _any_of(
 DERIVED_WORDS = _any_of("err(or)?|dev(iation)?|diff(erence)?|delta|minus|above|over|rise|actual|pv|alarm|fault|status")
 
 
-class Suggestion(NamedTuple):
+class ContextSuggestion(NamedTuple):
     """`kind` is `WEATHER` or `SET_POINT`, and `why` is for people."""
 
     kind: str
     why: str
 
 
-def likely_context(sensors: Sequence[str], held_share: Callable[[str], float]) -> dict[str, Suggestion]:
+def likely_context(sensors: Sequence[str], held_share: Callable[[str], float]) -> dict[str, ContextSuggestion]:
     """`held_share` gives the share of a sensor's readings, or windows, that exactly repeat the one before."""
     names = {sensor: words for sensor in sensors if not DERIVED_WORDS.search(words := _words(sensor))}
     outdoors = {sensor for sensor, words in names.items() if not EQUIPMENT_WORDS.search(words)}
@@ -60,13 +60,13 @@ def likely_context(sensors: Sequence[str], held_share: Callable[[str], float]) -
     found = {}
     for sensor, words in names.items():
         if said := SET_POINT_WORDS.search(words):
-            found[sensor] = Suggestion(SET_POINT, f'its name has "{said[0]}"')
+            found[sensor] = ContextSuggestion(SET_POINT, f'its name has "{said[0]}"')
         elif (said := MAYBE_SET_POINT_WORDS.search(words)) and held_share(sensor) >= HELD_SHARE:
-            found[sensor] = Suggestion(SET_POINT, f'its name has "{said[0]}", and it holds exact values')
+            found[sensor] = ContextSuggestion(SET_POINT, f'its name has "{said[0]}", and it holds exact values')
         elif sensor in outdoors and (said := WEATHER_WORDS.search(words)):
-            found[sensor] = Suggestion(WEATHER, f'its name has "{said[0]}"')
+            found[sensor] = ContextSuggestion(WEATHER, f'its name has "{said[0]}"')
         elif has_weather and (said := MAYBE_WEATHER_WORDS.search(words)):
-            found[sensor] = Suggestion(WEATHER, f'its name is "{said[0]}", and other weather is logged')
+            found[sensor] = ContextSuggestion(WEATHER, f'its name is "{said[0]}", and other weather is logged')
     return found
 
 
@@ -85,7 +85,10 @@ def held_share_in(table: Table, sensor: str) -> float:
 
 
 def context_advice(
-    found: dict[str, Suggestion], sensors: Sequence[str], context: Sequence[str] = (), watched: Sequence[str] = ()
+    found: dict[str, ContextSuggestion],
+    sensors: Sequence[str],
+    context: Sequence[str] = (),
+    watched: Sequence[str] = (),
 ) -> str | None:
     """A line that ends with the option to paste, which keeps the `context` patterns already given. None for no news."""
     judged = [sensor for sensor in sensors if not selects(tuple(context), sensor)]

@@ -20,7 +20,7 @@ LONGEST_IN_GRAINS = 8  # a log whose entries are longer than this is precise, ho
 SHORTEST_BAG, LONGEST_BAG = 1 / 8, 3  # that a log can ask for, as multiples of the readings' own
 
 
-class Suggestion(NamedTuple):
+class GridSuggestion(NamedTuple):
     window: str
     bag: str
     why: str
@@ -67,7 +67,9 @@ def grain_of(log: Intervals, zone: str | None) -> int:
     return grain if np.median((log.end - log.start)[is_closed]) <= LONGEST_IN_GRAINS * grain else 0
 
 
-def suggest_grid(sampling: Sampling, grain: int = 0, window: str | None = None, bag: str | None = None) -> Suggestion:
+def suggest_grid(
+    sampling: Sampling, grain: int = 0, window: str | None = None, bag: str | None = None
+) -> GridSuggestion:
     """Whichever of `window` and `bag` is given stays. `grain` is the log's.
 
     The readings set the pace. A coarse log moves the bag towards its own periods, but never lengthens the window.
@@ -75,13 +77,13 @@ def suggest_grid(sampling: Sampling, grain: int = 0, window: str | None = None, 
     length = parse_duration(window, "--window") if window else sampling.window()
     why = f"readings come every {in_words(sampling.step)}" if sampling.step else "there is hardly a reading"
     if bag and bag.strip().isdecimal():
-        return Suggestion(window or format_duration(length), bag, why)
+        return GridSuggestion(window or format_duration(length), bag, why)
     period = parse_duration(bag, "--bag") if bag else sampling.bag(length)
     if not bag and (logged := _bag_for_log(grain, period, length if window else sampling.window_up_to(0))):
         period, why = logged, f"{why}, and the log is kept in periods of {in_words(grain)}"
     if not window:
         length = sampling.window_up_to(min(length, period // FEWEST_IN_A_BAG), period)
-    return Suggestion(window or format_duration(length), bag or format_duration(period), why)
+    return GridSuggestion(window or format_duration(length), bag or format_duration(period), why)
 
 
 def _bag_for_log(grain: int, usual: int, window: int) -> int:

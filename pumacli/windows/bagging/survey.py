@@ -13,12 +13,12 @@ from pumacli.core.clock.zones import show_time, zone_name
 from pumacli.io.fault_logs.events import EventLog, read_events
 from pumacli.io.files.sources import Input, open_sources
 from pumacli.io.options import Logs, ReadOptions
+from pumacli.io.readings.bad_timestamps import BadTimestampFilter
 from pumacli.io.readings.chunks import MARK, Chunk
-from pumacli.io.readings.strays import Strays
 from pumacli.io.readings.stream import Readings
 from pumacli.windows.bagging.context import context_advice, likely_context
 from pumacli.windows.bagging.job import check_found
-from pumacli.windows.bagging.suggestion import Sampling, Suggestion, grain_of, suggest_grid
+from pumacli.windows.bagging.suggestion import GridSuggestion, Sampling, grain_of, suggest_grid
 from pumacli.windows.marks import coverage, log_context
 from pumacli.windows.recipe import Recipe
 
@@ -26,7 +26,7 @@ GAP_STEPS, FLAT_READINGS = 5, 30
 
 
 @dataclass
-class _Series:
+class _SensorSummary:
     """One sensor of one machine. `steps` counts the times between its readings, rounded to two digits."""
 
     readings: int = 0
@@ -64,7 +64,7 @@ def _median(counts: Counter[int]) -> int:
 
 def suggested_grid(
     inputs: Sequence[Input], options: ReadOptions, logs: Logs, window: str | None, bag: str | None
-) -> Suggestion:
+) -> GridSuggestion:
     """What `bag --check` suggests, or what fits the one of the two that is chosen."""
     survey, readings = _surveyed(inputs, replace(options, tz=options.tz and zone_name(options.tz)))
     events = _events(logs, readings)
@@ -73,7 +73,7 @@ def suggested_grid(
 
 class _Survey:
     def fill(self, chunks: Iterable[Chunk]) -> None:
-        self.series: dict[str, dict[str, _Series]] = defaultdict(lambda: defaultdict(_Series))
+        self.series: dict[str, dict[str, _SensorSummary]] = defaultdict(lambda: defaultdict(_SensorSummary))
         self.rows: Counter[str] = Counter()
         for chunk in chunks:
             for sensor, values in zip(chunk.sensors, chunk.values, strict=True):
@@ -119,7 +119,7 @@ def _surveyed(inputs: Sequence[Input], options: ReadOptions) -> tuple[_Survey, R
     survey = _Survey()
     with open_sources(inputs) as sources:
         readings = Readings(sources, options)
-        readings.consume(survey.fill, Strays())
+        readings.consume(survey.fill, BadTimestampFilter())
     readings.report_repeats()
     check_found(readings, survey.series)
     return survey, readings

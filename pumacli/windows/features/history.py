@@ -11,13 +11,13 @@ from pumacli.windows.features.featuriser import FROZEN_WINDOWS
 from pumacli.windows.recipe import Recipe
 
 
-class Rows(Protocol):
+class Sliceable(Protocol):
     def __len__(self) -> int: ...
     def take(self, rows: np.ndarray | slice) -> Self: ...
     def followed_by(self, later: Self) -> Self: ...
 
 
-R = TypeVar("R", bound=Rows)
+R = TypeVar("R", bound=Sliceable)
 
 
 def history_needed(recipe: Recipe | None, model_history: int = 0) -> int:

@@ -8,7 +8,7 @@ from support import EXPORTS, puad, pump_readings, write
 
 import pumacli
 from pumacli.core.clock.durations import DAY
-from pumacli.io.fault_logs.events import Context, read_events
+from pumacli.io.fault_logs.events import LogContext, read_events
 from pumacli.io.options import EventOptions
 from pumacli.training.dataset import read_tables
 from pumacli.windows.recipe import Remark
@@ -19,7 +19,7 @@ AWKWARD = ['=SUM(A1), "loud"; a|b', "Geräusch 轴承 \\ 5 °C", '{"tz": "Asia/T
 
 
 def remarks_in(log):
-    return list(read_events([log], Context(), EventOptions(all_rows=True)).remarks)
+    return list(read_events([log], LogContext(), EventOptions(all_rows=True)).remarks)
 
 
 def stored(*tables):

@@ -84,7 +84,7 @@ def test_named_encoding_wins(text, written, named):
 
 
 def test_wrong_or_unknown_encoding_is_refused():
-    write("wide.csv", CLEAN.read_text(), "utf-16")
+    write("wide.csv", CLEAN.read_text("utf-8"), "utf-16")
     assert "is not valid utf-8" in refusal("bag", "wide.csv", *GRID, "--encoding", "utf-8")
     assert "is unknown" in refusal("bag", "wide.csv", *GRID, "--encoding", "utf-61", status=2)
 

@@ -189,7 +189,7 @@ T = "2025-03-18 11:3"
 def test_bad_input_is_refused_and_touches_nothing(content, words, tmp_path):
     write("bags.csv", "earlier result")
     assert words in refusal("bag", write("bad.csv", content), *GRID, "-o", "bags.csv")
-    assert (tmp_path / "bags.csv").read_text() == "earlier result"
+    assert (tmp_path / "bags.csv").read_text("utf-8") == "earlier result"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bad.csv", "bags.csv"]
 
 

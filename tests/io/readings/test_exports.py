@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from support import CLEAN, EXPORTS, GRID, bagged, puad, refusal
 
-EXPECTED = json.loads((EXPORTS / "expected.json").read_text())["sensors"]
+EXPECTED = json.loads((EXPORTS / "expected.json").read_text("utf-8"))["sensors"]
 FLAGS = {"toa5.csv": ["--na=-7999"], "home_assistant.csv": ["--hold", "1h"]}
 REFUSED = {"pi_compressed.csv": "a time column of its own", "rockwell_ftview.csv": "FactoryTalk"}
 MINUTES = ("--window", "1min", "--bag", "1min")

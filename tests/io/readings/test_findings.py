@@ -8,14 +8,14 @@ from support import pump_readings, write
 
 from pumacli.io.files.sources import open_sources
 from pumacli.io.options import Conventions, ReadOptions
-from pumacli.io.readings.strays import Strays
+from pumacli.io.readings.bad_timestamps import BadTimestampFilter
 from pumacli.io.readings.stream import Readings
 
 
 def findings_of(*files):
     with open_sources(files) as sources:
         readings = Readings(sources, ReadOptions(drop=("temperature",)))
-        readings.consume(list, Strays())
+        readings.consume(list, BadTimestampFilter())
     return readings.findings
 
 
@@ -43,8 +43,8 @@ def test_spelling_unit_and_zone_must_agree(other):
 def test_second_pass_counts_nothing_twice():
     with open_sources([write("1.csv", pump_readings(20))]) as sources:
         readings = Readings(sources, ReadOptions())
-        readings.consume(list, Strays())
-        readings.consume(list, Strays())
+        readings.consume(list, BadTimestampFilter())
+        readings.consume(list, BadTimestampFilter())
     assert (readings.findings.rows, readings.findings.repeats.rows, len(readings.findings.understood)) == (20, 20, 1)
 
 
@@ -52,5 +52,5 @@ def test_stream_of_other_sources_learns_by_itself():
     blank = Readings([], ReadOptions(), Conventions(dayfirst=False))
     with open_sources([write("1.csv", "time,flow\n18/03/2025 00:00,1\n")]) as sources:
         other = blank.with_sources(sources)
-        other.consume(list, Strays())
+        other.consume(list, BadTimestampFilter())
     assert (blank.findings.conventions.dayfirst, other.findings.conventions.dayfirst) == (False, True)

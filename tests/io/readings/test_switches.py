@@ -23,7 +23,7 @@ def test_a_model_keeps_its_words_and_takes_no_third_for_one_of_them():
         return puad("score", "m.puad", write("new.csv", with_valve(word, word, np.ones(60, bool))), status=(0, 4))
 
     assert scored("Manual").out == scored(1).out != scored("Auto").out == scored(0).out
-    assert says(scored("Local").err, "valve", "Local")
+    assert says(scored("Local").err, "valve", "without readings")
 
 
 def test_two_words_that_share_their_times_are_machines():

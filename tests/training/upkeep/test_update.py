@@ -20,7 +20,7 @@ from pumacli.commands.inherited import training_options
 from pumacli.commands.options import TrainCommand
 from pumacli.core.options import build
 from pumacli.methods.registry import METHODS
-from pumacli.training.upkeep.comparison import Service
+from pumacli.training.upkeep.comparison import AlertMetrics
 
 
 @cache
@@ -70,12 +70,14 @@ def test_a_model_that_floods_does_not_and_the_first_line_says_so(first):
 
 
 def test_luck_alone_keeps_no_model_back():
-    quiet = Service(faults=2, caught=2, dismissed=0, unanswered=0, needless_bags=0)
-    assert not Service(2, 2, 1, 1, 1).shortcoming(quiet) and "needlessly" in Service(2, 2, 0, 0, 40).shortcoming(quiet)
+    quiet = AlertMetrics(faults=2, caught=2, dismissed=0, unanswered=0, needless_bags=0)
+    assert not AlertMetrics(2, 2, 1, 1, 1).shortcoming(quiet) and "needlessly" in AlertMetrics(
+        2, 2, 0, 0, 40
+    ).shortcoming(quiet)
 
 
 def test_no_quiet_makes_up_for_a_missed_fault():
-    assert "fewer faults" in Service(13, 11, 0, 0, 0).shortcoming(Service(13, 12, 9, 30, 50))
+    assert "fewer faults" in AlertMetrics(13, 11, 0, 0, 0).shortcoming(AlertMetrics(13, 12, 9, 30, 50))
 
 
 def leaking(frame):

@@ -19,7 +19,7 @@ from pumacli.model.scorers.detector import Detector
 
 
 @dataclass(frozen=True)
-class Foreign(Scorer):
+class ExternalScorer(Scorer):
     """Scores all rows in one call, since another library's estimator may not be safe on threads."""
 
     function: Callable[[np.ndarray], np.ndarray]
@@ -31,13 +31,13 @@ class Foreign(Scorer):
 
 
 @dataclass(frozen=True)
-class Rival(Method):
+class ExternalMethod(Method):
     """A classifier learns each row's bag flag. An outlier detector is fitted on all rows, without flags."""
 
     estimator: Any = None
 
     @classmethod
-    def of(cls, given: Any) -> "Rival":
+    def of(cls, given: Any) -> "ExternalMethod":
         """`given` is an estimator, or a text like "pyod:KNN"."""
         estimator = pyod_detectors.named(given) if isinstance(given, str) else given
         if isinstance(estimator, type) or not all(hasattr(estimator, name) for name in ("fit", "get_params")):
@@ -55,10 +55,10 @@ class Rival(Method):
         return cls("", "", needs_flags=not _is_pyod(estimator) and is_classifier(estimator), estimator=estimator)
 
     def load(self) -> SimpleNamespace:
-        return SimpleNamespace(Settings=NoSettings, PAPER=None, fit=self.fit)
+        return SimpleNamespace(DEFAULTS=NoSettings(), PAPER=None, fit=self.fit)
 
     def fit(self, task: Task, settings: NoSettings) -> Fit:
-        return Fit(Detector(Foreign(self._fitted(task))))
+        return Fit(Detector(ExternalScorer(self._fitted(task))))
 
     def _fitted(self, task: Task) -> Callable[[np.ndarray], np.ndarray]:
         if _is_pyod(self.estimator):

@@ -12,7 +12,7 @@ from pumacli.io.vocabulary import fold
 
 
 @dataclass(frozen=True)
-class Understood:
+class FileSummary:
     """How one file was read. `ignored` has the reason for each column that is no sensor."""
 
     file: str
@@ -24,7 +24,7 @@ class Understood:
 
 
 @dataclass
-class Findings:
+class ReadSummary:
     """What a pass over the readings came across. The readers fill it in, and everyone else only looks."""
 
     # These last from one pass to the next, as when a followed file is rotated.
@@ -46,7 +46,7 @@ class Findings:
     units: dict[str, str] = field(default_factory=dict)
     rejected: dict[str, Counter[str]] = field(default_factory=dict)
     dropped: set[str] = field(default_factory=set)
-    understood: list[Understood] = field(default_factory=list)
+    understood: list[FileSummary] = field(default_factory=list)
     spans: dict[tuple[str, str], dict[str, tuple[int, int]]] = field(default_factory=dict)  # by series, then file
 
     def start_pass(self, expected: dict[str, str]) -> None:
@@ -84,13 +84,13 @@ class Findings:
                 "Name the zone of the latter with --tz."
             )
 
-    def agrees_with(self, other: "Findings") -> bool:
+    def agrees_with(self, other: "ReadSummary") -> bool:
         """Whether both spell their sensors alike, have them in the same units, and both have a zone or neither."""
         same_names = all(self.names.get(key, name) == name for key, name in other.names.items())
         same_units = all(self.units.get(sensor, unit) == unit for sensor, unit in other.units.items())
         return same_names and same_units and len(self.knows_zone | other.knows_zone) < 2
 
-    def merge(self, other: "Findings") -> None:
+    def merge(self, other: "ReadSummary") -> None:
         """Adds what was found in further files, which must agree with these, and neither overlap nor hold conflicts."""
         learnt = {name: value for name, value in vars(other.conventions).items() if value is not None}
         learnt["switch_words"] = (self.conventions.switch_words or {}) | learnt.get("switch_words", {}) or None

@@ -21,7 +21,7 @@ MOST_ANNOUNCED = 10
 
 
 @dataclass
-class Health:
+class RunSummary:
     model: Model
     statuses: Counter[str] = field(default_factory=Counter)
     has_times: bool = True

@@ -17,15 +17,15 @@ from pumacli.site.assets import Asset
 from pumacli.site.exports import Exports
 from pumacli.site.history import History
 from pumacli.site.learning import take_new_settings, train_first, update_model
-from pumacli.site.progress import READING, SCORING, TRAINING, UPDATING, Progress, own_files, settings_of
+from pumacli.site.progress import READING, SCORING, TRAINING, UPDATING, AssetProgress, own_files, settings_of
 from pumacli.site.recall import state_of
-from pumacli.site.scoring import Scoring
+from pumacli.site.scoring import AssetScoring
 from pumacli.training.upkeep.forgotten import trained_span
 from pumacli.windows.recipe import Recipe
 
 
 @dataclass
-class Tended:
+class AssetOutcome:
     """`failure` is one that could not be saved with the asset's progress."""
 
     messages: list[Message]
@@ -40,15 +40,15 @@ def _remove_scratch_files(asset: Asset) -> None:
             path.unlink()
 
 
-class Tending:
+class AssetRunner:
     """With `debug`, an unexpected error is raised instead of noted."""
 
     def __init__(self, asset: Asset, debug: bool) -> None:
         self.asset, self.debug = asset, debug
-        self.progress = Progress()
+        self.progress = AssetProgress()
         self.warnings = Warnings()
 
-    def watch(self, dead: list[DeadFeed] | None) -> Tended:
+    def watch(self, dead: list[DeadFeed] | None) -> AssetOutcome:
         """Reads, trains if need be, scores and reports. `dead` are its feeds that are, if the site has found any."""
         asset, history = self.asset, History(self.asset)
         with self._tended() as tended, locked(asset.state), after_interruptions(asset.state):
@@ -71,13 +71,13 @@ class Tending:
 
     def report(self, dead: list[DeadFeed]) -> None:
         """From the history as it is. Whatever else is due stays so."""
-        asset, history, self.progress = self.asset, History(self.asset), Progress.of(self.asset)
+        asset, history, self.progress = self.asset, History(self.asset), AssetProgress.of(self.asset)
         with recorded(), locked(asset.state), after_interruptions(asset.state):
             state = state_of(asset, self.progress, history)
             if recipe := history.recipe():
                 self._score(state, Exports(asset, self.progress, state, history), recipe, dead)
 
-    def update(self) -> Tended:
+    def update(self) -> AssetOutcome:
         with self._tended() as tended, self._step(UPDATING):
             with self._remarks_kept():
                 update_model(self.asset)
@@ -95,7 +95,7 @@ class Tending:
 
     def _score(self, state: State, exports: Exports, recipe: Recipe, dead: list[DeadFeed] | None) -> State:
         asset, progress = self.asset, self.progress
-        scoring = Scoring(asset, state, exports.history, recipe, exports.read)
+        scoring = AssetScoring(asset, state, exports.history, recipe, exports.read)
         model = load_model(asset.model) if asset.model.exists() else None
         scoring.read_exclusions()
         scoring.watch_limits(model)
@@ -114,7 +114,7 @@ class Tending:
 
     def _keep_readings(self, exports: Exports, recipe: Recipe) -> State:
         """Where they cannot be scored, they are still held against the limits."""
-        scoring = Scoring(self.asset, exports.state, exports.history, recipe, exports.read)
+        scoring = AssetScoring(self.asset, exports.state, exports.history, recipe, exports.read)
         scoring.watch_limits(None)
         scoring.commit(self.warnings, [])
         return exports.state
@@ -125,12 +125,12 @@ class Tending:
         return explained(error)
 
     @contextmanager
-    def _tended(self) -> Iterator[Tended]:
+    def _tended(self) -> Iterator[AssetOutcome]:
         with recorded() as messages, self.warnings.kept():
-            tended = Tended(messages)
+            tended = AssetOutcome(messages)
             try:
                 self.asset.folder.mkdir(exist_ok=True)
-                self.progress = Progress.of(self.asset)
+                self.progress = AssetProgress.of(self.asset)
                 yield tended
                 self.progress.own_files = own_files(self.asset)
                 self.progress.save(self.asset)

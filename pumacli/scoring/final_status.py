@@ -6,14 +6,14 @@ from pumacli.alerts.alert import OPEN
 from pumacli.alerts.described import Describer
 from pumacli.core.table import Table, as_times, texts
 from pumacli.scoring.state import State
-from pumacli.scoring.status.entries import Entry
+from pumacli.scoring.status.entries import StatusRow
 from pumacli.windows.features.feature import column_name
 from pumacli.windows.marks import Marks
 from pumacli.windows.recipe import Recipe
 
 
 @dataclass(frozen=True)
-class Ending:
+class FinalStatus:
     """`dead_feed` says what is wrong with the feed, and `marks` are the logs. The rest needs a state.
 
     `entries` are those of `puad status`. `outputs` has the open alerts, named as those that ended are, and the
@@ -22,11 +22,11 @@ class Ending:
 
     dead_feed: str | None = None
     marks: Marks | None = None
-    entries: list[Entry] | None = None
+    entries: list[StatusRow] | None = None
     outputs: dict[str, list[Table]] = field(default_factory=dict)
     data_id: str = ""
 
-    def with_state(self, entries: list[Entry], state: State, describer: Describer) -> "Ending":
+    def with_state(self, entries: list[StatusRow], state: State, describer: Describer) -> "FinalStatus":
         troubled = dict.fromkeys(entry.entity for entry in entries if entry.stands)
         alerts, recipe = state.open_alerts, describer.model and describer.model.recipe
         assert recipe

@@ -24,7 +24,7 @@ MOST_HABITS_NAMED = 4
 
 
 @dataclass(frozen=True)
-class Routines:
+class Preprocessor:
     """`max_silence` has an entry for each of `sensors`: one that is logged slowly may be silent for so many windows.
 
     Features that are relative to the recent past are left out until that spans `warm_up` windows.
@@ -93,7 +93,7 @@ class Routines:
         low[turning] = high[turning] = np.nan
         return Extremes(self.sensors, self.window, table.instants("start"), position, low, high)
 
-    def with_habits(self, table: Table, flagged: np.ndarray, context: list[str], recipe: Recipe) -> "Routines":
+    def with_habits(self, table: Table, flagged: np.ndarray, context: list[str], recipe: Recipe) -> "Preprocessor":
         bag, habits = trailing.time_scale(recipe.bag // recipe.window), []
         for machine, rows in table.machines():
             own = self.steady(table.take(as_slice(rows)), machine)
@@ -125,7 +125,7 @@ class Routines:
         return table.with_columns(**scratch.kept(blanked()))
 
 
-def fit_routines(table: Table, flagged: np.ndarray, recipe: Recipe) -> Routines | None:
+def fit_routines(table: Table, flagged: np.ndarray, recipe: Recipe) -> Preprocessor | None:
     """For the sensors whose mean and extremes the table has. What the recipe says of one overrides detection."""
     sensors = [
         sensor
@@ -143,7 +143,7 @@ def fit_routines(table: Table, flagged: np.ndarray, recipe: Recipe) -> Routines 
         for sensor in sensors
         if sensor in recipe.angles or (recipe.detects_angles and sensor not in counting and goes_round(table, sensor))
     ]
-    return Routines(
+    return Preprocessor(
         sensors=sensors,
         counters=[sensor for sensor in counting if sensor not in angles],
         angles=angles,
@@ -155,7 +155,7 @@ def fit_routines(table: Table, flagged: np.ndarray, recipe: Recipe) -> Routines 
     )
 
 
-def announce_routines(routines: Routines) -> None:
+def announce_routines(routines: Preprocessor) -> None:
     if routines.counters:
         log.info(f"{listing(routines.counters)} taken for counters, and judged by rate, not level.")
     if routines.angles:
@@ -171,7 +171,7 @@ def announce_routines(routines: Routines) -> None:
         log.info(f"Routines, which will not alert: {'; '.join(habits[:MOST_HABITS_NAMED])}{more}.")
 
 
-def features_to_judge(table: Table, features: Sequence[str], routines: Routines) -> list[str]:
+def features_to_judge(table: Table, features: Sequence[str], routines: Preprocessor) -> list[str]:
     """A counter's change and spread show its rate. An angle's features all jump where it wraps."""
     machines = sum(1 for _ in table.machines())
     bounded = {sensor for sensor in routines.counters if counters.starts_again(table, sensor, machines)}

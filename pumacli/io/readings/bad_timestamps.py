@@ -21,7 +21,7 @@ NO_LIMIT = 2**62
 
 
 @dataclass
-class Strays:
+class BadTimestampFilter:
     """Learns in one pass over the readings which times to believe, and leaves the others out of the next.
 
     `leap` is the longest step that is no gap. `newest` has each machine's last reading of earlier runs, and
