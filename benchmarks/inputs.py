@@ -1,4 +1,4 @@
-"""Simulated inputs for speed.py."""
+"""Inputs for speed.py: a year of a real waterworks, and simulated ones."""
 
 import sys
 from pathlib import Path
@@ -67,6 +67,19 @@ def wide(target, sensors):
         values[first : first + 24, rng.integers(sensors, size=3)] += 10
     pd.DataFrame({"start": times[firsts], "end": times[firsts + 24]}).to_csv(f"{target}.flags", index=False)
     pd.DataFrame(values.round(3), times.rename("timestamp")).add_prefix("s").to_csv(target)
+
+
+def waterworks(folder):
+    """water_2018, repeated to fill a year. Its first 73,000 rows are the history, with a third of the faults."""
+    readings = pd.read_parquet(Path(folder, "readings.parquet"))
+    history = readings[:73_000]
+    history.to_csv("water-history.csv", index=False)
+    faults = pd.read_csv(Path(folder, "events.csv"), parse_dates=["start", "end"])
+    faults[faults["end"] <= history["timestamp"].max()][::3].to_csv("water-log.csv", index=False)
+    times = pd.date_range(readings["timestamp"].min(), periods=525_600, freq="1min")
+    year = readings.iloc[np.arange(len(times)) % len(readings)].assign(timestamp=times)
+    year[73_000:][:1440].to_csv("water-day.csv", index=False)
+    year.to_csv("water-year.csv", index=False)
 
 
 def bags(target):

@@ -30,14 +30,14 @@ def pyod_fit(source, target):
     import joblib
     from pyod.models.iforest import IForest
 
-    joblib.dump(IForest(random_state=0).fit(pandas_windows(source).to_numpy()), target)
+    joblib.dump(IForest(random_state=0).fit(pandas_windows(source).dropna().to_numpy()), target)
 
 
 def pyod_score(model, source, target):
     import joblib
     import pandas as pd
 
-    windows = pandas_windows(source)
+    windows = pandas_windows(source).dropna()
     pd.Series(joblib.load(model).decision_function(windows.to_numpy()), windows.index, name="score").to_csv(target)
 
 

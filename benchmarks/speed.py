@@ -2,7 +2,8 @@
 
     python -m benchmarks.speed [bag] [long] [train] [score] [help] [scale] [fleet] [wide] [earlier]
 
-Inputs are simulated once and kept in --folder; `long` needs 3 GB there, and `scale` and `fleet` 2 GB each.
+`score` reads water_2018 in --data. The other inputs are simulated once and kept in --folder;
+`long` needs 3 GB there, and `scale` and `fleet` 2 GB each.
 `earlier` runs another release beside this one. Give it a folder with that release's package:
 
     git archive COMMIT pumacli | tar -x -C FOLDER
@@ -127,28 +128,20 @@ def train():
 
 
 def score():
-    made("1y.parquet", *years(1)["bag"])
-    model, year = made("1y.puad", *years(1)["train"]), readings(YEAR, 20, 60)
-    forest = made("forest.joblib", *PEERS, "pyod_fit", year, "forest.joblib")
-    for title, source in (("day", readings(1440, 20, 60)), ("year", year)):
+    if not OPTIONS.data:
+        return
+    made("water-year.csv", *INPUTS, "waterworks", OPTIONS.data / "plant" / "water_2018")
+    model, forest = "water.puad", made("water.joblib", *PEERS, "pyod_fit", "water-history.csv", "water.joblib")
+    measure([*PUAD, "train", "water-history.csv", *GRID, "--events", "water-log.csv", "-o", model])
+    for source in ("water-day.csv", "water-year.csv"):
         peers = {"pandas + PyOD": [*PEERS, "pyod_score", forest, source, "peer.csv"]}
-        compare(
-            f"score, a {title} of minute readings by 20", [*PUAD, "score", model, source, "-o", "scores.csv"], peers, 9
-        )
-    _with_state()
-
-
-def _with_state():
-    """A day's run that has a month of history to go on from. Each round starts from a copy of the same state."""
-    model, source = made("1y.puad", *years(1)["train"]), readings(31 * 1440, 20, 60)
-    header, *lines = Path(source).read_text().splitlines(keepends=True)
-    Path("month.csv").write_text("".join([header, *lines[:-1440]]))
-    Path("last-day.csv").write_text("".join([header, *lines[-1440:]]))
-    Path("month.state").unlink(missing_ok=True)
-    measure([*PUAD, "score", model, "month.csv", "--state", "month.state", "-o", "scores.csv"])
-    command = f"cp month.state day.state && {PUAD[0]} score {model} last-day.csv --state day.state -o scores.csv"
-    peers = {"pandas + PyOD": [*PEERS, "pyod_score", "forest.joblib", "last-day.csv", "peer.csv"]}
-    compare("score, a day with a month in --state", ["sh", "-c", command], peers, 9)
+        compare(f"score, {source}", [*PUAD, "score", model, source, "-o", "scores.csv"], peers)
+    # Each round starts from a copy of the same state.
+    Path("history.state").unlink(missing_ok=True)
+    measure([*PUAD, "score", model, "water-history.csv", "--state", "history.state", "-o", "scores.csv"])
+    command = f"cp history.state day.state && {PUAD[0]} score {model} water-day.csv --state day.state -o scores.csv"
+    peers = {"pandas + PyOD": [*PEERS, "pyod_score", forest, "water-day.csv", "peer.csv"]}
+    compare("score, that day with its history in --state", ["sh", "-c", command], peers)
 
 
 def show_help():
@@ -186,6 +179,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", help="default: all")
     parser.add_argument("--folder", type=Path, default=Path("build/speed"))
+    parser.add_argument("--data", type=lambda path: Path(path).resolve(), help="the folder of benchmark data")
     parser.add_argument("--earlier", type=lambda path: Path(path).resolve(), help="holds another release's pumacli")
     parser.add_argument("--only", nargs="+", metavar="STEP", help='such as "train"; the steps before must have run')
     parser.parse_args(namespace=OPTIONS)

@@ -97,7 +97,7 @@ class FaultDetector:
     def _set_aside(self) -> list[Finding]:
         """The sensors of the findings that have a reference, which it returns."""
         findings = [finding for finding in self.state.findings if finding.reference]
-        self.measures.set_aside({finding.subject for finding in findings})
+        self.measures.aside = frozenset(finding.subject for finding in findings)
         return findings
 
     def _gap(self, finding: Finding, reference: Reference | None = None) -> Gap | None:

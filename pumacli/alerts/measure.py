@@ -38,7 +38,7 @@ from pumacli.windows.statistics import Kind
 
 BY_OTHERS, BY_ITSELF = 0, -1  # the numbers of the `TrainingResiduals`
 JUMP_WINDOWS = 3
-ROWS_AT_ONCE, GAPS_AT_ONCE = 256, 64
+ROWS_AT_ONCE, GAPS_AT_ONCE, KEPT_MEASURES = 256, 64, 4
 # Where none is given, a sensor's tolerance is at least `FAR`, and these shares of its span in training and its level.
 TOLERATED_SPAN, TOLERATED_SHARE = 0.5, 0.01
 
@@ -240,7 +240,8 @@ class Measure:
         is_gross_move = gap and gap.word == ERRATIC and gap.span == 1 and gap.deviation >= GROSS and gap.noise > 0
         if gap and is_gross_move and GROWTH * abs(gap.residual) >= gap.size:
             # A gross step shows against the sensor's movement, however roughly its level is known.
-            reference = reference._replace(word="", scale=min(abs(gap.residual) / DISTINCT / gap.noise, 1))
+            distinct = DISTINCT + 1e-6  # so that rounding never leaves it just short
+            reference = reference._replace(word="", scale=min(abs(gap.residual) / distinct / gap.noise, 1))
             [gap] = self.gaps(sensor, reference, range(row, row + 1))
         return reference, gap or Gap(int(self.times[row]), reference.word or (HIGH if channel.deviation > 0 else LOW))
 
@@ -251,35 +252,37 @@ class Measures:
     def __init__(self, model: Model, scored: Scored, machine: str) -> None:
         self.model, self.scored, self.machine = model, scored, machine
         self.whole = Measure(model, scored, machine, range(len(scored.x)))
-        self.aside: set[str] = set()
-        self._measure: Measure | None = None
-        self._gaps: dict[tuple[str, Reference], tuple[int, list[Gap | None]]] = {}
-
-    def set_aside(self, sensors: set[str]) -> None:
-        if sensors != self.aside:
-            self.aside, self._measure = sensors, None
-            self._gaps = {key: gaps for key, gaps in self._gaps.items() if key[1].number != BY_OTHERS}
+        self.aside: frozenset[str] = frozenset()
+        # Findings come and go, so the same sensors are often aside again within a few windows.
+        self._measures: dict[frozenset[str], Measure] = {}
+        self._gaps: dict[tuple[str, Reference, frozenset[str] | None], tuple[int, list[Gap | None]]] = {}
 
     def with_aside(self, rows: range, further: Collection[str] = ()) -> Measure:
         return Measure(self.model, self.scored, self.machine, rows, self.aside.union(further))
 
     def at(self, row: int) -> Measure:
+        """Returns one that covers this row, with the present sensors aside."""
         if not (self.aside and self.whole.observed):
             return self.whole
-        if self._measure is None or row not in self._measure.rows:
-            self._measure = self.with_aside(self.whole.rows[row : row + ROWS_AT_ONCE])
-        return self._measure
+        measure = self._measures.get(self.aside)
+        if measure is None or row not in measure.rows:
+            kept = [(aside, one) for aside, one in self._measures.items() if row in one.rows]
+            self._measures = dict(kept[-KEPT_MEASURES:])
+            measure = self._measures[self.aside] = self.with_aside(self.whole.rows[row : row + ROWS_AT_ONCE])
+        return measure
 
     def is_far(self, sensor: str, row: int) -> bool:
         measure = self.whole if self.aside <= {sensor} else self.at(row)
         return bool(measure.is_far[self.model.judged_number[sensor], row - measure.rows.start])
 
     def gap(self, sensor: str, reference: Reference, row: int) -> Gap | None:
-        first, gaps = self._gaps.get((sensor, reference), (0, []))
+        key = sensor, reference, self.aside if reference.number == BY_OTHERS else None
+        first, gaps = self._gaps.get(key, (0, []))
         if row - first >= len(gaps):
             measure = self.at(row) if reference.number == BY_OTHERS and self.aside - {sensor} else self.whole
             rows = range(row, min(row + GAPS_AT_ONCE, measure.rows.stop))
-            first, gaps = self._gaps[sensor, reference] = row, measure.gaps(sensor, reference, rows)
+            self._gaps = {key: own for key, own in self._gaps.items() if own[0] + len(own[1]) > row}
+            first, gaps = self._gaps[key] = row, measure.gaps(sensor, reference, rows)
         return gaps[row - first]
 
     def show(self, sensor: str, gap: Gap, row: int) -> None:

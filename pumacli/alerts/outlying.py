@@ -1,7 +1,5 @@
 """The detector of sensors that are plainly unlike training. It asks no score, so no log can hide them."""
 
-from collections import defaultdict
-
 import numpy as np
 
 from pumacli.alerts.blame import InputCell
@@ -17,9 +15,11 @@ def outlying(model: Model, x: np.ndarray, machine: str) -> dict[int, dict[str, I
     rows = np.flatnonzero((excess >= 1).any(axis=1))
     if isinstance(scorer := model.detector.scorer.on(machine), Dismissing):
         rows = rows[~scorer.covers(x[rows])]
-    found: dict[int, dict[str, InputCell]] = defaultdict(dict)
-    for row in rows.tolist():
-        past = np.flatnonzero(excess[row] >= 1)
-        for column in bounds.columns[past[np.argsort(-excess[row, past], kind="stable")]]:
-            found[row].setdefault(model.inputs[column].sensor, InputCell(model.inputs[column], float(x[row, column])))
-    return dict(found)
+    found: dict[int, dict[str, InputCell]] = {row: {} for row in rows.tolist()}
+    which, past = np.nonzero(excess[rows] >= 1)
+    order = np.argsort(-excess[rows[which], past], kind="stable")
+    rows, columns = rows[which[order]], bounds.columns[past[order]]
+    for row, column, deviation in zip(rows.tolist(), columns.tolist(), x[rows, columns].tolist(), strict=True):
+        if (feature := model.inputs[column]).sensor not in found[row]:
+            found[row][feature.sensor] = InputCell(feature, deviation)
+    return found
