@@ -11,12 +11,7 @@ from pumacli.alerts.gaps import Gap, severity_of
 FAULT, DRIFT, LIMIT, FROZEN, MISSING, LOGGING_RATE = "fault", "drift", "limit", "frozen", "missing", "logging_rate"
 FALSE_STOP = "false stop"  # the off rule holds while the machine runs. It is shown as a fault
 RULES = (LIMIT, FALSE_STOP)  # their subjects are rules, and not sensors
-LEAST_TOLERANCES = {
-    LIMIT: np.inf,
-    FROZEN: 2,
-    MISSING: 2,
-    FALSE_STOP: 2,
-}  # which makes them high and medium, whatever their gap
+LEAST_TOLERANCES = {LIMIT: np.inf, FROZEN: 2, MISSING: 2, FALSE_STOP: 2}  # so high and medium, whatever their gap
 OPEN, RECOVERED, NEW_NORMAL, WORSENED = "open", "recovered", "new_normal", "worsened"
 
 
@@ -25,7 +20,7 @@ def shown_kind(kind: str) -> str:
 
 
 def alert_id(entity: str, start: int, subject: str = "") -> str:
-    """When it began, and a hash that tells apart machines and subjects."""
+    """Returns an id made of when it began, and a hash that tells apart machines and subjects."""
     stamp = np.datetime_as_string(np.datetime64(start, "us"), unit="s").replace("-", "").replace(":", "")
     return f"{stamp}-{zlib.crc32(repr((entity, int(start), subject)).encode()):08x}"
 

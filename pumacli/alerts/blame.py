@@ -50,19 +50,19 @@ class Blame:
         self._responses: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
     def on(self, machine: str) -> "Blame":
-        """For the rows of this machine, which may have answers of its own."""
+        """Returns the blame for this machine, whose scorer may have answers of its own."""
         scorer = self.scorer.on(machine)
         return self if scorer is self.scorer else Blame(self.model, scorer)
 
     def _gains(self, x: np.ndarray, rows: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-        """The scores of these rows, each with only the sensor of that number."""
+        """Returns the scores of these rows, each with only the sensor of that number."""
         parts = np.array_split(np.arange(len(rows)), len(rows) * x.shape[1] // CELLS_AT_ONCE + 1)
         return np.concatenate(
             [self.scorer.score(x[rows[some]] * (self.owner == numbers[some, None])) for some in parts]
         )
 
     def suspects(self, x: np.ndarray) -> list[list[Suspect]]:
-        """For each row, the sensors that stand out, with the one that adds most first."""
+        """Returns for each row the sensors that stand out, with the one that adds most first."""
         if not len(x):
             return []
         sizes = np.maximum.reduceat(np.abs(x[:, self._by_sensor]), self._firsts, axis=1)
@@ -84,7 +84,7 @@ class Blame:
         return found
 
     def _response(self, sensor: str) -> tuple[np.ndarray, np.ndarray]:
-        """The sensor's columns, and the score that each alone gives at each of the `PROBES`."""
+        """Returns the sensor's columns, and the score that each alone gives at each of the `PROBES`."""
         if sensor not in self._responses:
             columns = np.flatnonzero(self.sensors[self.owner] == sensor)
             rows = np.kron(columns[:, None] == np.arange(len(self.owner)), PROBES[:, None])
@@ -93,7 +93,7 @@ class Blame:
         return self._responses[sensor]
 
     def channel(self, sensor: str, row: np.ndarray) -> InputCell:
-        """The sensor's column that adds most to a row's score."""
+        """Returns the sensor's input that adds most to a row's score."""
         columns, scores = self._response(sensor)
         place = np.interp(row[columns], PROBES, np.arange(len(PROBES)))
         column = columns[(scores * np.maximum(1 - np.abs(place[:, None] - np.arange(len(PROBES))), 0)).sum(1).argmax()]

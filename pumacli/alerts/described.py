@@ -30,14 +30,14 @@ class Described(NamedTuple):
 
 
 def alert_spans(alerts: Sequence[Alert], fleet: bool) -> Table:
-    """The first columns of their rows: where and when each was."""
+    """Returns the first columns of the alerts' rows: where and when each was."""
     columns = {"entity": np.array([alert.entity for alert in alerts], dtype=object)} if fleet else {}
     times = {name: as_times(np.array([getattr(alert, name) for alert in alerts])) for name in ("start", "end")}
     return Table(columns | times)
 
 
 class Describer:
-    """`zone` is that of the times. `told_as` has the id under which an alert was told, where that is not its own.
+    """Puts alerts into words. Their times are in `zone`, and `told_as` has any ids that are not their own.
 
     Without a `model`, it describes only limits.
     """
@@ -57,7 +57,7 @@ class Describer:
         return Table(columns, self.zone)
 
     def quotes(self, alerts: Sequence[Alert]) -> Table:
-        """A row for each gap that their reasons quote."""
+        """Returns a row for each gap that the alerts' reasons quote."""
         quoted = [(self.id_of(alert), sensor, gap) for alert in alerts for sensor, gap in alert.quotes.items()]
         words = {"id": [one for one, _, _ in quoted], "sensor": [one for _, one, _ in quoted]}
         columns = {name: np.array(cells, dtype=object) for name, cells in words.items()}
@@ -85,7 +85,7 @@ class Describer:
         )
 
     def _of_sensors(self, alert: Alert) -> Reason:
-        """What is wrong, and what to do about it."""
+        """Returns what is wrong, and what to do about it."""
         assert self.model is not None
         if alert.kind == LOGGING_RATE:
             low, high = self.model.training.readings or (0, 0)
@@ -102,11 +102,8 @@ class Describer:
         quoted, sensors = Reason.of(parts, gaps, self.model, self.zone, dated=True), listing(alert.subjects)
         if alert.kind == FAULT:
             more = len(alert.subjects) - len(leading_shares(parts))
-            return (
-                quoted._replace(reason=f"{quoted.reason} (and {counted(more, 'more sensor')})")
-                if more and gaps
-                else quoted
-            )
+            others = f" (and {counted(more, 'more sensor')})" if more and gaps else ""
+            return Reason(quoted.sensors, quoted.reason + others)
         if alert.kind == DRIFT:
             advice = "If that is the new normal, mark it healthy and retrain."
             return Reason(quoted.sensors, f"{sensors} drifted far from the training level ({quoted.reason}). {advice}")

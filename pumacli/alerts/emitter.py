@@ -19,12 +19,12 @@ class Emitter:
         self.cleared: list[Finding] = []
 
     def open(self, kind: str, start: int, subject: str = "") -> Alert:
-        """`subject` tells its id from those of others that start then."""
+        """Opens an alert. `subject` tells its id from those of others that start then."""
         self.state.alerts.append(alert := Alert(self.entity, kind, alert_id(self.entity, start, subject), start, start))
         return alert
 
     def open_for(self, kind: str, findings: list[Finding], window: tuple[int, int]) -> Alert:
-        """For those whose on-delay has run out in this window. It starts when the first of them did."""
+        """Opens an alert for findings whose on-delay ran out in this window. It starts when the first of them did."""
         subjects = " ".join([kind, *(finding.subject for finding in findings)])
         alert = self.open(kind, min(finding.rising_since for finding in findings), subjects)
         alert.windows = max(finding.rise for finding in findings) - 1
@@ -46,7 +46,7 @@ class Emitter:
             self.close(earlier, WORSENED)
 
     def hold(self, alert: Alert, start: int, end: int, min_length: int = 0) -> None:
-        """Lengthens it by a window."""
+        """Lengthens an alert by a window, and announces it once it has lasted `min_length`."""
         alert.windows += end > alert.end
         alert.end, alert.quiet, alert.ended = max(alert.end, end), 0, OPEN
         if not alert.announced and end - alert.start >= min_length:
@@ -63,7 +63,7 @@ class Emitter:
                 self.close(alert, ended)
 
     def close(self, alert: Alert, ended: str) -> None:
-        """Its findings stand on, unless it was too short to count."""
+        """Ends an alert. Its findings stand on, unless it was too short to count."""
         alert.ended = ended
         self.state.alerts.remove(alert)
         if alert.announced:
@@ -73,7 +73,7 @@ class Emitter:
         self.state.findings = [one for one in self.state.findings if one.alerts or one.state != ACTIVE]
 
     def follow(self, kind: str, subject: str, signal: str, window: tuple[int, int], delays: Delays) -> Finding | None:
-        """Takes a window for what has no size, and so is new only once. Returns its finding if that is to be raised."""
+        """Steps a finding that has no size, and so is new only once. Returns it if it is to be raised."""
         if signal != NEW and not self.state.find(kind, subject):
             return None
         finding = self.state.finding(kind, subject, window[0])
@@ -91,7 +91,7 @@ class Emitter:
         return finding if change == RAISE else None
 
     def tell(self, findings: list[Finding], window: tuple[int, int], alert: Alert | None = None) -> Alert:
-        """Of what `follow` has raised: in an alert of their own, unless one is given."""
+        """Tells of findings that `follow` has raised: in an alert of their own, unless one is given."""
         alert = alert or self.open_for(findings[0].kind, findings, window)
         for finding in findings:
             self.join(alert, finding, finding.rising_since)

@@ -32,7 +32,7 @@ class Engine:
         self.limits = LimitWatch(model.limits, model.recipe or Recipe(1, 1), model.signs_of_running)
 
     def follow(self, emitter: Emitter, scored: Scored, watched: list[Watched]) -> np.ndarray:
-        """Takes a machine's rows once each, and gives their `alert_id`. `scored` then expects what findings do."""
+        """Follows a machine's rows, and returns their `alert_id`. It sets `scored` to expect what the findings do."""
         ids, starts = texts("", len(scored.table)), scored.table.instants("start")
         if not len(ids):
             return ids
@@ -55,7 +55,7 @@ class Engine:
         return ids
 
     def _drop_what_the_model_lacks(self, emitter: Emitter) -> None:
-        """Sensors may be retired, and each model has its own logging rate."""
+        """Ends the findings that this model cannot follow: of retired sensors, or of another model's logging rate."""
         state, sensors = emitter.state, set(self.model.sensors) - set(self.model.retired)
         judged = sensors & set(self.model.judged) if self.model.views and state.is_adopted else sensors
         for finding in [one for one in state.findings if one.kind in (FAULT, *SICK)]:
@@ -85,7 +85,7 @@ class Engine:
         state.probability = float(faults.probability[-1])
 
     def _follow_sickness(self, emitter: Emitter, faults: FaultDetector, signals: dict[Key, str]) -> None:
-        """Sensors that fall sick together share an alert."""
+        """Steps the findings of sick sensors by one window. Sensors that fall sick together share an alert."""
         raised, window = defaultdict[str, list[Finding]](list), faults.grouping.window
         for key, signal in signals.items():
             if finding := emitter.follow(*key, signal, window, self.sick_delays[key]):
@@ -102,7 +102,7 @@ class Engine:
                 emitter.close(alert, NEW_NORMAL)
 
     def _pause(self, emitter: Emitter, until: int, is_over: bool) -> None:
-        """Ends the alerts that the time without windows ends. Once that `is_over`, it counts for the others."""
+        """Ends the alerts that a stretch without windows outlasts. Once it `is_over`, the others count it as quiet."""
         policy, state = self.model.policy, emitter.state
         pause = int(counted_pause(until - state.seen_until, policy.longest_pause))
         for alert in [one for one in state.alerts if one.kind in (FAULT, DRIFT)]:
@@ -111,7 +111,7 @@ class Engine:
             alert.quiet += pause * is_over
 
     def reach(self, entity: str, state: AlertState, watched: list[Watched], time: int | None) -> list[Event]:
-        """Once every window before `time` is scored. None says that no more come, and so ends all alerts."""
+        """Returns the events up to `time`, before which all is scored. None says that no more comes, and ends all."""
         emitter, until = Emitter(entity, state), OPEN_END if time is None else time
         LimitFollower(emitter, watched, until).advance(until)
         if time is not None:

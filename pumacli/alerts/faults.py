@@ -83,36 +83,36 @@ class FaultDetector:
             self.grouping.go_on(alert, holds, self.probability[row], pattern)
 
     def _outlying_again(self, window: tuple[int, int]) -> dict[str, InputCell]:
-        """The sensors past their bounds, if the last window had one too. A single spike is left to the score."""
+        """Returns the sensors past their bounds, if the last window had one too. A spike is left to the score."""
         follows = self.state.outlying_until == window[0]
         if self.row in self.outlying:
             self.state.outlying_until = window[1]
         return self.outlying.get(self.row, {}) if follows else {}
 
     def _channel(self, sensor: str) -> InputCell:
-        """The one for which it is blamed in this window."""
+        """Returns the input for which the sensor is blamed in this window."""
         assert self.blame is not None
         return self.unscored.get(sensor) or self.blame.channel(sensor, self.x[self.row])
 
     def _set_aside(self) -> list[Finding]:
-        """The sensors of the findings that have a reference, which it returns."""
+        """Returns the findings that have a reference, and stops their sensors from explaining the others."""
         findings = [finding for finding in self.state.findings if finding.reference]
         self.measures.aside = frozenset(finding.subject for finding in findings)
         return findings
 
     def _gap(self, finding: Finding, reference: Reference | None = None) -> Gap | None:
-        """None where its sensor shows nothing. One that is frozen does so only where it rests, or moves again."""
+        """Returns a finding's gap in this window, or None without a reading. A frozen sensor has one only at rest."""
         assert finding.reference is not None
         gap = self.measures.gap(sensor := finding.subject, reference or finding.reference, self.row)
         has_thawed = gap and not gap.is_still and finding.state == ACTIVE
         return gap if sensor not in self.frozen or has_thawed or self.measures.whole.rests(sensor, gap) else None
 
     def _is_far(self, sensor: str) -> bool:
-        """From training, also with the other findings' sensors aside."""
+        """Whether the sensor is far from training, also with the other findings' sensors set aside."""
         return sensor in self.far.get(self.row, ()) and self.measures.is_far(sensor, self.row)
 
     def _blamed(self) -> dict[str, float]:
-        """The sensors that reach the threshold alone, and the leading one unless a finding has helped it there."""
+        """Returns the sensors that reach the threshold alone, and the leading one unless a finding helped it there."""
         suspects, aside = self.suspects[self.row], self.measures.aside
         is_helped = any(one.sensor in aside and one.size >= NOTABLE for one in suspects)
         leading = [one for one in suspects[:1] if one.sensor in aside or not is_helped]
@@ -125,8 +125,10 @@ class FaultDetector:
         return blamed
 
     def _likelier_than(self, sensor: str, suspects: list[Suspect]) -> str | None:
-        """Findings distort the score. Of two sensors that still disagree, at fault is the one that has moved, and
-        without which the findings' gaps stay as they were.
+        """Returns another suspect that is more likely at fault, if there is one.
+
+        Findings distort the score. Of two sensors that still disagree, at fault is the one that has moved, and without
+        which the findings' gaps stay as they were.
         """
         judged, aside = self.model.judged_number, self.measures.aside
         moves = {one.sensor: one.move for one in suspects if one.sensor in judged and one.sensor not in aside}
@@ -139,7 +141,7 @@ class FaultDetector:
         return rival if is_likelier else None
 
     def _upset_without(self, sensor: str) -> float:
-        """How far the findings' gaps would jump if it were set aside, in standard deviations."""
+        """Returns how far the findings' gaps would jump if this sensor were set aside, in standard deviations."""
         rows, jumps = range(self.row, self.row + 1), [0.0]
         measure = self.measures.with_aside(rows, {sensor})
         for one in self.state.findings:
@@ -149,7 +151,7 @@ class FaultDetector:
         return float(np.nanmax(jumps))
 
     def _new_faults(self, blamed: Collection[str]) -> Iterator[Finding]:
-        """A faulty sensor makes those that it explains look wrong. So they must still be out once it is aside."""
+        """Yields a finding for each blamed sensor that is still out once the faulty ones are set aside."""
         for sensor in (one for one in blamed if one not in self.measures.aside):
             channel = self._channel(sensor)
             reference, gap = self.measures.at(self.row).blamed(sensor, self.row, channel)
@@ -166,7 +168,7 @@ class FaultDetector:
                     yield finding
 
     def _tell_plainly(self) -> None:
-        """A run of windows at the threshold is an alert, which quotes the sensor that its strongest ones blame."""
+        """Opens or continues the plain rule's alert, which quotes the sensor that its strongest windows blame."""
         alert = next((one for one in self.state.alerts if one.kind == FAULT), None)
         alert = alert or self.emitter.open(FAULT, self.start)
         if self.blame and not self.probability[self.row] <= alert.peak_prob:
@@ -175,7 +177,10 @@ class FaultDetector:
                 alert.quote(sensor, self.measures.whole.blamed(sensor, self.row, channel)[1])
 
     def _is_news(self, finding: Finding, gap: Gap) -> bool:
-        """While a fault settles, only if it was faint and is gross. A still sensor's gap grows only with the load."""
+        """Whether a finding has grown enough to be told again.
+
+        While a fault settles, that takes a faint one turning gross. A still sensor's gap grows only with the load.
+        """
         told = min(finding.told.size, finding.peak) if finding.told else 0.0
         if finding.state == LATENT:  # a relapse is a fault of its own if it is gross, or far smaller and yet distinct
             told = min(told, (DISTINCT if told > GROWTH**2 * gap.size else GROSS) * gap.spread / GROWTH)
@@ -191,7 +196,7 @@ class FaultDetector:
         return gap.size >= least and gap.is_present and not gap.is_as_in_training
 
     def _grew(self, finding: Finding) -> bool:
-        """For one that the score blames. It then goes by the span that shows that."""
+        """Whether a finding that the score blames is news. If so, it takes the reference that shows that."""
         assert finding.reference is not None
         alert, last_window = self.state.alert_of(finding), self.state.seen_until - self.model.policy.window
         if alert and alert.start < finding.told_at == last_window:
@@ -211,7 +216,10 @@ class FaultDetector:
         return False
 
     def _new_drift(self) -> Iterator[Finding]:
-        """Of two sensors that disagree, the one that has also left its own level comes first, and clears the other."""
+        """Yields the sensors whose on-delay for drift has run out.
+
+        Of two that disagree, the one that has also left its own level comes first, and clears the other.
+        """
         pending = [one.subject for one in self.state.findings if one.state == PENDING and one.kind == FAULT]
         due = []
         for sensor in sorted({*pending, *self.far.get(self.row, ())} - self.measures.aside):
@@ -231,7 +239,7 @@ class FaultDetector:
         return self.measures.at(self.row).deviations(sensor, self.row)
 
     def _follow(self, finding: Finding, is_blamed: bool) -> bool:
-        """Takes its gap in this window. Says whether it has slowly become news."""
+        """Steps a finding by its gap in this window. Returns whether it has slowly become news."""
         if (gap := self._gap(finding)) is None:
             return False
         told, delays = finding.told or gap, self.delays
@@ -266,7 +274,7 @@ class FaultDetector:
         return bool(finding.reference and finding.reference.is_accepted) and self._is_far(finding.subject)
 
     def _clear(self, finding: Finding, gap: Gap) -> None:
-        """A row ends with the last window that held it. It has not recovered there if its sensor stayed away."""
+        """Clears a finding. Its alert has not recovered if the sensor stayed away for a bag after that ended."""
         alert = self.state.alert_of(finding)
         has_outlasted = alert and finding.away_until > alert.end + self.grouping.bag
         self.emitter.clear(finding, NEW_NORMAL if has_outlasted else RECOVERED)
@@ -274,7 +282,7 @@ class FaultDetector:
             finding.reference = finding.reference._replace(offset=0.0)
 
     def _accept_a_step(self, finding: Finding) -> None:
-        """If it began a bag ago with a step of a context sensor. After a step that training saw, the model knows."""
+        """Accepts a finding as the new normal, if it began a bag ago with a step of a context sensor."""
         views, whole, sensor = self.model.views, self.measures.whole, finding.subject
         if views and whole.observed and len(views.judged) < len(whole.observed.levels) and sensor in self.model.judged:
             is_explained = self._deviations(sensor)[BY_OTHERS] < FAR
@@ -304,7 +312,7 @@ class FaultDetector:
         return alert
 
     def _adopt(self, findings: list[Finding]) -> list[Finding]:
-        """Another model's findings keep their gaps, unless this one has learned their levels. Returns those left."""
+        """Carries another model's findings over, but for those whose levels this one has learned. Returns the rest."""
         self.state.is_adopted, measure = False, self.measures.at(self.row)
         for finding in findings:
             assert finding.reference is not None

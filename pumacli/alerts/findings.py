@@ -21,7 +21,7 @@ DRIFT_BAGS, FEWEST_DRIFTED_WINDOWS = 4, 24
 
 
 def drift_delay(bag: int) -> int:
-    """The on-delay of what the score does not raise."""
+    """Returns the on-delay, in windows, of what the score does not raise."""
     return max(DRIFT_BAGS * bag, FEWEST_DRIFTED_WINDOWS)
 
 
@@ -94,7 +94,7 @@ class Finding:
         self.state, self.rise, self.fall, self.is_back = state, 0, 0.0, False
 
     def withdraw(self, reference: Reference) -> None:
-        """It was no fault of its own, and is only kept so that its sensor stays aside."""
+        """Makes it latent with no alert: it was no fault of its own, and is kept so that its sensor stays aside."""
         self.enter(LATENT)
         self.reference, self.alerts, self.told = reference, [], None
 
@@ -102,13 +102,13 @@ class Finding:
         return self.state == ACTIVE and self.told is not None and self.told.side * gap.side < 0
 
     def note_told(self, gap: Gap) -> None:
-        """Before it is raised. A step is no trend."""
+        """Records the gap with which it is raised. A step starts the trend anew."""
         self.has_reversed = self.reverses(gap)
         self.trend = Trend() if gap.has_jumped or self.state != ACTIVE else self.trend
         self.told, self.latest, self.peak, self.age, self.away_until = gap, gap, gap.size, 0, gap.time
 
     def note(self, gap: Gap, is_away: bool, proof: float, bag: int, fading: float) -> None:
-        """A window's gap. What it grows to while it settles counts as told."""
+        """Records a window's gap. What the fault grows to while it settles counts as told."""
         if self.told and gap.size > self.told.size and (self.age < max(bag, gap.span) or gap.is_still):
             self.told = gap
         self.age, self.peak = self.age + 1, max(gap.size, self.peak * fading)
@@ -151,13 +151,13 @@ class AlertState:
         return next((one for one in self.findings if one.subject == subject and one.kind == kind), None)
 
     def finding(self, kind: str, subject: str, time: int) -> Finding:
-        """A new one is pending from this time."""
+        """Returns the finding of this kind and subject. If there is none, one is added, pending from this time."""
         if (finding := self.find(kind, subject)) is None:
             self.findings.append(finding := Finding(kind, subject, time))
         return finding
 
     def alert_of(self, finding: Finding) -> Alert | None:
-        """Its latest, if that is open."""
+        """Returns the finding's latest alert, if that is open."""
         return next((alert for alert in self.alerts if [alert.id] == finding.alerts[-1:]), None)
 
     def findings_of(self, alert: Alert) -> list[Finding]:

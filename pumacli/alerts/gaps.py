@@ -49,7 +49,7 @@ class Gap(NamedTuple):
 
     @property
     def weight(self) -> float:
-        """Its part in an alert. No wild reading leaves the others without one."""
+        """Its part in an alert, which is capped so that a wild reading leaves the other sensors one."""
         return 1 + min(self.deviation, GROWTH * GROSS)
 
     @property
@@ -70,10 +70,10 @@ class Excess(NamedTuple):
 
 
 def symptoms(level: Excess, movement: Excess, raised_as: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each window's word, with the size and the spread of that gap.
+    """Returns each window's word, with the size and the spread of that gap.
 
-    A step moves a sensor too, by up to twice its size. So movement counts half, and a clear gap in level is the
-    symptom unless the movement is far larger still.
+    A step moves a sensor too, by up to twice its size. So movement counts half, and a clear gap in level is the symptom
+    unless the movement is far larger still.
     """
     size, excess = np.abs(level.reading - level.expected), (movement.reading - movement.expected) / 2
     is_clear = size >= NOTABLE * level.spread

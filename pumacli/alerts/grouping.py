@@ -29,7 +29,7 @@ class Grouping:
         return [alert for alert in self.state.alerts if alert.kind in (FAULT, DRIFT)]
 
     def _is_distinct(self, finding: Finding, gap: Gap, alone: float, alert: Alert) -> bool:
-        """One fault moves many sensors, at first and as it grows. Another begins with a jump of its own."""
+        """Whether a finding is a fault of its own. One fault moves many sensors, but another begins with a jump."""
         quote = None if finding.state == ACTIVE else alert.quotes.get(finding.subject)
         is_relapse = quote and gap.size < GROWTH * quote.size
         if is_relapse or not (alert.announced and gap.has_jumped and gap.deviation >= DISTINCT):
@@ -39,7 +39,7 @@ class Grouping:
         return is_grave or self.window[0] - max([alert.start, *joined]) >= SETTLED_BAGS * self.bag
 
     def tell(self, found: Mapping[Finding, Gap], alone: Mapping[str, float]) -> None:
-        """In an alert of their own, or in the latest. `alone` has the probability that each sensor gives by itself."""
+        """Tells of findings, in a new alert or the latest. `alone` has each sensor's probability by itself."""
         alert = self.alerts[-1] if self.alerts else None
         if not alert or any(self._is_distinct(one, gap, alone[one.subject], alert) for one, gap in found.items()):
             alert = self.emitter.open(FAULT, self.window[0])
@@ -47,7 +47,7 @@ class Grouping:
             self._join(alert, finding, gap, self.window[0])
 
     def tell_drift(self, found: Mapping[Finding, Gap]) -> None:
-        """A season or wear moves one sensor after another, so it joins any open alert whose fault goes on."""
+        """Tells of drift, in any open alert whose fault goes on, since a season or wear moves one sensor after another."""
         lasting = [alert for alert in self.alerts if not all(one.is_back for one in self.state.findings_of(alert))]
         alert = lasting[-1] if lasting else self.emitter.open_for(DRIFT, list(found), self.window)
         for finding, gap in found.items():
@@ -59,7 +59,7 @@ class Grouping:
         alert.quote(finding.subject, gap)
 
     def go_on(self, alert: Alert, holds: bool, probability: float, pattern: np.ndarray) -> None:
-        """A window that `holds` keeps an alert up, if one of its findings is away. `pattern` has its deviations."""
+        """Continues or ends an alert. A window that `holds` keeps it up, if one of its findings is away."""
         own, (start, end) = self.state.findings_of(alert), self.window
         away, is_back = [one for one in own if one.away_until == start], all(one.is_back for one in own)
         if holds and (away or not own):
@@ -83,7 +83,7 @@ class Grouping:
             self.emitter.close(alert, NEW_NORMAL)
 
     def raised_by(self, sensor: str, since: int) -> Alert | None:
-        """The open alert of a fault that names it, or of a freeze that began at about this time."""
+        """Returns the open alert of a fault that names the sensor, or of a freeze that began at about this time."""
         named = [one for one in self.state.open_alerts if one.kind == FAULT and sensor in one.subjects]
         alike = [one for one in self.state.open_alerts if one.kind == FROZEN and abs(one.start - since) <= self.bag]
         return next(iter([*named, *alike]), None)

@@ -40,7 +40,7 @@ class Watched:
         return replace(self, **{name: getattr(self, name)[rows] for name in _ARRAYS})
 
     def after(self, earlier: "Watched", time: int) -> "Watched":
-        """With those of its windows that lie before this time."""
+        """Returns these windows, after those of the `earlier` ones that lie before this time."""
         parts = earlier.take(earlier.start < time), self
         joined = (np.concatenate([getattr(one, name) for one in parts]) for name in _ARRAYS)
         return Watched(self.kind, self.rule, self.delays, *joined)
@@ -55,13 +55,13 @@ class LimitWatch:
         self.bag = max(recipe.bag // recipe.window, FEWEST_WINDOWS)
 
     def watch_table(self, watched: list[Watched], table: Table) -> None:
-        """A bag table has no readings, so its windows' extremes stand in for them."""
+        """Watches a bag table, whose windows' extremes stand in for the readings."""
         self._watch(watched, table, is_running(table), np.zeros(len(table), dtype=bool), {})
 
     def watch_readings(
         self, entity: str, watched: list[Watched], pieces: Iterable[Windows], marks: Marks, crossings: Crossings
     ) -> None:
-        """`pieces` are their windows."""
+        """Watches the windows in `pieces`, and the single readings that `crossings` has kept."""
         recipe, rules = self.recipe, [*self.limits, *self.stops]
         watched[:] = [one for one in watched if one.rule in map(str, rules)]
         excluded = marks.exclude.intervals if marks.exclude else None
@@ -122,7 +122,7 @@ class LimitFollower:
         return zip(due.start.tolist(), due.end.tolist(), due.reading.tolist(), due.signal.tolist(), repeat(own))
 
     def advance(self, until: int) -> None:
-        """Through those that start before this time."""
+        """Follows the windows that start before this time."""
         emitter, state = self.emitter, self.emitter.state
         while self.waiting and self.waiting[-1][0] < until:
             start, end, reading, number, own = self.waiting.pop()

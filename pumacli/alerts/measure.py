@@ -60,7 +60,7 @@ class Reference(NamedTuple):
     is_accepted: bool = False
 
     def shaped_by(self, channel: InputCell, model: Model) -> "Reference":
-        """With the word and the span of the channel that raised the score."""
+        """Returns it with the word and the span of the input that raised the score."""
         feature, word = channel.feature, ""
         if feature.kind in (Kind.SPREAD, Kind.FLATNESS) or feature.statistic == FixedSpread.name:
             word = ERRATIC if channel.deviation > 0 and feature.kind is not Kind.FLATNESS else FLAT
@@ -70,7 +70,7 @@ class Reference(NamedTuple):
 
 
 class Measure:
-    """Of some `rows` of one machine's running windows. The sensors `aside` explain no others."""
+    """The residuals of some `rows` of one machine's running windows. The sensors `aside` explain no others."""
 
     def __init__(self, model: Model, scored: Scored, machine: str, rows: range, aside: Collection[str] = ()) -> None:
         self.model, self.scored, self.machine, self.rows = model, scored, machine, rows
@@ -95,7 +95,7 @@ class Measure:
             self.levels, self.swings = level.reading.T, np.full(level.reading.T.shape, np.nan)
 
     def place(self, row: int) -> int:
-        """Among the windows that are `observed`."""
+        """Returns a row's number among the windows that are `observed`."""
         return row - self.rows.start + self.history
 
     def _tolerance(self, sensor: str, level: np.ndarray) -> np.ndarray:
@@ -109,7 +109,7 @@ class Measure:
 
     @cached_property
     def is_far(self) -> np.ndarray:
-        """A mask, (judged sensors, rows). Seasons move a sensor's own level, so there it goes by its whole span."""
+        """A mask of the cells far from training, (judged sensors, rows). A level goes by its span over all seasons."""
         sizes = self._unaccepted
         is_far = sizes >= FAR * self.departures.spread
         is_far[BY_ITSELF] &= sizes[BY_ITSELF] >= FAR * self.departures.span[:, None]
@@ -128,18 +128,18 @@ class Measure:
         return bool(gap.level + gap.residual <= lowest + NOTABLE * gap.noise)
 
     def deviations(self, sensor: str, row: int) -> np.ndarray:
-        """From each of training's references, in standard deviations."""
+        """Returns the sensor's z-score against each of training's references."""
         cell = slice(None), self.model.judged_number[sensor], self.place(row)
         return np.nan_to_num(self._unaccepted[cell] / self.departures.spread[cell])
 
     def departure(self, sensor: str, number: int, row: int, windows: int) -> float:
-        """From one of training's references: the median of so many windows up to a row, or 0 without a reading."""
+        """Returns the median residual from a reference over so many windows up to a row, or 0 without a reading."""
         last = self.place(row) + 1
         gaps = self.departures.gap[number, self.model.judged_number[sensor], max(last - windows, 0) : last]
         return float(np.median(gaps[known])) if (known := ~np.isnan(gaps)).any() else 0.0
 
     def _reference(self, sensor: str, row: int, channel: InputCell) -> Reference:
-        """The one that expects in this row what the channel did."""
+        """Returns the reference that expects in this row what the blamed input did."""
         feature, views, shaped = channel.feature, self.model.views, Reference(BY_ITSELF).shaped_by(channel, self.model)
         if sensor not in self.model.judged_number:  # it has no level, and so its gaps have only a word
             return shaped._replace(word=shaped.word or (HIGH if channel.deviation > 0 else LOW))
@@ -172,7 +172,7 @@ class Measure:
         return shaped._replace(number=number, offset=offset, movement=movement)
 
     def carried_over(self, sensor: str, reference: Reference, latest: Gap | None) -> tuple[Reference, bool]:
-        """Another model's reference, so that it expects the same. With whether this model has learned that gap."""
+        """Returns another model's reference, moved to expect the same here, and whether this model has learned it."""
         times, i = self.observed.signals.start if self.observed else (), self.model.judged_number.get(sensor)
         if latest is None or i is None or latest.time not in times or np.isnan(latest.residual):
             return reference, False
@@ -184,7 +184,7 @@ class Measure:
         return reference._replace(offset=offset), bool(is_learned)
 
     def gaps(self, sensor: str, reference: Reference, rows: range) -> list[Gap | None]:
-        """One for each row, or None where the sensor has no reading."""
+        """Returns the gap in each row, or None where the sensor has no reading."""
         times = self.times[rows.start : rows.stop]
         if sensor not in self.model.judged_number:
             return [Gap(int(time), reference.word) for time in times]
@@ -234,7 +234,7 @@ class Measure:
         return [gap if is_read else None for gap, is_read in zip(gaps, has_reading.tolist(), strict=True)]
 
     def blamed(self, sensor: str, row: int, channel: InputCell) -> tuple[Reference, Gap]:
-        """The reference of the channel that raised the score, and the gap from that."""
+        """Returns the reference of the input that raised the score, and the gap from that."""
         reference = self._reference(sensor, row, channel)
         [gap] = self.gaps(sensor, reference, range(row, row + 1))
         is_gross_move = gap and gap.word == ERRATIC and gap.span == 1 and gap.deviation >= GROSS and gap.noise > 0
@@ -247,7 +247,7 @@ class Measure:
 
 
 class Measures:
-    """Goes through a machine's running windows, and works out ahead only what the sensors `aside` make necessary."""
+    """Makes each `Measure` that the sensors `aside` call for, a block of windows at a time."""
 
     def __init__(self, model: Model, scored: Scored, machine: str) -> None:
         self.model, self.scored, self.machine = model, scored, machine

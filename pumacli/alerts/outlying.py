@@ -8,7 +8,7 @@ from pumacli.model.scorers.dismissing import Dismissing
 
 
 def outlying(model: Model, x: np.ndarray, machine: str) -> dict[int, dict[str, InputCell]]:
-    """For the rows of `x` that have any: the sensors past their bounds, furthest first, each with that channel."""
+    """Returns, for the rows that have any, the sensors past their bounds with that input, furthest first."""
     if not (bounds := model.bounds):
         return {}
     excess = np.abs(x.T[bounds.columns].T) / bounds.limits

@@ -40,32 +40,29 @@ class Reason(NamedTuple):
 
 
 def leading_shares(parts: Mapping[str, float]) -> dict[str, float]:
-    """Of the few largest, among themselves."""
+    """Returns the shares of the few largest parts, among themselves."""
     ranked = sorted(parts, key=lambda sensor: -parts[sensor])[:MOST_NAMED]
     shares = {sensor: parts[sensor] / sum(parts[one] for one in ranked) for sensor in ranked}
     return {sensor: share for sensor, share in shares.items() if share >= LEAST_SHARE}
 
 
 def in_numbers(sensor: str, gap: Gap, model: Model, when: str) -> str:
-    """Like `temp high: 66.5 against 61.2 expected at 2025-03-04 10:00:00, on average over 16 hours`."""
+    """Returns text like `temp high: 66.5 against 61.2 expected at 2025-03-04 10:00:00, on average over 16 hours`."""
     reading, expected = _told_apart(gap.reading, gap.expected) if np.isfinite(gap.reading - gap.expected) else ("", "")
     if reading == expected:
         return f"{sensor} {gap.word}"
-    read = (
-        f"moves {reading} in a window"
-        if not gap.side
-        else f"{reading} a window"
-        if sensor in model.counters
-        else reading
-    )
+    if not gap.side:
+        reading = f"moves {reading} in a window"
+    elif sensor in model.counters:
+        reading = f"{reading} a window"
     average = f", on average over {in_words(gap.span * model.policy.window)}" if gap.span > 1 else ""
     if average and model.routines and any(sensor in habit.sensors for habit in model.routines.habits):
         average += " outside its routine"
-    return f"{sensor} {gap.word}: {read} against {expected} expected{f' at {when}' if when else ''}{average}"
+    return f"{sensor} {gap.word}: {reading} against {expected} expected{f' at {when}' if when else ''}{average}"
 
 
 def _told_apart(value: float, expected: float) -> tuple[str, str]:
-    """Both with the same decimals: three digits of the larger, or as many more as it takes to show the difference."""
+    """Formats both with three digits of the larger, or as many more as it takes to show the difference."""
     size = np.floor(np.log10(max(abs(value), abs(expected)) or 1))
     difference = np.floor(np.log10(abs(value - expected) or 10**size))
     decimals = int(max(min(max(FEWEST_DIGITS - 1 - size, -difference), MOST_DIGITS - 1 - size), 0))
@@ -73,7 +70,7 @@ def _told_apart(value: float, expected: float) -> tuple[str, str]:
 
 
 def explained(blame: Blame | None, scored: Scored, wanted: np.ndarray | bool = True) -> dict[str, np.ndarray]:
-    """The fields of `Reason`, for each row that is `wanted`. One under the threshold names only its leading sensor."""
+    """Returns the fields of `Reason` for each `wanted` row. One under the threshold names only its leading sensor."""
     columns = {name: texts("", len(scored.table)) for name in Reason._fields}
     is_scored = ~np.isnan(scored.table["instance_prob"])
     for machine, rows in scored.table.machines():

@@ -18,7 +18,7 @@ Key = tuple[str, str]  # a kind and a subject
 
 
 def delays_of_sickness(model: Model) -> dict[Key, Delays]:
-    """For each that the model can see."""
+    """Returns the delays for each kind of sickness and sensor that the model can see."""
     sensors, bag = (model.recipe.sensors, model.recipe.bag // model.recipe.window) if model.recipe else ((), 1)
     on_delays: dict[Key, int] = {}
     for sensor, limit in zip(sensors, model.flat_limits.tolist(), strict=True):
@@ -34,7 +34,7 @@ def delays_of_sickness(model: Model) -> dict[Key, Delays]:
 
 
 def sickness(model: Model, scored: Scored) -> dict[int, dict[Key, str]]:
-    """The signals of each row that shows any."""
+    """Returns the signals of each row that shows any."""
     signals: dict[int, dict[Key, str]] = defaultdict(dict)
     sensors, is_usual = model.sensors, is_usual_gap(model.usual_gaps, scored.table.instants("start"))
     for kind, signal, shown in (

@@ -14,7 +14,7 @@ RUNS_FOR_AN_ALERT = 1.2  # as measured: a relapse is a run of its own, but is no
 
 
 def cut_at_share(scores: np.ndarray, share: float) -> float:
-    """The score that about this share of `scores` reach. Rows that tie there stay below it."""
+    """Returns the score that about this share of `scores` reach. Rows that tie there stay below it."""
     descending = np.sort(scores)[::-1]
     first_quiet = descending[min(max(round(share * len(scores)), 1), len(scores) - 1)]
     louder = descending[descending > first_quiet]
@@ -30,7 +30,7 @@ class AlertRuns:
     rarity: np.ndarray
 
     def at(self, threshold: float) -> np.ndarray:
-        """(runs, 2): the first and the last row of each."""
+        """Returns the first and the last row of each run, (runs, 2)."""
         return self.policy.episodes(self.timeline, self.rarity >= threshold)
 
     @cached_property
@@ -45,7 +45,7 @@ class AlertRuns:
         return tried
 
     def threshold_for(self, alerts: float) -> float:
-        """The lowest that allows no more. For under one, it lies so far past the highest score as to be that rare."""
+        """Returns the lowest threshold that allows no more alerts. For under one, it lies past the highest score."""
         allowed = round(RUNS_FOR_AN_ALERT * alerts) if alerts >= 1 else 0
         too_low = max((threshold for threshold, runs in self.tried.items() if len(runs) > allowed), default=0)
         return min(threshold for threshold in self.tried if threshold > too_low) - float(np.log(min(alerts, 1)))

@@ -10,7 +10,7 @@ TOGETHER_WINDOWS = 2  # their starts lie no further apart
 
 
 def _by_cause(alerts: Iterable[Alert]) -> Iterable[list[Alert]]:
-    """Each list is in the order of their starts. One without a cause stands alone."""
+    """Groups alerts by their cause, each group in the order of their starts. One without a cause stands alone."""
     alike: dict[object, list[Alert]] = defaultdict(list)
     for alert in sorted(dict.fromkeys(alerts), key=lambda alert: alert.start):
         alike[alert.cause if alert.subjects else alert].append(alert)
@@ -28,7 +28,7 @@ def count_together(alerts: Iterable[Alert], window: int) -> None:
 
 
 def grouped(alerts: Iterable[Alert], window: int) -> Iterator[list[Alert]]:
-    """To be announced as one."""
+    """Yields the groups of alerts that are announced as one."""
     for alike in _by_cause(alerts):
         group: dict[str, Alert] = {}
         for alert in alike:

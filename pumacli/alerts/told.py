@@ -10,7 +10,7 @@ _TOLD_AS_FAULTS = {FROZEN: FAULT, FALSE_STOP: FAULT}  # a freeze may take over t
 
 @dataclass(eq=False)
 class ToldAlert:
-    """`id` is the one that people have seen."""
+    """What people have been told of an alert, and under which `id`."""
 
     id: str
     kind: str
@@ -29,7 +29,7 @@ class ToldAlert:
         return bool(shared or not alert.subjects or not self.subjects or (is_same and alert.kind == FALSE_STOP))
 
     def lacks_a_finding_of(self, alert: Alert) -> bool:
-        """One of at least medium severity, which has joined it since."""
+        """Whether a finding of at least medium severity has joined the alert since it was told."""
         joined = (gap for one, gap in alert.quotes.items() if one not in self.subjects and gap.time >= self.end)
         return bool(self.subjects) and any(gap.tolerances >= SEVERITIES["medium"] for gap in joined)
 

@@ -25,7 +25,7 @@ class Trend:
 
     @property
     def per_day(self) -> float | None:
-        """None where it is within noise."""
+        """The slope in the sensor's units, or None where it is within noise."""
         if len(whole := self.bags[:-1]) < FEWEST_TREND_BAGS:
             return None
         _, times, gaps = np.array(whole).T

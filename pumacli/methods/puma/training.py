@@ -63,7 +63,7 @@ PAPER = PumaSettings(
 
 
 def fit(task: Task, settings: PumaSettings, ranking: bool = False) -> Fit:
-    """With `ranking`, Lp is the inexact autoencoder's smoothed AUC."""
+    """Fits PUMA. With `ranking`, Lp is the inexact autoencoder's smoothed AUC."""
     if task.views:
         member, shares = _on_monitors(task, settings, ranking)
     elif settings.members < FOLDS:
@@ -78,7 +78,10 @@ def fit(task: Task, settings: PumaSettings, ranking: bool = False) -> Fit:
 
 
 def _on_monitors(task: Task, settings: PumaSettings, ranking: bool) -> tuple[Member, dict[str, float]]:
-    """An autoencoder learns to reconstruct what rises in all monitors at once, so those stay beside it in a blend."""
+    """Fits it on a series' monitors, and returns a blend with those, and its shares.
+
+    The monitors stay in the blend, since an autoencoder learns to reconstruct what rises in all of them at once.
+    """
     features = MonitorFeatures.of(task)
 
     def learn(weights: np.ndarray, bags: np.ndarray) -> Member:
@@ -96,7 +99,7 @@ def _on_monitors(task: Task, settings: PumaSettings, ranking: bool) -> tuple[Mem
 
 
 def training_bags(task: Task, members: int) -> np.ndarray:
-    """(members, bags). In a large enough ensemble each member skips one fold, which it can then score fairly."""
+    """Returns a mask, (members, bags). In a large enough ensemble each member skips one fold, to score it fairly."""
     if members < FOLDS:
         return np.ones((members, len(task.bags)), dtype=bool)
     return np.array([np.isin(np.arange(len(task.bags)), task.outside(member % FOLDS)) for member in range(members)])

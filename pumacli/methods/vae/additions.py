@@ -17,7 +17,7 @@ FIRST_TRUSTED = 0.8  # the share of the picks, and of the rest, that the first c
 
 
 def best_self_trained(task: Task, sample: Sample, settings: OccSettings) -> Classifier:
-    """One run finds a good or a bad split by chance, so each VAE gives several. The lowest final risk wins."""
+    """Returns the g with the lowest final risk. Each VAE gives several, as a run finds a good split by chance."""
     classifiers = []
     for _ in range(settings.tries):
         vae = train(task, sample, settings) if settings.generate else None
@@ -39,7 +39,7 @@ def _first_evidence(
 
 
 def _self_trained(sample: Sample, evidence: np.ndarray, settings: OccSettings, rng: np.random.Generator) -> Classifier:
-    """A new g, since that of VAE-PU has learned to spot generated rows. It makes the later picks itself."""
+    """Trains a new g, which makes the later picks itself. That of VAE-PU has learned to spot generated rows."""
     g = Classifier(sample, settings.classifier, settings.classifier_rate, rng)
     for trusted in trusted_shares(FIRST_TRUSTED, settings.cycles):
         g.learn(evidence, trusted, settings.cycle_steps, settings.batch, settings.jitter)
@@ -48,7 +48,7 @@ def _self_trained(sample: Sample, evidence: np.ndarray, settings: OccSettings, r
 
 
 def fit_on_series(task: Task, settings: OccSettings) -> Fit:
-    """One VAE is enough here, since a linear g cannot be led far astray."""
+    """Fits a linear g on a series' monitors. One VAE is enough, since that cannot be led far astray."""
     monitored = Monitored.of(task)
     vae = train(task, monitored.whole_sample(), settings) if settings.generate else None
 

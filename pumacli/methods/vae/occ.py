@@ -22,7 +22,7 @@ __all__ = ["DEFAULTS", "PAPER", "fit"]
 
 
 def published_loop(task: Task, prepared: Prepared, settings: OccSettings) -> tuple[Classifier, int]:
-    """g, and the number of cycles that it has had."""
+    """Trains g as the slides do. Returns it, and the number of cycles that it has had."""
     sample, rng = prepared.sample, task.rng
     steps = sample.epoch_steps(settings.batch)
     # 1. VAE-PU trains the generator and g.
