@@ -47,7 +47,7 @@ class Grouping:
             self._join(alert, finding, gap, self.window[0])
 
     def tell_drift(self, found: Mapping[Finding, Gap]) -> None:
-        """Tells of drift, in any open alert whose fault goes on, since a season or wear moves one sensor after another."""
+        """Tells of drift, in any open alert whose fault goes on: a season or wear moves one sensor after another."""
         lasting = [alert for alert in self.alerts if not all(one.is_back for one in self.state.findings_of(alert))]
         alert = lasting[-1] if lasting else self.emitter.open_for(DRIFT, list(found), self.window)
         for finding, gap in found.items():
