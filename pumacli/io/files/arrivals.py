@@ -12,16 +12,16 @@ from pathlib import Path
 from typing import IO
 
 from pumacli.core.log import log
-from pumacli.io.files.sources import STDIN
+from pumacli.io.files.sources import PIECE_BYTES, STDIN
 
 POLL_SECONDS = 0.2
-PIECE_BYTES, REMEMBERED_BYTES = 2**20, 4096
+REMEMBERED_BYTES = 4096
 PIECES_READ_AHEAD = 16
 SHARE_ALL = 7  # others may read, write and rename
 
 
 def arrivals(given: str) -> Iterator[bytes | None]:
-    """Whatever has arrived, and b"" after each idle moment. A pipe ends when its writer does; a file never.
+    """Yields whatever has arrived, and b"" after each idle moment. A pipe ends when its writer does; a file never.
 
     None says that the file was replaced, cut short or rewritten, and begins anew.
     """
@@ -31,7 +31,8 @@ def arrivals(given: str) -> Iterator[bytes | None]:
 
 
 def _from_pipe(given: str) -> Iterator[bytes]:
-    """A thread does the waiting, since Windows cannot ask a pipe whether it has something to read."""
+    """Yields a pipe's bytes until its writer closes it."""
+    # A thread does the waiting, since Windows cannot ask a pipe whether it has something to read.
     pieces: queue.Queue[bytes | OSError] = queue.Queue(PIECES_READ_AHEAD)
 
     def read() -> None:
@@ -67,7 +68,7 @@ def _from_file(path: Path) -> Iterator[bytes | None]:
             found = files[0].read(len(last) + PIECE_BYTES)
             if not found.startswith(last):
                 files[0].seek(0)
-            elif files[1:] and found == last:
+            elif len(files) > 1 and found == last:
                 files.pop(0).close()
             else:
                 piece, last = found[len(last) :], found[-REMEMBERED_BYTES:]
@@ -83,7 +84,8 @@ def _from_file(path: Path) -> Iterator[bytes | None]:
 
 
 def _open(path: Path) -> IO[bytes]:
-    """On Windows, a file that is open in the usual way cannot be renamed, and so not rotated."""
+    """Opens a file for reading, so that others can still rename it."""
+    # On Windows, a file that is open in the usual way cannot be renamed, and so not rotated.
     if sys.platform != "win32":
         return path.open("rb", buffering=0)
     import _winapi
@@ -94,7 +96,10 @@ def _open(path: Path) -> IO[bytes]:
 
 
 def _successors(path: Path, file: IO[bytes]) -> list[IO[bytes]]:
-    """Those that have had the name since, once the last holds a row. Until then, the writer may be at the old one."""
+    """Opens and returns the files that have had the name `path` since `file` had it, oldest first.
+
+    There are none until the newest holds a row, since the writer may still be at the old one.
+    """
     old = os.fstat(file.fileno())
     try:
         if os.path.samestat(path.stat(), old):
@@ -114,7 +119,7 @@ def _successors(path: Path, file: IO[bytes]) -> list[IO[bytes]]:
 
 
 def _rotated_since(path: Path, old: os.stat_result) -> list[Path]:
-    """Oldest first, the files that were written after the `old` one, and put aside under a name like its own."""
+    """Returns the files that were written after the `old` one, and rotated to a name like its own, oldest first."""
     others = {}
     with suppress(PermissionError):
         others = {one: one.stat() for one in path.parent.iterdir() if one != path and one.is_file()}

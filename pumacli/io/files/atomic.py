@@ -27,7 +27,7 @@ def is_stdout(target: Target) -> bool:
 
 
 def is_stream(target: Target) -> bool:
-    """Standard output, a named pipe or a device: written in place."""
+    """Whether the target is standard output, a named pipe or a device, which are written in place."""
     if target is None or is_stdout(target):
         return True
     path = Path(target)
@@ -35,11 +35,13 @@ def is_stream(target: Target) -> bool:
 
 
 def check_targets(targets: Iterable[Target], inputs: Iterable[Input]) -> None:
-    """Before any work is done: can each be written, and would it overwrite something that this run needs?"""
+    """Raises if a target cannot be written, or would overwrite an input or another target."""
     names = [given for given in inputs if is_path(given)]
     reads_stdin = STDIN in map(str, names)
     paths = [path for name in names if str(name) != STDIN for path in matching(Path(name))]
-    taken = [file for path in paths for file in (files_in(path) if path.is_dir() else [path])]
+    input_files: list[Path] = []
+    for path in paths:
+        input_files += files_in(path) if path.is_dir() else [path]
     written: list[Path] = []
     for path in (Path(target) for target in targets if target is not None and not is_stdout(target)):
         if path.is_dir():
@@ -50,7 +52,7 @@ def check_targets(targets: Iterable[Target], inputs: Iterable[Input]) -> None:
             raise PuadError(f"{path} cannot be written: its folder does not exist. Create it first.")
         if path.resolve() in written:
             raise PuadError(f"{path} is named for two outputs. Give each its own file.")
-        if path.exists() and (any(map(path.samefile, taken)) or (reads_stdin and _is_stdin(path))):
+        if path.exists() and (any(map(path.samefile, input_files)) or (reads_stdin and _is_stdin(path))):
             raise PuadError(f"{path} is also an input, and would be overwritten. Choose another name.")
         written.append(path.resolve())
 
@@ -84,7 +86,7 @@ def _scratch_name(path: Path, token: str) -> str:
 
 @cache  # listing the folder once is enough, although --follow writes its state after every batch
 def _remove_abandoned(path: Path) -> None:
-    """A run that was killed outright could not remove its scratch file."""
+    """Removes old scratch files of `path`, which runs that were killed left behind."""
     pattern = _scratch_name(Path(glob.escape(path.name)), "[0-9a-f]" * 8)
     with suppress(OSError):
         for scratch in path.parent.glob(pattern):
@@ -94,7 +96,7 @@ def _remove_abandoned(path: Path) -> None:
 
 @contextmanager
 def naming(target: Target) -> Iterator[None]:
-    """A failure on a scratch file, or on an open one, is told by the name that the user knows."""
+    """Makes an OSError on a scratch file, or on an open one, name the `target` that the user knows."""
     try:
         yield
     except OSError as error:
@@ -106,7 +108,8 @@ def naming(target: Target) -> Iterator[None]:
 
 
 def keep_permissions(old: Path, new: Path) -> None:
-    """Only root can keep the owner too, and some file systems know none of this."""
+    """Gives `new` the mode, group and owner of `old`, as far as it can."""
+    # Only root can keep the owner, and some file systems know none of this.
     with suppress(OSError):
         shutil.copymode(old, new)
         if hasattr(os, "chown"):
@@ -150,7 +153,7 @@ class Replacements:
 
 @contextmanager
 def open_output(target: Target) -> Iterator[IO[bytes]]:
-    """One file that appears whole or not at all."""
+    """Opens one file for writing, which appears whole or not at all."""
     with closing(Replacements()) as replacements:
         with replacements.open(target) as file:
             yield file

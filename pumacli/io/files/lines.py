@@ -9,7 +9,7 @@ from pumacli.io import limits
 from pumacli.io.files.decoding import HEAD_BYTES, as_utf8
 
 MOST_LINES_IN_A_CELL = 100
-MOST_DEBRIS = 5
+MOST_NUL_RUNS = 5
 _PADDING = re.compile(rb'(?<=[A-Za-z])\0+(?=[,;\t|"\r\n])')  # after a text of fixed width
 
 
@@ -17,15 +17,18 @@ def _shape(line: bytes) -> bytes:
     return re.sub(rb"\d", b"0", line[:10])
 
 
-def _without_debris(text: bytes, name: str) -> bytes:
-    """A power cut leaves a run of NULs, and torn lines at its edges. A binary file keeps them, to be refused."""
+def _without_nul_runs(text: bytes, name: str) -> bytes:
+    """Returns the text without the runs of NULs that a power cut leaves, or the torn lines at their edges.
+
+    A binary file keeps them, to be refused.
+    """
     if b"\0" not in text or b"\0" not in text.rstrip(b"\0"):
         return text
     text = _PADDING.sub(b"", text)
     parts = re.split(rb"\0+", text.rstrip(b"\0"))
     if len(parts) == 1:
         return text
-    if len(parts) > MOST_DEBRIS + text.count(b"\n") // 100 or re.search(rb"[\1-\10]", text):
+    if len(parts) > MOST_NUL_RUNS + text.count(b"\n") // 100 or re.search(rb"[\1-\10]", text):
         return text
     log.warning(f"{name} holds NUL bytes, as after a power cut. They were skipped, with the lines that they tore.")
     kept: list[bytes] = []
@@ -40,7 +43,8 @@ def _without_debris(text: bytes, name: str) -> bytes:
 
 
 def _last_line_end(text: bytes) -> int:
-    """Where the last whole record ends. A final CR may be half of a CRLF, and a quoted cell may hold line breaks."""
+    """Returns where the last whole record ends."""
+    # A final CR may be half of a CRLF, and a quoted cell may hold line breaks.
     last = end = text.rfind(b"\n") + 1 or text.rfind(b"\r", 0, len(text) - 1) + 1
     if b'"' not in text:
         return last
@@ -54,8 +58,9 @@ def _last_line_end(text: bytes) -> int:
 
 
 def split_whole_lines(rest: bytes, piece: bytes, name: str) -> tuple[bytes, bytes]:
-    """What was left over and the next piece, as whole lines and a new rest."""
-    if (end := piece.rfind(b"\n") + 1) and b'"' not in piece and b'"' not in rest:
+    """Joins what was left over and the next piece, and returns the whole lines and the new rest."""
+    end = piece.rfind(b"\n") + 1
+    if end and b'"' not in piece and b'"' not in rest:
         return b"".join([rest, memoryview(piece)[:end]]), piece[end:]  # the usual case, in one copy
     text = rest + piece
     if text.endswith(b"\0" * HEAD_BYTES):  # a hole in the file is no line, however long
@@ -67,7 +72,7 @@ def split_whole_lines(rest: bytes, piece: bytes, name: str) -> tuple[bytes, byte
 
 
 def line_blocks(pieces: Iterable[bytes], encoding: str | None, name: str) -> Iterator[bytes]:
-    """A file's `pieces` as UTF-8 blocks that each end a line, except the last if the file does not.
+    """Yields a file's `pieces` as UTF-8 blocks that each end a line, except the last if the file does not.
 
     Without an `encoding`, it is detected.
     """
@@ -75,7 +80,7 @@ def line_blocks(pieces: Iterable[bytes], encoding: str | None, name: str) -> Ite
     for piece in as_utf8(pieces, encoding, name):
         whole, rest = split_whole_lines(rest, piece, name)
         if block and whole:
-            yield _without_debris(block, name)
+            yield _without_nul_runs(block, name)
         block = whole or block
     if block or rest:
-        yield _without_debris(block, name) + _without_debris(rest, name)
+        yield _without_nul_runs(block, name) + _without_nul_runs(rest, name)

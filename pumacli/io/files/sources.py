@@ -34,11 +34,15 @@ UNREADABLE = {
     b"7z\xbc\xaf": "a 7-Zip archive",
 }
 BUSY_SECONDS = 60
+PIECE_BYTES = 2**20
 
 
 @dataclass(frozen=True)
 class Source:
-    """`kind` is text, parquet, xlsx or frame. `size` is fixed when it is opened, so every pass sees the same bytes."""
+    """An input that can be read more than once.
+
+    `kind` is text, parquet, xlsx or frame. `size` is fixed when it is opened, so every pass sees the same bytes.
+    """
 
     name: str
     kind: str
@@ -49,7 +53,7 @@ class Source:
     frame: Any = None
 
     def pieces(self, length: int) -> Iterator[bytes]:
-        """The content, unpacked."""
+        """Yields the content, unpacked, in pieces of up to `length` bytes."""
         with self.path.open("rb") as file:
             if self.codec:
                 yield from _unpacked(pa.CompressedInputStream(file, self.codec), length, self.size, self.name)
@@ -77,8 +81,8 @@ def _unpacked(stream: IO[bytes], length: int, packed: int, name: str) -> Iterato
         raise PuadError(f"{name} is cut short or damaged ({error}). Copy or export it again.") from error
 
 
-def _drained(pipe: IO[bytes]) -> Iterator[bytes]:
-    return iter(lambda: pipe.read(2**20), b"")
+def _pipe_pieces(pipe: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: pipe.read(PIECE_BYTES), b"")
 
 
 def is_path(given: Input) -> bool:
@@ -95,7 +99,7 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def matching(path: Path) -> list[Path]:
-    """The path itself, or those that its wildcards match. A shell on Windows leaves that to the program."""
+    """Returns the path itself, or those that its wildcards match. A shell on Windows leaves that to the program."""
     if path.exists():
         return [path]
     pattern = str(path).replace("[", "[[]")  # which is no wildcard there
@@ -110,7 +114,7 @@ def open_sources(inputs: Sequence[Input]) -> Iterator[list[Source]]:
 
 
 class _Opener:
-    """Whatever cannot be read twice where it is gets copied to a scratch folder."""
+    """Turns inputs into sources. Whatever cannot be read twice where it is gets copied to a scratch folder."""
 
     def __init__(self, stack: ExitStack) -> None:
         self.stack = stack
@@ -122,7 +126,7 @@ class _Opener:
         elif not is_path(given):
             yield Source(FRAME_NAME, "frame", frame=given)
         elif str(given) == STDIN:
-            yield from self._identify(STDIN_NAME, self._spool(_drained(sys.stdin.buffer)))
+            yield from self._identify(STDIN_NAME, self._spool(_pipe_pieces(sys.stdin.buffer)))
         elif (path := Path(given)).is_dir():
             files = files_in(path)
             if not files:
@@ -130,15 +134,17 @@ class _Opener:
             for file in files:
                 yield from self.open(file)
         elif not path.exists():
-            if not (paths := matching(path)):
+            paths = matching(path)
+            if not paths:
                 raise PuadError(f"{path} does not exist. Check the path.")
             for match in paths:
                 yield from self.open(match)
         elif path.is_file():
-            yield from self._identify(str(path), path, abs(time.time() - path.stat().st_mtime) < BUSY_SECONDS)
+            recently_written = abs(time.time() - path.stat().st_mtime) < BUSY_SECONDS
+            yield from self._identify(str(path), path, recently_written)
         else:
             with path.open("rb") as pipe:
-                yield from self._identify(str(path), self._spool(_drained(pipe)))
+                yield from self._identify(str(path), self._spool(_pipe_pieces(pipe)))
 
     def _spool(self, pieces: Iterable[bytes]) -> Path:
         self.scratch = self.scratch or self.stack.enter_context(tempfile.TemporaryDirectory(prefix="puad-"))
@@ -154,9 +160,9 @@ class _Opener:
         if depth > 2:
             raise PuadError(f"{name} is an archive within archives. Unpack it first.")
         if codec and size <= limits.MEASURED_FIRST:  # or it would be refused only after minutes of parsing
-            deque(source.pieces(2**20), maxlen=0)
+            deque(source.pieces(PIECE_BYTES), maxlen=0)
         if codec and next(source.pieces(8), b"").startswith((b"PAR1", b"PK\x03\x04", *CODECS)):
-            yield from self._identify(name, self._spool(source.pieces(2**20)), depth=depth + 1)
+            yield from self._identify(name, self._spool(source.pieces(PIECE_BYTES)), depth=depth + 1)
         elif head.startswith(b"PAR1"):
             yield Source(name, "parquet", path, size)
         elif head.startswith(b"PK\x03\x04"):
@@ -179,7 +185,7 @@ class _Opener:
                     raise PuadError(f"{name} holds no CSV, Parquet or xlsx file. Unpack it and name the files.")
                 for member in wanted:
                     with archive.open(member) as stream:
-                        copy = self._spool(_unpacked(stream, 2**20, size, name))
-                    yield from self._identify(f"{name}:{member}" if wanted[1:] else name, copy, depth=depth + 1)
+                        copy = self._spool(_unpacked(stream, PIECE_BYTES, size, name))
+                    yield from self._identify(f"{name}:{member}" if len(wanted) > 1 else name, copy, depth=depth + 1)
         except (zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
             raise PuadError(f"{name} is a zip file that cannot be unpacked ({error}). Copy it again.") from error
