@@ -27,17 +27,14 @@ from pumacli.core.table import (
     as_times,
     concat,
 )
-from pumacli.io import vocabulary
-from pumacli.io.columns.counters import counts_rows
-from pumacli.io.columns.marks import read_marks
-from pumacli.io.columns.numbers import NumberReader, is_number, is_numeric, split_unit, to_number
+from pumacli.io.columns.indexes import is_index
+from pumacli.io.columns.numbers import NumberReader, is_number, is_numeric, is_reading, read_marks
 from pumacli.io.columns.time_columns import TimeColumn, form_of
 from pumacli.io.columns.time_formats import settle_form
 from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.io.options import Conventions, ReadOptions
-from pumacli.io.vocabulary import fold, plain
+from pumacli.io.vocabulary import fold
 
-_INDEX_NAME = vocabulary.one_of(r"column 1|unnamed 0|index( level 0)?|(\w+ )?\bid|time( stamp)?|date( time)?|epoch")
 _RECIPE_START = re.compile(r"\W*format\W+\d+\W+window")  # loosely, so that a mangled one is told as damaged
 MARK_COLUMNS = ("label", "truth", *MARKS, "alert", "bag_alert")
 ALERT_LIST_COLUMNS = ("start", "end", "peak_prob", "sensors")
@@ -51,59 +48,52 @@ def is_alert_list(names: Collection[str]) -> bool:
 
 
 def is_written_by_score(names: Collection[str]) -> bool:
-    """Whether these are the columns of any of its levels."""
+    """Whether these are the columns that `score` writes, at any --level."""
     folded = set(map(fold, names))
     return is_alert_list(names) or folded >= set(SENSOR_ROW_COLUMNS) or bool(folded & {"instance_prob", "bag_prob"})
 
 
 def _holds_numbers(cells: list[str]) -> bool:
-    has_number = not cells or any(is_number(split_unit(c)[0]) or fold(c) in vocabulary.SWITCH_WORDS for c in cells)
-    return is_numeric(cells) and has_number
+    return not cells or (is_numeric(cells) and any(map(is_reading, cells)))
 
 
-def _output_texts(raw: RawTable) -> dict[str, int]:
-    """The text columns of scores or of a list of alerts, by name. Other tables have none."""
+def _find_all(raw: RawTable, names: Collection[str]) -> dict[str, int]:
+    """Returns the column of each of these names that the table has."""
+    exact = {name: column for column, name in reversed(list(enumerate(raw.names)))}  # one search for all
+    found = {name: exact[name] if name in exact else raw.find(name) for name in names}
+    return {name: column for name, column in found.items() if column is not None}
+
+
+def _output_text_columns(raw: RawTable) -> dict[str, int]:
+    """Returns the text columns of scores or of a list of alerts, by name. Other tables have none."""
     if is_alert_list(raw.names):
-        return {name: column for name in ALERT_TEXT_COLUMNS if (column := raw.find(name)) is not None}
-    if raw.find("instance_prob") is None and raw.find("bag_prob") is None:
+        return _find_all(raw, ALERT_TEXT_COLUMNS)
+    if not _find_all(raw, ("instance_prob", "bag_prob")):
         return {}
-    found = {name: column for name in SCORE_TEXT_COLUMNS if (column := raw.find(name)) is not None}
+    found = _find_all(raw, SCORE_TEXT_COLUMNS)
     # A table for training may carry earlier scores beside a feature of this name.
-    if "reason" in found and (cells := raw.cells(found["reason"], 40)) and _holds_numbers(cells):
+    reasons = raw.cells(found["reason"], 40) if "reason" in found else []
+    if reasons and _holds_numbers(reasons):
         del found["reason"]
     return found
 
 
 def _recipe_columns(raw: RawTable) -> list[int]:
-    """Plants have recipes too, so ours is known by what it holds. It is empty once the first row is cut away."""
+    """Returns the columns named "recipe" that hold puad's recipe or are empty."""
+    # Plants have recipes too, so ours is known by what it holds. It is empty once the first row is cut away.
     named = (column for column, name in enumerate(raw.names) if fold(name) == "recipe")
     return [column for column in named if all(map(_RECIPE_START.match, raw.cells(column, 1)))]
 
 
 def stored_recipe(raw: RawTable) -> str | None:
+    """Returns the recipe's text, from the table's metadata or from its "recipe" column."""
     if RECIPE_KEY in raw.metadata:
         return raw.metadata[RECIPE_KEY].decode()
     return next((cell for column in _recipe_columns(raw) for cell in raw.cells(column, 1)), None)
 
 
-def _is_index(raw: RawTable, column: int) -> bool:
-    """By what it holds. A name like "id" or "time" is only a hint: it may be a current, or how long something took."""
-    name = plain(raw.names[column])
-    if column in raw.keys or (raw.names[column] == "X" and column == 0 and counts_rows(raw, column)):  # as R writes it
-        return True
-    if not _INDEX_NAME.match(name):
-        return False
-    cells = raw.cells(column)
-    if not all(map(is_number, cells)) or form_of(raw, column):
-        return True
-    values = np.array([to_number(cell, ".") or to_number(cell, ",") or 0 for cell in cells])
-    is_whole = bool((values == np.round(values)).all())
-    is_ordered = bool((np.diff(values) >= 0).all() or (np.diff(values) <= 0).all())
-    return is_ordered or (is_whole and (name.endswith("id") or len(set(cells)) == len(cells)))
-
-
 class TableReader:
-    """With `wanted`, only those features are read, under that spelling."""
+    """Reads a raw table as a `Table`. With `wanted`, only those features are read, under that spelling."""
 
     def __init__(self, raw: RawTable, options: ReadOptions, wanted: Collection[str] | None = None) -> None:
         self.is_alert_list = wanted is None and is_alert_list(raw.names)
@@ -115,42 +105,54 @@ class TableReader:
                 "Score with another --level."
             )
         self.raw, self.recipe = raw, stored_recipe(raw)
-        self.roles = {name: column for name in RESERVED if (column := raw.find(name)) is not None}
-        named = {"label": options.label_column, "truth": options.truth_column}
-        self.roles |= {role: column for role, name in named.items() if name and (column := raw.find(name)) is not None}
-        self.roles.pop("row", None)  # rows are known by their place
-        self.texts = _output_texts(raw) if wanted is None else {}
-        self.roles |= self.texts
-        self.times, conventions = {}, Conventions()
-        for name in ("start", "end", "bag"):
-            if name in self.roles and (form := form_of(raw, self.roles[name])) and (name != "bag" or form != "compact"):
-                self.times[name] = settle_form(raw, TimeColumn((self.roles[name],), form), options, conventions)
+        self.texts = _output_text_columns(raw) if wanted is None else {}
+        self.roles = self._find_roles(options) | self.texts
+        conventions = Conventions()
+        self.times = self._find_times(options, conventions)
         if "start" not in self.times or ("end" in self.roles and "end" not in self.times):
             self.roles = {name: column for name, column in self.roles.items() if name not in TIME_COLUMNS}
             self.times = {name: time for name, time in self.times.items() if name == "bag"}
-        taken = {*self.roles.values(), *_recipe_columns(raw)}
-        others = [column for column, name in enumerate(raw.names) if fold(name) not in RESERVED and column not in taken]
-        if wanted is None:
-            self.features = self._numeric(others)
-        else:
-            exact = {name: column for column, name in reversed(list(enumerate(raw.names)))}  # `find` searches them all
-            found = {name: exact[name] if name in exact else raw.find(name) for name in wanted}
-            self.features = {name: column for name, column in found.items() if column is not None}
-        numbers = ("readings", "instance_prob", "bag_prob", *["windows"] * self.is_alert_list)
-        numeric = [self.roles[name] for name in numbers if name in self.roles]
+        self.features = self._find_features() if wanted is None else _find_all(raw, wanted)
+        number_roles = ["readings", "instance_prob", "bag_prob"]
+        if self.is_alert_list:
+            number_roles.append("windows")
+        numeric = [self.roles[name] for name in number_roles if name in self.roles]
         self.numbers = NumberReader(raw, [*self.features.values(), *numeric], options, conventions)
         self.zone = self._zone()
         self.offsets: list[tuple[int, int]] = []
 
-    def _numeric(self, columns: list[int]) -> dict[str, int]:
+    def _find_roles(self, options: ReadOptions) -> dict[str, int]:
+        """Returns the columns that have reserved names, or that the options name for such a role."""
+        roles = _find_all(self.raw, RESERVED)
+        for role, name in (("label", options.label_column), ("truth", options.truth_column)):
+            column = self.raw.find(name) if name else None
+            if column is not None:
+                roles[role] = column
+        roles.pop("row", None)  # rows are known by their place
+        return roles
+
+    def _find_times(self, options: ReadOptions, conventions: Conventions) -> dict[str, TimeColumn]:
+        """Returns those of "start", "end" and "bag" that hold times. A bag like 20240105 is a number."""
+        times = {}
+        for name in ("start", "end", "bag"):
+            form = form_of(self.raw, self.roles[name]) if name in self.roles else None
+            if form and (name != "bag" or form != "compact"):
+                times[name] = settle_form(self.raw, TimeColumn((self.roles[name],), form), options, conventions)
+        return times
+
+    def _find_features(self) -> dict[str, int]:
+        """Returns the numeric columns that have no role and are no index, and logs those that it leaves out."""
         raw = self.raw
+        taken = {*self.roles.values(), *_recipe_columns(raw)}
         ignored = [name for name in raw.names if fold(name) in TIME_COLUMNS and fold(name) not in self.roles]
         features: dict[str, int] = {}
-        for column in columns:
-            name = raw.names[column]
+        for column, name in enumerate(raw.names):
+            if fold(name) in RESERVED or column in taken:
+                continue
             cells = raw.cells(column, 40) if raw.is_text(column) else []
             is_time = pa.types.is_temporal(raw.sample.columns[column].type)
-            if is_time or ("__" not in name.strip("_") and _is_index(raw, column)) or not _holds_numbers(cells):
+            is_statistic = "__" in name.strip("_")  # like flow__mean
+            if is_time or (not is_statistic and is_index(raw, column)) or not _holds_numbers(cells):
                 ignored.append(name)
             elif features.setdefault(name, column) != column:
                 raise PuadError(f'{raw.name} has two columns named "{name}". Rename one.')
@@ -159,17 +161,18 @@ class TableReader:
         return features
 
     def _zone(self) -> str | None:
+        """Returns the zone of the column's type, or else of the recipe, or UTC. None if times have no offset."""
         time = next(iter(self.times.values()), None)
-        if time is None or not time.parse(self.raw.sample).aware.any():
+        if time is None or not time.has_offsets(self.raw):
             return None
         own = getattr(self.raw.sample.columns[time.columns[0]].type, "tz", None)
         stored = re.search(r'"tz": ?"([\w/+:-]+)"', self.recipe or "")
         return zone_name(own or (stored[1] if stored else "UTC"))
 
     def read(self, with_features: bool = True) -> Table:
-        """Without features it is small, and `feature_blocks` gives the rest."""
+        """Returns the whole table. Without features it is small, and `feature_blocks` gives the rest."""
         if not self.raw.sample.rows:
-            return _no_alerts(self.raw)
+            return _empty_alert_list(self.raw)
         table = concat(list(self._tables(self.roles, self.features if with_features else {})))
         if self.is_alert_list and len(table) and "start" not in table:
             raise PuadError(f'{table.name} lists alerts, but its "start" and "end" are not all times. Mend them.')
@@ -179,22 +182,25 @@ class TableReader:
             say = log.warning if self.recipe else log.info  # in a table of puad's, it marked the time off
             say(f'{table.name}: its "status" column is not puad\'s, and is left out.')
             table = replace(table, columns={name: column for name, column in table.columns.items() if name != "status"})
+        if not self.offsets:
+            return table
         # Text keeps offsets but no zone, and a fault log in local time needs one.
-        return replace(table, zone=zone_with(*np.array(self.offsets).T) or self.zone) if self.offsets else table
+        instants, offsets = np.array(self.offsets).T
+        return replace(table, zone=zone_with(instants, offsets) or self.zone)
 
     def feature_blocks(self) -> Iterator[Table]:
         return self._tables({}, self.features)
 
     def as_they_are(self, names: Sequence[str]) -> Table:
-        """These columns, with a row for each of the table's. Text stays text, so that 007 is not 7."""
+        """Returns these columns, with a row for each of the table's. Text stays text, so that 007 is not 7."""
         columns, pieces = {name: self.raw.need(name, "--keep") for name in names}, []
         for block in self.raw.blocks({}, self.numbers.mark or ".", set(columns.values())):
-            table = Table({name: _as_it_is(block, column) for name, column in columns.items()})
+            table = Table({name: _unparsed(block, column) for name, column in columns.items()})
             pieces.append(table.take(self._data_rows(block)))
         return concat(pieces)
 
     def _note_offsets(self, block: Block, instants: np.ndarray, rows: np.ndarray) -> None:
-        """The first and last time of each stretch with one offset."""
+        """Notes the first and last time of each stretch of rows with one UTC offset."""
         found = pc.extract_regex(block.text(self.roles["start"]), r"(?P<offset>[+-]\d\d:\d\d)$")
         offsets, instants = part_values(found, "offset", lambda text: fixed_offset(text) or 0)[rows], instants[rows]
         ends = run_offsets(offsets)
@@ -205,8 +211,8 @@ class TableReader:
         types = {column: kind for column, kind in self.numbers.arrow_types().items() if column in used}
         for block in self.raw.blocks(types, self.numbers.mark or ".", used):
             rows = self._data_rows(block)
-            columns = {name: self._reserved(block, name, rows) for name in sorted(roles, key=roles.__getitem__)}
-            columns |= {name: self._numbers(block, column, rows) for name, column in features.items()}
+            columns = {name: self._read_role(block, name, rows) for name in sorted(roles, key=roles.__getitem__)}
+            columns |= {name: self._read_numbers(block, column, rows) for name, column in features.items()}
             columns = columns or {"windows": np.full(block.rows, np.nan)}  # a table needs a column to have a length
             table = Table(columns, self.zone, self.recipe, self.raw.name)
             if self.zone == "UTC" and "start" in table and self.raw.is_text(self.roles["start"]):
@@ -220,62 +226,67 @@ class TableReader:
                 )
 
     def _data_rows(self, block: Block) -> np.ndarray:
-        """Blank lines, the headers of tables joined with `cat`, and totals are no rows."""
+        """Returns a mask that leaves out blank lines, totals, and the headers of tables joined with `cat`."""
+        # A table may have no times, so the first cell tells, and not the time as in readings.
         rows = np.ones(block.rows, dtype=bool)
         if self.raw.delimiter is None or len(self.raw.names) == 1:
             return rows
-        first = np.array(block.text(0).to_pylist(), dtype=object)
-        for row in np.flatnonzero([not cell[:1].isdigit() and not is_number(cell) for cell in first]).tolist():
-            word = fold(first[row])
-            if word in ("", "total", "```", fold(self.raw.names[0])):
-                cells = block.row(row)
-                rows[row] = not word and any(cells)
-                if word == fold(self.raw.names[0]) and list(map(fold, cells)) != list(map(fold, self.raw.names)):
-                    raise PuadError(
-                        f"{self.raw.at(block, row)}: a second header, unlike the first. Give the files apart."
-                    )
+        header = list(map(fold, self.raw.names))
+        for row, first in enumerate(block.text(0).to_pylist()):
+            if first[:1].isdigit() or is_number(first):
+                continue
+            word = fold(first)
+            if word == header[0] and list(map(fold, block.row(row))) != header:
+                raise self.raw.second_header_error(block, row)
+            if not word:
+                rows[row] = any(block.row(row))
+            elif word in ("total", "```", header[0]):
+                rows[row] = False
         return rows
 
-    def _numbers(self, block: Block, column: int, rows: np.ndarray) -> np.ndarray:
-        values = self.numbers.read(block, column, None if rows.all() else rows)
+    def _read_numbers(self, block: Block, column: int, rows: np.ndarray) -> np.ndarray:
+        values = self.numbers.read(block, column, rows)
         return np.where(np.isinf(values), np.nan, values)
 
-    def _reserved(self, block: Block, name: str, rows: np.ndarray) -> np.ndarray:
+    def _read_role(self, block: Block, name: str, rows: np.ndarray) -> np.ndarray:
         column = self.roles[name]
         if name in self.times:
             times = self.times[name].parse(block).times
-            if (timeless := rows & (times == NO_TIME)).any():
+            timeless = rows & (times == NO_TIME)
+            if timeless.any():
                 raise self.times[name].unreadable(self.raw, block, int(timeless.argmax()))
             return as_times(times)
         if name in MARK_COLUMNS:
             return read_marks(self.raw, block, column, rows)
         if column in self.numbers.rejected:
-            return self._numbers(block, column, rows)
+            return self._read_numbers(block, column, rows)
         cells = block.columns[column]
         if name not in (*TEXT_COLUMNS, *self.texts) and pa.types.is_integer(cells.type) and not cells.null_count:
             return np.asarray(cells).astype(np.int64)
-        words, which = block.words(column)
-        if name in ("bag", "entity") and "" in words and (blank := rows & (which == words.index(""))).any():
+        if name == "status":
+            return block.folded(column)
+        strings = block.strings(column)
+        blank = rows & (strings == "")
+        if name in ("bag", "entity") and blank.any():
             raise PuadError(f"{self.raw.at(block, int(blank.argmax()), column)}: the cell is empty. Fill it in.")
-        return np.array(list(map(fold, words)) if name == "status" else words, dtype=object)[which]
+        return strings
 
 
-def _as_it_is(block: Block, column: int) -> np.ndarray:
+def _unparsed(block: Block, column: int) -> np.ndarray:
     cells = block.columns[column]
     if pa.types.is_floating(cells.type) or (pa.types.is_integer(cells.type) and not cells.null_count):
         return cells.to_numpy(zero_copy_only=False)
-    words, which = block.words(column)
-    return np.array(words, dtype=object)[which]
+    return block.strings(column)
 
 
-def _no_alerts(raw: RawTable) -> Table:
+def _empty_alert_list(raw: RawTable) -> Table:
     columns = {} if raw.find("entity") is None else {"entity": np.zeros(0, dtype=object)}
     columns |= {name: as_times(np.zeros(0)) for name in TIME_COLUMNS}
     return Table(columns | {"peak_prob": np.zeros(0), "sensors": np.zeros(0, dtype=object)}, name=raw.name)
 
 
 def _join_alert_lists(tables: list[Table]) -> Table:
-    """Lists may be empty, may repeat an alert, and may lack some columns."""
+    """Returns the lists as one. They may be empty, may repeat an alert, and may lack some columns."""
     filled = [table for table in tables if len(table)] or tables[:1]
     texts_held = [name for name in ALERT_TEXT_COLUMNS if any(name in table for table in filled)]
     alike = [
@@ -290,6 +301,7 @@ def _join_alert_lists(tables: list[Table]) -> Table:
 
 
 def _with_ends(table: Table) -> Table:
+    """Returns the table with an "end" column, one median step after each start."""
     steps = np.concatenate([np.diff(table.instants("start")[rows]) for _, rows in table.machines()])
     length = int(np.quantile(steps[steps > 0], 0.5, method="lower")) if steps.any() else SECOND
     log.info(f'{table.name} has no "end", so each row is taken to last the usual step, {in_words(length)}.')
@@ -297,6 +309,7 @@ def _with_ends(table: Table) -> Table:
 
 
 def _check_alike(tables: list[Table]) -> None:
+    """Raises if the tables differ in their columns, optional ones apart, or if only some have a zone."""
     first = tables[0]
     for other in tables[1:]:
         differing = set(first.columns) ^ set(other.columns)
@@ -310,11 +323,12 @@ def _check_alike(tables: list[Table]) -> None:
 
 
 def join_tables(tables: list[Table]) -> Table:
-    """Several files' tables as one. Each file's numbered bags stay its own."""
+    """Returns several files' tables as one. Each file's numbered bags stay its own."""
     if all(is_alert_list(table.columns) for table in tables):
         return _join_alert_lists(tables)
-    for name in (name for name in MARKS if any(name in table for table in tables)):
-        tables = [one if name in one else one.with_columns(**{name: np.zeros(len(one))}) for one in tables]
+    for name in MARKS:
+        if any(name in table for table in tables):
+            tables = [one if name in one else one.with_columns(**{name: np.zeros(len(one))}) for one in tables]
     first = tables[0]
     _check_alike(tables)
     if len(tables) > 1 and "bag" in first and any(table["bag"].dtype.kind != "M" for table in tables):

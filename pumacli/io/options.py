@@ -46,7 +46,7 @@ class Conventions:
     """How earlier files wrote dates and numbers. A file that cannot settle one of these itself falls back on it.
 
     Training settles the rest for good: the sensors in which words like "Off" are readings, and the codes that each
-    quality column held. None leaves them to each file. One that `keeps_stand_ins` takes -9999 for a reading.
+    quality column held. None leaves them to each file. With `keeps_stand_ins`, sentinels like -9999 are readings.
     """
 
     dayfirst: bool | None = None

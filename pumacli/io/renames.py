@@ -7,7 +7,7 @@ from pumacli.io.vocabulary import fold
 
 
 class Renames:
-    """From texts like `FT101=flow`. Of two for one tag, the later counts."""
+    """Maps names in a file to names in the model, from texts like `FT101=flow`. Of two for a tag, the later counts."""
 
     def __init__(self, given: Iterable[str]) -> None:
         self.in_model: dict[str, str] = {}
@@ -23,7 +23,7 @@ class Renames:
         return self.in_model.get(fold(name), name)
 
     def names_in_file(self, sensors: Iterable[str]) -> tuple[str, ...]:
-        """Every name under which one of these may stand there."""
+        """Returns every name that a file may have for one of these sensors."""
         sensors = list(sensors)
         wanted = set(map(fold, sensors))
         return tuple(name for name in (*sensors, *self.in_file) if fold(self(name)) in wanted)

@@ -5,12 +5,12 @@ import unicodedata
 
 
 def fold(name: str) -> str:
-    """The form in which names are compared: letter case and stray spaces do not count."""
+    """Returns the form in which names are compared: letter case and stray spaces do not count."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def plain(name: str) -> str:
-    """`Start_Time [UTC]` and `StartTime` -> `start time`."""
+    """Returns a name as lower-case words: `Start_Time [UTC]` and `StartTime` both become `start time`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"\[.*?\]|\(.*?\)", " ", name))
     return " ".join(re.findall(r"[^\W_]+|#", spaced.casefold()))
 
@@ -20,7 +20,7 @@ def has_digit(cell: str) -> bool:
 
 
 def one_of(words: str) -> re.Pattern[str]:
-    """Matches a whole name. A space in a pattern is optional."""
+    """Compiles a pattern that matches a whole name. A space in it is optional."""
     return re.compile("(?:" + words.replace(" ", " ?") + ")$")
 
 
@@ -78,6 +78,6 @@ UNIT = re.compile(
 
 
 def is_direction(name: str) -> bool:
-    """Whether it is a usual name for a compass direction."""
+    """Whether the name is a usual one for a compass direction."""
     words = r"(direction|richtung|\b(w?dir|winddir|heading|azimuth|yaw))"
     return bool(re.search(words + r"( (angle|position|deg|degrees|avg|mean|\d+m?))*$", plain(name)))

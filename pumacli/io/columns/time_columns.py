@@ -46,7 +46,7 @@ Columns = tuple[int, ...]
 
 @dataclass(frozen=True)
 class TimeColumn:
-    """One column, or several that are joined, each followed by its `glue`.
+    """One column of times, or several that are joined, each followed by one of the `separators`.
 
     `form` is TEXT until the order of day and month is settled. With `is_ordinal`, the first two columns are the year
     and its day. The last is padded to `digits`. `zone` says what abbreviations like CST mean.
@@ -54,7 +54,7 @@ class TimeColumn:
 
     columns: Columns
     form: str
-    glue: tuple[str, ...] = ()
+    separators: tuple[str, ...] = ()
     is_ordinal: bool = False
     digits: int = 2
     zone: str | None = None
@@ -67,6 +67,7 @@ class TimeColumn:
         return " + ".join(table.names[column] for column in self.columns)
 
     def cells(self, block: Block) -> Any:
+        """Returns each row's time, with its parts joined, as an Arrow array."""
         if len(self.columns) == 1:
             return block.columns[self.columns[0]]
         first, *rest = (block.text(column) for column in self.columns)
@@ -74,12 +75,12 @@ class TimeColumn:
             first = stamps.ordinal_dates(first, rest.pop(0))
         # A date may come with a midnight, and a clock with the day on which its program began to count.
         parts = [pc.replace_substring_regex(first, r"[ T]\d\d?:\d\d.*$", "")]
-        parts += [
-            pc.replace_substring_regex(pc.replace_substring_regex(part, *_DAY_END), _DAY_ZERO, "") for part in rest
-        ]
-        parts[1:] = [pc.utf8_lpad(part, 2, "0") for part in parts[1:]]
+        for part in rest:
+            part = pc.replace_substring_regex(part, *_DAY_END)
+            part = pc.replace_substring_regex(part, _DAY_ZERO, "")
+            parts.append(pc.utf8_lpad(part, 2, "0"))
         parts[-1] = pc.utf8_lpad(parts[-1], self.digits, "0")
-        pieces = chain.from_iterable(zip(parts, self.glue, strict=True))
+        pieces = chain.from_iterable(zip(parts, self.separators, strict=True))
         joined = pc.binary_join_element_wise(*pieces, "")
         return pc.if_else(pc.equal(rest[-1], ""), "", joined) if rest else joined
 
@@ -89,36 +90,42 @@ class TimeColumn:
     def parse(self, block: Block) -> Stamps:
         return parse_stamps(self.cells(block), self.form, self.zone)
 
+    def has_offsets(self, table: RawTable) -> bool:
+        """Whether any time in the table's sample comes with an offset or a zone."""
+        return bool(self.parse(table.sample).aware.any())
+
     def unreadable(self, table: RawTable, block: Block, row: int) -> PuadError:
+        """Returns the error for a row whose time cannot be parsed."""
         where, text = table.at(block, row, self.columns[0]), self.text(block, row)[:60]
         if len(self.columns) > 1 and not block.cell(row, self.columns[0]):
             return PuadError(f'{where}: the cell is empty, so "{text}" has no date. Fill it in.')
-        if (stamp := match_stamp(text)) and stamp["zone"] and offset_named(stamp["zone"], self.zone) is None:
+        stamp = match_stamp(text)
+        if stamp and stamp["zone"] and offset_named(stamp["zone"], self.zone) is None:
             return PuadError(f'{where}: "{stamp["zone"]}" names no one zone. Give the zone that uses it with --tz.')
         return PuadError(
             f'{where}: "{text}" is not a time in this column\'s format ({FORM_NAMES.get(self.form, self.form)}). '
-            f"Mend the cell{_or_by_flag(table)}."
+            f"Mend the cell{_time_format_hint(table)}."
         )
 
     def outside_years(self, table: RawTable, block: Block, times: np.ndarray) -> np.ndarray:
-        """A mask of the rows that a feed skips for their year. Any other table is refused for them."""
+        """Returns a mask of the rows whose year is out of bounds. Raises for them, unless the table is a feed."""
         outside = (times != NO_TIME) & ((times < EARLIEST) | (times >= LATEST))
         for count, row in enumerate(np.flatnonzero(outside).tolist(), 1):
             problem = (
                 f'{table.at(block, row, self.columns[0])}: "{self.text(block, row)}" lies outside the years '
-                f"{limits.YEARS[0]} to {limits.YEARS[1] - 1}. Mend or remove the row{_or_by_flag(table)}."
+                f"{limits.YEARS[0]} to {limits.YEARS[1] - 1}. Mend or remove the row{_time_format_hint(table)}."
             )
             skip_damaged(PuadError(problem), count, table.is_feed)
         return outside
 
 
-def _or_by_flag(table: RawTable) -> str:
+def _time_format_hint(table: RawTable) -> str:
     return ", or give --time-format" if table.takes_time_format else ""
 
 
-def _numeric_form(cells: list[str], name: str, leads: bool) -> str | None:
-    """Numbers count as times only with a name that says so, or in a column that has no name."""
-    if not (name == UNNAMED or vocabulary.TIME_HINT.search(name) or (leads and vocabulary.TIME.match(name))):
+def _numeric_form(cells: list[str], name: str, is_first: bool) -> str | None:
+    """Returns the form of numbers that are times, or None. The name must suggest times, or be missing."""
+    if not (name == UNNAMED or vocabulary.TIME_HINT.search(name) or (is_first and vocabulary.TIME.match(name))):
         return None
     if sum(map(is_compact, cells)) > 0.9 * len(cells):
         return "compact"
@@ -131,12 +138,12 @@ def _numeric_form(cells: list[str], name: str, leads: bool) -> str | None:
     # Whole numbers near 45,000 are more often elapsed seconds, or a runtime meter, than days.
     if form == "excel" and not re.search("date|datum|start|end", name):
         is_fractional = any(number % 1 for number in numbers)
-        return form if is_fractional and (vocabulary.TIME.match(name) or (name == UNNAMED and leads)) else None
+        return form if is_fractional and (vocabulary.TIME.match(name) or (name == UNNAMED and is_first)) else None
     return form
 
 
 def form_of(table: RawTable, column: int, named: bool = False) -> str | None:
-    """How the column would be read as times; None if it holds none. `named` says that the user chose it."""
+    """Returns the form of the column's times, or None if it holds none. `named` says that the user chose it."""
     kind = table.sample.columns[column].type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return TYPED
@@ -150,7 +157,7 @@ def form_of(table: RawTable, column: int, named: bool = False) -> str | None:
     for form, fits in ((TEXT, match_stamp), (CLOCK, is_clock)):
         if sum(bool(fits(cell)) for cell in digits) > len(digits) / 2:
             return form
-    return _numeric_form(digits, name, leads=column == 0)
+    return _numeric_form(digits, name, is_first=column == 0)
 
 
 def _has_no_clock(table: RawTable, column: int) -> bool:
@@ -158,7 +165,7 @@ def _has_no_clock(table: RawTable, column: int) -> bool:
 
 
 def _is_unusual_clock(table: RawTable, column: int) -> bool:
-    """Like 1000, 10.05 or 1899-12-30 10:00, in a column whose name says that it is the time of day."""
+    """Whether the column is named as a time of day, and holds cells like 1000, 10.05 or 1899-12-30 10:00."""
     if not vocabulary.CLOCK.match(plain(table.names[column])):
         return False
     cells = table.cells(column)
@@ -167,19 +174,19 @@ def _is_unusual_clock(table: RawTable, column: int) -> bool:
 
 
 def _is_hhmm(table: RawTable, column: int) -> bool:
-    """Hours and minutes as one number, so that 30 is half past midnight."""
+    """Whether the column holds hours and minutes as one number, so that 30 is half past midnight."""
     cells = table.cells(column)
     lengths = {len(cell) for cell in cells} if all(map(str.isdigit, cells)) else {0}
     return plain(table.names[column]) == "hhmm" or max(lengths, default=0) in (3, 4)
 
 
-def _is_length(table: RawTable, column: int) -> bool:
+def _is_duration(table: RawTable, column: int) -> bool:
     name = plain(table.names[column])
     return bool(vocabulary.DURATION.search(name) and not (vocabulary.START.search(name) or vocabulary.END.search(name)))
 
 
 def _named_parts(table: RawTable, patterns: tuple[str, ...]) -> Columns:
-    """The column that each pattern names, up to the first pattern that names none."""
+    """Returns the column that each pattern names, up to the first pattern that names none."""
     parts = []
     for pattern in patterns:
         column = next((c for c, name in enumerate(table.names) if re.fullmatch(pattern, plain(name))), None)
@@ -199,23 +206,26 @@ def _is_am_or_pm(table: RawTable, column: int) -> bool:
 
 
 def _joined(table: RawTable, date: Columns, clock: Columns, form: str = TEXT) -> TimeColumn:
-    """`date` is one column, year and day, or three. `clock` is a clock, or hour, minute and second."""
+    """Returns the time that a date and a clock make together.
+
+    `date` is one column, year and day, or three. `clock` is a clock, or hour, minute and second.
+    """
     joined = TimeColumn((*date, *clock), form, is_ordinal=len(date) == 2)
     within_date = ("-", "-") if len(date) == 3 else ()
     if not clock:
-        return replace(joined, glue=(*within_date, ""))
+        return replace(joined, separators=(*within_date, ""))
     is_hhmm = len(clock) == 1 and _is_hhmm(table, clock[0])
     within_clock = (":",) * (len(clock) - 1)
     after_clock = ":00" if _is_bare_hour(table, clock) and not is_hhmm else ""
-    glue = (*within_date, " ", *within_clock, after_clock)
+    separators = (*within_date, " ", *within_clock, after_clock)
     following = clock[-1] + 1
     if following < len(table.names) and _is_am_or_pm(table, following):
-        return replace(joined, columns=(*joined.columns, following), glue=(*glue, ""))
-    return replace(joined, glue=glue, digits=4 if is_hhmm else 2)
+        return replace(joined, columns=(*joined.columns, following), separators=(*separators, ""))
+    return replace(joined, separators=separators, digits=4 if is_hhmm else 2)
 
 
 def _bare_dates(table: RawTable, forms: dict[int, str], unusual_clocks: set[int]) -> list[Columns]:
-    """The columns of dates without a time of day, or else the columns named year, month and day."""
+    """Returns the columns of dates without a time of day, or else the columns named year, month and day."""
     dates: list[Columns] = [
         (column,)
         for column, form in forms.items()
@@ -224,16 +234,17 @@ def _bare_dates(table: RawTable, forms: dict[int, str], unusual_clocks: set[int]
     if dates:
         return dates
     parts = _named_parts(table, DATE_PARTS)
-    if len(parts) < 3 and len(ordinal := _named_parts(table, ORDINAL_PARTS)) == 2:
+    ordinal = _named_parts(table, ORDINAL_PARTS)
+    if len(parts) < 3 and len(ordinal) == 2:
         return [ordinal]
     is_date = len(parts) == 3 or (len(parts) == 1 and parts[0] in forms)
     return [parts] if is_date else []
 
 
 def _clocks(table: RawTable, forms: dict[int, str], unusual_clocks: set[int]) -> list[Columns]:
-    """The columns of times of day, or else the columns named hour, minute and second."""
+    """Returns the columns of times of day, or else the columns named hour, minute and second."""
     columns = unusual_clocks | {column for column, form in forms.items() if form == CLOCK}
-    clocks: list[Columns] = [(column,) for column in sorted(columns) if not _is_length(table, column)]
+    clocks: list[Columns] = [(column,) for column in sorted(columns) if not _is_duration(table, column)]
     if clocks or len(forms) > 1:
         return clocks
     parts = _named_parts(table, CLOCK_PARTS)
@@ -245,7 +256,7 @@ def _clocks(table: RawTable, forms: dict[int, str], unusual_clocks: set[int]) ->
 
 
 def _joined_times(table: RawTable, forms: dict[int, str]) -> list[TimeColumn]:
-    """Each clock is joined to the nearest bare date before it, or else after it."""
+    """Returns each clock, joined to the nearest bare date before it, or else after it."""
     unusual_clocks = {column for column in range(len(table.names)) if _is_unusual_clock(table, column)}
     dates = _bare_dates(table, forms, unusual_clocks)
     if not dates:
@@ -262,8 +273,9 @@ def _joined_times(table: RawTable, forms: dict[int, str]) -> list[TimeColumn]:
 
 
 def find_time_columns(table: RawTable) -> list[TimeColumn]:
-    """From left to right. A clock counts only together with a date."""
-    forms = {column: form for column in range(len(table.names)) if (form := form_of(table, column))}
+    """Returns the table's time columns, from left to right. A clock counts only together with a date."""
+    all_forms = (form_of(table, column) for column in range(len(table.names)))
+    forms = {column: form for column, form in enumerate(all_forms) if form}
     joined = _joined_times(table, forms)
     used = {column for time in joined for column in time.columns}
     alone = [TimeColumn((column,), form) for column, form in forms.items() if form != CLOCK and column not in used]
@@ -271,15 +283,20 @@ def find_time_columns(table: RawTable) -> list[TimeColumn]:
 
 
 def name_parts(table: RawTable, name: str) -> list[str]:
-    """`name` is one column, or several with commas between, or with plus signs as messages show them."""
+    """Returns the column names in `name`: one, or several with commas between, or plus signs as in messages."""
     if table.find(name) is not None:
         return [name]
     return [part.strip() for part in name.split(" + " if " + " in name else ",")]
 
 
 def named_time_column(table: RawTable, name: str, flag: str) -> TimeColumn:
+    """Returns the time column that the user named with the option `flag`."""
     columns = tuple(table.need(part, flag) for part in name_parts(table, name))
-    found = [time for time in find_time_columns(table) if columns in (time.columns, *zip(time.columns))]
+
+    def is_meant(time: TimeColumn) -> bool:
+        return columns == time.columns or (len(columns) == 1 and columns[0] in time.columns)
+
+    found = list(filter(is_meant, find_time_columns(table)))
     if len(found) == 1:
         return found[0]
     if len(columns) > 1:
@@ -290,7 +307,7 @@ def named_time_column(table: RawTable, name: str, flag: str) -> TimeColumn:
 
 
 def _texts_on_zone(table: RawTable, time: TimeColumn) -> list[str]:
-    """The column's name, its unit, and the lines above the table that speak of time."""
+    """Returns the texts that may state a zone: the column's name, its unit, and lines above the table on time."""
     column = time.columns[-1]
     units = [row[column] for row in table.above if len(row) == len(table.names) > 2]
     remarks = filter(_SPEAKS_OF_ZONE.search, map(" ".join, table.above))
@@ -304,5 +321,5 @@ def stated_zone(table: RawTable, time: TimeColumn) -> str | None:
 
 def warn_of_unclear_zone(table: RawTable, time: TimeColumn) -> None:
     text = next(filter(mentions_zone, _texts_on_zone(table, time)), None)
-    if text and not stated_zone(table, time) and not time.parse(table.sample).aware.any():
+    if text and not stated_zone(table, time) and not time.has_offsets(table):
         log.warning(f'{table.name}: cannot tell the zone from "{text[:60]}", so times stand as they are. Give --tz.')

@@ -27,6 +27,7 @@ class UnsettledOrderError(PuadError):
 
 
 def settle_form(table: RawTable, time: TimeColumn, options: ReadOptions, conventions: Conventions) -> TimeColumn:
+    """Returns `time` with its format settled. Raises if the order of day, month and year is ambiguous."""
     time = replace(time, zone=options.tz)
     if options.time_format and time.form != TYPED:
         time = replace(time, form=_given_form(options.time_format))
@@ -57,7 +58,8 @@ def _given_form(time_format: str) -> str:
 
 
 def _evident_form(date: re.Match[str]) -> str | None:
-    """What one date shows by its shape alone. Its parts are "a", "b" and "c", with "mark" between them."""
+    """Returns the form that one date shows by its shape alone, or None."""
+    # Its parts are "a", "b" and "c", with "mark" between them.
     if "mark" not in date.groupdict():
         return "compact"
     if not date["a"].isdigit():
@@ -70,7 +72,7 @@ def _evident_form(date: re.Match[str]) -> str | None:
 
 
 def _refuse_short_year_first(table: RawTable, time: TimeColumn, cells: list[str], first: re.Match[str]) -> None:
-    """25-03-18 may be in 2025 or in 2018."""
+    """Raises if a two-digit year may come first: 25-03-18 may be in 2025 or in 2018."""
     spread = cells[:: len(cells) // COMPARED_DATES + 1]
     dates = [date for date in map(match_stamp, spread) if date]
     only_last_part_moves = len({date["a"] for date in dates}) == 1 and len({date["c"] for date in dates}) > 1
@@ -84,7 +86,10 @@ def _refuse_short_year_first(table: RawTable, time: TimeColumn, cells: list[str]
 def _settle_dayfirst(
     table: RawTable, time: TimeColumn, first: re.Match[str], options: ReadOptions, conventions: Conventions
 ) -> bool:
-    """By the user's word, the file's dates or earlier files, in that order. A guess is not kept for later files."""
+    """Whether the day comes first: by the options, the file's dates or earlier files, in that order.
+
+    Failing those, dotted dates are taken day first. That guess is not kept for later files.
+    """
     dayfirst = options.dayfirst
     if dayfirst is None:
         dayfirst = _dayfirst_by_evidence(time, [table.sample])
@@ -104,10 +109,11 @@ def _settle_dayfirst(
 
 
 def _dayfirst_by_evidence(time: TimeColumn, blocks: Iterable[Block]) -> bool | None:
-    """The first date with a part above 12 settles it."""
+    """Whether the day comes first, by the first date with a part above 12. None if there is no such date."""
     for block in blocks:
         parts = stamps.stamp_parts(time.cells(block))
         a, b = (stamps.part_values(parts, part, stamps.small_number) for part in "ab")
-        if len(telling := np.flatnonzero((a > 12) != (b > 12))):
-            return bool(a[telling[0]] > 12)
+        decisive = np.flatnonzero((a > 12) != (b > 12))
+        if len(decisive):
+            return bool(a[decisive[0]] > 12)
     return None

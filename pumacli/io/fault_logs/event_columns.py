@@ -20,7 +20,10 @@ _BEGINS_DOWNTIME = re.compile(r"\b(stop(ped)?|went)\b")
 
 @dataclass(frozen=True)
 class EventColumns:
-    """With `counts_back`, the one time in `start` is when a fault was over, and the duration lies before it."""
+    """The columns of a log that hold start, end, duration and machine.
+
+    With `counts_back`, the one time in `start` is when a fault was over, and the duration lies before it.
+    """
 
     start: TimeColumn
     end: TimeColumn | None
@@ -46,7 +49,7 @@ class EventColumns:
 
 
 def _role(table: RawTable, time: TimeColumn) -> str | None:
-    """The last telling word of its name decides, as in "Stop start"."""
+    """Returns "start", "end" or None, by the last such word in the column's name, as in "Stop start"."""
     name = plain(time.name(table))
     words = [(match.end(), "start") for match in vocabulary.START.finditer(name)]
     words += [(match.end(), "end") for match in vocabulary.END.finditer(name)]
@@ -56,7 +59,7 @@ def _role(table: RawTable, time: TimeColumn) -> str | None:
 def _starts_and_ends(
     table: RawTable, times: list[TimeColumn], options: EventOptions
 ) -> tuple[list[TimeColumn], list[TimeColumn]]:
-    """The candidates for each. A log's only time is its start, whatever it is called."""
+    """Returns the candidates for start and for end. A log's only time is its start, whatever it is called."""
     roles = {time: _role(table, time) for time in times}
     ends = [time for time in times if roles[time] == "end"] if len(times) > 1 else []
     starts = [time for time in times if roles[time] == "start"] or [time for time in times if time not in ends]
@@ -77,8 +80,8 @@ def _starts_and_ends(
     return [time for time in starts if time not in ends], ends
 
 
-def _finish(table: RawTable, times: list[TimeColumn], options: EventOptions) -> TimeColumn | None:
-    """The time that a duration would lead up to, in a log that has no start."""
+def _end_without_start(table: RawTable, times: list[TimeColumn], options: EventOptions) -> TimeColumn | None:
+    """Returns the time that a duration would lead up to, in a log that has no start."""
     if options.start:
         return None
     if options.end:
@@ -91,7 +94,8 @@ def _finish(table: RawTable, times: list[TimeColumn], options: EventOptions) -> 
 
 
 def _with_own_date(table: RawTable, end: TimeColumn) -> TimeColumn:
-    """While every order is open, the end's dates are blank, and its clocks would pass for the start day's."""
+    """Returns `end`, joined to the date column before it if that is named as an end and still blank."""
+    # While every order is open, the end's dates are blank, and its clocks would pass for the start day's.
     before = end.columns[-1] - 1
     name = plain(table.names[before])
     is_blank_date = re.search("date|datum", name) and vocabulary.END.search(name) and not table.cells(before)
@@ -103,7 +107,8 @@ def _on_date_of(start: TimeColumn, clock: int) -> TimeColumn:
 
 
 def _refuse_unclear_order(table: RawTable, start: TimeColumn, end: TimeColumn) -> None:
-    """Two clocks on one date make sense either way round, since an early end is taken for the next day's."""
+    """Raises if start and end are clocks on one date, and the end comes first without plainly being one."""
+    # They make sense either way round, since an early end is taken for the next day's.
     first, second = (table.names[time.columns[-1]] for time in (end, start))
     is_reversed = end.columns[0] == start.columns[0] and end.columns[-1] < start.columns[-1]
     if is_reversed and not _END_ITSELF.match(plain(first)):
@@ -116,10 +121,12 @@ def _refuse_unclear_order(table: RawTable, start: TimeColumn, end: TimeColumn) -
 def find_event_columns(
     table: RawTable, options: EventOptions, entity: str | None, machines: tuple[str, ...]
 ) -> EventColumns:
+    """Returns the log's columns by role. Raises if it has no start, or several times to choose from."""
     times = find_time_columns(table)
-    if finish := _finish(table, times, options):
+    if finish := _end_without_start(table, times, options):
         used = set(finish.columns)
-        if (duration := _duration_column(table, options, used)) is not None:
+        duration = _duration_column(table, options, used)
+        if duration is not None:
             return EventColumns(finish, None, duration, _entity_column(table, entity, machines, used), counts_back=True)
     starts, ends = _starts_and_ends(table, times, options)
     if not starts:
@@ -138,7 +145,7 @@ def find_event_columns(
         )
     end = _with_own_date(table, ends[0]) if ends else None
     if may_miss_end:
-        end = _other_end(table, starts[0], used)
+        end = _clock_or_empty_end(table, starts[0], used)
     elif end and end.form == CLOCK:
         end = _on_date_of(starts[0], end.columns[0])
     elif end and not (options.start or options.end):
@@ -146,8 +153,8 @@ def find_event_columns(
     return EventColumns(starts[0], end, duration, _entity_column(table, entity, machines, used))
 
 
-def _other_end(table: RawTable, start: TimeColumn, used: set[int]) -> TimeColumn | None:
-    """An end that holds only clocks, or nothing yet. No other column that looks like a time may go unread."""
+def _clock_or_empty_end(table: RawTable, start: TimeColumn, used: set[int]) -> TimeColumn | None:
+    """Returns an end that holds only clocks, or nothing yet. Raises if an unused column looks like a time."""
     for column, name in enumerate(table.names):
         if column in used:
             continue
@@ -181,5 +188,8 @@ def _entity_column(table: RawTable, entity: str | None, machines: tuple[str, ...
     named = [table.find(name) for name in (entity, "entity") if name]
     named += [column for column, name in enumerate(table.names) if vocabulary.MACHINE.match(plain(name))]
     # Scores do not say what the machine column was called, so it is known by its values.
-    named += [column for column in columns if (cells := set(table.cells(column))) and cells <= set(machines)]
+    for column in columns:
+        cells = set(table.cells(column))
+        if cells and cells <= set(machines):
+            named.append(column)
     return next((column for column in named if column is not None), None)

@@ -7,11 +7,11 @@ import numpy as np
 from pumacli.core.errors import PuadError, UsageError, listing
 from pumacli.core.log import log
 from pumacli.io.fault_logs.event_columns import EventColumns
-from pumacli.io.formats.raw_table import Block, RawTable
+from pumacli.io.formats.raw_table import RawTable
 from pumacli.io.options import EventOptions
 from pumacli.io.vocabulary import BLANKS, YES_OR_NO, fold, has_digit, one_of, plain
 
-_VERDICT = one_of("((is|has|in) )?(fault(y|ed)?|failure|confirmed|anomaly|label|flag|flagged|truth|answer)( flag)?")
+_ANSWER_NAME = one_of("((is|has|in) )?(fault(y|ed)?|failure|confirmed|anomaly|label|flag|flagged|truth|answer)( flag)?")
 _SAYS_FAULT = one_of("(is )?(fault|faulty|failure|anomaly|answer)")  # "confirmed: no" means that nobody looked
 _PLAINLY_AN_ANSWER = re.compile(r"(no|nein|false)$|yes\b")  # "no flow" is a fault
 _CATEGORY = re.compile(r"status|state|type|typ\b|art\b|class|category|kind|severity|level")
@@ -36,28 +36,24 @@ _TRANSITION_WORDS = one_of(
 
 
 def _conditions(table: RawTable, options: EventOptions) -> list[tuple[int, bool, set[str]]]:
-    """For each --where: its column, whether the values are wanted or unwanted, and the values."""
+    """Returns for each --where its column, whether the values are wanted or unwanted, and the values."""
     conditions = []
     for condition in options.where:
-        if not (match := re.fullmatch(r"(.+?)(!=|==?)(.*)", condition)):
+        match = re.fullmatch(r"(.+?)(!=|==?)(.*)", condition)
+        if not match:
             raise UsageError(f'--where "{condition}" is not a condition. Write it like Status=Stop or Status!=CAN.')
         allowed = {fold(value) for value in [match[3], *match[3].split(",")]}
         conditions.append((table.need(match[1].strip(), "--where"), match[2] != "!=", allowed))
     return conditions
 
 
-def _folded(block: Block, column: int) -> np.ndarray:
-    words, which = block.words(column)
-    return np.array([fold(word) for word in words], dtype=object)[which]
-
-
 def _answer(cell: str) -> float | None:
-    """1 for yes and 0 for no, also as pandas writes those."""
+    """Returns 1 for yes and 0 for no, also as pandas writes those, and None for anything else."""
     return YES_OR_NO.get(cell.removesuffix(".0"))
 
 
-def is_our_sheet(table: RawTable) -> bool:
-    """Whether it began as a list of alerts or of questions, whose words are then ours and not a person's."""
+def is_review_sheet(table: RawTable) -> bool:
+    """Whether the table began as puad's list of alerts or of questions, whose words are then not a person's."""
     names = [name for name in map(fold, table.names) if name != "entity"]
     return "peak_prob" in names or names[:4] == ["start", "end", "reason", "fault"]
 
@@ -67,11 +63,11 @@ def has_answer_columns(table: RawTable) -> bool:
     return names >= {"start", "end"} and not names.isdisjoint(("fault", "answer"))
 
 
-def _is_verdict(table: RawTable, column: int, values: set[str]) -> bool:
-    """A column of yes and no. In a sheet of ours, it counts even before it is filled in."""
-    if not _VERDICT.match(plain(table.names[column])):
+def _is_answer_column(table: RawTable, column: int, values: set[str]) -> bool:
+    """Whether the column says yes or no to each entry. In a review sheet, it counts even before it is filled in."""
+    if not _ANSWER_NAME.match(plain(table.names[column])):
         return False
-    is_review = is_our_sheet(table)
+    is_review = is_review_sheet(table)
     odd = sorted(value for value in values - {"?"} if _answer(value) is None)
     # A column of this name may also describe each fault, in words or by a code.
     if odd and (is_review or any(map(_PLAINLY_AN_ANSWER.match, values))):
@@ -82,11 +78,11 @@ def _is_verdict(table: RawTable, column: int, values: set[str]) -> bool:
     return not odd and (bool(values) or is_review)
 
 
-def wanted_rows(table: RawTable, block: Block, options: EventOptions) -> np.ndarray:
-    """A mask of those that pass the user's filter."""
-    rows = np.ones(block.rows, dtype=bool)
+def wanted_rows(table: RawTable, options: EventOptions) -> np.ndarray:
+    """Returns a mask of the rows that pass every --where. Raises if none does."""
+    rows = np.ones(table.sample.rows, dtype=bool)
     for column, wanted, allowed in _conditions(table, options):
-        rows &= np.isin(_folded(block, column), list(allowed)) == wanted
+        rows &= np.isin(table.sample.folded(column), list(allowed)) == wanted
         if not rows.any():
             found = listing(sorted(set(table.cells(column))))
             raise PuadError(f'--where leaves no row of {table.name}: its column "{table.names[column]}" holds {found}.')
@@ -94,21 +90,22 @@ def wanted_rows(table: RawTable, block: Block, options: EventOptions) -> np.ndar
 
 
 def fault_rows(
-    table: RawTable, block: Block, rows: np.ndarray, columns: EventColumns, options: EventOptions, fleet: bool
+    table: RawTable, rows: np.ndarray, columns: EventColumns, options: EventOptions, fleet: bool
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """Masks of the faults among `rows`, and of those marked as none, if it has such a column.
+    """Returns masks of the faults among `rows`, and of those marked as none, if the log has such a column.
 
-    A log that plainly needs one more filter is refused.
+    Raises if the log plainly needs one more filter.
     """
     if options.all_rows:
         return rows, None
-    cells, conditions = [_folded(block, column) for column in block.columns], _conditions(table, options)
+    cells = [table.sample.folded(column) for column in table.sample.columns]
     dismissed = None
-    judged = {column for column, _, _ in conditions} | {column for time in columns.times for column in time.columns}
+    judged = {column for column, _, _ in _conditions(table, options)}
+    judged |= {column for time in columns.times for column in time.columns}
     dated = np.array([has_digit(cell) for cell in cells[columns.start.columns[0]]], dtype=bool)
-    for column in sorted(set(block.columns) - judged):
+    for column in sorted(set(table.sample.columns) - judged):
         values = set(cells[column][rows & dated]) - BLANKS
-        if _is_verdict(table, column, values):
+        if _is_answer_column(table, column, values):
             name = table.names[column]
             answers = np.array(list(map(_answer, cells[column])))
             confirmed = answers == 1
@@ -124,14 +121,18 @@ def fault_rows(
         if len(values) > 1:
             _refuse_mixed_rows(table, column, values, columns, fleet, options.any_kind)
         if not options.any_kind and column not in columns.taken and None not in map(_answer, values):
-            _judge_yes_and_no(table, column, values)
+            _refuse_unclear_yes_and_no(table, column, values)
     return rows, dismissed
 
 
-def _judge_yes_and_no(table: RawTable, column: int, values: set[str]) -> None:
-    """Such a column is never passed over in silence, since one of its answers may mark rows that are no faults."""
+def _refuse_unclear_yes_and_no(table: RawTable, column: int, values: set[str]) -> None:
+    """Raises if a column of yes and no marks some rows as no faults, or holds both answers and so might."""
     name = table.names[column]
-    harmless = 1 if _YES_IS_HARMLESS.search(plain(name)) else 0 if _NO_IS_HARMLESS.search(plain(name)) else None
+    harmless = None
+    if _YES_IS_HARMLESS.search(plain(name)):
+        harmless = 1
+    elif _NO_IS_HARMLESS.search(plain(name)):
+        harmless = 0
     if words := ",".join(sorted(value for value in values if _answer(value) == harmless)):
         raise PuadError(
             f'{table.name} holds rows that seem to be no faults ("{name}" is {words}). '
@@ -147,6 +148,7 @@ def _judge_yes_and_no(table: RawTable, column: int, values: set[str]) -> None:
 def _refuse_mixed_rows(
     table: RawTable, column: int, values: set[str], columns: EventColumns, fleet: bool, any_kind: bool
 ) -> None:
+    """Raises if the column shows an alarm journal, unexpected machines, or faults mixed with other entries."""
     name = table.names[column]
     shown = listing(sorted(set(table.cells(column))), 4)
     remedy = f'Keep the faults with --where "{name}=...", or take every row with --all-events.'

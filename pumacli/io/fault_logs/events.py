@@ -34,8 +34,10 @@ _UNSET = re.compile(r"[0\W]*|12:00(:00)? ?am")  # and how they write a date or a
 
 @dataclass(frozen=True)
 class EventLog:
-    """`entries` counts the rows read, those that a filter left out included. `remarks` has a text an interval,
-    and `starts` its start as it was logged, before any `--lead`.
+    """The faults of one or more logs.
+
+    `entries` counts the rows read, those that a filter left out included. `remarks` has a text for each interval, and
+    `starts` its start as it was logged, before any `--lead`.
 
     `dismissed` are the entries that are marked as no fault. `asked` are all those of files of answers, whatever they
     say, and `logged` the faults of the other files.
@@ -77,15 +79,16 @@ def read_events(inputs: Sequence[Input], context: LogContext, options: EventOpti
         entries=sum(one.entries for one in logs),
         remarks=np.concatenate([one.remarks for one in logs]),
         starts=np.concatenate([one.starts for one in logs]),
-        **{
-            part: Intervals.joined(*(getattr(one, part) for one in logs))
-            for part in ("intervals", "dismissed", "asked", "logged")
-        },
+        intervals=Intervals.joined(*(one.intervals for one in logs)),
+        dismissed=Intervals.joined(*(one.dismissed for one in logs)),
+        asked=Intervals.joined(*(one.asked for one in logs)),
+        logged=Intervals.joined(*(one.logged for one in logs)),
     )
 
 
 def open_log(source: Source, context: LogContext, options: EventOptions) -> RawTable:
-    """A log often comes from another program than the readings, so their options apply only where they fit."""
+    """Opens a log as a raw table, with the readings' --sheet and --encoding only where they fit it."""
+    # A log often comes from another program than the readings.
     open_with = partial(open_table, source, last_line="keep", is_log=True)
     if source.kind == "text" and context.encoding and not context.encoding.lower().startswith("utf"):
         is_unicode = encoding_of(b"".join(source.pieces(BLOCK_BYTES))).startswith("utf")
@@ -98,8 +101,9 @@ def open_log(source: Source, context: LogContext, options: EventOptions) -> RawT
     return open_with(ReadOptions())
 
 
-def _for_answers(options: EventOptions, table: RawTable) -> EventOptions:
-    """A file of answers to alerts may come beside a log from another program, whose columns the options name."""
+def _options_for_one_of_several(options: EventOptions, table: RawTable) -> EventOptions:
+    """Returns the options, less those that do not apply if the table is a file of answers to alerts."""
+    # Such a file may come beside a log from another program, whose columns the options name.
     if not has_answer_columns(table):
         return options
     where = tuple(test for test in options.where if table.find(re.split("!?=", test)[0].strip()) is not None)
@@ -108,23 +112,22 @@ def _for_answers(options: EventOptions, table: RawTable) -> EventOptions:
 
 def _read_log(source: Source, context: LogContext, options: EventOptions, is_alone: bool) -> EventLog:
     table = open_log(source, context, options)
-    options = options if is_alone else _for_answers(options, table)
-    if not (entries := filled_rows(table)).any():
+    options = options if is_alone else _options_for_one_of_several(options, table)
+    entries = load_log(table)
+    if not entries.any():
         return EventLog(source.name, Intervals.joined(), 0, np.zeros(0, dtype=object), np.zeros(0, dtype=np.int64))
-    block = table.sample
     columns = with_settled_times(table, find_event_columns(table, options, context.entity, context.machines), context)
     if table.header and list(map(fold, table.names[:2])) != ["start", "end"]:
-        log.info(
-            f"{table.name}: {'periods' if options.lists_healthy_time else 'faults'} run {columns.describe(table)}."
-        )
-    wanted = wanted_rows(table, block, options)
-    rows, dismissed = fault_rows(table, block, wanted, columns, options, fleet=bool(context.entity))
+        what = "periods" if options.lists_healthy_time else "faults"
+        log.info(f"{table.name}: {what} run {columns.describe(table)}.")
+    wanted = wanted_rows(table, options)
+    rows, dismissed = fault_rows(table, wanted, columns, options, fleet=bool(context.entity))
     if options.lists_healthy_time and dismissed is not None:
         rows, dismissed = dismissed, None
     with said_once():
-        read = partial(intervals_in, table, block, columns, context=context, options=options)
+        read = partial(intervals_in, table, columns, context=context, options=options)
         intervals, rows = read(rows & entries)
-        starts, remarks = intervals.start, read_remarks(table, block, rows, columns.taken)
+        starts, remarks = intervals.start, read_remarks(table, rows, columns.taken)
         if options.lead:
             intervals = replace(intervals, start=starts - parse_duration(options.lead, "--lead"))
         found = EventLog(source.name, intervals, int(entries.sum()), remarks, starts)
@@ -135,39 +138,39 @@ def _read_log(source: Source, context: LogContext, options: EventOptions, is_alo
         return replace(found, asked=Intervals.joined(intervals, read(wanted & entries)[0]))
 
 
-def filled_rows(table: RawTable) -> np.ndarray:
-    """A mask. A log is short, so all of it serves as the table's sample from then on."""
-    if blocks := list(table.blocks()):
-        table.sample = _as_one(blocks)
-    return np.array([any(block.row(row)) for block in blocks for row in range(block.rows)], dtype=bool)
-
-
-def _as_one(blocks: list[Block]) -> Block:
+def load_log(table: RawTable) -> np.ndarray:
+    """Makes the whole log the table's sample, and returns a mask of its rows that are not blank."""
+    blocks = list(table.blocks())
+    if not blocks:
+        return np.zeros(0, dtype=bool)
     columns = {column: pa.concat_arrays([block.columns[column] for block in blocks]) for column in blocks[0].columns}
-    return Block(columns, sum(block.rows for block in blocks), blocks[0].first_line)
+    whole = table.sample = Block(columns, sum(block.rows for block in blocks), blocks[0].first_line)
+    return np.array([any(whole.row(row)) for row in range(whole.rows)], dtype=bool)
 
 
 def intervals_in(
-    table: RawTable, block: Block, columns: EventColumns, rows: np.ndarray, context: LogContext, options: EventOptions
+    table: RawTable, columns: EventColumns, rows: np.ndarray, context: LogContext, options: EventOptions
 ) -> tuple[Intervals, np.ndarray]:
-    """One for each of `rows`, a mask, that has a start; and the mask of those."""
-    start = _read_times(table, block, columns.start, rows, context.zone)
+    """Returns an interval for each of `rows`, a mask, that has a start; and the mask of those."""
+    start = _read_times(table, columns.start, rows, context.zone)
     if context.moved_to_utc and not (stated_zone(table, columns.start) or start.aware.any()):
         log.warning(
             f"{table.name} gives no zone, so its times are taken as UTC, although the readings are in local time. "
             "If the log is too, give that zone with --tz."
         )
-    if (undated := rows & ~start.known).any():
+    undated = rows & ~start.known
+    if undated.any():
         log.warning(
             f"{table.name}: skipped {counted(int(undated.sum()), 'row')} without "
             f"{'an end' if columns.counts_back else 'a start'}, "
-            f"first at {table.place} {block.first_line + undated.argmax()}."
+            f"first at {table.place} {table.sample.first_line + undated.argmax()}."
         )
     rows = rows & start.known
-    begins, ends = _spans(table, block, columns, options, start, rows)
-    if (backwards := rows & (ends < begins)).any():
+    begins, ends = _spans(table, columns, options, start, rows)
+    backwards = rows & (ends < begins)
+    if backwards.any():
         raise PuadError(
-            f"{table.at(block, int(backwards.argmax()))}: the fault ends before it starts. "
+            f"{table.at(table.sample, int(backwards.argmax()))}: the fault ends before it starts. "
             "Mend the row, or give --event-start and --event-end."
         )
     if still_open := int((rows & (ends == OPEN_END)).sum()):
@@ -175,20 +178,22 @@ def intervals_in(
             f"{table.name}: {counted(still_open, 'entry', 'entries')} without an end taken to last through the data."
         )
     ends = np.maximum(ends, begins + 1)  # ends are excluded, so an instant needs a length
-    return Intervals(begins[rows], ends[rows], _machines(table, block, columns.entity, context)[rows]), rows
+    return Intervals(begins[rows], ends[rows], _machines(table, columns.entity, context)[rows]), rows
 
 
-def _machines(table: RawTable, block: Block, column: int | None, context: LogContext) -> np.ndarray:
+def _machines(table: RawTable, column: int | None, context: LogContext) -> np.ndarray:
     if context.entity and column is not None:
-        words, which = block.words(column)
-        return np.array(words, dtype=object)[which]
+        return table.sample.strings(column)
     if context.entity:
         log.warning(f'{table.name} names no machines, so it applies to all. If it should not, add a column "entity".')
-    return np.full(block.rows, ALL_MACHINES, dtype=object)
+    return np.full(table.sample.rows, ALL_MACHINES, dtype=object)
 
 
 def with_settled_times(table: RawTable, columns: EventColumns, context: LogContext) -> EventColumns:
-    """Start and end share one format, which either may show. Failing that, the log is read like the readings."""
+    """Returns `columns` with the format of their times settled.
+
+    Start and end share one format, which either may show. Failing that, the log is read like the readings.
+    """
     conventions = Conventions()
     problem = None
     for time in columns.times:
@@ -219,7 +224,7 @@ class _LogTimes:
     whole_day: np.ndarray  # a bare date: midnight written out is an instant
 
     def instants(self, later_by: np.ndarray | int = 0, latest: bool = False) -> np.ndarray:
-        """In a repeated hour a start is the earlier instant, and an end the later."""
+        """Returns the times in UTC. In a repeated hour it is the earlier instant, or for an end the `latest`."""
         times = self.times + later_by
         earlier, later, _ = instants_of(times, self.zone)
         return np.where(self.aware, times, later if latest else earlier)
@@ -230,8 +235,9 @@ def _is_unset(block: Block, row: int, time: TimeColumn) -> bool:
     return all(cell in STILL_OPEN or _UNSET.fullmatch(cell) for cell in cells)
 
 
-def _read_times(table: RawTable, block: Block, time: TimeColumn, rows: np.ndarray, zone: str | None) -> _LogTimes:
-    """Only `rows`, a mask, are judged. `zone` applies unless the log states its own."""
+def _read_times(table: RawTable, time: TimeColumn, rows: np.ndarray, zone: str | None) -> _LogTimes:
+    """Parses a time column. Only `rows`, a mask, are checked. `zone` applies unless the log states its own."""
+    block = table.sample
     stamps = time.parse(block)
     own_zone = stated_zone(table, time)
     texts = [time.text(block, row) for row in range(block.rows)]
@@ -257,15 +263,16 @@ def _read_times(table: RawTable, block: Block, time: TimeColumn, rows: np.ndarra
 
 
 def _spans(
-    table: RawTable, block: Block, columns: EventColumns, options: EventOptions, time: _LogTimes, rows: np.ndarray
+    table: RawTable, columns: EventColumns, options: EventOptions, time: _LogTimes, rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's start and end. With a date alone, the fault was somewhere in that day."""
+    """Returns each row's start and end. With a date alone, the fault was somewhere in that day."""
     first, last = time.instants(), time.instants(np.where(time.whole_day, DAY, 0))
     if columns.end is not None:
-        return first, _ends(table, block, columns.end, time, rows, columns.end.columns[0] == columns.start.columns[0])
+        shares_date = columns.end.columns[0] == columns.start.columns[0]
+        return first, _ends(table, columns.end, time, rows, shares_date)
     if columns.duration is None:
         return first, last
-    lengths = _durations(table, block, columns.duration, options, rows)
+    lengths = _durations(table, columns.duration, options, rows)
     is_open = lengths == OPEN_END
     lengths[is_open] = 0
     if columns.counts_back:
@@ -275,12 +282,11 @@ def _spans(
     return first, np.where(is_open, OPEN_END, np.maximum(first + lengths, last))
 
 
-def _ends(
-    table: RawTable, block: Block, column: TimeColumn, start: _LogTimes, rows: np.ndarray, shares_date: bool
-) -> np.ndarray:
-    end = _read_times(table, block, column, rows, start.zone)
-    if (unreadable := rows & ~end.known & ~end.still_open).any():
-        raise column.unreadable(table, block, int(unreadable.argmax()))
+def _ends(table: RawTable, column: TimeColumn, start: _LogTimes, rows: np.ndarray, shares_date: bool) -> np.ndarray:
+    end = _read_times(table, column, rows, start.zone)
+    unreadable = rows & ~end.known & ~end.still_open
+    if unreadable.any():
+        raise column.unreadable(table, table.sample, int(unreadable.argmax()))
     overnight = shares_date & (end.times < start.times)
     # A log that holds "from the 3rd to the 3rd" counts its last days in.
     bare = rows & end.known & end.whole_day
@@ -291,8 +297,8 @@ def _ends(
     return np.where(end.known, end.instants(later_by, latest=True), OPEN_END)
 
 
-def _durations(table: RawTable, block: Block, column: int, options: EventOptions, rows: np.ndarray) -> np.ndarray:
-    name = table.names[column]
+def _durations(table: RawTable, column: int, options: EventOptions, rows: np.ndarray) -> np.ndarray:
+    block, name = table.sample, table.names[column]
     unit_above = [row[column] for row in table.above if len(row) > column][-1:]
     unit_given = (options.duration or "").rpartition(":")[2]
     words = re.findall(r"[a-z]+", " ".join([name, *unit_above, unit_given]).lower())
@@ -301,7 +307,8 @@ def _durations(table: RawTable, block: Block, column: int, options: EventOptions
     lengths = np.zeros(block.rows, dtype=np.int64)
     for row in np.flatnonzero(rows).tolist():
         cell = block.cell(row, column)
-        if (length := _length(cell, unit, minutes_first)) is None:
+        length = _parse_length(cell, unit, minutes_first)
+        if length is None:
             raise PuadError(
                 f'{table.at(block, row, column)}: "{cell[:40]}" is not plainly a duration with a unit. '
                 f'Write it without thousands groups, and name the unit, as in --event-duration "{name}:min".'
@@ -310,7 +317,7 @@ def _durations(table: RawTable, block: Block, column: int, options: EventOptions
     return lengths
 
 
-def _length(cell: str, unit: str, minutes_first: bool) -> int | None:
+def _parse_length(cell: str, unit: str, minutes_first: bool) -> int | None:
     if clock := re.fullmatch(r"(?:(\d+) days?,? )?(\d+):(\d\d)(?::(\d\d)(?:\.\d+)?)?", cell):
         sizes = (DAY, MINUTE, SECOND, 0) if minutes_first and not clock[4] else (DAY, HOUR, MINUTE, SECOND)
         return sum(int(part or 0) * size for part, size in zip(clock.groups(), sizes, strict=True))

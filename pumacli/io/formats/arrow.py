@@ -30,11 +30,10 @@ class ArrowTable(RawTable):
         self.metadata = schema.metadata or {}
         empty = schema.empty_table()
         flat = _flattened(empty).schema
-        kept = {i: field.name for i, field in enumerate(flat) if not pa.types.is_nested(field.type)}
-        self.kept = list(kept)
+        self.kept = [i for i, field in enumerate(flat) if not pa.types.is_nested(field.type)]
         if lists := [field.name for field in flat if pa.types.is_nested(field.type)]:
             log.info(f"{name}: left out {listing(lists)}, whose cells hold lists.")
-        self.names = self.header = [name.strip() for name in kept.values()]
+        self.names = self.header = [flat.field(i).name.strip() for i in self.kept]
         self.keys = {column for column, own in enumerate(self.names) if own in keys}
         self.above = []
         sample_rows = SAMPLE_ROWS if self._block_rows > FEWEST_BLOCK_ROWS else FEWEST_BLOCK_ROWS
@@ -54,9 +53,10 @@ class ArrowTable(RawTable):
         return max(BLOCK_CELLS // max(len(self.names), 1), FEWEST_BLOCK_ROWS)
 
     def _blocks(self, rows: int, picked: list[int] | None = None) -> Iterator[Block]:
+        names = [self.schema.field(column).name for column in picked] if picked else None
         first = 1
         try:
-            for batch in self.batches(rows, [self.schema.field(column).name for column in picked] if picked else None):
+            for batch in self.batches(rows, names):
                 yield self._block(batch, first, picked)
                 first += batch.num_rows
         except (pa.ArrowInvalid, OSError) as error:
@@ -80,7 +80,8 @@ def _flattened(batch: Any) -> Any:
 
 
 def _known_zone(zone: str) -> str:
-    """Arrow keeps the instants in UTC, so they are right even where the zone's name means nothing here."""
+    """Returns the zone's name, or UTC if it is unknown."""
+    # Arrow keeps the instants in UTC, so they are right either way.
     try:
         return zone_name(zone)
     except UsageError:
@@ -88,6 +89,7 @@ def _known_zone(zone: str) -> str:
 
 
 def _plain_column(column: Any) -> Any:
+    """Returns the column as one array of numbers, booleans, times or strings."""
     if isinstance(column, pa.ChunkedArray):
         column = column.combine_chunks()
     if pa.types.is_dictionary(column.type):
@@ -118,7 +120,8 @@ def frame_table(source: Source) -> RawTable:
             columns.append(pa.array(series))
         except (pa.ArrowException, OverflowError, TypeError):  # words among numbers, or objects of other kinds
             columns.append(pa.array(series.astype(object).astype("string")))
-    metadata = {RECIPE_KEY: recipe} if (recipe := source.frame.attrs.get("recipe")) else None
+    recipe = source.frame.attrs.get("recipe")
+    metadata = {RECIPE_KEY: recipe} if recipe else None
     table = pa.table(columns, names=list(map(str, frame.columns)), metadata=metadata)
 
     def batches(rows: int, names: list[str] | None) -> Iterator[Any]:

@@ -28,7 +28,7 @@ LastLine = Literal["judge", "wait", "keep"]
 
 
 def csv_blocks(rows: Iterator[Any]) -> Iterator[bytes]:
-    """Rows of any other format, as text for a `TextTable`."""
+    """Yields rows of any other format as CSV text, for a `TextTable`."""
     while some := list(islice(rows, CSV_BLOCK_ROWS)):
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows(some)
@@ -38,7 +38,8 @@ def csv_blocks(rows: Iterator[Any]) -> Iterator[bytes]:
 def _head(blocks: Iterator[bytes]) -> bytes:
     head = b""
     while len(head) < SAMPLE_BYTES or head.count(b"\n") + head.count(b"\r") < HEAD_LINE_ENDS:
-        if not (block := next(blocks, b"")):
+        block = next(blocks, b"")
+        if not block:
             break
         head += block
     return head
@@ -49,7 +50,7 @@ def _has_open_quote(line: str) -> bool:
 
 
 def _decimals(cell: str) -> int:
-    """-1 without a decimal mark."""
+    """Returns the number of decimals, or -1 without a decimal mark."""
     *whole, fraction = re.split(r"[.,]", cell)
     return len(fraction) if whole else -1
 
@@ -59,7 +60,7 @@ def _unsigned_length(cell: str) -> int:
 
 
 def _looks_cut(last: list[str], rows: list[list[str]]) -> bool:
-    """Whether it has fewer cells than the rows before it, or ends in a number shorter than any of theirs."""
+    """Whether the last row has fewer cells than those before it, or ends in a number shorter than any of theirs."""
     if rows and len(last) < min(map(len, rows[-20:])):
         return has_digit(last[0])  # or else it is a footer
     endings = [row[-1] for row in rows if len(row) == len(last)]
@@ -75,7 +76,10 @@ class _RaggedRowError(Exception):
 
 
 class TextTable(RawTable):
-    """`open_blocks` gives the text anew for each pass. `kind` names the format, if the text was made from another."""
+    """A table of delimited text.
+
+    `open_blocks` gives the text anew for each pass. `kind` names the format, if the text was made from another.
+    """
 
     delimiter: str
     kind: str | None = None
@@ -111,8 +115,9 @@ class TextTable(RawTable):
 
     def describe(self) -> str:
         word = next((word for word, mark in DELIMITERS.items() if mark == self.delimiter), repr(self.delimiter))
+        kind = self.kind or f"{word}-separated text"
         start = f"data from {self.place} {self.sample.first_line}" if self.header else "no header"
-        return f"{self.kind or word + '-separated text'}, {start}"
+        return f"{kind}, {start}"
 
     def blocks(
         self, types: Mapping[int, Any] | None = None, decimal: str = ".", needed: Collection[int] = ()
@@ -120,7 +125,7 @@ class TextTable(RawTable):
         return self._parsed(self._data_blocks(self.open_blocks()), types or {}, decimal)
 
     def more(self, text: bytes, first_line: int) -> Iterator[Block]:
-        """Lines that came after the table was opened."""
+        """Parses lines that came after the table was opened."""
         if text and not text.endswith((b"\n", b"\r")):
             text = self._without_cut_line(self.head, text)
         return self._parsed([text] if text else [], {}, ".", first_line)
@@ -137,9 +142,10 @@ class TextTable(RawTable):
     def _parse_around_damage(
         self, text: bytes, types: Mapping[int, Any], decimal: str
     ) -> tuple[Block | None, list[_RaggedRowError]]:
-        """Lines that do not parse count as empty. With too many of them, there is no block."""
+        """Returns the block, with lines that do not parse left empty, and their errors. With too many, no block."""
         damaged: list[_RaggedRowError] = []
-        while len(damaged) <= MOST_DAMAGED_LINES * self.is_feed:
+        tolerated = MOST_DAMAGED_LINES if self.is_feed else 0
+        while len(damaged) <= tolerated:
             try:
                 return self._parse(text, types, decimal), damaged
             except _RaggedRowError as error:
@@ -162,12 +168,14 @@ class TextTable(RawTable):
                 yield block
 
     def _without_cut_line(self, previous: bytes, block: bytes) -> bytes:
-        """A last line without a line end is whole if it has the shape of those before it: a cut number still parses."""
+        """Returns the block without its last line, which has no line end, unless that line seems whole."""
+        # A cut number still parses, so the line is held against the shape of those before it.
         start = max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
         line = block[start:].decode(errors="replace").rstrip("\0\x1a")
         lines_before = (previous[-SAMPLE_BYTES:] + block[:start]).splitlines()[-200:]
         before = [text.decode(errors="replace") for text in lines_before]
-        *rows, last = [row for text in (*before, line) for row in split_rows(text, self.delimiter)] or [[]]
+        rows = [row for text in (*before, line) for row in split_rows(text, self.delimiter)]
+        last = rows.pop() if rows else []
         closes_quote = _has_open_quote(line) and any(map(_has_open_quote, before))
         if not line.strip() or closes_quote:
             return block.rstrip(b"\0\x1a")
@@ -180,7 +188,7 @@ class TextTable(RawTable):
         return block[:start]
 
     def _parse(self, text: bytes, types: Mapping[int, Any], decimal: str) -> Block:
-        """Columns of the wanted types where every cell allows it, and of text otherwise."""
+        """Returns columns of the wanted types where every cell allows it, and of text otherwise."""
         quoted = b'"' in text
         has_padded_quotes = quoted and f'{self.delimiter} "'.encode() in text
         has_comments = text.startswith(b"#") or (b"#" in text and b"\n#" in text)  # one byte is faster to rule out
@@ -196,7 +204,7 @@ class TextTable(RawTable):
         return Block(dict(enumerate(columns)), table.num_rows, first_line=0)
 
     def _parse_regular(self, text: bytes, types: Mapping[int, Any], decimal: str, quoted: bool) -> Any:
-        """An Arrow table, or None if some row or cell does not fit."""
+        """Returns an Arrow table, or None if some row or cell does not fit."""
         names = [str(i) for i in range(len(self.names))]
         try:
             return pyarrow.csv.read_csv(
@@ -219,7 +227,7 @@ class TextTable(RawTable):
             return None
 
     def _parse_ragged(self, text: str) -> Block:
-        """Comments become empty rows, and short rows are filled up, so that rows keep their line numbers."""
+        """Parses with Python's csv module. Comments become empty rows, to keep line numbers; short rows are padded."""
         width = len(self.names)
         rows: list[list[str]] = []
         reader = split_rows(re.sub(r"(?m)^# .*$", "", text), self.delimiter)
@@ -245,5 +253,6 @@ class TextTable(RawTable):
         return Block(columns, len(rows), first_line=0, widths=np.array(list(map(len, rows))))
 
     def _holds_readings(self, row: list[str]) -> bool:
-        """A machine or a work order may be called "#2"; a row that was commented out starts with its date."""
+        """Whether a row that begins like a comment is data."""
+        # A machine or a work order may be called "#2"; a row that was commented out starts with its date.
         return len(row) == len(self.names) > 1 and not re.match(r"(#|//)\s*\d+[-/.]\d", row[0])

@@ -29,7 +29,7 @@ class NoSuchSheetError(PuadError):
 
 
 def workbook_table(source: Source, options: ReadOptions, is_log: bool) -> RawTable:
-    """The sheet that `options` name, or else the one that holds data. Rows keep the numbers that Excel shows."""
+    """Returns the sheet that `options` name, or else the one with data. Rows keep the numbers that Excel shows."""
     try:
         with CalamineWorkbook.from_filelike(_with_errors_as_text(source.path)) as book:
             sheet = _choose_sheet(book, options.sheet, source.name, "--event-sheet" if is_log else "--sheet")
@@ -52,20 +52,23 @@ def workbook_table(source: Source, options: ReadOptions, is_log: bool) -> RawTab
 
 
 def _counts_from_1904(path: Path) -> bool:
-    """calamine allows for it in cells that are formatted as dates, but does not tell, for those that are not."""
+    """Whether the workbook's serial dates count from 1904."""
+    # calamine allows for it in cells that are formatted as dates, but does not tell, for those that are not.
     with zipfile.ZipFile(path) as archive:
         parts = [archive.read(part) for part in archive.namelist() if part.endswith("workbook.xml")]
     return any(re.search(rb"date1904=.(1|true)", part) for part in parts)
 
 
 def _with_errors_as_text(path: Path) -> io.BytesIO:
-    """The workbook, with cells like #N/A typed as text. calamine gives them as empty, which means something else."""
+    """Returns the workbook with cells like #N/A typed as text."""
+    # calamine gives them as empty, which means something else.
     with zipfile.ZipFile(path) as archive:
         parts = archive.namelist()
         with_errors = {part for part in parts if "worksheets/" in part and ERROR_TYPE in archive.read(part)}
         if not with_errors:
             return io.BytesIO(path.read_bytes())
-        with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as copy:
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as copy:
             for part in parts:
                 content = archive.read(part)
                 copy.writestr(part, content.replace(ERROR_TYPE, TEXT_TYPE) if part in with_errors else content)
@@ -74,7 +77,8 @@ def _with_errors_as_text(path: Path) -> io.BytesIO:
 
 
 def _cells_shown_with_times(path: Path, title: str) -> set[tuple[int, int]]:
-    """In a log, a date is a whole day and a midnight an instant. Only the format tells, and calamine reads none."""
+    """Returns the row and column, from 0, of each date cell whose format shows a time of day."""
+    # In a log, a date is a whole day and a midnight an instant. Only the format tells, and calamine reads none.
     from openpyxl import load_workbook
     from openpyxl.styles.numbers import is_datetime
 
@@ -86,7 +90,8 @@ def _cells_shown_with_times(path: Path, title: str) -> set[tuple[int, int]]:
 
 
 def _columns_with_times(sheet: CalamineSheet, lines_before_data: int) -> set[int]:
-    """Those with a date and time among their data. calamine gives a midnight as a date, so the column must tell."""
+    """Returns the columns that have a date with a time of day among their data."""
+    # calamine gives a midnight as a date, so the column must tell.
     margin = sheet.start[1] if sheet.start else 0
     timed = set()
     for row in sheet.iter_rows():
@@ -98,14 +103,14 @@ def _columns_with_times(sheet: CalamineSheet, lines_before_data: int) -> set[int
 
 
 def _text_rows(sheet: CalamineSheet, is_timed: Callable[[int, int], bool]) -> Iterator[list[object]]:
-    """The rows from cell A1 on. `is_timed` says, by row and column from 0, whether a date there is a midnight."""
+    """Yields the rows from cell A1 on. `is_timed` says, by row and column from 0, whether a date is a midnight."""
     margin = [""] * (sheet.start[1] if sheet.start else 0)  # calamine gives leading empty rows, but not columns
     for number, row in enumerate(sheet.iter_rows()):
         yield [_cell_text(cell, is_timed(number, column)) for column, cell in enumerate([*margin, *row])]
 
 
 def _cell_text(value: object, is_timed: bool) -> object:
-    """What the CSV holds for a cell. calamine gives every number as a float."""
+    """Returns what the CSV holds for a cell. calamine gives every number as a float."""
     if isinstance(value, float):
         if value.is_integer() and abs(value) < 2**63:
             return int(value)
@@ -143,12 +148,13 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None, name: str, flag: s
 def _named_title(titles: list[str], wanted: str, name: str) -> str:
     by_number = {str(number): title for number, title in enumerate(titles, 1)}
     by_title = {fold(title): title for title in titles}
-    if (title := (by_number | by_title).get(fold(wanted))) is None:
+    title = (by_number | by_title).get(fold(wanted))
+    if title is None:
         raise NoSuchSheetError(f'{name} has no sheet "{wanted}".{closest(wanted, titles)} Name one with --sheet.')
     return title
 
 
 def _count_data_rows(sheet: CalamineSheet) -> int:
-    """Among its first rows, those with several cells and a digit."""
+    """Counts the rows with several cells and a digit, among the sheet's first."""
     rows = ([str(cell) for cell in row if cell != ""] for row in islice(sheet.iter_rows(), SNIFFED_ROWS))
     return sum(len(row) > 1 and any(map(has_digit, row)) for row in rows)

@@ -30,7 +30,7 @@ def _flattened(record: Record, prefix: str = "", depth: int = 1) -> Iterator[tup
 
 
 def read_records(name: str, blocks: Iterable[bytes], is_feed: bool, first_line: int = 1) -> Iterator[Record]:
-    """A record within a record gives names like `motor.current`. A line that is skipped gives an empty record."""
+    """Yields a record for each line, an empty one if it is skipped. Nesting gives names like `motor.current`."""
     lines = (line for block in blocks for line in block.splitlines(keepends=True))
     damaged = 0
     for number, line in enumerate(lines, first_line):

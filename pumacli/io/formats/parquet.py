@@ -48,7 +48,8 @@ def parquet_table(source: Source) -> RawTable:
 
 
 def _batches(file: Any, rows: int, names: list[str] | None) -> Iterator[Any]:
-    """Short row groups are read some columns at a time: a reader for each of very many takes more than their cells."""
+    """Yields the file's record batches, reading the short row groups of a wide file some columns at a time."""
+    # A reader for each of very many columns takes more memory than their cells.
     groups = range(file.num_row_groups)
     lengths = (file.metadata.row_group(group).num_rows for group in groups)
     if names is None or len(names) <= COLUMNS_AT_ONCE or max(lengths, default=0) > SHORT_GROUP_ROWS:
@@ -62,6 +63,6 @@ def _batches(file: Any, rows: int, names: list[str] | None) -> Iterator[Any]:
 
 
 def _hive_keys(path: Path) -> dict[str, str]:
-    """The columns that a partitioned set keeps in the names of its folders, as in `machine=A/part-0.parquet`."""
+    """Returns the columns that a partitioned set keeps in its folders' names, as in `machine=A/part-0.parquet`."""
     matches = takewhile(bool, (re.fullmatch(r"([^=]+)=(.*)", folder.name) for folder in path.absolute().parents))
     return {unquote(match[1]): unquote(match[2]).replace(HIVE_NULL, "") for match in matches if match}

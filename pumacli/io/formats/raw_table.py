@@ -19,7 +19,8 @@ MOST_DAMAGED_LINES = 10
 
 
 def skip_damaged(problem: PuadError, count: int, is_feed: bool) -> None:
-    """Nobody is there to mend a feed's line, so a few are skipped with a warning. `count` includes this one."""
+    """Raises `problem`, or in a feed warns of the first few. `count` includes this one."""
+    # Nobody is there to mend a feed's line.
     if not is_feed or count > MOST_DAMAGED_LINES:
         raise problem from None
     log.warning(f"skipped {problem}")
@@ -38,6 +39,7 @@ class Block:
     widths: np.ndarray | None = None
 
     def text(self, column: int) -> Any:
+        """Returns the column as trimmed Arrow strings, without nulls."""
         return pc.utf8_trim_whitespace(as_strings(self.columns[column]).fill_null(""))
 
     def row(self, row: int) -> list[str]:
@@ -48,9 +50,19 @@ class Block:
         return "" if value is None else str(value).strip()
 
     def words(self, column: int) -> tuple[list[str], np.ndarray]:
-        """The distinct texts of a column, and which of them each row has."""
+        """Returns the distinct texts of a column, and which of them each row has."""
         coded = pc.dictionary_encode(self.text(column))
         return [unguard(word) for word in coded.dictionary.to_pylist()], np.asarray(coded.indices)
+
+    def strings(self, column: int) -> np.ndarray:
+        """Returns each row's text, as a NumPy array of Python strings."""
+        words, which = self.words(column)
+        return np.array(words, dtype=object)[which]
+
+    def folded(self, column: int) -> np.ndarray:
+        """Returns each row's text, in the form that `fold` gives it."""
+        words, which = self.words(column)
+        return np.array(list(map(fold, words)), dtype=object)[which]
 
 
 class RawTable(ABC):
@@ -71,29 +83,30 @@ class RawTable(ABC):
     def blocks(
         self, types: Mapping[int, Any] | None = None, decimal: str = ".", needed: Collection[int] = ()
     ) -> Iterator[Block]:
-        """`types` are Arrow types that some columns are expected to have: a hint, which makes text faster to read.
+        """Yields the rows in blocks. If some columns are `needed`, a format may leave out the others.
 
-        If some columns are `needed`, a format may leave out the others.
+        `types` are Arrow types that some columns are expected to have: a hint, which makes text faster to read.
         """
 
     @abstractmethod
     def describe(self) -> str: ...
 
     def find(self, name: str) -> int | None:
-        for matches in (lambda other: other == name, lambda other: fold(other) == fold(name)):
-            for number, other in enumerate(self.names):
-                if matches(other):
-                    return number
-        return None
+        """Returns the first column of exactly this name, or else the first that differs only in case and spaces."""
+        if name in self.names:
+            return self.names.index(name)
+        folded = fold(name)
+        return next((column for column, other in enumerate(self.names) if fold(other) == folded), None)
 
     def need(self, name: str, flag: str) -> int:
+        """Returns the named column. Raises if there is none, citing the option `flag`."""
         number = self.find(name)
         if number is None:
             raise PuadError(f'{self.name} has no column "{name}", which {flag} names.{closest(name, self.names)}')
         return number
 
     def cells(self, column: int, most: int = 300) -> list[str]:
-        """Filled cells from all over the sample."""
+        """Returns up to `most` filled cells, from all over the sample."""
         text = self.sample.text(column)
         text = text.filter(pc.not_equal(text, ""))
         return text.take(np.linspace(0, len(text) - 1, min(len(text), most)).astype(np.int64)).to_pylist()
@@ -102,5 +115,12 @@ class RawTable(ABC):
         return bool(pa.types.is_string(self.sample.columns[column].type))
 
     def at(self, block: Block, row: int, column: int | None = None) -> str:
+        """Returns the place of a row or a cell, for a message."""
         where = f"{self.name}, {self.place} {block.first_line + row}"
         return where if column is None else f'{where}, column "{self.names[column]}"'
+
+    def second_header_error(self, block: Block, row: int) -> PuadError:
+        return PuadError(
+            f"{self.at(block, row)}: a second header, unlike the first. "
+            "Give the exports as separate files, so that each is read by its own header."
+        )

@@ -16,7 +16,7 @@ from pumacli.io.vocabulary import fold, plain
 
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
 SNIFFED_ROWS, SNIFFED_COLUMNS = 400, 60
-EMPTY, TEXT, NUMBER, TIME = "empty", "text", "number", "time"
+EMPTY, WORD, NUMBER, TIME = "empty", "word", "number", "time"
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,'\u2019\xa0\u202f ]*|[.,]\d+)([eE][-+]?\d+)?")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\n|\r)|[^\r\n]+")
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;]*[\r\n]', re.IGNORECASE)
@@ -36,7 +36,10 @@ csv.field_size_limit(limits.LINE_BYTES)
 
 @dataclass(frozen=True)
 class Dialect:
-    """`header` is the header's cells, or empty without one. `above` has the other lines before the data."""
+    """The layout of a text table.
+
+    `header` is the header's cells, or empty without one. `above` has the other lines before the data.
+    """
 
     delimiter: str
     names: list[str]
@@ -51,7 +54,7 @@ def kind_of(cell: str) -> str:
         return EMPTY
     if match_stamp(cell) or is_clock(cell):
         return TIME
-    return NUMBER if _NUMBER.fullmatch(cell) else TEXT
+    return NUMBER if _NUMBER.fullmatch(cell) else WORD
 
 
 def unguard(cell: str) -> str:
@@ -60,17 +63,17 @@ def unguard(cell: str) -> str:
 
 
 def is_comment(row: Row) -> bool:
-    """Cells like #, #N/A and #2 make no comment."""
+    """Whether the row is a comment line. Cells like #, #N/A and #2 make none."""
     return bool(row) and row[0].startswith(("#", "//", "```")) and not re.fullmatch(r"#(N.*|[\w-]*\d)?", row[0])
 
 
 def split_rows(text: str, delimiter: str) -> Any:
-    """Lazily, since most callers want only the first rows of a long text."""
+    """Returns a CSV reader that splits the text lazily, since most callers want only its first rows."""
     return csv.reader((line[0] for line in _LINE.finditer(text)), delimiter=delimiter, skipinitialspace=True)
 
 
 def _first_rows(text: str, delimiter: str, most: int) -> tuple[list[Row], list[int]]:
-    """Rows of stripped cells, and how many lines come before each."""
+    """Returns rows of stripped cells, and how many lines come before each."""
     reader = split_rows(text, delimiter)
     rows, starts = [], [0]
     for row in islice(reader, most):
@@ -80,7 +83,7 @@ def _first_rows(text: str, delimiter: str, most: int) -> tuple[list[Row], list[i
 
 
 def _delimiter_merit(text: str, delimiter: str) -> float:
-    """The right delimiter gives rows of one width, whose cells are numbers and times."""
+    """Rates a delimiter. The right one gives rows of one width, whose cells are numbers and times."""
     rows, _ = _first_rows(text, delimiter, SNIFFED_ROWS // 2)
     rows = [row for row in rows if any(row) and not is_comment(row)]
     if len(rows) > ROWS_FOR_DELIMITER:
@@ -91,7 +94,7 @@ def _delimiter_merit(text: str, delimiter: str) -> float:
     width, agreeing = widths.most_common(1)[0]
     regular = [row for row in rows if len(row) == width][-ROWS_FOR_DELIMITER:]
     cells = [cell for row in regular for cell in row[:SNIFFED_COLUMNS] if cell]
-    clean = sum(kind_of(cell) != TEXT for cell in cells) / len(cells)
+    clean = sum(kind_of(cell) != WORD for cell in cells) / len(cells)
     torn = sum(any(other in cell for other in ";\t|") for cell in cells) / len(cells)
     return max(agreeing / len(rows) + clean - torn, 1e-3)  # still better than one that splits nothing
 
@@ -108,7 +111,7 @@ def _find_delimiter(text: str, given: str | None) -> str:
 
 
 def _kinds_of_possible_data(rows: list[Row]) -> dict[int, list[str]]:
-    """By row number, the kinds of the first cells and the last, for the rows that hold a number or a time."""
+    """Returns, by row number, the kinds of the first cells and the last, for rows that hold a number or a time."""
     found = {}
     for number, row in enumerate(rows):
         kinds = [kind_of(cell) for cell in row[:SNIFFED_COLUMNS] + row[SNIFFED_COLUMNS:][-1:]]
@@ -118,13 +121,14 @@ def _kinds_of_possible_data(rows: list[Row]) -> dict[int, list[str]]:
 
 
 def _usual_kinds(rows: list[list[str]]) -> list[str]:
-    """Each column's commonest kind in the later half of the rows, which is past any preamble."""
+    """Returns each column's commonest kind in the later half of the rows, which is past any preamble."""
     columns = zip_longest(*rows[len(rows) // 2 :], fillvalue=EMPTY)
     return [Counter(column).most_common(1)[0][0] for column in columns]
 
 
-def _is_dated_remark(kinds: list[str], usual: list[str], anchor: int) -> bool:
-    """A short row like "Exported,<date>" is no data, though a first row of readings may well be blank."""
+def _is_dated_preamble(kinds: list[str], usual: list[str], anchor: int) -> bool:
+    """Whether a row is like "Exported,<date>": short and without values."""
+    # A first row of readings may well be blank too, but is not short.
 
     def has_values(row: list[str]) -> bool:
         return NUMBER in row[:anchor] + row[anchor + 1 :]
@@ -133,7 +137,7 @@ def _is_dated_remark(kinds: list[str], usual: list[str], anchor: int) -> bool:
 
 
 def _first_data_row(rows: list[Row]) -> tuple[int, int]:
-    """Its number, and the anchor: the column whose times, or else numbers, mark a row as data."""
+    """Returns the first data row's number, and the anchor: the column whose times, or else numbers, mark data."""
     candidates = _kinds_of_possible_data(rows)
     if not candidates:
         return len(rows), 0
@@ -143,7 +147,7 @@ def _first_data_row(rows: list[Row]) -> tuple[int, int]:
         if anchor >= len(kinds) or kinds[anchor] != usual[anchor]:
             continue
         names_columns = TIME not in kinds and any(fold(cell) in _TABLE_WORDS for cell in rows[number])
-        if not (names_columns or _is_dated_remark(kinds, usual, anchor) or _header_follows(rows, number, anchor)):
+        if not (names_columns or _is_dated_preamble(kinds, usual, anchor) or _header_follows(rows, number, anchor)):
             return number, anchor
     first = min(candidates) if len(candidates) > 1 else len(rows)
     return first, anchor
@@ -161,13 +165,13 @@ def _header_follows(rows: list[Row], number: int, anchor: int) -> bool:
 
 
 def _header_merit(row: Row, filled: list[int], width: int, anchor: int) -> float:
-    """A header has a distinct name over each of the `filled` columns, and calls the anchor a time."""
+    """Rates a row as the header, which has a distinct name over each `filled` column and calls the anchor a time."""
     cells = [row[i] for i in filled if i < len(row) and row[i]]
     is_title = len(row) == 1 and len(filled) > 1
     if not cells or len(cells) < len(filled) / 2 or is_title:
         return 0.0
     units = sum(bool(vocabulary.UNIT.fullmatch(cell.lower())) for cell in cells)
-    no_names = sum(kind_of(cell) != TEXT or cell.endswith(":") for cell in cells)
+    no_names = sum(kind_of(cell) != WORD or cell.endswith(":") for cell in cells)
 
     # The head start keeps a poor header, such as a row of units, better than none.
     merit = 3 + (len(cells) + len(set(cells))) / len(filled)
@@ -190,7 +194,7 @@ def _count_filled(row: Row) -> int:
 
 
 def _find_header(rows: list[Row], data: int, anchor: int) -> int | None:
-    """The best of the rows before `data`, or the fullest row if there is no data to hold them against."""
+    """Returns the number of the best header before `data`, or of the fullest row if there is no data."""
     body = [row for row in rows[data:] if any(row)]
     if not body:
         return max(range(len(rows)), key=lambda number: _count_filled(rows[number]))
@@ -211,7 +215,7 @@ def _find_header(rows: list[Row], data: int, anchor: int) -> int | None:
 
 
 def _header_and_data(rows: list[Row], header_row: int | None, name: str) -> tuple[int | None, int]:
-    """The numbers of the header, if there is one, and of the first row of data. `header_row` counts from 1."""
+    """Returns the numbers of the header, if any, and of the first row of data. `header_row` counts from 1."""
     if header_row is None:
         data, anchor = _first_data_row(rows)
         header = _find_header(rows, data, anchor)
@@ -230,8 +234,9 @@ def holds_data(row: Row) -> bool:
     return not is_comment(row) and (TIME in kinds or kinds.count(NUMBER) > len(kinds) / 3)
 
 
-def _over_its_columns(header: Row, body: list[Row], name: str) -> Row:
-    """R, and pandas on request, leave the first column out of the header. Any other shortfall would shift the names."""
+def _aligned_header(header: Row, body: list[Row], name: str) -> Row:
+    """Returns the header, with an empty name in front if it lacks the first. Raises if it lacks any other."""
+    # R, and pandas on request, leave the first column out of the header. Any other shortfall would shift the names.
     lengths = (max(i + 1 for i, cell in enumerate(row) if cell) for row in body)
     filled = min(lengths, default=0)
     if filled <= len(header):
@@ -245,18 +250,18 @@ def _over_its_columns(header: Row, body: list[Row], name: str) -> Row:
     return ["", *header]
 
 
-def _second_header(rows: list[Row], header: int, data: int) -> Row:
-    """The row just above the header, or else one between it and the data, that has several cells."""
+def _group_row(rows: list[Row], header: int, data: int) -> Row:
+    """Returns the row just above the header, or else one between it and the data, that has several cells."""
     neighbours = rows[max(header - 1, 0) : header] + rows[header + 1 : data]
     return next((row for row in neighbours if _count_filled(row) > 1), [])
 
 
 def _names(header: Row, groups: Row, width: int) -> list[str]:
-    """Names that repeat are told apart by `groups`, the header's other row, whose cells reach to the right."""
+    """Returns the columns' names. Repeated ones get a prefix from `groups`, whose cells reach to the right."""
     names = [unguard(" ".join(cell.split())) for cell in header] + [""] * (width - len(header))
     if is_comment(names):
         names[0] = names[0].lstrip("#/ ")
-    repeated = {name for name, times in Counter(filter(None, names)).items() if times > 1}
+    repeated = {name for name, count in Counter(filter(None, names)).items() if count > 1}
     group = ""
     for i, name in enumerate(names):
         if i < len(groups) and groups[i]:
@@ -267,6 +272,7 @@ def _names(header: Row, groups: Row, width: int) -> list[str]:
 
 
 def sniff(text: str, name: str, options: ReadOptions) -> Dialect:
+    """Returns the dialect that the start of a file shows. Raises if it is empty, or no table."""
     if not text.strip():
         raise NoReadingsError(f"{name} is empty. Check the export or the command that wrote it.")
     if "\0" in text.rstrip("\0") or _MARKUP_OR_JSON.match(text):
@@ -287,7 +293,7 @@ def sniff(text: str, name: str, options: ReadOptions) -> Dialect:
     # Rows under the header that hold a number are data with a fault, which the reader must see and report.
     data = next((number for number in range(header + 1, data) if holds_data(rows[number])), data)
     body = [row for row in rows[data : data + ROWS_FOR_WIDTH] if any(row)]
-    cells = _over_its_columns(rows[header], body, name)
+    cells = _aligned_header(rows[header], body, name)
     width = max(len(cells), min(map(len, body), default=0))
-    names = _names(cells, _second_header(rows, header, data), width)
+    names = _names(cells, _group_row(rows, header, data), width)
     return Dialect(delimiter, names, cells, above, starts[data])

@@ -20,7 +20,7 @@ BLOCK_BYTES = 2 * 2**20
 def open_table(
     source: Source, options: ReadOptions, last_line: LastLine = "judge", is_log: bool = False, is_feed: bool = False
 ) -> RawTable:
-    """In a feed, a few damaged lines are skipped and not refused."""
+    """Returns the source as a raw table. In a feed, a few damaged lines are skipped and not refused."""
     if source.kind == "frame":
         return frame_table(source)
     if source.kind == "parquet":

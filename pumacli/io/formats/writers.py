@@ -30,6 +30,7 @@ TEXT_CELLS_AT_ONCE = 2**19
 
 
 def format_for(target: Target, chosen: str | None = None) -> str:
+    """Returns the chosen format, or else the one of the target's suffix. Raises if puad cannot write it."""
     if chosen is not None and chosen not in FORMATS:
         raise UsageError(f'--format "{chosen}" is not one of {", ".join(FORMATS)}.')
     suffix = "" if is_stream(target) else Path(target or "").suffix.lower()
@@ -46,7 +47,7 @@ def csv_cell(text: str) -> str:
 
 
 def _with_text_times(table: Table) -> Any:
-    """As an Arrow table."""
+    """Returns the table as an Arrow table, with its times as ISO text."""
     arrow = table.to_arrow()
     for number, (name, column) in enumerate(table.columns.items()):
         if column.dtype.kind == "M":
@@ -75,16 +76,19 @@ def csv_rows(table: Table) -> bytes:
 
 
 def records(table: Table) -> list[dict[str, Any]]:
-    """As JSON has them."""
+    """Returns the rows as dictionaries that JSON can hold."""
     return _with_text_times(table).to_pylist()
 
 
-def json_rows(table: Table) -> bytes:
+def _json_rows(table: Table) -> bytes:
     return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records(table)).encode()
 
 
 class TableWriter:
-    """Each piece has the columns of the first, which may have no rows. `continues` leaves out the header."""
+    """Writes a table piece by piece.
+
+    Each piece has the columns of the first, which may have no rows. `continues` leaves out the header.
+    """
 
     def __init__(self, file: IO[bytes], form: str, continues: bool = False) -> None:
         self.file, self.form, self.started = file, form, continues
@@ -109,12 +113,14 @@ class TableWriter:
             table = table.with_columns(recipe=recipe)
         if self.form == "csv" and not self.started:
             self.file.write(csv_header(table))
+        as_text = csv_rows if self.form == "csv" else _json_rows
         step = max(TEXT_CELLS_AT_ONCE // len(table.columns), 1)
         for start in range(0, len(table), step):
-            self.file.write((csv_rows if self.form == "csv" else json_rows)(table.take(slice(start, start + step))))
+            self.file.write(as_text(table.take(slice(start, start + step))))
 
     def _write_parquet(self, table: Table) -> None:
-        """A very wide table comes in pieces of few rows. As row groups of their own they would be slow to read."""
+        """Gathers pieces until they fill a row group."""
+        # A very wide table comes in pieces of few rows. As row groups of their own they would be slow to read.
         self.waiting.append(table)
         if sum(map(len, self.waiting)) >= FEWEST_GROUP_ROWS:
             self._write_row_group()
@@ -131,14 +137,18 @@ class TableWriter:
 
     def _write_aligned(self, table: Table) -> None:
         def shown(value: object) -> str:
-            return "" if value is None else f"{value:.4f}" if isinstance(value, float) else printable(str(value))
+            if value is None:
+                return ""
+            return f"{value:.4f}" if isinstance(value, float) else printable(str(value))
 
         columns = _with_text_times(table).to_pydict()
         # After the first piece, the widest cells so far stand in for the header, so that no column narrows.
         header = self.widest or list(map(printable, columns))
-        rows = [header, *([shown(cell) for cell in row] for row in zip(*columns.values(), strict=True))]
+        body = [list(map(shown, row)) for row in zip(*columns.values(), strict=True)]
+        rows = [header, *body]
         self.widest = [max(column, key=len) for column in zip(*rows, strict=True)]
-        self.file.write("".join(line + "\n" for line in aligned(rows)[1 if self.started else 0 :]).encode())
+        lines = aligned(rows)[1:] if self.started else aligned(rows)
+        self.file.write("".join(line + "\n" for line in lines).encode())
 
     def close(self) -> None:
         if self.waiting:

@@ -26,12 +26,16 @@ class Chunk:
     def __len__(self) -> int:
         return len(self.times)
 
+    @property
+    def holds_marks(self) -> bool:
+        return self.sensors[0].startswith(MARK)
+
     def take(self, rows: np.ndarray | slice) -> "Chunk":
         return replace(self, times=self.times[rows], values=self.values[:, rows])
 
 
 def join(chunks: Sequence[Chunk]) -> Chunk:
-    """One machine's chunks, end to end, over all of their sensors."""
+    """Returns one machine's chunks end to end, over all of their sensors."""
     sensors = tuple(dict.fromkeys(sensor for chunk in chunks for sensor in chunk.sensors))
     position = {sensor: i for i, sensor in enumerate(sensors)}
     values, start = np.full((len(sensors), sum(map(len, chunks))), np.nan), 0

@@ -1,8 +1,8 @@
 """Local times to instants. Only the order of the rows can tell the two passes of autumn's repeated hour apart."""
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,14 +19,14 @@ CHOICES = ("first", "second", "skip")
 
 @dataclass
 class _PendingRows:
-    """`held` are rows of a repeated hour, waiting for its end. `before` is the local time just ahead of them."""
+    """Rows of a repeated hour, `held` until its end. `before` is the local time just ahead of them."""
 
     before: int | None = None
     held: list[Chunk] = field(default_factory=list)
 
 
 class Localiser:
-    """For the chunks of one file, in the order in which they were logged.
+    """Turns the local times of one file's chunks into UTC. They must come in the order in which they were logged.
 
     In a feed, `read_until` has each machine's newest time so far, which tells the passes apart where the file does not.
     """
@@ -39,7 +39,10 @@ class Localiser:
         self.skipped = 0
 
     def feed(self, chunk: Chunk, tag: int = 0) -> Iterator[Chunk]:
-        """In a long table each `tag` brings a copy of the labels, which runs through the hour by itself."""
+        """Yields the chunk's rows in UTC, holding back those of a repeated hour until it is over.
+
+        In a long table each `tag` brings a copy of the labels, which runs through the hour by itself.
+        """
         early, late, exists = instants_of(chunk.times, self.zone)
         if not exists.all():
             raise PuadError(
@@ -48,7 +51,7 @@ class Localiser:
             )
         series = self.series.setdefault((chunk.entity, tag, chunk.sensors), _PendingRows())
         bounds = run_offsets(early != late)
-        for start, end in itertools.pairwise(bounds):
+        for start, end in pairwise(bounds):
             part = chunk.take(slice(start, end))
             if early[start] != late[start]:
                 series.held.append(part)
@@ -89,7 +92,7 @@ class Localiser:
 
 
 def _second_pass(wall: np.ndarray, before: int | None, after: int | None) -> np.ndarray | None:
-    """Which rows belong to the second pass, or None if their order does not say."""
+    """Returns a mask of the rows that belong to the second pass, or None if their order does not say."""
     steps = np.diff(wall)
     ends = [time for time in (before, int(wall[0]), after) if time is not None]
     direction = np.sign(ends[-1] - ends[0]) if len(ends) > 1 else np.sign(np.sign(steps).sum())

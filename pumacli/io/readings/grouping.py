@@ -19,8 +19,8 @@ MOST_CELLS_HELD = 2**22
 class ParsedRows:
     """A `Block` whose cells have become times and numbers, with its machines and tags still mixed as in the file.
 
-    The last axis of every array runs over the rows. `entity` and `tag` are numbers given by `Names`, and `aware` says
-    which times came with an offset.
+    The last axis of every array runs over the rows. `entity` and `tag` are numbers given by `NameCodes`, and `aware`
+    says which times came with an offset.
     """
 
     times: np.ndarray
@@ -37,13 +37,13 @@ class ParsedRows:
         return ParsedRows(*(array.take(rows, axis=-1) for array in vars(self).values()))
 
     def series_keys(self) -> np.ndarray:
-        """For each row, a number that identifies its machine, its tag, and whether its time still needs a zone."""
+        """Returns for each row a number that identifies its machine, its tag, and whether its time needs a zone."""
         machine_and_tag = self.entity * (self.tag.max() + 1) + self.tag
         needs_zone = ~self.aware
         return 2 * machine_and_tag + needs_zone
 
     def by_series(self) -> Iterator["ParsedRows"]:
-        """The rows of one series after another, each in the order of the file."""
+        """Yields the rows of one series after another, each in the order of the file."""
         series = self.series_keys()
         if (series == series[0]).all():
             yield self
@@ -54,24 +54,27 @@ class ParsedRows:
             yield ParsedRows(*(array[..., start:end] for array in ordered))
 
 
-class Names(list[str]):
-    """The names met in a column. Without a column, every row has the `only` one."""
+class NameCodes(list[str]):
+    """The names met in a column, each coded by its place. Without a column, every row has the `only` one."""
 
     def __init__(self, table: RawTable, column: int | None, only: str = "") -> None:
         super().__init__([only] if column is None else [])
         self.table, self.column = table, column
         self.numbers: dict[str, int] = {}
 
-    def of(self, block: Block, rows: np.ndarray) -> np.ndarray:
-        """Each row's place in this list. Only `rows`, a mask, must have a name."""
+    def encode(self, block: Block, rows: np.ndarray) -> np.ndarray:
+        """Returns each row's place in this list. Raises if one of `rows`, a mask, has no name."""
         if self.column is None:
             return np.zeros(block.rows, dtype=np.int64)
         words, which = block.words(self.column)
-        if "" in words and (blank := rows & (which == words.index(""))).any():
-            where = self.table.at(block, int(blank.argmax()), self.column)
-            raise PuadError(f"{where}: the name is missing. Fill it in.")
+        if "" in words:
+            blank = rows & (which == words.index(""))
+            if blank.any():
+                where = self.table.at(block, int(blank.argmax()), self.column)
+                raise PuadError(f"{where}: the name is missing. Fill it in.")
         for word in words:
-            if self.numbers.setdefault(word, len(self)) == len(self):
+            if word not in self.numbers:
+                self.numbers[word] = len(self)
                 self.append(word)
         return np.array([self.numbers[word] for word in words], dtype=np.int64)[which]
 
@@ -94,7 +97,7 @@ def join_small_blocks(blocks: Iterable[ParsedRows]) -> Iterator[ParsedRows]:
 
 
 def _joined(held: list[ParsedRows]) -> ParsedRows:
-    """The blocks end to end. Empties `held`, so that its memory is free while the result is used."""
+    """Returns the blocks end to end. Empties `held`, so that its memory is free while the result is used."""
     blocks = held.copy()
     held.clear()
     if len(blocks) == 1:

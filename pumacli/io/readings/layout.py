@@ -13,7 +13,7 @@ from pumacli.core.clock.stamps import NO_TIME
 from pumacli.core.errors import PuadError, closest, listing
 from pumacli.core.log import log
 from pumacli.io import vocabulary
-from pumacli.io.columns.counters import counts_rows
+from pumacli.io.columns.indexes import counts_rows
 from pumacli.io.columns.numbers import is_numeric
 from pumacli.io.columns.time_columns import (
     TEXT,
@@ -27,12 +27,11 @@ from pumacli.io.columns.time_columns import (
 from pumacli.io.columns.time_formats import settle_form
 from pumacli.io.files.sources import DATA_SUFFIXES, FRAME_NAME, STDIN_NAME
 from pumacli.io.formats.raw_table import RawTable
-from pumacli.io.formats.sniff import HEADER_REACH, kind_of
-from pumacli.io.formats.sniff import TEXT as WORD
+from pumacli.io.formats.sniff import HEADER_REACH, WORD, kind_of
 from pumacli.io.options import Conventions, ReadOptions
 from pumacli.io.readings.long_tables import find_long_columns, has_numbers, tells_rows_apart
 from pumacli.io.readings.quality import find_quality
-from pumacli.io.readings.shapes import refuse_row_for_each_day, refuse_time_for_each_tag, refuse_unread_clock
+from pumacli.io.readings.unsupported import refuse_row_for_each_day, refuse_time_for_each_tag, refuse_unread_clock
 from pumacli.io.vocabulary import fold, plain
 
 LABEL, TRUTH = "label", "truth"
@@ -43,7 +42,10 @@ _BOOKKEEPING_TIME = re.compile("created|inserted|updated|modified|received")
 
 @dataclass
 class Layout:
-    """With a `tag` column the table is long, and `values` are the columns that its one value may stand in."""
+    """The role of each column.
+
+    With a `tag` column the table is long, and `values` are the columns that its one value may stand in.
+    """
 
     time: TimeColumn
     zone: str | None
@@ -57,7 +59,7 @@ class Layout:
 
 
 def selects(patterns: tuple[str, ...], name: str) -> bool:
-    """Tags hold brackets, so of the shell's wildcards only * and ? count."""
+    """Whether any pattern matches the name. Tags hold brackets, so of the shell's wildcards only * and ? count."""
     return any(fnmatchcase(fold(name), fold(pattern).replace("[", "[[]")) for pattern in patterns)
 
 
@@ -127,7 +129,9 @@ def _set_aside_non_sensors(table: RawTable, layout: Layout, times: list[TimeColu
             continue
         if selects(options.drop, name):
             layout.ignored[column] = "dropped"
-        elif fold(name) not in asked_for and (why := _why_no_sensor(table, column, time_columns)):
+        elif fold(name) in asked_for:
+            free.append(column)
+        elif why := _why_no_sensor(table, column, time_columns):
             layout.ignored[column] = why
         else:
             free.append(column)
@@ -158,6 +162,7 @@ def _choose_values(table: RawTable, layout: Layout, free: list[int], options: Re
 
 
 def _choose_time(table: RawTable, times: list[TimeColumn], options: ReadOptions) -> TimeColumn:
+    """Returns the likeliest of the table's time columns."""
     if not times:
         return _unrecognised_time(table, options)
     refuse_time_for_each_tag(table, [time for time in times if not time.is_numeric])
@@ -175,11 +180,12 @@ def _choose_time(table: RawTable, times: list[TimeColumn], options: ReadOptions)
 
 
 def _unrecognised_time(table: RawTable, options: ReadOptions) -> TimeColumn:
-    """When no column looks like times, only --time-format can make one of them readable."""
+    """Returns the column that --time-format is to read, where none looks like times. Raises without that option."""
     named = [column for column, name in enumerate(table.names) if vocabulary.TIME.match(plain(name))]
     if options.time_format:
         return TimeColumn((named[0] if named else 0,), TEXT)
-    if named and (cells := table.cells(named[0])):
+    cells = table.cells(named[0]) if named else []
+    if cells:
         raise PuadError(
             f'{table.name}: column "{table.names[named[0]]}" holds "{cells[0][:40]}", '
             "which is no date and time that puad knows. "
@@ -214,6 +220,7 @@ def _is_machine_number(name: str) -> bool:
 
 
 def _refuse_unnamed_machines(table: RawTable, layout: Layout, free: list[int]) -> None:
+    """Raises if a column tells several series apart, and no --entity names it."""
     if layout.entity is not None:
         return
     times = layout.time.parse(table.sample).times
@@ -241,8 +248,8 @@ def _names_series(table: RawTable, time: TimeColumn, column: int) -> bool:
     return (is_named or not has_numbers(table, column)) and tells_rows_apart(table, time, None, column)
 
 
-def applicable(options: ReadOptions, table: RawTable) -> ReadOptions:
-    """Options stored at training, less those that speak of what this table lacks."""
+def applicable_options(options: ReadOptions, table: RawTable) -> ReadOptions:
+    """Returns the options stored at training, less those that name what this table lacks."""
 
     def if_present(name: str | None) -> str | None:
         return name if name and all(table.find(part) is not None for part in name_parts(table, name)) else None

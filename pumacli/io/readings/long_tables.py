@@ -5,7 +5,7 @@ import numpy as np
 from pumacli.core.clock.stamps import NO_TIME
 from pumacli.core.errors import PuadError
 from pumacli.io import vocabulary
-from pumacli.io.columns.numbers import is_number, split_unit
+from pumacli.io.columns.numbers import is_number, is_reading
 from pumacli.io.columns.time_columns import TimeColumn
 from pumacli.io.formats.raw_table import RawTable
 from pumacli.io.options import ReadOptions
@@ -19,7 +19,7 @@ ROWS_PER_INSTANT = 1.3  # with fewer, shared times are taken for accidents
 def find_long_columns(
     table: RawTable, time: TimeColumn, entity: int | None, free: list[int], numeric: list[int], options: ReadOptions
 ) -> tuple[int, list[int]] | None:
-    """The tag column and the value columns, if the table is long. `free` are the columns that have no role yet."""
+    """Returns the tag column and the value columns, if the table is long. `free` columns have no role yet."""
     names_sensors = set(map(fold, options.columns)) & {fold(table.names[column]) for column in free}
     if names_sensors and not options.tag:
         return None
@@ -59,7 +59,7 @@ def find_long_columns(
 def _by_name(
     table: RawTable, names: dict[int, str], taken: set[int | None], options: ReadOptions
 ) -> tuple[int | None, list[int]]:
-    """The tag and value columns that the user names, or else that their own names give away."""
+    """Returns the tag and value columns that the user names, or else that their own names give away."""
     tags = (column for pattern in vocabulary.TAGS for column, name in names.items() if pattern.match(name))
     tag = table.need(options.tag, "--tag") if options.tag else next(tags, None)
     if options.value:
@@ -71,7 +71,7 @@ def _by_name(
 
 
 def _refuse_unread_readings(table: RawTable, tag: int, unread: list[int]) -> None:
-    """Whole numbers may be codes or ids, but fractions are readings."""
+    """Raises if an `unread` column holds fractions, which are readings. Whole numbers may be codes or ids."""
     if any("." in cell or "," in cell for column in unread for cell in table.cells(column)):
         name = table.names[tag]
         raise PuadError(
@@ -81,7 +81,7 @@ def _refuse_unread_readings(table: RawTable, tag: int, unread: list[int]) -> Non
 
 
 def _could_be_tags(table: RawTable, column: int) -> bool:
-    """A few names that come again and again."""
+    """Whether the column holds a few names that come again and again."""
     cells = table.sample.text(column).to_pylist()
     names_recur = 1 < len(set(cells)) <= len(cells) / 3
     is_filled = cells.count("") < 3  # but for a blank line or a footer
@@ -89,10 +89,9 @@ def _could_be_tags(table: RawTable, column: int) -> bool:
 
 
 def has_numbers(table: RawTable, column: int) -> bool:
-    """Switch words count, and status words may fill most of the column."""
+    """Whether over a quarter of the column's cells are numbers or switch words. Status words may fill the rest."""
     cells = table.cells(column, 100)
-    numbers = sum(is_number(split_unit(cell)[0]) or cell.casefold() in vocabulary.SWITCH_WORDS for cell in cells)
-    return numbers > len(cells) / 4
+    return sum(map(is_reading, cells)) > len(cells) / 4
 
 
 def tells_rows_apart(table: RawTable, time: TimeColumn, entity: int | None, column: int) -> bool:

@@ -30,7 +30,8 @@ def _code(cell: str) -> str:
 
 
 def _number(code: str) -> int | None:
-    """Databases without unsigned types store OPC UA's bad codes as negative numbers."""
+    """Returns a numeric code as an unsigned number, and None for any other."""
+    # Databases without unsigned types store OPC UA's bad codes as negative numbers.
     if not re.fullmatch(r"\d+|-\d{9,10}|0x[0-9a-f]+", code, re.ASCII):
         return None
     return int(code, 16 if "x" in code else 10) % 2**32
@@ -50,11 +51,11 @@ def _is_ua(name: str, codes: Collection[str]) -> bool:
 
 
 def _is_measurement(codes: set[str]) -> bool:
-    has_many = len(codes) > MOST_CODES and not _speaks_of_quality("", codes)
+    has_many = len(codes) > MOST_CODES and not _are_quality_codes("", codes)
     return has_many or any(re.search(r"[.,]\d", code) for code in codes)
 
 
-def _speaks_of_quality(name: str, codes: set[str]) -> bool:
+def _are_quality_codes(name: str, codes: set[str]) -> bool:
     numbers = _numbers(codes)
     # Codes of OPC DA go in steps of four, unless a reading is at a limit.
     is_da = 192 in numbers and all(number % 4 == 0 or _is_good_in_da(number) for number in numbers)
@@ -62,8 +63,8 @@ def _speaks_of_quality(name: str, codes: set[str]) -> bool:
     return is_opc or any(_FAMILY.match(code) or code == "{ok}" or _FAILED_POINT.fullmatch(code) for code in codes)
 
 
-def _quality_word(name: str) -> tuple[str, str]:
-    """A column's name as the sensor that it may speak for, and the rest."""
+def _split_name(name: str) -> tuple[str, str]:
+    """Splits a column's name into the sensor that it may speak for, and its last word."""
     name = plain(name).rstrip(" 0123456789")
     word = UA_NAME if name.endswith(UA_NAME) else name.rpartition(" ")[2]
     return name.removesuffix(word).strip(), word
@@ -72,7 +73,7 @@ def _quality_word(name: str) -> tuple[str, str]:
 def find_quality(
     table: RawTable, candidates: list[int], options: ReadOptions, settled: Collection[str]
 ) -> dict[int, int | None]:
-    """Each quality column, with the one column that it speaks for, or None if it speaks for its whole row.
+    """Returns each quality column, with the one column that it speaks for, or None if that is its whole row.
 
     `settled` names the columns that were quality columns in training.
     """
@@ -81,13 +82,13 @@ def find_quality(
     found: dict[int, int | None] = {}
     for column in candidates:
         name = table.names[column]
-        stem, word = _quality_word(name)
+        stem, word = _split_name(name)
         owner = by_name.get(stem, by_name.get(f"{stem} value")) if vocabulary.QUALITY_SUFFIX.match(word) else None
         word = f"{stem} {word}".strip() if owner is None else word
         if fold(name) in sensors or not (vocabulary.QUALITY.match(word) or word in LOOSE_NAMES):
             continue
         codes = set(map(_code, table.cells(column)))
-        is_quality = _speaks_of_quality(name, codes) if word in LOOSE_NAMES else not _is_measurement(codes)
+        is_quality = _are_quality_codes(name, codes) if word in LOOSE_NAMES else not _is_measurement(codes)
         if is_quality or fold(name) in settled or codes & set(map(_code, options.good)):
             found[column] = owner
     shared = [column for column, owner in found.items() if owner is None]
@@ -101,7 +102,7 @@ def is_good(name: str, code: str, known: Collection[str]) -> bool | None:
     number, numbers = _number(code), _numbers(known)
     if family := _FAMILY.match(code):
         return family[0] in ("good", "gut")
-    if number is None and _quality_word(name)[1] in LOOSE_NAMES:
+    if number is None and _split_name(name)[1] in LOOSE_NAMES:
         return not _FAILED_POINT.fullmatch(code)
     if GOOD.match(plain(code)) or BAD.search(code) or any(GOOD.match(plain(other)) for other in known):
         return bool(GOOD.match(plain(code)))
@@ -131,7 +132,7 @@ class QualityCodes:
 
     @property
     def misjudged(self) -> bool:
-        """Whether codes that came later show an earlier one in another light, as 192 does 0."""
+        """Whether codes that came later change the meaning of an earlier one, as 192 does that of 0."""
         return any(is_good(name, code, self._known(name)) != verdict for name, code, verdict in self.judged)
 
     def merge(self, other: "QualityCodes") -> None:
@@ -141,7 +142,7 @@ class QualityCodes:
     def bad_rows(
         self, table: RawTable, block: Block, column: int, rows: np.ndarray, good: Collection[str]
     ) -> np.ndarray:
-        """Only `rows`, a mask, hold data. With `good`, all other codes are bad."""
+        """Returns a mask of the rows with a bad code. Only `rows` hold data. With `good`, all other codes are bad."""
         words, which = block.words(column)
         codes = [_code(word) for word in words]
         present = {codes[i] for i in np.unique(which[rows])} - {""}

@@ -45,7 +45,7 @@ class RunStore(Generic[Tag]):
         self.file.close()
 
     def add(self, tag: Tag, keys: np.ndarray, records: np.ndarray) -> None:
-        """`keys` ascend, and `records` is (keys, width)."""
+        """Stores a run. `keys` ascend, and `records` is (keys, width)."""
         position = self.file.seek(0, 2)
         with in_scratch_space():
             self.file.write(np.column_stack([keys.astype(np.int64).view(np.float64), records]).tobytes())
@@ -57,16 +57,17 @@ class RunStore(Generic[Tag]):
     def slices(
         self, runs: list[SortedRun[Tag]], align: Callable[[np.ndarray], np.ndarray] = np.asarray
     ) -> Iterator[list[tuple[Tag, np.ndarray, np.ndarray]]]:
-        """For one range of keys after another, the part of each run that lies in it. `align` moves the cuts."""
+        """Yields, for one range of keys after another, the part of each run in it. `align` moves the cuts."""
         fences = np.concatenate([run.fences for run in runs])
-        stretches = [np.diff([*range(0, run.rows, FENCE_EVERY), run.rows]) * 8 * (run.width + 1) for run in runs]
+        bytes_per_fence = [np.diff([*range(0, run.rows, FENCE_EVERY), run.rows]) * 8 * (run.width + 1) for run in runs]
         order = np.argsort(fences, kind="stable")
-        filled = np.cumsum(np.concatenate(stretches)[order]) // SLICE_BYTES
-        cuts = np.unique(align(fences[order][1:][np.diff(filled) > 0]))
+        slice_numbers = np.cumsum(np.concatenate(bytes_per_fence)[order]) // SLICE_BYTES
+        cuts = np.unique(align(fences[order][1:][np.diff(slice_numbers) > 0]))
         firsts, lasts = np.array([(run.fences[0], run.last) for run in runs]).T
         for low, high in pairwise([firsts.min(), *cuts[cuts > firsts.min()], lasts.max() + 1]):
             parts = [self._read(runs[i], low, high) for i in np.flatnonzero((firsts < high) & (lasts >= low))]
-            if parts := [part for part in parts if len(part[1])]:
+            parts = [(tag, keys, records) for tag, keys, records in parts if len(keys)]
+            if parts:
                 yield parts
 
     def _read(self, run: SortedRun[Tag], low: int, high: int) -> tuple[Tag, np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Final
 
-from pumacli.core.errors import NoReadingsError, PuadError, listing
+from pumacli.core.errors import NoReadingsError, listing
 from pumacli.core.log import log, said_once
 from pumacli.io.columns.time_columns import FORM_NAMES
 from pumacli.io.columns.time_formats import UnsettledOrderError
@@ -16,17 +16,15 @@ from pumacli.io.formats.tables import open_table
 from pumacli.io.options import Conventions, ReadOptions
 from pumacli.io.readings.bad_timestamps import BadTimestampFilter
 from pumacli.io.readings.chunks import Chunk
-from pumacli.io.readings.layout import Layout, applicable, find_layout
-from pumacli.io.readings.on_change import refuse_logging_on_change
-from pumacli.io.readings.ordering import OutOfOrderError, Repeats, sorting, trusting_order
+from pumacli.io.readings.layout import Layout, applicable_options, find_layout
+from pumacli.io.readings.ordering import OutOfOrderError, Repeats, assume_sorted, merge_sorted
 from pumacli.io.readings.quality import QualityCodes
-from pumacli.io.readings.repeat_warnings import report_repeats
 from pumacli.io.readings.rows import RowReader
-from pumacli.io.readings.summary import FileSummary, ReadSummary
+from pumacli.io.readings.summary import FileSummary, ReadSummary, report_repeats
+from pumacli.io.readings.unsupported import refuse_logging_on_change, refuse_second_table
 from pumacli.io.renames import Renames
 from pumacli.io.vocabulary import fold
 
-_SECOND_TABLE = re.compile(r";\w")
 _ENDS_IN_UTC = re.compile(r"(?i)(z|utc|gmt|[+-]00(:?00)?)$")
 
 
@@ -62,7 +60,7 @@ class Readings:
         self.findings: Final = ReadSummary(conventions, quality=QualityCodes(conventions.quality_codes or {}))
 
     def with_sources(self, sources: list[Source]) -> "Readings":
-        """A stream of other sources, read in the same way, with findings of its own."""
+        """Returns a stream of other sources, read in the same way, with findings of its own."""
         return Readings(sources, self.options, self.findings.conventions, self.expected, self.last_line, self.is_feed)
 
     @property
@@ -85,7 +83,9 @@ class Readings:
         with said_once():
             while True:
                 self.findings.repeats = Repeats()
-                ordered = (sorting if sort else trusting_order)((chunks or self.chunks)(), self.findings.repeats)
+                in_file_order = chunks() if chunks else self.chunks()
+                put_in_order = merge_sorted if sort else assume_sorted
+                ordered = put_in_order(in_file_order, self.findings.repeats)
                 try:
                     use(strays.screened(ordered, lambda: self.zone))
                 except OutOfOrderError:
@@ -96,7 +96,7 @@ class Readings:
         strays.warn(self.zone)
 
     def chunks(self) -> Iterator[Chunk]:
-        """One pass over the sources, in the order of their rows."""
+        """Yields one pass over the sources, in the order of their rows."""
         self.restart()
         empty, unsettled = [], []
         for source in self.sources:
@@ -114,7 +114,8 @@ class Readings:
             log.warning(str(problem))
 
     def _read(self, source: Source) -> Iterator[Chunk]:
-        for chunk in self.reader(open_table(source, self.options, self.last_line, is_feed=self.is_feed)).chunks():
+        table = open_table(source, self.options, self.last_line, is_feed=self.is_feed)
+        for chunk in self.reader(table).chunks():
             self.findings.note_span(source.name, chunk)
             yield chunk if source.name in (STDIN_NAME, FRAME_NAME) else replace(chunk, file=source.name)
 
@@ -131,19 +132,17 @@ class Readings:
         """Works out the table's layout, notes it in `findings`, and returns the reader of its rows."""
         if not table.sample.rows:
             raise NoReadingsError(f"{table.name} has a header but no rows. Check the export's time range.")
-        _refuse_second_table(table)
+        refuse_second_table(table)
         table.takes_time_format = True
         options, findings = self.options, self.findings
         if self.expected is not None:
-            options = replace(applicable(options, table), columns=self.renames.names_in_file(self.expected))
+            options = replace(applicable_options(options, table), columns=self.renames.names_in_file(self.expected))
         layout = find_layout(table, options, findings.conventions)
         reader = RowReader(table, layout, options, findings)
         findings.note_zone(table.name, is_known=bool(reader.aware or reader.localiser))
         findings.has_local_times |= _is_local(table, layout, reader.aware)
         if options.hold is None and self.expected is None:
-            refuse_logging_on_change(
-                table, layout, RowReader(table, layout, options, ReadSummary(findings.conventions))
-            )
+            refuse_logging_on_change(table, layout.time, layout.tag is not None, reader.sample_chunks())
         if layout.tag is not None:
             value = table.names[layout.values[0]] if len(layout.values) == 1 else None
             findings.long_columns = {"tag": table.names[layout.tag], "value": value}
@@ -151,7 +150,7 @@ class Readings:
         if layout.zone and options.tz not in (None, layout.zone):
             log.info(f"{table.name} says that its times are in {layout.zone}, so --tz only sets the grid.")
         findings.marks |= set(layout.marks)
-        findings.understood.append(_understood(table, layout))
+        findings.understood.append(_file_summary(table, layout))
         return reader
 
     def report_repeats(self, overlap_is_usual: bool = False) -> None:
@@ -160,13 +159,13 @@ class Readings:
 
 
 def _is_local(table: RawTable, layout: Layout, has_offsets: bool) -> bool:
-    """Whether its times are known to be on some clock other than UTC."""
+    """Whether the table's times are known to be on some clock other than UTC."""
     if not has_offsets or layout.time.is_numeric:
         return layout.zone not in (None, "UTC")
     return any(cell[0].isdigit() and not _ENDS_IN_UTC.search(cell) for cell in table.cells(layout.time.columns[-1], 5))
 
 
-def _understood(table: RawTable, layout: Layout) -> FileSummary:
+def _file_summary(table: RawTable, layout: Layout) -> FileSummary:
     shape = "a column for each sensor"
     if layout.tag is not None:
         shape = f'long: tags in "{table.names[layout.tag]}", values in {listing(table.names[c] for c in layout.values)}'
@@ -174,11 +173,3 @@ def _understood(table: RawTable, layout: Layout) -> FileSummary:
     ignored |= {table.names[column]: "quality codes" for column in layout.quality}
     form = FORM_NAMES.get(layout.time.form, layout.time.form) + (f", in {layout.zone}" if layout.zone else "")
     return FileSummary(table.name, table.describe(), shape, layout.time.name(table), form, ignored)
-
-
-def _refuse_second_table(table: RawTable) -> None:
-    if table.delimiter == "," and any(_SECOND_TABLE.match(row[0]) for row in [table.header, *table.above] if row):
-        raise PuadError(
-            f"{table.name} holds a table of tags and a table of values, as FactoryTalk View data logs do. "
-            "puad does not read this layout: export rows of time, tag name and value."
-        )

@@ -1,14 +1,18 @@
-"""The record of what a pass over the readings found."""
+"""The record of what a pass over the readings found, and the report on rows that share a time."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
-from pumacli.core.errors import PuadError
+from pumacli.core.clock.zones import show_time
+from pumacli.core.errors import PuadError, counted, listing
+from pumacli.core.log import log
+from pumacli.io import vocabulary
 from pumacli.io.options import Conventions
 from pumacli.io.readings.chunks import Chunk
 from pumacli.io.readings.ordering import Repeats
 from pumacli.io.readings.quality import QualityCodes
-from pumacli.io.vocabulary import fold
+from pumacli.io.vocabulary import fold, plain
 
 
 @dataclass(frozen=True)
@@ -61,13 +65,18 @@ class ReadSummary:
         self.quality.judged = set()
 
     def settled(self) -> Conventions:
-        """The conventions for a recipe to store."""
+        """Returns the conventions for a recipe to store."""
         codes = {name: tuple(sorted(codes)) for name, codes in sorted(self.quality.met.items())}
         return replace(self.conventions, switches=tuple(sorted(self.switches)), quality_codes=codes)
 
     def spelled(self, name: str) -> str:
-        """The spelling in which this sensor was first met."""
+        """Returns the spelling in which this sensor was first met."""
         return self.names.setdefault(fold(name), name)
+
+    def note_rejected(self, sensor: str, word: str, count: int) -> None:
+        """Counts cells of the sensor that were taken as missing, under the word that they held."""
+        if count:
+            self.rejected.setdefault(sensor, Counter())[word] += count
 
     def note_span(self, file: str, chunk: Chunk) -> None:
         """Widens the time that `file` is known to cover for the chunk's series."""
@@ -93,7 +102,8 @@ class ReadSummary:
     def merge(self, other: "ReadSummary") -> None:
         """Adds what was found in further files, which must agree with these, and neither overlap nor hold conflicts."""
         learnt = {name: value for name, value in vars(other.conventions).items() if value is not None}
-        learnt["switch_words"] = (self.conventions.switch_words or {}) | learnt.get("switch_words", {}) or None
+        switch_words = (self.conventions.switch_words or {}) | (other.conventions.switch_words or {})
+        learnt["switch_words"] = switch_words or None
         self.conventions = replace(self.conventions, **learnt)
         self.knows_zone = other.knows_zone | self.knows_zone
         self.has_local_times |= other.has_local_times
@@ -111,3 +121,50 @@ class ReadSummary:
             self.rejected[sensor] = self.rejected.get(sensor, Counter()) + words
         self.dropped |= other.dropped
         self.understood += other.understood
+
+
+def report_repeats(findings: ReadSummary, zone: str | None, overlap_is_usual: bool) -> None:
+    """Notes merged rows and warns of conflicting ones. Raises if a column seems to tell the latter apart."""
+    repeats = findings.repeats
+    if repeats.merged and not overlap_is_usual:
+        log.info(f"Took {counted(repeats.merged, 'repeated row')} once.")
+    if not repeats.merged and not repeats.conflicts:
+        _warn_of_interleaved_files(findings)
+    if repeats.first_conflict is None:
+        return
+    what = (
+        f"{counted(repeats.conflicts, 'row')} repeat a time with other values, "
+        f"first at {show_time(repeats.first_conflict, zone)}"
+    )
+    names = _possible_series_names(findings)
+    if names and repeats.conflicts > repeats.rows / 4:
+        raise PuadError(
+            f"{findings.understood[0].file}: {what}. If {listing(sorted(names), 2)} tells machines or sensors "
+            "apart, give it as --entity or --tag; if not, --drop it."
+        )
+    hint = "" if zone else " If the clocks went back then, the hour is ambiguous: give --tz."
+    column = next((f'"{name}"' for name in sorted(names) if vocabulary.MACHINE.match(plain(name))), "COLUMN or :file")
+    log.warning(f"{what}; all were kept. If they are several machines', give --entity {column}.{hint}")
+
+
+def _possible_series_names(findings: ReadSummary) -> set[str]:
+    """Returns the columns that might tell apart rows which share a time."""
+    ignored = [item for file in findings.understood for item in file.ignored.items()]
+    names = {name for name, _ in ignored} | set(findings.names.values())
+    machines = {name for name in names if vocabulary.MACHINE.match(plain(name))}
+    keys = {name for name, is_key in findings.repeats.is_key.items() if is_key}
+    words = {name for name, cells in findings.rejected.items() if len(cells) > 1 and cells.total() >= findings.rows}
+    words |= {name for name in names if fold(name) in (findings.conventions.switch_words or ())}
+    return machines | keys | words | {name for name, why in ignored if why in ("text", "not the value")}
+
+
+def _warn_of_interleaved_files(findings: ReadSummary) -> None:
+    for spans in findings.spans.values():
+        by_start = sorted(spans.items(), key=lambda item: item[1])
+        for (one, (_, end)), (other, (start, _)) in pairwise(by_start):
+            if start < end:
+                log.warning(
+                    f"{one} and {other} cover the same time with different rows, and were merged. "
+                    "If they are two machines', give --entity a column with their names, or :file."
+                )
+                return
