@@ -16,7 +16,7 @@ MOST_SET_ASIDE = 0.2  # of the unflagged windows. What fills more is a second wa
 
 
 def screen(series: Series, unflagged: np.ndarray) -> np.ndarray:
-    """A mask of the windows to set aside: those in which a sensor is far out, and the gaps of up to a bag between.
+    """A mask of the windows to set aside: those in which a sensor is far out, and up to a bag between those.
 
     The regression here has seen every window, so a regime in which the sensors keep to each other is not out. A
     shutdown would pass for one, so levels count too, where a third of the sensors have fallen to about nothing.
@@ -30,9 +30,10 @@ def screen(series: Series, unflagged: np.ndarray) -> np.ndarray:
     )
     readings = np.abs(past.joined(lambda one: one.signals.level))
     is_stopped = readings < STOPPED * bottleneck.nanmedian(readings[:, unflagged], axis=1)[:, None]
-    excess = np.fmax(excess, (is_stopped.mean(axis=0) >= 1 / 3) * _excess(np.abs(past.levels), eighths, LEAST_SPREAD))
+    is_shutdown = is_stopped.mean(axis=0) >= 1 / 3
+    excess = np.fmax(excess, np.where(is_shutdown, _excess(np.abs(past.levels), eighths, LEAST_SPREAD), 0))
     candidates, is_judged = unflagged & ~series.healthy, ~np.isin(past.basis.sources.sensors, series.context)
-    excess = np.nan_to_num(excess[is_judged]) * candidates
+    excess = np.where(candidates, np.nan_to_num(excess[is_judged]), 0)
     rare = RARE_SPIKE * np.median([excess[:, rows].max() for rows in eighths])
     stretches = [_outlying_stretches(past, own, rare) & candidates for own in excess]
     return _without_regimes(stretches, room=MOST_SET_ASIDE * unflagged.sum())
@@ -43,10 +44,10 @@ def _excess(sizes: np.ndarray, eighths: list[np.ndarray], least: float) -> np.nd
 
     The spread is the typical eighth's, so only what recurs throughout the history widens it.
     """
-    spreads = [
-        np.fmax.reduce([quantile(sizes[:, rows], share) / normal for share, normal in NORMAL_QUANTILES.items()])
-        for rows in eighths
-    ]
+    spreads = []
+    for rows in eighths:
+        estimates = [quantile(sizes[:, rows], share) / normal for share, normal in NORMAL_QUANTILES.items()]
+        spreads.append(np.fmax.reduce(estimates))
     return sizes / (OUTLYING * np.fmax(bottleneck.nanmedian(spreads, axis=0), least)[:, None])
 
 

@@ -26,6 +26,7 @@ from pumacli.windows.recipe_format import recipe_from_json, recipe_to_json
 
 
 def _encode(value: Any, path: str, arrays: dict[str, np.ndarray]) -> Any:
+    """Returns a value as JSON's types. Its arrays are put into `arrays`, each under its `path`."""
     if isinstance(value, np.ndarray):
         arrays[path] = value
         return {"array": path}
@@ -35,14 +36,15 @@ def _encode(value: Any, path: str, arrays: dict[str, np.ndarray]) -> Any:
         return {"recipe": recipe_to_json(value)}
     if isinstance(value, TrainingRecord):
         return {"record": msgspec.to_builtins(value)}
-    for name, part in parts().items() if is_dataclass(value) else ():
-        if type(value) is part:
-            fields = {field: _encode(getattr(value, field), f"{path}.{field}", arrays) for field in stored_fields(part)}
-            return {"part": name, "fields": fields}
+    if is_dataclass(value):
+        names = {part: name for name, part in parts().items()}
+        fields = {key: _encode(getattr(value, key), f"{path}.{key}", arrays) for key in stored_fields(type(value))}
+        return {"part": names[type(value)], "fields": fields}
     return value.item() if isinstance(value, np.generic) else value
 
 
 def _decode(value: Any, arrays: dict[str, np.ndarray], name: str) -> Any:
+    """Undoes `_encode`. `name` names the file in errors."""
     if isinstance(value, list):
         return [_decode(item, arrays, name) for item in value]
     if not isinstance(value, dict):
@@ -53,7 +55,8 @@ def _decode(value: Any, arrays: dict[str, np.ndarray], name: str) -> Any:
         return recipe_from_json(value["recipe"], name)
     if "record" in value:
         return msgspec.convert(value["record"], TrainingRecord)
-    if (part := PARTS.get(value["part"]) or parts().get(value["part"])) is None:
+    part = PARTS.get(value["part"]) or parts().get(value["part"])  # the second is slower, and adds the views
+    if part is None:
         raise PuadError(f"{name} holds a scorer or a view that this release lacks. Upgrade puad to read it.")
     require(set(value["fields"]) == set(stored_fields(part)), f"its {value['part']} has the wrong fields")
     return part(**{field: _decode(item, arrays, name) for field, item in value["fields"].items()})
@@ -63,6 +66,7 @@ def _check(model: Model, arrays: dict[str, np.ndarray]) -> None:
     """Scoring one row shows any array whose shape does not fit the others."""
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("it holds values that are not finite")
+    # Scoring two rows of zeros shows any array whose shape does not fit the others.
     columns = feature_names(model.recipe) if model.recipe else []
     zeros = {name: np.zeros(2) for name in (*columns, *model.columns)}
     starts = np.arange(3) * (model.recipe.window if model.recipe else 1)

@@ -10,9 +10,9 @@ NOISE = 2  # standard deviations, within which a sensor shows nothing
 LEAST_SIMILARITY = 0.7
 
 
-def pattern(deviations: np.ndarray) -> np.ndarray:
+def pattern(z_scores: np.ndarray) -> np.ndarray:
     """A fault's strongest rows, as one direction of unit length. Its size hardly counts."""
-    mean = deviations.mean(axis=0)
+    mean = z_scores.mean(axis=0)
     clear = np.sign(mean) * np.log1p(np.maximum(np.abs(mean) - NOISE, 0))
     return clear / (np.linalg.norm(clear) or 1)
 
@@ -27,7 +27,7 @@ class LoggedFaults:
     def __post_init__(self) -> None:
         require(0 < len(self.descriptions) == len(self.patterns), "each logged fault has a pattern")
 
-    def most_similar(self, deviations: np.ndarray) -> str:
+    def most_similar(self, z_scores: np.ndarray) -> str:
         """Nothing, if none is much like these rows."""
-        similarity = self.patterns @ pattern(deviations)
+        similarity = self.patterns @ pattern(z_scores)
         return self.descriptions[similarity.argmax()] if similarity.max() >= LEAST_SIMILARITY else ""

@@ -28,7 +28,7 @@ from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.guarded import Bounds
 from pumacli.model.summary import summary_rows
 from pumacli.windows.features.feature import Feature, level_columns, sensors_of
-from pumacli.windows.features.featuriser import is_running
+from pumacli.windows.features.featuriser import running_rows
 from pumacli.windows.recipe import Recipe
 
 PLAIN_LOGITS = 15.0
@@ -139,13 +139,15 @@ class Model:
     @property
     def bag_windows(self) -> int:
         """The time scale of its views, or else the windows in a bag."""
-        return self.views.basis.bag if self.views else self.recipe.bag // self.recipe.window if self.recipe else 1
+        if self.views:
+            return self.views.basis.bag
+        return self.recipe.bag // self.recipe.window if self.recipe else 1
 
     @property
     def machines(self) -> list[str]:
         """Those of the fleet that it was trained on."""
-        known = self.views.basis.machines if self.views else self.scaling.machines if self.scaling else []
-        return list(filter(None, known))
+        fitted = self.views.basis if self.views else self.scaling
+        return [machine for machine in fitted.machines if machine] if fitted else []
 
     @property
     def scaled_features(self) -> list[str]:
@@ -210,20 +212,21 @@ class Model:
 
         With the number of them that lie in the table's first `history` rows, and the others' places after those.
         """
-        running = is_running(table)
         peers = {name: table.columns.get(name, np.full(len(table), np.nan)) for name in self._peers_columns}
-        machines, table = table.machines(), table.select("start", "end", "readings", *self.columns)
-        table = table.with_columns(**peers)
-        for machine, rows in machines:
-            rows = rows[running[rows]]
-            if (is_new := rows >= history).any():
-                own = on_latest_scales(table.take(as_slice(rows)), machine, self.recalibrations)
+        needed = table.select("start", "end", "readings", *self.columns).with_columns(**peers)
+        for machine, rows in running_rows(table):
+            is_new = rows >= history
+            if is_new.any():
+                own = on_latest_scales(needed.take(as_slice(rows)), machine, self.recalibrations)
                 yield machine, own, int(is_new.argmax()), as_slice(rows[is_new] - history)
 
+    def _preprocessed(self, read: Table, machine: str) -> Table:
+        return self.routines(read, machine) if self.routines else read
+
     def observe(self, table: Table, machine: str) -> Observed:
-        """What its views make of one machine's running rows, of which there are some."""
+        """Returns the levels and residuals of one machine's running rows, of which there must be some."""
         [(_, read, _, _)] = self._machines(table, history=0)
-        return self._observed(self.routines(read, machine) if self.routines else read, machine)
+        return self._observed(self._preprocessed(read, machine), machine)
 
     def _observed(self, own: Table, machine: str) -> Observed:
         assert self.views is not None
@@ -238,7 +241,7 @@ class Model:
         expected = Expected.unknown(len(x), len(self.judged))
         observed, place = {}, np.zeros(len(x), dtype=np.int64)
         for machine, read, past, rows in self._machines(table, history):
-            own = self.routines(read, machine) if self.routines else read
+            own = self._preprocessed(read, machine)
             inputs = x[rows] if isinstance(rows, slice) else np.empty((len(rows), x.shape[1]), order="F")
             place[rows] = np.arange(past, len(own))
             if self.scaling:
@@ -247,16 +250,20 @@ class Model:
                 imputed[rows] = np.isnan(features)
             if self.views:
                 observed[machine] = self._observed(own, machine)
-            found = self.views(observed[machine], inputs[:, width:]) if self.views else self._usual(features, machine)
+                found = self.views(observed[machine], inputs[:, width:])
+            else:
+                found = self._usual(features, machine)
             self._show_steady_sensors(found.level, read, machine, past)
             x[rows], expected[rows] = inputs, found  # NumPy copies nothing where a slice is given its own cells
         return Inputs(x, imputed, expected, observed, place)
 
     def _show_steady_sensors(self, level: Band, read: Table, machine: str, past: int) -> None:
         """One that rests is scored as if at its steady value. It shows what it read, in a band that takes that in."""
-        for sensor, steady, dead_band, readings in self.routines.steady_sensors(read, machine) if self.routines else ():
+        if not self.routines:
+            return
+        for sensor, steady, dead_band, readings in self.routines.steady_sensors(read, machine):
             if sensor in self.judged:
-                i = self.judged.index(sensor)
+                i = self.judged_number[sensor]
                 rests = level.reading[:, i] == steady
                 level.reading[rests, i] = readings[past:][rests]
                 level.spread[rests, i] = np.maximum(level.spread[rests, i], dead_band / BAND_DEVIATIONS)

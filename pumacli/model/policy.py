@@ -52,7 +52,10 @@ class AlertPolicy:
         return self.holding.memory * self.window if self.holding else 0
 
     def stepped(self, threshold: float, rarer: float) -> float:
-        return self.holding.probability(float(self.holding.rarity(threshold)) + rarer) if self.holding else threshold
+        """Returns the threshold that is `rarer` by so much. The plain rule has only the one."""
+        if not self.holding:
+            return threshold
+        return self.holding.probability(float(self.holding.rarity(threshold)) + rarer)
 
     def plain(self, bridge: int) -> "AlertPolicy":
         return replace(self, bridge=bridge, holding=None)

@@ -60,7 +60,9 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 
     @property
     def word(self) -> str:
-        return AT_CHANCE if self.is_at_chance else USEFUL if self.beats_chance else UNTESTED
+        if self.is_at_chance:
+            return AT_CHANCE
+        return USEFUL if self.beats_chance else UNTESTED
 
     @property
     def flags_show_nothing(self) -> bool:
@@ -105,9 +107,9 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         else:
             found = f"Held out, it found {self.found} of {counted(self.episodes, 'flagged episode')}, {rate}."
             tested = [found, self._ranking(self.rank)]
-        return [*tested, *self._lessons()]
+        return [*tested, *self._what_it_learned()]
 
-    def _lessons(self) -> Iterator[str]:
+    def _what_it_learned(self) -> Iterator[str]:
         if answers := self.confirmed + self.dismissed:
             stretches = counted(answers, "answered stretch", "answered stretches")
             yield f"It learned from {stretches}: {self.confirmed:,} yes and {self.dismissed:,} no."

@@ -34,12 +34,17 @@ class Scaling:
         require(self.baseline.min() >= 0 and self.baseline.max() < shape[1], "a baseline is made of features")
         require(self.examples is None or self.examples.shape[1:] == shape[1:], "an example has every feature")
 
+    def _row(self, machine: str) -> int:
+        return self.machines.index(machine) if machine in self.machines else -1
+
     def __call__(self, x: np.ndarray, machine: str = "", out: np.ndarray | None = None) -> np.ndarray:
         """(rows, features) of one machine. Without examples, a missing value becomes the usual one."""
-        known = machine in self.machines
-        row = self.machines.index(machine) if known else -1
-        x = x if known or not self.machines else above_baseline(x, self.baseline)
-        out, missing = np.empty_like(x, dtype=np.float64) if out is None else out, np.isnan(x)
+        row = self._row(machine)
+        if self.machines and row < 0:
+            x = above_baseline(x, self.baseline)
+        if out is None:
+            out = np.empty_like(x, dtype=np.float64)
+        missing = np.isnan(x)
         for some in cached_slices(x.shape[1], len(x)):
             z = x[:, some] - self.centre[row, some]
             z /= self.scale[row, some] * (self.softness or 1)
@@ -49,13 +54,14 @@ class Scaling:
 
     def imputed(self, z: np.ndarray, missing: np.ndarray) -> np.ndarray:
         """Fills in scaled rows, in place. They are 0 where `missing`."""
-        if self.examples is not None and len(rows := np.flatnonzero(missing.any(axis=1))):
+        if self.examples is not None and missing.any():
+            rows = np.flatnonzero(missing.any(axis=1))
             z[rows] = _imputed(z[rows], missing[rows], self.examples.astype(np.float64))
         return z
 
     def usual(self, x: np.ndarray, machine: str) -> tuple[np.ndarray, np.ndarray]:
         """For the same rows, each feature's usual value and its deviation, in the sensors' own units."""
-        row = self.machines.index(machine) if machine in self.machines else -1
+        row = self._row(machine)
         lately = x - above_baseline(x, self.baseline) if self.machines and row < 0 else np.zeros_like(x)
         return lately + self.centre[row], np.broadcast_to(self.scale[row], x.shape)
 

@@ -5,9 +5,8 @@ from dataclasses import fields
 from pumacli.core.stored import upgrades
 from pumacli.core.stored.versions import Format
 from pumacli.expected.sensors.dropouts import Dropout
-from pumacli.expected.sensors.habits import Habit
+from pumacli.expected.sensors.habits import Habit, Onset, Timer
 from pumacli.expected.sensors.limits import SignsOfRunning
-from pumacli.expected.sensors.occasions import Onset, Timer
 from pumacli.expected.sensors.preprocessor import Preprocessor
 from pumacli.expected.sensors.recalibrated import Recalibration
 from pumacli.expected.sensors.steady import Steady

@@ -1,6 +1,5 @@
 """Rows of a bag table to their probabilities and status, with what lies behind them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +12,7 @@ from pumacli.expected.views.expected import Expected, band_columns
 from pumacli.model.model import Model
 from pumacli.model.scorers.dismissing import Dismissing
 from pumacli.windows.features.feature import Feature, column_name, level_columns
-from pumacli.windows.features.featuriser import FROZEN, MISSING_SENSOR, OK, WARMUP, is_running
+from pumacli.windows.features.featuriser import FROZEN, MISSING_SENSOR, OK, WARMUP, is_running, running_rows
 
 PASSED_ON = ("entity", "bag", "start", "end", "label", "truth")
 
@@ -57,16 +56,10 @@ def score_batch(model: Model, table: Table, history: int = 0) -> Scored:
     scores = _probabilities(model, table, x).with_columns(status=status)
     x[:, : imputed.shape[1]][imputed] = 0
     levels = table.select("entity", "start", "readings", *level_columns(table.features).values())
-    alone = is_running(table) & bool(model.peers)
+    lacks_peers = is_running(table) & bool(model.peers)
     for name in table.peers:
-        alone &= np.isnan(table[name])
-    return Scored(scores, x, levels, frozen, missing, alone, expected, place, observed)
-
-
-def _running_rows(table: Table) -> Iterator[np.ndarray]:
-    """Those of each machine that has any, in time order."""
-    running = is_running(table)
-    return (rows[running[rows]] for _, rows in table.machines() if running[rows].any())
+        lacks_peers &= np.isnan(table[name])
+    return Scored(scores, x, levels, frozen, missing, lacks_peers, expected, place, observed)
 
 
 def _status(model: Model, table: Table, frozen: np.ndarray, missing: np.ndarray) -> np.ndarray:
@@ -78,7 +71,7 @@ def _status(model: Model, table: Table, frozen: np.ndarray, missing: np.ndarray)
         lacking = np.any([np.isnan(table[name]) for name in expected], axis=0) & (not model.recipe)
         status = np.where(lacking, MISSING_SENSOR, OK).astype(object)
     if model.recipe and model.routines and model.routines.max_silence.any():
-        for rows in _running_rows(table):
+        for _, rows in running_rows(table):
             usual = np.where(model.routines.is_warming_up(table.select("start").take(rows)), WARMUP, OK)
             status[rows] = np.where((status[rows] == MISSING_SENSOR) & ~missing[rows].any(axis=1), usual, status[rows])
     status[frozen.any(axis=1) & (status != MISSING_SENSOR)] = FROZEN
@@ -98,7 +91,7 @@ def sensor_faults(model: Model, table: Table) -> tuple[np.ndarray, np.ndarray]:
             missing[:, i] = np.isnan(table[column_name(sensor, "min")])
     if sensors and model.routines and model.routines.max_silence.any():
         numbers = [sensors.index(sensor) for sensor in model.routines.sensors]
-        for rows in _running_rows(table):
+        for _, rows in running_rows(table):
             missing[rows[:, None], numbers] = model.routines.overdue(table.take(rows))
     is_expected = is_running(table)[:, None] & ~np.isin(sensors, model.retired)
     return frozen & is_expected, missing & is_expected
@@ -109,8 +102,10 @@ def _probabilities(model: Model, table: Table, x: np.ndarray) -> Table:
     codes, runs = bag_codes(table), is_running(table)
     instance, of_bags = np.full((2, len(table)), np.nan)
     is_by_machine = isinstance(model.detector.scorer, Dismissing)
-    for machine, rows in table.machines() if is_by_machine else [("", np.arange(len(table)))]:
-        if not len(running := rows[runs[rows]]):
+    groups = table.machines() if is_by_machine else [("", np.arange(len(table)))]
+    for machine, rows in groups:
+        running = rows[runs[rows]]
+        if not len(running):
             continue
         running = running[np.argsort(codes[running], kind="stable")]
         offsets = run_offsets(codes[running])

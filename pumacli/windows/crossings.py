@@ -54,9 +54,8 @@ class Crossings:
     def _holds_at(self, entity: str, condition: Condition, times: np.ndarray) -> np.ndarray:
         """By its sensor's latest reading at each time."""
         noted = self._readings(entity, condition)
-        return np.append(False, condition.holds(noted.values, noted.values))[
-            np.searchsorted(noted.times, times, "right")
-        ]
+        holds = np.append(False, condition.holds(noted.values, noted.values))
+        return holds[np.searchsorted(noted.times, times, "right")]
 
     def while_running(self, entity: str, condition: Condition, excluded: Intervals | None) -> Samples:
         """Those that met the first condition of a limit."""

@@ -24,7 +24,7 @@ Observer = Callable[[Iterable[Chunk]], Iterable[Chunk]]
 
 
 @dataclass
-class _File:
+class _FileMoments:
     """What a worker found in one file. `spans` has each sensor's first and last time."""
 
     findings: ReadSummary
@@ -39,22 +39,25 @@ class _File:
             chunk = with_turned(chunk, self.recipe.may_be_angle)
             starts, found = moments.sampled(chunk, self.recipe.window_grid)
             self.parts.append((chunk.entity, chunk.sensors, starts, found, newest_reading(chunk)))
-            for key in ((chunk.entity, sensor) for sensor in chunk.sensors):
-                self.spans[key] = self.spans.get(key, (int(chunk.times[0]),))[0], int(chunk.times[-1])
+            span = int(chunk.times[0]), int(chunk.times[-1])
+            for sensor in chunk.sensors:
+                first, _ = self.spans.get((chunk.entity, sensor), span)
+                self.spans[chunk.entity, sensor] = first, span[1]
 
 
-def _read_file(blank: Readings, recipe: Recipe, source: Source) -> _File | None:
+def _read_file(blank: Readings, recipe: Recipe, source: Source) -> _FileMoments | None:
     readings = blank.with_sources([source])
-    file = _File(readings.findings, recipe)
+    file = _FileMoments(readings.findings, recipe)
+    strays = BadTimestampFilter(2 * recipe.window)
     with recorded() as file.messages:
         try:
-            readings.consume(file.fill, strays := BadTimestampFilter(2 * recipe.window))
+            readings.consume(file.fill, strays)
         except (PuadError, OSError):
             return None
     return None if strays.set_aside else file
 
 
-def _fit_together(files: Iterator[_File | None], readings: Readings, tally: Tally) -> bool:
+def _merge_files(files: Iterator[_FileMoments | None], readings: Readings, tally: Tally) -> bool:
     """False if the files must be read together after all: to sort them, to settle a format, or to name an error."""
     latest: dict[tuple[str, str], int] = {}
     merged = ReadSummary(quality=QualityCodes(readings.findings.quality.settled))
@@ -87,7 +90,7 @@ def gather(readings: Readings, tally: Tally, mapper: Mapper, observer: Observer 
     if mapper is not on_threads and len(readings.sources) > 1 and not (tally.recipe.hold or observer):
         blank = readings.with_sources([])
         sources = [replace(source, path=source.path.resolve()) for source in readings.sources]
-        if _fit_together(mapper(partial(_read_file, blank, tally.recipe), sources), readings, tally):
+        if _merge_files(mapper(partial(_read_file, blank, tally.recipe), sources), readings, tally):
             return
         log.info("The files overlap, depend on each other or are out of the workers' reach, so they are read here.")
     readings.consume(

@@ -125,10 +125,11 @@ def entries_met(events: EventLog, starts: dict[str, np.ndarray], grid: Grid) -> 
 
 
 def coverage(events: EventLog, starts: dict[str, np.ndarray], grid: Grid) -> LogCoverage:
-    intervals, used, marked, total = events.intervals, entries_met(events, starts, grid), 0, 0
+    used, marked, total = entries_met(events, starts, grid), 0, 0
     for entity, windows in starts.items():
         cells = np.unique(grid.floor(windows))
-        marked, total = marked + int(intervals.overlap(entity, cells, grid.end(cells)).sum()), total + len(cells)
+        marked += int(events.intervals.overlap(entity, cells, grid.end(cells)).sum())
+        total += len(cells)
     return LogCoverage(events.entries, int(used.sum()), int((~used).sum()), marked, total)
 
 

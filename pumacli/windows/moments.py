@@ -71,7 +71,7 @@ def merge(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The moments of two sets of readings together (Chan, Golub and LeVeque)."""
     weight = a[WEIGHT] + b[WEIGHT]
     share = b[WEIGHT] / np.where(weight > 0, weight, 1)
-    gap = np.nan_to_num(b[MEAN] - a[MEAN])
-    mean = np.where(a[WEIGHT] > 0, a[MEAN] + gap * share, b[MEAN])
-    squares = a[SQUARES] + b[SQUARES] + gap * gap * a[WEIGHT] * share
+    delta = np.nan_to_num(b[MEAN] - a[MEAN])
+    mean = np.where(a[WEIGHT] > 0, a[MEAN] + delta * share, b[MEAN])
+    squares = a[SQUARES] + b[SQUARES] + delta * delta * a[WEIGHT] * share
     return np.stack([a[ROWS] + b[ROWS], weight, mean, squares, np.fmin(a[LOW], b[LOW]), np.fmax(a[HIGH], b[HIGH])])

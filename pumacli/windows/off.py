@@ -48,7 +48,9 @@ def parse_rule(text: str, option: str = "--off") -> list[list[Condition]]:
 
 
 def named_sensor(condition: Condition, sensors: Sequence[str], option: str) -> str:
-    if (sensor := {fold(sensor): sensor for sensor in sensors}.get(fold(condition.sensor))) is None:
+    """Returns the sensor that a condition names, in its own spelling. Raises if there is none."""
+    sensor = {fold(name): name for name in sensors}.get(fold(condition.sensor))
+    if sensor is None:
         raise PuadError(
             f'{option} names "{condition.sensor}", which is no sensor here.{closest(condition.sensor, sensors)}'
         )
@@ -62,4 +64,5 @@ def off_rows(rule: str, sensors: Sequence[str], low: np.ndarray, high: np.ndarra
         i = sensors.index(named_sensor(condition, sensors, "--off"))
         return condition.holds(low[i], high[i])
 
-    return np.any([np.all([holds(condition) for condition in one], axis=0) for one in parse_rule(rule)], axis=0)
+    met = [np.all(list(map(holds, conditions)), axis=0) for conditions in parse_rule(rule)]
+    return np.any(met, axis=0)

@@ -58,7 +58,8 @@ def _joined(blocks: Iterable[KeptRows]) -> list[KeptRows]:
     joined = []
     for sensors, parts in alike.items():
         block = KeptRows(sensors, *(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
-        if len(filled := np.flatnonzero(~np.isnan(block.values).all(axis=0))):
+        filled = np.flatnonzero(~np.isnan(block.values).all(axis=0))
+        if len(filled):
             joined.append(block.take(filled[np.argsort(block.times[filled], kind="stable")]))
     return joined
 
@@ -142,12 +143,12 @@ class Merge:
             is_met &= block.files != rows.files[0]
         _, own, theirs = np.intersect1d(block.sensors, rows.sensors, return_indices=True)
         order = np.argsort(rows.times, kind="stable")
-        twins = order[np.searchsorted(rows.times[order], block.times[is_met])]
-        before, now = block.values[np.ix_(own, is_met)], rows.values[np.ix_(theirs, twins)]
+        matches = order[np.searchsorted(rows.times[order], block.times[is_met])]
+        before, now = block.values[np.ix_(own, is_met)], rows.values[np.ix_(theirs, matches)]
         block.values[np.ix_(own, is_met)] = np.where(np.isnan(now), before, np.nan)
         differs = np.isfinite(before) & np.isfinite(now) & ~np.isclose(before, now, ROUNDING, 0)
         self.differing.append(block.times[is_met][differs.any(axis=0)])
-        self.repeats[int(rows.files[0])] += len(twins)
+        self.repeats[int(rows.files[0])] += len(matches)
 
     def _pass_on_the_oldest(self, most_cells: int) -> Iterator[Chunk]:
         blocks = _joined(self.new)
@@ -173,12 +174,12 @@ class Merge:
 
     def rest(self, now: int) -> Iterator[Chunk]:
         """After the last chunk: all that the windows from `first` on need, and that has not been given yet."""
-        self._delete_what_files_have_lost()
+        self._drop_rows_deleted_from_files()
         self.old, self.new = _joined([*self.old, *self.new]), []
-        self._leave_out_a_wrong_future(now)
+        self._drop_future_rows(now)
         return self._chunks(block.needed_from(self.grid.start_of(self.first)) for block in self.old)
 
-    def _delete_what_files_have_lost(self) -> None:
+    def _drop_rows_deleted_from_files(self) -> None:
         """A file that repeats more known rows than it has lost since its first is a correction, not the next export."""
         for file in (one for one, repeats in self.repeats.items() if one and repeats):
             sensors, first = self.delivered.file_sensors[file], self.delivered.file_starts[file]
@@ -188,7 +189,7 @@ class Merge:
                 for block, rows in held.items():
                     block.values[np.ix_([sensor in sensors for sensor in block.sensors], rows)] = np.nan
 
-    def _leave_out_a_wrong_future(self, now: int) -> None:
+    def _drop_future_rows(self, now: int) -> None:
         """If only rows from the future, past a gap, lie beyond the one that came last, their clock was ahead."""
         final = self.delivered.final
         later = (block.times[block.times > final] for block in self.old)

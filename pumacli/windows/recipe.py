@@ -18,8 +18,9 @@ MOST_WINDOWS_IN_A_BAG = 100_000
 
 
 class Remark(NamedTuple):
-    """One entry of a fault log, with any remark as its `text`. An `entity` of "" means every machine,
-    and `end` may be `OPEN_END`.
+    """One entry of a fault log, with any remark as its `text`.
+
+    An `entity` of "" means every machine, and `end` may be `OPEN_END`.
     """
 
     entity: str
@@ -75,10 +76,11 @@ class Recipe:
     ) -> "Recipe":
         length = parse_duration(window, "--window")
         bag_length = int(bag) * length if str(bag).strip().isdecimal() else parse_duration(str(bag), "--bag")
-        shift = parse_duration(offset.lstrip("+-"), "--offset") * (-1 if offset[0] == "-" else 1) if offset else 0
-        return cls(
-            length, bag_length, offset=shift, off=off, reader=replace(reader, tz=reader.tz and zone_name(reader.tz))
-        )
+        shift = parse_duration(offset.lstrip("+-"), "--offset") if offset else 0
+        if offset and offset.startswith("-"):
+            shift = -shift
+        reader = replace(reader, tz=reader.tz and zone_name(reader.tz))
+        return cls(length, bag_length, offset=shift, off=off, reader=reader)
 
     @property
     def window_grid(self) -> Grid:

@@ -2,39 +2,15 @@
 
 import json
 from dataclasses import asdict, fields
-from typing import Annotated, Any
 
 import msgspec
 
-from pumacli.core.errors import PuadError, listing
+from pumacli.core.errors import PuadError, listing, require
 from pumacli.core.stored import upgrades
 from pumacli.core.stored.versions import Format
 from pumacli.core.table import Table
-from pumacli.windows.recipe import Recipe, Remark
+from pumacli.windows.recipe import Recipe
 from pumacli.windows.statistics import STATISTICS
-
-Length = Annotated[int, msgspec.Meta(gt=0)]
-
-
-class StoredRecipe(msgspec.Struct, forbid_unknown_fields=True):
-    """The schema. `reader` and `habits` hold only the settings that have a value."""
-
-    window: Length
-    bag: Length
-    offset: int
-    sensors: tuple[str, ...]
-    units: dict[str, str]
-    off: str | None
-    reader: dict[str, Any]
-    habits: dict[str, Any]
-    statistics: tuple[str, ...]
-    history: Length
-    angles: tuple[str, ...]
-    detects_angles: bool
-    counters: tuple[str, ...] | None
-    remarks: tuple[Remark, ...]
-    peers: bool
-
 
 RECIPE = Format("recipe", "Bag the readings again, or remove that column.", upgrades.RECIPE_STEPS)
 
@@ -44,11 +20,11 @@ def compact_json(value: object) -> str:
 
 
 def recipe_to_json(recipe: Recipe) -> str:
+    """Returns every field of the recipe. Of `reader` and `habits` it keeps only the settings that have a value."""
     values = asdict(recipe)
-    for part, unset in (("reader", (None, ())), ("habits", (None,))):
-        values[part] = {name: value for name, value in values[part].items() if value not in unset}
-    stored = {name: values[name] for name in StoredRecipe.__struct_fields__}
-    return compact_json({"format": RECIPE.number, **stored})
+    values["reader"] = {name: value for name, value in values["reader"].items() if value not in (None, ())}
+    values["habits"] = {name: value for name, value in values["habits"].items() if value is not None}
+    return compact_json({"format": RECIPE.number, **values})
 
 
 def recipe_from_json(text: str, source: str) -> Recipe:
@@ -56,7 +32,8 @@ def recipe_from_json(text: str, source: str) -> Recipe:
     try:
         stored = json.loads(text)
         RECIPE.upgrade(stored, RECIPE.check_number(stored.pop("format"), source))
-        msgspec.convert(stored, StoredRecipe)
+        require(set(stored) == {entry.name for entry in fields(Recipe)}, "a recipe has all its fields, and no others")
+        require(min(stored["window"], stored["bag"], stored["history"]) > 0, "its lengths are positive")
         recipe = msgspec.convert(stored, Recipe)
         known = {entry.name for entry in fields(recipe.reader)}
         if unknown := (set(stored["reader"]) - known) | (set(recipe.statistics) - set(STATISTICS)):

@@ -80,6 +80,8 @@ def _cells(series: list[int], windows: np.ndarray) -> tuple[Any, ...]:
 
 
 class Tally(RunStore[tuple[str, ...]]):
+    """Accumulates the moments of every machine's windows."""
+
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         self.recipe, self.grid = recipe, recipe.window_grid
@@ -114,7 +116,10 @@ class Tally(RunStore[tuple[str, ...]]):
                     self.add_moments(chunk.entity, (sensor,), *moments.held(times, values, times[-1], hold, self.grid))
                     standing[chunk.entity, sensor] = times[-1:], values[-1:]
         for (entity, sensor), (times, values) in standing.items():
-            if entity in self.newest and times[0] < (until := self.grid.end(self.open_window(entity))[0]):
+            if entity not in self.newest:
+                continue
+            until = self.grid.end(self.open_window(entity))[0]
+            if times[0] < until:
                 self.add_moments(entity, (sensor,), *moments.held(times, values, until, hold, self.grid))
 
     def note_newest(self, entity: str, time: int | None) -> None:

@@ -4,7 +4,7 @@ import json
 import lzma
 import shutil
 import struct
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 
@@ -106,15 +106,33 @@ def test_a_state_can_gain_a_field(monkeypatch):
 
 @pytest.mark.parametrize("name", ["bags.csv", "bags.parquet"])
 def test_a_bag_table_can_gain_a_field(name, monkeypatch):
-    class Grown(recipe_format.StoredRecipe):
-        note: str
+    @dataclass(frozen=True)
+    class Grown(recipe_format.Recipe):
+        note: str = ""
 
-    monkeypatch.setattr(recipe_format, "StoredRecipe", Grown)
+    monkeypatch.setattr(recipe_format, "Recipe", Grown)
     assert "damaged recipe" in refusal("train", V1 / name, "-o", "new.puad")
     upgrades = [*recipe_format.RECIPE.upgrades, lambda stored: stored.update(note="")]
     monkeypatch.setattr(recipe_format.RECIPE, "upgrades", upgrades)
-    monkeypatch.setattr(recipe_format, "asdict", lambda recipe: asdict(recipe) | {"note": ""})
     test_a_stored_bag_table_scores_and_trains(name)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda stored: stored.pop("peers"),
+        lambda stored: stored.update(extra=1),
+        lambda stored: stored.update(window=0),
+        lambda stored: stored.update(history=0),
+        lambda stored: stored.update(bag="1d"),
+        lambda stored: stored.update(reader=[]),
+    ],
+)
+def test_a_damaged_recipe_is_refused(damage):
+    stored = json.loads(recipe_format.recipe_to_json(pumacli.load_model(V1 / "auto.puad").recipe))
+    damage(stored)
+    with pytest.raises(pumacli.PuadError, match="damaged recipe"):
+        recipe_format.recipe_from_json(json.dumps(stored), "bags.csv")
 
 
 def test_a_recipe_makes_the_statistics_and_history_that_it_stores():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.core.table import Table
-from pumacli.windows.features.feature import column_name
+from pumacli.windows.features.feature import column_name, low_and_high
 
 FEWEST_DROPOUTS = 4
 COMMON_SHARE = 0.005  # of the windows. Rarer ones widen no spread, and may well be faults
@@ -36,16 +36,17 @@ class Dropout:
         is_most_of_it |= (self.low <= mean) & (mean <= self.high)
         # One stray reading among n makes a variance of about the range squared, over n.
         are_few = readings * std**2 <= MOST_READINGS * (high - low) ** 2
-        is_alone = (readings <= MOST_READINGS) & ~np.append(False, touched[:-1])
-        return touched & np.where(is_most_of_it, is_alone, are_few)
+        is_isolated = (readings <= MOST_READINGS) & ~np.append(False, touched[:-1])
+        return touched & np.where(is_most_of_it, is_isolated, are_few)
 
 
-def _far_from_the_rest(sensor: str, side: int, table: Table) -> Dropout | None:
+def _find_dropout(sensor: str, side: int, table: Table) -> Dropout | None:
     """Extremes that lie further beyond a sensor's range than that is wide, if they are common enough to blind it.
 
     The range goes by each window's other extreme, which no stray reading on this side moves.
     """
-    outer, inner = (side * table[column_name(sensor, end)] for end in ("max", "min")[::side])
+    low, high = low_and_high(table, sensor)
+    outer, inner = (high, low) if side > 0 else (-low, -high)
     outer, inner = outer[~np.isnan(outer)], inner[~np.isnan(outer)]
     if len(outer) <= FEWEST_DROPOUTS:
         return None
@@ -54,8 +55,8 @@ def _far_from_the_rest(sensor: str, side: int, table: Table) -> Dropout | None:
     if highest == lowest or furthest <= nearest or (outer > nearest).sum() < FEWEST_DROPOUTS:
         return None
     margin = (highest - lowest) / 4
-    low, high = sorted([side * (outer[outer > nearest].min() - margin), side * (furthest + margin)])
-    return Dropout(sensor, side, float(low), float(high))
+    first, last = sorted([side * (outer[outer > nearest].min() - margin), side * (furthest + margin)])
+    return Dropout(sensor, side, float(first), float(last))
 
 
 def fit_dropouts(table: Table, unflagged: np.ndarray, sensors: Sequence[str]) -> Iterator[Dropout]:
@@ -64,6 +65,6 @@ def fit_dropouts(table: Table, unflagged: np.ndarray, sensors: Sequence[str]) ->
         columns = ["readings", *(column_name(sensor, name) for name in ("min", "max", "mean", "std"))]
         if all(name in table for name in columns):
             own = table.select(*columns).take(unflagged)
-            for dropout in filter(None, (_far_from_the_rest(sensor, side, own) for side in (-1, 1))):
+            for dropout in filter(None, (_find_dropout(sensor, side, own) for side in (-1, 1))):
                 if dropout.windows(own).sum() >= MOSTLY * dropout.touched(own).sum():
                     yield dropout

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pumacli.core.table import Table
-from pumacli.windows.features.feature import column_name
+from pumacli.windows.features.feature import has_statistics, low_and_high
 from pumacli.windows.trailing import LONGEST_FLAT, flat_runs
 
 NEVER, SHORTEST_LIMIT = 0, 3
@@ -18,15 +18,14 @@ def flat_limits(table: Table, sensors: Sequence[str]) -> np.ndarray:
 
 def _limit(table: Table, sensor: str) -> int:
     """Three times as many flat windows as were usual for the sensor in training."""
-    low, high = column_name(sensor, "min"), column_name(sensor, "max")
-    if low not in table or high not in table:
+    if not has_statistics(table, sensor, "min", "max"):
         return NEVER
-    runs = flat_runs(table[low], table[high])
+    runs = flat_runs(*low_and_high(table, sensor))
     limit = SHORTEST_LIMIT * max(int(np.quantile(runs, 0.98)), 1)
     return limit if limit <= min(LONGEST_FLAT, len(runs) // 2) else NEVER
 
 
 def is_frozen(table: Table, sensor: str, limit: int) -> np.ndarray:
     """For one machine's rows in time order."""
-    runs = flat_runs(low=table[column_name(sensor, "min")], high=table[column_name(sensor, "max")])
+    runs = flat_runs(*low_and_high(table, sensor))
     return (runs >= limit) & (limit != NEVER)

@@ -1,4 +1,4 @@
-"""Finds a machine's habits. Faults recur too, so it takes an occasion that nearly always brings the same stir."""
+"""Finds a machine's habits. Faults recur too, so an occasion must nearly always bring the same excursion."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -9,14 +9,13 @@ import numpy as np
 
 from pumacli.core.clock.durations import DAY, HOUR, WEEK
 from pumacli.core.numeric import centre_and_spread, quantile
-from pumacli.expected.sensors.habits import Habit, excused
-from pumacli.expected.sensors.occasions import NO_PHASE, Extremes, Onset, Timer, since_monday
+from pumacli.expected.sensors.habits import NO_PHASE, Extremes, Habit, Onset, Timer, since_monday, within_habits
 from pumacli.windows import trailing
 
-STIR_DEVIATIONS = 4
+EXCURSION_Z = 4
 FEWEST_OCCASIONS, NEARLY_ALWAYS = 3, 0.8
 FEWEST_DAYS = 13  # for any occasion but a start. A fault may well keep to one for a week or so
-CHANCE = 0.05  # that a sensor's stirs meet at some phase by accident
+CHANCE = 0.05  # that a sensor's excursions meet at some phase by accident
 LEEWAY = HOUR // 2  # by which a habit may come early or late
 MARGIN = 0.25  # of the span that a sensor covered in a habit: how much further it may go
 MOST_EXCUSED = 0.2  # of a sensor's windows. What takes more is its ordinary life, which the views learn
@@ -28,40 +27,46 @@ MOST_OCCASIONS = 64  # that are tried on one machine
 
 @dataclass(frozen=True)
 class _Excursions:
-    """`level` is in standard deviations from what is usual at that hour, and `is_stirred` marks unflagged windows that
-    lie or move far beyond the usual. Both are (sensors, windows). `spread` is that deviation in the sensors' units."""
+    """Where one machine's sensors leave their usual course.
+
+    `level` has z-scores against what is usual at that hour, and `is_excursion` marks unflagged windows that lie or move
+    far beyond the usual. Both are (sensors, windows). `spread` is one standard deviation in the sensors' units.
+    """
 
     level: np.ndarray
     spread: np.ndarray
-    is_stirred: np.ndarray
+    is_excursion: np.ndarray
 
 
 def fit_habits(
     read: Extremes, machine: str, flagged: np.ndarray, context: Collection[str], bag: int, zone: str | None
 ) -> list[Habit]:
     """Occasions are tried in turn, each on what those before it have left."""
-    stirs, habits = _stirs(read, flagged | np.isin(read.sensors, list(context))[:, None], zone), []
-    is_excused = np.zeros_like(stirs.is_stirred)
+    ignored = flagged | np.isin(read.sensors, list(context))[:, None]
+    excursions, habits = _find_excursions(read, ignored, zone), []
+    is_excused = np.zeros_like(excursions.is_excursion)
     for occasion in islice(_occasions(read, context, bag, zone), MOST_OCCASIONS):
-        left = replace(stirs, is_stirred=stirs.is_stirred & ~is_excused)
+        left = replace(excursions, is_excursion=excursions.is_excursion & ~is_excused)
         for habit in _habits_on(occasion, read, machine, left, flagged):
-            if (more := is_excused | excused([habit], read)).mean(axis=1).max() <= MOST_EXCUSED:
+            more = is_excused | within_habits([habit], read)
+            if more.mean(axis=1).max() <= MOST_EXCUSED:
                 habits.append(habit)
                 is_excused = more
     return habits
 
 
-def _stirs(read: Extremes, ignored: np.ndarray, zone: str | None) -> _Excursions:
+def _find_excursions(read: Extremes, ignored: np.ndarray, zone: str | None) -> _Excursions:
     level = np.where(ignored, np.nan, (read.low + read.high) / 2)
     day, hour = np.divmod(since_monday(read.start, zone) // HOUR, 24)
     any_day, such_a_day = (level - _medians_by(level, part) for part in (hour, hour + 24 * (day >= 5)))
-    # The nearer of the two, so that a weekend is no stir, and nor is a Saturday without Sunday's habit.
-    gap = np.where(np.abs(any_day) < np.abs(such_a_day), any_day, such_a_day)
+    # The nearer of the two, so that a weekend is no excursion, and nor is a Saturday without Sunday's habit.
+    residual = np.where(np.abs(any_day) < np.abs(such_a_day), any_day, such_a_day)
     swing = read.high - read.low + np.abs(level - trailing.previous(level, read.position))
-    spread, (usual_swing, swing_spread) = centre_and_spread(such_a_day)[1], centre_and_spread(swing)
-    deviation = gap / np.where(spread > 0, spread, np.inf)[:, None]
-    jumps = swing > (usual_swing + STIR_DEVIATIONS * swing_spread)[:, None]
-    return _Excursions(deviation, spread, jumps | (np.abs(deviation) > STIR_DEVIATIONS))
+    _, spread = centre_and_spread(such_a_day)
+    usual_swing, swing_spread = centre_and_spread(swing)
+    z_score = residual / np.where(spread > 0, spread, np.inf)[:, None]
+    jumps = swing > (usual_swing + EXCURSION_Z * swing_spread)[:, None]
+    return _Excursions(z_score, spread, jumps | (np.abs(z_score) > EXCURSION_Z))
 
 
 def _medians_by(values: np.ndarray, part: np.ndarray) -> np.ndarray:
@@ -73,6 +78,7 @@ def _medians_by(values: np.ndarray, part: np.ndarray) -> np.ndarray:
 
 def _occasions(read: Extremes, context: Collection[str], bag: int, zone: str | None) -> Iterator[Timer | Onset]:
     """Timers come before changes of state, so that what keeps to the clock is still news at another hour."""
+    # Timers come before changes of state, so that what keeps to the clock is still an anomaly at another hour.
     # Brief gaps in the data look like stops, and a machine may need a longer one to cool down.
     yield from (Onset(rest, bag) for rest in (1, bag // 4))
     if np.ptp(read.start) < FEWEST_DAYS * DAY:
@@ -81,7 +87,7 @@ def _occasions(read: Extremes, context: Collection[str], bag: int, zone: str | N
     yield from (timer for timer in timers if 1 < timer.phases(read.window) <= SPARSEST * len(read.start))
     level = (read.low + read.high) / 2
     for i, sensor in enumerate(read.sensors):
-        for cut in _cuts(level[i], least_share=0 if sensor in context else STATE_SHARE):
+        for cut in _state_boundaries(level[i], least_share=0 if sensor in context else STATE_SHARE):
             for onset in (Onset(1, bag, sensor, cut, is_over) for is_over in (True, False)):
                 # A sensor that flaps must not be excused again and again.
                 steps = np.diff(read.position[onset.holds(read)])
@@ -89,7 +95,7 @@ def _occasions(read: Extremes, context: Collection[str], bag: int, zone: str | N
                     yield replace(onset, rest=int(min(np.quantile(rests, 1 - NEARLY_ALWAYS) / 2, bag)))
 
 
-def _cuts(level: np.ndarray, least_share: float) -> list[float]:
+def _state_boundaries(level: np.ndarray, least_share: float) -> list[float]:
     """The middles of the valleys between a sensor's states: tenths of its range in which it hardly ever stays."""
     [lowest], [highest] = (quantile(level[None], share) for share in (0.005, 0.995))
     if not highest > lowest:
@@ -106,17 +112,18 @@ def _runs(mask: np.ndarray) -> list[list[int]]:
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist()
 
 
-def _near(mask: np.ndarray, position: np.ndarray, reach: int) -> np.ndarray:
+def _dilated(mask: np.ndarray, position: np.ndarray, reach: int) -> np.ndarray:
     return trailing.sums(mask, position, 2 * reach + 1, before=-reach) > 0
 
 
 def _habits_on(
-    occasion: Timer | Onset, read: Extremes, machine: str, stirs: _Excursions, flagged: np.ndarray
+    occasion: Timer | Onset, read: Extremes, machine: str, excursions: _Excursions, flagged: np.ndarray
 ) -> Iterator[Habit]:
     phase, phases = occasion.phase(read), occasion.phases(read.window)
     if isinstance(occasion, Onset):  # what only looks like one, for want of readings before it, teaches nothing
         before = read.position - phase - 1
-        phase[~np.isin(before, read.position) if occasion.sensor else before < 0] = NO_PHASE
+        is_unconfirmed = ~np.isin(before, read.position) if occasion.sensor else before < 0
+        phase[is_unconfirmed] = NO_PHASE
         if (phase == 0).sum() < FEWEST_OCCASIONS:
             return
     rows, leeway = np.flatnonzero(phase >= 0), max(min(LEEWAY // read.window, phases // 8), 1)
@@ -125,28 +132,28 @@ def _habits_on(
         return np.array([np.bincount(phase[rows], own, phases) for own in values[:, rows]])
 
     has_reading = ~np.isnan(read.low)
-    is_near = _near(stirs.is_stirred, read.position, leeway) & has_reading
-    occasions, shown = by_phase(has_reading), by_phase(is_near)
+    is_near = _dilated(excursions.is_excursion, read.position, leeway) & has_reading
+    occasions, hits = by_phase(has_reading), by_phase(is_near)
     usual_share = is_near.sum(axis=1, keepdims=True) / np.maximum(has_reading.sum(axis=1, keepdims=True), 1)
-    is_sure = (shown >= np.maximum(NEARLY_ALWAYS * occasions, FEWEST_OCCASIONS)) & (usual_share < MOST_EXCUSED)
-    is_sure &= shown * np.log(np.maximum(usual_share, 1e-9)) < np.log(CHANCE / phases)
+    is_regular = (hits >= np.maximum(NEARLY_ALWAYS * occasions, FEWEST_OCCASIONS)) & (usual_share < MOST_EXCUSED)
+    is_regular &= hits * np.log(np.maximum(usual_share, 1e-9)) < np.log(CHANCE / phases)
     stepping = occasion.sensor if isinstance(occasion, Onset) else ""
-    if not is_sure[np.array(read.sensors) != stepping].any():  # a step that moves no other sensor may be a fault
+    if not is_regular[np.array(read.sensors) != stepping].any():  # a step that moves no other sensor may be a fault
         return
-    # Around what is sure, a habit takes in its early and late comings, its fading tail, and sensors that it moves less.
+    # Around its regular phases, a habit takes in early and late comings, its tail, and sensors that it moves less.
     places = np.arange(phases)
-    drift = by_phase(np.nan_to_num(stirs.level).clip(-STIR_DEVIATIONS, STIR_DEVIATIONS))
-    is_moved = np.abs(drift) > np.maximum(occasions, STIR_DEVIATIONS * np.sqrt(occasions))
-    is_part = _near(is_sure, places, leeway) & (shown > 0) | _near(is_moved, places, leeway)
+    drift = by_phase(np.nan_to_num(excursions.level).clip(-EXCURSION_Z, EXCURSION_Z))
+    is_moved = np.abs(drift) > np.maximum(occasions, EXCURSION_Z * np.sqrt(occasions))
+    is_part = (_dilated(is_regular, places, leeway) & (hits > 0)) | _dilated(is_moved, places, leeway)
     quiet = int(is_part.any(axis=0).argmin()) if isinstance(occasion, Timer) else 0  # so that midnight cuts no habit
-    is_part, is_sure = (np.roll(mask, -quiet, axis=1) for mask in (is_part, is_sure))
+    is_part, is_regular = (np.roll(mask, -quiet, axis=1) for mask in (is_part, is_regular))
     for first, end in _runs(is_part.any(axis=0)):
-        if is_sure[:, first:end].any():
+        if is_regular[:, first:end].any():
             own = np.flatnonzero(is_part[:, first:end].any(axis=1))
             lengths = end - first - is_part[own, first:end][:, ::-1].argmax(axis=1)
             sensors, unbounded = [read.sensors[i] for i in own], np.full(len(own), np.inf)
             habit = Habit(machine, occasion, (first + quiet) % phases, sensors, lengths, -unbounded, unbounded)
-            yield _bounded(habit, read, own, stirs.spread[own], flagged)
+            yield _bounded(habit, read, own, excursions.spread[own], flagged)
 
 
 def _bounded(habit: Habit, read: Extremes, own: np.ndarray, spread: np.ndarray, flagged: np.ndarray) -> Habit:

@@ -1,4 +1,4 @@
-"""What the engineer says of a sensor's readings: a limit that always matters, and a gap that never does."""
+"""What the engineer says of a sensor: a limit that always alerts, and a tolerance within which nothing does."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from pumacli.core.errors import UsageError
 from pumacli.core.table import Table
 from pumacli.io.readings.layout import sensors_matching
 from pumacli.io.vocabulary import fold
-from pumacli.windows.features.feature import column_name
+from pumacli.windows.features.feature import column_name, low_and_high
 from pumacli.windows.off import Condition, named_sensor, parse_rule
 
 
@@ -47,7 +47,7 @@ class Limit:
         """A mask of the windows. With `slack`, each reading may fall short by so much of its window's range."""
         met = []
         for one in self.conditions:
-            low, high = (table[column_name(one.sensor, end)] for end in ("min", "max"))
+            low, high = low_and_high(table, one.sensor)
             by = slack * (high - low) if one.comparison[0] in "<>" else 0
             met.append(one.holds(low - by, high + by))
         return np.all(met, axis=0)
@@ -59,7 +59,7 @@ class Limit:
     def worst(self, table: Table) -> np.ndarray:
         """For each window, the reading of its first sensor that crossed it or came nearest."""
         first = self.conditions[0]
-        low, high = (table[column_name(first.sensor, end)] for end in ("min", "max"))
+        low, high = low_and_high(table, first.sensor)
         return np.where(first.holds(high, high) | (first.comparison[0] == ">"), high, low)
 
     def days_away(self, reading: float, per_day: float) -> float | None:
@@ -69,19 +69,26 @@ class Limit:
             return None
         if first.holds(np.array(reading), np.array(reading)):
             return 0.0
-        return days if per_day and (days := (first.limit - reading) / per_day) >= 0 else None
+        if not per_day:
+            return None
+        days = (first.limit - reading) / per_day
+        return days if days >= 0 else None
 
 
 def limits_of(rules: Sequence[str], sensors: Sequence[str]) -> list[Limit]:
     """One for each alternative of each rule."""
-    alternatives = (one for rule in rules for one in parse_rule(rule, "--limit"))
-    named = (tuple(replace(one, sensor=named_sensor(one, sensors, "--limit")) for one in both) for both in alternatives)
-    return list(map(Limit, dict.fromkeys(named)))
+    limits = []
+    for rule in rules:
+        for conditions in parse_rule(rule, "--limit"):
+            named = (replace(one, sensor=named_sensor(one, sensors, "--limit")) for one in conditions)
+            limits.append(Limit(tuple(named)))
+    return list(dict.fromkeys(limits))
 
 
 def rule_fits(rule: str, sensors: Sequence[str], option: str = "--limit") -> bool:
     """Whether all sensors that a rule names are among these."""
-    return {fold(one.sensor) for both in parse_rule(rule, option) for one in both} <= set(map(fold, sensors))
+    named = {fold(one.sensor) for conditions in parse_rule(rule, option) for one in conditions}
+    return named <= set(map(fold, sensors))
 
 
 @dataclass(frozen=True)
@@ -93,9 +100,8 @@ class SignsOfRunning:
 
     def shown(self, table: Table) -> np.ndarray:
         """A mask of the windows throughout which most of them say that it runs."""
-        lowest = (
-            table.columns.get(column_name(sensor, "min"), np.zeros(len(table)) * np.nan) for sensor in self.sensors
-        )
+        missing = np.full(len(table), np.nan)
+        lowest = (table.columns.get(column_name(sensor, "min"), missing) for sensor in self.sensors)
         return np.mean([own > floor for own, floor in zip(lowest, self.floors, strict=True)], axis=0) > 0.5
 
 
@@ -113,9 +119,9 @@ def tolerances_of(entries: Sequence[str], sensors: Sequence[str]) -> dict[str, T
     """From entries like `bearing*=3` and `flow=5%`. Where two name a sensor, the later one counts."""
     tolerances: dict[str, Tolerance] = {}
     for entry in entries:
-        pattern, _, gap = (part.strip() for part in entry.rpartition("="))
+        pattern, _, size = (part.strip() for part in entry.rpartition("="))
         try:
-            amount = float(gap.removesuffix("%"))
+            amount = float(size.removesuffix("%"))
         except ValueError:
             amount = math.nan
         if not (pattern and 0 < amount < math.inf):
@@ -123,6 +129,6 @@ def tolerances_of(entries: Sequence[str], sensors: Sequence[str]) -> dict[str, T
                 f'--tolerance "{entry}" is not like temp=3 or flow=5%. Give a sensor and a gap above 0, '
                 "with a point for decimals."
             )
-        tolerance = Tolerance(amount / 100, is_share=True) if gap.endswith("%") else Tolerance(amount)
+        tolerance = Tolerance(amount / 100, is_share=True) if size.endswith("%") else Tolerance(amount)
         tolerances |= dict.fromkeys(sensors_matching(pattern, sensors, "--tolerance"), tolerance)
     return tolerances

@@ -9,15 +9,13 @@ from pumacli.core import scratch
 from pumacli.core.errors import listing, require
 from pumacli.core.log import log
 from pumacli.core.table import Table, as_slice
-from pumacli.expected.sensors import counters, slow
-from pumacli.expected.sensors.angles import goes_round
+from pumacli.expected.sensors import kinds
 from pumacli.expected.sensors.dropouts import Dropout, fit_dropouts
 from pumacli.expected.sensors.habit_search import fit_habits
-from pumacli.expected.sensors.habits import Habit, excused
-from pumacli.expected.sensors.occasions import Extremes
+from pumacli.expected.sensors.habits import Extremes, Habit, within_habits
 from pumacli.expected.sensors.steady import Steady, fit_steady
 from pumacli.windows import trailing
-from pumacli.windows.features.feature import Feature, column_name, sensors_of
+from pumacli.windows.features.feature import Feature, column_name, has_statistics, sensors_of, statistic_of
 from pumacli.windows.recipe import Recipe
 
 MOST_HABITS_NAMED = 4
@@ -70,8 +68,8 @@ class Preprocessor:
 
     def overdue(self, table: Table) -> np.ndarray:
         """For the same rows, (rows, sensors): whether a sensor has been silent for longer than is usual for it."""
-        levels = table.matrix([column_name(sensor, "mean") for sensor in self.sensors]).T
-        return slow.overdue(levels, self._positions(table), self.max_silence).T
+        levels = statistic_of(table, self.sensors, "mean")
+        return kinds.overdue(levels, self._positions(table), self.max_silence).T
 
     def steady_sensors(self, table: Table, machine: str) -> Iterator[tuple[str, float, float, np.ndarray]]:
         """Each with its steady value, its dead band, and what it really read in the same rows."""
@@ -84,13 +82,10 @@ class Preprocessor:
 
     def _extremes(self, table: Table, position: np.ndarray) -> Extremes:
         """An angle has none."""
-        low, high, mean = (
-            table.matrix([column_name(sensor, statistic) for sensor in self.sensors]).T
-            for statistic in ("min", "max", "mean")
-        )
-        counting, turning = (np.isin(self.sensors, names) for names in (self.counters, self.angles))
-        low[counting] = high[counting] = mean[counting] - trailing.previous(mean[counting], position)
-        low[turning] = high[turning] = np.nan
+        low, high, mean = (statistic_of(table, self.sensors, statistic) for statistic in ("min", "max", "mean"))
+        is_counter, is_angle = (np.isin(self.sensors, names) for names in (self.counters, self.angles))
+        low[is_counter] = high[is_counter] = mean[is_counter] - trailing.previous(mean[is_counter], position)
+        low[is_angle] = high[is_angle] = np.nan
         return Extremes(self.sensors, self.window, table.instants("start"), position, low, high)
 
     def with_habits(self, table: Table, flagged: np.ndarray, context: list[str], recipe: Recipe) -> "Preprocessor":
@@ -104,15 +99,14 @@ class Preprocessor:
     def __call__(self, table: Table, machine: str) -> Table:
         """The same rows, with NaN for features that say nothing about a fault."""
         warming_up, nowhere = self.is_warming_up(table), np.zeros(len(table), dtype=bool)
-        position, is_slow = self._positions(table), self.max_silence_of(self.counters) > 0
-        left_out = {
-            sensor: counters.glitches(table, sensor, position, is_slow[i]) for i, sensor in enumerate(self.counters)
-        }
+        position, left_out = self._positions(table), {}
+        for sensor, silence in zip(self.counters, self.max_silence_of(self.counters), strict=True):
+            left_out[sensor] = kinds.counter_glitches(table, sensor, position, is_slow=silence > 0)
         for dropout in self.dropouts:
             left_out[dropout.sensor] = dropout.windows(table) | left_out.get(dropout.sensor, False)
         table = self.steady(table, machine)
         if habits := [habit for habit in self.habits if habit.machine == machine]:
-            for sensor, mask in zip(self.sensors, excused(habits, self._extremes(table, position)), strict=True):
+            for sensor, mask in zip(self.sensors, within_habits(habits, self._extremes(table, position)), strict=True):
                 left_out[sensor] = mask | left_out.get(sensor, False)
 
         def blanked() -> Iterator[tuple[str, np.ndarray]]:
@@ -127,27 +121,21 @@ class Preprocessor:
 
 def fit_routines(table: Table, flagged: np.ndarray, recipe: Recipe) -> Preprocessor | None:
     """For the sensors whose mean and extremes the table has. What the recipe says of one overrides detection."""
-    sensors = [
-        sensor
-        for sensor in sorted(sensors_of(table.features))
-        if all(column_name(sensor, statistic) in table for statistic in ("mean", "min", "max"))
-    ]
+    sensors = [one for one in sorted(sensors_of(table.features)) if has_statistics(table, one, "mean", "min", "max")]
     if not sensors:
         return None
     machines = [rows for _, rows in table.machines()]
     counting = [sensor for sensor in sensors if sensor in (recipe.counters or ())]
     if recipe.counters is None:
-        counting = [sensor for sensor in sensors if counters.only_rises(table, sensor, len(machines))]
-    angles = [
-        sensor
-        for sensor in sensors
-        if sensor in recipe.angles or (recipe.detects_angles and sensor not in counting and goes_round(table, sensor))
-    ]
+        counting = [sensor for sensor in sensors if kinds.is_counter(table, sensor, len(machines))]
+    candidates = [sensor for sensor in sensors if sensor not in counting] if recipe.detects_angles else []
+    detected = [sensor for sensor in candidates if kinds.is_angle(table, sensor)]
+    angles = [sensor for sensor in sensors if sensor in recipe.angles or sensor in detected]
     return Preprocessor(
         sensors=sensors,
         counters=[sensor for sensor in counting if sensor not in angles],
         angles=angles,
-        max_silence=np.array([slow.max_silence_of(table, sensor, machines, recipe.window) for sensor in sensors]),
+        max_silence=np.array([kinds.fit_max_silence(table, sensor, machines, recipe.window) for sensor in sensors]),
         steady=fit_steady(table, sensors),
         window=recipe.window,
         warm_up=recipe.history // 2,
@@ -174,11 +162,11 @@ def announce_routines(routines: Preprocessor) -> None:
 def features_to_judge(table: Table, features: Sequence[str], routines: Preprocessor) -> list[str]:
     """A counter's change and spread show its rate. An angle's features all jump where it wraps."""
     machines = sum(1 for _ in table.machines())
-    bounded = {sensor for sensor in routines.counters if counters.starts_again(table, sensor, machines)}
+    bounded = {sensor for sensor in routines.counters if kinds.resets_often(table, sensor, machines)}
 
-    def is_telling(feature: Feature) -> bool:
+    def is_informative(feature: Feature) -> bool:
         if feature.sensor in routines.counters:
             return feature.statistic in ("change", "std") or (feature.statistic == "mean" and feature.sensor in bounded)
         return feature.sensor not in routines.angles
 
-    return [name for name in features if is_telling(Feature.named(name))] or list(features)
+    return [name for name in features if is_informative(Feature.named(name))] or list(features)

@@ -14,7 +14,7 @@ from pumacli.core.errors import PuadError, UsageError, closest
 from pumacli.core.log import log
 from pumacli.core.numeric import centre_and_spread
 from pumacli.core.table import Table, concat
-from pumacli.expected.sensors.counters import only_rises
+from pumacli.expected.sensors.kinds import is_counter
 from pumacli.io.readings.layout import sensors_matching
 from pumacli.windows.features.feature import Feature, level_columns
 from pumacli.windows.marks import rows_met
@@ -90,7 +90,8 @@ def named_changes(texts: Sequence[str], table: Table) -> list[Change]:
             )
         if not named and machines[1:]:
             raise UsageError(f'--recalibrated "{text}" names no machine. Write it like {text}@{machines[0]}.')
-        end = start + timedelta(days=len(when) <= len("2026-03-04"))
+        is_bare_date = len(when) <= len("2026-03-04")
+        end = start + timedelta(days=1) if is_bare_date else start
         span = instant_of(start, table.zone), instant_of(end, table.zone)
         sensors = sensors_matching(pattern.strip(), list(level_columns(table.features)), "--recalibrated")
         changes.update(Change(*span, sensor, named or machines[0]) for sensor in sensors)
@@ -126,42 +127,43 @@ def recalibrated(
     found = []
     for change in changes:
         table = tables[change.machine]
-        following = (one.start for one in changes if one[2:] == change[2:] and one.start > change.start)
+        of_sensor = (one for one in changes if (one.sensor, one.machine) == (change.sensor, change.machine))
+        following = (one.start for one in of_sensor if one.start > change.start)
         until = min([change.end + COMPARED_TIME, *following])
-        if scale := _measured(table.take(~is_flagged[rows[change.machine]]), change, until):
-            found.append(Recalibration(change.sensor, change.machine, *change[:2], change.end + look_back, *scale))
+        if scale := _gain_and_offset(table.take(~is_flagged[rows[change.machine]]), change, until):
+            settled = change.end + look_back
+            found.append(Recalibration(change.sensor, change.machine, change.start, change.end, settled, *scale))
             tables[change.machine] = found[-1](table)
     return concat(list(tables.values())).take(np.argsort(np.concatenate(list(rows.values())))), found
 
 
-def _measured(table: Table, change: Change, until: int) -> tuple[float, float] | None:
+def _gain_and_offset(table: Table, change: Change, until: int) -> tuple[float, float] | None:
     """The gain and offset from the old scale to the new one; None if there is nothing to put on it."""
     levels, start = level_columns(table.features), table.instants("start")
     values = table[levels.pop(change.sensor)]
     before = ~np.isnan(values) & (start >= change.start - COMPARED_TIME) & (table.instants("end") <= change.start)
     after = ~np.isnan(values) & (start >= change.end) & (start < until)
     name, date = f'"{change.sensor}"', show_time(change.start, table.zone)
-    if not before.any() or only_rises(table, change.sensor, 1):  # a counter is judged by its rate
+    if not before.any() or is_counter(table, change.sensor, 1):  # a counter is judged by its rate
         return None
     if after.sum() < FEWEST_WINDOWS:
         raise PuadError(
             f"{name} has under {FEWEST_WINDOWS} unflagged windows since {date}, too few for a new normal. "
             "Check the date, or score with --without until it has."
         )
-    implied = _implied(values, table.matrix(list(levels.values())).reshape(len(table), -1), start, before)
-    (_, old_spread), (_, new_spread) = (
-        centre_and_spread(np.array([implied[rows], values[rows]])) for rows in (before, after)
-    )
-    noise = centre_and_spread((values - implied)[None, before])[1][0]
-    spread_if_unchanged = np.sqrt(max(old_spread[1] ** 2 + new_spread[0] ** 2 - old_spread[0] ** 2, noise**2))
-    gain = float(new_spread[1] / spread_if_unchanged) if spread_if_unchanged and new_spread[1] else 1.0
+    implied = _regressed(values, table.matrix(list(levels.values())).reshape(len(table), -1), start, before)
+    _, (old_implied, old_read) = centre_and_spread(np.array([implied[before], values[before]]))
+    _, (new_implied, new_read) = centre_and_spread(np.array([implied[after], values[after]]))
+    _, [noise] = centre_and_spread((values - implied)[None, before])
+    spread_if_unchanged = np.sqrt(max(old_read**2 + new_implied**2 - old_implied**2, noise**2))
+    gain = float(new_read / spread_if_unchanged) if spread_if_unchanged and new_read else 1.0
     gain = gain if abs(np.log(gain)) > NOTICEABLE_GAIN else 1.0
     offset = float(np.median(values[after] - gain * implied[after]) - gain * np.median((values - implied)[before]))
     log.info(f"{name} has a new normal from {date}: earlier readings count as {gain:.3g} x reading {offset:+.4g}.")
     return gain, offset
 
 
-def _implied(values: np.ndarray, others: np.ndarray, start: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+def _regressed(values: np.ndarray, others: np.ndarray, start: np.ndarray, fitted: np.ndarray) -> np.ndarray:
     """What the other sensors and the time of day imply, so that another load does not pass for another scale."""
     phase = 2 * np.pi * (start % DAY / DAY)[:, None] * [1, 2, 3]
     terms = np.ma.masked_invalid(np.hstack([others, np.sin(phase), np.cos(phase)]))

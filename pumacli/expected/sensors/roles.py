@@ -21,7 +21,8 @@ def watched_sensors(entries: Sequence[str], sensors: Sequence[str], context: Seq
     for entry in entries:
         name, _, ending = entry.rpartition(":")  # tags hold colons too
         is_whole_name, has_name = (any(selects((one,), sensor) for sensor in sensors) for one in (entry, name))
-        direction = DIRECTIONS.get(ending.strip().lower(), 0) if name and (has_name or not is_whole_name) else 0
+        may_have_direction = name and (has_name or not is_whole_name)
+        direction = DIRECTIONS.get(ending.strip().lower(), 0) if may_have_direction else 0
         if has_name and not (direction or is_whole_name):
             raise UsageError(f'--watch "{entry}": "{ending}" is no direction. Write {name}:high, {name}:low or {name}.')
         for sensor in sensors_matching(name if direction else entry, sensors, "--watch"):

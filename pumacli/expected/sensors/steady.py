@@ -54,11 +54,10 @@ class Steady:
     def __call__(self, table: Table, machine: str) -> Table:
         """One machine's rows, without the movement of their last digits."""
         values, bands = self.of(machine)
-        rests = {
-            sensor: ((np.abs(_extremes(table, sensor) - value) <= band).all(axis=1), value)
-            for sensor, value, band in zip(self.sensors, values, bands, strict=True)
-            if band
-        }
+        rests = {}
+        for sensor, value, band in zip(self.sensors, values, bands, strict=True):
+            if band:
+                rests[sensor] = (np.abs(_extremes(table, sensor) - value) <= band).all(axis=1), value
         slack, changed = self.slack(machine), {}
         for name in table.features:
             feature, column = Feature.named(name), table[name]

@@ -33,8 +33,9 @@ class Baseline(NamedTuple):
 
     def taken_from(self, values: np.ndarray, spread: np.ndarray) -> np.ndarray:
         """`values` had this `spread` around 0 in training. One that returns there has been mended, and is not off."""
-        is_back = (np.abs(self.median) > FAR_BASELINE * spread) & (np.abs(values) < np.abs(self.median) / 2)
-        return values - self.trust * np.where(is_back, 0, self.median)
+        # A sensor that returns to 0 from a far baseline has been mended, and is not off.
+        has_returned = (np.abs(self.median) > FAR_BASELINE * spread) & (np.abs(values) < np.abs(self.median) / 2)
+        return values - self.trust * np.where(has_returned, 0, self.median)
 
 
 def recent_baseline(values: np.ndarray, observed: Observed) -> Baseline:

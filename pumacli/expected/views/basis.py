@@ -12,7 +12,6 @@ from pumacli.core.errors import require
 from pumacli.core.numeric import centre_and_spread
 from pumacli.core.table import as_slice
 from pumacli.expected.series import Series, TrainingRows
-from pumacli.expected.views.alone import PeerReliance
 from pumacli.expected.views.calendar import SAME_HOUR_WINDOWS, Calendar, fit_calendar
 from pumacli.expected.views.loads import Load, fit_loads
 from pumacli.expected.views.modes import Modes, fit_modes
@@ -21,6 +20,7 @@ from pumacli.expected.views.regression import (
     MOST_ROWS,
     MOST_SENSORS_WITH_CURVES,
     GroupedRegression,
+    PeerReliance,
     Regression,
     Terms,
     fit_regression,
@@ -37,7 +37,7 @@ LEAST_RESIDUAL = 1e-3  # the least spread, as a share of the sensor's own
 
 @dataclass(frozen=True)
 class Basis:
-    """`bag` counts windows. `scale` is the norm of the sensors' levels, and `residual` of the regression's errors.
+    """`bag` counts windows. `scale` is the norm of the sensors' levels, and `residual` of the regression's residuals.
 
     Unless it `knows_machines`, each is judged as one that training never saw.
     """
@@ -67,28 +67,29 @@ class Basis:
         return max(looks_back, default=0) + 3 * int(self.max_silence.max()) + 4
 
     @cached_property
-    def leaning(self) -> PeerReliance:
+    def peer_reliance(self) -> PeerReliance:
         return PeerReliance.of(self.sources, self.terms)
 
-    def observe(self, signals: Signals, machine: str, aside: Sequence[str] = ()) -> "Observed":
-        """The sensors `aside` explain no others, as if they had no readings. They still get residuals."""
+    def observe(self, signals: Signals, machine: str, masked: Sequence[str] = ()) -> "Observed":
+        """The sensors `masked` explain no others, as if they had no readings. They still get residuals."""
         row = self.machines.index(machine) if self.knows_machines and machine in self.machines else -1
         levels = self.scale.standardised(signals.level, row)
-        is_aside = np.isin(self.sources.sensors, aside)
-        explaining = np.where(is_aside[:, None], np.nan, levels)
-        directions = np.where(np.isin(self.sources.angles, aside).repeat(2)[:, None], np.nan, signals.directions)
-        regressors = _regressors(
-            self.terms, self.calendar, explaining, replace(signals, directions=directions), self.max_silence
-        )
-        expected = _expected(self.regression, regressors, _unseen(self.terms, explaining, signals, self.max_silence))
+        is_masked = np.isin(self.sources.sensors, masked)
+        explaining = np.where(is_masked[:, None], np.nan, levels)
+        directions = np.where(np.isin(self.sources.angles, masked).repeat(2)[:, None], np.nan, signals.directions)
+        held = trailing.held(explaining, signals.position, self.max_silence)
+        regressors = _regressors(self.terms, self.calendar, held, replace(signals, directions=directions))
+        expected = _predict(self.regression, regressors, self.terms.incomplete(held, signals.position))
         residuals = self.terms.residuals(levels, expected, explaining)
         for load in self.loads:
-            left = load.forgiven(levels - expected, explaining, signals.position)
+            left = load.unexplained(levels - expected, explaining, signals.position)
             residuals = np.where(np.abs(left) < np.abs(residuals), left, residuals)
-        self.leaning.blank(residuals, levels)
-        centre, doubt = self.terms.without(np.flatnonzero(is_aside).tolist(), self.residual.centre[row])
-        observed = Observed(self, row, signals, levels, (residuals - centre[:, None]) / doubt[:, None], doubt[:, None])
-        return observed.in_modes(is_aside)
+        self.peer_reliance.blank(residuals, levels)
+        centre, inflation = self.terms.masking_effect(np.flatnonzero(is_masked).tolist(), self.residual.centre[row])
+        observed = Observed(
+            self, row, signals, levels, (residuals - centre[:, None]) / inflation[:, None], inflation[:, None]
+        )
+        return observed.with_mode_residuals(is_masked)
 
 
 @dataclass(frozen=True)
@@ -96,9 +97,9 @@ class Observed:
     """One machine's windows in time order. `row` is the machine's in every `Norm`.
 
     `levels` and `residuals` are (sensors, windows) on the basis's scale, which `unit` turns into the sensors' own.
-    The residuals are divided by their `doubt`: above 1 where a sensor that is set aside would have explained them,
+    The residuals are divided by their `inflation`: above 1 where a masked sensor would have explained them,
     and below 1 where a mode knows them more exactly than the regression.
-    A gap below a sensor's `slack`, in its own units, is no deviation.
+    A residual below a sensor's `slack`, in its own units, counts as 0.
     """
 
     basis: Basis
@@ -106,13 +107,15 @@ class Observed:
     signals: Signals
     levels: np.ndarray
     residuals: np.ndarray
-    doubt: np.ndarray
+    inflation: np.ndarray
     slack: dict[str, float] = field(default_factory=dict)
 
     def take(self, windows: slice) -> "Observed":
         levels, residuals = self.levels[:, windows], self.residuals[:, windows]
-        doubt = np.broadcast_to(self.doubt, self.levels.shape)[:, windows]
-        return replace(self, signals=self.signals.take(windows), levels=levels, residuals=residuals, doubt=doubt)
+        inflation = np.broadcast_to(self.inflation, self.levels.shape)[:, windows]
+        return replace(
+            self, signals=self.signals.take(windows), levels=levels, residuals=residuals, inflation=inflation
+        )
 
     @property
     def states(self) -> np.ndarray:
@@ -121,14 +124,18 @@ class Observed:
         states[:, np.isin(self.basis.sources.sensors, self.basis.sources.angles)] = 0
         return states
 
-    def in_modes(self, is_aside: np.ndarray) -> "Observed":
-        """With a mode's residual in place of the regression's, wherever one speaks. Sensors aside choose no mode."""
+    def with_mode_residuals(self, is_masked: np.ndarray) -> "Observed":
+        """With a mode's residual in place of the regression's, wherever one speaks. Sensors masked choose no mode."""
         if not (self.basis.modes and self.is_known):
             return self
-        level, spread = self.basis.modes.expected(np.where(is_aside[:, None], np.nan, self.states))
-        is_silent = np.isnan(level)
-        doubt = np.where(is_silent, self.doubt, spread / self.residual_spread)
-        return replace(self, residuals=np.where(is_silent, self.residuals, (self.levels - level) / doubt), doubt=doubt)
+        level, spread = self.basis.modes.expected(np.where(is_masked[:, None], np.nan, self.states))
+        has_no_mode = np.isnan(level)
+        inflation = np.where(has_no_mode, self.inflation, spread / self.residual_spread)
+        return replace(
+            self,
+            residuals=np.where(has_no_mode, self.residuals, (self.levels - level) / inflation),
+            inflation=inflation,
+        )
 
     @property
     def is_known(self) -> bool:
@@ -143,13 +150,13 @@ class Observed:
     def residual_spread(self) -> np.ndarray:
         return self.basis.residual.spread[self.row, :, None]
 
-    def unshared(self, deviation: np.ndarray, spread: np.ndarray, is_movement: bool) -> np.ndarray:
+    def without_load(self, z_scores: np.ndarray, spread: np.ndarray, is_movement: bool) -> np.ndarray:
         """For a view of each sensor by itself: less what it owes to a load. `spread` is in the sensors' own units."""
         for load in self.basis.loads:
-            deviation = load.unshared(
-                deviation, spread / self.unit, self.held(self.levels), self.signals.position, is_movement
+            z_scores = load.without_load(
+                z_scores, spread / self.unit, self.held(self.levels), self.signals.position, is_movement
             )
-        return deviation
+        return z_scores
 
     def held(self, values: np.ndarray) -> np.ndarray:
         """With a slow sensor's last value standing in until its next."""
@@ -199,22 +206,15 @@ def _joined(machine_rows: list[np.ndarray], parts: Iterable[np.ndarray]) -> np.n
     return whole
 
 
-def _regressors(
-    terms: Terms, calendar: Calendar | None, levels: np.ndarray, signals: Signals, max_silence: np.ndarray
-) -> np.ndarray:
-    """(terms, windows): those of each sensor, and then those that are no sensor's."""
-    others = np.vstack([signals.directions, *([calendar.regressors(signals.start)] if calendar else [])])
-    return terms(trailing.held(levels, signals.position, max_silence), signals.position, others)
+def _regressors(terms: Terms, calendar: Calendar | None, held: np.ndarray, signals: Signals) -> np.ndarray:
+    """Returns (terms, windows): each sensor's terms from its `held` levels, then the angles' and the calendar's."""
+    others = [signals.directions, calendar.regressors(signals.start)] if calendar else [signals.directions]
+    return terms(held, signals.position, np.vstack(others))
 
 
-def _unseen(terms: Terms, levels: np.ndarray, signals: Signals, max_silence: np.ndarray) -> np.ndarray:
-    """A mask of the first regressors, which are the sensors' own."""
-    return terms.unseen(trailing.held(levels, signals.position, max_silence), signals.position)
-
-
-def _expected(regression: Regression | GroupedRegression, regressors: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+def _predict(regression: Regression | GroupedRegression, regressors: np.ndarray, incomplete: np.ndarray) -> np.ndarray:
     """It spoils the `regressors`."""
-    np.copyto(regressors[: len(unseen)], np.nan, where=unseen)
+    np.copyto(regressors[: len(incomplete)], np.nan, where=incomplete)
     return regression.expected(regressors)
 
 
@@ -236,12 +236,12 @@ def fit_basis(series: Series, training: TrainingRows) -> Past:
     terms = fit_terms(levels[:, np.concatenate(normal)])
     memory = int(np.clip(DAY // series.window, 1, RECORD_BAGS * bag))
     loads = fit_loads(levels[:, np.concatenate(normal)], sources.sensors, series.context, memory)
-    read = list(zip(by_machine, signals, strict=True))
+    held = [(trailing.held(own, one.position, max_silence), one) for own, one in zip(by_machine, signals, strict=True)]
     regression, expected = _cross_fit(
         training,
         terms,
-        _joined(rows, (_regressors(terms, calendar, *one, max_silence) for one in read)),
-        _joined(rows, (_unseen(terms, *one, max_silence) for one in read)),
+        _joined(rows, (_regressors(terms, calendar, own, one) for own, one in held)),
+        _joined(rows, (terms.incomplete(own, one.position) for own, one in held)),
     )
     residuals = terms.residuals(levels, expected, levels)
     PeerReliance.of(sources, terms).blank(residuals, levels)
@@ -251,11 +251,10 @@ def fit_basis(series: Series, training: TrainingRows) -> Past:
     basis = Basis(
         sources, list(machines), bag, max_silence, scale, calendar, terms, regression, residual, knows_machines, loads
     )
-    no_doubt = np.ones((len(levels), 1))
-    observed = [
-        Observed(basis, row, signals[i], by_machine[i], residual.centred(residuals[:, as_slice(own)], row), no_doubt)
-        for i, (row, own) in enumerate(zip(norm_rows, rows, strict=True))
-    ]
+    observed, no_inflation = [], np.ones((len(levels), 1))
+    for i, (row, own) in enumerate(zip(norm_rows, rows, strict=True)):
+        centred = residual.centred(residuals[:, as_slice(own)], row)
+        observed.append(Observed(basis, row, signals[i], by_machine[i], centred, no_inflation))
     return Past(series, training, basis, observed, rows, normal)
 
 
@@ -265,8 +264,8 @@ def with_modes(past: Past) -> Past:
         return past
     states = np.array([past.join(planes) for planes in zip(*(one.states for one in past.machines), strict=True)])
     modes = fit_modes(states, past.series.eighths(past.training.ordinary), past.basis.residual.typical_spread)
-    basis, nothing_aside = replace(past.basis, modes=modes), np.zeros(len(past.levels), dtype=bool)
-    machines = [replace(one, basis=basis).in_modes(nothing_aside) for one in past.machines]
+    basis, none_masked = replace(past.basis, modes=modes), np.zeros(len(past.levels), dtype=bool)
+    machines = [replace(one, basis=basis).with_mode_residuals(none_masked) for one in past.machines]
     return replace(past, basis=basis, machines=machines)
 
 
@@ -291,15 +290,15 @@ def _fit_scale(levels: np.ndarray, normal: list[np.ndarray]) -> Norm:
 
 
 def _cross_fit(
-    training: TrainingRows, terms: Terms, regressors: np.ndarray, unseen: np.ndarray
+    training: TrainingRows, terms: Terms, regressors: np.ndarray, incomplete: np.ndarray
 ) -> tuple[Regression | GroupedRegression, np.ndarray]:
     """The regression on all normal rows, and each row's expected levels from the folds that it is not in."""
     expected = np.empty((len(terms.lowest), regressors.shape[1]))
-    for is_held in training.held_out():
-        others = training.normal & ~is_held
+    for in_fold in training.held_out():
+        others = training.normal & ~in_fold
         # With next to no data, a fold has to learn from its own rows.
         regression = fit_regression(terms, regressors, np.flatnonzero(others if others.any() else training.normal))
-        rows = np.flatnonzero(is_held)
+        rows = np.flatnonzero(in_fold)
         for some in np.array_split(rows, len(rows) // MOST_ROWS + 1):
-            expected[:, some] = _expected(regression, regressors.take(some, axis=1), unseen.take(some, axis=1))
+            expected[:, some] = _predict(regression, regressors.take(some, axis=1), incomplete.take(some, axis=1))
     return fit_regression(terms, regressors, np.flatnonzero(training.normal)), expected

@@ -13,7 +13,7 @@ from pumacli.expected.views.signals import Signals
 from pumacli.expected.views.view import Comparison, View
 from pumacli.windows.statistics import Kind
 
-SOFTNESS = 3  # standard deviations, beyond which a deviation grows only logarithmically
+SOFTNESS = 3  # standard deviations, beyond which a z-score grows only logarithmically
 SPREAD_FLOOR = 0.1  # of the usual spread, so that a still window is not infinitely far from usual
 
 
@@ -40,8 +40,8 @@ class Fixed(View):
         return 0
 
     def compare(self, observed: Observed) -> Comparison:
-        deviation = (self.values(observed.signals) - self.centre) / self.spread
-        return Comparison(SOFTNESS * arcsinh(deviation / SOFTNESS), self.centre, self.spread)
+        z_scores = (self.values(observed.signals) - self.centre) / self.spread
+        return Comparison(SOFTNESS * arcsinh(z_scores / SOFTNESS), self.centre, self.spread)
 
 
 @dataclass(frozen=True)

@@ -46,10 +46,10 @@ class DailyProfile:
         part = self.calendar.part_of_week(observed.signals.start) % self.calendar.parts
         return self.spread[observed.row].take(part, axis=1)
 
-    def with_spread_of(self, gaps: np.ndarray, past: Past, normal: list[np.ndarray]) -> "DailyProfile":
-        overall = fit_norm(gaps, normal, LEAST_SPREAD, widened=False)
+    def with_spread_of(self, residuals: np.ndarray, past: Past, normal: list[np.ndarray]) -> "DailyProfile":
+        overall = fit_norm(residuals, normal, LEAST_SPREAD, widened=False)
         sizes = past.join(
-            overall.standardised(own, one.row) for one, own in zip(past.machines, past.split(gaps), strict=True)
+            overall.standardised(own, one.row) for one, own in zip(past.machines, past.split(residuals), strict=True)
         )
         return replace(self, spread=spread_by_part(sizes, past.series.timeline.start, normal, self.calendar))
 
@@ -74,10 +74,10 @@ class Hour(View):
         profile = DailyProfile(calendar, level, np.ones((*scale.spread.shape, calendar.parts)))
         zeros = np.zeros_like(scale.spread)
         rough = cls(profile, Norm(centre=zeros, spread=zeros + 1, cold_spread=zeros))
-        gaps = past.joined(lambda one: one.held(rough._gap(one)[0]))
-        profile = profile.with_spread_of(gaps, past, past.normal)
+        residuals = past.joined(lambda one: one.held(rough._residuals(one)[0]))
+        profile = profile.with_spread_of(residuals, past, past.normal)
         spread, beyond = past.joined(profile.spread_at), past.joined(profile.beyond)
-        warm, cold = (fit_norm(values / spread, past.normal, LEAST_SPREAD) for values in (gaps, beyond))
+        warm, cold = (fit_norm(values / spread, past.normal, LEAST_SPREAD) for values in (residuals, beyond))
         # A machine that training never saw may stand as far from the fleet's profile as the fleet's machines do.
         apart = level[:-1].std(axis=0).mean(axis=1) + (scale.centre.std(axis=0) > 0)
         apart = np.maximum(apart, steady_offset(past.series, past.basis.sources, scale, past.basis.bag))
@@ -88,7 +88,7 @@ class Hour(View):
         days = self.profile.calendar.days
         return (days + 2) * (DAY // basis.sources.window) if days else 0
 
-    def _gap(self, observed: Observed) -> tuple[np.ndarray, Baseline]:
+    def _residuals(self, observed: Observed) -> tuple[np.ndarray, Baseline]:
         calendar, beyond = self.profile.calendar, self.profile.beyond(observed)
         day, time = calendar.day_and_time(observed.signals.start)
         median, days = trailing.same_time_medians(beyond, day, time // observed.basis.sources.window, calendar.days)
@@ -96,30 +96,34 @@ class Hour(View):
         return baseline.taken_from(beyond, self.norm.spread_of(observed.row, coldness=1)), baseline
 
     def compare(self, observed: Observed) -> Comparison:
-        gap, baseline = self._gap(observed)
-        deviation, spread = self._deviation(observed, gap, baseline)
-        return Comparison.of_level(observed, deviation, gap, spread)
+        residuals, baseline = self._residuals(observed)
+        z_scores, spread = self._z_scores_and_spread(observed, residuals, baseline)
+        return Comparison.of_level(observed, z_scores, residuals, spread)
 
-    def _deviation(self, observed: Observed, gap: np.ndarray, baseline: Baseline) -> tuple[np.ndarray, np.ndarray]:
-        """With the spread of the gap."""
+    def _z_scores_and_spread(
+        self, observed: Observed, residuals: np.ndarray, baseline: Baseline
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """With the spread of the residuals."""
         at_hour, spread = self.profile.spread_at(observed), self.norm.spread_of(observed.row, baseline.coldness)
-        return self.norm.centred(gap / at_hour, observed.row) / spread, spread * at_hour
+        return self.norm.centred(residuals / at_hour, observed.row) / spread, spread * at_hour
 
     def held_out(self, past: Past) -> Iterator[np.ndarray]:
         """An hour has few rows, so those that shaped it look calmer, and any flagged row would stand out."""
-        deviations = np.empty_like(past.levels)
-        for is_held in past.training.held_out():
-            normal = [rows if is_held[rows].all() else rows[~is_held[rows]] for rows in past.normal]
-            np.copyto(deviations, self._learned_from(normal, past), where=is_held)
-        return past.split(deviations)
+        # An hour has few rows, so those that shaped it look calmer, and any flagged row would stand out.
+        z_scores = np.empty_like(past.levels)
+        for in_fold in past.training.held_out():
+            normal = [rows if in_fold[rows].all() else rows[~in_fold[rows]] for rows in past.normal]
+            np.copyto(z_scores, self._z_scores_from(normal, past), where=in_fold)
+        return past.split(z_scores)
 
-    def _learned_from(self, normal: list[np.ndarray], past: Past) -> np.ndarray:
-        """Every row's deviation from the profile of these rows."""
+    def _z_scores_from(self, normal: list[np.ndarray], past: Past) -> np.ndarray:
+        """Every row's z_scores from the profile of these rows."""
         level = usual_by_part(past.levels, past.series.timeline.start, normal, self.profile.calendar)
         view = replace(self, profile=replace(self.profile, level=level))
-        gaps, baselines = zip(*map(view._gap, past.machines), strict=True)
-        view = replace(view, profile=view.profile.with_spread_of(past.join(gaps), past, normal))
-        return past.join(view._deviation(*one)[0] for one in zip(past.machines, gaps, baselines, strict=True))
+        residuals, baselines = zip(*map(view._residuals, past.machines), strict=True)
+        view = replace(view, profile=view.profile.with_spread_of(past.join(residuals), past, normal))
+        by_machine = map(view._z_scores_and_spread, past.machines, residuals, baselines)
+        return past.join(z_scores for z_scores, _ in by_machine)
 
     def share_of_spread(self, sensors: np.ndarray) -> np.ndarray:
         return self.norm.typical_spread[sensors]

@@ -29,7 +29,7 @@ def _log_jitter(observed: Observed, has_range: np.ndarray, usual: np.ndarray) ->
     return np.log(_jitter(observed.signals, has_range) / usual[:, None] + JITTER_FLOOR)
 
 
-def _gap(logs: np.ndarray, in_training: Norm, observed: Observed) -> tuple[np.ndarray, Baseline]:
+def _residuals(logs: np.ndarray, in_training: Norm, observed: Observed) -> tuple[np.ndarray, Baseline]:
     centred = in_training.centred(logs, observed.row)
     baseline = recent_baseline(centred, observed)
     return baseline.taken_from(centred, in_training.spread[observed.row, :, None]), baseline
@@ -37,7 +37,7 @@ def _gap(logs: np.ndarray, in_training: Norm, observed: Observed) -> tuple[np.nd
 
 @dataclass(frozen=True)
 class Jitter(View):
-    """`usual` is each sensor's mean jitter. `in_training` is the norm of its logarithm, and `norm` that of its gap."""
+    """`usual` is each sensor's mean jitter. `in_training` is the norm of its logarithm, and `norm` of its residual."""
 
     name = "jitter"
     kind = Kind.SPREAD
@@ -55,7 +55,12 @@ class Jitter(View):
         usual = bottleneck.nanmean(past.joined(lambda one: _jitter(one.signals, has_range)), axis=1)
         usual = np.where(usual > 0, usual, past.basis.scale.spread[-1])
         cold = past.norm(lambda one: _log_jitter(one, has_range, usual), LEAST_SPREAD)
-        warm = past.norm(lambda one: one.held(_gap(_log_jitter(one, has_range, usual), cold, one)[0]), LEAST_SPREAD)
+
+        def held_residuals(one: Observed) -> np.ndarray:
+            residuals, _ = _residuals(_log_jitter(one, has_range, usual), cold, one)
+            return one.held(residuals)
+
+        warm = past.norm(held_residuals, LEAST_SPREAD)
         return cls(has_range, usual, cold, with_cold_spread(warm, cold))
 
     def history(self, basis: Basis) -> int:
@@ -63,7 +68,8 @@ class Jitter(View):
 
     def compare(self, observed: Observed) -> Comparison:
         logs = _log_jitter(observed, self.has_range, self.usual)
-        gap, baseline = _gap(logs, self.in_training, observed)
-        spread, raised = self.norm.spread_of(observed.row, baseline.coldness), np.exp(logs - gap) * self.usual[:, None]
-        expected = raised - JITTER_FLOOR * self.usual[:, None]
-        return Comparison(self.norm.centred(gap, observed.row) / spread, expected, spread * raised)
+        residuals, baseline = _residuals(logs, self.in_training, observed)
+        spread = self.norm.spread_of(observed.row, baseline.coldness)
+        with_floor = np.exp(logs - residuals) * self.usual[:, None]
+        expected = with_floor - JITTER_FLOOR * self.usual[:, None]
+        return Comparison(self.norm.centred(residuals, observed.row) / spread, expected, spread * with_floor)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import bottleneck
 import numpy as np
 
-from pumacli.core.errors import require
+from pumacli.core.residuals import require
 from pumacli.expected.views.regression import LAGS, LARGEST_GROUP, MOST_ROWS
 from pumacli.windows import trailing
 
@@ -20,7 +20,7 @@ UNUSUAL = 2  # standard deviations
 
 @dataclass(frozen=True)
 class Load:
-    """It is the median of what its `leaders` say: each its level, less its `offsets`, over its `gains`.
+    """A load is the median of its `leaders`' estimates: each its level, less its `offsets`, over its `gains`.
 
     Each of `followers` goes by a straight line with its `slopes`, to which a parabola adds its `bends`.
     Sensors are numbers, and levels are on the basis's scale. `usual` and `known` are ranges of the load.
@@ -49,24 +49,25 @@ class Load:
     def is_context(self) -> bool:
         return len(self.leaders) == 1
 
-    def _read(self, levels: np.ndarray, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _load_and_record(self, levels: np.ndarray, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The load, and whether it has lately set a record. When all falls together, the machine may have tripped."""
-        load = np.median(_said(levels[self.leaders], self.offsets, self.gains), axis=0)
+        load = np.median(_estimates(levels[self.leaders], self.offsets, self.gains), axis=0)
+        # Only context sets a low record: when all sensors fall together, the machine may have tripped.
         margin = RECORD * np.ptp(self.known)
-        is_record = (load > self.known[1] + margin) | (load < self.known[0] - margin) & self.is_context
+        is_record = (load > self.known[1] + margin) | ((load < self.known[0] - margin) & self.is_context)
         return load, trailing.sums(is_record[None], position, self.memory)[0] > 0
 
-    def forgiven(self, errors: np.ndarray, levels: np.ndarray, position: np.ndarray) -> np.ndarray:
-        """What is left of the regression's `errors`. Beyond the range of the load, a follower may level off,
+    def unexplained(self, residuals: np.ndarray, levels: np.ndarray, position: np.ndarray) -> np.ndarray:
+        """What is left of the regression's `residuals`. Beyond the range of the load, a follower may level off,
         go straight on or curve, and may take a while over it."""
-        load, counts = self._read(levels, position)
-        if not counts.any():
-            return errors
-        down, up = counts * self._carried(load, self.known, position)
-        leeway = counts * LEEWAY * self._carried(load, self.usual, position).sum(axis=0)
-        return self._less(errors, -down - leeway, up + leeway)
+        load, is_record = self._load_and_record(levels, position)
+        if not is_record.any():
+            return residuals
+        down, up = is_record * self._extrapolated(load, self.known, position)
+        leeway = is_record * LEEWAY * self._extrapolated(load, self.usual, position).sum(axis=0)
+        return self._shrunk(residuals, -down - leeway, up + leeway)
 
-    def _carried(self, load: np.ndarray, ends: np.ndarray, position: np.ndarray) -> np.ndarray:
+    def _extrapolated(self, load: np.ndarray, ends: np.ndarray, position: np.ndarray) -> np.ndarray:
         """(down and up, followers, windows): the furthest that the load beyond these `ends` has lately taken them."""
         edge = np.clip(load, ends[0] if self.is_context else None, ends[1])
         straight = self.slopes[:, None] * (load - edge)
@@ -74,28 +75,31 @@ class Load:
         furthest = (np.maximum(sign * straight, sign * curved).clip(0) for sign in (-1, 1))
         return np.array([trailing.maxima(one, position, max(LAGS)) for one in furthest])
 
-    def unshared(
-        self, deviation: np.ndarray, spread: np.ndarray, levels: np.ndarray, position: np.ndarray, is_movement: bool
+    def without_load(
+        self, z_scores: np.ndarray, spread: np.ndarray, levels: np.ndarray, position: np.ndarray, is_movement: bool
     ) -> np.ndarray:
-        """A view's `deviation`, in units of its `spread`, less what the followers owe to that of the load.
+        """A view's `z_scores`, in units of its `spread`, less what the followers owe to that of the load.
 
         That also counts on the way to a record. But unless the load is context, which never alerts, it then counts
         only for movement at a high load: a level that is wrong for its hour may be a leak.
         """
-        (load, counts), sizes = self._read(levels, position), np.abs(np.nan_to_num(deviation[self.leaders]))
-        counts |= (np.median(sizes, axis=0) > UNUSUAL) & (self.is_context | is_movement & (load > 0))
-        moved = counts * np.median(sizes * spread[self.leaders] / np.abs(self.gains[:, None]), axis=0)
+        load, is_record = self._load_and_record(levels, position)
+        sizes = np.abs(np.nan_to_num(z_scores[self.leaders]))
+        is_unusual = np.median(sizes, axis=0) > UNUSUAL
+        may_explain = self.is_context | (is_movement & (load > 0))
+        applies = is_record | (is_unusual & may_explain)
+        moved = applies * np.median(sizes * spread[self.leaders] / np.abs(self.gains[:, None]), axis=0)
         slopes = np.maximum(np.abs(self.slopes[:, None]), np.abs(self.slopes[:, None] + 2 * self.bends[:, None] * load))
         owed = (1 + LEEWAY) * slopes * moved / spread[self.followers]
-        return self._less(deviation, -owed, owed)
+        return self._shrunk(z_scores, -owed, owed)
 
-    def _less(self, values: np.ndarray, least: np.ndarray, most: np.ndarray) -> np.ndarray:
+    def _shrunk(self, values: np.ndarray, least: np.ndarray, most: np.ndarray) -> np.ndarray:
         left = values.copy()
         left[self.followers] -= np.clip(values[self.followers], least, most)
         return left
 
 
-def _said(levels: np.ndarray, offsets: np.ndarray, gains: np.ndarray) -> np.ndarray:
+def _estimates(levels: np.ndarray, offsets: np.ndarray, gains: np.ndarray) -> np.ndarray:
     """The load by each leader. One without a reading says 0, the average."""
     return np.nan_to_num((levels - offsets[:, None]) / gains[:, None])
 
@@ -110,22 +114,24 @@ def fit_loads(levels: np.ndarray, sensors: Sequence[str], context: Collection[st
     variance, is_context = covariance.diagonal(), np.isin(sensors, list(context))
     is_close = covariance**2 > FOLLOWS**2 * np.outer(variance, variance)
     follows = is_close & ~is_context
-    if len(named := np.flatnonzero(is_context & follows.any(axis=1))):
+    named = np.flatnonzero(is_context & follows.any(axis=1))
+    if len(named):
         return [_fit(levels, np.array([i]), np.ones(1), np.flatnonzero(follows[i]), memory) for i in named]
-    chief = is_close.sum(axis=1).argmax()
-    if len(group := np.flatnonzero(is_close[chief])) < max(FEWEST_LEADERS, len(levels) / 2):
+    central = is_close.sum(axis=1).argmax()
+    group = np.flatnonzero(is_close[central])
+    if len(group) < max(FEWEST_LEADERS, len(levels) / 2):
         return []
-    gains = covariance[chief, group] / variance[chief]
+    gains = covariance[central, group] / variance[central]
     return [_fit(levels, group, gains if np.sign(gains).sum() >= 0 else -gains, group, memory)]
 
 
 def _fit(levels: np.ndarray, leaders: np.ndarray, gains: np.ndarray, followers: np.ndarray, memory: int) -> Load:
     offsets = bottleneck.nanmean(levels[leaders], axis=1)
-    said = np.sort(_said(levels[leaders], offsets, gains), axis=0)
-    load = np.median(said, axis=0)
+    estimates = np.sort(_estimates(levels[leaders], offsets, gains), axis=0)
+    load = np.median(estimates, axis=0)
     usual, known = (np.quantile(load, [share, 1 - share]) for share in (THIN, STRAY))
     # One faulty leader moves the median up by a place, and that must set no record.
-    known[1] = np.quantile(said[min(len(said) // 2 + 1, len(said) - 1)], 1 - STRAY)
+    known[1] = np.quantile(estimates[min(len(estimates) // 2 + 1, len(estimates) - 1)], 1 - STRAY)
     terms = np.vander(load, 3)
     fits = [np.linalg.lstsq(terms[~np.isnan(own)], own[~np.isnan(own)])[0] for own in levels[followers]]
     bends, slopes, _ = np.transpose(fits).copy()

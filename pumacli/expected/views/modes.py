@@ -1,5 +1,6 @@
-"""States to which a machine keeps coming back, like the phases of a batch. In one, a sensor may be known far more
-exactly than a regression over all of them can say.
+"""Operating modes: states to which a machine keeps coming back, like the phases of a batch.
+
+In one, a sensor may be known far more exactly than a regression over all of them can say.
 """
 
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from pumacli.core.numeric import NORMAL_QUANTILES
 
 MODES, MOST_ROWS = 16, 4000
 FEWEST_WINDOWS = 50
-SHARPER = 3  # a mode speaks for a sensor where its spread is so many times narrower than the regression's
+SHARPER = 3  # a mode is used for a sensor where its spread is so many times narrower than the regression's
 LEAST_SPREAD = 0.02  # as a share of the sensor's own
 RARE = 0.995
 
@@ -32,7 +33,7 @@ class Modes:
     def nearest(self, states: np.ndarray, sensors: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """Each of these sensors, with the mode that the other sensors are nearest to in each window, and how near.
 
-        `states` is (2, sensors, windows). A sensor without a reading has no say.
+        `states` is (2, sensors, windows). A sensor without a reading does not count.
         """
 
         def squares(sensor: int) -> np.ndarray:
@@ -44,13 +45,14 @@ class Modes:
             yield sensor, others.argmin(axis=0), others.min(axis=0)
 
     def expected(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The level and spread of each sensor, as (sensors, windows), with NaN where no mode speaks for it."""
+        """The level and spread of each sensor, as (sensors, windows), with NaN where no mode applies for it."""
         level, spread = np.full(states.shape, np.nan)
-        is_whole = np.isnan(states[0]).sum(axis=0) == np.isnan(states[0])
+        is_missing = np.isnan(states[0])
+        others_are_read = is_missing.sum(axis=0) == is_missing  # none is missing, but perhaps the sensor itself
         for sensor, mode, distance in self.nearest(states, np.flatnonzero(self.reach.any(axis=0))):
-            speaks = is_whole[sensor] & (distance < self.reach[mode, sensor])
-            level[sensor, speaks] = self.level[mode[speaks], sensor]
-            spread[sensor, speaks] = self.spread[mode[speaks], sensor]
+            applies = others_are_read[sensor] & (distance < self.reach[mode, sensor])
+            level[sensor, applies] = self.level[mode[applies], sensor]
+            spread[sensor, applies] = self.spread[mode[applies], sensor]
         return level, spread
 
 

@@ -36,8 +36,8 @@ class Norm:
     def spread_of(self, row: int, coldness: np.ndarray | float = 0.0) -> np.ndarray:
         return np.sqrt(self.spread[row, :, None] ** 2 + (coldness * self.cold_spread[row, :, None]) ** 2)
 
-    def standardised(self, values: np.ndarray, row: int, coldness: np.ndarray | float = 0.0) -> np.ndarray:
-        return self.centred(values, row) / self.spread_of(row, coldness)
+    def standardised(self, values: np.ndarray, row: int) -> np.ndarray:
+        return self.centred(values, row) / self.spread_of(row)
 
 
 def fit_norm(values: np.ndarray, machines: list[np.ndarray], least: np.ndarray | float, widened: bool = True) -> Norm:

@@ -12,7 +12,7 @@ from pumacli.expected.views.view import Comparison, View
 from pumacli.windows.statistics import Kind
 
 
-def _gap(observed: Observed) -> tuple[np.ndarray, Baseline]:
+def _residuals(observed: Observed) -> tuple[np.ndarray, Baseline]:
     baseline = recent_baseline(observed.residuals, observed)
     return baseline.taken_from(observed.residuals, observed.residual_spread), baseline
 
@@ -28,17 +28,17 @@ class Recent(View):
 
     @classmethod
     def fit(cls, past: Past) -> Self:
-        warm = past.norm(lambda observed: observed.held(_gap(observed)[0]), LEAST_RESIDUAL)
+        warm = past.norm(lambda observed: observed.held(_residuals(observed)[0]), LEAST_RESIDUAL)
         return cls(with_cold_spread(warm, cold=past.basis.residual))
 
     def history(self, basis: Basis) -> int:
         return BASELINE_BAGS * basis.bag
 
     def compare(self, observed: Observed) -> Comparison:
-        gap, baseline = _gap(observed)
+        residuals, baseline = _residuals(observed)
         spread = self.norm.spread_of(observed.row, baseline.coldness)
-        deviation = self.norm.centred(gap, observed.row) / spread
-        return Comparison.of_level(observed, deviation, gap * observed.doubt, spread * observed.doubt)
+        z_scores = self.norm.centred(residuals, observed.row) / spread
+        return Comparison.of_level(observed, z_scores, residuals * observed.inflation, spread * observed.inflation)
 
     def share_of_spread(self, sensors: np.ndarray) -> np.ndarray:
         return self.norm.typical_spread[sensors]

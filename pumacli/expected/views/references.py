@@ -15,7 +15,7 @@ from pumacli.expected.views.views import Views
 
 @dataclass(frozen=True)
 class TrainingResiduals:
-    """The `gap` from each reference, and its standard deviation, as (references, judged sensors, windows).
+    """The residual from each reference (`gap`), and its standard deviation, as (references, judged sensors, windows).
 
     The first reference is what the other sensors imply, and the last the sensor's own usual level, at that hour if
     known. A machine that training never saw may stand far from both, and has a smaller `scatter` around where it does.
@@ -31,14 +31,14 @@ class TrainingResiduals:
 
     @classmethod
     def of(cls, views: Views, observed: Observed) -> Self:
-        gaps, judged = [observed.residuals * observed.doubt, observed.levels], as_slice(views.judged)
-        spreads: list[np.ndarray] = [observed.residual_spread * observed.doubt, np.ones_like(observed.unit)]
+        residuals, judged = [observed.residuals * observed.inflation, observed.levels], as_slice(views.judged)
+        spreads: list[np.ndarray] = [observed.residual_spread * observed.inflation, np.ones_like(observed.unit)]
         scatters, leeway = spreads.copy(), np.zeros_like(observed.levels)
         for view in views.members:
             if isinstance(view, Recent):
-                scatters[0] = view.norm.spread_of(observed.row) * observed.doubt
+                scatters[0] = view.norm.spread_of(observed.row) * observed.inflation
             elif isinstance(view, Hour):
-                gaps[-1], by_hour = view.profile.beyond(observed), view.profile.spread_at(observed)
+                residuals[-1], by_hour = view.profile.beyond(observed), view.profile.spread_at(observed)
                 leeway = view.profile.step_at(observed)
                 spreads[-1], scatters[-1] = (view.norm.spread_of(observed.row, cold) * by_hour for cold in (1, 0))
 
@@ -48,28 +48,28 @@ class TrainingResiduals:
                 np.multiply(one[judged], observed.unit[judged], out=own)
             return found
 
-        gap, spread = in_units(list(map(observed.held, gaps))), in_units(spreads)
+        held, spread = in_units(list(map(observed.held, residuals))), in_units(spreads)
         scatter = spread if observed.is_known else in_units(scatters)
-        return cls(gap, spread, scatter, observed.unit[judged, 0], in_units([leeway])[0])
+        return cls(held, spread, scatter, observed.unit[judged, 0], in_units([leeway])[0])
 
     @classmethod
     def from_usual(cls, usual: Band) -> Self:
         """For a model without views, which has only the last reference."""
-        gap, spread = (usual.reading - usual.expected).T[None], usual.spread.T[None]
-        return cls(gap, spread, spread, usual.spread[0], np.zeros_like(gap[0]))
+        residuals, spread = (usual.reading - usual.expected).T[None], usual.spread.T[None]
+        return cls(residuals, spread, spread, usual.spread[0], np.zeros_like(residuals[0]))
 
 
 @dataclass(frozen=True)
 class Accepted:
-    """The lowest and highest departures that lasted through a healthy period, (machines, references, sensors)."""
+    """The lowest and highest residuals that lasted through a healthy period, (machines, references, sensors)."""
 
     machines: list[str]
     low: np.ndarray
     high: np.ndarray
 
-    def beyond(self, gap: np.ndarray, machine: str) -> np.ndarray:
+    def beyond(self, residuals: np.ndarray, machine: str) -> np.ndarray:
         """What is left of these departures."""
         if machine not in self.machines:
-            return gap
+            return residuals
         row = self.machines.index(machine)
-        return gap - np.clip(gap, self.low[row, ..., None], self.high[row, ..., None])
+        return residuals - np.clip(residuals, self.low[row, ..., None], self.high[row, ..., None])

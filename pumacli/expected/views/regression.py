@@ -1,12 +1,15 @@
 """Each sensor's expected level, given the other sensors, their last few windows, and the calendar."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import bottleneck
 import numpy as np
 
 from pumacli.core.errors import require
 from pumacli.core.numeric import centre_and_spread, quantile
+from pumacli.core.table import PEERS
+from pumacli.expected.views.signals import Sources
 from pumacli.windows import trailing
 
 RIDGE = 0.003
@@ -18,6 +21,7 @@ LARGEST_GROUP = 128
 KNOTS, LAGS = (0.25, 0.5, 0.75), [3, 12]
 LEAST_UNEXPLAINED = 1e-4
 HOLE = 3  # windows without a reading, after which a sensor's last few are not known
+RELIANT_SHARE = 0.1  # peers explain more than this of the variance that the machine's own sensors leave
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ class Terms:
             recent[:] = np.where(np.isnan(clipped), np.nan, trailing.means(clipped, position, lag))
         return terms
 
-    def unseen(self, levels: np.ndarray, position: np.ndarray) -> np.ndarray:
+    def incomplete(self, levels: np.ndarray, position: np.ndarray) -> np.ndarray:
         """A mask of the same terms: the means that reach back before a file, or into a hole in a sensor's readings.
 
         The few windows that they have would say that the plant has long been as it is now.
@@ -89,19 +93,51 @@ class Terms:
         So a record load or a hot summer is no fault, and one wild sensor does not make the others look wrong.
         """
         beyond = np.fmax(explaining - self.highest[:, None], 0) + np.fmin(explaining - self.lowest[:, None], 0)
-        onward, residuals = self.slopes @ beyond, levels - expected
-        return residuals - np.minimum(np.maximum(residuals, np.minimum(onward, 0)), np.maximum(onward, 0))
+        extrapolated, residuals = self.slopes @ beyond, levels - expected
+        return residuals - np.minimum(np.maximum(residuals, np.minimum(extrapolated, 0)), np.maximum(extrapolated, 0))
 
-    def without(self, aside: list[int], centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def masking_effect(self, masked: list[int], centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """With these sensors imputed: the residuals' `centre`, and by what factor their spread grows."""
-        moved = np.zeros((len(centre), len(aside)))
-        moved[aside, np.arange(len(aside))] = 1
-        onward, back = self.slopes @ moved, self.slopes.T @ moved
-        inverse = np.linalg.pinv((moved - onward)[aside])
-        # What those aside explained of another sensor's variance is its squared partial correlation with them.
-        doubt = np.clip(1 - (onward @ inverse * back).sum(axis=1), LEAST_UNEXPLAINED, 1) ** -0.5
-        doubt[aside] = np.sqrt(np.maximum(inverse.diagonal(), 1))
-        return centre + onward @ inverse @ centre[aside], doubt
+        moved = np.zeros((len(centre), len(masked)))
+        moved[masked, np.arange(len(masked))] = 1
+        extrapolated, back = self.slopes @ moved, self.slopes.T @ moved
+        inverse = np.linalg.pinv((moved - extrapolated)[masked])
+        # What the masked ones explained of another sensor's variance is its squared partial correlation with them.
+        inflation = np.clip(1 - (extrapolated @ inverse * back).sum(axis=1), LEAST_UNEXPLAINED, 1) ** -0.5
+        inflation[masked] = np.sqrt(np.maximum(inverse.diagonal(), 1))
+        return centre + extrapolated @ inverse @ centre[masked], inflation
+
+
+@dataclass(frozen=True)
+class PeerReliance:
+    """The sensors that have no residual in windows where a machine lacks its peers.
+
+    The regression would impute the peers from the machine itself, and so expect it to read like the average machine.
+    Any that does not would alert. `peers` has, for each such sensor, the peers' columns of which it needs one: its own,
+    or else any. All go by their numbers.
+    """
+
+    peers: dict[int, list[int]]
+
+    @classmethod
+    def of(cls, sources: Sources, terms: Terms) -> Self:
+        if not sources.peers:
+            return cls({})
+        number = {sensor: i for i, sensor in enumerate(sources.sensors)}
+        peers, slopes = [number[name] for name in sources.peers], terms.slopes @ np.eye(len(number))
+        # The squared partial correlation of each sensor with all the peers' columns.
+        extrapolated = np.linalg.pinv(np.eye(len(peers)) - slopes[np.ix_(peers, peers)]) @ slopes[peers]
+        share = (slopes[:, peers] * extrapolated.T).sum(axis=1)
+        needed = {}
+        for name, i in number.items():
+            if share[i] > RELIANT_SHARE and not name.startswith(PEERS):
+                needed[i] = [number[PEERS + name]] if PEERS + name in number else peers
+        return cls(needed)
+
+    def blank(self, residuals: np.ndarray, levels: np.ndarray) -> None:
+        """Both are (sensors, windows). The residuals change in place."""
+        for sensor, peers in self.peers.items():
+            residuals[sensor, np.isnan(levels[peers]).all(axis=0)] = np.nan
 
 
 @dataclass(frozen=True)
@@ -148,11 +184,11 @@ class GroupedRegression:
         sensors = sum(map(len, self.groups))
         expected = np.zeros((sensors, terms.shape[1]))
         for group, regression in zip(self.groups, self.regressions, strict=True):
-            expected[group] = regression.expected(terms_of(group, terms, sensors))
+            expected[group] = regression.expected(_group_terms(group, terms, sensors))
         return expected
 
 
-def terms_of(group: np.ndarray, terms: np.ndarray, sensors: int) -> np.ndarray:
+def _group_terms(group: np.ndarray, terms: np.ndarray, sensors: int) -> np.ndarray:
     """Those of its sensors, and then those that are no sensor's."""
     return np.vstack([terms[group], terms[sensors:]])
 
@@ -183,7 +219,7 @@ def fit_regression(offered: Terms, terms: np.ndarray, rows: np.ndarray) -> Regre
     if not isinstance(offered.slopes, Blocks):
         return _trimmed_ridge(terms, sensors, offered.per_sensor)
     groups = offered.slopes.groups
-    return GroupedRegression(groups, [_trimmed_ridge(terms_of(one, terms, sensors), len(one), 1) for one in groups])
+    return GroupedRegression(groups, [_trimmed_ridge(_group_terms(one, terms, sensors), len(one), 1) for one in groups])
 
 
 def _trimmed_ridge(terms: np.ndarray, sensors: int, per_sensor: int) -> Regression:
@@ -192,11 +228,12 @@ def _trimmed_ridge(terms: np.ndarray, sensors: int, per_sensor: int) -> Regressi
     residuals = terms[: sensors * per_sensor : per_sensor] - first.expected(terms)
     centre, spread = centre_and_spread(residuals)
     squares = np.minimum(((residuals - centre[:, None]) / np.fmax(spread, 1e-3)[:, None]) ** 2, 100)
-    badness = np.nan_to_num(bottleneck.nanmean(squares, axis=0))
+    mean_square = np.nan_to_num(bottleneck.nanmean(squares, axis=0))
     is_missing = np.isnan(terms)
-    if (is_filled := is_missing & (is_missing.mean(axis=1, keepdims=True) <= FILLED_SHARE)).any():
+    is_filled = is_missing & (is_missing.mean(axis=1, keepdims=True) <= FILLED_SHARE)
+    if is_filled.any():
         terms = np.where(is_filled, first.mean[:, None] + first.imputed(terms - first.mean[:, None]), terms)
-    return _ridge(terms[:, badness <= np.quantile(badness, 1 - TRIMMED_SHARE)], sensors, per_sensor)
+    return _ridge(terms[:, mean_square <= np.quantile(mean_square, 1 - TRIMMED_SHARE)], sensors, per_sensor)
 
 
 def _ridge(terms: np.ndarray, sensors: int, per_sensor: int) -> Regression:
@@ -219,5 +256,5 @@ def _covariance(centred: np.ndarray) -> np.ndarray:
         return centred @ centred.T / centred.shape[1]
     present = present.astype(np.float32)
     variances, axes = np.linalg.eigh(centred @ centred.T / np.maximum(present @ present.T, 1))
-    # Pairs from different rows can contradict each other. That shows as negative variance, and is a measure of doubt.
+    # Pairs from different rows can contradict each other. That shows as negative variance, a measure of uncertainty.
     return (axes * np.maximum(variances, -variances[0])) @ axes.T

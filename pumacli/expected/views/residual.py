@@ -28,9 +28,9 @@ class Residual(View):
         return BASELINE_BAGS * basis.bag
 
     def compare(self, observed: Observed) -> Comparison:
-        deviation = observed.residuals / observed.residual_spread
+        z_scores = observed.residuals / observed.residual_spread
         # After a change of season, a sensor that is always far out counts for much less.
-        size, trust = recent_baseline(np.abs(deviation), observed)
+        size, trust = recent_baseline(np.abs(z_scores), observed)
         discount = np.maximum(size / MEDIAN_SIZE, 1) ** (LASTING_DISCOUNT * trust)
-        gap, spread = observed.residuals * observed.doubt, observed.residual_spread * observed.doubt
-        return Comparison.of_level(observed, deviation / discount, gap, spread)
+        residuals, spread = observed.residuals * observed.inflation, observed.residual_spread * observed.inflation
+        return Comparison.of_level(observed, z_scores / discount, residuals, spread)

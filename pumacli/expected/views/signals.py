@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from pumacli.core.table import PEERS, Table
-from pumacli.expected.sensors.counters import slow_rate
+from pumacli.expected.sensors.kinds import slow_counter_rate
 from pumacli.expected.series import Series
 from pumacli.windows import trailing
 from pumacli.windows.angles import FULL_TURN, shortest_turn
-from pumacli.windows.features.feature import column_name, level_columns
+from pumacli.windows.features.feature import column_name, has_statistics, level_columns
 
 
 @dataclass(frozen=True)
@@ -59,28 +59,29 @@ class Sources:
         """Those of the `sensors` that are what the other machines read of one. Each is its own column."""
         return [sensor for sensor in self.sensors if sensor.startswith(PEERS)]
 
-    def _extremes(self, end: str) -> list[str]:
+    def _columns_of(self, statistic: str) -> list[str]:
         if not self.has_extremes:
             return self.columns
-        return [sensor if sensor.startswith(PEERS) else column_name(sensor, end) for sensor in self.sensors]
+        return [sensor if sensor.startswith(PEERS) else column_name(sensor, statistic) for sensor in self.sensors]
 
     @property
     def _stds(self) -> list[str]:
-        return self._extremes("std") if self.has_std else []
+        return self._columns_of("std") if self.has_std else []
 
     @property
     def needed(self) -> list[str]:
-        return list(dict.fromkeys([*self.columns, *self._extremes("min"), *self._extremes("max"), *self._stds]))
+        return list(dict.fromkeys([*self.columns, *self._columns_of("min"), *self._columns_of("max"), *self._stds]))
 
     def read(self, table: Table, longest: int, max_silence: np.ndarray) -> Signals:
         """`longest` is the most windows that anything will look back, and `max_silence` how long each may be silent."""
         start = table.instants("start")
         position = trailing.grid_positions(start, self.window, longest)
-        level, low, high = (table.matrix(names).T for names in (self.columns, *map(self._extremes, ("min", "max"))))
+        level = table.matrix(self.columns).T
+        low, high = table.matrix(self._columns_of("min")).T, table.matrix(self._columns_of("max")).T
         std = table.matrix(self._stds).T if self.has_std else np.broadcast_to(0.0, level.shape)
         change = level - trailing.previous(level, position)
         for i in map(self.sensors.index, self.counters):
-            rate = slow_rate(level[i], position, max_silence[i]) if max_silence[i] else change[i]
+            rate = slow_counter_rate(level[i], position, max_silence[i]) if max_silence[i] else change[i]
             level[i] = low[i] = high[i] = rate
             change[i] = level[i] - trailing.previous(level[i], position)
         directions = np.empty((0, len(start)))
@@ -95,8 +96,8 @@ class Sources:
 
 def sources_of(series: Series) -> Sources:
     columns, routines = level_columns(series.table.features), series.routines
-    has_extremes = all(column_name(sensor, end) in series.table for sensor in columns for end in ("min", "max"))
-    has_std = has_extremes and all(column_name(sensor, "std") in series.table for sensor in columns)
+    has_extremes = all(has_statistics(series.table, sensor, "min", "max") for sensor in columns)
+    has_std = has_extremes and all(has_statistics(series.table, sensor, "std") for sensor in columns)
     columns |= {name: name for name in series.table.peers}
     sensors = sorted(columns)
     counters, angles = (routines.counters, routines.angles) if routines else ([], [])

@@ -13,20 +13,17 @@ SETTLING_WINDOWS = 6  # for which the others may lag behind
 def context_stepped(views: Views, observed: Observed, window: int, bag: int, beyond_training: bool) -> bool:
     """Whether a context sensor jumped to a new level at about this window, and kept it for the bag after."""
     context = np.delete(observed.held(observed.levels), views.judged, axis=0)
-    before, after = (
-        context[:, max(window - 2 * bag, 0) : max(window - SETTLING_WINDOWS, 0)],
-        context[:, window : window + bag],
-    )
+    first, settling = max(window - 2 * bag, 0), max(window - SETTLING_WINDOWS, 0)
+    before, after = context[:, first:settling], context[:, window : window + bag]
     if not before.size or not after.size:
         return False
     (old, old_scatter), (new, new_scatter) = _level_and_scatter(before), _level_and_scatter(after)
-    jump = bottleneck.nanmax(np.abs(np.diff(context[:, max(window - SETTLING_WINDOWS, 0) : window + 2])), axis=1)
+    jump = bottleneck.nanmax(np.abs(np.diff(context[:, settling : window + 2])), axis=1)
     step = np.abs(new - old)
     is_step = (step > STEP_SCATTERS * np.maximum(old_scatter, new_scatter)) & (3 * jump >= step)
     if beyond_training:
-        lowest, highest = (
-            np.delete(end, views.judged) for end in (views.basis.terms.lowest, views.basis.terms.highest)
-        )
+        terms = views.basis.terms
+        lowest, highest = np.delete(terms.lowest, views.judged), np.delete(terms.highest, views.judged)
         is_step &= (np.minimum(old, new) < lowest - step / 4) | (np.maximum(old, new) > highest + step / 4)
     return bool(is_step.any())
 

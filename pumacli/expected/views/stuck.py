@@ -38,5 +38,5 @@ class Stuck(View):
         lately = trailing.means(runs, signals.position, BASELINE_BAGS * bag, before=bag)
         allowed = np.maximum(limits + RECENT_RESTS * lately, 1)
         is_unusual = (limits > 0) & (3 * runs > limits)
-        deviation = np.where(is_unusual, STUCK_DEVIATIONS * np.minimum(runs / allowed, 2), 0)
-        return Comparison(deviation, expected=lately, spread=allowed / STUCK_DEVIATIONS)
+        z_scores = np.where(is_unusual, STUCK_DEVIATIONS * np.minimum(runs / allowed, 2), 0)
+        return Comparison(z_scores, expected=lately, spread=allowed / STUCK_DEVIATIONS)

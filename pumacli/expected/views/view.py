@@ -14,7 +14,7 @@ class Comparison(NamedTuple):
     """How a view finds one machine. Each is (sensors, windows), or broadcasts to that, with NaN for no reading.
 
     `expected` is the view's expected value and `spread` its standard deviation, both in the sensor's own units.
-    `deviation` is what monitors read, in standard deviations.
+    `deviation` is the z-score, which monitors read.
     """
 
     deviation: np.ndarray
@@ -22,16 +22,18 @@ class Comparison(NamedTuple):
     spread: np.ndarray
 
     @classmethod
-    def of_level(cls, observed: Observed, deviation: np.ndarray, gap: np.ndarray, spread: np.ndarray) -> "Comparison":
+    def of_level(
+        cls, observed: Observed, z_scores: np.ndarray, residuals: np.ndarray, spread: np.ndarray
+    ) -> "Comparison":
         """From the `gap` to the expected level, and its `spread`, both on the basis's scale."""
-        return cls(deviation, observed.signals.level - gap * observed.unit, spread * observed.unit)
+        return cls(z_scores, observed.signals.level - residuals * observed.unit, spread * observed.unit)
 
 
 class View(ABC):
     """One way to hold each sensor against what is expected of it. It is a dataclass, and its fields are stored.
 
     `against` ends a sentence like "flow, high, ...". A view that `lasts` is also averaged over longer times. In one
-    that `is_guarded`, a gross deviation alerts whatever the flags have taught. One that `follows_load` knows nothing of
+    that `is_guarded`, a gross z-score alerts whatever the flags have taught. One that `follows_load` knows nothing of
     the others, and is spared what a record load explains.
     """
 

@@ -40,7 +40,7 @@ def lengths_of(view: View, bag: int) -> tuple[int, ...]:
     return (1, bag // 4, bag, 4 * bag) if view.lasts else (1,)
 
 
-def lasting(over: Callable[[int], np.ndarray], length: int) -> np.ndarray:
+def _fading_average(over: Callable[[int], np.ndarray], length: int) -> np.ndarray:
     """The trailing average of a view, from its sums `over` some length. A window without a reading counts as usual."""
     quarter = max(length // 4, 1)
     average, latest = over(length) / length, over(quarter) * (FADE / quarter)
@@ -48,25 +48,25 @@ def lasting(over: Callable[[int], np.ndarray], length: int) -> np.ndarray:
     return np.minimum(latest, np.maximum(average, 0, out=average), out=latest)
 
 
-def averages(view: View, deviation: np.ndarray, position: np.ndarray, bag: int) -> Iterator[np.ndarray]:
+def _averages(view: View, z_scores: np.ndarray, position: np.ndarray, bag: int) -> Iterator[np.ndarray]:
     """Of (sensors, windows), over each of the view's lengths. Each is finite."""
-    yield np.clip(np.where(np.isnan(deviation), 0, deviation), -LARGEST, LARGEST)
+    yield np.clip(np.where(np.isnan(z_scores), 0, z_scores), -LARGEST, LARGEST)
     if view.lasts:
-        over = cache(trailing.RunningSums(np.clip(deviation, -CLIPPED_DEVIATIONS, CLIPPED_DEVIATIONS), position).over)
-        yield from (lasting(over, length) for length in lengths_of(view, bag)[1:])
+        over = cache(trailing.RunningSums(np.clip(z_scores, -CLIPPED_DEVIATIONS, CLIPPED_DEVIATIONS), position).over)
+        yield from (_fading_average(over, length) for length in lengths_of(view, bag)[1:])
 
 
 def _compared(view: View, observed: Observed) -> Comparison:
     found = view.compare(observed)
     if view.follows_load:
-        found = found._replace(deviation=observed.unshared(found.deviation, found.spread, view.kind is Kind.SPREAD))
+        found = found._replace(deviation=observed.without_load(found.deviation, found.spread, view.kind is Kind.SPREAD))
     if not observed.slack:
         return found
     least = np.array([[observed.slack.get(sensor, 0.0)] for sensor in observed.basis.sources.sensors])
     return found._replace(deviation=np.where(np.abs(found.deviation * found.spread) < least, 0, found.deviation))
 
 
-def _first_highest(arrays: list[np.ndarray]) -> np.ndarray:
+def _argmax(arrays: list[np.ndarray]) -> np.ndarray:
     """As `argmax` over the list, which is slow on so short an axis."""
     highest, number = arrays[0], np.zeros(arrays[0].shape, dtype=np.intp)
     for i, array in enumerate(arrays[1:], start=1):
@@ -143,13 +143,13 @@ class Views:
         numbers = [number for number, channel in enumerate(self.channels) if channel.view is view]
         return slice(numbers[0], numbers[-1] + 1)
 
-    def fill(self, channels: np.ndarray, view: View, observed: Observed, deviation: np.ndarray) -> None:
+    def fill(self, channels: np.ndarray, view: View, observed: Observed, z_scores: np.ndarray) -> None:
         """Writes a view's `channels` for the last windows, (its channels, judged, windows). 0 is as usual."""
         numbers, windows = self.numbers_of(view), channels.shape[-1]
         kept = slice(-windows - lengths_of(view, self.basis.bag)[-1], None)
-        deviation, position = observed.held(deviation)[:, kept], observed.signals.position[kept]
+        z_scores, position = observed.held(z_scores)[:, kept], observed.signals.position[kept]
         for own in cached_slices(len(self.judged), len(position)):
-            found = averages(view, deviation[self.judged[own]], position, self.basis.bag)
+            found = _averages(view, z_scores[self.judged[own]], position, self.basis.bag)
             centres, spreads = self.average_centre[numbers, own, None], self.average_spread[numbers, own, None]
             for channel, average, centre, spread in zip(channels, found, centres, spreads, strict=True):
                 channel[own] = (average[:, -windows:] - centre) / spread
@@ -163,35 +163,36 @@ class Views:
         which it stands out most, or else by the most exact one."""
         blocks, windows, judged = self._blocks(columns), len(columns), as_slice(self.judged)
 
-        def new(values: np.ndarray, own: Observed) -> np.ndarray:
+        def latest(values: np.ndarray, own: Observed) -> np.ndarray:
             return own.held(np.broadcast_to(values, own.levels.shape))[judged, -windows:]
 
         def write(view: View) -> tuple[np.ndarray, ...]:
             """Gives its expected values and their spreads, if those are shown."""
             own = observed.take(slice(-windows - self.history_of([view]), None))
-            deviation, *band = _compared(view, own)
-            self.fill(blocks[self.numbers_of(view)], view, own, deviation)
-            return tuple(new(one, own) for one in band if view.kind is Kind.LEVEL or isinstance(view, Swing))
+            z_scores, *band = _compared(view, own)
+            self.fill(blocks[self.numbers_of(view)], view, own, z_scores)
+            return tuple(latest(one, own) for one in band if view.kind is Kind.LEVEL or isinstance(view, Swing))
 
-        of_level, peaks, mapper = {}, [], on_threads if observed.levels.size > CELLS_WORTH_THREADS else map
+        mapper = on_threads if observed.levels.size > CELLS_WORTH_THREADS else map
+        of_level, peaks = {}, []
         for view, band in zip(self.members, mapper(write, self.members), strict=True):
             if view.kind is Kind.LEVEL:
                 of_level[view.name], channels = band, blocks[self.numbers_of(view)]
                 peaks.append(np.maximum(channels.max(axis=0), -channels.min(axis=0)))
             elif band:
-                movement = Band(*(one.copy().T for one in (new(observed.signals.swing, observed), *band)))
+                movement = Band(*(one.copy().T for one in (latest(observed.signals.swing, observed), *band)))
         expectations, spreads = zip(*of_level.values(), strict=True)
-        narrowest = _first_highest([np.fmax(-spread, -np.inf) for spread in spreads])
-        shown = np.where(np.max(peaks, axis=0) > BAND_DEVIATIONS, _first_highest(peaks), narrowest)
-        reading = new(observed.signals.level, observed).copy()
+        narrowest = _argmax([np.fmax(-spread, -np.inf) for spread in spreads])
+        shown = np.where(np.max(peaks, axis=0) > BAND_DEVIATIONS, _argmax(peaks), narrowest)
+        reading = latest(observed.signals.level, observed).copy()
         level = Band(reading.T, np.choose(shown, expectations).T, np.choose(shown, spreads).T)
         return Expected(level, movement, np.array(list(of_level), dtype=object)[shown].T)
 
 
-def _fill_held_out(channels: np.ndarray, views: Views, view: View, past: Past) -> None:
-    for observed, rows, deviation in zip(past.machines, past.rows, view.held_out(past), strict=True):
+def _fill_out_of_fold(channels: np.ndarray, views: Views, view: View, past: Past) -> None:
+    for observed, rows, z_scores in zip(past.machines, past.rows, view.held_out(past), strict=True):
         own = channels[..., as_slice(rows)]
-        views.fill(own, view, observed, deviation)
+        views.fill(own, view, observed, z_scores)
         channels[..., as_slice(rows)] = own  # which copies nothing where the rows adjoin
 
 
@@ -199,13 +200,14 @@ def fit_views(series: Series, training: TrainingRows) -> tuple[Views, np.ndarray
     """The views, and their held-out channels for the series' rows, as (channels, judged sensors, rows)."""
     past = with_modes(fit_basis(series, training))
     basis = past.basis
-    members = [view for kind in view_classes() if (view := kind.fit(past))]
+    fitted = (view_class.fit(past) for view_class in view_classes())
+    members = [view for view in fitted if view]
     judged = np.array([i for i, sensor in enumerate(basis.sources.sensors) if sensor not in series.context])
     shape = sum(len(lengths_of(view, basis.bag)) for view in members), len(judged)
     views = Views(basis, members, judged, np.zeros(shape), np.ones(shape))
     channels = scratch.empty((*shape, len(series.table)), np.float32)
     for view in scratch.in_turn(members):
-        _fill_held_out(channels[views.numbers_of(view)], views, view, past)
+        _fill_out_of_fold(channels[views.numbers_of(view)], views, view, past)
     for i, (_, length) in enumerate(scratch.in_turn(views.channels)):
         if length > 1:
             centre, spread = centre_and_spread(channels[i].compress(training.ordinary, axis=1))

@@ -44,9 +44,8 @@ class TailScale:
         return replace(self, rise=max(self.rarities[-1] - np.log(10), self.rise))
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        above, below = (
-            np.log1p(np.maximum(gap, 0) / self.spread) for gap in (scores - self.knots[-1], self.knots[0] - scores)
-        )
+        above = np.log1p(np.maximum(scores - self.knots[-1], 0) / self.spread)
+        below = np.log1p(np.maximum(self.knots[0] - scores, 0) / self.spread)
         return np.interp(scores, self.knots, self.rarities) + self.rise * above - 0.01 * below
 
 

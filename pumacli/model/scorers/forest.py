@@ -45,8 +45,8 @@ class Forest(Scorer):
         groups = []
         for roots in np.split(self.roots.astype(np.intp), range(TREES_AT_ONCE, len(self.roots), TREES_AT_ONCE)):
             level, depth = roots, 0
-            while len(level := np.unique(self.children[level[self.children[level, 0] != level]])):
-                depth += 1
+            while len(splits := level[self.children[level, 0] != level]):
+                level, depth = np.unique(self.children[splits]), depth + 1
             groups.append((roots, depth))
         return groups
 

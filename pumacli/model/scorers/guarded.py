@@ -10,9 +10,9 @@ from pumacli.model.scorers.base import Scorer
 GROSS_SLOPE = 4.0
 
 
-def excess_over(limits: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+def excess_over(limits: np.ndarray, z_scores: np.ndarray) -> np.ndarray:
     """Each row's largest deviation, as a multiple of its column's limit. From 1, the row is gross."""
-    return (np.abs(deviations) / limits).max(axis=1)
+    return (np.abs(z_scores) / limits).max(axis=1)
 
 
 @dataclass(frozen=True)

@@ -40,8 +40,10 @@ class Monitor(Scorer):
         directions = self.directions[:, None, None]
         if not directions.any():
             values = np.abs(values)
+        elif directions.all():
+            values = directions * values
         else:
-            values = directions * values if directions.all() else np.where(directions, directions * values, abs(values))
+            values = np.where(directions, directions * values, np.abs(values))
         if len(values) == 1:
             return values[0]
         return np.sqrt((np.maximum(_highest_three(values), 0) ** 2).mean(axis=0))

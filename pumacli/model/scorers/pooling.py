@@ -9,19 +9,24 @@ from pumacli.core.numeric import logit, sigmoid
 RANK_WIDTH = 0.1
 
 
-def ranked(scores: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each bag's scores in ascending order, their rank within it, and its size, all (rows,)."""
+def _ascending(scores: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Returns the scores, sorted within each bag."""
+    bag = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    return scores[np.lexsort((scores, bag))]
+
+
+def _ranks_and_sizes(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each row's place within its bag, and that bag's size."""
     sizes = np.diff(offsets)
-    bag = np.repeat(np.arange(len(sizes)), sizes)
-    return scores[np.lexsort((scores, bag))], np.arange(len(scores)) - offsets[bag], sizes[bag]
+    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], sizes), np.repeat(sizes, sizes)
 
 
 def rank_weights(offsets: np.ndarray) -> np.ndarray:
     """PUMA's weights, for each bag's rows in ascending order: two Gaussian bumps, at the lowest and highest rank."""
-    sizes = np.diff(offsets)
-    position = (np.arange(offsets[-1]) - np.repeat(offsets[:-1], sizes)) / np.repeat(np.maximum(sizes - 1, 1), sizes)
+    rank, size = _ranks_and_sizes(offsets)
+    position = rank / np.maximum(size - 1, 1)
     bumps = np.exp(-0.5 * (position / RANK_WIDTH) ** 2) + np.exp(-0.5 * ((1 - position) / RANK_WIDTH) ** 2)
-    return bumps / np.repeat(np.add.reduceat(bumps, offsets[:-1]), sizes)
+    return bumps / np.repeat(np.add.reduceat(bumps, offsets[:-1]), np.diff(offsets))
 
 
 def _logit_of_hazard(hazard: np.ndarray) -> np.ndarray:
@@ -30,7 +35,7 @@ def _logit_of_hazard(hazard: np.ndarray) -> np.ndarray:
 
 
 def weighted_noisy_or(logits: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    ascending, _, _ = ranked(logits, offsets)
+    ascending = _ascending(logits, offsets)
     return _logit_of_hazard(np.add.reduceat(rank_weights(offsets) * np.logaddexp(0, ascending), offsets[:-1]))
 
 
@@ -49,9 +54,9 @@ def mean_pool(logits: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 def top_pool(scores: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """A mean whose weights halve with each rank from the top, so one bad window stands out in a bag of any size."""
-    ascending, rank, size = ranked(scores, offsets)
+    rank, size = _ranks_and_sizes(offsets)
     weights = 0.5 ** np.minimum(size - 1 - rank, 60)
-    return np.add.reduceat(weights * ascending, offsets[:-1]) / np.add.reduceat(weights, offsets[:-1])
+    return np.add.reduceat(weights * _ascending(scores, offsets), offsets[:-1]) / np.add.reduceat(weights, offsets[:-1])
 
 
 POOLINGS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {

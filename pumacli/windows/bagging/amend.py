@@ -10,7 +10,7 @@ from pumacli.core.table import ASKED, Table, concat, texts
 from pumacli.io.fault_logs.events import EventLog, LogContext
 from pumacli.io.options import Logs, ReadOptions
 from pumacli.windows.features.feature import column_name, feature_names
-from pumacli.windows.features.featuriser import OFF, Featuriser, is_running
+from pumacli.windows.features.featuriser import OFF, OK, Featuriser, is_running
 from pumacli.windows.marks import Marks, bags_met, rows_met
 from pumacli.windows.off import alternatives, off_rows
 from pumacli.windows.recipe import Recipe
@@ -32,13 +32,13 @@ def read_marks(table: Table, logs: Logs, reader: ReadOptions) -> Marks:
 
 def marked(table: Table, marks: Marks, rule: str | None = None) -> Table:
     if marks.truth:
-        table = table.with_columns(truth=rows_in(table, marks.truth).astype(np.float64))
+        table = table.with_columns(truth=_rows_met_or_warn(table, marks.truth).astype(np.float64))
     table = marks.with_asked(table, is_logged=table.marked("label") & ~table.marked(ASKED))
     if marks.events and (len(marks.events.intervals) or not (marks.healthy or len(marks.events.asked))):
-        flagged = _told_if_none(bags_met(table, marks.events.intervals), table, marks.events)
+        flagged = _warn_if_none(bags_met(table, marks.events.intervals), table, marks.events)
         table = table.with_columns(label=np.fmax(flagged, table.columns.get("label", 0.0)))
     if marks.healthy:
-        rows_in(table, marks.healthy)  # for its warning
+        _rows_met_or_warn(table, marks.healthy)  # for its warning
         table = marks.with_healthy(table)
     return _with_time_off(table, recipe_of(table), rule, marks.exclude) if rule or marks.exclude else table
 
@@ -46,7 +46,7 @@ def marked(table: Table, marks: Marks, rule: str | None = None) -> Table:
 def table_context(table: Table, reader: ReadOptions) -> LogContext:
     """What is needed to read a log on the table's clock, for its machines."""
     recipe = recipe_of(table)
-    entity = (recipe and recipe.reader.entity) or "entity"
+    entity = recipe.reader.entity if recipe and recipe.reader.entity else "entity"
     dayfirst = recipe.habits.dayfirst if recipe and reader.dayfirst is None else reader.dayfirst
     machines = tuple(set(table["entity"])) if "entity" in table else ()
     return LogContext(
@@ -60,12 +60,12 @@ def table_context(table: Table, reader: ReadOptions) -> LogContext:
     )
 
 
-def rows_in(table: Table, events: EventLog) -> np.ndarray:
+def _rows_met_or_warn(table: Table, events: EventLog) -> np.ndarray:
     """A mask of those that the log meets."""
-    return _told_if_none(rows_met(table, events.intervals), table, events)
+    return _warn_if_none(rows_met(table, events.intervals), table, events)
 
 
-def _told_if_none(met: np.ndarray, table: Table, events: EventLog) -> np.ndarray:
+def _warn_if_none(met: np.ndarray, table: Table, events: EventLog) -> np.ndarray:
     if not met.any():
         log.warning(f"no entry of {events.name} meets a row of {table.name}. If one should, check its dates and zone.")
     return met
@@ -73,7 +73,7 @@ def _told_if_none(met: np.ndarray, table: Table, events: EventLog) -> np.ndarray
 
 def _with_time_off(table: Table, recipe: Recipe | None, rule: str | None, exclude: EventLog | None) -> Table:
     """The rule goes into the recipe."""
-    off = rows_in(table, exclude) if exclude else np.zeros(len(table), dtype=bool)
+    off = _rows_met_or_warn(table, exclude) if exclude else np.zeros(len(table), dtype=bool)
     if rule and not (recipe and recipe.off == rule):
         if recipe is None or not is_complete(table, recipe):
             raise PuadError(f"the off rule needs all the columns that `puad bag` writes, and {table.name} lacks some.")
@@ -87,7 +87,7 @@ def _with_time_off(table: Table, recipe: Recipe | None, rule: str | None, exclud
 
 def with_rows_off(table: Table, rows: np.ndarray) -> Table:
     """Marks the rows of this mask as off too, and redoes the features without them as history."""
-    status = table.columns.get("status", texts("ok", len(table)))
+    status = table.columns.get("status", texts(OK, len(table)))
     if (status[rows] == OFF).all():
         return table
     table = table.with_columns(status=np.where(rows, OFF, status).astype(object))
@@ -103,7 +103,8 @@ def with_rows_off(table: Table, rows: np.ndarray) -> Table:
 
 def completed(table: Table) -> Table:
     """With the status and the relative features, if its recipe lacks those."""
-    if (recipe := recipe_of(table)) is None or not recipe.lacks_relative_features or not is_complete(table, recipe):
+    recipe = recipe_of(table)
+    if recipe is None or not recipe.lacks_relative_features or not is_complete(table, recipe):
         return table
     whole = replace(recipe, statistics=tuple(STATISTICS))
     featuriser = Featuriser(whole, table.zone, fleet="entity" in table)

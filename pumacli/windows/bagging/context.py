@@ -54,7 +54,8 @@ class ContextSuggestion(NamedTuple):
 
 def likely_context(sensors: Sequence[str], held_share: Callable[[str], float]) -> dict[str, ContextSuggestion]:
     """`held_share` gives the share of a sensor's readings, or windows, that exactly repeat the one before."""
-    names = {sensor: words for sensor in sensors if not DERIVED_WORDS.search(words := _words(sensor))}
+    names = {sensor: _words(sensor) for sensor in sensors}
+    names = {sensor: words for sensor, words in names.items() if not DERIVED_WORDS.search(words)}
     outdoors = {sensor for sensor, words in names.items() if not EQUIPMENT_WORDS.search(words)}
     has_weather = any(WEATHER_WORDS.search(names[sensor]) for sensor in outdoors)
     found = {}

@@ -93,15 +93,14 @@ def _check_flags(
             log.warning(f"{events.name} has no usable entries, so no bag is flagged.")
         return
     first, last = min(s[0] for s in starts.values()), max(s[-1] for s in starts.values()) + recipe.window
-    log_end = (
-        "an open end" if intervals.end.max() == OPEN_END else show_time(intervals.end.max() // 10**6 * 10**6, zone)
-    )
+    latest = intervals.end.max()
+    log_end = "an open end" if latest == OPEN_END else show_time(latest // SECOND * SECOND, zone)
     ranges = (
         f"The log runs from {show_time(intervals.start.min(), zone)} to {log_end}, "
         f"the readings from {show_time(first, zone)} to {show_time(last, zone)}."
     )
     sentence = met.sentence(events.name, "bag")
-    if not met.used and not (may_be_past and intervals.end.max() <= first):
+    if not met.used and not (may_be_past and latest <= first):
         unknown = set(intervals.entity) - {"", *starts}
         remedy = (
             f"The readings have no machine {listing(sorted(unknown), 3)}." if unknown else "Check its dates and zone."
@@ -156,7 +155,8 @@ def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
         recipe = with_remarks(recipe, remarks_of(events, entries_met(events, starts, recipe.bag_grid)))
     for other in filter(None, (truth, exclude, marks.healthy)):
         met = coverage(other, starts, recipe.window_grid)
-        (log.info if met.used or logs.may_be_past else log.warning)(met.sentence(other.name, "window"))
+        say = log.info if met.used or logs.may_be_past else log.warning
+        say(met.sentence(other.name, "window"))
 
     columns = ("label", "truth") if truth or recipe.reader.truth_column else ("label",)
     featuriser = Featuriser(recipe, zone, bool(recipe.reader.entity), columns)

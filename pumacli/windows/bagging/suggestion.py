@@ -45,7 +45,9 @@ class Sampling:
         step = max(self.step, 1)
         lengths = sorted({*ROUND_LENGTHS, step} if DAY % step == 0 else ROUND_LENGTHS)
         fitting = [n for n in lengths if bag % n == 0 and (n % step == 0 or n >= UNEVEN_READINGS * step)]
-        return max((n for n in fitting if n <= longest), default=fitting[0] if fitting else bag or lengths[-1])
+        if not fitting:
+            return bag or lengths[-1]
+        return max((n for n in fitting if n <= longest), default=fitting[0])
 
     def bag(self, window: int) -> int:
         """About two dozen windows, as far as that leaves each machine a dozen bags. A day, if that has parts."""
@@ -79,7 +81,9 @@ def suggest_grid(
     if bag and bag.strip().isdecimal():
         return GridSuggestion(window or format_duration(length), bag, why)
     period = parse_duration(bag, "--bag") if bag else sampling.bag(length)
-    if not bag and (logged := _bag_for_log(grain, period, length if window else sampling.window_up_to(0))):
+    shortest_window = length if window else sampling.window_up_to(0)
+    logged = 0 if bag else _bag_for_log(grain, period, shortest_window)
+    if logged:
         period, why = logged, f"{why}, and the log is kept in periods of {in_words(grain)}"
     if not window:
         length = sampling.window_up_to(min(length, period // FEWEST_IN_A_BAG), period)

@@ -43,17 +43,21 @@ class _SensorSummary:
 
     def add(self, times: np.ndarray, values: np.ndarray) -> None:
         steps = np.diff(times, prepend=self.last) if self.readings else np.diff(times)
-        if len(steps := steps[steps > 0]):
+        steps = steps[steps > 0]
+        if len(steps):
             unit = np.where(steps >= 10 * SECOND, SECOND, 10 ** np.maximum(np.log10(steps).astype(np.int64) - 1, 0))
             distinct, counts = np.unique((steps + unit // 2) // unit * unit, return_counts=True)
             self.steps.update(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
-        runs, carried = np.diff(run_offsets(values)), self.run * (values[0] == self.value)
+        runs = np.diff(run_offsets(values))
+        carried = self.run if values[0] == self.value else 0
         self.repeats += len(values) - len(runs) + int(carried > 0)
         runs[0] += carried
-        self.flat_stretches += int((runs >= FLAT_READINGS).sum() - (carried >= FLAT_READINGS))
+        self.flat_stretches += int((runs >= FLAT_READINGS).sum()) - int(carried >= FLAT_READINGS)
         self.run, self.longest_flat, self.value = int(runs[-1]), max(self.longest_flat, int(runs.max())), values[-1]
         self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
-        self.first, self.last = self.first if self.readings else int(times[0]), int(times[-1])
+        if not self.readings:
+            self.first = int(times[0])
+        self.last = int(times[-1])
         self.readings += len(times)
 
 
@@ -82,11 +86,16 @@ class _Survey:
                     self.series[sensor][chunk.entity].add(chunk.times[valid], values[valid])
 
     @property
+    def summaries(self) -> list[tuple[str, _SensorSummary]]:
+        """Every sensor's summary on every machine, with the machine's name."""
+        return [summary for machines in self.series.values() for summary in machines.items()]
+
+    @property
     def sampling(self) -> Sampling:
         """A machine counts for the time that its readings fill, so gaps and time off do not."""
-        everything = [(entity, one) for machines in self.series.values() for entity, one in machines.items()]
-        step, filled = _median(sum((one.steps for _, one in everything), Counter[int]())), Counter[str]()
-        for entity, one in everything:
+        step = _median(sum((one.steps for _, one in self.summaries), Counter[int]()))
+        filled = Counter[str]()
+        for entity, one in self.summaries:
             longest = GAP_STEPS * _median(one.steps)
             own = sum(min(length, longest) * times for length, times in one.steps.items())
             filled[entity] = max(filled[entity], own)
@@ -131,8 +140,8 @@ def _events(logs: Logs, readings: Readings) -> EventLog | None:
 
 def survey_readings(inputs: Sequence[Input], options: ReadOptions, recipe: Recipe | None, logs: Logs) -> dict[str, Any]:
     survey, readings = _surveyed(inputs, options)
-    everything = [(entity, series) for machines in survey.series.values() for entity, series in machines.items()]
-    first, last = min(series.first for _, series in everything), max(series.last for _, series in everything)
+    summaries = survey.summaries
+    first, last = min(series.first for _, series in summaries), max(series.last for _, series in summaries)
     sampling, events = survey.sampling, _events(logs, readings)
     suggested = suggest_grid(sampling, grain_of(events.logged, readings.zone) if events else 0)
     rejected = readings.findings.rejected
@@ -142,7 +151,7 @@ def survey_readings(inputs: Sequence[Input], options: ReadOptions, recipe: Recip
         "files": [asdict(file) for file in readings.findings.understood],
         "rows": readings.findings.rows,
         "repeated_rows": readings.findings.repeats.merged,
-        "machines": sorted({entity for entity, _ in everything if entity}),
+        "machines": sorted({entity for entity, _ in summaries if entity}),
         "start": show_time(first, readings.zone),
         "end": show_time(last, readings.zone),
         "zone": readings.zone,
@@ -154,6 +163,6 @@ def survey_readings(inputs: Sequence[Input], options: ReadOptions, recipe: Recip
     }
     if events:
         grid = (recipe or Recipe.from_flags(suggested.window, suggested.bag, None, None, options)).bag_grid
-        bags = {entity: grid.edges(first, last) for entity, _ in everything}
+        bags = {entity: grid.edges(first, last) for entity, _ in summaries}
         report["events"] = asdict(coverage(events, bags, grid))
     return report

@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
+
+from pumacli.core.table import Table
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.statistics import STATISTICS, Kind
 
@@ -37,6 +40,20 @@ class Feature:
 
 def column_name(sensor: str, statistic: str) -> str:
     return f"{sensor}__{statistic}"
+
+
+def low_and_high(table: Table, sensor: str) -> tuple[np.ndarray, np.ndarray]:
+    """Returns a sensor's `min` and `max` columns."""
+    return table[column_name(sensor, "min")], table[column_name(sensor, "max")]
+
+
+def statistic_of(table: Table, sensors: Iterable[str], statistic: str) -> np.ndarray:
+    """Returns one statistic of these sensors, as (sensors, rows)."""
+    return table.matrix([column_name(sensor, statistic) for sensor in sensors]).T
+
+
+def has_statistics(table: Table, sensor: str, *statistics: str) -> bool:
+    return all(column_name(sensor, statistic) in table for statistic in statistics)
 
 
 def feature_names(recipe: Recipe) -> list[str]:

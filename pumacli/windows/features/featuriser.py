@@ -1,5 +1,6 @@
 """Windows to rows of the bag table. A row depends on its window and the recipe's history before it, and no more."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,14 @@ FEWEST_FROZEN_READINGS = 24  # of all sensors together
 def is_running(table: Table) -> np.ndarray:
     """A mask of the rows that are neither time off nor a gap."""
     return ~np.isin(table["status"], [OFF, NO_DATA]) if "status" in table else np.ones(len(table), dtype=bool)
+
+
+def running_rows(table: Table) -> Iterator[tuple[str, np.ndarray]]:
+    """Yields each machine that runs at all, with the numbers of its running rows in time order."""
+    running = is_running(table)
+    for machine, rows in table.machines():
+        if running[rows].any():
+            yield machine, rows[running[rows]]
 
 
 def is_off(windows: Windows, recipe: Recipe) -> np.ndarray:
@@ -74,9 +83,8 @@ class Featuriser:
         in_use = ~np.isin(self.recipe.sensors, self.retired)
         # One sensor may rest on a value. When all do, for many readings, it is the feed that has stopped.
         still = flat_runs(low=windows["min"][in_use], high=windows["max"][in_use]).min(axis=0)
-        frozen = (still >= FROZEN_WINDOWS) & (
-            np.minimum(still, history) * readings * in_use.sum() >= FEWEST_FROZEN_READINGS
-        )
+        still_readings = np.minimum(still, history) * readings * in_use.sum()
+        frozen = (still >= FROZEN_WINDOWS) & (still_readings >= FEWEST_FROZEN_READINGS)
         status = texts(OK, len(windows))
         # Time off is known time, or a machine that seldom runs would never be done warming up.
         status[(seen < history // 2) | (seen_running == 0)] = WARMUP
