@@ -16,7 +16,7 @@ MOST_SET_ASIDE = 0.2  # of the unflagged windows. What fills more is a second wa
 
 
 def screen(series: Series, unflagged: np.ndarray) -> np.ndarray:
-    """A mask of the windows to set aside: those in which a sensor is far out, and up to a bag between those.
+    """Returns a mask of the windows to set aside: those in which a sensor is far out, and up to a bag between those.
 
     The regression here has seen every window, so a regime in which the sensors keep to each other is not out. A
     shutdown would pass for one, so levels count too, where a third of the sensors have fallen to about nothing.
@@ -40,7 +40,7 @@ def screen(series: Series, unflagged: np.ndarray) -> np.ndarray:
 
 
 def _excess(sizes: np.ndarray, eighths: list[np.ndarray], least: float) -> np.ndarray:
-    """Sizes of (sensors, rows), as multiples of what is outlying.
+    """Returns `sizes`, (sensors, rows), as multiples of what is outlying.
 
     The spread is the typical eighth's, so only what recurs throughout the history widens it.
     """
@@ -52,7 +52,7 @@ def _excess(sizes: np.ndarray, eighths: list[np.ndarray], least: float) -> np.nd
 
 
 def _outlying_stretches(past: Past, excess: np.ndarray, rare: float) -> np.ndarray:
-    """A mask of those of one sensor that last, or that pass the excess of a `rare` spike."""
+    """Returns a mask of one sensor's outlying stretches that last, or that pass the excess of a `rare` spike."""
     is_inside = np.zeros(len(excess), dtype=bool)
     for rows in past.series.timeline.runs(excess > 1, gap=past.basis.bag * past.series.window):
         is_inside[rows[0] : rows[-1] + 1] = len(rows) >= LASTING or excess[rows].max() > rare

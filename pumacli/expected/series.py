@@ -52,18 +52,18 @@ class Series:
         return Timeline.of(self.table)
 
     def eighths(self, marked: np.ndarray) -> list[np.ndarray]:
-        """The numbers of the marked rows, in eight equal stretches of time."""
+        """Returns the numbers of the marked rows, in eight equal stretches of time."""
         rows = np.flatnonzero(marked)
         return np.array_split(rows[np.argsort(self.timeline.start[rows], kind="stable")], 8)
 
     def can_have_views(self, unflagged: np.ndarray) -> bool:
-        """Whether it has some sensor's level, and enough unflagged windows to learn what to expect."""
+        """Returns whether it has some sensor's level, and enough unflagged windows to learn what to expect."""
         judged = level_columns(self.table.features).keys() - set(self.context)
         return bool(judged) and unflagged.sum() >= FEWEST_FOR_VIEWS
 
 
 class TrainingRows(NamedTuple):
-    """Each has an entry for every row of a series. `fold` numbers the parts that are held out in turn.
+    """Which rows of a series to fit on. Each has an entry for every row, and `fold` numbers the cross-validation folds.
 
     The `normal` rows teach what to expect. Those of them that are `ordinary` show how far a sensor usually strays.
     """
@@ -73,5 +73,5 @@ class TrainingRows(NamedTuple):
     fold: np.ndarray
 
     def held_out(self) -> Iterator[np.ndarray]:
-        """A mask of each fold's rows."""
+        """Yields a mask of each fold's rows."""
         return (self.fold == number for number in np.unique(self.fold))

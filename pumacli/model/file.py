@@ -63,7 +63,7 @@ def _decode(value: Any, arrays: dict[str, np.ndarray], name: str) -> Any:
 
 
 def _check(model: Model, arrays: dict[str, np.ndarray]) -> None:
-    """Scoring one row shows any array whose shape does not fit the others."""
+    """Raises ValueError if the model's arrays or scores are not finite, or its parts do not fit each other."""
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("it holds values that are not finite")
     # Scoring two rows of zeros shows any array whose shape does not fit the others.

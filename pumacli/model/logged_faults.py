@@ -11,7 +11,7 @@ LEAST_SIMILARITY = 0.7
 
 
 def pattern(z_scores: np.ndarray) -> np.ndarray:
-    """A fault's strongest rows, as one direction of unit length. Its size hardly counts."""
+    """Returns the z-scores of a fault's strongest rows as one direction of unit length. Their size hardly counts."""
     mean = z_scores.mean(axis=0)
     clear = np.sign(mean) * np.log1p(np.maximum(np.abs(mean) - NOISE, 0))
     return clear / (np.linalg.norm(clear) or 1)
@@ -28,6 +28,6 @@ class LoggedFaults:
         require(0 < len(self.descriptions) == len(self.patterns), "each logged fault has a pattern")
 
     def most_similar(self, z_scores: np.ndarray) -> str:
-        """Nothing, if none is much like these rows."""
+        """Returns the description of the logged fault that is most like these rows, or "" if none is much like them."""
         similarity = self.patterns @ pattern(z_scores)
         return self.descriptions[similarity.argmax()] if similarity.max() >= LEAST_SIMILARITY else ""

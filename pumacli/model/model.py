@@ -121,19 +121,19 @@ class Model:
         )
 
     def _repr_html_(self) -> str:
-        """For a notebook."""
+        """Returns its summary as a table, for a notebook."""
         verdict = self.training.verdict
         said = " ".join(filter(None, [*verdict.sentences(), verdict.warning()]))
         return html_table([*summary_rows(self).items(), ("verdict", f"{verdict.word}. {said}")])
 
     @property
     def threshold(self) -> float:
-        """Of the finest level that it scores."""
+        """The threshold of the finest level that it scores."""
         return (self.bag if self.detector.bags_only else self.instance).threshold
 
     @property
     def data_id(self) -> str:
-        """Of the asset that it was trained on. A model whose record does not say is known by its file."""
+        """The id of the asset that it was trained on, or the file's fingerprint if its record has none."""
         return self.training.data_id or self.fingerprint
 
     @property
@@ -145,13 +145,13 @@ class Model:
 
     @property
     def machines(self) -> list[str]:
-        """Those of the fleet that it was trained on."""
+        """The names of the machines that it was trained on."""
         fitted = self.views.basis if self.views else self.scaling
         return [machine for machine in fitted.machines if machine] if fitted else []
 
     @property
     def scaled_features(self) -> list[str]:
-        """Those that the scorer sees, ahead of any views' columns."""
+        """The features that the scorer sees, ahead of any views' columns."""
         return self.features if self.scaling else []
 
     @cached_property
@@ -167,7 +167,7 @@ class Model:
 
     @cached_property
     def columns(self) -> list[str]:
-        """Those of a bag table that it reads. The peers' are worked out from them."""
+        """The columns of a bag table that it reads. The peers' are worked out from them."""
         needed = (name for step in (self.routines, self.views) if step for name in step.needed)
         limited = (name for limit in self.limits for name in limit.columns)
         return [name for name in dict.fromkeys([*self.features, *needed, *limited]) if not name.startswith(PEERS)]
@@ -208,7 +208,7 @@ class Model:
         return {sensor: number for number, sensor in enumerate(self.judged)}
 
     def _machines(self, table: Table, history: int) -> Iterator[tuple[str, Table, int, np.ndarray | slice]]:
-        """Each machine's running rows, on its sensors' latest scales.
+        """Yields each machine's name and running rows, on its sensors' latest scales.
 
         With the number of them that lie in the table's first `history` rows, and the others' places after those.
         """
@@ -234,7 +234,7 @@ class Model:
         return replace(self.views.observe(own, machine), slack=slack)
 
     def scorer_inputs(self, table: Table, history: int = 0) -> Inputs:
-        """For the rows after the first `history`."""
+        """Returns what the scorer sees of the rows after the first `history`."""
         x = np.zeros((len(table) - history, len(self.inputs)), order="F")
         width = len(self.scaled_features)
         imputed = np.zeros((len(x), width), dtype=bool, order="F")
@@ -258,7 +258,10 @@ class Model:
         return Inputs(x, imputed, expected, observed, place)
 
     def _show_steady_sensors(self, level: Band, read: Table, machine: str, past: int) -> None:
-        """One that rests is scored as if at its steady value. It shows what it read, in a band that takes that in."""
+        """Puts a resting sensor's true readings into `level`, and widens its band to take them in.
+
+        It was scored as if at its steady value.
+        """
         if not self.routines:
             return
         for sensor, steady, dead_band, readings in self.routines.steady_sensors(read, machine):
@@ -269,13 +272,13 @@ class Model:
                 level.spread[rests, i] = np.maximum(level.spread[rests, i], dead_band / BAND_DEVIATIONS)
 
     def _usual(self, features: np.ndarray, machine: str) -> Expected:
-        """What a model without views expects: each sensor's usual level."""
+        """Returns what a model without views expects: each sensor's usual level."""
         assert self.scaling is not None
         columns = [self.features.index(name) for name in level_columns(self.features).values()]
         level = Band(*(values[:, columns] for values in (features, *self.scaling.usual(features, machine))))
         return Expected(level, Band.unknown(*level.reading.shape), np.full(level.reading.shape, USUAL, dtype=object))
 
     def probabilities(self, bags: Bags, machine: str = "") -> Scores:
-        """`bags.x` is from `scorer_inputs`."""
+        """Returns the probabilities of rows and bags. `bags.x` is from `scorer_inputs`."""
         scores = replace(self.detector, scorer=self.detector.scorer.on(machine)).score(bags)
         return Scores(self.instance(scores.instance), self.bag(scores.bag))

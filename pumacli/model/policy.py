@@ -35,9 +35,10 @@ class Hysteresis:
 
 @dataclass(frozen=True)
 class AlertPolicy:
-    """An alert is raised at the threshold, ends after more than `bridge` without a window that reaches it, and counts
-    once it has lasted `min_length`.
+    """When alerts begin and end.
 
+    An alert is raised at the threshold, ends after more than `bridge` without a window that reaches it, and counts once
+    it has lasted `min_length`.
     Without `holding` that is all: the plain rule. With it the engine follows findings, and time off and gaps do not
     count toward `bridge`, unless they outlast `longest_pause`.
     """
@@ -52,7 +53,7 @@ class AlertPolicy:
         return self.holding.memory * self.window if self.holding else 0
 
     def stepped(self, threshold: float, rarer: float) -> float:
-        """Returns the threshold that is `rarer` by so much. The plain rule has only the one."""
+        """Returns the threshold whose rarity is higher by `rarer`. Without hysteresis it stays as it is."""
         if not self.holding:
             return threshold
         return self.holding.probability(float(self.holding.rarity(threshold)) + rarer)
@@ -61,11 +62,11 @@ class AlertPolicy:
         return replace(self, bridge=bridge, holding=None)
 
     def alerting_rows(self, timeline: Timeline, alerting: np.ndarray) -> list[np.ndarray]:
-        """Those of each episode, where nothing else holds one."""
+        """Returns the numbers of the alerting rows in each of `episodes`."""
         return [first + np.flatnonzero(alerting[first : last + 1]) for first, last in self.episodes(timeline, alerting)]
 
     def episodes(self, timeline: Timeline, alerting: np.ndarray) -> np.ndarray:
-        """(episodes, 2): the first and the last of each run of these rows, however short."""
+        """Returns (episodes, 2): the first and the last row of each run of alerting rows, however short."""
         rows = np.flatnonzero(alerting)
         joins = timeline.without_pauses(self.longest_pause).adjoins(rows[:-1], rows[1:], self.bridge)
         is_first, is_last = np.append(True, ~joins)[: len(rows)], np.append(~joins, True)[: len(rows)]

@@ -66,12 +66,12 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 
     @property
     def flags_show_nothing(self) -> bool:
-        """Whether their bags ranked about as chance would have it, with learning from them and without."""
+        """Whether flagged bags ranked about as chance would have it, with learning from the flags and without."""
         return self.is_at_chance and max(self.rank or 0, self.rank_without_flags or 0) < 0.5 + self._margin
 
     @property
     def flags_did_not_help(self) -> bool:
-        """Whether learning from them ranked held-out episodes clearly lower, or left them at chance."""
+        """Whether learning from the flags ranked held-out episodes clearly lower, or left them at chance."""
         if self.rank is None or self.rank_without_flags is None:
             return False
         return self.flags_show_nothing or self.rank < self.rank_without_flags - self._margin
@@ -140,7 +140,10 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 
 
 class Asked(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """`method` is there if another one stood in for it. `retired` has the sensors that updates have left out."""
+    """The options that `train` was given, for an update to take over.
+
+    `method` is there if another one stood in for it. `retired` has the sensors that updates have left out.
+    """
 
     method: str | None = None
     alerts_per_week: float | None = None

@@ -38,7 +38,7 @@ class Scaling:
         return self.machines.index(machine) if machine in self.machines else -1
 
     def __call__(self, x: np.ndarray, machine: str = "", out: np.ndarray | None = None) -> np.ndarray:
-        """(rows, features) of one machine. Without examples, a missing value becomes the usual one."""
+        """Scales (rows, features) of one machine. Without examples, a missing value becomes the usual one."""
         row = self._row(machine)
         if self.machines and row < 0:
             x = above_baseline(x, self.baseline)
@@ -60,7 +60,7 @@ class Scaling:
         return z
 
     def usual(self, x: np.ndarray, machine: str) -> tuple[np.ndarray, np.ndarray]:
-        """For the same rows, each feature's usual value and its deviation, in the sensors' own units."""
+        """Returns each feature's usual value and standard deviation in these rows, in the sensors' own units."""
         row = self._row(machine)
         lately = x - above_baseline(x, self.baseline) if self.machines and row < 0 else np.zeros_like(x)
         return lately + self.centre[row], np.broadcast_to(self.scale[row], x.shape)

@@ -104,7 +104,7 @@ UNSTORED = ("fingerprint", "format", "retired")  # of a `Model`: they belong to 
 
 
 def parts() -> dict[str, type]:
-    """With one for each view."""
+    """Returns every class that a file may hold, by its stored name: `PARTS`, and one for each view."""
     return PARTS | {f"{view.name}_view": view for view in view_classes()}
 
 

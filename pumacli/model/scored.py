@@ -42,7 +42,7 @@ class Scored:
         return replace(self, table=self.table.take(rows), levels=self.levels.take(rows), **arrays)
 
     def readings(self, judged: list[str]) -> Table:
-        """The levels, with the bands of the model's `judged` sensors."""
+        """Returns the levels, with the bands of the model's `judged` sensors."""
         times = self.table.select("end").columns
         return self.levels.with_columns(**times, **band_columns(self.expected, judged))
 
@@ -63,7 +63,7 @@ def score_batch(model: Model, table: Table, history: int = 0) -> Scored:
 
 
 def _status(model: Model, table: Table, frozen: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """The table's own, with what only the model knows: which sensors are slow, and how long each may stay flat."""
+    """Returns the table's status, amended by which sensors the model knows as slow, and how long each may stay flat."""
     if "status" in table:
         status = table["status"].copy()
     else:
@@ -79,7 +79,7 @@ def _status(model: Model, table: Table, frozen: np.ndarray, missing: np.ndarray)
 
 
 def sensor_faults(model: Model, table: Table) -> tuple[np.ndarray, np.ndarray]:
-    """Where each sensor has been flat for longer than the model allows, and where it has no reading."""
+    """Returns two masks, (rows, sensors): of those that are flat for longer than allowed, and of those not read."""
     sensors = model.recipe.sensors if model.recipe else ()
     frozen, missing = np.zeros((2, len(table), len(sensors)), dtype=bool)
     machines = [rows for _, rows in table.machines()] if "start" in table else []
@@ -98,7 +98,7 @@ def sensor_faults(model: Model, table: Table) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _probabilities(model: Model, table: Table, x: np.ndarray) -> Table:
-    """Rows that are off get no probability, and add nothing to their bag's."""
+    """Returns the table of scores. Rows that are off get no probability, and add nothing to their bag's."""
     codes, runs = bag_codes(table), is_running(table)
     instance, of_bags = np.full((2, len(table)), np.nan)
     is_by_machine = isinstance(model.detector.scorer, Dismissing)

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def summary_rows(model: "Model") -> dict[str, str]:
-    """By their headings. One with nothing to say is left out."""
+    """Returns the rows by their headings, without the empty ones."""
     record, recipe = model.training, model.recipe
     thresholds = {} if model.detector.bags_only else {record.unit: model.instance.threshold}
     thresholds["bag"] = model.bag.threshold

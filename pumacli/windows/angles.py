@@ -15,6 +15,7 @@ TURNED = "\1"  # ends the name of the second series, as no sensor's name can
 
 
 def with_turned(chunk: Chunk, is_angle: Callable[[str], bool]) -> Chunk:
+    """Returns the chunk with a second series for each angle, which wraps half a circle further on."""
     angles = [i for i, sensor in enumerate(chunk.sensors) if is_angle(sensor)]
     if not angles:
         return chunk
@@ -26,7 +27,10 @@ def with_turned(chunk: Chunk, is_angle: Callable[[str], bool]) -> Chunk:
 
 
 def unwrapped(stats: np.ndarray, turned: np.ndarray) -> np.ndarray:
-    """Both are (mean, std, min, max) of one sensor. Across north, `min` falls below 0 or `max` passes 360."""
+    """Returns each window's (mean, std, min, max) from whichever of an angle's two series does not wrap there.
+
+    Across north, `min` falls below 0 or `max` passes 360.
+    """
     (_, std, low, high), (turned_mean, turned_std, _, _) = stats, turned
     wraps = (high - low > 180) & (turned_std < std)
     whole_turns = (turned_mean - np.where(low < 0, -180, 0)) // 360 * 360

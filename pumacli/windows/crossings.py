@@ -34,7 +34,7 @@ class Crossings:
         self.noted: dict[tuple[str, Condition], list[Samples]] = defaultdict(list)
 
     def noting(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-        """Passes the chunks on. Each sensor's readings must come in time order."""
+        """Yields the chunks unchanged, and notes their crossings. Each sensor's readings must come in time order."""
         self.noted.clear()
         conditions = self.watched.union(*self.off)
         for chunk in chunks:
@@ -52,13 +52,13 @@ class Crossings:
         return Samples(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _holds_at(self, entity: str, condition: Condition, times: np.ndarray) -> np.ndarray:
-        """By its sensor's latest reading at each time."""
+        """Returns whether the condition holds at each time, by its sensor's latest reading."""
         noted = self._readings(entity, condition)
         holds = np.append(False, condition.holds(noted.values, noted.values))
         return holds[np.searchsorted(noted.times, times, "right")]
 
     def while_running(self, entity: str, condition: Condition, excluded: Intervals | None) -> Samples:
-        """Those that met the first condition of a limit."""
+        """Returns the readings that met a limit's first condition while the machine ran."""
         condition = _folded(condition)
         times, values = self._readings(entity, condition)
         counts = condition.holds(values, values)

@@ -58,7 +58,10 @@ def _read_file(blank: Readings, recipe: Recipe, source: Source) -> _FileMoments 
 
 
 def _merge_files(files: Iterator[_FileMoments | None], readings: Readings, tally: Tally) -> bool:
-    """False if the files must be read together after all: to sort them, to settle a format, or to name an error."""
+    """Adds the workers' files to the tally, and returns whether that worked.
+
+    It does not if they must be read together: to sort them, to settle a format, or to name an error.
+    """
     latest: dict[tuple[str, str], int] = {}
     merged = ReadSummary(quality=QualityCodes(readings.findings.quality.settled))
     ends: list[int] = []
@@ -83,7 +86,7 @@ def _merge_files(files: Iterator[_FileMoments | None], readings: Readings, tally
 
 
 def gather(readings: Readings, tally: Tally, mapper: Mapper, observer: Observer | None = None) -> None:
-    """Workers give the same moments as one core, merged in the same order, and so the same bytes.
+    """Fills the tally from the readings. Workers merge the same moments in the same order, so give the same bytes.
 
     An `observer` sees every reading on its way, so it keeps the work here.
     """

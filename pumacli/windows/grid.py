@@ -22,7 +22,7 @@ def too_many_windows(length: int) -> PuadError:
 
 @dataclass(frozen=True)
 class Grid:
-    """A day begins at local midnight plus `offset`."""
+    """Cells of time of one `length`. A day begins at local midnight plus `offset`."""
 
     length: int
     offset: int = 0
@@ -47,7 +47,7 @@ class Grid:
         return self.zone in (None, "UTC") or bool(DAY % self.length and self.length % DAY)
 
     def floor(self, instants: np.ndarray) -> np.ndarray:
-        """The start of the cell that holds each instant."""
+        """Returns the start of the cell that holds each instant."""
         if self._is_even:
             origin = self._day_start(np.array([self._origin_day]))[0]
             return (instants - origin) // self.length * self.length + origin
@@ -58,7 +58,7 @@ class Grid:
         return instants - (instants - midnight) % self.length
 
     def start_of(self, instant: int) -> int:
-        """`floor` for one instant, which may be `NEVER`."""
+        """Returns `floor` of one instant, which may be `NEVER`."""
         return instant if instant == NEVER else int(self.floor(np.array([instant]))[0])
 
     def end(self, starts: np.ndarray) -> np.ndarray:
@@ -68,7 +68,7 @@ class Grid:
         return following if self.length % DAY == 0 else np.minimum(starts + self.length, following)
 
     def edges(self, first: int, last: int) -> np.ndarray:
-        """Every cell's start from the one that holds `first` to the one that holds `last`."""
+        """Returns every cell's start, from the one that holds `first` to the one that holds `last`."""
         if (last - first) // self.length > limits.WINDOWS:
             raise too_many_windows(self.length)
         # A clock change can leave a cell too short for any probe to hit, but it starts where another ends.

@@ -38,7 +38,10 @@ class Marks:
         return cls(events, truth, exclude, _with_dismissed(healthy, events))
 
     def with_asked(self, table: Table, is_logged: np.ndarray | bool = False) -> Table:
-        """`is_logged` masks the rows that an earlier log has flagged. A logged fault is no answer, if confirmed too."""
+        """Returns the table with a column for the rows that were asked about, if there are any.
+
+        `is_logged` masks the rows that an earlier log has flagged. A logged fault is no answer, if confirmed too.
+        """
         if self.events is None or not (len(self.events.asked) or ASKED in table):
             return table
         is_logged = is_logged | bags_met(table, self.events.logged)
@@ -46,7 +49,7 @@ class Marks:
         return table.with_columns(**{ASKED: asked.astype(np.float64)})
 
     def with_healthy(self, table: Table) -> Table:
-        """The table with its healthy marks, if there are any. Where a logged fault says otherwise, that wins."""
+        """Returns the table with its healthy marks, if any. Where a logged fault says otherwise, that wins."""
         if self.healthy is None:
             return table
         marked = table.marked(HEALTHY) | rows_met(table, self.healthy.intervals)
@@ -55,7 +58,7 @@ class Marks:
         return table.with_columns(**{HEALTHY: marked.astype(np.float64)})
 
     def on(self, windows: Windows, entity: str, recipe: Recipe) -> Windows:
-        """A flag marks each bag that it meets; the others mark windows."""
+        """Returns the windows with their marks. A flag marks each bag that it meets; the others mark windows."""
 
         def met(events: EventLog | None, grid: Grid) -> np.ndarray | bool:
             starts = grid.floor(windows.start)
@@ -88,7 +91,7 @@ def rows_met(table: Table, intervals: Intervals) -> np.ndarray:
 
 
 def bags_met(table: Table, intervals: Intervals) -> np.ndarray:
-    """A mask of the rows whose bag meets one, also where it has no readings."""
+    """Returns a mask of the rows whose bag meets an interval, also where the bag has no readings."""
     if recipe := recipe_of(table):
         start = recipe.bag_grid.floor(table.instants("start"))
         return rows_met(table.with_columns(start=as_times(start), end=as_times(recipe.bag_grid.end(start))), intervals)
@@ -116,7 +119,7 @@ class LogCoverage:
 
 
 def entries_met(events: EventLog, starts: dict[str, np.ndarray], grid: Grid) -> np.ndarray:
-    """Which entries meet a cell of the grid that holds one of their machine's `starts`."""
+    """Returns a mask of the entries that meet a cell of the grid with one of their machine's `starts`."""
     intervals, met = events.intervals, np.zeros(len(events.intervals), dtype=bool)
     for entity, windows in starts.items():
         cells = np.unique(grid.floor(windows))

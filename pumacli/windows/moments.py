@@ -13,7 +13,7 @@ PLANES = 6
 
 
 def _reduce(values: np.ndarray, weights: np.ndarray | None, offsets: np.ndarray) -> np.ndarray:
-    """Every plane but ROWS. `values` is NaN wherever `weights` is 0; without weights, each value counts once."""
+    """Returns the moments but for ROWS. `values` is NaN wherever `weights` is 0; without weights, each counts once."""
     firsts, sizes = offsets[:-1], np.diff(offsets)
     moments = np.zeros((PLANES, len(values), len(firsts)))
     low, high = np.fmin.reduceat(values, firsts, axis=1), np.fmax.reduceat(values, firsts, axis=1)
@@ -32,7 +32,7 @@ def _reduce(values: np.ndarray, weights: np.ndarray | None, offsets: np.ndarray)
 
 
 def sampled(chunk: Chunk, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """Window starts and moments of readings in time order."""
+    """Returns the window starts and moments of readings in time order."""
     starts = grid.floor(chunk.times)
     offsets, valid = run_offsets(starts), np.isfinite(chunk.values)
     if valid.all():
@@ -46,7 +46,7 @@ def sampled(chunk: Chunk, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
 
 
 def held(times: np.ndarray, values: np.ndarray, until: int, hold: int, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """The same for one sensor whose values stand until the next, for `hold` at most, and weigh as long."""
+    """Returns the same for one sensor whose values stand until the next, for `hold` at most, and weigh as long."""
     expiries = np.minimum(times + hold, np.append(times[1:], until))
     breaks = np.flatnonzero(expiries[:-1] < times[1:])
     spans = zip(times[np.append(0, breaks + 1)], expiries[np.append(breaks, -1)], strict=True)
@@ -68,7 +68,7 @@ def empty(sensors: int, windows: int) -> np.ndarray:
 
 
 def merge(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """The moments of two sets of readings together (Chan, Golub and LeVeque)."""
+    """Returns the moments of two sets of readings together (Chan, Golub and LeVeque)."""
     weight = a[WEIGHT] + b[WEIGHT]
     share = b[WEIGHT] / np.where(weight > 0, weight, 1)
     delta = np.nan_to_num(b[MEAN] - a[MEAN])

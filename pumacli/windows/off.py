@@ -37,7 +37,7 @@ def alternatives(rule: str) -> list[str]:
 
 
 def parse_rule(text: str, option: str = "--off") -> list[list[Condition]]:
-    """Alternatives, each a list of conditions that must all hold."""
+    """Returns a rule's alternatives, each a list of conditions that must all hold."""
 
     def condition(part: str) -> Condition:
         if not (match := _CONDITION.fullmatch(part)):
@@ -58,7 +58,7 @@ def named_sensor(condition: Condition, sensors: Sequence[str], option: str) -> s
 
 
 def off_rows(rule: str, sensors: Sequence[str], low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """`low` and `high` are (sensors, rows)."""
+    """Returns a mask of the rows that meet the rule. `low` and `high` are (sensors, rows)."""
 
     def holds(condition: Condition) -> np.ndarray:
         i = sensors.index(named_sensor(condition, sensors, "--off"))

@@ -18,7 +18,7 @@ ROUNDING = 1e-6  # of a value that is exported again, perhaps by another program
 
 @dataclass(frozen=True, eq=False)
 class KeptRows:
-    """Like a `Chunk`. `files` has a number for the file that each row came from, or 0 for a stream."""
+    """Readings, as in a `Chunk`. `files` has a number for the file that each row came from, or 0 for a stream."""
 
     sensors: tuple[str, ...]
     times: np.ndarray
@@ -29,7 +29,7 @@ class KeptRows:
         return KeptRows(self.sensors, self.times[rows], self.values[:, rows], self.files[rows])
 
     def needed_from(self, time: int) -> "KeptRows":
-        """The rows from then on, and each sensor's last reading before, which may be held into them."""
+        """Returns the rows from then on, and each sensor's last reading before, which may be held into them."""
         is_needed = self.times >= time
         earlier = np.where(np.isnan(self.values) | is_needed, NEVER, self.times)
         return self.take(is_needed | np.isin(self.times, earlier.max(axis=1, initial=NEVER)))
@@ -45,13 +45,13 @@ class RecentReadings:
 
     @property
     def last_row(self) -> int:
-        """The time of the last with a value, believed or not."""
+        """The time of the last row with a value, believed or not."""
         times = (block.times[np.isfinite(block.values).any(axis=0)] for block in self.blocks)
         return max((int(own.max(initial=NEVER)) for own in times), default=NEVER)
 
 
 def _joined(blocks: Iterable[KeptRows]) -> list[KeptRows]:
-    """One block for each set of sensors, in time order, and without the rows that hold nothing."""
+    """Returns one block for each set of sensors, in time order, and without the rows that hold nothing."""
     alike = defaultdict(list)
     for block in blocks:
         alike[block.sensors].append((block.times, block.values, block.files))
@@ -118,7 +118,7 @@ class Merge:
                 self.of_sensor[sensor][block] = span
 
     def add(self, chunk: Chunk, most_cells: int) -> Iterator[Chunk]:
-        """Gives the oldest of the new rows, once there are far more than can be kept."""
+        """Takes in a chunk. Yields the oldest of the new rows, once there are far more than can be kept."""
         file = zlib.crc32(chunk.file.encode(errors="replace"))
         first, last = int(chunk.times.min()), int(chunk.times.max())
         rows = KeptRows(chunk.sensors, chunk.times, chunk.values.copy(), np.full(len(chunk), file))
@@ -161,7 +161,7 @@ class Merge:
         self._index([*self.old, *self.new])
 
     def _move_since(self, blocks: Sequence[KeptRows], most_cells: int) -> None:
-        """To the window from which the blocks hold about so many cells."""
+        """Moves `since` on to the window from which the blocks hold about `most_cells`."""
         sizes = np.repeat([_cells_in_a_row(block) for block in blocks], [len(block.times) for block in blocks])
         if sizes.sum() > most_cells:
             times = np.concatenate([block.times for block in blocks])
@@ -173,14 +173,17 @@ class Merge:
         return (Chunk(self.entity, one.sensors, one.times, one.values.copy()) for one in blocks if len(one.times))
 
     def rest(self, now: int) -> Iterator[Chunk]:
-        """After the last chunk: all that the windows from `first` on need, and that has not been given yet."""
+        """Returns, after the last chunk, all that the windows from `first` on need and `add` has not yielded."""
         self._drop_rows_deleted_from_files()
         self.old, self.new = _joined([*self.old, *self.new]), []
         self._drop_future_rows(now)
         return self._chunks(block.needed_from(self.grid.start_of(self.first)) for block in self.old)
 
     def _drop_rows_deleted_from_files(self) -> None:
-        """A file that repeats more known rows than it has lost since its first is a correction, not the next export."""
+        """Drops the kept rows that a corrected file no longer has.
+
+        A file that repeats more known rows than it has lost since its first is a correction, not the next export.
+        """
         for file in (one for one, repeats in self.repeats.items() if one and repeats):
             sensors, first = self.delivered.file_sensors[file], self.delivered.file_starts[file]
             own = (block for block in self.old if not sensors.isdisjoint(block.sensors))
@@ -190,7 +193,10 @@ class Merge:
                     block.values[np.ix_([sensor in sensors for sensor in block.sensors], rows)] = np.nan
 
     def _drop_future_rows(self, now: int) -> None:
-        """If only rows from the future, past a gap, lie beyond the one that came last, their clock was ahead."""
+        """Drops the rows of a clock that was ahead.
+
+        It was if only rows from the future, past a gap, lie beyond the one that came last.
+        """
         final = self.delivered.final
         later = (block.times[block.times > final] for block in self.old)
         first = min((int(times[0]) for times in later if len(times)), default=NEVER)
@@ -198,7 +204,7 @@ class Merge:
             self.old, self.wrong_from = [block.take(block.times < first) for block in self.old], first
 
     def kept(self, newest: int, believed: tuple[int, int], most_cells: int) -> RecentReadings:
-        """After `rest`: the next recent readings, of the times within `believed`."""
+        """Returns the next recent readings, of the times within `believed`. Call it after `rest`."""
         blocks = _joined([*self.passed_on, *self.old])
         blocks = _joined(one.take((one.times >= believed[0]) & (one.times < believed[1])) for one in blocks)
         self._move_since(blocks, most_cells)
@@ -206,7 +212,7 @@ class Merge:
         return RecentReadings(newest, since, [block.needed_from(self.grid.start_of(since)) for block in blocks])
 
     def revised(self, known: Windows, made: Windows, overwrites: bool = False) -> tuple[Windows, np.ndarray]:
-        """The `known` windows with those `made` of this merge, and the starts of those that are new, changed or gone.
+        """Returns the `known` windows with those `made` of this merge, and the starts of the new, changed or gone.
 
         Where the readings are no longer kept, a file may hold only part of a window. So there each sensor keeps the
         window with more readings, but for any further extremes, unless the new one `overwrites` it.

@@ -96,7 +96,7 @@ class Recipe:
 
     @property
     def lacks_relative_features(self) -> bool:
-        """As that of a site's history does, to save space. They can be made from the others."""
+        """Whether it has none, as in a site's history, to save space. They can be made from the others."""
         return not any(STATISTICS[name].is_relative for name in self.statistics)
 
     def may_be_angle(self, sensor: str) -> bool:

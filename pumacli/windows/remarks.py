@@ -13,7 +13,7 @@ CELL_BYTES = 56_000  # the recipe is one cell of a text table, and readers limit
 
 
 def remarks_of(events: EventLog, used: np.ndarray) -> list[Remark]:
-    """Of the entries in the mask `used`."""
+    """Returns the entries in the mask `used`, as remarks."""
     intervals = events.intervals
     return [
         Remark(str(intervals.entity[i]), int(intervals.start[i]), int(intervals.end[i]), events.remarks[i])
@@ -22,7 +22,7 @@ def remarks_of(events: EventLog, used: np.ndarray) -> list[Remark]:
 
 
 def with_remarks(recipe: Recipe, more: Iterable[Remark]) -> Recipe:
-    """Its own and these, each once, in time order. Where they do not all fit, the latest are kept."""
+    """Returns the recipe with these remarks too, each once, in time order. If not all fit, the latest are kept."""
     remarks = sorted({*recipe.remarks, *more}, key=lambda remark: (remark.start, remark))
     room = CELL_BYTES - _size_in_a_cell(recipe_to_json(replace(recipe, remarks=())))
     sizes = np.cumsum([_size_in_a_cell(compact_json(remark)) + 1 for remark in reversed(remarks)])

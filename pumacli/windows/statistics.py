@@ -59,7 +59,7 @@ class Summary:
 
 
 class Statistic(NamedTuple):
-    """One that `is_relative` is taken against the recent past."""
+    """How to compute a feature from a `Summary`. One that `is_relative` is taken against the recent past."""
 
     kind: Kind
     of: Callable[[Summary], np.ndarray]

@@ -37,7 +37,7 @@ class Windows:
         return len(self.start)
 
     def __getitem__(self, statistic: str) -> np.ndarray:
-        """(sensors, windows)."""
+        """Returns one statistic, as (sensors, windows)."""
         return self.stats[WINDOW_STATISTICS.index(statistic)]
 
     def take(self, rows: np.ndarray | slice) -> "Windows":
@@ -48,7 +48,7 @@ class Windows:
         return Windows(*(np.concatenate([getattr(one, e.name) for one in parts], axis=-1) for e in fields(self)))
 
     def for_sensors(self, sensors: Sequence[str], own: Sequence[str]) -> "Windows":
-        """With these sensors in place of its `own`. One that it lacks has no readings."""
+        """Returns the windows with these sensors in place of their `own`. One that they lack has no readings."""
         place = {sensor: number for number, sensor in enumerate(own)}
         padded = np.pad(self.stats, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
         return replace(self, stats=padded[:, [place.get(sensor, -1) for sensor in sensors]])
@@ -73,7 +73,7 @@ def newest_reading(chunk: Chunk) -> int | None:
 
 
 def _cells(series: list[int], windows: np.ndarray) -> tuple[Any, ...]:
-    """An index into moments. `windows` ascend, and mostly adjoin, and then a slice is far quicker."""
+    """Returns an index into moments. `windows` ascend, and mostly adjoin, and then a slice is far quicker."""
     if windows[-1] - windows[0] == len(windows) - 1:
         return slice(None), series, slice(windows[0], windows[-1] + 1)
     return slice(None), *np.ix_(np.array(series, dtype=int), windows)
@@ -98,7 +98,7 @@ class Tally(RunStore[tuple[str, ...]]):
         self.angle_ranges: dict[str, tuple[float, float]] = {}
 
     def fill(self, chunks: Iterable[Chunk]) -> None:
-        """Each sensor's readings must come in time order."""
+        """Tallies the chunks from scratch. Each sensor's readings must come in time order."""
         self.restart()
         hold = self.recipe.hold
         standing: dict[tuple[str, str], tuple[np.ndarray, np.ndarray]] = {}
@@ -127,7 +127,7 @@ class Tally(RunStore[tuple[str, ...]]):
             self.newest[entity] = max(self.newest.get(entity, time), time)
 
     def open_window(self, entity: str) -> np.ndarray:
-        """The start of the window with this machine's newest reading, as an array of one."""
+        """Returns the start of the window with this machine's newest reading, as an array of one."""
         return self.grid.floor(np.array([self.newest[entity]]))
 
     def add_moments(self, entity: str, sensors: tuple[str, ...], starts: np.ndarray, found: np.ndarray) -> None:

@@ -14,18 +14,18 @@ SHORTEST_BAG, LONGEST_BAG = 8, 288  # in windows, as far as time scales go
 
 
 def time_scale(bag: int) -> int:
-    """The windows that a bag of so many counts as, wherever it sets how far to look back."""
+    """Returns the windows that a bag of so many counts as, wherever it sets how far to look back."""
     return int(np.clip(bag, SHORTEST_BAG, LONGEST_BAG))
 
 
 def grid_positions(start: np.ndarray, window: int, longest: int) -> np.ndarray:
-    """Each window's place on the grid. A gap counts for no more than `longest`, since nothing looks past that."""
+    """Returns each window's place on the grid. A gap counts for at most `longest`, since nothing looks past that."""
     steps = np.clip(np.round(np.diff(start) / window), 1, longest + 1)
     return np.concatenate([[0], np.cumsum(steps)]).astype(np.int64)
 
 
 def past_medians(values: np.ndarray, position: np.ndarray, length: int) -> np.ndarray:
-    """The median over the `length` grid positions before each window's own, or NaN."""
+    """Returns the median over the `length` grid positions before each window's own, or NaN."""
     medians, span = np.empty_like(values), position[-1] + 1
     step = max(DENSE_CELLS // span, 1)
     for first in range(0, len(values), step):
@@ -46,7 +46,7 @@ class RunningSums:
         np.cumsum(known, axis=1, out=self.running[:, 1:])
 
     def over(self, length: int, before: int = 0) -> np.ndarray:
-        """Over `length` positions, the last of which lies `before` each window's own."""
+        """Returns the sums over `length` positions, the last of which lies `before` each window's own."""
         return self._until(before) - self._until(before + length)
 
     def _until(self, before: int) -> np.ndarray:
@@ -55,7 +55,7 @@ class RunningSums:
         return self.running.take(self._ends(before), axis=1, mode="clip")
 
     def _ends(self, before: int) -> np.ndarray:
-        """How many windows lie at least so far before each. It may be out of range, which `take` is told to clip."""
+        """Returns how many windows lie at least so far before each. It may be out of range, which `take` clips."""
         if self.position[-1] - self.position[0] < len(self.position):  # no gaps
             return np.arange(1 - before, len(self.position) + 1 - before)
         return np.searchsorted(self.position, self.position - before, "right")
@@ -66,17 +66,17 @@ def sums(values: np.ndarray, position: np.ndarray, length: int, before: int = 0)
 
 
 def counts(mask: np.ndarray, position: np.ndarray, length: int, before: int = 0) -> np.ndarray:
-    """The `sums` of a mask. Mostly it is the same for all series, and then one row stands for all."""
+    """Returns the `sums` of a mask. Mostly it is the same for all series, and then one row stands for all."""
     return sums(mask[:1] if (mask == mask[:1]).all() else mask, position, length, before)
 
 
 def means(values: np.ndarray, position: np.ndarray, length: int, before: int = 0) -> np.ndarray:
-    """Over the same positions as `RunningSums.over`; 0 where they hold no value."""
+    """Returns the means over the same positions as `RunningSums.over`; 0 where they hold no value."""
     return sums(values, position, length, before) / np.maximum(counts(~np.isnan(values), position, length, before), 1)
 
 
 def maxima(values: np.ndarray, position: np.ndarray, length: int) -> np.ndarray:
-    """Over `length` positions up to each window's own. It is quick for a short length."""
+    """Returns the maxima over `length` positions up to each window's own. It is quick for a short length."""
     found = values.copy()
     for back in range(1, length):
         is_within = position[back:] - position[:-back] < length
@@ -85,14 +85,14 @@ def maxima(values: np.ndarray, position: np.ndarray, length: int) -> np.ndarray:
 
 
 def previous(values: np.ndarray, position: np.ndarray) -> np.ndarray:
-    """The value of the window just before, or NaN."""
+    """Returns the value of the window just before, or NaN."""
     shifted = np.full(values.shape, np.nan)
     shifted[..., 1:] = np.where(np.diff(position) == 1, values[..., :-1], np.nan)
     return shifted
 
 
 def held(values: np.ndarray, position: np.ndarray, max_silence: np.ndarray) -> np.ndarray:
-    """Each series with its last value standing in for up to `max_silence` missing ones."""
+    """Returns each series with its last value standing in for up to `max_silence` missing ones."""
     if not max_silence.any():
         return values
     last = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(position))), axis=1)
@@ -103,7 +103,7 @@ def held(values: np.ndarray, position: np.ndarray, max_silence: np.ndarray) -> n
 def same_time_medians(
     values: np.ndarray, day: np.ndarray, slot: np.ndarray, days: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The median at each window's `slot` of the day, over the `days` before its own; and how many of those had one."""
+    """Returns the median at each window's `slot` of the day over the `days` before, and how many of those had one."""
     day = np.concatenate([[0], np.cumsum(np.clip(np.diff(day), 0, days + 1))])
     medians, seen, span = np.zeros_like(values), np.zeros_like(values), day[-1] + 2
     cell, length = slot * span + day, min(days, span)
@@ -116,7 +116,7 @@ def same_time_medians(
 
 
 def flat_runs(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """For how many windows in a row, up to and including each, a sensor has shown one value."""
+    """Returns for how many windows in a row, up to and including each, a sensor has shown one value."""
     flat, index = low == high, np.arange(low.shape[-1])
     if not flat.any():
         return np.zeros(flat.shape, dtype=np.int64)

@@ -24,12 +24,12 @@ class Dropout:
     high: float
 
     def touched(self, table: Table) -> np.ndarray:
-        """A mask of the windows whose extreme lies there."""
+        """Returns a mask of the windows whose extreme lies in its range."""
         extreme = table[column_name(self.sensor, "min" if self.side < 0 else "max")]
         return (self.low <= extreme) & (extreme <= self.high)
 
     def windows(self, table: Table) -> np.ndarray:
-        """A mask of those among one machine's in which that was brief. A sensor that stays there is judged."""
+        """Returns a mask of one machine's windows with a brief dropout. A sensor that stays there is still judged."""
         touched, readings = self.touched(table), table.columns.get("readings", 1)
         low, high, mean, std = (table[column_name(self.sensor, name)] for name in ("min", "max", "mean", "std"))
         is_most_of_it = self.side * (mean - (low + high) / 2) >= 0
@@ -41,8 +41,9 @@ class Dropout:
 
 
 def _find_dropout(sensor: str, side: int, table: Table) -> Dropout | None:
-    """Extremes that lie further beyond a sensor's range than that is wide, if they are common enough to blind it.
+    """Returns the range of a sensor's stray extremes on one side, or None if they are too rare to widen its spread.
 
+    An extreme is stray if it lies further beyond the sensor's range than that is wide.
     The range goes by each window's other extreme, which no stray reading on this side moves.
     """
     low, high = low_and_high(table, sensor)
@@ -60,7 +61,7 @@ def _find_dropout(sensor: str, side: int, table: Table) -> Dropout | None:
 
 
 def fit_dropouts(table: Table, unflagged: np.ndarray, sensors: Sequence[str]) -> Iterator[Dropout]:
-    """Those that came again and again outside the flags, and nearly always briefly."""
+    """Yields the dropouts that came again and again outside the flags, and nearly always briefly."""
     for sensor in sensors:
         columns = ["readings", *(column_name(sensor, name) for name in ("min", "max", "mean", "std"))]
         if all(name in table for name in columns):

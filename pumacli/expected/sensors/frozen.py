@@ -12,12 +12,12 @@ NEVER, SHORTEST_LIMIT = 0, 3
 
 
 def flat_limits(table: Table, sensors: Sequence[str]) -> np.ndarray:
-    """A number of windows for each sensor."""
+    """Returns, for each sensor, the flat windows in a row from which it counts as frozen, or `NEVER`."""
     return np.array([_limit(table, sensor) for sensor in sensors], dtype=np.int64)
 
 
 def _limit(table: Table, sensor: str) -> int:
-    """Three times as many flat windows as were usual for the sensor in training."""
+    """Returns three times as many flat windows as were usual for the sensor in training."""
     if not has_statistics(table, sensor, "min", "max"):
         return NEVER
     runs = flat_runs(*low_and_high(table, sensor))
@@ -26,6 +26,6 @@ def _limit(table: Table, sensor: str) -> int:
 
 
 def is_frozen(table: Table, sensor: str, limit: int) -> np.ndarray:
-    """For one machine's rows in time order."""
+    """Returns a mask of the rows at which a flat run has reached the limit. They are one machine's, in time order."""
     runs = flat_runs(*low_and_high(table, sensor))
     return (runs >= limit) & (limit != NEVER)

@@ -41,7 +41,7 @@ class _Excursions:
 def fit_habits(
     read: Extremes, machine: str, flagged: np.ndarray, context: Collection[str], bag: int, zone: str | None
 ) -> list[Habit]:
-    """Occasions are tried in turn, each on what those before it have left."""
+    """Returns one machine's habits. Occasions are tried in turn, each on the excursions that earlier ones left."""
     ignored = flagged | np.isin(read.sensors, list(context))[:, None]
     excursions, habits = _find_excursions(read, ignored, zone), []
     is_excused = np.zeros_like(excursions.is_excursion)
@@ -77,7 +77,7 @@ def _medians_by(values: np.ndarray, part: np.ndarray) -> np.ndarray:
 
 
 def _occasions(read: Extremes, context: Collection[str], bag: int, zone: str | None) -> Iterator[Timer | Onset]:
-    """Timers come before changes of state, so that what keeps to the clock is still news at another hour."""
+    """Yields the occasions to try: starts, timers, and each sensor's changes of state."""
     # Timers come before changes of state, so that what keeps to the clock is still an anomaly at another hour.
     # Brief gaps in the data look like stops, and a machine may need a longer one to cool down.
     yield from (Onset(rest, bag) for rest in (1, bag // 4))
@@ -96,7 +96,7 @@ def _occasions(read: Extremes, context: Collection[str], bag: int, zone: str | N
 
 
 def _state_boundaries(level: np.ndarray, least_share: float) -> list[float]:
-    """The middles of the valleys between a sensor's states: tenths of its range in which it hardly ever stays."""
+    """Returns the levels that part a sensor's states: the middles of those tenths of its range that it seldom holds."""
     [lowest], [highest] = (quantile(level[None], share) for share in (0.005, 0.995))
     if not highest > lowest:
         return []
@@ -108,17 +108,19 @@ def _state_boundaries(level: np.ndarray, least_share: float) -> list[float]:
 
 
 def _runs(mask: np.ndarray) -> list[list[int]]:
-    """The first place of each, and that after its last."""
+    """Returns the start and the exclusive end of each run of True."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist()
 
 
 def _dilated(mask: np.ndarray, position: np.ndarray, reach: int) -> np.ndarray:
+    """Returns the mask, widened by `reach` positions on either side."""
     return trailing.sums(mask, position, 2 * reach + 1, before=-reach) > 0
 
 
 def _habits_on(
     occasion: Timer | Onset, read: Extremes, machine: str, excursions: _Excursions, flagged: np.ndarray
 ) -> Iterator[Habit]:
+    """Yields the stretches of an occasion's phases in which some sensor nearly always has an excursion."""
     phase, phases = occasion.phase(read), occasion.phases(read.window)
     if isinstance(occasion, Onset):  # what only looks like one, for want of readings before it, teaches nothing
         before = read.position - phase - 1
@@ -157,7 +159,7 @@ def _habits_on(
 
 
 def _bounded(habit: Habit, read: Extremes, own: np.ndarray, spread: np.ndarray, flagged: np.ndarray) -> Habit:
-    """By how far it nearly always went, so that one unflagged fault widens nothing."""
+    """Returns the habit with bounds that it nearly always kept, so that one unflagged fault widens nothing."""
     is_due = habit.is_due(read) & ~flagged
     rows = np.flatnonzero(is_due.any(axis=0))
     firsts = np.flatnonzero(np.diff(read.position[rows], prepend=-2) > 1)

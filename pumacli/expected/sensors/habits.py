@@ -29,13 +29,14 @@ class Extremes(NamedTuple):
 
 
 def since_monday(start: np.ndarray, zone: str | None) -> np.ndarray:
+    """Returns the local time since Monday's midnight."""
     day, time = np.divmod(start + offsets_at(start, zone), DAY)
     return day_of_week(day) * DAY + time
 
 
 @dataclass(frozen=True)
 class Timer:
-    """Comes round every `period`, which is a day or a week, on the plant's own clock."""
+    """An occasion that comes round every `period`, which is a day or a week, on the plant's own clock."""
 
     period: int
     zone: str | None
@@ -59,7 +60,7 @@ class Timer:
 
 @dataclass(frozen=True)
 class Onset:
-    """A state begins, after `rest` windows without it. Its phases are the next `length` windows.
+    """The beginning of a state, after `rest` windows without it. Its phases are the next `length` windows.
 
     The state is that `sensor` lies over `cut`, or under it. With no sensor, it is that the machine runs.
     A file's first window is an onset too, since it may lie just after one.
@@ -117,7 +118,7 @@ class Habit:
         require(self.lengths.shape == self.low.shape == self.high.shape == (len(self.sensors),), "a habit has bounds")
 
     def is_due(self, read: Extremes) -> np.ndarray:
-        """A mask, (its sensors, windows). A timer's habit may run over midnight."""
+        """Returns a mask, (its sensors, windows), of when the habit is due. A timer's may run over midnight."""
         phase = self.occasion.phase(read)
         return (phase >= 0) & ((phase - self.first) % self.occasion.phases(read.window) < self.lengths[:, None])
 
@@ -127,7 +128,7 @@ class Habit:
 
 
 def within_habits(habits: list[Habit], read: Extremes) -> np.ndarray:
-    """A mask, (sensors, windows), of where a sensor does no more than one of these habits."""
+    """Returns a mask, (sensors, windows), of where a sensor does no more than one of these habits."""
     found = np.zeros(read.low.shape, dtype=bool)
     for habit in habits:
         own = [read.sensors.index(sensor) for sensor in habit.sensors]

@@ -21,7 +21,7 @@ FEWEST_INTERVALS = 5
 
 
 def _steps(table: Table, sensor: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each pair of windows on one machine: the highest reading of the first, and the extremes of the second."""
+    """Returns, for each two successive windows of a machine, the first's highest reading and the second's extremes."""
     low, high = low_and_high(table, sensor)
     machines = [rows[~np.isnan(low[rows])] for _, rows in table.machines()]
     earlier = np.concatenate([rows[:-1] for rows in machines])
@@ -30,7 +30,7 @@ def _steps(table: Table, sensor: str) -> tuple[np.ndarray, np.ndarray, np.ndarra
 
 
 def is_counter(table: Table, sensor: str, machines: int) -> bool:
-    """Whether no reading is below one of the window before, but for a few drops, and one slip on each machine."""
+    """Returns whether a sensor never falls from window to window, but for a few drops and one slip on each machine."""
     before, low, high = _steps(table, sensor)
     rises = np.count_nonzero(high > before)
     drops = np.count_nonzero((low < before) & (low <= before / 2))
@@ -40,13 +40,16 @@ def is_counter(table: Table, sensor: str, machines: int) -> bool:
 
 
 def resets_often(table: Table, sensor: str, machines: int) -> bool:
-    """Whether it falls back again and again, and so stays within the range that training saw."""
+    """Returns whether a counter falls back again and again, and so stays within the range that training saw."""
     before, _, high = _steps(table, sensor)
     return bool(np.count_nonzero((high > 0) & (high <= before / 2)) > machines)
 
 
 def counter_glitches(table: Table, counter: str, position: np.ndarray, is_slow: bool) -> np.ndarray:
-    """Where it wraps, is reset, drops out or is cut short; and the next window, whose change starts from there."""
+    """Returns a mask of the windows in which a counter wraps, is reset, drops out or is cut short.
+
+    It takes in the next window too, whose change starts from there.
+    """
     low, high = low_and_high(table, counter)
     glitch = (low == 0) | (low < trailing.previous(high, position))
     if not is_slow:
@@ -57,7 +60,7 @@ def counter_glitches(table: Table, counter: str, position: np.ndarray, is_slow: 
 
 
 def slow_counter_rate(counts: np.ndarray, position: np.ndarray, max_silence: int) -> np.ndarray:
-    """A counter's rise in a window, since its last reading. Where it fell back, there is none."""
+    """Returns a slowly logged counter's rise per window since its last reading, or NaN where it fell back."""
     read, rate = np.flatnonzero(~np.isnan(counts)), np.full(len(counts), np.nan)
     rise, windows = np.diff(counts[read]), np.diff(position[read])
     rate[read[1:]] = np.where((rise >= 0) & (windows <= max_silence), rise / windows, np.nan)
@@ -65,7 +68,7 @@ def slow_counter_rate(counts: np.ndarray, position: np.ndarray, max_silence: int
 
 
 def is_angle(table: Table, sensor: str) -> bool:
-    """Whether its readings fill one turn, and leap from one end to the other more often than across half of it."""
+    """Returns whether a sensor fills one turn, and leaps from end to end more often than across half of it."""
     low, high = low_and_high(table, sensor)
     lowest, highest = np.fmin.reduce(low), np.fmax.reduce(high)
     fills_a_turn = any(first <= lowest < first + 10 and first + 350 < highest <= first + 360 for first in (0, -180))
@@ -76,7 +79,7 @@ def is_angle(table: Table, sensor: str) -> bool:
 
 
 def fit_max_silence(table: Table, sensor: str, machines: list[np.ndarray], window: int) -> int:
-    """Twice the usual time between the windows with a reading, if that is more than one window; else 0."""
+    """Returns twice the usual number of windows between a sensor's readings, or 0 if it has one in each."""
     has_reading = ~np.isnan(table[column_name(sensor, "mean")])
     if has_reading.all():
         return 0
@@ -88,7 +91,7 @@ def fit_max_silence(table: Table, sensor: str, machines: list[np.ndarray], windo
 
 
 def overdue(levels: np.ndarray, position: np.ndarray, max_silence: np.ndarray) -> np.ndarray:
-    """(sensors, windows) of one machine: whether a sensor has been silent for longer than is usual for it."""
+    """Returns a mask, (sensors, windows), of where one machine's sensors have been silent for longer than usual."""
     # Where readings begin, or begin again after a gap, a slow sensor's turn is yet to come.
     begins = np.isnan(trailing.previous(position, position)) & (max_silence[:, None] > 0)
     return np.isnan(trailing.held(np.where(begins, 0, levels), position, max_silence))

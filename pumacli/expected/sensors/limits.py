@@ -18,14 +18,14 @@ from pumacli.windows.off import Condition, named_sensor, parse_rule
 
 @dataclass(frozen=True)
 class Limit:
-    """It is crossed in a window where each of its `conditions` has a reading that meets it."""
+    """An engineer's limit. It is crossed in a window where each of its `conditions` has a reading that meets it."""
 
     conditions: tuple[Condition, ...]
 
     @classmethod
     @cache
     def of(cls, rule: str) -> "Limit":
-        """Undoes `str`."""
+        """Parses a limit, as `str` writes it."""
         return cls(tuple(parse_rule(rule)[0]))
 
     def __str__(self) -> str:
@@ -44,7 +44,7 @@ class Limit:
         return [column_name(one.sensor, end) for one in self.conditions for end in ("min", "max")]
 
     def is_crossed(self, table: Table, slack: float = 0) -> np.ndarray:
-        """A mask of the windows. With `slack`, each reading may fall short by so much of its window's range."""
+        """Returns a mask of the windows that cross it, or fall short by at most `slack` times their range."""
         met = []
         for one in self.conditions:
             low, high = low_and_high(table, one.sensor)
@@ -53,17 +53,20 @@ class Limit:
         return np.all(met, axis=0)
 
     def is_near(self, table: Table) -> np.ndarray:
-        """Noise carries a sensor across a limit and back, so to be clear it must stay away by as much as it moves."""
+        """Returns a mask of the windows that lack a reading, or come as near to the limit as their own range.
+
+        That is the hysteresis: noise carries a sensor across a limit and back.
+        """
         return self.is_crossed(table, slack=1) | np.isnan(table[self.columns[0]])
 
     def worst(self, table: Table) -> np.ndarray:
-        """For each window, the reading of its first sensor that crossed it or came nearest."""
+        """Returns, for each window, the reading of its first sensor that crossed it or came nearest."""
         first = self.conditions[0]
         low, high = low_and_high(table, first.sensor)
         return np.where(first.holds(high, high) | (first.comparison[0] == ">"), high, low)
 
     def days_away(self, reading: float, per_day: float) -> float | None:
-        """For its first sensor. 0 once it is crossed, and None if the trend does not lead there."""
+        """Returns the days until a trend reaches the limit: 0 once it is crossed, and None if it never will."""
         first, *others = self.conditions
         if others or first.comparison[0] not in "<>":
             return None
@@ -76,7 +79,7 @@ class Limit:
 
 
 def limits_of(rules: Sequence[str], sensors: Sequence[str]) -> list[Limit]:
-    """One for each alternative of each rule."""
+    """Returns a limit for each alternative of each rule."""
     limits = []
     for rule in rules:
         for conditions in parse_rule(rule, "--limit"):
@@ -86,7 +89,7 @@ def limits_of(rules: Sequence[str], sensors: Sequence[str]) -> list[Limit]:
 
 
 def rule_fits(rule: str, sensors: Sequence[str], option: str = "--limit") -> bool:
-    """Whether all sensors that a rule names are among these."""
+    """Returns whether all sensors that a rule names are among these."""
     named = {fold(one.sensor) for conditions in parse_rule(rule, option) for one in conditions}
     return named <= set(map(fold, sensors))
 
@@ -99,14 +102,14 @@ class SignsOfRunning:
     floors: np.ndarray
 
     def shown(self, table: Table) -> np.ndarray:
-        """A mask of the windows throughout which most of them say that it runs."""
+        """Returns a mask of the windows throughout which most of the sensors lie above their floors."""
         missing = np.full(len(table), np.nan)
         lowest = (table.columns.get(column_name(sensor, "min"), missing) for sensor in self.sensors)
         return np.mean([own > floor for own, floor in zip(lowest, self.floors, strict=True)], axis=0) > 0.5
 
 
 class Tolerance(NamedTuple):
-    """In the sensor's own units, or as a share of its expected value."""
+    """The residual that is tolerated, in the sensor's own units or as a share of its expected value."""
 
     amount: float = 0.0
     is_share: bool = False
@@ -116,7 +119,7 @@ class Tolerance(NamedTuple):
 
 
 def tolerances_of(entries: Sequence[str], sensors: Sequence[str]) -> dict[str, Tolerance]:
-    """From entries like `bearing*=3` and `flow=5%`. Where two name a sensor, the later one counts."""
+    """Parses entries like `bearing*=3` and `flow=5%`. Where two name a sensor, the later one counts."""
     tolerances: dict[str, Tolerance] = {}
     for entry in entries:
         pattern, _, size = (part.strip() for part in entry.rpartition("="))

@@ -23,8 +23,9 @@ MOST_HABITS_NAMED = 4
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """`max_silence` has an entry for each of `sensors`: one that is logged slowly may be silent for so many windows.
+    """Takes what is ordinary for each sensor out of a table.
 
+    `max_silence` has an entry for each of `sensors`: one that is logged slowly may be silent for so many windows.
     Features that are relative to the recent past are left out until that spans `warm_up` windows.
     A sensor that keeps to one of its machine's `habits` counts as having no reading, as it does in `dropouts`.
     """
@@ -62,17 +63,17 @@ class Preprocessor:
         return trailing.grid_positions(table.instants("start"), self.window, self.history)
 
     def is_warming_up(self, table: Table) -> np.ndarray:
-        """For one machine's rows in time order."""
+        """Returns a mask of one machine's rows, in time order, that have too short a past for relative features."""
         position = self._positions(table)
         return position - position[np.searchsorted(position, position - 2 * self.warm_up)] < self.warm_up
 
     def overdue(self, table: Table) -> np.ndarray:
-        """For the same rows, (rows, sensors): whether a sensor has been silent for longer than is usual for it."""
+        """Returns a mask, (rows, sensors), of where one machine's sensors have been silent for longer than usual."""
         levels = statistic_of(table, self.sensors, "mean")
         return kinds.overdue(levels, self._positions(table), self.max_silence).T
 
     def steady_sensors(self, table: Table, machine: str) -> Iterator[tuple[str, float, float, np.ndarray]]:
-        """Each with its steady value, its dead band, and what it really read in the same rows."""
+        """Yields each steady sensor with its steady value, its dead band, and what it really read in these rows."""
         values, bands = self.steady.of(machine)
         for i in np.flatnonzero(bands):
             if (sensor := self.sensors[i]) not in self.counters:
@@ -81,7 +82,7 @@ class Preprocessor:
                 yield sensor, values[i], bands[i], readings
 
     def _extremes(self, table: Table, position: np.ndarray) -> Extremes:
-        """An angle has none."""
+        """Returns each sensor's extremes. A counter gets its rate, and an angle NaN."""
         low, high, mean = (statistic_of(table, self.sensors, statistic) for statistic in ("min", "max", "mean"))
         is_counter, is_angle = (np.isin(self.sensors, names) for names in (self.counters, self.angles))
         low[is_counter] = high[is_counter] = mean[is_counter] - trailing.previous(mean[is_counter], position)
@@ -97,7 +98,7 @@ class Preprocessor:
         return replace(self, habits=habits)
 
     def __call__(self, table: Table, machine: str) -> Table:
-        """The same rows, with NaN for features that say nothing about a fault."""
+        """Returns one machine's rows, with NaN for features that say nothing about a fault."""
         warming_up, nowhere = self.is_warming_up(table), np.zeros(len(table), dtype=bool)
         position, left_out = self._positions(table), {}
         for sensor, silence in zip(self.counters, self.max_silence_of(self.counters), strict=True):
@@ -120,7 +121,7 @@ class Preprocessor:
 
 
 def fit_routines(table: Table, flagged: np.ndarray, recipe: Recipe) -> Preprocessor | None:
-    """For the sensors whose mean and extremes the table has. What the recipe says of one overrides detection."""
+    """Fits a preprocessor to the sensors that have a mean and extremes, if any. The recipe overrides detection."""
     sensors = [one for one in sorted(sensors_of(table.features)) if has_statistics(table, one, "mean", "min", "max")]
     if not sensors:
         return None
@@ -160,7 +161,10 @@ def announce_routines(routines: Preprocessor) -> None:
 
 
 def features_to_judge(table: Table, features: Sequence[str], routines: Preprocessor) -> list[str]:
-    """A counter's change and spread show its rate. An angle's features all jump where it wraps."""
+    """Returns the features that can show a fault, or all if none can.
+
+    A counter's change and spread show its rate. An angle's features all jump where it wraps.
+    """
     machines = sum(1 for _ in table.machines())
     bounded = {sensor for sensor in routines.counters if kinds.resets_often(table, sensor, machines)}
 

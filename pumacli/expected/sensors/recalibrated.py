@@ -28,7 +28,7 @@ NOTICEABLE_GAIN = 0.15  # a smaller change of spread may as well be one of load
 
 @dataclass(frozen=True)
 class Recalibration:
-    """It took place between `start` and `end`. Until `settled`, features that look back span both scales."""
+    """A change of a sensor's scale, between `start` and `end`. Until `settled`, features that look back span both."""
 
     sensor: str
     machine: str
@@ -39,7 +39,7 @@ class Recalibration:
     offset: float
 
     def __call__(self, table: Table) -> Table:
-        """For rows of its machine."""
+        """Returns its machine's rows with the earlier ones on the new scale, and NaN for those on neither."""
         start, end = table.instants("start"), table.instants("end")
         is_earlier, changed = end <= self.start, {}
         for name in table.features:
@@ -53,7 +53,7 @@ class Recalibration:
 
 
 def on_latest_scales(table: Table, machine: str, recalibrations: Sequence[Recalibration]) -> Table:
-    """For one machine's rows. `recalibrations` are in time order."""
+    """Returns one machine's rows with its `recalibrations` applied, which must be in time order."""
     for recalibration in recalibrations:
         if recalibration.machine in (machine, ALL_MACHINES):
             table = recalibration(table)
@@ -70,7 +70,7 @@ class Change(NamedTuple):
 
 
 def named_changes(texts: Sequence[str], table: Table) -> list[Change]:
-    """In time order. A bare date stands for some time in that day."""
+    """Parses the values of `--recalibrated` into changes, in time order. A bare date means some time in that day."""
     if texts and "start" not in table:
         raise PuadError(f"{table.name} has no start and end columns, so --recalibrated cannot apply. Leave it out.")
     machines = [machine for machine, _ in table.machines()] if texts else []
@@ -99,7 +99,7 @@ def named_changes(texts: Sequence[str], table: Table) -> list[Change]:
 
 
 def fits(text: str, table: Table) -> bool:
-    """Whether the table still has the sensor and the machine that this names."""
+    """Returns whether the table still has the sensor and the machine that this names."""
     try:
         return bool(named_changes([text], table))
     except PuadError:
@@ -107,7 +107,7 @@ def fits(text: str, table: Table) -> bool:
 
 
 def unclear_rows(table: Table, texts: Sequence[str]) -> np.ndarray:
-    """A mask of those during a change, when nobody knows which scale a reading is on."""
+    """Returns a mask of the rows during a change, when nobody knows which scale a reading is on."""
     if not (changes := named_changes(texts, table)):
         return np.zeros(len(table), dtype=bool)
     start, end, _, machine = zip(*changes, strict=True)
@@ -117,7 +117,7 @@ def unclear_rows(table: Table, texts: Sequence[str]) -> np.ndarray:
 def recalibrated(
     whole: Table, texts: Sequence[str], is_flagged: np.ndarray, recipe: Recipe | None
 ) -> tuple[Table, list[Recalibration]]:
-    """The table with each of those sensors on its latest scale, and the steps that put it there."""
+    """Returns the table with each named sensor on its latest scale, and the steps that put it there."""
     changes = named_changes(texts, whole)
     if not changes:
         return whole, []
@@ -138,7 +138,7 @@ def recalibrated(
 
 
 def _gain_and_offset(table: Table, change: Change, until: int) -> tuple[float, float] | None:
-    """The gain and offset from the old scale to the new one; None if there is nothing to put on it."""
+    """Returns the gain and offset from the old scale to the new one; None if there is nothing to put on it."""
     levels, start = level_columns(table.features), table.instants("start")
     values = table[levels.pop(change.sensor)]
     before = ~np.isnan(values) & (start >= change.start - COMPARED_TIME) & (table.instants("end") <= change.start)
@@ -164,7 +164,7 @@ def _gain_and_offset(table: Table, change: Change, until: int) -> tuple[float, f
 
 
 def _regressed(values: np.ndarray, others: np.ndarray, start: np.ndarray, fitted: np.ndarray) -> np.ndarray:
-    """What the other sensors and the time of day imply, so that another load does not pass for another scale."""
+    """Returns what the other sensors and the time of day imply, so that a new load does not pass for a new scale."""
     phase = 2 * np.pi * (start % DAY / DAY)[:, None] * [1, 2, 3]
     terms = np.ma.masked_invalid(np.hstack([others, np.sin(phase), np.cos(phase)]))
     terms = ((terms - terms[fitted].mean(axis=0)) / terms[fitted].std(axis=0)).filled(0)

@@ -16,7 +16,7 @@ def context_sensors(patterns: Sequence[str], sensors: Sequence[str]) -> list[str
 
 
 def watched_sensors(entries: Sequence[str], sensors: Sequence[str], context: Sequence[str]) -> dict[str, int]:
-    """Each sensor that an entry like `bearing*:high` names, with 1 for high, -1 for low, or 0 for either."""
+    """Returns each sensor that an entry like `bearing*:high` names, with 1 for high, -1 for low, or 0 for either."""
     watched: dict[str, int] = {}
     for entry in entries:
         name, _, ending = entry.rpartition(":")  # tags hold colons too

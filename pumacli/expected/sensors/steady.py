@@ -33,7 +33,7 @@ class Steady:
 
     @cached_property
     def unseen_slack(self) -> dict[str, float]:
-        """The gap that is only a last digit on a machine that training never saw, for sensors that most hold steady.
+        """For each sensor that most machines hold steady, the residual that is only a last digit on a new machine.
 
         Its value is not known, and its recent past may lie at either edge of a band. So this is a band's whole width.
         """
@@ -43,16 +43,16 @@ class Steady:
         return {sensor: float(width) for sensor, width in zip(self.sensors, widths, strict=True) if width}
 
     def slack(self, machine: str) -> dict[str, float]:
-        """What views must overlook. Nothing on a known machine, whose last digits are already gone."""
+        """Returns the residuals that views must overlook. A known machine has none: its last digits are gone."""
         return {} if machine in self.machines else self.unseen_slack
 
     def of(self, machine: str) -> tuple[np.ndarray, np.ndarray]:
-        """Its values and dead bands."""
+        """Returns a machine's steady values and dead bands."""
         row = self.machines.index(machine) if machine in self.machines else -1
         return np.atleast_2d(self.value)[row], np.atleast_2d(self.dead_band)[row]
 
     def __call__(self, table: Table, machine: str) -> Table:
-        """One machine's rows, without the movement of their last digits."""
+        """Returns one machine's rows, without the movement of their last digits."""
         values, bands = self.of(machine)
         rests = {}
         for sensor, value, band in zip(self.sensors, values, bands, strict=True):
@@ -89,7 +89,7 @@ def _extremes(table: Table, sensor: str) -> np.ndarray:
 
 
 def _value_and_band(readings: np.ndarray, has_fractions: bool) -> tuple[float, float]:
-    """The middle of steady readings, and a band that takes in one more step of their last digit; or zeros.
+    """Returns the middle of steady readings, and a band that takes in one more step of their last digit; or zeros.
 
     `has_fractions` is for the whole fleet: beside a machine at 50.1, one at 60 is at 60.0.
     """

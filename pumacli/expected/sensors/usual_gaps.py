@@ -10,7 +10,7 @@ MARGIN_HOURS = 2  # on either side, since nights lengthen and clocks change
 
 
 def fit_usual_gaps(start: np.ndarray, missing: np.ndarray) -> np.ndarray | None:
-    """From windows and a mask, (windows, sensors), to a mask, (hours of the week, sensors). None if it is empty."""
+    """Returns a mask, (hours of the week, sensors), or None if it is empty. `missing` is (windows, sensors)."""
     hours, usual = start // HOUR, np.zeros((HOURS_OF_A_WEEK, missing.shape[1]), dtype=bool)
     for period in (HOURS_OF_A_DAY, HOURS_OF_A_WEEK):
         if np.ptp(hours) + HOURS_OF_A_DAY >= FEWEST_REPEATS * period:
@@ -25,5 +25,5 @@ def fit_usual_gaps(start: np.ndarray, missing: np.ndarray) -> np.ndarray | None:
 
 
 def is_usual_gap(usual_gaps: np.ndarray | None, start: np.ndarray) -> np.ndarray:
-    """A mask that broadcasts to (windows, sensors)."""
+    """Returns a mask of where a sensor usually has no reading, which broadcasts to (windows, sensors)."""
     return np.zeros((1, 1), dtype=bool) if usual_gaps is None else usual_gaps[start // HOUR % HOURS_OF_A_WEEK]

@@ -13,14 +13,14 @@ SPARSEST = 6  # a baseline needs a reading in one window of so many
 
 
 class Baseline(NamedTuple):
-    """`trust` rises from 0 to 1 as a machine's own recent past takes over from what training learned."""
+    """A trailing `median`, with a `trust` that rises from 0 to 1 as it takes over from what training learned."""
 
     median: np.ndarray
     trust: np.ndarray
 
     @classmethod
     def of(cls, median: np.ndarray, share_seen: np.ndarray, observed: Observed) -> "Baseline":
-        """It has wholly taken over at half its length, when a median would follow a step too.
+        """Returns a baseline that is wholly trusted once half of its length is seen, when a median follows a step too.
 
         Until a quarter, a known machine is judged by training alone, so that a file may begin in the middle of a fault.
         """
@@ -32,14 +32,14 @@ class Baseline(NamedTuple):
         return 1 - self.trust
 
     def taken_from(self, values: np.ndarray, spread: np.ndarray) -> np.ndarray:
-        """`values` had this `spread` around 0 in training. One that returns there has been mended, and is not off."""
+        """Returns `values` less the trusted part of the baseline. They had this `spread` around 0 in training."""
         # A sensor that returns to 0 from a far baseline has been mended, and is not off.
         has_returned = (np.abs(self.median) > FAR_BASELINE * spread) & (np.abs(values) < np.abs(self.median) / 2)
         return values - self.trust * np.where(has_returned, 0, self.median)
 
 
 def recent_baseline(values: np.ndarray, observed: Observed) -> Baseline:
-    """What lasts for half of its length becomes usual."""
+    """Returns the trailing median over `BASELINE_BAGS` bags. What lasts for half of that becomes usual."""
     position, length = observed.signals.position, BASELINE_BAGS * observed.basis.bag
     # Time off and gaps count as seen, or a machine that seldom runs would never follow the seasons.
     span = position - position[np.searchsorted(position, position - length)]

@@ -37,8 +37,9 @@ LEAST_RESIDUAL = 1e-3  # the least spread, as a share of the sensor's own
 
 @dataclass(frozen=True)
 class Basis:
-    """`bag` counts windows. `scale` is the norm of the sensors' levels, and `residual` of the regression's residuals.
+    """The scales and the regression that all views share.
 
+    `bag` counts windows. `scale` is the norm of the sensors' levels, and `residual` of the regression's residuals.
     Unless it `knows_machines`, each is judged as one that training never saw.
     """
 
@@ -71,7 +72,7 @@ class Basis:
         return PeerReliance.of(self.sources, self.terms)
 
     def observe(self, signals: Signals, machine: str, masked: Sequence[str] = ()) -> "Observed":
-        """The sensors `masked` explain no others, as if they had no readings. They still get residuals."""
+        """Returns one machine's levels and residuals. `masked` sensors get residuals, but serve as no regressors."""
         row = self.machines.index(machine) if self.knows_machines and machine in self.machines else -1
         levels = self.scale.standardised(signals.level, row)
         is_masked = np.isin(self.sources.sensors, masked)
@@ -86,10 +87,8 @@ class Basis:
             residuals = np.where(np.abs(left) < np.abs(residuals), left, residuals)
         self.peer_reliance.blank(residuals, levels)
         centre, inflation = self.terms.masking_effect(np.flatnonzero(is_masked).tolist(), self.residual.centre[row])
-        observed = Observed(
-            self, row, signals, levels, (residuals - centre[:, None]) / inflation[:, None], inflation[:, None]
-        )
-        return observed.with_mode_residuals(is_masked)
+        residuals = (residuals - centre[:, None]) / inflation[:, None]
+        return Observed(self, row, signals, levels, residuals, inflation[:, None]).with_mode_residuals(is_masked)
 
 
 @dataclass(frozen=True)
@@ -113,9 +112,8 @@ class Observed:
     def take(self, windows: slice) -> "Observed":
         levels, residuals = self.levels[:, windows], self.residuals[:, windows]
         inflation = np.broadcast_to(self.inflation, self.levels.shape)[:, windows]
-        return replace(
-            self, signals=self.signals.take(windows), levels=levels, residuals=residuals, inflation=inflation
-        )
+        signals = self.signals.take(windows)
+        return replace(self, signals=signals, levels=levels, residuals=residuals, inflation=inflation)
 
     @property
     def states(self) -> np.ndarray:
@@ -125,17 +123,14 @@ class Observed:
         return states
 
     def with_mode_residuals(self, is_masked: np.ndarray) -> "Observed":
-        """With a mode's residual in place of the regression's, wherever one speaks. Sensors masked choose no mode."""
+        """Returns a copy with a mode's residuals wherever one applies. Masked sensors take no part in choosing it."""
         if not (self.basis.modes and self.is_known):
             return self
         level, spread = self.basis.modes.expected(np.where(is_masked[:, None], np.nan, self.states))
         has_no_mode = np.isnan(level)
         inflation = np.where(has_no_mode, self.inflation, spread / self.residual_spread)
-        return replace(
-            self,
-            residuals=np.where(has_no_mode, self.residuals, (self.levels - level) / inflation),
-            inflation=inflation,
-        )
+        residuals = np.where(has_no_mode, self.residuals, (self.levels - level) / inflation)
+        return replace(self, residuals=residuals, inflation=inflation)
 
     @property
     def is_known(self) -> bool:
@@ -151,7 +146,10 @@ class Observed:
         return self.basis.residual.spread[self.row, :, None]
 
     def without_load(self, z_scores: np.ndarray, spread: np.ndarray, is_movement: bool) -> np.ndarray:
-        """For a view of each sensor by itself: less what it owes to a load. `spread` is in the sensors' own units."""
+        """Returns the z-scores of a view that ignores other sensors, less what a load explains.
+
+        `spread` is in the sensors' own units.
+        """
         for load in self.basis.loads:
             z_scores = load.without_load(
                 z_scores, spread / self.unit, self.held(self.levels), self.signals.position, is_movement
@@ -159,13 +157,13 @@ class Observed:
         return z_scores
 
     def held(self, values: np.ndarray) -> np.ndarray:
-        """With a slow sensor's last value standing in until its next."""
+        """Returns the values with a slow sensor's last one standing in until its next."""
         return trailing.held(values, self.signals.position, self.basis.max_silence)
 
 
 @dataclass(frozen=True)
 class Past:
-    """What a view is fitted on: each machine's windows, with residuals from fits that have not seen them.
+    """What a view is fitted on: each machine's windows, with out-of-fold residuals.
 
     `rows` has each machine's rows of the series, and `normal` those of them that show what is usual.
     """
@@ -182,7 +180,7 @@ class Past:
         return self.joined(lambda observed: observed.levels)
 
     def joined(self, values_of: Callable[[Observed], np.ndarray]) -> np.ndarray:
-        """Each machine's (sensors, windows), as one (sensors, the series' rows)."""
+        """Returns each machine's (sensors, windows), joined to one (sensors, the series' rows)."""
         return self.join(map(values_of, self.machines))
 
     def join(self, parts: Iterable[np.ndarray]) -> np.ndarray:
@@ -192,7 +190,7 @@ class Past:
         return (whole[:, as_slice(rows)] for rows in self.rows)
 
     def norm(self, values_of: Callable[[Observed], np.ndarray], least: np.ndarray | float) -> Norm:
-        """`least` is the smallest spread."""
+        """Fits a norm to these values in the normal rows. `least` is the smallest spread."""
         return fit_norm(self.joined(values_of), self.normal, least)
 
 
@@ -213,12 +211,13 @@ def _regressors(terms: Terms, calendar: Calendar | None, held: np.ndarray, signa
 
 
 def _predict(regression: Regression | GroupedRegression, regressors: np.ndarray, incomplete: np.ndarray) -> np.ndarray:
-    """It spoils the `regressors`."""
+    """Returns the expected levels, (sensors, windows). Overwrites `regressors`, to save a copy."""
     np.copyto(regressors[: len(incomplete)], np.nan, where=incomplete)
     return regression.expected(regressors)
 
 
 def fit_basis(series: Series, training: TrainingRows) -> Past:
+    """Fits the basis, and returns it with each machine's out-of-fold residuals."""
     sources = sources_of(series)
     calendar, machines = fit_calendar(series), dict(series.table.machines())
     bag, rows = trailing.time_scale(series.bag), list(machines.values())
@@ -259,7 +258,7 @@ def fit_basis(series: Series, training: TrainingRows) -> Past:
 
 
 def with_modes(past: Past) -> Past:
-    """The same, with whatever modes its history shows. Machines that come and go have none."""
+    """Returns the past with whatever operating modes it shows. Machines that come and go have none."""
     if not past.basis.knows_machines or not 1 < len(past.levels) <= MOST_SENSORS_WITH_CURVES:
         return past
     states = np.array([past.join(planes) for planes in zip(*(one.states for one in past.machines), strict=True)])
@@ -270,7 +269,7 @@ def with_modes(past: Past) -> Past:
 
 
 def steady_offset(series: Series, sources: Sources, scale: Norm, bag: int) -> np.ndarray:
-    """The spread to add for a new machine, which may hold a steady sensor as far from the fleet as the known ones do.
+    """Returns the spread to add for a new machine, whose steady sensors may lie as far out as the known machines' do.
 
     It is widened, since such an offset does not average out as noise would.
     """
@@ -279,7 +278,7 @@ def steady_offset(series: Series, sources: Sources, scale: Norm, bag: int) -> np
 
 
 def _fit_scale(levels: np.ndarray, normal: list[np.ndarray]) -> Norm:
-    """Machines share a sensor's scale where they can, so that a new one is judged by the fleet."""
+    """Returns the norm of the levels. Machines share a scale where they can, so that the fleet can judge a new one."""
     usual = levels.take(np.concatenate(normal), axis=1)
     centre, spread = np.nan_to_num(centre_and_spread(usual))
     spread = np.fmax(spread, 0.3 * bottleneck.nanstd(usual, axis=1))
@@ -292,7 +291,7 @@ def _fit_scale(levels: np.ndarray, normal: list[np.ndarray]) -> Norm:
 def _cross_fit(
     training: TrainingRows, terms: Terms, regressors: np.ndarray, incomplete: np.ndarray
 ) -> tuple[Regression | GroupedRegression, np.ndarray]:
-    """The regression on all normal rows, and each row's expected levels from the folds that it is not in."""
+    """Returns the regression on all normal rows, and each row's out-of-fold expected levels."""
     expected = np.empty((len(terms.lowest), regressors.shape[1]))
     for in_fold in training.held_out():
         others = training.normal & ~in_fold

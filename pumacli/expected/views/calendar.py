@@ -34,12 +34,12 @@ class Calendar:
         return (day_of_week(day) >= 5) & self.knows_weekends
 
     def part_of_week(self, start: np.ndarray) -> np.ndarray:
-        """From 0 for the parts of a working day, and from `parts` for those of a weekend."""
+        """Returns each window's part: from 0 on a working day, and from `parts` at a weekend."""
         day, time = self.day_and_time(start)
         return time * self.parts // DAY + self.parts * self._is_weekend(day)
 
     def regressors(self, start: np.ndarray) -> np.ndarray:
-        """(terms, windows): smooth waves over the day, and what the weekend adds to them."""
+        """Returns (terms, windows): smooth waves over the day, and what the weekend adds to them."""
         day, time = self.day_and_time(start)
         angle = 2 * np.pi * time / DAY
         waves = np.array([wave(n * angle) for n in range(1, self.harmonics + 1) for wave in (np.sin, np.cos)])
@@ -48,7 +48,7 @@ class Calendar:
 
 
 def fit_calendar(series: Series) -> Calendar | None:
-    """None where the windows are too long, or the history too short, to learn a day from."""
+    """Returns a calendar, or None if the windows are too long, or the history too short, to learn a day from."""
     per_day, days = DAY // series.window, np.ptp(series.timeline.start) / DAY
     if DAY % series.window or per_day < FEWEST_WINDOWS_A_DAY or days < FEWEST_DAYS:
         return None

@@ -13,7 +13,10 @@ BAND_MARK = "\3"  # begins the name of a band's column, as no sensor's name can
 
 @dataclass(frozen=True)
 class Band:
-    """Each is (rows, judged sensors), with NaN for what is unknown. `spread` is one standard deviation."""
+    """Readings with what was expected of them, each (rows, judged sensors), and NaN for what is unknown.
+
+    `spread` is one standard deviation.
+    """
 
     reading: np.ndarray
     expected: np.ndarray
@@ -64,7 +67,7 @@ def is_band_column(name: str) -> bool:
 
 
 def band_columns(expected: Expected, sensors: list[str]) -> dict[str, np.ndarray]:
-    """As columns of a table, for the report."""
+    """Returns the bands as columns of a table, for the report."""
     columns = {band_column(sensor, "level", "view"): expected.view[:, i] for i, sensor in enumerate(sensors)}
     for band, part, (i, sensor) in product(("level", "movement"), fields(Band), enumerate(sensors)):
         columns[band_column(sensor, band, part.name)] = getattr(getattr(expected, band), part.name)[:, i]

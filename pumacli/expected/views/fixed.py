@@ -26,7 +26,7 @@ def _centre_and_spread(values: np.ndarray, past: Past) -> tuple[np.ndarray, np.n
 
 @dataclass(frozen=True)
 class Fixed(View):
-    """A season would look the same as wear, so no monitor reads it unless flags say that it matters."""
+    """A view with no baseline. A season looks like wear in it, so no monitor reads it unless flags say so."""
 
     kind = Kind.FIXED
 

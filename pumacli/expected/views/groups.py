@@ -7,7 +7,7 @@ from scipy.spatial.distance import squareform
 
 
 def moving_together(levels: np.ndarray, largest: int) -> list[np.ndarray]:
-    """Sensors that move together, in groups that are small enough for a regression on few rows, and for its cost."""
+    """Returns groups of correlated sensors, each small enough for a quick regression on few rows."""
     standard = np.nan_to_num(levels - bottleneck.nanmean(levels, axis=1)[:, None]).astype(np.float32)
     standard /= np.maximum(np.linalg.norm(standard, axis=1, keepdims=True), 1e-9)
     distances = squareform(np.maximum(1 - np.abs(standard @ standard.T), 0), checks=False)

@@ -34,10 +34,11 @@ class DailyProfile:
     spread: np.ndarray
 
     def beyond(self, observed: Observed) -> np.ndarray:
+        """Returns the levels, less those that are usual at that time."""
         return observed.levels - self.level[observed.row].take(self.calendar.part_of_week(observed.signals.start), 1)
 
     def step_at(self, observed: Observed) -> np.ndarray:
-        """How far the level lies from that of the next or the last part. A switch may fall anywhere within a part."""
+        """Returns how far the usual level lies from that of an adjoining part. A switch may fall anywhere in one."""
         by_day = self.level[observed.row].reshape(len(observed.levels), -1, self.calendar.parts)
         steps = np.maximum(*(np.abs(by_day - np.roll(by_day, shift, axis=2)) for shift in (-1, 1)))
         return steps.reshape(len(by_day), -1).take(self.calendar.part_of_week(observed.signals.start), axis=1)
@@ -89,6 +90,7 @@ class Hour(View):
         return (days + 2) * (DAY // basis.sources.window) if days else 0
 
     def _residuals(self, observed: Observed) -> tuple[np.ndarray, Baseline]:
+        """Returns the residuals from the daily profile and the baseline of the same time of day, and that baseline."""
         calendar, beyond = self.profile.calendar, self.profile.beyond(observed)
         day, time = calendar.day_and_time(observed.signals.start)
         median, days = trailing.same_time_medians(beyond, day, time // observed.basis.sources.window, calendar.days)
@@ -103,12 +105,12 @@ class Hour(View):
     def _z_scores_and_spread(
         self, observed: Observed, residuals: np.ndarray, baseline: Baseline
     ) -> tuple[np.ndarray, np.ndarray]:
-        """With the spread of the residuals."""
+        """Returns the z-scores of these residuals, and their standard deviation."""
         at_hour, spread = self.profile.spread_at(observed), self.norm.spread_of(observed.row, baseline.coldness)
         return self.norm.centred(residuals / at_hour, observed.row) / spread, spread * at_hour
 
     def held_out(self, past: Past) -> Iterator[np.ndarray]:
-        """An hour has few rows, so those that shaped it look calmer, and any flagged row would stand out."""
+        """Yields each machine's z-scores against out-of-fold profiles."""
         # An hour has few rows, so those that shaped it look calmer, and any flagged row would stand out.
         z_scores = np.empty_like(past.levels)
         for in_fold in past.training.held_out():
@@ -117,7 +119,7 @@ class Hour(View):
         return past.split(z_scores)
 
     def _z_scores_from(self, normal: list[np.ndarray], past: Past) -> np.ndarray:
-        """Every row's z_scores from the profile of these rows."""
+        """Returns every row's z-score against a profile that is fitted on these rows."""
         level = usual_by_part(past.levels, past.series.timeline.start, normal, self.profile.calendar)
         view = replace(self, profile=replace(self.profile, level=level))
         residuals, baselines = zip(*map(view._residuals, past.machines), strict=True)
@@ -130,7 +132,7 @@ class Hour(View):
 
 
 def usual_by_part(values: np.ndarray, start: np.ndarray, machines: list[np.ndarray], calendar: Calendar) -> np.ndarray:
-    """(machines + 1, sensors, parts of the week): the median; the fleet's where a machine has too few rows."""
+    """Returns medians, (machines + 1, sensors, parts of the week); the fleet's where a machine has too few rows."""
     part = calendar.part_of_week(start)
     medians = _by_part(values, part, 2 * calendar.parts, machines, bottleneck.nanmedian)
     if np.isnan(medians).any():  # a short history has few weekends, so any day stands in
@@ -140,7 +142,7 @@ def usual_by_part(values: np.ndarray, start: np.ndarray, machines: list[np.ndarr
 
 
 def spread_by_part(values: np.ndarray, start: np.ndarray, machines: list[np.ndarray], calendar: Calendar) -> np.ndarray:
-    """(machines + 1, sensors, parts of the day), about 1 on average. `values` are in standard deviations."""
+    """Returns the spreads of z-scores, (machines + 1, sensors, parts of the day). They are about 1 on average."""
     part = calendar.part_of_week(start) % calendar.parts
     clipped = MEAN_DEVIATION_TO_SIGMA * np.minimum(np.abs(values), 3)
     sizes = _by_part(clipped, part, calendar.parts, machines, bottleneck.nanmean)

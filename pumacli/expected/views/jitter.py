@@ -19,7 +19,7 @@ LEAST_SPREAD = 0.3
 
 
 def _jitter(signals: Signals, has_range: np.ndarray) -> np.ndarray:
-    """With one reading in a window, it is the change of the change."""
+    """Returns each window's range less its change. With one reading in a window, it is the change of the change."""
     within = np.maximum(signals.high - signals.low - np.abs(signals.change), 0)
     between = np.abs(signals.change - trailing.previous(signals.change, signals.position))
     return np.where(has_range[:, None], within, between)

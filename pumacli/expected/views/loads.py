@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import bottleneck
 import numpy as np
 
-from pumacli.core.residuals import require
+from pumacli.core.errors import require
 from pumacli.expected.views.regression import LAGS, LARGEST_GROUP, MOST_ROWS
 from pumacli.windows import trailing
 
@@ -50,7 +50,7 @@ class Load:
         return len(self.leaders) == 1
 
     def _load_and_record(self, levels: np.ndarray, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The load, and whether it has lately set a record. When all falls together, the machine may have tripped."""
+        """Returns the load, and a mask of the windows before which it has lately set a record."""
         load = np.median(_estimates(levels[self.leaders], self.offsets, self.gains), axis=0)
         # Only context sets a low record: when all sensors fall together, the machine may have tripped.
         margin = RECORD * np.ptp(self.known)
@@ -58,8 +58,10 @@ class Load:
         return load, trailing.sums(is_record[None], position, self.memory)[0] > 0
 
     def unexplained(self, residuals: np.ndarray, levels: np.ndarray, position: np.ndarray) -> np.ndarray:
-        """What is left of the regression's `residuals`. Beyond the range of the load, a follower may level off,
-        go straight on or curve, and may take a while over it."""
+        """Returns the regression's `residuals`, less what a record load explains.
+
+        Beyond the range of the load, a follower may level off, go straight on or curve, and may take a while over it.
+        """
         load, is_record = self._load_and_record(levels, position)
         if not is_record.any():
             return residuals
@@ -68,7 +70,7 @@ class Load:
         return self._shrunk(residuals, -down - leeway, up + leeway)
 
     def _extrapolated(self, load: np.ndarray, ends: np.ndarray, position: np.ndarray) -> np.ndarray:
-        """(down and up, followers, windows): the furthest that the load beyond these `ends` has lately taken them."""
+        """Returns how far the load beyond `ends` lately moved each follower: (down and up, followers, windows)."""
         edge = np.clip(load, ends[0] if self.is_context else None, ends[1])
         straight = self.slopes[:, None] * (load - edge)
         curved = straight + self.bends[:, None] * (load**2 - edge**2)
@@ -78,7 +80,7 @@ class Load:
     def without_load(
         self, z_scores: np.ndarray, spread: np.ndarray, levels: np.ndarray, position: np.ndarray, is_movement: bool
     ) -> np.ndarray:
-        """A view's `z_scores`, in units of its `spread`, less what the followers owe to that of the load.
+        """Returns a view's `z_scores`, in units of its `spread`, less what the followers owe to those of the load.
 
         That also counts on the way to a record. But unless the load is context, which never alerts, it then counts
         only for movement at a high load: a level that is wrong for its hour may be a leak.
@@ -94,18 +96,22 @@ class Load:
         return self._shrunk(z_scores, -owed, owed)
 
     def _shrunk(self, values: np.ndarray, least: np.ndarray, most: np.ndarray) -> np.ndarray:
+        """Returns the values with the followers' moved towards 0, by as much as lies between `least` and `most`."""
         left = values.copy()
         left[self.followers] -= np.clip(values[self.followers], least, most)
         return left
 
 
 def _estimates(levels: np.ndarray, offsets: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    """The load by each leader. One without a reading says 0, the average."""
+    """Returns the load as each leader estimates it. One without a reading gives 0, the average."""
     return np.nan_to_num((levels - offsets[:, None]) / gains[:, None])
 
 
 def fit_loads(levels: np.ndarray, sensors: Sequence[str], context: Collection[str], memory: int) -> list[Load]:
-    """`levels` are (sensors, unflagged rows). A load is a sensor of `context`, or else what moves most sensors."""
+    """Returns a load for each `context` sensor that others follow, or else one for what moves most sensors, if any.
+
+    `levels` are (sensors, unflagged rows).
+    """
     if len(levels) > LARGEST_GROUP:
         return []
     levels = levels[:, :: levels.shape[1] // MOST_ROWS + 1]

@@ -31,7 +31,7 @@ class Modes:
     reach: np.ndarray
 
     def nearest(self, states: np.ndarray, sensors: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-        """Each of these sensors, with the mode that the other sensors are nearest to in each window, and how near.
+        """Yields each of these sensors, with the mode that the others are nearest to in each window, and how near.
 
         `states` is (2, sensors, windows). A sensor without a reading does not count.
         """
@@ -45,7 +45,7 @@ class Modes:
             yield sensor, others.argmin(axis=0), others.min(axis=0)
 
     def expected(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The level and spread of each sensor, as (sensors, windows), with NaN where no mode applies for it."""
+        """Returns the level and spread of each sensor, as (sensors, windows), with NaN where no mode applies."""
         level, spread = np.full(states.shape, np.nan)
         is_missing = np.isnan(states[0])
         others_are_read = is_missing.sum(axis=0) == is_missing  # none is missing, but perhaps the sensor itself
@@ -57,7 +57,10 @@ class Modes:
 
 
 def fit_modes(states: np.ndarray, eighths: list[np.ndarray], regression_spread: np.ndarray) -> Modes | None:
-    """`eighths` has the normal rows of each eighth of the history. A mode must come in all, as no season does."""
+    """Returns the modes that k-means finds, or None if none is sharper than the regression.
+
+    `eighths` has the normal rows of each eighth of the history. A mode must come in all, as no season does.
+    """
     from scipy.cluster.vq import kmeans2
 
     sensors, rows = states.shape[1], np.concatenate(eighths)

@@ -41,7 +41,7 @@ class Norm:
 
 
 def fit_norm(values: np.ndarray, machines: list[np.ndarray], least: np.ndarray | float, widened: bool = True) -> Norm:
-    """`values` are (sensors, rows), and `machines` has the rows to learn from.
+    """Returns the norm of `values`, (sensors, rows). `machines` has each machine's rows to learn from.
 
     The fleet's spread also covers how far apart its machines lie.
     A sensor whose readings are mostly calm and sometimes wild, like rain, has its spread `widened` to match.
@@ -63,5 +63,5 @@ def fit_norm(values: np.ndarray, machines: list[np.ndarray], least: np.ndarray |
 
 
 def with_cold_spread(warm: Norm, cold: Norm) -> Norm:
-    """`cold` is what is usual for the same view when no recent past is taken off."""
+    """Returns `warm` with a cold spread. `cold` is the norm of the same view without its baseline."""
     return Norm(warm.centre, warm.spread, np.sqrt(np.maximum(cold.spread**2 - warm.spread**2, 0)))

@@ -54,7 +54,7 @@ class TrainingResiduals:
 
     @classmethod
     def from_usual(cls, usual: Band) -> Self:
-        """For a model without views, which has only the last reference."""
+        """Returns the residuals of a model without views, which has only the last reference."""
         residuals, spread = (usual.reading - usual.expected).T[None], usual.spread.T[None]
         return cls(residuals, spread, spread, usual.spread[0], np.zeros_like(residuals[0]))
 
@@ -68,7 +68,7 @@ class Accepted:
     high: np.ndarray
 
     def beyond(self, residuals: np.ndarray, machine: str) -> np.ndarray:
-        """What is left of these departures."""
+        """Returns the part of these residuals that lies outside the accepted range."""
         if machine not in self.machines:
             return residuals
         row = self.machines.index(machine)

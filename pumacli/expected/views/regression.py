@@ -62,7 +62,7 @@ class Terms:
         return 1 + len(self.knots) + len(self.lags)
 
     def __call__(self, levels: np.ndarray, position: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """(sensors, windows) -> (terms, windows): sensor by sensor, with NaN where it is missing, and then `others`."""
+        """Returns the regressors, (terms, windows): sensor by sensor, with NaN for no reading, and then `others`."""
         own = len(levels) * self.per_sensor
         terms = np.empty((own + len(others), len(position)))
         terms[own:] = others
@@ -75,7 +75,7 @@ class Terms:
         return terms
 
     def incomplete(self, levels: np.ndarray, position: np.ndarray) -> np.ndarray:
-        """A mask of the same terms: the means that reach back before a file, or into a hole in a sensor's readings.
+        """Returns a mask of the sensors' own terms: the means that reach back before a file, or into a gap in readings.
 
         The few windows that they have would say that the plant has long been as it is now.
         """
@@ -87,7 +87,7 @@ class Terms:
         return mask.reshape(-1, len(position))
 
     def residuals(self, levels: np.ndarray, expected: np.ndarray, explaining: np.ndarray) -> np.ndarray:
-        """`explaining` are the levels from which `expected` came.
+        """Returns `levels` less `expected`, less what extrapolation explains. `expected` came from `explaining`.
 
         Where other sensors leave the range of training, a sensor may follow them in a straight line, or not at all.
         So a record load or a hot summer is no fault, and one wild sensor does not make the others look wrong.
@@ -97,7 +97,7 @@ class Terms:
         return residuals - np.minimum(np.maximum(residuals, np.minimum(extrapolated, 0)), np.maximum(extrapolated, 0))
 
     def masking_effect(self, masked: list[int], centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """With these sensors imputed: the residuals' `centre`, and by what factor their spread grows."""
+        """Returns the residuals' `centre` with `masked` sensors imputed, and how many times their spread grows."""
         moved = np.zeros((len(centre), len(masked)))
         moved[masked, np.arange(len(masked))] = 1
         extrapolated, back = self.slopes @ moved, self.slopes.T @ moved
@@ -135,7 +135,7 @@ class PeerReliance:
         return cls(needed)
 
     def blank(self, residuals: np.ndarray, levels: np.ndarray) -> None:
-        """Both are (sensors, windows). The residuals change in place."""
+        """Sets to NaN, in place, the residuals that lack their peers. Both arrays are (sensors, windows)."""
         for sensor, peers in self.peers.items():
             residuals[sensor, np.isnan(levels[peers]).all(axis=0)] = np.nan
 
@@ -155,11 +155,11 @@ class Regression:
         require(self.weights.shape == (len(self.intercept), terms), "each sensor has weights")
 
     def expected(self, terms: np.ndarray) -> np.ndarray:
-        """(terms, windows) -> (sensors, windows)."""
+        """Returns the expected levels, (sensors, windows), from (terms, windows)."""
         return self.intercept[:, None] + self.weights @ self.imputed(terms - self.mean[:, None])
 
     def imputed(self, centred: np.ndarray) -> np.ndarray:
-        """A dead sensor takes the value that the others imply. Its usual one would make them look odd at full load."""
+        """Fills missing terms, in place, with what the others imply. Usual values would look odd at full load."""
         missing = np.isnan(centred)
         centred[missing] = 0
         alike: dict[bytes, list[np.ndarray]] = {}
@@ -189,12 +189,12 @@ class GroupedRegression:
 
 
 def _group_terms(group: np.ndarray, terms: np.ndarray, sensors: int) -> np.ndarray:
-    """Those of its sensors, and then those that are no sensor's."""
+    """Returns the terms of a group's sensors, and then those that are no sensor's."""
     return np.vstack([terms[group], terms[sensors:]])
 
 
 def fit_terms(levels: np.ndarray) -> Terms:
-    """`levels` are (sensors, rows), in standard deviations."""
+    """Chooses the terms for these `levels`, which are (sensors, rows), in standard deviations."""
     lowest, highest, *knots = np.nan_to_num([quantile(levels, share) for share in (0.001, 0.999, *KNOTS)])
     within = np.clip(levels[:, :: levels.shape[1] // MOST_ROWS + 1], lowest[:, None], highest[:, None])
     if len(levels) > LARGEST_GROUP:
@@ -214,7 +214,7 @@ def _slopes(levels: np.ndarray) -> np.ndarray:
 
 
 def fit_regression(offered: Terms, terms: np.ndarray, rows: np.ndarray) -> Regression | GroupedRegression:
-    """`terms` is (terms, the task's rows), and is learned from in these `rows`."""
+    """Fits each sensor on the others in these `rows` of `terms`, which is (terms, all rows)."""
     terms, sensors = terms[:, rows[:: len(rows) // MOST_ROWS + 1]], len(offered.lowest)
     if not isinstance(offered.slopes, Blocks):
         return _trimmed_ridge(terms, sensors, offered.per_sensor)
@@ -223,7 +223,7 @@ def fit_regression(offered: Terms, terms: np.ndarray, rows: np.ndarray) -> Regre
 
 
 def _trimmed_ridge(terms: np.ndarray, sensors: int, per_sensor: int) -> Regression:
-    """Fitted twice, the second time without the worst rows, which are the likeliest faults that nobody flagged."""
+    """Fits twice, the second time without the worst rows, which are the likeliest faults that nobody flagged."""
     first = _ridge(terms, sensors, per_sensor)
     residuals = terms[: sensors * per_sensor : per_sensor] - first.expected(terms)
     centre, spread = centre_and_spread(residuals)
@@ -237,7 +237,7 @@ def _trimmed_ridge(terms: np.ndarray, sensors: int, per_sensor: int) -> Regressi
 
 
 def _ridge(terms: np.ndarray, sensors: int, per_sensor: int) -> Regression:
-    """Each sensor on all the others. One precision matrix gives every such regression."""
+    """Fits each sensor on all the others. One precision matrix gives every such regression."""
     mean = np.nan_to_num(bottleneck.nanmean(terms, axis=1))
     precision = np.linalg.inv(_covariance(terms - mean[:, None]) + RIDGE * np.eye(len(terms)))
     weights = np.empty((sensors, len(terms)))
@@ -249,7 +249,7 @@ def _ridge(terms: np.ndarray, sensors: int, per_sensor: int) -> Regression:
 
 
 def _covariance(centred: np.ndarray) -> np.ndarray:
-    """Of each pair, over the rows that have both. So a sensor that came late is still tied to the others."""
+    """Returns each pair's covariance over the rows that have both, so that a sensor which came late still has one."""
     present = ~np.isnan(centred)
     centred = np.where(present, centred, 0)
     if present.all():

@@ -60,6 +60,7 @@ class Sources:
         return [sensor for sensor in self.sensors if sensor.startswith(PEERS)]
 
     def _columns_of(self, statistic: str) -> list[str]:
+        """Returns each sensor's column for a statistic, or that of its level if it has no other."""
         if not self.has_extremes:
             return self.columns
         return [sensor if sensor.startswith(PEERS) else column_name(sensor, statistic) for sensor in self.sensors]
@@ -73,7 +74,10 @@ class Sources:
         return list(dict.fromkeys([*self.columns, *self._columns_of("min"), *self._columns_of("max"), *self._stds]))
 
     def read(self, table: Table, longest: int, max_silence: np.ndarray) -> Signals:
-        """`longest` is the most windows that anything will look back, and `max_silence` how long each may be silent."""
+        """Returns one machine's signals.
+
+        `longest` is the most windows that anything will look back, and `max_silence` how long each may be silent.
+        """
         start = table.instants("start")
         position = trailing.grid_positions(start, self.window, longest)
         level = table.matrix(self.columns).T

@@ -11,7 +11,7 @@ SETTLING_WINDOWS = 6  # for which the others may lag behind
 
 
 def context_stepped(views: Views, observed: Observed, window: int, bag: int, beyond_training: bool) -> bool:
-    """Whether a context sensor jumped to a new level at about this window, and kept it for the bag after."""
+    """Returns whether a context sensor jumped to a new level at about this window, and kept it for the bag after."""
     context = np.delete(observed.held(observed.levels), views.judged, axis=0)
     first, settling = max(window - 2 * bag, 0), max(window - SETTLING_WINDOWS, 0)
     before, after = context[:, first:settling], context[:, window : window + bag]

@@ -11,7 +11,7 @@ from pumacli.windows.statistics import Kind
 
 
 class Comparison(NamedTuple):
-    """How a view finds one machine. Each is (sensors, windows), or broadcasts to that, with NaN for no reading.
+    """A view's result for one machine. Each is (sensors, windows), or broadcasts to that, with NaN for no reading.
 
     `expected` is the view's expected value and `spread` its standard deviation, both in the sensor's own units.
     `deviation` is the z-score, which monitors read.
@@ -25,7 +25,7 @@ class Comparison(NamedTuple):
     def of_level(
         cls, observed: Observed, z_scores: np.ndarray, residuals: np.ndarray, spread: np.ndarray
     ) -> "Comparison":
-        """From the `gap` to the expected level, and its `spread`, both on the basis's scale."""
+        """Returns the comparison of a level, from `residuals` and a `spread` that are on the basis's scale."""
         return cls(z_scores, observed.signals.level - residuals * observed.unit, spread * observed.unit)
 
 
@@ -47,19 +47,19 @@ class View(ABC):
     @classmethod
     @abstractmethod
     def fit(cls, past: Past) -> Self | None:
-        """None where this past cannot teach it."""
+        """Returns the fitted view, or None if it cannot be learned from this past."""
 
     @abstractmethod
     def history(self, basis: Basis) -> int:
-        """How many windows before a row its comparison may depend on."""
+        """Returns how many windows before a row its comparison may depend on."""
 
     @abstractmethod
     def compare(self, observed: Observed) -> Comparison: ...
 
     def held_out(self, past: Past) -> Iterator[np.ndarray]:
-        """Each machine's deviations in training. A view that would know those windows again must hold them out."""
+        """Yields each machine's out-of-fold z-scores. A view that would know its training windows overrides this."""
         return (self.compare(observed).deviation for observed in past.machines)
 
     def share_of_spread(self, sensors: np.ndarray) -> np.ndarray | float:
-        """A standard deviation as a share of these sensors' own. A view in which that is tiny should say so."""
+        """Returns its standard deviation as a share of these sensors' own. Override it where that may be tiny."""
         return np.inf

@@ -36,12 +36,12 @@ class Channel(NamedTuple):
 
 
 def lengths_of(view: View, bag: int) -> tuple[int, ...]:
-    """A view by itself, and one that lasts also over a quarter of a bag, a bag and four bags."""
+    """Returns the windows that a view is averaged over: 1, and if it lasts also a quarter bag, a bag and four bags."""
     return (1, bag // 4, bag, 4 * bag) if view.lasts else (1,)
 
 
 def _fading_average(over: Callable[[int], np.ndarray], length: int) -> np.ndarray:
-    """The trailing average of a view, from its sums `over` some length. A window without a reading counts as usual."""
+    """Returns a view's trailing average, from its sums `over` some length. A window without a reading counts as 0."""
     quarter = max(length // 4, 1)
     average, latest = over(length) / length, over(quarter) * (FADE / quarter)
     np.maximum(latest, np.minimum(average, 0), out=latest)
@@ -49,7 +49,7 @@ def _fading_average(over: Callable[[int], np.ndarray], length: int) -> np.ndarra
 
 
 def _averages(view: View, z_scores: np.ndarray, position: np.ndarray, bag: int) -> Iterator[np.ndarray]:
-    """Of (sensors, windows), over each of the view's lengths. Each is finite."""
+    """Yields the finite averages of `z_scores`, (sensors, windows), over each of the view's lengths."""
     yield np.clip(np.where(np.isnan(z_scores), 0, z_scores), -LARGEST, LARGEST)
     if view.lasts:
         over = cache(trailing.RunningSums(np.clip(z_scores, -CLIPPED_DEVIATIONS, CLIPPED_DEVIATIONS), position).over)
@@ -57,6 +57,7 @@ def _averages(view: View, z_scores: np.ndarray, position: np.ndarray, bag: int) 
 
 
 def _compared(view: View, observed: Observed) -> Comparison:
+    """Returns a view's comparison, without what a load explains or what lies within a sensor's slack."""
     found = view.compare(observed)
     if view.follows_load:
         found = found._replace(deviation=observed.without_load(found.deviation, found.spread, view.kind is Kind.SPREAD))
@@ -67,7 +68,7 @@ def _compared(view: View, observed: Observed) -> Comparison:
 
 
 def _argmax(arrays: list[np.ndarray]) -> np.ndarray:
-    """As `argmax` over the list, which is slow on so short an axis."""
+    """Returns `np.argmax(arrays, axis=0)`, which is itself slow on so short an axis."""
     highest, number = arrays[0], np.zeros(arrays[0].shape, dtype=np.intp)
     for i, array in enumerate(arrays[1:], start=1):
         number, highest = np.where(array > highest, i, number), np.maximum(array, highest)
@@ -97,7 +98,7 @@ class Views:
 
     @cached_property
     def sensors(self) -> list[str]:
-        """Those that are judged."""
+        """The names of the judged sensors."""
         return [self.basis.sources.sensors[number] for number in self.judged]
 
     @property
@@ -124,14 +125,14 @@ class Views:
         return next(view for view in self.members if view.name == name)
 
     def spread_of_average(self, feature: Feature) -> float:
-        """That of a channel, as a share of one window's."""
+        """Returns a channel's standard deviation, as a share of one window's."""
         if feature.length <= 1:
             return 1.0
         number = [(view.name, length) for view, length in self.channels].index((feature.statistic, feature.length))
         return float(self.average_spread[number, self.sensors.index(feature.sensor)])
 
     def usual_swing(self, row: int) -> np.ndarray:
-        """How far each judged sensor moved in training, above its standard deviation. `row` is a machine's."""
+        """Returns the centre and spread of the sensors' swings in training, (2, judged), for a machine's `row`."""
         norm = next(view.norm for view in self.members if isinstance(view, Swing))
         return np.array([norm.centre[row], norm.spread[row]])[:, self.judged]
 
@@ -139,7 +140,7 @@ class Views:
         return self.basis.observe(self.basis.sources.read(table, self.history, self.basis.max_silence), machine)
 
     def numbers_of(self, view: View) -> slice:
-        """Those of its channels."""
+        """Returns the numbers of a view's channels."""
         numbers = [number for number, channel in enumerate(self.channels) if channel.view is view]
         return slice(numbers[0], numbers[-1] + 1)
 
@@ -155,19 +156,21 @@ class Views:
                 channel[own] = (average[:, -windows:] - centre) / spread
 
     def _blocks(self, columns: np.ndarray) -> np.ndarray:
-        """The same cells, as (channels, judged, windows)."""
+        """Returns the same memory as (channels, judged, windows)."""
         return columns.T.reshape(-1, len(self.sensors), len(columns))
 
     def __call__(self, observed: Observed, columns: np.ndarray) -> Expected:
-        """Writes the `columns` of the last windows. Gives what was expected of each sensor in those: by the view in
-        which it stands out most, or else by the most exact one."""
+        """Writes the `columns` of the last windows, and returns what was expected of each sensor in those.
+
+        That comes from the view in which the sensor stands out most, or else from the most exact one.
+        """
         blocks, windows, judged = self._blocks(columns), len(columns), as_slice(self.judged)
 
         def latest(values: np.ndarray, own: Observed) -> np.ndarray:
             return own.held(np.broadcast_to(values, own.levels.shape))[judged, -windows:]
 
         def write(view: View) -> tuple[np.ndarray, ...]:
-            """Gives its expected values and their spreads, if those are shown."""
+            """Fills a view's channels. Returns its expected values and their spreads, if those are shown."""
             own = observed.take(slice(-windows - self.history_of([view]), None))
             z_scores, *band = _compared(view, own)
             self.fill(blocks[self.numbers_of(view)], view, own, z_scores)
@@ -197,7 +200,7 @@ def _fill_out_of_fold(channels: np.ndarray, views: Views, view: View, past: Past
 
 
 def fit_views(series: Series, training: TrainingRows) -> tuple[Views, np.ndarray]:
-    """The views, and their held-out channels for the series' rows, as (channels, judged sensors, rows)."""
+    """Returns the views, and their out-of-fold channels for the series' rows, as (channels, judged sensors, rows)."""
     past = with_modes(fit_basis(series, training))
     basis = past.basis
     fitted = (view_class.fit(past) for view_class in view_classes())

@@ -15,13 +15,13 @@ class Scorer(ABC):
 
     @abstractmethod
     def score_block(self, x: np.ndarray) -> np.ndarray:
-        """(rows, features) of float64 -> (rows,). Higher means more anomalous.
+        """Returns a score for each row of `x`, (rows, features) of float64. Higher means more anomalous.
 
         A model's inputs lie column by column, so `x.T[columns]` is the quick way to read some.
         """
 
     def on(self, machine: str) -> "Scorer":
-        """As it judges this machine. Most judge all alike."""
+        """Returns the scorer for this machine. Most score all machines alike."""
         return self
 
     def score(self, x: np.ndarray) -> np.ndarray:
@@ -34,7 +34,7 @@ class Scorer(ABC):
 
 
 def squared_distances(x: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(rows, d), (points, d) -> (rows, points)."""
+    """Returns (rows, points), from `x` of (rows, d) and `points` of (points, d)."""
     points = points.astype(np.float64, copy=False)
     squares = x @ (-2 * points.T)
     squares += np.einsum("ij,ij->i", points, points)

@@ -13,7 +13,7 @@ KNOTS = 96
 
 @dataclass(frozen=True)
 class TailScale:
-    """A score becomes a rarity: -log of how often reference rows scored as high. 4.6 is one in a hundred.
+    """Turns a score into a rarity: -log of how often reference rows scored as high. 4.6 is one in a hundred.
 
     Past the highest reference score it goes on rising, by `rise` times the logarithm, in units of `spread`.
     """
@@ -31,7 +31,7 @@ class TailScale:
 
     @classmethod
     def fit(cls, reference: np.ndarray, run_length: int = 1) -> "TailScale":
-        """Where scores come in runs, as averages do, nothing counts as rarer than one whole run."""
+        """Fits the scale to reference scores. If they come in runs, as averages do, nothing is rarer than one run."""
         ordered, size = np.sort(reference), len(reference)
         from_top = np.concatenate([np.geomspace(1, size, KNOTS), np.linspace(1, size, KNOTS // 4)]).round().astype(int)
         knots = np.unique(ordered[size - from_top])
@@ -40,7 +40,7 @@ class TailScale:
         return cls(knots, -np.log((size - middle_rank + run_length) / (size + run_length)), float(spread))
 
     def with_steep_tail(self) -> "TailScale":
-        """The scale that leaves its highest reference score as steeply as it came through their top tenth."""
+        """Returns the scale that leaves its highest reference score as steeply as it came through their top tenth."""
         return replace(self, rise=max(self.rarities[-1] - np.log(10), self.rise))
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ class Blend(Scorer):
 
 
 def _tails(members: list[Scorer], scales: list[TailScale], x: np.ndarray) -> np.ndarray:
-    """(members, rows)."""
+    """Returns each member's rarities, (members, rows)."""
     return np.array([scale(member.score_block(x)) for member, scale in zip(members, scales, strict=True)])
 
 
@@ -144,5 +144,5 @@ class Either(Blend):
         return self.of_rarities(_tails(self.members, self.scales, x))
 
     def of_rarities(self, rarities: np.ndarray) -> np.ndarray:
-        """(members, rows) -> (rows,)."""
+        """Returns each row's score from its members' rarities, (members, rows)."""
         return np.logaddexp.reduce(rarities + np.log(self.weights)[:, None])

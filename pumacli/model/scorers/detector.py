@@ -14,7 +14,7 @@ EXTREMES = "extremes"
 
 
 def extremes(bags: Bags) -> np.ndarray:
-    """(bags, 2 * features)."""
+    """Returns each bag's minimum and maximum of every feature, (bags, 2 * features)."""
     return np.hstack([np.minimum.reduceat(bags.x, bags.offsets[:-1]), np.maximum.reduceat(bags.x, bags.offsets[:-1])])
 
 
@@ -29,7 +29,7 @@ class Detector:
 
     @property
     def alert_column(self) -> str:
-        """Of the finest level that it scores."""
+        """The column of alerts at the finest level that it scores."""
         return "bag_alert" if self.bags_only else "alert"
 
     @property

@@ -11,7 +11,7 @@ BACKGROUND = 5.0  # standard deviations, which some column or other reaches in a
 
 
 def within_envelope(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """For each row: whether the envelope explains its largest deviation, and leaves no clear one unexplained."""
+    """Returns a mask of the rows whose largest z-score the envelope explains, with no other clear one outside it."""
     leading = np.abs(values).argmax(axis=1)
     largest = values[np.arange(len(values)), leading]
     is_inside = (values >= np.minimum(low, -BACKGROUND)) & (values <= np.maximum(high, BACKGROUND))
@@ -42,7 +42,7 @@ class Dismissing(Scorer):
         return replace(self, low=self.low[is_own], high=self.high[is_own], machines=[]) if is_own.any() else self.inner
 
     def covers(self, x: np.ndarray) -> np.ndarray:
-        """A mask of the rows that lie within some envelope."""
+        """Returns a mask of the rows that lie within some envelope."""
         values, is_covered = x[:, self.columns], np.zeros(len(x), dtype=bool)
         for low, high in zip(self.low, self.high, strict=True):
             is_covered |= within_envelope(values, low, high)

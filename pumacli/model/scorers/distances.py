@@ -21,7 +21,7 @@ class Neighbours(Scorer):
 
     @cached_property
     def _terms(self) -> tuple[np.ndarray, np.ndarray]:
-        """Those of |x - point|^2 that are known beforehand: the factors of x, and the constants."""
+        """The terms of |x - point|^2 that are known beforehand: the factors of x, and the constants."""
         points = self.points.astype(np.float64)
         return -2 * points.T, np.einsum("ij,ij->i", points, points)
 

@@ -36,7 +36,7 @@ class Forest(Scorer):
         require(self.feature.min() >= 0, "a feature's number is not negative")
 
     def reading(self, columns: np.ndarray) -> "Forest":
-        """For one that was grown on these columns of a wider table."""
+        """Returns the forest for a wider table, given the columns of that table on which it was grown."""
         return replace(self, feature=columns[self.feature].astype(np.int32))
 
     @cached_property

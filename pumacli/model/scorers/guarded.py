@@ -11,7 +11,7 @@ GROSS_SLOPE = 4.0
 
 
 def excess_over(limits: np.ndarray, z_scores: np.ndarray) -> np.ndarray:
-    """Each row's largest deviation, as a multiple of its column's limit. From 1, the row is gross."""
+    """Returns each row's largest z-score, as a multiple of its column's limit. From 1, the row is gross."""
     return (np.abs(z_scores) / limits).max(axis=1)
 
 

@@ -11,7 +11,10 @@ SORTED_CELLS = 2048  # so few are sorted sooner than they are narrowed down
 
 
 def _highest_three(values: np.ndarray) -> np.ndarray:
-    """Along the first axis, in rising order. Of values that are paired off, only the best loser can be among them."""
+    """Returns the three highest values along the first axis, in rising order.
+
+    Of values that are paired off, only the best loser can be among them.
+    """
     while len(values) > 3 and values.size > SORTED_CELLS:
         half = len(values) // 2
         one, other, odd = values[:half], values[half : 2 * half], values[2 * half :]
@@ -36,7 +39,7 @@ class Monitor(Scorer):
         return self.of_views(x.T[self.columns.T]).mean(axis=0)
 
     def of_views(self, values: np.ndarray) -> np.ndarray:
-        """(sensors, views, rows) -> (views, rows)."""
+        """Returns each view's score, (views, rows), from z-scores of (sensors, views, rows)."""
         directions = self.directions[:, None, None]
         if not directions.any():
             values = np.abs(values)

@@ -9,7 +9,7 @@ from pumacli.model.scorers.base import Scorer
 
 
 def forward(x: np.ndarray, weights: list[np.ndarray], biases: list[np.ndarray], leak: float) -> np.ndarray:
-    """Leaky ReLU between the layers, and nothing after the last."""
+    """Returns a perceptron's output, with leaky ReLU between the layers and nothing after the last."""
     for weight, bias in zip(weights[:-1], biases[:-1], strict=True):
         x = x @ weight + bias
         x = np.maximum(x, leak * x)
@@ -43,7 +43,7 @@ class Autoencoders(Scorer):
         require((self.slope > 0).all(), "an autoencoder's slope must be positive")
 
     def errors(self, x: np.ndarray) -> np.ndarray:
-        """(rows, features) -> (members, rows)."""
+        """Returns the reconstruction errors, (members, rows), of (rows, features)."""
         hidden = forward(x, self.weights[:-1], self.biases[:-1], self.leak)
         hidden = np.concatenate([np.maximum(hidden, self.leak * hidden), np.ones((*hidden.shape[:2], 1))], axis=2)
         output = np.concatenate([self.weights[-1], self.biases[-1]], axis=1, dtype=np.float64)

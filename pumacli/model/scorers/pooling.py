@@ -22,7 +22,7 @@ def _ranks_and_sizes(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def rank_weights(offsets: np.ndarray) -> np.ndarray:
-    """PUMA's weights, for each bag's rows in ascending order: two Gaussian bumps, at the lowest and highest rank."""
+    """Returns PUMA's weights for each bag's rows in ascending order: Gaussian bumps at the lowest and highest rank."""
     rank, size = _ranks_and_sizes(offsets)
     position = rank / np.maximum(size - 1, 1)
     bumps = np.exp(-0.5 * (position / RANK_WIDTH) ** 2) + np.exp(-0.5 * ((1 - position) / RANK_WIDTH) ** 2)
@@ -30,7 +30,7 @@ def rank_weights(offsets: np.ndarray) -> np.ndarray:
 
 
 def _logit_of_hazard(hazard: np.ndarray) -> np.ndarray:
-    """The logit of F, given -log(1 - F)."""
+    """Returns the logit of F, given -log(1 - F)."""
     return hazard + np.log(-np.expm1(-np.maximum(hazard, 1e-300)))
 
 
@@ -53,7 +53,7 @@ def mean_pool(logits: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 
 def top_pool(scores: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """A mean whose weights halve with each rank from the top, so one bad window stands out in a bag of any size."""
+    """Returns a mean whose weights halve with each rank from the top, so one bad window stands out in any bag."""
     rank, size = _ranks_and_sizes(offsets)
     weights = 0.5 ** np.minimum(size - 1 - rank, 60)
     return np.add.reduceat(weights * _ascending(scores, offsets), offsets[:-1]) / np.add.reduceat(weights, offsets[:-1])

@@ -20,7 +20,7 @@ from pumacli.windows.tally import WINDOW_STATISTICS, Windows
 
 
 def amended(table: Table, logs: Logs, reader: ReadOptions, rule: str | None = None) -> Table:
-    """The table with these logs and this off rule laid over it."""
+    """Returns the table with these logs and this off rule laid over it."""
     return marked(table, read_marks(table, logs, reader), rule)
 
 
@@ -44,7 +44,7 @@ def marked(table: Table, marks: Marks, rule: str | None = None) -> Table:
 
 
 def table_context(table: Table, reader: ReadOptions) -> LogContext:
-    """What is needed to read a log on the table's clock, for its machines."""
+    """Returns what is needed to read a log on the table's clock, for its machines."""
     recipe = recipe_of(table)
     entity = recipe.reader.entity if recipe and recipe.reader.entity else "entity"
     dayfirst = recipe.habits.dayfirst if recipe and reader.dayfirst is None else reader.dayfirst
@@ -61,7 +61,7 @@ def table_context(table: Table, reader: ReadOptions) -> LogContext:
 
 
 def _rows_met_or_warn(table: Table, events: EventLog) -> np.ndarray:
-    """A mask of those that the log meets."""
+    """Returns a mask of the rows that the log meets, and warns if there is none."""
     return _warn_if_none(rows_met(table, events.intervals), table, events)
 
 
@@ -72,7 +72,7 @@ def _warn_if_none(met: np.ndarray, table: Table, events: EventLog) -> np.ndarray
 
 
 def _with_time_off(table: Table, recipe: Recipe | None, rule: str | None, exclude: EventLog | None) -> Table:
-    """The rule goes into the recipe."""
+    """Returns the table with the rule's and the log's time off. The rule goes into its recipe."""
     off = _rows_met_or_warn(table, exclude) if exclude else np.zeros(len(table), dtype=bool)
     if rule and not (recipe and recipe.off == rule):
         if recipe is None or not is_complete(table, recipe):
@@ -102,7 +102,7 @@ def with_rows_off(table: Table, rows: np.ndarray) -> Table:
 
 
 def completed(table: Table) -> Table:
-    """With the status and the relative features, if its recipe lacks those."""
+    """Returns the table with the status and the relative features, if its recipe lacks those."""
     recipe = recipe_of(table)
     if recipe is None or not recipe.lacks_relative_features or not is_complete(table, recipe):
         return table
@@ -113,12 +113,12 @@ def completed(table: Table) -> Table:
 
 
 def is_complete(table: Table, recipe: Recipe) -> bool:
-    """Whether it has all that `bag` wrote."""
+    """Returns whether the table has all the columns that `bag` wrote."""
     return all(name in table for name in ("start", "readings", *feature_names(recipe)))
 
 
 def windows_of(table: Table, recipe: Recipe, rows: np.ndarray | slice) -> Windows:
-    """Those from which these rows were made."""
+    """Returns the windows from which these rows were made."""
     columns = ([column_name(sensor, statistic) for sensor in recipe.sensors] for statistic in WINDOW_STATISTICS)
     return Windows(
         start=table.instants("start")[rows],

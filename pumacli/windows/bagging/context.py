@@ -21,7 +21,7 @@ HELD_SHARE = 0.9  # of a set point's readings, at least so many repeat the one b
 
 
 def _any_of(phrases: str) -> re.Pattern[str]:
-    """Matches whole words, anywhere in a name. A space is optional."""
+    """Returns a pattern that matches these whole words, anywhere in a name. A space is optional."""
     return re.compile(rf"\b(?:{phrases.replace(' ', ' ?')})\b")
 
 
@@ -53,7 +53,10 @@ class ContextSuggestion(NamedTuple):
 
 
 def likely_context(sensors: Sequence[str], held_share: Callable[[str], float]) -> dict[str, ContextSuggestion]:
-    """`held_share` gives the share of a sensor's readings, or windows, that exactly repeat the one before."""
+    """Returns the sensors whose names suggest weather or a set point.
+
+    `held_share` gives the share of a sensor's readings, or windows, that exactly repeat the one before.
+    """
     names = {sensor: _words(sensor) for sensor in sensors}
     names = {sensor: words for sensor, words in names.items() if not DERIVED_WORDS.search(words)}
     outdoors = {sensor for sensor, words in names.items() if not EQUIPMENT_WORDS.search(words)}
@@ -72,12 +75,12 @@ def likely_context(sensors: Sequence[str], held_share: Callable[[str], float]) -
 
 
 def _words(name: str) -> str:
-    """`AHU1.OATemp2 [degC]` -> `ahu oa temp`."""
+    """Returns the words of a name: `AHU1.OATemp2 [degC]` gives `ahu oa temp`."""
     return plain(re.sub(r"\d+|(?<=[A-Z])(?=[A-Z][a-z])", " ", name))
 
 
 def held_share_in(table: Table, sensor: str) -> float:
-    """For a bag table whose rows are in time order for each machine."""
+    """Returns the share of a sensor's windows that repeat the one before. Each machine's must be in time order."""
     if not (level := level_columns(table.features).get(sensor)):
         return 0.0
     low, high = (table.columns.get(column_name(sensor, end), table[level]) for end in ("min", "max"))
@@ -91,7 +94,7 @@ def context_advice(
     context: Sequence[str] = (),
     watched: Sequence[str] = (),
 ) -> str | None:
-    """A line that ends with the option to paste, which keeps the `context` patterns already given. None for no news."""
+    """Returns a line that ends with the option to paste, with the `context` already given. None if nothing is new."""
     judged = [sensor for sensor in sensors if not selects(tuple(context), sensor)]
     wanted = [sensor for sensor in judged if sensor in found and sensor not in watched]
     others = [sensor for sensor in judged if sensor not in wanted]

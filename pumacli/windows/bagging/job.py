@@ -37,7 +37,7 @@ def report_cells(readings: Readings, tally: Tally) -> None:
 
 
 def check_found(readings: Readings, live: Collection[str]) -> None:
-    """Refuses readings in which no sensor is `live`, and tells of the options that matched nothing."""
+    """Raises if no sensor is `live`, and tells of the options that matched nothing."""
     findings, options = readings.findings, readings.options
     file, seen = findings.understood[0].file, findings.seen_columns
     for wanted in options.columns:
@@ -68,7 +68,7 @@ def _sensors(readings: Readings, tally: Tally) -> tuple[str, ...]:
 
 
 def with_named_sensors(recipe: Recipe, tally: Tally) -> Recipe:
-    """The recipe with sensors in place of its patterns, and with those angles whose readings bear out their name."""
+    """Returns the recipe with sensors in place of its patterns, and the angles whose readings bear out their name."""
 
     def named(patterns: Sequence[str], option: str) -> tuple[str, ...]:
         return tuple(sorted({sensor for one in patterns for sensor in sensors_matching(one, recipe.sensors, option)}))
@@ -114,7 +114,7 @@ def _check_flags(
 
 
 def bag_readings(inputs: Sequence[Input], recipe: Recipe, logs: Logs, mapper: Mapper = on_threads) -> Iterator[Table]:
-    """Every refusal comes before the first piece."""
+    """Yields the bag table in pieces. Every refusal comes before the first."""
     with Tally(recipe) as tally:
         with open_sources(inputs) as sources:
             readings = Readings(sources, recipe.reader)
@@ -124,7 +124,7 @@ def bag_readings(inputs: Sequence[Input], recipe: Recipe, logs: Logs, mapper: Ma
 
 
 def _batches(tally: Tally, recipe: Recipe, marks: Marks) -> Iterator[tuple[str, Windows, int]]:
-    """A machine, some whole bags of its windows, and how many windows of history stand before those."""
+    """Yields a machine, some whole bags of its windows, and how many windows of history stand before those."""
     for entity in tally.machines:
         history = None
         for windows in tally.windows(entity, recipe.sensors, recipe.angles):
@@ -133,7 +133,7 @@ def _batches(tally: Tally, recipe: Recipe, marks: Marks) -> Iterator[tuple[str, 
 
 
 def found_recipe(readings: Readings, tally: Tally) -> Recipe:
-    """The tally's, with what the readings have shown."""
+    """Returns the tally's recipe, with what the readings have shown."""
     sensors = _sensors(readings, tally)
     if tally.recipe.peers:
         check_fleet(len(tally.machines), "the input")

@@ -35,13 +35,13 @@ class Sampling:
     each: int
 
     def window(self) -> int:
-        """About ten readings, as far as that leaves enough windows. Up to an hour, to keep day and night apart."""
+        """Returns about ten readings' time, if that leaves enough windows. Up to an hour, to part day and night."""
         longest = min(READINGS_IN_A_WINDOW * self.step, self.total // FEWEST_WINDOWS, self.each // FEWEST_ON_A_MACHINE)
         longest = max(longest, self.each // MOST_WINDOWS)
         return self.window_up_to(min(longest, HOUR) if self.step < DAY else longest)
 
     def window_up_to(self, longest: int, bag: int = 0) -> int:
-        """The longest round one that divides any `bag` and holds its readings evenly, or else the shortest such."""
+        """Returns the longest round window that divides any `bag` and holds readings evenly, else the shortest."""
         step = max(self.step, 1)
         lengths = sorted({*ROUND_LENGTHS, step} if DAY % step == 0 else ROUND_LENGTHS)
         fitting = [n for n in lengths if bag % n == 0 and (n % step == 0 or n >= UNEVEN_READINGS * step)]
@@ -50,7 +50,7 @@ class Sampling:
         return max((n for n in fitting if n <= longest), default=fitting[0])
 
     def bag(self, window: int) -> int:
-        """About two dozen windows, as far as that leaves each machine a dozen bags. A day, if that has parts."""
+        """Returns a length of about two dozen windows, if each machine keeps a dozen bags. A day, if that has parts."""
         longest = max(min(WINDOWS_IN_A_BAG * window, self.each // FEWEST_IN_A_BAG), FEWEST_IN_A_BAG * window)
         longest = min(longest, DAY) if window <= LONGEST_PART_OF_A_DAY else longest
         fitting = [n for n in ROUND_LENGTHS if 4 * window <= n <= longest and n % window == 0]
@@ -58,7 +58,7 @@ class Sampling:
 
 
 def grain_of(log: Intervals, zone: str | None) -> int:
-    """The period by which a coarse log is kept, like a shift or a day. 0 for a precise one."""
+    """Returns the period by which a coarse log is kept, like a shift or a day. 0 for a precise one."""
     is_closed = log.end != OPEN_END
     if not is_closed.any():
         return 0
@@ -72,7 +72,7 @@ def grain_of(log: Intervals, zone: str | None) -> int:
 def suggest_grid(
     sampling: Sampling, grain: int = 0, window: str | None = None, bag: str | None = None
 ) -> GridSuggestion:
-    """Whichever of `window` and `bag` is given stays. `grain` is the log's.
+    """Returns a window and a bag. Whichever of the two is given stays. `grain` is the log's.
 
     The readings set the pace. A coarse log moves the bag towards its own periods, but never lengthens the window.
     """
@@ -91,7 +91,7 @@ def suggest_grid(
 
 
 def _bag_for_log(grain: int, usual: int, window: int) -> int:
-    """The longest part of the log's period that is near the `usual` bag, and holds enough of this `window`; or 0."""
+    """Returns the longest part of the log's period that is near the `usual` bag and holds enough windows; or 0."""
     shortest, longest = max(SHORTEST_BAG * usual, 4 * window), LONGEST_BAG * usual
     parts = (n for n in (grain, *ROUND_LENGTHS) if n and grain % n == 0 and n % window == 0)
     return max((n for n in parts if shortest <= n <= longest), default=0) if grain else 0

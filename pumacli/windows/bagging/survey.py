@@ -69,7 +69,7 @@ def _median(counts: Counter[int]) -> int:
 def suggested_grid(
     inputs: Sequence[Input], options: ReadOptions, logs: Logs, window: str | None, bag: str | None
 ) -> GridSuggestion:
-    """What `bag --check` suggests, or what fits the one of the two that is chosen."""
+    """Returns what `bag --check` suggests, or what fits the one of the two that is chosen."""
     survey, readings = _surveyed(inputs, replace(options, tz=options.tz and zone_name(options.tz)))
     events = _events(logs, readings)
     return suggest_grid(survey.sampling, grain_of(events.logged, readings.zone) if events else 0, window, bag)
@@ -92,7 +92,7 @@ class _Survey:
 
     @property
     def sampling(self) -> Sampling:
-        """A machine counts for the time that its readings fill, so gaps and time off do not."""
+        """How the readings are spaced. A machine counts for the time that they fill, so not for gaps and time off."""
         step = _median(sum((one.steps for _, one in self.summaries), Counter[int]()))
         filled = Counter[str]()
         for entity, one in self.summaries:

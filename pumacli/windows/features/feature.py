@@ -13,7 +13,7 @@ from pumacli.windows.statistics import STATISTICS, Kind
 
 @dataclass(frozen=True)
 class Feature:
-    """A column that was made elsewhere is its own sensor, and has no `statistic`."""
+    """What a column shows. One that was made elsewhere is its own sensor, and has no `statistic`."""
 
     sensor: str
     statistic: str = ""
@@ -61,11 +61,11 @@ def feature_names(recipe: Recipe) -> list[str]:
 
 
 def sensors_of(names: Iterable[str]) -> list[str]:
-    """In order of first appearance."""
+    """Returns the sensors of these columns, in order of first appearance."""
     return list(dict.fromkeys(Feature.named(name).sensor for name in names))
 
 
 def level_columns(names: Iterable[str]) -> dict[str, str]:
-    """For each sensor, the column that shows its level."""
+    """Returns, for each sensor, the column that shows its level."""
     described = {name: Feature.named(name) for name in names}
     return {feature.sensor: name for name, feature in described.items() if feature.statistic in ("mean", "")}

@@ -20,7 +20,7 @@ FEWEST_FROZEN_READINGS = 24  # of all sensors together
 
 
 def is_running(table: Table) -> np.ndarray:
-    """A mask of the rows that are neither time off nor a gap."""
+    """Returns a mask of the rows that are neither time off nor a gap."""
     return ~np.isin(table["status"], [OFF, NO_DATA]) if "status" in table else np.ones(len(table), dtype=bool)
 
 
@@ -33,7 +33,7 @@ def running_rows(table: Table) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def is_off(windows: Windows, recipe: Recipe) -> np.ndarray:
-    """A mask of those that are excluded, or meet the off rule."""
+    """Returns a mask of the windows that are excluded, or meet the off rule."""
     if not recipe.off:
         return windows.excluded
     return windows.excluded | off_rows(recipe.off, recipe.sensors, low=windows["min"], high=windows["max"])
@@ -53,7 +53,7 @@ class Featuriser:
     retired: tuple[str, ...] = ()
 
     def table(self, entity: str, windows: Windows, past: int = 0) -> Table:
-        """The first `past` windows are only history, and have no relative features."""
+        """Returns one machine's rows. The first `past` windows are only history, and have no relative features."""
         recipe, start = self.recipe, windows.start
         end, off = recipe.window_grid.end(start), is_off(windows, recipe)
         missed = -(-(start[1:] - end[:-1]) // recipe.window)

@@ -21,7 +21,7 @@ R = TypeVar("R", bound=Sliceable)
 
 
 def history_needed(recipe: Recipe | None, model_history: int = 0) -> int:
-    """In windows. `recipe` is None where the features are already made; `model_history` is `Model.history`."""
+    """Returns the windows to carry. `recipe` is None for ready features; `model_history` is `Model.history`."""
     if recipe is None:
         return model_history
     unfinished_bag = recipe.bag // recipe.window + 2  # its probability covers the windows of earlier batches too
@@ -29,7 +29,7 @@ def history_needed(recipe: Recipe | None, model_history: int = 0) -> int:
 
 
 def carry(history: R | None, new: R, needed: int) -> tuple[R, R]:
-    """The new rows with their history before them, and the history for the next batch."""
+    """Returns the new rows with their history before them, and the history for the next batch."""
     joined = history.followed_by(new) if history else new
     if history and len(joined) <= needed:  # joining has copied it, and nothing is to be freed
         return joined, joined

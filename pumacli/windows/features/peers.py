@@ -29,7 +29,7 @@ def check_fleet(machines: int, source: str) -> None:
 
 
 def median_of_others(start: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each row, over the other rows with its `start` and a value; NaN where those are too few.
+    """Returns each row's median over the other rows with its `start` and a value; NaN where those are too few.
 
     Of two middle values it takes the one nearer to the row's own. In a fleet of three their mean would carry half of
     one machine's fault over to the others.
@@ -48,7 +48,7 @@ def median_of_others(start: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def peers_in(table: Table, sensors: Sequence[str]) -> dict[str, np.ndarray]:
-    """A column for each of these sensors whose mean the table has. A machine that is off is nobody's peer."""
+    """Returns a peers' column for each of these sensors that has a mean. A machine that is off is nobody's peer."""
     if "start" not in table:
         return {}
     start, running = table.instants("start"), is_running(table)
