@@ -28,7 +28,7 @@ from pumacli.model.scorers.detector import Detector
 from pumacli.model.scorers.guarded import Bounds
 from pumacli.model.summary import summary_rows
 from pumacli.windows.features.feature import Feature, level_columns, sensors_of
-from pumacli.windows.features.featuriser import is_running
+from pumacli.windows.features.featuriser import running_rows
 from pumacli.windows.recipe import Recipe
 
 PLAIN_LOGITS = 15.0
@@ -121,35 +121,37 @@ class Model:
         )
 
     def _repr_html_(self) -> str:
-        """For a notebook."""
+        """Returns its summary as a table, for a notebook."""
         verdict = self.training.verdict
         said = " ".join(filter(None, [*verdict.sentences(), verdict.warning()]))
         return html_table([*summary_rows(self).items(), ("verdict", f"{verdict.word}. {said}")])
 
     @property
     def threshold(self) -> float:
-        """Of the finest level that it scores."""
+        """The threshold of the finest level that it scores."""
         return (self.bag if self.detector.bags_only else self.instance).threshold
 
     @property
     def data_id(self) -> str:
-        """Of the asset that it was trained on. A model whose record does not say is known by its file."""
+        """The id of the asset that it was trained on, or the file's fingerprint if its record has none."""
         return self.training.data_id or self.fingerprint
 
     @property
     def bag_windows(self) -> int:
         """The time scale of its views, or else the windows in a bag."""
-        return self.views.basis.bag if self.views else self.recipe.bag // self.recipe.window if self.recipe else 1
+        if self.views:
+            return self.views.basis.bag
+        return self.recipe.bag // self.recipe.window if self.recipe else 1
 
     @property
     def machines(self) -> list[str]:
-        """Those of the fleet that it was trained on."""
-        known = self.views.basis.machines if self.views else self.scaling.machines if self.scaling else []
-        return list(filter(None, known))
+        """The names of the machines that it was trained on."""
+        fitted = self.views.basis if self.views else self.scaling
+        return [machine for machine in fitted.machines if machine] if fitted else []
 
     @property
     def scaled_features(self) -> list[str]:
-        """Those that the scorer sees, ahead of any views' columns."""
+        """The features that the scorer sees, ahead of any views' columns."""
         return self.features if self.scaling else []
 
     @cached_property
@@ -165,7 +167,7 @@ class Model:
 
     @cached_property
     def columns(self) -> list[str]:
-        """Those of a bag table that it reads. The peers' are worked out from them."""
+        """The columns of a bag table that it reads. The peers' are worked out from them."""
         needed = (name for step in (self.routines, self.views) if step for name in step.needed)
         limited = (name for limit in self.limits for name in limit.columns)
         return [name for name in dict.fromkeys([*self.features, *needed, *limited]) if not name.startswith(PEERS)]
@@ -206,24 +208,25 @@ class Model:
         return {sensor: number for number, sensor in enumerate(self.judged)}
 
     def _machines(self, table: Table, history: int) -> Iterator[tuple[str, Table, int, np.ndarray | slice]]:
-        """Each machine's running rows, on its sensors' latest scales.
+        """Yields each machine's name and running rows, on its sensors' latest scales.
 
         With the number of them that lie in the table's first `history` rows, and the others' places after those.
         """
-        running = is_running(table)
         peers = {name: table.columns.get(name, np.full(len(table), np.nan)) for name in self._peers_columns}
-        machines, table = table.machines(), table.select("start", "end", "readings", *self.columns)
-        table = table.with_columns(**peers)
-        for machine, rows in machines:
-            rows = rows[running[rows]]
-            if (is_new := rows >= history).any():
-                own = on_latest_scales(table.take(as_slice(rows)), machine, self.recalibrations)
+        needed = table.select("start", "end", "readings", *self.columns).with_columns(**peers)
+        for machine, rows in running_rows(table):
+            is_new = rows >= history
+            if is_new.any():
+                own = on_latest_scales(needed.take(as_slice(rows)), machine, self.recalibrations)
                 yield machine, own, int(is_new.argmax()), as_slice(rows[is_new] - history)
 
+    def _preprocessed(self, read: Table, machine: str) -> Table:
+        return self.routines(read, machine) if self.routines else read
+
     def observe(self, table: Table, machine: str) -> Observed:
-        """What its views make of one machine's running rows, of which there are some."""
+        """Returns the levels and residuals of one machine's running rows, of which there must be some."""
         [(_, read, _, _)] = self._machines(table, history=0)
-        return self._observed(self.routines(read, machine) if self.routines else read, machine)
+        return self._observed(self._preprocessed(read, machine), machine)
 
     def _observed(self, own: Table, machine: str) -> Observed:
         assert self.views is not None
@@ -231,14 +234,14 @@ class Model:
         return replace(self.views.observe(own, machine), slack=slack)
 
     def scorer_inputs(self, table: Table, history: int = 0) -> Inputs:
-        """For the rows after the first `history`."""
+        """Returns what the scorer sees of the rows after the first `history`."""
         x = np.zeros((len(table) - history, len(self.inputs)), order="F")
         width = len(self.scaled_features)
         imputed = np.zeros((len(x), width), dtype=bool, order="F")
         expected = Expected.unknown(len(x), len(self.judged))
         observed, place = {}, np.zeros(len(x), dtype=np.int64)
         for machine, read, past, rows in self._machines(table, history):
-            own = self.routines(read, machine) if self.routines else read
+            own = self._preprocessed(read, machine)
             inputs = x[rows] if isinstance(rows, slice) else np.empty((len(rows), x.shape[1]), order="F")
             place[rows] = np.arange(past, len(own))
             if self.scaling:
@@ -247,28 +250,35 @@ class Model:
                 imputed[rows] = np.isnan(features)
             if self.views:
                 observed[machine] = self._observed(own, machine)
-            found = self.views(observed[machine], inputs[:, width:]) if self.views else self._usual(features, machine)
+                found = self.views(observed[machine], inputs[:, width:])
+            else:
+                found = self._usual(features, machine)
             self._show_steady_sensors(found.level, read, machine, past)
             x[rows], expected[rows] = inputs, found  # NumPy copies nothing where a slice is given its own cells
         return Inputs(x, imputed, expected, observed, place)
 
     def _show_steady_sensors(self, level: Band, read: Table, machine: str, past: int) -> None:
-        """One that rests is scored as if at its steady value. It shows what it read, in a band that takes that in."""
-        for sensor, steady, dead_band, readings in self.routines.steady_sensors(read, machine) if self.routines else ():
+        """Puts a resting sensor's true readings into `level`, and widens its band to take them in.
+
+        It was scored as if at its steady value.
+        """
+        if not self.routines:
+            return
+        for sensor, steady, dead_band, readings in self.routines.steady_sensors(read, machine):
             if sensor in self.judged:
-                i = self.judged.index(sensor)
+                i = self.judged_number[sensor]
                 rests = level.reading[:, i] == steady
                 level.reading[rests, i] = readings[past:][rests]
                 level.spread[rests, i] = np.maximum(level.spread[rests, i], dead_band / BAND_DEVIATIONS)
 
     def _usual(self, features: np.ndarray, machine: str) -> Expected:
-        """What a model without views expects: each sensor's usual level."""
+        """Returns what a model without views expects: each sensor's usual level."""
         assert self.scaling is not None
         columns = [self.features.index(name) for name in level_columns(self.features).values()]
         level = Band(*(values[:, columns] for values in (features, *self.scaling.usual(features, machine))))
         return Expected(level, Band.unknown(*level.reading.shape), np.full(level.reading.shape, USUAL, dtype=object))
 
     def probabilities(self, bags: Bags, machine: str = "") -> Scores:
-        """`bags.x` is from `scorer_inputs`."""
+        """Returns the probabilities of rows and bags. `bags.x` is from `scorer_inputs`."""
         scores = replace(self.detector, scorer=self.detector.scorer.on(machine)).score(bags)
         return Scores(self.instance(scores.instance), self.bag(scores.bag))

@@ -5,9 +5,8 @@ from dataclasses import fields
 from pumacli.core.stored import upgrades
 from pumacli.core.stored.versions import Format
 from pumacli.expected.sensors.dropouts import Dropout
-from pumacli.expected.sensors.habits import Habit
+from pumacli.expected.sensors.habits import Habit, Onset, Timer
 from pumacli.expected.sensors.limits import SignsOfRunning
-from pumacli.expected.sensors.occasions import Onset, Timer
 from pumacli.expected.sensors.preprocessor import Preprocessor
 from pumacli.expected.sensors.recalibrated import Recalibration
 from pumacli.expected.sensors.steady import Steady
@@ -105,7 +104,7 @@ UNSTORED = ("fingerprint", "format", "retired")  # of a `Model`: they belong to 
 
 
 def parts() -> dict[str, type]:
-    """With one for each view."""
+    """Returns every class that a file may hold, by its stored name: `PARTS`, and one for each view."""
     return PARTS | {f"{view.name}_view": view for view in view_classes()}
 
 

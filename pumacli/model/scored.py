@@ -1,6 +1,5 @@
 """Rows of a bag table to their probabilities and status, with what lies behind them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +12,7 @@ from pumacli.expected.views.expected import Expected, band_columns
 from pumacli.model.model import Model
 from pumacli.model.scorers.dismissing import Dismissing
 from pumacli.windows.features.feature import Feature, column_name, level_columns
-from pumacli.windows.features.featuriser import FROZEN, MISSING_SENSOR, OK, WARMUP, is_running
+from pumacli.windows.features.featuriser import FROZEN, MISSING_SENSOR, OK, WARMUP, is_running, running_rows
 
 PASSED_ON = ("entity", "bag", "start", "end", "label", "truth")
 
@@ -43,7 +42,7 @@ class Scored:
         return replace(self, table=self.table.take(rows), levels=self.levels.take(rows), **arrays)
 
     def readings(self, judged: list[str]) -> Table:
-        """The levels, with the bands of the model's `judged` sensors."""
+        """Returns the levels, with the bands of the model's `judged` sensors."""
         times = self.table.select("end").columns
         return self.levels.with_columns(**times, **band_columns(self.expected, judged))
 
@@ -57,20 +56,14 @@ def score_batch(model: Model, table: Table, history: int = 0) -> Scored:
     scores = _probabilities(model, table, x).with_columns(status=status)
     x[:, : imputed.shape[1]][imputed] = 0
     levels = table.select("entity", "start", "readings", *level_columns(table.features).values())
-    alone = is_running(table) & bool(model.peers)
+    lacks_peers = is_running(table) & bool(model.peers)
     for name in table.peers:
-        alone &= np.isnan(table[name])
-    return Scored(scores, x, levels, frozen, missing, alone, expected, place, observed)
-
-
-def _running_rows(table: Table) -> Iterator[np.ndarray]:
-    """Those of each machine that has any, in time order."""
-    running = is_running(table)
-    return (rows[running[rows]] for _, rows in table.machines() if running[rows].any())
+        lacks_peers &= np.isnan(table[name])
+    return Scored(scores, x, levels, frozen, missing, lacks_peers, expected, place, observed)
 
 
 def _status(model: Model, table: Table, frozen: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """The table's own, with what only the model knows: which sensors are slow, and how long each may stay flat."""
+    """Returns the table's status, amended by which sensors the model knows as slow, and how long each may stay flat."""
     if "status" in table:
         status = table["status"].copy()
     else:
@@ -78,7 +71,7 @@ def _status(model: Model, table: Table, frozen: np.ndarray, missing: np.ndarray)
         lacking = np.any([np.isnan(table[name]) for name in expected], axis=0) & (not model.recipe)
         status = np.where(lacking, MISSING_SENSOR, OK).astype(object)
     if model.recipe and model.routines and model.routines.max_silence.any():
-        for rows in _running_rows(table):
+        for _, rows in running_rows(table):
             usual = np.where(model.routines.is_warming_up(table.select("start").take(rows)), WARMUP, OK)
             status[rows] = np.where((status[rows] == MISSING_SENSOR) & ~missing[rows].any(axis=1), usual, status[rows])
     status[frozen.any(axis=1) & (status != MISSING_SENSOR)] = FROZEN
@@ -86,7 +79,7 @@ def _status(model: Model, table: Table, frozen: np.ndarray, missing: np.ndarray)
 
 
 def sensor_faults(model: Model, table: Table) -> tuple[np.ndarray, np.ndarray]:
-    """Where each sensor has been flat for longer than the model allows, and where it has no reading."""
+    """Returns two masks, (rows, sensors): of those that are flat for longer than allowed, and of those not read."""
     sensors = model.recipe.sensors if model.recipe else ()
     frozen, missing = np.zeros((2, len(table), len(sensors)), dtype=bool)
     machines = [rows for _, rows in table.machines()] if "start" in table else []
@@ -98,19 +91,21 @@ def sensor_faults(model: Model, table: Table) -> tuple[np.ndarray, np.ndarray]:
             missing[:, i] = np.isnan(table[column_name(sensor, "min")])
     if sensors and model.routines and model.routines.max_silence.any():
         numbers = [sensors.index(sensor) for sensor in model.routines.sensors]
-        for rows in _running_rows(table):
+        for _, rows in running_rows(table):
             missing[rows[:, None], numbers] = model.routines.overdue(table.take(rows))
     is_expected = is_running(table)[:, None] & ~np.isin(sensors, model.retired)
     return frozen & is_expected, missing & is_expected
 
 
 def _probabilities(model: Model, table: Table, x: np.ndarray) -> Table:
-    """Rows that are off get no probability, and add nothing to their bag's."""
+    """Returns the table of scores. Rows that are off get no probability, and add nothing to their bag's."""
     codes, runs = bag_codes(table), is_running(table)
     instance, of_bags = np.full((2, len(table)), np.nan)
     is_by_machine = isinstance(model.detector.scorer, Dismissing)
-    for machine, rows in table.machines() if is_by_machine else [("", np.arange(len(table)))]:
-        if not len(running := rows[runs[rows]]):
+    groups = table.machines() if is_by_machine else [("", np.arange(len(table)))]
+    for machine, rows in groups:
+        running = rows[runs[rows]]
+        if not len(running):
             continue
         running = running[np.argsort(codes[running], kind="stable")]
         offsets = run_offsets(codes[running])

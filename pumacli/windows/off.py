@@ -37,7 +37,7 @@ def alternatives(rule: str) -> list[str]:
 
 
 def parse_rule(text: str, option: str = "--off") -> list[list[Condition]]:
-    """Alternatives, each a list of conditions that must all hold."""
+    """Returns a rule's alternatives, each a list of conditions that must all hold."""
 
     def condition(part: str) -> Condition:
         if not (match := _CONDITION.fullmatch(part)):
@@ -48,7 +48,9 @@ def parse_rule(text: str, option: str = "--off") -> list[list[Condition]]:
 
 
 def named_sensor(condition: Condition, sensors: Sequence[str], option: str) -> str:
-    if (sensor := {fold(sensor): sensor for sensor in sensors}.get(fold(condition.sensor))) is None:
+    """Returns the sensor that a condition names, in its own spelling. Raises if there is none."""
+    sensor = {fold(name): name for name in sensors}.get(fold(condition.sensor))
+    if sensor is None:
         raise PuadError(
             f'{option} names "{condition.sensor}", which is no sensor here.{closest(condition.sensor, sensors)}'
         )
@@ -56,10 +58,11 @@ def named_sensor(condition: Condition, sensors: Sequence[str], option: str) -> s
 
 
 def off_rows(rule: str, sensors: Sequence[str], low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """`low` and `high` are (sensors, rows)."""
+    """Returns a mask of the rows that meet the rule. `low` and `high` are (sensors, rows)."""
 
     def holds(condition: Condition) -> np.ndarray:
         i = sensors.index(named_sensor(condition, sensors, "--off"))
         return condition.holds(low[i], high[i])
 
-    return np.any([np.all([holds(condition) for condition in one], axis=0) for one in parse_rule(rule)], axis=0)
+    met = [np.all(list(map(holds, conditions)), axis=0) for conditions in parse_rule(rule)]
+    return np.any(met, axis=0)

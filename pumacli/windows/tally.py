@@ -37,7 +37,7 @@ class Windows:
         return len(self.start)
 
     def __getitem__(self, statistic: str) -> np.ndarray:
-        """(sensors, windows)."""
+        """Returns one statistic, as (sensors, windows)."""
         return self.stats[WINDOW_STATISTICS.index(statistic)]
 
     def take(self, rows: np.ndarray | slice) -> "Windows":
@@ -48,7 +48,7 @@ class Windows:
         return Windows(*(np.concatenate([getattr(one, e.name) for one in parts], axis=-1) for e in fields(self)))
 
     def for_sensors(self, sensors: Sequence[str], own: Sequence[str]) -> "Windows":
-        """With these sensors in place of its `own`. One that it lacks has no readings."""
+        """Returns the windows with these sensors in place of their `own`. One that they lack has no readings."""
         place = {sensor: number for number, sensor in enumerate(own)}
         padded = np.pad(self.stats, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
         return replace(self, stats=padded[:, [place.get(sensor, -1) for sensor in sensors]])
@@ -73,13 +73,15 @@ def newest_reading(chunk: Chunk) -> int | None:
 
 
 def _cells(series: list[int], windows: np.ndarray) -> tuple[Any, ...]:
-    """An index into moments. `windows` ascend, and mostly adjoin, and then a slice is far quicker."""
+    """Returns an index into moments. `windows` ascend, and mostly adjoin, and then a slice is far quicker."""
     if windows[-1] - windows[0] == len(windows) - 1:
         return slice(None), series, slice(windows[0], windows[-1] + 1)
     return slice(None), *np.ix_(np.array(series, dtype=int), windows)
 
 
 class Tally(RunStore[tuple[str, ...]]):
+    """Accumulates the moments of every machine's windows."""
+
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         self.recipe, self.grid = recipe, recipe.window_grid
@@ -96,7 +98,7 @@ class Tally(RunStore[tuple[str, ...]]):
         self.angle_ranges: dict[str, tuple[float, float]] = {}
 
     def fill(self, chunks: Iterable[Chunk]) -> None:
-        """Each sensor's readings must come in time order."""
+        """Tallies the chunks from scratch. Each sensor's readings must come in time order."""
         self.restart()
         hold = self.recipe.hold
         standing: dict[tuple[str, str], tuple[np.ndarray, np.ndarray]] = {}
@@ -114,7 +116,10 @@ class Tally(RunStore[tuple[str, ...]]):
                     self.add_moments(chunk.entity, (sensor,), *moments.held(times, values, times[-1], hold, self.grid))
                     standing[chunk.entity, sensor] = times[-1:], values[-1:]
         for (entity, sensor), (times, values) in standing.items():
-            if entity in self.newest and times[0] < (until := self.grid.end(self.open_window(entity))[0]):
+            if entity not in self.newest:
+                continue
+            until = self.grid.end(self.open_window(entity))[0]
+            if times[0] < until:
                 self.add_moments(entity, (sensor,), *moments.held(times, values, until, hold, self.grid))
 
     def note_newest(self, entity: str, time: int | None) -> None:
@@ -122,7 +127,7 @@ class Tally(RunStore[tuple[str, ...]]):
             self.newest[entity] = max(self.newest.get(entity, time), time)
 
     def open_window(self, entity: str) -> np.ndarray:
-        """The start of the window with this machine's newest reading, as an array of one."""
+        """Returns the start of the window with this machine's newest reading, as an array of one."""
         return self.grid.floor(np.array([self.newest[entity]]))
 
     def add_moments(self, entity: str, sensors: tuple[str, ...], starts: np.ndarray, found: np.ndarray) -> None:

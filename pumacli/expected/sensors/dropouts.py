@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.core.table import Table
-from pumacli.windows.features.feature import column_name
+from pumacli.windows.features.feature import column_name, low_and_high
 
 FEWEST_DROPOUTS = 4
 COMMON_SHARE = 0.005  # of the windows. Rarer ones widen no spread, and may well be faults
@@ -24,28 +24,30 @@ class Dropout:
     high: float
 
     def touched(self, table: Table) -> np.ndarray:
-        """A mask of the windows whose extreme lies there."""
+        """Returns a mask of the windows whose extreme lies in its range."""
         extreme = table[column_name(self.sensor, "min" if self.side < 0 else "max")]
         return (self.low <= extreme) & (extreme <= self.high)
 
     def windows(self, table: Table) -> np.ndarray:
-        """A mask of those among one machine's in which that was brief. A sensor that stays there is judged."""
+        """Returns a mask of one machine's windows with a brief dropout. A sensor that stays there is still judged."""
         touched, readings = self.touched(table), table.columns.get("readings", 1)
         low, high, mean, std = (table[column_name(self.sensor, name)] for name in ("min", "max", "mean", "std"))
         is_most_of_it = self.side * (mean - (low + high) / 2) >= 0
         is_most_of_it |= (self.low <= mean) & (mean <= self.high)
         # One stray reading among n makes a variance of about the range squared, over n.
         are_few = readings * std**2 <= MOST_READINGS * (high - low) ** 2
-        is_alone = (readings <= MOST_READINGS) & ~np.append(False, touched[:-1])
-        return touched & np.where(is_most_of_it, is_alone, are_few)
+        is_isolated = (readings <= MOST_READINGS) & ~np.append(False, touched[:-1])
+        return touched & np.where(is_most_of_it, is_isolated, are_few)
 
 
-def _far_from_the_rest(sensor: str, side: int, table: Table) -> Dropout | None:
-    """Extremes that lie further beyond a sensor's range than that is wide, if they are common enough to blind it.
+def _find_dropout(sensor: str, side: int, table: Table) -> Dropout | None:
+    """Returns the range of a sensor's stray extremes on one side, or None if they are too rare to widen its spread.
 
+    An extreme is stray if it lies further beyond the sensor's range than that is wide.
     The range goes by each window's other extreme, which no stray reading on this side moves.
     """
-    outer, inner = (side * table[column_name(sensor, end)] for end in ("max", "min")[::side])
+    low, high = low_and_high(table, sensor)
+    outer, inner = (high, low) if side > 0 else (-low, -high)
     outer, inner = outer[~np.isnan(outer)], inner[~np.isnan(outer)]
     if len(outer) <= FEWEST_DROPOUTS:
         return None
@@ -54,16 +56,16 @@ def _far_from_the_rest(sensor: str, side: int, table: Table) -> Dropout | None:
     if highest == lowest or furthest <= nearest or (outer > nearest).sum() < FEWEST_DROPOUTS:
         return None
     margin = (highest - lowest) / 4
-    low, high = sorted([side * (outer[outer > nearest].min() - margin), side * (furthest + margin)])
-    return Dropout(sensor, side, float(low), float(high))
+    first, last = sorted([side * (outer[outer > nearest].min() - margin), side * (furthest + margin)])
+    return Dropout(sensor, side, float(first), float(last))
 
 
 def fit_dropouts(table: Table, unflagged: np.ndarray, sensors: Sequence[str]) -> Iterator[Dropout]:
-    """Those that came again and again outside the flags, and nearly always briefly."""
+    """Yields the dropouts that came again and again outside the flags, and nearly always briefly."""
     for sensor in sensors:
         columns = ["readings", *(column_name(sensor, name) for name in ("min", "max", "mean", "std"))]
         if all(name in table for name in columns):
             own = table.select(*columns).take(unflagged)
-            for dropout in filter(None, (_far_from_the_rest(sensor, side, own) for side in (-1, 1))):
+            for dropout in filter(None, (_find_dropout(sensor, side, own) for side in (-1, 1))):
                 if dropout.windows(own).sum() >= MOSTLY * dropout.touched(own).sum():
                     yield dropout

@@ -1,4 +1,4 @@
-"""What the engineer says of a sensor's readings: a limit that always matters, and a gap that never does."""
+"""What the engineer says of a sensor: a limit that always alerts, and a tolerance within which nothing does."""
 
 import math
 from collections.abc import Sequence
@@ -12,20 +12,20 @@ from pumacli.core.errors import UsageError
 from pumacli.core.table import Table
 from pumacli.io.readings.layout import sensors_matching
 from pumacli.io.vocabulary import fold
-from pumacli.windows.features.feature import column_name
+from pumacli.windows.features.feature import column_name, low_and_high
 from pumacli.windows.off import Condition, named_sensor, parse_rule
 
 
 @dataclass(frozen=True)
 class Limit:
-    """It is crossed in a window where each of its `conditions` has a reading that meets it."""
+    """An engineer's limit. It is crossed in a window where each of its `conditions` has a reading that meets it."""
 
     conditions: tuple[Condition, ...]
 
     @classmethod
     @cache
     def of(cls, rule: str) -> "Limit":
-        """Undoes `str`."""
+        """Parses a limit, as `str` writes it."""
         return cls(tuple(parse_rule(rule)[0]))
 
     def __str__(self) -> str:
@@ -44,44 +44,54 @@ class Limit:
         return [column_name(one.sensor, end) for one in self.conditions for end in ("min", "max")]
 
     def is_crossed(self, table: Table, slack: float = 0) -> np.ndarray:
-        """A mask of the windows. With `slack`, each reading may fall short by so much of its window's range."""
+        """Returns a mask of the windows that cross it, or fall short by at most `slack` times their range."""
         met = []
         for one in self.conditions:
-            low, high = (table[column_name(one.sensor, end)] for end in ("min", "max"))
+            low, high = low_and_high(table, one.sensor)
             by = slack * (high - low) if one.comparison[0] in "<>" else 0
             met.append(one.holds(low - by, high + by))
         return np.all(met, axis=0)
 
     def is_near(self, table: Table) -> np.ndarray:
-        """Noise carries a sensor across a limit and back, so to be clear it must stay away by as much as it moves."""
+        """Returns a mask of the windows that lack a reading, or come as near to the limit as their own range.
+
+        That is the hysteresis: noise carries a sensor across a limit and back.
+        """
         return self.is_crossed(table, slack=1) | np.isnan(table[self.columns[0]])
 
     def worst(self, table: Table) -> np.ndarray:
-        """For each window, the reading of its first sensor that crossed it or came nearest."""
+        """Returns, for each window, the reading of its first sensor that crossed it or came nearest."""
         first = self.conditions[0]
-        low, high = (table[column_name(first.sensor, end)] for end in ("min", "max"))
+        low, high = low_and_high(table, first.sensor)
         return np.where(first.holds(high, high) | (first.comparison[0] == ">"), high, low)
 
     def days_away(self, reading: float, per_day: float) -> float | None:
-        """For its first sensor. 0 once it is crossed, and None if the trend does not lead there."""
+        """Returns the days until a trend reaches the limit: 0 once it is crossed, and None if it never will."""
         first, *others = self.conditions
         if others or first.comparison[0] not in "<>":
             return None
         if first.holds(np.array(reading), np.array(reading)):
             return 0.0
-        return days if per_day and (days := (first.limit - reading) / per_day) >= 0 else None
+        if not per_day:
+            return None
+        days = (first.limit - reading) / per_day
+        return days if days >= 0 else None
 
 
 def limits_of(rules: Sequence[str], sensors: Sequence[str]) -> list[Limit]:
-    """One for each alternative of each rule."""
-    alternatives = (one for rule in rules for one in parse_rule(rule, "--limit"))
-    named = (tuple(replace(one, sensor=named_sensor(one, sensors, "--limit")) for one in both) for both in alternatives)
-    return list(map(Limit, dict.fromkeys(named)))
+    """Returns a limit for each alternative of each rule."""
+    limits = []
+    for rule in rules:
+        for conditions in parse_rule(rule, "--limit"):
+            named = (replace(one, sensor=named_sensor(one, sensors, "--limit")) for one in conditions)
+            limits.append(Limit(tuple(named)))
+    return list(dict.fromkeys(limits))
 
 
 def rule_fits(rule: str, sensors: Sequence[str], option: str = "--limit") -> bool:
-    """Whether all sensors that a rule names are among these."""
-    return {fold(one.sensor) for both in parse_rule(rule, option) for one in both} <= set(map(fold, sensors))
+    """Returns whether all sensors that a rule names are among these."""
+    named = {fold(one.sensor) for conditions in parse_rule(rule, option) for one in conditions}
+    return named <= set(map(fold, sensors))
 
 
 @dataclass(frozen=True)
@@ -92,15 +102,14 @@ class SignsOfRunning:
     floors: np.ndarray
 
     def shown(self, table: Table) -> np.ndarray:
-        """A mask of the windows throughout which most of them say that it runs."""
-        lowest = (
-            table.columns.get(column_name(sensor, "min"), np.zeros(len(table)) * np.nan) for sensor in self.sensors
-        )
+        """Returns a mask of the windows throughout which most of the sensors lie above their floors."""
+        missing = np.full(len(table), np.nan)
+        lowest = (table.columns.get(column_name(sensor, "min"), missing) for sensor in self.sensors)
         return np.mean([own > floor for own, floor in zip(lowest, self.floors, strict=True)], axis=0) > 0.5
 
 
 class Tolerance(NamedTuple):
-    """In the sensor's own units, or as a share of its expected value."""
+    """The residual that is tolerated, in the sensor's own units or as a share of its expected value."""
 
     amount: float = 0.0
     is_share: bool = False
@@ -110,12 +119,12 @@ class Tolerance(NamedTuple):
 
 
 def tolerances_of(entries: Sequence[str], sensors: Sequence[str]) -> dict[str, Tolerance]:
-    """From entries like `bearing*=3` and `flow=5%`. Where two name a sensor, the later one counts."""
+    """Parses entries like `bearing*=3` and `flow=5%`. Where two name a sensor, the later one counts."""
     tolerances: dict[str, Tolerance] = {}
     for entry in entries:
-        pattern, _, gap = (part.strip() for part in entry.rpartition("="))
+        pattern, _, size = (part.strip() for part in entry.rpartition("="))
         try:
-            amount = float(gap.removesuffix("%"))
+            amount = float(size.removesuffix("%"))
         except ValueError:
             amount = math.nan
         if not (pattern and 0 < amount < math.inf):
@@ -123,6 +132,6 @@ def tolerances_of(entries: Sequence[str], sensors: Sequence[str]) -> dict[str, T
                 f'--tolerance "{entry}" is not like temp=3 or flow=5%. Give a sensor and a gap above 0, '
                 "with a point for decimals."
             )
-        tolerance = Tolerance(amount / 100, is_share=True) if gap.endswith("%") else Tolerance(amount)
+        tolerance = Tolerance(amount / 100, is_share=True) if size.endswith("%") else Tolerance(amount)
         tolerances |= dict.fromkeys(sensors_matching(pattern, sensors, "--tolerance"), tolerance)
     return tolerances

@@ -14,7 +14,7 @@ from pumacli.core.errors import PuadError, UsageError, closest
 from pumacli.core.log import log
 from pumacli.core.numeric import centre_and_spread
 from pumacli.core.table import Table, concat
-from pumacli.expected.sensors.counters import only_rises
+from pumacli.expected.sensors.kinds import is_counter
 from pumacli.io.readings.layout import sensors_matching
 from pumacli.windows.features.feature import Feature, level_columns
 from pumacli.windows.marks import rows_met
@@ -28,7 +28,7 @@ NOTICEABLE_GAIN = 0.15  # a smaller change of spread may as well be one of load
 
 @dataclass(frozen=True)
 class Recalibration:
-    """It took place between `start` and `end`. Until `settled`, features that look back span both scales."""
+    """A change of a sensor's scale, between `start` and `end`. Until `settled`, features that look back span both."""
 
     sensor: str
     machine: str
@@ -39,7 +39,7 @@ class Recalibration:
     offset: float
 
     def __call__(self, table: Table) -> Table:
-        """For rows of its machine."""
+        """Returns its machine's rows with the earlier ones on the new scale, and NaN for those on neither."""
         start, end = table.instants("start"), table.instants("end")
         is_earlier, changed = end <= self.start, {}
         for name in table.features:
@@ -53,7 +53,7 @@ class Recalibration:
 
 
 def on_latest_scales(table: Table, machine: str, recalibrations: Sequence[Recalibration]) -> Table:
-    """For one machine's rows. `recalibrations` are in time order."""
+    """Returns one machine's rows with its `recalibrations` applied, which must be in time order."""
     for recalibration in recalibrations:
         if recalibration.machine in (machine, ALL_MACHINES):
             table = recalibration(table)
@@ -70,7 +70,7 @@ class Change(NamedTuple):
 
 
 def named_changes(texts: Sequence[str], table: Table) -> list[Change]:
-    """In time order. A bare date stands for some time in that day."""
+    """Parses the values of `--recalibrated` into changes, in time order. A bare date means some time in that day."""
     if texts and "start" not in table:
         raise PuadError(f"{table.name} has no start and end columns, so --recalibrated cannot apply. Leave it out.")
     machines = [machine for machine, _ in table.machines()] if texts else []
@@ -90,7 +90,8 @@ def named_changes(texts: Sequence[str], table: Table) -> list[Change]:
             )
         if not named and machines[1:]:
             raise UsageError(f'--recalibrated "{text}" names no machine. Write it like {text}@{machines[0]}.')
-        end = start + timedelta(days=len(when) <= len("2026-03-04"))
+        is_bare_date = len(when) <= len("2026-03-04")
+        end = start + timedelta(days=1) if is_bare_date else start
         span = instant_of(start, table.zone), instant_of(end, table.zone)
         sensors = sensors_matching(pattern.strip(), list(level_columns(table.features)), "--recalibrated")
         changes.update(Change(*span, sensor, named or machines[0]) for sensor in sensors)
@@ -98,7 +99,7 @@ def named_changes(texts: Sequence[str], table: Table) -> list[Change]:
 
 
 def fits(text: str, table: Table) -> bool:
-    """Whether the table still has the sensor and the machine that this names."""
+    """Returns whether the table still has the sensor and the machine that this names."""
     try:
         return bool(named_changes([text], table))
     except PuadError:
@@ -106,7 +107,7 @@ def fits(text: str, table: Table) -> bool:
 
 
 def unclear_rows(table: Table, texts: Sequence[str]) -> np.ndarray:
-    """A mask of those during a change, when nobody knows which scale a reading is on."""
+    """Returns a mask of the rows during a change, when nobody knows which scale a reading is on."""
     if not (changes := named_changes(texts, table)):
         return np.zeros(len(table), dtype=bool)
     start, end, _, machine = zip(*changes, strict=True)
@@ -116,7 +117,7 @@ def unclear_rows(table: Table, texts: Sequence[str]) -> np.ndarray:
 def recalibrated(
     whole: Table, texts: Sequence[str], is_flagged: np.ndarray, recipe: Recipe | None
 ) -> tuple[Table, list[Recalibration]]:
-    """The table with each of those sensors on its latest scale, and the steps that put it there."""
+    """Returns the table with each named sensor on its latest scale, and the steps that put it there."""
     changes = named_changes(texts, whole)
     if not changes:
         return whole, []
@@ -126,43 +127,44 @@ def recalibrated(
     found = []
     for change in changes:
         table = tables[change.machine]
-        following = (one.start for one in changes if one[2:] == change[2:] and one.start > change.start)
+        of_sensor = (one for one in changes if (one.sensor, one.machine) == (change.sensor, change.machine))
+        following = (one.start for one in of_sensor if one.start > change.start)
         until = min([change.end + COMPARED_TIME, *following])
-        if scale := _measured(table.take(~is_flagged[rows[change.machine]]), change, until):
-            found.append(Recalibration(change.sensor, change.machine, *change[:2], change.end + look_back, *scale))
+        if scale := _gain_and_offset(table.take(~is_flagged[rows[change.machine]]), change, until):
+            settled = change.end + look_back
+            found.append(Recalibration(change.sensor, change.machine, change.start, change.end, settled, *scale))
             tables[change.machine] = found[-1](table)
     return concat(list(tables.values())).take(np.argsort(np.concatenate(list(rows.values())))), found
 
 
-def _measured(table: Table, change: Change, until: int) -> tuple[float, float] | None:
-    """The gain and offset from the old scale to the new one; None if there is nothing to put on it."""
+def _gain_and_offset(table: Table, change: Change, until: int) -> tuple[float, float] | None:
+    """Returns the gain and offset from the old scale to the new one; None if there is nothing to put on it."""
     levels, start = level_columns(table.features), table.instants("start")
     values = table[levels.pop(change.sensor)]
     before = ~np.isnan(values) & (start >= change.start - COMPARED_TIME) & (table.instants("end") <= change.start)
     after = ~np.isnan(values) & (start >= change.end) & (start < until)
     name, date = f'"{change.sensor}"', show_time(change.start, table.zone)
-    if not before.any() or only_rises(table, change.sensor, 1):  # a counter is judged by its rate
+    if not before.any() or is_counter(table, change.sensor, 1):  # a counter is judged by its rate
         return None
     if after.sum() < FEWEST_WINDOWS:
         raise PuadError(
             f"{name} has under {FEWEST_WINDOWS} unflagged windows since {date}, too few for a new normal. "
             "Check the date, or score with --without until it has."
         )
-    implied = _implied(values, table.matrix(list(levels.values())).reshape(len(table), -1), start, before)
-    (_, old_spread), (_, new_spread) = (
-        centre_and_spread(np.array([implied[rows], values[rows]])) for rows in (before, after)
-    )
-    noise = centre_and_spread((values - implied)[None, before])[1][0]
-    spread_if_unchanged = np.sqrt(max(old_spread[1] ** 2 + new_spread[0] ** 2 - old_spread[0] ** 2, noise**2))
-    gain = float(new_spread[1] / spread_if_unchanged) if spread_if_unchanged and new_spread[1] else 1.0
+    implied = _regressed(values, table.matrix(list(levels.values())).reshape(len(table), -1), start, before)
+    _, (old_implied, old_read) = centre_and_spread(np.array([implied[before], values[before]]))
+    _, (new_implied, new_read) = centre_and_spread(np.array([implied[after], values[after]]))
+    _, [noise] = centre_and_spread((values - implied)[None, before])
+    spread_if_unchanged = np.sqrt(max(old_read**2 + new_implied**2 - old_implied**2, noise**2))
+    gain = float(new_read / spread_if_unchanged) if spread_if_unchanged and new_read else 1.0
     gain = gain if abs(np.log(gain)) > NOTICEABLE_GAIN else 1.0
     offset = float(np.median(values[after] - gain * implied[after]) - gain * np.median((values - implied)[before]))
     log.info(f"{name} has a new normal from {date}: earlier readings count as {gain:.3g} x reading {offset:+.4g}.")
     return gain, offset
 
 
-def _implied(values: np.ndarray, others: np.ndarray, start: np.ndarray, fitted: np.ndarray) -> np.ndarray:
-    """What the other sensors and the time of day imply, so that another load does not pass for another scale."""
+def _regressed(values: np.ndarray, others: np.ndarray, start: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+    """Returns what the other sensors and the time of day imply, so that a new load does not pass for a new scale."""
     phase = 2 * np.pi * (start % DAY / DAY)[:, None] * [1, 2, 3]
     terms = np.ma.masked_invalid(np.hstack([others, np.sin(phase), np.cos(phase)]))
     terms = ((terms - terms[fitted].mean(axis=0)) / terms[fitted].std(axis=0)).filled(0)

@@ -34,10 +34,11 @@ class DailyProfile:
     spread: np.ndarray
 
     def beyond(self, observed: Observed) -> np.ndarray:
+        """Returns the levels, less those that are usual at that time."""
         return observed.levels - self.level[observed.row].take(self.calendar.part_of_week(observed.signals.start), 1)
 
     def step_at(self, observed: Observed) -> np.ndarray:
-        """How far the level lies from that of the next or the last part. A switch may fall anywhere within a part."""
+        """Returns how far the usual level lies from that of an adjoining part. A switch may fall anywhere in one."""
         by_day = self.level[observed.row].reshape(len(observed.levels), -1, self.calendar.parts)
         steps = np.maximum(*(np.abs(by_day - np.roll(by_day, shift, axis=2)) for shift in (-1, 1)))
         return steps.reshape(len(by_day), -1).take(self.calendar.part_of_week(observed.signals.start), axis=1)
@@ -46,10 +47,10 @@ class DailyProfile:
         part = self.calendar.part_of_week(observed.signals.start) % self.calendar.parts
         return self.spread[observed.row].take(part, axis=1)
 
-    def with_spread_of(self, gaps: np.ndarray, past: Past, normal: list[np.ndarray]) -> "DailyProfile":
-        overall = fit_norm(gaps, normal, LEAST_SPREAD, widened=False)
+    def with_spread_of(self, residuals: np.ndarray, past: Past, normal: list[np.ndarray]) -> "DailyProfile":
+        overall = fit_norm(residuals, normal, LEAST_SPREAD, widened=False)
         sizes = past.join(
-            overall.standardised(own, one.row) for one, own in zip(past.machines, past.split(gaps), strict=True)
+            overall.standardised(own, one.row) for one, own in zip(past.machines, past.split(residuals), strict=True)
         )
         return replace(self, spread=spread_by_part(sizes, past.series.timeline.start, normal, self.calendar))
 
@@ -74,10 +75,10 @@ class Hour(View):
         profile = DailyProfile(calendar, level, np.ones((*scale.spread.shape, calendar.parts)))
         zeros = np.zeros_like(scale.spread)
         rough = cls(profile, Norm(centre=zeros, spread=zeros + 1, cold_spread=zeros))
-        gaps = past.joined(lambda one: one.held(rough._gap(one)[0]))
-        profile = profile.with_spread_of(gaps, past, past.normal)
+        residuals = past.joined(lambda one: one.held(rough._residuals(one)[0]))
+        profile = profile.with_spread_of(residuals, past, past.normal)
         spread, beyond = past.joined(profile.spread_at), past.joined(profile.beyond)
-        warm, cold = (fit_norm(values / spread, past.normal, LEAST_SPREAD) for values in (gaps, beyond))
+        warm, cold = (fit_norm(values / spread, past.normal, LEAST_SPREAD) for values in (residuals, beyond))
         # A machine that training never saw may stand as far from the fleet's profile as the fleet's machines do.
         apart = level[:-1].std(axis=0).mean(axis=1) + (scale.centre.std(axis=0) > 0)
         apart = np.maximum(apart, steady_offset(past.series, past.basis.sources, scale, past.basis.bag))
@@ -88,7 +89,8 @@ class Hour(View):
         days = self.profile.calendar.days
         return (days + 2) * (DAY // basis.sources.window) if days else 0
 
-    def _gap(self, observed: Observed) -> tuple[np.ndarray, Baseline]:
+    def _residuals(self, observed: Observed) -> tuple[np.ndarray, Baseline]:
+        """Returns the residuals from the daily profile and the baseline of the same time of day, and that baseline."""
         calendar, beyond = self.profile.calendar, self.profile.beyond(observed)
         day, time = calendar.day_and_time(observed.signals.start)
         median, days = trailing.same_time_medians(beyond, day, time // observed.basis.sources.window, calendar.days)
@@ -96,37 +98,41 @@ class Hour(View):
         return baseline.taken_from(beyond, self.norm.spread_of(observed.row, coldness=1)), baseline
 
     def compare(self, observed: Observed) -> Comparison:
-        gap, baseline = self._gap(observed)
-        deviation, spread = self._deviation(observed, gap, baseline)
-        return Comparison.of_level(observed, deviation, gap, spread)
+        residuals, baseline = self._residuals(observed)
+        z_scores, spread = self._z_scores_and_spread(observed, residuals, baseline)
+        return Comparison.of_level(observed, z_scores, residuals, spread)
 
-    def _deviation(self, observed: Observed, gap: np.ndarray, baseline: Baseline) -> tuple[np.ndarray, np.ndarray]:
-        """With the spread of the gap."""
+    def _z_scores_and_spread(
+        self, observed: Observed, residuals: np.ndarray, baseline: Baseline
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the z-scores of these residuals, and their standard deviation."""
         at_hour, spread = self.profile.spread_at(observed), self.norm.spread_of(observed.row, baseline.coldness)
-        return self.norm.centred(gap / at_hour, observed.row) / spread, spread * at_hour
+        return self.norm.centred(residuals / at_hour, observed.row) / spread, spread * at_hour
 
     def held_out(self, past: Past) -> Iterator[np.ndarray]:
-        """An hour has few rows, so those that shaped it look calmer, and any flagged row would stand out."""
-        deviations = np.empty_like(past.levels)
-        for is_held in past.training.held_out():
-            normal = [rows if is_held[rows].all() else rows[~is_held[rows]] for rows in past.normal]
-            np.copyto(deviations, self._learned_from(normal, past), where=is_held)
-        return past.split(deviations)
+        """Yields each machine's z-scores against out-of-fold profiles."""
+        # An hour has few rows, so those that shaped it look calmer, and any flagged row would stand out.
+        z_scores = np.empty_like(past.levels)
+        for in_fold in past.training.held_out():
+            normal = [rows if in_fold[rows].all() else rows[~in_fold[rows]] for rows in past.normal]
+            np.copyto(z_scores, self._z_scores_from(normal, past), where=in_fold)
+        return past.split(z_scores)
 
-    def _learned_from(self, normal: list[np.ndarray], past: Past) -> np.ndarray:
-        """Every row's deviation from the profile of these rows."""
+    def _z_scores_from(self, normal: list[np.ndarray], past: Past) -> np.ndarray:
+        """Returns every row's z-score against a profile that is fitted on these rows."""
         level = usual_by_part(past.levels, past.series.timeline.start, normal, self.profile.calendar)
         view = replace(self, profile=replace(self.profile, level=level))
-        gaps, baselines = zip(*map(view._gap, past.machines), strict=True)
-        view = replace(view, profile=view.profile.with_spread_of(past.join(gaps), past, normal))
-        return past.join(view._deviation(*one)[0] for one in zip(past.machines, gaps, baselines, strict=True))
+        residuals, baselines = zip(*map(view._residuals, past.machines), strict=True)
+        view = replace(view, profile=view.profile.with_spread_of(past.join(residuals), past, normal))
+        by_machine = map(view._z_scores_and_spread, past.machines, residuals, baselines)
+        return past.join(z_scores for z_scores, _ in by_machine)
 
     def share_of_spread(self, sensors: np.ndarray) -> np.ndarray:
         return self.norm.typical_spread[sensors]
 
 
 def usual_by_part(values: np.ndarray, start: np.ndarray, machines: list[np.ndarray], calendar: Calendar) -> np.ndarray:
-    """(machines + 1, sensors, parts of the week): the median; the fleet's where a machine has too few rows."""
+    """Returns medians, (machines + 1, sensors, parts of the week); the fleet's where a machine has too few rows."""
     part = calendar.part_of_week(start)
     medians = _by_part(values, part, 2 * calendar.parts, machines, bottleneck.nanmedian)
     if np.isnan(medians).any():  # a short history has few weekends, so any day stands in
@@ -136,7 +142,7 @@ def usual_by_part(values: np.ndarray, start: np.ndarray, machines: list[np.ndarr
 
 
 def spread_by_part(values: np.ndarray, start: np.ndarray, machines: list[np.ndarray], calendar: Calendar) -> np.ndarray:
-    """(machines + 1, sensors, parts of the day), about 1 on average. `values` are in standard deviations."""
+    """Returns the spreads of z-scores, (machines + 1, sensors, parts of the day). They are about 1 on average."""
     part = calendar.part_of_week(start) % calendar.parts
     clipped = MEAN_DEVIATION_TO_SIGMA * np.minimum(np.abs(values), 3)
     sizes = _by_part(clipped, part, calendar.parts, machines, bottleneck.nanmean)

@@ -36,12 +36,12 @@ class Norm:
     def spread_of(self, row: int, coldness: np.ndarray | float = 0.0) -> np.ndarray:
         return np.sqrt(self.spread[row, :, None] ** 2 + (coldness * self.cold_spread[row, :, None]) ** 2)
 
-    def standardised(self, values: np.ndarray, row: int, coldness: np.ndarray | float = 0.0) -> np.ndarray:
-        return self.centred(values, row) / self.spread_of(row, coldness)
+    def standardised(self, values: np.ndarray, row: int) -> np.ndarray:
+        return self.centred(values, row) / self.spread_of(row)
 
 
 def fit_norm(values: np.ndarray, machines: list[np.ndarray], least: np.ndarray | float, widened: bool = True) -> Norm:
-    """`values` are (sensors, rows), and `machines` has the rows to learn from.
+    """Returns the norm of `values`, (sensors, rows). `machines` has each machine's rows to learn from.
 
     The fleet's spread also covers how far apart its machines lie.
     A sensor whose readings are mostly calm and sometimes wild, like rain, has its spread `widened` to match.
@@ -63,5 +63,5 @@ def fit_norm(values: np.ndarray, machines: list[np.ndarray], least: np.ndarray |
 
 
 def with_cold_spread(warm: Norm, cold: Norm) -> Norm:
-    """`cold` is what is usual for the same view when no recent past is taken off."""
+    """Returns `warm` with a cold spread. `cold` is the norm of the same view without its baseline."""
     return Norm(warm.centre, warm.spread, np.sqrt(np.maximum(cold.spread**2 - warm.spread**2, 0)))

@@ -1,12 +1,15 @@
 """Each sensor's expected level, given the other sensors, their last few windows, and the calendar."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import bottleneck
 import numpy as np
 
 from pumacli.core.errors import require
 from pumacli.core.numeric import centre_and_spread, quantile
+from pumacli.core.table import PEERS
+from pumacli.expected.views.signals import Sources
 from pumacli.windows import trailing
 
 RIDGE = 0.003
@@ -18,6 +21,7 @@ LARGEST_GROUP = 128
 KNOTS, LAGS = (0.25, 0.5, 0.75), [3, 12]
 LEAST_UNEXPLAINED = 1e-4
 HOLE = 3  # windows without a reading, after which a sensor's last few are not known
+RELIANT_SHARE = 0.1  # peers explain more than this of the variance that the machine's own sensors leave
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class Terms:
         return 1 + len(self.knots) + len(self.lags)
 
     def __call__(self, levels: np.ndarray, position: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """(sensors, windows) -> (terms, windows): sensor by sensor, with NaN where it is missing, and then `others`."""
+        """Returns the regressors, (terms, windows): sensor by sensor, with NaN for no reading, and then `others`."""
         own = len(levels) * self.per_sensor
         terms = np.empty((own + len(others), len(position)))
         terms[own:] = others
@@ -70,8 +74,8 @@ class Terms:
             recent[:] = np.where(np.isnan(clipped), np.nan, trailing.means(clipped, position, lag))
         return terms
 
-    def unseen(self, levels: np.ndarray, position: np.ndarray) -> np.ndarray:
-        """A mask of the same terms: the means that reach back before a file, or into a hole in a sensor's readings.
+    def incomplete(self, levels: np.ndarray, position: np.ndarray) -> np.ndarray:
+        """Returns a mask of the sensors' own terms: the means that reach back before a file, or into a gap in readings.
 
         The few windows that they have would say that the plant has long been as it is now.
         """
@@ -83,25 +87,57 @@ class Terms:
         return mask.reshape(-1, len(position))
 
     def residuals(self, levels: np.ndarray, expected: np.ndarray, explaining: np.ndarray) -> np.ndarray:
-        """`explaining` are the levels from which `expected` came.
+        """Returns `levels` less `expected`, less what extrapolation explains. `expected` came from `explaining`.
 
         Where other sensors leave the range of training, a sensor may follow them in a straight line, or not at all.
         So a record load or a hot summer is no fault, and one wild sensor does not make the others look wrong.
         """
         beyond = np.fmax(explaining - self.highest[:, None], 0) + np.fmin(explaining - self.lowest[:, None], 0)
-        onward, residuals = self.slopes @ beyond, levels - expected
-        return residuals - np.minimum(np.maximum(residuals, np.minimum(onward, 0)), np.maximum(onward, 0))
+        extrapolated, residuals = self.slopes @ beyond, levels - expected
+        return residuals - np.minimum(np.maximum(residuals, np.minimum(extrapolated, 0)), np.maximum(extrapolated, 0))
 
-    def without(self, aside: list[int], centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """With these sensors imputed: the residuals' `centre`, and by what factor their spread grows."""
-        moved = np.zeros((len(centre), len(aside)))
-        moved[aside, np.arange(len(aside))] = 1
-        onward, back = self.slopes @ moved, self.slopes.T @ moved
-        inverse = np.linalg.pinv((moved - onward)[aside])
-        # What those aside explained of another sensor's variance is its squared partial correlation with them.
-        doubt = np.clip(1 - (onward @ inverse * back).sum(axis=1), LEAST_UNEXPLAINED, 1) ** -0.5
-        doubt[aside] = np.sqrt(np.maximum(inverse.diagonal(), 1))
-        return centre + onward @ inverse @ centre[aside], doubt
+    def masking_effect(self, masked: list[int], centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the residuals' `centre` with `masked` sensors imputed, and how many times their spread grows."""
+        moved = np.zeros((len(centre), len(masked)))
+        moved[masked, np.arange(len(masked))] = 1
+        extrapolated, back = self.slopes @ moved, self.slopes.T @ moved
+        inverse = np.linalg.pinv((moved - extrapolated)[masked])
+        # What the masked ones explained of another sensor's variance is its squared partial correlation with them.
+        inflation = np.clip(1 - (extrapolated @ inverse * back).sum(axis=1), LEAST_UNEXPLAINED, 1) ** -0.5
+        inflation[masked] = np.sqrt(np.maximum(inverse.diagonal(), 1))
+        return centre + extrapolated @ inverse @ centre[masked], inflation
+
+
+@dataclass(frozen=True)
+class PeerReliance:
+    """The sensors that have no residual in windows where a machine lacks its peers.
+
+    The regression would impute the peers from the machine itself, and so expect it to read like the average machine.
+    Any that does not would alert. `peers` has, for each such sensor, the peers' columns of which it needs one: its own,
+    or else any. All go by their numbers.
+    """
+
+    peers: dict[int, list[int]]
+
+    @classmethod
+    def of(cls, sources: Sources, terms: Terms) -> Self:
+        if not sources.peers:
+            return cls({})
+        number = {sensor: i for i, sensor in enumerate(sources.sensors)}
+        peers, slopes = [number[name] for name in sources.peers], terms.slopes @ np.eye(len(number))
+        # The squared partial correlation of each sensor with all the peers' columns.
+        extrapolated = np.linalg.pinv(np.eye(len(peers)) - slopes[np.ix_(peers, peers)]) @ slopes[peers]
+        share = (slopes[:, peers] * extrapolated.T).sum(axis=1)
+        needed = {}
+        for name, i in number.items():
+            if share[i] > RELIANT_SHARE and not name.startswith(PEERS):
+                needed[i] = [number[PEERS + name]] if PEERS + name in number else peers
+        return cls(needed)
+
+    def blank(self, residuals: np.ndarray, levels: np.ndarray) -> None:
+        """Sets to NaN, in place, the residuals that lack their peers. Both arrays are (sensors, windows)."""
+        for sensor, peers in self.peers.items():
+            residuals[sensor, np.isnan(levels[peers]).all(axis=0)] = np.nan
 
 
 @dataclass(frozen=True)
@@ -119,11 +155,11 @@ class Regression:
         require(self.weights.shape == (len(self.intercept), terms), "each sensor has weights")
 
     def expected(self, terms: np.ndarray) -> np.ndarray:
-        """(terms, windows) -> (sensors, windows)."""
+        """Returns the expected levels, (sensors, windows), from (terms, windows)."""
         return self.intercept[:, None] + self.weights @ self.imputed(terms - self.mean[:, None])
 
     def imputed(self, centred: np.ndarray) -> np.ndarray:
-        """A dead sensor takes the value that the others imply. Its usual one would make them look odd at full load."""
+        """Fills missing terms, in place, with what the others imply. Usual values would look odd at full load."""
         missing = np.isnan(centred)
         centred[missing] = 0
         alike: dict[bytes, list[np.ndarray]] = {}
@@ -148,17 +184,17 @@ class GroupedRegression:
         sensors = sum(map(len, self.groups))
         expected = np.zeros((sensors, terms.shape[1]))
         for group, regression in zip(self.groups, self.regressions, strict=True):
-            expected[group] = regression.expected(terms_of(group, terms, sensors))
+            expected[group] = regression.expected(_group_terms(group, terms, sensors))
         return expected
 
 
-def terms_of(group: np.ndarray, terms: np.ndarray, sensors: int) -> np.ndarray:
-    """Those of its sensors, and then those that are no sensor's."""
+def _group_terms(group: np.ndarray, terms: np.ndarray, sensors: int) -> np.ndarray:
+    """Returns the terms of a group's sensors, and then those that are no sensor's."""
     return np.vstack([terms[group], terms[sensors:]])
 
 
 def fit_terms(levels: np.ndarray) -> Terms:
-    """`levels` are (sensors, rows), in standard deviations."""
+    """Chooses the terms for these `levels`, which are (sensors, rows), in standard deviations."""
     lowest, highest, *knots = np.nan_to_num([quantile(levels, share) for share in (0.001, 0.999, *KNOTS)])
     within = np.clip(levels[:, :: levels.shape[1] // MOST_ROWS + 1], lowest[:, None], highest[:, None])
     if len(levels) > LARGEST_GROUP:
@@ -178,29 +214,30 @@ def _slopes(levels: np.ndarray) -> np.ndarray:
 
 
 def fit_regression(offered: Terms, terms: np.ndarray, rows: np.ndarray) -> Regression | GroupedRegression:
-    """`terms` is (terms, the task's rows), and is learned from in these `rows`."""
+    """Fits each sensor on the others in these `rows` of `terms`, which is (terms, all rows)."""
     terms, sensors = terms[:, rows[:: len(rows) // MOST_ROWS + 1]], len(offered.lowest)
     if not isinstance(offered.slopes, Blocks):
         return _trimmed_ridge(terms, sensors, offered.per_sensor)
     groups = offered.slopes.groups
-    return GroupedRegression(groups, [_trimmed_ridge(terms_of(one, terms, sensors), len(one), 1) for one in groups])
+    return GroupedRegression(groups, [_trimmed_ridge(_group_terms(one, terms, sensors), len(one), 1) for one in groups])
 
 
 def _trimmed_ridge(terms: np.ndarray, sensors: int, per_sensor: int) -> Regression:
-    """Fitted twice, the second time without the worst rows, which are the likeliest faults that nobody flagged."""
+    """Fits twice, the second time without the worst rows, which are the likeliest faults that nobody flagged."""
     first = _ridge(terms, sensors, per_sensor)
     residuals = terms[: sensors * per_sensor : per_sensor] - first.expected(terms)
     centre, spread = centre_and_spread(residuals)
     squares = np.minimum(((residuals - centre[:, None]) / np.fmax(spread, 1e-3)[:, None]) ** 2, 100)
-    badness = np.nan_to_num(bottleneck.nanmean(squares, axis=0))
+    mean_square = np.nan_to_num(bottleneck.nanmean(squares, axis=0))
     is_missing = np.isnan(terms)
-    if (is_filled := is_missing & (is_missing.mean(axis=1, keepdims=True) <= FILLED_SHARE)).any():
+    is_filled = is_missing & (is_missing.mean(axis=1, keepdims=True) <= FILLED_SHARE)
+    if is_filled.any():
         terms = np.where(is_filled, first.mean[:, None] + first.imputed(terms - first.mean[:, None]), terms)
-    return _ridge(terms[:, badness <= np.quantile(badness, 1 - TRIMMED_SHARE)], sensors, per_sensor)
+    return _ridge(terms[:, mean_square <= np.quantile(mean_square, 1 - TRIMMED_SHARE)], sensors, per_sensor)
 
 
 def _ridge(terms: np.ndarray, sensors: int, per_sensor: int) -> Regression:
-    """Each sensor on all the others. One precision matrix gives every such regression."""
+    """Fits each sensor on all the others. One precision matrix gives every such regression."""
     mean = np.nan_to_num(bottleneck.nanmean(terms, axis=1))
     precision = np.linalg.inv(_covariance(terms - mean[:, None]) + RIDGE * np.eye(len(terms)))
     weights = np.empty((sensors, len(terms)))
@@ -212,12 +249,12 @@ def _ridge(terms: np.ndarray, sensors: int, per_sensor: int) -> Regression:
 
 
 def _covariance(centred: np.ndarray) -> np.ndarray:
-    """Of each pair, over the rows that have both. So a sensor that came late is still tied to the others."""
+    """Returns each pair's covariance over the rows that have both, so that a sensor which came late still has one."""
     present = ~np.isnan(centred)
     centred = np.where(present, centred, 0)
     if present.all():
         return centred @ centred.T / centred.shape[1]
     present = present.astype(np.float32)
     variances, axes = np.linalg.eigh(centred @ centred.T / np.maximum(present @ present.T, 1))
-    # Pairs from different rows can contradict each other. That shows as negative variance, and is a measure of doubt.
+    # Pairs from different rows can contradict each other. That shows as negative variance, a measure of uncertainty.
     return (axes * np.maximum(variances, -variances[0])) @ axes.T

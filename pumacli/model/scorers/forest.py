@@ -36,7 +36,7 @@ class Forest(Scorer):
         require(self.feature.min() >= 0, "a feature's number is not negative")
 
     def reading(self, columns: np.ndarray) -> "Forest":
-        """For one that was grown on these columns of a wider table."""
+        """Returns the forest for a wider table, given the columns of that table on which it was grown."""
         return replace(self, feature=columns[self.feature].astype(np.int32))
 
     @cached_property
@@ -45,8 +45,8 @@ class Forest(Scorer):
         groups = []
         for roots in np.split(self.roots.astype(np.intp), range(TREES_AT_ONCE, len(self.roots), TREES_AT_ONCE)):
             level, depth = roots, 0
-            while len(level := np.unique(self.children[level[self.children[level, 0] != level]])):
-                depth += 1
+            while len(splits := level[self.children[level, 0] != level]):
+                level, depth = np.unique(self.children[splits]), depth + 1
             groups.append((roots, depth))
         return groups
 

@@ -10,7 +10,7 @@ from pumacli.core.table import ASKED, Table, concat, texts
 from pumacli.io.fault_logs.events import EventLog, LogContext
 from pumacli.io.options import Logs, ReadOptions
 from pumacli.windows.features.feature import column_name, feature_names
-from pumacli.windows.features.featuriser import OFF, Featuriser, is_running
+from pumacli.windows.features.featuriser import OFF, OK, Featuriser, is_running
 from pumacli.windows.marks import Marks, bags_met, rows_met
 from pumacli.windows.off import alternatives, off_rows
 from pumacli.windows.recipe import Recipe
@@ -20,7 +20,7 @@ from pumacli.windows.tally import WINDOW_STATISTICS, Windows
 
 
 def amended(table: Table, logs: Logs, reader: ReadOptions, rule: str | None = None) -> Table:
-    """The table with these logs and this off rule laid over it."""
+    """Returns the table with these logs and this off rule laid over it."""
     return marked(table, read_marks(table, logs, reader), rule)
 
 
@@ -32,21 +32,21 @@ def read_marks(table: Table, logs: Logs, reader: ReadOptions) -> Marks:
 
 def marked(table: Table, marks: Marks, rule: str | None = None) -> Table:
     if marks.truth:
-        table = table.with_columns(truth=rows_in(table, marks.truth).astype(np.float64))
+        table = table.with_columns(truth=_rows_met_or_warn(table, marks.truth).astype(np.float64))
     table = marks.with_asked(table, is_logged=table.marked("label") & ~table.marked(ASKED))
     if marks.events and (len(marks.events.intervals) or not (marks.healthy or len(marks.events.asked))):
-        flagged = _told_if_none(bags_met(table, marks.events.intervals), table, marks.events)
+        flagged = _warn_if_none(bags_met(table, marks.events.intervals), table, marks.events)
         table = table.with_columns(label=np.fmax(flagged, table.columns.get("label", 0.0)))
     if marks.healthy:
-        rows_in(table, marks.healthy)  # for its warning
+        _rows_met_or_warn(table, marks.healthy)  # for its warning
         table = marks.with_healthy(table)
     return _with_time_off(table, recipe_of(table), rule, marks.exclude) if rule or marks.exclude else table
 
 
 def table_context(table: Table, reader: ReadOptions) -> LogContext:
-    """What is needed to read a log on the table's clock, for its machines."""
+    """Returns what is needed to read a log on the table's clock, for its machines."""
     recipe = recipe_of(table)
-    entity = (recipe and recipe.reader.entity) or "entity"
+    entity = recipe.reader.entity if recipe and recipe.reader.entity else "entity"
     dayfirst = recipe.habits.dayfirst if recipe and reader.dayfirst is None else reader.dayfirst
     machines = tuple(set(table["entity"])) if "entity" in table else ()
     return LogContext(
@@ -60,20 +60,20 @@ def table_context(table: Table, reader: ReadOptions) -> LogContext:
     )
 
 
-def rows_in(table: Table, events: EventLog) -> np.ndarray:
-    """A mask of those that the log meets."""
-    return _told_if_none(rows_met(table, events.intervals), table, events)
+def _rows_met_or_warn(table: Table, events: EventLog) -> np.ndarray:
+    """Returns a mask of the rows that the log meets, and warns if there is none."""
+    return _warn_if_none(rows_met(table, events.intervals), table, events)
 
 
-def _told_if_none(met: np.ndarray, table: Table, events: EventLog) -> np.ndarray:
+def _warn_if_none(met: np.ndarray, table: Table, events: EventLog) -> np.ndarray:
     if not met.any():
         log.warning(f"no entry of {events.name} meets a row of {table.name}. If one should, check its dates and zone.")
     return met
 
 
 def _with_time_off(table: Table, recipe: Recipe | None, rule: str | None, exclude: EventLog | None) -> Table:
-    """The rule goes into the recipe."""
-    off = rows_in(table, exclude) if exclude else np.zeros(len(table), dtype=bool)
+    """Returns the table with the rule's and the log's time off. The rule goes into its recipe."""
+    off = _rows_met_or_warn(table, exclude) if exclude else np.zeros(len(table), dtype=bool)
     if rule and not (recipe and recipe.off == rule):
         if recipe is None or not is_complete(table, recipe):
             raise PuadError(f"the off rule needs all the columns that `puad bag` writes, and {table.name} lacks some.")
@@ -87,7 +87,7 @@ def _with_time_off(table: Table, recipe: Recipe | None, rule: str | None, exclud
 
 def with_rows_off(table: Table, rows: np.ndarray) -> Table:
     """Marks the rows of this mask as off too, and redoes the features without them as history."""
-    status = table.columns.get("status", texts("ok", len(table)))
+    status = table.columns.get("status", texts(OK, len(table)))
     if (status[rows] == OFF).all():
         return table
     table = table.with_columns(status=np.where(rows, OFF, status).astype(object))
@@ -102,8 +102,9 @@ def with_rows_off(table: Table, rows: np.ndarray) -> Table:
 
 
 def completed(table: Table) -> Table:
-    """With the status and the relative features, if its recipe lacks those."""
-    if (recipe := recipe_of(table)) is None or not recipe.lacks_relative_features or not is_complete(table, recipe):
+    """Returns the table with the status and the relative features, if its recipe lacks those."""
+    recipe = recipe_of(table)
+    if recipe is None or not recipe.lacks_relative_features or not is_complete(table, recipe):
         return table
     whole = replace(recipe, statistics=tuple(STATISTICS))
     featuriser = Featuriser(whole, table.zone, fleet="entity" in table)
@@ -112,12 +113,12 @@ def completed(table: Table) -> Table:
 
 
 def is_complete(table: Table, recipe: Recipe) -> bool:
-    """Whether it has all that `bag` wrote."""
+    """Returns whether the table has all the columns that `bag` wrote."""
     return all(name in table for name in ("start", "readings", *feature_names(recipe)))
 
 
 def windows_of(table: Table, recipe: Recipe, rows: np.ndarray | slice) -> Windows:
-    """Those from which these rows were made."""
+    """Returns the windows from which these rows were made."""
     columns = ([column_name(sensor, statistic) for sensor in recipe.sensors] for statistic in WINDOW_STATISTICS)
     return Windows(
         start=table.instants("start")[rows],

@@ -37,7 +37,7 @@ def report_cells(readings: Readings, tally: Tally) -> None:
 
 
 def check_found(readings: Readings, live: Collection[str]) -> None:
-    """Refuses readings in which no sensor is `live`, and tells of the options that matched nothing."""
+    """Raises if no sensor is `live`, and tells of the options that matched nothing."""
     findings, options = readings.findings, readings.options
     file, seen = findings.understood[0].file, findings.seen_columns
     for wanted in options.columns:
@@ -68,7 +68,7 @@ def _sensors(readings: Readings, tally: Tally) -> tuple[str, ...]:
 
 
 def with_named_sensors(recipe: Recipe, tally: Tally) -> Recipe:
-    """The recipe with sensors in place of its patterns, and with those angles whose readings bear out their name."""
+    """Returns the recipe with sensors in place of its patterns, and the angles whose readings bear out their name."""
 
     def named(patterns: Sequence[str], option: str) -> tuple[str, ...]:
         return tuple(sorted({sensor for one in patterns for sensor in sensors_matching(one, recipe.sensors, option)}))
@@ -93,15 +93,14 @@ def _check_flags(
             log.warning(f"{events.name} has no usable entries, so no bag is flagged.")
         return
     first, last = min(s[0] for s in starts.values()), max(s[-1] for s in starts.values()) + recipe.window
-    log_end = (
-        "an open end" if intervals.end.max() == OPEN_END else show_time(intervals.end.max() // 10**6 * 10**6, zone)
-    )
+    latest = intervals.end.max()
+    log_end = "an open end" if latest == OPEN_END else show_time(latest // SECOND * SECOND, zone)
     ranges = (
         f"The log runs from {show_time(intervals.start.min(), zone)} to {log_end}, "
         f"the readings from {show_time(first, zone)} to {show_time(last, zone)}."
     )
     sentence = met.sentence(events.name, "bag")
-    if not met.used and not (may_be_past and intervals.end.max() <= first):
+    if not met.used and not (may_be_past and latest <= first):
         unknown = set(intervals.entity) - {"", *starts}
         remedy = (
             f"The readings have no machine {listing(sorted(unknown), 3)}." if unknown else "Check its dates and zone."
@@ -115,7 +114,7 @@ def _check_flags(
 
 
 def bag_readings(inputs: Sequence[Input], recipe: Recipe, logs: Logs, mapper: Mapper = on_threads) -> Iterator[Table]:
-    """Every refusal comes before the first piece."""
+    """Yields the bag table in pieces. Every refusal comes before the first."""
     with Tally(recipe) as tally:
         with open_sources(inputs) as sources:
             readings = Readings(sources, recipe.reader)
@@ -125,7 +124,7 @@ def bag_readings(inputs: Sequence[Input], recipe: Recipe, logs: Logs, mapper: Ma
 
 
 def _batches(tally: Tally, recipe: Recipe, marks: Marks) -> Iterator[tuple[str, Windows, int]]:
-    """A machine, some whole bags of its windows, and how many windows of history stand before those."""
+    """Yields a machine, some whole bags of its windows, and how many windows of history stand before those."""
     for entity in tally.machines:
         history = None
         for windows in tally.windows(entity, recipe.sensors, recipe.angles):
@@ -134,7 +133,7 @@ def _batches(tally: Tally, recipe: Recipe, marks: Marks) -> Iterator[tuple[str, 
 
 
 def found_recipe(readings: Readings, tally: Tally) -> Recipe:
-    """The tally's, with what the readings have shown."""
+    """Returns the tally's recipe, with what the readings have shown."""
     sensors = _sensors(readings, tally)
     if tally.recipe.peers:
         check_fleet(len(tally.machines), "the input")
@@ -156,7 +155,8 @@ def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
         recipe = with_remarks(recipe, remarks_of(events, entries_met(events, starts, recipe.bag_grid)))
     for other in filter(None, (truth, exclude, marks.healthy)):
         met = coverage(other, starts, recipe.window_grid)
-        (log.info if met.used or logs.may_be_past else log.warning)(met.sentence(other.name, "window"))
+        say = log.info if met.used or logs.may_be_past else log.warning
+        say(met.sentence(other.name, "window"))
 
     columns = ("label", "truth") if truth or recipe.reader.truth_column else ("label",)
     featuriser = Featuriser(recipe, zone, bool(recipe.reader.entity), columns)

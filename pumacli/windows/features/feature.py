@@ -4,13 +4,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
+
+from pumacli.core.table import Table
 from pumacli.windows.recipe import Recipe
 from pumacli.windows.statistics import STATISTICS, Kind
 
 
 @dataclass(frozen=True)
 class Feature:
-    """A column that was made elsewhere is its own sensor, and has no `statistic`."""
+    """What a column shows. One that was made elsewhere is its own sensor, and has no `statistic`."""
 
     sensor: str
     statistic: str = ""
@@ -39,16 +42,30 @@ def column_name(sensor: str, statistic: str) -> str:
     return f"{sensor}__{statistic}"
 
 
+def low_and_high(table: Table, sensor: str) -> tuple[np.ndarray, np.ndarray]:
+    """Returns a sensor's `min` and `max` columns."""
+    return table[column_name(sensor, "min")], table[column_name(sensor, "max")]
+
+
+def statistic_of(table: Table, sensors: Iterable[str], statistic: str) -> np.ndarray:
+    """Returns one statistic of these sensors, as (sensors, rows)."""
+    return table.matrix([column_name(sensor, statistic) for sensor in sensors]).T
+
+
+def has_statistics(table: Table, sensor: str, *statistics: str) -> bool:
+    return all(column_name(sensor, statistic) in table for statistic in statistics)
+
+
 def feature_names(recipe: Recipe) -> list[str]:
     return [column_name(sensor, statistic) for sensor in recipe.sensors for statistic in recipe.statistics]
 
 
 def sensors_of(names: Iterable[str]) -> list[str]:
-    """In order of first appearance."""
+    """Returns the sensors of these columns, in order of first appearance."""
     return list(dict.fromkeys(Feature.named(name).sensor for name in names))
 
 
 def level_columns(names: Iterable[str]) -> dict[str, str]:
-    """For each sensor, the column that shows its level."""
+    """Returns, for each sensor, the column that shows its level."""
     described = {name: Feature.named(name) for name in names}
     return {feature.sensor: name for name, feature in described.items() if feature.statistic in ("mean", "")}
