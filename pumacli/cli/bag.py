@@ -6,12 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from pumacli.cli.parameters import Given, Options, Texts, argument
-from pumacli.cli.shell import aligned, inputs_or_stdin, show, show_json
+from pumacli.cli.shell import inputs_or_stdin, show, show_json
 from pumacli.commands.config import Config
 from pumacli.commands.options import BagCommand
 from pumacli.core.clock.durations import duration_in_words
 from pumacli.core.errors import counted, listing
 from pumacli.core.options import build
+from pumacli.core.text import aligned
 
 SHOWN_FILES, SHOWN_MACHINES, SHOWN_WORDS = 5, 20, 4
 

@@ -76,8 +76,8 @@ def _sensitivity_lines(model: "Model") -> list[str]:
     level = model.bag if model.detector.bags_only else model.instance
     rows = [("sensitivity", "threshold", "flagged episodes found", f"{verdict.unit}s alerting", "alerts a week")]
     for name in SENSITIVITIES:
-        trade = verdict.sensitivities[name]
-        found = f"{trade.found} of {verdict.episodes}" if verdict.episodes else "-"
-        rate = "-" if trade.alerts_per_week is None else f"{trade.alerts_per_week:,.2f}"
-        rows.append((name, f"{level.at(name):.4g}", found, f"{trade.alert_share:.1%}", rate))
+        point = verdict.sensitivities[name]
+        found = f"{point.found} of {verdict.episodes}" if verdict.episodes else "-"
+        rate = "-" if point.alerts_per_week is None else f"{point.alerts_per_week:,.2f}"
+        rows.append((name, f"{level.at(name):.4g}", found, f"{point.alert_share:.1%}", rate))
     return ["", *aligned(rows)]

@@ -2,13 +2,13 @@
 
 import sys
 from collections.abc import Iterator
-from dataclasses import Field, fields
-from typing import Annotated, Any
+from typing import Annotated
 
 from pumacli.cli.parameters import argument
-from pumacli.cli.shell import aligned, show
+from pumacli.cli.shell import show
 from pumacli.core.log import log
-from pumacli.core.text import GAP, as_text, terminal_width, wrapped
+from pumacli.core.options import Option, options_of
+from pumacli.core.text import GAP, aligned, as_text, terminal_width, wrapped
 from pumacli.methods.registry import GROUPS, METHODS, Method, find_method
 
 NO_VIEWS = "Knows no expected values, so it misses subtle faults in a series."
@@ -27,7 +27,8 @@ def run(*, name: Annotated[str | None, argument("NAME")] = None) -> None:
         log.info("`puad eval --method` also takes detectors from PyOD, like pyod:KNN.")
         return
     module = find_method(name).load()
-    settings = [_setting_row(entry, module.PAPER) for entry in fields(module.DEFAULTS)]
+    defaults: type = type(module.DEFAULTS)
+    settings = [_setting_row(setting, module.PAPER) for setting in options_of(defaults).values()]
     table = aligned([("--set", "default", "paper", ""), *settings]) if settings else ["It has no settings."]
     note = ["", "No published settings are known for it."] if settings and module.PAPER is None else []
     caveat = [] if METHODS[name].has_views else [NO_VIEWS]
@@ -56,8 +57,6 @@ def _summary(method: Method) -> str:
     return method.summary if method.has_views else f"{method.summary} *"
 
 
-def _setting_row(entry: Field[Any], paper: object) -> tuple[str, ...]:
-    meaning, choices = entry.metadata["help"], entry.metadata["choices"]
-    if len(choices) > 1:
-        meaning += f": {', '.join(choices)}"
-    return entry.name, as_text(entry.default), as_text(getattr(paper, entry.name, "-")), meaning
+def _setting_row(setting: Option, paper: object) -> tuple[str, ...]:
+    meaning = f"{setting.help}: {', '.join(setting.choices)}" if len(setting.choices) > 1 else setting.help
+    return setting.name, as_text(setting.default), as_text(getattr(paper, setting.name, "-")), meaning

@@ -50,6 +50,9 @@ def _parameter(option: Option) -> Parameter:
         show_default=False,
         autocompletion=(lambda: list(option.offers)) if option.offers else None,
     )
-    is_parsed_by_typer = option.kind in (bool, int, float) and not option.percent
-    kind = list[str] if option.kind is list else option.kind if is_parsed_by_typer else str
+    kind: Any = str
+    if option.kind is list:
+        kind = list[str]
+    elif option.kind in (bool, int, float) and not option.percent:  # Typer parses these
+        kind = option.kind
     return Parameter(option.name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, declared])

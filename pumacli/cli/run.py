@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 from pumacli.cli.parameters import Debug, Given, Options, Texts, argument
-from pumacli.cli.score import ALERT, DEAD_FEED
-from pumacli.cli.shell import show, tell
+from pumacli.cli.shell import ALERT, DEAD_FEED, exit_if_any, show
 from pumacli.commands.config import Config
 from pumacli.commands.options import RunCommand
 from pumacli.core.errors import PuadError
@@ -38,21 +37,14 @@ def run(
         passed, failures = try_site(own, names)
         if passed:
             show(passed)
-        _exit_if_any(failures, PuadError.exit_code)
+        exit_if_any(failures, PuadError.exit_code)
         return
     from pumacli.site.run import SiteRun
 
     outcome = SiteRun(own, names, build(RunCommand, config.under(given)), debug).run()
     log.info(f"{'Nothing new was read. ' if outcome.is_idle else ''}The site's page is {own.folder / PAGE}.")
-    _exit_if_any([*outcome.failures, *outcome.stale], PuadError.exit_code if outcome.failures else DEAD_FEED)
+    exit_if_any([*outcome.failures, *outcome.stale], PuadError.exit_code if outcome.failures else DEAD_FEED)
     if outcome.is_idle:
         raise typer.Exit(DEAD_FEED)
     if fail_on_alert and outcome.alerts:
         raise typer.Exit(ALERT)
-
-
-def _exit_if_any(complaints: list[str], status: int) -> None:
-    for complaint in complaints:
-        tell(f"puad: {complaint}")
-    if complaints:
-        raise typer.Exit(status)

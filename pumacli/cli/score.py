@@ -5,11 +5,9 @@ from typing import Annotated
 import typer
 
 from pumacli.cli.parameters import Given, Options, Texts, argument
-from pumacli.cli.shell import inputs_or_stdin, tell
+from pumacli.cli.shell import ALERT, DEAD_FEED, exit_if_any, inputs_or_stdin
 from pumacli.commands.config import Config
 from pumacli.commands.options import ScoreCommand
-
-ALERT, DEAD_FEED = 3, 4
 
 
 def run(
@@ -28,7 +26,6 @@ def run(
 
     outcome, _ = score(model, inputs_or_stdin(data), given, config, must_finish=fail_on_alert)
     if outcome.dead_feed:
-        tell(f"puad: {outcome.dead_feed}")
-        raise typer.Exit(DEAD_FEED)
+        exit_if_any([outcome.dead_feed], DEAD_FEED)
     if fail_on_alert and outcome.alerts:
         raise typer.Exit(ALERT)

@@ -18,9 +18,8 @@ from pumacli.cli.parameters import ConfigFile, Debug, Options, Quiet
 from pumacli.commands.config import Config
 from pumacli.core.errors import PuadError, UsageError, explained, printable
 from pumacli.core.log import log
-from pumacli.core.text import aligned as aligned  # the commands take it from here, with `show`
 
-INTERRUPTED = 130
+ALERT, DEAD_FEED, INTERRUPTED = 3, 4, 130  # exit statuses
 COMMON = (("config", ConfigFile, None), ("quiet", Quiet, False), ("debug", Debug, False), ("help_all", HelpAll, False))
 
 
@@ -43,6 +42,14 @@ def tell(message: str, must_arrive: bool = False) -> None:
     except OSError as error:
         if must_arrive:
             raise PuadError(f"standard error cannot be written ({error.strerror}).") from error
+
+
+def exit_if_any(complaints: list[str], status: int) -> None:
+    """Prints each complaint, and exits with this status if there was one."""
+    for complaint in complaints:
+        tell(f"puad: {complaint}")
+    if complaints:
+        raise typer.Exit(status)
 
 
 def show(lines: Iterable[str]) -> None:
@@ -152,7 +159,8 @@ def command(name: str, function: Callable[..., None]) -> Callable[..., None]:
         with _reporting_to_shell(quiet=False, debug=typed["debug"] or invocation.debug):
             config = typed["config"] = Config.read(typed.get("site") or typed["config"], name)
         for key, is_on in (config.general | config.own).items():
-            if typed.get(switch := "as_json" if key == "json" else key) is False and switch in {*own, "quiet", "debug"}:
+            switch = "as_json" if key == "json" else key
+            if typed.get(switch) is False and switch in {*own, "quiet", "debug"}:
                 typed[switch] = is_on
         with _reporting_to_shell(typed["quiet"] or invocation.quiet, typed["debug"] or invocation.debug):
             function(**{key: groups[key].given(typed) if key in groups else typed[key] for key in own})

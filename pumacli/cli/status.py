@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 from pumacli.cli.parameters import Given, Options, Texts, argument
-from pumacli.cli.score import ALERT, DEAD_FEED
-from pumacli.cli.shell import tell
+from pumacli.cli.shell import ALERT, DEAD_FEED, exit_if_any
 from pumacli.commands.config import Config
 from pumacli.commands.options import StatusCommand
 
@@ -25,9 +24,6 @@ def run(
     from pumacli.site.status import status
 
     entries, stale = status(states or [], given, config)
-    for complaint in stale:
-        tell(f"puad: {complaint}")
-    if stale:
-        raise typer.Exit(DEAD_FEED)
+    exit_if_any(stale, DEAD_FEED)
     if fail_on_alert and any(entry.needs_a_look for entry in entries):
         raise typer.Exit(ALERT)

@@ -8,7 +8,7 @@ from pumacli.commands.bag import recipe_for
 from pumacli.commands.options import TABLE_READING, TrainCommand, WindowOptions
 from pumacli.core.errors import NoReadingsError
 from pumacli.core.log import log, muted
-from pumacli.core.options import options_of
+from pumacli.core.options import warn_of_ignored
 from pumacli.core.table import RESERVED, Table, concat
 from pumacli.io.bag_tables import is_written_by_score, stored_recipe
 from pumacli.io.columns.time_columns import find_time_columns, form_of
@@ -39,9 +39,7 @@ def training_table(inputs: Sequence[Input], options: TrainCommand, given: Mappin
 
 def table_reading(reader: ReadOptions, given: Mapping[str, Any]) -> ReadOptions:
     """The options that apply to a bag table. It warns of the others among those that were `given`."""
-    for name, option in {**options_of(WindowOptions), **options_of(ReadOptions)}.items():
-        if given.get(name) is not None and name not in ("off", "peers", *TABLE_READING):
-            log.warning(f"{option.spelling} has no effect on a bag table.")
+    warn_of_ignored(given, (WindowOptions, ReadOptions), ("off", "peers", *TABLE_READING), "on a bag table")
     return ReadOptions(**{name: getattr(reader, name) for name in TABLE_READING})
 
 

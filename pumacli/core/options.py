@@ -5,22 +5,25 @@
 
 import csv
 import io
+import math
 import os
 import shlex
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import Field, dataclass, field, fields, replace
 from datetime import timedelta, tzinfo
 from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
 from types import UnionType
-from typing import Any, TypeVar, cast, get_args, get_origin
+from typing import Any, TypeVar, get_args, get_origin
 
 from pumacli.core.errors import UsageError
 from pumacli.core.log import log
 
 T = TypeVar("T")
 NUMBER_KINDS: dict[type, type] = {int: Integral, float: Real}
+NUMBER_WORDS = {int: "a whole number", float: "a number", tuple: "whole numbers"}
+TRUTH_WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,9 @@ class Option:
     offers: Collection[str] = ()  # what the shell completes
     commas: bool = False  # whether one text may hold several values
     percent: bool = False  # whether 50% may stand for 0.5
-    least: int | None = None  # on the command line
+    least: float | None = None  # on the command line, and for a method's setting
+    below: float = math.inf  # for a method's setting
+    choices: tuple[str, ...] = ()  # for a method's setting that is a text
     is_secret: bool = False  # and so never shown again
     parse: Callable[[Any], Any] | None = None  # the last step from what was given to the field's value
     annotation: Any = None
@@ -67,10 +72,28 @@ class Option:
         elif self.percent and isinstance(given, str):
             value = self._share(given.strip())
         elif self.kind in NUMBER_KINDS and not isinstance(given, NUMBER_KINDS[self.kind]):
-            raise UsageError(
-                f"{self.name} takes {'a whole' if self.kind is int else 'a'} number, but got {given!r:.40}."
-            )
+            raise UsageError(f"{self.name} takes {NUMBER_WORDS[self.kind]}, but got {given!r:.40}.")
         return self.parse(value) if self.parse else value
+
+    def setting_of(self, text: str) -> object:
+        """Returns the text as a value of the default's type. Raises if it is none of the choices, or out of range."""
+        kind: Any = type(self.default)
+        if kind in (str, bool):
+            allowed = TRUTH_WORDS if kind is bool else {choice: choice for choice in self.choices}
+            if "pyod:NAME" in allowed and text.startswith("pyod:"):
+                return text
+            if text not in allowed:
+                raise UsageError(f'{self.name} cannot be "{text}". Use one of {", ".join(allowed)}.')
+            return allowed[text]
+        try:
+            numbers = [int(part) for part in text.split(",")] if kind is tuple else [kind(text)]
+        except ValueError:
+            numbers = [math.nan]
+        least = self.least or 0
+        if not all(least <= number < self.below for number in numbers):
+            limits = f"at least {least}" + (f" and below {self.below}" if self.below < math.inf else "")
+            raise UsageError(f'{self.name} cannot be "{text}". Give {NUMBER_WORDS[kind]} of {limits}.')
+        return tuple(numbers) if kind is tuple else numbers[0]
 
     def _share(self, text: str) -> float:
         try:
@@ -93,6 +116,12 @@ def group(cls: type, only: Collection[str] = (), without: Collection[str] = ()) 
     return field(default_factory=cls, metadata={"group": cls, "names": names})
 
 
+def _declared(entry: Field[Any]) -> Option | None:
+    """Returns the field's option, with its name and type filled in. None if users cannot set the field."""
+    declared = entry.metadata.get("option")
+    return declared and replace(declared, name=declared.name or entry.name, annotation=entry.type)
+
+
 @cache
 def options_of(cls: type) -> Mapping[str, Option]:
     """The options of a dataclass and of its groups, by name."""
@@ -101,48 +130,61 @@ def options_of(cls: type) -> Mapping[str, Option]:
         if "group" in entry.metadata:
             members = options_of(entry.metadata["group"])
             found |= {name: members[name] for name in entry.metadata["names"]}
-        elif declared := entry.metadata.get("option"):
-            name = declared.name or entry.name
-            found[name] = replace(declared, name=name, annotation=entry.type)
+        elif declared := _declared(entry):
+            found[declared.name] = declared
     return found
 
 
 def build(cls: type[T], given: Mapping[str, Any]) -> T:
     """The dataclass, from values by the names of its options. One that is absent or None keeps its default."""
-    values, known = {}, options_of(cast(type, cls))
+    values = {}
     for entry in fields(cls):  # type: ignore[arg-type]
+        declared = _declared(entry)
         if "group" in entry.metadata:
             members = {name: given.get(name) for name in entry.metadata["names"]}
             values[entry.name] = build(entry.metadata["group"], members)
-        elif declared := entry.metadata.get("option"):
-            value = given.get(declared.name or entry.name)
-            if value is not None:
-                values[entry.name] = known[declared.name or entry.name].value_of(value)
+        elif declared and given.get(declared.name) is not None:
+            values[entry.name] = declared.value_of(given[declared.name])
     return cls(**values)
 
 
 def warn_of_no_effect(options: Any, names: Collection[str], when: str) -> None:
     """Tells the user of those among the named fields that were set. `when` completes "has no effect"."""
     for entry in fields(options):
-        declared = entry.metadata.get("option")
+        declared = _declared(entry)
         if entry.name in names and declared and getattr(options, entry.name) != declared.default:
-            log.warning(f"{replace(declared, name=declared.name or entry.name).spelling} has no effect {when}.")
+            log.warning(f"{declared.spelling} has no effect {when}.")
+
+
+def warn_of_ignored(given: Mapping[str, Any], classes: Iterable[type], used: Collection[str], when: str) -> None:
+    """Warns of each option of these dataclasses that was given, but is not `used`. `when` completes "has no effect"."""
+    options = {name: declared for cls in classes for name, declared in options_of(cls).items()}
+    for name, declared in options.items():
+        if given.get(name) is not None and name not in used:
+            log.warning(f"{declared.spelling} has no effect {when}.")
 
 
 def as_typed(options: Any) -> list[str]:
-    """The words of a command line that would set these."""
+    """Returns the words of a command line that would set these options, without any secret."""
     words = []
     for entry in fields(options):
-        value, declared = getattr(options, entry.name), entry.metadata.get("option")
+        value, declared = getattr(options, entry.name), _declared(entry)
         if "group" in entry.metadata:
             words += as_typed(value)
-        elif declared and declared.is_secret:
-            continue
-        elif declared and (len(value) if isinstance(value, tuple) else value != declared.default):
-            flag = replace(declared, name=declared.name or entry.name).spelling.split("/")[-(value is False)]
-            values = [f"{name}={one}" for name, one in value.items()] if isinstance(value, Mapping) else as_list(value)
-            words += [flag] if isinstance(value, bool) else [word for one in values for word in (flag, as_word(one))]
+        elif declared and not declared.is_secret:
+            words += _typed_words(declared, value)
     return words
+
+
+def _typed_words(declared: Option, value: Any) -> list[str]:
+    is_set = len(value) if isinstance(value, tuple) else value != declared.default
+    if not is_set:
+        return []
+    flags = declared.spelling.split("/")  # a switch may have a second spelling, which turns it off
+    if isinstance(value, bool):
+        return [flags[0] if value else flags[-1]]
+    values = [f"{name}={one}" for name, one in value.items()] if isinstance(value, Mapping) else as_list(value)
+    return [word for one in values for word in (flags[0], as_word(one))]
 
 
 def as_word(value: object) -> str:
