@@ -11,6 +11,7 @@ from pumacli.core.errors import PuadError, UsageError, counted
 from pumacli.core.log import log, muted
 from pumacli.core.table import HEALTHY, Table, concat
 from pumacli.evaluation.readings import SensorBands
+from pumacli.evaluation.review import with_answer_column
 from pumacli.expected.series import FEWEST_FOR_VIEWS
 from pumacli.io.fault_logs.events import read_events
 from pumacli.io.files.atomic import Replacements, is_stream
@@ -18,7 +19,7 @@ from pumacli.io.files.sources import Input
 from pumacli.io.formats.writers import table_output
 from pumacli.report.origin import Origin
 from pumacli.training.core import Trained
-from pumacli.training.upkeep.questions import WordedQuestion, question_rows, questions_of
+from pumacli.training.questions import WordedQuestion, question_rows, questions_of
 from pumacli.windows.bagging.amend import table_context
 from pumacli.windows.marks import rows_met
 
@@ -33,7 +34,7 @@ def write_questions(
             f"{FEWEST_FOR_VIEWS} unflagged windows. Elsewhere, --hidden-positives lists the likeliest faults."
         )
     questions = questions_of(trained, table)
-    rows = question_rows(questions, table)
+    rows = with_answer_column(question_rows(questions, table))
     _refuse_to_lose_answers(options.ask, table, options)
     with table_output(options.ask, opened_by=files.open) as writer:
         writer.write(rows.select("start", "end", "entity", "reason", "fault"))
@@ -64,6 +65,6 @@ def _page(origin: Origin, target: str, trained: Trained, questions: list[WordedQ
 
     readings = SensorBands.joined([question.readings for question in questions], trained.model.counters)
     quotes = [question.quote for question in questions if question.quote]
-    is_csv = Path(target).suffix.lower() in (".csv", ".txt")
-    download = "answers.csv" if is_stream(target) else Path(target).name if is_csv else f"{Path(target).stem}.csv"
+    path = Path("answers.csv" if is_stream(target) else target)
+    download = path.name if path.suffix.lower() in (".csv", ".txt") else f"{path.stem}.csv"
     return questions_report(origin, download, rows, readings, concat(quotes) if quotes else None)

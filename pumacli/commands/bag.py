@@ -28,13 +28,9 @@ def recipe_for(cutting: WindowOptions, reader: ReadOptions) -> Recipe | None:
         raise UsageError("--peers compares the machines of a fleet. Give --entity with the column that names them.")
     reader = replace(reader, named_sensors=cutting.angles + cutting.counters)
     recipe = Recipe.from_flags(cutting.window, cutting.bag, cutting.offset, cutting.off, reader)
-    recipe = replace(recipe, peers=cutting.peers)
-    angles, counters = (
-        tuple(name for name in names if name.lower() != "none") for names in (cutting.angles, cutting.counters)
-    )
-    return replace(
-        recipe, angles=angles, detects_angles=not cutting.angles, counters=counters if cutting.counters else None
-    )
+    angles = tuple(name for name in cutting.angles if name.lower() != "none")
+    counters = tuple(name for name in cutting.counters if name.lower() != "none") if cutting.counters else None
+    return replace(recipe, peers=cutting.peers, angles=angles, detects_angles=not cutting.angles, counters=counters)
 
 
 def _warn_of_unused(inputs: Sequence[Input], options: BagCommand) -> None:

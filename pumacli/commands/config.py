@@ -125,9 +125,10 @@ class Config:
         given = {name: value for name, value in given.items() if value is not None}
         layers = [dict(self.general), stored or {}, self.own, given]
         values = {name: value for layer in layers for name, value in layer.items()}
-        for name in filter(values.__contains__, CUMULATIVE):
-            texts = (text for layer in layers for text in _texts(layer.get(name) or ()))
-            values[name] = tuple(dict.fromkeys(takewhile(lambda text: text != NONE, reversed(list(texts)))))[::-1]
+        for name in values.keys() & CUMULATIVE:
+            texts = [text for layer in layers for text in _texts(layer.get(name) or ())]
+            latest_first = takewhile(lambda text: text != NONE, reversed(texts))
+            values[name] = tuple(dict.fromkeys(latest_first))[::-1]  # one that is repeated has its last place
         if "events" not in values and "truth" not in values:  # how to read the log is then meant for other commands
             unused = options_of(EventOptions).keys() - self.own.keys() - given.keys()
             values = {name: value for name, value in values.items() if name not in unused}

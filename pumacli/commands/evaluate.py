@@ -11,16 +11,15 @@ from pumacli.commands.training_input import are_readings, bagged, table_reading
 from pumacli.core.clock.intervals import Intervals
 from pumacli.core.errors import PuadError, counted
 from pumacli.core.log import Progress, Warnings, log, muted, no_progress, said_once
-from pumacli.core.options import build, options_of, warn_of_no_effect
+from pumacli.core.options import build, options_of, warn_of_ignored, warn_of_no_effect
 from pumacli.core.parallel import workers
 from pumacli.core.table import ASKED, Table
-from pumacli.evaluation.alert_lists import judge_alerts
-from pumacli.evaluation.answers import with_marks_of
 from pumacli.evaluation.fault_rows import fault_rows, faulty_rows
 from pumacli.evaluation.figures import can_be_judged, evaluate_scores, no_figures
-from pumacli.evaluation.logs import as_fault_log, with_logs
+from pumacli.evaluation.incidents import judge_alerts
+from pumacli.evaluation.logs import as_fault_log, with_logs, with_marks_of
 from pumacli.evaluation.records import Evaluation, Result
-from pumacli.evaluation.review import LISTED, by_peak, review_alerts, review_list
+from pumacli.evaluation.review import LISTED, review_alerts, review_list, with_answer_column
 from pumacli.io.bag_tables import is_alert_list
 from pumacli.io.files.atomic import check_targets, open_output
 from pumacli.io.files.sources import Input, Source, open_sources
@@ -30,8 +29,7 @@ from pumacli.ledger.faults import FaultLog
 from pumacli.methods.registry import DEFAULT_METHOD
 from pumacli.model.scored import score_batch
 from pumacli.report.origin import Origin
-from pumacli.training.data_id import data_id
-from pumacli.training.dataset import read_tables
+from pumacli.training.dataset import data_id, read_tables
 from pumacli.training.options import TrainOptions
 from pumacli.training.peers import with_peers
 from pumacli.windows.bagging.amend import read_marks
@@ -54,7 +52,8 @@ def evaluate(
     for target in (asked.review, asked.faults_out):
         format_for(target)
     check_targets([asked.report, asked.review, asked.faults_out], [*inputs, *asked.logs.inputs])
-    with (warnings := Warnings()).kept(), open_sources(inputs) as sources:
+    warnings = Warnings()
+    with warnings.kept(), open_sources(inputs) as sources:
         cutting = replace(asked.cutting, window=next(iter(asked.window), None))
         has_readings = are_readings(sources, cutting, asked.reader, asked.logs)
         options = build(CrossValidateCommand if has_readings and command is EvalCommand else command, values)
@@ -87,9 +86,7 @@ def _warn_of_unused(given: Mapping[str, Any], options: EvalCommand) -> None:
     command: type = type(options)
     conditions = {BacktestCommand: "with --backtest", CrossValidateCommand: "without --backtest"}
     when = conditions.get(command, "on scores, without --method or --backtest")
-    for name, option in {**options_of(CrossValidateCommand), **options_of(BacktestCommand)}.items():
-        if given.get(name) is not None and name not in options_of(command):
-            log.warning(f"{option.spelling} has no effect {when}.")
+    warn_of_ignored(given, (CrossValidateCommand, BacktestCommand), options_of(command), when)
 
 
 def _judge_scores(table: Table, options: EvalCommand) -> Result | None:
@@ -145,7 +142,8 @@ def _bagged(sources: Sequence[Source], options: ComparingCommand) -> tuple[list[
 def _bag_table(
     sources: Sequence[Source], options: ComparingCommand, given: Mapping[str, Any]
 ) -> tuple[list[Table], FaultLog]:
-    table = read_tables(sources, reader := table_reading(options.reader, given))
+    reader = table_reading(options.reader, given)
+    table = read_tables(sources, reader)
     if is_alert_list(table.columns):
         raise PuadError(f"{table.name} lists alerts, and --method needs a bag table. Leave --method out to judge them.")
     table, fault_log = with_logs(table, options.logs, reader, options.cutting.off)
@@ -179,7 +177,11 @@ def _compare(
 
 def _write_faults(target: str, result: Result) -> None:
     ledger, scores = result.figures.ledger, result.scores
-    rows = fault_rows(ledger, scores, result.readings) if ledger else faulty_rows(scores) if scores else None
+    rows = None
+    if ledger:
+        rows = fault_rows(ledger, scores, result.readings)
+    elif scores:
+        rows = faulty_rows(scores)
     if rows is None:
         raise PuadError("--faults-out needs alerts, and these scores have no alert or alert_id column. Add one.")
     with table_output(target) as writer:
@@ -194,12 +196,12 @@ def _write_review(target: str, episodes: Table) -> None:
 
 def _questions(table: Table, training: TrainOptions) -> Table:
     """Those that `train --ask` would choose, in the columns of a review list."""
+    from pumacli.training.questions import question_rows, questions_of
     from pumacli.training.train import train_model  # judging scores needs none of the training code
-    from pumacli.training.upkeep.questions import question_rows, questions_of
 
     with muted():
         trained = train_model(table, training)
     if trained.model.views is None:
         return review_list(with_marks_of(table, score_batch(trained.model, table).table))
-    rows = by_peak(question_rows(questions_of(trained, table, LISTED), table))
+    rows = with_answer_column(question_rows(questions_of(trained, table, LISTED), table).highest_first("peak_prob"))
     return rows.select("entity", "start", "end", "peak_prob", "sensors", "fault", "reason")

@@ -66,7 +66,8 @@ def score(
     targets = [options.output, options.bags_out, scoring.state, options.report]
     check_targets(targets, [model, *inputs, *scoring.logs.inputs])
 
-    named, model = model, model if isinstance(model, Model) else load_model(model)
+    named = model
+    model = model if isinstance(model, Model) else load_model(model)
     # None leaves it to the model.
     scoring = build(ScoreCommand, config.under(given, stored=dict.fromkeys(reading_options(model)))).scoring
     to_collect = [scoring.level] if collect else []

@@ -83,9 +83,8 @@ def simulate(days: int = HISTORY_DAYS + LATER_DAYS, seed: int = 7, plain_from: i
     rng = np.random.default_rng(seed)
     times = np.arange(START, START + days * DAY, STEP)
     sensors = _healthy(times, rng)
-    starts = (
-        START + np.arange(days // 2) * 2 * DAY + rng.integers(12 * HOUR // STEP, 44 * HOUR // STEP, days // 2) * STEP
-    )
+    delays = rng.integers(12 * HOUR // STEP, 44 * HOUR // STEP, days // 2) * STEP
+    starts = START + np.arange(days // 2) * 2 * DAY + delays
     ends = starts + rng.integers(15, 90, len(starts)) * STEP
     kinds, strengths = rng.choice(list(FAULTS), len(starts)), rng.uniform(0.35, 1.3, len(starts))
     for start, end, kind, strength in zip(starts, ends, kinds, strengths, strict=True):
@@ -97,19 +96,11 @@ def simulate(days: int = HISTORY_DAYS + LATER_DAYS, seed: int = 7, plain_from: i
     noticed = rng.random(len(starts)) < FLAGGED_SHARE * strengths / strengths.mean()
     first_shift = (starts - FIRST_SHIFT) // SHIFT * SHIFT + FIRST_SHIFT
     last_shift = -((FIRST_SHIFT - ends) // SHIFT) * SHIFT + FIRST_SHIFT
-    return Pump(
-        Table(
-            {"timestamp": as_times(times), **{name: sensors[name].round(digits) for name, digits in DECIMALS.items()}}
-        ),
-        Table({"start": as_times(starts), "end": as_times(ends), "kind": kinds.astype(object)}),
-        Table(
-            {
-                "start": as_times(first_shift),
-                "end": as_times(last_shift),
-                "remark": texts("noticed on shift", len(starts)),
-            }
-        ).take(noticed),
-    )
+    readings = {name: sensors[name].round(digits) for name, digits in DECIMALS.items()}
+    faults = Table({"start": as_times(starts), "end": as_times(ends), "kind": kinds.astype(object)})
+    remarks = texts("noticed on shift", len(starts))
+    flags = Table({"start": as_times(first_shift), "end": as_times(last_shift), "remark": remarks})
+    return Pump(Table({"timestamp": as_times(times), **readings}), faults, flags.take(noticed))
 
 
 def sample_files() -> dict[str, bytes]:

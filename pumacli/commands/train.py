@@ -56,9 +56,9 @@ def advise(trained: Trained, table: Table, options: TrainOptions) -> None:
         found = likely_context(sensors, partial(held_share_in, trained.data.table))
         watched = watched_sensors(options.watch, sensors, context=[])
         advice = [context_advice(found, sensors, options.context, list(watched))]
-        if (recipe := trained.model.recipe) and (routines := trained.model.routines):
+        if (recipe := trained.model.recipe) and (preprocessor := trained.model.routines):
             context = [*context_sensors(options.context, sensors), *found]
-            advice.append(peers_advice(trained.data.table, recipe, comparable_sensors(routines, context)))
+            advice.append(peers_advice(trained.data.table, recipe, comparable_sensors(preprocessor, context)))
         for line in filter(None, advice + noisy_sensors_advice(trained.model, table, found)):
             log.info(line)
 
@@ -86,9 +86,9 @@ def _update(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, p
         logs=replace(options.logs, may_be_past=True),
         reader=replace(options.reader, former_sensors=tuple(former_sensors(old))),
     )
-    remarks: list[Message] = []
+    messages: list[Message] = []
     try:
-        with recorded() as remarks:  # the outcome is to be said first
+        with recorded() as messages:  # the outcome is to be said first
             table = training_table(inputs, options, given)
             outcome = update(old, table, options.training, progress, has_log=bool(len(options.logs.events)))
             if outcome.trained:
@@ -100,7 +100,7 @@ def _update(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, p
         else:
             log.warning(f"{path} stays as it is: {outcome.reason}")
     finally:
-        say(remarks)
+        say(messages)
     for question in outcome.questions:
         log.warning(question)
     return outcome.trained.model if outcome.trained else old

@@ -39,9 +39,9 @@ def on_threads(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     items = iter(items)
     first = list(islice(items, 2))
     # On any other thread, such as one of these or a Dask worker's, the cores are already shared out.
-    is_worth_it = len(first) > 1 and threading.current_thread() is threading.main_thread()
+    uses_threads = len(first) > 1 and threading.current_thread() is threading.main_thread()
     items = chain(first, items)
-    if not is_worth_it:
+    if not uses_threads:
         yield from map(function, items)
         return
     with ThreadPoolExecutor(THREADS) as pool:
@@ -99,12 +99,12 @@ def _result(client: Any, future: Any) -> Any:
     from distributed import KilledWorker
     from distributed.client import FutureCancelledError
 
-    alone = 0
-    while alone < WORKER_PATIENCE_SECONDS:
+    seconds_without_worker = 0
+    while seconds_without_worker < WORKER_PATIENCE_SECONDS:
         try:
             return future.result(timeout=PATIENCE_SECONDS)
         except TimeoutError:
-            alone = 0 if client.nthreads() else alone + PATIENCE_SECONDS
+            seconds_without_worker = 0 if client.nthreads() else seconds_without_worker + PATIENCE_SECONDS
         except (KilledWorker, FutureCancelledError, ModuleNotFoundError) as error:
             raise PuadError(
                 f"the Dask cluster could not do the work ({error}). Workers need this release of puad."

@@ -24,7 +24,8 @@ _mapped: WeakSet[mmap.mmap] = WeakSet()
 def _map(file: IO[bytes]) -> mmap.mmap:
     """The file goes once the last array on it does."""
     file.flush()
-    _mapped.add(pages := mmap.mmap(file.fileno(), 0))
+    pages = mmap.mmap(file.fileno(), 0)
+    _mapped.add(pages)
     return pages
 
 

@@ -72,6 +72,14 @@ class Table:
         columns = ((name, column[rows]) for name, column in self.columns.items())
         return replace(self, columns=dict(columns) if isinstance(rows, slice) else scratch.kept(columns))
 
+    def highest_first(self, name: str) -> "Table":
+        """Returns the rows from the highest value of this column down. Ties keep their order."""
+        return self.take(np.argsort(-self[name], kind="stable"))
+
+    def spans(self, firsts: np.ndarray, lasts: np.ndarray) -> "Table":
+        """Returns the `entity`, `start` and `end` of each stretch from a row of `firsts` to that of `lasts`."""
+        return self.select("entity", "start").take(firsts).with_columns(end=self["end"][lasts])
+
     def followed_by(self, later: "Table") -> "Table":
         return concat([self, later])
 
@@ -88,6 +96,18 @@ class Table:
         scratch.let_go()
         return matrix
 
+    @property
+    def entities(self) -> np.ndarray:
+        """The name of each row's machine, which is empty outside a fleet."""
+        return self["entity"] if "entity" in self else texts("", len(self))
+
+    def entity_at(self, row: int) -> str:
+        return self["entity"][row] if "entity" in self else ""
+
+    def bag_starts(self) -> np.ndarray:
+        """Returns the instant at which each row's bag starts, or the row itself where bags are not named by a time."""
+        return self.instants("bag" if "bag" in self and self["bag"].dtype.kind == "M" else "start")
+
     def machines(self) -> Iterator[tuple[str, np.ndarray]]:
         """Each machine with its row numbers, in time order where there are times."""
         order = np.argsort(self["start"], kind="stable") if "start" in self else np.arange(len(self))
@@ -103,10 +123,14 @@ class Table:
         first = np.searchsorted(self.instants("end")[rows], start, "right")
         return rows[first : np.searchsorted(self.instants("start")[rows], end)]
 
+    def order(self) -> np.ndarray:
+        """Returns the row numbers machine by machine, and in time order."""
+        return np.concatenate([rows for _, rows in self.machines()])
+
     @property
     def is_in_order(self) -> bool:
         """Whether its rows come machine by machine, and in time order."""
-        return np.array_equal(np.concatenate([rows for _, rows in self.machines()]), np.arange(len(self)))
+        return np.array_equal(self.order(), np.arange(len(self)))
 
     @classmethod
     def from_arrow(cls, arrow: Any) -> "Table":
@@ -171,9 +195,9 @@ def padded(tables: Sequence[Table]) -> list[Table]:
     kinds = {name: column.dtype for table in tables for name, column in table.columns.items()}
 
     def column_of(table: Table, name: str) -> np.ndarray:
-        return (
-            table[name] if name in table else np.full(len(table), "" if kinds[name].hasobject else np.nan, kinds[name])
-        )
+        if name in table:
+            return table[name]
+        return np.full(len(table), "" if kinds[name].hasobject else np.nan, kinds[name])
 
     return [replace(table, columns={name: column_of(table, name) for name in kinds}) for table in tables]
 

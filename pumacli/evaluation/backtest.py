@@ -17,8 +17,8 @@ from pumacli.core.log import Progress, muted, no_progress
 from pumacli.core.parallel import Mapper
 from pumacli.core.table import MARKS, Table
 from pumacli.core.timeline import NEVER, Timeline
-from pumacli.evaluation.answers import with_marks_of
 from pumacli.evaluation.leaderboard import compare
+from pumacli.evaluation.logs import with_marks_of
 from pumacli.evaluation.options import ComparisonPlan
 from pumacli.evaluation.outcomes import Contender, TrialOutcome, wanted_levels
 from pumacli.evaluation.records import Backtest, Result
@@ -93,7 +93,8 @@ def training_times(table: Table, schedule: Schedule) -> list[int]:
     first, last = int(grid.end(grid.floor(start.min(keepdims=True) - 1))[0]), int(start.max())
     # Half a bag more, so that a change of the clocks moves no time by a whole one.
     times = grid.floor(np.arange(first + schedule.first_wait, last + 1, schedule.period) + grid.length // 2)
-    if not len(times := times[times <= last]):
+    times = times[times <= last]
+    if not len(times):
         raise PuadError(
             f"{table.name} covers {in_words(last - first)}, all of which the first model would see. "
             "Give a shorter --retrain or --min-history, or more history."
@@ -103,10 +104,10 @@ def training_times(table: Table, schedule: Schedule) -> list[int]:
 
 def known_at(table: Table, now: int) -> Table:
     """The rows before `now`, without truth. A flag or a mark is known once the stretch that it covers is over."""
-    table = table.take(np.concatenate([rows for _, rows in table.machines()]))
+    table = table.take(table.order())
     timeline, columns = Timeline.of(table), dict(table.columns)
     columns.pop("truth", None)
-    for name in filter(columns.__contains__, ("label", *MARKS)):
+    for name in table.select("label", *MARKS).columns:
         columns[name] = np.zeros(len(table))
         for rows in timeline.stretches(table.marked(name)):
             columns[name][rows] = timeline.end[rows[-1]] <= now
@@ -184,6 +185,7 @@ def backtest(
     alerts = outcome.whole("ended")
     listed = records(alerts.take(np.argsort(alerts["start"], kind="stable"))) if alerts else []
     first_wait, period = format_duration(schedule.first_wait), format_duration(schedule.period)
-    told = Backtest(board.first.name, first_wait, period, listed, updates)
-    event, board = figures.incidents or figures.event, board if len(cases) > 1 else None
-    return replace(result, figures=replace(figures, event=event, leaderboard=board, backtest=told))
+    replayed = Backtest(board.first.name, first_wait, period, listed, updates)
+    event = figures.incidents or figures.event
+    board = board if len(cases) > 1 else None
+    return replace(result, figures=replace(figures, event=event, leaderboard=board, backtest=replayed))

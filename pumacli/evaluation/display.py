@@ -54,7 +54,7 @@ TRUTH_COLUMNS = {
 }
 PU_COLUMNS = {("pu", name): label for name, label in PU_NAMES.items() if name != "corrected_auc"}
 SERIES_PU_COLUMNS = {("pu", name): PU_NAMES[name] for name in ("alert_share", "flag_auc")}
-TOLD_COLUMNS = ("entity", "start", "end", "kind", "severity", "sensors")
+ALERT_COLUMNS = ("entity", "start", "end", "kind", "severity", "sensors")
 TRUTH_INCIDENT_COLUMNS = ["incident F1", "faults caught", "false alarms"]
 PU_INCIDENT_COLUMNS = ["incident score", "flags met", "unflagged alerts"]
 TRUTH_RANKING = [
@@ -117,7 +117,8 @@ def _worded(names: dict[T, str], words: Words) -> dict[T, str]:
 
 def _leaderboard(board: Leaderboard, words: Words) -> Section:
     has_truth, by_incidents = board.ranked_by.has_truth, board.ranked_by.by_incidents
-    columns = _worded(TRUTH_COLUMNS if has_truth else SERIES_PU_COLUMNS if by_incidents else PU_COLUMNS, words)
+    pu_columns = SERIES_PU_COLUMNS if by_incidents else PU_COLUMNS
+    columns = _worded(TRUTH_COLUMNS if has_truth else pu_columns, words)
     incident_columns = (TRUTH_INCIDENT_COLUMNS if has_truth else PU_INCIDENT_COLUMNS) if by_incidents else []
     rows = [["method", "labelled", *incident_columns, *columns.values(), "fit seconds", "folds", "verdict"]]
     for entry in board.entries:
@@ -143,17 +144,20 @@ def _level(noun: str, part: LevelFigures) -> Section:
 def _missed(rows: list[dict[str, Any]]) -> Section:
     cells = [[str(one["row"]), _number(one["peak_prob"])] for one in rows[:LISTED_ROWS]]
     notes = ["Rows count from 1, below the header."]
-    notes += [f"{len(rows) - LISTED_ROWS:,} more are in --faults-out."] * (len(rows) > LISTED_ROWS)
+    if len(rows) > LISTED_ROWS:
+        notes.append(f"{len(rows) - LISTED_ROWS:,} more are in --faults-out.")
     return Section(f"Missed: {counted(len(rows), 'faulty row')}", [["row", "probability"], *cells], notes)
 
 
 def _incidents(part: IncidentFigures) -> Section:
     title = f"Incidents: {part.caught:,} of {counted(part.faults, 'fault')} caught,"
     title += f" {counted(part.false_alarms, 'false alarm')} among {counted(part.alerts, 'alert')}"
+    notes = []
     if part.time_in_alert is not None:  # an alarm that never ends catches every fault, and is never false
         title += f", in alert {part.time_in_alert:.1%} of the time"
-    notes = ["Chance is the same alerts, slid along in time."] * (part.time_in_alert is not None)
-    notes += filter(None, [part.assumes])
+        notes.append("Chance is the same alerts, slid along in time.")
+    if part.assumes:
+        notes.append(part.assumes)
     if part.false_alerts:
         notes.append(f"False alarms began at {_some_starts(part.false_alerts)}.")
     for why in dict.fromkeys(fault["why"] for fault in part.left_out):
@@ -187,7 +191,7 @@ def _marks(part: MarkFigures) -> Section:
 
 
 def _backtest(part: Backtest, lists_alerts: bool) -> list[Section]:
-    shown = [name for name in TOLD_COLUMNS if part.alerts and name in part.alerts[0]]
+    shown = [name for name in ALERT_COLUMNS if part.alerts and name in part.alerts[0]]
     alerts = [shown, *([str(alert[name]) for name in shown] for alert in part.alerts)] if part.alerts else []
     first, every = duration_in_words(part.min_history), duration_in_words(part.retrain)
     title = f"With {part.method}, trained after {first} and updated every {every}, "
@@ -212,13 +216,14 @@ def _verdict(figures: Evaluation) -> list[str]:
 
 def answer(figures: Evaluation) -> str:
     """What a reader wants to know first."""
-    ledger, level, flags, sentences = figures.ledger, figures.instance, figures.pu, _verdict(figures)
+    ledger, flags, sentences = figures.ledger, figures.pu, _verdict(figures)
+    level = figures.instance if isinstance(figures.instance, LevelFigures) else figures.bag
     if ledger:
         found, alerts = ledger.matches, counted(len(ledger.alerts), "alert")
         faults = counted(len(ledger.faults), "flagged fault" if ledger.by_flags else "fault")
         rest = "on unflagged time" if ledger.by_flags else "false"
         sentences.append(f"Caught {found.caught:,} of {faults}, with {found.false_alarms:,} of {alerts} {rest}.")
-    elif isinstance(level := level if isinstance(level, LevelFigures) else figures.bag, LevelFigures):
+    elif isinstance(level, LevelFigures):
         ranking = f"ROC AUC is {_number(level.roc_auc)}, and average precision {_number(level.average_precision)}"
         sentences.append(f"{ranking}, where chance gets {_number(level.chance['average_precision'])}.")
     elif isinstance(flags, FlagFigures):

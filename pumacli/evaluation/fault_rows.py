@@ -83,7 +83,8 @@ def faulty_rows(scores: Table) -> Table | None:
     if alert not in scores:
         return None
     rows = numbered(scores).take(scores.marked("truth" if scores.has_numbers("truth") else "label"))
-    return rows.select("row", "entity", "bag").with_columns(caught=rows.marked(alert) * 1.0, peak_prob=rows[level])
+    caught = rows.marked(alert).astype(np.float64)
+    return rows.select("row", "entity", "bag").with_columns(caught=caught, peak_prob=rows[level])
 
 
 def missed_rows(scores: Table) -> list[dict[str, Any]] | None:

@@ -8,22 +8,26 @@ from pumacli.core.bags import Bags
 from pumacli.core.errors import PuadError
 from pumacli.core.table import HEALTHY, Table, in_bag_order
 from pumacli.core.timeline import Timeline
-from pumacli.evaluation.answers import marks_in_scores
 from pumacli.evaluation.fault_rows import missed_rows
-from pumacli.evaluation.incidents import incident_figures
+from pumacli.evaluation.incidents import incident_figures, marks_in_scores
 from pumacli.evaluation.metrics import Figures, Ranking, alert_figures, intervals, ratio
-from pumacli.evaluation.records import Evaluation, FlagFigures, IncidentFigures, LevelFigures, Undefined, Words
+from pumacli.evaluation.records import (
+    LEVEL_FIGURES,
+    Evaluation,
+    FlagFigures,
+    IncidentFigures,
+    LevelFigures,
+    Undefined,
+    Words,
+)
 from pumacli.evaluation.told import alerts_in, as_scored
 from pumacli.ledger.faults import FaultLog
 from pumacli.ledger.ledger import Ledger
 from pumacli.training import priors
 from pumacli.training.dataset import follows_previous
-from pumacli.training.folds import number_episodes
-from pumacli.training.logged_share import FlaggedBags
+from pumacli.training.folds import episode_ranks, number_episodes
 from pumacli.training.options import check_prior
-from pumacli.training.verdict import episode_ranks
 
-LEVEL_FIGURES = ("roc_auc", "average_precision", "f1", "precision", "recall")
 EVENT_FIGURES = (
     "caught",
     "recall",
@@ -104,7 +108,8 @@ class _Scored:
         """Against the true faults, or else the flags. None without times or alerts."""
         if "start" not in self.rows:
             return None
-        if (alerts := alerts_in(self.table) if alerts is None else as_scored(alerts, self.table)) is None:
+        alerts = alerts_in(self.table) if alerts is None else as_scored(alerts, self.table)
+        if alerts is None:
             return None
         is_marked = self.for_each_row(self.flagged) if self.faulty is None else self.rows.marked("truth")
         marked = Timeline.of(self.rows).stretches(is_marked)
@@ -113,14 +118,11 @@ class _Scored:
             return ledger
         return replace(ledger, known_at=self.for_each_row(ledger.scored.end[self.offsets[1:] - 1]))
 
-    def bag_ranks(self) -> np.ndarray:
-        """For each faulty episode, or else each flagged one: the share of the other bags that its own outscore."""
-        marked = self.flagged if self.faulty is None else self.faulty
-        return np.zeros(0) if marked.all() else episode_ranks(self.bag_scores, number_episodes(marked, self.follows))
-
 
 def bag_ranks(scores: Table) -> np.ndarray:
-    return _Scored.of(scores).bag_ranks()
+    scored = _Scored.of(scores)
+    marked = scored.flagged if scored.faulty is None else scored.faulty
+    return np.zeros(0) if marked.all() else episode_ranks(scored.bag_scores, number_episodes(marked, scored.follows))
 
 
 def can_be_judged(table: Table) -> bool:
@@ -197,11 +199,7 @@ def _against_truth(
         instance = _level(truth, scored.row_scores, scored.row_alert, row_group)
     if ledger is None:
         return instance, bag, Undefined(EVENT_FIGURES, "the scores have no times, or no alerts")
-    return (
-        instance,
-        bag,
-        incident_figures(ledger, scored.row_groups(scored.faulty) if with_intervals else None),
-    )
+    return instance, bag, incident_figures(ledger, scored.row_groups(scored.faulty) if with_intervals else None)
 
 
 def _level(truth: np.ndarray, scores: np.ndarray, alert: np.ndarray | None, group: np.ndarray | None) -> LevelFigures:
@@ -252,7 +250,7 @@ def _why_undefined(truth: np.ndarray, alert: np.ndarray | None) -> str | None:
 def _bag_prior(scored: _Scored, prior: float | None) -> float:
     episode = number_episodes(scored.flagged, scored.follows)
     episodes = int(episode.max()) + 1
-    share = FlaggedBags(episode, scored.follows, is_known=scored.flagged).logged_share(scored.bag_scores)
+    share = priors.FlaggedBags(episode, scored.follows, is_known=scored.flagged).logged_share(scored.bag_scores)
     bags = priors.HeldOutBags.of_bags(scored.bag_scores, scored.flagged, episodes)
     if prior is not None and len(scored.rows) == len(scored.flagged):
         return prior  # each row is a bag

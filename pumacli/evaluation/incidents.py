@@ -5,14 +5,33 @@ from typing import Any
 
 import numpy as np
 
+from pumacli.core.clock.intervals import Intervals
 from pumacli.core.errors import counted
+from pumacli.core.table import HEALTHY, Table
+from pumacli.core.timeline import Timeline
 from pumacli.evaluation.fault_rows import false_alert_rows, left_out_rows
 from pumacli.evaluation.metrics import Figures, alert_figures, defined_values, intervals, ratio
-from pumacli.evaluation.records import IncidentFigures, Intervals
+from pumacli.evaluation.records import (
+    LEVEL_FIGURES,
+    ConfidenceIntervals,
+    Evaluation,
+    IncidentFigures,
+    MarkFigures,
+    Undefined,
+)
+from pumacli.evaluation.told import distinct_alerts
 from pumacli.io.formats.writers import records
+from pumacli.ledger.faults import FaultLog, Faults
 from pumacli.ledger.ledger import Ledger, Matches
+from pumacli.ledger.spans import log_spans, machine_names, table_spans
 
 SHIFTS = 40
+NO_SCORES = "a list of alerts holds no scores; give the rows of the windows"
+NO_PERIOD = "false alarms a week, time in alert and chance need the scored period, which a list of alerts lacks"
+ALL_SCORED = (
+    "Every entry of the log is taken to lie in the scored period and on a scored machine, "
+    "so any other counts as missed."
+)
 
 
 def _median(seconds: np.ndarray) -> float | None:
@@ -33,7 +52,7 @@ def _precision_and_f1(caught: float, false_alarms: float, faults: float) -> Figu
     return {"precision": figures["precision"], "f1": figures["f1"]}
 
 
-def counted_figures(matches: Matches) -> dict[str, Any]:
+def _counted_figures(matches: Matches) -> dict[str, Any]:
     """The figures that do not depend on how long was scored."""
     return {
         "caught": matches.caught,
@@ -44,7 +63,7 @@ def counted_figures(matches: Matches) -> dict[str, Any]:
     }
 
 
-def counted_intervals(matches: Matches) -> Intervals:
+def _counted_intervals(matches: Matches) -> ConfidenceIntervals:
     """Faults are drawn one by one; for precision and F1, from one pool with the false alarms."""
     faults = len(matches.delays)
 
@@ -59,7 +78,7 @@ def counted_intervals(matches: Matches) -> Intervals:
     return found if faults > 1 else dict.fromkeys(found)
 
 
-def assumptions(ledger: Ledger) -> Iterator[str]:
+def _assumptions(ledger: Ledger) -> Iterator[str]:
     if ledger.by_flags:
         yield "The flags stand in for the faults, so a false alarm may be a fault that nobody logged."
     if count := ledger.faults.unlogged:
@@ -67,7 +86,7 @@ def assumptions(ledger: Ledger) -> Iterator[str]:
         yield f"For {counted(count, 'fault')}, only whole {unit} are known. Give the log with {option} for exact times."
 
 
-def listed(ledger: Ledger) -> dict[str, Any]:
+def _listed(ledger: Ledger) -> dict[str, Any]:
     return {"false_alerts": records(false_alert_rows(ledger)), "left_out": records(left_out_rows(ledger))}
 
 
@@ -76,7 +95,7 @@ def incident_figures(ledger: Ledger, group: np.ndarray | None) -> IncidentFigure
     weeks = ledger.scored.weeks
 
     def figures(matches: Matches) -> dict[str, Any]:
-        return counted_figures(matches) | {"false_alarms_per_week": ratio(matches.false_alarms, weeks.sum())}
+        return _counted_figures(matches) | {"false_alarms_per_week": ratio(matches.false_alarms, weeks.sum())}
 
     shifts = np.random.default_rng(0).integers(len(weeks), size=SHIFTS)
     shifted = defined_values([figures(ledger.slid(shift)) for shift in shifts])
@@ -86,14 +105,14 @@ def incident_figures(ledger: Ledger, group: np.ndarray | None) -> IncidentFigure
         **figures(matches),
         chance={name: float(values.mean()) if len(values) else None for name, values in shifted.items()},
         time_in_alert=ledger.time_in_alert,
-        interval={} if group is None else counted_intervals(matches) | _rate_interval(ledger, group),
-        reason=why_undefined(matches, "no fault lies in the scored time"),
-        assumes=" ".join(assumptions(ledger)) or None,
-        **listed(ledger),
+        interval={} if group is None else _counted_intervals(matches) | _rate_interval(ledger, group),
+        reason=_why_undefined(matches, "no fault lies in the scored time"),
+        assumes=" ".join(_assumptions(ledger)) or None,
+        **_listed(ledger),
     )
 
 
-def _rate_interval(ledger: Ledger, group: np.ndarray) -> Intervals:
+def _rate_interval(ledger: Ledger, group: np.ndarray) -> ConfidenceIntervals:
     """False alarms are drawn with the group of rows in which they begin."""
     weeks = ledger.scored.weeks
     false_alarms = np.bincount(ledger.first_rows[ledger.matches.false], minlength=len(weeks))
@@ -104,9 +123,47 @@ def _rate_interval(ledger: Ledger, group: np.ndarray) -> Intervals:
     return intervals(of_rows, group)
 
 
-def why_undefined(matches: Matches, no_faults: str) -> str | None:
+def _why_undefined(matches: Matches, no_faults: str) -> str | None:
     if not len(matches.delays):
         return no_faults
     if not len(matches.false):
         return "there is no alert, so no fault was caught"
     return None if matches.caught else "no fault was caught"
+
+
+def judge_alerts(rows: Table, log: FaultLog, are_flags: bool, healthy: Intervals) -> Evaluation:
+    alerts = distinct_alerts(rows)
+    machines = log.with_machines(machine_names(alerts))  # a machine that never alerted may still have had faults
+    ledger = Ledger(Faults.all_of(log, machines), alerts, are_flags)
+    matches = ledger.matches
+    figures = _counted_figures(matches)
+    event = IncidentFigures(
+        faults=len(matches.delays),
+        **figures,
+        false_alarms_per_week=None,
+        time_in_alert=None,
+        chance=dict.fromkeys([*figures, "false_alarms_per_week"]),
+        interval=_counted_intervals(matches) | {"false_alarms_per_week": None},
+        reason="; ".join(filter(None, [_why_undefined(matches, "the log holds no fault"), NO_PERIOD])),
+        assumes=" ".join([ALL_SCORED, *_assumptions(ledger)]),
+        **_listed(ledger),
+    )
+    level = Undefined(LEVEL_FIGURES, NO_SCORES)
+    marks = _mark_figures(ledger, ledger.faults.spans, log_spans(healthy, machines)) if healthy else None
+    return Evaluation(level, level, event, pu=None, unscored_rows=0, marks=marks, ledger=ledger)
+
+
+def _mark_figures(ledger: Ledger, yes: Timeline, healthy: Timeline) -> MarkFigures:
+    counts = ledger.answers(yes, healthy)
+    return MarkFigures(*counts, precision=ratio(counts.confirmed, counts.confirmed + counts.dismissed))
+
+
+def marks_in_scores(scores: Table, ledger: Ledger) -> MarkFigures | None:
+    """None unless the scores name their alerts, and have healthy marks."""
+    healthy = scores.marked(HEALTHY)
+    if "alert_id" not in scores or not healthy.any():
+        return None
+    windows = table_spans(scores, ledger.faults.machines)
+    # Against the truth, the ledger knows nothing of the flags.
+    flagged = np.zeros_like(healthy) if ledger.by_flags else scores.marked("label") & ~healthy
+    return _mark_figures(ledger, windows.take(flagged), windows.take(healthy))

@@ -29,7 +29,7 @@ from pumacli.ledger.ledger import Ledger
 from pumacli.model.record import AT_CHANCE, CHANCE_DEVIATION, FEWEST_TO_TELL, UNTESTED, USEFUL
 
 NOISE = 2.0  # standard errors
-LUCK = 0.05  # how often a whole leaderboard on noise may seem to have a useful entry
+SIGNIFICANCE = 0.05  # how often a whole leaderboard on noise may seem to have a useful entry
 RANKED = {
     "instance": ("roc_auc", "average_precision", "f1"),
     "bag": ("roc_auc", "average_precision", "f1"),
@@ -48,19 +48,20 @@ def compare(
         raise PuadError(f"cannot train {candidate.name} on any part of the data: {first_fold.failure}")
     some_scores = next(filter(None, finished.values()))[0].scores
     criterion = Criterion(has_truth=some_scores.has_numbers("truth"), by_incidents="start" in some_scores)
-    entries = [summarise(one, folds, fault_log, luck=LUCK / len(outcomes)) for one, folds in outcomes.items()]
+    significance = SIGNIFICANCE / len(outcomes)  # Bonferroni's correction
+    entries = [summarise(one, folds, fault_log, significance) for one, folds in outcomes.items()]
     board = _leaderboard(split, max(map(len, outcomes.values())), entries, criterion)
-    whole = TrialOutcome.joined(
-        next(own for own, one in zip(finished.values(), entries, strict=True) if one is board.first)
-    )
-    figures = evaluate_scores(scores := whole.scores, prior, log=fault_log, alerts=whole.whole("ended"))
+    first_folds = next(own for own, entry in zip(finished.values(), entries, strict=True) if entry is board.first)
+    whole = TrialOutcome.joined(first_folds)
+    scores = whole.scores
+    figures = evaluate_scores(scores, prior, log=fault_log, alerts=whole.whole("ended"))
     readings = SensorBands.joined(whole.outputs.get("readings", []), whole.counters)
     figures = replace(figures, leaderboard=board, verdict=board.first.verdict)
     return Result(figures, scores, readings, whole.whole("quotes"))
 
 
 def summarise(
-    candidate: Contender, outcomes: list[TrialOutcome], fault_log: FaultLog, luck: float = LUCK
+    candidate: Contender, outcomes: list[TrialOutcome], fault_log: FaultLog, significance: float = SIGNIFICANCE
 ) -> LeaderboardRow:
     """One line of the leaderboard. Its incidents are counted on all folds as one, since a fault may span two."""
 
@@ -83,23 +84,23 @@ def summarise(
         pu=_over_folds(folds, "pu"),
         fit_seconds=_mean([outcome.seconds for outcome in finished]),
         incidents=_pooled(whole.ledger) if whole and whole.ledger else None,
-        verdict=_verdict(ranks, whole.incidents if whole else None, luck),
+        verdict=_verdict(ranks, whole.incidents if whole else None, significance),
     )
 
 
-def _verdict(ranks: np.ndarray, incidents: IncidentFigures | None, luck: float) -> str:
-    """Useful if luck is less likely than this to rank the faults' bags so high, or to catch so many.
+def _verdict(ranks: np.ndarray, incidents: IncidentFigures | None, significance: float) -> str:
+    """Useful if significance is less likely than this to rank the faults' bags so high, or to catch so many.
 
     A brief fault in a long entry of the log shows only in the latter, and one under the threshold in the former.
     """
     caught = incidents.caught if incidents else 0
     if max(len(ranks), incidents.faults if incidents else 0) < FEWEST_TO_TELL:
         return UNTESTED if caught or not len(ranks) or ranks.mean() > 0.5 else AT_CHANCE
-    by_luck = [1 - NormalDist(0.5, CHANCE_DEVIATION / len(ranks) ** 0.5).cdf(ranks.mean())] if len(ranks) else []
+    p_values = [1 - NormalDist(0.5, CHANCE_DEVIATION / len(ranks) ** 0.5).cdf(ranks.mean())] if len(ranks) else []
     if incidents and caught:
         chance = max(incidents.chance["recall"] or 0, incidents.time_in_alert or 0)
-        by_luck.append(bdtrc(caught - 1, incidents.faults, chance))
-    return USEFUL if min(by_luck, default=1) < luck / 2 else AT_CHANCE
+        p_values.append(bdtrc(caught - 1, incidents.faults, chance))
+    return USEFUL if min(p_values, default=1) < significance / 2 else AT_CHANCE
 
 
 def _pooled(ledger: Ledger) -> Pooled:

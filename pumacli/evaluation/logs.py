@@ -3,12 +3,12 @@
 import numpy as np
 
 from pumacli.core.clock.intervals import Intervals
-from pumacli.core.table import Table
+from pumacli.core.table import MARKS, Table
 from pumacli.io.fault_logs.events import EventLog
 from pumacli.io.options import Logs, ReadOptions
 from pumacli.ledger.faults import FaultLog
 from pumacli.windows.bagging.amend import marked, read_marks
-from pumacli.windows.marks import Marks
+from pumacli.windows.marks import Marks, rows_met
 from pumacli.windows.recipe_format import recipe_of
 
 
@@ -33,3 +33,12 @@ def log_to_judge(table: Table, marks: Marks) -> FaultLog:
     entity, start, end, _ = zip(*recipe.remarks, strict=True)  # the entries that `bag` was given
     stored = Intervals(np.array(start), np.array(end), np.array(entity, dtype=object))
     return FaultLog(Intervals.joined(given.entries, stored), np.concatenate([given.starts, stored.start]))
+
+
+def with_marks_of(table: Table, scores: Table) -> Table:
+    """Scores with the marks of the bag table that they came from."""
+    for name in table.select(*MARKS).columns:
+        own = table.take(table.marked(name))
+        met = rows_met(scores, Intervals(own.instants("start"), own.instants("end"), own.entities))
+        scores = scores.with_columns(**{name: met.astype(np.float64)})
+    return scores

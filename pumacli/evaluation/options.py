@@ -47,7 +47,9 @@ class ComparisonPlan:
             if not self._is_rival(method):
                 find_method(method)
         known = setting_names(*self.methods)
-        asked = [name.replace("-", "_") for name in self.options.settings] + ["occ"] * bool(self.options.occ)
+        asked = [name.replace("-", "_") for name in self.options.settings]
+        if self.options.occ:
+            asked.append("occ")
         if unknown := [name for name in asked if name not in known]:
             raise UsageError(f'none of these methods has a setting "{unknown[0]}". `puad methods NAME` lists them.')
         if not all(0 < share <= 1 for share in self.label_frequency):

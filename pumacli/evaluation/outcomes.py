@@ -57,7 +57,7 @@ class TrialOutcome:
         scores = concat(self.outputs["instance"])
         if "row" in scores:
             return scores.take(np.argsort(scores["row"]))
-        return scores.take(np.concatenate([rows for _, rows in scores.machines()]))
+        return scores.take(scores.order())
 
 
 def wanted_levels(keeps_readings: bool) -> list[str]:

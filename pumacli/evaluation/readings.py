@@ -29,7 +29,8 @@ class SensorBands:
     @classmethod
     def joined(cls, pieces: Sequence[Table], counters: Sequence[str] = ()) -> "SensorBands | None":
         """A window counts once, by its first piece. What a piece lacks is unknown there. None without times."""
-        if not (pieces := [piece for piece in pieces if len(piece) and "start" in piece]):
+        pieces = [piece for piece in pieces if len(piece) and "start" in piece]
+        if not pieces:
             return None
         table = concat(padded(pieces))
         once = [rows[np.unique(table["start"][rows], return_index=True)[1]] for _, rows in table.machines()]

@@ -9,7 +9,8 @@ from pumacli.evaluation.readings import SensorBands
 from pumacli.ledger.ledger import Ledger
 from pumacli.model.record import AT_CHANCE
 
-Intervals = dict[str, list[float] | None]
+ConfidenceIntervals = dict[str, list[float] | None]
+LEVEL_FIGURES = ("roc_auc", "average_precision", "f1", "precision", "recall")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class LevelFigures:
     count: int
     positives: int
     chance: Figures
-    interval: Intervals
+    interval: ConfidenceIntervals
     reason: str | None
 
 
@@ -53,7 +54,7 @@ class IncidentFigures:
     false_alarms_per_week: float | None
     chance: Figures
     time_in_alert: float | None
-    interval: Intervals
+    interval: ConfidenceIntervals
     reason: str | None
     assumes: str | None = None
     false_alerts: list[dict[str, Any]] = field(default_factory=list)
@@ -72,7 +73,7 @@ class FlagFigures:
     flagged_bags: int
     bag_prior: float
     chance: Figures
-    interval: Intervals
+    interval: ConfidenceIntervals
     reason: str | None
 
 

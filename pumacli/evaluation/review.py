@@ -5,14 +5,46 @@ from itertools import count
 import numpy as np
 
 from pumacli.core.table import MARKS, Table, texts
-from pumacli.core.timeline import Timeline
 from pumacli.evaluation.figures import scored_bags
 from pumacli.evaluation.readings import named_in
-from pumacli.evaluation.told import leading_level, numbered
-from pumacli.model.policy import AlertPolicy
+from pumacli.evaluation.told import leading_level, numbered, runs_of
 
 LISTED = 20
 NOTABLE_QUANTILE = 0.98
+
+
+def with_answer_column(rows: Table) -> Table:
+    """Adds an empty `fault` column, for yes or no. As a fault log, the table then flags the rows marked yes."""
+    return rows.with_columns(fault=texts("", len(rows)))
+
+
+def review_list(scores: Table) -> Table:
+    """Returns stretches of alerting or top-scoring windows to answer, highest first. Without times, single rows."""
+    rows, _ = scored_bags(numbered(scores))
+    probability, notable = rows[leading_level(rows)[0]], _notable(rows)
+    if "start" in rows:
+        runs = runs_of(rows, notable)
+        episodes = rows.spans(runs[:, 0], runs[:, 1])
+        members = (first + np.flatnonzero(notable[first : last + 1]) for first, last in runs)
+        peaks = np.array([own[probability[own].argmax()] for own in members], dtype=np.int64)
+    else:
+        peaks = np.flatnonzero(notable)
+        episodes = rows.select("entity", "bag", "row").take(peaks)
+    sensors = rows["sensors"][peaks] if "sensors" in rows else texts("", len(peaks))
+    episodes = episodes.with_columns(peak_prob=probability[peaks], sensors=sensors)
+    if "start" in rows:
+        return review_alerts(episodes)
+    return with_answer_column(episodes.highest_first("peak_prob").take(slice(LISTED)))
+
+
+def review_alerts(alerts: Table) -> Table:
+    """Returns some alerts to answer, highest first. Each leading sensor and its word has a turn before any has two."""
+    alerts = alerts.select("entity", "start", "end", "peak_prob", "sensors").highest_first("peak_prob")
+    kinds = [next(iter(named_in(str(named)).items()), None) for named in alerts["sensors"]]
+    counters = {kind: count() for kind in kinds}
+    turn = [next(counters[kind]) for kind in kinds]
+    chosen = np.argsort(turn, kind="stable")[:LISTED]
+    return with_answer_column(alerts.take(np.sort(chosen)))
 
 
 def _notable(rows: Table) -> np.ndarray:
@@ -25,46 +57,3 @@ def _notable(rows: Table) -> np.ndarray:
     if alert in rows:
         notable |= rows[alert] > 0
     return eligible & notable
-
-
-def _top_episodes(scores: Table) -> Table:
-    """Stretches of alerting or top-scoring windows. Without times, single rows."""
-    rows, _ = scored_bags(scores)
-    level, _ = leading_level(rows)
-    notable = _notable(rows)
-    if "start" in rows:
-        timeline = Timeline.of(rows)
-        found = AlertPolicy(bridge=timeline.usual_length).alerting_rows(timeline, notable)
-        ends_and_peaks = [(one[0], one[-1], one[rows[level][one].argmax()]) for one in found]
-        firsts, lasts, peaks = np.array(ends_and_peaks, dtype=np.int64).reshape(-1, 3).T
-        episodes = rows.select("entity", "start").take(firsts).with_columns(end=rows["end"][lasts])
-    else:
-        peaks = np.flatnonzero(notable)
-        episodes = rows.select("entity", "bag", "row").take(peaks)
-    sensors = rows["sensors"][peaks] if "sensors" in rows else texts("", len(peaks))
-    episodes = episodes.with_columns(peak_prob=rows[level][peaks], sensors=sensors)
-    return _of_every_kind(episodes) if "start" in rows else by_peak(episodes).take(slice(LISTED))
-
-
-def _of_every_kind(episodes: Table) -> Table:
-    """Some, highest first. Each leading sensor and its word has a turn before any has a second."""
-    episodes = by_peak(episodes)
-    kinds = [next(iter(named_in(str(named)).items()), None) for named in episodes["sensors"]]
-    turns = {kind: count() for kind in kinds}
-    return episodes.take(np.sort(np.argsort([next(turns[kind]) for kind in kinds], kind="stable")[:LISTED]))
-
-
-def by_peak(episodes: Table) -> Table:
-    return episodes.take(np.argsort(-episodes["peak_prob"], kind="stable"))
-
-
-def review_alerts(alerts: Table) -> Table:
-    """Some of a list of alerts, in the form of `review_list`."""
-    listed = _of_every_kind(alerts.select("entity", "start", "end", "peak_prob", "sensors"))
-    return listed.with_columns(fault=texts("", len(listed)))
-
-
-def review_list(scores: Table) -> Table:
-    """Its empty `fault` column is for yes or no. As a fault log, it then flags the rows marked yes."""
-    episodes = _top_episodes(numbered(scores))
-    return episodes.with_columns(fault=texts("", len(episodes)))

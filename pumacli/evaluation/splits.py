@@ -7,7 +7,7 @@ import numpy as np
 from pumacli.core.errors import PuadError, UsageError
 from pumacli.core.table import factorize
 from pumacli.training.dataset import Dataset
-from pumacli.training.folds import stratified_folds
+from pumacli.training.folds import grouped_folds
 
 SPLITS = {"time": "forward in time", "stratified": "stratified by flag", "machine": "by machine"}
 
@@ -54,8 +54,7 @@ def _forward(data: Dataset, folds: int) -> list[Split]:
 
 def _bag_times(data: Dataset) -> np.ndarray:
     """An episode counts as of its last bag, so a cut puts all of it on the later side: training sees only the past."""
-    bags_are_times = "bag" in data.table and data.table["bag"].dtype.kind == "M"
-    start = data.table.instants("bag" if bags_are_times else "start")[data.offsets[:-1]]
+    start = data.table.bag_starts()[data.offsets[:-1]]
     episode = data.episode[data.flagged]
     last = np.full(data.episode.max() + 1, start.min())
     np.maximum.at(last, episode, start[data.flagged])
@@ -67,7 +66,7 @@ def _stratified(data: Dataset, folds: int, rng: np.random.Generator) -> np.ndarr
     """Each episode is dealt out as one unit, and so is each unflagged bag."""
     own_number = -1 - np.arange(len(data.episode))
     _, unit = factorize(np.where(data.episode >= 0, data.episode, own_number))
-    return stratified_folds(np.bincount(unit, data.flagged) > 0, folds, rng)[unit]
+    return grouped_folds(unit, data.flagged, folds, rng)
 
 
 def _by_machine(data: Dataset, folds: int) -> np.ndarray:

@@ -55,12 +55,17 @@ def alerts_in(scores: Table) -> Table | None:
     """Those that a series names; or else, alerting rows at most one row apart make one. None if it marks none."""
     if "alert_id" in scores:
         return _named_alerts(scores)
-    if not (column := next(filter(scores.has_numbers, (leading_level(scores)[1], "alert", "bag_alert")), None)):
+    columns = [name for name in (leading_level(scores)[1], "alert", "bag_alert") if scores.has_numbers(name)]
+    if not columns:
         return None
-    rows = scores.take(np.concatenate([own for _, own in scores.machines()]))
-    time = Timeline.of(rows)
-    first, last = AlertPolicy(bridge=time.usual_length).episodes(time, rows.marked(column)).T
-    return rows.select("entity", "start").take(first).with_columns(end=rows["end"][last])
+    rows = scores.take(scores.order())
+    return rows.spans(*runs_of(rows, rows.marked(columns[0])).T)
+
+
+def runs_of(rows: Table, marked: np.ndarray) -> np.ndarray:
+    """Returns (runs, 2): the first and last of each run of marked rows, in which none is more than a row apart."""
+    timeline = Timeline.of(rows)
+    return AlertPolicy(bridge=timeline.usual_length).episodes(timeline, marked)
 
 
 def numbered(scores: Table) -> Table:
@@ -76,7 +81,7 @@ def with_peaks(alerts: Table, scores: Table | None) -> Table:
     probability = scores[leading_level(scores)[0]]
     peaks = [
         highest_row(scores, probability, machines[name], *span)
-        for name, span in zip(_entities(alerts), spans, strict=True)
+        for name, span in zip(alerts.entities, spans, strict=True)
     ]
     highest = scores.take(np.array(peaks, dtype=np.int64))
     return alerts.with_columns(peak_prob=probability[peaks], **highest.select("sensors", "reason").columns)
@@ -84,7 +89,7 @@ def with_peaks(alerts: Table, scores: Table | None) -> Table:
 
 def _named_alerts(scores: Table) -> Table:
     """The `entity`, `start`, `end` and `id` of each, whether or not its rows have a probability."""
-    entities, starts, ends = _entities(scores), scores.instants("start"), scores.instants("end")
+    entities, starts, ends = scores.entities, scores.instants("start"), scores.instants("end")
     first_rows: dict[tuple[str, str], int] = {}
     last_rows: dict[tuple[str, str], int] = {}
     carrying = np.flatnonzero(scores["alert_id"] != "")
@@ -104,7 +109,7 @@ def distinct_alerts(alerts: Table) -> Table:
     """A list of alerts with one row for each: the one that reaches furthest, from the earliest start told."""
     ids = alerts["id"] if "id" in alerts else texts("", len(alerts))
     starts = alerts.instants("start")
-    rows = list(zip(_entities(alerts), starts.tolist(), ids, strict=True))
+    rows = list(zip(alerts.entities, starts.tolist(), ids, strict=True))
     # A row without an id is known by its start, and takes the id of any row that shares it.
     known = {(entity, start): one for entity, start, one in rows if one}
     keys = [repr((entity, one or known.get((entity, start), start))) for entity, start, one in rows]
@@ -114,7 +119,3 @@ def distinct_alerts(alerts: Table) -> Table:
     earliest = starts[kept]
     np.minimum.at(earliest, codes, starts)
     return alerts.take(kept).with_columns(start=as_times(earliest))
-
-
-def _entities(table: Table) -> np.ndarray:
-    return table["entity"] if "entity" in table else texts("", len(table))

@@ -34,7 +34,7 @@ class AlertThresholds:
     """`thresholds` has a rarity for each sensitivity."""
 
     runs: AlertRuns
-    holding: Hysteresis
+    hysteresis: Hysteresis
     thresholds: dict[str, float]
     logged_share: float | None
 
@@ -88,14 +88,15 @@ def choose_alerts(
     """
     timeline, episode = series.timeline.take(rows), task.episode[task.bags.row_bag[rows]]
     scale = TailScale.fit(log_odds(probability[episode < 0]))
-    holding = Hysteresis(scale.knots, scale.rarities, MEMORY_BAGS * time_scale(series.bag))
-    weeks, episodes = timeline.weeks.sum(), len(np.unique(episode[episode >= 0])) * bool(logged_share)
-    per_week = options.alerts_per_week
+    hysteresis = Hysteresis(scale.knots, scale.rarities, MEMORY_BAGS * time_scale(series.bag))
+    weeks, per_week = timeline.weeks.sum(), options.alerts_per_week
+    episodes = len(np.unique(episode[episode >= 0])) if logged_share else 0
     bridge = min(series.bag, LONGEST_BAG) * series.window
-    if expected := per_week * weeks if per_week else episodes / (logged_share or 1):
-        bridge = min(bridge, int(weeks * WEEK / expected / BRIDGES_BETWEEN_ALERTS))
-    policy = AlertPolicy(bridge, holding=holding, window=series.window)
-    rarity, is_clear = holding.rarity(probability), is_clear.copy()
+    expected_alerts = per_week * weeks if per_week else episodes / (logged_share or 1)
+    if expected_alerts:
+        bridge = min(bridge, int(weeks * WEEK / expected_alerts / BRIDGES_BETWEEN_ALERTS))
+    policy = AlertPolicy(bridge, holding=hysteresis, window=series.window)
+    rarity, is_clear = hysteresis.rarity(probability), is_clear.copy()
     # What was set aside is one likely fault, however often its score comes and goes.
     for stretch in timeline.stretches(~task.normal_rows[rows] & (episode < 0)):
         rarity[stretch], is_clear[stretch] = rarity[stretch].max(), True
@@ -126,7 +127,7 @@ def choose_alerts(
             normal = min(normal, float(runs.rarity.max()))
     steps = {"low": SENSITIVITY_STEP, "normal": 0, "high": -min(SENSITIVITY_STEP, normal / 2)}
     thresholds = {name: normal + step for name, step in steps.items()}
-    return AlertThresholds(runs, holding, thresholds, logged_share if episodes and not per_week else None)
+    return AlertThresholds(runs, hysteresis, thresholds, logged_share if episodes and not per_week else None)
 
 
 def logged_faults(task: Task, recipe: Recipe | None, scores: np.ndarray) -> LoggedFaults | None:
@@ -137,9 +138,10 @@ def logged_faults(task: Task, recipe: Recipe | None, scores: np.ndarray) -> Logg
     descriptions, patterns = [], []
     for rows in in_turn(sorted(episodes, key=lambda rows: -timeline.start[rows[0]])[:MOST_LOGGED_FAULTS]):
         strongest = rows[np.argsort(-scores[rows], kind="stable")[:STRONGEST_WINDOWS]]
-        if not (found := pattern(task.bags.x[strongest])).any():
+        found = pattern(task.bags.x[strongest])
+        if not found.any():
             continue
-        entity = table["entity"][rows[0]] if "entity" in table else ""
+        entity = table.entity_at(rows[0])
         start, end, peak = int(timeline.start[rows[0]]), int(timeline.end[rows[-1]]), timeline.start[strongest[0]]
         entries = [
             entry

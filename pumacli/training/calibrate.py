@@ -46,13 +46,13 @@ def _slope(evidence: HeldOutBags, typical: np.ndarray, prior: float, belief: tup
     if_faulty = min(flagged.mean() * share / prior, 0.99)
     if_healthy = min(max(flagged.mean() * (1 - share) / (1 - prior), 0.1 * flagged.mean()), if_faulty)
     # The rows of one episode are far from independent, so each episode counts as two at most.
-    worth = min(1, 2 * evidence.episodes / (flagged.sum() * share))
-    support = -0.5 * (np.log(SLOPE_FACTORS) / width) ** 2
+    weight = min(1, 2 * evidence.episodes / (flagged.sum() * share))
+    log_posterior = -0.5 * (np.log(SLOPE_FACTORS) / width) ** 2
     for i, slope in enumerate(median * SLOPE_FACTORS):
         faulty = sigmoid(slope * evidence.scores + _intercept(slope * typical, prior))
         chance = if_healthy + (if_faulty - if_healthy) * faulty
-        support[i] += worth * np.log(np.where(flagged, chance, 1 - chance)).sum()
-    posterior = np.exp(support - support.max())
+        log_posterior[i] += weight * np.log(np.where(flagged, chance, 1 - chance)).sum()
+    posterior = np.exp(log_posterior - log_posterior.max())
     return float(median * np.exp(posterior @ np.log(SLOPE_FACTORS) / posterior.sum()))
 
 

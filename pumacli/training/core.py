@@ -11,11 +11,16 @@ from pumacli.core import scratch
 from pumacli.core.bags import Bags, Scores
 from pumacli.core.errors import PuadError, UsageError, listing
 from pumacli.core.log import Progress, log, muted, no_progress
-from pumacli.core.table import HEALTHY
+from pumacli.core.table import HEALTHY, MARKS, as_slice, concat
+from pumacli.core.timeline import Timeline
+from pumacli.expected.screening import screen
 from pumacli.expected.sensors.frozen import flat_limits
+from pumacli.expected.sensors.preprocessor import announce_routines, features_to_judge, fit_routines
 from pumacli.expected.sensors.recalibrated import recalibrated
+from pumacli.expected.sensors.roles import context_sensors, watched_sensors
 from pumacli.expected.sensors.usual_gaps import fit_usual_gaps
-from pumacli.expected.series import FEWEST_FOR_VIEWS, Series
+from pumacli.expected.series import FEWEST_FOR_VIEWS, Series, TrainingRows
+from pumacli.expected.views.views import fit_views
 from pumacli.methods.monitors.dismissal import with_dismissals
 from pumacli.methods.monitors.guard import fit_bounds
 from pumacli.methods.monitors.without_flags import without_flags
@@ -23,7 +28,6 @@ from pumacli.methods.registry import Method
 from pumacli.methods.shared.covariance import mahalanobis
 from pumacli.methods.shared.devices import choose_device, device_failure, one_thread
 from pumacli.methods.task import FOLDS, Fit, Task
-from pumacli.model.logged_faults import LoggedFaults
 from pumacli.model.model import Model
 from pumacli.model.scored import sensor_faults
 from pumacli.model.scorers.detector import Detector
@@ -32,14 +36,15 @@ from pumacli.training.alerting import logged_faults
 from pumacli.training.calibrate import ScoreKind
 from pumacli.training.dataset import Dataset
 from pumacli.training.decisions import Decisions, fit_decisions
-from pumacli.training.engineer import accepted_departures, check_limits_and_tolerances
-from pumacli.training.folds import blocked_folds, machine_folds, stratified_folds
+from pumacli.training.engineer import accepted_residuals, check_limits_and_tolerances
+from pumacli.training.folds import blocked_folds, grouped_folds, stratified_folds
 from pumacli.training.held_out import fit_sparing_some, fit_with_held_out
 from pumacli.training.options import TrainOptions
+from pumacli.training.peers import explaining_peers
 from pumacli.training.record import training_record
 from pumacli.training.scaled import scaled
-from pumacli.training.series import prepare_series, with_views
-from pumacli.windows.features.feature import Feature, level_columns
+from pumacli.windows.features.feature import Feature, level_columns, sensors_of
+from pumacli.windows.recipe import Recipe
 
 TIME_BLOCKS = 8
 
@@ -63,13 +68,13 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
     limits, as_read = flat_limits(data.table, data.recipe.sensors if data.recipe else ()), data.table
     table, recalibrations = recalibrated(data.table, options.recalibrated, data.flagged_rows, data.recipe)
     data = replace(data, table=table)
-    data, series = prepare_series(data, options) if data.is_series else (data, None)
+    data, series = _prepare_series(data, options) if data.is_series else (data, None)
     _note_scarce_sensors(data, series)
     task, scaling = _task(data, series, options, progress), None
     if series and uses_views(method, settings) and series.can_have_views(~data.flagged_rows):
         data = replace(data, features=[name for name in data.features if not Feature.named(name).is_relative])
         with one_thread():
-            task = with_views(task, series)
+            task = _with_views(task, series)
     elif options.watch or options.context:
         raise UsageError(
             "--watch and --context are for methods with expected values, such as auto, on a table with times and "
@@ -83,6 +88,9 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
         fitted = _fit(task, method, settings, options)
         fitted, decisions = _with_decisions(task, fitted, method, options)
     plain, gross = fit_bounds(task) if task.views else (None, None)
+    known_faults = None
+    if series and not fitted.detector.bags_only:
+        known_faults = logged_faults(task, data.recipe, decisions.probabilities.instance)
     model = Model(
         features=data.features,
         recipe=data.recipe,
@@ -97,12 +105,12 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
         recalibrations=recalibrations,
         views=task.views,
         bounds=plain,
-        logged_faults=_logged_faults(task, data, fitted, decisions),
+        logged_faults=known_faults,
     )
     if options.tolerance and (model.detector.bags_only or not model.policy.holding):
         raise UsageError(f"{options.method} judges no sensor by itself here, so it takes no --tolerance. Leave it out.")
     usual_gaps = fit_usual_gaps(as_read.instants("start"), sensor_faults(model, as_read)[1]) if series else None
-    model = replace(model, accepted=accepted_departures(model, as_read), usual_gaps=usual_gaps)
+    model = replace(model, accepted=accepted_residuals(model, as_read), usual_gaps=usual_gaps)
     return Trained(model, data, decisions.probabilities, task, fitted)
 
 
@@ -137,12 +145,6 @@ def _with_decisions(task: Task, fitted: Fit, method: Method, options: TrainOptio
     return fitted.baseline, replace(plain, verdict=verdict)
 
 
-def _logged_faults(task: Task, data: Dataset, fitted: Fit, decisions: Decisions) -> LoggedFaults | None:
-    if task.series is None or fitted.detector.bags_only:
-        return None
-    return logged_faults(task, data.recipe, decisions.probabilities.instance)
-
-
 def _detector(task: Task, fitted: Fit, decisions: Decisions, plain: Bounds | None, gross: Bounds | None) -> Detector:
     """Gross faults always alert, unless their like was dismissed."""
     scorer = fitted.detector.scorer
@@ -150,10 +152,8 @@ def _detector(task: Task, fitted: Fit, decisions: Decisions, plain: Bounds | Non
         scorer = Guarded(scorer, gross.columns, gross.limits, floor=decisions.alerting_score)
     if task.series and task.series.healthy.any() and not fitted.detector.bags_only:
         probability, ceiling = decisions.probabilities.instance, decisions.quiet_score
-        alerting, notable = (
-            probability >= decisions.instance.threshold,
-            probability > decisions.instance(np.array([ceiling])),
-        )
+        alerting = probability >= decisions.instance.threshold
+        notable = probability > decisions.instance(np.array([ceiling]))
         for bounds in filter(None, (plain, gross)):
             alerting |= excess_over(bounds.limits, task.bags.x[:, bounds.columns]) >= 1
         scorer = with_dismissals(scorer, task, notable | alerting, alerting, decisions.policy.bridge, ceiling)
@@ -164,7 +164,7 @@ def _task(data: Dataset, series: Series | None, options: TrainOptions, progress:
     """With no columns yet."""
     rng = np.random.default_rng(options.seed)
     if series and series.timeline.has_turnover:
-        fold = machine_folds(series.timeline.machine[data.offsets[:-1]], data.flagged, FOLDS, rng)
+        fold = grouped_folds(series.timeline.machine[data.offsets[:-1]], data.flagged, FOLDS, rng)
     elif series:
         fold = blocked_folds(data.episode, FOLDS, TIME_BLOCKS)
     else:
@@ -222,3 +222,40 @@ def _score_kind(task: Task, method: Method, options: TrainOptions) -> ScoreKind:
     if options.as_in_paper:
         return ScoreKind.FINAL
     return ScoreKind.LOGITS if method.logits and not task.views else ScoreKind.RANKS
+
+
+def _prepare_series(data: Dataset, options: TrainOptions) -> tuple[Dataset, Series]:
+    """The dataset keeps the features that are to be judged, and the series all of them."""
+    table, features, recipe = data.table, data.features, data.recipe or _evident_recipe(data)
+    sensors = sensors_of(features)
+    context = context_sensors(options.context, sensors)
+    watched = watched_sensors(options.watch, list(level_columns(features)), context)
+    features = [name for name in features if Feature.named(name).sensor not in context]
+    table = table.select("entity", "bag", "start", "end", *MARKS, "readings", *data.features)
+    if preprocessor := fit_routines(table, data.flagged_rows, recipe):
+        preprocessor = preprocessor.with_habits(table, data.flagged_rows, context, recipe)
+        announce_routines(preprocessor)
+        features = features_to_judge(table, features, preprocessor)
+        machines = dict(table.machines())
+        table = concat([preprocessor(table.take(as_slice(rows)), machine) for machine, rows in machines.items()])
+        table = table.take(as_slice(np.argsort(np.concatenate(list(machines.values())))))
+        table = table.with_columns(**explaining_peers(data.table, preprocessor, context))
+        context = [*context, *table.peers]
+    bag = recipe.bag // recipe.window
+    zone, unanswered = recipe.reader.tz, options.unanswered_alerts
+    series = Series(table, recipe.window, bag, zone, preprocessor, watched, context, unanswered)
+    return replace(data, table=table, features=features), series
+
+
+def _with_views(task: Task, series: Series) -> Task:
+    """The task on the channels of views, which learn what to expect from the windows that pass the screening."""
+    task = replace(task, set_aside=screen(series, ~task.flagged_rows))
+    rows = TrainingRows(task.normal_rows, task.ordinary_rows, task.fold[task.bags.row_bag])
+    views, channels = fit_views(series, rows)
+    return replace(task, bags=Bags(channels.reshape(-1, len(series.table)).T, task.bags.offsets), views=views)
+
+
+def _evident_recipe(data: Dataset) -> Recipe:
+    """The grid of a table that was made elsewhere."""
+    window = max(Timeline.of(data.table).usual_length, 1)
+    return Recipe(window, window * min(int(np.median(np.diff(data.offsets))), 10_000))

@@ -1,10 +1,12 @@
 """Bag tables, read and arranged for training."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pumacli.core.clock.durations import DAY
 from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import PuadError, counted, listing
 from pumacli.core.log import log
@@ -19,7 +21,7 @@ from pumacli.io.options import ReadOptions
 from pumacli.io.vocabulary import fold
 from pumacli.training.folds import number_episodes
 from pumacli.windows.bagging.amend import completed
-from pumacli.windows.features.feature import feature_names, sensors_of
+from pumacli.windows.features.feature import Feature, feature_names, sensors_of
 from pumacli.windows.features.featuriser import is_running
 from pumacli.windows.off import parse_rule
 from pumacli.windows.recipe import Recipe
@@ -159,3 +161,18 @@ def _narrowed(recipe: Recipe, sensors: set[str]) -> Recipe:
     in_rule = {condition.sensor for clause in clauses for condition in clause}
     needed = {fold(sensor) for sensor in sensors | in_rule}
     return replace(recipe, sensors=tuple(sorted(sensor for sensor in recipe.sensors if fold(sensor) in needed)))
+
+
+def data_id(table: Table) -> str:
+    """A digest of each sensor's highest reading on the first day, which no window or bag changes.
+
+    Scores and alerts go by their highest probability.
+    """
+    if "start" in table and len(table):
+        days = table.instants("start") // DAY
+        table = table.take(days == days.min())
+    names = [name for name in table.features if Feature.named(name).statistic in ("max", "")]
+    names += [name for name in ("instance_prob", "bag_prob") if name in table]
+    highest = {name: np.fmax.reduce(table[name], initial=-np.inf) for name in sorted(names or table.features)}
+    known = [f"{name} {value:.6g}" for name, value in highest.items() if value > -np.inf]
+    return hashlib.sha256(repr(known).encode()).hexdigest()[:12]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 
+import msgspec
 import numpy as np
 
 from pumacli.alerts.thresholds import cut_at_share
@@ -17,19 +18,19 @@ from pumacli.ledger.ledger import Ledger
 from pumacli.methods.task import Fit, Task
 from pumacli.model.model import Calibration
 from pumacli.model.policy import AlertPolicy
-from pumacli.model.record import OperatingPoint, Verdict
+from pumacli.model.record import CHANCE_DEVIATION, OperatingPoint, Verdict
 from pumacli.model.scorers.pooling import max_pool
 from pumacli.training import priors
 from pumacli.training.alerting import SENSITIVITY_STEP, choose_alerts
 from pumacli.training.calibrate import ScoreKind, calibrate, for_changing_seasons, trust_in_rarity
 from pumacli.training.dataset import follows_previous
-from pumacli.training.logged_share import FEWEST_FOR_A_WHOLE_LOG, FlaggedBags
+from pumacli.training.folds import episode_ranks
 from pumacli.training.options import TrainOptions
-from pumacli.training.priors import HeldOutBags
-from pumacli.training.verdict import with_flagged_episodes
+from pumacli.training.priors import FEWEST_FOR_A_WHOLE_LOG, FlaggedBags, HeldOutBags
 
-CLEAR_DEVIATIONS = 5.5  # standard deviations, beyond which a window is more likely a fault than noise
+CLEAR_Z_SCORE = 5.5  # beyond which a window is more likely a fault than noise
 SHARE_FACTORS = {"low": 0.5, "normal": 1.0, "high": 2.0}  # without times, on the share of rows that alert
+ONE_IN_TWENTY = 1.64  # standard errors that chance exceeds so rarely
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ class Decisions:
 class _Thresholds:
     """For each sensitivity: the thresholds of windows and bags, and what they give on held-out rows.
 
-    That is a mask of the rows `in_alert`, and how many logged episodes are `found`.
+    `finest` is for windows, or for bags where only those are scored. They give a mask of the rows `in_alert`, and the
+    number of logged episodes that are `found`.
     """
 
     policy: AlertPolicy
@@ -67,18 +69,17 @@ def fit_decisions(
     task: Task, fitted: Fit, kind: ScoreKind, options: TrainOptions, trusts_flags: bool = True
 ) -> Decisions:
     assert fitted.held_out is not None
-    scores, bags_only = _complete(task, fitted, fitted.held_out), fitted.detector.bags_only
-    held = _held_bags(task, fitted.held_out)
-    rows, bags = _evidence(task, scores, held)
+    scores, bags_only = _complete_scores(task, fitted, fitted.held_out), fitted.detector.bags_only
+    held = _held_out_bags(task, fitted.held_out)
+    rows, bags = _held_out_levels(task, scores, held)
     is_clear = _has_clear_deviation(task) if task.series else np.zeros(len(task.bags.x), dtype=bool)
     logged_share = options.logged_share or _estimated_logged_share(task, scores.bag, is_clear)
     prior, bag_prior = _priors(task, fitted, scores, logged_share)
     bag = calibrate(bags, scores.bag, bag_prior, kind)
     instance = Calibration() if bags_only else calibrate(rows, scores.instance, prior, kind)
     if task.series:
-        bag = for_changing_seasons(
-            bag, scores.bag, task.prior and bag_prior, trust_in_rarity(bags, task.episode[held], bag_prior)
-        )
+        trust = trust_in_rarity(bags, task.episode[held], bag_prior)
+        bag = for_changing_seasons(bag, scores.bag, bag_prior if task.prior else None, trust)
         if not bags_only:
             trust = trust_in_rarity(rows, task.episode[held], prior)
             instance = for_changing_seasons(instance, scores.instance, task.prior, trust)
@@ -88,14 +89,15 @@ def fit_decisions(
 
     if task.series:
         trusted_share = logged_share if trusts_flags else None
-        thresholds = _by_alerts(task, task.series, held, finest, of_bags, is_clear, options, trusted_share)
+        thresholds = _thresholds_by_alerts(task, task.series, held, finest, of_bags, is_clear, options, trusted_share)
     else:
         # If no flagged bag was held out, their faults are absent from the evidence.
         absent = 0 if bags.episodes else task.flagged.sum()
-        of_bag = _by_share(bag, bags.scores, bag_prior, absent / len(task.bags))
-        of_finest = of_bag if bags_only else _by_share(instance, rows.scores, prior, absent / len(task.bags.x))
+        of_finest = of_bag = _thresholds_by_share(bag, bags.scores, bag_prior, absent / len(task.bags))
+        if not bags_only:
+            of_finest = _thresholds_by_share(instance, rows.scores, prior, absent / len(task.bags.x))
         in_alert = {name: finest.x >= threshold for name, threshold in of_finest.items()}
-        found = {name: int(max_pool(rows, finest.offsets)[task.logged[held]].sum()) for name, rows in in_alert.items()}
+        found = {name: int(max_pool(mask, finest.offsets)[task.logged[held]].sum()) for name, mask in in_alert.items()}
         thresholds = _Thresholds(AlertPolicy(), of_finest, of_bag, in_alert, found, dict.fromkeys(of_finest))
     bag = _with_thresholds(bag, thresholds.finest if bags_only else thresholds.bag)
     instance = instance if bags_only else _with_thresholds(instance, thresholds.finest)
@@ -120,17 +122,19 @@ def _estimated_logged_share(task: Task, bag_scores: np.ndarray, is_clear: np.nda
     covers_fleet = len(np.unique(machine[task.flagged])) >= min(len(np.unique(machine)), FEWEST_FOR_A_WHOLE_LOG)
     follows, may_be_whole = follows_previous(task.series.table, task.bags.offsets), covers_fleet and bool(task.views)
     bags = FlaggedBags(task.episode, follows, is_known, task.series.unanswered, may_be_whole)
-    return 1.0 if bags.alone_have(max_pool(is_clear, task.bags.offsets)) else bags.logged_share(bag_scores)
+    return 1.0 if bags.match_exactly(max_pool(is_clear, task.bags.offsets)) else bags.logged_share(bag_scores)
 
 
-def _by_share(calibration: Calibration, scores: np.ndarray, prior: float, absent_share: float) -> dict[str, float]:
+def _thresholds_by_share(
+    calibration: Calibration, scores: np.ndarray, prior: float, absent_share: float
+) -> dict[str, float]:
     """A level alerts as often as it should be faulty."""
     share = max(prior - absent_share, prior / 4)
     cuts = np.array([cut_at_share(scores, min(factor * share, (1 + share) / 2)) for factor in SHARE_FACTORS.values()])
     return dict(zip(SHARE_FACTORS, calibration(cuts).tolist(), strict=True))
 
 
-def _by_alerts(
+def _thresholds_by_alerts(
     task: Task,
     series: Series,
     held: np.ndarray,
@@ -144,7 +148,7 @@ def _by_alerts(
     rows = task.bags.rows_of(held)
     alerts = choose_alerts(task, series, rows, finest.x, is_clear[rows], options, logged_share)
     runs, peaks = alerts.runs, max_pool(finest.x, finest.offsets)
-    of_finest = {name: alerts.holding.probability(rarity) for name, rarity in alerts.thresholds.items()}
+    of_finest = {name: alerts.hysteresis.probability(rarity) for name, rarity in alerts.thresholds.items()}
     shares = {name: (peaks >= threshold).mean() for name, threshold in of_finest.items()}
     of_bag = {
         name: min(cut_at_share(of_bags, share), 1) if share else max(of_bags.max(), of_finest[name])
@@ -166,14 +170,14 @@ def _by_alerts(
 
 def _ledger(windows: Table, runs: np.ndarray, episode: np.ndarray) -> Ledger:
     """`runs` has the first and last window of each alert, and `episode` each window's number, or -1."""
-    alerts = windows.take(runs[:, 0]).with_columns(end=windows["end"][runs[:, 1]])
+    alerts = windows.spans(runs[:, 0], runs[:, 1])
     episodes = [np.flatnonzero(episode == number) for number in np.unique(episode[episode >= 0])]
     return Ledger.of_rows(windows, alerts, marked=episodes)
 
 
 def _has_clear_deviation(task: Task) -> np.ndarray:
     """A mask of the rows."""
-    return reduce(np.maximum, map(np.abs, in_turn(task.bags.x.T))) >= CLEAR_DEVIATIONS
+    return reduce(np.maximum, map(np.abs, in_turn(task.bags.x.T))) >= CLEAR_Z_SCORE
 
 
 def _with_thresholds(calibration: Calibration, thresholds: dict[str, float]) -> Calibration:
@@ -195,7 +199,7 @@ def _verdict(
     episode, bags_only = task.episode[held][is_fair], fitted.detector.bags_only
     alerted = max_pool(thresholds.in_alert["normal"], finest.offsets)[is_fair]
     units = max_pool(finest.x, finest.offsets) if bags_only else finest.x
-    trades = {
+    points = {
         name: OperatingPoint(
             found=thresholds.found[name],
             alert_share=float((units >= thresholds.finest[name]).mean()),
@@ -203,13 +207,13 @@ def _verdict(
         )
         for name in SHARE_FACTORS
     }
-    unit = "bag" if bags_only else "window" if task.series else "row"
+    instance_word = "window" if task.series else "row"
     verdict = Verdict(
         0,
-        unit,
-        trades["normal"].alert_share,
-        trades["normal"].alerts_per_week,
-        sensitivities=trades,
+        "bag" if bags_only else instance_word,
+        points["normal"].alert_share,
+        points["normal"].alerts_per_week,
+        sensitivities=points,
         logged_share=thresholds.logged_share,
         learned=fitted.learned,
         confirmed=len(np.unique(task.answers[(task.answers >= 0) & task.flagged])),
@@ -217,10 +221,34 @@ def _verdict(
         doubted=fitted.doubted,
     )
     baseline = fitted.baseline.held_out.bag[held][is_fair] if fitted.baseline and fitted.baseline.held_out else None
-    return with_flagged_episodes(verdict, bag_scores[is_fair], alerted, episode, baseline)
+    return _with_flagged_episodes(verdict, bag_scores[is_fair], alerted, episode, baseline)
 
 
-def _complete(task: Task, fitted: Fit, held_out: Scores) -> Scores:
+def _with_flagged_episodes(
+    verdict: Verdict,
+    bag_scores: np.ndarray,
+    alerted: np.ndarray,
+    episode: np.ndarray,
+    baseline: np.ndarray | None,
+) -> Verdict:
+    """Adds what the flagged episodes show. Each array has an entry for each held-out bag."""
+    if not (episode >= 0).any():
+        return verdict
+    ranks = episode_ranks(bag_scores, episode)
+    assert verdict.sensitivities is not None
+    standard_error = CHANCE_DEVIATION / np.sqrt(len(ranks))
+    return msgspec.structs.replace(
+        verdict,
+        episodes=len(ranks),
+        found=verdict.sensitivities["normal"].found,
+        rank=float(ranks.mean()),
+        rank_without_flags=None if baseline is None else float(episode_ranks(baseline, episode).mean()),
+        beats_chance=bool(ranks.mean() > 0.5 + ONE_IN_TWENTY * standard_error),
+        unflagged_share=float(alerted[episode < 0].mean()),
+    )
+
+
+def _complete_scores(task: Task, fitted: Fit, held_out: Scores) -> Scores:
     """Held-out scores where there are any, and the model's own for the other rows."""
     if not np.isnan(held_out.bag).any():
         return held_out
@@ -233,7 +261,7 @@ def _complete(task: Task, fitted: Fit, held_out: Scores) -> Scores:
     )
 
 
-def _held_bags(task: Task, held_out: Scores) -> np.ndarray:
+def _held_out_bags(task: Task, held_out: Scores) -> np.ndarray:
     """The numbers of the bags that thresholds rest on. Some must be unflagged, even if the model has seen them."""
     is_held = ~np.isnan(held_out.bag)
     if not (is_held & ~task.flagged).any():
@@ -242,7 +270,7 @@ def _held_bags(task: Task, held_out: Scores) -> np.ndarray:
     return np.flatnonzero(is_held)
 
 
-def _evidence(task: Task, scores: Scores, bags: np.ndarray) -> tuple[HeldOutBags, HeldOutBags]:
+def _held_out_levels(task: Task, scores: Scores, bags: np.ndarray) -> tuple[HeldOutBags, HeldOutBags]:
     """What these bags show, row by row and bag by bag."""
     flagged = task.flagged[bags]
     episodes = len(np.unique(task.episode[bags][flagged]))
@@ -253,7 +281,7 @@ def _evidence(task: Task, scores: Scores, bags: np.ndarray) -> tuple[HeldOutBags
 def _priors(task: Task, fitted: Fit, scores: Scores, logged_share: float) -> tuple[float, float]:
     """The shares of faulty rows and of faulty bags."""
     # The flagged share of a partial sample says nothing of the whole, so priors are estimated on every bag.
-    rows, bags = _evidence(task, scores, np.arange(len(task.bags)))
+    rows, bags = _held_out_levels(task, scores, np.arange(len(task.bags)))
     lowest = task.flagged.sum() / len(task.bags.x)
     prior = task.prior or fitted.prior
     if fitted.detector.bags_only:

@@ -38,8 +38,8 @@ def check_limits_and_tolerances(data: Dataset, options: TrainOptions) -> None:
             )
 
 
-def accepted_departures(model: Model, table: Table) -> Accepted | None:
-    """Those that held through a whole bag of healthy time."""
+def accepted_residuals(model: Model, table: Table) -> Accepted | None:
+    """Returns each machine's lowest and highest residuals that held through a whole bag of healthy time, if any."""
     if not (model.views and table.marked(HEALTHY).any()):
         return None
     bag, found = model.views.basis.bag, {}
@@ -47,15 +47,13 @@ def accepted_departures(model: Model, table: Table) -> Accepted | None:
         own = table.take(rows)
         if runs := [run for run in Timeline.of(own).runs(own.marked(HEALTHY)) if len(run) >= bag]:
             observed = model.observe(own, machine)
-            departures, starts = TrainingResiduals.of(model.views, observed), own.instants("start")
+            residuals, starts = TrainingResiduals.of(model.views, observed), own.instants("start")
             parts = (part for run in runs for part in np.array_split(run, len(run) // bag))
-            places = [np.isin(observed.signals.start, starts[part]) for part in parts]
-            gaps, spreads = (
-                np.array([bottleneck.nanmedian(values[..., place], axis=-1) for place in places])
-                for values in (departures.gap, departures.spread)
-            )
-            gaps = np.where(np.abs(gaps) >= SLIGHT * spreads, gaps, 0)
-            found[machine] = gaps.min(axis=0, initial=0), gaps.max(axis=0, initial=0)
+            masks = [np.isin(observed.signals.start, starts[part]) for part in parts]
+            medians = np.array([bottleneck.nanmedian(residuals.gap[..., mask], axis=-1) for mask in masks])
+            spreads = np.array([bottleneck.nanmedian(residuals.spread[..., mask], axis=-1) for mask in masks])
+            medians = np.where(np.abs(medians) >= SLIGHT * spreads, medians, 0)
+            found[machine] = medians.min(axis=0, initial=0), medians.max(axis=0, initial=0)
     return Accepted(list(found), *np.array(list(found.values())).swapaxes(0, 1)) if found else None
 
 
@@ -69,12 +67,14 @@ def signs_of_running(table: Table, recipe: Recipe | None) -> SignsOfRunning | No
     lead = table[column_name(stops[0].sensor, "min")]
     for sensor in sorted(set(recipe.sensors) - named):
         lowest = table[column_name(sensor, "min")]
-        if (known := running & ~np.isnan(lowest + lead)).sum() < 2 or not np.ptp(lowest[known]):
+        known = running & ~np.isnan(lowest + lead)
+        if known.sum() < 2 or not np.ptp(lowest[known]):
             continue
         floor = np.quantile(lowest[known], 0.01)
         if is_stop.any():
             # Only what falls at once, or each short stop would look false.
-            if (stopped := np.quantile(np.nan_to_num(lowest[is_stop], nan=floor - 1), 0.9)) < floor:
+            stopped = np.quantile(np.nan_to_num(lowest[is_stop], nan=floor - 1), 0.9)
+            if stopped < floor:
                 floors[sensor] = (floor + stopped) / 2
         elif np.ptp(lead[known]) and np.corrcoef(lowest[known], lead[known])[0, 1] > FOLLOWS:
             floors[sensor] = floor

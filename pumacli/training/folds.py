@@ -18,9 +18,9 @@ def stratified_folds(flagged: np.ndarray, folds: int, rng: np.random.Generator) 
     return fold
 
 
-def machine_folds(machine: np.ndarray, flagged: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
+def grouped_folds(group: np.ndarray, flagged: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
     """Whole machines take turns, and each fold has its share of those with a flag. `machine` numbers each bag's."""
-    return stratified_folds(np.bincount(machine, flagged) > 0, folds, rng)[machine]
+    return stratified_folds(np.bincount(group, flagged) > 0, folds, rng)[group]
 
 
 def blocked_folds(episode: np.ndarray, folds: int, blocks: int) -> np.ndarray:
@@ -32,3 +32,14 @@ def blocked_folds(episode: np.ndarray, folds: int, blocks: int) -> np.ndarray:
     place = np.cumsum(episode < 0) - 1
     block = place * min(blocks, unflagged) // max(unflagged, 1)
     return np.where(episode >= 0, episode, block) % folds
+
+
+def episode_ranks(bag_scores: np.ndarray, episode: np.ndarray) -> np.ndarray:
+    """For each episode, the share of unflagged bags that its bags outscore, on average. Chance gives 0.5."""
+    flagged = episode >= 0
+    unflagged = np.sort(bag_scores[~flagged])
+    below = np.searchsorted(unflagged, bag_scores[flagged], "left")
+    below_or_tied = np.searchsorted(unflagged, bag_scores[flagged], "right")
+    beaten = (below + below_or_tied) / 2 / len(unflagged)
+    _, which, sizes = np.unique(episode[flagged], return_inverse=True, return_counts=True)
+    return np.bincount(which, beaten) / sizes

@@ -34,16 +34,16 @@ def with_peers(table: Table, is_asked: bool = False) -> Table:
     return table.with_columns(**peers_in(table, recipe.sensors))
 
 
-def comparable_sensors(routines: Preprocessor, context: Collection[str]) -> list[str]:
+def comparable_sensors(preprocessor: Preprocessor, context: Collection[str]) -> list[str]:
     """The judged ones that have a level in every window. Counters, angles and slow sensors have none to compare."""
-    unfit = {*context, *routines.counters, *routines.angles}
-    silences = zip(routines.sensors, routines.max_silence, strict=True)
+    unfit = {*context, *preprocessor.counters, *preprocessor.angles}
+    silences = zip(preprocessor.sensors, preprocessor.max_silence, strict=True)
     return [sensor for sensor, max_silence in silences if sensor not in unfit and not max_silence]
 
 
-def explaining_peers(table: Table, routines: Preprocessor, context: Collection[str]) -> dict[str, np.ndarray]:
+def explaining_peers(table: Table, preprocessor: Preprocessor, context: Collection[str]) -> dict[str, np.ndarray]:
     """Those of the table's peers' columns that are to explain its sensors."""
-    names = map(peers_column, comparable_sensors(routines, context))
+    names = map(peers_column, comparable_sensors(preprocessor, context))
     return {name: table[name] for name in names if table.has_numbers(name)}
 
 
@@ -54,9 +54,10 @@ def peers_advice(table: Table, recipe: Recipe, sensors: Sequence[str]) -> str | 
     start = table.instants("start")
     day, time = np.divmod(start + offsets_at(start, recipe.reader.tz), DAY)
     part_of_week = 2 * (time // recipe.window) + (day_of_week(day) >= 5)
-    habit = factorize(factorize(table["entity"])[1] * (part_of_week.max() + 1) + part_of_week)[1]
+    slot = factorize(factorize(table["entity"])[1] * (part_of_week.max() + 1) + part_of_week)[1]
     window = factorize(start)[1]
-    together = [one for one in sensors if TOGETHER < _likeness(table[column_name(one, "mean")], habit, window) < COPIED]
+    correlation = {one: _peer_correlation(table[column_name(one, "mean")], slot, window) for one in sensors}
+    together = [sensor for sensor in sensors if TOGETHER < correlation[sensor] < COPIED]
     if not together:
         return None
     return (
@@ -65,14 +66,14 @@ def peers_advice(table: Table, recipe: Recipe, sensors: Sequence[str]) -> str | 
     )
 
 
-def _likeness(values: np.ndarray, habit: np.ndarray, window: np.ndarray) -> float:
+def _peer_correlation(values: np.ndarray, slot: np.ndarray, window: np.ndarray) -> float:
     """How what is unusual in a row correlates with what is so in the other rows of its `window`.
 
-    Usual is the mean of the rows with the same `habit`: one machine at one time of a working day or a weekend.
+    Usual is the mean of the rows with the same `slot`: one machine at one time of a working day or a weekend.
     """
     has_value = ~np.isnan(values)
-    values, habit, window = values[has_value], habit[has_value], window[has_value]
-    own = values - np.bincount(habit, values)[habit] / np.bincount(habit)[habit]
+    values, slot, window = values[has_value], slot[has_value], window[has_value]
+    own = values - np.bincount(slot, values)[slot] / np.bincount(slot)[slot]
     count = np.bincount(window)[window] - 1
     has_peers = count >= FEWEST_PEERS
     others = (np.bincount(window, own)[window] - own)[has_peers] / count[has_peers]

@@ -15,6 +15,9 @@ PEAK_TO_PRIOR = 3.0
 HIGHEST_IN_A_TABLE = 0.5
 HIGHEST_IN_A_SERIES = 0.15  # a plant that was at fault more often has since been mended, or logs its seasons
 HIGHEST_BAG_PRIOR = 0.95
+# The logged share as believed beforehand, and its weight in faults. It is low: the best of many cuts errs upwards.
+PRIOR_SHARE, PRIOR_WEIGHT = 0.2, 4
+FEWEST_FOR_A_WHOLE_LOG = 3
 
 
 @dataclass(frozen=True)
@@ -87,3 +90,44 @@ def bag_prior(rows: HeldOutBags, bags: HeldOutBags, prior: float, logged_share: 
 def bag_prior_from_flags(bags: HeldOutBags, logged_share: float) -> float:
     """The share of faulty bags, where there is no share of faulty rows to go by."""
     return min(bags.flagged.mean() / logged_share, HIGHEST_BAG_PRIOR)
+
+
+@dataclass(frozen=True)
+class FlaggedBags:
+    """Each has an entry for every bag. `episode` is -1 without a flag, and `follows` says that it adjoins the last.
+
+    A stretch that touches a bag which `is_known`, as flagged or healthy, is no unlogged fault. The `unanswered` alerts
+    that were left out of training may all be. Unless the log `may_be_whole`, its share is under 1.
+    """
+
+    episode: np.ndarray
+    follows: np.ndarray
+    is_known: np.ndarray
+    unanswered: int = 0
+    may_be_whole: bool = True
+
+    def _counts(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Going down the ranking a bag at a time: the flagged episodes so far, and the stretches that no log has."""
+        bags, place = len(scores), np.argsort(np.argsort(-scores, kind="stable"))
+        firsts = np.full(self.episode.max() + 1, bags)
+        np.minimum.at(firsts, self.episode[self.episode >= 0], place[self.episode >= 0])
+        # Each unknown bag begins a stretch, and each pair of neighbours joins two. Known bags are there from the start.
+        place = np.where(self.is_known, -1, place)
+        joins = np.maximum(place[1:], place[:-1])[self.follows[1:]]
+        found, begun, joined = (
+            np.cumsum(np.bincount(places[places >= 0], minlength=bags)[:bags]) for places in (firsts, place, joins)
+        )
+        return found, np.maximum.accumulate(np.maximum(begun - joined, 0)) + self.unanswered
+
+    def match_exactly(self, is_marked: np.ndarray) -> bool:
+        """Whether each flagged episode has a bag of this mask, and no other stretch does."""
+        found, unknown = (counts[is_marked.sum() - 1] for counts in self._counts(is_marked.astype(np.float64)))
+        return bool(is_marked.any() and found == self.episode.max() + 1 and not unknown and self.may_be_whole)
+
+    def logged_share(self, scores: np.ndarray) -> float:
+        """About the flagged share of the highest stretches, and 1 where the logged ones outscore all else."""
+        (found, unknown), episodes = self._counts(scores), self.episode.max() + 1
+        if episodes >= FEWEST_FOR_A_WHOLE_LOG and not unknown[found.argmax()] and self.may_be_whole:
+            return 1.0
+        shares = (found + PRIOR_WEIGHT * PRIOR_SHARE) / (found + unknown + PRIOR_WEIGHT)
+        return float(shares[2 * (found + unknown) >= episodes].max())  # the first few are mostly luck

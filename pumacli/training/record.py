@@ -58,8 +58,7 @@ def _set_aside(task: Task) -> tuple[SetAside, ...]:
     for rows in sorted(time.stretches(task.set_aside), key=len, reverse=True)[:MOST_MARKS]:
         start, end = (show_time(instant, table.zone) for instant in (time.start[rows[0]], time.end[rows[-1]]))
         furthest = task.views.features[np.abs(task.bags.x[rows[0] : rows[-1] + 1]).mean(axis=0).argmax()]
-        entity = table["entity"][rows[0]] if "entity" in table else ""
-        found.append(SetAside(entity, start, end, furthest.sensor, len(rows)))
+        found.append(SetAside(table.entity_at(rows[0]), start, end, furthest.sensor, len(rows)))
     return tuple(found)
 
 
@@ -72,8 +71,7 @@ def _marks(data: Dataset) -> tuple[Mark, ...]:
     }
     for kind, marked in kinds.items():
         for rows in time.stretches(marked):
-            entity = table["entity"][rows[0]] if "entity" in table else ""
-            marks.append(Mark(entity, int(time.start[rows[0]]), int(time.end[rows[-1]]), kind))
+            marks.append(Mark(table.entity_at(rows[0]), int(time.start[rows[0]]), int(time.end[rows[-1]]), kind))
     return tuple(sorted(marks, key=lambda mark: mark.start)[-MOST_MARKS:])
 
 

@@ -12,8 +12,7 @@ from pumacli.expected.sensors.recalibrated import unclear_rows
 from pumacli.methods.registry import DEFAULT_METHOD
 from pumacli.model.model import Model
 from pumacli.training.core import Trained, fit_model, uses_views
-from pumacli.training.data_id import data_id
-from pumacli.training.dataset import Dataset, arrange
+from pumacli.training.dataset import Dataset, arrange, data_id
 from pumacli.training.engineer import signs_of_running
 from pumacli.training.options import TrainOptions
 from pumacli.training.record import announce
@@ -28,7 +27,7 @@ def train_model(table: Table, options: TrainOptions, progress: Progress = no_pro
         options = replace(options, method=method, stands_in_for=options.method)
     if options.alerts_per_week is not None and not data.is_series:
         raise PuadError(f"{data.table.name} has no start and end columns, so it has no weeks. Use --prior instead.")
-    _note_limits(data, options)
+    _note_method_limits(data, options)
     _warn_of_unlike_machines(data)
     trained = fit_model(data, options, progress)
     record = msgspec.structs.replace(trained.model.training, data_id=data_id(table) if data.is_series else "")
@@ -40,7 +39,7 @@ def train_model(table: Table, options: TrainOptions, progress: Progress = no_pro
     return trained
 
 
-def _note_limits(data: Dataset, options: TrainOptions) -> None:
+def _note_method_limits(data: Dataset, options: TrainOptions) -> None:
     method, settings = options.chosen, options.method_settings()
     if options.as_in_paper and method.load().PAPER is None:
         log.info(f"No published settings are known for {options.method}, so the preset only leaves out calibration.")
@@ -58,7 +57,8 @@ def _warn_of_unlike_machines(data: Dataset) -> None:
         machine: [sensor for sensor, column in levels.items() if np.isnan(data.table[column][rows]).all()]
         for machine, rows in data.table.machines()
     }
-    if (machine := max(lacking, key=lambda name: len(lacking[name]))) and lacking[machine]:
+    machine = max(lacking, key=lambda name: len(lacking[name]))
+    if machine and lacking[machine]:
         log.warning(
             f'the machines differ in their sensors, so they are not a fleet: "{machine}" has no readings of '
             f"{listing(lacking[machine], 3)}, and would be told to check its feed. "
@@ -113,8 +113,7 @@ def hidden_positives(trained: Trained) -> Table:
     if model.detector.bags_only:
         raise PuadError(f"{model.training.method} scores only bags, so it cannot name rows. Choose another method.")
     probability = trained.probabilities.instance
-    unlabeled = ~data.flagged_rows
-    rows = np.flatnonzero(unlabeled & (probability >= model.instance.threshold))
+    is_hidden = ~data.flagged_rows & (probability >= model.instance.threshold)
     found = data.table.select("entity", "bag", "start", "end")
     found = replace(found, columns={"row": data.rows + 1.0, **found.columns, "instance_prob": probability})
-    return found.take(rows[np.argsort(-probability[rows], kind="stable")])
+    return found.take(is_hidden).highest_first("instance_prob")

@@ -12,7 +12,7 @@ from support import puad, refusal, says, write
 
 import pumacli
 from pumacli.core.timeline import Timeline
-from pumacli.training.folds import machine_folds
+from pumacli.training.folds import grouped_folds
 
 
 def worn_fleet(numbers):
@@ -68,7 +68,7 @@ def test_machines_come_and_go_if_most_have_left(lives, expected):
 def test_folds_keep_machines_whole_and_share_out_the_flagged():
     machine = np.repeat(np.arange(12), 3)
     flagged = np.isin(np.arange(36), [2, 14, 26, 35])
-    fold = machine_folds(machine, flagged, 4, np.random.default_rng(0))
+    fold = grouped_folds(machine, flagged, 4, np.random.default_rng(0))
     assert (fold.reshape(12, 3) == fold[::3, None]).all() and sorted(fold[flagged]) == [0, 1, 2, 3]
 
 

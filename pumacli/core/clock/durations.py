@@ -46,7 +46,7 @@ def in_words(length: int) -> str:
     for (unit, name), (smaller, smaller_name) in pairwise(units):
         whole, rest = divmod(round(length / smaller), unit // smaller)
         if length >= unit:
-            return f"{whole:,} {name}" + f" {rest} {smaller_name}" * bool(rest)
+            return f"{whole:,} {name} {rest} {smaller_name}" if rest else f"{whole:,} {name}"
     return f"{length / SECOND:.3g} s"
 
 

@@ -35,7 +35,9 @@ def fixed_offset(text: str) -> int | None:
     if not (match := _OFFSET.fullmatch(text)):
         return None
     length = int(match[2]) * HOUR + int(match[3] or 0) * MINUTE
-    return None if length >= DAY else -length if match[1] == "-" else length
+    if length >= DAY:
+        return None
+    return -length if match[1] == "-" else length
 
 
 @cache

@@ -10,7 +10,7 @@ from pumacli.core.table import HEALTHY, Table, bag_codes
 from pumacli.core.timeline import Timeline
 from pumacli.ledger.ledger import Ledger
 from pumacli.ledger.spans import joined
-from pumacli.training.upkeep.told import TableAlerts
+from pumacli.training.upkeep.replay import TableAlerts
 
 # What each costs, in alerts on time that is marked healthy.
 MISSED_FAULT, UNANSWERED_ALERT, BAG_IN_NEEDLESS_ALERT = 4.0, 0.5, 0.125
@@ -47,14 +47,14 @@ class AlertMetrics:
         )
 
 
-def service(table: Table, told: list[TableAlerts], since: int) -> AlertMetrics:
-    """In the running rows of the table that it has `told` of, from this time on."""
-    rows = table.select("entity", "bag", "start", "end", "label", HEALTHY).take(
-        np.concatenate([one.rows for one in told])
-    )
-    if not len(rows := rows.take(rows.instants("start") >= since)):
+def alert_metrics(table: Table, replays: list[TableAlerts], since: int) -> AlertMetrics:
+    """In the running rows of the table that it has `replays` of, from this time on."""
+    running = np.concatenate([one.rows for one in replays])
+    tested = running[table.instants("start")[running] >= since]
+    rows = table.select("entity", "bag", "start", "end", "label", HEALTHY).take(tested)
+    if not len(rows):
         return AlertMetrics(0, 0, 0, 0, 0)
-    alerts = [alert for one in told for alert in one.alerts if alert.end > since]
+    alerts = [alert for one in replays for alert in one.alerts if alert.end > since]
     is_healthy = rows.marked(HEALTHY)
     faulty = Timeline.of(rows).stretches(rows.marked("label") & ~is_healthy)
     ledger = Ledger.of_rows(rows, alert_spans(alerts, fleet="entity" in table), marked=faulty)

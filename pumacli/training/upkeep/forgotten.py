@@ -61,7 +61,9 @@ def _unmet(marks: list[Mark], table: Table, is_marked: np.ndarray) -> list[Mark]
     start, end = table.instants("start"), table.instants("end")
     machines, unmet = dict(table.machines()) | {"": np.arange(len(table))}, []
     for mark in marks:
-        if len(rows := machines.get(mark.entity, ())) and start[rows].min() <= mark.start:
+        rows = machines.get(mark.entity, ())
+        if len(rows) and start[rows].min() <= mark.start:
             rows = rows[(start[rows] < mark.end) & (end[rows] > mark.start)]
-            unmet += [mark] * bool(len(rows) and not is_marked[rows].any())
+            if len(rows) and not is_marked[rows].any():
+                unmet.append(mark)
     return unmet

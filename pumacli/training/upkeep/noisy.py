@@ -9,7 +9,7 @@ from pumacli.alerts.alert import FAULT
 from pumacli.core.options import as_argument
 from pumacli.core.table import Table
 from pumacli.model.model import Model
-from pumacli.training.upkeep.told import told_of
+from pumacli.training.upkeep.replay import replay_alerts
 
 REPLAYED_CELLS = 2**22  # the latest part of training that is scored again, so that advice costs little time
 FEWEST_ALERTS, LEAST_SHARE = 3, 0.25  # of a sensor that is named
@@ -21,16 +21,18 @@ def noisy_sensors_advice(model: Model, table: Table, like_context: Collection[st
     One that has shown a flagged fault is not to be quieted.
     """
     start = table.instants("start")
-    table = table.take(start >= np.sort(start)[-min(max(REPLAYED_CELLS // len(model.inputs), 1), len(start))])
+    replayed_rows = min(max(REPLAYED_CELLS // len(model.inputs), 1), len(start))
+    table = table.take(start >= np.sort(start)[-replayed_rows])
     sizes, flagged, proven = defaultdict(list), table.marked("label"), set()
-    for told in told_of(model, table):
-        for alert in told.alerts:
+    for replay in replay_alerts(model, table):
+        for alert in replay.alerts:
             if alert.kind == FAULT and alert.quotes:
-                gap = alert.quotes[sensor := alert.ranked[0]]
-                if flagged[told.rows[told.span(alert)]].any():
+                sensor = alert.ranked[0]
+                residual = alert.quotes[sensor]
+                if flagged[replay.rows[replay.span(alert)]].any():
                     proven.add(sensor)
                 else:
-                    sizes[sensor].append(np.nan if gap.word == "flat" else gap.size)
+                    sizes[sensor].append(np.nan if residual.word == "flat" else residual.size)
     total, lines = sum(map(len, sizes.values())), []
     for sensor, own in sorted(sizes.items(), key=lambda pair: -len(pair[1])):
         if (sensor not in proven or sensor in like_context) and len(own) >= max(FEWEST_ALERTS, LEAST_SHARE * total):
@@ -46,6 +48,6 @@ def _remedy(sensor: str, sizes: list[float], is_like_context: bool) -> str:
     option, entry = "--context", sensor
     if not is_like_context and np.median(sizes) > 0:
         step = 10 ** (np.floor(np.log10(max(sizes))) - 1)
-        gap = np.format_float_positional(np.floor(max(sizes) / step + 1) * step, 2, fractional=False, trim="-")
-        option, entry = "--tolerance", f"{sensor}={gap}"
+        tolerance = np.format_float_positional(np.floor(max(sizes) / step + 1) * step, 2, fractional=False, trim="-")
+        option, entry = "--tolerance", f"{sensor}={tolerance}"
     return f"{option} {as_argument([entry])}"

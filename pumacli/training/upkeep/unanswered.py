@@ -12,7 +12,7 @@ from pumacli.core.errors import counted, listing
 from pumacli.core.table import HEALTHY, Table, bag_codes
 from pumacli.core.timeline import Timeline
 from pumacli.model.model import Model
-from pumacli.training.upkeep.told import STANDS, TableAlerts
+from pumacli.training.upkeep.replay import STILL_OPEN, TableAlerts
 
 LONGEST_WAIT = 90 * DAY  # for an answer, after which what still stands is learned
 GROWING = 1.1  # from one quarter of its time to the last. What still grows so is never learned
@@ -35,7 +35,8 @@ class Standing:
 
     def question(self, zone: str | None) -> str:
         start, end, due = (show_time(time, zone) for time in (self.start, self.end, self.start + LONGEST_WAIT))
-        what = f"{listing(self.sensors)}{f' on {self.machine}' if self.machine else ''}: unlike training since {start}"
+        where = f" on {self.machine}" if self.machine else ""
+        what = f"{listing(self.sensors)}{where}: unlike training since {start}"
         if self.is_overdue:
             return f"{what}. After so long it counts as normal. If it is a fault, log it with an open end."
         row = ",".join(filter(None, [start, end, self.machine]))
@@ -68,10 +69,10 @@ class Unanswered:
         )
 
 
-def find_unanswered(model: Model, table: Table, told: list[TableAlerts]) -> Unanswered:
+def find_unanswered(model: Model, table: Table, replays: list[TableAlerts]) -> Unanswered:
     flagged, healthy, bags = table.marked("label"), table.marked(HEALTHY), bag_codes(table)
     rows, count, standing = np.zeros(len(table), dtype=bool), 0, []
-    for one in told:
+    for one in replays:
         if model.machines and one.machine not in model.machines:
             continue  # the model has no normal of this machine to depart from
         start, end = one.scored.table.instants("start"), one.scored.table.instants("end")
@@ -81,9 +82,10 @@ def find_unanswered(model: Model, table: Table, told: list[TableAlerts]) -> Unan
                 continue
             lasted = int(np.searchsorted(start, max((found.away_until for found in findings), default=0), "right"))
             own = one.rows[span.start : max(span.stop, lasted)]
-            if len(answered := np.flatnonzero(healthy[one.rows[span.stop : lasted]])):
+            answered = np.flatnonzero(healthy[one.rows[span.stop : lasted]])
+            if len(answered):
                 own = own[: span.stop - span.start + answered[0]]
-            sensors = tuple(sorted({found.subject for found in findings if found.away_until == STANDS}))
+            sensors = tuple(sorted({found.subject for found in findings if found.away_until == STILL_OPEN}))
             is_lasting = len(np.unique(bags[own])) > LASTING_BAGS and own[-1] == one.rows[-1]
             is_overdue = end[span.start + len(own) - 1] - start[span.start] > LONGEST_WAIT
             if sensors and is_lasting and not flagged[own[-1]] and not healthy[own[-1]]:
@@ -92,29 +94,29 @@ def find_unanswered(model: Model, table: Table, told: list[TableAlerts]) -> Unan
                 standing.append(Standing(one.machine, sensors, int(start[first]), int(end[-1]), grows))
                 own, is_overdue = one.rows[first:], standing[-1].is_overdue
             if not is_overdue:
-                count += not (flagged[own].any() or rows[own[0]])
+                if not (flagged[own].any() or rows[own[0]]):
+                    count += 1
                 rows[own] = True
     return Unanswered(rows & ~flagged & ~healthy, count, standing)
 
 
-def _onset(model: Model, told: TableAlerts, sensors: tuple[str, ...], first: int, is_answered: np.ndarray) -> int:
+def _onset(model: Model, replay: TableAlerts, sensors: tuple[str, ...], first: int, is_answered: np.ndarray) -> int:
     """The place of a standing finding's first window, which may be earlier than this model's `first`.
 
     A model has learned the start of a slow fault, and so sees it later than the one before it did. Without this, each
     update would learn a little more.
     """
-    kept_out = (one for one in model.training.standing if one.entity == told.machine and one.sensor in sensors)
-    earliest = int(
-        np.searchsorted(told.scored.table.instants("start"), min((one.since for one in kept_out), default=STANDS))
-    )
+    kept_out = (one for one in model.training.standing if one.entity == replay.machine and one.sensor in sensors)
+    since = min((one.since for one in kept_out), default=STILL_OPEN)
+    earliest = int(np.searchsorted(replay.scored.table.instants("start"), since))
     return earliest if earliest < first and not is_answered[earliest:first].any() else first
 
 
-def _grows(model: Model, told: TableAlerts, sensor: str, first: int) -> bool:
+def _grows(model: Model, replay: TableAlerts, sensor: str, first: int) -> bool:
     """Whether its gap since that window is clearly larger in the last quarter of the time than in the one before."""
     if sensor not in model.judged_number:
         return False
-    level = told.scored.expected.level[slice(first, None), model.judged_number[sensor]]
+    level = replay.scored.expected.level[slice(first, None), model.judged_number[sensor]]
     *_, before, last = (abs(bottleneck.nanmean(part)) for part in np.array_split(level.reading - level.expected, 4))
     return bool(last > GROWING * before)
 

@@ -16,10 +16,10 @@ from pumacli.model.record import KeptOut
 from pumacli.training.core import Trained
 from pumacli.training.options import TrainOptions
 from pumacli.training.train import train_model
-from pumacli.training.upkeep.comparison import service
+from pumacli.training.upkeep.comparison import alert_metrics
 from pumacli.training.upkeep.forgotten import trained_span, why_too_little
+from pumacli.training.upkeep.replay import replay_alerts
 from pumacli.training.upkeep.retired import options_for, without_retired_sensors, without_silent_sensors
-from pumacli.training.upkeep.told import told_of
 from pumacli.training.upkeep.unanswered import Standing, Unanswered, find_unanswered
 from pumacli.windows.bagging.amend import with_rows_off
 from pumacli.windows.features.feature import Feature
@@ -53,16 +53,17 @@ def update(
 
     `is_all_history` says that what the table lacks of the old model's past was deleted, and not just forgotten.
     """
-    _check_fit(old, table)
+    _check_compatible(old, table)
     if loss := why_too_little(old, table, has_log, is_all_history):
         return Update(None, loss, [])
     start, trained_until = table.instants("start"), trained_span(old, table.zone)[1]
-    lately, since = int(_bag_starts(table)[-FEWEST_TESTED_BAGS:][0]), _tested_from(table, trained_until)
+    lately = int(np.unique(table.bag_starts())[-FEWEST_TESTED_BAGS:][0])
+    since = _tested_from(table, trained_until)
     table = without_retired_sensors(table, old, lately, retired_after=None if since is None else trained_until)
     options = options_for(table, options, old)
-    comparable = _blind_to_new_scales(table, old, options)
-    told = told_of(old, comparable)
-    unanswered = find_unanswered(old, comparable, told)
+    comparable = _without_recalibrated_readings(table, old, options)
+    replays = replay_alerts(old, comparable)
+    unanswered = find_unanswered(old, comparable, replays)
     questions = [standing.question(table.zone) for standing in unanswered.standing if standing.end > lately]
     normal = is_running(table) & ~table.marked("label") & ~unanswered.rows
     if normal.sum() < max(FEWEST_FOR_VIEWS, LEAST_NORMAL_SHARE * len(table)):
@@ -73,15 +74,16 @@ def update(
         log.info(unanswered.note(table))
     options = replace(options, unanswered_alerts=unanswered.alerts)
     trained = train_model(with_rows_off(table, unanswered.rows), options, progress)
-    trained = _noting(unanswered.standing, trained, old)
+    trained = _with_kept_out(unanswered.standing, trained, old)
     if not must_prove_itself:
         return Update(trained, "", questions)
 
-    rival = None if since is None else _trained_before(since, comparable, unanswered, old, options, progress)
+    candidate = None if since is None else _trained_before(since, comparable, unanswered, old, options, progress)
     seen = "which neither has seen"
-    if since is None or rival is None:
-        since, rival, seen = _last_part(table, int(start.min())), trained.model, "for want of enough unseen data"
-    before, after = service(comparable, told, since), service(comparable, told_of(rival, comparable), since)
+    if since is None or candidate is None:
+        since, candidate, seen = _last_part(table, int(start.min())), trained.model, "for want of enough unseen data"
+    before = alert_metrics(comparable, replays, since)
+    after = alert_metrics(comparable, replay_alerts(candidate, comparable), since)
     shortcoming = after.shortcoming(before)
     reason = (
         f"the new model {shortcoming or 'did about as well or better'}. "
@@ -90,7 +92,7 @@ def update(
     return Update(None if shortcoming else trained, reason, questions)
 
 
-def _noting(standing: list[Standing], trained: Trained, old: Model) -> Trained:
+def _with_kept_out(standing: list[Standing], trained: Trained, old: Model) -> Trained:
     """With what was kept out in its record, for the next update to keep out too. Its data are the old model's."""
     kept_out = [
         KeptOut(one.machine, sensor, one.start) for one in standing if not one.is_overdue for sensor in one.sensors
@@ -99,7 +101,7 @@ def _noting(standing: list[Standing], trained: Trained, old: Model) -> Trained:
     return replace(trained, model=replace(trained.model, training=record))
 
 
-def _check_fit(old: Model, table: Table) -> None:
+def _check_compatible(old: Model, table: Table) -> None:
     if "start" not in table or old.training.period is None:
         raise PuadError("--update compares models over time, and needs a series for both. Train without --update.")
     recipe = recipe_of(table)
@@ -114,32 +116,29 @@ def _check_fit(old: Model, table: Table) -> None:
         raise PuadError(f"{table.name} has other sensors or machines than the model. Train without --update.")
 
 
-def _blind_to_new_scales(table: Table, old: Model, options: TrainOptions) -> Table:
+def _without_recalibrated_readings(table: Table, old: Model, options: TrainOptions) -> Table:
     """The old model cannot judge a sensor after a recalibration that it has not heard of."""
     news = [text for text in options.recalibrated if text not in old.training.options.recalibrated]
     for change in named_changes(news, table):
         is_later = table.instants("end") > change.start
-        is_later &= table["entity"] == change.machine if "entity" in table else True
+        if "entity" in table:
+            is_later &= table["entity"] == change.machine
         own = [name for name in table.features if Feature.named(name).sensor == change.sensor]
         table = table.with_columns(**{name: np.where(is_later, np.nan, table[name]) for name in own})
     return table
 
 
-def _bag_starts(table: Table) -> np.ndarray:
-    """Where bags are not known by a time, each window counts as one."""
-    return np.unique(table.instants("bag" if "bag" in table and table["bag"].dtype.kind == "M" else "start"))
-
-
 def _last_part(table: Table, first: int) -> int:
     """The start of the bag in which the share to test of the time from `first` begins."""
-    bags, end = _bag_starts(table), table.instants("end").max()
+    bags, end = np.unique(table.bag_starts()), table.instants("end").max()
     return int(bags[max(np.searchsorted(bags, end - TESTED_SHARE * (end - first), "right") - 1, 0)])
 
 
 def _tested_from(table: Table, trained_until: int) -> int | None:
     """None if too little is new."""
     since = _last_part(table, max(trained_until, int(table.instants("start").min())))
-    return since if since >= trained_until and (_bag_starts(table) >= since).sum() >= FEWEST_TESTED_BAGS else None
+    tested_bags = (np.unique(table.bag_starts()) >= since).sum()
+    return since if since >= trained_until and tested_bags >= FEWEST_TESTED_BAGS else None
 
 
 def _trained_before(

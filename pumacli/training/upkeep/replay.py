@@ -15,14 +15,14 @@ from pumacli.model.scored import Scored, score_batch
 from pumacli.windows.features.feature import Feature, feature_names
 from pumacli.windows.features.featuriser import is_running
 
-STANDS = 2**62
+STILL_OPEN = 2**62
 
 
 @dataclass(frozen=True)
 class TableAlerts:
     """Of one machine. `rows` are the numbers of its running rows in the table, in time order.
 
-    The `findings` that still stand are among those that ended, and are away until `STANDS`.
+    The `findings` that still stand are among those that ended, and are away until `STILL_OPEN`.
     """
 
     machine: str
@@ -36,7 +36,7 @@ class TableAlerts:
         return slice(*np.searchsorted(self.scored.table.instants("start"), [alert.start, alert.end]).tolist())
 
 
-def told_of(model: Model, table: Table) -> list[TableAlerts]:
+def replay_alerts(model: Model, table: Table) -> list[TableAlerts]:
     """A sensor that the table lacks counts as retired."""
     needed = [*model.columns, *(feature_names(model.recipe) if model.recipe else ())]
     lacking = {name: np.full(len(table), np.nan) for name in needed if name not in table}
@@ -44,13 +44,15 @@ def told_of(model: Model, table: Table) -> list[TableAlerts]:
     model, table = replace(model, retired=tuple(retired)), table.with_columns(**lacking)
     engine, running, found = Engine(model), is_running(table), []
     for machine, rows in table.machines():
-        if len(rows := rows[running[rows]]):
-            scored, emitter = score_batch(model, own := table.take(rows)), Emitter(machine, AlertState())
+        rows = rows[running[rows]]
+        if len(rows):
+            own = table.take(rows)
+            scored, emitter = score_batch(model, own), Emitter(machine, AlertState())
             watched: list[Watched] = []
             engine.limits.watch_table(watched, own)
             engine.follow(emitter, scored, watched)
             events = [*emitter.events, *engine.reach(machine, emitter.state, watched, None)]
-            standing = [replace(finding, away_until=STANDS) for finding in emitter.state.listed]
+            standing = [replace(finding, away_until=STILL_OPEN) for finding in emitter.state.listed]
             alerts = [alert for moment, alert in events if moment == "end"]
             found.append(TableAlerts(machine, rows, scored, alerts, [*emitter.cleared, *standing]))
     return found
