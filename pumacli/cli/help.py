@@ -56,7 +56,7 @@ HELP, HELP_ALL = "--help", "--help-all"
 
 
 def grouped(parameters: Iterable[Any], everyday: str = "") -> dict[str, list[Any]]:
-    """The options among them, under their headings."""
+    """Returns the options among the parameters, under their headings."""
     left = {max(one.opts, key=len).lstrip("-"): one for one in parameters if one.param_type_name == "option"}
     groups = {
         heading: [left.pop(name) for name in names.split() if name in left]
@@ -111,7 +111,7 @@ def _write_options_and_example(command: Any, context: Any, formatter: Any) -> No
 
 @contextmanager
 def _pointing_to_all_options(context: Any) -> Iterator[None]:
-    """A usage error points to the help option's first name. One about an option needs the help that has them all."""
+    """Makes a usage error about an option point to --help-all, by putting that first among the help's names."""
     try:
         yield
     except Exception as error:  # Typer exports no class for usage errors, and its releases differ in theirs

@@ -36,7 +36,7 @@ def run(*, name: Annotated[str | None, argument("NAME")] = None) -> None:
 
 
 def _overview(width: int) -> Iterator[str]:
-    """For a person: the few to choose from, and the others by name alone."""
+    """Yields the list for a person: the few methods to choose from, and the others by name alone."""
     (_, first), *others = GROUPS.items()
     yield "Consider these first:"
     for line in aligned([(name, method.summary) for name, method in first.items()]):

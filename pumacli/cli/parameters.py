@@ -41,7 +41,7 @@ class Options:
 
 
 def _parameter(option: Option) -> Parameter:
-    """Its default is None, which leaves the real one to the dataclass."""
+    """Returns Typer's parameter for an option. Its default is None, which leaves the real one to the dataclass."""
     declared = typer.Option(
         *option.spellings or [option.spelling],
         help=option.help,

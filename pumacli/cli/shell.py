@@ -36,7 +36,7 @@ invocation = Invocation()
 
 
 def tell(message: str, must_arrive: bool = False) -> None:
-    """A standard error that is closed or full stops no work, unless the message must arrive."""
+    """Prints to standard error. One that is closed or full stops no work, unless the message must arrive."""
     try:
         print(printable(message), file=sys.stderr, flush=True)
     except OSError as error:
@@ -100,7 +100,7 @@ class _NoPandas:
 
 
 def _keep_arrow_from_pandas() -> None:
-    """Arrow imports pandas to see whether it is there, which is a third of a small job's time. It asks only once."""
+    """Makes Arrow believe that pandas is absent. It asks only once, and the import is a third of a small job's time."""
     if "pandas" in sys.modules:
         return
     import pyarrow as pa

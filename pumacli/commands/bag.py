@@ -21,7 +21,7 @@ from pumacli.windows.recipe import Recipe
 
 
 def recipe_for(cutting: WindowOptions, reader: ReadOptions) -> Recipe | None:
-    """None without both a window and a bag."""
+    """Returns the recipe that the options ask for, or None without both a window and a bag."""
     if not (cutting.window and cutting.bag):
         return None
     if cutting.peers and not reader.entity:

@@ -56,7 +56,7 @@ Values = dict[str, Any]
 
 @cache
 def _spellings(*classes: type) -> dict[str, Option]:
-    """Their options, by each way to spell them."""
+    """Returns the options of these dataclasses, by each way to spell them."""
     keys: dict[str, Option] = {}
     for name, option in (item for cls in classes for item in options_of(cls).items()):
         keys |= dict.fromkeys([name, option.spelling.split("/")[0].lstrip("-").replace("-", "_")], option)
@@ -83,7 +83,7 @@ class Config:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str] | None, command: str) -> "Config":
-        """Checks the whole file, so that a slip in one section does not wait for that command's next run."""
+        """Reads one command's values. It checks every section, so that a slip does not wait for that command's run."""
         if path is None:
             return cls()
         try:
@@ -121,7 +121,7 @@ class Config:
         return Config(self.for_assets, _values(table, _spellings(AssetOptions), where))
 
     def under(self, given: Mapping[str, Any], stored: Mapping[str, Any] | None = None) -> Values:
-        """What was given wins over the section, that over what a model has `stored`, and that over the top."""
+        """Merges values: what was given wins over the section, that over what is `stored`, and that over the top."""
         given = {name: value for name, value in given.items() if value is not None}
         layers = [dict(self.general), stored or {}, self.own, given]
         values = {name: value for layer in layers for name, value in layer.items()}

@@ -90,7 +90,7 @@ def _warn_of_unused(given: Mapping[str, Any], options: EvalCommand) -> None:
 
 
 def _judge_scores(table: Table, options: EvalCommand) -> Result | None:
-    """None if there was only a review to write."""
+    """Evaluates the scores, and writes any review. Returns None if there was only a review to write."""
     scores, fault_log = with_logs(table, options.logs, options.reader)
     if "bag_prob" in scores or "instance_prob" in scores:
         is_review_alone = options.review and not can_be_judged(scores)
@@ -153,7 +153,7 @@ def _bag_table(
 def _compare(
     tables: list[Table], fault_log: FaultLog, options: CrossValidateCommand | BacktestCommand, progress: Progress
 ) -> Result | None:
-    """None if there was only a review to write."""
+    """Cross-validates or replays, and writes any review. Returns None if there was only a review to write."""
     from pumacli.evaluation.backtest import backtest  # judging scores needs none of the training code
     from pumacli.evaluation.crossval import cross_validate
 
@@ -195,7 +195,7 @@ def _write_review(target: str, episodes: Table) -> None:
 
 
 def _questions(table: Table, training: TrainOptions) -> Table:
-    """Those that `train --ask` would choose, in the columns of a review list."""
+    """Returns the questions that `train --ask` would choose, in the columns of a review list."""
     from pumacli.training.questions import question_rows, questions_of
     from pumacli.training.train import train_model  # judging scores needs none of the training code
 

@@ -18,7 +18,7 @@ def reading_options(model: Model) -> dict[str, Any]:
 
 
 def training_options(model: Model, method: str | None) -> dict[str, Any]:
-    """With another `method`, the old one's settings are left behind."""
+    """Returns the options that the model was trained with. With another `method`, its settings are left out."""
     record, recipe = model.training, model.recipe
     values = {"method": record.method, "seed": record.seed} | msgspec.to_builtins(record.options)
     if record.prior_source == "given":

@@ -76,9 +76,10 @@ def _healthy(times: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarra
 
 
 def simulate(days: int = HISTORY_DAYS + LATER_DAYS, seed: int = 7, plain_from: int | None = None) -> Pump:
-    """About one fault in two days, of any kind and strength. Strong ones are likelier to be flagged, by their shift.
+    """Simulates about one fault in two days, of any kind and strength. Strong ones are likelier to be flagged.
 
-    Faults from the instant `plain_from` are all strong. Whether a weak one alerts can hang on a processor's rounding.
+    A flag covers whole shifts. Faults from the instant `plain_from` are all strong, since whether a weak one alerts can
+    hang on a processor's rounding.
     """
     rng = np.random.default_rng(seed)
     times = np.arange(START, START + days * DAY, STEP)

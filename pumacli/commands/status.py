@@ -21,7 +21,7 @@ from pumacli.scoring.status.forms import as_table, prometheus_lines, terminal_li
 
 
 class Status(NamedTuple):
-    """`stale` has the complaints about dead feeds."""
+    """The list of what stands. `stale` has the complaints about dead feeds."""
 
     entries: list[StatusRow]
     stale: list[str]

@@ -30,7 +30,7 @@ from pumacli.windows.bagging.context import context_advice, held_share_in, likel
 
 
 def train(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, progress: Progress = no_progress) -> Model:
-    """Fits a model, and writes the files that the options name. After an update, it is the one that then stands."""
+    """Fits a model, and writes the files that the options name. After an update, returns the model that then stands."""
     options = build(TrainCommand, config.under(given))
     for target in (options.hidden_positives, options.ask):
         format_for(target)
@@ -109,7 +109,7 @@ def _update(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, p
 def _write(
     trained: Trained, table: Table, inputs: Sequence[Input], options: TrainCommand, keeps_previous: bool = False
 ) -> None:
-    """All the files, or none."""
+    """Writes all the files that the options name, or none if one fails."""
     with closing(Replacements()) as files:
         if options.hidden_positives:
             found = hidden_positives(trained)

@@ -26,7 +26,7 @@ from pumacli.windows.features.feature import Feature
 
 
 def training_table(inputs: Sequence[Input], options: TrainCommand, given: Mapping[str, Any]) -> Table:
-    """`given` has the options that were typed."""
+    """Returns the bag table to learn from, with the logs laid over it. `given` has the options that were typed."""
     options.logs.warn_of_unused()
     cutting, reader, logs = options.cutting, options.reader, options.logs
     with open_sources(inputs) as sources:
@@ -44,7 +44,7 @@ def table_reading(reader: ReadOptions, given: Mapping[str, Any]) -> ReadOptions:
 
 
 def are_readings(sources: Sequence[Source], cutting: WindowOptions, reader: ReadOptions, logs: Logs) -> bool:
-    """A table with labels of its own is taken as it is, unless it has times and the options need windows."""
+    """Whether the input is raw readings. One with labels is not, unless it has times and the options need windows."""
     with muted():
         try:
             raw = open_table(sources[0], reader)
@@ -66,7 +66,7 @@ def _has_bags_or_features(raw: RawTable) -> bool:
 
 
 def bagged(sources: Sequence[Source], cutting: WindowOptions, reader: ReadOptions, logs: Logs) -> Table:
-    """It chooses any window or bag that is not given. The logs may be read twice, so pipes must be open sources."""
+    """Bags the readings, choosing any window or bag not given. Logs may be read twice, so pipes must be opened."""
     if not (cutting.window and cutting.bag):
         with muted():
             window, bag, why = suggested_grid(sources, reader, logs, cutting.window, cutting.bag)

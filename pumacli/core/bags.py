@@ -8,7 +8,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Bags:
-    """Bag `i` holds the rows `x[offsets[i]:offsets[i + 1]]`. No bag is empty."""
+    """Rows in bags: bag `i` holds `x[offsets[i]:offsets[i + 1]]`. No bag is empty."""
 
     x: np.ndarray
     offsets: np.ndarray
@@ -36,7 +36,7 @@ class Bags:
 
 @dataclass(frozen=True)
 class Scores:
-    """Higher means more anomalous. A method that judges only bags gives NaN for every instance."""
+    """Scores of instances and bags; higher is more anomalous. A method for bags alone gives NaN for every instance."""
 
     instance: np.ndarray
     bag: np.ndarray

@@ -58,7 +58,7 @@ def explained(error: Exception) -> str:
 
 @contextmanager
 def in_scratch_space() -> Iterator[None]:
-    """Around the writing of a scratch file, whose place the user has not named and may not know."""
+    """Explains a full disk while a scratch file is written, whose place the user has not named and may not know."""
     try:
         yield
     except OSError as error:
@@ -88,11 +88,11 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 
 def printable(text: str) -> str:
-    """Users' names reach the terminal as text, never as escapes, and cannot begin a line of their own."""
+    """Escapes control characters, so that users' names reach the terminal as text, and cannot begin a line."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", lambda match: repr(match[0])[1:-1], text)
 
 
 def require(condition: object, what: str) -> None:
-    """Guards the construction of what is stored, so that a damaged file is never used."""
+    """Raises ValueError unless the condition holds. It guards what is stored, so that a damaged file is never used."""
     if not condition:
         raise ValueError(what)

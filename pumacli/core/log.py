@@ -54,13 +54,13 @@ def _filtered(keep: Filter) -> AbstractContextManager[None]:
 
 
 def muted() -> AbstractContextManager[None]:
-    """For work that is repeated, such as the folds of a cross-validation, whose notes would only be noise."""
+    """Drops all messages. It is for repeated work, such as the folds of a cross-validation, whose notes are noise."""
     return _filtered(lambda _: False)
 
 
 @contextmanager
 def said_once() -> Iterator[None]:
-    """For work that may start again, and would repeat itself."""
+    """Drops each message that was already logged within it. It is for work that may start again."""
     said: set[str] = set()
 
     def is_new(record: logging.LogRecord) -> bool:
@@ -89,7 +89,7 @@ def only_new_warnings(said_before: Collection[str]) -> Iterator[set[str]]:
 
 
 def must_arrive() -> AbstractContextManager[None]:
-    """For messages that will not be said again. The handler then raises if it cannot write one."""
+    """Makes the handler raise if it cannot write a message. It is for those that will not be said again."""
 
     def mark(record: logging.LogRecord) -> bool:
         record.must_arrive = True
@@ -100,18 +100,18 @@ def must_arrive() -> AbstractContextManager[None]:
 
 @dataclass
 class Warnings:
-    """Those of a run, for its report. A record that tells of an alert has `is_alert` set."""
+    """The warnings of a run, for its report. A record that tells of an alert has `is_alert` set."""
 
     records: list[logging.LogRecord] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
     def texts(self, of_alerts: bool) -> list[str]:
-        """Each once."""
+        """Returns the distinct warnings that tell of alerts, or else the others."""
         own = (one for one in self.records if getattr(one, "is_alert", False) == of_alerts)
         return list(dict.fromkeys(one.getMessage() for one in own))
 
     def kept(self) -> AbstractContextManager[None]:
-        """Within it, warnings are added to these, and shown as usual."""
+        """Collects the warnings that are logged within it. They are also shown as usual."""
 
         def keep(record: logging.LogRecord) -> bool:
             if record.levelno >= logging.WARNING:
@@ -130,6 +130,6 @@ def recorded() -> Iterator[list[Message]]:
 
 
 def say(messages: Iterable[Message]) -> None:
-    """Shows those that were `recorded`."""
+    """Logs the messages that were `recorded`."""
     for level, message in messages:
         log.log(level, message)

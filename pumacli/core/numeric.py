@@ -13,7 +13,7 @@ NORMAL_QUANTILES = {0.9: 1.645, 0.995: 2.8}  # of its size
 
 
 def cached_slices(rows: int, width: int) -> Iterator[slice]:
-    """So few rows at a time that they stay in the processor's cache from one step to the next."""
+    """Returns slices of so few rows that they stay in the processor's cache from one step to the next."""
     step = CACHED_CELLS // max(width, 1) + 1
     return (slice(first, first + step) for first in range(0, rows, step))
 
@@ -27,7 +27,7 @@ def logit(probability: np.ndarray | float) -> np.ndarray:
 
 
 def arcsinh(x: np.ndarray) -> np.ndarray:
-    """Quicker than NumPy's where that is not vectorised. Near 0 its error is small absolutely, not relatively."""
+    """Returns arcsinh, quicker than NumPy's where that is not vectorised. Near 0 only its absolute error is small."""
     size = np.abs(x)
     result = np.square(np.minimum(size, 1e150, out=size))
     result += 1
@@ -37,14 +37,17 @@ def arcsinh(x: np.ndarray) -> np.ndarray:
 
 
 def quantile(values: np.ndarray, share: float) -> np.ndarray:
-    """Of (sensors, rows), for each sensor; NaN for one with no value. Far quicker than NumPy's `nanquantile`."""
+    """Returns each sensor's quantile of (sensors, rows), or NaN if it has no value. Far quicker than `nanquantile`."""
     ordered = np.sort(values[:, :: values.shape[1] // SAMPLED_ROWS + 1], axis=1)
     places = np.round(share * np.maximum((~np.isnan(ordered)).sum(axis=1) - 1, 0)).astype(np.int64)
     return ordered[np.arange(len(values)), places]
 
 
 def centre_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Faults in up to a tenth of the rows hardly move either. A sensor that mostly rests still has a spread."""
+    """Returns each sensor's median and robust standard deviation.
+
+    Faults in up to a tenth of the rows hardly move either. A sensor that mostly rests still has a spread.
+    """
     centre = bottleneck.nanmedian(values, axis=1)
     sizes = np.abs(values - centre[:, None])
     return centre, np.fmax(quantile(sizes, 0.9) / NORMAL_QUANTILES[0.9], 0.6 * bottleneck.nanmean(sizes, axis=1))

@@ -28,7 +28,7 @@ TRUTH_WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": False
 
 @dataclass(frozen=True)
 class Option:
-    """The field supplies `annotation`, and `name` unless it is given."""
+    """One option, or a method's setting. Its field supplies `annotation`, and `name` unless that is given."""
 
     default: Any
     help: str
@@ -188,7 +188,7 @@ def _typed_words(declared: Option, value: Any) -> list[str]:
 
 
 def as_word(value: object) -> str:
-    """Whatever is no text or number is named by its type."""
+    """Returns the value as a word for a shell. Whatever is no text or number is named by its type."""
     return shlex.quote(_as_text(value)) if isinstance(value, str | Real | os.PathLike) else f"<{type(value).__name__}>"
 
 
@@ -200,7 +200,7 @@ def as_argument(names: Iterable[str]) -> str:
 
 
 def split_names(values: Iterable[str]) -> tuple[str, ...]:
-    """An option may be repeated, or hold a list with commas. A name with a comma in it is quoted, as in CSV."""
+    """Splits each value at its commas, into one list of names. A name with a comma in it is quoted, as in CSV."""
     return tuple(name.strip() for row in csv.reader(values) for name in row if name.strip())
 
 

@@ -24,7 +24,7 @@ WORKER_PATIENCE_SECONDS = 120
 
 
 def _kept_ahead(futures: Iterator[T], ahead: int) -> Iterator[T]:
-    """Drawing a future starts its work. Only a few are drawn before their turn, so that memory stays bounded."""
+    """Yields the futures, drawing only a few before their turn. Drawing one starts its work, so this bounds memory."""
     running: deque[T] = deque()
     for future in futures:
         running.append(future)
@@ -52,7 +52,7 @@ def on_threads(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
 
 @contextmanager
 def workers(jobs: int = 1, scheduler: str | None = None, without: Mapper = on_threads) -> Iterator[Mapper]:
-    """`without` is what does the work when no workers are asked for."""
+    """Gives a `map` that runs on Dask workers, or `without` when none are asked for."""
     if jobs < 1 or (jobs > 1 and scheduler):
         raise UsageError("--jobs takes a number of at least 1, and cannot go with --scheduler.")
     if jobs == 1 and not scheduler:
@@ -89,7 +89,7 @@ def workers(jobs: int = 1, scheduler: str | None = None, without: Mapper = on_th
 
 
 def _map_on(client: Any, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-    """Dask reruns the tasks of a worker that dies."""
+    """`map`, on a Dask client, which reruns the tasks of a worker that dies."""
     futures = (client.submit(partial(function, item), pure=False) for item in items)
     for future in _kept_ahead(futures, 2 * max(len(client.nthreads()), 1)):
         yield _result(client, future)

@@ -22,7 +22,7 @@ _mapped: WeakSet[mmap.mmap] = WeakSet()
 
 
 def _map(file: IO[bytes]) -> mmap.mmap:
-    """The file goes once the last array on it does."""
+    """Maps the file into memory. It goes once the last array on it does."""
     file.flush()
     pages = mmap.mmap(file.fileno(), 0)
     _mapped.add(pages)
@@ -30,20 +30,20 @@ def _map(file: IO[bytes]) -> mmap.mmap:
 
 
 def let_go() -> None:
-    """No array changes. Its cells come back from the file when they are next read."""
+    """Frees the memory of all mapped arrays. None changes: its cells come back from the file when next read."""
     if _mapped and hasattr(mmap, "MADV_DONTNEED"):
         for pages in list(_mapped):
             pages.madvise(mmap.MADV_DONTNEED)
 
 
 def trim() -> None:
-    """glibc keeps the memory of a table's many small pieces when they are freed, and no large array fits in it."""
+    """Hands freed memory back to the system. glibc would keep a table's small pieces, in which no large array fits."""
     if _mapped and sys.platform == "linux" and (malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         malloc_trim(0)
 
 
 def in_turn(items: Iterable[T]) -> Iterator[T]:
-    """For a loop of which each round reads another part."""
+    """Yields the items, with a `let_go` after each. It is for a loop of which each round reads another part."""
     for item in items:
         yield item
         let_go()
@@ -59,7 +59,7 @@ def empty(shape: tuple[int, ...], dtype: type) -> np.ndarray:
 
 
 def kept(columns: Iterable[tuple[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    """As `dict`, for columns that are made one after another. Text stays in memory."""
+    """Collects the columns as `dict` would, but in a scratch file if they grow too large. Text stays in memory."""
     held: dict[str, np.ndarray] = {}
     columns, size = in_turn(columns), 0
     for name, column in columns:

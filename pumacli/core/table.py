@@ -32,7 +32,10 @@ ALERT_TEXT_COLUMNS = ("reason", "id", "severity", "ended", "kind", "similar")
 
 @dataclass(frozen=True)
 class Table:
-    """Times are `datetime64[us]`, in UTC if there is a `zone`. Text has dtype object. Missing numbers are NaN."""
+    """Columns by name. Times are `datetime64[us]`, in UTC if there is a `zone`.
+
+    Text has dtype object, and missing numbers are NaN.
+    """
 
     columns: dict[str, np.ndarray]
     zone: str | None = None
@@ -84,14 +87,14 @@ class Table:
         return concat([self, later])
 
     def select(self, *names: str) -> "Table":
-        """Those of these columns that it has, and no recipe."""
+        """Returns those of these columns that the table has, without its recipe."""
         return replace(self, columns={name: self.columns[name] for name in names if name in self}, recipe=None)
 
     def with_columns(self, /, **columns: np.ndarray) -> "Table":
         return replace(self, columns=self.columns | columns)
 
     def matrix(self, names: Sequence[str], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """(rows, names)."""
+        """Returns these columns as floats, (rows, names)."""
         matrix = np.array([self.columns[name][rows] for name in names], dtype=np.float64).T
         scratch.let_go()
         return matrix
@@ -119,7 +122,7 @@ class Table:
         yield from zip(names, np.split(order, np.cumsum(np.bincount(codes))[:-1]), strict=False)
 
     def meeting(self, rows: np.ndarray, start: int, end: int) -> np.ndarray:
-        """Those that meet this time, among one machine's `rows` in time order."""
+        """Returns the rows that meet this time, among one machine's `rows` in time order."""
         first = np.searchsorted(self.instants("end")[rows], start, "right")
         return rows[first : np.searchsorted(self.instants("start")[rows], end)]
 
@@ -183,7 +186,7 @@ def texts(value: str, rows: int) -> np.ndarray:
 
 
 def concat(tables: Sequence[Table]) -> Table:
-    """Tables with the same columns."""
+    """Joins tables that have the same columns, one after another."""
     if len(tables) == 1:
         return tables[0]
     columns = ((name, np.concatenate([table[name] for table in tables])) for name in tables[0].columns)
@@ -191,7 +194,7 @@ def concat(tables: Sequence[Table]) -> Table:
 
 
 def padded(tables: Sequence[Table]) -> list[Table]:
-    """Each with the columns of all, in one order. What a table lacks is unknown there."""
+    """Returns each table with the columns of all, in one order. What a table lacks is unknown there."""
     kinds = {name: column.dtype for table in tables for name, column in table.columns.items()}
 
     def column_of(table: Table, name: str) -> np.ndarray:

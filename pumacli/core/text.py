@@ -15,12 +15,12 @@ def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
 
 
 def terminal_width(file: IO[Any]) -> int | None:
-    """None for anything but a terminal."""
+    """Returns the width in cells, or None for anything but a terminal."""
     return shutil.get_terminal_size().columns if file.isatty() else None
 
 
 def wrapped(text: str, width: int, indent: str = "", hanging: str = GAP) -> list[str]:
-    """Lines after the first are further indented by `hanging`."""
+    """Breaks the text into lines within `width`. Those after the first are further indented by `hanging`."""
     from rich.cells import cell_len
 
     if cell_len(indent + text) <= width:
@@ -55,7 +55,7 @@ def fitted(rows: Sequence[Sequence[str]], width: int | None, gives_way: Sequence
 
 
 def _beneath(cells: Mapping[str, str], width: int) -> Iterator[str]:
-    """As many on a line as fit it whole."""
+    """Returns lines of named cells, with as many on each as fit it whole."""
     from rich.cells import cell_len
 
     lines: list[str] = []
@@ -72,6 +72,6 @@ def as_text(value: object) -> str:
 
 
 def html_table(rows: Iterable[Sequence[object]], caption: str = "") -> str:
-    """For a notebook. Every cell stays text."""
+    """Returns a table for a notebook. Every cell is escaped."""
     cells = ("".join(f'<td style="text-align: left">{html.escape(str(cell))}</td>' for cell in row) for row in rows)
     return f"<table><caption>{html.escape(caption)}</caption>{''.join(f'<tr>{row}</tr>' for row in cells)}</table>"

@@ -14,13 +14,13 @@ FEWEST_GONE, GONE_SHARE, LATE_SHARE = 3, 0.5, 0.05
 
 
 def counted_pause(pause: np.ndarray | int, longest_pause: int) -> np.ndarray:
-    """A pause counts for nothing, unless it outlasts `longest_pause`. A negative one is an overlap of windows."""
+    """Returns each pause that outlasts `longest_pause` or is negative, as where windows overlap; else 0."""
     return np.where((pause > longest_pause) | (pause < 0), pause, 0)
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """Rows go machine by machine, and in time order."""
+    """The start, end and machine of each row. Rows go machine by machine, and in time order."""
 
     start: np.ndarray
     end: np.ndarray
@@ -62,7 +62,7 @@ class Timeline:
         return counted_pause(pauses, longest_pause)
 
     def without_pauses(self, longest_pause: int) -> "Timeline":
-        """On a clock that stops during such pauses."""
+        """Returns the timeline on a clock that stops during each pause of up to `longest_pause`."""
         if not longest_pause:
             return self
         end = np.cumsum(self.waits(self.start[0], longest_pause) + self.end - self.start)

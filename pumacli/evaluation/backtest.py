@@ -57,7 +57,7 @@ class Cron:
     read_until: int = NEVER
 
     def score(self, model: Model, until: int) -> None:
-        """Each machine's last window before that time waits for the next piece, if there is one."""
+        """Scores the rows before `until`. Each machine's last window waits for the next piece, if there is one."""
         recipe, start = replayable_recipe(self.table), self.table.instants("start")
         model = with_overrides(from_bytes(to_bytes(model), "the model"), self.options)
         assert model.recipe is not None
@@ -85,7 +85,7 @@ def replayable_recipe(table: Table) -> Recipe:
 
 
 def training_times(table: Table, schedule: Schedule) -> list[int]:
-    """Of the first model and of each update. Each lies between two bags, and a last one past the table's end."""
+    """Returns the instants of the first training and of each update, all between bags, and then one past the end."""
     grid, start = replayable_recipe(table).bag_grid, table.instants("start")
     if schedule.period < FEWEST_BAGS * grid.length:
         raise PuadError(f"--retrain must span {FEWEST_BAGS} bags or more, of {in_words(grid.length)} each.")
@@ -122,7 +122,7 @@ def replay(
     wanted: list[str],
     progress: Progress,
 ) -> tuple[TrialOutcome, list[dict[str, Any]]]:
-    """What came after the first model's training, and how each update went. That model scores its history too."""
+    """Returns the outputs after the first training, and how each update went. That model scores its history too."""
     times, cron, began = training_times(table, schedule), Cron(table, scoring, wanted), time.perf_counter()
     with muted():
         model = train_model(known_at(table, times[0]), options).model

@@ -45,7 +45,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Folds:
-    """`table` has the rows of `data`, with all their columns. `how` names the kind of its `splits`."""
+    """A table and its `splits`, whose kind `how` names. `table` has the rows of `data`, with all their columns."""
 
     table: Table
     data: Dataset

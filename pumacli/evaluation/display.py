@@ -110,7 +110,7 @@ def _pooled(incidents: Pooled | None) -> list[str]:
 
 
 def _worded(names: dict[T, str], words: Words) -> dict[T, str]:
-    """Where each row is its own bag, a figure of bags would stand twice, and is kept once."""
+    """Fills the words into the labels. Where each row is its own bag, a label that would stand twice is kept once."""
     keys = {label.format(**words._asdict()): key for key, label in names.items()}
     return {key: label for label, key in keys.items()}
 
@@ -215,7 +215,7 @@ def _verdict(figures: Evaluation) -> list[str]:
 
 
 def answer(figures: Evaluation) -> str:
-    """What a reader wants to know first."""
+    """Returns the verdict and the main figure, in a sentence or two."""
     ledger, flags, sentences = figures.ledger, figures.pu, _verdict(figures)
     level = figures.instance if isinstance(figures.instance, LevelFigures) else figures.bag
     if ledger:

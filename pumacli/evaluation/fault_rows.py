@@ -17,7 +17,7 @@ MILLISECOND = 1000  # an instant was given a length of less
 
 
 def _span_rows(ledger: Ledger, spans: Timeline) -> Table:
-    """An open end is shown as that of all that is known."""
+    """Returns a row for each span. An open end is shown as the end of all that is known."""
     known = [ledger.spans.end, *([ledger.time.end] if ledger.time else [])]
     is_open = spans.end >= OPEN_END
     end = np.where(is_open, np.maximum(np.concatenate(known).max(initial=0), spans.start), spans.end)
@@ -38,14 +38,14 @@ def false_alert_rows(ledger: Ledger) -> Table:
 
 
 def fault_rows(ledger: Ledger, scores: Table | None, readings: SensorBands | None) -> Table:
-    """Those of `--faults-out`: the ledger's faults in their order, and then those that were `left_out`, with why."""
+    """Returns the rows of `--faults-out`: the ledger's faults in order, then those that were `left_out`, with why."""
     judged, left_out = _judged_rows(ledger, scores, readings), left_out_rows(ledger)
     judged = judged.with_columns(left_out=texts("", len(judged)))
     return concat(padded([judged, left_out.select("entity", "start", "end").with_columns(left_out=left_out["why"])]))
 
 
 def _judged_rows(ledger: Ledger, scores: Table | None, readings: SensorBands | None) -> Table:
-    """The sensor is the alert's first, else the most deviant, else one that scores name."""
+    """Returns a row for each fault. Its sensor is the alert's first, else the most deviant, else the scores' own."""
     faults, matches, alerts = ledger.faults, ledger.matches, with_peaks(ledger.alerts, scores)
     rows = _span_rows(ledger, Timeline(faults.logged_starts, faults.spans.end, faults.spans.machine))
     machines = dict(scores.machines()) if scores else {}
@@ -78,7 +78,7 @@ def _judged_rows(ledger: Ledger, scores: Table | None, readings: SensorBands | N
 
 
 def faulty_rows(scores: Table) -> Table | None:
-    """Of a table without times: its faulty rows, or else its flagged ones. None if it does not say which alert."""
+    """Returns the faulty rows of a table without times, or else its flagged ones. None if it has no alert column."""
     level, alert = leading_level(scores)
     if alert not in scores:
         return None

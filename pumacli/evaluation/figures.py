@@ -92,7 +92,7 @@ class _Scored:
         return np.repeat(of_bags, np.diff(self.offsets))
 
     def groups(self, marked: np.ndarray) -> np.ndarray:
-        """For the bootstrap: each bag is drawn by itself, unless it continues a fault."""
+        """Returns each bag's group for the bootstrap: its own, unless it continues a fault."""
         continues = self.follows & marked & np.roll(marked, 1)
         return np.cumsum(~continues) - 1
 
@@ -100,12 +100,12 @@ class _Scored:
         return self.for_each_row(self.groups(marked))
 
     def groups_if_several(self, marked: np.ndarray) -> np.ndarray | None:
-        """None for a single fault, of which a bootstrap would draw only copies."""
+        """Returns the `groups`, or None for a single fault, of which a bootstrap would draw only copies."""
         groups = self.groups(marked)
         return groups if len(np.unique(groups[marked])) > 1 else None
 
     def ledger(self, log: FaultLog, alerts: Table | None) -> Ledger | None:
-        """Against the true faults, or else the flags. None without times or alerts."""
+        """Matches the alerts to the true faults, or else to the flags. None without times or alerts."""
         if "start" not in self.rows:
             return None
         alerts = alerts_in(self.table) if alerts is None else as_scored(alerts, self.table)
@@ -120,6 +120,7 @@ class _Scored:
 
 
 def bag_ranks(scores: Table) -> np.ndarray:
+    """For each faulty episode, or else each flagged one: the share of the other bags that its own outscore."""
     scored = _Scored.of(scores)
     marked = scored.flagged if scored.faulty is None else scored.faulty
     return np.zeros(0) if marked.all() else episode_ranks(scored.bag_scores, number_episodes(marked, scored.follows))
@@ -261,7 +262,7 @@ def _bag_prior(scored: _Scored, prior: float | None) -> float:
 
 
 def _against_flags(scored: _Scored, bag_prior: float, with_intervals: bool) -> FlagFigures:
-    """On bags, since that is what flags speak of."""
+    """Returns the figures against the flags. They are of bags, since that is what flags speak of."""
     flagged, alert = scored.flagged, scored.bag_alert
     ranking = Ranking.of(flagged, scored.bag_scores)
     # The share of the unflagged bags that are faulty.

@@ -64,7 +64,7 @@ def _counted_figures(matches: Matches) -> dict[str, Any]:
 
 
 def _counted_intervals(matches: Matches) -> ConfidenceIntervals:
-    """Faults are drawn one by one; for precision and F1, from one pool with the false alarms."""
+    """Returns bootstrap intervals. Faults are drawn singly; for precision and F1, from one pool with false alarms."""
     faults = len(matches.delays)
 
     def of_faults(weights: np.ndarray) -> Figures:
@@ -91,7 +91,7 @@ def _listed(ledger: Ledger) -> dict[str, Any]:
 
 
 def incident_figures(ledger: Ledger, group: np.ndarray | None) -> IncidentFigures:
-    """Chance is the same alerts, slid along in time: as many and as long, but unrelated to the faults."""
+    """Returns the figures of a series. Chance is the same alerts slid along in time, and so unrelated to the faults."""
     weeks = ledger.scored.weeks
 
     def figures(matches: Matches) -> dict[str, Any]:
@@ -113,7 +113,7 @@ def incident_figures(ledger: Ledger, group: np.ndarray | None) -> IncidentFigure
 
 
 def _rate_interval(ledger: Ledger, group: np.ndarray) -> ConfidenceIntervals:
-    """False alarms are drawn with the group of rows in which they begin."""
+    """Returns the interval of false alarms a week. Each is drawn with the group of rows in which it begins."""
     weeks = ledger.scored.weeks
     false_alarms = np.bincount(ledger.first_rows[ledger.matches.false], minlength=len(weeks))
 
@@ -132,6 +132,7 @@ def _why_undefined(matches: Matches, no_faults: str) -> str | None:
 
 
 def judge_alerts(rows: Table, log: FaultLog, are_flags: bool, healthy: Intervals) -> Evaluation:
+    """Returns the figures of a list of alerts, which tells nothing of the time between them."""
     alerts = distinct_alerts(rows)
     machines = log.with_machines(machine_names(alerts))  # a machine that never alerted may still have had faults
     ledger = Ledger(Faults.all_of(log, machines), alerts, are_flags)
@@ -154,12 +155,13 @@ def judge_alerts(rows: Table, log: FaultLog, are_flags: bool, healthy: Intervals
 
 
 def _mark_figures(ledger: Ledger, yes: Timeline, healthy: Timeline) -> MarkFigures:
+    """Counts the alerts by their answers. Where people answer both ways, that measures precision without truth."""
     counts = ledger.answers(yes, healthy)
     return MarkFigures(*counts, precision=ratio(counts.confirmed, counts.confirmed + counts.dismissed))
 
 
 def marks_in_scores(scores: Table, ledger: Ledger) -> MarkFigures | None:
-    """None unless the scores name their alerts, and have healthy marks."""
+    """Counts the alerts by the marks in the scores. None unless those name their alerts, and have healthy marks."""
     healthy = scores.marked(HEALTHY)
     if "alert_id" not in scores or not healthy.any():
         return None

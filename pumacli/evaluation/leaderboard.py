@@ -89,7 +89,7 @@ def summarise(
 
 
 def _verdict(ranks: np.ndarray, incidents: IncidentFigures | None, significance: float) -> str:
-    """Useful if significance is less likely than this to rank the faults' bags so high, or to catch so many.
+    """Returns whether the faults' bags rank significantly higher than by chance, or significantly more are caught.
 
     A brief fault in a long entry of the log shows only in the latter, and one under the threshold in the former.
     """
@@ -104,7 +104,7 @@ def _verdict(ranks: np.ndarray, incidents: IncidentFigures | None, significance:
 
 
 def _pooled(ledger: Ledger) -> Pooled:
-    """With the one figure that ranks a series."""
+    """Returns the counts of incidents, and the score by which a series is ranked."""
     faults, alerts, weeks = len(ledger.faults), len(ledger.alerts), ledger.scored.weeks
     caught, false_alarms = ledger.matches.caught, ledger.matches.false_alarms
     quiet_share = ratio(weeks @ (~ledger.in_fault & ~ledger.in_alert), weeks @ ~ledger.in_fault)
@@ -138,7 +138,7 @@ def _mean(values: list[float]) -> float | None:
 
 
 def ranked(entries: Sequence[LeaderboardRow], criterion: Criterion) -> list[LeaderboardRow]:
-    """By rising label frequency, and within each from the best down. What is at chance comes after the rest."""
+    """Sorts by rising label frequency, and within each from the best down. What is at chance comes after the rest."""
 
     def place(entry: LeaderboardRow) -> tuple[float, bool, bool, float, float]:
         incident_score = (entry.incidents and entry.incidents.score) or 0
@@ -149,7 +149,7 @@ def ranked(entries: Sequence[LeaderboardRow], criterion: Criterion) -> list[Lead
 
 
 def _leaderboard(split: str, folds: int, entries: list[LeaderboardRow], criterion: Criterion) -> Leaderboard:
-    """Its first entry is the best at the highest label frequency at which anything could be trained."""
+    """Ranks the entries. `first` is the best at the highest label frequency at which anything could be trained."""
     entries = ranked(entries, criterion)
     finished = [entry for entry in entries if entry.folds]
     first, *rivals = (entry for entry in finished if entry.label_frequency == finished[-1].label_frequency)
@@ -163,7 +163,7 @@ def _leaderboard(split: str, folds: int, entries: list[LeaderboardRow], criterio
 
 
 def _figure_and_error(entry: LeaderboardRow, criterion: Criterion) -> tuple[float, float]:
-    """What ranks it, and its standard error. An incident score is about a share of the faults and false alarms."""
+    """Returns the ranking figure and its standard error. An incident score counts as a share of faults and alarms."""
     if (pooled := entry.incidents) and pooled.score is not None:
         count = pooled.faults + pooled.false_alarms
         share = (pooled.score * count + 1) / (count + 2)  # a perfect score on few faults is not certain

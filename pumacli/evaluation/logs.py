@@ -24,7 +24,7 @@ def with_logs(table: Table, logs: Logs, reader: ReadOptions, off: str | None = N
 
 
 def log_to_judge(table: Table, marks: Marks) -> FaultLog:
-    """That of the table's true faults, or of its flags if it has no truth."""
+    """Returns the log of the table's true faults, or of its flags if it has no truth."""
     if table.has_numbers("truth"):
         return as_fault_log(marks.truth)
     given, recipe = as_fault_log(marks.events), recipe_of(table)

@@ -59,7 +59,7 @@ def defined_values(draws: list[Figures]) -> dict[str, np.ndarray]:
 
 
 def intervals(figures: Callable[[np.ndarray], Figures], group: np.ndarray) -> dict[str, list[float] | None]:
-    """A bootstrap over whole groups: `figures` is given each row's weight. Rows of one group are not independent."""
+    """Returns each figure's interval, by a bootstrap over groups of dependent rows. `figures` takes row weights."""
     rng = np.random.default_rng(0)
     groups = int(group.max(initial=0)) + 1
     draws = []

@@ -56,7 +56,7 @@ class ComparisonPlan:
             raise UsageError("--label-frequency takes shares above 0, up to 1.")
 
     def with_methods(self, methods: Mapping[str, Any]) -> "ComparisonPlan":
-        """Each is one of ours under its own name, or an estimator."""
+        """Returns the plan for these methods. Each is one of ours under its own name, or an estimator."""
         estimators = {name: method for name, method in methods.items() if not isinstance(method, str)}
         return replace(self, methods=tuple(methods), estimators=estimators)
 
@@ -64,7 +64,7 @@ class ComparisonPlan:
         return method in self.estimators or method.lower().startswith(PYOD_PREFIX)
 
     def options_for(self, method: str) -> TrainOptions:
-        """Each method takes the settings that it has, and the preset if it comes from a paper."""
+        """Returns one method's options: the settings that it has, and the preset if it comes from a paper."""
         if self._is_rival(method):
             from pumacli.methods.external import ExternalMethod  # --help imports no scikit-learn
 

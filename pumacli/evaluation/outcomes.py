@@ -1,4 +1,4 @@
-"""What a way to train has made of time that it had not seen."""
+"""The held-out outputs of each method, window and bag that is compared."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -24,7 +24,7 @@ class Contender(NamedTuple):
 
     @classmethod
     def of(cls, method: str, table: Table, among: Sequence[Table], label_frequency: float | None = None) -> "Contender":
-        """`among` are all the tables that are compared, each with another window or bag."""
+        """Names a method on a table. `among` are all the tables that are compared, each with another window or bag."""
         if (recipe := recipe_of(table)) is None:
             return cls(method, method, label_frequency=label_frequency)
         window, bag = format_duration(recipe.window), format_duration(recipe.bag)
@@ -33,9 +33,9 @@ class Contender(NamedTuple):
 
 @dataclass(frozen=True)
 class TrialOutcome:
-    """Of one candidate on one fold: what `score` gave and the time that the fit took, or what went wrong.
+    """One candidate's outcome on one fold: what `score` gave and the time that the fit took, or what went wrong.
 
-    `outputs` has the pieces of each level that a report wants. `counters` are as in `Readings`.
+    `outputs` has the pieces of each level that a report wants. `counters` are as in `SensorBands`.
     """
 
     outputs: dict[str, list[Table]] = field(default_factory=dict)
@@ -53,7 +53,7 @@ class TrialOutcome:
 
     @property
     def scores(self) -> Table:
-        """Machine by machine in time order, or else in the order of their table."""
+        """All the scores, machine by machine in time order, or else in the order of their table."""
         scores = concat(self.outputs["instance"])
         if "row" in scores:
             return scores.take(np.argsort(scores["row"]))

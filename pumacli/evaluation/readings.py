@@ -21,14 +21,14 @@ def named_in(sensors: str) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class SensorBands:
-    """`table` has the sensors' levels, as in a bag table, and their `band_columns`. `counters` go by their rate."""
+    """The sensors' levels, as in a bag table, with their `band_columns`. `counters` go by their rate."""
 
     table: Table
     counters: Sequence[str] = ()
 
     @classmethod
     def joined(cls, pieces: Sequence[Table], counters: Sequence[str] = ()) -> "SensorBands | None":
-        """A window counts once, by its first piece. What a piece lacks is unknown there. None without times."""
+        """Joins the pieces, keeping a window's first. What a piece lacks is unknown there. None without times."""
         pieces = [piece for piece in pieces if len(piece) and "start" in piece]
         if not pieces:
             return None
@@ -38,7 +38,7 @@ class SensorBands:
 
     @cached_property
     def columns(self) -> dict[str, str]:
-        """The level's, for each sensor."""
+        """The name of each sensor's level column."""
         return level_columns([name for name in self.table.features if not is_band_column(name)])
 
     @cached_property
@@ -51,7 +51,7 @@ class SensorBands:
         return replace(self, table=self.table.take(self.table.meeting(rows, start, end)))
 
     def band(self, sensor: str, of: str) -> Band | None:
-        """Of its "level" or its "movement"."""
+        """Returns the band of a sensor's "level" or "movement", or None if nothing was expected of it."""
         names = [band_column(sensor, of, part.name) for part in fields(Band)]
         return Band(*(self.table[name] for name in names)) if self.table.has_numbers(names[0]) else None
 

@@ -23,7 +23,7 @@ class Undefined:
 
 @dataclass(frozen=True)
 class LevelFigures:
-    """Of instances or of bags, against the truth. `reason` says why some are None."""
+    """The figures of instances or of bags, against the truth. `reason` says why some are None."""
 
     roc_auc: float | None
     average_precision: float | None
@@ -40,7 +40,7 @@ class LevelFigures:
 
 @dataclass(frozen=True)
 class IncidentFigures:
-    """Of whole faults and alerts. `assumes` says what was taken for granted, where the input does not tell."""
+    """The figures of whole faults and alerts. `assumes` says what was taken for granted, as the input does not tell."""
 
     faults: int
     caught: int
@@ -63,7 +63,7 @@ class IncidentFigures:
 
 @dataclass(frozen=True)
 class FlagFigures:
-    """Of bags, against their flags."""
+    """The figures of bags, against their flags."""
 
     flag_recall: float | None
     alert_share: float | None
@@ -79,7 +79,7 @@ class FlagFigures:
 
 @dataclass(frozen=True)
 class MarkFigures:
-    """Of alerts: those that meet a flag, those that meet only healthy time, and the rest."""
+    """Counts of alerts: those that meet a flag, those that meet only healthy time, and the rest."""
 
     confirmed: int
     dismissed: int
@@ -161,7 +161,7 @@ class Criterion:
 
 @dataclass(frozen=True)
 class Leaderboard:
-    """The figures of the `first` entry are given in full. `within_noise` names those that cannot be told from it."""
+    """The ranked entries. The figures of the `first` are given in full. Those `within_noise` cannot be told from it."""
 
     split: str
     folds: int
@@ -172,7 +172,7 @@ class Leaderboard:
 
     @property
     def best(self) -> str | None:
-        """Where nothing beats chance, nothing leads."""
+        """The name of the first entry, or None where nothing beats chance."""
         return None if self.first.verdict == AT_CHANCE else self.first.name
 
 
@@ -222,7 +222,7 @@ class Evaluation:
 
     @property
     def incidents(self) -> IncidentFigures | None:
-        """Against the truth, or else the flags."""
+        """The figures of incidents against the truth, or else against the flags."""
         return self.event if isinstance(self.event, IncidentFigures) else self.flagged_event
 
     def as_dict(self) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def make_splits(data: Dataset, how: str, folds: int, rng: np.random.Generator) -
 
 
 def _forward(data: Dataset, folds: int) -> list[Split]:
-    """Each fold trains on all that came before it. The first has a third of the time, and a flag where it can."""
+    """Returns splits that each train on all earlier time. The first has a third of it, and a flag where it can."""
     if not data.is_series:
         raise PuadError(f"{data.table.name} has no start and end columns to split in time. Use --split stratified.")
     start = _bag_times(data)
@@ -53,7 +53,7 @@ def _forward(data: Dataset, folds: int) -> list[Split]:
 
 
 def _bag_times(data: Dataset) -> np.ndarray:
-    """An episode counts as of its last bag, so a cut puts all of it on the later side: training sees only the past."""
+    """Returns each bag's start. An episode's all have that of its last, so that training sees only the past."""
     start = data.table.bag_starts()[data.offsets[:-1]]
     episode = data.episode[data.flagged]
     last = np.full(data.episode.max() + 1, start.min())
@@ -63,14 +63,14 @@ def _bag_times(data: Dataset) -> np.ndarray:
 
 
 def _stratified(data: Dataset, folds: int, rng: np.random.Generator) -> np.ndarray:
-    """Each episode is dealt out as one unit, and so is each unflagged bag."""
+    """Returns each bag's fold. Each episode is dealt out as one unit, and so is each unflagged bag."""
     own_number = -1 - np.arange(len(data.episode))
     _, unit = factorize(np.where(data.episode >= 0, data.episode, own_number))
     return grouped_folds(unit, data.flagged, folds, rng)
 
 
 def _by_machine(data: Dataset, folds: int) -> np.ndarray:
-    """Machines are dealt out from the most flagged down, so that each fold has its share of the flags."""
+    """Returns each bag's fold. Machines are dealt out from the most flagged down, so that folds share the flags."""
     if "entity" not in data.table or len(set(data.table["entity"])) < 2:
         raise PuadError(f"{data.table.name} has fewer than two machines to split by. Bag it with --entity.")
     _, machine = factorize(data.table["entity"][data.offsets[:-1]])

@@ -33,7 +33,7 @@ def leading_level(scores: Table) -> tuple[str, str]:
 
 
 def highest_row(scores: Table, probability: np.ndarray, rows: np.ndarray, start: int, end: int) -> int:
-    """Among one machine's `rows`, in time order, of which some meet this time."""
+    """Returns the likeliest row that meets this time, among one machine's `rows` in time order. One must meet it."""
     own = scores.meeting(rows, start, end)
     return int(own[np.nan_to_num(probability[own], nan=-1).argmax()])
 
@@ -52,7 +52,7 @@ def as_scored(alerts: Table, scores: Table) -> Table:
 
 
 def alerts_in(scores: Table) -> Table | None:
-    """Those that a series names; or else, alerting rows at most one row apart make one. None if it marks none."""
+    """Returns the alerts that a series names, or else the runs of its alerting rows. None without an alert column."""
     if "alert_id" in scores:
         return _named_alerts(scores)
     columns = [name for name in (leading_level(scores)[1], "alert", "bag_alert") if scores.has_numbers(name)]
@@ -69,7 +69,7 @@ def runs_of(rows: Table, marked: np.ndarray) -> np.ndarray:
 
 
 def numbered(scores: Table) -> Table:
-    """With the number of each `row`, from 1, unless they have those of a larger table."""
+    """Adds the number of each `row`, from 1, unless the scores have those of a larger table."""
     return scores if "row" in scores else scores.with_columns(row=np.arange(1.0, len(scores) + 1))
 
 

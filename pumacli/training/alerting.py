@@ -31,7 +31,7 @@ STRONGEST_WINDOWS, MOST_LOGGED_FAULTS = 5, 200
 
 @dataclass(frozen=True)
 class AlertThresholds:
-    """`thresholds` has a rarity for each sensitivity."""
+    """The thresholds of a series: a rarity for each sensitivity, and the alerts that any rarity would give."""
 
     runs: AlertRuns
     hysteresis: Hysteresis
@@ -63,12 +63,12 @@ class _Flags:
         return np.concatenate([[0], np.cumsum((self.episode >= 0) | self.healthy)])
 
     def unknown(self, runs: np.ndarray) -> int:
-        """How many of these meet neither a flag nor healthy time."""
+        """Counts the runs that meet neither a flag nor healthy time, with the alerts that were left out."""
         known = self._known_before
         return int((known[runs[:, 1] + 1] == known[runs[:, 0]]).sum()) + self.left_out
 
     def threshold_of_a_whole_log(self) -> float:
-        """A margin above the lowest with no unknown run, which loses none of the flagged episodes found there."""
+        """Returns the lowest threshold with no unknown run, plus a margin that loses no flagged episode found there."""
         quiet = min(threshold for threshold, runs in self.runs.tried.items() if not self.unknown(runs))
         return float(self.peaks[self.peaks >= quiet].min(initial=quiet - np.log(FEWEST_ALERTS)))
 
@@ -82,9 +82,10 @@ def choose_alerts(
     options: TrainOptions,
     logged_share: float | None,
 ) -> AlertThresholds:
-    """`rows` are those that were held out. Each has a `probability`, and `is_clear` if some sensor is far out in it.
+    """Returns the alert policy and thresholds, chosen on the held-out `rows`.
 
-    `logged_share` is None where the model ranks the flags as chance would. It then stays quiet but for gross faults.
+    Each row has a `probability`, and `is_clear` if some sensor is far out in it. `logged_share` is None where the model
+    ranks the flags as chance would. It then stays quiet but for gross faults.
     """
     timeline, episode = series.timeline.take(rows), task.episode[task.bags.row_bag[rows]]
     scale = TailScale.fit(log_odds(probability[episode < 0]))
@@ -131,7 +132,7 @@ def choose_alerts(
 
 
 def logged_faults(task: Task, recipe: Recipe | None, scores: np.ndarray) -> LoggedFaults | None:
-    """The latest flagged episodes, each by its strongest windows."""
+    """Returns the latest flagged episodes, each with a description and the pattern of its strongest windows."""
     assert task.series is not None
     table, timeline = task.series.table, task.series.timeline
     episodes = [task.bags.rows_of(np.flatnonzero(task.episode == number)) for number in range(task.episode.max() + 1)]

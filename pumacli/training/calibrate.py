@@ -30,7 +30,7 @@ class ScoreKind(Enum):
 
 
 def _intercept(scaled: np.ndarray, prior: float) -> float:
-    """The one at which the mean probability is the prior."""
+    """Returns the intercept at which the mean probability is the prior."""
     from scipy.optimize import brentq  # here, since --preset paper needs no calibration and no SciPy
 
     low, high = -scaled.max() - 30, -scaled.min() + 30
@@ -38,7 +38,7 @@ def _intercept(scaled: np.ndarray, prior: float) -> float:
 
 
 def _slope(evidence: HeldOutBags, typical: np.ndarray, prior: float, belief: tuple[float, float]) -> float:
-    """Its posterior mean, given that faulty rows land in flagged bags more often than healthy ones do."""
+    """Returns the slope's posterior mean, given that faulty rows land in flagged bags more often than healthy ones."""
     median, width = belief
     if not evidence.episodes:
         return median
@@ -57,7 +57,10 @@ def _slope(evidence: HeldOutBags, typical: np.ndarray, prior: float, belief: tup
 
 
 def calibrate(evidence: HeldOutBags, all_scores: np.ndarray, prior: float, kind: ScoreKind) -> Calibration:
-    """`all_scores` cover every training row, held out where possible: over them, the mean probability is the prior."""
+    """Fits the map from scores to probabilities, so that their mean over `all_scores` is the prior.
+
+    `all_scores` cover every training row, and are held out where possible.
+    """
     if kind is ScoreKind.FINAL:
         return Calibration()
     typical = np.quantile(all_scores, (np.arange(SUMMARY_POINTS) + 0.5) / SUMMARY_POINTS)
@@ -73,9 +76,10 @@ def calibrate(evidence: HeldOutBags, all_scores: np.ndarray, prior: float, kind:
 
 
 def trust_in_rarity(rows: HeldOutBags, episode: np.ndarray, prior: float) -> float:
-    """Up to 1. Where unflagged bags often outscore the logged faults, a rare score is likelier a new regime.
+    """Returns how far a rare score can be trusted to be a fault, from 0 to 1.
 
-    `episode` has the number of each of the evidence's bags.
+    Where unflagged bags often outscore the logged faults, it is likelier a new regime. `episode` has a number for each
+    bag of `rows`.
     """
     if not rows.episodes:
         return 1.0
@@ -89,7 +93,7 @@ def trust_in_rarity(rows: HeldOutBags, episode: np.ndarray, prior: float) -> flo
 def for_changing_seasons(
     calibration: Calibration, all_scores: np.ndarray, given_prior: float | None, trust: float
 ) -> Calibration:
-    """The calibration with a knee. That lowers the mean probability, which is put back if the user gave the prior."""
+    """Returns the calibration with a knee. That lowers the mean probability, which is restored to a `given_prior`."""
     if (scale := calibration.scale) is None:
         return calibration
     knee = (logit(trust * KNEE) - calibration.intercept) / calibration.slope

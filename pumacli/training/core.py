@@ -51,7 +51,7 @@ TIME_BLOCKS = 8
 
 @dataclass(frozen=True)
 class Trained:
-    """`probabilities` are those of the dataset's rows and bags, held out where possible."""
+    """A model and what it was fitted on. The dataset's `probabilities` are held out where possible."""
 
     model: Model
     data: Dataset
@@ -61,7 +61,7 @@ class Trained:
 
 
 def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_progress) -> Trained:
-    """`Dataset.from_arrays` makes `data` of plain arrays, and `arrange` of a bag table."""
+    """Fits a model and its thresholds. `Dataset.from_arrays` makes `data` of arrays, and `arrange` of a bag table."""
     method, settings = options.chosen, options.method_settings()
     check_limits_and_tolerances(data, options)
     scratch.trim()
@@ -115,7 +115,7 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
 
 
 def uses_views(method: Method, settings: Any) -> bool:
-    """Whether it judges a series against expected values. Some methods have a setting for that."""
+    """Whether the method judges a series against expected values. Some methods have a setting for that."""
     return getattr(settings, "views", method.has_views)
 
 
@@ -129,9 +129,9 @@ def _note_scarce_sensors(data: Dataset, series: Series | None) -> None:
 
 
 def _with_decisions(task: Task, fitted: Fit, method: Method, options: TrainOptions) -> tuple[Fit, Decisions]:
-    """Where a method with views ranks the flags no better than chance, it is the model that no log would give.
+    """Returns the fit to use and its decisions: the baseline, if a method with views ranks flags only by chance.
 
-    In a table they help more often than a few held-out bags can show, so there it keeps what they taught.
+    A table keeps what the flags taught, since there they help more often than a few held-out bags can show.
     """
     kind = _score_kind(task, method, options)
     decisions = fit_decisions(task, fitted, kind, options)
@@ -146,7 +146,7 @@ def _with_decisions(task: Task, fitted: Fit, method: Method, options: TrainOptio
 
 
 def _detector(task: Task, fitted: Fit, decisions: Decisions, plain: Bounds | None, gross: Bounds | None) -> Detector:
-    """Gross faults always alert, unless their like was dismissed."""
+    """Returns the fitted detector, changed so that gross faults always alert, unless their like was dismissed."""
     scorer = fitted.detector.scorer
     if gross:
         scorer = Guarded(scorer, gross.columns, gross.limits, floor=decisions.alerting_score)
@@ -161,7 +161,7 @@ def _detector(task: Task, fitted: Fit, decisions: Decisions, plain: Bounds | Non
 
 
 def _task(data: Dataset, series: Series | None, options: TrainOptions, progress: Progress) -> Task:
-    """With no columns yet."""
+    """Returns the task with its folds. Its bags have no columns yet."""
     rng = np.random.default_rng(options.seed)
     if series and series.timeline.has_turnover:
         fold = grouped_folds(series.timeline.machine[data.offsets[:-1]], data.flagged, FOLDS, rng)
@@ -185,7 +185,7 @@ def _task(data: Dataset, series: Series | None, options: TrainOptions, progress:
 
 
 def _fit(task: Task, method: Method, settings: Any, options: TrainOptions) -> Fit:
-    """With held-out scores, and with baseline ones where the verdict is to say whether the flags helped."""
+    """Fits the method, with held-out scores, and a baseline where the verdict is to say whether the flags helped."""
     module = method.load()
     hold_out = fit_sparing_some if options.as_in_paper else fit_with_held_out
 
@@ -200,6 +200,7 @@ def _fit(task: Task, method: Method, settings: Any, options: TrainOptions) -> Fi
 
 
 def _on_a_device(task: Task, method: Method, options: TrainOptions, fit: Callable[[Task], Fit]) -> Fit:
+    """Runs the fit on the chosen device. With `--device auto`, it starts again on the CPU if a GPU fails."""
     worth_a_gpu = method.gpu_cells is not None and task.bags.x.size >= method.gpu_cells
     device = choose_device(options.device, worth_a_gpu)  # checks --device, even for a method that needs none
     if method.gpu_cells is None:
@@ -225,7 +226,7 @@ def _score_kind(task: Task, method: Method, options: TrainOptions) -> ScoreKind:
 
 
 def _prepare_series(data: Dataset, options: TrainOptions) -> tuple[Dataset, Series]:
-    """The dataset keeps the features that are to be judged, and the series all of them."""
+    """Preprocesses the sensors. Returns the dataset with the features to judge, and the series with all of them."""
     table, features, recipe = data.table, data.features, data.recipe or _evident_recipe(data)
     sensors = sensors_of(features)
     context = context_sensors(options.context, sensors)
@@ -248,7 +249,7 @@ def _prepare_series(data: Dataset, options: TrainOptions) -> tuple[Dataset, Seri
 
 
 def _with_views(task: Task, series: Series) -> Task:
-    """The task on the channels of views, which learn what to expect from the windows that pass the screening."""
+    """Returns the task on the channels of views, which are fitted on the windows that pass the screening."""
     task = replace(task, set_aside=screen(series, ~task.flagged_rows))
     rows = TrainingRows(task.normal_rows, task.ordinary_rows, task.fold[task.bags.row_bag])
     views, channels = fit_views(series, rows)
@@ -256,6 +257,6 @@ def _with_views(task: Task, series: Series) -> Task:
 
 
 def _evident_recipe(data: Dataset) -> Recipe:
-    """The grid of a table that was made elsewhere."""
+    """Infers the window and bag of a table that was made elsewhere."""
     window = max(Timeline.of(data.table).usual_length, 1)
     return Recipe(window, window * min(int(np.median(np.diff(data.offsets))), 10_000))

@@ -63,7 +63,7 @@ class Dataset:
 
     @classmethod
     def from_arrays(cls, x: np.ndarray, features: list[str], offsets: np.ndarray, flagged: np.ndarray) -> "Dataset":
-        """For bags that are independent of each other. `x` is (rows, features), and `flagged` has an entry a bag."""
+        """Makes a dataset of independent bags. `x` is (rows, features), and `flagged` has an entry for each bag."""
         table = Table(dict(zip(features, x.T, strict=True)))
         episode = number_episodes(flagged, follows_previous(table, offsets))
         return cls(table, np.arange(len(x)), offsets, flagged, episode, features, recipe=None)
@@ -100,6 +100,7 @@ class Dataset:
 
 
 def arrange(table: Table) -> Dataset:
+    """Returns the table's running rows in the order of their bags. Raises if there is too little to learn from."""
     recipe = recipe_of(table)
     if recipe is None and "label" not in table:
         raise PuadError(
@@ -136,7 +137,7 @@ def follows_previous(table: Table, offsets: np.ndarray) -> np.ndarray:
 
 
 def _usable_features(table: Table, recipe: Recipe | None) -> tuple[list[str], Recipe | None]:
-    """In order of name, so that the order of the columns changes nothing."""
+    """Returns the features, sorted so that the order of columns changes nothing, and the recipe if it made them all."""
     features = [name for name in table.features if recipe or not np.isnan(table[name]).all()]
     if not features:
         raise PuadError(f"{table.name} has no numeric feature column. Check its delimiter and decimal mark.")
@@ -164,9 +165,10 @@ def _narrowed(recipe: Recipe, sensors: set[str]) -> Recipe:
 
 
 def data_id(table: Table) -> str:
-    """A digest of each sensor's highest reading on the first day, which no window or bag changes.
+    """Returns a name for an asset's data that stays the same as its history grows.
 
-    Scores and alerts go by their highest probability.
+    It is a digest of each sensor's highest reading on the first day, which no window or bag changes. Scores and alerts
+    go by their highest probability.
     """
     if "start" in table and len(table):
         days = table.instants("start") // DAY

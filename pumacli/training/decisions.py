@@ -35,7 +35,10 @@ ONE_IN_TWENTY = 1.64  # standard errors that chance exceeds so rarely
 
 @dataclass(frozen=True)
 class Decisions:
-    """`alerting_score` is a score that alerts at any sensitivity, and `quiet_score` one well under any threshold."""
+    """The calibrations, alert policy and priors of a fit, and the verdict on them.
+
+    `alerting_score` is a score that alerts at any sensitivity, and `quiet_score` one well under any threshold.
+    """
 
     instance: Calibration
     bag: Calibration
@@ -113,7 +116,10 @@ def fit_decisions(
 
 
 def _estimated_logged_share(task: Task, bag_scores: np.ndarray, is_clear: np.ndarray) -> float:
-    """Held out, a fault that is unlike the others may score low. So a log is also whole if it has all that is clear."""
+    """Returns the share of faults that the log holds. It is 1 if the flags match the clear deviations exactly.
+
+    The scores alone would miss that: held out, a fault that is unlike the others may score low.
+    """
     is_known = task.flagged | max_pool(task.healthy_rows, task.bags.offsets)
     if not task.series:
         return FlaggedBags(task.episode, np.zeros_like(is_known), is_known).logged_share(bag_scores)
@@ -128,7 +134,7 @@ def _estimated_logged_share(task: Task, bag_scores: np.ndarray, is_clear: np.nda
 def _thresholds_by_share(
     calibration: Calibration, scores: np.ndarray, prior: float, absent_share: float
 ) -> dict[str, float]:
-    """A level alerts as often as it should be faulty."""
+    """Returns a threshold for each sensitivity. At the normal one, as many alert as should be faulty."""
     share = max(prior - absent_share, prior / 4)
     cuts = np.array([cut_at_share(scores, min(factor * share, (1 + share) / 2)) for factor in SHARE_FACTORS.values()])
     return dict(zip(SHARE_FACTORS, calibration(cuts).tolist(), strict=True))
@@ -144,7 +150,7 @@ def _thresholds_by_alerts(
     options: TrainOptions,
     logged_share: float | None,
 ) -> _Thresholds:
-    """As many bags alert as have a window that does."""
+    """Returns the thresholds of a series. That of bags lets as many alert as have a window that does."""
     rows = task.bags.rows_of(held)
     alerts = choose_alerts(task, series, rows, finest.x, is_clear[rows], options, logged_share)
     runs, peaks = alerts.runs, max_pool(finest.x, finest.offsets)
@@ -169,14 +175,14 @@ def _thresholds_by_alerts(
 
 
 def _ledger(windows: Table, runs: np.ndarray, episode: np.ndarray) -> Ledger:
-    """`runs` has the first and last window of each alert, and `episode` each window's number, or -1."""
+    """Matches alerts to episodes. `runs` has each alert's first and last window, `episode` each window's or -1."""
     alerts = windows.spans(runs[:, 0], runs[:, 1])
     episodes = [np.flatnonzero(episode == number) for number in np.unique(episode[episode >= 0])]
     return Ledger.of_rows(windows, alerts, marked=episodes)
 
 
 def _has_clear_deviation(task: Task) -> np.ndarray:
-    """A mask of the rows."""
+    """Returns a mask of the rows in which some column reaches `CLEAR_Z_SCORE`, in either direction."""
     return reduce(np.maximum, map(np.abs, in_turn(task.bags.x.T))) >= CLEAR_Z_SCORE
 
 
@@ -194,7 +200,7 @@ def _score_at(calibration: Calibration, probability: float, scores: np.ndarray) 
 def _verdict(
     task: Task, fitted: Fit, held: np.ndarray, finest: Bags, bag_scores: np.ndarray, thresholds: _Thresholds
 ) -> Verdict:
-    """It leaves out the bags that got a yes: the model asked about them because they stood out."""
+    """Returns the verdict on the held-out bags, without those that got a yes, which were chosen for standing out."""
     is_fair = (task.logged | ~task.flagged)[held]
     episode, bags_only = task.episode[held][is_fair], fitted.detector.bags_only
     alerted = max_pool(thresholds.in_alert["normal"], finest.offsets)[is_fair]
@@ -262,7 +268,7 @@ def _complete_scores(task: Task, fitted: Fit, held_out: Scores) -> Scores:
 
 
 def _held_out_bags(task: Task, held_out: Scores) -> np.ndarray:
-    """The numbers of the bags that thresholds rest on. Some must be unflagged, even if the model has seen them."""
+    """Returns the numbers of the bags that thresholds rest on. If none is unflagged, seen ones are added."""
     is_held = ~np.isnan(held_out.bag)
     if not (is_held & ~task.flagged).any():
         log.warning("too few bags to hold any out, so the thresholds are rough. Train on more data.")
@@ -271,7 +277,7 @@ def _held_out_bags(task: Task, held_out: Scores) -> np.ndarray:
 
 
 def _held_out_levels(task: Task, scores: Scores, bags: np.ndarray) -> tuple[HeldOutBags, HeldOutBags]:
-    """What these bags show, row by row and bag by bag."""
+    """Returns the scores and flags of these bags, row by row and bag by bag."""
     flagged = task.flagged[bags]
     episodes = len(np.unique(task.episode[bags][flagged]))
     row_scores = Bags(scores.instance, task.bags.offsets).take(bags)

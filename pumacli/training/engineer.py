@@ -20,7 +20,7 @@ from pumacli.windows.recipe import Recipe
 
 
 def check_limits_and_tolerances(data: Dataset, options: TrainOptions) -> None:
-    """Before the fit, which may take long."""
+    """Raises if a limit or tolerance does not suit the data. It is called before the fit, which may take long."""
     if not (options.limit or options.tolerance):
         return
     if not (data.is_series and data.recipe):
@@ -58,7 +58,10 @@ def accepted_residuals(model: Model, table: Table) -> Accepted | None:
 
 
 def signs_of_running(table: Table, recipe: Recipe | None) -> SignsOfRunning | None:
-    """The sensors that bear the off rule out: those that fall in a stop, or if none is known, with the rule's own."""
+    """Returns the sensors that confirm the off rule, each with the floor that it keeps above while running.
+
+    They are those that fall in a stop, or if no stop is known, those that follow the rule's own sensor.
+    """
     if not (recipe and recipe.off and all(column_name(sensor, "min") in table for sensor in recipe.sensors)):
         return None
     stops, running, floors = limits_of([recipe.off], recipe.sensors), is_running(table), {}

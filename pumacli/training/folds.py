@@ -10,7 +10,7 @@ def number_episodes(flagged: np.ndarray, follows_previous: np.ndarray) -> np.nda
 
 
 def stratified_folds(flagged: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
-    """For bags that are independent of each other."""
+    """Returns a random fold for each bag, with the flagged ones spread evenly. The bags must be independent."""
     order = rng.permutation(len(flagged))
     order = order[np.argsort(~flagged[order], kind="stable")]
     fold = np.empty(len(flagged), dtype=np.int64)
@@ -19,12 +19,12 @@ def stratified_folds(flagged: np.ndarray, folds: int, rng: np.random.Generator) 
 
 
 def grouped_folds(group: np.ndarray, flagged: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
-    """Whole machines take turns, and each fold has its share of those with a flag. `machine` numbers each bag's."""
+    """Returns each bag's fold, keeping each `group` whole. Each fold has its share of the groups with a flag."""
     return stratified_folds(np.bincount(group, flagged) > 0, folds, rng)[group]
 
 
 def blocked_folds(episode: np.ndarray, folds: int, blocks: int) -> np.ndarray:
-    """For bags in time order, whose neighbours resemble them: whole stretches of time take turns.
+    """Returns each bag's fold, by whole blocks of time, since neighbours in a series resemble each other.
 
     Episodes take turns too, so that each fold has its share of them.
     """

@@ -18,7 +18,7 @@ def _blank(task: Task) -> Scores:
 
 
 def fit_sparing_some(task: Task, fit: Callable[[Task], Fit]) -> Fit:
-    """One fit, on all but a few unflagged bags."""
+    """Fits once, on all but a few unflagged bags, which then get held-out scores."""
     unflagged = np.flatnonzero(~task.flagged)
     wanted = int(np.ceil(SPARED_SHARE * len(unflagged)))
     spared = task.sample(unflagged, min(wanted, len(unflagged) - 1))
@@ -32,7 +32,7 @@ def fit_sparing_some(task: Task, fit: Callable[[Task], Fit]) -> Fit:
 
 
 def fit_with_held_out(task: Task, fit: Callable[[Task], Fit]) -> Fit:
-    """A method that holds nothing out itself is fitted again on each half of the bags, to score the other half."""
+    """Fits on all bags. If that gives no held-out scores, a further fit on each half scores the other half."""
     fitted = fit(task)
     if fitted.held_out is not None:
         return fitted
@@ -55,13 +55,13 @@ def fit_with_held_out(task: Task, fit: Callable[[Task], Fit]) -> Fit:
 
 
 def _can_hold_out(task: Task, is_held: np.ndarray) -> bool:
-    """The other bags must include an unflagged one, and a flagged one if the task has any."""
+    """Whether the other bags include an unflagged one, and a flagged one if the task has any."""
     others = task.flagged[~is_held]
     return bool(is_held.any() and not others.all() and others.any() == task.flagged.any())
 
 
 def _on_scale_of(final: np.ndarray, half: np.ndarray, is_held: np.ndarray) -> np.ndarray:
-    """Two fits have two scales. They are matched, quantile by quantile, on the rows that both were trained on."""
+    """Maps a half's held-out scores to the final fit's scale, by the quantiles of the rows that both were fitted on."""
     if np.isnan(final).all():
         return final[is_held]
     own, target = np.sort(half[~is_held]), np.sort(final[~is_held])

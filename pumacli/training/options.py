@@ -19,7 +19,7 @@ def check_prior(prior: float | None) -> None:
 
 
 def setting_names(*methods: str) -> set[str]:
-    """A name that is none of our methods has no settings."""
+    """Returns the names of these methods' settings. A name that is none of our methods has none."""
     return {entry.name for method in methods if method in METHODS for entry in fields(METHODS[method].load().DEFAULTS)}
 
 

@@ -35,20 +35,20 @@ def with_peers(table: Table, is_asked: bool = False) -> Table:
 
 
 def comparable_sensors(preprocessor: Preprocessor, context: Collection[str]) -> list[str]:
-    """The judged ones that have a level in every window. Counters, angles and slow sensors have none to compare."""
+    """Returns the judged sensors that have a level in every window: no counters, angles or slow sensors."""
     unfit = {*context, *preprocessor.counters, *preprocessor.angles}
     silences = zip(preprocessor.sensors, preprocessor.max_silence, strict=True)
     return [sensor for sensor, max_silence in silences if sensor not in unfit and not max_silence]
 
 
 def explaining_peers(table: Table, preprocessor: Preprocessor, context: Collection[str]) -> dict[str, np.ndarray]:
-    """Those of the table's peers' columns that are to explain its sensors."""
+    """Returns the peers' columns of the comparable sensors, where they hold numbers."""
     names = map(peers_column, comparable_sensors(preprocessor, context))
     return {name: table[name] for name in names if table.has_numbers(name)}
 
 
 def peers_advice(table: Table, recipe: Recipe, sensors: Sequence[str]) -> str | None:
-    """For a fleet that was trained without its peers. None where these sensors go their own ways."""
+    """Returns the advice to use --peers, for a fleet without it whose machines move together in these sensors."""
     if recipe.peers or "entity" not in table:
         return None
     start = table.instants("start")
@@ -67,9 +67,9 @@ def peers_advice(table: Table, recipe: Recipe, sensors: Sequence[str]) -> str | 
 
 
 def _peer_correlation(values: np.ndarray, slot: np.ndarray, window: np.ndarray) -> float:
-    """How what is unusual in a row correlates with what is so in the other rows of its `window`.
+    """Returns the correlation of a row's residual with the mean residual of the other rows of its `window`.
 
-    Usual is the mean of the rows with the same `slot`: one machine at one time of a working day or a weekend.
+    Residuals are from the mean of the same `slot`: one machine at one time of a working day or a weekend.
     """
     has_value = ~np.isnan(values)
     values, slot, window = values[has_value], slot[has_value], window[has_value]

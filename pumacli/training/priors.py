@@ -1,6 +1,7 @@
-"""How common faults are, estimated from where the flagged bags fall among held-out scores.
+"""How common faults are, and what share of them a log holds, from where flagged bags fall among held-out scores.
 
-Flags alone cannot settle this, so every estimate leans on a default where they are few.
+Flags alone cannot settle this, so every estimate leans on a default where they are few. Priors, thresholds and the
+figures of `eval` all go by the one estimate of the logged share.
 """
 
 from dataclasses import dataclass
@@ -30,7 +31,7 @@ class HeldOutBags:
 
     @classmethod
     def of_bags(cls, scores: np.ndarray, flagged: np.ndarray, episodes: int) -> "HeldOutBags":
-        """At the bag level, where each bag has one score."""
+        """Makes the bag level, where each bag has one score."""
         return cls(Bags(scores, np.arange(len(scores) + 1)), flagged, episodes)
 
     @property
@@ -66,7 +67,7 @@ def culprit_share(rows: HeldOutBags) -> float:
 
 
 def estimate_prior(rows: HeldOutBags, logged_share: float, highest: float) -> float:
-    """The geometric mean of two estimates, which err in different ways.
+    """Returns the share of faulty rows: the geometric mean of two estimates, which err in different ways.
 
     One counts the culprits in flagged bags and scales up for the faults that went unflagged. The other takes the rows
     that outscore a typical flagged bag's peak for the top third of the faulty ones.
@@ -94,7 +95,7 @@ def bag_prior_from_flags(bags: HeldOutBags, logged_share: float) -> float:
 
 @dataclass(frozen=True)
 class FlaggedBags:
-    """Each has an entry for every bag. `episode` is -1 without a flag, and `follows` says that it adjoins the last.
+    """What a log says of each bag. `episode` is -1 without a flag, and `follows` says that it adjoins the last.
 
     A stretch that touches a bag which `is_known`, as flagged or healthy, is no unlogged fault. The `unanswered` alerts
     that were left out of training may all be. Unless the log `may_be_whole`, its share is under 1.
@@ -107,7 +108,7 @@ class FlaggedBags:
     may_be_whole: bool = True
 
     def _counts(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Going down the ranking a bag at a time: the flagged episodes so far, and the stretches that no log has."""
+        """Counts the flagged episodes and the unlogged stretches so far, going down the ranking a bag at a time."""
         bags, place = len(scores), np.argsort(np.argsort(-scores, kind="stable"))
         firsts = np.full(self.episode.max() + 1, bags)
         np.minimum.at(firsts, self.episode[self.episode >= 0], place[self.episode >= 0])
@@ -125,7 +126,7 @@ class FlaggedBags:
         return bool(is_marked.any() and found == self.episode.max() + 1 and not unknown and self.may_be_whole)
 
     def logged_share(self, scores: np.ndarray) -> float:
-        """About the flagged share of the highest stretches, and 1 where the logged ones outscore all else."""
+        """Estimates the logged share from that of the highest stretches. It is 1 if logged ones outscore all else."""
         (found, unknown), episodes = self._counts(scores), self.episode.max() + 1
         if episodes >= FEWEST_FOR_A_WHOLE_LOG and not unknown[found.argmax()] and self.may_be_whole:
             return 1.0

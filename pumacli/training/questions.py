@@ -26,7 +26,7 @@ SHOWN_BAGS, SHOWN_WINDOWS = 2, 36  # on either side of a question: whichever is 
 
 @dataclass(frozen=True)
 class Query:
-    """`rows` are one bag's, in the dataset. `sensor` is to blame, in the `direction` of this `view`."""
+    """A bag to ask about, by its `rows` in the dataset. `sensor` is to blame, in the `direction` of this `view`."""
 
     rows: np.ndarray
     sensor: str
@@ -36,7 +36,7 @@ class Query:
 
 @dataclass(frozen=True)
 class WordedQuestion:
-    """`row` is like an alert's. `readings` has the windows around it, and `quote` any of which it speaks."""
+    """A question in a `row` like an alert's. `readings` has the windows around it, and `quote` any that it cites."""
 
     row: Table
     readings: Table
@@ -44,7 +44,7 @@ class WordedQuestion:
 
 
 def _choose_queries(trained: Trained, most: int) -> list[Query]:
-    """For a model with views. The most telling comes first."""
+    """Returns the bags to ask about, the most informative first. The model must have views."""
     task, panel, peaks = trained.task, Panel.of(trained.task), list[np.ndarray]()
     assert task.series is not None
     candidates, posterior = weigh_monitors(task, panel, peaks)
@@ -56,7 +56,7 @@ def _choose_queries(trained: Trained, most: int) -> list[Query]:
 
 
 def _query(panel: Panel, candidate: Candidate, rows: np.ndarray) -> Query:
-    """By the largest deviation among those that the candidate reads."""
+    """Returns the query for these rows, which blames the largest z-score among those that the candidate reads."""
     numbers, directions = panel.channels_of(candidate), np.array(candidate.directions)[:, None]
     values = panel.channels[..., rows][numbers][:, list(candidate.sensors)]
     support = np.where(directions == 0, np.abs(values), directions * values)
@@ -66,14 +66,14 @@ def _query(panel: Panel, candidate: Candidate, rows: np.ndarray) -> Query:
 
 
 def questions_of(trained: Trained, table: Table, most: int = QUESTIONS) -> list[WordedQuestion]:
-    """In time order. `table` is the one that the model, which has views, was trained on."""
+    """Returns the questions in time order. `table` is the one that the model, which has views, was trained on."""
     machines = dict(table.machines())
     questions = [_question(trained, table, machines, query) for query in _choose_queries(trained, most)]
     return sorted(questions, key=lambda question: question.row["start"][0])
 
 
 def question_rows(questions: list[WordedQuestion], like: Table) -> Table:
-    """With the columns of alerts, and an empty `fault` for the answer. `like` is the bag table."""
+    """Returns a row for each question, with the columns of alerts. `like` is the bag table."""
     empty = like.select("entity", "start", "end").take(slice(0))
     empty = empty.with_columns(peak_prob=np.zeros(0), **dict.fromkeys(("sensors", "reason", "id"), texts("", 0)))
     return concat([empty, *(question.row for question in questions)])
@@ -101,7 +101,7 @@ def _question(trained: Trained, table: Table, machines: dict[str, np.ndarray], q
 
 
 def _reason(model: Model, query: Query, scored: Scored) -> tuple[Reason, Table | None]:
-    """It quotes the window that bears the query out best, with the expected value that its plot shows."""
+    """Returns the reason in words, and any window that it quotes: the clearest, with the expected value of its plot."""
     sensor, view = query.sensor, query.view
     is_movement = view.kind in (Kind.SPREAD, Kind.FLATNESS) or isinstance(view, FixedSpread)
     sign = -1 if view.kind is Kind.FLATNESS else query.direction

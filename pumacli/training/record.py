@@ -76,7 +76,7 @@ def _marks(data: Dataset) -> tuple[Mark, ...]:
 
 
 def _usual_readings(data: Dataset) -> tuple[int, int] | None:
-    """How many a window holds, from few to many. Tags that are logged on change have no rate."""
+    """Returns a low and a high count of the readings in a window. None for tags that are logged on change."""
     if data.recipe is None or data.recipe.hold or "readings" not in data.table:
         return None
     readings = np.nan_to_num(data.table["readings"])

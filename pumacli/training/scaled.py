@@ -20,9 +20,10 @@ CELLS_AT_ONCE = 2**18
 
 
 def scaled(data: Dataset, robust: bool, pooled: bool) -> tuple[Scaling, np.ndarray]:
-    """By the median and mean absolute deviation if `robust`, else the mean and standard deviation, as in the papers.
+    """Fits a scaling, and returns it with the scaled features.
 
-    If `pooled`, all machines have the fleet's scale, old and new alike.
+    It goes by the median and mean absolute deviation if `robust`, else by the mean and standard deviation, as in the
+    papers. If `pooled`, all machines have the fleet's scale, old and new alike.
     """
     machines = dict(data.table.machines())
     scaling = _fit(data, {"": np.arange(len(data.rows))} if pooled else machines, robust)
@@ -44,7 +45,7 @@ def _evenly(rows: np.ndarray, most: int) -> np.ndarray:
 
 
 def _examples(data: Dataset, scaling: Scaling) -> np.ndarray:
-    """Unflagged rows, scaled, as complete as can be found. What they still lack, others lend them in turn."""
+    """Returns the most complete unflagged rows, scaled. Their missing values are filled from other rows in turn."""
     unflagged = np.flatnonzero(~data.flagged_rows)
     candidates = data.table.take(_evenly(unflagged, CANDIDATES))
     z = np.empty((len(candidates), len(data.features)), dtype=np.float32)
@@ -59,7 +60,7 @@ def _examples(data: Dataset, scaling: Scaling) -> np.ndarray:
 
 
 def _centre_and_spread(data: Dataset, rows: np.ndarray, robust: bool) -> tuple[np.ndarray, np.ndarray]:
-    """NaN for a feature that is never there; a spread of 0 for one that never moves."""
+    """Returns both for each feature: NaN for one that is never there, and a spread of 0 for one that never moves."""
     rows = rows[:: len(rows) // SAMPLED_ROWS + 1]
     step = max(CELLS_AT_ONCE // len(rows), 1)
     centres, spreads = [], []
@@ -77,7 +78,7 @@ def _centre_and_spread(data: Dataset, rows: np.ndarray, robust: bool) -> tuple[n
 
 
 def _baselines(features: list[str]) -> np.ndarray:
-    """For each level, its sensor's mean and relative mean. Any other feature names itself twice, which cancels."""
+    """Returns the columns of each level's mean and relative mean. Any other has its own twice, which cancels."""
     position = {name: i for i, name in enumerate(features)}
     pairs = []
     for i, feature in enumerate(map(Feature.named, features)):

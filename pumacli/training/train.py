@@ -21,6 +21,7 @@ from pumacli.windows.features.feature import level_columns
 
 
 def train_model(table: Table, options: TrainOptions, progress: Progress = no_progress) -> Trained:
+    """Checks the table and the options, fits a model, and logs how it did."""
     data = arrange(with_rows_off(table, unclear_rows(table, options.recalibrated)))
     _check_flags(data, options.prior)
     if (method := _method_for(data, options)) != options.method:

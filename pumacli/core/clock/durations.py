@@ -22,7 +22,7 @@ _PART = r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*"
 
 
 def read_duration(text: str) -> int | None:
-    """`90s`, `1.5 hours` or `1h30min`; None for anything else."""
+    """Parses a text like `90s`, `1.5 hours` or `1h30min`. Returns None for anything else."""
     text = text.strip().lower()
     if text == "0":
         return 0
@@ -41,7 +41,7 @@ def parse_duration(text: str, flag: str) -> int:
 
 
 def in_words(length: int) -> str:
-    """For a person, like "14 h 30 min": the largest unit that fits, and the next."""
+    """Writes a length for a person, like "14 h 30 min": in the largest unit that fits, and the next."""
     units = [(DAY, "d"), (HOUR, "h"), (MINUTE, "min"), (SECOND, "s")]
     for (unit, name), (smaller, smaller_name) in pairwise(units):
         whole, rest = divmod(round(length / smaller), unit // smaller)
@@ -57,7 +57,7 @@ def duration_in_words(text: str) -> str:
 
 
 def format_duration(length: int) -> str:
-    """As an option is typed: in the largest unit that divides it, or else rounded in the largest that fits twice."""
+    """Writes a length as an option: in the largest unit that divides it, or rounded in the largest that fits twice."""
     names = {unit: words.split()[0] for unit, words in _SPELLINGS.items()}
     for unit, name in names.items():
         if length >= unit and length % unit == 0 and length // unit < 1000:

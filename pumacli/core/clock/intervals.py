@@ -10,7 +10,7 @@ OPEN_END = 2**62
 
 @dataclass(frozen=True)
 class Intervals:
-    """Ends are excluded. Intervals may overlap, and come in any order."""
+    """Stretches of time, without their ends. They may overlap, and come in any order."""
 
     start: np.ndarray
     end: np.ndarray

@@ -46,7 +46,7 @@ _CLOCK_ONLY = re.compile(
 
 
 def match_stamp(cell: str) -> re.Match[str] | None:
-    """A date, with or without a time, that no one could take for a number."""
+    """Matches a date, with or without a time, that no one could take for a number."""
     cell = cell.strip(WRAPPING)
     match = _STAMP.match(cell.replace("\u202f", " ").replace("\xa0", " ").replace("\u2212", "-"))
     if not match:
@@ -56,7 +56,7 @@ def match_stamp(cell: str) -> re.Match[str] | None:
 
 
 def is_compact(cell: str) -> bool:
-    """Ten digits before 1990 are more likely the seconds since 1970."""
+    """Whether it is a stamp without separators. Ten digits before 1990 are more likely the seconds since 1970."""
     return (len(cell) in (8, 12, 14) or (len(cell) == 10 and cell >= "1990")) and bool(_COMPACT.match(cell))
 
 
@@ -70,14 +70,14 @@ def month_number(name: str) -> int:
 
 @dataclass(frozen=True)
 class Stamps:
-    """`times` are UTC where `aware`, else as the clock showed them, and NO_TIME where a cell does not parse."""
+    """Parsed `times`: UTC where `aware`, else as the clock showed them, and NO_TIME where a cell does not parse."""
 
     times: np.ndarray
     aware: np.ndarray
 
 
 def parse_stamps(column: Any, form: str, zone: str | None = None) -> Stamps:
-    """`form` is one of TEXT_ORDERS, EPOCH_UNITS or SERIAL_DAYS, `compact`, or a strptime pattern.
+    """Parses a column. `form` is one of TEXT_ORDERS, EPOCH_UNITS or SERIAL_DAYS, `compact`, or a strptime pattern.
 
     `zone` only says what abbreviations like CST mean.
     """
@@ -104,7 +104,10 @@ def _from_arrow(column: Any) -> Stamps:
 
 
 def _from_serials(days: np.ndarray, form: str) -> np.ndarray:
-    """A serial often falls just before the minute, so a fraction of a second counts only if its digits bear it out."""
+    """Converts a workbook's serial days to microseconds.
+
+    A serial often falls just before the minute, so a fraction of a second counts only if its digits bear it out.
+    """
     seconds = (days - SERIAL_DAYS[form]) * 86_400
     doubt = np.full(len(days), SERIAL_NOISE)
     for digits in (7, 6, 5):
@@ -143,7 +146,7 @@ def stamp_parts(column: Any, pattern: str = STAMP) -> Any:
 
 
 def part_values(parts: Any, name: str, meaning: Any) -> np.ndarray:
-    """A part has few distinct spellings, so `meaning` is asked only once for each."""
+    """Returns the `meaning` of the named part of each stamp. It is asked only once for each distinct spelling."""
     coded = pc.dictionary_encode(pc.struct_field(parts, name).fill_null(""))
     return np.array([meaning(text) for text in coded.dictionary.to_pylist()], dtype=np.int64)[np.asarray(coded.indices)]
 

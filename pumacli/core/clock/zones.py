@@ -55,7 +55,7 @@ def offset_named(text: str, zone: str | None) -> int | None:
 
 
 def now_on_clock(zone: str | None) -> int:
-    """Times without a zone are taken to be on this computer's clock."""
+    """Returns the present instant. Without a zone, it is the time on this computer's clock."""
     return int((time.time() + (0 if zone else time.localtime().tm_gmtoff)) * SECOND)
 
 
@@ -172,7 +172,7 @@ def as_strings(cells: Any) -> Any:
 
 
 def instant_of(moment: datetime, zone: str | None) -> int:
-    """One without an offset is on that zone's clock."""
+    """Returns the moment in microseconds since 1970. One without an offset is on that zone's clock."""
     instant = round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()) * SECOND
     return instant if moment.tzinfo else int(instants_of(np.array([instant]), zone)[0][0])
 

@@ -33,7 +33,7 @@ class AlertMetrics:
         return MISSED_FAULT * (self.faults - self.caught) + alerts
 
     def shortcoming(self, other: "AlertMetrics") -> str | None:
-        """How it is worse, if it is. No quiet makes up for a missed fault, but some needless alerts are luck."""
+        """Says how this model is worse, or None. No quiet makes up for a missed fault, but some alerts are luck."""
         if self.caught < other.caught:
             return "caught fewer faults"
         if self.cost - other.cost > max(LEAST_MARGIN, np.sqrt(self.cost + other.cost)):
@@ -48,7 +48,7 @@ class AlertMetrics:
 
 
 def alert_metrics(table: Table, replays: list[TableAlerts], since: int) -> AlertMetrics:
-    """In the running rows of the table that it has `replays` of, from this time on."""
+    """Returns how the replayed alerts did on the table's running rows, from the instant `since` on."""
     running = np.concatenate([one.rows for one in replays])
     tested = running[table.instants("start")[running] >= since]
     rows = table.select("entity", "bag", "start", "end", "label", HEALTHY).take(tested)

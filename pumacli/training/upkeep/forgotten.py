@@ -1,4 +1,4 @@
-"""What a model was trained on, and an update was not given. Its trial would hardly show the loss."""
+"""Checks that an update was given what the old model learned from. Comparing the two would hardly show a loss."""
 
 from datetime import datetime
 
@@ -57,7 +57,7 @@ def why_too_little(old: Model, table: Table, has_log: bool, is_all_history: bool
 
 
 def _unmet(marks: list[Mark], table: Table, is_marked: np.ndarray) -> list[Mark]:
-    """Those on time that the table holds, and that meet no marked row."""
+    """Returns the marks that lie on time which the table holds, but meet no marked row."""
     start, end = table.instants("start"), table.instants("end")
     machines, unmet = dict(table.machines()) | {"": np.arange(len(table))}, []
     for mark in marks:

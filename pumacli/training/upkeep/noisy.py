@@ -16,9 +16,9 @@ FEWEST_ALERTS, LEAST_SHARE = 3, 0.25  # of a sensor that is named
 
 
 def noisy_sensors_advice(model: Model, table: Table, like_context: Collection[str]) -> list[str]:
-    """A line for each. `table` is the training's, and `like_context` the sensors that look like weather.
+    """Returns a line of advice for each noisy sensor, unless it has shown a flagged fault.
 
-    One that has shown a flagged fault is not to be quieted.
+    `table` is the training's, and `like_context` has the sensors that look like weather.
     """
     start = table.instants("start")
     replayed_rows = min(max(REPLAYED_CELLS // len(model.inputs), 1), len(start))
@@ -44,9 +44,9 @@ def noisy_sensors_advice(model: Model, table: Table, like_context: Collection[st
 
 
 def _remedy(sensor: str, sizes: list[float], is_like_context: bool) -> str:
-    """A tolerance does nothing for a sensor that stands still."""
+    """Returns the option that would quiet the sensor: --context if it is like weather or flat, else --tolerance."""
     option, entry = "--context", sensor
-    if not is_like_context and np.median(sizes) > 0:
+    if not is_like_context and np.median(sizes) > 0:  # a tolerance does nothing for a sensor that stands still
         step = 10 ** (np.floor(np.log10(max(sizes))) - 1)
         tolerance = np.format_float_positional(np.floor(max(sizes) / step + 1) * step, 2, fractional=False, trim="-")
         option, entry = "--tolerance", f"{sensor}={tolerance}"

@@ -1,4 +1,4 @@
-"""What a model tells of a whole bag table."""
+"""The alerts that a model raises on a whole bag table."""
 
 from dataclasses import dataclass, replace
 
@@ -20,7 +20,7 @@ STILL_OPEN = 2**62
 
 @dataclass(frozen=True)
 class TableAlerts:
-    """Of one machine. `rows` are the numbers of its running rows in the table, in time order.
+    """One machine's alerts. `rows` are the numbers of its running rows in the table, in time order.
 
     The `findings` that still stand are among those that ended, and are away until `STILL_OPEN`.
     """
@@ -37,7 +37,7 @@ class TableAlerts:
 
 
 def replay_alerts(model: Model, table: Table) -> list[TableAlerts]:
-    """A sensor that the table lacks counts as retired."""
+    """Scores the table, and returns each machine's alerts. A sensor that the table lacks counts as retired."""
     needed = [*model.columns, *(feature_names(model.recipe) if model.recipe else ())]
     lacking = {name: np.full(len(table), np.nan) for name in needed if name not in table}
     retired = {Feature.named(name).sensor for name in model.columns if name in lacking}

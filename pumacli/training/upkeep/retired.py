@@ -46,12 +46,12 @@ def _without(table: Table, sensors: set[str]) -> Table:
 
 
 def without_silent_sensors(table: Table) -> Table:
-    """`bag` would leave these out too."""
+    """Drops the sensors that have no reading at all, as `bag` would."""
     return _without(table, _silent(table, int(table.instants("start").min())))
 
 
 def without_retired_sensors(table: Table, old: Model, lately: int, retired_after: int | None) -> Table:
-    """One of the model's is retired if it has been silent from `retired_after` on.
+    """Drops retired sensors from the table and its recipe: those that have been silent from `retired_after` on.
 
     One that was retired earlier is still in the history, so only a sensor that has reported `lately` can join.
     """
@@ -70,7 +70,7 @@ def without_retired_sensors(table: Table, old: Model, lately: int, retired_after
 def _still_fitting(
     option: str, entries: Sequence[str], check: Check, known: list[str], kept: list[str]
 ) -> Iterator[str]:
-    """Those that name only sensors which are `kept`. One that names no `known` sensor at all is refused."""
+    """Yields entries that name only `kept` sensors, and warns of the rest. Raises if one names no `known` sensor."""
     for entry in entries:
         check(entry, known)
         try:
@@ -82,7 +82,7 @@ def _still_fitting(
 
 
 def _with_recipe_for(table: Table, sensors: list[str]) -> Table:
-    """Its recipe names only these sensors, or the next update would look for the others."""
+    """Narrows the table's recipe to these sensors, so that the next update does not look for the others."""
     if (recipe := recipe_of(table)) is None:
         return table
 
@@ -114,7 +114,7 @@ def former_sensors(model: Model) -> list[str]:
 
 
 def options_for(table: Table, options: TrainOptions, old: Model) -> TrainOptions:
-    """Without the entries that name a retired sensor. A site's options may go on naming it for good."""
+    """Returns the options without the entries that name a retired sensor, as a site's may go on doing for good."""
     sensors, stored = list(level_columns(table.features)), old.training.options
     retired = [sensor for sensor in former_sensors(old) if sensor not in sensors]
 

@@ -21,7 +21,7 @@ LASTING_BAGS = 2  # what has stood for less is worth no question yet
 
 @dataclass(frozen=True)
 class Standing:
-    """What began with an alert, and is still there when the readings end."""
+    """A finding that began with an alert, and is still there when the readings end."""
 
     machine: str
     sensors: tuple[str, ...]
@@ -49,14 +49,14 @@ class Standing:
 
 @dataclass(frozen=True)
 class Unanswered:
-    """`rows` is a mask over the table. `alerts` counts those that met no flag."""
+    """The time to keep out of training. `rows` is a mask over the table, and `alerts` counts those that met no flag."""
 
     rows: np.ndarray
     alerts: int
     standing: list[Standing]
 
     def note(self, table: Table) -> str:
-        """Most of it may lie in the old model's own history, of which nobody was told."""
+        """Says what was kept out. Most of it may lie in the old model's own history, of which nobody was told."""
         timeline = Timeline.of(table)
         runs = timeline.runs(self.rows)
         longest = max(runs, key=len)
@@ -113,7 +113,7 @@ def _onset(model: Model, replay: TableAlerts, sensors: tuple[str, ...], first: i
 
 
 def _grows(model: Model, replay: TableAlerts, sensor: str, first: int) -> bool:
-    """Whether its gap since that window is clearly larger in the last quarter of the time than in the one before."""
+    """Whether the sensor's residual since `first` is clearly larger in the last quarter than in the one before."""
     if sensor not in model.judged_number:
         return False
     level = replay.scored.expected.level[slice(first, None), model.judged_number[sensor]]
@@ -122,5 +122,5 @@ def _grows(model: Model, replay: TableAlerts, sensor: str, first: int) -> bool:
 
 
 def _is_abnormal(alert: Alert) -> bool:
-    """Missing readings, or another logging rate, teach nothing wrong."""
+    """Whether the alert's time must not be learned. Missing readings, or another logging rate, teach nothing wrong."""
     return alert.kind in (FAULT, FROZEN, DRIFT)

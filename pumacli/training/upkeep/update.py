@@ -33,7 +33,7 @@ LEAST_NORMAL_SHARE = 0.1  # of the table
 
 @dataclass(frozen=True)
 class Update:
-    """`trained` is None where the old model stays. `questions` ask for marks that would settle something."""
+    """The outcome. `trained` is None where the old model stays. `questions` ask for marks that would settle doubts."""
 
     trained: Trained | None
     reason: str
@@ -49,9 +49,10 @@ def update(
     must_prove_itself: bool = True,
     is_all_history: bool = False,
 ) -> Update:
-    """`has_log` says that a log was given, even if none of its entries meets the table.
+    """Retrains on the table, and says whether the new model should replace the old one.
 
-    `is_all_history` says that what the table lacks of the old model's past was deleted, and not just forgotten.
+    `has_log` says that a log was given, even if none of its entries meets the table. `is_all_history` says that what
+    the table lacks of the old model's past was deleted, and not just forgotten.
     """
     _check_compatible(old, table)
     if loss := why_too_little(old, table, has_log, is_all_history):
@@ -93,7 +94,7 @@ def update(
 
 
 def _with_kept_out(standing: list[Standing], trained: Trained, old: Model) -> Trained:
-    """With what was kept out in its record, for the next update to keep out too. Its data are the old model's."""
+    """Records what was kept out, for the next update to keep out too. The `data_id` stays the old model's."""
     kept_out = [
         KeptOut(one.machine, sensor, one.start) for one in standing if not one.is_overdue for sensor in one.sensors
     ]
@@ -117,7 +118,7 @@ def _check_compatible(old: Model, table: Table) -> None:
 
 
 def _without_recalibrated_readings(table: Table, old: Model, options: TrainOptions) -> Table:
-    """The old model cannot judge a sensor after a recalibration that it has not heard of."""
+    """Blanks each sensor after a recalibration that is new to the old model, which cannot judge it from then on."""
     news = [text for text in options.recalibrated if text not in old.training.options.recalibrated]
     for change in named_changes(news, table):
         is_later = table.instants("end") > change.start
@@ -135,7 +136,7 @@ def _last_part(table: Table, first: int) -> int:
 
 
 def _tested_from(table: Table, trained_until: int) -> int | None:
-    """None if too little is new."""
+    """Returns the instant from which both models are tested, or None if too little is new."""
     since = _last_part(table, max(trained_until, int(table.instants("start").min())))
     tested_bags = (np.unique(table.bag_starts()) >= since).sum()
     return since if since >= trained_until and tested_bags >= FEWEST_TESTED_BAGS else None
