@@ -56,7 +56,7 @@ Values = dict[str, Any]
 
 @cache
 def _spellings(*classes: type) -> dict[str, Option]:
-    """Their options, by each way to spell them."""
+    """Returns the options of these dataclasses, by each way to spell them."""
     keys: dict[str, Option] = {}
     for name, option in (item for cls in classes for item in options_of(cls).items()):
         keys |= dict.fromkeys([name, option.spelling.split("/")[0].lstrip("-").replace("-", "_")], option)
@@ -83,7 +83,7 @@ class Config:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str] | None, command: str) -> "Config":
-        """Checks the whole file, so that a slip in one section does not wait for that command's next run."""
+        """Reads one command's values. It checks every section, so that a slip does not wait for that command's run."""
         if path is None:
             return cls()
         try:
@@ -121,13 +121,14 @@ class Config:
         return Config(self.for_assets, _values(table, _spellings(AssetOptions), where))
 
     def under(self, given: Mapping[str, Any], stored: Mapping[str, Any] | None = None) -> Values:
-        """What was given wins over the section, that over what a model has `stored`, and that over the top."""
+        """Merges values: what was given wins over the section, that over what is `stored`, and that over the top."""
         given = {name: value for name, value in given.items() if value is not None}
         layers = [dict(self.general), stored or {}, self.own, given]
         values = {name: value for layer in layers for name, value in layer.items()}
-        for name in filter(values.__contains__, CUMULATIVE):
-            texts = (text for layer in layers for text in _texts(layer.get(name) or ()))
-            values[name] = tuple(dict.fromkeys(takewhile(lambda text: text != NONE, reversed(list(texts)))))[::-1]
+        for name in values.keys() & CUMULATIVE:
+            texts = [text for layer in layers for text in _texts(layer.get(name) or ())]
+            latest_first = takewhile(lambda text: text != NONE, reversed(texts))
+            values[name] = tuple(dict.fromkeys(latest_first))[::-1]  # one that is repeated has its last place
         if "events" not in values and "truth" not in values:  # how to read the log is then meant for other commands
             unused = options_of(EventOptions).keys() - self.own.keys() - given.keys()
             values = {name: value for name, value in values.items() if name not in unused}

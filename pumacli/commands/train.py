@@ -30,7 +30,7 @@ from pumacli.windows.bagging.context import context_advice, held_share_in, likel
 
 
 def train(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, progress: Progress = no_progress) -> Model:
-    """Fits a model, and writes the files that the options name. After an update, it is the one that then stands."""
+    """Fits a model, and writes the files that the options name. After an update, returns the model that then stands."""
     options = build(TrainCommand, config.under(given))
     for target in (options.hidden_positives, options.ask):
         format_for(target)
@@ -56,9 +56,9 @@ def advise(trained: Trained, table: Table, options: TrainOptions) -> None:
         found = likely_context(sensors, partial(held_share_in, trained.data.table))
         watched = watched_sensors(options.watch, sensors, context=[])
         advice = [context_advice(found, sensors, options.context, list(watched))]
-        if (recipe := trained.model.recipe) and (routines := trained.model.routines):
+        if (recipe := trained.model.recipe) and (preprocessor := trained.model.routines):
             context = [*context_sensors(options.context, sensors), *found]
-            advice.append(peers_advice(trained.data.table, recipe, comparable_sensors(routines, context)))
+            advice.append(peers_advice(trained.data.table, recipe, comparable_sensors(preprocessor, context)))
         for line in filter(None, advice + noisy_sensors_advice(trained.model, table, found)):
             log.info(line)
 
@@ -86,9 +86,9 @@ def _update(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, p
         logs=replace(options.logs, may_be_past=True),
         reader=replace(options.reader, former_sensors=tuple(former_sensors(old))),
     )
-    remarks: list[Message] = []
+    messages: list[Message] = []
     try:
-        with recorded() as remarks:  # the outcome is to be said first
+        with recorded() as messages:  # the outcome is to be said first
             table = training_table(inputs, options, given)
             outcome = update(old, table, options.training, progress, has_log=bool(len(options.logs.events)))
             if outcome.trained:
@@ -100,7 +100,7 @@ def _update(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, p
         else:
             log.warning(f"{path} stays as it is: {outcome.reason}")
     finally:
-        say(remarks)
+        say(messages)
     for question in outcome.questions:
         log.warning(question)
     return outcome.trained.model if outcome.trained else old
@@ -109,7 +109,7 @@ def _update(inputs: Sequence[Input], given: Mapping[str, Any], config: Config, p
 def _write(
     trained: Trained, table: Table, inputs: Sequence[Input], options: TrainCommand, keeps_previous: bool = False
 ) -> None:
-    """All the files, or none."""
+    """Writes all the files that the options name, or none if one fails."""
     with closing(Replacements()) as files:
         if options.hidden_positives:
             found = hidden_positives(trained)

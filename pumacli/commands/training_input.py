@@ -8,7 +8,7 @@ from pumacli.commands.bag import recipe_for
 from pumacli.commands.options import TABLE_READING, TrainCommand, WindowOptions
 from pumacli.core.errors import NoReadingsError
 from pumacli.core.log import log, muted
-from pumacli.core.options import options_of
+from pumacli.core.options import warn_of_ignored
 from pumacli.core.table import RESERVED, Table, concat
 from pumacli.io.bag_tables import is_written_by_score, stored_recipe
 from pumacli.io.columns.time_columns import find_time_columns, form_of
@@ -26,7 +26,7 @@ from pumacli.windows.features.feature import Feature
 
 
 def training_table(inputs: Sequence[Input], options: TrainCommand, given: Mapping[str, Any]) -> Table:
-    """`given` has the options that were typed."""
+    """Returns the bag table to learn from, with the logs laid over it. `given` has the options that were typed."""
     options.logs.warn_of_unused()
     cutting, reader, logs = options.cutting, options.reader, options.logs
     with open_sources(inputs) as sources:
@@ -39,14 +39,12 @@ def training_table(inputs: Sequence[Input], options: TrainCommand, given: Mappin
 
 def table_reading(reader: ReadOptions, given: Mapping[str, Any]) -> ReadOptions:
     """The options that apply to a bag table. It warns of the others among those that were `given`."""
-    for name, option in {**options_of(WindowOptions), **options_of(ReadOptions)}.items():
-        if given.get(name) is not None and name not in ("off", "peers", *TABLE_READING):
-            log.warning(f"{option.spelling} has no effect on a bag table.")
+    warn_of_ignored(given, (WindowOptions, ReadOptions), ("off", "peers", *TABLE_READING), "on a bag table")
     return ReadOptions(**{name: getattr(reader, name) for name in TABLE_READING})
 
 
 def are_readings(sources: Sequence[Source], cutting: WindowOptions, reader: ReadOptions, logs: Logs) -> bool:
-    """A table with labels of its own is taken as it is, unless it has times and the options need windows."""
+    """Whether the input is raw readings. One with labels is not, unless it has times and the options need windows."""
     with muted():
         try:
             raw = open_table(sources[0], reader)
@@ -68,7 +66,7 @@ def _has_bags_or_features(raw: RawTable) -> bool:
 
 
 def bagged(sources: Sequence[Source], cutting: WindowOptions, reader: ReadOptions, logs: Logs) -> Table:
-    """It chooses any window or bag that is not given. The logs may be read twice, so pipes must be open sources."""
+    """Bags the readings, choosing any window or bag not given. Logs may be read twice, so pipes must be opened."""
     if not (cutting.window and cutting.bag):
         with muted():
             window, bag, why = suggested_grid(sources, reader, logs, cutting.window, cutting.bag)

@@ -24,7 +24,7 @@ WORKER_PATIENCE_SECONDS = 120
 
 
 def _kept_ahead(futures: Iterator[T], ahead: int) -> Iterator[T]:
-    """Drawing a future starts its work. Only a few are drawn before their turn, so that memory stays bounded."""
+    """Yields the futures, drawing only a few before their turn. Drawing one starts its work, so this bounds memory."""
     running: deque[T] = deque()
     for future in futures:
         running.append(future)
@@ -39,9 +39,9 @@ def on_threads(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     items = iter(items)
     first = list(islice(items, 2))
     # On any other thread, such as one of these or a Dask worker's, the cores are already shared out.
-    is_worth_it = len(first) > 1 and threading.current_thread() is threading.main_thread()
+    uses_threads = len(first) > 1 and threading.current_thread() is threading.main_thread()
     items = chain(first, items)
-    if not is_worth_it:
+    if not uses_threads:
         yield from map(function, items)
         return
     with ThreadPoolExecutor(THREADS) as pool:
@@ -52,7 +52,7 @@ def on_threads(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
 
 @contextmanager
 def workers(jobs: int = 1, scheduler: str | None = None, without: Mapper = on_threads) -> Iterator[Mapper]:
-    """`without` is what does the work when no workers are asked for."""
+    """Gives a `map` that runs on Dask workers, or `without` when none are asked for."""
     if jobs < 1 or (jobs > 1 and scheduler):
         raise UsageError("--jobs takes a number of at least 1, and cannot go with --scheduler.")
     if jobs == 1 and not scheduler:
@@ -89,7 +89,7 @@ def workers(jobs: int = 1, scheduler: str | None = None, without: Mapper = on_th
 
 
 def _map_on(client: Any, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-    """Dask reruns the tasks of a worker that dies."""
+    """`map`, on a Dask client, which reruns the tasks of a worker that dies."""
     futures = (client.submit(partial(function, item), pure=False) for item in items)
     for future in _kept_ahead(futures, 2 * max(len(client.nthreads()), 1)):
         yield _result(client, future)
@@ -99,12 +99,12 @@ def _result(client: Any, future: Any) -> Any:
     from distributed import KilledWorker
     from distributed.client import FutureCancelledError
 
-    alone = 0
-    while alone < WORKER_PATIENCE_SECONDS:
+    seconds_without_worker = 0
+    while seconds_without_worker < WORKER_PATIENCE_SECONDS:
         try:
             return future.result(timeout=PATIENCE_SECONDS)
         except TimeoutError:
-            alone = 0 if client.nthreads() else alone + PATIENCE_SECONDS
+            seconds_without_worker = 0 if client.nthreads() else seconds_without_worker + PATIENCE_SECONDS
         except (KilledWorker, FutureCancelledError, ModuleNotFoundError) as error:
             raise PuadError(
                 f"the Dask cluster could not do the work ({error}). Workers need this release of puad."

@@ -32,7 +32,10 @@ ALERT_TEXT_COLUMNS = ("reason", "id", "severity", "ended", "kind", "similar")
 
 @dataclass(frozen=True)
 class Table:
-    """Times are `datetime64[us]`, in UTC if there is a `zone`. Text has dtype object. Missing numbers are NaN."""
+    """Columns by name. Times are `datetime64[us]`, in UTC if there is a `zone`.
+
+    Text has dtype object, and missing numbers are NaN.
+    """
 
     columns: dict[str, np.ndarray]
     zone: str | None = None
@@ -72,21 +75,41 @@ class Table:
         columns = ((name, column[rows]) for name, column in self.columns.items())
         return replace(self, columns=dict(columns) if isinstance(rows, slice) else scratch.kept(columns))
 
+    def highest_first(self, name: str) -> "Table":
+        """Returns the rows from the highest value of this column down. Ties keep their order."""
+        return self.take(np.argsort(-self[name], kind="stable"))
+
+    def spans(self, firsts: np.ndarray, lasts: np.ndarray) -> "Table":
+        """Returns the `entity`, `start` and `end` of each stretch from a row of `firsts` to that of `lasts`."""
+        return self.select("entity", "start").take(firsts).with_columns(end=self["end"][lasts])
+
     def followed_by(self, later: "Table") -> "Table":
         return concat([self, later])
 
     def select(self, *names: str) -> "Table":
-        """Those of these columns that it has, and no recipe."""
+        """Returns those of these columns that the table has, without its recipe."""
         return replace(self, columns={name: self.columns[name] for name in names if name in self}, recipe=None)
 
     def with_columns(self, /, **columns: np.ndarray) -> "Table":
         return replace(self, columns=self.columns | columns)
 
     def matrix(self, names: Sequence[str], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """(rows, names)."""
+        """Returns these columns as floats, (rows, names)."""
         matrix = np.array([self.columns[name][rows] for name in names], dtype=np.float64).T
         scratch.let_go()
         return matrix
+
+    @property
+    def entities(self) -> np.ndarray:
+        """The name of each row's machine, which is empty outside a fleet."""
+        return self["entity"] if "entity" in self else texts("", len(self))
+
+    def entity_at(self, row: int) -> str:
+        return self["entity"][row] if "entity" in self else ""
+
+    def bag_starts(self) -> np.ndarray:
+        """Returns the instant at which each row's bag starts, or the row itself where bags are not named by a time."""
+        return self.instants("bag" if "bag" in self and self["bag"].dtype.kind == "M" else "start")
 
     def machines(self) -> Iterator[tuple[str, np.ndarray]]:
         """Each machine with its row numbers, in time order where there are times."""
@@ -99,14 +122,18 @@ class Table:
         yield from zip(names, np.split(order, np.cumsum(np.bincount(codes))[:-1]), strict=False)
 
     def meeting(self, rows: np.ndarray, start: int, end: int) -> np.ndarray:
-        """Those that meet this time, among one machine's `rows` in time order."""
+        """Returns the rows that meet this time, among one machine's `rows` in time order."""
         first = np.searchsorted(self.instants("end")[rows], start, "right")
         return rows[first : np.searchsorted(self.instants("start")[rows], end)]
+
+    def order(self) -> np.ndarray:
+        """Returns the row numbers machine by machine, and in time order."""
+        return np.concatenate([rows for _, rows in self.machines()])
 
     @property
     def is_in_order(self) -> bool:
         """Whether its rows come machine by machine, and in time order."""
-        return np.array_equal(np.concatenate([rows for _, rows in self.machines()]), np.arange(len(self)))
+        return np.array_equal(self.order(), np.arange(len(self)))
 
     @classmethod
     def from_arrow(cls, arrow: Any) -> "Table":
@@ -159,7 +186,7 @@ def texts(value: str, rows: int) -> np.ndarray:
 
 
 def concat(tables: Sequence[Table]) -> Table:
-    """Tables with the same columns."""
+    """Joins tables that have the same columns, one after another."""
     if len(tables) == 1:
         return tables[0]
     columns = ((name, np.concatenate([table[name] for table in tables])) for name in tables[0].columns)
@@ -167,13 +194,13 @@ def concat(tables: Sequence[Table]) -> Table:
 
 
 def padded(tables: Sequence[Table]) -> list[Table]:
-    """Each with the columns of all, in one order. What a table lacks is unknown there."""
+    """Returns each table with the columns of all, in one order. What a table lacks is unknown there."""
     kinds = {name: column.dtype for table in tables for name, column in table.columns.items()}
 
     def column_of(table: Table, name: str) -> np.ndarray:
-        return (
-            table[name] if name in table else np.full(len(table), "" if kinds[name].hasobject else np.nan, kinds[name])
-        )
+        if name in table:
+            return table[name]
+        return np.full(len(table), "" if kinds[name].hasobject else np.nan, kinds[name])
 
     return [replace(table, columns={name: column_of(table, name) for name in kinds}) for table in tables]
 

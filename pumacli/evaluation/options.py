@@ -47,14 +47,16 @@ class ComparisonPlan:
             if not self._is_rival(method):
                 find_method(method)
         known = setting_names(*self.methods)
-        asked = [name.replace("-", "_") for name in self.options.settings] + ["occ"] * bool(self.options.occ)
+        asked = [name.replace("-", "_") for name in self.options.settings]
+        if self.options.occ:
+            asked.append("occ")
         if unknown := [name for name in asked if name not in known]:
             raise UsageError(f'none of these methods has a setting "{unknown[0]}". `puad methods NAME` lists them.')
         if not all(0 < share <= 1 for share in self.label_frequency):
             raise UsageError("--label-frequency takes shares above 0, up to 1.")
 
     def with_methods(self, methods: Mapping[str, Any]) -> "ComparisonPlan":
-        """Each is one of ours under its own name, or an estimator."""
+        """Returns the plan for these methods. Each is one of ours under its own name, or an estimator."""
         estimators = {name: method for name, method in methods.items() if not isinstance(method, str)}
         return replace(self, methods=tuple(methods), estimators=estimators)
 
@@ -62,7 +64,7 @@ class ComparisonPlan:
         return method in self.estimators or method.lower().startswith(PYOD_PREFIX)
 
     def options_for(self, method: str) -> TrainOptions:
-        """Each method takes the settings that it has, and the preset if it comes from a paper."""
+        """Returns one method's options: the settings that it has, and the preset if it comes from a paper."""
         if self._is_rival(method):
             from pumacli.methods.external import ExternalMethod  # --help imports no scikit-learn
 

@@ -31,10 +31,10 @@ STRONGEST_WINDOWS, MOST_LOGGED_FAULTS = 5, 200
 
 @dataclass(frozen=True)
 class AlertThresholds:
-    """`thresholds` has a rarity for each sensitivity."""
+    """The thresholds of a series: a rarity for each sensitivity, and the alerts that any rarity would give."""
 
     runs: AlertRuns
-    holding: Hysteresis
+    hysteresis: Hysteresis
     thresholds: dict[str, float]
     logged_share: float | None
 
@@ -63,12 +63,12 @@ class _Flags:
         return np.concatenate([[0], np.cumsum((self.episode >= 0) | self.healthy)])
 
     def unknown(self, runs: np.ndarray) -> int:
-        """How many of these meet neither a flag nor healthy time."""
+        """Counts the runs that meet neither a flag nor healthy time, with the alerts that were left out."""
         known = self._known_before
         return int((known[runs[:, 1] + 1] == known[runs[:, 0]]).sum()) + self.left_out
 
     def threshold_of_a_whole_log(self) -> float:
-        """A margin above the lowest with no unknown run, which loses none of the flagged episodes found there."""
+        """Returns the lowest threshold with no unknown run, plus a margin that loses no flagged episode found there."""
         quiet = min(threshold for threshold, runs in self.runs.tried.items() if not self.unknown(runs))
         return float(self.peaks[self.peaks >= quiet].min(initial=quiet - np.log(FEWEST_ALERTS)))
 
@@ -82,20 +82,22 @@ def choose_alerts(
     options: TrainOptions,
     logged_share: float | None,
 ) -> AlertThresholds:
-    """`rows` are those that were held out. Each has a `probability`, and `is_clear` if some sensor is far out in it.
+    """Returns the alert policy and thresholds, chosen on the held-out `rows`.
 
-    `logged_share` is None where the model ranks the flags as chance would. It then stays quiet but for gross faults.
+    Each row has a `probability`, and `is_clear` if some sensor is far out in it. `logged_share` is None where the model
+    ranks the flags as chance would. It then stays quiet but for gross faults.
     """
     timeline, episode = series.timeline.take(rows), task.episode[task.bags.row_bag[rows]]
     scale = TailScale.fit(log_odds(probability[episode < 0]))
-    holding = Hysteresis(scale.knots, scale.rarities, MEMORY_BAGS * time_scale(series.bag))
-    weeks, episodes = timeline.weeks.sum(), len(np.unique(episode[episode >= 0])) * bool(logged_share)
-    per_week = options.alerts_per_week
+    hysteresis = Hysteresis(scale.knots, scale.rarities, MEMORY_BAGS * time_scale(series.bag))
+    weeks, per_week = timeline.weeks.sum(), options.alerts_per_week
+    episodes = len(np.unique(episode[episode >= 0])) if logged_share else 0
     bridge = min(series.bag, LONGEST_BAG) * series.window
-    if expected := per_week * weeks if per_week else episodes / (logged_share or 1):
-        bridge = min(bridge, int(weeks * WEEK / expected / BRIDGES_BETWEEN_ALERTS))
-    policy = AlertPolicy(bridge, holding=holding, window=series.window)
-    rarity, is_clear = holding.rarity(probability), is_clear.copy()
+    expected_alerts = per_week * weeks if per_week else episodes / (logged_share or 1)
+    if expected_alerts:
+        bridge = min(bridge, int(weeks * WEEK / expected_alerts / BRIDGES_BETWEEN_ALERTS))
+    policy = AlertPolicy(bridge, holding=hysteresis, window=series.window)
+    rarity, is_clear = hysteresis.rarity(probability), is_clear.copy()
     # What was set aside is one likely fault, however often its score comes and goes.
     for stretch in timeline.stretches(~task.normal_rows[rows] & (episode < 0)):
         rarity[stretch], is_clear[stretch] = rarity[stretch].max(), True
@@ -126,20 +128,21 @@ def choose_alerts(
             normal = min(normal, float(runs.rarity.max()))
     steps = {"low": SENSITIVITY_STEP, "normal": 0, "high": -min(SENSITIVITY_STEP, normal / 2)}
     thresholds = {name: normal + step for name, step in steps.items()}
-    return AlertThresholds(runs, holding, thresholds, logged_share if episodes and not per_week else None)
+    return AlertThresholds(runs, hysteresis, thresholds, logged_share if episodes and not per_week else None)
 
 
 def logged_faults(task: Task, recipe: Recipe | None, scores: np.ndarray) -> LoggedFaults | None:
-    """The latest flagged episodes, each by its strongest windows."""
+    """Returns the latest flagged episodes, each with a description and the pattern of its strongest windows."""
     assert task.series is not None
     table, timeline = task.series.table, task.series.timeline
     episodes = [task.bags.rows_of(np.flatnonzero(task.episode == number)) for number in range(task.episode.max() + 1)]
     descriptions, patterns = [], []
     for rows in in_turn(sorted(episodes, key=lambda rows: -timeline.start[rows[0]])[:MOST_LOGGED_FAULTS]):
         strongest = rows[np.argsort(-scores[rows], kind="stable")[:STRONGEST_WINDOWS]]
-        if not (found := pattern(task.bags.x[strongest])).any():
+        found = pattern(task.bags.x[strongest])
+        if not found.any():
             continue
-        entity = table["entity"][rows[0]] if "entity" in table else ""
+        entity = table.entity_at(rows[0])
         start, end, peak = int(timeline.start[rows[0]]), int(timeline.end[rows[-1]]), timeline.start[strongest[0]]
         entries = [
             entry

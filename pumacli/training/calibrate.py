@@ -30,7 +30,7 @@ class ScoreKind(Enum):
 
 
 def _intercept(scaled: np.ndarray, prior: float) -> float:
-    """The one at which the mean probability is the prior."""
+    """Returns the intercept at which the mean probability is the prior."""
     from scipy.optimize import brentq  # here, since --preset paper needs no calibration and no SciPy
 
     low, high = -scaled.max() - 30, -scaled.min() + 30
@@ -38,7 +38,7 @@ def _intercept(scaled: np.ndarray, prior: float) -> float:
 
 
 def _slope(evidence: HeldOutBags, typical: np.ndarray, prior: float, belief: tuple[float, float]) -> float:
-    """Its posterior mean, given that faulty rows land in flagged bags more often than healthy ones do."""
+    """Returns the slope's posterior mean, given that faulty rows land in flagged bags more often than healthy ones."""
     median, width = belief
     if not evidence.episodes:
         return median
@@ -46,18 +46,21 @@ def _slope(evidence: HeldOutBags, typical: np.ndarray, prior: float, belief: tup
     if_faulty = min(flagged.mean() * share / prior, 0.99)
     if_healthy = min(max(flagged.mean() * (1 - share) / (1 - prior), 0.1 * flagged.mean()), if_faulty)
     # The rows of one episode are far from independent, so each episode counts as two at most.
-    worth = min(1, 2 * evidence.episodes / (flagged.sum() * share))
-    support = -0.5 * (np.log(SLOPE_FACTORS) / width) ** 2
+    weight = min(1, 2 * evidence.episodes / (flagged.sum() * share))
+    log_posterior = -0.5 * (np.log(SLOPE_FACTORS) / width) ** 2
     for i, slope in enumerate(median * SLOPE_FACTORS):
         faulty = sigmoid(slope * evidence.scores + _intercept(slope * typical, prior))
         chance = if_healthy + (if_faulty - if_healthy) * faulty
-        support[i] += worth * np.log(np.where(flagged, chance, 1 - chance)).sum()
-    posterior = np.exp(support - support.max())
+        log_posterior[i] += weight * np.log(np.where(flagged, chance, 1 - chance)).sum()
+    posterior = np.exp(log_posterior - log_posterior.max())
     return float(median * np.exp(posterior @ np.log(SLOPE_FACTORS) / posterior.sum()))
 
 
 def calibrate(evidence: HeldOutBags, all_scores: np.ndarray, prior: float, kind: ScoreKind) -> Calibration:
-    """`all_scores` cover every training row, held out where possible: over them, the mean probability is the prior."""
+    """Fits the map from scores to probabilities, so that their mean over `all_scores` is the prior.
+
+    `all_scores` cover every training row, and are held out where possible.
+    """
     if kind is ScoreKind.FINAL:
         return Calibration()
     typical = np.quantile(all_scores, (np.arange(SUMMARY_POINTS) + 0.5) / SUMMARY_POINTS)
@@ -73,9 +76,10 @@ def calibrate(evidence: HeldOutBags, all_scores: np.ndarray, prior: float, kind:
 
 
 def trust_in_rarity(rows: HeldOutBags, episode: np.ndarray, prior: float) -> float:
-    """Up to 1. Where unflagged bags often outscore the logged faults, a rare score is likelier a new regime.
+    """Returns how far a rare score can be trusted to be a fault, from 0 to 1.
 
-    `episode` has the number of each of the evidence's bags.
+    Where unflagged bags often outscore the logged faults, it is likelier a new regime. `episode` has a number for each
+    bag of `rows`.
     """
     if not rows.episodes:
         return 1.0
@@ -89,7 +93,7 @@ def trust_in_rarity(rows: HeldOutBags, episode: np.ndarray, prior: float) -> flo
 def for_changing_seasons(
     calibration: Calibration, all_scores: np.ndarray, given_prior: float | None, trust: float
 ) -> Calibration:
-    """The calibration with a knee. That lowers the mean probability, which is put back if the user gave the prior."""
+    """Returns the calibration with a knee. That lowers the mean probability, which is restored to a `given_prior`."""
     if (scale := calibration.scale) is None:
         return calibration
     knee = (logit(trust * KNEE) - calibration.intercept) / calibration.slope

@@ -1,10 +1,12 @@
 """Bag tables, read and arranged for training."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pumacli.core.clock.durations import DAY
 from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import PuadError, counted, listing
 from pumacli.core.log import log
@@ -19,7 +21,7 @@ from pumacli.io.options import ReadOptions
 from pumacli.io.vocabulary import fold
 from pumacli.training.folds import number_episodes
 from pumacli.windows.bagging.amend import completed
-from pumacli.windows.features.feature import feature_names, sensors_of
+from pumacli.windows.features.feature import Feature, feature_names, sensors_of
 from pumacli.windows.features.featuriser import is_running
 from pumacli.windows.off import parse_rule
 from pumacli.windows.recipe import Recipe
@@ -61,7 +63,7 @@ class Dataset:
 
     @classmethod
     def from_arrays(cls, x: np.ndarray, features: list[str], offsets: np.ndarray, flagged: np.ndarray) -> "Dataset":
-        """For bags that are independent of each other. `x` is (rows, features), and `flagged` has an entry a bag."""
+        """Makes a dataset of independent bags. `x` is (rows, features), and `flagged` has an entry for each bag."""
         table = Table(dict(zip(features, x.T, strict=True)))
         episode = number_episodes(flagged, follows_previous(table, offsets))
         return cls(table, np.arange(len(x)), offsets, flagged, episode, features, recipe=None)
@@ -98,6 +100,7 @@ class Dataset:
 
 
 def arrange(table: Table) -> Dataset:
+    """Returns the table's running rows in the order of their bags. Raises if there is too little to learn from."""
     recipe = recipe_of(table)
     if recipe is None and "label" not in table:
         raise PuadError(
@@ -134,7 +137,7 @@ def follows_previous(table: Table, offsets: np.ndarray) -> np.ndarray:
 
 
 def _usable_features(table: Table, recipe: Recipe | None) -> tuple[list[str], Recipe | None]:
-    """In order of name, so that the order of the columns changes nothing."""
+    """Returns the features, sorted so that the order of columns changes nothing, and the recipe if it made them all."""
     features = [name for name in table.features if recipe or not np.isnan(table[name]).all()]
     if not features:
         raise PuadError(f"{table.name} has no numeric feature column. Check its delimiter and decimal mark.")
@@ -159,3 +162,19 @@ def _narrowed(recipe: Recipe, sensors: set[str]) -> Recipe:
     in_rule = {condition.sensor for clause in clauses for condition in clause}
     needed = {fold(sensor) for sensor in sensors | in_rule}
     return replace(recipe, sensors=tuple(sorted(sensor for sensor in recipe.sensors if fold(sensor) in needed)))
+
+
+def data_id(table: Table) -> str:
+    """Returns a name for an asset's data that stays the same as its history grows.
+
+    It is a digest of each sensor's highest reading on the first day, which no window or bag changes. Scores and alerts
+    go by their highest probability.
+    """
+    if "start" in table and len(table):
+        days = table.instants("start") // DAY
+        table = table.take(days == days.min())
+    names = [name for name in table.features if Feature.named(name).statistic in ("max", "")]
+    names += [name for name in ("instance_prob", "bag_prob") if name in table]
+    highest = {name: np.fmax.reduce(table[name], initial=-np.inf) for name in sorted(names or table.features)}
+    known = [f"{name} {value:.6g}" for name, value in highest.items() if value > -np.inf]
+    return hashlib.sha256(repr(known).encode()).hexdigest()[:12]

@@ -1,4 +1,4 @@
-"""What a model was trained on, and an update was not given. Its trial would hardly show the loss."""
+"""Checks that an update was given what the old model learned from. Comparing the two would hardly show a loss."""
 
 from datetime import datetime
 
@@ -57,11 +57,13 @@ def why_too_little(old: Model, table: Table, has_log: bool, is_all_history: bool
 
 
 def _unmet(marks: list[Mark], table: Table, is_marked: np.ndarray) -> list[Mark]:
-    """Those on time that the table holds, and that meet no marked row."""
+    """Returns the marks that lie on time which the table holds, but meet no marked row."""
     start, end = table.instants("start"), table.instants("end")
     machines, unmet = dict(table.machines()) | {"": np.arange(len(table))}, []
     for mark in marks:
-        if len(rows := machines.get(mark.entity, ())) and start[rows].min() <= mark.start:
+        rows = machines.get(mark.entity, ())
+        if len(rows) and start[rows].min() <= mark.start:
             rows = rows[(start[rows] < mark.end) & (end[rows] > mark.start)]
-            unmet += [mark] * bool(len(rows) and not is_marked[rows].any())
+            if len(rows) and not is_marked[rows].any():
+                unmet.append(mark)
     return unmet
