@@ -32,13 +32,13 @@ class ExternalScorer(Scorer):
 
 @dataclass(frozen=True)
 class ExternalMethod(Method):
-    """A classifier learns each row's bag flag. An outlier detector is fitted on all rows, without flags."""
+    """Another library's estimator. A classifier learns each row's bag flag; an outlier detector sees no flags."""
 
     estimator: Any = None
 
     @classmethod
     def of(cls, given: Any) -> "ExternalMethod":
-        """`given` is an estimator, or a text like "pyod:KNN"."""
+        """Returns the method for an estimator, or for a text like "pyod:KNN". Raises if it cannot score."""
         estimator = pyod_detectors.named(given) if isinstance(given, str) else given
         if isinstance(estimator, type) or not all(hasattr(estimator, name) for name in ("fit", "get_params")):
             raise UsageError(

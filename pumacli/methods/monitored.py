@@ -33,7 +33,7 @@ Finder = Callable[[Sample], np.ndarray]
 def balanced_risk(
     parameters: np.ndarray, positives: np.ndarray, unlabeled: np.ndarray, start: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """The logistic loss with both sides weighted alike, plus the pull towards `start`; and its gradient."""
+    """Returns the logistic loss with both sides weighted alike, plus the pull towards `start`; and its gradient."""
     bias, weights = parameters[0], parameters[1:]
     high, low = positives @ weights + bias, unlabeled @ weights + bias
     risk = np.logaddexp(0, -high).mean() + np.logaddexp(0, low).mean() + PULL * np.sum((weights - start) ** 2)
@@ -70,7 +70,7 @@ class Monitored:
         return cls(task, features, odd, task.sample(np.flatnonzero(task.normal_rows), MOST_UNLABELED))
 
     def culprits(self, start: np.ndarray, is_used: np.ndarray) -> np.ndarray:
-        """Among the rows in this mask: each flagged bag's oddest row, and any other as high as the odd ones."""
+        """Returns each flagged bag's oddest row, and any other as high as the odd ones, among the used rows."""
         task, x = self.task, self.features.x
 
         def oddest_by(weights: np.ndarray) -> np.ndarray:
@@ -109,7 +109,9 @@ class Monitored:
         task, x = self.task, self.features.x
 
         def learn(start: np.ndarray, bags: np.ndarray) -> Member:
-            if not len(culprits := self.culprits(start, is_used := bags[task.bags.row_bag])):
+            is_used = bags[task.bags.row_bag]
+            culprits = self.culprits(start, is_used)
+            if not len(culprits):
                 return self.features.weighted(start)
             hidden, rest = find(culprits, is_used)
             # The hidden positives are guesses, so they never outweigh the labelled rows.

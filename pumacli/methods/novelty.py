@@ -26,9 +26,8 @@ def _neighbours(task: Task) -> Member:
 
 def novelty(task: Task) -> Member:
     makers = (mahalanobis, _neighbours, isolation)
-    return blend(
-        task, [makers[step](task) for step in task.progress(range(len(makers)), "Learning what is normal")], WEIGHTS
-    )
+    members = [makers[step](task) for step in task.progress(range(len(makers)), "Learning what is normal")]
+    return blend(task, members, WEIGHTS)
 
 
 def fit(task: Task, settings: NoSettings) -> Fit:

@@ -71,28 +71,29 @@ class Task:
 
     @cached_property
     def ordinary_rows(self) -> np.ndarray:
-        """A mask of those that show how far a sensor usually strays. A dismissed alert is healthy, but not usual."""
+        """A mask of the rows that show how far a sensor usually strays. A dismissed alert is healthy, not usual."""
         return self.normal_rows & ~self.series.dismissed if self.series else self.normal_rows
 
     def seed(self) -> int:
-        """For libraries that take no generator."""
+        """Draws a seed, for libraries that take no generator."""
         return int(self.rng.integers(2**31))
 
     def take(self, bags: np.ndarray) -> "Task":
+        rows = self.bags.rows_of(bags)
         return replace(
             self,
             bags=self.bags.take(bags),
             flagged=self.flagged[bags],
             episode=self.episode[bags],
             fold=self.fold[bags],
-            healthy=self.healthy_rows[self.bags.rows_of(bags)],
+            healthy=self.healthy_rows[rows],
             answer=self.answers[bags],
-            set_aside=None if self.set_aside is None else self.set_aside[self.bags.rows_of(bags)],
-            series=self.series and replace(self.series, table=self.series.table.take(self.bags.rows_of(bags))),
+            set_aside=None if self.set_aside is None else self.set_aside[rows],
+            series=self.series and replace(self.series, table=self.series.table.take(rows)),
         )
 
     def outside(self, fold: int) -> np.ndarray:
-        """The bags to train on when `fold` is held out. With next to no data, that has to be all of them."""
+        """Returns the bags to train on when `fold` is held out. With next to no data, that has to be all of them."""
         others = self.fold != fold
         return np.flatnonzero(others if (others & ~self.flagged).any() else self.fold >= 0)
 
@@ -100,7 +101,7 @@ class Task:
         return np.flatnonzero(self.fold[self.bags.row_bag] == fold)
 
     def sample(self, numbers: np.ndarray, most: int) -> np.ndarray:
-        """`numbers`, or a random `most` of them, in their order."""
+        """Returns `numbers`, or a random `most` of them, in their order."""
         return numbers if len(numbers) <= most else np.sort(self.rng.choice(numbers, most, replace=False))
 
 

@@ -1,9 +1,10 @@
 """The default method: monitors or novelty, blended with learners as far as held-out flags vouch for them."""
 
+from collections.abc import Callable, Iterator, Mapping
+
 import numpy as np
 
-from pumacli.methods.auto.learners import extra_trees, kernel_model
-from pumacli.methods.auto.on_views import TrainingSet
+from pumacli.methods.auto.learners import TrainingSet, extra_trees, kernel_model
 from pumacli.methods.monitors.choice import choose
 from pumacli.methods.monitors.panel import Panel
 from pumacli.methods.monitors.weighing import weigh
@@ -40,7 +41,8 @@ def _fit_series(task: Task) -> Fit:
         members["novelty"] = without_flags(task)
     prior = {name: SERIES_PRIOR[name] for name in members}
     # A learner needs one episode to be tested on, and some more to learn from.
-    if (belief := min(task.episode.max() / EPISODES_TO_LEARN, 1)) > 0:
+    belief = min(task.episode.max() / EPISODES_TO_LEARN, 1)
+    if belief > 0:
         learners = _series_learners(task, choice.member)
         members, prior = members | learners, prior | {name: belief * SERIES_PRIOR[name] for name in learners}
     blended, shares = weigh(task, members, prior)
@@ -52,15 +54,22 @@ def _fit_series(task: Task) -> Fit:
 
 
 def _series_learners(task: Task, monitors: Member) -> dict[str, Member]:
-    """The first learns from the windows that the monitors blame. The others owe them nothing, so they err elsewhere."""
-    culprits, whole_bags = TrainingSet(task, _blame(task, monitors)), TrainingSet(task, 1.0 * task.flagged_rows)
+    """Returns the learners. The first learns from the windows that the monitors blame."""
+    # The others owe the monitors nothing, so they err elsewhere.
+    culprits = TrainingSet(task, _blame(task, monitors))
+    whole_bags = TrainingSet(task, task.flagged_rows.astype(np.float64))
     learners = {
         "culprit trees": lambda: culprits.trees(leaf=3),
         "fixed trees": lambda: whole_bags.trees(leaf=5, among=Panel.of(task).columns_of(Kind.FIXED)),
         "discriminant": whole_bags.discriminant,
     }
-    steps = task.progress(range(len(learners)), "Learning from the flags")
-    return {name: learner() for _, (name, learner) in zip(steps, learners.items(), strict=True)}
+    return dict(_fit_in_turn(task, learners))
+
+
+def _fit_in_turn(task: Task, learners: Mapping[str, Callable[[], Member]]) -> Iterator[tuple[str, Member]]:
+    """Yields each learner's name and member, and shows the progress."""
+    for _, name in zip(task.progress(range(len(learners)), "Learning from the flags"), learners, strict=True):
+        yield name, learners[name]()
 
 
 def _fit_table(task: Task) -> Fit:
@@ -75,14 +84,14 @@ def _fit_table(task: Task) -> Fit:
         "kernel": lambda: kernel_model(task),
         "culprit trees": culprit_trees,
     }
-    for _, name in zip(task.progress(range(len(learners)), "Learning from the flags"), learners, strict=True):
-        members[name] = learners[name]()
+    for name, member in _fit_in_turn(task, learners):  # one at a time, since the last reads those before it
+        members[name] = member
     blended, shares = weigh(task, members, TABLE_PRIOR)
     baseline = Fit(Detector(members["novelty"].scorer), members["novelty"].scores(task))
     return Fit(Detector(blended.scorer), blended.scores(task), baseline=baseline, details={"weights": shares})
 
 
 def _blame(task: Task, suspicion: Member) -> np.ndarray:
-    """1 for each flagged bag's most suspect row, and less for the others, so that only likely culprits count."""
+    """Returns 1 for each flagged bag's most suspect row, and less for others, so that only likely culprits count."""
     behind = suspicion.held_out - max_pool(suspicion.held_out, task.bags.offsets)[task.bags.row_bag]
     return task.flagged_rows * np.exp(BLAME_SHARPNESS * behind)

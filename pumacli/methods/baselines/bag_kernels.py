@@ -35,7 +35,7 @@ def bag_prior(task: Task) -> float:
 
 @dataclass(frozen=True)
 class KernelBasis:
-    """`values` is (bags, centres)."""
+    """A kernel with its centres, and its `values` as (bags, centres)."""
 
     kernel: Kernel
     values: np.ndarray
@@ -46,7 +46,7 @@ class KernelBasis:
 
     @classmethod
     def on(cls, x: np.ndarray, flagged: np.ndarray, task: Task, kind: str, degree: int = 1) -> "KernelBasis":
-        """For any points. Half of the centres are flagged ones."""
+        """Returns a basis for any points. Half of the centres are flagged ones."""
         x = x.astype(np.float64)
         chosen = [task.sample(np.flatnonzero(side), CENTRES // 2) for side in (flagged, ~flagged)]
         centres = x[np.concatenate(chosen)]
@@ -59,7 +59,7 @@ class KernelBasis:
         return cls(kernel, kernel_matrix(x, centres, kind, gamma, degree))
 
     def minimise(self, risk: Risk, penalty: float, start: np.ndarray | None = None) -> np.ndarray:
-        """The bias and weights with the least risk, under an L2 penalty on the weights."""
+        """Returns the bias and weights with the least risk, under an L2 penalty on the weights."""
 
         def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
             weights = parameters[1:]

@@ -32,7 +32,7 @@ def scaled_forest(task: Task, loss: Callable[[np.ndarray, np.ndarray], float], e
 
 
 def platt_loss(logits: np.ndarray, flagged: np.ndarray) -> float:
-    """The reliable negatives are the lowest unflagged bags, as many as there are flagged ones."""
+    """Returns the logistic loss of the flagged bags, and of as many reliable negatives: the lowest unflagged bags."""
     negatives = np.sort(logits[~flagged])[: flagged.sum()]
     return float(np.logaddexp(0, -logits[flagged]).sum() + np.logaddexp(0, negatives).sum())
 

@@ -1,4 +1,4 @@
-"""The sign of that density difference, estimated directly (du Plessis et al. 2013)."""
+"""The sign of the density difference of flagged and unflagged bags, estimated directly (du Plessis et al. 2013)."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,9 @@ def ramp_risk(g: np.ndarray, flagged: np.ndarray, convex: bool = False) -> tuple
     """
     sign, weight = np.where(flagged, 1, -1), np.where(flagged, 1 / flagged.sum(), 1 / (~flagged).sum())
     (loss, by_loss), (excess, by_excess) = hinge(1 - sign * g), hinge(-1 - sign * g)
-    return float(weight @ (loss - excess * (not convex))), -sign * weight * (by_loss - by_excess * (not convex))
+    if not convex:
+        loss, by_loss = loss - excess, by_loss - by_excess
+    return float(weight @ loss), -sign * weight * by_loss
 
 
 def fit(task: Task, settings: DsddSettings) -> Fit:

@@ -6,12 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from pumacli.methods.settings import components_setting, setting
-from pumacli.methods.shared.culprits import labels_and_prior
-from pumacli.methods.shared.nets import Optimiser, draw, export, noise_like, perceptron, tensor
-from pumacli.methods.shared.projection import Projection
+from pumacli.methods.shared.nets import Optimiser, draw, noise_like, perceptron
 from pumacli.methods.shared.risks import called_positive, discrimination
+from pumacli.methods.shared.sample import ProjectedRows
 from pumacli.methods.task import Fit, Task
-from pumacli.model.scorers.detector import Detector
 
 CODE = 16
 
@@ -29,24 +27,23 @@ DEFAULTS, PAPER = GenPuSettings(), None
 
 
 def mixture_loss(unlabeled: Tensor, positives: Tensor, negatives: Tensor, prior: float) -> Tensor:
-    """Of the discriminator that tells real rows from the mixture of generated ones, by its logits on each."""
+    """Returns the loss of the discriminator between real rows and the generated mixture, by its logits on each."""
     return called_positive(unlabeled) + prior * called_positive(-positives) + (1 - prior) * called_positive(-negatives)
 
 
 def generator_loss(
     as_positive: Tensor, as_real: Tensor, negatives_as_positive: Tensor, negatives_as_real: Tensor, prior: float
 ) -> Tensor:
-    """Both kinds should pass for real rows. The positives should pass for labelled ones, and the negatives fail to."""
+    """Returns the generators' loss. Both kinds should pass for real rows, and only the positives for labelled."""
     of_positives = called_positive(as_positive) + called_positive(as_real)
     of_negatives = called_positive(-negatives_as_positive) + called_positive(negatives_as_real)
     return prior * of_positives + (1 - prior) * of_negatives
 
 
 def fit(task: Task, settings: GenPuSettings) -> Fit:
-    labelled, prior = labels_and_prior(task)
-    projection = Projection.fit(task, settings.components)
-    x = tensor(projection.apply(task.bags.x), task.device)
-    known, code = x[tensor(labelled.nonzero()[0], task.device)], x.new_zeros(settings.batch, CODE)
+    projected = ProjectedRows.of(task, settings.components)
+    x, prior, known = projected.x, projected.prior, projected.where(projected.labelled)
+    code = x.new_zeros(settings.batch, CODE)
 
     def networks(count: int, inputs: int, outputs: int) -> tuple[nn.ModuleList, Optimiser]:
         made = nn.ModuleList(perceptron([inputs, *settings.hidden, outputs], task.rng) for _ in range(count))
@@ -73,4 +70,4 @@ def fit(task: Task, settings: GenPuSettings) -> Fit:
         with torch.no_grad():
             positives, negatives = (generator(noise_like(code, task.rng)) for generator in generators)
         optimiser.minimise(discrimination(classifier(positives), classifier(negatives)))
-    return Fit(Detector(projection.before(export(classifier))), prior=prior)
+    return projected.as_fit(classifier)

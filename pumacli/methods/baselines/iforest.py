@@ -10,7 +10,7 @@ DEFAULTS = PAPER = NoSettings()
 
 
 def standardised(scorer: Scorer, task: Task) -> Affine:
-    """With mean 0 and spread 1 on the training rows, a score can stand in for a logit."""
+    """Returns the scorer with mean 0 and spread 1 on the training rows, so that a score can stand in for a logit."""
     scores = scorer.score(task.bags.x)
     spread = float(scores.std()) or 1.0
     return Affine(scorer, 1 / spread, -float(scores.mean()) / spread)

@@ -9,11 +9,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from torch.nn.functional import softplus
 
 from pumacli.methods.settings import components_setting, setting
-from pumacli.methods.shared.culprits import labels_and_prior
-from pumacli.methods.shared.nets import Optimiser, draw, export, perceptron, tensor
-from pumacli.methods.shared.projection import Projection
+from pumacli.methods.shared.nets import Optimiser, draw, perceptron, tensor
+from pumacli.methods.shared.sample import ProjectedRows
 from pumacli.methods.task import Fit, Task
-from pumacli.model.scorers.detector import Detector
 
 BATCH = 512
 
@@ -36,9 +34,8 @@ def em_loss(positive: Tensor, propensity: Tensor, labelled: Tensor) -> Tensor:
 
 
 def fit(task: Task, settings: LbeSettings) -> Fit:
-    labelled, prior = labels_and_prior(task)
-    projection = Projection.fit(task, settings.components)
-    x = tensor(projection.apply(task.bags.x), task.device)
+    projected = ProjectedRows.of(task, settings.components)
+    x, labelled, prior = projected.x, projected.labelled, projected.prior
     rows, share = torch.cat([x, tensor(labelled[:, None], task.device)], dim=1), labelled.mean()
     classifier, labeller = (perceptron([x.shape[1], settings.hidden, 1], task.rng).to(task.device) for _ in range(2))
     optimiser = Optimiser(nn.ModuleList([classifier, labeller]), settings.rate, decay=1e-3)
@@ -51,4 +48,4 @@ def fit(task: Task, settings: LbeSettings) -> Fit:
             optimiser.minimise(cross_entropy(positive, labels, pos_weight=balance))
         else:
             optimiser.minimise(em_loss(positive, labeller(batch[:, :-1])[:, 0] + odds_of_a_label, labels))
-    return Fit(Detector(projection.before(export(classifier))), prior=prior)
+    return projected.as_fit(classifier)

@@ -31,10 +31,9 @@ class LabelledRows:
         return cls(projection.apply(task.bags.x[rows]).astype(np.float64), labelled[rows], prior, projection)
 
     def as_fit(self, parameters: np.ndarray) -> Fit:
-        """`parameters` are the class model's bias and then its weights."""
-        return Fit(
-            Detector(self.projection.before(Network([parameters[1:, None]], [parameters[:1]]))), prior=self.prior
-        )
+        """Returns the fit of a class model, from its bias and then its weights."""
+        network = Network([parameters[1:, None]], [parameters[:1]])
+        return Fit(Detector(self.projection.before(network)), prior=self.prior)
 
 
 class Logistic:
@@ -49,7 +48,7 @@ class Logistic:
         return self
 
     def fit_chances(self, x: np.ndarray, chances: np.ndarray) -> "Logistic":
-        """Each row counts as positive by its chance, and as negative by the rest."""
+        """Fits with each row as a positive by its chance, and as a negative by the rest."""
         return self.fit(np.vstack([x, x]), np.arange(2 * len(x)) < len(x), np.concatenate([chances, 1 - chances]))
 
     def __call__(self, x: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The same network under the non-negative PU risk (Kiryo et al. 2017)."""
+"""The network of `upu` under the non-negative PU risk (Kiryo et al. 2017)."""
 
 import torch
 from torch import Tensor
@@ -10,7 +10,7 @@ __all__ = ["DEFAULTS", "PAPER", "fit"]
 
 
 def objective(on_positives: Tensor, on_negatives: Tensor) -> Tensor:
-    """A negative risk means overfitting, so the step then goes back up it."""
+    """Returns the risk to minimise. A risk below 0 on the negatives means overfitting, so the step then raises it."""
     return torch.where(on_negatives >= 0, on_positives + on_negatives, -on_negatives)
 
 

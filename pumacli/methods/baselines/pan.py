@@ -6,12 +6,10 @@ import torch
 from torch import Tensor
 
 from pumacli.methods.settings import components_setting, setting
-from pumacli.methods.shared.culprits import labels_and_prior
-from pumacli.methods.shared.nets import Optimiser, draw, export, perceptron, tensor
-from pumacli.methods.shared.projection import Projection
+from pumacli.methods.shared.nets import Optimiser, draw, perceptron
 from pumacli.methods.shared.risks import discrimination
+from pumacli.methods.shared.sample import ProjectedRows
 from pumacli.methods.task import Fit, Task
-from pumacli.model.scorers.detector import Detector
 
 
 @dataclass(frozen=True)
@@ -38,10 +36,8 @@ def value(on_labelled: Tensor, on_unlabeled: Tensor, classified: Tensor, balance
 
 
 def fit(task: Task, settings: PanSettings) -> Fit:
-    labelled, prior = labels_and_prior(task)  # the prior serves only to calibrate
-    projection = Projection.fit(task, settings.components)
-    x = projection.apply(task.bags.x)
-    sides = tensor(x[labelled], task.device), tensor(x[~labelled], task.device)
+    projected = ProjectedRows.of(task, settings.components)  # its prior serves only to calibrate
+    x, sides = projected.x, (projected.where(projected.labelled), projected.where(~projected.labelled))
     judge, classifier = (perceptron([x.shape[1], *settings.hidden, 1], task.rng).to(task.device) for _ in range(2))
     players = (Optimiser(judge, settings.rate), -1), (Optimiser(classifier, settings.rate), 1)
     for _ in task.progress(range(settings.steps), "Training"):
@@ -49,4 +45,4 @@ def fit(task: Task, settings: PanSettings) -> Fit:
         for optimiser, sign in players:
             outcome = value(judge(positives), judge(unlabeled), classifier(unlabeled), settings.balance)
             optimiser.minimise(sign * outcome)
-    return Fit(Detector(projection.before(export(classifier))), prior=prior)
+    return projected.as_fit(classifier)

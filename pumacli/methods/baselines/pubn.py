@@ -12,11 +12,9 @@ from pumacli.methods.baselines import upu
 from pumacli.methods.baselines.nnpu import objective
 from pumacli.methods.baselines.upu import risks, train_network
 from pumacli.methods.settings import setting
-from pumacli.methods.shared.culprits import labels_and_prior
-from pumacli.methods.shared.nets import export, tensor, to_numpy
-from pumacli.methods.shared.projection import Projection
+from pumacli.methods.shared.nets import tensor, to_numpy
+from pumacli.methods.shared.sample import ProjectedRows
 from pumacli.methods.task import Fit, Task
-from pumacli.model.scorers.detector import Detector
 
 
 @dataclass(frozen=True)
@@ -39,15 +37,14 @@ def row_weights(
 
 
 def pubn_risk(on_positives: Tensor, on_negatives: Tensor, positive_mass: float, negative_mass: float) -> Tensor:
-    """From the logits of rows that were drawn by those weights, and the weights' sums."""
+    """Returns the risk, from the logits of rows that were drawn by `row_weights`, and those weights' sums."""
     return positive_mass * softplus(-on_positives).mean() + negative_mass * softplus(on_negatives).mean()
 
 
 def fit(task: Task, settings: PubnSettings) -> Fit:
-    labelled, prior = labels_and_prior(task)
+    projected = ProjectedRows.of(task, settings.components)
+    x, labelled, prior = projected.x, projected.labelled, projected.prior
     marked = task.healthy_rows & ~labelled
-    projection = Projection.fit(task, settings.components)
-    x = tensor(projection.apply(task.bags.x), task.device)
 
     def drawn_by(weights: np.ndarray) -> Tensor:
         return x[tensor(task.rng.choice(len(x), len(x), p=weights / weights.sum()), task.device)]
@@ -62,4 +59,4 @@ def fit(task: Task, settings: PubnSettings) -> Fit:
     positive, negative = row_weights(known, limit, labelled, marked, prior)
     sides = drawn_by(positive), drawn_by(negative + 1e-12)
     network = train_network(task, settings, sides, lambda high, low: pubn_risk(high, low, prior, negative.sum()))
-    return Fit(Detector(projection.before(export(network))), prior=prior)
+    return projected.as_fit(network)

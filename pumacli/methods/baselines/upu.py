@@ -8,11 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from pumacli.methods.settings import components_setting, setting
-from pumacli.methods.shared.culprits import labels_and_prior
-from pumacli.methods.shared.nets import Optimiser, draw, export, perceptron, tensor
-from pumacli.methods.shared.projection import Projection
+from pumacli.methods.shared.nets import Optimiser, draw, perceptron
+from pumacli.methods.shared.sample import ProjectedRows
 from pumacli.methods.task import Fit, Task
-from pumacli.model.scorers.detector import Detector
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ def risks(
 def train_network(
     task: Task, settings: UpuSettings, sides: tuple[Tensor, Tensor], loss: Callable[[Tensor, Tensor], Tensor]
 ) -> nn.Sequential:
-    """`loss` is given the logits of a batch from each of `sides`. The second's is twice as large."""
+    """Returns a trained network. `loss` gets the logits of a batch from each side; the second's is twice as large."""
     rows, width = sides[1].shape
     network = perceptron([width, *settings.hidden, 1], task.rng).to(task.device)
     optimiser, batch = Optimiser(network, settings.rate, settings.decay), min(settings.batch, rows)
@@ -57,12 +55,10 @@ def train_network(
 
 
 def fit_network(task: Task, settings: UpuSettings, objective: Callable[[Tensor, Tensor], Tensor]) -> Fit:
-    labelled, prior = labels_and_prior(task)
-    projection = Projection.fit(task, settings.components)
-    x = projection.apply(task.bags.x)
-    sides = tensor(x[labelled], task.device), tensor(x, task.device)
+    projected = ProjectedRows.of(task, settings.components)
+    sides, prior = (projected.where(projected.labelled), projected.x), projected.prior
     network = train_network(task, settings, sides, lambda own, everyones: objective(*risks(own, everyones, prior)))
-    return Fit(Detector(projection.before(export(network))), prior=prior)
+    return projected.as_fit(network)
 
 
 def fit(task: Task, settings: UpuSettings) -> Fit:

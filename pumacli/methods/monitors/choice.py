@@ -25,7 +25,7 @@ FEWEST_TO_DOUBT = 3  # one no counts alike against all that a sensor stirs
 
 @dataclass(frozen=True)
 class Choice:
-    """`member` holds each flagged episode's scores from weights that were chosen without it."""
+    """The weighed monitors. `member` holds each flagged episode's scores from weights that were chosen without it."""
 
     member: Member
     weights: dict[str, float]
@@ -34,33 +34,34 @@ class Choice:
 
 
 def choose(task: Task) -> Choice:
-    """The monitors on a task's views, weighed by its flags and answers."""
+    """Returns the monitors on a task's views, weighed by its flags and answers."""
     panel = Panel.of(task)
     candidates, posterior = weigh_monitors(task, panel)
     weights = {candidates[number]: weight for number, weight in posterior.weights.items()}
-    chief = _typical(weights)
+    leader = _typical(weights)
     return Choice(
         posterior.blend(cache(lambda number: panel.member(candidates[number]))),
         {panel.words(one): round(weight, 3) for one, weight in weights.items()},
-        "; above all ".join(dict.fromkeys(map(panel.words, (chief, *_singled_out(weights))))),
-        _doubted(panel, candidates, posterior, chief),
+        "; above all ".join(dict.fromkeys(map(panel.words, (leader, *_singled_out(weights))))),
+        _doubted(panel, candidates, posterior, leader),
     )
 
 
-def _doubted(panel: Panel, candidates: list[Candidate], posterior: Posterior, chief: Candidate) -> str | None:
-    """In words: the monitor that was surest of a fault where the answer was no, on a sensor other than the chief's."""
+def _doubted(panel: Panel, candidates: list[Candidate], posterior: Posterior, leader: Candidate) -> str | None:
+    """Describes the monitor that was surest of a fault where the answer was no, on another sensor than the leader's."""
     is_no = ~posterior.labels.is_yes
     support = posterior.evidence.answered[is_no].sum(axis=(0, 1))
     singles = [
         (support[number], one)
         for number, one in enumerate(candidates)
-        if len(one.sensors) == 1 and one.sensors != chief.sensors
+        if len(one.sensors) == 1 and one.sensors != leader.sensors
     ]
     return panel.words(min(singles, key=itemgetter(0))[1]) if singles and is_no.sum() >= FEWEST_TO_DOUBT else None
 
 
 def _singled_out(weights: Mapping[Candidate, float]) -> list[Candidate]:
-    """One sensor's leading monitor, if the flags point to it. The prior keeps those on all sensors ahead for long."""
+    """Returns one sensor's leading monitor, if the flags point to it."""
+    # The prior keeps those on all sensors ahead for long.
     singles = {candidate: weight for candidate, weight in weights.items() if len(candidate.sensors) == 1}
     if not singles:
         return []
@@ -70,7 +71,7 @@ def _singled_out(weights: Mapping[Candidate, float]) -> list[Candidate]:
 
 
 def _typical(weights: Mapping[Candidate, float]) -> Candidate:
-    """The leading monitor on the leading sensors. One sensor's monitors share its weight among them."""
+    """Returns the leading monitor on the leading sensors. One sensor's monitors share its weight among them."""
     by_sensors: dict[tuple[int, ...], float] = defaultdict(float)
     for candidate, weight in weights.items():
         by_sensors[candidate.sensors] += weight
@@ -78,8 +79,8 @@ def _typical(weights: Mapping[Candidate, float]) -> Candidate:
     return next(candidate for candidate in weights if candidate.sensors == sensors)
 
 
-def _contenders(panel: Panel, watched: Mapping[str, int]) -> Iterator[tuple[str, list[Candidate], np.ndarray]]:
-    """All candidates, a few at a time: their family, and their held-out scores as (candidates, rows)."""
+def _scored_candidates(panel: Panel, watched: Mapping[str, int]) -> Iterator[tuple[str, list[Candidate], np.ndarray]]:
+    """Yields all candidates, a few at a time, with their family and their held-out scores as (candidates, rows)."""
 
     def scored(family: str, some: list[Candidate]) -> tuple[str, list[Candidate], np.ndarray]:
         return family, some, np.array([panel.member(one).held_out for one in some])
@@ -99,10 +100,13 @@ def _contenders(panel: Panel, watched: Mapping[str, int]) -> Iterator[tuple[str,
 def weigh_monitors(
     task: Task, panel: Panel, peaks: list[np.ndarray] | None = None
 ) -> tuple[list[Candidate], Posterior]:
-    """Any list of `peaks` is given the candidates' highest scores in each bag, a few candidates at a time."""
+    """Returns all candidates and their posterior.
+
+    A list of `peaks` is given the candidates' highest scores in each bag, a few candidates at a time.
+    """
     assert task.series is not None
     candidates, families, parts, labels = [], [], [], Labels(task)
-    for family, some, scores in _contenders(panel, task.series.watched):
+    for family, some, scores in _scored_candidates(panel, task.series.watched):
         candidates += some
         families += [family] * len(some)
         parts.append(labels.evidence(scores))
@@ -118,7 +122,7 @@ def weigh_monitors(
 def _prior(
     labels: Labels, panel: Panel, candidates: list[Candidate], families: np.ndarray, watched: Mapping[str, int]
 ) -> np.ndarray:
-    """Within a family, an average that is longer than half the usual logged fault is believed in less."""
+    """Returns each candidate's prior. Within a family, an average longer than half the usual logged fault gets less."""
     fault_length = (np.median(labels.sizes) - 0.75) * panel.views.basis.bag if labels.episodes else np.inf
     lengths = np.array([candidate.length for candidate in candidates])
     fit = np.minimum(fault_length / 2 / lengths, 1)

@@ -21,8 +21,9 @@ MOST_ENVELOPES = 100
 def with_dismissals(
     scorer: Scorer, task: Task, notable: np.ndarray, alerting: np.ndarray, bridge: int, ceiling: float
 ) -> Scorer:
-    """For the healthy rows that are still `alerting`, a mask, after all that the answers have taught.
-    `notable` is a mask of the rows that score above the `ceiling`.
+    """Returns the scorer with an envelope for each healthy stretch that is still `alerting`, a mask of rows.
+
+    That is after all that the answers have taught. `notable` is a mask of the rows that score above the `ceiling`.
 
     An envelope is left out if it would hide any part of a known fault: the sensors cannot tell those two apart.
     """
@@ -62,4 +63,5 @@ def _envelope(
     own = deviations[span[series.healthy[span] | is_aftermath]]
     low, high = own.min(axis=0), own.max(axis=0)
     slack = np.where(sensors == sensors[np.maximum(-low, high).argmax()], SLACK, KNOCK_ON_SLACK)
-    return slack * low * (low <= -CLEAR_DEVIATIONS), slack * high * (high >= CLEAR_DEVIATIONS)
+    is_low, is_high = low <= -CLEAR_DEVIATIONS, high >= CLEAR_DEVIATIONS
+    return slack * low * is_low, slack * high * is_high

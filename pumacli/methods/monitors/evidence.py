@@ -15,12 +15,12 @@ CHANCE_BELOW, CHANCE_ON_TOP = 0.05, 0.8  # of a fault in a bag far below its rea
 
 
 def _log_ratio(share_as_high: np.ndarray) -> np.ndarray:
-    """The ratio averages 1 over ranks that fall by chance."""
+    """Returns the log of a rank's likelihood ratio, which averages 1 over ranks that fall by chance."""
     return -np.log((share_as_high + RANK_FLOOR) * np.log(1 / RANK_FLOOR + 1))
 
 
 def _share_as_high(reference: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Row by row of both. Ties count half."""
+    """Returns the share of the `reference` that is as high as each value, row by row of both. Ties count half."""
     reference = np.sort(reference, axis=1)
     below = [
         np.searchsorted(one, own) + np.searchsorted(one, own, "right")
@@ -34,14 +34,14 @@ def peak_ranks(peaks: np.ndarray, is_reference: np.ndarray, stretches: list[np.n
     sizes, reference = np.array([len(bags) for bags in stretches]), peaks[:, is_reference]
     ranks = np.empty((len(stretches), len(peaks)), dtype=np.float32)
     for size in np.unique(sizes):
-        rivals = np.max([np.roll(reference, shift, axis=1) for shift in range(size)], axis=0)
+        reference_peaks = np.max([np.roll(reference, shift, axis=1) for shift in range(size)], axis=0)
         own = np.column_stack([peaks[:, bags].max(axis=1) for bags in stretches if len(bags) == size])
-        ranks[sizes == size] = _share_as_high(rivals, own).T
+        ranks[sizes == size] = _share_as_high(reference_peaks, own).T
     return ranks
 
 
 def chance_of_fault(ranks: np.ndarray) -> np.ndarray:
-    """(stretches, monitors) -> (stretches, reaches, monitors)."""
+    """Returns the chance of a fault at each rank: (stretches, monitors) -> (stretches, reaches, monitors)."""
     return CHANCE_BELOW + (CHANCE_ON_TOP - CHANCE_BELOW) / (1 + (ranks[:, None] / REACHES[:, None]) ** 2)
 
 
@@ -72,11 +72,11 @@ class Labels:
         self.lasting = self.sizes >= LASTING_BAGS
 
     def peaks(self, scores: np.ndarray) -> np.ndarray:
-        """(monitors, rows) -> (monitors, bags)."""
+        """Returns each bag's highest score: (monitors, rows) -> (monitors, bags)."""
         return np.maximum.reduceat(scores, self.task.bags.offsets[:-1], axis=1)
 
     def evidence(self, scores: np.ndarray) -> Evidence:
-        """For (monitors, rows). A short fault may be anywhere in its bags, so it counts by their peak."""
+        """Returns the evidence for (monitors, rows). A short fault may be anywhere in its bags: their peak counts."""
         logged, peaks, unflagged = np.empty((len(self.episodes), len(scores))), self.peaks(scores), self.task.normal
         if self.lasting.any():
             logged[self.lasting] = self._by_windows(scores)
@@ -86,17 +86,16 @@ class Labels:
         return Evidence(logged, np.log(np.where(self.is_yes[:, None, None], chance, 1 - chance)))
 
     def _by_windows(self, scores: np.ndarray) -> np.ndarray:
-        """A lasting fault should show in each of its windows. A bag's worth, at its two ends, may be healthy."""
+        """Returns the evidence of the lasting episodes, which should show in each of their windows."""
+        # A bag's worth of windows, at an episode's two ends, may be healthy.
         task = self.task
         unflagged = np.flatnonzero(task.normal_rows)
         rows = [task.bags.rows_of(bags) for bags in self.episodes if len(bags) >= LASTING_BAGS]
         reference = scores[:, unflagged[:: len(unflagged) // REFERENCE_ROWS + 1]]
         ratios = _log_ratio(_share_as_high(reference, scores[:, np.concatenate(rows)]))
         parts = np.split(ratios, np.cumsum([len(own) for own in rows[:-1]]), axis=1)
-        sizes = self.sizes[self.lasting]
-        return np.array(
-            [
-                np.sort(part, axis=1)[:, part.shape[1] // size :].mean(axis=1)
-                for part, size in zip(parts, sizes, strict=True)
-            ]
-        )
+        means = []
+        for part, size in zip(parts, self.sizes[self.lasting], strict=True):
+            windows_a_bag = part.shape[1] // size
+            means.append(np.sort(part, axis=1)[:, windows_a_bag:].mean(axis=1))
+        return np.array(means)

@@ -54,7 +54,7 @@ class MonitorFeatures:
         return Member(scorer, self.x @ weights, has_steep_tail=True)
 
     def scaled(self, factors: np.ndarray) -> tuple[np.ndarray, Callable[[Scorer], Scorer]]:
-        """`x` times the factors, less the columns where those are 0; and what puts that before a scorer."""
+        """Returns `x` times the factors, less the columns where those are 0; and what puts that before a scorer."""
         kept = np.flatnonzero(factors)
         scales = [
             replace(scale, rarities=factor * scale.rarities, rise=float(factor * scale.rise))
@@ -64,7 +64,9 @@ class MonitorFeatures:
         return (self.x * factors)[:, kept].astype(np.float32), partial(OnTails, [self.scorers[i] for i in kept], scales)
 
     def cross_fitted(self, learn: Callable[[np.ndarray, np.ndarray], Member]) -> Member:
-        """`learn` gets first weights and a mask of bags. A flagged row's score comes from a fit without its fold.
+        """Returns the member that `learn` makes of first weights and a mask of bags.
+
+        A flagged row's score comes from a fit without its fold.
 
         Each fit is put on its own tail scale, so that their scores can be compared.
         """

@@ -14,7 +14,7 @@ WILD_FACTORS = (2, 10)  # times what one normal window in 1,000 reaches; the wil
 
 
 def fit_bounds(task: Task) -> tuple[Bounds, Bounds]:
-    """Of what is plain and of what is gross, in single windows and over up to a bag.
+    """Returns the bounds of plain and of gross deviations, in single windows and over up to a bag.
 
     Without flags to say what matters, all that is plain counts as gross.
     """

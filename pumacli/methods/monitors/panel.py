@@ -49,7 +49,7 @@ class Panel:
         return cls(task.views, task.bags.x.T.reshape(len(task.views.channels), len(task.views.sensors), -1))
 
     def columns_of(self, kind: Kind) -> np.ndarray:
-        """The numbers of the task's columns that show single windows in views of this kind."""
+        """Returns the numbers of the task's columns that show single windows in views of this kind."""
         return np.flatnonzero([one.kind is kind and one.length == 1 for one in self.views.features])
 
     @property
@@ -64,12 +64,13 @@ class Panel:
         return Candidate(tuple(map(self.views.sensors.index, directions)), tuple(directions.values()), length)
 
     def on_one_view(self) -> Iterator[tuple[int, int]]:
-        """Each channel's number, with each direction that makes sense in it."""
+        """Yields each channel's number, with each direction that makes sense in it."""
         for number, (view, _) in enumerate(self.views.channels):
-            yield from ((number, direction) for direction in ((HIGH, LOW, EITHER) if view.lasts else (HIGH,)))
+            for direction in (HIGH, LOW, EITHER) if view.lasts else (HIGH,):
+                yield number, direction
 
     def channels_of(self, candidate: Candidate) -> list[int]:
-        """The numbers of those that it reads."""
+        """Returns the numbers of the channels that the candidate reads."""
         # A direction that the user gives is one of the level, and means nothing for movement.
         only_levels = candidate.view is None and any(candidate.directions)
         return [
@@ -89,7 +90,7 @@ class Panel:
         return Member(monitor, held_out.astype(np.float64), run_length=candidate.length, has_steep_tail=True)
 
     def words(self, candidate: Candidate) -> str:
-        """Like "flow, high, against the same hour, over about 1d"."""
+        """Describes a candidate, like "flow, high, against the same hour, over about 1d"."""
         names = [self.views.sensors[number] for number in candidate.sensors]
         who = "any sensor" if len(names) == len(self.views.sensors) > 1 else " or ".join(names)
         span = in_words(candidate.length * self.views.basis.sources.window)

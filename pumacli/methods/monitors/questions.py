@@ -9,7 +9,7 @@ from pumacli.methods.monitors.evidence import chance_of_fault, peak_ranks
 
 
 class Question(NamedTuple):
-    """`guess` numbers the one that speaks most for a fault in this bag."""
+    """A bag to ask about. `guess` is the number of the guess that speaks most for a fault in it."""
 
     bag: int
     guess: int
@@ -22,7 +22,9 @@ def _entropy(chance: np.ndarray) -> np.ndarray:
 def choose_questions(
     peaks: np.ndarray, belief: np.ndarray, flagged: np.ndarray, is_known: np.ndarray, follows: np.ndarray, most: int
 ) -> list[Question]:
-    """`peaks` is (guesses, bags), and `belief` (reaches, guesses). The masks have an entry for each bag.
+    """Returns the `most` telling bags to ask about, at most.
+
+    `peaks` is (guesses, bags), and `belief` (reaches, guesses). The masks have an entry for each bag.
 
     Each answer is supposed to be no before the next is chosen, which spreads a round over different guesses.
     """
@@ -43,5 +45,5 @@ def choose_questions(
 
 
 def _with_neighbours(bags: np.ndarray, follows: np.ndarray) -> np.ndarray:
-    """The bag before or after would mostly get the same answer."""
+    """Returns the mask of bags with those just before and after, which would mostly get the same answer."""
     return bags | (np.roll(bags, 1) & follows) | np.roll(bags & follows, -1)

@@ -26,7 +26,7 @@ class Posterior:
     labels: Labels
 
     def belief(self, without: np.ndarray | None = None) -> np.ndarray:
-        """(reaches, candidates), given all the labels, or `without` those that touch this mask of bags."""
+        """Returns (reaches, candidates), given all the labels, or `without` those that touch this mask of bags."""
 
         def total(evidence: np.ndarray, stretches: list[np.ndarray], most: int) -> np.ndarray:
             evidence = evidence[[without is None or not without[bags].any() for bags in stretches]]
@@ -37,7 +37,7 @@ class Posterior:
         return np.exp(support - np.logaddexp.reduce(support, axis=None))
 
     def leading(self, without: np.ndarray | None = None) -> dict[int, float]:
-        """The weights of the leading candidates, by their numbers, the heaviest first."""
+        """Returns the weights of the leading candidates, by their numbers, the heaviest first."""
         belief = self.belief(without).sum(axis=0)
         numbers = np.argsort(-belief, kind="stable")[:MOST_MEMBERS]
         numbers = numbers[belief[numbers] >= min(LEAST_WEIGHT, belief.max())]
@@ -48,7 +48,7 @@ class Posterior:
         return self.leading()
 
     def blend(self, member_of: Callable[[int], Member]) -> Member:
-        """The leading candidates by their weights. No stretch's held-out scores come from weights that saw it."""
+        """Blends the leading candidates by weight. No stretch's held-out scores come from weights that saw it."""
         task = self.labels.task
 
         def blended(weights: dict[int, float]) -> Member:
@@ -62,13 +62,13 @@ class Posterior:
 
 
 def _groups(task: Task) -> np.ndarray:
-    """For each bag: the group with which it is held out, or -1 if nobody has spoken of it."""
+    """Returns for each bag the group with which it is held out, or -1 if nobody has spoken of it."""
     number = np.where(task.flagged, task.episode, task.answers)
     return np.where(number >= 0, number % HELD_OUT_GROUPS, -1)
 
 
 def weigh(task: Task, members: Mapping[str, Member], prior: Mapping[str, float]) -> tuple[Member, dict[str, float]]:
-    """A blend of a few members, and their shares. Few flags leave the `prior` in charge."""
+    """Returns a blend of a few members, and their shares. Few flags leave the `prior` in charge."""
     names, labels = list(members), Labels(task)
     logged, answered = labels.evidence(np.array([member.held_out for member in members.values()]))
     evidence = Evidence(TRUST_IN_MEMBERS * logged, TRUST_IN_MEMBERS * answered)

@@ -16,7 +16,10 @@ LASTING_SHARE = 0.2  # the weight of averages, beside that of single windows
 
 
 def without_flags(task: Task) -> Member:
-    """High for a sudden fault or a lasting one on any sensor. What `--watch` names counts for three times as much."""
+    """Returns a member that is high for a sudden or a lasting fault on any sensor.
+
+    What `--watch` names counts for three times as much.
+    """
     assert task.series is not None
     panel, watched = Panel.of(task), task.series.watched
     lengths = panel.lengths[:3]

@@ -15,12 +15,12 @@ JUDGING_JITTER = 1.0  # with little noise any picks can be learned, and only a w
 
 
 def trusted_shares(first: float, cycles: int) -> np.ndarray:
-    """For each cycle, the share of the picks and of the rest that is learned from. The doubtful middle narrows."""
+    """Returns each cycle's share of the picks, and of the rest, to learn from. The doubtful middle narrows."""
     return np.linspace(first, max(first, MOST_TRUSTED), cycles)
 
 
 class Classifier:
-    """`jitter` is noise on the inputs, which moves the boundary to where rows are few."""
+    """A network on a sample. `jitter` is noise on its inputs, which moves the boundary to where rows are few."""
 
     def __init__(self, sample: Sample, widths: Sequence[int], rate: float, rng: np.random.Generator) -> None:
         self.sample, self.rng = sample, rng
@@ -35,7 +35,7 @@ class Classifier:
 
     @torch.no_grad()
     def final_risk(self) -> float:
-        """Of its own picks. It is low where the labelled rows lie well inside a boundary that runs through a gap."""
+        """Returns the risk of its own picks: low if the labelled rows lie well inside a boundary through a gap."""
         sides = [self.sample.labelled, *self._picks(self.logits(self.sample.unlabeled), 1)]
         return float(self._risk(sides, JUDGING_JITTER))
 

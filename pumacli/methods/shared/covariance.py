@@ -14,7 +14,7 @@ WIDE_COVARIANCE_ROWS = 800  # with more features than axes, the cost is cubic in
 
 
 def _shrunk_covariance(x: np.ndarray) -> Mahalanobis:
-    """Ledoit and Wolf's estimate, computed from the eigenvalues."""
+    """Returns the distance under Ledoit and Wolf's estimate, computed from the eigenvalues."""
     centre = x.mean(axis=0)
     centred, (rows, width) = x - centre, x.shape
     variances, axes = principal_axes(centred, width)
@@ -24,13 +24,13 @@ def _shrunk_covariance(x: np.ndarray) -> Mahalanobis:
     beyond = variances[:-MOST_AXES].sum() / max(width - MOST_AXES, 1)
     shrunk = (1 - shrinkage) * np.append(variances[-MOST_AXES:], beyond) + shrinkage * mean
     kept = axes[:, -MOST_AXES:]
-    return Mahalanobis(
-        centre, kept.astype(np.float32) if width > MOST_EXACT_WIDTH else kept, shrunk[:-1], float(shrunk[-1])
-    )
+    if width > MOST_EXACT_WIDTH:
+        kept = kept.astype(np.float32)
+    return Mahalanobis(centre, kept, shrunk[:-1], float(shrunk[-1]))
 
 
 def mahalanobis(task: Task) -> Member:
-    """Fitted twice, the second time without the farthest rows, which are the likeliest unflagged faults."""
+    """Returns the member. It is fitted again without the farthest rows, the likeliest unflagged faults."""
 
     def fit(bags: np.ndarray) -> Scorer:
         most = COVARIANCE_ROWS if task.bags.x.shape[1] <= MOST_AXES else WIDE_COVARIANCE_ROWS

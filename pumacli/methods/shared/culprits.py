@@ -16,7 +16,7 @@ PRIOR_ROWS, PRIOR_TREES = 8000, 15
 
 
 def labelled_rows(task: Task) -> np.ndarray:
-    """A mask of the likely culprits: each flagged bag's oddest row, and any other that few unflagged rows outdo."""
+    """Returns a mask of the likely culprits: each flagged bag's oddest row, and any that few unflagged rows outdo."""
     labelled = task.flagged_rows
     if (task.bags.sizes[task.flagged] > 1).any():
         x, unflagged = task.bags.x, task.rng.permutation(np.flatnonzero(~labelled))
@@ -35,7 +35,7 @@ def labelled_rows(task: Task) -> np.ndarray:
 
 
 def labels_and_prior(task: Task) -> tuple[np.ndarray, float]:
-    """The labelled rows, and a share of positives that leaves room for unlabeled ones."""
+    """Returns a mask of the labelled rows, and a share of positives that leaves room for unlabeled ones."""
     labelled = labelled_rows(task)
     if task.prior is None:
         return labelled, best_bin_prior(task, labelled)
@@ -48,12 +48,12 @@ def labels_and_prior(task: Task) -> tuple[np.ndarray, float]:
 
 
 def some_rows(task: Task, labelled: np.ndarray) -> np.ndarray:
-    """The numbers of as many rows as a linear model needs, some of which are sure to be labelled."""
+    """Returns the numbers of as many rows as a linear model needs, some of which are sure to be labelled."""
     return np.union1d(task.sample(np.arange(len(labelled)), MOST_ROWS), np.flatnonzero(labelled)[:10])
 
 
 def best_bin_prior(task: Task, labelled: np.ndarray) -> float:
-    """Best-bin estimation (Garg et al. 2021) on held-out trees.
+    """Returns the share of positives, by best-bin estimation (Garg et al. 2021) on held-out trees.
 
     Where scores are high enough for all rows to be positive, the labelled share shows how many positives go unlabelled.
     That assumes labels fall at random among positives. If they favour the obvious ones, it gives too low a prior.
@@ -62,7 +62,9 @@ def best_bin_prior(task: Task, labelled: np.ndarray) -> float:
     x, y, fold = task.bags.x[rows], labelled[rows], task.fold[task.bags.row_bag[rows]]
     scores = np.zeros(len(rows))
     for held in (fold == number for number in range(FOLDS)):
-        for _ in range(PRIOR_TREES if held.any() and not held.all() else 0):
+        if held.all() or not held.any():
+            continue
+        for _ in range(PRIOR_TREES):
             tree = ExtraTreeRegressor(min_samples_leaf=5, max_features="sqrt", random_state=task.seed())
             scores[held] += tree.fit(x[~held], y[~held]).predict(x[held])
     cuts = np.quantile(scores[y], np.linspace(0, 0.8, 17))

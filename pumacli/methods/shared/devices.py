@@ -15,7 +15,7 @@ DEVICES = ("auto", "cpu", "cuda", "mps")
 
 
 def _may_have_gpu() -> bool:
-    """A quick look, which spares most servers the seconds that importing torch takes.
+    """Returns whether there may be a GPU, without the seconds that importing torch takes.
 
     It can miss a GPU whose device file appears only on first use, so only `auto` relies on it.
     """
@@ -31,7 +31,7 @@ def available_gpus() -> list[str]:
 
 
 def _trouble_with(device: str) -> str | None:
-    """What goes wrong in a tiny operation. A GPU may be there, yet too old for this torch, or in others' use."""
+    """Returns what goes wrong in a tiny operation, if anything. A GPU may be too old for this torch, or in use."""
     import torch
 
     try:
@@ -51,20 +51,22 @@ def choose_device(requested: str, gpu_is_faster: bool) -> str:
                 return device
             log.warning(f"the {device} device cannot be used ({trouble}), so it is passed over.")
         return "cpu"
-    if requested != "cpu" and requested not in available_gpus():
+    if requested == "cpu":
+        return requested
+    if requested not in available_gpus():
         raise PuadError(f"torch finds no {requested} device here. Use --device cpu, or install a torch build for it.")
-    if requested != "cpu" and (trouble := _trouble_with(requested)) is not None:
+    if (trouble := _trouble_with(requested)) is not None:
         raise PuadError(f"the {requested} device cannot be used ({trouble}). Use --device cpu.")
     return requested
 
 
 def copies_ahead(device: object) -> bool:
-    """CUDA stages a copy before it returns, so no step need wait for it. Other devices may read freed memory."""
+    """Returns whether a copy to the device may run unawaited. CUDA stages it first; others may read freed memory."""
     return str(device).startswith("cuda")
 
 
 def device_failure(error: RuntimeError) -> str | None:
-    """What happened to the device, if the error is its own. torch tells that only in words."""
+    """Returns what happened to the device, if the error is its own. torch tells that only in words."""
     if "out of memory" in str(error).lower():
         return "ran out of memory"
     first_line = str(error).strip().partition("\n")[0]
@@ -73,7 +75,7 @@ def device_failure(error: RuntimeError) -> str | None:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Small matrices gain nothing from threads, and sums come out the same on any number of cores."""
+    """Keeps BLAS and torch to one thread. Small matrices gain nothing from more, and sums are the same anywhere."""
     from threadpoolctl import threadpool_limits
 
     torch = sys.modules.get("torch")

@@ -18,7 +18,7 @@ S = TypeVar("S", bound=Scorer)
 
 @dataclass(frozen=True)
 class Member:
-    """`run_length` is how many rows in a row share much the same score.
+    """A scorer with its held-out scores. `run_length` is how many rows in a row share much the same score.
 
     With `has_steep_tail`, its tail scale stays steep past the highest score in training.
     """
@@ -33,7 +33,7 @@ class Member:
 
 
 def cross_fit(task: Task, fit: Callable[[np.ndarray], S]) -> tuple[list[S], np.ndarray]:
-    """A scorer for each fold, fitted on the bags outside it, and the score that each row gets from its own fold's."""
+    """Returns a scorer for each fold, fitted on the bags outside it, and each row's score from its own fold's."""
     scorers, held_out = [], np.empty(len(task.bags.x))
     for fold in range(FOLDS):
         if len(rows := task.rows_in(fold)):
@@ -47,17 +47,16 @@ def refitted(task: Task, fit: Callable[[np.ndarray], Scorer]) -> Member:
 
 
 def on_tail_scales(task: Task, members: Sequence[Member]) -> tuple[list[TailScale], np.ndarray]:
-    """Each member's scale, set by the normal rows, and the held-out scores on it, as (members, rows)."""
-    scales = [TailScale.fit(member.held_out[task.normal_rows], member.run_length) for member in members]
-    scales = [
-        scale.with_steep_tail() if member.has_steep_tail else scale
-        for scale, member in zip(scales, members, strict=True)
-    ]
+    """Returns each member's scale, set by the normal rows, and the held-out scores on it, as (members, rows)."""
+    scales = []
+    for member in members:
+        scale = TailScale.fit(member.held_out[task.normal_rows], member.run_length)
+        scales.append(scale.with_steep_tail() if member.has_steep_tail else scale)
     return scales, np.array([scale(member.held_out) for scale, member in zip(scales, members, strict=True)])
 
 
 def blend(task: Task, members: Sequence[Member], weights: np.ndarray) -> Member:
-    """The weighted mean of their rarities. A member that is a blend joins with its own members, so none is nested."""
+    """Returns the weighted mean of the members' rarities. A blend joins with its own members, so none is nested."""
     parts, weights = [_as_blend(task, member) for member in members], weights / weights.sum()
     scorer = Blend(
         [inner for part, _ in parts for inner in part.members],
@@ -69,7 +68,7 @@ def blend(task: Task, members: Sequence[Member], weights: np.ndarray) -> Member:
 
 
 def _as_blend(task: Task, member: Member) -> tuple[Blend, np.ndarray]:
-    """With its held-out rarities."""
+    """Returns the member as a blend, with its held-out rarities."""
     if isinstance(member.scorer, Blend) and not isinstance(member.scorer, Either):
         return member.scorer, member.held_out
     scales, [rarities] = on_tail_scales(task, [member])
@@ -77,11 +76,11 @@ def _as_blend(task: Task, member: Member) -> tuple[Blend, np.ndarray]:
 
 
 def on_columns(task: Task, columns: np.ndarray) -> Task:
-    """The task with only these columns."""
+    """Returns the task with only these columns."""
     return replace(task, bags=Bags(task.bags.x[:, as_slice(columns)], task.bags.offsets), views=None)
 
 
 def normal_rows(task: Task, bags: np.ndarray, most: int) -> np.ndarray:
-    """A sample of the features in the normal rows of these bags."""
+    """Returns a sample of the features in the normal rows of these bags."""
     rows = task.bags.rows_of(bags[~task.flagged[bags]])
     return task.bags.x[task.sample(rows[task.normal_rows[rows]] if task.normal_rows[rows].any() else rows, most)]

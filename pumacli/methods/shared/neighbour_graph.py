@@ -16,7 +16,7 @@ GAP_AGREEMENT = 0.97
 
 
 class NeighbourGraph:
-    """Over the labelled rows and then the unlabeled. Arguments and results cover the unlabeled rows alone."""
+    """A graph over the labelled rows and then the unlabeled. Arguments and results cover the unlabeled alone."""
 
     def __init__(self, sample: Sample, neighbours: int) -> None:
         self.sample, self.labelled = sample, len(sample.labelled)
@@ -31,30 +31,30 @@ class NeighbourGraph:
         self.step = sparse.diags_array(1 / links.sum(axis=1)) @ links
 
     def closeness(self) -> np.ndarray:
-        """Each row's rank, in (0, 1], by how often a random walk from it meets labelled rows."""
+        """Returns each row's rank, in (0, 1], by how often a random walk from it meets labelled rows."""
         visits = source = (np.arange(self.step.shape[0]) < self.labelled).astype(float)
         for _ in range(WALK_STEPS):
             visits = (1 - RESTART) * (self.step @ visits) + RESTART * source
         return ranks(visits[self.labelled :])
 
     def starts(self) -> list[np.ndarray]:
-        """Evidence to begin picking by: the closeness, and any plane that runs through a gap."""
+        """Returns evidence to begin picking by: the closeness, and any plane that runs through a gap."""
         sample, closeness = self.sample, self.closeness()
         planes = Planes(to_numpy(sample.labelled), to_numpy(sample.unlabeled))
         cuts = [planes.settled(first, sample.hidden_share) for first in (closeness, planes.towards_labelled())]
         return [closeness, *filter(self._runs_through_gap, cuts)]
 
     def _runs_through_gap(self, evidence: np.ndarray) -> bool:
-        """Whether picking by it parts next to no row from its neighbours."""
-        picked = ranks(evidence) > 1 - self.sample.hidden_share
-        votes = (self.step @ np.concatenate([np.ones(self.labelled), picked]))[self.labelled :]
-        return bool(np.abs(votes - picked).mean() <= 1 - GAP_AGREEMENT)
+        """Returns whether picking by the evidence parts next to no row from its neighbours."""
+        picked = _picked(self.labelled, evidence, self.sample.hidden_share)
+        dissent = np.abs(self.step @ picked - picked)[self.labelled :]
+        return bool(dissent.mean() <= 1 - GAP_AGREEMENT)
 
     def settle(self, evidence: np.ndarray) -> np.ndarray:
         """Picks the hidden share, lets neighbours vote, and picks again, until the picks follow the clusters."""
         tie_break = 0.05 * ranks(evidence)
         for _ in range(SETTLING_ROUNDS):
-            votes = np.concatenate([np.ones(self.labelled), ranks(evidence) > 1 - self.sample.hidden_share])
+            votes = _picked(self.labelled, evidence, self.sample.hidden_share)
             for _ in range(SMOOTHING_STEPS):
                 votes = self.step @ votes
             evidence = votes[self.labelled :] + tie_break
@@ -81,9 +81,14 @@ class Planes:
         """Fits a plane to the picks and picks again by it, until both rest."""
         for inverse in map(self._inverse, RIDGES):
             for _ in range(CUT_ROUNDS):
-                picked = np.concatenate([np.ones(self.labelled), ranks(evidence) > 1 - share])
+                picked = _picked(self.labelled, evidence, share)
                 evidence = self.x[self.labelled :] @ (inverse @ (self.x.T @ picked))
         return evidence
+
+
+def _picked(labelled: int, evidence: np.ndarray, share: float) -> np.ndarray:
+    """Returns 1 for the labelled rows and for the `share` of the others with the most evidence, and 0 for the rest."""
+    return np.concatenate([np.ones(labelled), ranks(evidence) > 1 - share])
 
 
 def ranks(values: np.ndarray) -> np.ndarray:

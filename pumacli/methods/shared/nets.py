@@ -38,7 +38,7 @@ def noise_like(like: Tensor, rng: np.random.Generator) -> Tensor:
 
 
 def to_numpy(values: Tensor) -> np.ndarray:
-    """The one place where results leave the device, and so where a diverged loss is caught."""
+    """Returns a copy of the values, and raises if a loss has diverged. All results leave the device here."""
     array = values.detach().cpu().numpy().copy()
     if not np.isfinite(array).all():
         raise DivergedError

@@ -11,7 +11,7 @@ SAMPLE_ROWS = 10_000
 
 
 def principal_axes(centred: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Variances and (features, axes), the largest last. Works on whichever of rows and features are fewer."""
+    """Returns variances and (features, axes), the largest last. Works on rows or features, whichever are fewer."""
     rows, width = centred.shape
     if width <= rows:
         variances, axes = np.linalg.eigh(centred.T @ centred / rows)
@@ -29,7 +29,8 @@ class Projection:
 
     @classmethod
     def fit(cls, task: Task, components: int) -> "Projection":
-        """Divides each feature by its range, as pixels are, so that one which seldom moves does not rule distances."""
+        """Returns the map onto so many principal components, after each feature is divided by its range."""
+        # Scaled like pixels, a feature that seldom moves does not rule distances.
         x = task.bags.x[task.sample(np.arange(len(task.bags.x)), SAMPLE_ROWS)].astype(np.float64)
         low, high = np.quantile(x, [0.001, 0.999], axis=0)
         span = np.maximum(high - low, np.ptp(task.bags.x, axis=0) / 2)

@@ -21,7 +21,7 @@ PROBE_ROWS, PROBE_FEATURES = 40, 3
 
 
 def _modules() -> dict[str, str]:
-    """The module of each detector. PyOD exports no list, and importing them all would need all its extras."""
+    """Returns the module of each detector. PyOD exports no list, and importing them all would need all its extras."""
     sources = sorted((entry for entry in files("pyod.models").iterdir() if entry.name.endswith(".py")), key=str)
     return {
         name: f"pyod.models.{source.name.removesuffix('.py')}"
@@ -31,7 +31,7 @@ def _modules() -> dict[str, str]:
 
 
 def named(text: str) -> Any:
-    """A detector with its default settings, for a text like "pyod:LOF" in any case."""
+    """Returns a detector with its default settings, for a text like "pyod:LOF" in any case."""
     modules, asked = _modules(), text[len(PYOD_PREFIX) :]
     name = next((name for name in modules if name.lower() == asked.lower()), None)
     if name is None:
@@ -54,7 +54,7 @@ def seeded(estimator: Any, seed: int) -> Any:
 
 @contextmanager
 def _global_seed(seed: int) -> Iterator[None]:
-    """Some detectors have no `random_state`, or draw from the global generators in spite of it."""
+    """Seeds the global generators for a while. Some detectors draw from them, with or without a `random_state`."""
     with ExitStack() as restore:
         restore.callback(random.setstate, random.getstate())
         restore.callback(np.random.set_state, np.random.get_state())
@@ -67,7 +67,7 @@ def _global_seed(seed: int) -> Iterator[None]:
 
 
 def fitted(detector: Any, x: np.ndarray, seed: int) -> Callable[[np.ndarray], np.ndarray]:
-    """The scoring function of a copy that is fitted on `x`. Higher means more anomalous."""
+    """Returns the scoring function of a copy that is fitted on `x`. Higher means more anomalous."""
 
     def run(step: Callable[[], Any]) -> Any:
         try:

@@ -1,4 +1,4 @@
-"""A task as labelled and unlabeled rows for a network, with some bags kept back for its thresholds."""
+"""A task as labelled and unlabeled rows for a network: all of them, or with some bags kept back for its thresholds."""
 
 from dataclasses import dataclass, replace
 
@@ -35,6 +35,28 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class ProjectedRows:
+    """All of a task's rows on its device, as a network sees them, and a mask of the `labelled` ones."""
+
+    x: Tensor
+    labelled: np.ndarray
+    prior: float
+    projection: Projection
+
+    @classmethod
+    def of(cls, task: Task, components: int) -> "ProjectedRows":
+        labelled, prior = labels_and_prior(task)
+        projection = Projection.fit(task, components)
+        return cls(tensor(projection.apply(task.bags.x), task.device), labelled, prior, projection)
+
+    def where(self, mask: np.ndarray) -> Tensor:
+        return self.x[tensor(np.flatnonzero(mask), self.x.device)]
+
+    def as_fit(self, network: nn.Sequential) -> Fit:
+        return Fit(Detector(self.projection.before(export(network))), prior=self.prior)
+
+
+@dataclass(frozen=True)
 class Prepared:
     """`x` is every row as a network sees it, and `labelled` a mask of them. `held` marks the bags kept back."""
 
@@ -47,7 +69,7 @@ class Prepared:
 
     @classmethod
     def of(cls, task: Task, components: int, most_rows: int, soften: bool = True) -> "Prepared":
-        """With `soften`, features are taken by their inverse hyperbolic sine, so that no long tail rules a distance."""
+        """Prepares a task. With `soften`, features go by their arcsinh, so that no long tail rules a distance."""
         labelled, prior = labels_and_prior(task)
         held = _held_bags(task, labelled)
         if soften:
@@ -72,7 +94,7 @@ class Prepared:
 
 
 def _held_bags(task: Task, labelled: np.ndarray) -> np.ndarray:
-    """Part of one fold. Flagged bags are spared only if enough labelled rows remain."""
+    """Returns a mask of the bags to keep back: part of a fold, flagged ones only if enough labelled rows remain."""
     held = np.zeros(len(task.bags), dtype=bool)
     held[task.sample(np.flatnonzero(task.fold == 0), max(int(MOST_HELD_OUT_ROWS / task.bags.sizes.mean()), 8))] = True
     held |= np.isin(task.episode, task.episode[held & task.flagged])

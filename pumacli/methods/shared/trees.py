@@ -14,7 +14,7 @@ ISOLATION_ROWS, ISOLATION_POOL, TREES_A_FOLD = 256, 8000, 16
 
 
 def export_trees(trees: Sequence[Any], values: Sequence[np.ndarray]) -> Forest:
-    """`trees` are fitted estimators' `tree_` attributes, and `values` hold a number for each of their nodes."""
+    """Returns a forest of fitted estimators' `tree_` attributes. `values` hold a number for each of their nodes."""
     roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
     children = []
     for root, tree in zip(roots, trees, strict=True):
@@ -41,18 +41,18 @@ def join_forests(forests: Sequence[Forest]) -> Forest:
 
 
 def search_length(rows: np.ndarray) -> np.ndarray:
-    """The mean depth of a failed search in a binary tree of so many rows."""
+    """Returns the mean depth of a failed search in a binary tree of so many rows."""
     harmonic = np.log(np.maximum(rows - 1, 1)) + np.euler_gamma
     return np.where(rows > 2, 2 * harmonic - 2 * (rows - 1) / rows, rows - 1.0)
 
 
 def export_isolation_trees(trees: Sequence[Any]) -> Forest:
-    """The score is minus the mean path length."""
+    """Returns a forest whose score is minus the mean path length."""
     return export_trees(trees, [1 - tree.compute_node_depths() - search_length(tree.n_node_samples) for tree in trees])
 
 
 def isolation_forest(x: np.ndarray, rng: np.random.Generator, trees: int = 100) -> Forest:
-    """As scikit-learn's `IsolationForest`, but each tree is handed only its sample, so the cost ignores `len(x)`."""
+    """Fits a forest like scikit-learn's, but hands each tree only its sample, so the cost ignores `len(x)`."""
     size, fitted = min(ISOLATION_ROWS, len(x)), []
     state = np.random.RandomState(rng.integers(2**31))
     for _ in range(trees):
@@ -63,7 +63,7 @@ def isolation_forest(x: np.ndarray, rng: np.random.Generator, trees: int = 100) 
 
 
 def isolation(task: Task, columns: np.ndarray | None = None) -> Member:
-    """An isolation forest on these columns of the normal rows, or on all. Each fold holds out its share of trees."""
+    """Returns an isolation forest on these columns of the normal rows, or all. Each fold holds out its own trees."""
     own = task if columns is None else on_columns(task, columns)
     forests, held_out = cross_fit(
         own, lambda bags: isolation_forest(normal_rows(own, bags, ISOLATION_POOL), task.rng, TREES_A_FOLD)
