@@ -18,18 +18,19 @@ class FaultLog:
     starts: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
 
     def with_machines(self, machines: Sequence[str]) -> list[str]:
-        """A fleet's `machines`, and those that only the log knows."""
+        """Returns a fleet's `machines`, and after them those that only the log knows."""
         if list(machines) == [ALL_MACHINES]:
             return [ALL_MACHINES]
         named = self.entries.entity[self.entries.entity != ALL_MACHINES]
         return list(dict.fromkeys([*machines, *named])) or [ALL_MACHINES]
 
     def spans(self, machines: Sequence[str]) -> tuple[Timeline, np.ndarray]:
-        """With their logged starts. Entries that overlap as they were logged tell of one fault."""
+        """Returns the faults' spans and their logged starts. Entries that overlap as they were logged are one fault."""
         parts, logged_starts = [], [self.starts[:0]]
         for number, name in enumerate(machines):
             own = np.flatnonzero(self.entries.applies_to(name))
-            if len(own := own[np.argsort(self.starts[own], kind="stable")]):
+            own = own[np.argsort(self.starts[own], kind="stable")]
+            if len(own):
                 reach = np.maximum.accumulate(self.entries.end[own])
                 firsts = np.flatnonzero(np.append(True, self.starts[own][1:] >= reach[:-1]))
                 start, end = np.minimum.reduceat(self.entries.start[own], firsts), np.maximum.reduceat(reach, firsts)
@@ -40,7 +41,7 @@ class FaultLog:
 
 @dataclass(frozen=True)
 class Faults:
-    """Those that count, machine by machine and in time order; and those `left_out`, each for a reason in `why`.
+    """The faults that count, machine by machine and in time order; and those `left_out`, each for a reason in `why`.
 
     `unlogged` counts those that are known only from marked rows, and so start with a window or a bag.
     """
@@ -57,12 +58,12 @@ class Faults:
 
     @classmethod
     def all_of(cls, log: FaultLog, machines: list[str]) -> "Faults":
-        """Where nothing says what was scored."""
+        """Returns all of the log's faults, for where nothing says what was scored."""
         return cls(machines, *log.spans(machines), joined([]), [])
 
     @classmethod
     def within(cls, scored: Timeline, marked: Timeline, log: FaultLog, machines: list[str]) -> "Faults":
-        """Those that meet a `scored` row. A `marked` stretch of rows stands in where the log has no entry."""
+        """Returns the faults that meet a `scored` row. A `marked` stretch stands in where the log has no entry."""
         spans, logged_starts = log.spans(machines)
         unlogged, counts = marked.take(~meets(marked, spans)), meets(spans, scored)
         left_out = Timeline(logged_starts, spans.end, spans.machine).take(~counts)

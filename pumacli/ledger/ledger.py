@@ -48,7 +48,7 @@ class AnswerCounts(NamedTuple):
 
 @dataclass(frozen=True)
 class Ledger:
-    """`alerts` has a row for each. Where it goes `by_flags`, a false one may be a fault that nobody logged.
+    """Faults against `alerts`, a row for each. Where it goes `by_flags`, a false one may be a fault that nobody logged.
 
     `time` has the scored rows, if they are known, in the order of the machines.
     `known_at` is when each of those rows could first be told of, if that is later than its end.
@@ -69,7 +69,7 @@ class Ledger:
         marked: Sequence[np.ndarray] = (),
         by_flags: bool = True,
     ) -> "Ledger":
-        """`rows` were scored, and go machine by machine in time order. Runs of them may be `marked` as faulty."""
+        """Returns the ledger of scored `rows`, machine by machine in time order. Runs may be `marked` as faulty."""
         log = log or FaultLog()
         machines = log.with_machines(list(dict.fromkeys([*machine_names(rows), *machine_names(alerts)])))
         time = table_spans(rows, machines)
@@ -81,7 +81,7 @@ class Ledger:
 
     @cached_property
     def matches(self) -> Matches:
-        """An alert on a fault that is left out is not false either."""
+        """Which faults were caught, and which alerts were false. One on a fault that is left out is not false."""
         return self._matched(self.spans, self._told, true=joined([self.faults.spans, self.faults.left_out]))
 
     @property
@@ -105,14 +105,16 @@ class Ledger:
         return np.maximum(self.faults.logged_starts, began[self.faults.spans.machine])
 
     def _matched(self, alerts: Timeline, told: np.ndarray, true: Timeline) -> Matches:
-        """An alert catches each fault that it overlaps."""
+        """Matches alerts with faults. An alert catches each fault that it overlaps."""
         first = first_met(self.faults.spans, alerts)
         is_caught, late = first != NONE, np.full(len(first), np.nan)
         late[is_caught] = (told[first[is_caught]] - self._onsets[is_caught]) / SECOND
         return Matches(first, np.maximum(late, 0), np.maximum(-late, 0) + 0.0, false=~meets(alerts, true))
 
     def answers(self, yes: Timeline, healthy: Timeline) -> AnswerCounts:
-        """An alert's own `answer` counts, where it has one. For the others, a flag confirms as a `yes` does."""
+        """Counts the alerts by their answers. An alert's own `answer` comes first; else a flag confirms as a `yes`
+        does.
+        """
         own = self.alerts.columns.get("answer", texts("", len(self.alerts)))
         is_flagged = meets(self.spans, yes) | (self.by_flags & ~self.matches.false)
         words = np.where(own != "", own, np.where(is_flagged, "yes", np.where(meets(self.spans, healthy), "no", "")))
@@ -125,7 +127,7 @@ class Ledger:
 
     @cached_property
     def in_alert(self) -> np.ndarray:
-        """A mask of the scored rows."""
+        """A mask of the scored rows that meet an alert."""
         return meets(self.scored, self.spans)
 
     @cached_property
@@ -134,12 +136,12 @@ class Ledger:
 
     @property
     def time_in_alert(self) -> float | None:
-        """As a share of the scored time."""
+        """The share of the scored time that lies in an alert."""
         weeks = self.scored.weeks
         return float(weeks @ self.in_alert / weeks.sum()) if weeks.any() else None
 
     def _rows_of(self, spans: Timeline) -> tuple[np.ndarray, np.ndarray]:
-        """The first scored row of each, and how many it has."""
+        """Returns the first scored row of each span, and how many it has."""
         (row_start, row_end), (start, end) = on_one_axis(self.scored, spans)
         firsts = np.searchsorted(row_end, start, side="right").clip(max=len(row_start) - 1)
         return firsts, (np.searchsorted(row_start, end) - firsts).clip(min=1)
@@ -150,11 +152,14 @@ class Ledger:
 
     @property
     def first_rows(self) -> np.ndarray:
-        """Each alert's first among the scored rows."""
+        """The number of each alert's first scored row."""
         return self._rows[0]
 
     def slid(self, shift: int) -> Matches:
-        """With the alerts so many rows later. One that slides off its machine goes on in the next, counted once."""
+        """Returns the matches with the alerts `shift` rows later.
+
+        One that slides off its machine goes on in the next, and is counted once.
+        """
         time, rows = self.scored, len(self.scored.start)
         offsets = run_offsets(time.machine)
         edges = np.concatenate([offsets, offsets[1:] + rows])  # twice round, for those that wrap
@@ -173,7 +178,7 @@ class Ledger:
 
 
 def _evident_window(alerts: Table) -> int:
-    """The length of a window, as far as a list of alerts shows it: 0 if it does not count their `windows`."""
+    """Returns the length of a window, as far as a list of alerts shows it: 0 if it does not count `windows`."""
     if not alerts.has_numbers("windows"):
         return 0
     lengths = alerts.instants("end") - alerts.instants("start")

@@ -16,7 +16,7 @@ def machine_names(table: Table) -> list[str]:
 
 
 def table_spans(table: Table, machines: Sequence[str]) -> Timeline:
-    """A span for each row. A machine's number is its place in `machines`, so that tables can be compared."""
+    """Returns a span for each row. A machine's number is its place in `machines`, so that tables can be compared."""
     machine = np.zeros(len(table), dtype=np.int64)
     if "entity" in table:
         numbers = {name: number for number, name in enumerate(machines)}
@@ -26,7 +26,7 @@ def table_spans(table: Table, machines: Sequence[str]) -> Timeline:
 
 
 def log_spans(entries: Intervals, machines: Sequence[str]) -> Timeline:
-    """Each machine's entries of a log, with those that overlap joined."""
+    """Returns each machine's entries of a log, with those that overlap joined."""
     starts, ends = zip(*map(entries.merged, machines), strict=True)
     machine = np.repeat(np.arange(len(machines)), list(map(len, starts)))
     return Timeline(np.concatenate(starts), np.concatenate(ends), machine)
@@ -40,14 +40,14 @@ def joined(parts: Sequence[Timeline]) -> Timeline:
 
 
 def run_spans(time: Timeline, runs: Sequence[np.ndarray]) -> Timeline:
-    """A span for each run of rows."""
+    """Returns a span for each run of rows."""
     firsts = np.array([rows[0] for rows in runs], dtype=np.int64)
     lasts = np.array([rows[-1] for rows in runs], dtype=np.int64)
     return Timeline(time.start[firsts], time.end[lasts], time.machine[firsts])
 
 
 def on_one_axis(*spans: Timeline) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The starts and ends of each, as numbers that sort by machine and then by time."""
+    """Returns the starts and ends of each timeline, as numbers that sort by machine and then by time."""
     times = np.unique(np.concatenate([edge for one in spans for edge in (one.start, one.end)]))
 
     def place(machine: np.ndarray, instants: np.ndarray) -> np.ndarray:
@@ -57,7 +57,7 @@ def on_one_axis(*spans: Timeline) -> list[tuple[np.ndarray, np.ndarray]]:
 
 
 def first_met(spans: Timeline, others: Timeline) -> np.ndarray:
-    """For each span, the number of the earliest of the `others` that overlaps it, or NONE."""
+    """Returns for each span the number of the earliest of the `others` that overlaps it, or NONE."""
     if not len(others.start):
         return np.full(len(spans.start), NONE)
     (start, end), (other_start, other_end) = on_one_axis(spans, others)
