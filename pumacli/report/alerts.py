@@ -12,15 +12,13 @@ from pumacli.evaluation.readings import SensorBands, named_in
 from pumacli.ledger.ledger import Ledger
 from pumacli.report.marks import key_of, keys_of
 from pumacli.report.traces import Plot, Quote, Stretch, plots
-from pumacli.scoring.status.entries import StatusRow
-from pumacli.scoring.status.forms import rounded
-
-SEVERITIES = {"low": 1, "medium": 2, "high": 3}
+from pumacli.scoring.status.entries import StatusRow, severity_rank
+from pumacli.scoring.status.forms import page_cells
 
 
 @dataclass(frozen=True)
-class Row:
-    """An alert. `key` is that of its mark."""
+class AlertRow:
+    """A row of the table of alerts. `key` is that of its mark."""
 
     plot: Plot
     start: str
@@ -36,7 +34,7 @@ class Row:
 
     @property
     def severity_rank(self) -> int:
-        return SEVERITIES.get(self.severity, 0)
+        return severity_rank(self.severity)
 
 
 def _text(table: Table, name: str, row: int) -> str:
@@ -45,8 +43,9 @@ def _text(table: Table, name: str, row: int) -> str:
 
 def _by_alert(quotes: Table | None) -> dict[str, dict[str, Quote]]:
     found: dict[str, dict[str, Quote]] = defaultdict(dict)
-    for row in np.flatnonzero(~np.isnan(quotes["reading"] - quotes["expected"])) if quotes else ():
-        assert quotes is not None
+    if not quotes:
+        return found
+    for row in np.flatnonzero(~np.isnan(quotes["reading"] - quotes["expected"])):
         values = quotes["reading"][row], quotes["expected"][row], bool(quotes["side"][row]), int(quotes["span"][row])
         found[quotes["id"][row]][quotes["sensor"][row]] = Quote(quotes.instants("start")[row], *values)
     return found
@@ -54,14 +53,14 @@ def _by_alert(quotes: Table | None) -> dict[str, dict[str, Quote]]:
 
 def alert_rows(
     alerts: Table, readings: SensorBands | None, quotes: Table | None, are_questions: bool = False
-) -> list[Row]:
-    """The newest first, but questions in time order, and with their most deviant sensors. They may have a `verdict`."""
+) -> list[AlertRow]:
+    """Returns a row for each alert, the newest first. The `alerts` may have a `verdict`.
+
+    Questions come in time order instead, and with their most deviant sensors.
+    """
     alerts = alerts.take(np.argsort(alerts.instants("start") * (1 if are_questions else -1), kind="stable"))
-    peaks, quoted, keys = (
-        alerts.columns.get("peak_prob", np.full(len(alerts), np.nan)),
-        _by_alert(quotes),
-        keys_of(alerts),
-    )
+    peaks = alerts.columns.get("peak_prob", np.full(len(alerts), np.nan))
+    quoted, keys = _by_alert(quotes), keys_of(alerts)
     starts, ends = alerts.instants("start").tolist(), alerts.instants("end").tolist()
 
     def stretch(number: int) -> Stretch:
@@ -69,12 +68,10 @@ def alert_rows(
         words = named_in(sensors)
         return Stretch(entity, starts[number], ends[number], words, quoted[own_id], are_questions or not words)
 
-    def row(number: int, plot: Plot) -> Row:
-        kind, reason = (
-            _text(alerts, "kind", number),
-            _text(alerts, "reason", number) or _text(alerts, "sensors", number),
-        )
-        return Row(
+    def row(number: int, plot: Plot) -> AlertRow:
+        kind = _text(alerts, "kind", number)
+        reason = _text(alerts, "reason", number) or _text(alerts, "sensors", number)
+        return AlertRow(
             plot=plot,
             start=show_time(starts[number], alerts.zone),
             length=in_words(ends[number] - starts[number]),
@@ -93,7 +90,7 @@ def alert_rows(
 
 
 @dataclass(frozen=True)
-class Listed:
+class PlainRow:
     """A row of a plain table, with its `cells` by their headings. One that `is_notable` is open from the start.
 
     One with a `key` can be marked.
@@ -105,8 +102,8 @@ class Listed:
     key: str = ""
 
 
-def listed_faults(ledger: Ledger, rows: Table, readings: SensorBands | None) -> list[Listed]:
-    """From the `rows` of `--faults-out`. The missed ones are notable."""
+def listed_faults(ledger: Ledger, rows: Table, readings: SensorBands | None) -> list[PlainRow]:
+    """Returns a row for each of the `rows` of `--faults-out`. The missed faults are notable."""
     starts, ends, is_missed = rows.instants("start").tolist(), rows.instants("end").tolist(), rows["caught"] == 0
     with_lead = [*ledger.faults.spans.start.tolist(), *ledger.faults.left_out.start.tolist()]
     stretches = [
@@ -125,42 +122,35 @@ def listed_faults(ledger: Ledger, rows: Table, readings: SensorBands | None) -> 
         return f"caught {in_words(round((delay or warning) * SECOND))} {'late' if delay else 'early'}"
 
     def cells(number: int) -> dict[str, str]:
+        peak = rows["peak_prob"][number]
         return {
             "Start": show_time(starts[number], rows.zone),
             "Machine": _text(rows, "entity", number),
             "Length": in_words(ends[number] - starts[number]),
             "Outcome": outcome(number),
-            "Peak": "" if np.isnan(peak := rows["peak_prob"][number]) else f"{peak:.3f}",
+            "Peak": "" if np.isnan(peak) else f"{peak:.3f}",
             "Sensor": rows["sensor"][number],
             "Alert": rows["alert_id"][number],
         }
 
-    drawn = plots(stretches, readings, rows.zone, rank=is_missed * 1.0)
-    return [Listed(plot, cells(number), bool(is_missed[number])) for number, plot in enumerate(drawn)]
+    drawn = plots(stretches, readings, rows.zone, rank=is_missed.astype(float))
+    return [PlainRow(plot, cells(number), bool(is_missed[number])) for number, plot in enumerate(drawn)]
 
 
-def listed_findings(entries: list[StatusRow], readings: SensorBands | None) -> list[Listed]:
-    """Those of `puad status` that stand, worst first. Those that need a look are notable."""
-    entries = [entry for entry in entries if entry.stands]
+def listed_findings(statuses: list[StatusRow], readings: SensorBands | None) -> list[PlainRow]:
+    """Returns a row for each of `puad status` that stands, worst first. Those that need a look are notable."""
+    statuses = [status for status in statuses if status.stands]
 
-    def cells(entry: StatusRow) -> dict[str, str]:
-        return {
-            "Since": show_time(entry.since or entry.last_reading, entry.zone),
-            "Machine": entry.entity,
-            "State": entry.state,
-            "Severity": entry.severity,
-            "Finding": f"{entry.sensor} {entry.symptom}".strip() or ("no readings" if not entry.kind else entry.kind),
-            "Answer": entry.answer,
-            "Reading": rounded(entry.reading, 5),
-            "Expected": rounded(entry.expected, 5),
-            "Trend a day": rounded(entry.trend_per_day, 2),
-            "Days to limit": rounded(entry.days_to_limit, 2),
-            "Id": entry.id,
-        }
+    def cells(status: StatusRow) -> dict[str, str]:
+        since, shared = show_time(status.since or status.last_reading, status.zone), page_cells(status)
+        shared["Finding"] = shared["Finding"] or status.kind or "no readings"
+        return {"Since": since, **shared, "Id": status.id}
 
     stretches = [
         Stretch(one.entity, one.since or one.last_reading, one.last_reading + 1, {one.sensor: one.symptom}, {}, False)
-        for one in entries
+        for one in statuses
     ]
-    drawn = plots(stretches, readings, entries[0].zone if entries else None, rank=np.zeros(len(entries)))
-    return [Listed(plot, cells(one), one.needs_a_look, key_of(one)) for one, plot in zip(entries, drawn, strict=True)]
+    drawn = plots(stretches, readings, statuses[0].zone if statuses else None, rank=np.zeros(len(statuses)))
+    return [
+        PlainRow(plot, cells(one), one.needs_a_look, key_of(one)) for one, plot in zip(statuses, drawn, strict=True)
+    ]

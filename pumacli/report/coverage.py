@@ -29,7 +29,7 @@ class TimeCoverage:
 
     @classmethod
     def of(cls, scores: Table, machines: Collection[str] = ()) -> "TimeCoverage":
-        """`machines` are further ones that should have reported."""
+        """Returns the coverage of the scores. `machines` are further ones that should have reported."""
         first, last = int(scores.instants("start").min()), int(scores.instants("end").max())
         scores = scores.with_columns(status=scores.columns.get("status", texts("scored", len(scores))))
         own = {name: scores.take(rows) for name, rows in scores.machines()}
@@ -38,7 +38,7 @@ class TimeCoverage:
         return cls(first, last, {name: rows.take(rows["status"] != NO_DATA) for name, rows in own.items()}, due)
 
     def gaps(self, machine: str) -> np.ndarray:
-        """(gaps, 2)."""
+        """Returns the start and end of each of a machine's gaps, as (gaps, 2)."""
         rows = self.read[machine]
         start, end = np.append(self.due[machine], rows.instants("end")), np.append(rows.instants("start"), self.last)
         return np.column_stack([start, end])[end > start]
@@ -66,7 +66,7 @@ class TimeCoverage:
         return [by_status, self._sensors(readings)] if readings and readings.columns else [by_status]
 
     def _sensors(self, readings: SensorBands) -> Section:
-        """Those with the most missing come first."""
+        """Returns the table of the sensors, those with the most missing time first."""
         table = readings.table
         lengths = table.instants("end") - table.instants("start")
         levels = {sensor: table[column] for sensor, column in readings.columns.items()}
@@ -74,7 +74,6 @@ class TimeCoverage:
         rows = [["sensor", "time without readings", "lowest mean", "highest mean"]]
         for sensor in sorted(missing, key=lambda sensor: -missing[sensor])[:MOST_SENSORS]:
             extremes = np.fmin.reduce(levels[sensor]), np.fmax.reduce(levels[sensor])
-            rows.append(
-                [sensor, f"{missing[sensor]:.1%}", *("" if np.isnan(one) else f"{one:.5g}" for one in extremes)]
-            )
+            lowest, highest = ("" if np.isnan(one) else f"{one:.5g}" for one in extremes)
+            rows.append([sensor, f"{missing[sensor]:.1%}", lowest, highest])
         return Section("Sensors", rows)

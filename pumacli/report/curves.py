@@ -27,7 +27,7 @@ class Curve:
 
 
 def curves(scores: Table, words: Words) -> list[Curve]:
-    """Of rows where both truth and scores speak of rows, and otherwise of bags. None if all are of one class."""
+    """Returns the curves: of rows where both truth and scores speak of rows, else of bags; none for one class."""
     rows, offsets = scored_bags(scores)
     level, _ = leading_level(rows)
     has_truth = rows.has_numbers("truth")
@@ -57,13 +57,13 @@ def _short(shares: np.ndarray) -> list[float | None]:
 
 
 def _thresholds_to_draw(count: int) -> np.ndarray:
-    """Some of 1 to `count`: dense among the highest scores, where the curves move most."""
+    """Returns some of 1 to `count`: dense among the highest scores, where the curves move most."""
     places = np.concatenate([np.geomspace(1, count, 400), np.linspace(1, count, 200)])
     return np.unique(places.round().astype(int))
 
 
 def _reliability(truth: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean probability and the share of positives, in each tenth of the scale that has any rows."""
+    """Returns the mean probability and the share of positives, in each tenth of the scale that has any rows."""
     bins = (scores * 10).astype(int).clip(0, 9)
     sizes = np.bincount(bins)
     filled = sizes > 0

@@ -13,7 +13,7 @@ from pumacli.scoring.status.entries import StatusRow
 
 @dataclass(frozen=True)
 class Markable:
-    """`csv` begins its line. The rest is that of the answer that a site has stored."""
+    """Something that can be marked. `csv` begins its line; the rest is of the answer that a site has stored."""
 
     csv: str
     word: str = ""
@@ -22,7 +22,7 @@ class Markable:
 
 
 def keys_of(alerts: Table) -> list[str]:
-    """Each is the same in every report of the asset."""
+    """Returns the key of each alert's mark, which is the same in every report of the asset."""
     blank = texts("", len(alerts))
     entities, ids = (alerts.columns.get(name, blank) for name in ("entity", "id"))
     return [
@@ -30,30 +30,35 @@ def keys_of(alerts: Table) -> list[str]:
     ]
 
 
-def key_of(entry: StatusRow) -> str:
-    """A finding shares the mark of the alert that first told of it. What no alert has told of has none."""
-    return f"{entry.entity} {entry.id}" if entry.id else ""
+def key_of(status: StatusRow) -> str:
+    """Returns the key of a finding's mark, which is that of the alert that first told of it; or "" without one."""
+    return f"{status.entity} {status.id}" if status.id else ""
 
 
 def download_header(is_fleet: bool, is_on_a_site: bool) -> str:
-    names = [*["entity"] * is_fleet, "start", "end", "peak_prob", "kind", "id", "fault", "remark"]
-    return csv_header(Table(dict.fromkeys([*names, *[MARKED] * is_on_a_site], texts("", 0)))).decode()
+    names = ["start", "end", "peak_prob", "kind", "id", "fault", "remark"]
+    if is_fleet:
+        names.insert(0, "entity")
+    if is_on_a_site:
+        names.append(MARKED)
+    return csv_header(Table(dict.fromkeys(names, texts("", 0)))).decode()
 
 
-def markables(alerts: Table | None, entries: Sequence[StatusRow], stored: Mapping[str, Answer]) -> dict[str, Markable]:
-    """By their keys. A mark covers all that the page shows of it, so that of a finding reaches to the last reading."""
+def markables(alerts: Table | None, statuses: Sequence[StatusRow], stored: Mapping[str, Answer]) -> dict[str, Markable]:
+    """Returns what can be marked, by key."""
+    # A mark covers all that the page shows of it, so that of a finding reaches to the last reading.
     rows = {key: alerts.take(slice(number, number + 1)) for number, key in enumerate(keys_of(alerts))} if alerts else {}
-    for entry in filter(key_of, entries):
-        row = rows.get(key_of(entry)) or _row_of(entry)
-        rows[key_of(entry)] = row.with_columns(end=as_times(np.maximum(row.instants("end"), entry.last_reading)))
+    for status in filter(key_of, statuses):
+        row = rows.get(key_of(status)) or _row_of(status)
+        rows[key_of(status)] = row.with_columns(end=as_times(np.maximum(row.instants("end"), status.last_reading)))
     return {key: _markable(row, stored) for key, row in rows.items()}
 
 
-def _row_of(entry: StatusRow) -> Table:
-    assert entry.since is not None
-    columns = {"entity": texts(entry.entity, 1)} if entry.entity else {}
-    columns |= {"start": as_times(np.array([entry.since])), "end": as_times(np.array([entry.since + 1]))}
-    return Table(columns | {"kind": texts(entry.kind, 1), "id": texts(entry.id, 1)}, entry.zone)
+def _row_of(status: StatusRow) -> Table:
+    assert status.since is not None
+    columns = {"entity": texts(status.entity, 1)} if status.entity else {}
+    columns |= {"start": as_times(np.array([status.since])), "end": as_times(np.array([status.since + 1]))}
+    return Table(columns | {"kind": texts(status.kind, 1), "id": texts(status.id, 1)}, status.zone)
 
 
 def _markable(row: Table, stored: Mapping[str, Answer]) -> Markable:

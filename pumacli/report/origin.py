@@ -9,7 +9,7 @@ from pumacli.core.options import as_typed, as_word
 
 @dataclass(frozen=True)
 class Origin:
-    """A browser keeps the marks of many pages together, and `data_id` tells those of different assets apart."""
+    """A page's command and inputs. A browser keeps all pages' marks together; `data_id` tells their assets apart."""
 
     command: str
     inputs: str

@@ -1,9 +1,13 @@
-"""What each report holds."""
+"""What each report holds, and the one file that `templates` makes of it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 
+import msgspec
 import numpy as np
+from plotly.offline import get_plotlyjs
 
 from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import counted
@@ -14,26 +18,95 @@ from pumacli.evaluation.fault_rows import fault_rows
 from pumacli.evaluation.figures import evaluate_scores
 from pumacli.evaluation.logs import log_to_judge
 from pumacli.evaluation.readings import SensorBands
-from pumacli.evaluation.records import Evaluation, Result
+from pumacli.evaluation.records import Backtest, Evaluation, Result
 from pumacli.evaluation.told import distinct_alerts, leading_level, numbered, with_peaks
 from pumacli.io.fault_logs.answers import Answer
 from pumacli.ledger.ledger import Ledger
 from pumacli.model.model import Model
-from pumacli.report.alerts import alert_rows, listed_faults, listed_findings
+from pumacli.report.alerts import AlertRow, PlainRow, alert_rows, listed_faults, listed_findings
 from pumacli.report.coverage import TimeCoverage
-from pumacli.report.curves import curves
-from pumacli.report.fleet import fleet
-from pumacli.report.layout import Page
-from pumacli.report.marks import download_header, markables
+from pumacli.report.curves import Curve, curves
+from pumacli.report.marks import Markable, download_header, markables
 from pumacli.report.origin import Origin
 from pumacli.report.scorecard import SCORECARD_DAYS
-from pumacli.report.timelines import course_of_rows, courses, evident_threshold
+from pumacli.report.templating import rendered
+from pumacli.report.timelines import (
+    FleetRow,
+    ProbabilitySeries,
+    evident_threshold,
+    fleet_rows,
+    series_by_machine,
+    series_of_rows,
+)
+from pumacli.report.traces import MOST_TRACED
 from pumacli.scoring.final_status import FinalStatus
 from pumacli.scoring.status.entries import SILENT, StatusRow
 from pumacli.windows.features.featuriser import NO_DATA
 
 HIGHEST_ROWS = 20
 NOTABLE_DEAD_SHARE = 0.05
+PLOTLY_PLACE = b"<!-- plotly -->"
+
+
+@dataclass
+class Page:
+    """The parts that a page may have. `answer` is what it says first, and `model` describes the one behind it.
+
+    `alerts` is None where there can be none. `header` begins the `download` of its `marks`.
+    """
+
+    title: str
+    origin: Origin
+    answer: str
+    model: str = ""
+    warnings: Warnings = field(default_factory=Warnings)
+    is_asking: bool = False
+    has_times: bool = True
+    has_truth: bool = False
+    has_readings: bool = False
+    threshold: float | None = None
+    header: str = ""
+    download: str = "marks.csv"
+    marks: Mapping[str, Markable] = field(default_factory=dict)
+    site_link: str = ""
+    backtest: Backtest | None = None
+    read_until: str = ""
+    leaderboard: Section | None = None
+    findings: Sequence[PlainRow] = ()
+    machines: Sequence[FleetRow] = ()
+    series: Sequence[ProbabilitySeries] = ()
+    faults: Sequence[PlainRow] = ()
+    alerts: list[AlertRow] | None = None
+    highest_rows: Section | None = None
+    figures: Sequence[Section] = ()
+    curves: Sequence[Curve] = ()
+    data_health: Sequence[Section] = ()
+
+    def rendered(self) -> bytes:
+        data = {
+            "hasTimes": self.has_times,
+            "threshold": self.threshold,
+            "courses": self.series,
+            "alerts": [row.plot for row in self.alerts or ()],
+            "faults": [row.plot for row in self.faults],
+            "findings": [row.plot for row in self.findings],
+            "curves": self.curves,
+            "header": self.header,
+            "download": self.download,
+            "marks": self.marks,
+            "dataId": self.origin.data_id,
+            "isOnASite": bool(self.site_link),
+            "made": round(time.time() * 1000),
+            "updates": self.backtest.updates if self.backtest else [],
+        }
+        page = rendered("page.html", **vars(self), data=msgspec.to_builtins(data), most_traced=MOST_TRACED)
+        return page.replace(PLOTLY_PLACE, _plotly() if self.series or self.has_readings else b"", 1)
+
+
+@cache
+def _plotly() -> bytes:
+    """Returns plotly's script, to go in after rendering: it is most of a page, and Jinja would copy it often."""
+    return f"<script>{get_plotlyjs()}</script>".encode()
 
 
 @dataclass(frozen=True)
@@ -50,27 +123,29 @@ class OnASite:
     scores: Table | None
 
 
-def _add_series(page: Page, scores: Table, readings: SensorBands | None, entries: list[StatusRow]) -> TimeCoverage:
-    """After the alerts."""
-    coverage, (level, _) = TimeCoverage.of(scores, [entry.entity for entry in entries]), leading_level(scores)
-    page.courses, page.health = courses(coverage, level), coverage.sections(readings)
-    newest = max((entry.last_reading for entry in entries), default=int(scores.instants("end").max()))
+def _add_series(page: Page, scores: Table, readings: SensorBands | None, statuses: list[StatusRow]) -> TimeCoverage:
+    """Adds the timelines, the data's health and a fleet's overview. The page must have its alerts already."""
+    coverage, (level, _) = TimeCoverage.of(scores, [status.entity for status in statuses]), leading_level(scores)
+    page.series, page.data_health = series_by_machine(coverage, level), coverage.sections(readings)
+    newest = max((status.last_reading for status in statuses), default=int(scores.instants("end").max()))
     page.read_until = show_time(newest, scores.zone)[:16]
     if len(coverage.read) > 1:
-        page.machines = fleet(coverage, [course.gaps for course in page.courses], level, page.alerts or [], entries)
+        page.machines = fleet_rows(coverage, [one.gaps for one in page.series], level, page.alerts or [], statuses)
     return coverage
 
 
 def _add_rows(page: Page, scores: Table) -> None:
-    """For a table without times."""
+    """Adds the highest rows and the probabilities of a table without times."""
     scores, (level, alert) = numbered(scores), leading_level(scores)
     highest = scores.take(np.argsort(-scores[level], kind="stable")[:HIGHEST_ROWS])
     columns = {"row": [f"{row:.0f}" for row in highest["row"]], "probability": [f"{one:.3f}" for one in highest[level]]}
     for title, name in (("over the threshold", alert), ("flagged", "label"), ("truly faulty", "truth")):
-        columns |= {title: np.where(highest.marked(name), "yes", "").tolist()} if name in scores else {}
-    columns |= {"odd features": list(highest["sensors"])} if "sensors" in scores else {}
+        if name in scores:
+            columns[title] = np.where(highest.marked(name), "yes", "").tolist()
+    if "sensors" in scores:
+        columns["odd features"] = list(highest["sensors"])
     page.highest_rows = Section("The highest rows", [list(columns), *map(list, zip(*columns.values(), strict=True))])
-    page.has_times, page.courses = False, [course_of_rows(scores)]
+    page.has_times, page.series = False, [series_of_rows(scores)]
 
 
 def _add_figures(page: Page, figures: Evaluation, scores: Table | None, readings: SensorBands | None) -> None:
@@ -84,7 +159,7 @@ def _add_figures(page: Page, figures: Evaluation, scores: Table | None, readings
 
 
 def evaluation_report(origin: Origin, warnings: Warnings, result: Result) -> bytes:
-    """The report of `eval`. A list of alerts has no scores to plot."""
+    """Returns the report of `eval`. A list of alerts has no scores to plot."""
     figures, scores, readings = result.figures, result.scores, result.readings
     replayed, board = figures.backtest, figures.leaderboard
     judged = replayed.method if replayed else board.first.name if board else ""
@@ -93,20 +168,24 @@ def evaluation_report(origin: Origin, warnings: Warnings, result: Result) -> byt
     page.backtest, page.has_readings = replayed, readings is not None
     _add_figures(page, figures, scores, readings)
     if ledger := figures.ledger:
-        words = np.array(["flagged", "unflagged"] if ledger.by_flags else ["true", "false"], dtype=object)
-        alerts = with_peaks(ledger.alerts, scores).with_columns(verdict=words[ledger.matches.false * 1])
+        if_true, if_false = ("flagged", "unflagged") if ledger.by_flags else ("true", "false")
+        verdicts = np.where(ledger.matches.false, if_false, if_true).astype(object)
+        alerts = with_peaks(ledger.alerts, scores).with_columns(verdict=verdicts)
         page.alerts, page.marks = alert_rows(alerts, readings, result.quotes), markables(alerts, [], {})
         page.header = download_header("entity" in alerts, is_on_a_site=False)
     if scores:
         page.threshold = evident_threshold(scores)
-        _add_series(page, scores, readings, []) if "start" in scores else _add_rows(page, scores)
+        if "start" in scores:
+            _add_series(page, scores, readings, [])
+        else:
+            _add_rows(page, scores)
     return page.rendered()
 
 
 def questions_report(
     origin: Origin, download: str, questions: Table, readings: SensorBands | None, quotes: Table | None
 ) -> bytes:
-    """The page of `train --ask`. `download` names the file of its answers."""
+    """Returns the page of `train --ask`. `download` names the file of its answers."""
     page = Page("puad questions", origin, f"{counted(len(questions), 'question')} for you.", is_asking=True)
     page.alerts, page.has_readings = alert_rows(questions, readings, quotes, are_questions=True), readings is not None
     page.marks, page.download = markables(questions, [], {}), download
@@ -119,25 +198,26 @@ def score_report(
     warnings: Warnings,
     model: Model,
     collected: Mapping[str, list[Table]],
-    ending: FinalStatus,
+    final: FinalStatus,
     site: OnASite | None = None,
 ) -> bytes:
-    """The report of `score` or of a site's asset, from the pieces that were `collected` of each output."""
+    """Returns the report of `score` or of a site's asset, from the pieces that were `collected` of each output."""
 
     def whole(name: str) -> Table | None:
-        pieces = [piece for piece in (*collected.get(name, ()), *ending.outputs.get(name, ())) if len(piece)]
+        pieces = [piece for piece in (*collected.get(name, ()), *final.outputs.get(name, ())) if len(piece)]
         return concat(pieces) if pieces else None
 
-    scores, listed, entries = whole("instance"), whole("ended"), ending.entries or []
-    alerts, errors = listed and distinct_alerts(listed), [*filter(None, [ending.dead_feed]), *warnings.errors]
+    scores, listed, statuses = whole("instance"), whole("ended"), final.rows or []
+    alerts = listed and distinct_alerts(listed)
+    errors = [final.dead_feed, *warnings.errors] if final.dead_feed else list(warnings.errors)
     page = Page(site.asset if site else "puad scores", origin, "", _in_words(model), replace(warnings, errors=errors))
     page.threshold, page.site_link = model.threshold, site.link if site else ""
     readings = new = SensorBands.joined(collected.get("readings", []), model.counters)
-    if earlier := ending.outputs.get("readings"):
+    if earlier := final.outputs.get("readings"):
         readings = SensorBands.joined([new.table, *earlier] if new else earlier, model.counters)
     is_scored = scores is not None and not np.isnan(scores["bag_prob"]).all()
     if scores and is_scored and ("truth" in scores or scores.marked("label").any()):
-        fault_log = log_to_judge(scores, ending.marks) if ending.marks else None
+        fault_log = log_to_judge(scores, final.marks) if final.marks else None
         _add_figures(page, evaluate_scores(scores, log=fault_log, alerts=alerts), scores, readings)
     if scores and "start" not in scores:
         over = int(scores.marked(leading_level(scores)[1]).sum())
@@ -146,23 +226,23 @@ def score_report(
         return page.rendered()
 
     page.alerts = alert_rows(alerts, readings, whole("quotes")) if alerts else []
-    page.marks, page.has_readings = markables(alerts, entries, site.answers if site else {}), readings is not None
-    is_fleet = "entity" in scores if scores else any(entry.entity for entry in entries)
-    page.header, page.findings = download_header(is_fleet, site is not None), listed_findings(entries, readings)
-    sentences = _what_stands(entries) if ending.entries is not None else []
+    page.marks, page.has_readings = markables(alerts, statuses, site.answers if site else {}), readings is not None
+    is_fleet = "entity" in scores if scores else any(status.entity for status in statuses)
+    page.header, page.findings = download_header(is_fleet, site is not None), listed_findings(statuses, readings)
+    sentences = _what_stands(statuses) if final.rows is not None else []
     sentences += [f"{counted(len(page.alerts), 'alert')} in this time." if is_scored else "There was nothing to score."]
-    if site and len(faults := site.ledger.faults):
-        page.faults = listed_faults(site.ledger, fault_rows(site.ledger, site.scores, readings), readings)[
-            : len(faults)
-        ]
-        missed, logged = len(faults) - site.ledger.matches.caught, counted(len(faults), "logged fault")
+    if site and len(site.ledger.faults):
+        count, rows = len(site.ledger.faults), fault_rows(site.ledger, site.scores, readings)
+        page.faults = listed_faults(site.ledger, rows, readings)[:count]  # without those that are left out
+        missed, logged = count - site.ledger.matches.caught, counted(count, "logged fault")
         sentences.append(f"It missed {missed:,} of {logged} in the last {SCORECARD_DAYS} days.")
     if model.training.verdict.is_at_chance:
         sentences.append("Its model was no better than chance on the logged faults.")
     if scores:
-        coverage = _add_series(page, scores, new, entries)
+        coverage = _add_series(page, scores, new, statuses)
         dead = coverage.by_status[NO_DATA] / coverage.total
-        sentences += [f"{dead:.0%} of the time has no readings."] * (dead >= NOTABLE_DEAD_SHARE)
+        if dead >= NOTABLE_DEAD_SHARE:
+            sentences.append(f"{dead:.0%} of the time has no readings.")
     page.answer = " ".join(sentences)
     return page.rendered()
 
@@ -173,15 +253,15 @@ def _in_words(model: Model) -> str:
     return " ".join([f"{model.training.method}.", *verdict.sentences(), *warning])
 
 
-def _what_stands(entries: list[StatusRow]) -> list[str]:
-    """A silent machine stands too."""
-    findings = [entry for entry in entries if entry.stands and entry.state != SILENT]
+def _what_stands(statuses: list[StatusRow]) -> list[str]:
+    """Returns sentences on the findings that stand, and on the machines that are silent."""
+    findings = [status for status in statuses if status.stands and status.state != SILENT]
     sentences = []
     if findings:
         worst, stands = findings[0], counted(len(findings), "finding stands", "findings stand")
         words = " ".join(filter(None, [worst.sensor, worst.symptom, worst.entity and f"on {worst.entity}"]))
         sentences.append(f"{stands} now, above all {words}." if worst.needs_a_look and words else f"{stands} now.")
-    if silent := [entry for entry in entries if entry.state == SILENT]:
+    if silent := [status for status in statuses if status.state == SILENT]:
         machines = counted(len(silent), "machine is", "machines are") if silent[0].entity else "The feed is"
         sentences.append(f"{machines} silent.")
     return sentences or ["Nothing stands now."]

@@ -23,7 +23,7 @@ class Scorecard(msgspec.Struct):
     notices_waiting: int = 0
 
     def cells(self) -> dict[str, str]:
-        """As people read them, by the names of the columns."""
+        """Returns the fields as people read them, by the names of the columns."""
         cells = {name: "-" if value is None else str(value) for name, value in msgspec.structs.asdict(self).items()}
         cells["trained"] = self.trained[:16].replace("T", " ") if self.trained else "-"
         return cells | {"time_in_alert": "-" if self.time_in_alert is None else f"{self.time_in_alert:.1%}"}

@@ -12,14 +12,14 @@ from pumacli.model.record import AT_CHANCE
 from pumacli.report.scorecard import SCORECARD_DAYS, Scorecard
 from pumacli.report.templating import rendered
 from pumacli.scoring.status.entries import StatusRow
-from pumacli.scoring.status.forms import rounded
+from pumacli.scoring.status.forms import page_cells
 
 
 def site_page(
-    site: Path, entries: Sequence[StatusRow], cards: Sequence[Scorecard], reports: Mapping[str, Path], waiting: int
+    site: Path, statuses: Sequence[StatusRow], cards: Sequence[Scorecard], reports: Mapping[str, Path], waiting: int
 ) -> bytes:
-    """It lies beside the folders that hold the `reports`. `waiting` counts the notices that have not arrived."""
-    cells = list(map(_cells, entries))
+    """Returns the page, to lie beside the folders of the `reports`. `waiting` counts the undelivered notices."""
+    cells = list(map(_cells, statuses))
     warnings = [f"{counted(waiting, 'notice')} could not be delivered yet."] if waiting else []
     if names := [card.asset for card in cards if card.verdict == AT_CHANCE]:
         warnings.append(f"No better than chance on the logged faults: {listing(names)}. Quiet there proves little.")
@@ -29,10 +29,10 @@ def site_page(
     return rendered(
         "site.html",
         title=site.stem,
-        answer=_answer(entries),
+        answer=_answer(statuses),
         warnings=warnings,
         titles=[title for title in cells[0] if any(row[title] for row in cells)],
-        rows=zip(entries, cells, strict=True),
+        rows=zip(statuses, cells, strict=True),
         cards=cards,
         days=SCORECARD_DAYS,
         links={name: quote(f"{report.parent.name}/{report.name}") for name, report in reports.items()},
@@ -40,29 +40,19 @@ def site_page(
     )
 
 
-def _answer(entries: Sequence[StatusRow]) -> str:
-    assets, troubled = {one.asset for one in entries}, {one.asset for one in entries if one.needs_a_look}
+def _answer(statuses: Sequence[StatusRow]) -> str:
+    assets, troubled = {one.asset for one in statuses}, {one.asset for one in statuses if one.needs_a_look}
     if troubled:
         verb = "needs" if len(troubled) == 1 else "need"
-        return f"{len(troubled):,} of {counted(len(assets), 'asset')} {verb} a look, above all {entries[0].asset}."
-    nothing = "Nothing needs a look" if any(one.stands for one in entries) else "Nothing stands"
+        return f"{len(troubled):,} of {counted(len(assets), 'asset')} {verb} a look, above all {statuses[0].asset}."
+    nothing = "Nothing needs a look" if any(one.stands for one in statuses) else "Nothing stands"
     return f"{nothing} on {counted(len(assets), 'asset')}."
 
 
-def _cells(entry: StatusRow) -> dict[str, str]:
+def _cells(status: StatusRow) -> dict[str, str]:
     def time(instant: int | None) -> str:
-        return "" if instant is None or instant == NO_TIME else show_time(instant, entry.zone)[:16]
+        return "" if instant is None or instant == NO_TIME else show_time(instant, status.zone)[:16]
 
-    return {
-        "Machine": entry.entity,
-        "State": entry.state,
-        "Severity": entry.severity,
-        "Finding": f"{entry.sensor} {entry.symptom}".strip(),
-        "Answer": entry.answer,
-        "Reading": rounded(entry.reading, 5),
-        "Expected": rounded(entry.expected, 5),
-        "Days to limit": rounded(entry.days_to_limit, 2),
-        "Since": time(entry.since),
-        "Read until": time(entry.last_reading),
-        "Id": entry.id,
-    }
+    cells = page_cells(status)
+    del cells["Trend a day"]
+    return cells | {"Since": time(status.since), "Read until": time(status.last_reading), "Id": status.id}

@@ -11,7 +11,7 @@ from pumacli.core.errors import printable
 
 
 def _without_controls(value: object) -> object:
-    """Escaping leaves control characters in users' names."""
+    """Returns a text without its control characters, which escaping would leave in users' names."""
     return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
 
 

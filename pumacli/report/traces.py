@@ -30,7 +30,7 @@ class Quote(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    """`words` has the sensors that are named for it, and `quotes` what is said of some.
+    """A stretch of time to plot. `words` has the sensors that are named for it, and `quotes` what is said of some.
 
     One that `shows_deviant` also has the sensors that are furthest out in it.
     """
@@ -70,7 +70,7 @@ class Plot:
 
 
 def plots(stretches: list[Stretch], readings: SensorBands | None, zone: str | None, rank: np.ndarray) -> list[Plot]:
-    """Of very many, only those of the highest `rank` get traces."""
+    """Returns a plot for each stretch. Of very many, only those of the highest `rank` get traces."""
     traced = set(np.argsort(-rank, kind="stable")[:MOST_TRACED].tolist())
     points = int(np.clip(TRACE_POINTS // max(len(stretches), 1), FEWEST_POINTS, MOST_POINTS))
     return [
@@ -85,7 +85,8 @@ def plots(stretches: list[Stretch], readings: SensorBands | None, zone: str | No
 
 def _traces(readings: SensorBands, stretch: Stretch, points: int) -> list[Trace]:
     machine, start, end = stretch[:3]
-    if not len((inside := readings.between(machine, start, end)).table):
+    inside = readings.between(machine, start, end)
+    if not len(inside.table):
         return []
     window = inside.table.instants("end")[0] - inside.table.instants("start")[0]
     margin = max(MARGIN_LENGTHS * (end - start), MARGIN_WINDOWS * window)
@@ -98,7 +99,8 @@ def _traces(readings: SensorBands, stretch: Stretch, points: int) -> list[Trace]
     for sensor, word in words.items():
         quote = stretch.quotes.get(sensor)
         of_level, of_movement = (quote, None) if quote and quote.is_of_level else (None, quote)
-        if (word in ("erratic", "flat") or of_movement) and (movement := around.band(sensor, "movement")):
+        movement = around.band(sensor, "movement") if word in ("erratic", "flat") or of_movement else None
+        if movement:
             caption = "range in a window, against its usual movement"
             traces.append(replace(_trace(around.table, sensor, caption, movement, of_movement, points), is_range=True))
         traces.append(_trace(around.table, sensor, _caption(inside, sensor), _level(around, sensor), of_level, points))
@@ -106,7 +108,8 @@ def _traces(readings: SensorBands, stretch: Stretch, points: int) -> list[Trace]
 
 
 def _level(readings: SensorBands, sensor: str) -> Band:
-    """With the plain reading wherever nothing was expected. A counter's would dwarf its rate."""
+    """Returns a sensor's band, with its plain reading wherever nothing was expected."""
+    # Not a counter's, which would dwarf its rate.
     plain = readings.table[readings.columns[sensor]]
     band = readings.band(sensor, "level") or Band(plain, *np.full((2, len(plain)), np.nan))
     if sensor in readings.counters:

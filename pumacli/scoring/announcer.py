@@ -19,10 +19,10 @@ REPORTED = ("instance", "readings", "ended", "quotes")
 
 
 class Announcer:
-    """For one delivery, from before it changes the `state`. An alert has its row at the moment `announce`.
+    """Tells the alerts of one delivery. Make it before that changes the `state`.
 
-    `news` are the alerts that had not been told before, or that a grave finding has joined since. `absent` are sensors
-    that the delivery had no column for.
+    An alert has its row at the moment `announce`. `news` are the alerts that had not been told before, or that a grave
+    finding has joined since. `absent` are sensors that the delivery had no column for.
     """
 
     def __init__(self, state: State, announce: str = "end") -> None:
@@ -39,26 +39,26 @@ class Announcer:
 
     def recognise(self, entity: str, alerts: Iterable[Alert], slack: int = 0) -> None:
         """Matches alerts with the records of earlier deliveries, one to one, and first those with the same id."""
-        unmatched, told_as = self.unmatched.get(entity, []), self.state.told_as
-        pairs = [
-            (told_as.get(alert.id, alert.id) != record.id, abs(alert.start - record.start), alert, record)
-            for alert in dict.fromkeys(alerts)
-            for record in unmatched
-            if record.covers(alert, told_as.get(alert.id, alert.id), slack)
-        ]
+        unmatched, pairs = self.unmatched.get(entity, []), []
+        for alert in dict.fromkeys(alerts):
+            told_id = self.state.told_id(alert.id)
+            for record in unmatched:
+                if record.covers(alert, told_id, slack):
+                    pairs.append((told_id != record.id, abs(alert.start - record.start), alert, record))
         for has_other_id, _, alert, record in sorted(pairs, key=lambda pair: pair[:2]):
             if alert.id not in self.records and record in unmatched:
                 unmatched.remove(record)
                 self.records[alert.id] = record
                 if has_other_id:
-                    told_as[alert.id] = record.id
+                    self.state.told_as[alert.id] = record.id
 
     def take(self, entity: str, events: list[Event], slack: int = 0) -> None:
-        """With `slack`, an alert goes on from one that was told if it lies so near to it."""
+        """Records a machine's events. With `slack`, an alert goes on from a told one that lies so near to it."""
         self.recognise(entity, (event.alert for event in events), slack)
         for moment, alert in events:
             if alert.id in self.records or not self._awaits_its_file(alert):
-                record, self.seen[alert.id] = self.records.get(alert.id) or self._tell(alert), alert
+                record = self.records.get(alert.id) or self._tell(alert)
+                self.seen[alert.id] = alert
                 if record.lacks_a_finding_of(alert) and alert not in self.news:
                     self.news.append(alert)
                 record.extend(alert)
@@ -67,25 +67,27 @@ class Announcer:
                     self.ended.append(alert)
 
     def _tell(self, alert: Alert) -> ToldAlert:
+        """Records an alert that has not been told, under an id that no earlier one has."""
         told = self.state.machine(alert.entity).told
-        if self.state.told_as.get(alert.id, alert.id) in self.earlier_ids:
+        if self.state.told_id(alert.id) in self.earlier_ids:
             # Before its readings changed, another alert was told for the same window.
             self.state.told_as[alert.id] = alert_id(alert.entity, alert.start, f"again {len(told)}")
-        own_id = self.state.told_as.get(alert.id, alert.id)
-        told.append(record := ToldAlert(own_id, alert.kind, alert.ranked, alert.start, alert.end))
+        record = ToldAlert(self.state.told_id(alert.id), alert.kind, alert.ranked, alert.start, alert.end)
+        told.append(record)
         self.records[alert.id] = record
         self.news.append(alert)
         self.due.append(alert)
         return record
 
     def _awaits_its_file(self, alert: Alert) -> bool:
-        """Sensors may come in a file of their own. So an alert on absent ones waits for the next delivery."""
+        """Returns whether a new alert is only on absent sensors, and so waits for the next delivery."""
+        # Sensors may come in a file of their own.
         is_of_absent = alert.subjects and all(sensor in self.absent for sensor in alert.subjects)
         was_open = any(alert.id == earlier.id for earlier in self.were_open.get(alert.entity, ()))
         return bool(is_of_absent) and not was_open and alert in self.state.machine(alert.entity).alerts.alerts
 
     def settle(self, entity: str, is_scored: bool = True) -> None:
-        """Once the machine is scored, or cannot be. Its limits are followed into the windows that are left."""
+        """Ends a machine's delivery, once it is scored or cannot be, and follows its limits into the windows left."""
         machine = self.state.machines[entity]
         self.take(entity, [Event("start", alert) for alert in machine.alerts.open_alerts if is_scored])
         machine.ahead = None
@@ -95,14 +97,16 @@ class Announcer:
         self.recognise(entity, machine.present.open_alerts)
         # What was open, and is no longer found in corrected readings, has ended.
         found = {*self.records, *(alert.id for alert in machine.present.open_alerts)}
-        self.recognise(entity, gone := [alert for alert in self.were_open.get(entity, ()) if alert.id not in found])
+        gone = [alert for alert in self.were_open.get(entity, ()) if alert.id not in found]
+        self.recognise(entity, gone)
         for alert in (one for one in gone if one.id in self.records):
             alert.ended = RECOVERED
             self.take(entity, [Event("end", alert)])
         machine.forget_past_alerts()
 
     def rows(self, describer: Describer, fleet: bool, window: int, wanted: Collection[str]) -> Iterator[Output]:
-        """Those that are due. A fleet's should wait until all machines are scored, to say which began together."""
+        """Yields the rows of the alerts that are due."""
+        # A fleet's should wait until all machines are scored, to say which began together.
         if fleet:
             count_together(self.seen.values(), window)
         ended = self.ended

@@ -14,7 +14,7 @@ MaxAges = Mapping[str, int | None]  # by asset
 
 
 class DeadFeed(NamedTuple):
-    """One that `had_left` before its first run is no news. It `fails` a run only if that sets a `max_age`."""
+    """A silent machine. One that `had_left` before its first run is no news, and `fails` a run only by `max_age`."""
 
     asset: str
     entity: str
@@ -24,7 +24,8 @@ class DeadFeed(NamedTuple):
 
 
 def dead_feeds(states: Mapping[str, State], max_ages: MaxAges) -> list[DeadFeed]:
-    """`states` are by asset. Another asset's readings tell the time too, but for its zone and its own runs."""
+    """Returns the dead feeds of the `states`, which are by asset."""
+    # Another asset's readings tell the time too, but for its zone and its own runs.
     newest = max((state.newest for state in states.values()), default=NEVER) - CLOCK_SLACK
     began = max((state.first_newest for state in states.values()), default=NEVER) - CLOCK_SLACK
     return [
@@ -35,14 +36,16 @@ def dead_feeds(states: Mapping[str, State], max_ages: MaxAges) -> list[DeadFeed]
 
 
 def _dead_of(asset: str, state: State, max_age: int | None, others_newest: int, began: int) -> Iterator[DeadFeed]:
-    """Old exports may be played back, so without `max_age` the readings' times are not held against the clock."""
+    """Yields one asset's dead feeds."""
+    # Old exports may be played back, so without `max_age` the readings' times are not held against the clock.
     now = now_on_clock(state.zone)
     for entity, machine in state.reporting.items():
         newest, deliveries = machine.recent.newest, machine.deliveries
         patience = deliveries.patience(state.bag)
         silence = min(max(others_newest, deliveries.blank_until), now) - newest
-        if deliveries.last_at > NEVER:  # until there is a rhythm, the exports may turn out to be daily
-            silence = max(silence, now_on_clock("UTC") - deliveries.last_at - CLOCK_SLACK * (not deliveries.has_rhythm))
+        if deliveries.last_at > NEVER:
+            slack = 0 if deliveries.has_rhythm else CLOCK_SLACK  # until then, the exports may turn out to be daily
+            silence = max(silence, now_on_clock("UTC") - deliveries.last_at - slack)
         if max_age is None and silence > patience:
             why = f"and none has followed within {in_words(patience)}"
         elif max_age is not None and now - newest > max_age:
@@ -58,7 +61,7 @@ def _dead_of(asset: str, state: State, max_age: int | None, others_newest: int, 
 
 
 def complaints(dead: Sequence[DeadFeed], names_assets: bool) -> list[str]:
-    """Of those that fail a run."""
-    lines = [f"{feed.asset}: " * names_assets + feed.complaint for feed in dead if feed.fails]
+    """Returns a line for each of the first few feeds that fail a run, and one that counts the rest."""
+    lines = [f"{feed.asset}: {feed.complaint}" if names_assets else feed.complaint for feed in dead if feed.fails]
     more = [f"The same on {counted(len(lines) - MOST_NAMED, 'more machine')}."] if lines[MOST_NAMED:] else []
     return lines[:MOST_NAMED] + more

@@ -20,7 +20,7 @@ FEWEST_FOR_A_RHYTHM = 3  # deliveries
 
 @dataclass
 class Deliveries:
-    """`count` of them went on in time, and the last with news came at `last_at` in UTC.
+    """A machine's deliveries. `count` of them went on in time, and the last with news came at `last_at` in UTC.
 
     Its rows went on without values until `blank_until`. `waits` has the start and length of the longest of late: gaps
     in the readings, and stretches that came at once. `file_starts` are the first windows of the latest files.
@@ -33,7 +33,7 @@ class Deliveries:
     file_starts: list[int] = field(default_factory=list)
 
     def note(self, starts: np.ndarray, awaited_from: int) -> None:
-        """Of windows with these `starts`. `awaited_from` is that of the machine's newest window before them."""
+        """Records a delivery of windows with these `starts`. The newest one before it began at `awaited_from`."""
         self.last_at = now_on_clock("UTC")
         if not len(starts):
             return
@@ -49,7 +49,8 @@ class Deliveries:
         return self.count >= FEWEST_FOR_A_RHYTHM
 
     def patience(self, bag: int) -> int:
-        """Several times the usual wait. That is the second longest, since one outage makes no habit."""
+        """Returns how long the machine may be silent: several times its usual wait."""
+        # The usual wait is the second longest, since one outage makes no habit.
         usual = self.waits[1][1] if self.waits[1:] else 0
         return max(USUAL_WAITS * usual, min(HOUR, bag) if self.has_rhythm else bag)
 
@@ -57,7 +58,7 @@ class Deliveries:
         self.file_starts = list(dict.fromkeys([*self.file_starts, *starts]))[-KEPT_FILES:]
 
     def lacks_a_file(self, windows: Windows, bag: int) -> np.ndarray:
-        """A mask of those without readings in an unusual gap before some file. They hold only values held over it."""
+        """Returns a mask of the windows in an unusual gap before some file. They have only held values."""
         read = windows.start[windows.readings > 0]
         if len(gaps := np.diff(read)) < RECURRING_GAPS:
             return np.zeros(len(windows), dtype=bool)

@@ -16,18 +16,19 @@ from pumacli.windows.recipe import Recipe
 class FinalStatus:
     """`dead_feed` says what is wrong with the feed, and `marks` are the logs. The rest needs a state.
 
-    `entries` are those of `puad status`. `outputs` has the open alerts, named as those that ended are, and the
+    `rows` are those of `puad status`. `outputs` has the open alerts, named as those that ended are, and the
     readings that the state holds of the machines on which something stands.
     """
 
     dead_feed: str | None = None
     marks: Marks | None = None
-    entries: list[StatusRow] | None = None
+    rows: list[StatusRow] | None = None
     outputs: dict[str, list[Table]] = field(default_factory=dict)
     data_id: str = ""
 
-    def with_state(self, entries: list[StatusRow], state: State, describer: Describer) -> "FinalStatus":
-        troubled = dict.fromkeys(entry.entity for entry in entries if entry.stands)
+    def with_state(self, rows: list[StatusRow], state: State, describer: Describer) -> "FinalStatus":
+        """Returns a copy with the `rows` of `puad status`, and with what the state holds."""
+        troubled = dict.fromkeys(row.entity for row in rows if row.stands)
         alerts, recipe = state.open_alerts, describer.model and describer.model.recipe
         assert recipe
         outputs = {
@@ -35,10 +36,11 @@ class FinalStatus:
             "quotes": [describer.quotes(alerts)],
             "readings": [_remembered(state, entity, recipe) for entity in troubled],
         }
-        return replace(self, entries=entries, outputs=outputs, data_id=state.data_id)
+        return replace(self, rows=rows, outputs=outputs, data_id=state.data_id)
 
 
 def _remembered(state: State, entity: str, recipe: Recipe) -> Table:
+    """Returns the means of the windows that the state holds of a machine."""
     windows = state.machines[entity].windows
     columns = {"entity": texts(entity, len(windows))} if state.is_fleet else {}
     columns |= {"start": as_times(windows.start), "end": as_times(recipe.window_grid.end(windows.start))}

@@ -45,7 +45,8 @@ class Intake:
         """Fills the `tally`. `real_time` is any that is known to be right. Unless it `is_last`, a lone row waits."""
         newest = {name: one.recent.newest for name, one in self.state.machines.items() if one.recent.newest > NEVER}
         lone_leap = NO_LIMIT if is_last else max(self.recipe.bag, DAY)
-        strays = BadTimestampFilter(2 * self.recipe.window, newest, max(newest.values(), default=real_time), lone_leap)
+        known_time = max(newest.values(), default=real_time)
+        strays = BadTimestampFilter(2 * self.recipe.window, newest, known_time, lone_leap)
 
         def merged() -> Iterator[Chunk]:
             readings.findings.read_until = dict(newest)
@@ -66,10 +67,9 @@ class Intake:
                 log.warning(f"left out the readings from {first} on, in the future, since their clock has gone back.")
             believed = tally.newest.get(entity, newest.get(entity, NEVER))
             # Rows that leap ahead wait for those that would bear them out, until a later delivery goes on before them.
-            has_moved_on = believed > newest.get(entity, NEVER)
-            too_late = (
-                max(strays.too_late.get(entity, NO_LIMIT), merge.delivered.last + 1) if has_moved_on else NO_LIMIT
-            )
+            too_late = NO_LIMIT
+            if believed > newest.get(entity, NEVER):
+                too_late = max(strays.too_late.get(entity, NO_LIMIT), merge.delivered.last + 1)
             self.kept[entity] = merge.kept(believed, (strays.earliest, too_late), self._most_cells)
 
     @property
@@ -77,6 +77,8 @@ class Intake:
         return MOST_KEPT_CELLS // len(self.state.machines.keys() | self.merges.keys())
 
     def _merged(self, chunks: Iterable[Chunk], now: Callable[[], int]) -> Iterator[Chunk]:
+        """Yields the delivered chunks, each laid over its machine's recent readings."""
+
         def merge_of(entity: str) -> Merge:
             machine = self.state.machines.get(entity)
             return Merge(entity, machine.recent if machine else RecentReadings(), self.recipe.window_grid)
@@ -94,7 +96,8 @@ class Intake:
             yield from merge.rest(now())
 
     def _warn_of_replaced_values(self, newest: dict[str, int]) -> None:
-        """Not in the newest window, since a historian may export its last mean before that is complete."""
+        """Warns of readings that came again with other values."""
+        # Not in the newest window, since a historian may export its last mean before that is complete.
         times = np.zeros(0, dtype=np.int64)
         for entity, merge in self.merges.items():
             own = np.concatenate([times[:0], *merge.differing])
@@ -109,7 +112,7 @@ class Intake:
             )
 
     def take(self, entity: str, changed: np.ndarray, starts: np.ndarray) -> None:
-        """With the `starts` of all windows that were made, and those of the windows that `changed`."""
+        """Moves a machine on, by the `starts` of all windows that were made, and of those that `changed`."""
         machine, merge = self.state.machine(entity), self.merges.get(entity)
         self.has_news |= bool(len(changed)) or self.kept[entity].last_row > machine.recent.last_row
         grid = self.recipe.window_grid
@@ -127,7 +130,7 @@ class Intake:
             machine.deliveries.note(starts[starts >= changed[0]], awaited_from)
 
     def revise(self, entity: str, known: Windows, made: Windows, overwrites: bool = False) -> Windows:
-        """Takes the windows that were `made`, and gives the `known` ones with their changes."""
+        """Takes the windows that were `made`, and returns the `known` ones with their changes."""
         windows, changed = self.merges[entity].revised(known, made, overwrites)
         self.take(entity, changed, windows.start)
         return windows

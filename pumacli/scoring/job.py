@@ -41,7 +41,7 @@ class ScoreOutcome:
 
 
 class Job:
-    """Rows go to the `destinations` of their level, and those named in `to_collect` into `collected`.
+    """One run of `score`. Rows go to the `destinations` of their level, and those of `to_collect` into `collected`.
 
     `attachments` are further files, each with the function that gives its content once all rows are there.
     A run that finds nothing new for its state leaves them as they are, unless they must say that a feed is dead.
@@ -82,7 +82,8 @@ class Job:
             untold, state = 0, State()
             if path:
                 stack.enter_context(locked(path))
-                untold, state = stack.enter_context(after_interruptions(path)), load_state(path, self.model)
+                untold = stack.enter_context(after_interruptions(path))
+                state = load_state(path, self.model)
                 check_adoption(path, state, self.model, options.adopt)
             wanted = {*self.to_collect, *(destination.level for destination in self.destinations)}
             session = Session(self.model, options, wanted, state)
@@ -98,21 +99,23 @@ class Job:
                 raise
             self.notifier.send(dead_feed_notices(self._dead_feeds(state)))
         self.notifier.check_delivered()
-        session.health.alerts += untold
-        self.empty = None if untold else self.empty
+        session.summary.alerts += untold
+        if untold:
+            self.empty = None
         if options.follow:
             self._warn_at_the_end(session)
         if not self.empty:
-            session.health.summarise(*((len(state.open_alerts), state.standing_findings) if path else ()))
-        return ScoreOutcome(session.health.alerts, self._complaint(state))
+            session.summary.summarise(state if path else None)
+        return ScoreOutcome(session.summary.alerts, self._complaint(state))
 
     def _dead_feeds(self, state: State) -> list[DeadFeed]:
-        """A whole file has no feed to wait for."""
+        """Returns the dead feeds. A whole file has none, unless --max-age is given."""
         asset, options = self.notifier.asset, self.options
         is_watched = options.continues or options.max_age
         return dead_feeds({asset: state}, {asset: options.duration("max_age")}) if is_watched else []
 
     def _complaint(self, state: State) -> str | None:
+        """Returns why there was nothing to score or why it is too old, or None if all is well."""
         is_watched = self.options.state or self.options.max_age
         lines = complaints(self._dead_feeds(state), names_assets=False) if is_watched else []
         return " ".join(filter(None, [self.empty, *lines])) or None
@@ -122,7 +125,7 @@ class Job:
         for entity in set(self.options.forget) - machines.keys():
             log.warning(f'--forget "{entity}" matches no machine.{closest(entity, machines)}')
         if not self.empty and not self.options.continues:
-            session.health.warn_of_doubtful_scores()
+            session.summary.warn_of_doubtful_scores()
 
     def _outputs(self, session: Session, inputs: Sequence[Input], mapper: Mapper) -> Iterator[Output]:
         options = self.options
@@ -150,7 +153,7 @@ class Job:
             problem = str(error)
             if options.state and (flush or options.forget):
                 yield from feed.outputs(flush, [])
-        if not feed.has_news and not session.health.statuses.total():
+        if feed.is_empty:
             self.empty = f"nothing to score: {problem}"
         yield from feed.headers()
 
@@ -163,7 +166,8 @@ class Job:
             if batch:
                 self._commit(session, chain(feed.outputs(False, batch), feed.headers()))
                 self.notifier.send()
-            elif batch is None and (waited := now_on_clock("UTC") - began) > SECOND:  # for what it had in store
+            waited = now_on_clock("UTC") - began
+            if batch is None and waited > SECOND:  # the feed may first give what it had in store
                 before, dead = dead, self._dead_feeds(session.state)
                 if max_age is not None and (dead or (waited > max_age and not session.state.reporting)):
                     break
@@ -172,7 +176,7 @@ class Job:
             if all(one.is_unread for one in self.destinations) and not self.to_collect:
                 break
         self._commit(session, chain(feed.outputs(self.options.flush or not self.options.state, []), feed.headers()))
-        if not feed.has_news and not session.health.statuses.total():
+        if feed.is_empty:
             self.empty = "nothing to score: no new reading came. Check the feed."
 
     def _commit(self, session: Session, outputs: Iterator[Output]) -> None:
@@ -184,47 +188,50 @@ class Job:
                 prints_alerts = any(one.level == "alert" and is_stdout(one.target) for one in self.destinations)
                 for level, table in outputs:
                     if prints_alerts and level == "alert":
-                        session.health.printed.update(table["id"])
-                    for write in (write for own_level, write in writers if own_level == level):
-                        write(table)
+                        session.summary.printed.update(table["id"])
+                    for own_level, write in writers:
+                        if own_level == level:
+                            write(table)
                     if self.collected is not None and level in self.to_collect:
                         self.collected.setdefault(level, []).append(table)
-                    if self._is_pointless:
+                    if self._is_unwanted:
                         break
             self._check_readers()
             announcer, describer = session.announcer, session.describer
-            session.health.alerts += len(announcer.news)
+            session.summary.alerts += len(announcer.news)
             self.notifier.add((alert_notice(self.notifier.asset, one, describer) for one in announcer.news), commit)
             with must_arrive() if path else nullcontext():
-                session.health.warn(announcer.news, describer)
+                session.summary.warn_of_alerts(announcer.news, describer)
             for entity in state.machines.keys() & self.options.forget:
                 state.retire(entity)
             if not self.options.follow:
                 self._warn_at_the_end(session)
             for target, content in self.attachments.items():
-                if not (path and self.empty and Path(str(target)).is_file()) or self._dead_feeds(state):
+                is_up_to_date = path and self.empty and Path(str(target)).is_file()
+                if not is_up_to_date or self._dead_feeds(state):
                     with commit.replacements.open(target) as file:
-                        file.write(content(self._ending(session)))
-            commit.finish(packed(state) if path else b"", session.health.alerts)
+                        file.write(content(self._final_status(session)))
+            commit.finish(packed(state) if path else b"", session.summary.alerts)
         session.announcer = Announcer(state, self.options.announce)
 
-    def _ending(self, session: Session) -> FinalStatus:
-        ending, state = FinalStatus(self._complaint(session.state), session.marks), session.state
+    def _final_status(self, session: Session) -> FinalStatus:
+        state = session.state
+        final = FinalStatus(self._complaint(state), session.marks)
         if not self.options.state:
-            return ending
-        return ending.with_state(
-            entries_of({self.notifier.asset: state}, self._dead_feeds(state)), state, session.describer
-        )
+            return final
+        rows = entries_of({self.notifier.asset: state}, self._dead_feeds(state))
+        return final.with_state(rows, state, session.describer)
 
     @property
-    def _is_pointless(self) -> bool:
+    def _is_unwanted(self) -> bool:
         return not self.must_finish and all(one.is_unread for one in self.destinations)
 
     def _check_readers(self) -> None:
+        """Raises if a reader has left, and the state must not move on or nobody needs the rest."""
         if self.options.state and any(one.is_unread for one in self.destinations):
             raise PuadError(
                 f"the reader of the output left early, so {self.options.state} stays as it was. "
                 "The next run writes those rows again."
             )
-        if self._is_pointless:
+        if self._is_unwanted:
             raise BrokenPipeError

@@ -13,7 +13,7 @@ SENSITIVITIES = ("low", "normal", "high")
 
 
 def _level(name: str) -> str:
-    """People say "window" where columns, JSON and the code say "instance". Both are taken."""
+    """Returns the level's name in the code. People say "window" where columns and JSON say "instance"."""
     if name not in (*LEVELS, "instance"):
         raise UsageError(f'--level "{name}" is not one of {", ".join(LEVELS)}.')
     return "instance" if name == "window" else name

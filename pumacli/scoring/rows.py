@@ -19,18 +19,19 @@ BATCHES_AT_ONCE, MOST_CELLS_ON_THREADS = 4, 2**24
 
 
 def is_wide(model: Model) -> bool:
-    """Whether a batch with its history is too large to hold one for each thread."""
+    """Returns whether a batch with its history is too large to hold one for each thread."""
     return model.history * len(model.inputs) > MOST_CELLS_ON_THREADS
 
 
 def batch_length(model: Model, history: int) -> int:
-    """In windows. Each batch works through its history again, so it should be longer, as far as memory allows."""
+    """Returns the number of windows in a batch."""
+    # Each batch works through its history again, so it should be longer than that, as far as memory allows.
     most = MOST_BATCH_CELLS * (BATCHES_AT_ONCE if is_wide(model) else 1)
     return min(HISTORIES_A_BATCH * history, most // len(model.inputs) + 1)
 
 
 def with_gaps(table: Table, previous_end: int | None, bag_grid: Grid) -> Table:
-    """One machine's scores in time order, with a `no_data` row for each stretch without readings."""
+    """Returns one machine's scores in time order, with a `no_data` row for each stretch without readings."""
     start, end = table.instants("start"), table.instants("end")
     before = np.concatenate([start[:1] if previous_end is None else [previous_end], end[:-1]])[: len(start)]
     after = np.flatnonzero(start > before)
@@ -49,7 +50,7 @@ def with_gaps(table: Table, previous_end: int | None, bag_grid: Grid) -> Table:
 
 
 def bag_rows(table: Table) -> Table:
-    """One row for each bag. Its status is that of most of its scored windows."""
+    """Returns a row for each bag. Its status is that of most of its scored windows."""
     codes = bag_codes(table)
     ordered = table.take(np.argsort(codes, kind="stable"))
     firsts = offsets_of(np.bincount(codes))[:-1]
@@ -66,7 +67,7 @@ def bag_rows(table: Table) -> Table:
 
 
 def sensor_rows(model: Model, scored: Scored) -> Table:
-    """One row for each window and judged sensor. Where nothing is expected, as in time off, it has only a reading."""
+    """Returns a row for each window and judged sensor. Where nothing is expected, it has only a reading."""
     level, sensors, windows = scored.expected.level, model.judged, len(scored.table)
     columns, counters = level_columns(scored.levels.features), model.counters
     reading = scored.levels.matrix([columns[sensor] for sensor in sensors]).reshape(windows, len(sensors))

@@ -17,13 +17,13 @@ from pumacli.windows.marks import Marks
 
 
 def with_overrides(model: Model, options: ScoreOptions) -> Model:
-    """The model with the thresholds, the alert policy and the sensors that the options ask for."""
+    """Returns the model with the thresholds, the alert policy and the sensors that the options ask for."""
     bag_threshold = options.bag_threshold
     if bag_threshold is None and (options.level == "bag" or model.detector.bags_only):
         bag_threshold = options.threshold
     given = {"instance": options.threshold, "bag": bag_threshold}
-    levels = {name: getattr(model, name) for name in given}
-    thresholds = {name: levels[name].at(options.sensitivity) for name in levels}
+    sensitivity = options.sensitivity
+    thresholds = {"instance": model.instance.at(sensitivity), "bag": model.bag.at(sensitivity)}
     thresholds |= {name: threshold for name, threshold in given.items() if threshold is not None}
     policy, bridge = model.policy, options.duration("bridge")
     # Both options speak of windows at the threshold, so with either one nothing else holds an alert.
@@ -41,7 +41,8 @@ def with_overrides(model: Model, options: ScoreOptions) -> Model:
 
 
 def check_retired(model: Model, patterns: tuple[str, ...]) -> None:
-    """An update drops a retired sensor while the crontab still names it, so that is worth no warning."""
+    """Raises if --without leaves no sensor, and notes each of its patterns that matches none."""
+    # An update drops a retired sensor while the crontab still names it, so that is worth no warning.
     for pattern in patterns:
         if not any(selects((pattern,), sensor) for sensor in model.sensors):
             log.info(f'--without "{pattern}" matches no sensor of this model.{closest(pattern, model.sensors)}')
@@ -55,7 +56,7 @@ class Session:
     def __init__(self, model: Model, options: ScoreOptions, wanted: Collection[str], state: State) -> None:
         self.model, self.options, self.wanted, self.state = model, options, wanted, state
         check_retired(model, options.without)
-        self.engine, self.health = Engine(model), RunSummary(model)
+        self.engine, self.summary = Engine(model), RunSummary(model)
         state.belong_to(model)
         self.announcer = Announcer(state, options.announce)
         self.marks: Marks | None = None

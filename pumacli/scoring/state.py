@@ -31,7 +31,7 @@ class Checkpoint:
 
 @dataclass
 class Machine:
-    """Of its latest `windows`, those before `scored_until` are scored, but for those that have `changed` since.
+    """One machine's state. Of its latest `windows`, those before `scored_until` are scored, unless `changed` since.
 
     `written` has the starts and ends of the stretches whose rows have come out, as have the bags before `bags_until`.
     Its limits are `watched` in windows that are not scored yet too, and `ahead` is what those make of its `alerts`.
@@ -53,11 +53,12 @@ class Machine:
 
     @property
     def present(self) -> AlertState:
+        """Its alerts as they stand now, with what its limits show in windows that are not scored yet."""
         return self.ahead or self.alerts
 
     @property
     def lacks_last_windows(self) -> bool:
-        """As after an upgrade, since the older formats kept only their readings."""
+        """Whether it has only the readings of its last windows, as after an upgrade from an older format."""
         return bool(self.recent.blocks and not self.checkpoints and not self.is_retired and self.scored_until > NEVER)
 
     @property
@@ -66,18 +67,18 @@ class Machine:
         return self.checkpoints[0].time if self.checkpoints else self.scored_until
 
     def keep_checkpoint(self, interval: int) -> None:
-        """If the last one lies in an earlier `interval` of time."""
+        """Adds a checkpoint, if the last one lies in an earlier `interval` of time."""
         if not self.checkpoints or self.scored_until // interval > self.checkpoints[-1].time // interval:
             self.checkpoints = [*self.checkpoints, Checkpoint(self.scored_until, deepcopy(self.alerts))][-CHECKPOINTS:]
 
     def rewind(self, time: int) -> None:
-        """So that the window at this time is scored again, as far as the checkpoints allow."""
+        """Goes back to a checkpoint, so that the window at this time is scored again, as far as they reach."""
         if self.checkpoints and time < self.scored_until:
             self.checkpoints[1:] = [one for one in self.checkpoints[1:] if one.time <= time]
             self.scored_until, self.alerts = self.checkpoints[-1].time, deepcopy(self.checkpoints[-1].alerts)
 
     def before_changes(self) -> AlertState:
-        """A copy of its alerts. Those of its rules go back to before any windows that wait to be scored again."""
+        """Returns a copy of its alerts, with its rules' as they were before any windows to be scored again."""
         first = self.changed.min(initial=self.scored_until)
         earlier = [one.alerts for one in self.checkpoints if one.time <= first < self.scored_until] or [self.alerts]
         alerts, of_rules = deepcopy(self.alerts), deepcopy(earlier[-1])
@@ -89,7 +90,7 @@ class Machine:
         return alerts
 
     def forget_past_alerts(self) -> None:
-        """Those that late readings are unlikely to meet again."""
+        """Drops the records of old alerts, which late readings are unlikely to meet again."""
         past = slice(-FEWEST_KEPT_ALERTS)
         since = self.first_checkpoint if self.checkpoints else self.recent.newest
         self.told.sort(key=lambda one: one.end)
@@ -125,6 +126,10 @@ class State:
             self.machines[entity] = Machine(Windows.blank(len(self.sensors)))
         return self.machines[entity]
 
+    def told_id(self, alert_id: str) -> str:
+        """Returns the id under which an alert was told."""
+        return self.told_as.get(alert_id, alert_id)
+
     def belong_to(self, model: Model) -> None:
         """Makes it a state of this model, whatever its sensors."""
         recipe, sensors = model.recipe, model.recipe.sensors if model.recipe else ()
@@ -142,7 +147,7 @@ class State:
             self.is_fleet = bool(recipe.reader.entity)
 
     def retire(self, entity: str) -> None:
-        """Its readings stay known, since a growing file goes on holding them."""
+        """Ends a machine's alerts and the wait for it. Its readings stay known, since a growing file still has them."""
         machine = self.machines[entity]
         machine.alerts, machine.ahead, machine.watched = AlertState(), None, []
         machine.checkpoints, machine.is_retired = [], True
@@ -162,12 +167,12 @@ class State:
 
     @property
     def standing_ids(self) -> set[str]:
-        """Of the alerts that go on, or whose findings do."""
+        """The ids of the alerts that go on, or whose findings do."""
         findings = (finding for machine in self.machines.values() for finding in machine.present.listed)
         return {alert.id for alert in self.open_alerts}.union(*(finding.alerts for finding in findings))
 
     @property
     def standing_findings(self) -> int:
-        """Those whose alerts have ended."""
+        """The number of findings that stand although their alerts have ended."""
         states = (machine.present for machine in self.machines.values())
         return sum(not state.alert_of(finding) for state in states for finding in state.listed)

@@ -38,13 +38,14 @@ def locked(path: Path, patience_seconds: float = 0) -> Iterator[None]:
 
 
 def packed(state: State) -> bytes:
-    """The header has the state's fields, with a name in place of each array."""
+    """Returns the bytes of a state file. Its header has the state's fields, with a name in place of each array."""
     arrays: dict[str, np.ndarray] = {}
 
     def plain(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
-        arrays[name := str(len(arrays))] = value
+        name = str(len(arrays))
+        arrays[name] = value
         return name
 
     return pack(STATE.kind, Archive(STATE.number, msgspec.to_builtins(state, enc_hook=plain), arrays))
@@ -67,20 +68,21 @@ def _decoded(header: dict[str, Any], array_named: Callable[[str], np.ndarray]) -
 
 
 def peek_state(path: Path) -> State:
-    """With its arrays left empty, which is quick."""
+    """Returns the state with its arrays left empty, which is quick."""
     with _refusing_damage(path):
         return _decoded(peek(path, STATE), lambda _: np.zeros(0))
 
 
 def load_state(path: Path, model: Model | None = None) -> State:
-    """An empty one if there is no file. The oldest formats need a `model` to be upgraded whole."""
+    """Returns the state, or an empty one if there is no file. The oldest formats need a `model` to be upgraded."""
     if not path.exists():
         return State()
     with _refusing_damage(path):
         archive = unpack(path.read_bytes(), str(path), STATE)
         inputs = [feature.sensor for feature in model.inputs] if model else []
         STATE.upgrade({"header": archive.header, "arrays": archive.arrays, "inputs": inputs}, archive.format)
-        _check_arrays(state := _decoded(archive.header, archive.arrays.__getitem__))
+        state = _decoded(archive.header, archive.arrays.__getitem__)
+        _check_arrays(state)
     return state
 
 
@@ -97,15 +99,15 @@ def _check_arrays(state: State) -> None:
 
 
 def check_adoption(path: Path, state: State, model: Model, adopt: bool) -> None:
-    """Models can take over each other's state if their windows are the same, and they share some sensors."""
-    if state.model in (None, model.fingerprint) or (recipe := model.recipe) is None:
+    """Raises if the state is another model's, unless this one is to `adopt` it and can.
+
+    It can if their windows are the same, and they share some sensors.
+    """
+    recipe = model.recipe
+    if state.model in (None, model.fingerprint) or recipe is None:
         return
-    has_same_windows = (state.grid, state.hold) == (recipe.grid_text(), recipe.hold)
-    if (
-        not has_same_windows
-        or state.is_fleet != bool(recipe.reader.entity)
-        or set(state.sensors).isdisjoint(recipe.sensors)
-    ):
+    own_windows = recipe.grid_text(), recipe.hold, bool(recipe.reader.entity)
+    if (state.grid, state.hold, state.is_fleet) != own_windows or set(state.sensors).isdisjoint(recipe.sensors):
         raise PuadError(f"{path} belongs to another model, with other windows or sensors. Start a new state file.")
     if not adopt:
         raise PuadError(

@@ -41,6 +41,7 @@ class Batch:
     written: np.ndarray | None = None
 
     def unwritten(self, rows: Table) -> np.ndarray | slice:
+        """Returns which of the rows have not come out before."""
         if self.written is None:
             return slice(None)
         start, end = rows.instants("start"), rows.instants("end")
@@ -53,7 +54,7 @@ def _score(model: Model, batch: Batch) -> tuple[Batch, Scored]:
 
 
 class Step:
-    """Goes on from what the `machines` remember; by default those of the session's state.
+    """Scores batches, going on from what the `machines` remember; by default those of the session's state.
 
     `fleet` says whether rows name their machine, and `shows_gaps` whether they come machine by machine in time order.
     Each machine keeps a checkpoint for every `checkpoint_interval`, if there is one.
@@ -77,7 +78,9 @@ class Step:
         self.rows_given = 0
 
     def run(self, batches: Iterable[Batch], until: Callable[[str], int | None], mapper: Mapper) -> Iterator[Output]:
-        """`until` gives the time before which a machine has no more windows, or None if none will ever come."""
+        """Yields the batches' rows. `until` gives the time before which a machine has no more windows, or None for
+        never.
+        """
         model, self.until = self.session.model, until
         scores = (map if is_wide(model) and mapper is on_threads else mapper)(partial(_score, model), batches)
         # A loop's variable would keep one batch's inputs in memory while the next is scored.
@@ -90,7 +93,8 @@ class Step:
         wanted, new = self.session.wanted, scored.take(slice(batch.shared, None))
         ids = texts("", len(new.table))
         for entity, numbers in new.table.machines():
-            own = new.take(rows := as_slice(numbers))
+            rows = as_slice(numbers)
+            own = new.take(rows)
             ids[rows] = self._follow(entity, own)
             new.expected[rows] = own.expected
             if self.shows_gaps:
@@ -108,23 +112,24 @@ class Step:
             yield "readings", new.readings(self.session.model.judged)
 
     def _follow(self, entity: str, scored: Scored) -> np.ndarray:
-        """Takes each of a machine's rows once, in time order, and gives their `alert_id`."""
+        """Follows a machine's alerts through its rows, each once and in time order, and returns their `alert_id`."""
         session, table, interval = self.session, scored.table, self.checkpoint_interval
         if self.entity is not None and self.entity != entity:
             self._finish(self.entity)
         machine, self.entity = self.machines[entity], entity
-        session.health.see(scored)
+        session.summary.count(scored)
         ids, emitter = texts("", len(table)), Emitter(entity, machine.alerts)
         if "start" not in table:  # each row then alerts by itself
             return ids
-        for first, last in pairwise(run_offsets(table.instants("start") // interval) if interval else [0, len(table)]):
+        edges = run_offsets(table.instants("start") // interval) if interval else [0, len(table)]
+        for first, last in pairwise(edges):
             if interval:
                 machine.keep_checkpoint(interval)
             ids[first:last] = session.engine.follow(emitter, scored.take(slice(first, last)), machine.watched)
             machine.scored_until = int(table.instants("end")[last - 1])
         session.announcer.take(entity, emitter.events, self.slack)
-        if told_as := session.state.told_as:
-            ids[:] = [";".join(told_as.get(one, one) for one in cell.split(";")) for cell in ids]
+        if session.state.told_as:
+            ids[:] = [";".join(map(session.state.told_id, cell.split(";"))) for cell in ids]
         return ids
 
     def _finish(self, entity: str) -> None:
@@ -143,10 +148,9 @@ class Step:
         assert recipe is not None
         previous_end = self.last_ends.get(entity, batch.previous_end)
         self.last_ends[entity] = int(scored.table.instants("end")[-1])
-        table = with_gaps(
-            self._instance_rows(scored, ids) if is_wanted else scored.table, previous_end, recipe.bag_grid
-        )
-        self.session.health.statuses[NO_DATA] += len(table) - len(scored.table)
+        rows = self._instance_rows(scored, ids) if is_wanted else scored.table
+        table = with_gaps(rows, previous_end, recipe.bag_grid)
+        self.session.summary.statuses[NO_DATA] += len(table) - len(scored.table)
         if is_wanted:
             yield "instance", table.take(batch.unwritten(table))
 
@@ -165,7 +169,7 @@ class Step:
         return rows
 
     def headers(self, like: Table) -> Iterator[Output]:
-        """Each level's columns, with no rows, for a run that has none to give."""
+        """Yields each level's columns with no rows, for a run that has none to give."""
         scored = score_batch(self.session.model, like, history=len(like))
         yield "instance", self._instance_rows(scored, texts("", 0))
         yield "bag", bag_rows(scored.table)
@@ -174,7 +178,8 @@ class Step:
 
 
 def warn_of_unseen_machines(model: Model, entities: Iterable[str]) -> None:
-    if model.machines and (unseen := [name for name in entities if name not in model.machines]):
+    unseen = [name for name in entities if name not in model.machines] if model.machines else []
+    if unseen:
         log.warning(
             f"{listing(unseen)} not seen in training: judged by the fleet and its own recent past until you retrain."
         )

@@ -13,6 +13,7 @@ from pumacli.core.errors import counted, listing
 from pumacli.core.log import log
 from pumacli.model.model import Model
 from pumacli.model.scored import Scored
+from pumacli.scoring.state import State
 from pumacli.windows.features.featuriser import FROZEN, NO_DATA, OK
 from pumacli.windows.features.peers import FEWEST_PEERS
 
@@ -34,12 +35,13 @@ class RunSummary:
     notes: set[str] = field(default_factory=set)
     printed: set[str] = field(default_factory=set)  # the ids of the alerts that have a row on standard output
 
-    def see(self, scored: Scored) -> None:
+    def count(self, scored: Scored) -> None:
+        """Adds some scored rows to the counts."""
         self.has_times = "start" in scored.table
         probability = scored.table[self.model.detector.probability_column]
         probability = probability[~np.isnan(probability)]
         self.statuses.update(scored.table["status"])
-        if not self.has_times:  # then there are no episodes, and each row alerts by itself
+        if not self.has_times:  # then there are no runs of windows, and each row alerts by itself
             self.alerts += int(np.count_nonzero(scored.table[self.model.detector.alert_column] > 0))
         self.scored += len(probability)
         self.saturated += int((np.minimum(probability, 1 - probability) < SATURATED).sum())
@@ -48,7 +50,7 @@ class RunSummary:
             self.alone.update(scored.table["entity"][scored.alone])
 
     def note(self, text: str) -> None:
-        """Once in a run, however many batches it follows."""
+        """Logs the text once in a run, however many batches bring it."""
         if text not in self.notes:
             self.notes.add(text)
             log.info(text)
@@ -62,39 +64,39 @@ class RunSummary:
         self.told_alone.update(self.alone)
         self.alone.clear()
 
-    def warn(self, begun: list[Alert], describe: Describer) -> None:
-        """Of many alerts that have `begun` it names the likeliest, and of conditions the latest."""
+    def warn_of_alerts(self, begun: list[Alert], describer: Describer) -> None:
+        """Warns of the alerts that have `begun`. Of many faults it names the likeliest, and of others the latest."""
         self._note_lack_of_peers()
         order = {alert: i for i, alert in enumerate(begun)}
-        groups = {
-            max(group, key=lambda alert: alert.tolerances): group
-            for group in sorted(grouped(begun, self.model.policy.window), key=lambda group: order[group[0]])
-        }
+        in_order = sorted(grouped(begun, self.model.policy.window), key=lambda group: order[group[0]])
+        groups = {max(group, key=lambda alert: alert.tolerances): group for group in in_order}
         machines = {leader: listing(alert.entity for alert in group) for leader, group in groups.items()}
 
         def tell(text: str, *about: Alert) -> None:
             is_printed = all(alert.id in self.printed for leader in about for alert in groups[leader])
             log.warning(text, extra={"is_alert": about[0].kind == FAULT, "repeats_output": is_printed})
 
-        episodes = [alert for alert in machines if alert.kind == FAULT]
-        likeliest = sorted(episodes, key=lambda episode: -episode.peak_prob)[:MOST_ANNOUNCED]
-        for episode in sorted(likeliest, key=order.__getitem__):
-            span = f"{show_time(episode.start, describe.zone)} to {show_time(episode.end, describe.zone)}"
-            where, row = f" on {machines[episode]}" if episode.entity else "", describe(episode)
+        faults = [alert for alert in machines if alert.kind == FAULT]
+        likeliest = sorted(faults, key=lambda fault: -fault.peak_prob)[:MOST_ANNOUNCED]
+        for fault in sorted(likeliest, key=order.__getitem__):
+            span = f"{show_time(fault.start, describer.zone)} to {show_time(fault.end, describer.zone)}"
+            where, row = f" on {machines[fault]}" if fault.entity else "", describer(fault)
             why = f": {row.sensors} ({row.reason})" if row.sensors else ""
             like = f". Like the logged fault of {row.similar}" if row.similar else ""
-            tell(f"alert{where}, {span}, probability {row.peak_prob:.3f}{why}{like}", episode)
-        if others := [episode for episode in episodes if episode not in likeliest]:
+            tell(f"alert{where}, {span}, probability {row.peak_prob:.3f}{why}{like}", fault)
+        if others := [fault for fault in faults if fault not in likeliest]:
             tell(f"and {counted(len(others), 'more alert')}; --level alert lists them all.", *others)
-        incidents = [alert for alert in machines if alert.kind != FAULT]
-        for incident in incidents[-MOST_ANNOUNCED:]:
-            where = f"{machines[incident]}: " if incident.entity else ""
-            tell(f"{where}since {show_time(incident.start, describe.zone)}, {describe(incident).reason}", incident)
-        if earlier := incidents[:-MOST_ANNOUNCED]:
+        conditions = [alert for alert in machines if alert.kind != FAULT]
+        for condition in conditions[-MOST_ANNOUNCED:]:
+            where = f"{machines[condition]}: " if condition.entity else ""
+            tell(f"{where}since {show_time(condition.start, describer.zone)}, {describer(condition).reason}", condition)
+        if earlier := conditions[:-MOST_ANNOUNCED]:
             tell(f"and {len(earlier):,} more of sick sensors, limits or drift, earlier on.", *earlier)
         self.printed = set()
 
-    def summarise(self, ongoing: int = 0, standing: int = 0) -> None:
+    def summarise(self, state: State | None) -> None:
+        """Logs the run's last line. With a `state`, it also counts what goes on there."""
+        ongoing, standing = (len(state.open_alerts), state.standing_findings) if state else (0, 0)
         others = ", ".join(
             f"{count:,} {status}" for status, count in sorted(self.statuses.items()) if status != OK and count
         )

@@ -18,7 +18,7 @@ FILE = "answered.json"
 
 
 class Answered(msgspec.Struct):
-    """An alert was answered when the readings reached `read_until`, at this time of the `clock`, or else snoozed."""
+    """When an alert was answered or snoozed: the readings reached `read_until`, and the `clock` showed this time."""
 
     read_until: int = NEVER
     clock: int = 0
@@ -27,7 +27,7 @@ class Answered(msgspec.Struct):
 
 @dataclass
 class Answers:
-    """The asset's marks have each yes and no. When they were given is kept beside them, with the snoozes.
+    """An asset's answers. Its marks have each yes and no; a file beside them has their times and the snoozes.
 
     Its readings reach to `newest`.
     """
@@ -57,13 +57,13 @@ class Answers:
         return Answered(self.newest, int(time.time() * SECOND))
 
     def note(self, alert_ids: Iterable[str], snooze: int = 0) -> None:
-        """That these are answered now. Call it with the marks locked."""
+        """Records that these alerts are answered now. Call it with the marks locked."""
         self._answered.update(dict.fromkeys(alert_ids, msgspec.structs.replace(self._now, snooze=snooze)))
         with open_output(self.asset.folder / FILE) as file:
             file.write(msgspec.json.encode(self._answered))
 
     def is_snoozed(self, alert_ids: Iterable[str], since: int = NEVER) -> bool:
-        """Of a finding's alerts, the last that was answered counts, unless the finding began only `since`.
+        """Returns whether the last answer to a finding's alerts is a snooze that holds, given after `since`.
 
         A snooze ends by the clock or by the readings.
         """
@@ -72,15 +72,21 @@ class Answers:
         passed = max(self._now.read_until - last.read_until, self._now.clock - last.clock)
         return since < last.read_until and passed < last.snooze
 
-    def shown_in(self, entry: StatusRow) -> StatusRow:
-        """An answer is for the findings that stood when it was given. A no lapses when they have got worse since."""
-        since = entry.since or NEVER
-        if self.is_snoozed(entry.alerts, since):
-            return entry._replace(answer=SNOOZED)
-        for alert_id in (one for one in reversed(entry.alerts) if one in self._words):
+    def with_answer(self, row: StatusRow) -> StatusRow:
+        """Returns the row with its `answer` filled in.
+
+        An answer is for the findings that stood when it was given. A no lapses when they have got worse since.
+        """
+        since = row.since or NEVER
+        if self.is_snoozed(row.alerts, since):
+            return row._replace(answer=SNOOZED)
+        for alert_id in reversed(row.alerts):
+            if alert_id not in self._words:
+                continue
             word, when = self._words[alert_id], self._answered.get(alert_id)
             if when is None:  # its mark was written by hand, or by an earlier release
-                return entry._replace(answer=word) if word != NO or alert_id == entry.alerts[-1] else entry
-            if (entry.told_at if word == NO else since) < when.read_until:
-                return entry._replace(answer=word)
-        return entry
+                return row._replace(answer=word) if word != NO or alert_id == row.alerts[-1] else row
+            must_follow = row.told_at if word == NO else since
+            if must_follow < when.read_until:
+                return row._replace(answer=word)
+        return row

@@ -22,7 +22,7 @@ _SAFE_NAME = re.compile(r"\w([\w .+-]{0,78}[\w+-])?")
 
 @dataclass(frozen=True)
 class Asset:
-    """`site` is the site's file. `options` hold no receivers, so an asset can go to a worker or into a page.
+    """One asset of the `site` file. Its `options` hold no receivers, so it can go to a worker or into a page.
 
     Its limits include the `site_limits`, from the top of that file. `url` is where the site's folder is served.
     """
@@ -36,7 +36,7 @@ class Asset:
 
     @property
     def base(self) -> Path:
-        """Where its patterns start."""
+        """The folder from which its patterns start."""
         return self.site.parent
 
     @property
@@ -72,7 +72,7 @@ class Asset:
         return self.folder / "scorecard.json"
 
     def matches(self, pattern: str) -> list[Path]:
-        """A folder stands for its exports. What the site itself has written is never one."""
+        """Returns the files that match, with a folder's exports in its place, and none that the site has written."""
         pattern = os.path.expanduser(pattern)  # noqa: PTH111, as a pattern is no path
         is_plain = (self.base / pattern).exists()  # a name may hold brackets
         names = [pattern] if is_plain else glob.glob(pattern, root_dir=self.base, recursive=True)  # noqa: PTH207
@@ -81,10 +81,16 @@ class Asset:
         return [file for file in dict.fromkeys(files) if self.folder.parent not in file.parents]
 
     def files(self, key: str, patterns: Sequence[str]) -> list[Path]:
+        """Returns the files that match the patterns of the option `key`. Raises if a pattern matches none."""
         found = {pattern: self.matches(pattern) for pattern in patterns}
-        for pattern in (pattern for pattern, files in found.items() if not files):
-            raise PuadError(f'{key} "{pattern}" matches no file. Check it: paths start from {self.base}.')
+        for pattern, files in found.items():
+            if not files:
+                raise PuadError(f'{key} "{pattern}" matches no file. Check it: paths start from {self.base}.')
         return list(dict.fromkeys(file for files in found.values() for file in files))
+
+    def log_files(self) -> list[Path]:
+        """Returns the files of all its logs. A pattern may match none."""
+        return [file for pattern in self.options.logs.inputs for file in self.matches(pattern)]
 
     def logs(self, with_marks: bool = True) -> Logs:
         logs = self.options.logs
@@ -109,7 +115,7 @@ class Site:
 
     @classmethod
     def of(cls, config: Config, given: Mapping[str, Any] | None = None) -> "Site":
-        """What was `given` on the command line wins over the file."""
+        """Returns the site that `config` describes. What was `given` on the command line wins over the file."""
         if config.path is None:
             raise UsageError("no site. Name its file with --config.")
         if not config.assets:
@@ -151,7 +157,8 @@ class Site:
             raise UsageError("its name differs from another's only in case, as two folders may not. Rename it.")
 
     def chosen(self, names: Sequence[str]) -> list[str]:
-        """All of them if none is named."""
-        for name in (name for name in names if name not in self.names):
-            raise UsageError(f'{self.path.name} has no asset "{name}".{closest(name, self.names)}')
+        """Returns these assets' names, or all if none is given. Raises if one is unknown."""
+        for name in names:
+            if name not in self.names:
+                raise UsageError(f'{self.path.name} has no asset "{name}".{closest(name, self.names)}')
         return list(dict.fromkeys(names or self.names))

@@ -17,14 +17,14 @@ from pumacli.training.upkeep.retired import check_named_sensors
 
 
 def check(site: Site, names: Sequence[str]) -> tuple[list[str], list[str]]:
-    """A line for each asset and receiver: for those that are in order, and for the others."""
+    """Returns a line for each asset and receiver, in two lists: those that are in order, and the others."""
     passed, failed = [], [f"{name}: {site.refused[name]}" for name in names if name in site.refused]
     receivers = receivers_of({name: site.urls[name] for name in names})
     failed += map(str, errors_of(receivers))
     for asset in (site.assets[name] for name in names if name not in site.refused):
         with recorded() as messages:
             try:
-                passed.append(f"{asset.name}: {_tried(asset)}")
+                passed.append(f"{asset.name}: {_check_asset(asset)}")
             except (PuadError, OSError) as error:
                 failed.append(f"{asset.name}: {explained(error)}")
         for level, message in messages:
@@ -37,14 +37,14 @@ def check(site: Site, names: Sequence[str]) -> tuple[list[str], list[str]]:
     return passed, failed
 
 
-def _tried(asset: Asset) -> str:
+def _check_asset(asset: Asset) -> str:
+    """Returns a summary of the asset's exports. Raises if they, its logs or its options are at fault."""
     history, progress = History(asset), AssetProgress.of(asset)
     files = [asset.base / name for name in present_exports(asset, progress)]
-    exports = Exports(
-        asset, AssetProgress(patterns=progress.patterns, not_sensors=progress.not_sensors), State(), history
-    )
-    exports.take_in()
-    if not ((windows := history.read()) and (recipe := history.recipe())):
+    nothing_read = AssetProgress(patterns=progress.patterns, not_sensors=progress.not_sensors)
+    Exports(asset, nothing_read, State(), history).take_in()
+    windows, recipe = history.read(), history.recipe()
+    if not windows or not recipe:
         raise PuadError("its exports hold no readings. Check their time range.")
     table = training_table(asset, windows)  # which reads the logs
     check_named_sensors(training_options(asset, table), list(recipe.sensors))

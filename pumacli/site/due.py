@@ -13,21 +13,23 @@ from pumacli.site.progress import SCORING, UPDATING, AssetProgress, Stamp, own_f
 
 
 def present_exports(asset: Asset, progress: AssetProgress) -> dict[str, Stamp]:
-    """By their paths from the site's file. A pattern that has matched before may be between two exports."""
+    """Returns the stamp of each export, by its path from the site's file."""
+    # A pattern that has matched before may be between two exports, and need not match now.
     patterns = asset.options.input
     files = asset.files("input", [one for one in patterns if one not in progress.patterns])
     files += [file for one in patterns if one in progress.patterns for file in asset.matches(one)]
-    logs = {file for pattern in asset.options.logs.inputs for file in asset.matches(pattern)}  # they may share a folder
-    return {_name_of(one, asset.base): stamp for one in files if one not in logs and (stamp := stamp_of(one))}
+    logs = set(asset.log_files())  # they may share a folder with the exports
+    stamps = {_name_of(file, asset.base): stamp_of(file) for file in files if file not in logs}
+    return {name: stamp for name, stamp in stamps.items() if stamp}
 
 
 def _name_of(export: Path, base: Path) -> str:
-    """No relative path leads to another drive or share."""
+    """Returns the path from `base`, or the whole path if the export is on another drive or share."""
     return os.path.relpath(export, base) if export.drive.lower() == base.drive.lower() else str(export)
 
 
 def has_work(asset: Asset) -> bool:
-    """Apart from an update. What has failed is tried again."""
+    """Returns whether anything but an update is due. A step that has failed is due again."""
     try:
         progress = AssetProgress.of(asset)
         read = {name: stamp for name, (stamp, _) in progress.files.items()}
@@ -40,7 +42,7 @@ def has_work(asset: Asset) -> bool:
 
 
 def needs_update(asset: Asset, is_asked: bool) -> bool:
-    """By the readings' clock, so a dead feed is not learned again and again."""
+    """Returns whether an update is due. Time goes by the readings, so a dead feed is not learned again and again."""
     try:
         progress = AssetProgress.of(asset)
     except (PuadError, OSError):
@@ -51,11 +53,14 @@ def needs_update(asset: Asset, is_asked: bool) -> bool:
     return is_asked or UPDATING in progress.failures or unlearned >= asset.options.schedule.period
 
 
+def own_feeds(asset: Asset, dead: Sequence[DeadFeed]) -> list[DeadFeed]:
+    """Returns the asset's share of a site's `dead` feeds."""
+    return [feed for feed in dead if feed.asset == asset.name]
+
+
 def reports_other_silence(asset: Asset, dead: Sequence[DeadFeed]) -> bool:
-    """Whether its report names other machines as silent than those of the site's `dead` feeds."""
-    silent = [feed.entity for feed in dead if feed.asset == asset.name]
-    return (
-        asset.report.exists()
-        and SCORING not in (progress := AssetProgress.of(asset)).failures
-        and progress.silent != silent
-    )
+    """Returns whether its report names other machines as silent than those of the site's `dead` feeds."""
+    if not asset.report.exists():
+        return False
+    progress = AssetProgress.of(asset)
+    return SCORING not in progress.failures and progress.silent != [feed.entity for feed in own_feeds(asset, dead)]

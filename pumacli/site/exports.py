@@ -1,20 +1,128 @@
-"""Which of an asset's exports are new, and their way into its history."""
+"""Finds an asset's new exports, reads them by its options and its history's recipe, and adds them to that history."""
 
 import hashlib
 import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pumacli.core.errors import PuadError, counted, explained
-from pumacli.core.log import muted, only_new_warnings, said_once
-from pumacli.io.files.sources import BUSY_SECONDS
+from pumacli.commands.bag import recipe_for
+from pumacli.core.clock.durations import format_duration
+from pumacli.core.errors import NoReadingsError, PuadError, counted, explained, listing
+from pumacli.core.log import log, muted, only_new_warnings, said_once
+from pumacli.io.files.sources import BUSY_SECONDS, Source, open_sources
+from pumacli.io.readings.stream import Readings
+from pumacli.io.vocabulary import fold
+from pumacli.scoring.intake import Intake
 from pumacli.scoring.state import State
 from pumacli.site.assets import Asset
 from pumacli.site.due import present_exports
-from pumacli.site.history import History
+from pumacli.site.history import History, is_wanted
 from pumacli.site.progress import READING, AssetProgress, Stamp, settings_of
-from pumacli.site.reading import ReadExports, asked_recipe, read_exports
+from pumacli.windows.bagging.job import found_recipe, report_cells, with_named_sensors
+from pumacli.windows.bagging.survey import suggested_grid
+from pumacli.windows.crossings import Crossings
 from pumacli.windows.recipe import Recipe
-from pumacli.windows.tally import Windows
+from pumacli.windows.tally import WINDOW_STATISTICS, Tally, Windows
+
+
+@dataclass(frozen=True)
+class ReadExports:
+    """What some exports held: the `windows` that were made of them, by machine."""
+
+    intake: Intake
+    recipe: Recipe
+    zone: str | None
+    windows: dict[str, Windows]
+    not_sensors: list[str]
+
+
+def read_exports(
+    asset: Asset, files: Sequence[Path], known: Recipe | None, state: State, not_sensors: Sequence[str]
+) -> ReadExports | None:
+    """Returns what the files hold, or None if no readings. `known` is the history's recipe. Changes nothing."""
+    try:
+        with open_sources(files) as sources:
+            asked = asked_recipe(asset, known, sources)
+            readings = _readings(asset, sources, asked, known)
+            intake = Intake(state, asked, Crossings(asset.options.training.limit, asset.options.cutting.off))
+            with Tally(asked) as tally:
+                intake.read(readings, readings.chunks, tally, real_time=None, is_last=False)
+                if known:
+                    recipe = _extended(asset, known, readings, tally, not_sensors)
+                else:
+                    recipe = found_recipe(readings, tally)
+                blank = Windows.blank(len(recipe.sensors))
+                made = {
+                    name: blank.followed_by(*tally.windows(name, recipe.sensors, recipe.angles))
+                    for name in tally.machines
+                }
+    except NoReadingsError as error:
+        log.info(str(error))
+        return None
+    ignored = (item for file in readings.findings.understood for item in file.ignored.items())
+    counters = (name for name, why in ignored if why == "a row counter")
+    return ReadExports(intake, recipe, readings.zone, made, sorted({*not_sensors, *counters}))
+
+
+def asked_recipe(asset: Asset, known: Recipe | None, sources: Sequence[Source] = ()) -> Recipe:
+    """Returns the recipe that the options ask for. Raises if its grid is not that of the `known` one.
+
+    Where the options name no window or bag, the history's stand, or else the readings suggest them.
+    """
+    cutting, reader = replace(asset.options.cutting, off=None, peers=False), asset.options.reader
+    if known:
+        window, bag = cutting.window or format_duration(known.window), cutting.bag or format_duration(known.bag)
+        reader = replace(reader, tag=reader.tag or known.reader.tag, value=reader.value or known.reader.value)
+    elif not (cutting.window and cutting.bag):
+        with muted():
+            window, bag, why = suggested_grid(sources, reader, asset.logs(), cutting.window, cutting.bag)
+        log.info(f"Took --window {window} --bag {bag}, as {why}.")
+    else:
+        window, bag = cutting.window, cutting.bag
+    recipe = recipe_for(replace(cutting, window=window, bag=bag), reader)
+    assert recipe is not None
+    if known and _shape(recipe) != _shape(known):
+        raise PuadError(
+            f"its history has {_shape(known)}, but the options ask for {_shape(recipe)}. "
+            f"Put them back, or move {asset.folder} away to begin anew from the exports."
+        )
+    return replace(recipe, statistics=WINDOW_STATISTICS)
+
+
+def _shape(recipe: Recipe) -> str:
+    held = f", held for {format_duration(recipe.hold)}" if recipe.hold else ""
+    return f"{recipe.grid_text()}{held}{' of a fleet' if recipe.reader.entity else ''}"
+
+
+def _readings(asset: Asset, sources: list[Source], asked: Recipe, known: Recipe | None) -> Readings:
+    """Opens the sources. Known sensors are read as `score` reads a feed, and any others beside them."""
+    if known is None:
+        return Readings(sources, asked.reader, last_line="wait", is_feed=True)
+    expected = {sensor: known.units.get(sensor, "") for sensor in known.sensors if is_wanted(asset, sensor)}
+    expected = dict.fromkeys(asked.reader.columns or ["*"], "") | expected
+    return Readings(sources, asked.reader, known.habits, expected, last_line="wait", is_feed=True)
+
+
+def _extended(asset: Asset, known: Recipe, readings: Readings, tally: Tally, not_sensors: Sequence[str]) -> Recipe:
+    """Returns the history's recipe, with today's options and any new sensors."""
+    # Until there is a model, the files may be a new logger's, with none of the known sensors.
+    findings = readings.findings
+    seen = {fold(readings.renames(column)) for column in findings.seen_columns}
+    if asset.model.exists() and seen.isdisjoint(map(fold, known.sensors)):
+        raise PuadError(
+            f"{findings.understood[0].file} has none of this asset's sensors, which are {listing(known.sensors)}. "
+            "Move it away if it is another's, or give --rename."
+        )
+    report_cells(readings, tally)
+    live = (one for one in findings.names.values() if one in tally.live and one not in not_sensors)
+    sensors = tuple(dict.fromkeys([*known.sensors, *live]))
+    if joining := sensors[len(known.sensors) :]:
+        log.warning(f"{listing(joining)} new, and watched from the next update on. For a new name, give --rename.")
+    reader = replace(tally.recipe.reader, named_sensors=())
+    recipe = replace(tally.recipe, sensors=sensors, units=known.units | findings.units, habits=known.habits)
+    recipe = with_named_sensors(replace(recipe, reader=reader), tally)
+    return replace(recipe, angles=tuple(sorted({*recipe.angles, *known.angles}))) if recipe.detects_angles else recipe
 
 
 def _digest(path: Path) -> str:
@@ -23,14 +131,15 @@ def _digest(path: Path) -> str:
 
 
 def _is_being_written(path: Path) -> bool:
-    """Whether it may be in the middle of a line."""
+    """Returns whether the file has just changed, and ends in the middle of a line."""
     with path.open("rb") as file:
-        file.seek(max((status := path.stat()).st_size - 2, 0))  # which holds the line's end in UTF-16 too
+        status = path.stat()
+        file.seek(max(status.st_size - 2, 0))  # which holds the line's end in UTF-16 too
         return abs(time.time() - status.st_mtime) < BUSY_SECONDS and b"\n" not in file.read(2)
 
 
 class Exports:
-    """Once they are taken in, `read` is what they held, and `files` are those that need not be read again."""
+    """An asset's exports. After `take_in`, `read` is what they held, and `files` need not be read again."""
 
     def __init__(self, asset: Asset, progress: AssetProgress, state: State, history: History) -> None:
         self.asset, self.progress, self.state, self.history = asset, progress, state, history
@@ -39,17 +148,22 @@ class Exports:
         self.errors: dict[str, str] = {}
 
     def take_in(self) -> None:
-        """Files that cannot be read keep no others out. They are named in an error, and tried again by the next run."""
+        """Reads the new and changed files into the history.
+
+        Files that cannot be read keep no others out. They are then named in an error, and tried again by the next
+        run.
+        """
         asset, progress, known = self.asset, self.progress, self.history.recipe()
         if known:
             asked_recipe(asset, known)  # which refuses another grid, also where no file is new
         reads_again = progress.has_changed(asset, READING)
         present, changed = self._compare(progress.files if known and not reads_again else {})
         with only_new_warnings(self.state.said) as said, said_once():
-            self.read = self._read_what_can_be(changed, known)
+            self.read = self._read_skipping_errors(changed, known)
         if self.read:
             self._store(self.read, overwrites=reads_again)
-        self.state.said = sorted(said) if changed else self.state.said
+        if changed:
+            self.state.said = sorted(said)
         self.files = {name: file for name, file in present.items() if name not in self.errors}
         progress.patterns, progress.settings[READING] = list(asset.options.input), settings_of(asset)[READING]
         if self.errors:
@@ -57,13 +171,15 @@ class Exports:
             raise PuadError(first + (f" {counted(len(more), 'more file')} cannot be read." if more else ""))
 
     def _compare(self, before: dict[str, tuple[Stamp, str]]) -> tuple[dict[str, tuple[Stamp, str]], list[str]]:
-        """The files that are whole, and those with new content. The last written comes last, so its values count."""
+        """Returns the files that are whole, and the names of those with new content."""
+        # The last written comes last, so that its values count.
         whole, changed = {}, []
         for name, stamp in sorted(present_exports(self.asset, self.progress).items(), key=lambda file: file[1][1]):
             path, (old_stamp, old_digest) = self.asset.base / name, before.get(name, ((), ""))
             try:
                 digest = old_digest if stamp == old_stamp else _digest(path)
-                changed += [name] * (digest != old_digest)
+                if digest != old_digest:
+                    changed.append(name)
                 if digest == old_digest or not _is_being_written(path):
                     whole[name] = stamp, digest
             except OSError as error:
@@ -74,7 +190,7 @@ class Exports:
         files = [self.asset.base / name for name in names if name not in self.errors]
         return read_exports(self.asset, files, known, self.state, self.progress.not_sensors) if files else None
 
-    def _read_what_can_be(self, names: list[str], known: Recipe | None) -> ReadExports | None:
+    def _read_skipping_errors(self, names: list[str], known: Recipe | None) -> ReadExports | None:
         try:
             return self._read(names, known)
         except (PuadError, OSError):

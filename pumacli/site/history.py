@@ -26,13 +26,13 @@ from pumacli.windows.tally import Windows
 
 
 def is_wanted(asset: Asset, sensor: str) -> bool:
-    """The history keeps a sensor that the options have come to leave out, in case they take it in again."""
+    """Returns whether the options select this sensor. The history keeps one that they drop, in case it returns."""
     reader = asset.options.reader
     return selects(reader.columns or ("*",), sensor) and not selects(reader.drop, sensor)
 
 
 class History(Weeks):
-    """Each file is a bag table without the relative features. All have the same recipe and columns."""
+    """An asset's windows. Each file is a bag table without the relative features, with one recipe and columns."""
 
     def __init__(self, asset: Asset) -> None:
         super().__init__(asset.folder / "history")
@@ -42,8 +42,10 @@ class History(Weeks):
         return recipe_of(self.read_file(files[-1])) if files else None
 
     def windows(self, recipe: Recipe, since: int = NEVER) -> dict[str, Windows]:
-        """Each machine's, with the sensors of this recipe."""
-        if (table := self.read(since)) is None or (stored := recipe_of(table)) is None:
+        """Returns each machine's windows, with the sensors of this recipe."""
+        table = self.read(since)
+        stored = recipe_of(table) if table else None
+        if table is None or stored is None:
             return {}
         own = {entity: windows_of(table, stored, rows) for entity, rows in table.machines()}
         return {entity: windows.for_sensors(recipe.sensors, own=stored.sensors) for entity, windows in own.items()}
@@ -51,26 +53,27 @@ class History(Weeks):
     def take_in(
         self, windows: Mapping[str, Windows], since: Mapping[str, int], recipe: Recipe, zone: str | None
     ) -> None:
-        """Each machine's `windows` replace all that it has from its time in `since` on."""
+        """Replaces all that each machine has from its time in `since` on with its `windows`."""
         featuriser = Featuriser(recipe, zone, fleet=bool(recipe.reader.entity))
         pieces = [featuriser.table("", Windows.blank(len(recipe.sensors), 1)).take(slice(0))]
         for entity, first in since.items():
-            if len(own := windows[entity].take(windows[entity].start >= first)):
+            own = windows[entity].take(windows[entity].start >= first)
+            if len(own):
                 pieces.append(featuriser.table(entity, own))
         table = concat(pieces)
         table = replace(table, columns={name: column for name, column in table.columns.items() if name != "status"})
-        if (files := self.files()) and self.read_file(files[-1]).recipe != table.recipe:
-            self.changed |= {
-                path: replace(padded([table.take(slice(0)), self.read_file(path)])[1], recipe=table.recipe)
-                for path in files
-            }
+        files = self.files()
+        if files and self.read_file(files[-1]).recipe != table.recipe:
+            for path in files:
+                _, week = padded([table.take(slice(0)), self.read_file(path)])
+                self.changed[path] = replace(week, recipe=table.recipe)
         if since:
             firsts = np.array(list(since.values()))
             self.put(table, Intervals(firsts, np.full(len(since), OPEN_END), np.array(list(since), dtype=object)))
 
 
 def training_table(asset: Asset, windows: Table) -> Table:
-    """The bag table that `train` would make of the readings behind these `windows`, with the asset's logs."""
+    """Returns the bag table that `train` would make of the readings behind these `windows` and the asset's logs."""
     stored, cutting = recipe_of(windows), asset.options.cutting
     assert stored is not None
     sensors = tuple(sensor for sensor in stored.sensors if is_wanted(asset, sensor))
@@ -79,7 +82,8 @@ def training_table(asset: Asset, windows: Table) -> Table:
     table = completed(replace(windows, recipe=recipe_to_json(recipe)))
     marks = read_marks(table, asset.logs(), asset.options.reader)
     table = marked(table, marks)
-    if marks.events and (recipe := recipe_of(table) or recipe):
+    if marks.events:
+        recipe = recipe_of(table) or recipe
         starts = {machine: table.instants("start")[rows] for machine, rows in table.machines()}
         remarks = remarks_of(marks.events, entries_met(marks.events, starts, recipe.bag_grid))
         table = replace(table, recipe=recipe_to_json(with_remarks(recipe, remarks)))
@@ -87,7 +91,7 @@ def training_table(asset: Asset, windows: Table) -> Table:
 
 
 def training_options(asset: Asset, table: Table) -> TrainOptions:
-    """Without those of the whole site's limits whose sensors this asset lacks."""
+    """Returns the asset's options, without the site's limits on sensors that it lacks."""
     options, sensors = asset.options.training, sensors_of(table.features)
     unfit = [rule for rule in asset.site_limits if not rule_fits(rule, sensors)]
     for rule in unfit:

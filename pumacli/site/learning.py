@@ -18,7 +18,7 @@ from pumacli.training.upkeep.update import Update, update
 
 
 def train_first(asset: Asset, history: History) -> None:
-    """If there is enough history."""
+    """Trains and saves the asset's first model, if there is enough history."""
     windows = history.read()
     span = int(windows.instants("end").max() - windows.instants("start").min()) if windows else 0
     needed, count = asset.options.schedule.first_wait, len(windows or ())
@@ -30,13 +30,15 @@ def train_first(asset: Asset, history: History) -> None:
         )
         return
     table = training_table(asset, windows)
-    trained = train_model(table, options := training_options(asset, table))
+    options = training_options(asset, table)
+    trained = train_model(table, options)
     _save(asset, trained.model)
     advise(trained, table, options)
 
 
 def take_new_settings(asset: Asset, history: History, scored_until: int) -> None:
-    """An update on what has been scored, which need not do better: a new limit is meant to raise more alerts."""
+    """Trains again with changed options, on the windows that have been scored."""
+    # The new model need not do better: a new limit is meant to raise more alerts.
     windows = _windows(history)
     log.info("Its options have changed, so it is trained again.")
     outcome = _update(asset, windows.take(windows.instants("start") <= scored_until), must_prove_itself=False)

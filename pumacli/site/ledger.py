@@ -33,7 +33,7 @@ from pumacli.windows.marks import Marks
 
 @dataclass(frozen=True)
 class AssetLedger:
-    """Of the time that a scorecard covers. Without `scores`, only the limits were watched in it."""
+    """An asset's ledger for the time that a scorecard covers. Without `scores`, only limits were watched in it."""
 
     ledger: Ledger
     scores: Table | None
@@ -42,26 +42,31 @@ class AssetLedger:
 
     @classmethod
     def of(cls, asset: Asset, state: State, history: History, weeks: Weeks, alerts: Table) -> "AssetLedger":
-        """`weeks` has its scores, and `alerts` the rows of all that it has told."""
-        scores, alerts = _scored_rows(weeks.read(counted_from(state))), distinct_alerts(alerts) if alerts else alerts
-        alerts = as_scored(alerts, scores) if scores else alerts
-        alerts = replace(alerts.take(alerts.instants("end") > counted_from(state)), zone=state.zone)
+        """Returns the ledger. `weeks` has the asset's scores, and `alerts` the rows of all that it has told."""
+        since = counted_from(state)
+        scores = _scored_rows(weeks.read(since))
+        if alerts:
+            alerts = distinct_alerts(alerts)
+        if scores:
+            alerts = as_scored(alerts, scores)
+        alerts = replace(alerts.take(alerts.instants("end") > since), zone=state.zone)
         stored = stored_marks(asset)
         words = {one.id: one.word for one in stored}
         alerts = alerts.with_columns(answer=np.array([words.get(one, "") for one in alerts["id"]], dtype=object))
-        rows = scores or _by_machine(history.read(counted_from(state)) or alerts)
+        rows = scores or _by_machine(history.read(since) or alerts)
         logs = _logs(asset, replace(rows, recipe=history.read_file(history.files()[-1]).recipe))
         ledger = Ledger.of_rows(rows, alerts, as_fault_log(logs.events if logs else None))
         by_hand, machines = [one for one in stored if not one.id], ledger.faults.machines
-        yes, no = _stretches(by_hand, is_fault=True), _stretches(by_hand, is_fault=False)
+        yes, no = _intervals(by_hand, is_fault=True), _intervals(by_hand, is_fault=False)
         healthy = Intervals.joined(no, logs.healthy.intervals) if logs and logs.healthy else no
         return cls(ledger, scores, ledger.answers(log_spans(yes, machines), log_spans(healthy, machines)), bool(logs))
 
     def scorecard(self, name: str, model: Model | None) -> Scorecard:
         ledger, zone = self.ledger, self.ledger.alerts.zone
         card = Scorecard(name, alerts=len(ledger.alerts), **self.answers._asdict())
-        card.faults_logged = len(ledger.faults) if self.has_read_its_log else None
-        card.faults_missed = len(ledger.faults) - ledger.matches.caught if self.has_read_its_log else None
+        card.faults_logged = card.faults_missed = None
+        if self.has_read_its_log:
+            card.faults_logged, card.faults_missed = len(ledger.faults), len(ledger.faults) - ledger.matches.caught
         card.time_in_alert = ledger.time_in_alert if self.scores else None
         if model and model.training.period:
             card.trained = str(iso_times(np.array([trained_span(model, zone)[1]]), zone)[0])
@@ -70,7 +75,7 @@ class AssetLedger:
 
 
 def with_open_alerts(ended: Table | None, state: State, describer: Describer, is_fleet: bool) -> Table:
-    """Without a model to describe them, the open ones have only their times and ids."""
+    """Returns the rows of the `ended` alerts and the open ones. Without a model, those have only times and ids."""
     alerts = state.open_alerts
     ids = np.array(list(map(describer.id_of, alerts)), dtype=object)
     rows = describer.rows(alerts, is_fleet) if describer.model else alert_spans(alerts, is_fleet).with_columns(id=ids)
@@ -82,16 +87,20 @@ def counted_from(state: State) -> int:
 
 
 def _scored_rows(scores: Table | None) -> Table | None:
-    return _by_machine(scores.take(~np.isnan(scores[leading_level(scores)[0]]))) or None if scores else None
+    """Returns the rows that have a probability, or None if none has."""
+    if not scores:
+        return None
+    level, _ = leading_level(scores)
+    return _by_machine(scores.take(~np.isnan(scores[level]))) or None
 
 
 def _by_machine(rows: Table) -> Table:
-    """And each one's in time order."""
+    """Returns the rows machine by machine, in time order."""
     return rows.take(np.concatenate([own for _, own in rows.machines()])) if rows else rows
 
 
 def _logs(asset: Asset, windows: Table) -> Marks | None:
-    """None if they cannot be read, which must stop no scoring."""
+    """Returns the asset's logs, or None if they cannot be read, which must stop no scoring."""
     if not windows:
         return Marks(None, None, None)
     try:
@@ -102,19 +111,20 @@ def _logs(asset: Asset, windows: Table) -> Marks | None:
         return None
 
 
-def _stretches(answers: Sequence[Answer], is_fault: bool) -> Intervals:
+def _intervals(answers: Sequence[Answer], is_fault: bool) -> Intervals:
     own = [one for one in answers if one.is_fault == is_fault]
     start, end = (np.array([getattr(one, name) for one in own], dtype=np.int64) for name in ("start", "end"))
     return Intervals(start, end, np.array([one.entity for one in own], dtype=object))
 
 
 def present_scorecard(asset: Asset) -> Scorecard:
-    """From its files as they are now, which it leaves so."""
+    """Returns the scorecard from the asset's files as they are now, and changes none."""
     history = History(asset)
-    if not (asset.state.exists() and (recipe := history.recipe())):
+    recipe = history.recipe() if asset.state.exists() else None
+    if not recipe:
         return Scorecard(asset.name)
     state = peek_state(asset.state)
     describer, is_fleet = Describer(None, state.zone, state.told_as), bool(recipe.reader.entity)
     alerts = with_open_alerts(told_alerts(asset, state.zone), state, describer, is_fleet)
-    account = AssetLedger.of(asset, state, history, Weeks(asset.scores), alerts)
-    return account.scorecard(asset.name, load_model(asset.model) if asset.model.exists() else None)
+    asset_ledger = AssetLedger.of(asset, state, history, Weeks(asset.scores), alerts)
+    return asset_ledger.scorecard(asset.name, load_model(asset.model) if asset.model.exists() else None)

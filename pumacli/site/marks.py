@@ -33,15 +33,15 @@ LISTED = ("entity", "start", "end", "peak_prob", "sensors", *ALERT_TEXT_COLUMNS)
 
 
 def told_alerts(asset: Asset, zone: str | None, latest: Sequence[Table] = ()) -> Table | None:
-    """Those that have ended, with the `latest`, which are not yet in the asset's file."""
-    pieces = list(latest)
-    with open_sources(list(filter(Path.exists, (asset.alerts, waiting_file(asset.alerts))))) as sources, muted():
-        pieces[:0] = [TableReader(open_table(source, ReadOptions()), ReadOptions()).read() for source in sources]
-    pieces = [piece.select(*LISTED) for piece in pieces if len(piece)]
+    """Returns the alerts that have ended: those in the asset's file, and the `latest`, which are not there yet."""
+    paths = [path for path in (asset.alerts, waiting_file(asset.alerts)) if path.exists()]
+    with open_sources(paths) as sources, muted():
+        stored = [TableReader(open_table(source, ReadOptions()), ReadOptions()).read() for source in sources]
+    pieces = [piece.select(*LISTED) for piece in (*stored, *latest) if len(piece)]
     return distinct_alerts(replace(concat(pieces), zone=zone)) if pieces else None
 
 
-class _Known(NamedTuple):
+class _KnownAlert(NamedTuple):
     """An alert as it is known now, with no answer yet."""
 
     answer: Answer
@@ -52,25 +52,26 @@ def _state(asset: Asset) -> State:
     return peek_state(asset.state) if asset.state.exists() else State()
 
 
-def _known_alerts(asset: Asset) -> Iterator[_Known]:
+def _known_alerts(asset: Asset) -> Iterator[_KnownAlert]:
     if alerts := told_alerts(asset, None):
         entities = alerts.columns.get("entity", [""] * len(alerts))
         spans = zip(alerts.instants("start").tolist(), alerts.instants("end").tolist(), strict=True)
         for entity, span, alert_id in zip(entities, spans, alerts["id"], strict=True):
-            yield _Known(Answer(entity, *span, alert_id), is_open=False)
+            yield _KnownAlert(Answer(entity, *span, alert_id), is_open=False)
     state = _state(asset)
     for alert in state.open_alerts:
-        yield _Known(Answer(alert.entity, alert.start, alert.end, state.told_as.get(alert.id, alert.id)), is_open=True)
+        yield _KnownAlert(Answer(alert.entity, alert.start, alert.end, state.told_id(alert.id)), is_open=True)
 
 
 def _the_one(candidates: Sequence[Asset], what: str) -> Asset:
-    """An id says when an alert began, so a common cause gives several assets the same."""
+    """Returns the only candidate, and raises if there are several."""
+    # An id says when an alert began, so a common cause gives several assets the same.
     if candidates[1:]:
         raise UsageError(f"{what} fits {listing(one.name for one in candidates)}. Say which with --asset.")
     return candidates[0]
 
 
-def _with_id(assets: Sequence[Asset], alert_id: str) -> tuple[Asset, _Known]:
+def _with_id(assets: Sequence[Asset], alert_id: str) -> tuple[Asset, _KnownAlert]:
     found = {asset.name: one for asset in assets for one in _known_alerts(asset) if one.answer.id == alert_id}
     if not found:
         raise PuadError(
@@ -82,7 +83,7 @@ def _with_id(assets: Sequence[Asset], alert_id: str) -> tuple[Asset, _Known]:
 
 
 def snooze_alert(assets: Sequence[Asset], alert_id: str, length: int) -> Asset:
-    """Returns the asset that has it, as the other ways to answer do."""
+    """Snoozes an alert's finding for `length`, and returns the asset that has it."""
     asset, _ = _with_id(assets, alert_id)
     with locked(asset.marks, LOCK_PATIENCE_SECONDS):
         Answers(asset, _state(asset).newest).note([alert_id], snooze=length)
@@ -92,6 +93,7 @@ def snooze_alert(assets: Sequence[Asset], alert_id: str, length: int) -> Asset:
 
 
 def mark_alert(assets: Sequence[Asset], alert_id: str, is_fault: bool, remark: str | None) -> Asset:
+    """Stores a yes or a no for an alert, and returns the asset that has it."""
     asset, (answer, is_open) = _with_id(assets, alert_id)
     _add(asset, [answer._replace(is_fault=is_fault, remark=remark or "", marked=_as_marked(time.time()))])
     first, last = (show_time(time, _context(asset).zone) for time in (answer.start, answer.end))
@@ -103,7 +105,7 @@ def mark_alert(assets: Sequence[Asset], alert_id: str, is_fault: bool, remark: s
 
 
 def take_in_marks(assets: Sequence[Asset], file: str) -> Asset:
-    """A report's download belongs to the asset that has all of its alerts."""
+    """Stores the answers in a report's download, and returns their asset: the one that has all of their alerts."""
     with open_sources([file]) as sources:
         if assets[1:]:
             with muted():
@@ -126,20 +128,20 @@ def _as_marked(seconds: float) -> str:
 
 
 def _context(asset: Asset) -> LogContext:
-    return LogContext(
-        AssetProgress.of(asset).zone, "entity" if asset.options.reader.entity else None, asset.options.reader.dayfirst
-    )
+    reader = asset.options.reader
+    return LogContext(AssetProgress.of(asset).zone, "entity" if reader.entity else None, reader.dayfirst)
 
 
 def _add(asset: Asset, answers: Sequence[Answer]) -> int:
-    """Of two answers to one alert, that which was given later holds. Returns how many made a difference."""
+    """Stores the answers, and returns how many made a difference. Of two to one alert, the later holds."""
     asset.folder.mkdir(parents=True, exist_ok=True)
     context = _context(asset)
     with locked(asset.marks, LOCK_PATIENCE_SECONDS):
         before = {(one.start, one.entity): one for one in _stored(asset.marks, context)}
         after, taken = dict(before), []
         for answer in answers:
-            earlier = before.get(key := (answer.start, answer.entity), answer)
+            key = answer.start, answer.entity
+            earlier = before.get(key, answer)
             if answer.marked < earlier.marked:
                 if answer.is_fault != earlier.is_fault:
                     log.warning(f"{answer.id} keeps its {earlier.word}, which was given after this {answer.word}.")
@@ -154,7 +156,7 @@ def _add(asset: Asset, answers: Sequence[Answer]) -> int:
 
 
 def stored_marks(asset: Asset) -> list[Answer]:
-    """For showing. A file that cannot be read is for the next update to tell of."""
+    """Returns the asset's marks, for showing; none if they cannot be read, which the next update tells of."""
     try:
         return _stored(asset.marks, _context(asset)) if asset.marks.exists() else []
     except PuadError:

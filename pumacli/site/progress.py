@@ -29,14 +29,16 @@ Stamp = tuple[int, ...]
 
 
 def stamp_of(path: Path) -> Stamp | None:
-    """A copy may keep a file's size and time, but not the time of its last change of status, nor its inode."""
+    """Returns what changes whenever the file does, or None if there is none."""
+    # A copy may keep a file's size and time, but not the time of its last change of status, nor its inode.
     if not path.exists():
         return None
-    return (status := path.stat()).st_size, status.st_mtime_ns, _status_changed(path), status.st_ino
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns, _status_changed(path), status.st_ino
 
 
 def _status_changed(path: Path) -> int:
-    """When that was, in the system's units. On Windows, `st_ctime` is the time at which the file was created."""
+    """Returns when the file's status last changed, in the system's units. Windows' `st_ctime` is its creation."""
     if sys.platform != "win32":
         return path.stat().st_ctime_ns
     import msvcrt
@@ -86,7 +88,7 @@ class AssetProgress(msgspec.Struct):
             raise PuadError(f"{path} is damaged. {PROGRESS.remedy}") from None
 
     def copy_from(self, state: State) -> None:
-        """Once that is saved."""
+        """Copies what must outlast the state. Call it once that is saved."""
         self.newest, self.first_newest, self.zone, self.for_the_state = state.newest, state.first_newest, state.zone, {}
         self.deliveries = {name: machine.deliveries for name, machine in state.machines.items()}
         self.open_alerts = {name: [one for one in own.told if not one.has_row] for name, own in state.machines.items()}
@@ -96,18 +98,18 @@ class AssetProgress(msgspec.Struct):
             file.write(msgspec.json.encode(self, enc_hook=lambda value: value.tolist()))
 
     def has_changed(self, asset: Asset, step: str) -> bool:
-        """Whether the step has run before, with other settings."""
+        """Returns whether the step has run before, with other settings."""
         return step in self.settings and self.settings[step] != settings_of(asset)[step]
 
 
 def own_files(asset: Asset) -> list[Stamp | None]:
-    """With its logs, which its report and scorecard count."""
-    logs = (file for pattern in asset.options.logs.inputs for file in asset.matches(pattern))
-    return list(map(stamp_of, (asset.model, asset.state, asset.report, asset.marks, asset.scorecard, *logs)))
+    """Returns the stamps of the asset's own files, and of its logs, which its report and scorecard count."""
+    files = asset.model, asset.state, asset.report, asset.marks, asset.scorecard, *asset.log_files()
+    return list(map(stamp_of, files))
 
 
 def settings_of(asset: Asset) -> dict[str, list[str]]:
-    """The options that bear on each step."""
+    """Returns the options that bear on each step."""
     options = asset.options
     reading = [*as_typed(options.cutting), *as_typed(options.reader)]
     return {

@@ -19,7 +19,7 @@ from pumacli.scoring.state_file import locked
 from pumacli.scoring.status.entries import FAILED, StatusRow
 from pumacli.site.answers import Answers
 from pumacli.site.assets import PAGE, TROUBLES, Asset, Site
-from pumacli.site.due import has_work, needs_update, reports_other_silence
+from pumacli.site.due import has_work, needs_update, own_feeds, reports_other_silence
 from pumacli.site.progress import AssetProgress
 from pumacli.site.scorecards import scorecards, stored_scorecard
 from pumacli.site.status import site_status
@@ -43,7 +43,7 @@ class RunOutcome:
 def _watch(dead: list[DeadFeed] | None, debug: bool, asset: Asset) -> "AssetOutcome":
     from pumacli.site.runner import AssetRunner
 
-    return AssetRunner(asset, debug).watch(dead and [feed for feed in dead if feed.asset == asset.name])
+    return AssetRunner(asset, debug).watch(None if dead is None else own_feeds(asset, dead))
 
 
 def _update(debug: bool, asset: Asset) -> "AssetOutcome":
@@ -53,7 +53,7 @@ def _update(debug: bool, asset: Asset) -> "AssetOutcome":
 
 
 class SiteRun:
-    """Of the assets with these `names`."""
+    """One run of a site's assets with these `names`."""
 
     def __init__(self, site: Site, names: Sequence[str], options: RunCommand, debug: bool = False) -> None:
         self.site, self.names, self.options, self.debug = site, names, options, debug
@@ -64,7 +64,7 @@ class SiteRun:
         self.alerts = 0
 
     def run(self) -> RunOutcome:
-        """Alerts go out before the updates, which may take long."""
+        """Does what is due for each asset. Alerts go out before the updates, which may take long."""
         with ExitStack() as stack:
             try:
                 self.site.folder.mkdir(parents=True, exist_ok=True)
@@ -73,16 +73,17 @@ class SiteRun:
                 self.unsaved, self.assets = dict.fromkeys(self.names, explained(error)), []
             if due := list(filter(has_work, self.assets)):
                 self._load_receivers()  # a wrong URL is better told now than with the first alert
-                self._tend(partial(_watch, None), due)
-            entries, dead = self._tell()
+                self._run_each(partial(_watch, None), due)
+            rows, dead = self._publish()
             working = [asset for asset in self.assets if asset.name not in self.unsaved]
             silent = [asset for asset in working if reports_other_silence(asset, dead)]
-            self._tend(partial(_watch, dead), silent)
-            self._tend(_update, old := [one for one in working if needs_update(one, is_asked=self.options.update)])
-            self._tend(partial(_watch, dead), old)  # for the report and the scorecard to speak of the new model
+            self._run_each(partial(_watch, dead), silent)
+            old = [asset for asset in working if needs_update(asset, is_asked=self.options.update)]
+            self._run_each(_update, old)
+            self._run_each(partial(_watch, dead), old)  # for the report and the scorecard to speak of the new model
             if silent or old:
-                entries, dead = self._tell()
-        failures = [f"{one.asset}: {one.symptom}" for one in entries if one.state == FAILED and one.asset in self.names]
+                rows, dead = self._publish()
+        failures = [f"{one.asset}: {one.symptom}" for one in rows if one.state == FAILED and one.asset in self.names]
         failures += map(str, errors_of(self.receivers))
         has_max_age = any(asset.options.scoring.max_age for asset in self.assets)
         is_idle = not (self.has_new_readings or self.alerts or self.options.update or has_max_age)
@@ -95,29 +96,30 @@ class SiteRun:
 
         try:
             with locked(self.site.folder / "run"):
-                entries, dead = site_status(self.site)
+                rows, dead = site_status(self.site)
                 for asset in (one for one in self.assets if one.state.exists()):
-                    AssetRunner(asset, self.debug).report([feed for feed in dead if feed.asset == asset.name])
-                self._write_page(entries, [*self._outboxes(sends=False), Outbox(self.site.folder / TROUBLES)])
+                    AssetRunner(asset, self.debug).report(own_feeds(asset, dead))
+                self._write_page(rows, [*self._outboxes(sends=False), Outbox(self.site.folder / TROUBLES)])
         except (PuadError, OSError) as error:
             log.info(f"The pages show the answer after the next run: {explained(error)}")
 
     def _load_receivers(self) -> None:
-        """Apprise takes longer to load than a run with nothing to do."""
+        """Loads the receivers once. It is put off, since Apprise takes longer to load than an idle run."""
         self.receivers = self.receivers or receivers_of(self.site.urls)
 
-    def _tend(self, work: Callable[[bool, Asset], "AssetOutcome"], assets: Sequence[Asset]) -> None:
+    def _run_each(self, work: Callable[[bool, Asset], "AssetOutcome"], assets: Sequence[Asset]) -> None:
+        """Does the `work` for each of the assets, on workers if there are several, and logs its messages."""
         cluster = self.options.cluster
         with workers(cluster.jobs, cluster.scheduler, without=map) if assets[1:] else nullcontext(map) as mapper:
-            for asset, tended in zip(assets, mapper(partial(work, self.debug), assets), strict=True):
-                for level, message in tended.messages:
+            for asset, outcome in zip(assets, mapper(partial(work, self.debug), assets), strict=True):
+                for level, message in outcome.messages:
                     log.log(level, f"{asset.name}: {message}")
-                self.has_new_readings |= tended.has_new_readings
-                if tended.failure:
-                    self.unsaved[asset.name] = tended.failure
+                self.has_new_readings |= outcome.has_new_readings
+                if outcome.failure:
+                    self.unsaved[asset.name] = outcome.failure
 
-    def _tell(self) -> tuple[list[StatusRow], list[DeadFeed]]:
-        """On standard error, to the receivers, and on the site's page.
+    def _publish(self) -> tuple[list[StatusRow], list[DeadFeed]]:
+        """Tells the notices on standard error and to the receivers, writes the site's page, and returns the status.
 
         Notices wait for an asset that has ever had receivers, since cron may give those that a run by hand lacks.
         """
@@ -131,25 +133,27 @@ class SiteRun:
                 if notice.asset not in troubles.notified:
                     outbox.waiting.remove(notice)
             outbox.save()
-        entries, dead = site_status(self.site, self.unsaved)
-        failed = (failure_notice(one.asset, one.kind, one.symptom) for one in entries if one.state == FAILED)
-        lasting, names = [*failed, *dead_feed_notices(dead)], set(self.names) & set(troubles.notified)
+        rows, dead = site_status(self.site, self.unsaved)
+        failed = (failure_notice(one.asset, one.kind, one.symptom) for one in rows if one.state == FAILED)
+        lasting = [*failed, *dead_feed_notices(dead)]
+        names = set(self.names) & set(troubles.notified)
         troubles.track_troubles({name: [one for one in lasting if one.asset == name] for name in sorted(names)})
         troubles.save()
         outboxes.append(troubles)
         if any(outbox.waiting for outbox in outboxes):
             self._load_receivers()
             deliver(outboxes, self.receivers)
-        self._write_page(entries, outboxes)
-        return entries, dead
+        self._write_page(rows, outboxes)
+        return rows, dead
 
-    def _write_page(self, entries: list[StatusRow], outboxes: list[Outbox]) -> None:
+    def _write_page(self, rows: list[StatusRow], outboxes: list[Outbox]) -> None:
         reports = {name: asset.report for name, asset in self.site.assets.items() if asset.report.exists()}
         cards, waiting = scorecards(self.site, stored_scorecard), sum(len(outbox.waiting) for outbox in outboxes)
         with open_output(self.site.folder / PAGE) as file:
-            file.write(site_page(self.site.path, entries, cards, reports, waiting))
+            file.write(site_page(self.site.path, rows, cards, reports, waiting))
 
     def _outboxes(self, sends: bool = True) -> Iterator[Outbox]:
+        """Yields each asset's outbox. If it `sends`, the snoozed notices are shelved first."""
         for name, asset in self.site.assets.items():
             try:
                 outbox = Outbox.beside(asset.state)

@@ -13,7 +13,7 @@ from pumacli.site.assets import TROUBLES, Asset, Site
 
 
 def stored_scorecard(asset: Asset) -> Scorecard:
-    """As of its last report. One that is lost or damaged is made again by the next run."""
+    """Returns the scorecard of the asset's last report. The next run makes a lost or damaged one again."""
     try:
         return msgspec.json.decode(asset.scorecard.read_bytes(), type=Scorecard)
     except (OSError, msgspec.DecodeError, UnicodeError):
@@ -21,7 +21,7 @@ def stored_scorecard(asset: Asset) -> Scorecard:
 
 
 def scorecards(site: Site, card_of: Callable[[Asset], Scorecard]) -> list[Scorecard]:
-    """An asset whose table is at fault has the one that it last stored."""
+    """Returns each asset's scorecard. One whose table is at fault has the one that it last stored."""
     waiting, cards = _waiting(site), []
     for name, asset in site.assets.items():
         card = stored_scorecard(asset) if name in site.refused else card_of(asset)
@@ -30,11 +30,11 @@ def scorecards(site: Site, card_of: Callable[[Asset], Scorecard]) -> list[Scorec
 
 
 def _waiting(site: Site) -> Counter[str]:
-    """By asset. An outbox that cannot be read is for `run` to tell of."""
-    names: list[str] = []
+    """Counts each asset's waiting notices. An outbox that cannot be read is for `run` to tell of."""
+    counts: Counter[str] = Counter()
     for name, asset in site.assets.items():
         with suppress(PuadError, OSError):
-            names += [name] * len(Outbox.beside(asset.state).waiting)
+            counts[name] += len(Outbox.beside(asset.state).waiting)
     with suppress(PuadError, OSError):
-        names += (notice.asset for notice in Outbox(site.folder / TROUBLES).waiting)
-    return Counter(names)
+        counts.update(notice.asset for notice in Outbox(site.folder / TROUBLES).waiting)
+    return counts

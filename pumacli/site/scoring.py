@@ -38,10 +38,10 @@ from pumacli.scoring.state_file import check_adoption, packed
 from pumacli.scoring.status.entries import entries_of, worst_first
 from pumacli.site.answers import Answers
 from pumacli.site.assets import PAGE, Asset
+from pumacli.site.exports import ReadExports
 from pumacli.site.history import History, is_wanted
 from pumacli.site.ledger import AssetLedger, counted_from, with_open_alerts
 from pumacli.site.marks import stored_marks, told_alerts
-from pumacli.site.reading import ReadExports
 from pumacli.site.weeks import Weeks
 from pumacli.windows.bagging.amend import table_context
 from pumacli.windows.crossings import Crossings
@@ -74,7 +74,8 @@ class AssetScoring:
             self.marks = Marks.read(logs, table_context(latest, self.asset.options.reader))
 
     def watch_limits(self, model: Model | None) -> None:
-        """A rule waits for its sensors, which may be another logger's. A model made by hand may have more."""
+        """Holds the new windows against the limits of the options, and those of a model made by hand."""
+        # A rule waits for its sensors, which may be another logger's.
         sensors, off = self.recipe.sensors, self.asset.options.cutting.off
         rules = [*self.asset.options.training.limit, *(model.training.options.limit if model else ())]
         limits = limits_of([rule for rule in rules if rule_fits(rule, sensors)], sensors)
@@ -83,16 +84,19 @@ class AssetScoring:
         crossings = self.read.intake.crossings if self.read else Crossings((), None)
         machines = self.state.reporting
         since = self.changed_from if self.asset.state.exists() else dict.fromkeys(machines, NEVER)
-        windows = self.history.windows(recipe, min(since.values())) if (limits or watch.stops) and since else {}
+        is_needed = (limits or watch.stops) and since
+        windows = self.history.windows(recipe, min(since.values())) if is_needed else {}
         for entity, machine in machines.items():
-            pieces = [own.take(own.start >= since.get(entity, OPEN_END))] if (own := windows.get(entity)) else []
+            own = windows.get(entity)
+            pieces = [own.take(own.start >= since.get(entity, OPEN_END))] if own else []
             watch.watch_readings(entity, machine.watched, pieces, self.marks, crossings)
 
     def score(self, model: Model) -> None:
         recipe = scored_recipe(model) if model.recipe else None
         if not recipe or recipe.grid_text() != self.recipe.grid_text() or bool(recipe.reader.entity) != self.is_fleet:
             raise PuadError(f"{self.asset.model} is for other windows than the history. Remove it, and one is trained.")
-        options, left_out = self.asset.options.scoring, [one for one in model.sensors if not is_wanted(self.asset, one)]
+        options = self.asset.options.scoring
+        left_out = [one for one in model.sensors if not is_wanted(self.asset, one)]
         options = replace(options, state=self.asset.state, without=(*options.without, *left_out))
         check_adoption(self.asset.state, self.state, model, adopt=True)
         session = self.session = Session(with_overrides(model, options), options, [*REPORTED, "alert"], self.state)
@@ -104,17 +108,17 @@ class AssetScoring:
         for level, rows in feed.outputs(map):
             self.collected[level].append(rows)
         self._keep_scores()
-        session.health.alerts = len(self.announcer.news)
-        if self.changed_from or session.health.scored:
-            session.health.summarise(len(self.state.open_alerts), self.state.standing_findings)
+        session.summary.alerts = len(self.announcer.news)
+        if self.changed_from or session.summary.scored:
+            session.summary.summarise(self.state)
 
     def _recall_windows(self, recipe: Recipe, lookback: int) -> None:
-        """From the history: those that are not scored yet, and those that have changed, with their past."""
+        """Gives each machine its unscored and its changed windows from the history, with their past."""
         since, named = {}, {*self.changed_from, *self.asset.options.scoring.forget}
         for entity, machine in self.state.reporting.items():
             first = int(machine.changed.min(initial=machine.scored_until))
             if entity in named or first < recipe.window_grid.start_of(machine.recent.newest):
-                since[entity] = first - lookback * (first < machine.first_checkpoint)
+                since[entity] = first - lookback if first < machine.first_checkpoint else first
         windows = self.history.windows(recipe, min(since.values(), default=self.state.newest))
         for entity in since.keys() & windows.keys():
             machine, own = self.state.machines[entity], windows[entity]
@@ -122,9 +126,11 @@ class AssetScoring:
             machine.windows = kept.followed_by(own.take(own.start >= since[entity]))
 
     def _keep_scores(self) -> None:
-        """A gap has a row too, so the new rows cover all time that was scored again."""
-        if not (scores := self.collected["instance"] and concat(self.collected["instance"])):
+        """Puts the new scores and bands in the place of those that they make outdated."""
+        # A gap has a row too, so the new rows cover all time that was scored again.
+        if not any(self.collected["instance"]):
             return
+        scores = concat(self.collected["instance"])
         entities = scores.columns.get("entity", texts("", len(scores)))
         machines = np.unique(entities)
         unscored = np.array([self.state.machines[entity].scored_until for entity in machines])
@@ -139,40 +145,42 @@ class AssetScoring:
         self.bands.drop_before(plotted_from)
 
     def _write_report(self, commit: Commit, warnings: Warnings, dead: list[DeadFeed]) -> None:
-        """With the scorecard, which is all that there is without a model."""
+        """Writes the scorecard and, if there is a model, the report."""
         asset, state, model = self.asset, self.state, self.session.model if self.session else None
         alerts = told_alerts(asset, state.zone, self.collected["ended"] or self.collected["alert"])
         told = with_open_alerts(alerts, state, self.describer, self.is_fleet)
-        account = AssetLedger.of(asset, state, self.history, self.scores, told)
+        asset_ledger = AssetLedger.of(asset, state, self.history, self.scores, told)
         with commit.replacements.open(asset.scorecard) as file:
-            file.write(msgspec.json.encode(account.scorecard(asset.name, model)))
+            file.write(msgspec.json.encode(asset_ledger.scorecard(asset.name, model)))
         if model is None:
             return
-        alerts = as_scored(alerts, account.scores).select(*alerts.columns) if alerts and account.scores else alerts
-        alerts = alerts and alerts.take(alerts.instants("end") > self.reported_from)
+        if alerts:
+            if asset_ledger.scores:
+                alerts = as_scored(alerts, asset_ledger.scores).select(*alerts.columns)
+            alerts = alerts.take(alerts.instants("end") > self.reported_from)
         kept = {
             "instance": self.scores.read(self.reported_from),
             "readings": self.bands.read(self.reported_from),
             "ended": alerts,
             "quotes": alerts and self._kept_quotes(alerts, commit),
         }
-        entries = worst_first(list(map(Answers(asset, state.newest).shown_in, entries_of({asset.name: state}, dead))))
-        ending = FinalStatus(" ".join(complaints(dead, names_assets=False)) or None).with_state(
-            entries, state, self.describer
-        )
-        ending.outputs["readings"][:0] = self._bands_of_earlier_faults(account.ledger)
+        answered = map(Answers(asset, state.newest).with_answer, entries_of({asset.name: state}, dead))
+        complaint = " ".join(complaints(dead, names_assets=False)) or None
+        final = FinalStatus(complaint).with_state(worst_first(list(answered)), state, self.describer)
+        final.outputs["readings"][:0] = self._bands_of_earlier_faults(asset_ledger.ledger)
         command = shlex.join(["puad", "run", str(asset.site), asset.name])
         origin = Origin(command, ", ".join(asset.options.input), f"{state.data_id} {asset.name}")
         answers = {one.id: one for one in stored_marks(asset) if one.id}
-        site = OnASite(asset.name, f"../{PAGE}", answers, account.ledger, account.scores)
+        site = OnASite(asset.name, f"../{PAGE}", answers, asset_ledger.ledger, asset_ledger.scores)
         collected = {name: [table] for name, table in kept.items() if table}
         with commit.replacements.open(asset.report) as file:
-            file.write(score_report(origin, warnings, model, collected, ending, site))
+            file.write(score_report(origin, warnings, model, collected, final, site))
 
     def _kept_quotes(self, alerts: Table, commit: Commit) -> Table | None:
-        """Those of these alerts, which have ended. A file keeps them for the reports to come."""
+        """Returns the quotes of these ended alerts, and keeps them in a file for the reports to come."""
         path = self.asset.folder / QUOTES
-        pieces = [*([self.bands.read_file(path)] if path.exists() else []), *self.collected["quotes"]]
+        stored = [self.bands.read_file(path)] if path.exists() else []
+        pieces = [*stored, *self.collected["quotes"]]
         if not pieces:
             return None
         quotes = concat(pieces)
@@ -183,12 +191,16 @@ class AssetScoring:
         return quotes
 
     def _bands_of_earlier_faults(self, ledger: Ledger) -> list[Table]:
-        """From a day before the first one that the rest of the report does not cover."""
+        """Returns the bands from a day before the first fault, if the report begins later."""
         first = int(ledger.faults.spans.start.min(initial=OPEN_END)) - DAY
-        return list(filter(None, [self.bands.read(first)])) if first < self.reported_from else []
+        bands = self.bands.read(first) if first < self.reported_from else None
+        return [bands] if bands else []
 
     def _worth_a_notice(self) -> list[Alert]:
-        """Where a whole history is scored, what has ended in it is no news. A limit is, unless that was long ago."""
+        """Returns the new alerts that get a notice.
+
+        Where a whole history is scored, what has ended in it is no news. A limit is, unless that was long ago.
+        """
         news, standing = self.announcer.news, self.state.standing_ids
         if not self.was_scored:
             limits_from = self.state.first_newest - self.asset.options.schedule.first_wait
@@ -210,9 +222,8 @@ class AssetScoring:
         if self.session is None:
             for entity in state.machines:
                 self.announcer.settle(entity, is_scored=False)
-            self.collected["alert"] = [
-                rows for _, rows in self.announcer.rows(self.describer, self.is_fleet, self.recipe.window, ["alert"])
-            ]
+            outputs = self.announcer.rows(self.describer, self.is_fleet, self.recipe.window, ["alert"])
+            self.collected["alert"] = [rows for _, rows in outputs]
         news = self._worth_a_notice()
         for entity in state.machines.keys() & asset.options.scoring.forget:
             state.retire(entity)

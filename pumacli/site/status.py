@@ -25,7 +25,7 @@ SETTINGS = "settings"
 
 
 def status(states: Sequence[Input], given: Mapping[str, Any], config: Config, collect: bool = False) -> Status:
-    """`puad status`, of these states or else of the site that `config` describes."""
+    """Returns `puad status` of these states, or else of the site that `config` describes."""
     options = build(StatusCommand, config.under(given))
     if states or not config.assets:
         return status_of_states(states, options, collect)
@@ -34,9 +34,12 @@ def status(states: Sequence[Input], given: Mapping[str, Any], config: Config, co
 
 
 def site_status(site: Site, unsaved: Mapping[str, str] | None = None) -> tuple[list[StatusRow], list[DeadFeed]]:
-    """A failure's `kind` is the step that failed. `unsaved` are those that no asset's folder could take."""
+    """Returns the site's rows, worst first, and its dead feeds.
+
+    A failure's `kind` is the step that failed. `unsaved` has the failures that no asset's folder could take.
+    """
     states: dict[str, State] = {}
-    entries: list[StatusRow] = []
+    rows: list[StatusRow] = []
     for name in site.names:
         progress, failures = AssetProgress(), {SETTINGS: site.refused.get(name), "files": (unsaved or {}).get(name)}
         try:
@@ -56,10 +59,12 @@ def site_status(site: Site, unsaved: Mapping[str, str] | None = None) -> tuple[l
             for step, text in (failures | progress.failures).items()
             if text
         }
-        entries += own.values() or ([] if name in states and states[name].machines else [blank])
+        rows += own.values()
+        if not own and not (name in states and states[name].machines):
+            rows.append(blank)
     dead = dead_feeds(states, {name: site.assets[name].options.scoring.duration("max_age") for name in states})
     answers = {name: Answers(site.assets[name], state.newest) for name, state in states.items()}
-    failed_assets = {one.asset for one in entries if one.state == FAILED}
+    failed_assets = {one.asset for one in rows if one.state == FAILED}
     told = (one for one in entries_of(states, dead) if one.stands or one.asset not in failed_assets)
-    entries += [answers[one.asset].shown_in(one) for one in told]
-    return worst_first(entries), dead
+    rows += [answers[one.asset].with_answer(one) for one in told]
+    return worst_first(rows), dead

@@ -23,20 +23,21 @@ def _mondays(instants: np.ndarray) -> np.ndarray:
 
 
 class Weeks:
-    """Weeks that have `changed` are read from memory, and reach the disk with a commit."""
+    """A table in weekly files. Weeks that have `changed` are read from memory, and reach the disk with a commit."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.changed: dict[Path, Table] = {}
 
     def files(self, since: int = NEVER) -> list[Path]:
-        """In time order. Each is named for its Monday."""
+        """Returns the weeks' files in time order. Each is named for its Monday."""
         first = "" if since == NEVER else str(_mondays(np.array([since]))[0])
         return sorted(path for path in {*self.folder.glob("????-??-??.parquet"), *self.changed} if path.stem >= first)
 
     def read(self, since: int = NEVER) -> Table | None:
-        """It has the recipe of the last week, and is None without rows."""
-        if not (tables := list(map(self.read_file, self.files(since)))):
+        """Returns the rows from `since` on, with the recipe of the last week, or None if there are none."""
+        tables = list(map(self.read_file, self.files(since)))
+        if not tables:
             return None
         table = replace(concat(padded(tables)), recipe=tables[-1].recipe, name=str(self.folder))
         return table.take(table.instants("start") >= since) or None
@@ -53,12 +54,13 @@ class Weeks:
             raise PuadError(f"{path} cannot be read. Restore it from a backup, or remove it.") from error
 
     def put(self, table: Table, outdated: Intervals) -> None:
-        """Its rows take the place of those that meet the `outdated` time."""
+        """Puts the table's rows in the place of those that meet the `outdated` time."""
         mondays, stored = _mondays(table.instants("start")), self.files(int(outdated.start.min()))
         for path in {*stored, *(self.folder / f"{monday}.parquet" for monday in np.unique(mondays))}:
             new = table.take(mondays == np.datetime64(path.stem))
             old = self.read_file(path) if path in stored else new.take(slice(0))
-            if (is_outdated := rows_met(old, outdated)).any() or len(new):
+            is_outdated = rows_met(old, outdated)
+            if is_outdated.any() or len(new):
                 week = concat(padded([new, old.take(~is_outdated)]))
                 in_order = [rows for _, rows in sorted(week.machines(), key=lambda machine: machine[0])]
                 self.changed[path] = week.take(np.concatenate(in_order)) if len(week) else week

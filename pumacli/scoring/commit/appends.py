@@ -13,7 +13,7 @@ OWN_HEADERS = (b"entity,", b"bag,", b"start,")
 
 
 def first_line(path: Path) -> bytes:
-    """Nothing if the file holds no rows yet: a header left by an empty night binds no later run."""
+    """Returns the file's first line, or nothing if it has no rows: a header left by an empty night binds no run."""
     if not path.exists():
         return b""
     with path.open("rb") as file:
@@ -26,20 +26,24 @@ def size_of(path: Path) -> int:
 
 
 def _missing(rows: Iterable[bytes], file: IO[bytes], since: int | None) -> Iterator[bytes]:
-    """What is still to be written for the file to hold `rows`, each on a line of its own.
+    """Yields what is still to be written for the file to hold `rows`, each on a line of its own.
 
     With `since`, an earlier attempt may have left some of them after that byte, the last one unfinished.
     """
     size = file.seek(0, 2)
-    start = size if since is None else since if since <= size else 0  # a shorter file has been rotated
+    start = size if since is None else since
+    if start > size:  # the file has been rotated
+        start = 0
     file.seek(max(start - 1, 0))
     lines = (file.read() if start else b"\n" + file.read()).splitlines(keepends=True)
     unfinished = b"" if lines[-1].endswith((b"\n", b"\r")) else lines[-1]
     present = set(lines[1:])
     rows = (row for row in rows if row not in present)
     if first := next(rows, b""):
-        is_begun = unfinished in present and first.startswith(unfinished)
-        yield first[len(unfinished) :] if is_begun else b"\n" * bool(unfinished) + first
+        if unfinished in present and first.startswith(unfinished):
+            yield first[len(unfinished) :]
+        else:
+            yield b"\n" + first if unfinished else first
         yield from rows
 
 
@@ -54,7 +58,7 @@ def appended(path: Path, staged: Path, has_header: bool, since: int | None = Non
             has_rows = file.read() == header
             if not has_rows:
                 file.truncate(0)
-        missing = _missing(rows if has_rows else chain([header] * has_header, rows), file, since)
+        missing = _missing(chain([header], rows) if has_header and not has_rows else rows, file, since)
         start, written = size_of(path), 0
         try:
             # Whole lines in each write, so that another writer's rows can only come between ours.

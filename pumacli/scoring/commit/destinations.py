@@ -8,25 +8,62 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+import numpy as np
+
+from pumacli.core.clock.durations import in_words
+from pumacli.core.clock.zones import iso_times
 from pumacli.core.errors import PuadError, UsageError
 from pumacli.core.log import log
 from pumacli.core.stored.upgrades import ADDED_COLUMNS
-from pumacli.core.table import Table
+from pumacli.core.table import Table, concat
 from pumacli.core.text import terminal_width
 from pumacli.io.files.atomic import Target, is_stream
 from pumacli.io.formats.writers import TableWriter, csv_header, format_for
-from pumacli.scoring.alert_list import AlertList
 from pumacli.scoring.commit.appends import appended, first_line
 from pumacli.scoring.commit.journal import Commit
+from pumacli.scoring.status.forms import fitted_columns
+
+GIVES_WAY = ("similar", "reason", "id", "ended", "kind", "peak_prob", "sensors")
+
+
+class AlertList:
+    """Writes `--level alert` as a table for a terminal, once it has all pieces, since they decide what fits."""
+
+    def __init__(self, file: IO[bytes], width: int) -> None:
+        self.file, self.width = file, width
+        self.pieces: list[Table] = []
+
+    def write(self, alerts: Table) -> None:
+        if len(alerts):
+            self.pieces.append(alerts)
+
+    def close(self) -> None:
+        if self.pieces:
+            lines = fitted_columns(_alert_cells(concat(self.pieces)), self.width, GIVES_WAY)
+            self.file.write("".join(f"{line}\n" for line in lines).encode())
+
+
+def _alert_cells(alerts: Table) -> dict[str, list[str]]:
+    """Returns the cells by column, with a length in place of the end and the count of windows."""
+    start, end = alerts.instants("start"), alerts.instants("end")
+    times = iso_times(start, alerts.zone).to_pylist()
+    return {
+        "entity": list(alerts["entity"]) if "entity" in alerts else [],
+        "start": [time[:19].replace("T", " ").removesuffix(":00") for time in times],
+        "length": [in_words(length) for length in (end - start).tolist()],
+        "severity": list(alerts["severity"]),
+        "peak_prob": ["" if np.isnan(peak) else f"{peak:.2f}" for peak in alerts["peak_prob"]],
+        **{name: list(alerts[name]) for name in ("sensors", "reason", "similar", "kind", "ended", "id")},
+    }
 
 
 def waiting_file(path: Path) -> Path:
-    """Has the rows for a file for as long as another program holds that."""
+    """Returns the file that takes the rows for `path` for as long as another program holds that."""
     return path.with_name(f"{path.name}.waiting")
 
 
 def _is_held(path: Path) -> bool:
-    """On Windows, a file that is open in a spreadsheet cannot be written, although its rights allow it."""
+    """Returns whether the file cannot be written although its rights allow it, as in a spreadsheet on Windows."""
     try:
         path.open("r+b").close()
     except OSError as error:
@@ -36,7 +73,7 @@ def _is_held(path: Path) -> bool:
 
 @dataclass
 class Destination:
-    """Under `--follow` it is opened once for each batch of readings, and goes on where it stopped.
+    """Where a level's rows go. Under `--follow` it is opened for each batch, and goes on where it stopped.
 
     `is_unread` says that it is a pipe whose reader has left.
     """
@@ -64,8 +101,9 @@ class Destination:
         return self.form != "jsonl"
 
     def _free_file(self) -> Path:
-        """The target, which first gets any rows that have waited for it; or while it is held, its waiting file."""
-        waiting = waiting_file(path := Path(self.target or ""))
+        """Returns the target, after adding any rows that have waited for it; or if it is held, its waiting file."""
+        path = Path(self.target or "")
+        waiting = waiting_file(path)
         if _is_held(path):
             log.warning(f"{path} is open in another program. Until that closes it, its rows go to {waiting.name}.")
             return waiting
@@ -88,7 +126,7 @@ class Destination:
 
         def write(table: Table) -> None:
             with self._while_read():
-                writer.write(self._fitted(table))
+                writer.write(self._with_file_columns(table))
 
         with self._while_read(), opened as file, closing(self._writer(file, continues)) as writer:
             yield write
@@ -106,15 +144,17 @@ class Destination:
         except BrokenPipeError:
             self.is_unread = True
 
-    def _fitted(self, table: Table) -> Table:
-        """The table, for a file that may hold rows already. That may lack the newest columns."""
+    def _with_file_columns(self, table: Table) -> Table:
+        """Returns the table with the columns of the file that it is added to, which may lack the newest ones."""
         if not self.grows or self.form == "table" or not len(table):
             return table
-        if not (line := first_line(Path(self.target or ""))):
+        line = first_line(Path(self.target or ""))
+        if not line:
             return table
         names = list(table.columns)
         for count in range(len(names), 0, -1):
-            if self._has_columns(line, earlier := table.select(*names[:count])):
+            earlier = table.select(*names[:count])
+            if self._has_columns(line, earlier):
                 return earlier
             if names[count - 1] not in ADDED_COLUMNS:
                 break

@@ -66,6 +66,7 @@ def after_interruptions(state: Path) -> Iterator[int]:
 
 
 def _finish(folder: Path, state: Path) -> int:
+    """Carries out the plan in this folder, if it still applies, and returns the number of its alerts."""
     try:
         plan = msgspec.json.decode((folder / PLAN).read_bytes(), type=CommitPlan)
     except FileNotFoundError:
@@ -120,7 +121,7 @@ class Commit:
 
     @contextmanager
     def appending(self, path: Path, has_header: bool) -> Iterator[IO[bytes]]:
-        """What is written has a header if its format does. The file gets it only if it needs one."""
+        """Opens a file for rows to add to `path`. Write any header too: `path` gets it only if it needs one."""
         rows = self._folder / f"rows.{len(self.appends)}"
         self.appends.append(Append(str(path.resolve()), rows.name, has_header, since=size_of(path)))
         with naming(path), rows.open("wb") as file:
@@ -129,7 +130,8 @@ class Commit:
             sync(file)
 
     def finish(self, next_state: bytes, alerts: int = 0) -> None:
-        """Whatever needs room on the disk comes first, so that a failure leaves every file as it was."""
+        """Puts the appended rows, the replaced files and the next state in place."""
+        # Whatever needs room on the disk comes first, so that a failure leaves every file as it was.
         if self.state:
             self._write_plan(self.state, next_state, alerts)
         with ExitStack() as added:

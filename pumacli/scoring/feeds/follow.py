@@ -60,7 +60,8 @@ class _Follower:
         return list(self.reader.localiser.finish()) if self.reader and self.reader.localiser else []
 
     def _goes_on_without_header(self, text: bytes) -> bool:
-        """As after logrotate's copytruncate, which the writer never hears of."""
+        """Returns whether a new file begins with data, as after logrotate's copytruncate."""
+        # The writer never hears of that, and so writes no header.
         if self.table is None or self.table.kind or not text.strip():
             return False
         first: list[str] = next(split_rows(text.lstrip(b"\0\r\n").decode(errors="replace"), self.table.delimiter), [])
@@ -68,7 +69,7 @@ class _Follower:
         return holds_data([cell.strip() for cell in first]) and first[0].strip() not in preamble
 
     def _open(self, head: bytes, is_last: bool) -> Iterator[Block]:
-        """The blocks of `head`, or none while it shows too little."""
+        """Works out the layout from `head`, and returns its blocks; or none while it shows too little."""
         try:
             if is_json_lines(head):
                 records = list(read_records(self.name, [head], is_feed=True))
@@ -88,7 +89,7 @@ class _Follower:
         return table.blocks()
 
     def _more_records(self, table: TextTable, text: bytes, first_line: int) -> Iterator[Block]:
-        """A record may bring a name that none before it had."""
+        """Returns the blocks of further JSON lines. A record may bring a name that none before it had."""
         records = list(read_records(self.name, [text], is_feed=True, first_line=first_line))
         if not all(record.keys() <= set(table.header) for record in records):
             blank = dict.fromkeys(table.header)
@@ -99,7 +100,7 @@ class _Follower:
 
 
 def follow_chunks(given: str, readings: Readings) -> Iterator[list[Chunk] | None]:
-    """A batch of chunks whenever whole lines have come, and None after each idle moment."""
+    """Yields a batch of chunks whenever whole lines have come, and None after each idle moment."""
     name = STDIN_NAME if given == STDIN else given
     if given != STDIN and not Path(given).exists():
         raise PuadError(f"{given} does not exist. Check the path.")

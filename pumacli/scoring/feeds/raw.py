@@ -47,7 +47,10 @@ def lacking_columns(name: str, missing: list[str], present: Iterable[str]) -> Pu
 
 
 def reader_options(model: Model, given: ReadOptions, continues: bool = False) -> ReadOptions:
-    """Those of training, with the user's on top. An ambiguous hour is skipped, unless a feed `continues` through it."""
+    """Returns the reading options of training, with the user's on top.
+
+    An ambiguous hour is skipped, unless a feed `continues` through it.
+    """
     stored = model.recipe.reader if model.recipe else ReadOptions()
     stored = replace(
         stored, dayfirst=None, decimal=None, repeated_hour=stored.repeated_hour or (None if continues else "skip")
@@ -58,7 +61,7 @@ def reader_options(model: Model, given: ReadOptions, continues: bool = False) ->
 
 
 def scored_recipe(model: Model) -> Recipe:
-    """Without the relative features that the model does not read. One with views reads none."""
+    """Returns the model's recipe without the relative features that it does not read. One with views reads none."""
     assert model.recipe is not None
     read = {Feature.named(name).statistic for name in model.columns}
     kept = tuple(name for name in model.recipe.statistics if name in read or name in WINDOW_STATISTICS)
@@ -66,14 +69,15 @@ def scored_recipe(model: Model) -> Recipe:
 
 
 def _remembered(machine: Machine, windows: Windows) -> Windows:
-    """Without those that came out so long ago that it cannot be told whether they have changed."""
+    """Returns the windows without those that came out so long ago that no change in them can be told."""
     is_forgotten = windows.start < machine.windows.start.min(initial=machine.scored_until)
     was_written = overlaps(machine.written[0], machine.written[1], windows.start, windows.start + 1)
     return windows.take(~(is_forgotten & was_written))
 
 
 def _fill_in_new_sensors(machine: Machine, made: Windows) -> None:
-    """The past of a sensor that came with the model is no change of the windows that were scored without it."""
+    """Copies the past of the sensors that came with the model into the machine's windows."""
+    # It must not count as a change of the windows that were scored without them.
     known = machine.windows
     if (is_past := known.start < machine.first_checkpoint).any():
         sensors = np.flatnonzero(np.isnan(known["mean"][:, is_past]).all(axis=1))[:, None]
@@ -101,9 +105,8 @@ class RawFeed:
         last_line: LastLine = "wait" if options.state and not options.flush else "judge"
         self.readings = Readings(sources, self.recipe.reader, habits, expected, last_line, is_feed=options.continues)
         self.readings.findings.read_until = {} if options.follow else None
-        self.marked = {
-            name for name, given in (("label", options.logs.events), ("truth", options.logs.truth)) if len(given)
-        }
+        logs = {"label": options.logs.events, "truth": options.logs.truth}
+        self.marked = {name for name, given in logs.items() if len(given)}
         self.has_news = self.checked = False
         session.state.zone = session.state.zone or self.recipe.reader.tz
 
@@ -125,15 +128,15 @@ class RawFeed:
                 self._check(tally, whole=batch is None)
             self.marked |= {name for name in ("label", "truth") if MARK + name in tally.live}
             self.marked |= self.readings.findings.marks
-            session.marks = marks = session.marks or Marks.read(
-                session.options.logs, replace(log_context(self.readings), zone=state.zone)
-            )
+            if not session.marks:
+                session.marks = Marks.read(session.options.logs, replace(log_context(self.readings), zone=state.zone))
+            marks = session.marks
             following = self._take_in(intake, tally, marks)
             session.announcer.absent = intake.absent if batch is None and not flush else ()
             yield from WindowFeed(session, self.featuriser, marks, flush, following=following).outputs(self.mapper)
 
     def _take_in(self, intake: Intake, tally: Tally, marks: Marks) -> Mapping[str, Callable[[], Iterator[Windows]]]:
-        """Gives the windows of the machines that are new to the state, which may be too many to hold."""
+        """Moves each machine on. Returns the windows of those new to the state lazily: they may be too many to hold."""
         state, following = self.session.state, {}
         for entity in sorted({*intake.merges, *tally.machines}):
             machine = state.machine(entity)
@@ -155,6 +158,11 @@ class RawFeed:
         return following
 
     @property
+    def is_empty(self) -> bool:
+        """Whether it has brought no new reading, and nothing has been scored."""
+        return not self.has_news and not self.session.summary.statuses.total()
+
+    @property
     def featuriser(self) -> Featuriser:
         is_fleet, marks = bool(self.recipe.reader.entity), tuple(sorted(self.marked))
         return Featuriser(self.scored_recipe, self.session.state.zone, is_fleet, marks, self.session.model.retired)
@@ -169,6 +177,7 @@ class RawFeed:
         return int(np.datetime64(period[:10], "us").astype(np.int64)) if period else None
 
     def _check(self, tally: Tally, whole: bool) -> None:
+        """Raises if the readings lack a sensor that the model needs, and warns of other doubts about them."""
         self.checked = True
         readings, session = self.readings, self.session
         name = readings.findings.understood[0].file

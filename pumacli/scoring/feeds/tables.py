@@ -38,7 +38,8 @@ Piece = tuple[Table, int]
 
 
 def holds_features(model: Model, sources: list[Source], given: ReadOptions) -> bool:
-    """A tag may be called like a feature, but only a bag table has all the features of some sensor."""
+    """Returns whether the first source that has any rows is a bag table."""
+    # A tag may be called like a feature, but only a bag table has all the features of some sensor.
     features: dict[str, set[str]] = {}
     for name in model.features:
         features.setdefault(Feature.named(name).sensor, set()).add(fold(name))
@@ -57,7 +58,8 @@ def holds_features(model: Model, sources: list[Source], given: ReadOptions) -> b
 def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Iterator[Output]:
     table, pieces = _pieces(session, sources)
     shows_gaps = bool("start" in table and table.recipe and session.model.recipe and table.is_in_order)
-    if not (keep := session.options.keep):
+    keep = session.options.keep
+    if not keep:
         return score_pieces(session, table, pieces, mapper, shows_gaps)
     with muted():
         readers = (_reader(session.model, source, session.options.reader, excludes=False) for source in sources)
@@ -66,13 +68,14 @@ def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Ite
 
 
 def _with_kept(outputs: Iterator[Output], kept: Table, table: Table) -> Iterator[Output]:
-    """`kept` has further columns for the rows of the windows, which come in the order of their `table`."""
+    """Adds the `kept` columns to the rows of the windows, which come in the order of their `table`."""
     done = 0
     for level, rows in outputs:
         if level == "instance":
             if taken := [name for name in kept.columns if name in rows and name not in table]:
                 raise UsageError(f"--keep names {listing(taken)}, which the scores have too. Rename it in the table.")
-            own = kept.take(slice(done, done := done + len(rows)))
+            own = kept.take(slice(done, done + len(rows)))
+            done += len(rows)
             rows = replace(rows, columns=rows.columns | {name: own[name] for name in own.columns if name not in rows})
         yield level, rows
 
@@ -80,22 +83,22 @@ def _with_kept(outputs: Iterator[Output], kept: Table, table: Table) -> Iterator
 def score_pieces(
     session: Session, table: Table, pieces: Iterator[Piece], mapper: Mapper, shows_gaps: bool
 ) -> Iterator[Output]:
-    """The `table` may lack the features that its `pieces` have."""
+    """Yields the rows of each level. The `table` may lack the features that its `pieces` have."""
     model, options, state = session.model, session.options, session.state
     has_times, state.zone = "start" in table, table.zone
     if not has_times and (options.level == "alert" or options.max_age):
         raise PuadError(f"{table.name} has no start and end columns, which --level alert and --max-age need.")
     for entity, rows in table.machines():
-        state.machine(entity).recent.newest = (
-            int(table.instants("end")[rows].max(initial=NEVER)) if has_times else NEVER
-        )
+        newest = int(table.instants("end")[rows].max(initial=NEVER)) if has_times else NEVER
+        state.machine(entity).recent.newest = newest
     warn_of_unseen_machines(model, state.machines)
 
     def batch(rows: Table, history: int) -> Batch:
         rows = rows.with_columns(**dict.fromkeys(_retired_columns(model), np.full(len(rows), np.nan)))
         new = rows.take(slice(history, None))
-        for entity, own in new.machines() if model.limits and has_times else ():
-            session.engine.limits.watch_table(state.machines[entity].watched, new.take(as_slice(own)))
+        if model.limits and has_times:
+            for entity, own in new.machines():
+                session.engine.limits.watch_table(state.machines[entity].watched, new.take(as_slice(own)))
         return Batch(partial(replace, rows), history)
 
     step = Step(session, "entity" in table, shows_gaps)
@@ -105,7 +108,7 @@ def score_pieces(
 
 
 def _pieces(session: Session, sources: list[Source]) -> tuple[Table, Iterator[Piece]]:
-    """The table, which may lack its features, and its pieces. There are several only if it is in order."""
+    """Returns the table, which may lack its features, and its pieces. There are several only if it is in order."""
     model, options = session.model, session.options
     readers = [_reader(model, source, options.reader, len(options.logs.exclude) > 0) for source in sources]
     own = recipe_from_json(readers[0].recipe, sources[0].name) if readers[0].recipe else None
@@ -124,7 +127,7 @@ def _pieces(session: Session, sources: list[Source]) -> tuple[Table, Iterator[Pi
 
 
 def _levels(model: Model, sources: list[Source], options: ReadOptions) -> Table:
-    """The means of the sensors that have peers. A batch holds few machines, so these take a pass of their own."""
+    """Returns the means of the sensors that have peers, from a pass of their own: a batch holds few machines."""
     names = [column_name(sensor, "mean") for sensor in model.peers]
     with muted():
         readers = (_reader(model, source, options, excludes=False) for source in sources)
@@ -132,7 +135,7 @@ def _levels(model: Model, sources: list[Source], options: ReadOptions) -> Table:
 
 
 def _new_off_rule(model: Model, own: Recipe | None) -> str | None:
-    """The model's, if a table with its `own` recipe was made without it."""
+    """Returns the model's rule for time off, if a table with its `own` recipe was made without it."""
     return model.recipe.off if model.recipe and own and model.recipe.off != own.off else None
 
 
@@ -147,9 +150,10 @@ def _streamed(table: Table, readers: list[TableReader], model: Model) -> Iterato
 
 def _reader(model: Model, source: Source, options: ReadOptions, excludes: bool) -> TableReader:
     raw, wanted, renames = open_table(source, options), model.columns, Renames(options.rename)
-    for column, feature in enumerate(map(Feature.named, raw.names) if options.rename else ()):
-        sensor = renames(feature.sensor)
-        raw.names[column] = column_name(sensor, feature.statistic) if feature.statistic else sensor
+    if options.rename:
+        for column, feature in enumerate(map(Feature.named, raw.names)):
+            sensor = renames(feature.sensor)
+            raw.names[column] = column_name(sensor, feature.statistic) if feature.statistic else sensor
     needed = model.columns
     if model.recipe and (stored := stored_recipe(raw)):
         theirs, mine = recipe_from_json(stored, raw.name), model.recipe
@@ -179,7 +183,7 @@ def _retired_columns(model: Model) -> set[str]:
 
 
 def _cuts(table: Table) -> np.ndarray:
-    """The row numbers, 0 and the end among them, at which the table parts into whole bags in time order."""
+    """Returns the row numbers, 0 and the end among them, at which the table parts into whole bags in time order."""
     if not table.is_in_order:
         return np.array([0, len(table)])
     codes, ends = bag_codes(table), np.arange(1, len(table) + 1)
@@ -189,7 +193,7 @@ def _cuts(table: Table) -> np.ndarray:
 
 
 def pieces_of(model: Model, table: Table) -> Iterator[Piece]:
-    """A table that is at hand, some whole bags at a time. Each of its windows has far more inputs than features."""
+    """Yields a table in memory some whole bags at a time, since a window has far more inputs than features."""
     cuts, needed = _cuts(table), history_needed(None, model.history)
     length = max(batch_length(model, needed), BATCH_CELLS // len(model.inputs), 1)
     _, firsts = np.unique(cuts[:-1] // length, return_index=True)
@@ -198,7 +202,7 @@ def pieces_of(model: Model, table: Table) -> Iterator[Piece]:
 
 
 def _with_features(table: Table, blocks: Iterator[Table]) -> Iterator[Table]:
-    """The table's rows, some whole bags at a time, joined with their features, which `blocks` hold."""
+    """Yields the table's rows, some whole bags at a time, joined with their features, which `blocks` hold."""
     cuts, waiting = _cuts(table), []
     done = read = 0
     for block in filter(len, blocks):

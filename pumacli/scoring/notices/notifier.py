@@ -10,7 +10,10 @@ from pumacli.scoring.notices.receivers import deliver, errors_of, receivers_of
 
 
 class Notifier:
-    """What is not delivered waits beside the `state`. Once there have been receivers, it does so without `urls` too."""
+    """Sends one asset's notices. What is not delivered waits beside the `state`.
+
+    Once there have been receivers, it does so without `urls` too.
+    """
 
     def __init__(self, asset: str, urls: Sequence[str], state: Path | None) -> None:
         self.asset, self.state, self.outbox = asset, state, Outbox(None)
@@ -19,7 +22,7 @@ class Notifier:
             raise error
 
     def open(self) -> None:
-        """Once the state is locked, and again if its commit has failed."""
+        """Reads the outbox. Call it once the state is locked, and again if its commit has failed."""
         self.outbox = Outbox.beside(self.state)
         if self.receivers[self.asset] or self.outbox.waiting:
             self.outbox.notified = [self.asset]
@@ -29,7 +32,7 @@ class Notifier:
             self.outbox.add(list(notices), commit)
 
     def send(self, troubles: Sequence[Notice] | None = None) -> None:
-        """`troubles` are all that last now, if that is known."""
+        """Sends the notices that wait. `troubles` are all that last now, if that is known."""
         if self.outbox.notified and troubles is not None:
             self.outbox.track_troubles({self.asset: troubles})
         for notice in self.outbox.waiting:

@@ -35,16 +35,18 @@ class Notice(msgspec.Struct):
         return f"{self.asset}: {self.text}"
 
 
-def alert_notice(asset: str, alert: Alert, describe: Describer, report_url: str | None = None) -> Notice:
-    row, where = describe(alert), f" on {alert.entity}" if alert.entity else ""
+def alert_notice(asset: str, alert: Alert, describer: Describer, report_url: str | None = None) -> Notice:
+    row, where = describer(alert), f" on {alert.entity}" if alert.entity else ""
     why = row.reason or row.sensors or f"probability {row.peak_prob:.3f}"
-    text = f"alert{where} since {show_time(alert.start, describe.zone)}, severity {row.severity}, id {row.id}: {why}"
-    if alert.kind not in RULES and describe.model and describe.model.training.verdict.is_at_chance:
+    text = f"alert{where} since {show_time(alert.start, describer.zone)}, severity {row.severity}, id {row.id}: {why}"
+    if alert.kind not in RULES and describer.model and describer.model.training.verdict.is_at_chance:
         text = f"{text.removesuffix('.')}. Its model was no better than chance on the logged faults."
     text += f" {report_url}#{row.id}" if report_url else ""
     first_sensor = row.sensors.partition("; ")[0].rpartition(" ")[0]  # without its share
-    earlier = (alert.follows.get(one, ()) for one in alert.subjects if alert.kind != LIMIT)
-    findings = [[describe.told_as.get(one, one) for one in ids] for ids in earlier]
+    findings = []
+    if alert.kind != LIMIT:
+        for subject in alert.subjects:
+            findings.append([describer.told_as.get(one, one) for one in alert.follows.get(subject, ())])
     return Notice(asset, row.id, row.severity, f"{first_sensor or 'alert'}{where}", text, findings=findings)
 
 
@@ -67,7 +69,7 @@ class _Stored(msgspec.Struct, omit_defaults=True):
 
 
 class Outbox:
-    """Without a `path` it is kept in memory."""
+    """The notices that have not arrived yet. Without a `path` they are kept in memory."""
 
     def __init__(self, path: Path | None) -> None:
         self.path = path
@@ -89,12 +91,13 @@ class Outbox:
     def add(self, notices: Sequence[Notice], commit: Commit) -> None:
         self.waiting += notices
         if self.path and notices:
+            content = self._content()
             with commit.replacements.open(self.path) as file:
-                file.write(content := self._content())
+                file.write(content)
             self._saved = content
 
     def shelve(self, is_snoozed: Callable[[list[str]], bool]) -> None:
-        """A notice does not go out while all of its findings are snoozed."""
+        """Holds back each notice whose findings are all snoozed, and releases the others."""
         notices = [*self.shelved, *self.waiting]
         self.shelved = [one for one in notices if one.findings and all(map(is_snoozed, one.findings))]
         self.waiting = [one for one in notices if one not in self.shelved]
@@ -108,8 +111,9 @@ class Outbox:
                 self.troubles[asset] = [notice.id for notice in notices]
 
     def save(self) -> None:
-        """A full disk must not keep the news of it from going out."""
-        if self.path is None or (content := self._content()) == self._saved:
+        """Writes the file if it has changed. A failure is only a warning: the news of a full disk must go out."""
+        content = self._content()
+        if self.path is None or content == self._saved:
             return
         try:
             with open_output(self.path) as file:

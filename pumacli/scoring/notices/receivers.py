@@ -27,7 +27,7 @@ def _value_of(name: str) -> str:
 
 
 def _filled_in(variable: re.Match[str]) -> str:
-    """Where it stands for a name, a password or a parameter, no character of its value may end that part."""
+    """Returns a variable's value, quoted in a name, a password or a parameter, so that it cannot end that part."""
     before, after = variable.string[: variable.start()].partition("://")[2], variable.string[variable.end() :]
     if "?" in before or "@" in after.partition("/")[0].partition("?")[0]:
         return quote(_value_of(variable[1]), safe="" if before else ":")
@@ -71,7 +71,7 @@ class Receiver:
         return any(key in notice.delivered_to for key in self.keys)
 
     def digests(self, notices: Sequence[Notice]) -> Iterator[list[Notice]]:
-        """Worst first, as many in each as the service takes in one message."""
+        """Yields the notices worst first, in lists of as many as the service takes in one message."""
         room = 0 if self.service.body_max_line_count else self.service.body_maxlen - TITLE_ROOM
         digest: list[Notice] = []
         for notice in sorted(notices, key=lambda notice: _RANKS.get(notice.severity, len(_RANKS))):
@@ -82,7 +82,7 @@ class Receiver:
         yield digest
 
     def send(self, digest: Sequence[Notice]) -> bool:
-        """Says whether it was taken."""
+        """Sends the notices as one message, and returns whether it was taken."""
         from apprise import Apprise, NotifyFormat, NotifyType
 
         first, assets = digest[0], listing(dict.fromkeys(notice.asset for notice in digest), 3)
@@ -96,7 +96,7 @@ def _body(digest: Sequence[Notice]) -> str:
 
 
 def _receivers_at(url: str, name: str) -> Iterator[Receiver]:
-    """Apprise says only whether all of a URL's addresses took a message, so each gets a service of its own."""
+    """Yields a receiver for each of a URL's addresses, since Apprise says only whether all took a message."""
     service = _service(url, name)
     masked = service.url(privacy=True).replace("overflow=upstream", "overflow=truncate")
     old_key = hashlib.sha256(masked.encode()).hexdigest()[:12]
@@ -109,15 +109,16 @@ def _receivers_at(url: str, name: str) -> Iterator[Receiver]:
         yield Receiver(f"{name} ({service.service_name})", service, [key, old_key])
         return
     for number, target in enumerate(targets, 1):
-        setattr(own := copy.copy(service), attribute, [target])
+        own = copy.copy(service)
+        setattr(own, attribute, [target])
         yield Receiver(f"address {number} of {name} ({service.service_name})", own, [f"{key}.{number}", old_key])
 
 
 def receivers_of(written: Mapping[str, Sequence[str]]) -> dict[str, list[Receiver]]:
-    """By asset. Assets with the same URL share its receivers."""
+    """Returns each asset's receivers. Assets with the same URL share them."""
     by_url: dict[str, list[Receiver]] = {}
 
-    def receivers(text: str) -> list[Receiver]:
+    def receivers_in(text: str) -> list[Receiver]:
         try:
             urls = _urls_in(text)
         except PuadError as error:
@@ -130,22 +131,25 @@ def receivers_of(written: Mapping[str, Sequence[str]]) -> dict[str, list[Receive
                 by_url[url] = [Receiver(name, error=error)]
         return [receiver for url in urls for receiver in by_url[url]]
 
-    return {
-        asset: list(dict.fromkeys(one for text in own for one in receivers(text))) for asset, own in written.items()
-    }
+    by_asset = {}
+    for asset, texts in written.items():
+        by_asset[asset] = list(dict.fromkeys(receiver for text in texts for receiver in receivers_in(text)))
+    return by_asset
 
 
 def errors_of(receivers: Mapping[str, Sequence[Receiver]]) -> list[PuadError]:
-    """Each once."""
+    """Returns the receivers' errors, each once."""
     return list({str(one.error): one.error for own in receivers.values() for one in own if one.error}.values())
 
 
 def deliver(outboxes: Sequence[Outbox], receivers: Mapping[str, Sequence[Receiver]]) -> None:
     """Sends each receiver all that it lacks. A notice waits until its asset has receivers, and all have taken it."""
     due: dict[Receiver, list[Notice]] = {}
-    for notice in (notice for outbox in outboxes for notice in outbox.waiting):
-        for receiver in (one for one in receivers.get(notice.asset, ()) if not one.error and not one.has(notice)):
-            due.setdefault(receiver, []).append(notice)
+    for outbox in outboxes:
+        for notice in outbox.waiting:
+            for receiver in receivers.get(notice.asset, ()):
+                if not receiver.error and not receiver.has(notice):
+                    due.setdefault(receiver, []).append(notice)
     for receiver, notices in due.items():
         for digest in receiver.digests(notices):
             if not receiver.send(digest):
@@ -159,7 +163,8 @@ def deliver(outboxes: Sequence[Outbox], receivers: Mapping[str, Sequence[Receive
                 outbox.save()
 
     def has_arrived(notice: Notice) -> bool:
-        return bool(own := receivers.get(notice.asset)) and all(receiver.has(notice) for receiver in own or ())
+        own = receivers.get(notice.asset, ())
+        return bool(own) and all(receiver.has(notice) for receiver in own)
 
     for outbox in outboxes:
         outbox.waiting = [notice for notice in outbox.waiting if not has_arrived(notice)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from pumacli.alerts.alert import FAULT, FROZEN, LEAST_TOLERANCES, LIMIT, RULES, shown_kind
 from pumacli.alerts.findings import AlertState, Finding
-from pumacli.alerts.gaps import FLAT, SEVERITIES, Gap, severity_of
+from pumacli.alerts.gaps import FLAT, Gap, severity_of
 from pumacli.expected.sensors.limits import Limit
 from pumacli.scoring.dead_feed import DeadFeed
 from pumacli.scoring.state import State
@@ -17,8 +17,13 @@ FAILED, LEARNING = "failed", "learning"  # of a site's asset as a whole
 NO, SNOOZED = "no", "snoozed"
 
 
+def severity_rank(severity: str) -> int:
+    """Returns 1 for low, 2 for medium, 3 for high, and 0 for none."""
+    return {"low": 1, "medium": 2, "high": 3}.get(severity, 0)
+
+
 class StatusRow(NamedTuple):
-    """A row, up to `answer`. `weight` orders those of one severity, and `zone` is that of the times.
+    """A row of `puad status`, up to `answer`. `weight` orders those of one severity, and `zone` is that of the times.
 
     `alerts` has the id of each alert that has told of it, the last of which did so at `told_at`.
     """
@@ -53,45 +58,48 @@ class StatusRow(NamedTuple):
 
 
 def entries_of(states: Mapping[str, State], dead: Sequence[DeadFeed]) -> list[StatusRow]:
-    """`states` are by asset."""
-    entries, silent = [], {(feed.asset, feed.entity) for feed in dead}
+    """Returns the rows of the `states`, which are by asset, worst first."""
+    rows, silent = [], {(feed.asset, feed.entity) for feed in dead}
     for asset, state in states.items():
         for entity, machine in state.reporting.items():
             newest, own = machine.recent.newest, list(_findings(machine.present, state.limits))
             if (asset, entity) in silent:
                 own.append(StatusRow(state=SILENT, since=newest, severity="medium", weight=np.inf))
-            quiet = StatusRow(state=OFF) if machine.alerts.is_off else StatusRow(weight=machine.alerts.probability)
-            quiet = StatusRow(state=LEARNING, symptom="no model yet", weight=np.inf) if state.model is None else quiet
-            for entry in own or [quiet]:
-                ids = tuple(state.told_as.get(one, one) for one in entry.alerts)
-                entry = entry._replace(alerts=ids, id=ids[0] if ids else "")
-                entries.append(entry._replace(asset=asset, entity=entity, last_reading=newest, zone=state.zone))
-    return worst_first(entries)
+            for row in own or [_quiet_row(state, machine.alerts)]:
+                ids = tuple(map(state.told_id, row.alerts))
+                row = row._replace(alerts=ids, id=ids[0] if ids else "")
+                rows.append(row._replace(asset=asset, entity=entity, last_reading=newest, zone=state.zone))
+    return worst_first(rows)
 
 
-def worst_first(entries: list[StatusRow]) -> list[StatusRow]:
-    ranks = {severity: rank for rank, severity in enumerate([*SEVERITIES, ""])}
+def _quiet_row(state: State, alerts: AlertState) -> StatusRow:
+    """Returns the row of a machine on which nothing stands."""
+    if state.model is None:
+        return StatusRow(state=LEARNING, symptom="no model yet", weight=np.inf)
+    return StatusRow(state=OFF) if alerts.is_off else StatusRow(weight=alerts.probability)
 
+
+def worst_first(rows: list[StatusRow]) -> list[StatusRow]:
     def order(one: StatusRow) -> tuple[bool, int, float, str, str, str]:
-        return not one.needs_a_look, ranks[one.severity], -one.weight, one.asset, one.entity, one.sensor
+        return not one.needs_a_look, -severity_rank(one.severity), -one.weight, one.asset, one.entity, one.sensor
 
-    return sorted(entries, key=order)
+    return sorted(rows, key=order)
 
 
 def _findings(alerts: AlertState, limits: list[Limit]) -> Iterator[StatusRow]:
-    """A fault's row is joined with that of its crossed limit, or of the freeze that took over its alert."""
+    """Yields a row for each finding. A fault's is joined with that of its limit, or of a freeze that took its alert."""
     listed = alerts.listed
     faults = {one.subject: _of_finding(one, alerts, limits) for one in listed if one.kind == FAULT}
     for finding in (one for one in listed if one.kind != FAULT):
-        entry = _of_finding(finding, alerts, limits)
+        row = _of_finding(finding, alerts, limits)
         if finding.kind == LIMIT:
-            fault = faults.pop(entry.sensor, StatusRow())
-            entry = entry._replace(trend_per_day=fault.trend_per_day, days_to_limit=0.0)
-            yield entry._replace(expected=fault.expected) if fault.symptom == entry.symptom else entry
-        elif finding.kind == FROZEN and faults.get(entry.sensor, StatusRow()).alerts[-1:] == entry.alerts:
-            yield faults.pop(entry.sensor)._replace(kind=FROZEN)
+            fault = faults.pop(row.sensor, StatusRow())
+            row = row._replace(trend_per_day=fault.trend_per_day, days_to_limit=0.0)
+            yield row._replace(expected=fault.expected) if fault.symptom == row.symptom else row
+        elif finding.kind == FROZEN and faults.get(row.sensor, StatusRow()).alerts[-1:] == row.alerts:
+            yield faults.pop(row.sensor)._replace(kind=FROZEN)
         else:
-            yield entry
+            yield row
     yield from faults.values()
     for alert in (one for one in alerts.open_alerts if not alerts.findings_of(one)):  # under the plain rule
         yield StatusRow(state=ALERT, since=alert.start, alerts=(alert.id,), kind=alert.kind, severity=alert.severity)
