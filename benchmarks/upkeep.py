@@ -18,7 +18,7 @@ import pumacli
 from benchmarks.resumable import measured
 from benchmarks.series import answered, drawn_log, incident_figures, meets, read_set, with_machine
 from pumacli.core.table import concat
-from pumacli.evaluation.backtest import Cron
+from pumacli.evaluation.backtest import PiecewiseScorer
 from pumacli.io.options import Logs, ReadOptions
 from pumacli.scoring.options import ScoreOptions
 from pumacli.training.dataset import read_tables
@@ -61,7 +61,7 @@ def run(data, case):
     times = pd.date_range(task["split"], later["timestamp"].max() + period, freq=period)
     instants, options, replaced = times.as_unit("us").asi8.tolist(), TrainOptions(), 0
     with threadpool_limits(1):
-        cron = Cron(table, ScoreOptions(), wanted=["instance", "alert"], read_until=instants[0])
+        cron = PiecewiseScorer(table, ScoreOptions(), wanted=["instance", "alert"], read_until=instants[0])
         for number, now in enumerate(times[:-1]):
             known = table.take(table.instants("start") < instants[number])
             if case["way"] == "marks" and len(marks := answers(as_frame(cron.written["alert"]), faults, now)):

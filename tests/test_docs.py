@@ -163,7 +163,8 @@ def test_the_guide_for_wear():
     shutil.copytree(SAMPLE, Path.cwd(), dirs_exist_ok=True)  # the guide quotes what the whole history gives
     _, status = closing_status("docs/wear.md")
     said = re.search(
-        r"about (\d+) against (\d+) expected, the gap grows by about (\d+) a day, and the limit is about (\d+) days",
+        r"about (\d+) against (\d+) expected, the departure grows by about (\d+) a day, "
+        r"and the limit is about (\d+) days",
         " ".join((ROOT / "docs" / "wear.md").read_text().split()),
     )
     [row] = status.query("sensor == 'temperature'").itertuples()

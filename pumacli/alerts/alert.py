@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pumacli.alerts.gaps import Gap, severity_of
+from pumacli.alerts.departures import Departure, severity_of
 
 FAULT, DRIFT, LIMIT, FROZEN, MISSING, LOGGING_RATE = "fault", "drift", "limit", "frozen", "missing", "logging_rate"
 FALSE_STOP = "false stop"  # the off rule holds while the machine runs. It is shown as a fault
 RULES = (LIMIT, FALSE_STOP)  # their subjects are rules, and not sensors
-LEAST_TOLERANCES = {LIMIT: np.inf, FROZEN: 2, MISSING: 2, FALSE_STOP: 2}  # so high and medium, whatever their gap
+LEAST_TOLERANCES = {LIMIT: np.inf, FROZEN: 2, MISSING: 2, FALSE_STOP: 2}  # so high and medium, whatever their departure
 OPEN, RECOVERED, NEW_NORMAL, WORSENED = "open", "recovered", "new_normal", "worsened"
 
 
@@ -27,7 +27,7 @@ def alert_id(entity: str, start: int, subject: str = "") -> str:
 
 @dataclass(eq=False)
 class Alert:
-    """Tells of new findings. Its `subjects` are theirs, and `quotes` has the largest gap of each.
+    """Tells of new findings. Its `subjects` are theirs, and `quotes` has the largest departure of each.
 
     It reaches to the `end` of the last window that held it, and has been `quiet` for so long since. `ended` is what
     it would be said to have done if nothing more came. It is `announced` once it has lasted `--min-length`.
@@ -40,7 +40,7 @@ class Alert:
     start: int
     end: int
     subjects: list[str] = field(default_factory=list)
-    quotes: dict[str, Gap] = field(default_factory=dict)
+    quotes: dict[str, Departure] = field(default_factory=dict)
     windows: int = 0
     peak_prob: float = np.nan
     similar: str = ""
@@ -52,7 +52,7 @@ class Alert:
 
     @property
     def tolerances(self) -> float:
-        return max([LEAST_TOLERANCES.get(self.kind, 0), *(gap.tolerances for gap in self.quotes.values())])
+        return max([LEAST_TOLERANCES.get(self.kind, 0), *(departure.tolerances for departure in self.quotes.values())])
 
     @property
     def severity(self) -> str:
@@ -70,11 +70,11 @@ class Alert:
             f"{one} {self.quotes[one].word}" if one in self.quotes else one for one in self.subjects[:1]
         )
 
-    def quote(self, subject: str, gap: Gap) -> None:
+    def quote(self, subject: str, departure: Departure) -> None:
         if subject not in self.subjects:
             self.subjects.append(subject)
-        if subject not in self.quotes or gap.outweighs(self.quotes[subject]):
-            self.quotes[subject] = gap
+        if subject not in self.quotes or departure.outweighs(self.quotes[subject]):
+            self.quotes[subject] = departure
 
 
 class Event(NamedTuple):

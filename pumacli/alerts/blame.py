@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pumacli.alerts.gaps import GROSS, NOTABLE
+from pumacli.alerts.departures import GROSS, NOTABLE
 from pumacli.expected.views.swing import Swing
 from pumacli.model.model import Model
 from pumacli.model.scorers.base import Scorer

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pumacli.alerts.alert import DRIFT, FAULT, FROZEN, LIMIT, LOGGING_RATE, RULES, Alert, shown_kind
-from pumacli.alerts.gaps import FLAT, LOW
+from pumacli.alerts.departures import FLAT, LOW
 from pumacli.alerts.reasons import MOST_NAMED, Reason, leading_shares
 from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import counted, listing
@@ -57,13 +57,15 @@ class Describer:
         return Table(columns, self.zone)
 
     def quotes(self, alerts: Sequence[Alert]) -> Table:
-        """Returns a row for each gap that the alerts' reasons quote."""
-        quoted = [(self.id_of(alert), sensor, gap) for alert in alerts for sensor, gap in alert.quotes.items()]
+        """Returns a row for each departure that the alerts' reasons quote."""
+        quoted = [
+            (self.id_of(alert), sensor, departure) for alert in alerts for sensor, departure in alert.quotes.items()
+        ]
         words = {"id": [one for one, _, _ in quoted], "sensor": [one for _, one, _ in quoted]}
         columns = {name: np.array(cells, dtype=object) for name, cells in words.items()}
-        columns["start"] = as_times(np.array([gap.time for *_, gap in quoted]))
+        columns["start"] = as_times(np.array([departure.time for *_, departure in quoted]))
         for name in ("reading", "expected", "side", "span"):
-            columns[name] = np.array([getattr(gap, name) for *_, gap in quoted], dtype=np.float64)
+            columns[name] = np.array([getattr(departure, name) for *_, departure in quoted], dtype=np.float64)
         return Table(columns, self.zone)
 
     def __call__(self, alert: Alert) -> Described:
@@ -95,19 +97,23 @@ class Describer:
                 f"the logging rate has changed: windows hold far more or fewer readings than the {usual} of training, "
                 "which shifts their spread and extremes. Export at the old rate, or retrain.",
             )
-        gaps = {one: alert.quotes[one] for one in alert.ranked if one in alert.quotes}
+        departures = {one: alert.quotes[one] for one in alert.ranked if one in alert.quotes}
         if alert.kind == FROZEN:
-            gaps = {sensor: gap for sensor, gap in gaps.items() if gap.word == LOW and gap.is_still}
-        parts = {sensor: gap.weight for sensor, gap in gaps.items()}
-        quoted, sensors = Reason.of(parts, gaps, self.model, self.zone, dated=True), listing(alert.subjects)
+            departures = {
+                sensor: departure
+                for sensor, departure in departures.items()
+                if departure.word == LOW and departure.is_still
+            }
+        parts = {sensor: departure.weight for sensor, departure in departures.items()}
+        quoted, sensors = Reason.of(parts, departures, self.model, self.zone, dated=True), listing(alert.subjects)
         if alert.kind == FAULT:
             more = len(alert.subjects) - len(leading_shares(parts))
-            others = f" (and {counted(more, 'more sensor')})" if more and gaps else ""
+            others = f" (and {counted(more, 'more sensor')})" if more and departures else ""
             return Reason(quoted.sensors, quoted.reason + others)
         if alert.kind == DRIFT:
             advice = "If that is the new normal, mark it healthy and retrain."
             return Reason(quoted.sensors, f"{sensors} drifted far from the training level ({quoted.reason}). {advice}")
-        if gaps:
+        if departures:
             return Reason(
                 quoted.sensors, f"{quoted.reason}, and frozen on that value. Check the machine, then the feed."
             )

@@ -7,6 +7,7 @@ import numpy as np
 
 from pumacli.alerts.alert import FAULT, FROZEN, NEW_NORMAL, RECOVERED, Alert
 from pumacli.alerts.blame import Blame, InputCell, Suspect
+from pumacli.alerts.departures import DISTINCT, FAR, FLAT, GROSS, GROWTH, LOW, NOTABLE, SLIGHT, Departure
 from pumacli.alerts.emitter import Emitter
 from pumacli.alerts.findings import (
     ACTIVE,
@@ -23,7 +24,6 @@ from pumacli.alerts.findings import (
     Finding,
     drift_delay,
 )
-from pumacli.alerts.gaps import DISTINCT, FAR, FLAT, GROSS, GROWTH, LOW, NOTABLE, SLIGHT, Gap
 from pumacli.alerts.grouping import Grouping
 from pumacli.alerts.measure import BY_ITSELF, BY_OTHERS, Measures, Reference
 from pumacli.alerts.outlying import outlying
@@ -67,13 +67,13 @@ class FaultDetector:
         lasting = self._outlying_again(window)
         self.unscored = {sensor: channel for sensor, channel in lasting.items() if sensor not in blamed}
         if blamed := blamed | dict.fromkeys(self.unscored, self.model.threshold):
-            # A new fault moves the gaps of those that stand, so it is set aside before they are looked at.
+            # A new fault moves the departures of those that stand, so it is set aside before they are looked at.
             news = [*self._new_faults(blamed), *(one for one in findings if one.subject in blamed and self._grew(one))]
-            if found := {one: gap for one in news if (gap := self._gap(one) or one.latest)}:
+            if found := {one: departure for one in news if (departure := self._departure(one) or one.latest)}:
                 self.grouping.tell(found, blamed)
             findings = self._set_aside()
         drifted = [*(one for one in findings if self._follow(one, one.subject in blamed)), *self._new_drift()]
-        if found := {one: gap for one in drifted if (gap := self._gap(one))}:
+        if found := {one: departure for one in drifted if (departure := self._departure(one))}:
             self.grouping.tell_drift(found)
         if self.is_plain and row in self.suspects:
             self._tell_plainly()
@@ -100,12 +100,18 @@ class FaultDetector:
         self.measures.aside = frozenset(finding.subject for finding in findings)
         return findings
 
-    def _gap(self, finding: Finding, reference: Reference | None = None) -> Gap | None:
-        """Returns a finding's gap in this window, or None without a reading. A frozen sensor has one only at rest."""
+    def _departure(self, finding: Finding, reference: Reference | None = None) -> Departure | None:
+        """Returns a finding's departure in this window, or None without a reading. A frozen sensor has one only at
+        rest.
+        """
         assert finding.reference is not None
-        gap = self.measures.gap(sensor := finding.subject, reference or finding.reference, self.row)
-        has_thawed = gap and not gap.is_still and finding.state == ACTIVE
-        return gap if sensor not in self.frozen or has_thawed or self.measures.whole.rests(sensor, gap) else None
+        departure = self.measures.departure(sensor := finding.subject, reference or finding.reference, self.row)
+        has_thawed = departure and not departure.is_still and finding.state == ACTIVE
+        return (
+            departure
+            if sensor not in self.frozen or has_thawed or self.measures.whole.rests(sensor, departure)
+            else None
+        )
 
     def _is_far(self, sensor: str) -> bool:
         """Whether the sensor is far from training, also with the other findings' sensors set aside."""
@@ -128,7 +134,7 @@ class FaultDetector:
         """Returns another suspect that is more likely at fault, if there is one.
 
         Findings distort the score. Of two sensors that still disagree, at fault is the one that has moved, and without
-        which the findings' gaps stay as they were.
+        which the findings' departures stay as they were.
         """
         judged, aside = self.model.judged_number, self.measures.aside
         moves = {one.sensor: one.move for one in suspects if one.sensor in judged and one.sensor not in aside}
@@ -141,28 +147,34 @@ class FaultDetector:
         return rival if is_likelier else None
 
     def _upset_without(self, sensor: str) -> float:
-        """Returns how far the findings' gaps would jump if this sensor were set aside, in standard deviations."""
+        """Returns how far the findings' departures would jump if this sensor were set aside, in standard deviations."""
         rows, jumps = range(self.row, self.row + 1), [0.0]
         measure = self.measures.with_aside(rows, {sensor})
         for one in self.state.findings:
             if one.reference and one.latest and one.reference.number == BY_OTHERS:
-                gaps = measure.gaps(one.subject, one.reference, rows)
-                jumps += [abs(gap.residual - one.latest.residual) / gap.noise for gap in gaps if gap and gap.noise > 0]
+                departures = measure.departures(one.subject, one.reference, rows)
+                jumps += [
+                    abs(departure.residual - one.latest.residual) / departure.noise
+                    for departure in departures
+                    if departure and departure.noise > 0
+                ]
         return float(np.nanmax(jumps))
 
     def _new_faults(self, blamed: Collection[str]) -> Iterator[Finding]:
         """Yields a finding for each blamed sensor that is still out once the faulty ones are set aside."""
         for sensor in (one for one in blamed if one not in self.measures.aside):
             channel = self._channel(sensor)
-            reference, gap = self.measures.at(self.row).blamed(sensor, self.row, channel)
+            reference, departure = self.measures.at(self.row).blamed(sensor, self.row, channel)
             leans = self.measures.aside and reference.number == BY_OTHERS and not reference.word
-            is_explained = leans and gap.deviation < min(KEPT_SHARE * abs(channel.deviation), DISTINCT)
-            is_mended = gap.is_as_in_training and gap.deviation >= NOTABLE  # while the recent past holds the fault
-            if gap.is_present and not is_explained and not is_mended:
+            is_explained = leans and departure.deviation < min(KEPT_SHARE * abs(channel.deviation), DISTINCT)
+            is_mended = (
+                departure.is_as_in_training and departure.deviation >= NOTABLE
+            )  # while the recent past holds the fault
+            if departure.is_present and not is_explained and not is_mended:
                 finding = self.state.finding(FAULT, sensor, self.start)
-                finding.reference, finding.latest = reference, gap
+                finding.reference, finding.latest = reference, departure
                 self._set_aside()
-                if gap.size < gap.tolerance:
+                if departure.size < departure.tolerance:
                     finding.enter(LATENT)
                 else:
                     yield finding
@@ -176,24 +188,25 @@ class FaultDetector:
                 channel = self.blame.channel(sensor, self.x[self.row])
                 alert.quote(sensor, self.measures.whole.blamed(sensor, self.row, channel)[1])
 
-    def _is_news(self, finding: Finding, gap: Gap) -> bool:
+    def _is_news(self, finding: Finding, departure: Departure) -> bool:
         """Whether a finding has grown enough to be told again.
 
-        While a fault settles, that takes a faint one turning gross. A still sensor's gap grows only with the load.
+        While a fault settles, that takes a faint one turning gross. A still sensor's departure grows only with the
+        load.
         """
         told = min(finding.told.size, finding.peak) if finding.told else 0.0
         if finding.state == LATENT:  # a relapse is a fault of its own if it is gross, or far smaller and yet distinct
-            told = min(told, (DISTINCT if told > GROWTH**2 * gap.size else GROSS) * gap.spread / GROWTH)
-        elif gap.is_still or finding.age < FEWEST_WINDOWS:
+            told = min(told, (DISTINCT if told > GROWTH**2 * departure.size else GROSS) * departure.spread / GROWTH)
+        elif departure.is_still or finding.age < FEWEST_WINDOWS:
             return False
-        elif finding.told and finding.told.deviation < DISTINCT and gap.deviation >= GROSS:
+        elif finding.told and finding.told.deviation < DISTINCT and departure.deviation >= GROSS:
             told = 0.0
         elif finding.age < self.bag:
             return False
-        elif finding.reverses(gap) and not finding.has_reversed:
+        elif finding.reverses(departure) and not finding.has_reversed:
             told /= GROWTH**2
-        least = max(GROWTH * told, told + gap.leeway + FAR * gap.spread, gap.tolerance)
-        return gap.size >= least and gap.is_present and not gap.is_as_in_training
+        least = max(GROWTH * told, told + departure.leeway + FAR * departure.spread, departure.tolerance)
+        return departure.size >= least and departure.is_present and not departure.is_as_in_training
 
     def _grew(self, finding: Finding) -> bool:
         """Whether a finding that the score blames is news. If so, it takes the reference that shows that."""
@@ -210,7 +223,7 @@ class FaultDetector:
             elif finding.state == LATENT:
                 reference = reference.shaped_by(channel, self.model)
         for one in dict.fromkeys([reference, finding.reference]):
-            if (gap := self._gap(finding, one)) and self._is_news(finding, gap):
+            if (departure := self._departure(finding, one)) and self._is_news(finding, departure):
                 finding.reference = one
                 return True
         return False
@@ -239,31 +252,35 @@ class FaultDetector:
         return self.measures.at(self.row).deviations(sensor, self.row)
 
     def _follow(self, finding: Finding, is_blamed: bool) -> bool:
-        """Steps a finding by its gap in this window. Returns whether it has slowly become news."""
-        if (gap := self._gap(finding)) is None:
+        """Steps a finding by its departure in this window. Returns whether it has slowly become news."""
+        if (departure := self._departure(finding)) is None:
             return False
-        told, delays = finding.told or gap, self.delays
-        least = max(SLIGHT * gap.spread, min(told.size / GROWTH, FAR * gap.spread), gap.tolerance / GROWTH)
-        # What is too faint to show in the sensor's gap is there for as long as the score says so.
-        is_away = (gap.size >= least and not gap.is_as_in_training) or (is_blamed and told.deviation < NOTABLE)
-        if finding.state == LATENT and finding.alerts and is_blamed and is_away and gap.size >= gap.leeway:
+        told, delays = finding.told or departure, self.delays
+        least = max(
+            SLIGHT * departure.spread, min(told.size / GROWTH, FAR * departure.spread), departure.tolerance / GROWTH
+        )
+        # What is too faint to show in the sensor's departure is there for as long as the score says so.
+        is_away = (departure.size >= least and not departure.is_as_in_training) or (
+            is_blamed and told.deviation < NOTABLE
+        )
+        if finding.state == LATENT and finding.alerts and is_blamed and is_away and departure.size >= departure.leeway:
             finding.enter(ACTIVE)  # a relapse goes on under its old id
         # A solar panel at night, or a pump at rest, hardly shows whether it is mended.
-        is_hidden = finding.state == ACTIVE and abs(gap.level) < abs(told.level) / GROWTH
+        is_hidden = finding.state == ACTIVE and abs(departure.level) < abs(told.level) / GROWTH
         proof = HIDDEN_PROOF if is_hidden and not (finding.is_back and finding.fall >= FEWEST_WINDOWS) else 1.0
-        finding.note(gap, is_away, proof, self.bag, fading=0.5 ** (proof / delays.memory))
+        finding.note(departure, is_away, proof, self.bag, fading=0.5 ** (proof / delays.memory))
         if finding.state == ACTIVE:
-            self.measures.show(finding.subject, gap, self.row)
+            self.measures.show(finding.subject, departure, self.row)
         elif finding.alerts:
             is_away = is_blamed or self._is_accepted_and_far(finding)
             if told.span == 1:  # what only an average shows may have stood for long before
                 delays = delays._replace(memory=min(delays.memory, MEMORY_FACTOR * finding.stood - delays.off))
         else:  # tolerated, accepted or frozen
             is_away = is_away or is_blamed or self._is_far(finding.subject)
-        is_news = self._is_far(finding.subject) and self._is_news(finding, gap)
+        is_news = self._is_far(finding.subject) and self._is_news(finding, departure)
         change = finding.step(NEW if is_news else AWAY if is_away else BACK, self.start, delays, proof)
         if change == CLEAR:
-            self._clear(finding, gap)
+            self._clear(finding, departure)
         elif change == FORGET:
             self.state.findings.remove(finding)
         elif finding.age == self.bag and finding.state == ACTIVE and is_away:
@@ -273,12 +290,12 @@ class FaultDetector:
     def _is_accepted_and_far(self, finding: Finding) -> bool:
         return bool(finding.reference and finding.reference.is_accepted) and self._is_far(finding.subject)
 
-    def _clear(self, finding: Finding, gap: Gap) -> None:
+    def _clear(self, finding: Finding, departure: Departure) -> None:
         """Clears a finding. Its alert has not recovered if the sensor stayed away for a bag after that ended."""
         alert = self.state.alert_of(finding)
         has_outlasted = alert and finding.away_until > alert.end + self.grouping.bag
         self.emitter.clear(finding, NEW_NORMAL if has_outlasted else RECOVERED)
-        if finding.reference and gap.is_as_in_training:
+        if finding.reference and departure.is_as_in_training:
             finding.reference = finding.reference._replace(offset=0.0)
 
     def _accept_a_step(self, finding: Finding) -> None:
@@ -288,7 +305,7 @@ class FaultDetector:
             is_explained = self._deviations(sensor)[BY_OTHERS] < FAR
             if context_stepped(views, whole.observed, whole.place(self.row) + 1 - self.bag, self.bag, not is_explained):
                 self.emitter.clear(finding, NEW_NORMAL)
-                offset = self.measures.at(self.row).departure(sensor, BY_OTHERS, self.row, self.bag // 2)
+                offset = self.measures.at(self.row).median_residual(sensor, BY_OTHERS, self.row, self.bag // 2)
                 finding.withdraw(Reference(BY_OTHERS, offset, is_accepted=True))
 
     def freeze(self, sensor: str, since: int) -> Alert | None:
@@ -308,7 +325,7 @@ class FaultDetector:
         if not rests:
             finding.withdraw(Reference(BY_OTHERS))
             if alert:
-                alert.quotes[sensor] = Gap(self.start, FLAT)
+                alert.quotes[sensor] = Departure(self.start, FLAT)
         return alert
 
     def _adopt(self, findings: list[Finding]) -> list[Finding]:

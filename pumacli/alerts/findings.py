@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pumacli.alerts.alert import Alert
-from pumacli.alerts.gaps import Gap
+from pumacli.alerts.departures import Departure
 from pumacli.alerts.measure import Reference
 from pumacli.alerts.trend import Trend
 from pumacli.core.timeline import NEVER
@@ -42,7 +42,7 @@ class Finding:
     sensor's aftermath is no news. `rise` and `fall` count the windows toward its being raised and its clearing.
     `alerts` has the id of each alert that has told of it, the first of which was `told_as` that kind.
 
-    A fault has a `reference`, which does not follow it. `told` is the gap that was last told, `age` windows ago,
+    A fault has a `reference`, which does not follow it. `told` is the departure that was last told, `age` windows ago,
     and `peak` the largest size of late. Once it `has_reversed`, both of its sides have been told. It has `stood`
     for so many windows.
     """
@@ -59,9 +59,9 @@ class Finding:
     alerts: list[str] = field(default_factory=list)
     told_as: str = ""
     told_at: int = 0
-    latest: Gap | None = None
+    latest: Departure | None = None
     reference: Reference | None = None
-    told: Gap | None = None
+    told: Departure | None = None
     has_reversed: bool = False
     peak: float = 0.0
     age: int = 0
@@ -98,26 +98,36 @@ class Finding:
         self.enter(LATENT)
         self.reference, self.alerts, self.told = reference, [], None
 
-    def reverses(self, gap: Gap) -> bool:
-        return self.state == ACTIVE and self.told is not None and self.told.side * gap.side < 0
+    def reverses(self, departure: Departure) -> bool:
+        return self.state == ACTIVE and self.told is not None and self.told.side * departure.side < 0
 
-    def note_told(self, gap: Gap) -> None:
-        """Records the gap with which it is raised. A step starts the trend anew."""
-        self.has_reversed = self.reverses(gap)
-        self.trend = Trend() if gap.has_jumped or self.state != ACTIVE else self.trend
-        self.told, self.latest, self.peak, self.age, self.away_until = gap, gap, gap.size, 0, gap.time
+    def note_told(self, departure: Departure) -> None:
+        """Records the departure with which it is raised. A step starts the trend anew."""
+        self.has_reversed = self.reverses(departure)
+        self.trend = Trend() if departure.has_jumped or self.state != ACTIVE else self.trend
+        self.told, self.latest, self.peak, self.age, self.away_until = (
+            departure,
+            departure,
+            departure.size,
+            0,
+            departure.time,
+        )
 
-    def note(self, gap: Gap, is_away: bool, proof: float, bag: int, fading: float) -> None:
-        """Records a window's gap. What the fault grows to while it settles counts as told."""
-        if self.told and gap.size > self.told.size and (self.age < max(bag, gap.span) or gap.is_still):
-            self.told = gap
-        self.age, self.peak = self.age + 1, max(gap.size, self.peak * fading)
+    def note(self, departure: Departure, is_away: bool, proof: float, bag: int, fading: float) -> None:
+        """Records a window's departure. What the fault grows to while it settles counts as told."""
+        if (
+            self.told
+            and departure.size > self.told.size
+            and (self.age < max(bag, departure.span) or departure.is_still)
+        ):
+            self.told = departure
+        self.age, self.peak = self.age + 1, max(departure.size, self.peak * fading)
         if proof == 1 or is_away:
-            self.latest = gap
+            self.latest = departure
         if self.state == ACTIVE:
             self.stood += is_away
-            if proof == 1 and not math.isnan(gap.residual):
-                self.trend.add(gap.time, gap.residual, bag)
+            if proof == 1 and not math.isnan(departure.residual):
+                self.trend.add(departure.time, departure.residual, bag)
 
 
 @dataclass

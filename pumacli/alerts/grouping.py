@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from pumacli.alerts.alert import DRIFT, FAULT, FROZEN, NEW_NORMAL, RECOVERED, Alert
+from pumacli.alerts.departures import DISTINCT, GROSS, GROWTH, Departure
 from pumacli.alerts.emitter import Emitter
 from pumacli.alerts.findings import ACTIVE, LONGEST_BAGS, Finding
-from pumacli.alerts.gaps import DISTINCT, GROSS, GROWTH, Gap
 from pumacli.model.model import Model
 
 SETTLED_BAGS = 4  # after an alert's last new finding, until which further ones are taken for the same fault
@@ -28,35 +28,37 @@ class Grouping:
     def alerts(self) -> list[Alert]:
         return [alert for alert in self.state.alerts if alert.kind in (FAULT, DRIFT)]
 
-    def _is_distinct(self, finding: Finding, gap: Gap, alone: float, alert: Alert) -> bool:
+    def _is_distinct(self, finding: Finding, departure: Departure, alone: float, alert: Alert) -> bool:
         """Whether a finding is a fault of its own. One fault moves many sensors, but another begins with a jump."""
         quote = None if finding.state == ACTIVE else alert.quotes.get(finding.subject)
-        is_relapse = quote and gap.size < GROWTH * quote.size
-        if is_relapse or not (alert.announced and gap.has_jumped and gap.deviation >= DISTINCT):
+        is_relapse = quote and departure.size < GROWTH * quote.size
+        if is_relapse or not (alert.announced and departure.has_jumped and departure.deviation >= DISTINCT):
             return False
         joined = (one.told_at for one in self.state.findings_of(alert) if one is not finding)
-        is_grave = alone >= self.grave and gap.deviation >= GROSS
+        is_grave = alone >= self.grave and departure.deviation >= GROSS
         return is_grave or self.window[0] - max([alert.start, *joined]) >= SETTLED_BAGS * self.bag
 
-    def tell(self, found: Mapping[Finding, Gap], alone: Mapping[str, float]) -> None:
+    def tell(self, found: Mapping[Finding, Departure], alone: Mapping[str, float]) -> None:
         """Tells of findings, in a new alert or the latest. `alone` has each sensor's probability by itself."""
         alert = self.alerts[-1] if self.alerts else None
-        if not alert or any(self._is_distinct(one, gap, alone[one.subject], alert) for one, gap in found.items()):
+        if not alert or any(
+            self._is_distinct(one, departure, alone[one.subject], alert) for one, departure in found.items()
+        ):
             alert = self.emitter.open(FAULT, self.window[0])
-        for finding, gap in found.items():
-            self._join(alert, finding, gap, self.window[0])
+        for finding, departure in found.items():
+            self._join(alert, finding, departure, self.window[0])
 
-    def tell_drift(self, found: Mapping[Finding, Gap]) -> None:
+    def tell_drift(self, found: Mapping[Finding, Departure]) -> None:
         """Tells of drift, in any open alert whose fault goes on: a season or wear moves one sensor after another."""
         lasting = [alert for alert in self.alerts if not all(one.is_back for one in self.state.findings_of(alert))]
         alert = lasting[-1] if lasting else self.emitter.open_for(DRIFT, list(found), self.window)
-        for finding, gap in found.items():
-            self._join(alert, finding, gap, finding.rising_since)
+        for finding, departure in found.items():
+            self._join(alert, finding, departure, finding.rising_since)
 
-    def _join(self, alert: Alert, finding: Finding, gap: Gap, since: int) -> None:
-        finding.note_told(gap)
+    def _join(self, alert: Alert, finding: Finding, departure: Departure, since: int) -> None:
+        finding.note_told(departure)
         self.emitter.join(alert, finding, since)
-        alert.quote(finding.subject, gap)
+        alert.quote(finding.subject, departure)
 
     def go_on(self, alert: Alert, holds: bool, probability: float, pattern: np.ndarray) -> None:
         """Continues or ends an alert. A window that `holds` keeps it up, if one of its findings is away."""

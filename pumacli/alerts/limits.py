@@ -7,9 +7,9 @@ from itertools import repeat
 import numpy as np
 
 from pumacli.alerts.alert import FALSE_STOP, FAULT, LIMIT, NEW_NORMAL, RULES, Event
+from pumacli.alerts.departures import Departure
 from pumacli.alerts.emitter import Emitter
 from pumacli.alerts.findings import AWAY, BACK, FEWEST_WINDOWS, NEW, AlertState, Delays
-from pumacli.alerts.gaps import Gap
 from pumacli.core.clock.intervals import OPEN_END
 from pumacli.core.table import Table, as_times
 from pumacli.expected.sensors.limits import Limit, SignsOfRunning, limits_of
@@ -135,11 +135,11 @@ class LimitFollower:
             is_out = (
                 own.kind == LIMIT and fault and fault.latest and not fault.is_back and fault.latest.word == limit.word
             )
-            signal, gap = SIGNALS[max(number, bool(is_out))], Gap(start, limit.word, reading)
+            signal, departure = SIGNALS[max(number, bool(is_out))], Departure(start, limit.word, reading)
             if raised := emitter.follow(own.kind, own.rule, signal, (start, end), own.delays):
-                emitter.tell([finding := raised], (start, end)).quote(own.rule, gap)
+                emitter.tell([finding := raised], (start, end)).quote(own.rule, departure)
             if finding and not np.isnan(reading):
-                finding.latest = gap
+                finding.latest = departure
 
 
 def look_ahead(entity: str, state: AlertState, watched: list[Watched], newest: int) -> tuple[AlertState, list[Event]]:

@@ -8,19 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pumacli.alerts.blame import InputCell
-from pumacli.alerts.gaps import (
+from pumacli.alerts.departures import (
     DISTINCT,
     ERRATIC,
     FAR,
     FLAT,
-    GROSS,
     GROWTH,
     HIGH,
     LOW,
     NOTABLE,
     SLIGHT,
+    Departure,
     Excess,
-    Gap,
     symptoms,
 )
 from pumacli.expected.sensors.limits import Tolerance
@@ -38,7 +37,7 @@ from pumacli.windows.statistics import Kind
 
 BY_OTHERS, BY_ITSELF = 0, -1  # the numbers of the `TrainingResiduals`
 JUMP_WINDOWS = 3
-ROWS_AT_ONCE, GAPS_AT_ONCE, KEPT_MEASURES = 256, 64, 4
+ROWS_AT_ONCE, DEPARTURES_AT_ONCE, KEPT_MEASURES = 256, 64, 4
 # Where none is given, a sensor's tolerance is at least `FAR`, and these shares of its span in training and its level.
 TOLERATED_SPAN, TOLERATED_SHARE = 0.5, 0.01
 
@@ -47,7 +46,7 @@ class Reference(NamedTuple):
     """What a finding expects: a level of `TrainingResiduals`, plus the `offset` that the sensor had lately added.
 
     `word` is erratic or flat if it was raised by its movement, of which it expects `movement` times that of training.
-    Its gaps are averages over a `span` of windows, which have `scale` times the spread of one. A reference that
+    Its departures are averages over a `span` of windows, which have `scale` times the spread of one. A reference that
     `is_accepted` lies where the sensor is now meant to be.
     """
 
@@ -83,7 +82,7 @@ class Measure:
             self.observed = own = (
                 replace(basis.observe(own.signals, machine, list(aside)), slack=own.slack) if aside else own
             )
-            self.departures, self.position = TrainingResiduals.of(model.views, own), own.signals.position
+            self.residuals, self.position = TrainingResiduals.of(model.views, own), own.signals.position
             self.levels, self.swings = (
                 own.held(one)[model.views.judged] for one in (own.signals.level, own.signals.swing)
             )
@@ -91,7 +90,7 @@ class Measure:
         else:
             level = scored.expected.level[np.array(rows)]
             self.usual_swing = np.full((2, len(model.judged)), np.nan)
-            self.history, self.departures, self.position = 0, TrainingResiduals.from_usual(level), np.arange(len(rows))
+            self.history, self.residuals, self.position = 0, TrainingResiduals.from_usual(level), np.arange(len(rows))
             self.levels, self.swings = level.reading.T, np.full(level.reading.T.shape, np.nan)
 
     def place(self, row: int) -> int:
@@ -103,64 +102,64 @@ class Measure:
 
     @cached_property
     def _unaccepted(self) -> np.ndarray:
-        """The sizes of the departures, less what has been called healthy."""
-        accepted, gap = self.model.accepted, self.departures.gap
-        return np.abs(accepted.beyond(gap, self.machine) if accepted else gap)
+        """The sizes of the residuals, less what has been called healthy."""
+        accepted, residuals = self.model.accepted, self.residuals.values
+        return np.abs(accepted.beyond(residuals, self.machine) if accepted else residuals)
 
     @cached_property
     def is_far(self) -> np.ndarray:
         """A mask of the cells far from training, (judged sensors, rows). A level goes by its span over all seasons."""
         sizes = self._unaccepted
-        is_far = sizes >= FAR * self.departures.spread
-        is_far[BY_ITSELF] &= sizes[BY_ITSELF] >= FAR * self.departures.span[:, None]
+        is_far = sizes >= FAR * self.residuals.spread
+        is_far[BY_ITSELF] &= sizes[BY_ITSELF] >= FAR * self.residuals.span[:, None]
         for sensor in self.model.tolerances:
             i = self.model.judged_number[sensor]
             is_far[:, i] &= sizes[:, i] >= self._tolerance(sensor, self.levels[i])
         return is_far.any(axis=0)[:, self.history :]
 
-    def rests(self, sensor: str, gap: Gap | None) -> bool:
+    def rests(self, sensor: str, departure: Departure | None) -> bool:
         """Whether it stands still, as low as it ever was in training, like a pump that has stopped."""
         views, observed, i = self.model.views, self.observed, self.model.judged_number.get(sensor)
-        if not (gap and gap.is_still and gap.word == LOW and views and observed) or i is None:
+        if not (departure and departure.is_still and departure.word == LOW and views and observed) or i is None:
             return False
         centre, unit = observed.basis.scale.centre[observed.row], observed.unit[:, 0]
         lowest = (centre + observed.basis.terms.lowest * unit)[views.judged[i]]
-        return bool(gap.level + gap.residual <= lowest + NOTABLE * gap.noise)
+        return bool(departure.level + departure.residual <= lowest + NOTABLE * departure.noise)
 
     def deviations(self, sensor: str, row: int) -> np.ndarray:
         """Returns the sensor's z-score against each of training's references."""
         cell = slice(None), self.model.judged_number[sensor], self.place(row)
-        return np.nan_to_num(self._unaccepted[cell] / self.departures.spread[cell])
+        return np.nan_to_num(self._unaccepted[cell] / self.residuals.spread[cell])
 
-    def departure(self, sensor: str, number: int, row: int, windows: int) -> float:
+    def median_residual(self, sensor: str, number: int, row: int, windows: int) -> float:
         """Returns the median residual from a reference over so many windows up to a row, or 0 without a reading."""
         last = self.place(row) + 1
-        gaps = self.departures.gap[number, self.model.judged_number[sensor], max(last - windows, 0) : last]
-        return float(np.median(gaps[known])) if (known := ~np.isnan(gaps)).any() else 0.0
+        residuals = self.residuals.values[number, self.model.judged_number[sensor], max(last - windows, 0) : last]
+        return float(np.median(residuals[known])) if (known := ~np.isnan(residuals)).any() else 0.0
 
     def _reference(self, sensor: str, row: int, channel: InputCell) -> Reference:
         """Returns the reference that expects in this row what the blamed input did."""
         feature, views, shaped = channel.feature, self.model.views, Reference(BY_ITSELF).shaped_by(channel, self.model)
-        if sensor not in self.model.judged_number:  # it has no level, and so its gaps have only a word
+        if sensor not in self.model.judged_number:  # it has no level, and so its departures have only a word
             return shaped._replace(word=shaped.word or (HIGH if channel.deviation > 0 else LOW))
         if not (views and self.observed):
             return shaped
         i, place, span = self.model.judged_number[sensor], self.place(row), shaped.span
         past = slice(max(place - BASELINE_BAGS * views.basis.bag, 0), place + 1)
-        gaps, spreads = self.departures.gap[:, i, past], self.departures.scatter[:, i, place]
-        medians, trust = recent_baseline(np.vstack([gaps, self.swings[i, past]]), self.observed.take(past))
+        residuals, spreads = self.residuals.values[:, i, past], self.residuals.scatter[:, i, place]
+        medians, trust = recent_baseline(np.vstack([residuals, self.swings[i, past]]), self.observed.take(past))
         trust = np.broadcast_to(trust, medians.shape)
-        sudden = Baseline(medians[:-1, -1], trust[:-1, -1]).taken_from(gaps[:, -1], spreads)
+        sudden = Baseline(medians[:-1, -1], trust[:-1, -1]).subtracted_from(residuals[:, -1], spreads)
         number = BY_OTHERS if feature.statistic in (Residual.name, Recent.name) else BY_ITSELF
         if shaped.word or not feature.length:
             number = int(np.maximum(np.nan_to_num(np.abs(sudden) / spreads), NOTABLE).argmax())
-        offset = float(np.nan_to_num(gaps[number, -1] - sudden[number]))
-        lately = self.departure(sensor, number, row, span)
+        offset = float(np.nan_to_num(residuals[number, -1] - sudden[number]))
+        lately = self.median_residual(sensor, number, row, span)
         follows_nothing = feature.statistic == Residual.name or feature.is_absolute_level
         if self.scored.expected.view[row, i] == BEFORE:  # as its finding expects
-            offset = float(gaps[number, -1] - self.levels[i, place] + self.scored.expected.level.expected[row, i])
+            offset = float(residuals[number, -1] - self.levels[i, place] + self.scored.expected.level.expected[row, i])
         elif feature.statistic == FixedLevel.name and isinstance(fixed := views.named(FixedLevel.name), FixedLevel):
-            usual = np.nanmean((self.levels[i, past] - gaps[number])[-span:])
+            usual = np.nanmean((self.levels[i, past] - residuals[number])[-span:])
             offset = float(np.nan_to_num(fixed.centre[views.judged[i], 0] - usual))
         elif follows_nothing and GROWTH * abs(lately - offset) < abs(lately):
             offset = 0.0  # it is what has built up that raises the score
@@ -171,43 +170,43 @@ class Measure:
             movement += float(trust[-1, -1] * (medians[-1, -1] / usual_swing - 1))
         return shaped._replace(number=number, offset=offset, movement=movement)
 
-    def carried_over(self, sensor: str, reference: Reference, latest: Gap | None) -> tuple[Reference, bool]:
+    def carried_over(self, sensor: str, reference: Reference, latest: Departure | None) -> tuple[Reference, bool]:
         """Returns another model's reference, moved to expect the same here, and whether this model has learned it."""
         times, i = self.observed.signals.start if self.observed else (), self.model.judged_number.get(sensor)
         if latest is None or i is None or latest.time not in times or np.isnan(latest.residual):
             return reference, False
         place = int(np.searchsorted(times, latest.time))
-        offset = float(np.nan_to_num(self.departures.gap[reference.number, i, place] - latest.residual))
+        offset = float(np.nan_to_num(self.residuals.values[reference.number, i, place] - latest.residual))
         lately = slice(max(place - JUMP_WINDOWS, 0), place + 1)
-        left = (self._unaccepted / self.departures.spread)[reference.number, i, lately]
+        left = (self._unaccepted / self.residuals.spread)[reference.number, i, lately]
         is_learned = latest.side and latest.deviation >= NOTABLE > left[-1] and np.median(left) < SLIGHT
         return reference._replace(offset=offset), bool(is_learned)
 
-    def gaps(self, sensor: str, reference: Reference, rows: range) -> list[Gap | None]:
-        """Returns the gap in each row, or None where the sensor has no reading."""
+    def departures(self, sensor: str, reference: Reference, rows: range) -> list[Departure | None]:
+        """Returns the departure in each row, or None where the sensor has no reading."""
         times = self.times[rows.start : rows.stop]
         if sensor not in self.model.judged_number:
-            return [Gap(int(time), reference.word) for time in times]
+            return [Departure(int(time), reference.word) for time in times]
         i, first, new = self.model.judged_number[sensor], self.place(rows.start), slice(-len(rows), None)
         own = slice(max(first - max(reference.span, JUMP_WINDOWS), 0), first + len(rows))
-        cells, departures = (reference.number, i, own), self.departures
-        from_training = np.sign(departures.gap[cells]) * self._unaccepted[cells] / departures.spread[cells]
-        series = np.array([self.levels[i, own], departures.gap[cells] - reference.offset, self.swings[i, own]])
+        cells, residuals = (reference.number, i, own), self.residuals
+        from_training = np.sign(residuals.values[cells]) * self._unaccepted[cells] / residuals.spread[cells]
+        series = np.array([self.levels[i, own], residuals.values[cells] - reference.offset, self.swings[i, own]])
         series = np.vstack([series, from_training])
         averaged = trailing.means(series, self.position[own], reference.span) if reference.span > 1 else series
         (last_reading, residual, swing, _), (reading, above, moved, from_training) = series[:, new], averaged[:, new]
         before = np.append([np.nan] * JUMP_WINDOWS, series[1])[:-JUMP_WINDOWS][new]
-        level, noise = last_reading - residual, departures.scatter[cells][new]
+        level, noise = last_reading - residual, residuals.scatter[cells][new]
 
         usual, usual_spread = self.usual_swing[:, i] * reference.movement
         word, size, spread = symptoms(
-            Excess(reading, reading - above, reference.scale * np.where(noise > 0, noise, departures.span[i])),
+            Excess(reading, reading - above, reference.scale * np.where(noise > 0, noise, residuals.span[i])),
             Excess(moved, usual, usual_spread * (reference.scale if reference.word else 1)),
             reference.word,
         )
         is_level: np.ndarray = (word == HIGH) | (word == LOW)
         tolerance = self._tolerance(sensor, level)
-        least = np.fmax(TOLERATED_SPAN * departures.span[i], TOLERATED_SHARE * np.abs(level))
+        least = np.fmax(TOLERATED_SPAN * residuals.span[i], TOLERATED_SHARE * np.abs(level))
         of_average, of_last = np.where(is_level, [above, residual], [moved - usual, swing - usual])
         is_known = not reference.is_accepted and (self.observed is None or self.observed.is_known)
         columns: dict[str, Any] = {
@@ -225,25 +224,25 @@ class Measure:
             "tolerance": tolerance * (word != FLAT),
             "is_as_in_training": is_level & is_known & (np.abs(from_training) < SLIGHT * reference.scale),
             "is_still": swing == 0,
-            "leeway": departures.leeway[i, own][new] * is_level * (reference.number == BY_ITSELF),
+            "leeway": residuals.leeway[i, own][new] * is_level * (reference.number == BY_ITSELF),
             "is_present": ~(GROWTH * of_last * of_average < of_average**2),
             "span": np.full(len(rows), reference.span),
         }
-        gaps = map(Gap._make, zip(*(columns[name].tolist() for name in Gap._fields), strict=True))
+        departures = map(Departure._make, zip(*(columns[name].tolist() for name in Departure._fields), strict=True))
         has_reading = ~np.isnan(residual) | ~np.isnan(swing) & (~is_level | bool(reference.word))
-        return [gap if is_read else None for gap, is_read in zip(gaps, has_reading.tolist(), strict=True)]
+        return [one if is_read else None for one, is_read in zip(departures, has_reading.tolist(), strict=True)]
 
-    def blamed(self, sensor: str, row: int, channel: InputCell) -> tuple[Reference, Gap]:
-        """Returns the reference of the input that raised the score, and the gap from that."""
+    def blamed(self, sensor: str, row: int, channel: InputCell) -> tuple[Reference, Departure]:
+        """Returns the reference of the input that raised the score, and the departure from that."""
         reference = self._reference(sensor, row, channel)
-        [gap] = self.gaps(sensor, reference, range(row, row + 1))
-        is_gross_move = gap and gap.word == ERRATIC and gap.span == 1 and gap.deviation >= GROSS and gap.noise > 0
-        if gap and is_gross_move and GROWTH * abs(gap.residual) >= gap.size:
+        [departure] = self.departures(sensor, reference, range(row, row + 1))
+        if departure and departure.is_gross_step:
             # A gross step shows against the sensor's movement, however roughly its level is known.
             distinct = DISTINCT + 1e-6  # so that rounding never leaves it just short
-            reference = reference._replace(word="", scale=min(abs(gap.residual) / distinct / gap.noise, 1))
-            [gap] = self.gaps(sensor, reference, range(row, row + 1))
-        return reference, gap or Gap(int(self.times[row]), reference.word or (HIGH if channel.deviation > 0 else LOW))
+            reference = reference._replace(word="", scale=min(abs(departure.residual) / distinct / departure.noise, 1))
+            [departure] = self.departures(sensor, reference, range(row, row + 1))
+        word = reference.word or (HIGH if channel.deviation > 0 else LOW)
+        return reference, departure or Departure(int(self.times[row]), word)
 
 
 class Measures:
@@ -255,7 +254,7 @@ class Measures:
         self.aside: frozenset[str] = frozenset()
         # Findings come and go, so the same sensors are often aside again within a few windows.
         self._measures: dict[frozenset[str], Measure] = {}
-        self._gaps: dict[tuple[str, Reference, frozenset[str] | None], tuple[int, list[Gap | None]]] = {}
+        self._departures: dict[tuple[str, Reference, frozenset[str] | None], tuple[int, list[Departure | None]]] = {}
 
     def with_aside(self, rows: range, further: Collection[str] = ()) -> Measure:
         return Measure(self.model, self.scored, self.machine, rows, self.aside.union(further))
@@ -275,22 +274,22 @@ class Measures:
         measure = self.whole if self.aside <= {sensor} else self.at(row)
         return bool(measure.is_far[self.model.judged_number[sensor], row - measure.rows.start])
 
-    def gap(self, sensor: str, reference: Reference, row: int) -> Gap | None:
+    def departure(self, sensor: str, reference: Reference, row: int) -> Departure | None:
         key = sensor, reference, self.aside if reference.number == BY_OTHERS else None
-        first, gaps = self._gaps.get(key, (0, []))
-        if row - first >= len(gaps):
+        first, departures = self._departures.get(key, (0, []))
+        if row - first >= len(departures):
             measure = self.at(row) if reference.number == BY_OTHERS and self.aside - {sensor} else self.whole
-            rows = range(row, min(row + GAPS_AT_ONCE, measure.rows.stop))
-            self._gaps = {key: own for key, own in self._gaps.items() if own[0] + len(own[1]) > row}
-            first, gaps = self._gaps[key] = row, measure.gaps(sensor, reference, rows)
-        return gaps[row - first]
+            rows = range(row, min(row + DEPARTURES_AT_ONCE, measure.rows.stop))
+            self._departures = {key: own for key, own in self._departures.items() if own[0] + len(own[1]) > row}
+            first, departures = self._departures[key] = row, measure.departures(sensor, reference, rows)
+        return departures[row - first]
 
-    def show(self, sensor: str, gap: Gap, row: int) -> None:
+    def show(self, sensor: str, departure: Departure, row: int) -> None:
         """Makes every output expect of the sensor what its finding does."""
-        if not np.isnan(gap.residual):
+        if not np.isnan(departure.residual):
             expected, i = self.scored.expected, self.model.judged_number[sensor]
-            expected.level.expected[row, i], expected.view[row, i] = gap.level, BEFORE
-            if gap.side:
-                expected.level.spread[row, i] = gap.noise
+            expected.level.expected[row, i], expected.view[row, i] = departure.level, BEFORE
+            if departure.side:
+                expected.level.spread[row, i] = departure.noise
             else:
-                expected.movement.expected[row, i] = gap.expected
+                expected.movement.expected[row, i] = departure.expected

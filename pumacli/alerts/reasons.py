@@ -1,4 +1,4 @@
-"""Gaps in words, and the reasons for single rows."""
+"""Departures in words, and the reasons for single rows."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pumacli.alerts.blame import Blame
-from pumacli.alerts.gaps import Gap
+from pumacli.alerts.departures import Departure
 from pumacli.alerts.measure import Measure
 from pumacli.core.clock.durations import in_words
 from pumacli.core.clock.zones import show_time
@@ -26,14 +26,19 @@ class Reason(NamedTuple):
 
     @classmethod
     def of(
-        cls, parts: Mapping[str, float], gaps: Mapping[str, Gap], model: Model, zone: str | None, dated: bool
+        cls,
+        parts: Mapping[str, float],
+        departures: Mapping[str, Departure],
+        model: Model,
+        zone: str | None,
+        dated: bool,
     ) -> "Reason":
         """Names the sensors with the largest `parts`."""
         shares = leading_shares(parts)
         return cls(
-            "; ".join(f"{sensor} {gaps[sensor].word} {share:.0%}" for sensor, share in shares.items()),
+            "; ".join(f"{sensor} {departures[sensor].word} {share:.0%}" for sensor, share in shares.items()),
             "; ".join(
-                in_numbers(sensor, gaps[sensor], model, show_time(gaps[sensor].time, zone) if dated else "")
+                in_numbers(sensor, departures[sensor], model, show_time(departures[sensor].time, zone) if dated else "")
                 for sensor in shares
             ),
         )
@@ -46,19 +51,23 @@ def leading_shares(parts: Mapping[str, float]) -> dict[str, float]:
     return {sensor: share for sensor, share in shares.items() if share >= LEAST_SHARE}
 
 
-def in_numbers(sensor: str, gap: Gap, model: Model, when: str) -> str:
+def in_numbers(sensor: str, departure: Departure, model: Model, when: str) -> str:
     """Returns text like `temp high: 66.5 against 61.2 expected at 2025-03-04 10:00:00, on average over 16 hours`."""
-    reading, expected = _told_apart(gap.reading, gap.expected) if np.isfinite(gap.reading - gap.expected) else ("", "")
+    reading, expected = (
+        _told_apart(departure.reading, departure.expected)
+        if np.isfinite(departure.reading - departure.expected)
+        else ("", "")
+    )
     if reading == expected:
-        return f"{sensor} {gap.word}"
-    if not gap.side:
+        return f"{sensor} {departure.word}"
+    if not departure.side:
         reading = f"moves {reading} in a window"
     elif sensor in model.counters:
         reading = f"{reading} a window"
-    average = f", on average over {in_words(gap.span * model.policy.window)}" if gap.span > 1 else ""
+    average = f", on average over {in_words(departure.span * model.policy.window)}" if departure.span > 1 else ""
     if average and model.routines and any(sensor in habit.sensors for habit in model.routines.habits):
         average += " outside its routine"
-    return f"{sensor} {gap.word}: {reading} against {expected} expected{f' at {when}' if when else ''}{average}"
+    return f"{sensor} {departure.word}: {reading} against {expected} expected{f' at {when}' if when else ''}{average}"
 
 
 def _told_apart(value: float, expected: float) -> tuple[str, str]:
@@ -81,8 +90,10 @@ def explained(blame: Blame | None, scored: Scored, wanted: np.ndarray | bool = T
         measure = Measure(blame.model, own, machine, range(len(rows)))
         for row, suspects in zip(chosen.tolist(), blamer.suspects(own.x[chosen]), strict=True):
             parts = {one.sensor: one.weight for one in (suspects if own.table["alert"][row] else suspects[:1])}
-            gaps = {one: measure.blamed(one, row, blamer.channel(one, own.x[row]))[1] for one in leading_shares(parts)}
+            departures = {
+                one: measure.blamed(one, row, blamer.channel(one, own.x[row]))[1] for one in leading_shares(parts)
+            }
             columns["sensors"][rows[row]], columns["reason"][rows[row]] = Reason.of(
-                parts, gaps, blame.model, None, False
+                parts, departures, blame.model, None, False
             )
     return columns

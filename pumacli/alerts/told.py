@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pumacli.alerts.alert import FALSE_STOP, FAULT, FROZEN, Alert
-from pumacli.alerts.gaps import SEVERITIES
+from pumacli.alerts.departures import SEVERITIES
 
 _TOLD_AS_FAULTS = {FROZEN: FAULT, FALSE_STOP: FAULT}  # a freeze may take over the alert that it raised as one
 
@@ -30,8 +30,12 @@ class ToldAlert:
 
     def lacks_a_finding_of(self, alert: Alert) -> bool:
         """Whether a finding of at least medium severity has joined the alert since it was told."""
-        joined = (gap for one, gap in alert.quotes.items() if one not in self.subjects and gap.time >= self.end)
-        return bool(self.subjects) and any(gap.tolerances >= SEVERITIES["medium"] for gap in joined)
+        joined = (
+            departure
+            for one, departure in alert.quotes.items()
+            if one not in self.subjects and departure.time >= self.end
+        )
+        return bool(self.subjects) and any(departure.tolerances >= SEVERITIES["medium"] for departure in joined)
 
     def extend(self, alert: Alert) -> None:
         self.start, self.end, self.kind = min(self.start, alert.start), max(self.end, alert.end), alert.kind

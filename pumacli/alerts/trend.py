@@ -1,4 +1,4 @@
-"""The trend of a finding's gap."""
+"""The trend of a finding's departure."""
 
 from dataclasses import dataclass, field
 
@@ -28,8 +28,8 @@ class Trend:
         """The slope in the sensor's units, or None where it is within noise."""
         if len(whole := self.bags[:-1]) < FEWEST_TREND_BAGS:
             return None
-        _, times, gaps = np.array(whole).T
-        days, gaps = (times - times.mean()) / DAY, gaps - gaps.mean()
-        slope = days @ gaps / (days @ days)
-        variance = np.sum((gaps - slope * days) ** 2) / (len(whole) - 2) / (days @ days)
+        _, times, residuals = np.array(whole).T
+        days, residuals = (times - times.mean()) / DAY, residuals - residuals.mean()
+        slope = days @ residuals / (days @ days)
+        variance = np.sum((residuals - slope * days) ** 2) / (len(whole) - 2) / (days @ days)
         return float(slope) if slope**2 > TREND_ERRORS**2 * variance else None

@@ -53,9 +53,9 @@ def exit_if_any(complaints: list[str], status: int) -> None:
 
 
 def show(lines: Iterable[str]) -> None:
-    from pumacli.io.files.atomic import STDOUT_NAME, naming  # --help needs no Arrow
+    from pumacli.io.files.atomic import STDOUT_NAME, errors_named_as  # --help needs no Arrow
 
-    with naming(STDOUT_NAME):
+    with errors_named_as(STDOUT_NAME):
         print("\n".join(map(printable, lines)), flush=True)
 
 

@@ -20,17 +20,17 @@ from pumacli.windows.bagging.survey import survey_readings
 from pumacli.windows.recipe import Recipe
 
 
-def recipe_for(cutting: WindowOptions, reader: ReadOptions) -> Recipe | None:
+def recipe_for(windowing: WindowOptions, reader: ReadOptions) -> Recipe | None:
     """Returns the recipe that the options ask for, or None without both a window and a bag."""
-    if not (cutting.window and cutting.bag):
+    if not (windowing.window and windowing.bag):
         return None
-    if cutting.peers and not reader.entity:
+    if windowing.peers and not reader.entity:
         raise UsageError("--peers compares the machines of a fleet. Give --entity with the column that names them.")
-    reader = replace(reader, named_sensors=cutting.angles + cutting.counters)
-    recipe = Recipe.from_flags(cutting.window, cutting.bag, cutting.offset, cutting.off, reader)
-    angles = tuple(name for name in cutting.angles if name.lower() != "none")
-    counters = tuple(name for name in cutting.counters if name.lower() != "none") if cutting.counters else None
-    return replace(recipe, peers=cutting.peers, angles=angles, detects_angles=not cutting.angles, counters=counters)
+    reader = replace(reader, named_sensors=windowing.angles + windowing.counters)
+    recipe = Recipe.from_flags(windowing.window, windowing.bag, windowing.offset, windowing.off, reader)
+    angles = tuple(name for name in windowing.angles if name.lower() != "none")
+    counters = tuple(name for name in windowing.counters if name.lower() != "none") if windowing.counters else None
+    return replace(recipe, peers=windowing.peers, angles=angles, detects_angles=not windowing.angles, counters=counters)
 
 
 def _warn_of_unused(inputs: Sequence[Input], options: BagCommand) -> None:
@@ -44,12 +44,12 @@ def check(inputs: Sequence[Input], options: BagCommand) -> dict[str, Any]:
     _warn_of_unused(inputs, options)
     warn_of_no_effect(options, ["output", "format"], "with --check")
     reader = replace(options.reader, tz=options.reader.tz and zone_name(options.reader.tz))
-    return survey_readings(inputs, reader, recipe_for(options.cutting, options.reader), options.logs)
+    return survey_readings(inputs, reader, recipe_for(options.windowing, options.reader), options.logs)
 
 
 def bag(inputs: Sequence[Input], options: BagCommand, collect: bool = False) -> list[Table]:
     """Writes the bag table. With `collect` its pieces are returned, and written only if an output is named."""
-    recipe = recipe_for(options.cutting, options.reader)
+    recipe = recipe_for(options.windowing, options.reader)
     if recipe is None:
         raise UsageError("--window and --bag are both needed, as in --window 10min --bag 4h. --check suggests values.")
     _warn_of_unused(inputs, options)

@@ -54,8 +54,8 @@ def evaluate(
     check_targets([asked.report, asked.review, asked.faults_out], [*inputs, *asked.logs.inputs])
     warnings = Warnings()
     with warnings.kept(), open_sources(inputs) as sources:
-        cutting = replace(asked.cutting, window=next(iter(asked.window), None))
-        has_readings = are_readings(sources, cutting, asked.reader, asked.logs)
+        windowing = replace(asked.windowing, window=next(iter(asked.window), None))
+        has_readings = are_readings(sources, windowing, asked.reader, asked.logs)
         options = build(CrossValidateCommand if has_readings and command is EvalCommand else command, values)
         _warn_of_unused(given, options)
         if isinstance(options, CrossValidateCommand | BacktestCommand):
@@ -132,8 +132,8 @@ def _bagged(sources: Sequence[Source], options: ComparingCommand) -> tuple[list[
         names = ("events", "truth", "exclude", "healthy")
         opened: dict[str, Any] = {one: stack.enter_context(open_sources(getattr(options.logs, one))) for one in names}
         logs, grids = replace(options.logs, **opened), product(options.window or [None], options.bag or [None])
-        cuttings = (replace(options.cutting, window=window, bag=bag) for window, bag in dict.fromkeys(grids))
-        tables = [bagged(sources, cutting, options.reader, logs) for cutting in cuttings]
+        windowings = (replace(options.windowing, window=window, bag=bag) for window, bag in dict.fromkeys(grids))
+        tables = [bagged(sources, windowing, options.reader, logs) for windowing in windowings]
         with muted():
             marks = read_marks(tables[0], logs, options.reader)
     return tables, as_fault_log(marks.truth if tables[0].has_numbers("truth") else marks.events)
@@ -146,8 +146,8 @@ def _bag_table(
     table = read_tables(sources, reader)
     if is_alert_list(table.columns):
         raise PuadError(f"{table.name} lists alerts, and --method needs a bag table. Leave --method out to judge them.")
-    table, fault_log = with_logs(table, options.logs, reader, options.cutting.off)
-    return [with_peers(table, is_asked=options.cutting.peers)], fault_log
+    table, fault_log = with_logs(table, options.logs, reader, options.windowing.off)
+    return [with_peers(table, is_asked=options.windowing.peers)], fault_log
 
 
 def _compare(

@@ -45,7 +45,7 @@ class WindowOptions:
 class BagCommand:
     output: str | None = option(None, "The bag table. Default: standard output.", "FILE", spellings=OUTPUT_SPELLINGS)
     format: str | None = _format()
-    cutting: WindowOptions = group(WindowOptions)
+    windowing: WindowOptions = group(WindowOptions)
     logs: Logs = group(Logs)
     reader: ReadOptions = group(ReadOptions)
     cluster: Cluster = group(Cluster)
@@ -59,7 +59,7 @@ class TrainCommand:
     ask: str | None = option(None, "Write the ten stretches whose answers would teach most.", "FILE")
     report: str | None = option(None, "With --ask: also write a page in which to answer.", "FILE")
     hidden_positives: str | None = option(None, "Write the unlabeled rows that look like missed faults.", "FILE")
-    cutting: WindowOptions = group(WindowOptions)
+    windowing: WindowOptions = group(WindowOptions)
     logs: Logs = group(Logs, without=("truth",))
     reader: ReadOptions = group(ReadOptions, without=("truth_column",))
 
@@ -121,7 +121,7 @@ class AssetOptions:
     input: tuple[str, ...] = option((), "Its exports: files, folders or patterns.", "PATTERN")
     schedule: Schedule = group(Schedule)
     notify: tuple[str, ...] = _notify()
-    cutting: WindowOptions = group(WindowOptions)
+    windowing: WindowOptions = group(WindowOptions)
     training: TrainOptions = group(TrainOptions)
     scoring: ScoreOptions = group(
         ScoreOptions, only=("sensitivity", "threshold", "min_length", "bridge", "max_age", "without", "forget")
@@ -150,7 +150,7 @@ class ComparingCommand(EvalCommand):
 
     window: tuple[str, ...] = option((), "The length of a window, or several, like 10min,1h.", "DURATIONS", commas=True)
     bag: tuple[str, ...] = option((), "The length of a bag, or several, like 8h,1d.", "DURATIONS", commas=True)
-    cutting: WindowOptions = group(WindowOptions, without=("window", "bag"))
+    windowing: WindowOptions = group(WindowOptions, without=("window", "bag"))
     logs: Logs = group(Logs)
     reader: ReadOptions = group(ReadOptions)
     cluster: Cluster = group(Cluster)

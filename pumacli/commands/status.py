@@ -16,8 +16,8 @@ from pumacli.io.formats.writers import format_for, table_output
 from pumacli.scoring.dead_feed import DeadFeed, complaints, dead_feeds
 from pumacli.scoring.notices.outbox import SUFFIX
 from pumacli.scoring.state_file import peek_state
-from pumacli.scoring.status.entries import StatusRow, entries_of
 from pumacli.scoring.status.forms import as_table, prometheus_lines, terminal_lines
+from pumacli.scoring.status.rows import StatusRow, status_rows
 
 
 class Status(NamedTuple):
@@ -39,10 +39,10 @@ def status_of_states(files: Sequence[str | os.PathLike[str]], options: StatusCom
     stems = Counter(path.stem for path in paths)
     states = {path.stem if stems[path.stem] == 1 else str(path): peek_state(path) for path in paths}
     dead = dead_feeds(states, dict.fromkeys(states, max_age))
-    return reported(entries_of(states, dead), dead, options, collect)
+    return write_status(status_rows(states, dead), dead, options, collect)
 
 
-def reported(entries: list[StatusRow], dead: Sequence[DeadFeed], options: StatusCommand, collect: bool) -> Status:
+def write_status(entries: list[StatusRow], dead: Sequence[DeadFeed], options: StatusCommand, collect: bool) -> Status:
     if options.output is not None or not collect:
         _write(entries, options)
     return Status(entries, complaints(dead, names_assets=True))

@@ -28,13 +28,13 @@ from pumacli.windows.features.feature import Feature
 def training_table(inputs: Sequence[Input], options: TrainCommand, given: Mapping[str, Any]) -> Table:
     """Returns the bag table to learn from, with the logs laid over it. `given` has the options that were typed."""
     options.logs.warn_of_unused()
-    cutting, reader, logs = options.cutting, options.reader, options.logs
+    windowing, reader, logs = options.windowing, options.reader, options.logs
     with open_sources(inputs) as sources:
-        if are_readings(sources, cutting, reader, logs):
+        if are_readings(sources, windowing, reader, logs):
             with open_sources(logs.events) as events:
-                return bagged(sources, cutting, reader, replace(logs, events=events))
+                return bagged(sources, windowing, reader, replace(logs, events=events))
         reader = table_reading(reader, given)
-        return with_peers(amended(read_tables(sources, reader), logs, reader, cutting.off), is_asked=cutting.peers)
+        return with_peers(amended(read_tables(sources, reader), logs, reader, windowing.off), is_asked=windowing.peers)
 
 
 def table_reading(reader: ReadOptions, given: Mapping[str, Any]) -> ReadOptions:
@@ -43,19 +43,19 @@ def table_reading(reader: ReadOptions, given: Mapping[str, Any]) -> ReadOptions:
     return ReadOptions(**{name: getattr(reader, name) for name in TABLE_READING})
 
 
-def are_readings(sources: Sequence[Source], cutting: WindowOptions, reader: ReadOptions, logs: Logs) -> bool:
+def are_readings(sources: Sequence[Source], windowing: WindowOptions, reader: ReadOptions, logs: Logs) -> bool:
     """Whether the input is raw readings. One with labels is not, unless it has times and the options need windows."""
     with muted():
         try:
             raw = open_table(sources[0], reader)
         except NoReadingsError:
-            return len(sources) > 1 and are_readings(sources[1:], cutting, reader, logs)
+            return len(sources) > 1 and are_readings(sources[1:], windowing, reader, logs)
     start = raw.find("start")
     has_windows = start is not None and form_of(raw, start) is not None
     if stored_recipe(raw) or (has_windows and (is_written_by_score(raw.names) or _has_bags_or_features(raw))):
         return False
     has_times = bool(reader.time or reader.time_format or find_time_columns(raw))
-    needs_windows = cutting.window or reader.label_column or (logs.inputs and not has_windows)
+    needs_windows = windowing.window or reader.label_column or (logs.inputs and not has_windows)
     return has_times and (raw.find("label") is None or bool(needs_windows))
 
 
@@ -65,14 +65,14 @@ def _has_bags_or_features(raw: RawTable) -> bool:
     return raw.find("bag") is not None or sum(bool(Feature.named(name).statistic) for name in names) > len(names) / 2
 
 
-def bagged(sources: Sequence[Source], cutting: WindowOptions, reader: ReadOptions, logs: Logs) -> Table:
+def bagged(sources: Sequence[Source], windowing: WindowOptions, reader: ReadOptions, logs: Logs) -> Table:
     """Bags the readings, choosing any window or bag not given. Logs may be read twice, so pipes must be opened."""
-    if not (cutting.window and cutting.bag):
+    if not (windowing.window and windowing.bag):
         with muted():
-            window, bag, why = suggested_grid(sources, reader, logs, cutting.window, cutting.bag)
+            window, bag, why = suggested_grid(sources, reader, logs, windowing.window, windowing.bag)
         log.info(f"Took --window {window} --bag {bag}, as {why}.")
-        cutting = replace(cutting, window=window, bag=bag)
-    recipe = recipe_for(cutting, reader)
+        windowing = replace(windowing, window=window, bag=bag)
+    recipe = recipe_for(windowing, reader)
     assert recipe is not None
     table = concat(list(bag_readings(sources, recipe, logs)))
     return with_peers(replace(table, name=", ".join(source.name for source in sources)))

@@ -1,4 +1,4 @@
-"""Arrays too large to hold. They lie in scratch files, and only what has been read since `let_go` takes memory."""
+"""Arrays too large to hold. They lie in scratch files, and only what was read since `release_pages` takes memory."""
 
 import ctypes
 import math
@@ -29,7 +29,7 @@ def _map(file: IO[bytes]) -> mmap.mmap:
     return pages
 
 
-def let_go() -> None:
+def release_pages() -> None:
     """Frees the memory of all mapped arrays. None changes: its cells come back from the file when next read."""
     if _mapped and hasattr(mmap, "MADV_DONTNEED"):
         for pages in list(_mapped):
@@ -43,10 +43,10 @@ def trim() -> None:
 
 
 def in_turn(items: Iterable[T]) -> Iterator[T]:
-    """Yields the items, with a `let_go` after each. It is for a loop of which each round reads another part."""
+    """Yields the items, with a `release_pages` after each. It is for a loop of which each round reads another part."""
     for item in items:
         yield item
-        let_go()
+        release_pages()
 
 
 def empty(shape: tuple[int, ...], dtype: type) -> np.ndarray:

@@ -96,7 +96,7 @@ class Table:
     def matrix(self, names: Sequence[str], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Returns these columns as floats, (rows, names)."""
         matrix = np.array([self.columns[name][rows] for name in names], dtype=np.float64).T
-        scratch.let_go()
+        scratch.release_pages()
         return matrix
 
     @property

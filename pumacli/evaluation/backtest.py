@@ -46,7 +46,7 @@ FEWEST_BAGS = 4  # in a period
 
 
 @dataclass
-class Cron:
+class PiecewiseScorer:
     """Scores a bag table in pieces, as a site does its history. It collects the rows of the `wanted` levels."""
 
     table: Table
@@ -123,7 +123,7 @@ def replay(
     progress: Progress,
 ) -> tuple[TrialOutcome, list[dict[str, Any]]]:
     """Returns the outputs after the first training, and how each update went. That model scores its history too."""
-    times, cron, began = training_times(table, schedule), Cron(table, scoring, wanted), time.perf_counter()
+    times, cron, began = training_times(table, schedule), PiecewiseScorer(table, scoring, wanted), time.perf_counter()
     with muted():
         model = train_model(known_at(table, times[0]), options).model
     seconds, updates = time.perf_counter() - began, []

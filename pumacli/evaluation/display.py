@@ -17,7 +17,7 @@ from pumacli.evaluation.records import (
     Pooled,
     Spread,
     Undefined,
-    Words,
+    UnitNames,
 )
 from pumacli.model.record import AT_CHANCE, UNTESTED, USEFUL
 
@@ -109,13 +109,13 @@ def _pooled(incidents: Pooled | None) -> list[str]:
     return [_number(incidents.score), f"{incidents.caught:,} of {incidents.faults:,}", f"{incidents.false_alarms:,}"]
 
 
-def _worded(names: dict[T, str], words: Words) -> dict[T, str]:
+def _worded(names: dict[T, str], words: UnitNames) -> dict[T, str]:
     """Fills the words into the labels. Where each row is its own bag, a label that would stand twice is kept once."""
     keys = {label.format(**words._asdict()): key for key, label in names.items()}
     return {key: label for label, key in keys.items()}
 
 
-def _leaderboard(board: Leaderboard, words: Words) -> Section:
+def _leaderboard(board: Leaderboard, words: UnitNames) -> Section:
     has_truth, by_incidents = board.ranked_by.has_truth, board.ranked_by.by_incidents
     pu_columns = SERIES_PU_COLUMNS if by_incidents else PU_COLUMNS
     columns = _worded(TRUTH_COLUMNS if has_truth else pu_columns, words)
@@ -171,7 +171,7 @@ def _some_starts(rows: list[dict[str, Any]]) -> str:
     return ", ".join(starts) + (f" and {len(rows) - len(starts):,} more" if rows[LISTED_STARTS:] else "")
 
 
-def _flags(part: FlagFigures | Undefined, words: Words) -> Section:
+def _flags(part: FlagFigures | Undefined, words: UnitNames) -> Section:
     if isinstance(part, Undefined):
         return Section("No figures", [], [f"There is no ground truth, and {part.reason}."])
     bags = f"{words.bag}s"

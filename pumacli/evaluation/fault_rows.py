@@ -7,8 +7,8 @@ import numpy as np
 from pumacli.core.clock.intervals import ALL_MACHINES, OPEN_END
 from pumacli.core.table import Table, as_times, concat, padded, texts
 from pumacli.core.timeline import Timeline
+from pumacli.evaluation.alerts import highest_row, numbered, score_columns, with_peaks
 from pumacli.evaluation.readings import SensorBands, named_in
-from pumacli.evaluation.told import highest_row, leading_level, numbered, with_peaks
 from pumacli.io.formats.writers import records
 from pumacli.ledger.ledger import Ledger
 from pumacli.ledger.spans import NONE
@@ -49,7 +49,7 @@ def _judged_rows(ledger: Ledger, scores: Table | None, readings: SensorBands | N
     faults, matches, alerts = ledger.faults, ledger.matches, with_peaks(ledger.alerts, scores)
     rows = _span_rows(ledger, Timeline(faults.logged_starts, faults.spans.end, faults.spans.machine))
     machines = dict(scores.machines()) if scores else {}
-    probability = scores[leading_level(scores)[0]] if scores else np.zeros(0)
+    probability = scores[score_columns(scores)[0]] if scores else np.zeros(0)
 
     def of_first_alert(name: str, number: int, blank: object) -> object:
         return alerts[name][matches.first[number]] if name in alerts and matches.first[number] != NONE else blank
@@ -79,7 +79,7 @@ def _judged_rows(ledger: Ledger, scores: Table | None, readings: SensorBands | N
 
 def faulty_rows(scores: Table) -> Table | None:
     """Returns the faulty rows of a table without times, or else its flagged ones. None if it has no alert column."""
-    level, alert = leading_level(scores)
+    level, alert = score_columns(scores)
     if alert not in scores:
         return None
     rows = numbered(scores).take(scores.marked("truth" if scores.has_numbers("truth") else "label"))

@@ -8,6 +8,7 @@ from pumacli.core.bags import Bags
 from pumacli.core.errors import PuadError
 from pumacli.core.table import HEALTHY, Table, in_bag_order
 from pumacli.core.timeline import Timeline
+from pumacli.evaluation.alerts import alerts_in, as_scored
 from pumacli.evaluation.fault_rows import missed_rows
 from pumacli.evaluation.incidents import incident_figures, marks_in_scores
 from pumacli.evaluation.metrics import Figures, Ranking, alert_figures, intervals, ratio
@@ -18,9 +19,8 @@ from pumacli.evaluation.records import (
     IncidentFigures,
     LevelFigures,
     Undefined,
-    Words,
+    UnitNames,
 )
-from pumacli.evaluation.told import alerts_in, as_scored
 from pumacli.ledger.faults import FaultLog
 from pumacli.ledger.ledger import Ledger
 from pumacli.training import priors
@@ -162,7 +162,7 @@ def evaluate_scores(
     if scored.flagged.any() and not scored.flagged.all():
         pu = _against_flags(scored, _bag_prior(scored, prior), with_intervals)
     elif scored.faulty is None:
-        reason = f"{'every' if scored.flagged.all() else 'no'} {Words.of(table).bag} is flagged"
+        reason = f"{'every' if scored.flagged.all() else 'no'} {UnitNames.of(table).bag} is flagged"
         pu = Undefined(("flag_recall", "flag_auc"), reason)
     return Evaluation(
         instance,
@@ -174,7 +174,7 @@ def evaluate_scores(
         flagged_event=flagged_event,
         missed_rows=None if "start" in table else missed_rows(table),
         ledger=ledger,
-        words=Words.of(table),
+        words=UnitNames.of(table),
     )
 
 

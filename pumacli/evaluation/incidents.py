@@ -9,6 +9,7 @@ from pumacli.core.clock.intervals import Intervals
 from pumacli.core.errors import counted
 from pumacli.core.table import HEALTHY, Table
 from pumacli.core.timeline import Timeline
+from pumacli.evaluation.alerts import distinct_alerts
 from pumacli.evaluation.fault_rows import false_alert_rows, left_out_rows
 from pumacli.evaluation.metrics import Figures, alert_figures, defined_values, intervals, ratio
 from pumacli.evaluation.records import (
@@ -19,7 +20,6 @@ from pumacli.evaluation.records import (
     MarkFigures,
     Undefined,
 )
-from pumacli.evaluation.told import distinct_alerts
 from pumacli.io.formats.writers import records
 from pumacli.ledger.faults import FaultLog, Faults
 from pumacli.ledger.ledger import Ledger, Matches

@@ -187,14 +187,14 @@ class Backtest:
     updates: list[dict[str, Any]]
 
 
-class Words(NamedTuple):
+class UnitNames(NamedTuple):
     """What people call a table's instances and its bags. Without a column of bags, each row is its own."""
 
     instance: str = "window"
     bag: str = "bag"
 
     @classmethod
-    def of(cls, scores: Table) -> "Words":
+    def of(cls, scores: Table) -> "UnitNames":
         return cls() if "start" in scores else cls("row", "bag" if "bag" in scores else "row")
 
 
@@ -218,7 +218,7 @@ class Evaluation:
     missed_rows: list[dict[str, Any]] | None = None
     verdict: str | None = None
     ledger: Ledger | None = None  # of a series: against the truth, or else the flags
-    words: Words = field(default_factory=Words)
+    words: UnitNames = field(default_factory=UnitNames)
 
     @property
     def incidents(self) -> IncidentFigures | None:

@@ -5,9 +5,9 @@ from itertools import count
 import numpy as np
 
 from pumacli.core.table import MARKS, Table, texts
+from pumacli.evaluation.alerts import numbered, runs_of, score_columns
 from pumacli.evaluation.figures import scored_bags
 from pumacli.evaluation.readings import named_in
-from pumacli.evaluation.told import leading_level, numbered, runs_of
 
 LISTED = 20
 NOTABLE_QUANTILE = 0.98
@@ -21,7 +21,7 @@ def with_answer_column(rows: Table) -> Table:
 def review_list(scores: Table) -> Table:
     """Returns stretches of alerting or top-scoring windows to answer, highest first. Without times, single rows."""
     rows, _ = scored_bags(numbered(scores))
-    probability, notable = rows[leading_level(rows)[0]], _notable(rows)
+    probability, notable = rows[score_columns(rows)[0]], _notable(rows)
     if "start" in rows:
         runs = runs_of(rows, notable)
         episodes = rows.spans(runs[:, 0], runs[:, 1])
@@ -49,7 +49,7 @@ def review_alerts(alerts: Table) -> Table:
 
 def _notable(rows: Table) -> np.ndarray:
     """A mask of the rows that alert, or are among the highest, and that nobody has spoken of."""
-    level, alert = leading_level(rows)
+    level, alert = score_columns(rows)
     eligible = ~np.any([rows.marked(name) for name in ("label", *MARKS)], axis=0)
     if not eligible.any():
         return eligible

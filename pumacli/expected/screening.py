@@ -5,7 +5,7 @@ import numpy as np
 
 from pumacli.core.numeric import NORMAL_QUANTILES, quantile
 from pumacli.expected.series import Series, TrainingRows
-from pumacli.expected.views.basis import LEAST_RESIDUAL, Past, fit_basis
+from pumacli.expected.views.basis import LEAST_RESIDUAL, TrainingWindows, fit_basis
 from pumacli.expected.views.swing import LEAST_SPREAD
 
 OUTLYING = 7  # standard deviations
@@ -51,7 +51,7 @@ def _excess(sizes: np.ndarray, eighths: list[np.ndarray], least: float) -> np.nd
     return sizes / (OUTLYING * np.fmax(bottleneck.nanmedian(spreads, axis=0), least)[:, None])
 
 
-def _outlying_stretches(past: Past, excess: np.ndarray, rare: float) -> np.ndarray:
+def _outlying_stretches(past: TrainingWindows, excess: np.ndarray, rare: float) -> np.ndarray:
     """Returns a mask of one sensor's outlying stretches that last, or that pass the excess of a `rare` spike."""
     is_inside = np.zeros(len(excess), dtype=bool)
     for rows in past.series.timeline.runs(excess > 1, gap=past.basis.bag * past.series.window):

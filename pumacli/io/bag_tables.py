@@ -191,7 +191,7 @@ class TableReader:
     def feature_blocks(self) -> Iterator[Table]:
         return self._tables({}, self.features)
 
-    def as_they_are(self, names: Sequence[str]) -> Table:
+    def read_unparsed(self, names: Sequence[str]) -> Table:
         """Returns these columns, with a row for each of the table's. Text stays text, so that 007 is not 7."""
         columns, pieces = {name: self.raw.need(name, "--keep") for name in names}, []
         for block in self.raw.blocks({}, self.numbers.mark or ".", set(columns.values())):

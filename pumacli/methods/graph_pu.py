@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pumacli.methods.monitored import Monitored
+from pumacli.methods.monitored import MonitoredTask
 from pumacli.methods.settings import components_setting, setting
 from pumacli.methods.shared.classifier import Classifier, trusted_shares
 from pumacli.methods.shared.neighbour_graph import NeighbourGraph
-from pumacli.methods.shared.sample import Prepared, Sample
+from pumacli.methods.shared.sample import PreparedTask, Sample
 from pumacli.methods.task import Fit, Task
 
 
@@ -32,9 +32,9 @@ DEFAULTS, PAPER = GraphPuSettings(), None
 
 def fit(task: Task, settings: GraphPuSettings) -> Fit:
     if task.views:
-        monitored = Monitored.of(task)
+        monitored = MonitoredTask.of(task)
         return monitored.fit_on_picks(lambda sample: NeighbourGraph(sample, settings.neighbours).closeness())
-    prepared = Prepared.of(task, settings.components, settings.rows)
+    prepared = PreparedTask.of(task, settings.components, settings.rows)
     graph = NeighbourGraph(prepared.sample, settings.neighbours)
     starts = graph.starts()
     classifiers = [

@@ -51,7 +51,7 @@ def _weights(positives: np.ndarray, unlabeled: np.ndarray, start: np.ndarray) ->
 
 
 @dataclass(frozen=True)
-class Monitored:
+class MonitoredTask:
     """`odd` has the numbers of the oddest unflagged rows, and `normal` those of a sample of the normal ones."""
 
     task: Task
@@ -60,7 +60,7 @@ class Monitored:
     normal: np.ndarray
 
     @classmethod
-    def of(cls, task: Task) -> "Monitored":
+    def of(cls, task: Task) -> "MonitoredTask":
         features, unflagged = MonitorFeatures.of(task), np.flatnonzero(~task.flagged_rows)
         share = min(ODD_FOR_EACH_HIDDEN * task.prior, 0.5) if task.prior else ODD_SHARE
         candidates = unflagged[~task.healthy_rows[unflagged]]

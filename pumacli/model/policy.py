@@ -61,10 +61,6 @@ class AlertPolicy:
     def plain(self, bridge: int) -> "AlertPolicy":
         return replace(self, bridge=bridge, holding=None)
 
-    def alerting_rows(self, timeline: Timeline, alerting: np.ndarray) -> list[np.ndarray]:
-        """Returns the numbers of the alerting rows in each of `episodes`."""
-        return [first + np.flatnonzero(alerting[first : last + 1]) for first, last in self.episodes(timeline, alerting)]
-
     def episodes(self, timeline: Timeline, alerting: np.ndarray) -> np.ndarray:
         """Returns (episodes, 2): the first and the last row of each run of alerting rows, however short."""
         rows = np.flatnonzero(alerting)

@@ -139,7 +139,7 @@ class Verdict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         )
 
 
-class Asked(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class StoredOptions(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """The options that `train` was given, for an update to take over.
 
     `method` is there if another one stood in for it. `retired` has the sensors that updates have left out.
@@ -211,7 +211,7 @@ class TrainingRecord(Struct, frozen=True, forbid_unknown_fields=True):
     verdict: Verdict
     details: dict[str, Any]
     healthy_windows: int = 0
-    options: Asked = Asked()
+    options: StoredOptions = StoredOptions()
     marks: tuple[Mark, ...] = ()
     set_aside: tuple[SetAside, ...] = ()
     standing: tuple[KeptOut, ...] = ()

@@ -12,8 +12,8 @@ from pumacli.evaluation.readings import SensorBands, named_in
 from pumacli.ledger.ledger import Ledger
 from pumacli.report.marks import key_of, keys_of
 from pumacli.report.traces import Plot, Quote, Stretch, plots
-from pumacli.scoring.status.entries import StatusRow, severity_rank
 from pumacli.scoring.status.forms import page_cells
+from pumacli.scoring.status.rows import StatusRow, severity_rank
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.core.table import Table
+from pumacli.evaluation.alerts import score_columns
 from pumacli.evaluation.figures import scored_bags
 from pumacli.evaluation.metrics import Ranking
-from pumacli.evaluation.records import Words
-from pumacli.evaluation.told import leading_level
+from pumacli.evaluation.records import UnitNames
 from pumacli.report.series import numbers
 
 
@@ -26,10 +26,10 @@ class Curve:
     shape: str = "linear"
 
 
-def curves(scores: Table, words: Words) -> list[Curve]:
+def curves(scores: Table, words: UnitNames) -> list[Curve]:
     """Returns the curves: of rows where both truth and scores speak of rows, else of bags; none for one class."""
     rows, offsets = scored_bags(scores)
-    level, _ = leading_level(rows)
+    level, _ = score_columns(rows)
     has_truth = rows.has_numbers("truth")
     if has_truth and level == "instance_prob":
         positives, marked, values = f"faulty {words.instance}s", rows["truth"] > 0, rows[level]

@@ -8,7 +8,7 @@ import numpy as np
 from pumacli.core.table import Table, as_times, texts
 from pumacli.io.fault_logs.answers import MARKED, Answer
 from pumacli.io.formats.writers import csv_header, csv_rows
-from pumacli.scoring.status.entries import StatusRow
+from pumacli.scoring.status.rows import StatusRow
 
 
 @dataclass(frozen=True)

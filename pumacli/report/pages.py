@@ -13,13 +13,13 @@ from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import counted
 from pumacli.core.log import Warnings
 from pumacli.core.table import Table, concat
+from pumacli.evaluation.alerts import distinct_alerts, numbered, score_columns, with_peaks
 from pumacli.evaluation.display import Section, answer, sections
 from pumacli.evaluation.fault_rows import fault_rows
 from pumacli.evaluation.figures import evaluate_scores
 from pumacli.evaluation.logs import log_to_judge
 from pumacli.evaluation.readings import SensorBands
 from pumacli.evaluation.records import Backtest, Evaluation, Result
-from pumacli.evaluation.told import distinct_alerts, leading_level, numbered, with_peaks
 from pumacli.io.fault_logs.answers import Answer
 from pumacli.ledger.ledger import Ledger
 from pumacli.model.model import Model
@@ -40,7 +40,7 @@ from pumacli.report.timelines import (
 )
 from pumacli.report.traces import MOST_TRACED
 from pumacli.scoring.final_status import FinalStatus
-from pumacli.scoring.status.entries import SILENT, StatusRow
+from pumacli.scoring.status.rows import SILENT, StatusRow
 from pumacli.windows.features.featuriser import NO_DATA
 
 HIGHEST_ROWS = 20
@@ -110,7 +110,7 @@ def _plotly() -> bytes:
 
 
 @dataclass(frozen=True)
-class OnASite:
+class SiteContext:
     """What a site adds to an asset's report. `link` leads to its page, and `answers` are by the alerts' ids.
 
     The `ledger` has the faults of the asset's scorecard, and `scores` those of the same time.
@@ -125,7 +125,7 @@ class OnASite:
 
 def _add_series(page: Page, scores: Table, readings: SensorBands | None, statuses: list[StatusRow]) -> TimeCoverage:
     """Adds the timelines, the data's health and a fleet's overview. The page must have its alerts already."""
-    coverage, (level, _) = TimeCoverage.of(scores, [status.entity for status in statuses]), leading_level(scores)
+    coverage, (level, _) = TimeCoverage.of(scores, [status.entity for status in statuses]), score_columns(scores)
     page.series, page.data_health = series_by_machine(coverage, level), coverage.sections(readings)
     newest = max((status.last_reading for status in statuses), default=int(scores.instants("end").max()))
     page.read_until = show_time(newest, scores.zone)[:16]
@@ -136,7 +136,7 @@ def _add_series(page: Page, scores: Table, readings: SensorBands | None, statuse
 
 def _add_rows(page: Page, scores: Table) -> None:
     """Adds the highest rows and the probabilities of a table without times."""
-    scores, (level, alert) = numbered(scores), leading_level(scores)
+    scores, (level, alert) = numbered(scores), score_columns(scores)
     highest = scores.take(np.argsort(-scores[level], kind="stable")[:HIGHEST_ROWS])
     columns = {"row": [f"{row:.0f}" for row in highest["row"]], "probability": [f"{one:.3f}" for one in highest[level]]}
     for title, name in (("over the threshold", alert), ("flagged", "label"), ("truly faulty", "truth")):
@@ -199,7 +199,7 @@ def score_report(
     model: Model,
     collected: Mapping[str, list[Table]],
     final: FinalStatus,
-    site: OnASite | None = None,
+    site: SiteContext | None = None,
 ) -> bytes:
     """Returns the report of `score` or of a site's asset, from the pieces that were `collected` of each output."""
 
@@ -220,7 +220,7 @@ def score_report(
         fault_log = log_to_judge(scores, final.marks) if final.marks else None
         _add_figures(page, evaluate_scores(scores, log=fault_log, alerts=alerts), scores, readings)
     if scores and "start" not in scores:
-        over = int(scores.marked(leading_level(scores)[1]).sum())
+        over = int(scores.marked(score_columns(scores)[1]).sum())
         page.answer = f"{over:,} of {counted(len(scores), 'row')} reach the threshold."
         _add_rows(page, scores)
         return page.rendered()

@@ -11,8 +11,8 @@ from pumacli.core.errors import counted, listing
 from pumacli.model.record import AT_CHANCE
 from pumacli.report.scorecard import SCORECARD_DAYS, Scorecard
 from pumacli.report.templating import rendered
-from pumacli.scoring.status.entries import StatusRow
 from pumacli.scoring.status.forms import page_cells
+from pumacli.scoring.status.rows import StatusRow
 
 
 def site_page(

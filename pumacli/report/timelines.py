@@ -8,11 +8,11 @@ import numpy as np
 from pumacli.core.clock.zones import show_time
 from pumacli.core.table import Table
 from pumacli.core.timeline import Timeline
-from pumacli.evaluation.told import leading_level
+from pumacli.evaluation.alerts import score_columns
 from pumacli.report.alerts import AlertRow
 from pumacli.report.coverage import TimeCoverage
 from pumacli.report.series import highest_rows, numbers, on_the_clock, steps
-from pumacli.scoring.status.entries import StatusRow, severity_rank
+from pumacli.scoring.status.rows import StatusRow, severity_rank
 
 POINTS, FEWEST_POINTS = 110_000, 50  # for all machines together, and for each
 MOST_SPANS = 400
@@ -57,7 +57,7 @@ def series_by_machine(coverage: TimeCoverage, level: str) -> list[ProbabilitySer
 
 def series_of_rows(scores: Table) -> ProbabilitySeries:
     """Returns the series of a table without times, whose column `row` has the rows' numbers."""
-    level, row = leading_level(scores)[0], scores["row"].astype(np.int64)
+    level, row = score_columns(scores)[0], scores["row"].astype(np.int64)
     peaks, rows = highest_rows(scores[level], POINTS), Timeline(row, row + 1, np.zeros(len(row)))
     flagged, faulty = ((_spans(rows, scores.marked(name)) - 0.5).tolist() for name in ("label", "truth"))
     whole = [float(row[0]), float(row[-1])]
@@ -75,7 +75,7 @@ def _spans(time: Timeline, marked: np.ndarray) -> np.ndarray:
 
 def evident_threshold(scores: Table) -> float | None:
     """Returns the lowest probability that alerts, or None if no one line is right, as with several folds."""
-    level, alert = leading_level(scores)
+    level, alert = score_columns(scores)
     alerting = scores.marked(alert)
     if not alerting.any():
         return None

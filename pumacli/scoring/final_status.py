@@ -6,7 +6,7 @@ from pumacli.alerts.alert import OPEN
 from pumacli.alerts.described import Describer
 from pumacli.core.table import Table, as_times, texts
 from pumacli.scoring.state import State
-from pumacli.scoring.status.entries import StatusRow
+from pumacli.scoring.status.rows import StatusRow
 from pumacli.windows.features.feature import column_name
 from pumacli.windows.marks import Marks
 from pumacli.windows.recipe import Recipe

@@ -46,19 +46,21 @@ class Intake:
         newest = {name: one.recent.newest for name, one in self.state.machines.items() if one.recent.newest > NEVER}
         lone_leap = NO_LIMIT if is_last else max(self.recipe.bag, DAY)
         known_time = max(newest.values(), default=real_time)
-        strays = BadTimestampFilter(2 * self.recipe.window, newest, known_time, lone_leap)
+        time_filter = BadTimestampFilter(2 * self.recipe.window, newest, known_time, lone_leap)
 
         def merged() -> Iterator[Chunk]:
-            readings.findings.read_until = dict(newest)
+            readings.summary.read_until = dict(newest)
             return self._merged(chunks(), lambda: now_on_clock(readings.zone or self.state.zone))
 
-        readings.consume(lambda ordered: tally.fill(self.crossings.noting(ordered)), strays, merged, sort=bool(newest))
-        if newest and readings.findings.understood and (readings.zone is None) != (self.state.zone is None):
+        readings.consume(
+            lambda ordered: tally.fill(self.crossings.noting(ordered)), time_filter, merged, sort=bool(newest)
+        )
+        if newest and readings.summary.files and (readings.zone is None) != (self.state.zone is None):
             raise PuadError(
-                f"{readings.findings.understood[0].file} and the readings before it differ in having a time zone. "
+                f"{readings.summary.files[0].file} and the readings before it differ in having a time zone. "
                 "Export them alike, or give --tz."
             )
-        readings.findings.repeats.merged += sum(merge.repeats.total() for merge in self.merges.values())
+        readings.summary.repeats.merged += sum(merge.repeats.total() for merge in self.merges.values())
         readings.report_repeats(overlap_is_usual=True)
         self._warn_of_replaced_values(newest)
         for entity, merge in self.merges.items():
@@ -69,8 +71,8 @@ class Intake:
             # Rows that leap ahead wait for those that would bear them out, until a later delivery goes on before them.
             too_late = NO_LIMIT
             if believed > newest.get(entity, NEVER):
-                too_late = max(strays.too_late.get(entity, NO_LIMIT), merge.delivered.last + 1)
-            self.kept[entity] = merge.kept(believed, (strays.earliest, too_late), self._most_cells)
+                too_late = max(time_filter.too_late.get(entity, NO_LIMIT), merge.delivered.last + 1)
+            self.kept[entity] = merge.kept(believed, (time_filter.earliest, too_late), self._most_cells)
 
     @property
     def _most_cells(self) -> int:

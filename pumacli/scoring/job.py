@@ -29,7 +29,7 @@ from pumacli.scoring.options import ScoreOptions
 from pumacli.scoring.session import Session, with_overrides
 from pumacli.scoring.state import State
 from pumacli.scoring.state_file import check_adoption, load_state, locked, packed
-from pumacli.scoring.status.entries import entries_of
+from pumacli.scoring.status.rows import status_rows
 
 
 @dataclass(frozen=True)
@@ -219,7 +219,7 @@ class Job:
         final = FinalStatus(self._complaint(state), session.marks)
         if not self.options.state:
             return final
-        rows = entries_of({self.notifier.asset: state}, self._dead_feeds(state))
+        rows = status_rows({self.notifier.asset: state}, self._dead_feeds(state))
         return final.with_state(rows, state, session.describer)
 
     @property

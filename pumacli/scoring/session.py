@@ -7,7 +7,7 @@ from pumacli.alerts.described import Describer
 from pumacli.alerts.engine import Engine
 from pumacli.core.errors import UsageError, closest
 from pumacli.core.log import log
-from pumacli.io.readings.layout import selects
+from pumacli.io.readings.layout import matches_any
 from pumacli.model.model import Model
 from pumacli.scoring.announcer import Announcer
 from pumacli.scoring.options import ScoreOptions
@@ -36,7 +36,7 @@ def with_overrides(model: Model, options: ScoreOptions) -> Model:
         instance=replace(model.instance, threshold=thresholds["instance"]),
         bag=replace(model.bag, threshold=thresholds["bag"]),
         policy=replace(policy, min_length=options.duration("min_length") or 0),
-        retired=tuple(sensor for sensor in model.sensors if selects(options.without, sensor)),
+        retired=tuple(sensor for sensor in model.sensors if matches_any(options.without, sensor)),
     )
 
 
@@ -44,7 +44,7 @@ def check_retired(model: Model, patterns: tuple[str, ...]) -> None:
     """Raises if --without leaves no sensor, and notes each of its patterns that matches none."""
     # An update drops a retired sensor while the crontab still names it, so that is worth no warning.
     for pattern in patterns:
-        if not any(selects((pattern,), sensor) for sensor in model.sensors):
+        if not any(matches_any((pattern,), sensor) for sensor in model.sensors):
             log.info(f'--without "{pattern}" matches no sensor of this model.{closest(pattern, model.sensors)}')
     if len(model.retired) == len(model.sensors):
         raise UsageError("--without leaves no sensor to score. Name fewer.")

@@ -11,7 +11,7 @@ from pumacli.core.clock.durations import SECOND
 from pumacli.core.log import log
 from pumacli.core.timeline import NEVER
 from pumacli.io.files.atomic import open_output
-from pumacli.scoring.status.entries import NO, SNOOZED, StatusRow
+from pumacli.scoring.status.rows import NO, SNOOZED, StatusRow
 from pumacli.site.assets import Asset
 
 FILE = "answered.json"

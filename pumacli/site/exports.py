@@ -45,7 +45,7 @@ def read_exports(
         with open_sources(files) as sources:
             asked = asked_recipe(asset, known, sources)
             readings = _readings(asset, sources, asked, known)
-            intake = Intake(state, asked, Crossings(asset.options.training.limit, asset.options.cutting.off))
+            intake = Intake(state, asked, Crossings(asset.options.training.limit, asset.options.windowing.off))
             with Tally(asked) as tally:
                 intake.read(readings, readings.chunks, tally, real_time=None, is_last=False)
                 if known:
@@ -60,7 +60,7 @@ def read_exports(
     except NoReadingsError as error:
         log.info(str(error))
         return None
-    ignored = (item for file in readings.findings.understood for item in file.ignored.items())
+    ignored = (item for file in readings.summary.files for item in file.ignored.items())
     counters = (name for name, why in ignored if why == "a row counter")
     return ReadExports(intake, recipe, readings.zone, made, sorted({*not_sensors, *counters}))
 
@@ -70,17 +70,17 @@ def asked_recipe(asset: Asset, known: Recipe | None, sources: Sequence[Source] =
 
     Where the options name no window or bag, the history's stand, or else the readings suggest them.
     """
-    cutting, reader = replace(asset.options.cutting, off=None, peers=False), asset.options.reader
+    windowing, reader = replace(asset.options.windowing, off=None, peers=False), asset.options.reader
     if known:
-        window, bag = cutting.window or format_duration(known.window), cutting.bag or format_duration(known.bag)
+        window, bag = windowing.window or format_duration(known.window), windowing.bag or format_duration(known.bag)
         reader = replace(reader, tag=reader.tag or known.reader.tag, value=reader.value or known.reader.value)
-    elif not (cutting.window and cutting.bag):
+    elif not (windowing.window and windowing.bag):
         with muted():
-            window, bag, why = suggested_grid(sources, reader, asset.logs(), cutting.window, cutting.bag)
+            window, bag, why = suggested_grid(sources, reader, asset.logs(), windowing.window, windowing.bag)
         log.info(f"Took --window {window} --bag {bag}, as {why}.")
     else:
-        window, bag = cutting.window, cutting.bag
-    recipe = recipe_for(replace(cutting, window=window, bag=bag), reader)
+        window, bag = windowing.window, windowing.bag
+    recipe = recipe_for(replace(windowing, window=window, bag=bag), reader)
     assert recipe is not None
     if known and _shape(recipe) != _shape(known):
         raise PuadError(
@@ -107,20 +107,20 @@ def _readings(asset: Asset, sources: list[Source], asked: Recipe, known: Recipe 
 def _extended(asset: Asset, known: Recipe, readings: Readings, tally: Tally, not_sensors: Sequence[str]) -> Recipe:
     """Returns the history's recipe, with today's options and any new sensors."""
     # Until there is a model, the files may be a new logger's, with none of the known sensors.
-    findings = readings.findings
-    seen = {fold(readings.renames(column)) for column in findings.seen_columns}
+    summary = readings.summary
+    seen = {fold(readings.renames(column)) for column in summary.seen_columns}
     if asset.model.exists() and seen.isdisjoint(map(fold, known.sensors)):
         raise PuadError(
-            f"{findings.understood[0].file} has none of this asset's sensors, which are {listing(known.sensors)}. "
+            f"{summary.files[0].file} has none of this asset's sensors, which are {listing(known.sensors)}. "
             "Move it away if it is another's, or give --rename."
         )
     report_cells(readings, tally)
-    live = (one for one in findings.names.values() if one in tally.live and one not in not_sensors)
+    live = (one for one in summary.names.values() if one in tally.live and one not in not_sensors)
     sensors = tuple(dict.fromkeys([*known.sensors, *live]))
     if joining := sensors[len(known.sensors) :]:
         log.warning(f"{listing(joining)} new, and watched from the next update on. For a new name, give --rename.")
     reader = replace(tally.recipe.reader, named_sensors=())
-    recipe = replace(tally.recipe, sensors=sensors, units=known.units | findings.units, habits=known.habits)
+    recipe = replace(tally.recipe, sensors=sensors, units=known.units | summary.units, habits=known.habits)
     recipe = with_named_sensors(replace(recipe, reader=reader), tally)
     return replace(recipe, angles=tuple(sorted({*recipe.angles, *known.angles}))) if recipe.detects_angles else recipe
 

@@ -10,7 +10,7 @@ from pumacli.core.log import log
 from pumacli.core.table import Table, concat, padded
 from pumacli.core.timeline import NEVER
 from pumacli.expected.sensors.limits import rule_fits
-from pumacli.io.readings.layout import selects
+from pumacli.io.readings.layout import matches_any
 from pumacli.site.assets import Asset
 from pumacli.site.weeks import Weeks
 from pumacli.training.options import TrainOptions
@@ -28,7 +28,7 @@ from pumacli.windows.tally import Windows
 def is_wanted(asset: Asset, sensor: str) -> bool:
     """Returns whether the options select this sensor. The history keeps one that they drop, in case it returns."""
     reader = asset.options.reader
-    return selects(reader.columns or ("*",), sensor) and not selects(reader.drop, sensor)
+    return matches_any(reader.columns or ("*",), sensor) and not matches_any(reader.drop, sensor)
 
 
 class History(Weeks):
@@ -74,10 +74,10 @@ class History(Weeks):
 
 def training_table(asset: Asset, windows: Table) -> Table:
     """Returns the bag table that `train` would make of the readings behind these `windows` and the asset's logs."""
-    stored, cutting = recipe_of(windows), asset.options.cutting
+    stored, windowing = recipe_of(windows), asset.options.windowing
     assert stored is not None
     sensors = tuple(sensor for sensor in stored.sensors if is_wanted(asset, sensor))
-    recipe = replace(stored, sensors=sensors, off=cutting.off, peers=cutting.peers)
+    recipe = replace(stored, sensors=sensors, off=windowing.off, peers=windowing.peers)
     windows = windows.select("entity", "start", "label", "readings", *feature_names(recipe))
     table = completed(replace(windows, recipe=recipe_to_json(recipe)))
     marks = read_marks(table, asset.logs(), asset.options.reader)

@@ -12,8 +12,8 @@ from pumacli.core.clock.zones import iso_times
 from pumacli.core.errors import PuadError, explained
 from pumacli.core.log import log, muted
 from pumacli.core.table import Table, concat, padded
+from pumacli.evaluation.alerts import as_scored, distinct_alerts, score_columns
 from pumacli.evaluation.logs import as_fault_log
-from pumacli.evaluation.told import as_scored, distinct_alerts, leading_level
 from pumacli.io.fault_logs.answers import Answer
 from pumacli.ledger.ledger import AnswerCounts, Ledger
 from pumacli.ledger.spans import log_spans
@@ -26,7 +26,7 @@ from pumacli.site.assets import Asset
 from pumacli.site.history import History
 from pumacli.site.marks import stored_marks, told_alerts
 from pumacli.site.weeks import Weeks
-from pumacli.training.upkeep.forgotten import trained_span
+from pumacli.training.upkeep.coverage import trained_span
 from pumacli.windows.bagging.amend import read_marks
 from pumacli.windows.marks import Marks
 
@@ -90,7 +90,7 @@ def _scored_rows(scores: Table | None) -> Table | None:
     """Returns the rows that have a probability, or None if none has."""
     if not scores:
         return None
-    level, _ = leading_level(scores)
+    level, _ = score_columns(scores)
     return _by_machine(scores.take(~np.isnan(scores[level]))) or None
 
 

@@ -13,7 +13,7 @@ from pumacli.core.clock.zones import show_time
 from pumacli.core.errors import PuadError, UsageError, counted, listing
 from pumacli.core.log import log, muted
 from pumacli.core.table import ALERT_TEXT_COLUMNS, Table, as_times, concat
-from pumacli.evaluation.told import distinct_alerts
+from pumacli.evaluation.alerts import distinct_alerts
 from pumacli.io.bag_tables import TableReader
 from pumacli.io.fault_logs.answers import LONG_AGO, MARKED, Answer, read_answers
 from pumacli.io.fault_logs.events import LogContext

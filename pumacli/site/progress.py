@@ -111,7 +111,7 @@ def own_files(asset: Asset) -> list[Stamp | None]:
 def settings_of(asset: Asset) -> dict[str, list[str]]:
     """Returns the options that bear on each step."""
     options = asset.options
-    reading = [*as_typed(options.cutting), *as_typed(options.reader)]
+    reading = [*as_typed(options.windowing), *as_typed(options.reader)]
     return {
         READING: reading,
         TRAINING: [*reading, *as_typed(options.logs), *as_typed(options.training)],

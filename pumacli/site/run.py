@@ -16,7 +16,7 @@ from pumacli.scoring.dead_feed import DeadFeed, complaints
 from pumacli.scoring.notices.outbox import Outbox, dead_feed_notices, failure_notice
 from pumacli.scoring.notices.receivers import Receiver, deliver, errors_of, receivers_of
 from pumacli.scoring.state_file import locked
-from pumacli.scoring.status.entries import FAILED, StatusRow
+from pumacli.scoring.status.rows import FAILED, StatusRow
 from pumacli.site.answers import Answers
 from pumacli.site.assets import PAGE, TROUBLES, Asset, Site
 from pumacli.site.due import has_work, needs_update, own_feeds, reports_other_silence

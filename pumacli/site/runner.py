@@ -23,7 +23,7 @@ from pumacli.site.learning import take_new_settings, train_first, update_model
 from pumacli.site.marks import told_alerts
 from pumacli.site.progress import READING, SCORING, TRAINING, UPDATING, AssetProgress, own_files, settings_of
 from pumacli.site.scoring import AssetScoring
-from pumacli.training.upkeep.forgotten import trained_span
+from pumacli.training.upkeep.coverage import trained_span
 from pumacli.windows.recent import RecentReadings
 from pumacli.windows.recipe import Recipe
 

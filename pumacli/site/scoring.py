@@ -16,14 +16,14 @@ from pumacli.core.errors import PuadError, counted
 from pumacli.core.log import Warnings, log
 from pumacli.core.table import Table, concat, texts
 from pumacli.core.timeline import NEVER
-from pumacli.evaluation.told import as_scored
+from pumacli.evaluation.alerts import as_scored
 from pumacli.expected.sensors.limits import limits_of, rule_fits
 from pumacli.io.formats.writers import table_output
 from pumacli.io.options import Logs
 from pumacli.ledger.ledger import Ledger
 from pumacli.model.model import Model
 from pumacli.report.origin import Origin
-from pumacli.report.pages import OnASite, score_report
+from pumacli.report.pages import SiteContext, score_report
 from pumacli.scoring.announcer import REPORTED, Announcer
 from pumacli.scoring.commit.destinations import Destination
 from pumacli.scoring.commit.journal import Commit
@@ -35,7 +35,7 @@ from pumacli.scoring.notices.outbox import Outbox, alert_notice
 from pumacli.scoring.session import Session, with_overrides
 from pumacli.scoring.state import State
 from pumacli.scoring.state_file import check_adoption, packed
-from pumacli.scoring.status.entries import entries_of, worst_first
+from pumacli.scoring.status.rows import status_rows, worst_first
 from pumacli.site.answers import Answers
 from pumacli.site.assets import PAGE, Asset
 from pumacli.site.exports import ReadExports
@@ -76,7 +76,7 @@ class AssetScoring:
     def watch_limits(self, model: Model | None) -> None:
         """Holds the new windows against the limits of the options, and those of a model made by hand."""
         # A rule waits for its sensors, which may be another logger's.
-        sensors, off = self.recipe.sensors, self.asset.options.cutting.off
+        sensors, off = self.recipe.sensors, self.asset.options.windowing.off
         rules = [*self.asset.options.training.limit, *(model.training.options.limit if model else ())]
         limits = limits_of([rule for rule in rules if rule_fits(rule, sensors)], sensors)
         recipe = replace(self.recipe, off=off if off and rule_fits(off, sensors, "--off") else None)
@@ -164,14 +164,14 @@ class AssetScoring:
             "ended": alerts,
             "quotes": alerts and self._kept_quotes(alerts, commit),
         }
-        answered = map(Answers(asset, state.newest).with_answer, entries_of({asset.name: state}, dead))
+        answered = map(Answers(asset, state.newest).with_answer, status_rows({asset.name: state}, dead))
         complaint = " ".join(complaints(dead, names_assets=False)) or None
         final = FinalStatus(complaint).with_state(worst_first(list(answered)), state, self.describer)
         final.outputs["readings"][:0] = self._bands_of_earlier_faults(asset_ledger.ledger)
         command = shlex.join(["puad", "run", str(asset.site), asset.name])
         origin = Origin(command, ", ".join(asset.options.input), f"{state.data_id} {asset.name}")
         answers = {one.id: one for one in stored_marks(asset) if one.id}
-        site = OnASite(asset.name, f"../{PAGE}", answers, asset_ledger.ledger, asset_ledger.scores)
+        site = SiteContext(asset.name, f"../{PAGE}", answers, asset_ledger.ledger, asset_ledger.scores)
         collected = {name: [table] for name, table in kept.items() if table}
         with commit.replacements.open(asset.report) as file:
             file.write(score_report(origin, warnings, model, collected, final, site))

@@ -7,7 +7,7 @@ import numpy as np
 
 from pumacli.commands.config import Config
 from pumacli.commands.options import StatusCommand
-from pumacli.commands.status import Status, reported, status_of_states
+from pumacli.commands.status import Status, status_of_states, write_status
 from pumacli.core.clock.stamps import NO_TIME
 from pumacli.core.errors import PuadError
 from pumacli.core.options import build
@@ -16,7 +16,7 @@ from pumacli.io.files.sources import Input
 from pumacli.scoring.dead_feed import DeadFeed, dead_feeds
 from pumacli.scoring.state import State
 from pumacli.scoring.state_file import peek_state
-from pumacli.scoring.status.entries import FAILED, LEARNING, StatusRow, entries_of, worst_first
+from pumacli.scoring.status.rows import FAILED, LEARNING, StatusRow, status_rows, worst_first
 from pumacli.site.answers import Answers
 from pumacli.site.assets import Site
 from pumacli.site.progress import AssetProgress
@@ -30,7 +30,7 @@ def status(states: Sequence[Input], given: Mapping[str, Any], config: Config, co
     if states or not config.assets:
         return status_of_states(states, options, collect)
     site = Site.of(config, {**config.own, **given})
-    return reported(*site_status(site), options, collect)
+    return write_status(*site_status(site), options, collect)
 
 
 def site_status(site: Site, unsaved: Mapping[str, str] | None = None) -> tuple[list[StatusRow], list[DeadFeed]]:
@@ -65,6 +65,6 @@ def site_status(site: Site, unsaved: Mapping[str, str] | None = None) -> tuple[l
     dead = dead_feeds(states, {name: site.assets[name].options.scoring.duration("max_age") for name in states})
     answers = {name: Answers(site.assets[name], state.newest) for name, state in states.items()}
     failed_assets = {one.asset for one in rows if one.state == FAILED}
-    told = (one for one in entries_of(states, dead) if one.stands or one.asset not in failed_assets)
+    told = (one for one in status_rows(states, dead) if one.stands or one.asset not in failed_assets)
     rows += [answers[one.asset].with_answer(one) for one in told]
     return worst_first(rows), dead

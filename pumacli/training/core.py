@@ -15,7 +15,7 @@ from pumacli.core.table import HEALTHY, MARKS, as_slice, concat
 from pumacli.core.timeline import Timeline
 from pumacli.expected.screening import screen
 from pumacli.expected.sensors.frozen import flat_limits
-from pumacli.expected.sensors.preprocessor import announce_routines, features_to_judge, fit_routines
+from pumacli.expected.sensors.preprocessor import features_to_judge, fit_preprocessor, log_preprocessor
 from pumacli.expected.sensors.recalibrated import recalibrated
 from pumacli.expected.sensors.roles import context_sensors, watched_sensors
 from pumacli.expected.sensors.usual_gaps import fit_usual_gaps
@@ -233,9 +233,9 @@ def _prepare_series(data: Dataset, options: TrainOptions) -> tuple[Dataset, Seri
     watched = watched_sensors(options.watch, list(level_columns(features)), context)
     features = [name for name in features if Feature.named(name).sensor not in context]
     table = table.select("entity", "bag", "start", "end", *MARKS, "readings", *data.features)
-    if preprocessor := fit_routines(table, data.flagged_rows, recipe):
+    if preprocessor := fit_preprocessor(table, data.flagged_rows, recipe):
         preprocessor = preprocessor.with_habits(table, data.flagged_rows, context, recipe)
-        announce_routines(preprocessor)
+        log_preprocessor(preprocessor)
         features = features_to_judge(table, features, preprocessor)
         machines = dict(table.machines())
         table = concat([preprocessor(table.take(as_slice(rows)), machine) for machine, rows in machines.items()])

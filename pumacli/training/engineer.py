@@ -3,7 +3,7 @@
 import bottleneck
 import numpy as np
 
-from pumacli.alerts.gaps import SLIGHT
+from pumacli.alerts.departures import SLIGHT
 from pumacli.core.errors import PuadError
 from pumacli.core.table import HEALTHY, Table
 from pumacli.core.timeline import Timeline
@@ -50,7 +50,7 @@ def accepted_residuals(model: Model, table: Table) -> Accepted | None:
             residuals, starts = TrainingResiduals.of(model.views, observed), own.instants("start")
             parts = (part for run in runs for part in np.array_split(run, len(run) // bag))
             masks = [np.isin(observed.signals.start, starts[part]) for part in parts]
-            medians = np.array([bottleneck.nanmedian(residuals.gap[..., mask], axis=-1) for mask in masks])
+            medians = np.array([bottleneck.nanmedian(residuals.values[..., mask], axis=-1) for mask in masks])
             spreads = np.array([bottleneck.nanmedian(residuals.spread[..., mask], axis=-1) for mask in masks])
             medians = np.where(np.abs(medians) >= SLIGHT * spreads, medians, 0)
             found[machine] = medians.min(axis=0, initial=0), medians.max(axis=0, initial=0)

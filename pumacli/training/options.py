@@ -51,7 +51,7 @@ class TrainOptions:
     watch: tuple[str, ...] = option((), 'Sensors known to matter, like "bearing*:high,flow".', "NAMES", commas=True)
     context: tuple[str, ...] = option((), "Sensors that explain the others, and never alert.", "NAMES", commas=True)
     tolerance: tuple[str, ...] = option(
-        (), 'A smaller gap from the expected value is no matter, like "temp=3,flow=5%".', "SENSOR=GAP", commas=True
+        (), 'A smaller departure from the expected is no matter, like "temp=3,flow=5%".', "SENSOR=SIZE", commas=True
     )
     limit: tuple[str, ...] = option((), 'An engineering limit that always alerts, like "temp>85".', "RULE")
     recalibrated: tuple[str, ...] = option(

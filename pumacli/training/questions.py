@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pumacli.alerts.alert import alert_id
-from pumacli.alerts.gaps import Gap
+from pumacli.alerts.departures import Departure
 from pumacli.alerts.reasons import Reason, in_numbers
 from pumacli.core.clock.zones import show_time
 from pumacli.core.table import ASKED, HEALTHY, Table, concat, texts
@@ -113,14 +113,14 @@ def _reason(model: Model, query: Query, scored: Scored) -> tuple[Reason, Table |
     named = f"{sensor} {word} 100%"
     if support[best] < 1 or view.kind is Kind.FIXED:  # no single window shows it
         return Reason(named, f"{sensor} {word}, {view.against}"), None
-    gap = Gap(int(scored.table.instants("start")[best]), word, band.reading[best], band.expected[best])
+    departure = Departure(int(scored.table.instants("start")[best]), word, band.reading[best], band.expected[best])
     window = slice(best, best + 1)
     quote = scored.table.select("start").take(window)
     quote = quote.with_columns(
         sensor=texts(sensor, 1),
         reading=band.reading[window],
         expected=band.expected[window],
-        side=np.array([float(gap.side)]),
+        side=np.array([float(departure.side)]),
         span=np.ones(1),
     )
-    return Reason(named, in_numbers(sensor, gap, model, show_time(gap.time, scored.table.zone))), quote
+    return Reason(named, in_numbers(sensor, departure, model, show_time(departure.time, scored.table.zone))), quote

@@ -12,7 +12,7 @@ from pumacli.core.log import log
 from pumacli.core.table import ASKED, HEALTHY
 from pumacli.core.timeline import Timeline
 from pumacli.methods.task import Fit, Task
-from pumacli.model.record import Asked, Mark, SetAside, TrainingRecord
+from pumacli.model.record import Mark, SetAside, StoredOptions, TrainingRecord
 from pumacli.training.dataset import Dataset
 from pumacli.training.decisions import Decisions
 from pumacli.training.options import TrainOptions
@@ -42,9 +42,9 @@ def training_record(
         verdict=decisions.verdict,
         details=fitted.details,
         healthy_windows=int(data.table.marked(HEALTHY).sum()),
-        options=Asked(
+        options=StoredOptions(
             method=options.stands_in_for,
-            **{name: getattr(options, name) for name in Asked.__struct_fields__ if name != "method"},
+            **{name: getattr(options, name) for name in StoredOptions.__struct_fields__ if name != "method"},
         ),
         marks=_marks(data) if data.is_series else (),
         set_aside=_set_aside(task),

@@ -10,7 +10,7 @@ from pumacli.core.errors import PuadError
 from pumacli.core.log import log, recorded, say
 from pumacli.core.parallel import Mapper, on_threads
 from pumacli.io.files.sources import Source
-from pumacli.io.readings.bad_timestamps import BadTimestampFilter, may_hold_strays
+from pumacli.io.readings.bad_timestamps import BadTimestampFilter, may_hold_bad_timestamps
 from pumacli.io.readings.chunks import Chunk
 from pumacli.io.readings.quality import QualityCodes
 from pumacli.io.readings.stream import Readings
@@ -27,7 +27,7 @@ Observer = Callable[[Iterable[Chunk]], Iterable[Chunk]]
 class _FileMoments:
     """What a worker found in one file. `spans` has each sensor's first and last time."""
 
-    findings: ReadSummary
+    summary: ReadSummary
     recipe: Recipe
     messages: list[tuple[int, str]] = field(default_factory=list)
     parts: list[tuple[str, tuple[str, ...], np.ndarray, np.ndarray, int | None]] = field(default_factory=list)
@@ -47,14 +47,14 @@ class _FileMoments:
 
 def _read_file(blank: Readings, recipe: Recipe, source: Source) -> _FileMoments | None:
     readings = blank.with_sources([source])
-    file = _FileMoments(readings.findings, recipe)
-    strays = BadTimestampFilter(2 * recipe.window)
+    file = _FileMoments(readings.summary, recipe)
+    time_filter = BadTimestampFilter(2 * recipe.window)
     with recorded() as file.messages:
         try:
-            readings.consume(file.fill, strays)
+            readings.consume(file.fill, time_filter)
         except (PuadError, OSError):
             return None
-    return None if strays.set_aside else file
+    return None if time_filter.set_aside else file
 
 
 def _merge_files(files: Iterator[_FileMoments | None], readings: Readings, tally: Tally) -> bool:
@@ -63,22 +63,22 @@ def _merge_files(files: Iterator[_FileMoments | None], readings: Readings, tally
     It does not if they must be read together: to sort them, to settle a format, or to name an error.
     """
     latest: dict[tuple[str, str], int] = {}
-    merged = ReadSummary(quality=QualityCodes(readings.findings.quality.settled))
+    merged = ReadSummary(quality=QualityCodes(readings.summary.quality.settled))
     ends: list[int] = []
     messages = []
     for file in files:
-        if file is None or file.findings.repeats.conflicts or not merged.agrees_with(file.findings):
+        if file is None or file.summary.repeats.conflicts or not merged.agrees_with(file.summary):
             return False
         if any(key in latest and latest[key] >= first for key, (first, _) in file.spans.items()):
             return False
         latest |= {key: last for key, (_, last) in file.spans.items()}
-        merged.merge(file.findings)
+        merged.merge(file.summary)
         ends += [time for span in file.spans.values() for time in span]
         messages += file.messages
         for entity, sensors, starts, found, newest in file.parts:
             tally.note_newest(entity, newest)
             tally.add_moments(entity, sensors, starts, found)
-    if merged.quality.misjudged or (ends and may_hold_strays(min(ends), max(ends))):
+    if merged.quality.misjudged or (ends and may_hold_bad_timestamps(min(ends), max(ends))):
         return False
     readings.adopt(merged)
     say(messages)

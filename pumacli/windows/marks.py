@@ -137,9 +137,9 @@ def coverage(events: EventLog, starts: dict[str, np.ndarray], grid: Grid) -> Log
 
 
 def log_context(readings: Readings) -> LogContext:
-    findings = readings.findings
-    dayfirst = findings.conventions.dayfirst if readings.options.dayfirst is None else readings.options.dayfirst
-    moved_to_utc = findings.has_local_times and not readings.options.tz
+    summary = readings.summary
+    dayfirst = summary.conventions.dayfirst if readings.options.dayfirst is None else readings.options.dayfirst
+    moved_to_utc = summary.has_local_times and not readings.options.tz
     return LogContext(
         readings.zone,
         readings.options.entity,

@@ -8,7 +8,7 @@ from pumacli.core.clock.zones import zone_name
 from pumacli.core.errors import PuadError, UsageError
 from pumacli.io import vocabulary
 from pumacli.io.options import Conventions, ReadOptions
-from pumacli.io.readings.layout import selects
+from pumacli.io.readings.layout import matches_any
 from pumacli.windows.grid import Grid
 from pumacli.windows.off import parse_rule
 from pumacli.windows.statistics import STATISTICS
@@ -102,7 +102,7 @@ class Recipe:
     def may_be_angle(self, sensor: str) -> bool:
         if self.sensors:
             return sensor in self.angles
-        return selects(self.angles, sensor) or (self.detects_angles and vocabulary.is_direction(sensor))
+        return matches_any(self.angles, sensor) or (self.detects_angles and vocabulary.is_direction(sensor))
 
     def grid_text(self) -> str:
         moved = f", offset {'-' if self.offset < 0 else ''}{format_duration(abs(self.offset))}" if self.offset else ""

@@ -9,8 +9,8 @@ from support import CLEAN, planted_bags, puad, refusal, says, write
 
 import pumacli
 from pumacli.core.log import Warnings
+from pumacli.evaluation.alerts import alert_start
 from pumacli.evaluation.figures import evaluate_scores
-from pumacli.evaluation.told import alert_start
 from pumacli.report.origin import Origin
 from pumacli.report.pages import score_report
 from pumacli.scoring.final_status import FinalStatus

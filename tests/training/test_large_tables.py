@@ -28,7 +28,7 @@ def test_columns_in_a_file_keep_their_cells_when_let_go(monkeypatch):
     columns["time"] = np.arange(9).astype("datetime64[us]")
     kept, written = scratch.kept(columns.items()), scratch.empty((9, 2), np.float64)
     written[:] = 7
-    scratch.let_go()
+    scratch.release_pages()
     assert list(kept) == list(columns) and not kept["a"].flags.owndata and not written.flags.owndata
     assert all(np.array_equal(kept[name], columns[name]) for name in columns) and (written == 7).all()
 

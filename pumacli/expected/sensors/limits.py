@@ -129,7 +129,7 @@ def tolerances_of(entries: Sequence[str], sensors: Sequence[str]) -> dict[str, T
             amount = math.nan
         if not (pattern and 0 < amount < math.inf):
             raise UsageError(
-                f'--tolerance "{entry}" is not like temp=3 or flow=5%. Give a sensor and a gap above 0, '
+                f'--tolerance "{entry}" is not like temp=3 or flow=5%. Give a sensor and a size above 0, '
                 "with a point for decimals."
             )
         tolerance = Tolerance(amount / 100, is_share=True) if size.endswith("%") else Tolerance(amount)

@@ -120,7 +120,7 @@ class Preprocessor:
         return table.with_columns(**scratch.kept(blanked()))
 
 
-def fit_routines(table: Table, flagged: np.ndarray, recipe: Recipe) -> Preprocessor | None:
+def fit_preprocessor(table: Table, flagged: np.ndarray, recipe: Recipe) -> Preprocessor | None:
     """Fits a preprocessor to the sensors that have a mean and extremes, if any. The recipe overrides detection."""
     sensors = [one for one in sorted(sensors_of(table.features)) if has_statistics(table, one, "mean", "min", "max")]
     if not sensors:
@@ -144,7 +144,7 @@ def fit_routines(table: Table, flagged: np.ndarray, recipe: Recipe) -> Preproces
     )
 
 
-def announce_routines(routines: Preprocessor) -> None:
+def log_preprocessor(routines: Preprocessor) -> None:
     if routines.counters:
         log.info(f"{listing(routines.counters)} taken for counters, and judged by rate, not level.")
     if routines.angles:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pumacli.core.errors import PuadError, UsageError, listing
-from pumacli.io.readings.layout import selects, sensors_matching
+from pumacli.io.readings.layout import matches_any, sensors_matching
 
 DIRECTIONS = {"high": 1, "low": -1}
 
@@ -20,7 +20,7 @@ def watched_sensors(entries: Sequence[str], sensors: Sequence[str], context: Seq
     watched: dict[str, int] = {}
     for entry in entries:
         name, _, ending = entry.rpartition(":")  # tags hold colons too
-        is_whole_name, has_name = (any(selects((one,), sensor) for sensor in sensors) for one in (entry, name))
+        is_whole_name, has_name = (any(matches_any((one,), sensor) for sensor in sensors) for one in (entry, name))
         may_have_direction = name and (has_name or not is_whole_name)
         direction = DIRECTIONS.get(ending.strip().lower(), 0) if may_have_direction else 0
         if has_name and not (direction or is_whole_name):

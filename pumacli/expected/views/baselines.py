@@ -31,7 +31,7 @@ class Baseline(NamedTuple):
     def coldness(self) -> np.ndarray:
         return 1 - self.trust
 
-    def taken_from(self, values: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    def subtracted_from(self, values: np.ndarray, spread: np.ndarray) -> np.ndarray:
         """Returns `values` less the trusted part of the baseline. They had this `spread` around 0 in training."""
         # A sensor that returns to 0 from a far baseline has been mended, and is not off.
         has_returned = (np.abs(self.median) > FAR_BASELINE * spread) & (np.abs(values) < np.abs(self.median) / 2)

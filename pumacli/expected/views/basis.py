@@ -162,7 +162,7 @@ class Observed:
 
 
 @dataclass(frozen=True)
-class Past:
+class TrainingWindows:
     """What a view is fitted on: each machine's windows, with out-of-fold residuals.
 
     `rows` has each machine's rows of the series, and `normal` those of them that show what is usual.
@@ -216,7 +216,7 @@ def _predict(regression: Regression | GroupedRegression, regressors: np.ndarray,
     return regression.expected(regressors)
 
 
-def fit_basis(series: Series, training: TrainingRows) -> Past:
+def fit_basis(series: Series, training: TrainingRows) -> TrainingWindows:
     """Fits the basis, and returns it with each machine's out-of-fold residuals."""
     sources = sources_of(series)
     calendar, machines = fit_calendar(series), dict(series.table.machines())
@@ -254,10 +254,10 @@ def fit_basis(series: Series, training: TrainingRows) -> Past:
     for i, (row, own) in enumerate(zip(norm_rows, rows, strict=True)):
         centred = residual.centred(residuals[:, as_slice(own)], row)
         observed.append(Observed(basis, row, signals[i], by_machine[i], centred, no_inflation))
-    return Past(series, training, basis, observed, rows, normal)
+    return TrainingWindows(series, training, basis, observed, rows, normal)
 
 
-def with_modes(past: Past) -> Past:
+def with_modes(past: TrainingWindows) -> TrainingWindows:
     """Returns the past with whatever operating modes it shows. Machines that come and go have none."""
     if not past.basis.knows_machines or not 1 < len(past.levels) <= MOST_SENSORS_WITH_CURVES:
         return past

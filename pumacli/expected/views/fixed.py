@@ -8,7 +8,7 @@ import bottleneck
 import numpy as np
 
 from pumacli.core.numeric import MEAN_DEVIATION_TO_SIGMA, arcsinh
-from pumacli.expected.views.basis import Basis, Observed, Past
+from pumacli.expected.views.basis import Basis, Observed, TrainingWindows
 from pumacli.expected.views.signals import Signals
 from pumacli.expected.views.view import Comparison, View
 from pumacli.windows.statistics import Kind
@@ -17,7 +17,7 @@ SOFTNESS = 3  # standard deviations, beyond which a z-score grows only logarithm
 SPREAD_FLOOR = 0.1  # of the usual spread, so that a still window is not infinitely far from usual
 
 
-def _centre_and_spread(values: np.ndarray, past: Past) -> tuple[np.ndarray, np.ndarray]:
+def _centre_and_spread(values: np.ndarray, past: TrainingWindows) -> tuple[np.ndarray, np.ndarray]:
     usual = values.take(np.concatenate(past.normal), axis=1)
     centre = np.nan_to_num(bottleneck.nanmedian(usual, axis=1))[:, None]
     spread = MEAN_DEVIATION_TO_SIGMA * bottleneck.nanmean(np.abs(usual - centre), axis=1)[:, None]
@@ -50,7 +50,7 @@ class FixedLevel(Fixed):
     against = "in its level against all of training"
 
     @classmethod
-    def fit(cls, past: Past) -> Self:
+    def fit(cls, past: TrainingWindows) -> Self:
         return cls(*_centre_and_spread(past.joined(lambda observed: observed.signals.level), past))
 
     def values(self, signals: Signals) -> np.ndarray:
@@ -72,7 +72,7 @@ class FixedSpread(Fixed):
     usual: np.ndarray
 
     @classmethod
-    def fit(cls, past: Past) -> Self:
+    def fit(cls, past: TrainingWindows) -> Self:
         has_std = np.any([(observed.signals.std > 0).any(axis=1) for observed in past.machines], axis=0)
         scatter = past.joined(lambda observed: _scatter(observed.signals, has_std))
         usual = bottleneck.nanmean(scatter.take(np.concatenate(past.normal), axis=1), axis=1)[:, None]

@@ -11,7 +11,7 @@ from pumacli.core.bags import offsets_of
 from pumacli.core.clock.durations import DAY
 from pumacli.core.numeric import MEAN_DEVIATION_TO_SIGMA
 from pumacli.expected.views.baselines import Baseline
-from pumacli.expected.views.basis import Basis, Observed, Past, steady_offset
+from pumacli.expected.views.basis import Basis, Observed, TrainingWindows, steady_offset
 from pumacli.expected.views.calendar import Calendar
 from pumacli.expected.views.norms import Norm, fit_norm, with_cold_spread
 from pumacli.expected.views.view import Comparison, View
@@ -47,7 +47,7 @@ class DailyProfile:
         part = self.calendar.part_of_week(observed.signals.start) % self.calendar.parts
         return self.spread[observed.row].take(part, axis=1)
 
-    def with_spread_of(self, residuals: np.ndarray, past: Past, normal: list[np.ndarray]) -> "DailyProfile":
+    def with_spread_of(self, residuals: np.ndarray, past: TrainingWindows, normal: list[np.ndarray]) -> "DailyProfile":
         overall = fit_norm(residuals, normal, LEAST_SPREAD, widened=False)
         sizes = past.join(
             overall.standardised(own, one.row) for one, own in zip(past.machines, past.split(residuals), strict=True)
@@ -67,7 +67,7 @@ class Hour(View):
     norm: Norm
 
     @classmethod
-    def fit(cls, past: Past) -> Self | None:
+    def fit(cls, past: TrainingWindows) -> Self | None:
         calendar, scale = past.basis.calendar, past.basis.scale
         if calendar is None:
             return None
@@ -95,7 +95,7 @@ class Hour(View):
         day, time = calendar.day_and_time(observed.signals.start)
         median, days = trailing.same_time_medians(beyond, day, time // observed.basis.sources.window, calendar.days)
         baseline = Baseline.of(median, days / max(calendar.days, 1), observed)
-        return baseline.taken_from(beyond, self.norm.spread_of(observed.row, coldness=1)), baseline
+        return baseline.subtracted_from(beyond, self.norm.spread_of(observed.row, coldness=1)), baseline
 
     def compare(self, observed: Observed) -> Comparison:
         residuals, baseline = self._residuals(observed)
@@ -109,7 +109,7 @@ class Hour(View):
         at_hour, spread = self.profile.spread_at(observed), self.norm.spread_of(observed.row, baseline.coldness)
         return self.norm.centred(residuals / at_hour, observed.row) / spread, spread * at_hour
 
-    def held_out(self, past: Past) -> Iterator[np.ndarray]:
+    def held_out(self, past: TrainingWindows) -> Iterator[np.ndarray]:
         """Yields each machine's z-scores against out-of-fold profiles."""
         # An hour has few rows, so those that shaped it look calmer, and any flagged row would stand out.
         z_scores = np.empty_like(past.levels)
@@ -118,7 +118,7 @@ class Hour(View):
             np.copyto(z_scores, self._z_scores_from(normal, past), where=in_fold)
         return past.split(z_scores)
 
-    def _z_scores_from(self, normal: list[np.ndarray], past: Past) -> np.ndarray:
+    def _z_scores_from(self, normal: list[np.ndarray], past: TrainingWindows) -> np.ndarray:
         """Returns every row's z-score against a profile that is fitted on these rows."""
         level = usual_by_part(past.levels, past.series.timeline.start, normal, self.profile.calendar)
         view = replace(self, profile=replace(self.profile, level=level))

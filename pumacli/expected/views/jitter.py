@@ -7,7 +7,7 @@ import bottleneck
 import numpy as np
 
 from pumacli.expected.views.baselines import BASELINE_BAGS, Baseline, recent_baseline
-from pumacli.expected.views.basis import Basis, Observed, Past
+from pumacli.expected.views.basis import Basis, Observed, TrainingWindows
 from pumacli.expected.views.norms import Norm, with_cold_spread
 from pumacli.expected.views.signals import Signals
 from pumacli.expected.views.view import Comparison, View
@@ -32,7 +32,7 @@ def _log_jitter(observed: Observed, has_range: np.ndarray, usual: np.ndarray) ->
 def _residuals(logs: np.ndarray, in_training: Norm, observed: Observed) -> tuple[np.ndarray, Baseline]:
     centred = in_training.centred(logs, observed.row)
     baseline = recent_baseline(centred, observed)
-    return baseline.taken_from(centred, in_training.spread[observed.row, :, None]), baseline
+    return baseline.subtracted_from(centred, in_training.spread[observed.row, :, None]), baseline
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Jitter(View):
     norm: Norm
 
     @classmethod
-    def fit(cls, past: Past) -> Self:
+    def fit(cls, past: TrainingWindows) -> Self:
         has_range = np.any([(one.signals.high > one.signals.low).any(axis=1) for one in past.machines], axis=0)
         usual = bottleneck.nanmean(past.joined(lambda one: _jitter(one.signals, has_range)), axis=1)
         usual = np.where(usual > 0, usual, past.basis.scale.spread[-1])

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from pumacli.expected.views.baselines import BASELINE_BAGS, Baseline, recent_baseline
-from pumacli.expected.views.basis import LEAST_RESIDUAL, Basis, Observed, Past
+from pumacli.expected.views.basis import LEAST_RESIDUAL, Basis, Observed, TrainingWindows
 from pumacli.expected.views.norms import Norm, with_cold_spread
 from pumacli.expected.views.view import Comparison, View
 from pumacli.windows.statistics import Kind
@@ -14,7 +14,7 @@ from pumacli.windows.statistics import Kind
 
 def _residuals(observed: Observed) -> tuple[np.ndarray, Baseline]:
     baseline = recent_baseline(observed.residuals, observed)
-    return baseline.taken_from(observed.residuals, observed.residual_spread), baseline
+    return baseline.subtracted_from(observed.residuals, observed.residual_spread), baseline
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Recent(View):
     norm: Norm
 
     @classmethod
-    def fit(cls, past: Past) -> Self:
+    def fit(cls, past: TrainingWindows) -> Self:
         warm = past.norm(lambda observed: observed.held(_residuals(observed)[0]), LEAST_RESIDUAL)
         return cls(with_cold_spread(warm, cold=past.basis.residual))
 

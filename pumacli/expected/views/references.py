@@ -15,15 +15,16 @@ from pumacli.expected.views.views import Views
 
 @dataclass(frozen=True)
 class TrainingResiduals:
-    """The residual from each reference (`gap`), and its standard deviation, as (references, judged sensors, windows).
+    """The residual from each reference (`values`), and its standard deviation, as (references, judged sensors,
+    windows).
 
     The first reference is what the other sensors imply, and the last the sensor's own usual level, at that hour if
     known. A machine that training never saw may stand far from both, and has a smaller `scatter` around where it does.
-    `span` is each sensor's standard deviation over all of training. The last reference may be off by its `leeway`.
-    All are in the sensors' own units.
+    `span` is each sensor's standard deviation over all of training. The last reference may be off by its `leeway`. All
+    are in the sensors' own units.
     """
 
-    gap: np.ndarray
+    values: np.ndarray
     spread: np.ndarray
     scatter: np.ndarray
     span: np.ndarray

@@ -7,7 +7,7 @@ import numpy as np
 
 from pumacli.core.numeric import MEDIAN_SIZE
 from pumacli.expected.views.baselines import BASELINE_BAGS, recent_baseline
-from pumacli.expected.views.basis import Basis, Observed, Past
+from pumacli.expected.views.basis import Basis, Observed, TrainingWindows
 from pumacli.expected.views.view import Comparison, View
 from pumacli.windows.statistics import Kind
 
@@ -21,7 +21,7 @@ class Residual(View):
     against = "against its usual level under like conditions"
 
     @classmethod
-    def fit(cls, past: Past) -> Self:
+    def fit(cls, past: TrainingWindows) -> Self:
         return cls()
 
     def history(self, basis: Basis) -> int:

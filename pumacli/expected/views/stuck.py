@@ -7,7 +7,7 @@ import numpy as np
 
 from pumacli.expected.sensors.frozen import flat_limits
 from pumacli.expected.views.baselines import BASELINE_BAGS
-from pumacli.expected.views.basis import Basis, Observed, Past
+from pumacli.expected.views.basis import Basis, Observed, TrainingWindows
 from pumacli.expected.views.view import Comparison, View
 from pumacli.windows import trailing
 from pumacli.windows.statistics import Kind
@@ -26,7 +26,7 @@ class Stuck(View):
     limits: np.ndarray
 
     @classmethod
-    def fit(cls, past: Past) -> Self:
+    def fit(cls, past: TrainingWindows) -> Self:
         return cls(flat_limits(past.series.table, past.basis.sources.sensors))
 
     def history(self, basis: Basis) -> int:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from pumacli.expected.views.basis import Basis, Observed, Past
+from pumacli.expected.views.basis import Basis, Observed, TrainingWindows
 from pumacli.expected.views.norms import Norm
 from pumacli.expected.views.view import Comparison, View
 from pumacli.windows.statistics import Kind
@@ -23,7 +23,7 @@ class Swing(View):
     norm: Norm
 
     @classmethod
-    def fit(cls, past: Past) -> Self:
+    def fit(cls, past: TrainingWindows) -> Self:
         least = LEAST_SPREAD * past.basis.scale.spread
         return cls(past.norm(lambda observed: observed.held(observed.signals.swing), least))
 

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from pumacli.expected.views.basis import Basis, Observed, Past
+from pumacli.expected.views.basis import Basis, Observed, TrainingWindows
 from pumacli.windows.statistics import Kind
 
 
@@ -46,7 +46,7 @@ class View(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, past: Past) -> Self | None:
+    def fit(cls, past: TrainingWindows) -> Self | None:
         """Returns the fitted view, or None if it cannot be learned from this past."""
 
     @abstractmethod
@@ -56,7 +56,7 @@ class View(ABC):
     @abstractmethod
     def compare(self, observed: Observed) -> Comparison: ...
 
-    def held_out(self, past: Past) -> Iterator[np.ndarray]:
+    def held_out(self, past: TrainingWindows) -> Iterator[np.ndarray]:
         """Yields each machine's out-of-fold z-scores. A view that would know its training windows overrides this."""
         return (self.compare(observed).deviation for observed in past.machines)
 

@@ -13,7 +13,7 @@ from pumacli.core.numeric import cached_slices, centre_and_spread
 from pumacli.core.parallel import on_threads
 from pumacli.core.table import Table, as_slice
 from pumacli.expected.series import Series, TrainingRows
-from pumacli.expected.views.basis import Basis, Observed, Past, fit_basis, with_modes
+from pumacli.expected.views.basis import Basis, Observed, TrainingWindows, fit_basis, with_modes
 from pumacli.expected.views.expected import BAND_DEVIATIONS, Band, Expected
 from pumacli.expected.views.registry import view_classes
 from pumacli.expected.views.swing import Swing
@@ -192,7 +192,7 @@ class Views:
         return Expected(level, movement, np.array(list(of_level), dtype=object)[shown].T)
 
 
-def _fill_out_of_fold(channels: np.ndarray, views: Views, view: View, past: Past) -> None:
+def _fill_out_of_fold(channels: np.ndarray, views: Views, view: View, past: TrainingWindows) -> None:
     for observed, rows, z_scores in zip(past.machines, past.rows, view.held_out(past), strict=True):
         own = channels[..., as_slice(rows)]
         views.fill(own, view, observed, z_scores)

@@ -95,7 +95,7 @@ def _remove_abandoned(path: Path) -> None:
 
 
 @contextmanager
-def naming(target: Target) -> Iterator[None]:
+def errors_named_as(target: Target) -> Iterator[None]:
     """Makes an OSError on a scratch file, or on an open one, name the `target` that the user knows."""
     try:
         yield
@@ -125,23 +125,23 @@ class Replacements:
     @contextmanager
     def open(self, target: Target, permissions_of: Path | None = None) -> Iterator[IO[bytes]]:
         if target is None or is_stdout(target):
-            with naming(STDOUT_NAME):
+            with errors_named_as(STDOUT_NAME):
                 yield sys.stdout.buffer
                 sync(sys.stdout.buffer)
         elif is_stream(target):
-            with naming(target), Path(target).open("wb") as stream:
+            with errors_named_as(target), Path(target).open("wb") as stream:
                 yield stream
         else:
             path = Path(target).resolve()
             scratch = self.scratches[path] = path.with_name(_scratch_name(path, secrets.token_hex(4)))
-            with naming(target), scratch.open("xb") as file:
+            with errors_named_as(target), scratch.open("xb") as file:
                 keep_permissions(permissions_of or path, scratch)
                 yield file
                 sync(file)
 
     def put_in_place(self) -> None:
         for path, scratch in self.scratches.items():
-            with naming(path):
+            with errors_named_as(path):
                 scratch.replace(path)
             sync_folder(path.parent)
             _remove_abandoned(path)

@@ -132,6 +132,6 @@ class BadTimestampFilter:
                 log.warning(f"set aside the readings at {counted(len(times), 'time')} from {first} on, {causes[when]}.")
 
 
-def may_hold_strays(first: int, last: int) -> bool:
+def may_hold_bad_timestamps(first: int, last: int) -> bool:
     """Whether files that span these times, and hold no bad ones each by itself, must be screened together."""
     return last > now_on_clock("UTC") + CLOCK_SLACK or last - first > EMPTY_YEARS * YEAR

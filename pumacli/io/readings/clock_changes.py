@@ -25,7 +25,7 @@ class _PendingRows:
     held: list[Chunk] = field(default_factory=list)
 
 
-class Localiser:
+class UtcConverter:
     """Turns the local times of one file's chunks into UTC. They must come in the order in which they were logged.
 
     In a feed, `read_until` has each machine's newest time so far, which tells the passes apart where the file does not.

@@ -58,13 +58,13 @@ class Layout:
     ignored: dict[int, str] = field(default_factory=dict)
 
 
-def selects(patterns: tuple[str, ...], name: str) -> bool:
+def matches_any(patterns: tuple[str, ...], name: str) -> bool:
     """Whether any pattern matches the name. Tags hold brackets, so of the shell's wildcards only * and ? count."""
     return any(fnmatchcase(fold(name), fold(pattern).replace("[", "[[]")) for pattern in patterns)
 
 
 def sensors_matching(pattern: str, sensors: Sequence[str], option: str) -> list[str]:
-    if found := [sensor for sensor in sensors if selects((pattern,), sensor)]:
+    if found := [sensor for sensor in sensors if matches_any((pattern,), sensor)]:
         return found
     raise PuadError(f'{option} "{pattern}" matches no sensor.{closest(pattern, sensors)}')
 
@@ -127,7 +127,7 @@ def _set_aside_non_sensors(table: RawTable, layout: Layout, times: list[TimeColu
     for column, name in enumerate(table.names):
         if column in taken:
             continue
-        if selects(options.drop, name):
+        if matches_any(options.drop, name):
             layout.ignored[column] = "dropped"
         elif fold(name) in asked_for:
             free.append(column)
@@ -153,12 +153,12 @@ def _choose_values(table: RawTable, layout: Layout, free: list[int], options: Re
     layout.ignored |= {column: "an index or a folder's key" for column in numeric if column in table.keys}
     sensors = [c for c in numeric if c in asked_for or not (c in table.keys or _is_machine_number(table.names[c]))]
     counters = [c for c in sensors if c not in asked_for and counts_rows(table, c)]
-    counters = [column for column in counters if not selects(options.named_sensors, table.names[column])]
+    counters = [column for column in counters if not matches_any(options.named_sensors, table.names[column])]
     if len(counters) < len(sensors):
         layout.ignored |= dict.fromkeys(counters, "a row counter")
     sensors = [column for column in sensors if column in asked_for or column not in layout.ignored]
     layout.ignored = {column: why for column, why in layout.ignored.items() if column not in sensors}
-    layout.values = [c for c in sensors if c in asked_for or not wanted or selects(options.columns, table.names[c])]
+    layout.values = [c for c in sensors if c in asked_for or not wanted or matches_any(options.columns, table.names[c])]
 
 
 def _choose_time(table: RawTable, times: list[TimeColumn], options: ReadOptions) -> TimeColumn:

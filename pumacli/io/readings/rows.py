@@ -16,9 +16,9 @@ from pumacli.io.columns.numbers import REJECTED, NumberReader, read_marks, switc
 from pumacli.io.formats.raw_table import Block, RawTable, skip_damaged
 from pumacli.io.options import ReadOptions
 from pumacli.io.readings.chunks import MARK, Chunk, join
-from pumacli.io.readings.clock_changes import Localiser
+from pumacli.io.readings.clock_changes import UtcConverter
 from pumacli.io.readings.grouping import NameCodes, ParsedRows, join_small_blocks
-from pumacli.io.readings.layout import Layout, selects
+from pumacli.io.readings.layout import Layout, matches_any
 from pumacli.io.readings.summary import ReadSummary
 from pumacli.io.renames import Renames
 from pumacli.io.vocabulary import fold
@@ -36,54 +36,54 @@ MOST_CUT_ROWS = 2  # so few are lines that were cut off, and no change of layout
 
 
 class RowReader:
-    """Turns one table's blocks into chunks, and notes in `findings` what it comes across."""
+    """Turns one table's blocks into chunks, and notes in `summary` what it comes across."""
 
-    def __init__(self, table: RawTable, layout: Layout, options: ReadOptions, findings: ReadSummary) -> None:
-        self.table, self.layout, self.options, self.findings = table, layout, options, findings
-        self.numbers = NumberReader(table, layout.values, options, findings.conventions)
+    def __init__(self, table: RawTable, layout: Layout, options: ReadOptions, summary: ReadSummary) -> None:
+        self.table, self.layout, self.options, self.summary = table, layout, options, summary
+        self.numbers = NumberReader(table, layout.values, options, summary.conventions)
         self.renames = Renames(options.rename)
         self.sensors = tuple(self._sensor(table.names[column]) for column in layout.values if layout.tag is None)
         if layout.tag is None:
-            findings.switches |= {self._sensor(table.names[column]) for column in self.numbers.switches}
+            summary.switches |= {self._sensor(table.names[column]) for column in self.numbers.switches}
         else:
             self.numbers.switches = set(layout.values)  # each tag is judged apart, once the cells are read
         self.is_switch: dict[str, bool] = {}
         zone = layout.zone or options.tz
-        self.localiser = Localiser(table.name, zone, options.repeated_hour, findings.read_until) if zone else None
+        self.to_utc = UtcConverter(table.name, zone, options.repeated_hour, summary.read_until) if zone else None
         self.aware = layout.time.has_offsets(table)
         self.entities, self.tags = NameCodes(table, layout.entity, layout.machine), NameCodes(table, layout.tag)
         self.first_timeless = ""  # where the first row without a time is, and what it says
         self.timeless_count = 0
 
     def _sensor(self, name_in_file: str) -> str:
-        return self.findings.spelled(self.renames(name_in_file))
+        return self.summary.spelled(self.renames(name_in_file))
 
     def chunks(self) -> Iterator[Chunk]:
         time, types = self.layout.time, self.numbers.arrow_types()
         if time.form == "ymd" and len(time.columns) == 1 and self.table.is_text(time.columns[0]):
             types |= _arrow_time_type(self.table, time.columns[0], self.aware)
         yield from self.feed(self.table.blocks(types, self.numbers.mark or "."))
-        if self.localiser:
-            yield from self.localiser.finish()
+        if self.to_utc:
+            yield from self.to_utc.finish()
         self._report()
 
     def feed(self, blocks: Iterable[Block]) -> Iterator[Chunk]:
         for rows in join_small_blocks(map(self._parse, blocks)):
             for series in rows.by_series():
                 for chunk in self._chunks_of(series):
-                    if self.localiser and not series.aware[0]:
-                        yield from self.localiser.feed(chunk, int(series.tag[0]))
+                    if self.to_utc and not series.aware[0]:
+                        yield from self.to_utc.feed(chunk, int(series.tag[0]))
                     else:
                         yield chunk
-            if len(self.findings.names) > limits.COLUMNS:
+            if len(self.summary.names) > limits.COLUMNS:
                 raise PuadError(
                     f"{self.table.name} has over {limits.COLUMNS:,} tags, the limit. Pick some with --columns."
                 )
 
     def sample_chunks(self) -> list[Chunk]:
         """Returns the sample's readings, with times as written, in one chunk for each machine and set of sensors."""
-        reader = RowReader(self.table, self.layout, self.options, ReadSummary(self.findings.conventions))
-        reader.localiser = None
+        reader = RowReader(self.table, self.layout, self.options, ReadSummary(self.summary.conventions))
+        reader.to_utc = None
         by_series: dict[tuple[str, tuple[str, ...]], list[Chunk]] = {}
         try:
             for chunk in reader.feed([self.table.sample]):
@@ -96,14 +96,14 @@ class RowReader:
         entity, sensors = self.entities[series.entity[0]], self.sensors
         if self.layout.tag is not None:
             tag = self.tags[series.tag[0]]
-            if selects(self.options.drop, tag) or not selects(self.options.columns or ("*",), tag):
-                self.findings.dropped.add(tag)
+            if matches_any(self.options.drop, tag) or not matches_any(self.options.columns or ("*",), tag):
+                self.summary.dropped.add(tag)
                 return
             sensors = (self._sensor(tag),)
-            self.findings.note_rejected(sensors[0], "no reading", int(np.isinf(series.values).sum()))
+            self.summary.note_rejected(sensors[0], "no reading", int(np.isinf(series.values).sum()))
         if sensors:
             chunk = self._merge_renamed(Chunk(entity, sensors, series.times, series.values))
-            yield chunk if self.findings.conventions.keeps_stand_ins else _without_sentinels(chunk, self.findings)
+            yield chunk if self.summary.conventions.keeps_stand_ins else _without_sentinels(chunk, self.summary)
         for name, mark in zip(self.layout.marks, series.marks, strict=True):
             yield Chunk(entity, (MARK + name,), series.times, mark[None])
 
@@ -128,15 +128,15 @@ class RowReader:
         outside = self.layout.time.outside_years(self.table, block, stamps.times)
         rows = self._data_rows(block, stamps.times) & ~outside
         if block.widths is not None and self.layout.tag is None:
-            uncounted = NumberReader(self.table, self.layout.values, self.options, self.findings.conventions)
+            uncounted = NumberReader(self.table, self.layout.values, self.options, self.summary.conventions)
             rows = _without_cut_rows(self.table, block, rows, self.layout.values, uncounted)
         odd = rows & (stamps.aware != self.aware)
-        if odd.any() and not self.localiser:
+        if odd.any() and not self.to_utc:
             raise PuadError(
                 f"{self.table.at(block, int(odd.argmax()))}: some times have an offset and others have none. "
                 "Name the zone of those without, with --tz."
             )
-        self.findings.rows += int(rows.sum())
+        self.summary.rows += int(rows.sum())
         values = self._values(block, rows)
         marks = [read_marks(self.table, block, column, rows) for column in self.layout.marks.values()]
         names = self.entities.encode(block, rows), self.tags.encode(block, rows)
@@ -156,12 +156,12 @@ class RowReader:
         for column, owner in layout.quality.items():
             if owner is not None and owner not in layout.values:
                 continue
-            bad = self.findings.quality.bad_rows(self.table, block, column, rows, self.options.good)
+            bad = self.summary.quality.bad_rows(self.table, block, column, rows, self.options.good)
             for position in range(len(values)):
                 if layout.tag is not None or owner in (None, layout.values[position]):
                     values[position, bad] = REJECTED
                     if layout.tag is None:
-                        self.findings.note_rejected(self.sensors[position], BAD_QUALITY, int(bad.sum()))
+                        self.summary.note_rejected(self.sensors[position], BAD_QUALITY, int(bad.sum()))
         return values
 
     def _words_among_numbers(self, block: Block, tag_column: int, values: np.ndarray) -> np.ndarray:
@@ -172,12 +172,12 @@ class RowReader:
         tags, which = block.words(tag_column)
         words = np.bincount(which[is_word], minlength=len(tags))
         numbers = np.bincount(which[np.isfinite(values) & ~is_word], minlength=len(tags))
-        settled = self.findings.conventions.switches
+        settled = self.summary.conventions.switches
         for number in np.flatnonzero(words + numbers):
             tag = tags[number]
             is_switch = words[number] > numbers[number] if settled is None else fold(tag) in map(fold, settled)
             if self.is_switch.setdefault(tag, bool(is_switch)):
-                self.findings.switches.add(self.renames(tag))
+                self.summary.switches.add(self.renames(tag))
         return is_word & ~np.array([self.is_switch.get(tag, False) for tag in tags])[which]
 
     def _data_rows(self, block: Block, times: np.ndarray) -> np.ndarray:
@@ -212,11 +212,11 @@ class RowReader:
         for position, column in enumerate(self.layout.values):
             name = self.sensors[position] if self.layout.tag is None else self.table.names[column]
             for word, count in self.numbers.rejected[column].items():
-                self.findings.note_rejected(name, word, count)
+                self.summary.note_rejected(name, word, count)
             unit = self.numbers.units.get(column)
-            if unit and self.findings.units.setdefault(name, unit) != unit:
+            if unit and self.summary.units.setdefault(name, unit) != unit:
                 raise PuadError(
-                    f'{self.table.name} has "{name}" in {unit}, but it was in {self.findings.units[name]} before. '
+                    f'{self.table.name} has "{name}" in {unit}, but it was in {self.summary.units[name]} before. '
                     "Export it in one unit."
                 )
         if self.timeless_count:
@@ -234,7 +234,7 @@ def _arrow_time_type(table: RawTable, column: int, aware: bool) -> dict[int, obj
     return {column: kind}
 
 
-def _without_sentinels(chunk: Chunk, findings: ReadSummary) -> Chunk:
+def _without_sentinels(chunk: Chunk, summary: ReadSummary) -> Chunk:
     """Returns the chunk with sentinels REJECTED, where they lie far from all that the sensor has read so far."""
     # A counter may well pass 9999.
     values = chunk.values
@@ -242,12 +242,12 @@ def _without_sentinels(chunk: Chunk, findings: ReadSummary) -> Chunk:
         sensor, own = chunk.sensors[number], values[number]
         is_listed = np.isin(own, SENTINELS)
         readings = own[~is_listed & np.isfinite(own)]
-        low, high = findings.ranges.get(sensor, (0.0, 0.0))
-        low, high = findings.ranges[sensor] = readings.min(initial=low), readings.max(initial=high)
+        low, high = summary.ranges.get(sensor, (0.0, 0.0))
+        low, high = summary.ranges[sensor] = readings.min(initial=low), readings.max(initial=high)
         is_sentinel = is_listed & ((own < SENTINEL_RATIO * low) | (own > SENTINEL_RATIO * high))
         if is_sentinel.any():
             for sentinel, count in Counter(own[is_sentinel]).items():
-                findings.note_rejected(sensor, f"{sentinel:g}", count)
+                summary.note_rejected(sensor, f"{sentinel:g}", count)
             values = values.copy() if values is chunk.values else values
             values[number, is_sentinel] = REJECTED
     return replace(chunk, values=values)

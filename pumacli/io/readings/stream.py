@@ -29,7 +29,7 @@ _ENDS_IN_UTC = re.compile(r"(?i)(z|utc|gmt|[+-]00(:?00)?)$")
 
 
 class Readings:
-    """The stream of chunks from `sources`. What it comes across is kept in `findings`.
+    """The stream of chunks from `sources`. What it comes across is kept in `summary`.
 
     `conventions` settle what a file leaves open, until a file shows otherwise.
     `expected` are a model's sensors, with their units: only they are read, and `options` are that model's.
@@ -57,43 +57,43 @@ class Readings:
         for name, words in (conventions.switch_words or {}).items():
             in_file = dict.fromkeys(map(fold, self.renames.names_in_file([name])), words)
             conventions.switch_words = in_file | (conventions.switch_words or {})
-        self.findings: Final = ReadSummary(conventions, quality=QualityCodes(conventions.quality_codes or {}))
+        self.summary: Final = ReadSummary(conventions, quality=QualityCodes(conventions.quality_codes or {}))
 
     def with_sources(self, sources: list[Source]) -> "Readings":
-        """Returns a stream of other sources, read in the same way, with findings of its own."""
-        return Readings(sources, self.options, self.findings.conventions, self.expected, self.last_line, self.is_feed)
+        """Returns a stream of other sources, read in the same way, with summary of its own."""
+        return Readings(sources, self.options, self.summary.conventions, self.expected, self.last_line, self.is_feed)
 
     @property
     def zone(self) -> str | None:
         """The zone of the times that come out, or None if they stand as written."""
-        return self.options.tz or ("UTC" if True in self.findings.knows_zone else None)
+        return self.options.tz or ("UTC" if True in self.summary.knows_zone else None)
 
     def consume(
         self,
         use: Callable[[Iterable[Chunk]], None],
-        strays: BadTimestampFilter,
+        time_filter: BadTimestampFilter,
         chunks: Callable[[], Iterable[Chunk]] | None = None,
         sort: bool = False,
     ) -> None:
         """Hands `use` the sources' chunks, or the given ones, in time order for each sensor.
 
-        One pass does for most exports. `use` starts again if they prove to be out of order, to hold `strays`, or to
-        have quality codes that were misjudged at first.
+        One pass does for most exports. `use` starts again if they prove to be out of order, to hold bad timestamps, or
+        to have quality codes that were misjudged at first.
         """
         with said_once():
             while True:
-                self.findings.repeats = Repeats()
+                self.summary.repeats = Repeats()
                 in_file_order = chunks() if chunks else self.chunks()
                 put_in_order = merge_sorted if sort else assume_sorted
-                ordered = put_in_order(in_file_order, self.findings.repeats)
+                ordered = put_in_order(in_file_order, self.summary.repeats)
                 try:
-                    use(strays.screened(ordered, lambda: self.zone))
+                    use(time_filter.screened(ordered, lambda: self.zone))
                 except OutOfOrderError:
                     sort = True
                     continue
-                if not strays.found_more() and (chunks or not self.findings.quality.misjudged):
+                if not time_filter.found_more() and (chunks or not self.summary.quality.misjudged):
                     break
-        strays.warn(self.zone)
+        time_filter.warn(self.zone)
 
     def chunks(self) -> Iterator[Chunk]:
         """Yields one pass over the sources, in the order of their rows."""
@@ -116,46 +116,46 @@ class Readings:
     def _read(self, source: Source) -> Iterator[Chunk]:
         table = open_table(source, self.options, self.last_line, is_feed=self.is_feed)
         for chunk in self.reader(table).chunks():
-            self.findings.note_span(source.name, chunk)
+            self.summary.note_span(source.name, chunk)
             yield chunk if source.name in (STDIN_NAME, FRAME_NAME) else replace(chunk, file=source.name)
 
     def restart(self) -> None:
         """Begins a new pass."""
-        self.findings.start_pass(self.expected or {})
+        self.summary.start_pass(self.expected or {})
 
     def adopt(self, found: ReadSummary) -> None:
         """Takes what workers found in the sources, in place of a pass here."""
         self.restart()
-        self.findings.merge(found)
+        self.summary.merge(found)
 
     def reader(self, table: RawTable) -> RowReader:
-        """Works out the table's layout, notes it in `findings`, and returns the reader of its rows."""
+        """Works out the table's layout, notes it in `summary`, and returns the reader of its rows."""
         if not table.sample.rows:
             raise NoReadingsError(f"{table.name} has a header but no rows. Check the export's time range.")
         refuse_second_table(table)
         table.takes_time_format = True
-        options, findings = self.options, self.findings
+        options, summary = self.options, self.summary
         if self.expected is not None:
             options = replace(applicable_options(options, table), columns=self.renames.names_in_file(self.expected))
-        layout = find_layout(table, options, findings.conventions)
-        reader = RowReader(table, layout, options, findings)
-        findings.note_zone(table.name, is_known=bool(reader.aware or reader.localiser))
-        findings.has_local_times |= _is_local(table, layout, reader.aware)
+        layout = find_layout(table, options, summary.conventions)
+        reader = RowReader(table, layout, options, summary)
+        summary.note_zone(table.name, is_known=bool(reader.aware or reader.to_utc))
+        summary.has_local_times |= _is_local(table, layout, reader.aware)
         if options.hold is None and self.expected is None:
             refuse_logging_on_change(table, layout.time, layout.tag is not None, reader.sample_chunks())
         if layout.tag is not None:
             value = table.names[layout.values[0]] if len(layout.values) == 1 else None
-            findings.long_columns = {"tag": table.names[layout.tag], "value": value}
-        findings.seen_columns |= set(table.names if layout.tag is None else table.sample.words(layout.tag)[0])
+            summary.long_columns = {"tag": table.names[layout.tag], "value": value}
+        summary.seen_columns |= set(table.names if layout.tag is None else table.sample.words(layout.tag)[0])
         if layout.zone and options.tz not in (None, layout.zone):
             log.info(f"{table.name} says that its times are in {layout.zone}, so --tz only sets the grid.")
-        findings.marks |= set(layout.marks)
-        findings.understood.append(_file_summary(table, layout))
+        summary.marks |= set(layout.marks)
+        summary.files.append(_file_summary(table, layout))
         return reader
 
     def report_repeats(self, overlap_is_usual: bool = False) -> None:
         """Tells the user of the repeated rows that the last `consume` met."""
-        report_repeats(self.findings, self.zone, overlap_is_usual)
+        report_repeats(self.summary, self.zone, overlap_is_usual)
 
 
 def _is_local(table: RawTable, layout: Layout, has_offsets: bool) -> bool:

@@ -50,7 +50,7 @@ class ReadSummary:
     units: dict[str, str] = field(default_factory=dict)
     rejected: dict[str, Counter[str]] = field(default_factory=dict)
     dropped: set[str] = field(default_factory=set)
-    understood: list[FileSummary] = field(default_factory=list)
+    files: list[FileSummary] = field(default_factory=list)
     spans: dict[tuple[str, str], dict[str, tuple[int, int]]] = field(default_factory=dict)  # by series, then file
 
     def start_pass(self, expected: dict[str, str]) -> None:
@@ -60,7 +60,7 @@ class ReadSummary:
         self.units = {name: unit for name, unit in expected.items() if unit}
         self.rejected = {}
         self.dropped = set()
-        self.understood = []
+        self.files = []
         self.spans = {}
         self.quality.judged = set()
 
@@ -120,26 +120,26 @@ class ReadSummary:
         for sensor, words in other.rejected.items():
             self.rejected[sensor] = self.rejected.get(sensor, Counter()) + words
         self.dropped |= other.dropped
-        self.understood += other.understood
+        self.files += other.files
 
 
-def report_repeats(findings: ReadSummary, zone: str | None, overlap_is_usual: bool) -> None:
+def report_repeats(summary: ReadSummary, zone: str | None, overlap_is_usual: bool) -> None:
     """Notes merged rows and warns of conflicting ones. Raises if a column seems to tell the latter apart."""
-    repeats = findings.repeats
+    repeats = summary.repeats
     if repeats.merged and not overlap_is_usual:
         log.info(f"Took {counted(repeats.merged, 'repeated row')} once.")
     if not repeats.merged and not repeats.conflicts:
-        _warn_of_interleaved_files(findings)
+        _warn_of_interleaved_files(summary)
     if repeats.first_conflict is None:
         return
     what = (
         f"{counted(repeats.conflicts, 'row')} repeat a time with other values, "
         f"first at {show_time(repeats.first_conflict, zone)}"
     )
-    names = _possible_series_names(findings)
+    names = _possible_series_names(summary)
     if names and repeats.conflicts > repeats.rows / 4:
         raise PuadError(
-            f"{findings.understood[0].file}: {what}. If {listing(sorted(names), 2)} tells machines or sensors "
+            f"{summary.files[0].file}: {what}. If {listing(sorted(names), 2)} tells machines or sensors "
             "apart, give it as --entity or --tag; if not, --drop it."
         )
     hint = "" if zone else " If the clocks went back then, the hour is ambiguous: give --tz."
@@ -147,19 +147,19 @@ def report_repeats(findings: ReadSummary, zone: str | None, overlap_is_usual: bo
     log.warning(f"{what}; all were kept. If they are several machines', give --entity {column}.{hint}")
 
 
-def _possible_series_names(findings: ReadSummary) -> set[str]:
+def _possible_series_names(summary: ReadSummary) -> set[str]:
     """Returns the columns that might tell apart rows which share a time."""
-    ignored = [item for file in findings.understood for item in file.ignored.items()]
-    names = {name for name, _ in ignored} | set(findings.names.values())
+    ignored = [item for file in summary.files for item in file.ignored.items()]
+    names = {name for name, _ in ignored} | set(summary.names.values())
     machines = {name for name in names if vocabulary.MACHINE.match(plain(name))}
-    keys = {name for name, is_key in findings.repeats.is_key.items() if is_key}
-    words = {name for name, cells in findings.rejected.items() if len(cells) > 1 and cells.total() >= findings.rows}
-    words |= {name for name in names if fold(name) in (findings.conventions.switch_words or ())}
+    keys = {name for name, is_key in summary.repeats.is_key.items() if is_key}
+    words = {name for name, cells in summary.rejected.items() if len(cells) > 1 and cells.total() >= summary.rows}
+    words |= {name for name in names if fold(name) in (summary.conventions.switch_words or ())}
     return machines | keys | words | {name for name, why in ignored if why in ("text", "not the value")}
 
 
-def _warn_of_interleaved_files(findings: ReadSummary) -> None:
-    for spans in findings.spans.values():
+def _warn_of_interleaved_files(summary: ReadSummary) -> None:
+    for spans in summary.spans.values():
         by_start = sorted(spans.items(), key=lambda item: item[1])
         for (one, (_, end)), (other, (start, _)) in pairwise(by_start):
             if start < end:

@@ -25,7 +25,7 @@ TABLE_PRIOR = {"novelty": 1.0, "trees": 2.0, "kernel": 3.0, "culprit trees": 3.0
 SAY_IN_BLAME = {"novelty": 0.2, "trees": 0.35, "kernel": 0.25}
 BLAME_SHARPNESS = 1.5
 EPISODES_TO_LEARN = 3
-LEAST_TO_LEAD = 0.25  # the share of the monitors, below which the learners are named first
+LEAST_TO_LEAD = 0.25  # the share of the monitors, below which they do not describe the model
 
 
 def fit(task: Task, settings: NoSettings) -> Fit:
@@ -46,9 +46,7 @@ def _fit_series(task: Task) -> Fit:
         learners = _series_learners(task, choice.member)
         members, prior = members | learners, prior | {name: belief * SERIES_PRIOR[name] for name in learners}
     blended, shares = weigh(task, members, prior)
-    learned = choice.summary
-    if shares["monitors"] + shares.get("novelty", 0) < LEAST_TO_LEAD:
-        learned = f"a pattern across the sensors that the flagged episodes share; and then {learned}"
+    learned = choice.summary if shares["monitors"] + shares.get("novelty", 0) >= LEAST_TO_LEAD else None
     details = {"weights": shares, "monitors": choice.weights}
     return Fit(Detector(blended.scorer), blended.scores(task), learned=learned, doubted=choice.doubted, details=details)
 

@@ -25,11 +25,14 @@ FEWEST_TO_DOUBT = 3  # one no counts alike against all that a sensor stirs
 
 @dataclass(frozen=True)
 class Choice:
-    """The weighed monitors. `member` holds each flagged episode's scores from weights that were chosen without it."""
+    """The weighed monitors. `member` holds each flagged episode's scores from weights that were chosen without it.
+
+    `summary` describes the leading one, if that names sensors to look at.
+    """
 
     member: Member
     weights: dict[str, float]
-    summary: str
+    summary: str | None
     doubted: str | None
 
 
@@ -39,10 +42,11 @@ def choose(task: Task) -> Choice:
     candidates, posterior = weigh_monitors(task, panel)
     weights = {candidates[number]: weight for number, weight in posterior.weights.items()}
     leader = _typical(weights)
+    named = _singled_out(weights) if len(leader.sensors) == len(panel.views.sensors) > 1 else [leader]
     return Choice(
         posterior.blend(cache(lambda number: panel.member(candidates[number]))),
         {panel.words(one): round(weight, 3) for one, weight in weights.items()},
-        "; above all ".join(dict.fromkeys(map(panel.words, (leader, *_singled_out(weights))))),
+        next(map(panel.words, named), None),
         _doubted(panel, candidates, posterior, leader),
     )
 

@@ -57,7 +57,7 @@ class ProjectedRows:
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedTask:
     """`x` is every row as a network sees it, and `labelled` a mask of them. `held` marks the bags kept back."""
 
     sample: Sample
@@ -68,7 +68,7 @@ class Prepared:
     held: np.ndarray
 
     @classmethod
-    def of(cls, task: Task, components: int, most_rows: int, soften: bool = True) -> "Prepared":
+    def of(cls, task: Task, components: int, most_rows: int, soften: bool = True) -> "PreparedTask":
         """Prepares a task. With `soften`, features go by their arcsinh, so that no long tail rules a distance."""
         labelled, prior = labels_and_prior(task)
         held = _held_bags(task, labelled)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pumacli.methods.monitored import Monitored
+from pumacli.methods.monitored import MonitoredTask
 from pumacli.methods.shared.classifier import Classifier, trusted_shares
 from pumacli.methods.shared.neighbour_graph import ranks
 from pumacli.methods.shared.nets import to_numpy
@@ -49,7 +49,7 @@ def _self_trained(sample: Sample, evidence: np.ndarray, settings: OccSettings, r
 
 def fit_on_series(task: Task, settings: OccSettings) -> Fit:
     """Fits a linear g on a series' monitors. One VAE is enough, since that cannot be led far astray."""
-    monitored = Monitored.of(task)
+    monitored = MonitoredTask.of(task)
     vae = train(task, monitored.whole_sample(), settings) if settings.generate else None
 
     def mean_rank(sample: Sample) -> np.ndarray:

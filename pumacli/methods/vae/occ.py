@@ -8,7 +8,7 @@ from pumacli.methods.shared import pyod_detectors
 from pumacli.methods.shared.classifier import Classifier
 from pumacli.methods.shared.neighbour_graph import ranks
 from pumacli.methods.shared.nets import tensor, to_numpy
-from pumacli.methods.shared.sample import Prepared
+from pumacli.methods.shared.sample import PreparedTask
 from pumacli.methods.task import Fit, Task
 from pumacli.methods.vae import additions
 from pumacli.methods.vae.model import like_hidden_positives
@@ -21,7 +21,7 @@ from pumacli.methods.vae.settings import OccSettings
 __all__ = ["DEFAULTS", "PAPER", "fit"]
 
 
-def published_loop(task: Task, prepared: Prepared, settings: OccSettings) -> tuple[Classifier, int]:
+def published_loop(task: Task, prepared: PreparedTask, settings: OccSettings) -> tuple[Classifier, int]:
     """Trains g as the slides do. Returns it, and the number of cycles that it has had."""
     sample, rng = prepared.sample, task.rng
     steps = sample.epoch_steps(settings.batch)
@@ -50,7 +50,7 @@ def published_loop(task: Task, prepared: Prepared, settings: OccSettings) -> tup
     return g, best_cycle + 1
 
 
-def _held_out_criterion(task: Task, prepared: Prepared, g: Classifier) -> tuple[float, float]:
+def _held_out_criterion(task: Task, prepared: PreparedTask, g: Classifier) -> tuple[float, float]:
     held = prepared.held[task.bags.row_bag]
     logits = g.logits(tensor(prepared.x[held], task.device))
     # The model is calibrated to the prior afterwards, so it is judged at the cut that this will give it.
@@ -72,7 +72,7 @@ def fit(task: Task, settings: OccSettings) -> Fit:
         pyod_detectors.require_learning(pyod_detectors.named(settings.occ))  # before the long part
     if task.views:
         return additions.fit_on_series(task, settings)
-    prepared = Prepared.of(task, settings.components, settings.rows, settings.soften)
+    prepared = PreparedTask.of(task, settings.components, settings.rows, settings.soften)
     if settings.repick == "classifier":
         g, cycles = additions.best_self_trained(task, prepared.sample, settings), settings.cycles
     else:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from pumacli.core.errors import UsageError
-from pumacli.methods.monitored import Monitored
+from pumacli.methods.monitored import MonitoredTask
 from pumacli.methods.shared.nets import to_numpy
-from pumacli.methods.shared.sample import Prepared, Sample
+from pumacli.methods.shared.sample import PreparedTask, Sample
 from pumacli.methods.task import Fit, Task
 from pumacli.methods.vae.model import VaePu
 from pumacli.methods.vae.settings import DEFAULTS, PAPER, VaeSettings
@@ -18,10 +18,10 @@ PRETRAINING, GENERATOR, FIRST_G, WITH_LABEL_LOSS, BOTH, LAST_G = range(len(PHASE
 
 def fit(task: Task, settings: VaeSettings) -> Fit:
     if task.views:
-        monitored = Monitored.of(task)
+        monitored = MonitoredTask.of(task)
         vae = train(task, monitored.whole_sample(), settings)
         return monitored.fit_on_generated(lambda sample: to_numpy(vae.generate(len(sample.labelled), sample.labelled)))
-    prepared = Prepared.of(task, settings.components, settings.rows, settings.soften)
+    prepared = PreparedTask.of(task, settings.components, settings.rows, settings.soften)
     return prepared.as_fit(task, train(task, prepared.sample, settings).classifier.network)
 
 

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
-from pumacli.io.files.atomic import naming, sync
+from pumacli.io.files.atomic import errors_named_as, sync
 
 LINES_AT_ONCE = 100_000
 OWN_HEADERS = (b"entity,", b"bag,", b"start,")
@@ -51,7 +51,7 @@ def _missing(rows: Iterable[bytes], file: IO[bytes], since: int | None) -> Itera
 def appended(path: Path, staged: Path, has_header: bool, since: int | None = None) -> Iterator[None]:
     """Adds the rows of `staged` to `path`. On a failure they are taken off again, unless others follow them."""
     was_there, has_rows = path.exists(), bool(first_line(path))
-    with naming(path), staged.open("rb") as rows, path.open("a+b", buffering=0) as file:
+    with errors_named_as(path), staged.open("rb") as rows, path.open("a+b", buffering=0) as file:
         header = rows.readline() if has_header else b""
         if not has_rows and size_of(path):
             file.seek(0)

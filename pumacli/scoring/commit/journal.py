@@ -18,7 +18,7 @@ from typing import IO, Self
 import msgspec
 
 from pumacli.core.log import log
-from pumacli.io.files.atomic import Replacements, keep_permissions, naming, open_output, sync, sync_folder
+from pumacli.io.files.atomic import Replacements, errors_named_as, keep_permissions, open_output, sync, sync_folder
 from pumacli.scoring.commit.appends import appended, size_of
 
 PLAN, NEXT_STATE = "plan.json", "state"
@@ -115,7 +115,7 @@ class Commit:
         if not self.state:
             return Path(tempfile.mkdtemp(prefix="puad-"))
         folder = self.state.with_name(PENDING.format(self.state.name, secrets.token_hex(4)))
-        with naming(self.state):
+        with errors_named_as(self.state):
             folder.mkdir()  # on Windows, a file would keep the rights of a private folder when it leaves it
         return folder
 
@@ -124,7 +124,7 @@ class Commit:
         """Opens a file for rows to add to `path`. Write any header too: `path` gets it only if it needs one."""
         rows = self._folder / f"rows.{len(self.appends)}"
         self.appends.append(Append(str(path.resolve()), rows.name, has_header, since=size_of(path)))
-        with naming(path), rows.open("wb") as file:
+        with errors_named_as(path), rows.open("wb") as file:
             keep_permissions(path, rows)
             yield file
             sync(file)
@@ -143,12 +143,12 @@ class Commit:
             _put_in_place(self._folder, self.state)
 
     def _write_plan(self, state: Path, next_state: bytes, alerts: int) -> None:
-        with naming(state), (self._folder / NEXT_STATE).open("wb") as file:
+        with errors_named_as(state), (self._folder / NEXT_STATE).open("wb") as file:
             keep_permissions(state, self._folder / NEXT_STATE)
             file.write(next_state)
             sync(file)
         renames = {str(target): str(scratch) for target, scratch in self.replacements.scratches.items()}
         if self.appends or renames:
-            with naming(state), open_output(self._folder / PLAN) as file:
+            with errors_named_as(state), open_output(self._folder / PLAN) as file:
                 file.write(msgspec.json.encode(CommitPlan(_digest(state), self.appends, alerts, renames)))
             sync_folder(state.parent)

@@ -57,7 +57,7 @@ class _Follower:
 
     def finish(self) -> list[Chunk]:
         """Gives the rows that waited to learn which side of a clock change they are on."""
-        return list(self.reader.localiser.finish()) if self.reader and self.reader.localiser else []
+        return list(self.reader.to_utc.finish()) if self.reader and self.reader.to_utc else []
 
     def _goes_on_without_header(self, text: bytes) -> bool:
         """Returns whether a new file begins with data, as after logrotate's copytruncate."""

@@ -104,7 +104,7 @@ class RawFeed:
         expected = {sensor: self.recipe.units.get(sensor, "") for sensor in self.sensors}
         last_line: LastLine = "wait" if options.state and not options.flush else "judge"
         self.readings = Readings(sources, self.recipe.reader, habits, expected, last_line, is_feed=options.continues)
-        self.readings.findings.read_until = {} if options.follow else None
+        self.readings.summary.read_until = {} if options.follow else None
         logs = {"label": options.logs.events, "truth": options.logs.truth}
         self.marked = {name for name, given in logs.items() if len(given)}
         self.has_news = self.checked = False
@@ -124,10 +124,10 @@ class RawFeed:
             else:
                 gather(self.readings, tally, self.mapper, crossings.noting if crossings.watched else None)
                 self.readings.report_repeats()
-            if self.readings.findings.understood and not self.checked:
+            if self.readings.summary.files and not self.checked:
                 self._check(tally, whole=batch is None)
             self.marked |= {name for name in ("label", "truth") if MARK + name in tally.live}
-            self.marked |= self.readings.findings.marks
+            self.marked |= self.readings.summary.marks
             if not session.marks:
                 session.marks = Marks.read(session.options.logs, replace(log_context(self.readings), zone=state.zone))
             marks = session.marks
@@ -180,16 +180,16 @@ class RawFeed:
         """Raises if the readings lack a sensor that the model needs, and warns of other doubts about them."""
         self.checked = True
         readings, session = self.readings, self.session
-        name = readings.findings.understood[0].file
-        seen = {fold(readings.renames(column)) for column in readings.findings.seen_columns}
+        name = readings.summary.files[0].file
+        seen = {fold(readings.renames(column)) for column in readings.summary.seen_columns}
         missing = [sensor for sensor in self.sensors if fold(sensor) not in seen and sensor not in tally.live]
-        unused = readings.findings.seen_columns - set(self.recipe.sensors)
+        unused = readings.summary.seen_columns - set(self.recipe.sensors)
         # In a long layout a tag that sent nothing has no rows, which is for the status to say.
-        if missing and (not readings.findings.long_columns or (whole and len(missing) == len(self.sensors))):
+        if missing and (not readings.summary.long_columns or (whole and len(missing) == len(self.sensors))):
             raise lacking_columns(name, missing, unused)
         if missing and whole and not session.options.continues:
             log.warning(f"{name} has no rows of {listing(missing)}.{closest(missing[0], unused)}")
         session.state.zone = readings.zone
         if whole and not session.options.continues:
-            warn_of_unmatched(session.options.reader, readings.findings)
+            warn_of_unmatched(session.options.reader, readings.summary)
         report_cells(readings, tally)

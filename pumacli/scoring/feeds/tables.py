@@ -63,7 +63,7 @@ def score_tables(session: Session, sources: list[Source], mapper: Mapper) -> Ite
         return score_pieces(session, table, pieces, mapper, shows_gaps)
     with muted():
         readers = (_reader(session.model, source, session.options.reader, excludes=False) for source in sources)
-        kept = concat([reader.as_they_are(keep) for reader in readers])
+        kept = concat([reader.read_unparsed(keep) for reader in readers])
     return _with_kept(score_pieces(session, table, pieces, mapper, shows_gaps=False), kept, table)
 
 

@@ -11,7 +11,7 @@ from pumacli.core.clock.zones import iso_times, now_on_clock
 from pumacli.core.errors import printable
 from pumacli.core.table import Table, as_times
 from pumacli.core.text import fitted
-from pumacli.scoring.status.entries import FAILED, SILENT, StatusRow, severity_rank
+from pumacli.scoring.status.rows import FAILED, SILENT, StatusRow, severity_rank
 
 COLUMNS = StatusRow._fields[: StatusRow._fields.index("weight")]
 TIMES = ("since", "last_reading")
@@ -25,7 +25,7 @@ GAUGES = {
     "finding_severity": "1 low, 2 medium, 3 high.",
     "finding_reading": "In the units of the sensor.",
     "finding_expected": "In the units of the sensor.",
-    "finding_trend_per_day": "Of the gap between the reading and the expected value.",
+    "finding_trend_per_day": "Of the departure of the reading from its expected value.",
     "finding_time_to_limit_seconds": "At that trend.",
 }
 

@@ -12,7 +12,7 @@ from pumacli.core.table import Table
 from pumacli.expected.sensors.limits import limits_of, tolerances_of
 from pumacli.expected.sensors.recalibrated import fits
 from pumacli.expected.sensors.roles import watched_sensors
-from pumacli.io.readings.layout import selects, sensors_matching
+from pumacli.io.readings.layout import matches_any, sensors_matching
 from pumacli.model.model import Model
 from pumacli.training.options import TrainOptions
 from pumacli.windows.features.feature import Feature, level_columns
@@ -91,7 +91,8 @@ def _with_recipe_for(table: Table, sensors: list[str]) -> Table:
         return tuple(
             pattern
             for pattern in patterns
-            if any(selects((pattern,), name) for name in sensors) or not any(selects((pattern,), name) for name in gone)
+            if any(matches_any((pattern,), name) for name in sensors)
+            or not any(matches_any((pattern,), name) for name in gone)
         )
 
     def check_rule(rule: str, names: list[str]) -> list[str]:

@@ -17,7 +17,7 @@ from pumacli.training.core import Trained
 from pumacli.training.options import TrainOptions
 from pumacli.training.train import train_model
 from pumacli.training.upkeep.comparison import alert_metrics
-from pumacli.training.upkeep.forgotten import trained_span, why_too_little
+from pumacli.training.upkeep.coverage import trained_span, why_too_little
 from pumacli.training.upkeep.replay import replay_alerts
 from pumacli.training.upkeep.retired import options_for, without_retired_sensors, without_silent_sensors
 from pumacli.training.upkeep.unanswered import Standing, Unanswered, find_unanswered

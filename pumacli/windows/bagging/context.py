@@ -12,7 +12,7 @@ import numpy as np
 
 from pumacli.core.options import as_argument
 from pumacli.core.table import Table
-from pumacli.io.readings.layout import selects
+from pumacli.io.readings.layout import matches_any
 from pumacli.io.vocabulary import plain
 from pumacli.windows.features.feature import column_name, level_columns
 
@@ -95,12 +95,12 @@ def context_advice(
     watched: Sequence[str] = (),
 ) -> str | None:
     """Returns a line that ends with the option to paste, with the `context` already given. None if nothing is new."""
-    judged = [sensor for sensor in sensors if not selects(tuple(context), sensor)]
+    judged = [sensor for sensor in sensors if not matches_any(tuple(context), sensor)]
     wanted = [sensor for sensor in judged if sensor in found and sensor not in watched]
     others = [sensor for sensor in judged if sensor not in wanted]
     # A pattern ignores case, and has no escape for * or ?. So it may take in a second sensor.
     patterns = {sensor: re.sub(r"[*\x00-\x1f\x7f-\x9f]", "?", " ".join(sensor.split())) for sensor in wanted}
-    wanted = [sensor for sensor in wanted if not any(selects((patterns[sensor],), other) for other in others)]
+    wanted = [sensor for sensor in wanted if not any(matches_any((patterns[sensor],), other) for other in others)]
     if not (wanted and others):
         return None
     kinds = dict.fromkeys(found[sensor].kind for sensor in wanted)

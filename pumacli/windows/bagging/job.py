@@ -16,7 +16,7 @@ from pumacli.core.table import Table
 from pumacli.io.fault_logs.events import EventLog
 from pumacli.io.files.sources import Input, open_sources
 from pumacli.io.options import Logs
-from pumacli.io.readings.layout import selects, sensors_matching
+from pumacli.io.readings.layout import matches_any, sensors_matching
 from pumacli.io.readings.stream import Readings
 from pumacli.io.readings.unmatched import warn_of_unmatched
 from pumacli.windows.features.featuriser import OFF, Featuriser
@@ -30,25 +30,25 @@ from pumacli.windows.tally import Tally, Windows
 
 
 def report_cells(readings: Readings, tally: Tally) -> None:
-    for sensor, words in readings.findings.rejected.items():
-        if sensor in tally.live or sensor not in readings.findings.names.values():
+    for sensor, words in readings.summary.rejected.items():
+        if sensor in tally.live or sensor not in readings.summary.names.values():
             shown = ", ".join(f'"{word}" {times:,}' for word, times in words.most_common(4))
             log.info(f'"{sensor}": {counted(words.total(), "cell")} taken as missing ({shown}).')
 
 
 def check_found(readings: Readings, live: Collection[str]) -> None:
     """Raises if no sensor is `live`, and tells of the options that matched nothing."""
-    findings, options = readings.findings, readings.options
-    file, seen = findings.understood[0].file, findings.seen_columns
+    summary, options = readings.summary, readings.options
+    file, seen = summary.files[0].file, summary.seen_columns
     for wanted in options.columns:
-        names = readings.renames.names_in_file([*findings.names.values(), *options.former_sensors])
-        if not any(selects((wanted,), name) for name in names):
+        names = readings.renames.names_in_file([*summary.names.values(), *options.former_sensors])
+        if not any(matches_any((wanted,), name) for name in names):
             raise PuadError(f'{file} has no sensor "{wanted}", which --columns names.{closest(wanted, seen)}')
-    warn_of_unmatched(options, findings)
-    if not findings.rows:
+    warn_of_unmatched(options, summary)
+    if not summary.rows:
         raise NoReadingsError(f"{file} has no row with a time. Check --time and --time-format.")
-    if not live and findings.quality.met:
-        codes = listing(sorted(set().union(*findings.quality.met.values())))
+    if not live and summary.quality.met:
+        codes = listing(sorted(set().union(*summary.quality.met.values())))
         raise PuadError(f"{file} has no reading of good quality, with the codes {codes}. If one is good, give --good.")
     if not live:
         raise PuadError(
@@ -57,10 +57,10 @@ def check_found(readings: Readings, live: Collection[str]) -> None:
 
 
 def _sensors(readings: Readings, tally: Tally) -> tuple[str, ...]:
-    names = list(readings.findings.names.values())
+    names = list(readings.summary.names.values())
     sensors = tuple(name for name in names if name in tally.live)
     check_found(readings, sensors)
-    ignored = {name: why for one in readings.findings.understood for name, why in one.ignored.items()}
+    ignored = {name: why for one in readings.summary.files for name, why in one.ignored.items()}
     ignored |= {name: "no numbers" for name in names if name not in sensors and not name.startswith("column ")}
     if notes := [f'"{name}" ({why})' for name, why in ignored.items() if why != "dropped"]:
         log.info(f"Not sensors: {', '.join(notes[:8])}{' and more' if notes[8:] else ''}.")
@@ -138,11 +138,11 @@ def found_recipe(readings: Readings, tally: Tally) -> Recipe:
     if tally.recipe.peers:
         check_fleet(len(tally.machines), "the input")
     report_cells(readings, tally)
-    findings = readings.findings
-    recipe = replace(tally.recipe, sensors=sensors, units=findings.units, habits=findings.settled())
+    summary = readings.summary
+    recipe = replace(tally.recipe, sensors=sensors, units=summary.units, habits=summary.settled())
     recipe = with_named_sensors(recipe, tally)
     reader = replace(recipe.reader, named_sensors=(), former_sensors=())
-    return replace(recipe, reader=replace(reader, **findings.long_columns))  # type: ignore[arg-type]
+    return replace(recipe, reader=replace(reader, **summary.long_columns))  # type: ignore[arg-type]
 
 
 def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
@@ -178,7 +178,7 @@ def _tables(readings: Readings, tally: Tally, logs: Logs) -> Iterator[Table]:
     machines = f" on {counted(len(starts), 'machine')}" if recipe.reader.entity else ""
     windows = counted(sum(map(len, starts.values())), "window") + (f" ({off:,} off)" if off else "")
     log.info(
-        f"{counted(readings.findings.rows, 'row')} of {counted(len(recipe.sensors), 'sensor')}{machines}, "
+        f"{counted(readings.summary.rows, 'row')} of {counted(len(recipe.sensors), 'sensor')}{machines}, "
         f"{show_time(first, zone)} to {show_time(last, zone)}: {windows} in {counted(bags, 'bag')}, "
         f"{flagged:,} flagged."
     )

@@ -144,19 +144,19 @@ def survey_readings(inputs: Sequence[Input], options: ReadOptions, recipe: Recip
     first, last = min(series.first for _, series in summaries), max(series.last for _, series in summaries)
     sampling, events = survey.sampling, _events(logs, readings)
     suggested = suggest_grid(sampling, grain_of(events.logged, readings.zone) if events else 0)
-    rejected = readings.findings.rejected
-    live = [name for name in readings.findings.names.values() if survey.series.get(name)]
+    rejected = readings.summary.rejected
+    live = [name for name in readings.summary.names.values() if survey.series.get(name)]
     context = likely_context(live, survey.held_share)
     report = {
-        "files": [asdict(file) for file in readings.findings.understood],
-        "rows": readings.findings.rows,
-        "repeated_rows": readings.findings.repeats.merged,
+        "files": [asdict(file) for file in readings.summary.files],
+        "rows": readings.summary.rows,
+        "repeated_rows": readings.summary.repeats.merged,
         "machines": sorted({entity for entity, _ in summaries if entity}),
         "start": show_time(first, readings.zone),
         "end": show_time(last, readings.zone),
         "zone": readings.zone,
         "step": format_duration(sampling.step) if sampling.step else None,
-        "sensors": [survey.sensor(name, rejected.get(name, Counter())) for name in readings.findings.names.values()],
+        "sensors": [survey.sensor(name, rejected.get(name, Counter())) for name in readings.summary.names.values()],
         "suggested": suggested._asdict(),
         "likely_context": {name: suggestion._asdict() for name, suggestion in context.items()},
         "context_advice": context_advice(context, live),

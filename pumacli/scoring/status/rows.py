@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pumacli.alerts.alert import FAULT, FROZEN, LEAST_TOLERANCES, LIMIT, RULES, shown_kind
+from pumacli.alerts.departures import FLAT, Departure, severity_of
 from pumacli.alerts.findings import AlertState, Finding
-from pumacli.alerts.gaps import FLAT, Gap, severity_of
 from pumacli.expected.sensors.limits import Limit
 from pumacli.scoring.dead_feed import DeadFeed
 from pumacli.scoring.state import State
@@ -57,7 +57,7 @@ class StatusRow(NamedTuple):
         return self.stands and self.answer not in (NO, SNOOZED)
 
 
-def entries_of(states: Mapping[str, State], dead: Sequence[DeadFeed]) -> list[StatusRow]:
+def status_rows(states: Mapping[str, State], dead: Sequence[DeadFeed]) -> list[StatusRow]:
     """Returns the rows of the `states`, which are by asset, worst first."""
     rows, silent = [], {(feed.asset, feed.entity) for feed in dead}
     for asset, state in states.items():
@@ -107,9 +107,12 @@ def _findings(alerts: AlertState, limits: list[Limit]) -> Iterator[StatusRow]:
 
 def _of_finding(finding: Finding, alerts: AlertState, limits: list[Limit]) -> StatusRow:
     sensor = Limit.of(finding.subject).sensor if finding.kind in RULES else finding.subject
-    gap, per_day = finding.latest or Gap(0, FLAT if finding.kind == FROZEN else finding.kind), finding.trend.per_day
-    days = (one.days_away(gap.level + gap.residual, per_day or 0) for one in limits if one.sensor == sensor)
-    weight = max(gap.tolerances, LEAST_TOLERANCES.get(finding.kind, 0))
+    departure, per_day = (
+        finding.latest or Departure(0, FLAT if finding.kind == FROZEN else finding.kind),
+        finding.trend.per_day,
+    )
+    days = (one.days_away(departure.level + departure.residual, per_day or 0) for one in limits if one.sensor == sensor)
+    weight = max(departure.tolerances, LEAST_TOLERANCES.get(finding.kind, 0))
     return StatusRow(
         sensor=sensor,
         state=CLEARING if finding.is_back else ALERT if alerts.alert_of(finding) else STANDING,
@@ -118,10 +121,10 @@ def _of_finding(finding: Finding, alerts: AlertState, limits: list[Limit]) -> St
         told_at=finding.told_at,
         kind=shown_kind(finding.told_as),
         severity=severity_of(weight),
-        reading=gap.reading,
-        expected=gap.expected,
+        reading=departure.reading,
+        expected=departure.expected,
         trend_per_day=per_day,
         days_to_limit=min((one for one in days if one is not None), default=None),
-        symptom=gap.word,
+        symptom=departure.word,
         weight=weight,
     )

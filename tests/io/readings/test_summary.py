@@ -16,7 +16,7 @@ def findings_of(*files):
     with open_sources(files) as sources:
         readings = Readings(sources, ReadOptions(drop=("temperature",)))
         readings.consume(list, BadTimestampFilter())
-    return readings.findings
+    return readings.summary
 
 
 def test_merged_findings_equal_those_of_one_pass():
@@ -45,7 +45,7 @@ def test_second_pass_counts_nothing_twice():
         readings = Readings(sources, ReadOptions())
         readings.consume(list, BadTimestampFilter())
         readings.consume(list, BadTimestampFilter())
-    assert (readings.findings.rows, readings.findings.repeats.rows, len(readings.findings.understood)) == (20, 20, 1)
+    assert (readings.summary.rows, readings.summary.repeats.rows, len(readings.summary.files)) == (20, 20, 1)
 
 
 def test_stream_of_other_sources_learns_by_itself():
@@ -53,4 +53,4 @@ def test_stream_of_other_sources_learns_by_itself():
     with open_sources([write("1.csv", "time,flow\n18/03/2025 00:00,1\n")]) as sources:
         other = blank.with_sources(sources)
         other.consume(list, BadTimestampFilter())
-    assert (blank.findings.conventions.dayfirst, other.findings.conventions.dayfirst) == (False, True)
+    assert (blank.summary.conventions.dayfirst, other.summary.conventions.dayfirst) == (False, True)

@@ -6,7 +6,7 @@ import numpy as np
 
 HIGH, LOW, ERRATIC, FLAT = "high", "low", "erratic", "flat"
 SLIGHT, NOTABLE, FAR, DISTINCT, GROSS = 2, 3, 4, 6, 15  # standard deviations
-GROWTH = 2  # a gap that has grown by this factor is news, and one that has shrunk by it is back
+GROWTH = 2  # a departure that has grown by this factor is news, and one that has shrunk by it is back
 SEVERITIES = {"high": 5, "medium": 2, "low": 0}  # each from so many tolerances
 
 
@@ -14,7 +14,7 @@ def severity_of(tolerances: float) -> str:
     return next(name for name, least in SEVERITIES.items() if not tolerances < least or not least)
 
 
-class Gap(NamedTuple):
+class Departure(NamedTuple):
     """A sensor's `reading` against what was `expected`, both averaged over the `span` of windows up to that at `time`.
 
     For the words erratic and flat, they are how far it moved in a window. `size` and its standard deviation `spread`
@@ -54,15 +54,21 @@ class Gap(NamedTuple):
 
     @property
     def side(self) -> int:
-        """1 for high, -1 for low, and 0 for a gap in movement."""
+        """1 for high, -1 for low, and 0 for a departure in movement."""
         return (self.word == HIGH) - (self.word == LOW)
 
-    def outweighs(self, other: "Gap") -> bool:
+    @property
+    def is_gross_step(self) -> bool:
+        """Whether it is a gross movement in one window, which has left the level far off too."""
+        is_gross_move = self.word == ERRATIC and self.span == 1 and self.deviation >= GROSS
+        return is_gross_move and self.noise > 0 and GROWTH * abs(self.residual) >= self.size
+
+    def outweighs(self, other: "Departure") -> bool:
         return (self.deviation >= NOTABLE, self.size) > (other.deviation >= NOTABLE, other.size)
 
 
 class Excess(NamedTuple):
-    """A sensor's level or its movement in some windows, against what is `expected`, with the gap's `spread`."""
+    """A sensor's level or its movement in some windows, against what is `expected`, with the departure's `spread`."""
 
     reading: np.ndarray
     expected: np.ndarray
@@ -70,10 +76,10 @@ class Excess(NamedTuple):
 
 
 def symptoms(level: Excess, movement: Excess, raised_as: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Returns each window's word, with the size and the spread of that gap.
+    """Returns each window's word, with the size and the spread of that departure.
 
-    A step moves a sensor too, by up to twice its size. So movement counts half, and a clear gap in level is the symptom
-    unless the movement is far larger still.
+    A step moves a sensor too, by up to twice its size. So movement counts half, and a clear departure in level is the
+    symptom unless the movement is far larger still.
     """
     size, excess = np.abs(level.reading - level.expected), (movement.reading - movement.expected) / 2
     is_clear = size >= NOTABLE * level.spread

@@ -26,7 +26,7 @@ def alert_start(alert_id: str, fallback: int = NO_TIME) -> int:
     return int(moment.timestamp()) * SECOND
 
 
-def leading_level(scores: Table) -> tuple[str, str]:
+def score_columns(scores: Table) -> tuple[str, str]:
     """The probability and alert columns to go by."""
     has_instances = scores.has_numbers("instance_prob")
     return ("instance_prob", "alert") if has_instances else ("bag_prob", "bag_alert")
@@ -55,7 +55,7 @@ def alerts_in(scores: Table) -> Table | None:
     """Returns the alerts that a series names, or else the runs of its alerting rows. None without an alert column."""
     if "alert_id" in scores:
         return _named_alerts(scores)
-    columns = [name for name in (leading_level(scores)[1], "alert", "bag_alert") if scores.has_numbers(name)]
+    columns = [name for name in (score_columns(scores)[1], "alert", "bag_alert") if scores.has_numbers(name)]
     if not columns:
         return None
     rows = scores.take(scores.order())
@@ -78,7 +78,7 @@ def with_peaks(alerts: Table, scores: Table | None) -> Table:
     if scores is None or "peak_prob" in alerts:
         return alerts
     machines, spans = dict(scores.machines()), zip(alerts.instants("start"), alerts.instants("end"), strict=True)
-    probability = scores[leading_level(scores)[0]]
+    probability = scores[score_columns(scores)[0]]
     peaks = [
         highest_row(scores, probability, machines[name], *span)
         for name, span in zip(alerts.entities, spans, strict=True)
