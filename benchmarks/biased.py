@@ -27,7 +27,7 @@ BASELINES = ["upu", "pubn", "pusb", "pan", "genpu", "sar-em", "lbe", "joint", "t
 SLIDES = [WHOLE | {"occ": name} for name in ("ecod", "a3", "ocsvm")] + [{"method": name} for name in BASELINES]
 SLIDES += [{"method": "graph-pu", "prior": None}]
 EXPERIMENTS = {  # the options of `train`, the sets, and the number of seeds
-    "ablation": (ABLATION, SETS, 5),
+    "ablation": (ABLATION, SETS, 3),
     "slides": (SLIDES, SETS, 1),
     "schedule": ([WHOLE | {"preset": "paper"}], ["gas"], 1),
 }

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pumacli.alerts.alert import DRIFT, FAULT, FROZEN, LIMIT, LOGGING_RATE, RULES, Alert, shown_kind
+from pumacli.alerts.alert import DRIFT, FAULT, FROZEN, LIMIT, LOGGING_RATE, MISSING, RULES, Alert, shown_kind
 from pumacli.alerts.departures import FLAT, LOW
 from pumacli.alerts.reasons import MOST_NAMED, Reason, leading_shares
 from pumacli.core.clock.zones import show_time
@@ -13,6 +13,9 @@ from pumacli.core.errors import counted, listing
 from pumacli.core.table import Table, as_times
 from pumacli.expected.sensors.limits import Limit
 from pumacli.model.model import Model
+
+# For each kind of sick sensor: its word in `sensors`, and what its reason says.
+COMPLAINTS = {FROZEN: (FLAT, "frozen on one value"), MISSING: ("missing", "without readings")}
 
 
 class Described(NamedTuple):
@@ -117,6 +120,6 @@ class Describer:
             return Reason(
                 quoted.sensors, f"{quoted.reason}, and frozen on that value. Check the machine, then the feed."
             )
-        word, complaint = (FLAT, "frozen on one value") if alert.kind == FROZEN else ("missing", "without readings")
+        word, complaint = COMPLAINTS[alert.kind]
         named = (f"{sensor} {word} {1 / len(alert.subjects):.0%}" for sensor in alert.subjects[:MOST_NAMED])
         return Reason("; ".join(named), f"{sensors} {complaint}. Check the feed.")

@@ -7,21 +7,19 @@ from collections import defaultdict
 
 import numpy as np
 
-from pumacli.alerts.alert import DRIFT, FAULT, FROZEN, LOGGING_RATE, MISSING, NEW_NORMAL, Event
+from pumacli.alerts.alert import DRIFT, FAULT, FROZEN, LOGGING_RATE, NEW_NORMAL, Event
 from pumacli.alerts.blame import Blame
 from pumacli.alerts.emitter import Emitter
 from pumacli.alerts.faults import FaultDetector
 from pumacli.alerts.findings import ACTIVE, BACK, LONGEST_BAGS, AlertState, Finding
 from pumacli.alerts.limits import LimitFollower, LimitWatch, Watched
-from pumacli.alerts.sick import Key, delays_of_sickness, sickness
+from pumacli.alerts.sick import SICK, Key, delays_of_sickness, sickness
 from pumacli.core.clock.intervals import OPEN_END
 from pumacli.core.table import as_slice, texts
 from pumacli.core.timeline import counted_pause
 from pumacli.model.model import Model
 from pumacli.model.scored import Scored
 from pumacli.windows.recipe import Recipe
-
-SICK = (FROZEN, MISSING, LOGGING_RATE)
 
 
 class Engine:

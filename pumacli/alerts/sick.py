@@ -11,6 +11,7 @@ from pumacli.expected.sensors.usual_gaps import is_usual_gap
 from pumacli.model.model import Model
 from pumacli.model.scored import Scored
 
+SICK = (FROZEN, MISSING, LOGGING_RATE)
 RATE_FACTOR = 2
 RELAPSE_BAGS, MEMORY_BAGS = 2, 7  # a sensor that falls sick again soon may only flicker, and must stay sick for longer
 

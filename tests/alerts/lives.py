@@ -116,7 +116,7 @@ class Life:
         """
         with tempfile.TemporaryDirectory() as folder:
             asset, current, alerts, statuses = Asset("a", Path(folder), Path(folder), AssetOptions()), model(), [], {}
-            site, saved = Site(asset.site, asset.folder, ["a"], {"a": asset}), None
+            site, saved = Site(asset.site, asset.folder, ["a"], assets={"a": asset}), None
             for (since, until), successor in zip(pairwise([at(0), *cuts]), [*successors, *[None] * 4], strict=False):
                 piece = self.readings[self.readings["timestamp"].between(since, until, inclusive="left")]
                 if len(piece):

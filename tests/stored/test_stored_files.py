@@ -24,8 +24,6 @@ from pumacli.training.options import TrainOptions
 from pumacli.windows import recipe_format
 
 V1 = DATA / "v1"
-# They get their fixtures with the release of their format.
-UNRELEASED_PARTS = ["signs_of_running", "discriminant", "bounds", "dropout", "modes"]
 MODELS = sorted(V1.glob("*.puad"))
 
 
@@ -63,7 +61,7 @@ def test_the_fixtures_cover_every_part_of_the_format():
     models = [pumacli.load_model(path) for path in DATA.glob("v*/*.puad")]
     models += [from_bytes(lzma.decompress(path.read_bytes()), "") for path in DATA.glob("v*/*/*.puad.xz")]
     headers = "".join(json.dumps(unpack(to_bytes(model), "", MODEL).header) for model in models)
-    assert [part for part in parts() if f'"part": "{part}"' not in headers] == UNRELEASED_PARTS
+    assert [part for part in parts() if f'"part": "{part}"' not in headers] == []
 
 
 def test_info_shows_the_format_of_the_file():
