@@ -15,7 +15,8 @@ def figure_of(
     scores: pd.DataFrame, alerts: pd.DataFrame, expected: pd.DataFrame, sensors: Sequence[str], threshold: float
 ) -> go.Figure:
     """Of one machine. The frames are the levels window, alert and sensor of `score`."""
-    titles = ["probability", *map(html.escape, sensors)]  # plotly reads tags in any text
+    machine = f" of {html.escape(scores['entity'].iloc[0])}" if "entity" in scores else ""
+    titles = [f"probability{machine}", *map(html.escape, sensors)]  # plotly reads tags in any text
     figure = make_subplots(len(titles), 1, shared_xaxes=True, subplot_titles=titles, vertical_spacing=0.3 / len(titles))
     level = "instance_prob" if scores["instance_prob"].notna().any() else "bag_prob"
     figure.add_scatter(x=scores["start"], y=scores[level], name="probability", line_color=BLUE, row=1, col=1)

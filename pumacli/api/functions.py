@@ -43,6 +43,7 @@ from pumacli.scoring.session import with_overrides
 from pumacli.scoring.status.forms import as_table
 from pumacli.site import status as listing
 from pumacli.training.options import setting_names
+from pumacli.windows.features.featuriser import NO_DATA
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -193,17 +194,20 @@ def score(model: Model | str | os.PathLike[str], data: Input, **options: Any) ->
     given, config = _given(ScoreCommand, options), Config.read(options.get("config"), "score")
     outcome, pieces = scoring.score(model, _inputs(data), given, config, collect=True)
     scores = _frame(pieces)
-    if isinstance(data, pd.DataFrame) and _has_a_row_for_each(scores, data):
-        scores.index = data.index
+    if isinstance(data, pd.DataFrame):
+        scores = _with_index_of(data, scores)
     if outcome.dead_feed:
         raise DeadFeedError(outcome.dead_feed, scores)
     return scores
 
 
-def _has_a_row_for_each(scores: pd.DataFrame, data: pd.DataFrame) -> bool:
-    """Those of a table have, unless gaps have rows too. Raw readings become windows, however many those are."""
-    is_table = "start" in data or "start" not in scores
-    return "instance_prob" in scores and is_table and len(scores) == len(data)
+def _with_index_of(data: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
+    """Returns the scores of a table's rows under its index, and so without rows for gaps. Others stay as they are."""
+    starts_are_given = "start" in data or "start" in data.index.names
+    if "instance_prob" not in scores or ("start" in scores and not starts_are_given):  # readings become windows
+        return scores
+    own = scores[scores["status"] != NO_DATA]
+    return own.set_axis(data.index) if len(own) == len(data) else scores
 
 
 def plot(
@@ -227,9 +231,14 @@ def plot(
     from pumacli.api.figure import figure_of  # plotly takes long to load
 
     model = model if isinstance(model, Model) else load_model(model)
-    alerts = score(model, data, level="alert", **options)
     with muted():
-        scores, expected = (score(model, data, level=level, **options) for level in ("window", "sensor"))
+        scores = score(model, [data] if isinstance(data, pd.DataFrame) else data, **options)  # with its gaps
+        if "start" not in scores:
+            raise UsageError("plot draws scores over time, and this table has no times. Use score.")
+        expected = score(model, data, level="sensor", **options)
+    alerts = score(model, data, level="alert", **options)
+    if machine is not None and "entity" not in scores:
+        raise UsageError(f'there is no machine "{machine}", since these readings are not a fleet\'s.')
     if "entity" in scores:
         machine = scores["entity"].iloc[scores["bag_prob"].argmax()] if machine is None else str(machine)
         if machine not in (machines := set(scores["entity"])):

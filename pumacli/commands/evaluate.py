@@ -142,7 +142,7 @@ def _bagged(sources: Sequence[Source], options: ComparingCommand) -> tuple[list[
 def _bag_table(
     sources: Sequence[Source], options: ComparingCommand, given: Mapping[str, Any]
 ) -> tuple[list[Table], FaultLog]:
-    reader = table_reading(options.reader, given)
+    reader = table_reading(sources[0], options.reader, given)
     table = read_tables(sources, reader)
     if is_alert_list(table.columns):
         raise PuadError(f"{table.name} lists alerts, and --method needs a bag table. Leave --method out to judge them.")

@@ -33,14 +33,17 @@ def training_table(inputs: Sequence[Input], options: TrainCommand, given: Mappin
         if are_readings(sources, windowing, reader, logs):
             with open_sources(logs.events) as events:
                 return bagged(sources, windowing, reader, replace(logs, events=events))
-        reader = table_reading(reader, given)
+        reader = table_reading(sources[0], reader, given)
         return with_peers(amended(read_tables(sources, reader), logs, reader, windowing.off), is_asked=windowing.peers)
 
 
-def table_reading(reader: ReadOptions, given: Mapping[str, Any]) -> ReadOptions:
-    """The options that apply to a bag table. It warns of the others among those that were `given`."""
-    warn_of_ignored(given, (WindowOptions, ReadOptions), ("off", "peers", *TABLE_READING), "on a bag table")
-    return ReadOptions(**{name: getattr(reader, name) for name in TABLE_READING})
+def table_reading(source: Source, reader: ReadOptions, given: Mapping[str, Any]) -> ReadOptions:
+    """Returns the options that apply to this table. It warns of the others among those that were `given`."""
+    with muted():
+        is_plain = not stored_recipe(open_table(source, reader))
+    names = (*TABLE_READING, "drop") if is_plain else TABLE_READING
+    warn_of_ignored(given, (WindowOptions, ReadOptions), ("off", "peers", *names), "on a bag table")
+    return ReadOptions(**{name: getattr(reader, name) for name in names})
 
 
 def are_readings(sources: Sequence[Source], windowing: WindowOptions, reader: ReadOptions, logs: Logs) -> bool:

@@ -33,7 +33,7 @@ from pumacli.io.columns.time_columns import TimeColumn, form_of
 from pumacli.io.columns.time_formats import settle_form
 from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.io.options import Conventions, ReadOptions
-from pumacli.io.vocabulary import fold
+from pumacli.io.vocabulary import SWITCH_LETTERS, fold, matches_any
 
 _RECIPE_START = re.compile(r"\W*format\W+\d+\W+window")  # loosely, so that a mangled one is told as damaged
 MARK_COLUMNS = ("label", "truth", *MARKS, "alert", "bag_alert")
@@ -54,7 +54,8 @@ def is_written_by_score(names: Collection[str]) -> bool:
 
 
 def _holds_numbers(cells: list[str]) -> bool:
-    return not cells or (is_numeric(cells) and any(map(is_reading, cells)))
+    is_of_letters = any({cell.casefold() for cell in cells} <= set(pair) for pair in SWITCH_LETTERS)
+    return is_of_letters or (is_numeric(cells) and any(map(is_reading, cells)))
 
 
 def _find_all(raw: RawTable, names: Collection[str]) -> dict[str, int]:
@@ -112,12 +113,14 @@ class TableReader:
         if "start" not in self.times or ("end" in self.roles and "end" not in self.times):
             self.roles = {name: column for name, column in self.roles.items() if name not in TIME_COLUMNS}
             self.times = {name: time for name, time in self.times.items() if name == "bag"}
-        self.features = self._find_features() if wanted is None else _find_all(raw, wanted)
+        self.features = self._find_features(options.drop) if wanted is None else _find_all(raw, wanted)
         number_roles = ["readings", "instance_prob", "bag_prob"]
         if self.is_alert_list:
             number_roles.append("windows")
         numeric = [self.roles[name] for name in number_roles if name in self.roles]
         self.numbers = NumberReader(raw, [*self.features.values(), *numeric], options, conventions)
+        # No recipe keeps a table's words, so only those that mean the same in every table can be a switch.
+        self.numbers.own_words = {at: own for at, own in self.numbers.own_words.items() if tuple(own) in SWITCH_LETTERS}
         self.zone = self._zone()
         self.offsets: list[tuple[int, int]] = []
 
@@ -140,14 +143,14 @@ class TableReader:
                 times[name] = settle_form(self.raw, TimeColumn((self.roles[name],), form), options, conventions)
         return times
 
-    def _find_features(self) -> dict[str, int]:
+    def _find_features(self, drop: tuple[str, ...]) -> dict[str, int]:
         """Returns the numeric columns that have no role and are no index, and logs those that it leaves out."""
         raw = self.raw
         taken = {*self.roles.values(), *_recipe_columns(raw)}
         ignored = [name for name in raw.names if fold(name) in TIME_COLUMNS and fold(name) not in self.roles]
         features: dict[str, int] = {}
         for column, name in enumerate(raw.names):
-            if fold(name) in RESERVED or column in taken:
+            if fold(name) in RESERVED or column in taken or matches_any(drop, name):
                 continue
             cells = raw.cells(column, 40) if raw.is_text(column) else []
             is_time = pa.types.is_temporal(raw.sample.columns[column].type)

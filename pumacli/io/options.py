@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from pumacli.core.errors import PuadError, listing
 from pumacli.core.options import group, option, warn_of_no_effect
 
 if TYPE_CHECKING:
@@ -55,6 +56,16 @@ class Conventions:
     switch_words: dict[str, tuple[str, ...]] | None = None  # for 0 and 1, by the folded name of their column
     quality_codes: dict[str, tuple[str, ...]] | None = None
     keeps_stand_ins: bool | None = None
+
+    def check_switches_against(self, other: "Conventions", both: str) -> None:
+        """Raises if a switch has other words for 0 and 1 there. `both` names the two things that were read."""
+        for name, words in (self.switch_words or {}).items():
+            theirs = (other.switch_words or {}).get(name, words)
+            if len(words) == len(theirs) == 2 and words != theirs:
+                raise PuadError(
+                    f'{both} read the switch "{name}" differently: as {listing(words)}, and as {listing(theirs)}. '
+                    "Give the raw readings."
+                )
 
 
 @dataclass(frozen=True)

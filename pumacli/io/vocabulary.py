@@ -2,11 +2,17 @@
 
 import re
 import unicodedata
+from fnmatch import fnmatchcase
 
 
 def fold(name: str) -> str:
     """Returns the form in which names are compared: letter case and stray spaces do not count."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def matches_any(patterns: tuple[str, ...], name: str) -> bool:
+    """Whether any pattern matches the name. Tags hold brackets, so of the shell's wildcards only * and ? count."""
+    return any(fnmatchcase(fold(name), fold(pattern).replace("[", "[[]")) for pattern in patterns)
 
 
 def plain(name: str) -> str:

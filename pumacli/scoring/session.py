@@ -7,7 +7,7 @@ from pumacli.alerts.described import Describer
 from pumacli.alerts.engine import Engine
 from pumacli.core.errors import UsageError, closest
 from pumacli.core.log import log
-from pumacli.io.readings.layout import matches_any
+from pumacli.io.vocabulary import matches_any
 from pumacli.model.model import Model
 from pumacli.scoring.announcer import Announcer
 from pumacli.scoring.options import ScoreOptions

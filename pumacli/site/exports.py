@@ -120,7 +120,8 @@ def _extended(asset: Asset, known: Recipe, readings: Readings, tally: Tally, not
     if joining := sensors[len(known.sensors) :]:
         log.warning(f"{listing(joining)} new, and watched from the next update on. For a new name, give --rename.")
     reader = replace(tally.recipe.reader, named_sensors=())
-    recipe = replace(tally.recipe, sensors=sensors, units=known.units | summary.units, habits=known.habits)
+    habits = replace(known.habits, switch_words=summary.conventions.switch_words)
+    recipe = replace(tally.recipe, sensors=sensors, units=known.units | summary.units, habits=habits)
     recipe = with_named_sensors(replace(recipe, reader=reader), tally)
     return replace(recipe, angles=tuple(sorted({*recipe.angles, *known.angles}))) if recipe.detects_angles else recipe
 

@@ -10,7 +10,7 @@ from pumacli.core.log import log
 from pumacli.core.table import Table, concat, padded
 from pumacli.core.timeline import NEVER
 from pumacli.expected.sensors.limits import rule_fits
-from pumacli.io.readings.layout import matches_any
+from pumacli.io.vocabulary import matches_any
 from pumacli.site.assets import Asset
 from pumacli.site.weeks import Weeks
 from pumacli.training.options import TrainOptions

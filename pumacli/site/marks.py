@@ -95,7 +95,9 @@ def snooze_alert(assets: Sequence[Asset], alert_id: str, length: int) -> Asset:
 def mark_alert(assets: Sequence[Asset], alert_id: str, is_fault: bool, remark: str | None) -> Asset:
     """Stores a yes or a no for an alert, and returns the asset that has it."""
     asset, (answer, is_open) = _with_id(assets, alert_id)
-    _add(asset, [answer._replace(is_fault=is_fault, remark=remark or "", marked=_as_marked(time.time()))])
+    # A browser's clock may have been ahead, and what is typed now is the latest answer all the same.
+    now = max([_as_marked(time.time()), *(one.marked for one in stored_marks(asset) if one.id == alert_id)])
+    _add(asset, [answer._replace(is_fault=is_fault, remark=remark or "", marked=now)])
     first, last = (show_time(time, _context(asset).zone) for time in (answer.start, answer.end))
     where = f" on {answer.entity}" if answer.entity else ""
     log.info(f"{asset.name}: marked {first} to {last}{where} as {'a' if is_fault else 'no'} fault.")

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
@@ -38,6 +39,8 @@ def read_tables(inputs: Sequence[Input], options: ReadOptions | None = None) -> 
     if len(grids) > 1:
         shown = "; ".join(f"{name} has {grid}" for grid, name in grids.items())
         raise PuadError(f"the tables were bagged differently: {shown}. Bag them with the same options.")
+    for (one, name), (other, other_name) in combinations(recipes, 2):
+        one.habits.check_switches_against(other.habits, f"{name} and {other_name}")
     joined = completed(join_tables(tables))
     if not (joined.recipe and recipes[1:]):
         return joined

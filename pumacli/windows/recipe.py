@@ -8,7 +8,7 @@ from pumacli.core.clock.zones import zone_name
 from pumacli.core.errors import PuadError, UsageError
 from pumacli.io import vocabulary
 from pumacli.io.options import Conventions, ReadOptions
-from pumacli.io.readings.layout import matches_any
+from pumacli.io.vocabulary import matches_any
 from pumacli.windows.grid import Grid
 from pumacli.windows.off import parse_rule
 from pumacli.windows.statistics import STATISTICS

@@ -34,6 +34,17 @@ def test_the_scores_of_a_table_keep_its_index():
     np.testing.assert_allclose(again[table.index], scores)
 
 
+def test_the_scores_of_a_bag_table_with_a_gap_keep_its_index():
+    bags = pumacli.bag(readings(2, TRAINING_DAYS), *GRID).drop(range(20, 30))
+    scores = pumacli.score(series_model(), bags)
+    assert scores.index.equals(bags.index) and scores["start"].equals(bags["start"])
+
+
+def test_drop_keeps_an_id_out_of_a_tables_features():
+    table = planted_bags().assign(serial=np.random.default_rng(0).permutation(640))
+    assert pumacli.train(table, "novelty", drop="serial").features == table_model().features
+
+
 def test_keep_passes_ids_on_as_they_are_written():
     pumacli.save_model(table_model(), "m.puad")
     serials = [f"{number:05}" for number in range(640)]

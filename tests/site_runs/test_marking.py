@@ -157,9 +157,9 @@ def test_of_two_answers_the_one_that_was_given_later_holds(alerts):
     def download(name, word, marked):
         return write(name, alerts[["start", "end", "id"]][:1].assign(fault=word, marked=marked))
 
-    puad("mark", download("newer.csv", "no", "2025-06-02T08:00:00.000Z"), *SITE)
+    puad("mark", download("newer.csv", "no", "2125-06-02T08:00:00.000Z"), *SITE)
     older = puad("mark", download("older.csv", "yes", "2025-06-01T08:00:00.000Z"), *SITE)
     assert says(older.err, alerts["id"][0], "keeps its no") and list(marks()["fault"]) == ["no"]
     puad("mark", alerts["id"][0], "yes", "--remark", "loose bolt", *SITE)
-    puad("mark", "newer.csv", *SITE)
+    puad("mark", "older.csv", *SITE)
     assert marks()[["fault", "remark"]].to_numpy().tolist() == [["yes", "loose bolt"]]

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from pumacli.core.errors import PuadError, UsageError, listing
-from pumacli.io.readings.layout import matches_any, sensors_matching
+from pumacli.io.readings.layout import sensors_matching
+from pumacli.io.vocabulary import matches_any
 
 DIRECTIONS = {"high": 1, "low": -1}
 

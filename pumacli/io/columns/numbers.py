@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pumacli.core.errors import PuadError, UsageError
 from pumacli.io.formats.raw_table import Block, RawTable
 from pumacli.io.options import Conventions, ReadOptions
-from pumacli.io.vocabulary import BLANKS, NO_READING, SWITCH_LETTERS, SWITCH_WORDS, YES_OR_NO, fold
+from pumacli.io.vocabulary import BLANKS, GOOD, NO_READING, SWITCH_LETTERS, SWITCH_WORDS, YES_OR_NO, fold
 
 # An empty cell is NaN. A cell that says "no reading" is REJECTED, which also ends a held value.
 REJECTED = np.inf
@@ -69,6 +69,19 @@ def is_numeric(cells: list[str]) -> bool:
     return len(words) <= len(cells) / 2 or len(set(words)) <= MOST_STATUS_WORDS
 
 
+def _switch_words(cells: set[str], rows: int) -> tuple[str, ...]:
+    """Returns the one or two words of a column without numbers, that for 0 first, if it may be a switch of its own."""
+    words = cells - BLANKS
+    if len(words) == 1 and "none" in cells and words.isdisjoint(SWITCH_WORDS):
+        return "none", *words
+    if letters := next((pair for pair in SWITCH_LETTERS if words and words <= set(pair)), ()):
+        return letters
+    is_dead_sensor = any(map(NO_READING.search, words)) and not any(map(GOOD.match, words))
+    if len(words) > 2 or rows <= 2 or words <= SWITCH_WORDS.keys() or is_dead_sensor:  # any two rows have two words
+        return ()
+    return tuple(sorted(words, key=lambda word: (SWITCH_WORDS.get(word, 0.5), word)))
+
+
 class NumberReader:
     """Reads the numeric columns of one table, and counts the words that it finds among them."""
 
@@ -117,23 +130,20 @@ class NumberReader:
     def _own_switch_words(self, column: int, has_numbers: bool) -> tuple[str, ...]:
         """Returns the column's words for 0 and 1, if it is a switch whose words no vocabulary has.
 
-        New words are noted in the conventions. Once training has settled the switches, no new one is accepted.
+        The conventions keep them, and also a single word, whose partner may come in a later file. Once training has
+        settled the switches, no other column becomes one.
         """
         conventions, name = self.conventions, fold(self.table.names[column])
         known = conventions.switch_words or {}
-        if name in known or has_numbers or conventions.switches is not None:
-            return known.get(name, ())
-        words = {word.casefold() for word in self.table.sample.words(column)[0]} - BLANKS - self.na_words
-        letters = next((pair for pair in SWITCH_LETTERS if words <= set(pair)), ())
-        if words and letters:
-            words = set(letters)
-        elif self.table.sample.rows <= 2:  # any text would have two words
+        if len(known.get(name, ())) == 2:
+            return known[name]
+        if has_numbers or (conventions.switches is not None and name not in known):
             return ()
-        if len(words) != 2 or words <= SWITCH_WORDS.keys() or any(map(NO_READING.search, words)):
+        words = {word.casefold() for word in self.table.sample.words(column)[0]} - self.na_words
+        if not (pair := _switch_words(words.union(known.get(name, ())), self.table.sample.rows)):
             return ()
-        in_order = tuple(sorted(words, key=lambda word: (SWITCH_WORDS.get(word, 0.5), word)))
-        conventions.switch_words = known | {name: in_order}
-        return in_order
+        conventions.switch_words = known | {name: pair}
+        return pair if len(pair) == 2 else ()
 
     def _settle_mark(self, samples: dict[int, list[str]]) -> None:
         """Sets the decimal mark from each column's sampled cells. Raises if they leave it ambiguous."""
@@ -221,10 +231,10 @@ class NumberReader:
         word = cell.casefold()
         if word in self.na_words:
             return REJECTED
-        if word in BLANKS:
-            return np.nan
         if word in self.own_words.get(column, ()):
             return self.own_words[column][word]
+        if word in BLANKS:
+            return np.nan
         if column in self.switches and word in SWITCH_WORDS:
             return SWITCH_WORDS[word]
         digits, unit = split_unit(cell)

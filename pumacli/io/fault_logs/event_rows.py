@@ -120,7 +120,8 @@ def fault_rows(
             continue
         if len(values) > 1:
             _refuse_mixed_rows(table, column, values, columns, fleet, options.any_kind)
-        if not options.any_kind and column not in columns.taken and None not in map(_answer, values):
+        says_both = {_answer(value) for value in values if value.isalpha()} >= {0, 1}  # beside a stray "?" too
+        if not options.any_kind and column not in columns.taken and (says_both or None not in map(_answer, values)):
             _refuse_unclear_yes_and_no(table, column, values)
     return rows, dismissed
 
@@ -133,7 +134,7 @@ def _refuse_unclear_yes_and_no(table: RawTable, column: int, values: set[str]) -
         harmless = 1
     elif _NO_IS_HARMLESS.search(plain(name)):
         harmless = 0
-    if words := ",".join(sorted(value for value in values if _answer(value) == harmless)):
+    if words := ",".join(sorted(value for value in values if harmless is not None and _answer(value) == harmless)):
         raise PuadError(
             f'{table.name} holds rows that seem to be no faults ("{name}" is {words}). '
             f'Leave them out with --where "{name}!={words}", or take every row with --all-events.'

@@ -276,7 +276,9 @@ def sniff(text: str, name: str, options: ReadOptions) -> Dialect:
     if not text.strip():
         raise NoReadingsError(f"{name} is empty. Check the export or the command that wrote it.")
     if "\0" in text.rstrip("\0") or _MARKUP_OR_JSON.match(text):
-        raise PuadError(f"{name} is not a table. puad reads CSV, Parquet and xlsx; export it as one of those.")
+        raise PuadError(
+            f"{name} is not a table. Export it as CSV, Parquet or xlsx, or if it is text, give its --encoding."
+        )
     delimiter = _find_delimiter(text, options.delimiter)
     rows, starts = _first_rows(text, delimiter, SNIFFED_ROWS + (options.header_row or 0))
     if max(map(len, rows)) > limits.COLUMNS:

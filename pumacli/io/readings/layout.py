@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from pathlib import PurePath
 
 import numpy as np
@@ -32,7 +31,7 @@ from pumacli.io.options import Conventions, ReadOptions
 from pumacli.io.readings.long_tables import find_long_columns, has_numbers, tells_rows_apart
 from pumacli.io.readings.quality import find_quality
 from pumacli.io.readings.unsupported import refuse_row_for_each_day, refuse_time_for_each_tag, refuse_unread_clock
-from pumacli.io.vocabulary import fold, plain
+from pumacli.io.vocabulary import fold, matches_any, plain
 
 LABEL, TRUTH = "label", "truth"
 FROM_FILE, FROM_FOLDER = ":file", ":folder"
@@ -56,11 +55,6 @@ class Layout:
     marks: dict[str, int] = field(default_factory=dict)
     quality: dict[int, int | None] = field(default_factory=dict)
     ignored: dict[int, str] = field(default_factory=dict)
-
-
-def matches_any(patterns: tuple[str, ...], name: str) -> bool:
-    """Whether any pattern matches the name. Tags hold brackets, so of the shell's wildcards only * and ? count."""
-    return any(fnmatchcase(fold(name), fold(pattern).replace("[", "[[]")) for pattern in patterns)
 
 
 def sensors_matching(pattern: str, sensors: Sequence[str], option: str) -> list[str]:

@@ -18,10 +18,10 @@ from pumacli.io.options import ReadOptions
 from pumacli.io.readings.chunks import MARK, Chunk, join
 from pumacli.io.readings.clock_changes import UtcConverter
 from pumacli.io.readings.grouping import NameCodes, ParsedRows, join_small_blocks
-from pumacli.io.readings.layout import Layout, matches_any
+from pumacli.io.readings.layout import Layout
 from pumacli.io.readings.summary import ReadSummary
 from pumacli.io.renames import Renames
-from pumacli.io.vocabulary import fold
+from pumacli.io.vocabulary import fold, matches_any
 
 BAD_QUALITY = "bad quality"
 _SYSTEM_TAG = re.compile(r"\$.*\$")

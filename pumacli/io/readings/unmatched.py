@@ -4,10 +4,9 @@ from pumacli.core.errors import closest, listing
 from pumacli.core.log import log
 from pumacli.core.options import warn_of_no_effect
 from pumacli.io.options import ReadOptions
-from pumacli.io.readings.layout import matches_any
 from pumacli.io.readings.summary import ReadSummary
 from pumacli.io.renames import Renames
-from pumacli.io.vocabulary import fold
+from pumacli.io.vocabulary import fold, matches_any
 
 
 def warn_of_unmatched(given: ReadOptions, summary: ReadSummary) -> None:

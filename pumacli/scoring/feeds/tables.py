@@ -161,6 +161,7 @@ def _reader(model: Model, source: Source, options: ReadOptions, excludes: bool) 
             raise PuadError(
                 f"{raw.name} has {theirs.grid_text()}, but the model {mine.grid_text()}. Score the raw readings."
             )
+        theirs.habits.check_switches_against(mine.habits, f"{raw.name} and the model")
         needs_all = excludes or bool(_new_off_rule(model, theirs))  # features are then made anew
         levels = [name for name in feature_names(theirs) if needs_all or Feature.named(name).is_absolute_level]
         wanted = [*wanted, *levels]

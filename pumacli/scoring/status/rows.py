@@ -97,7 +97,9 @@ def _findings(alerts: AlertState, limits: list[Limit]) -> Iterator[StatusRow]:
             row = row._replace(trend_per_day=fault.trend_per_day, days_to_limit=0.0)
             yield row._replace(expected=fault.expected) if fault.symptom == row.symptom else row
         elif finding.kind == FROZEN and faults.get(row.sensor, StatusRow()).alerts[-1:] == row.alerts:
-            yield faults.pop(row.sensor)._replace(kind=FROZEN)
+            fault = faults.pop(row.sensor)
+            weight = max(fault.weight, row.weight)
+            yield fault._replace(kind=FROZEN, weight=weight, severity=severity_of(weight))
         else:
             yield row
     yield from faults.values()
@@ -107,10 +109,8 @@ def _findings(alerts: AlertState, limits: list[Limit]) -> Iterator[StatusRow]:
 
 def _of_finding(finding: Finding, alerts: AlertState, limits: list[Limit]) -> StatusRow:
     sensor = Limit.of(finding.subject).sensor if finding.kind in RULES else finding.subject
-    departure, per_day = (
-        finding.latest or Departure(0, FLAT if finding.kind == FROZEN else finding.kind),
-        finding.trend.per_day,
-    )
+    departure = finding.latest or Departure(0, FLAT if finding.kind == FROZEN else finding.kind)
+    per_day = finding.trend.per_day
     days = (one.days_away(departure.level + departure.residual, per_day or 0) for one in limits if one.sensor == sensor)
     weight = max(departure.tolerances, LEAST_TOLERANCES.get(finding.kind, 0))
     return StatusRow(

@@ -12,7 +12,8 @@ from pumacli.core.table import Table
 from pumacli.expected.sensors.limits import limits_of, tolerances_of
 from pumacli.expected.sensors.recalibrated import fits
 from pumacli.expected.sensors.roles import watched_sensors
-from pumacli.io.readings.layout import matches_any, sensors_matching
+from pumacli.io.readings.layout import sensors_matching
+from pumacli.io.vocabulary import matches_any
 from pumacli.model.model import Model
 from pumacli.training.options import TrainOptions
 from pumacli.windows.features.feature import Feature, level_columns

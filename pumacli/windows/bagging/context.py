@@ -12,8 +12,7 @@ import numpy as np
 
 from pumacli.core.options import as_argument
 from pumacli.core.table import Table
-from pumacli.io.readings.layout import matches_any
-from pumacli.io.vocabulary import plain
+from pumacli.io.vocabulary import matches_any, plain
 from pumacli.windows.features.feature import column_name, level_columns
 
 WEATHER, SET_POINT = "weather", "set points"

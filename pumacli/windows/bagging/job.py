@@ -16,9 +16,10 @@ from pumacli.core.table import Table
 from pumacli.io.fault_logs.events import EventLog
 from pumacli.io.files.sources import Input, open_sources
 from pumacli.io.options import Logs
-from pumacli.io.readings.layout import matches_any, sensors_matching
+from pumacli.io.readings.layout import sensors_matching
 from pumacli.io.readings.stream import Readings
 from pumacli.io.readings.unmatched import warn_of_unmatched
+from pumacli.io.vocabulary import matches_any
 from pumacli.windows.features.featuriser import OFF, Featuriser
 from pumacli.windows.features.history import carry, history_needed
 from pumacli.windows.features.peers import check_fleet

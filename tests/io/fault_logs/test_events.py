@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from support import bagged, puad, pump_readings, refusal, says, write
+from support import CLEAN, GRID, bagged, puad, pump_readings, refusal, says, write
 
 HALF_DAYS = ("--window", "1h", "--bag", "12h")
 PAIRS = "Start date,Start time,End date,End time\n"
@@ -159,6 +159,11 @@ def test_a_yes_or_no_that_marks_harmless_rows_names_its_filter(name, harmless, f
     assert flagged(log, "--where", re.search('--where "(.*?)"', error)[1]) == [4]
     assert flagged(log, "--all-events") == [2, 4]
     assert (bagged("r.csv", "--exclude", "log.csv", grid=HALF_DAYS)["status"] == "off").sum() == 2
+
+
+def test_a_stray_word_among_yes_and_no_changes_nothing():
+    log = write("log.csv", "start,real\n2025-03-18 11:35,yes\n2025-03-18 11:50,no\n2025-03-18 12:05,maybe\n")
+    assert '--where "real=' in refusal("bag", CLEAN, *GRID, "--events", log)
 
 
 @pytest.mark.parametrize(("name", "yes", "no"), [("genuine", "TRUE", "FALSE"), ("vika", "t", "f"), ("real", "1", "0")])
