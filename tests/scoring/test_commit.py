@@ -113,7 +113,7 @@ def test_a_reader_that_leaves_costs_no_alert(hour_model):
     assert left.returncode == 1 and "left early" in left.stderr and not Path("state").exists()
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.skipif(os.name == "nt" or not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_an_alert_that_cannot_be_printed_is_told_by_the_next_run(hour_model, step):
     step(31, *APPEND)
     command = [*PUAD, "score", hour_model, "r.csv", "--state", "state", *APPEND]
@@ -125,6 +125,7 @@ def test_an_alert_that_cannot_be_printed_is_told_by_the_next_run(hour_model, ste
     assert "warning: alert" in step(71, *APPEND).err
 
 
+@not_on_windows(reason="its rights are not modes")
 def test_rewritten_files_keep_their_permissions(step):
     step(31, "-o", "s.csv")
     for name in ("s.csv", "state"):

@@ -256,5 +256,6 @@ def test_a_state_with_a_valid_checksum_over_wrong_content_is_refused(change):
 
 
 def test_the_settings_that_an_old_model_hands_to_its_update_are_known():
+    pytest.importorskip("torch")
     record = pumacli.load_model(unpacked(DATA / "v3" / "pump" / "vae-pu-occ.table.puad")).training
     assert TrainOptions(record.method, settings=record.settings).method_settings().cycles == record.settings["cycles"]
