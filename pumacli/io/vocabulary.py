@@ -53,6 +53,7 @@ TAGS = [
     one_of("name|key|messstelle|measurement|attribute|topic"),
 ]
 VALUE = one_of("(var |tag |int |float |double |numeric |num |real |v )?(value|val)|state|reading|(mess)?wert|valeur")
+LABELS = one_of("((fault|failure|anomaly|class|true) )?(label|truth)|(.* )?ground truth( .*)?")
 MACHINE = one_of("(entity|machine|asset|equipment|device|turbine|pump|anlage|maschine|host|unit)( (id|name|num|no))?")
 MACHINE_NUMBER = re.compile(r"entity$|(id|num|no)$")
 COUNTER = one_of(

@@ -54,6 +54,11 @@ def _given_form(time_format: str) -> str:
             f'--time-format "{time_format}" is unknown. Give a pattern like "%d.%m.%Y %H:%M", '
             f"or one of {', '.join(NAMED_FORMATS)}."
         )
+    if re.search("%[dj]", time_format) and not re.search("%[YyG]", time_format):
+        log.warning(
+            f'--time-format "{time_format}" has no year, so the readings are dated 1900, where they meet no fault log '
+            "and fall on other weekdays. Export the year too."
+        )
     return NAMED_FORMATS.get(time_format.lower(), time_format)
 
 

@@ -202,8 +202,8 @@ def _why_no_sensor(table: RawTable, column: int, time_columns: set[int]) -> str 
     name = plain(table.names[column])
     if column in time_columns or (len(name) > 2 and vocabulary.TIME.match(name)):  # T and TS may be temperatures
         return "another time"
-    if name in (LABEL, TRUTH, "ground truth"):
-        return f"labels; --{name.split()[-1]}-column reads them"
+    if vocabulary.LABELS.match(name):
+        return f"labels; --{TRUTH if TRUTH in name else LABEL}-column reads them"
     if vocabulary.COUNTER.match(name) and counts_rows(table, column):
         return "a row counter"
     return None

@@ -1,5 +1,6 @@
 """The record of what a pass over the readings found, and the report on rows that share a time."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -141,6 +142,12 @@ def report_repeats(summary: ReadSummary, zone: str | None, overlap_is_usual: boo
         raise PuadError(
             f"{summary.files[0].file}: {what}. If {listing(sorted(names), 2)} tells machines or sensors "
             "apart, give it as --entity or --tag; if not, --drop it."
+        )
+    unnamed = [name for name in summary.names.values() if vocabulary.VALUE.match(plain(re.sub(r"[(\[].*", "", name)))]
+    if unnamed and summary.files[1:] and repeats.conflicts > repeats.rows / 4:
+        raise PuadError(
+            f'{what}, and each file calls its readings "{unnamed[0]}". If the files are of different sensors, '
+            "give each its own name in the header. If they are of machines, give --entity :file."
         )
     hint = "" if zone else " If the clocks went back then, the hour is ambiguous: give --tz."
     column = next((f'"{name}"' for name in sorted(names) if vocabulary.MACHINE.match(plain(name))), "COLUMN or :file")

@@ -5,7 +5,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from support import GRID, bagged, planted_bags, puad, pump_readings, refusal, write
+from support import GRID, bagged, planted_bags, puad, pump_readings, refusal, says, write
 
 import pumacli
 from pumacli.io.files.sources import open_sources
@@ -173,3 +173,19 @@ def test_labels_of_a_long_table_pass_the_repeated_hour():
     long = wide.assign(noticed=wide.index == 100).melt(["timestamp", "noticed"], var_name="tag", ignore_index=False)
     table = bagged(write("r.csv", long.sort_index(kind="stable")), "--tz", "Europe/Berlin", "--label-column", "noticed")
     assert len(table) == 30 and set(table["bag"][table["label"] == 1]) == {"2025-10-26T02:00:00+01:00"}
+
+
+@pytest.mark.parametrize("name", ["Fault Ground Truth", "ground_truth_label", "anomaly label"])
+def test_labels_by_any_usual_name_are_no_sensor(name):
+    assert means(bagged(table(f"time,a,{name}", T + ":00,1,0", T + ":30,9,1"))) == {"a": 5}
+
+
+@pytest.mark.parametrize("name", ["Value (degF)", "value", "Messwert [bar]"])
+def test_a_file_for_each_sensor_under_one_name_is_refused(name):
+    files = [write(f"{level}.csv", pump_readings(30)[["timestamp"]].assign(**{name: level})) for level in (55, 72)]
+    assert says(refusal("bag", *files, *GRID), name, "--entity :file")
+
+
+def test_a_pattern_without_a_year_says_what_becomes_of_the_dates():
+    readings = write("r.csv", pump_readings(30).to_csv(index=False, date_format="%d-%m %H:%M"))
+    assert says(puad("bag", readings, *GRID, "--time-format", "%d-%m %H:%M", "-q").err, "year", "1900")
