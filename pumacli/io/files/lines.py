@@ -10,7 +10,7 @@ from pumacli.io.files.decoding import HEAD_BYTES, as_utf8
 
 MOST_LINES_IN_A_CELL = 100
 MOST_NUL_RUNS = 5
-_PADDING = re.compile(rb'(?<=[A-Za-z])\0+(?=[,;\t|"\r\n])')  # after a text of fixed width
+_PADDING = re.compile(rb'(?<=[A-Za-z\x80-\xff])\0+(?=[,;\t|"\r\n])')  # after a text of fixed width
 
 
 def _shape(line: bytes) -> bytes:

@@ -21,7 +21,7 @@ from pumacli.model.scorers.networks import Autoencoders
 
 BATCH_ROWS = 640
 BAGS_SCORED_AT_ONCE = 1024
-SERIES_PRIOR = {"autoencoders": 1.0, "monitors": 2.0}  # their weights before the flags have their say
+SERIES_PRIOR = {"autoencoders": 1.0, "monitors": 3.0}  # their weights before the flags have their say
 
 
 @dataclass(frozen=True)
@@ -82,20 +82,22 @@ def _on_monitors(task: Task, settings: PumaSettings, ranking: bool) -> tuple[Mem
 
     The monitors stay in the blend, since an autoencoder learns to reconstruct what rises in all of them at once.
     """
-    features = MonitorFeatures.of(task)
+    # Each fold has a fit of its own here, where on a table it has its share of the members.
+    features, members = MonitorFeatures.of(task), -(-settings.members // FOLDS)
+    settings = replace(settings, members=members)
 
     def learn(weights: np.ndarray, bags: np.ndarray) -> Member:
         # Each monitor's part in the squared error begins as its weight.
         x, before = features.scaled(np.sqrt(weights * np.count_nonzero(weights)))
-        trains_on = np.tile(bags & (task.flagged | task.normal), (settings.members, 1))
+        trains_on = np.tile(bags & (task.flagged | task.normal), (members, 1))
         autoencoders = train(replace(task, bags=Bags(x, task.bags.offsets)), settings, trains_on, ranking).export()
         return Member(before(autoencoders), autoencoders.score(x))
 
-    members = {
+    parts = {
         "autoencoders": features.cross_fitted(learn),
         "monitors": features.cross_fitted(lambda weights, _: features.weighted(weights)),
     }
-    return weigh(task, members, SERIES_PRIOR)
+    return weigh(task, parts, SERIES_PRIOR)
 
 
 def training_bags(task: Task, members: int) -> np.ndarray:

@@ -103,4 +103,4 @@ def test_ascii_never_loads_the_detector():
 
 
 def test_nuls_that_pad_a_text_tear_no_line():
-    assert decoded(b"1,pump\0\0,yes\0\n" * 50, 4096) == "1,pump,yes\n" * 50
+    assert decoded("1,pump\0\0,heiß\0\n".encode() * 50, 4096) == "1,pump,heiß\n" * 50
