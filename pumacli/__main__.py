@@ -31,6 +31,8 @@ def main() -> None:
     gc.set_threshold(200_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     keep_freed_memory()
+    # While the alert engine runs in Python, a thread that scores the next batch would wait 5 ms after each NumPy call.
+    sys.setswitchinterval(5e-5)
     # As an exception, a stop from systemd or `timeout` still removes scratch files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):

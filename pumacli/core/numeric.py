@@ -28,8 +28,8 @@ def logit(probability: np.ndarray | float) -> np.ndarray:
 
 def arcsinh(x: np.ndarray) -> np.ndarray:
     """Returns arcsinh, quicker than NumPy's where that is not vectorised. Near 0 only its absolute error is small."""
-    size = np.abs(x)
-    result = np.square(np.minimum(size, 1e150, out=size))
+    size, largest = np.abs(x), 1e18 if x.dtype == np.float32 else 1e150  # whose square is finite
+    result = np.square(np.minimum(size, largest, out=size))
     result += 1
     np.sqrt(result, out=result)
     result += size

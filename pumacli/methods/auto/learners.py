@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from sklearn.tree import ExtraTreeRegressor
 
 from pumacli.core.bags import Bags
-from pumacli.core.numeric import sigmoid
+from pumacli.core.numeric import arcsinh, sigmoid
 from pumacli.core.scratch import in_turn
 from pumacli.methods.shared.members import Member, S, cross_fit, refitted
 from pumacli.methods.shared.trees import export_trees
@@ -142,7 +142,8 @@ class TrainingSet:
         """Returns some of the scorer's inputs, laid out column by column. `columns` rise."""
         read = np.empty((len(columns), len(rows)), dtype=np.float32)
         for some in in_turn(np.array_split(np.arange(len(columns)), len(columns) // 64 + 1)):
-            read[some] = self.task.bags.x.T[np.ix_(columns[some], rows)]
+            for place in some:
+                self.task.bags.x.T[columns[place]].take(rows, out=read[place], mode="clip")
         return read.T
 
     def _usual_rows(self, bags: np.ndarray) -> np.ndarray:
@@ -158,7 +159,7 @@ class TrainingSet:
         weights = self.target[flagged, None]
         width = task.bags.x.shape[1]
         for columns in np.array_split(np.arange(width), width * (len(usual) + len(flagged)) // CELLS_AT_ONCE + 1):
-            x, own = np.arcsinh(self._read(usual, columns)), np.arcsinh(self._read(flagged, columns))
+            x, own = arcsinh(self._read(usual, columns)), arcsinh(self._read(flagged, columns))
             means = np.add.reduceat(weights * own, firsts) / np.add.reduceat(weights, firsts)
             found.append((means - x.mean(axis=0)) / np.maximum(x.std(axis=0), LEAST_SPREAD))
         return np.hstack(found)
@@ -199,7 +200,7 @@ class TrainingSet:
 
         def fit(bags: np.ndarray, columns: np.ndarray) -> Forest:
             def read(rows: np.ndarray) -> np.ndarray:
-                return np.arcsinh(self._read(rows, columns))
+                return arcsinh(self._read(rows, columns))
 
             forest = _grow_trees(self.task, read, self.target, bags, leaf, FEATURE_SHARE, ratio=8)
             # Softening keeps the order, so undoing it in the thresholds spares doing it to every window that is scored.
@@ -212,7 +213,7 @@ class TrainingSet:
         """Returns a linear scorer, in standard deviations of the unflagged rows, so that folds compare."""
 
         def fit(bags: np.ndarray, columns: np.ndarray) -> Discriminant:
-            x = np.arcsinh(self._read(self._usual_rows(bags), columns)).astype(np.float64)
+            x = arcsinh(self._read(self._usual_rows(bags), columns)).astype(np.float64)
             centre, spread = x.mean(axis=0), np.maximum(x.std(axis=0), LEAST_SPREAD)
             x = (x - centre) / spread
             correlation = (1 - SHRINKAGE) * x.T @ x / len(x) + SHRINKAGE * np.eye(len(columns))

@@ -32,6 +32,8 @@ class BagBatch:
 
     def ranked(self, logits: Tensor) -> Tensor:
         """(members, rows) -> (members, bags, longest), in ascending order."""
+        if self.slots.numel() == logits.shape[1]:  # the bags are of one size, and need no padding
+            return logits.unflatten(1, self.slots.shape).sort(-1).values
         return torch.where(self.filled, logits[:, self.slots], PADDING).sort(-1).values
 
 
@@ -42,7 +44,7 @@ class BagBatches:
 
     def of(self, chosen: np.ndarray) -> BagBatch:
         rows = tensor(self.bags.rows_of(chosen), self.device)
-        return BagBatch(self.x[rows], *self._layout(tuple(self.bags.sizes[chosen].tolist())))
+        return BagBatch(self.x.index_select(0, rows), *self._layout(tuple(self.bags.sizes[chosen].tolist())))
 
     def _lay_out(self, sizes: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         filled = np.arange(max(sizes)) >= max(sizes) - np.array(sizes)[:, None]

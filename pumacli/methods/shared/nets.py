@@ -1,16 +1,19 @@
 """Small torch networks, seeded from the task's generator and exported to NumPy."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from pumacli.core.errors import DivergedError
 from pumacli.methods.shared.devices import copies_ahead
 from pumacli.model.scorers.networks import Network
 
 LEAK = 0.1
+ADAM_DEFAULTS: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
 FUSED_ADAM_DEVICES = ("cpu", "cuda")  # those that have the kernel in every supported torch; 2.4 lacks it on MPS
 
 
@@ -55,11 +58,15 @@ class Optimiser:
 
     def __init__(self, network: nn.Module, rate: float, decay: float = 0.0) -> None:
         self.parameters: list[Tensor] = list(network.parameters())
-        fused = self.parameters[0].device.type in FUSED_ADAM_DEVICES
-        self.adam = torch.optim.Adam(self.parameters, lr=rate, weight_decay=decay, fused=fused)
+        self.rate, self.decay = rate, decay
+        self.fused = self.parameters[0].device.type in FUSED_ADAM_DEVICES
+        self.means = [torch.zeros_like(one) for one in self.parameters]
+        self.squares = [torch.zeros_like(one) for one in self.parameters]
+        self.steps = [torch.zeros((), device=one.device if self.fused else "cpu") for one in self.parameters]
 
     def minimise(self, loss: Tensor) -> None:
+        """Takes one step. It calls torch's function, since the class `Adam` first loads a compiler, for two seconds."""
         gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        for parameter, gradient in zip(self.parameters, gradients, strict=True):
-            parameter.grad = gradient.contiguous()
-        self.adam.step()
+        tensors = self.parameters, [gradient.contiguous() for gradient in gradients], self.means, self.squares
+        with torch.no_grad():
+            adam(*tensors, [], self.steps, fused=self.fused, lr=self.rate, weight_decay=self.decay, **ADAM_DEFAULTS)

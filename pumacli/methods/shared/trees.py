@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.tree import ExtraTreeRegressor
 
 from pumacli.methods.shared.members import Member, cross_fit, normal_rows, on_columns
 from pumacli.methods.task import Task
@@ -53,6 +52,8 @@ def export_isolation_trees(trees: Sequence[Any]) -> Forest:
 
 def isolation_forest(x: np.ndarray, rng: np.random.Generator, trees: int = 100) -> Forest:
     """Fits a forest like scikit-learn's, but hands each tree only its sample, so the cost ignores `len(x)`."""
+    from sklearn.tree import ExtraTreeRegressor  # over a second, which PUMA on a table need not wait for
+
     size, fitted = min(ISOLATION_ROWS, len(x)), []
     state = np.random.RandomState(rng.integers(2**31))
     for _ in range(trees):
