@@ -14,7 +14,7 @@ ROW_HEIGHT = 190
 def figure_of(
     scores: pd.DataFrame, alerts: pd.DataFrame, expected: pd.DataFrame, sensors: Sequence[str], threshold: float
 ) -> go.Figure:
-    """Of one machine. The frames are the levels window, alert and sensor of `score`."""
+    """Returns the figure of one machine. The frames are the levels window, alert and sensor of `score`."""
     machine = f" of {html.escape(scores['entity'].iloc[0])}" if "entity" in scores else ""
     titles = [f"probability{machine}", *map(html.escape, sensors)]  # plotly reads tags in any text
     figure = make_subplots(len(titles), 1, shared_xaxes=True, subplot_titles=titles, vertical_spacing=0.3 / len(titles))

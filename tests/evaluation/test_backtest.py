@@ -9,8 +9,9 @@ from plants import GRID, at, log_of, plant, with_fault
 from support import planted_bags, puad, refusal, write
 
 import pumacli
-from pumacli.evaluation.backtest import known_at
+from pumacli.evaluation.backtest import known_at, training_times
 from pumacli.training.dataset import read_tables
+from pumacli.training.upkeep.schedule import Schedule
 
 FAULTS = [3, 6.5, 10, 15.95, 20, 27]  # the fourth goes on past an update
 OPTIONS = ("--window", GRID[0], "--bag", GRID[1], "--entity", "unit")
@@ -92,3 +93,10 @@ def test_what_cannot_be_replayed_is_refused(bags):
     assert "4 bags or more" in refusal("eval", bags, "--backtest", "--retrain", "8h")
     assert "cannot train puma" in refusal("eval", bags, "--backtest", "--retrain", "2d", "--method", "puma")
     assert "Bag the readings" in refusal("eval", write("own.csv", planted_bags()), "--backtest")
+
+
+def test_no_model_comes_sooner_than_on_a_site(bags):
+    table = read_tables([bags])
+    late_start = table.take(slice(5, None))
+    [first, *_] = training_times(late_start, Schedule())
+    assert first >= late_start.instants("start")[0] + Schedule().first_wait

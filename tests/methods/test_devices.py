@@ -50,9 +50,22 @@ def test_only_cuda_copies_without_waiting(device, waits):
 @pytest.mark.parametrize(("device", "fused"), [("cpu", True), ("cuda", True), ("mps", False), ("xpu", False)])
 def test_adam_is_fused_only_where_the_oldest_torch_has_the_kernel(device, fused):
     network = Mock(parameters=lambda: [Mock(device=torch.device(device), is_meta=False)])
-    with patch("torch.optim.Adam") as adam:
-        nets.Optimiser(network, rate=0.1)
-    assert adam.call_args.kwargs["fused"] is fused
+    with patch.multiple(torch, zeros=Mock(), zeros_like=Mock()):
+        assert nets.Optimiser(network, rate=0.1).fused is fused
+
+
+def test_a_step_is_that_of_torchs_own_adam():
+    ours, theirs = (nets.perceptron([3, 4, 1], np.random.default_rng(0)) for _ in range(2))
+    optimiser, reference = (
+        nets.Optimiser(ours, 0.1, decay=0.01),
+        torch.optim.Adam(theirs.parameters(), 0.1, weight_decay=0.01),
+    )
+    for _ in range(3):
+        optimiser.minimise(ours(torch.eye(3)).square().sum())
+        reference.zero_grad()
+        theirs(torch.eye(3)).square().sum().backward()
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 @pytest.mark.parametrize(("device", "backend"), [("cuda", torch.cuda), ("mps", torch.backends.mps)])

@@ -102,3 +102,9 @@ def test_what_is_no_state_is_refused():
     assert "model file" in refusal("status", "m.puad")
     assert "cut short" in refusal("status", write("cut", Path("good").read_bytes()[:-9]))
     assert "no state" in refusal("status", status=2) and "xml" in refusal("status", "good", "--format", "xml", status=2)
+
+
+def test_a_frozen_sensor_is_as_severe_as_its_alert():
+    [alert] = scored(with_fault(plant(3), "bearing", 16, 24, lambda values: values.iloc[0] - 3)).itertuples()
+    [row] = pumacli.status("pump.state").itertuples()
+    assert (row.kind, row.severity) == ("frozen", "medium") and row.id == alert.id

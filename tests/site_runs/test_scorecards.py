@@ -149,3 +149,24 @@ def test_info_needs_a_model_or_a_site_and_knows_an_asset_that_has_not_run():
     assert cards()["fan"].items() >= {"trained": None, "verdict": "untested", "alerts": 0}.items()
     write_site('url = "plant.example.com"')
     assert "https://" in refusal("run", "site.toml", status=2)
+
+
+def test_a_late_file_lengthens_an_alert_that_has_its_row(site):
+    write_site(fan='events = "log.csv"')
+    write("log.csv", log_of([15.2], 2))
+    days = with_fault(fan(4, 14), "shake", 14.9, 16, 3)
+    for day in (14, 16, 17, 15):
+        write(f"fan/{day}.csv", days[days["timestamp"].between(at(day), at(day + 1), "left")])
+        run("fan")
+    assert pd.Timestamp(pd.read_csv(FAN / "alerts.csv")["end"].iloc[-1]) <= at(15)
+    judged = puad("eval", FAN / "scores", "--truth", "log.csv", "--json").json["event"]
+    assert (cards()["fan"]["faults_missed"], judged["caught"]) == (0, 1)
+
+
+def test_the_log_confirms_a_limit_before_there_is_a_model():
+    keys = f'window = "{GRID[0]}"\nbag = "{GRID[1]}"\nlimit = "load>200"\nevents = "log.csv"\n'
+    write("site.toml", f'{keys}[assets.pump]\ninput = "pump"')
+    write("log.csv", log_of([1.5], 2))
+    write("pump/1.csv", with_fault(pump(3, first=0), "load", 1.5, 2, 300))
+    run()
+    assert (cards()["pump"]["confirmed"], cards()["pump"]["faults_missed"]) == (1, 0)

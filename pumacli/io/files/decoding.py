@@ -20,7 +20,7 @@ def is_wide(text: bytes) -> bool:
 
 
 def encoding_of(text: bytes) -> str:
-    """Of a file that begins with this, which may end in mid-character."""
+    """Returns the encoding of a file that begins with this, which may end in mid-character."""
     from charset_normalizer import from_bytes  # 30 ms, which plain ASCII never pays
 
     text, among = (text[:HEAD_BYTES], WIDE_ENCODINGS) if is_wide(text) else (text.rstrip(HIGH_BYTES), BYTE_ENCODINGS)
@@ -30,14 +30,25 @@ def encoding_of(text: bytes) -> str:
 
 
 def as_utf8(pieces: Iterable[bytes], encoding: str | None, name: str) -> Iterator[bytes]:
-    """Without byte order marks. Unless the `encoding` is given, the first piece that is not ASCII shows the file's."""
+    """Yields the pieces without byte order marks. With no `encoding`, the first that is not ASCII shows the file's."""
     pieces = iter(pieces)
     for piece in pieces:
         if encoding or not piece.isascii() or is_wide(piece):
             piece += next(pieces, b"")
-            yield from _transcoded(chain([piece], pieces), encoding or encoding_of(piece), name)
+            yield from _transcoded(chain([piece], pieces), _settled(encoding, piece, name), name)
         else:
             yield piece
+
+
+def _settled(given: str | None, text: bytes, name: str) -> str:
+    """Returns the encoding to read by. Raises if letters in UTF-8 would be garbled by it."""
+    is_order_open = is_wide(text) and re.fullmatch(r"(?i)utf[-_]?16", given or "")
+    if given and not is_order_open:
+        return given
+    encoding = encoding_of(text)
+    if not encoding.startswith("utf") and re.search(rb"[\xc2\xc3][\x80-\xbf]", text):
+        raise PuadError(f"{name} mixes UTF-8 with another encoding. Give its parts as separate files, or --encoding.")
+    return encoding
 
 
 def _transcoded(pieces: Iterable[bytes], encoding: str, name: str) -> Iterator[bytes]:

@@ -77,6 +77,7 @@ def test_bom_in_mid_file_goes():
         ("time,Â°\n", "cp1252", "cp1252"),  # also valid as UTF-8
         ("ÿþ,a\n", "cp1252", "cp1252"),  # begins like a BOM
         ("time,°C\n", "utf-16-be", "UTF-16BE"),
+        ("time,°C\n", "utf-16-le", "UTF-16"),
     ],
 )
 def test_named_encoding_wins(text, written, named):
@@ -89,9 +90,10 @@ def test_wrong_or_unknown_encoding_is_refused():
     assert "is unknown" in refusal("bag", "wide.csv", *GRID, "--encoding", "utf-61", status=2)
 
 
-def test_a_file_that_changes_its_encoding_far_down_is_refused():
+@pytest.mark.parametrize("rows_between", [1, 999])
+def test_a_file_that_changes_its_encoding_is_refused(rows_between):
     with pytest.raises(PuadError, match="--encoding"):
-        decoded("time,°C\n".encode() + b"1,2\n" * 999 + "3,µ\n".encode("cp1252"), size=600)
+        decoded("time,°C\n".encode() + b"1,2\n" * rows_between + "3,µ\n".encode("cp1252"), size=600)
 
 
 def test_ascii_never_loads_the_detector():
