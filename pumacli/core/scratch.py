@@ -74,7 +74,7 @@ def kept(columns: Iterable[tuple[str, np.ndarray]]) -> dict[str, np.ndarray]:
         for name, column in chain(list(held.items()), columns):
             held[name] = column if column.dtype.hasobject else column[:0].copy()
             if not column.dtype.hasobject:
-                places[name] = len(column), file.tell()
+                places[name] = column.shape, file.tell()
                 file.write(column.tobytes())
         pages = _map(file)
-    return held | {name: np.frombuffer(pages, held[name].dtype, *place) for name, place in places.items()}
+    return held | {name: np.ndarray(shape, held[name].dtype, pages, offset) for name, (shape, offset) in places.items()}

@@ -69,6 +69,7 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
     table, recalibrations = recalibrated(data.table, options.recalibrated, data.flagged_rows, data.recipe)
     data = replace(data, table=table)
     data, series = _prepare_series(data, options) if data.is_series else (data, None)
+    scratch.trim()
     _note_scarce_sensors(data, series)
     task, scaling = _task(data, series, options, progress), None
     if series and uses_views(method, settings) and series.can_have_views(~data.flagged_rows):

@@ -1,12 +1,13 @@
 """What all views build on: each machine's sensors on one scale, and what the other sensors imply of each."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import bottleneck
 import numpy as np
 
+from pumacli.core import scratch
 from pumacli.core.clock.durations import DAY
 from pumacli.core.errors import require
 from pumacli.core.numeric import centre_and_spread
@@ -78,9 +79,9 @@ class Basis:
         is_masked = np.isin(self.sources.sensors, masked)
         explaining = np.where(is_masked[:, None], np.nan, levels)
         directions = np.where(np.isin(self.sources.angles, masked).repeat(2)[:, None], np.nan, signals.directions)
-        held = trailing.held(explaining, signals.position, self.max_silence)
-        regressors = _regressors(self.terms, self.calendar, held, replace(signals, directions=directions))
-        expected = _predict(self.regression, regressors, self.terms.incomplete(held, signals.position))
+        unmasked = replace(signals, directions=directions)
+        regressors, incomplete = _regressors(self.terms, self.calendar, self.max_silence, explaining, unmasked)
+        expected = _predict(self.regression, regressors, incomplete)
         residuals = self.terms.residuals(levels, expected, explaining)
         for load in self.loads:
             left = load.unexplained(levels - expected, explaining, signals.position)
@@ -166,6 +167,7 @@ class TrainingWindows:
     """What a view is fitted on: each machine's windows, with out-of-fold residuals.
 
     `rows` has each machine's rows of the series, and `normal` those of them that show what is usual.
+    `levels` are those of all machines, (sensors, the series' rows).
     """
 
     series: Series
@@ -174,10 +176,7 @@ class TrainingWindows:
     machines: list[Observed]
     rows: list[np.ndarray]
     normal: list[np.ndarray]
-
-    @cached_property
-    def levels(self) -> np.ndarray:
-        return self.joined(lambda observed: observed.levels)
+    levels: np.ndarray
 
     def joined(self, values_of: Callable[[Observed], np.ndarray]) -> np.ndarray:
         """Returns each machine's (sensors, windows), joined to one (sensors, the series' rows)."""
@@ -196,7 +195,7 @@ class TrainingWindows:
 
 def _joined(machine_rows: list[np.ndarray], parts: Iterable[np.ndarray]) -> np.ndarray:
     whole, count = np.empty(0), sum(map(len, machine_rows))
-    for rows, part in zip(machine_rows, parts, strict=True):
+    for rows, part in zip(machine_rows, scratch.in_turn(parts), strict=True):
         if len(rows) == count and isinstance(as_slice(rows), slice):
             return part
         whole = whole if whole.size else np.empty((len(part), count), dtype=part.dtype)
@@ -204,10 +203,23 @@ def _joined(machine_rows: list[np.ndarray], parts: Iterable[np.ndarray]) -> np.n
     return whole
 
 
-def _regressors(terms: Terms, calendar: Calendar | None, held: np.ndarray, signals: Signals) -> np.ndarray:
-    """Returns (terms, windows): each sensor's terms from its `held` levels, then the angles' and the calendar's."""
+def _kept(machines: Iterable[Signals]) -> list[Signals]:
+    """Collects the machines' signals, in a scratch file if they are large."""
+    arrays = ((f"{i}.{name}", array) for i, one in enumerate(machines) for name, array in vars(one).items())
+    kept, each = list(scratch.kept(arrays).values()), len(fields(Signals))
+    return [Signals(*kept[first : first + each]) for first in range(0, len(kept), each)]
+
+
+def _regressors(
+    terms: Terms, calendar: Calendar | None, max_silence: np.ndarray, levels: np.ndarray, signals: Signals
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns (terms, windows), and a mask of those that are incomplete.
+
+    Each sensor's terms come first, then the angles' and the calendar's.
+    """
+    held = trailing.held(levels, signals.position, max_silence)
     others = [signals.directions, calendar.regressors(signals.start)] if calendar else [signals.directions]
-    return terms(held, signals.position, np.vstack(others))
+    return terms(held, signals.position, np.vstack(others)), terms.incomplete(held, signals.position)
 
 
 def _predict(regression: Regression | GroupedRegression, regressors: np.ndarray, incomplete: np.ndarray) -> np.ndarray:
@@ -225,24 +237,23 @@ def fit_basis(series: Series, training: TrainingRows) -> TrainingWindows:
     max_silence = np.zeros(len(sources.sensors), dtype=np.int64)
     if series.routines:
         max_silence = series.routines.max_silence_of(sources.sensors)
-    signals = [sources.read(series.table.take(own), SAME_HOUR_WINDOWS + 32 * bag, max_silence) for own in rows]
+    longest = SAME_HOUR_WINDOWS + 32 * bag
+    signals = _kept(sources.read(series.table.take(own), longest, max_silence) for own in rows)
 
-    scale = _fit_scale(_joined(rows, [one.level for one in signals]), normal)
+    scale = _fit_scale(_joined(rows, (one.level for one in signals)), normal)
     knows_machines = not series.timeline.has_turnover
     norm_rows = [row if knows_machines else -1 for row in range(len(rows))]
-    by_machine = [scale.standardised(one.level, row) for row, one in zip(norm_rows, signals, strict=True)]
-    levels = _joined(rows, by_machine)
+    levels = _joined(rows, (scale.standardised(one.level, row) for row, one in zip(norm_rows, signals, strict=True)))
+    by_machine = [levels[:, as_slice(own)] for own in rows]
     terms = fit_terms(levels[:, np.concatenate(normal)])
     memory = int(np.clip(DAY // series.window, 1, RECORD_BAGS * bag))
     loads = fit_loads(levels[:, np.concatenate(normal)], sources.sensors, series.context, memory)
-    held = [(trailing.held(own, one.position, max_silence), one) for own, one in zip(by_machine, signals, strict=True)]
-    regression, expected = _cross_fit(
-        training,
-        terms,
-        _joined(rows, (_regressors(terms, calendar, own, one) for own, one in held)),
-        _joined(rows, (terms.incomplete(own, one.position) for own, one in held)),
-    )
-    residuals = terms.residuals(levels, expected, levels)
+
+    def regressors() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return (_regressors(terms, calendar, max_silence, *own) for own in zip(by_machine, signals, strict=True))
+
+    regression, expected = _cross_fit(training, terms, rows, regressors)
+    residuals = _joined(rows, map(terms.residuals, by_machine, expected, by_machine))
     PeerReliance.of(sources, terms).blank(residuals, levels)
     residual = fit_norm(residuals, normal, LEAST_RESIDUAL)
     residual.spread[-1] = np.hypot(residual.spread[-1], steady_offset(series, sources, scale, bag))
@@ -254,7 +265,7 @@ def fit_basis(series: Series, training: TrainingRows) -> TrainingWindows:
     for i, (row, own) in enumerate(zip(norm_rows, rows, strict=True)):
         centred = residual.centred(residuals[:, as_slice(own)], row)
         observed.append(Observed(basis, row, signals[i], by_machine[i], centred, no_inflation))
-    return TrainingWindows(series, training, basis, observed, rows, normal)
+    return TrainingWindows(series, training, basis, observed, rows, normal, levels)
 
 
 def with_modes(past: TrainingWindows) -> TrainingWindows:
@@ -289,15 +300,33 @@ def _fit_scale(levels: np.ndarray, normal: list[np.ndarray]) -> Norm:
 
 
 def _cross_fit(
-    training: TrainingRows, terms: Terms, regressors: np.ndarray, incomplete: np.ndarray
-) -> tuple[Regression | GroupedRegression, np.ndarray]:
-    """Returns the regression on all normal rows, and each row's out-of-fold expected levels."""
-    expected = np.empty((len(terms.lowest), regressors.shape[1]))
-    for in_fold in training.held_out():
-        others = training.normal & ~in_fold
-        # With next to no data, a fold has to learn from its own rows.
-        regression = fit_regression(terms, regressors, np.flatnonzero(others if others.any() else training.normal))
-        rows = np.flatnonzero(in_fold)
-        for some in np.array_split(rows, len(rows) // MOST_ROWS + 1):
-            expected[:, some] = _predict(regression, regressors.take(some, axis=1), incomplete.take(some, axis=1))
-    return fit_regression(terms, regressors, np.flatnonzero(training.normal)), expected
+    training: TrainingRows,
+    terms: Terms,
+    machine_rows: list[np.ndarray],
+    regressors: Callable[[], Iterator[tuple[np.ndarray, np.ndarray]]],
+) -> tuple[Regression | GroupedRegression, Iterator[np.ndarray]]:
+    """Returns the regression on all normal rows, and each machine's out-of-fold expected levels.
+
+    `regressors` yields each machine's. It is called twice, since those of a whole fleet would not fit in memory.
+    """
+    folds = list(training.held_out())
+    # With next to no data, a fold has to learn from its own rows.
+    teaching = [others if (others := training.normal & ~in_fold).any() else training.normal for in_fold in folds]
+    samples = [rows[:: len(rows) // MOST_ROWS + 1] for rows in map(np.flatnonzero, [*teaching, training.normal])]
+    sampled = np.unique(np.concatenate(samples))
+    is_sampled = np.bincount(sampled, minlength=len(training.normal)) > 0
+    pool = _joined(
+        [np.searchsorted(sampled, rows[is_sampled[rows]]) for rows in machine_rows],
+        (own[:, is_sampled[rows]] for rows, (own, _) in zip(machine_rows, regressors(), strict=True)),
+    )
+    *by_fold, whole = (fit_regression(terms, pool[:, np.searchsorted(sampled, rows)]) for rows in samples)
+
+    def out_of_fold(rows: np.ndarray, own: np.ndarray, incomplete: np.ndarray) -> np.ndarray:
+        expected = np.empty((len(terms.lowest), len(rows)))
+        for in_fold, regression in zip(folds, by_fold, strict=True):
+            windows = np.flatnonzero(in_fold[rows])
+            for some in np.array_split(windows, len(windows) // MOST_ROWS + 1):
+                expected[:, some] = _predict(regression, own.take(some, axis=1), incomplete.take(some, axis=1))
+        return expected
+
+    return whole, (out_of_fold(rows, *own) for rows, own in zip(machine_rows, regressors(), strict=True))

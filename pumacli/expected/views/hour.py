@@ -77,8 +77,9 @@ class Hour(View):
         rough = cls(profile, Norm(centre=zeros, spread=zeros + 1, cold_spread=zeros))
         residuals = past.joined(lambda one: one.held(rough._residuals(one)[0]))
         profile = profile.with_spread_of(residuals, past, past.normal)
-        spread, beyond = past.joined(profile.spread_at), past.joined(profile.beyond)
-        warm, cold = (fit_norm(values / spread, past.normal, LEAST_SPREAD) for values in (residuals, beyond))
+        residuals /= past.joined(profile.spread_at)
+        warm = fit_norm(residuals, past.normal, LEAST_SPREAD)
+        cold = past.norm(lambda one: profile.beyond(one) / profile.spread_at(one), LEAST_SPREAD)
         # A machine that training never saw may stand as far from the fleet's profile as the fleet's machines do.
         apart = level[:-1].std(axis=0).mean(axis=1) + (scale.centre.std(axis=0) > 0)
         apart = np.maximum(apart, steady_offset(past.series, past.basis.sources, scale, past.basis.bag))
@@ -89,24 +90,24 @@ class Hour(View):
         days = self.profile.calendar.days
         return (days + 2) * (DAY // basis.sources.window) if days else 0
 
-    def _residuals(self, observed: Observed) -> tuple[np.ndarray, Baseline]:
-        """Returns the residuals from the daily profile and the baseline of the same time of day, and that baseline."""
+    def _residuals(self, observed: Observed) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the residuals from the daily profile and the same time of day's baseline, and its coldness."""
         calendar, beyond = self.profile.calendar, self.profile.beyond(observed)
         day, time = calendar.day_and_time(observed.signals.start)
         median, days = trailing.same_time_medians(beyond, day, time // observed.basis.sources.window, calendar.days)
         baseline = Baseline.of(median, days / max(calendar.days, 1), observed)
-        return baseline.subtracted_from(beyond, self.norm.spread_of(observed.row, coldness=1)), baseline
+        return baseline.subtracted_from(beyond, self.norm.spread_of(observed.row, coldness=1)), baseline.coldness
 
     def compare(self, observed: Observed) -> Comparison:
-        residuals, baseline = self._residuals(observed)
-        z_scores, spread = self._z_scores_and_spread(observed, residuals, baseline)
+        residuals, coldness = self._residuals(observed)
+        z_scores, spread = self._z_scores_and_spread(observed, residuals, coldness)
         return Comparison.of_level(observed, z_scores, residuals, spread)
 
     def _z_scores_and_spread(
-        self, observed: Observed, residuals: np.ndarray, baseline: Baseline
+        self, observed: Observed, residuals: np.ndarray, coldness: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Returns the z-scores of these residuals, and their standard deviation."""
-        at_hour, spread = self.profile.spread_at(observed), self.norm.spread_of(observed.row, baseline.coldness)
+        at_hour, spread = self.profile.spread_at(observed), self.norm.spread_of(observed.row, coldness)
         return self.norm.centred(residuals / at_hour, observed.row) / spread, spread * at_hour
 
     def held_out(self, past: TrainingWindows) -> Iterator[np.ndarray]:
@@ -122,9 +123,9 @@ class Hour(View):
         """Returns every row's z-score against a profile that is fitted on these rows."""
         level = usual_by_part(past.levels, past.series.timeline.start, normal, self.profile.calendar)
         view = replace(self, profile=replace(self.profile, level=level))
-        residuals, baselines = zip(*map(view._residuals, past.machines), strict=True)
+        residuals, coldness = zip(*map(view._residuals, past.machines), strict=True)
         view = replace(view, profile=view.profile.with_spread_of(past.join(residuals), past, normal))
-        by_machine = map(view._z_scores_and_spread, past.machines, residuals, baselines)
+        by_machine = map(view._z_scores_and_spread, past.machines, residuals, coldness)
         return past.join(z_scores for z_scores, _ in by_machine)
 
     def share_of_spread(self, sensors: np.ndarray) -> np.ndarray:
@@ -144,8 +145,9 @@ def usual_by_part(values: np.ndarray, start: np.ndarray, machines: list[np.ndarr
 def spread_by_part(values: np.ndarray, start: np.ndarray, machines: list[np.ndarray], calendar: Calendar) -> np.ndarray:
     """Returns the spreads of z-scores, (machines + 1, sensors, parts of the day). They are about 1 on average."""
     part = calendar.part_of_week(start) % calendar.parts
-    clipped = MEAN_DEVIATION_TO_SIGMA * np.minimum(np.abs(values), 3)
-    sizes = _by_part(clipped, part, calendar.parts, machines, bottleneck.nanmean)
+    clipped = np.abs(values)
+    np.minimum(clipped, 3, out=clipped)
+    sizes = MEAN_DEVIATION_TO_SIGMA * _by_part(clipped, part, calendar.parts, machines, bottleneck.nanmean)
     return np.sqrt(0.1 + 0.9 * np.nan_to_num(sizes, nan=1) ** 2)
 
 

@@ -213,11 +213,10 @@ def _slopes(levels: np.ndarray) -> np.ndarray:
     return _ridge(levels, len(levels), per_sensor=1).weights.astype(np.float32)
 
 
-def fit_regression(offered: Terms, terms: np.ndarray, rows: np.ndarray) -> Regression | GroupedRegression:
-    """Fits each sensor on the others in these `rows` of `terms`, which is (terms, all rows)."""
-    terms, sensors = terms[:, rows[:: len(rows) // MOST_ROWS + 1]], len(offered.lowest)
+def fit_regression(offered: Terms, terms: np.ndarray) -> Regression | GroupedRegression:
+    """Fits each sensor on the others. `terms` is (terms, rows)."""
     if not isinstance(offered.slopes, Blocks):
-        return _trimmed_ridge(terms, sensors, offered.per_sensor)
+        return _trimmed_ridge(terms, len(offered.lowest), offered.per_sensor)
     groups = offered.slopes.groups
     return GroupedRegression(groups, [_trimmed_ridge(_group_terms(one, terms, sensors), len(one), 1) for one in groups])
 

@@ -193,7 +193,7 @@ class Views:
 
 
 def _fill_out_of_fold(channels: np.ndarray, views: Views, view: View, past: TrainingWindows) -> None:
-    for observed, rows, z_scores in zip(past.machines, past.rows, view.held_out(past), strict=True):
+    for observed, rows, z_scores in zip(past.machines, past.rows, scratch.in_turn(view.held_out(past)), strict=True):
         own = channels[..., as_slice(rows)]
         views.fill(own, view, observed, z_scores)
         channels[..., as_slice(rows)] = own  # which copies nothing where the rows adjoin
