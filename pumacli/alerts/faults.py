@@ -234,8 +234,10 @@ class FaultDetector:
         Of two that disagree, the one that has also left its own level comes first, and clears the other.
         """
         pending = [one.subject for one in self.state.findings if one.state == PENDING and one.kind == FAULT]
+        if not (sensors := {*pending, *self.far.get(self.row, ())} - self.measures.aside):
+            return
         due = []
-        for sensor in sorted({*pending, *self.far.get(self.row, ())} - self.measures.aside):
+        for sensor in sorted(sensors):
             if (is_far := self._is_far(sensor)) or sensor in pending:
                 finding = self.state.finding(FAULT, sensor, self.start)
                 if (change := finding.step(NEW if is_far else BACK, self.start, self.delays)) == RAISE:

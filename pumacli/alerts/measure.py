@@ -1,10 +1,12 @@
 """A machine's sensors, held against references that do not follow a fault."""
 
+import math
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+import bottleneck
 import numpy as np
 
 from pumacli.alerts.blame import InputCell
@@ -24,12 +26,14 @@ from pumacli.alerts.departures import (
 )
 from pumacli.expected.sensors.limits import Tolerance
 from pumacli.expected.views.baselines import BASELINE_BAGS, Baseline, recent_baseline
+from pumacli.expected.views.basis import Observed
 from pumacli.expected.views.expected import BEFORE
 from pumacli.expected.views.fixed import FixedLevel, FixedSpread
 from pumacli.expected.views.jitter import Jitter
 from pumacli.expected.views.recent import Recent
 from pumacli.expected.views.references import TrainingResiduals
 from pumacli.expected.views.residual import Residual
+from pumacli.expected.views.views import Views
 from pumacli.model.model import Model
 from pumacli.model.scored import Scored
 from pumacli.windows import trailing
@@ -68,30 +72,70 @@ class Reference(NamedTuple):
         return self._replace(word=word, span=max(feature.length, 1), scale=scale)
 
 
-class Measure:
-    """The residuals of some `rows` of one machine's running windows. The sensors `aside` explain no others."""
+def _or_zero(value: float) -> float:
+    return 0.0 if math.isnan(value) else float(value)
 
-    def __init__(self, model: Model, scored: Scored, machine: str, rows: range, aside: Collection[str] = ()) -> None:
-        self.model, self.scored, self.machine, self.rows = model, scored, machine, rows
-        self.times = scored.table.instants("start") if "start" in scored.table else np.arange(len(scored.x))
-        self.observed = observed = scored.observed.get(machine)
-        if model.views and observed:
-            basis, first = model.views.basis, int(scored.place[rows.start])
-            self.history = min(basis.history + BASELINE_BAGS * basis.bag, first)
-            own = observed.take(slice(first - self.history, int(scored.place[rows.stop - 1]) + 1))
-            self.observed = own = (
-                replace(basis.observe(own.signals, machine, list(aside)), slack=own.slack) if aside else own
+
+def _history_needed(views: Views) -> int:
+    return views.basis.history + BASELINE_BAGS * views.basis.bag
+
+
+@dataclass(frozen=True)
+class Measure:
+    """The residuals of some `rows` of one machine's running windows, and of the `history` of windows before those.
+
+    `levels` and `swings` are (judged sensors, windows). Only a model with views has anything `observed`.
+    """
+
+    model: Model
+    scored: Scored
+    machine: str
+    rows: range
+    history: int
+    observed: Observed | None
+    residuals: TrainingResiduals
+    levels: np.ndarray
+    swings: np.ndarray
+    usual_swing: np.ndarray
+
+    @classmethod
+    def of(cls, model: Model, scored: Scored, machine: str) -> Self:
+        """Returns the measure of all the scored rows, with no sensor aside."""
+        views, observed, rows = model.views, scored.observed.get(machine), range(len(scored.x))
+        if not (views and observed):
+            levels, residuals = (
+                scored.expected.level.reading.T.copy(),
+                TrainingResiduals.from_usual(scored.expected.level),
             )
-            self.residuals, self.position = TrainingResiduals.of(model.views, own), own.signals.position
-            self.levels, self.swings = (
-                own.held(one)[model.views.judged] for one in (own.signals.level, own.signals.swing)
-            )
-            self.usual_swing = model.views.usual_swing(own.row)
-        else:
-            level = scored.expected.level[np.array(rows)]
-            self.usual_swing = np.full((2, len(model.judged)), np.nan)
-            self.history, self.residuals, self.position = 0, TrainingResiduals.from_usual(level), np.arange(len(rows))
-            self.levels, self.swings = level.reading.T, np.full(level.reading.T.shape, np.nan)
+            no_swings, no_usual_swing = np.full(levels.shape, np.nan), np.full((2, len(levels)), np.nan)
+            return cls(model, scored, machine, rows, 0, None, residuals, levels, no_swings, no_usual_swing)
+        first, last = scored.place[[0, -1]].tolist()
+        history = min(_history_needed(views), first)
+        own = observed.take(slice(first - history, last + 1))
+        levels, swings = (own.held(one)[views.judged] for one in (own.signals.level, own.signals.swing))
+        residuals, usual_swing = TrainingResiduals.of(views, own), views.usual_swing(own.row)
+        return cls(model, scored, machine, rows, history, own, residuals, levels, swings, usual_swing)
+
+    def setting_aside(self, sensors: Collection[str], rows: range) -> "Measure":
+        """Returns the measure of some rows, in which these sensors explain no others."""
+        if not (self.model.views and self.observed):
+            return self
+        history = min(_history_needed(self.model.views), self.place(rows.start))
+        windows = slice(self.place(rows.start) - history, self.place(rows.stop))
+        observed = self.observed.masking(sensors, windows)
+        return replace(
+            self,
+            rows=rows,
+            history=history,
+            observed=observed,
+            residuals=self.residuals.masked(self.model.views, observed, windows),
+            levels=self.levels[:, windows],
+            swings=self.swings[:, windows],
+        )
+
+    @cached_property
+    def times(self) -> np.ndarray:
+        return self.scored.table.instants("start") if "start" in self.scored.table else np.arange(len(self.scored.x))
 
     def place(self, row: int) -> int:
         """Returns a row's number among the windows that are `observed`."""
@@ -129,13 +173,13 @@ class Measure:
     def deviations(self, sensor: str, row: int) -> np.ndarray:
         """Returns the sensor's z-score against each of training's references."""
         cell = slice(None), self.model.judged_number[sensor], self.place(row)
-        return np.nan_to_num(self._unaccepted[cell] / self.residuals.spread[cell])
+        return np.fmax(self._unaccepted[cell] / self.residuals.spread[cell], 0)
 
     def median_residual(self, sensor: str, number: int, row: int, windows: int) -> float:
         """Returns the median residual from a reference over so many windows up to a row, or 0 without a reading."""
         last = self.place(row) + 1
         residuals = self.residuals.values[number, self.model.judged_number[sensor], max(last - windows, 0) : last]
-        return float(np.median(residuals[known])) if (known := ~np.isnan(residuals)).any() else 0.0
+        return _or_zero(bottleneck.nanmedian(residuals))
 
     def _reference(self, sensor: str, row: int, channel: InputCell) -> Reference:
         """Returns the reference that expects in this row what the blamed input did."""
@@ -152,15 +196,15 @@ class Measure:
         sudden = Baseline(medians[:-1, -1], trust[:-1, -1]).subtracted_from(residuals[:, -1], spreads)
         number = BY_OTHERS if feature.statistic in (Residual.name, Recent.name) else BY_ITSELF
         if shaped.word or not feature.length:
-            number = int(np.maximum(np.nan_to_num(np.abs(sudden) / spreads), NOTABLE).argmax())
-        offset = float(np.nan_to_num(residuals[number, -1] - sudden[number]))
+            number = int(np.fmax(np.abs(sudden) / spreads, NOTABLE).argmax())
+        offset = _or_zero(residuals[number, -1] - sudden[number])
         lately = self.median_residual(sensor, number, row, span)
         follows_nothing = feature.statistic == Residual.name or feature.is_absolute_level
         if self.scored.expected.view[row, i] == BEFORE:  # as its finding expects
             offset = float(residuals[number, -1] - self.levels[i, place] + self.scored.expected.level.expected[row, i])
         elif feature.statistic == FixedLevel.name and isinstance(fixed := views.named(FixedLevel.name), FixedLevel):
             usual = np.nanmean((self.levels[i, past] - residuals[number])[-span:])
-            offset = float(np.nan_to_num(fixed.centre[views.judged[i], 0] - usual))
+            offset = _or_zero(fixed.centre[views.judged[i], 0] - usual)
         elif follows_nothing and GROWTH * abs(lately - offset) < abs(lately):
             offset = 0.0  # it is what has built up that raises the score
         elif abs(offset) < self._tolerance(sensor, self.levels[i, place]):
@@ -176,7 +220,7 @@ class Measure:
         if latest is None or i is None or latest.time not in times or np.isnan(latest.residual):
             return reference, False
         place = int(np.searchsorted(times, latest.time))
-        offset = float(np.nan_to_num(self.residuals.values[reference.number, i, place] - latest.residual))
+        offset = _or_zero(self.residuals.values[reference.number, i, place] - latest.residual)
         lately = slice(max(place - JUMP_WINDOWS, 0), place + 1)
         left = (self._unaccepted / self.residuals.spread)[reference.number, i, lately]
         is_learned = latest.side and latest.deviation >= NOTABLE > left[-1] and np.median(left) < SLIGHT
@@ -190,12 +234,14 @@ class Measure:
         i, first, new = self.model.judged_number[sensor], self.place(rows.start), slice(-len(rows), None)
         own = slice(max(first - max(reference.span, JUMP_WINDOWS), 0), first + len(rows))
         cells, residuals = (reference.number, i, own), self.residuals
-        from_training = np.sign(residuals.values[cells]) * self._unaccepted[cells] / residuals.spread[cells]
-        series = np.array([self.levels[i, own], residuals.values[cells] - reference.offset, self.swings[i, own]])
-        series = np.vstack([series, from_training])
-        averaged = trailing.means(series, self.position[own], reference.span) if reference.span > 1 else series
+        from_training = np.copysign(self._unaccepted[cells] / residuals.spread[cells], residuals.values[cells])
+        from_reference = residuals.values[cells] - reference.offset
+        series = np.array([self.levels[i, own], from_reference, self.swings[i, own], from_training])
+        averaged = series
+        if reference.span > 1 and self.observed:
+            averaged = trailing.means(series, self.observed.signals.position[own], reference.span)
         (last_reading, residual, swing, _), (reading, above, moved, from_training) = series[:, new], averaged[:, new]
-        before = np.append([np.nan] * JUMP_WINDOWS, series[1])[:-JUMP_WINDOWS][new]
+        before = np.concatenate([[np.nan] * JUMP_WINDOWS, from_reference])[:-JUMP_WINDOWS][new]
         level, noise = last_reading - residual, residuals.scatter[cells][new]
 
         usual, usual_spread = self.usual_swing[:, i] * reference.movement
@@ -249,15 +295,15 @@ class Measures:
     """Makes each `Measure` that the sensors `aside` call for, a block of windows at a time."""
 
     def __init__(self, model: Model, scored: Scored, machine: str) -> None:
-        self.model, self.scored, self.machine = model, scored, machine
-        self.whole = Measure(model, scored, machine, range(len(scored.x)))
+        self.model, self.scored = model, scored
+        self.whole = Measure.of(model, scored, machine)
         self.aside: frozenset[str] = frozenset()
         # Findings come and go, so the same sensors are often aside again within a few windows.
         self._measures: dict[frozenset[str], Measure] = {}
         self._departures: dict[tuple[str, Reference, frozenset[str] | None], tuple[int, list[Departure | None]]] = {}
 
     def with_aside(self, rows: range, further: Collection[str] = ()) -> Measure:
-        return Measure(self.model, self.scored, self.machine, rows, self.aside.union(further))
+        return self.whole.setting_aside(self.aside.union(further), rows)
 
     def at(self, row: int) -> Measure:
         """Returns one that covers this row, with the present sensors aside."""
@@ -286,7 +332,7 @@ class Measures:
 
     def show(self, sensor: str, departure: Departure, row: int) -> None:
         """Makes every output expect of the sensor what its finding does."""
-        if not np.isnan(departure.residual):
+        if not math.isnan(departure.residual):
             expected, i = self.scored.expected, self.model.judged_number[sensor]
             expected.level.expected[row, i], expected.view[row, i] = departure.level, BEFORE
             if departure.side:

@@ -87,7 +87,7 @@ def explained(blame: Blame | None, scored: Scored, wanted: np.ndarray | bool = T
         if not (blame and len(chosen := np.flatnonzero((wanted & is_scored)[rows]))):
             continue
         own, blamer = scored.take(as_slice(rows)), blame.on(machine)
-        measure = Measure(blame.model, own, machine, range(len(rows)))
+        measure = Measure.of(blame.model, own, machine)
         for row, suspects in zip(chosen.tolist(), blamer.suspects(own.x[chosen]), strict=True):
             parts = {one.sensor: one.weight for one in (suspects if own.table["alert"][row] else suspects[:1])}
             departures = {

@@ -1,6 +1,6 @@
 """What all views build on: each machine's sensors on one scale, and what the other sensors imply of each."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
@@ -72,16 +72,18 @@ class Basis:
     def peer_reliance(self) -> PeerReliance:
         return PeerReliance.of(self.sources, self.terms)
 
-    def observe(self, signals: Signals, machine: str, masked: Sequence[str] = ()) -> "Observed":
-        """Returns one machine's levels and residuals. `masked` sensors get residuals, but serve as no regressors."""
+    def observe(self, signals: Signals, machine: str) -> "Observed":
+        """Returns one machine's levels and residuals."""
         row = self.machines.index(machine) if self.knows_machines and machine in self.machines else -1
         levels = self.scale.standardised(signals.level, row)
-        is_masked = np.isin(self.sources.sensors, masked)
-        explaining = np.where(is_masked[:, None], np.nan, levels)
-        directions = np.where(np.isin(self.sources.angles, masked).repeat(2)[:, None], np.nan, signals.directions)
-        unmasked = replace(signals, directions=directions)
-        regressors, incomplete = _regressors(self.terms, self.calendar, self.max_silence, explaining, unmasked)
-        expected = _predict(self.regression, regressors, incomplete)
+        regressors = _regressors(self.terms, self.calendar, self.max_silence, levels, signals)
+        return self.explain(signals, row, levels, _whole_terms(*regressors), np.zeros(len(levels), dtype=bool))
+
+    def explain(
+        self, signals: Signals, row: int, levels: np.ndarray, regressors: np.ndarray, is_masked: np.ndarray
+    ) -> "Observed":
+        """Returns the windows with their residuals. The `regressors` of a masked sensor must be NaN."""
+        explaining, expected = np.where(is_masked[:, None], np.nan, levels), self.regression.expected(regressors)
         residuals = self.terms.residuals(levels, expected, explaining)
         for load in self.loads:
             left = load.unexplained(levels - expected, explaining, signals.position)
@@ -115,6 +117,20 @@ class Observed:
         inflation = np.broadcast_to(self.inflation, self.levels.shape)[:, windows]
         signals = self.signals.take(windows)
         return replace(self, signals=signals, levels=levels, residuals=residuals, inflation=inflation)
+
+    @cached_property
+    def _regressors(self) -> np.ndarray:
+        basis = self.basis
+        return _whole_terms(*_regressors(basis.terms, basis.calendar, basis.max_silence, self.levels, self.signals))
+
+    def masking(self, sensors: Collection[str], windows: slice) -> "Observed":
+        """Returns some windows, in which these sensors still get residuals, but explain no others."""
+        sources, regressors = self.basis.sources, self._regressors[:, windows].copy()
+        is_masked = np.array([sensor in sensors for sensor in sources.sensors])
+        is_masked_angle = np.array([angle in sensors for angle in sources.angles], dtype=bool)
+        masked_terms = np.concatenate([is_masked.repeat(self.basis.terms.per_sensor), is_masked_angle.repeat(2)])
+        regressors[np.flatnonzero(masked_terms)] = np.nan
+        return self.basis.explain(self.signals.take(windows), self.row, self.levels[:, windows], regressors, is_masked)
 
     @property
     def states(self) -> np.ndarray:
@@ -222,10 +238,10 @@ def _regressors(
     return terms(held, signals.position, np.vstack(others)), terms.incomplete(held, signals.position)
 
 
-def _predict(regression: Regression | GroupedRegression, regressors: np.ndarray, incomplete: np.ndarray) -> np.ndarray:
-    """Returns the expected levels, (sensors, windows). Overwrites `regressors`, to save a copy."""
+def _whole_terms(regressors: np.ndarray, incomplete: np.ndarray) -> np.ndarray:
+    """Returns the regressors with NaN for the incomplete ones. Overwrites them, to save a copy."""
     np.copyto(regressors[: len(incomplete)], np.nan, where=incomplete)
-    return regression.expected(regressors)
+    return regressors
 
 
 def fit_basis(series: Series, training: TrainingRows) -> TrainingWindows:
@@ -326,7 +342,7 @@ def _cross_fit(
         for in_fold, regression in zip(folds, by_fold, strict=True):
             windows = np.flatnonzero(in_fold[rows])
             for some in np.array_split(windows, len(windows) // MOST_ROWS + 1):
-                expected[:, some] = _predict(regression, own.take(some, axis=1), incomplete.take(some, axis=1))
+                expected[:, some] = regression.expected(_whole_terms(own[:, some], incomplete[:, some]))
         return expected
 
     return whole, (out_of_fold(rows, *own) for rows, own in zip(machine_rows, regressors(), strict=True))

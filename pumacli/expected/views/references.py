@@ -1,6 +1,6 @@
 """What training expects of each sensor, with no regard to the recent past. Unlike a view, it never follows a fault."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,20 @@ from pumacli.expected.views.expected import Band
 from pumacli.expected.views.hour import Hour
 from pumacli.expected.views.recent import Recent
 from pumacli.expected.views.views import Views
+
+
+def _in_units(views: Views, observed: Observed, *planes: np.ndarray) -> list[np.ndarray]:
+    """Returns a reference's residuals, spread and scatter for the judged sensors, in their own units."""
+    residuals, spread, scatter = planes
+    shape, judged = observed.levels.shape, as_slice(views.judged)
+    chosen = observed.held(residuals), spread, spread if observed.is_known else scatter
+    return [np.broadcast_to(plane, shape)[judged] * observed.unit[judged] for plane in chosen]
+
+
+def _by_others(views: Views, observed: Observed) -> list[np.ndarray]:
+    recent = (view.norm.spread_of(observed.row) for view in views.members if isinstance(view, Recent))
+    planes = observed.residuals, observed.residual_spread, next(recent, observed.residual_spread)
+    return _in_units(views, observed, *(plane * observed.inflation for plane in planes))
 
 
 @dataclass(frozen=True)
@@ -32,26 +46,22 @@ class TrainingResiduals:
 
     @classmethod
     def of(cls, views: Views, observed: Observed) -> Self:
-        residuals, judged = [observed.residuals * observed.inflation, observed.levels], as_slice(views.judged)
-        spreads: list[np.ndarray] = [observed.residual_spread * observed.inflation, np.ones_like(observed.unit)]
-        scatters, leeway = spreads.copy(), np.zeros_like(observed.levels)
-        for view in views.members:
-            if isinstance(view, Recent):
-                scatters[0] = view.norm.spread_of(observed.row) * observed.inflation
-            elif isinstance(view, Hour):
-                residuals[-1], by_hour = view.profile.beyond(observed), view.profile.spread_at(observed)
-                leeway = view.profile.step_at(observed)
-                spreads[-1], scatters[-1] = (view.norm.spread_of(observed.row, cold) * by_hour for cold in (1, 0))
+        by_itself, leeway = np.ones((3, *observed.levels.shape)), np.zeros_like(observed.levels)
+        by_itself[0] = observed.levels
+        for hour in (view for view in views.members if isinstance(view, Hour)):
+            by_itself[0], leeway = hour.profile.beyond(observed), hour.profile.step_at(observed)
+            at_hour = hour.profile.spread_at(observed)
+            by_itself[1:] = [hour.norm.spread_of(observed.row, coldness) * at_hour for coldness in (1, 0)]
+        values, spread, scatter = np.stack([_by_others(views, observed), _in_units(views, observed, *by_itself)], 1)
+        unit = observed.unit[views.judged]
+        return cls(values, spread, scatter, unit[:, 0], leeway[views.judged] * unit)
 
-        def in_units(values: list[np.ndarray]) -> np.ndarray:
-            found = np.empty((len(values), len(views.judged), observed.levels.shape[1]))
-            for own, one in zip(found, values, strict=True):
-                np.multiply(one[judged], observed.unit[judged], out=own)
-            return found
-
-        held, spread = in_units(list(map(observed.held, residuals))), in_units(spreads)
-        scatter = spread if observed.is_known else in_units(scatters)
-        return cls(held, spread, scatter, observed.unit[judged, 0], in_units([leeway])[0])
+    def masked(self, views: Views, observed: Observed, windows: slice) -> Self:
+        """Returns some windows, given as `observed` with some sensors masked. That changes only the first reference."""
+        own = [values[..., windows].copy() for values in (self.values, self.spread, self.scatter)]
+        for values, by_others in zip(own, _by_others(views, observed), strict=True):
+            values[0] = by_others
+        return replace(self, values=own[0], spread=own[1], scatter=own[2], leeway=self.leeway[:, windows])
 
     @classmethod
     def from_usual(cls, usual: Band) -> Self:

@@ -1,6 +1,7 @@
 """Each sensor's expected level, given the other sensors, their last few windows, and the calendar."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import bottleneck
@@ -8,7 +9,7 @@ import numpy as np
 
 from pumacli.core.errors import require
 from pumacli.core.numeric import centre_and_spread, quantile
-from pumacli.core.table import PEERS
+from pumacli.core.table import PEERS, as_slice
 from pumacli.expected.views.signals import Sources
 from pumacli.windows import trailing
 
@@ -161,15 +162,18 @@ class Regression:
     def imputed(self, centred: np.ndarray) -> np.ndarray:
         """Fills missing terms, in place, with what the others imply. Usual values would look odd at full load."""
         missing = np.isnan(centred)
-        centred[missing] = 0
+        np.copyto(centred, 0, where=missing)
+        changes = np.flatnonzero((missing[:, 1:] != missing[:, :-1]).any(axis=0)) + 1
         alike: dict[bytes, list[np.ndarray]] = {}
-        for run in np.split(np.arange(missing.shape[1]), np.flatnonzero(np.diff(missing).any(axis=0)) + 1):
-            if missing[:, run[:1]].any():
-                alike.setdefault(missing[:, run[0]].tobytes(), []).append(run)
+        for first, last in pairwise([0, *changes.tolist(), missing.shape[1]]):
+            if missing[:, first:last].any():
+                alike.setdefault(missing[:, first].tobytes(), []).append(np.arange(first, last))
         for windows in map(np.concatenate, alike.values()):
             lacking = np.flatnonzero(missing[:, windows[0]])
-            rows = self.precision[lacking].astype(np.float64)
-            centred[lacking[:, None], windows] = -np.linalg.solve(rows[:, lacking], rows @ centred[:, windows])
+            rows, columns = self.precision[lacking].astype(np.float64), as_slice(windows)
+            own = centred[:, columns]
+            own[lacking] = np.linalg.solve(rows[:, lacking], -rows) @ own
+            centred[:, columns] = own  # which copies nothing where the windows adjoin
         return centred
 
 
@@ -215,8 +219,9 @@ def _slopes(levels: np.ndarray) -> np.ndarray:
 
 def fit_regression(offered: Terms, terms: np.ndarray) -> Regression | GroupedRegression:
     """Fits each sensor on the others. `terms` is (terms, rows)."""
+    sensors = len(offered.lowest)
     if not isinstance(offered.slopes, Blocks):
-        return _trimmed_ridge(terms, len(offered.lowest), offered.per_sensor)
+        return _trimmed_ridge(terms, sensors, offered.per_sensor)
     groups = offered.slopes.groups
     return GroupedRegression(groups, [_trimmed_ridge(_group_terms(one, terms, sensors), len(one), 1) for one in groups])
 
