@@ -33,7 +33,7 @@ ESTIMATOR_METHODS = ("fit", "predict_proba", "decision_function", "predict")
 
 def option_row(option):
     names = ", ".join([*sorted(option.opts, key=len), *option.secondary_opts])
-    return f"| `{' '.join(filter(None, [names, option.metavar]))}` | {option.help} |"
+    return f"- `{' '.join(filter(None, [names, option.metavar]))}`: {option.help}"
 
 
 def in_usage(argument):
@@ -52,7 +52,7 @@ def section(name, command, shared):
     lines += ["```text", brief.example, "```", ""]
     rows = [option_row(one) for options in grouped(options_of(command), brief.everyday).values() for one in options]
     if own := [row for row in rows if row not in shared]:
-        lines += ["| its own options | |", "|---|---|", *own, ""]
+        lines += [*own, ""]
     return "\n".join(lines)
 
 
@@ -64,8 +64,10 @@ def shared_section(commands, shared):
             tables[heading] |= {row: shared[row] for row in map(option_row, options) if row in shared}
     for heading, rows in tables.items():
         if rows:
-            lines += [f"| {heading} | | commands |", "|---|---|---|"]
-            lines += [*(f"{row} {', '.join(names)} |" for row, names in rows.items()), ""]
+            lines += [f"### {heading}", ""]
+            for names in dict.fromkeys(map(tuple, rows.values())):
+                own = [row for row in rows if tuple(rows[row]) == names]
+                lines += [f"For {', '.join(f'`{name}`' for name in names)}:", "", *own, ""]
     return "\n".join(lines)
 
 

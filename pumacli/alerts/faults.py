@@ -43,7 +43,7 @@ class FaultDetector:
         self.model, self.emitter, self.state, self.x = model, emitter, emitter.state, scored.x
         self.blame = blame = blame and blame.on(emitter.entity)
         self.measures, self.grouping = Measures(model, scored, emitter.entity), Grouping(model, emitter)
-        self.bag, self.is_plain = model.bag_windows, not (model.policy.holding and blame)
+        self.bag, self.is_plain = model.bag_windows, not (model.policy.hysteresis and blame)
         off = self.bag if self.is_plain else max(model.policy.bridge // model.policy.window, 1)
         self.delays = Delays(drift_delay(self.bag), off, drift_delay(self.bag), MEMORY_BAGS * self.bag)
         self.probability = scored.table[model.detector.probability_column]

@@ -65,7 +65,7 @@ def in_numbers(sensor: str, departure: Departure, model: Model, when: str) -> st
     elif sensor in model.counters:
         reading = f"{reading} a window"
     average = f", on average over {in_words(departure.span * model.policy.window)}" if departure.span > 1 else ""
-    if average and model.routines and any(sensor in habit.sensors for habit in model.routines.habits):
+    if average and model.preprocessor and any(sensor in habit.sensors for habit in model.preprocessor.habits):
         average += " outside its routine"
     return f"{sensor} {departure.word}: {reading} against {expected} expected{f' at {when}' if when else ''}{average}"
 

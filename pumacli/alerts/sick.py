@@ -13,7 +13,10 @@ from pumacli.model.scored import Scored
 
 SICK = (FROZEN, MISSING, LOGGING_RATE)
 RATE_FACTOR = 2
-RELAPSE_BAGS, MEMORY_BAGS = 2, 7  # a sensor that falls sick again soon may only flicker, and must stay sick for longer
+RELAPSE_BAGS, SICK_MEMORY_BAGS = (
+    2,
+    7,
+)  # a sensor that falls sick again soon may only flicker, and must stay sick for longer
 
 Key = tuple[str, str]  # a kind and a subject
 
@@ -29,7 +32,7 @@ def delays_of_sickness(model: Model) -> dict[Key, Delays]:
             on_delays |= {(FROZEN, sensor): flat_windows - limit + 1, (MISSING, sensor): bag // 4}
     on_delays[LOGGING_RATE, ""], bag = drift_delay(bag), max(bag, FEWEST_WINDOWS)
     return {
-        key: Delays(max(on, FEWEST_WINDOWS), bag, max(on, RELAPSE_BAGS * bag), MEMORY_BAGS * bag)
+        key: Delays(max(on, FEWEST_WINDOWS), bag, max(on, RELAPSE_BAGS * bag), SICK_MEMORY_BAGS * bag)
         for key, on in on_delays.items()
     }
 

@@ -31,7 +31,7 @@ class AlertRuns:
 
     def at(self, threshold: float) -> np.ndarray:
         """Returns the first and the last row of each run, (runs, 2)."""
-        return self.policy.episodes(self.timeline, self.rarity >= threshold)
+        return self.policy.runs(self.timeline, self.rarity >= threshold)
 
     @cached_property
     def tried(self) -> dict[float, np.ndarray]:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from pumacli.cli.parameters import Debug, Given, Options, Texts, argument
-from pumacli.cli.shell import ALERT, DEAD_FEED, exit_if_any, show
+from pumacli.cli.shell import ALERT_BEGAN, DEAD_FEED, exit_if_any, show
 from pumacli.commands.config import Config
 from pumacli.commands.options import RunCommand
 from pumacli.core.errors import PuadError
@@ -47,4 +47,4 @@ def run(
     if outcome.is_idle:
         raise typer.Exit(DEAD_FEED)
     if fail_on_alert and outcome.alerts:
-        raise typer.Exit(ALERT)
+        raise typer.Exit(ALERT_BEGAN)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from pumacli.cli.parameters import Given, Options, Texts, argument
-from pumacli.cli.shell import ALERT, DEAD_FEED, exit_if_any, inputs_or_stdin
+from pumacli.cli.shell import ALERT_BEGAN, DEAD_FEED, exit_if_any, inputs_or_stdin
 from pumacli.commands.config import Config
 from pumacli.commands.options import ScoreCommand
 
@@ -16,7 +16,7 @@ def run(
     data: Annotated[Texts, argument("INPUT")] = None,
     given: Annotated[Given, Options(ScoreCommand, without=("columns",))],  # the model names its sensors
     config: Config,
-    fail_on_alert: Annotated[bool, typer.Option("--fail-on-alert", help="Exit with 3 when an episode begins.")] = False,
+    fail_on_alert: Annotated[bool, typer.Option("--fail-on-alert", help="Exit with 3 when an alert begins.")] = False,
 ) -> None:
     """Give windows and bags a probability, or list the alerts.
 
@@ -28,4 +28,4 @@ def run(
     if outcome.dead_feed:
         exit_if_any([outcome.dead_feed], DEAD_FEED)
     if fail_on_alert and outcome.alerts:
-        raise typer.Exit(ALERT)
+        raise typer.Exit(ALERT_BEGAN)

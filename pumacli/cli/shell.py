@@ -19,7 +19,7 @@ from pumacli.commands.config import Config
 from pumacli.core.errors import PuadError, UsageError, explained, printable
 from pumacli.core.log import log
 
-ALERT, DEAD_FEED, INTERRUPTED = 3, 4, 130  # exit statuses
+ALERT_BEGAN, DEAD_FEED, INTERRUPTED = 3, 4, 130  # exit statuses
 COMMON = (("config", ConfigFile, None), ("quiet", Quiet, False), ("debug", Debug, False), ("help_all", HelpAll, False))
 
 

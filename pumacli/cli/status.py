@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from pumacli.cli.parameters import Given, Options, Texts, argument
-from pumacli.cli.shell import ALERT, DEAD_FEED, exit_if_any
+from pumacli.cli.shell import ALERT_BEGAN, DEAD_FEED, exit_if_any
 from pumacli.commands.config import Config
 from pumacli.commands.options import StatusCommand
 
@@ -26,4 +26,4 @@ def run(
     entries, stale = status(states or [], given, config)
     exit_if_any(stale, DEAD_FEED)
     if fail_on_alert and any(entry.needs_a_look for entry in entries):
-        raise typer.Exit(ALERT)
+        raise typer.Exit(ALERT_BEGAN)

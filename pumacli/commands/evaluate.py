@@ -19,7 +19,7 @@ from pumacli.evaluation.figures import can_be_judged, evaluate_scores, no_figure
 from pumacli.evaluation.incidents import judge_alerts
 from pumacli.evaluation.logs import as_fault_log, with_logs, with_marks_of
 from pumacli.evaluation.records import Evaluation, Result
-from pumacli.evaluation.review import LISTED, review_alerts, review_list, with_answer_column
+from pumacli.evaluation.review import MOST_TO_REVIEW, review_alerts, review_list, with_answer_column
 from pumacli.io.bag_tables import is_alert_list
 from pumacli.io.files.atomic import check_targets, open_output
 from pumacli.io.files.sources import Input, Source, open_sources
@@ -188,10 +188,11 @@ def _write_faults(target: str, result: Result) -> None:
         writer.write(rows)
 
 
-def _write_review(target: str, episodes: Table) -> None:
+def _write_review(target: str, stretches: Table) -> None:
     with table_output(target) as writer:
-        writer.write(episodes)
-    log.info(f"{target}: {counted(len(episodes), 'episode')}. Answer each with yes or no, then pass it to --events.")
+        writer.write(stretches)
+    listed = counted(len(stretches), "stretch", "stretches")
+    log.info(f"{target}: {listed}. Answer each with yes or no, then pass it to --events.")
 
 
 def _questions(table: Table, training: TrainOptions) -> Table:
@@ -203,5 +204,7 @@ def _questions(table: Table, training: TrainOptions) -> Table:
         trained = train_model(table, training)
     if trained.model.views is None:
         return review_list(with_marks_of(table, score_batch(trained.model, table).table))
-    rows = with_answer_column(question_rows(questions_of(trained, table, LISTED), table).highest_first("peak_prob"))
+    rows = with_answer_column(
+        question_rows(questions_of(trained, table, MOST_TO_REVIEW), table).highest_first("peak_prob")
+    )
     return rows.select("entity", "start", "end", "peak_prob", "sensors", "fault", "reason")

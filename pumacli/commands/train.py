@@ -56,7 +56,7 @@ def advise(trained: Trained, table: Table, options: TrainOptions) -> None:
         found = likely_context(sensors, partial(held_share_in, trained.data.table))
         watched = watched_sensors(options.watch, sensors, context=[])
         advice = [context_advice(found, sensors, options.context, list(watched))]
-        if (recipe := trained.model.recipe) and (preprocessor := trained.model.routines):
+        if (recipe := trained.model.recipe) and (preprocessor := trained.model.preprocessor):
             context = [*context_sensors(options.context, sensors), *found]
             advice.append(peers_advice(trained.data.table, recipe, comparable_sensors(preprocessor, context)))
         for line in filter(None, advice + noisy_sensors_advice(trained.model, table, found)):

@@ -65,7 +65,7 @@ def alerts_in(scores: Table) -> Table | None:
 def runs_of(rows: Table, marked: np.ndarray) -> np.ndarray:
     """Returns (runs, 2): the first and last of each run of marked rows, in which none is more than a row apart."""
     timeline = Timeline.of(rows)
-    return AlertPolicy(bridge=timeline.usual_length).episodes(timeline, marked)
+    return AlertPolicy(bridge=timeline.usual_length).runs(timeline, marked)
 
 
 def numbered(scores: Table) -> Table:

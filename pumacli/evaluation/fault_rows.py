@@ -11,7 +11,7 @@ from pumacli.evaluation.alerts import highest_row, numbered, score_columns, with
 from pumacli.evaluation.readings import SensorBands, named_in
 from pumacli.io.formats.writers import records
 from pumacli.ledger.ledger import Ledger
-from pumacli.ledger.spans import NONE
+from pumacli.ledger.spans import NO_MATCH
 
 MILLISECOND = 1000  # an instant was given a length of less
 
@@ -52,7 +52,7 @@ def _judged_rows(ledger: Ledger, scores: Table | None, readings: SensorBands | N
     probability = scores[score_columns(scores)[0]] if scores else np.zeros(0)
 
     def of_first_alert(name: str, number: int, blank: object) -> object:
-        return alerts[name][matches.first[number]] if name in alerts and matches.first[number] != NONE else blank
+        return alerts[name][matches.first[number]] if name in alerts and matches.first[number] != NO_MATCH else blank
 
     def peak_and_sensor(number: int) -> tuple[object, str]:
         span = faults.spans.take(slice(number, number + 1))
@@ -68,7 +68,7 @@ def _judged_rows(ledger: Ledger, scores: Table | None, readings: SensorBands | N
 
     found = list(map(peak_and_sensor, range(len(faults))))
     return rows.with_columns(
-        caught=(matches.first != NONE).astype(np.float64),
+        caught=(matches.first != NO_MATCH).astype(np.float64),
         alert_id=np.array([of_first_alert("id", number, "") for number in range(len(faults))], dtype=object),
         delay_seconds=matches.delays,
         warning_seconds=matches.warnings,

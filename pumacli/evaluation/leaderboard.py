@@ -28,7 +28,7 @@ from pumacli.ledger.faults import FaultLog
 from pumacli.ledger.ledger import Ledger
 from pumacli.model.record import AT_CHANCE, CHANCE_DEVIATION, FEWEST_TO_TELL, UNTESTED, USEFUL
 
-NOISE = 2.0  # standard errors
+NOISE_ERRORS = 2.0  # standard errors
 SIGNIFICANCE = 0.05  # how often a whole leaderboard on noise may seem to have a useful entry
 RANKED = {
     "instance": ("roc_auc", "average_precision", "f1"),
@@ -157,7 +157,7 @@ def _leaderboard(split: str, folds: int, entries: list[LeaderboardRow], criterio
 
     def is_close(rival: LeaderboardRow) -> bool:
         own, own_error = _figure_and_error(rival, criterion)
-        return first.verdict != AT_CHANCE and bool(figure - own <= NOISE * np.hypot(error, own_error))
+        return first.verdict != AT_CHANCE and bool(figure - own <= NOISE_ERRORS * np.hypot(error, own_error))
 
     return Leaderboard(split, folds, criterion, entries, first, [one.name for one in rivals if is_close(one)])
 

@@ -1,4 +1,4 @@
-"""The likeliest episodes, for a person to look at."""
+"""The likeliest stretches, for a person to look at."""
 
 from itertools import count
 
@@ -9,7 +9,7 @@ from pumacli.evaluation.alerts import numbered, runs_of, score_columns
 from pumacli.evaluation.figures import scored_bags
 from pumacli.evaluation.readings import named_in
 
-LISTED = 20
+MOST_TO_REVIEW = 20
 NOTABLE_QUANTILE = 0.98
 
 
@@ -24,17 +24,17 @@ def review_list(scores: Table) -> Table:
     probability, notable = rows[score_columns(rows)[0]], _notable(rows)
     if "start" in rows:
         runs = runs_of(rows, notable)
-        episodes = rows.spans(runs[:, 0], runs[:, 1])
+        stretches = rows.spans(runs[:, 0], runs[:, 1])
         members = (first + np.flatnonzero(notable[first : last + 1]) for first, last in runs)
         peaks = np.array([own[probability[own].argmax()] for own in members], dtype=np.int64)
     else:
         peaks = np.flatnonzero(notable)
-        episodes = rows.select("entity", "bag", "row").take(peaks)
+        stretches = rows.select("entity", "bag", "row").take(peaks)
     sensors = rows["sensors"][peaks] if "sensors" in rows else texts("", len(peaks))
-    episodes = episodes.with_columns(peak_prob=probability[peaks], sensors=sensors)
+    stretches = stretches.with_columns(peak_prob=probability[peaks], sensors=sensors)
     if "start" in rows:
-        return review_alerts(episodes)
-    return with_answer_column(episodes.highest_first("peak_prob").take(slice(LISTED)))
+        return review_alerts(stretches)
+    return with_answer_column(stretches.highest_first("peak_prob").take(slice(MOST_TO_REVIEW)))
 
 
 def review_alerts(alerts: Table) -> Table:
@@ -43,7 +43,7 @@ def review_alerts(alerts: Table) -> Table:
     kinds = [next(iter(named_in(str(named)).items()), None) for named in alerts["sensors"]]
     counters = {kind: count() for kind in kinds}
     turn = [next(counters[kind]) for kind in kinds]
-    chosen = np.argsort(turn, kind="stable")[:LISTED]
+    chosen = np.argsort(turn, kind="stable")[:MOST_TO_REVIEW]
     return with_answer_column(alerts.take(np.sort(chosen)))
 
 

@@ -29,7 +29,7 @@ class Series:
     window: int
     bag: int
     zone: str | None = None
-    routines: Preprocessor | None = None
+    preprocessor: Preprocessor | None = None
     watched: dict[str, int] = field(default_factory=dict)
     context: list[str] = field(default_factory=list)
     unanswered: int = 0

@@ -28,7 +28,7 @@ from pumacli.core.table import (
     concat,
 )
 from pumacli.io.columns.indexes import is_index
-from pumacli.io.columns.numbers import NumberReader, is_number, is_numeric, is_reading, read_marks
+from pumacli.io.columns.numbers import NumberReader, is_numeric, is_reading, read_marks
 from pumacli.io.columns.time_columns import TimeColumn, form_of
 from pumacli.io.columns.time_formats import settle_form
 from pumacli.io.formats.raw_table import Block, RawTable
@@ -36,6 +36,7 @@ from pumacli.io.options import Conventions, ReadOptions
 from pumacli.io.vocabulary import SWITCH_LETTERS, fold, matches_any
 
 _RECIPE_START = re.compile(r"\W*format\W+\d+\W+window")  # loosely, so that a mangled one is told as damaged
+FOOTERS = ("total", "```")
 MARK_COLUMNS = ("label", "truth", *MARKS, "alert", "bag_alert")
 ALERT_LIST_COLUMNS = ("start", "end", "peak_prob", "sensors")
 SENSOR_ROW_COLUMNS = ("sensor", "reading", "expected", "low", "high", "deviation", "view")
@@ -234,17 +235,10 @@ class TableReader:
         rows = np.ones(block.rows, dtype=bool)
         if self.raw.delimiter is None or len(self.raw.names) == 1:
             return rows
-        header = list(map(fold, self.raw.names))
-        for row, first in enumerate(block.text(0).to_pylist()):
-            if first[:1].isdigit() or is_number(first):
-                continue
-            word = fold(first)
-            if word == header[0] and list(map(fold, block.row(row))) != header:
-                raise self.raw.second_header_error(block, row)
-            if not word:
-                rows[row] = any(block.row(row))
-            elif word in ("total", "```", header[0]):
-                rows[row] = False
+        first = pc.utf8_lower(block.text(0))
+        is_doubtful = pc.is_in(first, pa.array(["", self.raw.names[0].lower(), *FOOTERS]))
+        for row in np.flatnonzero(is_doubtful).tolist():
+            rows[row] = first[row].as_py() not in FOOTERS and not self.raw.is_blank_or_header(block, row, key=0)
         return rows
 
     def _read_numbers(self, block: Block, column: int, rows: np.ndarray) -> np.ndarray:

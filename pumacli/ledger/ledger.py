@@ -13,7 +13,7 @@ from pumacli.core.clock.durations import DAY, SECOND
 from pumacli.core.table import Table, texts
 from pumacli.core.timeline import NEVER, Timeline
 from pumacli.ledger.faults import FaultLog, Faults
-from pumacli.ledger.spans import NONE, first_met, joined, machine_names, meets, on_one_axis, run_spans, table_spans
+from pumacli.ledger.spans import NO_MATCH, first_met, joined, machine_names, meets, on_one_axis, run_spans, table_spans
 
 RAISED = "raised"  # a column of alerts: the start of the window whose scoring raised each, which may follow its own
 
@@ -31,7 +31,7 @@ class Matches:
 
     @property
     def caught(self) -> int:
-        return int((self.first != NONE).sum())
+        return int((self.first != NO_MATCH).sum())
 
     @property
     def false_alarms(self) -> int:
@@ -107,7 +107,7 @@ class Ledger:
     def _matched(self, alerts: Timeline, told: np.ndarray, true: Timeline) -> Matches:
         """Matches alerts with faults. An alert catches each fault that it overlaps."""
         first = first_met(self.faults.spans, alerts)
-        is_caught, late = first != NONE, np.full(len(first), np.nan)
+        is_caught, late = first != NO_MATCH, np.full(len(first), np.nan)
         late[is_caught] = (told[first[is_caught]] - self._onsets[is_caught]) / SECOND
         return Matches(first, np.maximum(late, 0), np.maximum(-late, 0) + 0.0, false=~meets(alerts, true))
 

@@ -8,7 +8,7 @@ from pumacli.core.clock.intervals import Intervals
 from pumacli.core.table import Table, factorize
 from pumacli.core.timeline import Timeline
 
-NONE = -1
+NO_MATCH = -1
 
 
 def machine_names(table: Table) -> list[str]:
@@ -59,13 +59,13 @@ def on_one_axis(*spans: Timeline) -> list[tuple[np.ndarray, np.ndarray]]:
 def first_met(spans: Timeline, others: Timeline) -> np.ndarray:
     """Returns for each span the number of the earliest of the `others` that overlaps it, or NONE."""
     if not len(others.start):
-        return np.full(len(spans.start), NONE)
+        return np.full(len(spans.start), NO_MATCH)
     (start, end), (other_start, other_end) = on_one_axis(spans, others)
     order = np.argsort(other_start, kind="stable")
     reach = np.maximum.accumulate(other_end[order])
     first = order[np.searchsorted(reach, start, side="right").clip(max=len(order) - 1)]
-    return np.where((other_start[first] < end) & (other_end[first] > start), first, NONE)
+    return np.where((other_start[first] < end) & (other_end[first] > start), first, NO_MATCH)
 
 
 def meets(spans: Timeline, others: Timeline) -> np.ndarray:
-    return first_met(spans, others) != NONE
+    return first_met(spans, others) != NO_MATCH

@@ -92,7 +92,7 @@ class Model:
     flat_limits: np.ndarray  # for each of the recipe's sensors, the flat windows in a row that mean frozen; 0 for never
     training: TrainingRecord
     policy: AlertPolicy
-    routines: Preprocessor | None = None
+    preprocessor: Preprocessor | None = None
     recalibrations: list[Recalibration] = field(default_factory=list)
     views: Views | None = None
     bounds: Bounds | None = None  # two windows in a row beyond them are told, whatever their probability
@@ -162,13 +162,13 @@ class Model:
     @property
     def history(self) -> int:
         """How many rows before a row its probability and status may depend on."""
-        steps = sum(step.history for step in (self.routines, self.views) if step)
+        steps = sum(step.history for step in (self.preprocessor, self.views) if step)
         return max(int(self.flat_limits.max(initial=0)), steps)
 
     @cached_property
     def columns(self) -> list[str]:
         """The columns of a bag table that it reads. The peers' are worked out from them."""
-        needed = (name for step in (self.routines, self.views) if step for name in step.needed)
+        needed = (name for step in (self.preprocessor, self.views) if step for name in step.needed)
         limited = (name for limit in self.limits for name in limit.columns)
         return [name for name in dict.fromkeys([*self.features, *needed, *limited]) if not name.startswith(PEERS)]
 
@@ -196,7 +196,7 @@ class Model:
 
     @property
     def counters(self) -> Sequence[str]:
-        return self.routines.counters if self.routines else ()
+        return self.preprocessor.counters if self.preprocessor else ()
 
     @cached_property
     def judged(self) -> list[str]:
@@ -221,7 +221,7 @@ class Model:
                 yield machine, own, int(is_new.argmax()), as_slice(rows[is_new] - history)
 
     def _preprocessed(self, read: Table, machine: str) -> Table:
-        return self.routines(read, machine) if self.routines else read
+        return self.preprocessor(read, machine) if self.preprocessor else read
 
     def observe(self, table: Table, machine: str) -> Observed:
         """Returns the levels and residuals of one machine's running rows, of which there must be some."""
@@ -230,7 +230,7 @@ class Model:
 
     def _observed(self, own: Table, machine: str) -> Observed:
         assert self.views is not None
-        slack = self.routines.steady.slack(machine) if self.routines else {}
+        slack = self.preprocessor.steady.slack(machine) if self.preprocessor else {}
         return replace(self.views.observe(own, machine), slack=slack)
 
     def scorer_inputs(self, table: Table, history: int = 0) -> Inputs:
@@ -262,9 +262,9 @@ class Model:
 
         It was scored as if at its steady value.
         """
-        if not self.routines:
+        if not self.preprocessor:
             return
-        for sensor, steady, dead_band, readings in self.routines.steady_sensors(read, machine):
+        for sensor, steady, dead_band, readings in self.preprocessor.steady_sensors(read, machine):
             if sensor in self.judged:
                 i = self.judged_number[sensor]
                 rests = level.reading[:, i] == steady

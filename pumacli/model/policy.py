@@ -39,30 +39,30 @@ class AlertPolicy:
 
     An alert is raised at the threshold, ends after more than `bridge` without a window that reaches it, and counts once
     it has lasted `min_length`.
-    Without `holding` that is all: the plain rule. With it the engine follows findings, and time off and gaps do not
+    Without `hysteresis` that is all: the plain rule. With it the engine follows findings, and time off and gaps do not
     count toward `bridge`, unless they outlast `longest_pause`.
     """
 
     bridge: int = 0
     min_length: int = 0
-    holding: Hysteresis | None = None
+    hysteresis: Hysteresis | None = None
     window: int = 0
 
     @property
     def longest_pause(self) -> int:
-        return self.holding.memory * self.window if self.holding else 0
+        return self.hysteresis.memory * self.window if self.hysteresis else 0
 
     def stepped(self, threshold: float, rarer: float) -> float:
         """Returns the threshold whose rarity is higher by `rarer`. Without hysteresis it stays as it is."""
-        if not self.holding:
+        if not self.hysteresis:
             return threshold
-        return self.holding.probability(float(self.holding.rarity(threshold)) + rarer)
+        return self.hysteresis.probability(float(self.hysteresis.rarity(threshold)) + rarer)
 
     def plain(self, bridge: int) -> "AlertPolicy":
-        return replace(self, bridge=bridge, holding=None)
+        return replace(self, bridge=bridge, hysteresis=None)
 
-    def episodes(self, timeline: Timeline, alerting: np.ndarray) -> np.ndarray:
-        """Returns (episodes, 2): the first and the last row of each run of alerting rows, however short."""
+    def runs(self, timeline: Timeline, alerting: np.ndarray) -> np.ndarray:
+        """Returns (runs, 2): the first and the last row of each run of alerting rows, however short."""
         rows = np.flatnonzero(alerting)
         joins = timeline.without_pauses(self.longest_pause).adjoins(rows[:-1], rows[1:], self.bridge)
         is_first, is_last = np.append(True, ~joins)[: len(rows)], np.append(~joins, True)[: len(rows)]

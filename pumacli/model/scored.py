@@ -70,9 +70,9 @@ def _status(model: Model, table: Table, frozen: np.ndarray, missing: np.ndarray)
         expected = (name for name in model.features if Feature.named(name).sensor not in model.retired)
         lacking = np.any([np.isnan(table[name]) for name in expected], axis=0) & (not model.recipe)
         status = np.where(lacking, MISSING_SENSOR, OK).astype(object)
-    if model.recipe and model.routines and model.routines.max_silence.any():
+    if model.recipe and model.preprocessor and model.preprocessor.max_silence.any():
         for _, rows in running_rows(table):
-            usual = np.where(model.routines.is_warming_up(table.select("start").take(rows)), WARMUP, OK)
+            usual = np.where(model.preprocessor.is_warming_up(table.select("start").take(rows)), WARMUP, OK)
             status[rows] = np.where((status[rows] == MISSING_SENSOR) & ~missing[rows].any(axis=1), usual, status[rows])
     status[frozen.any(axis=1) & (status != MISSING_SENSOR)] = FROZEN
     return status
@@ -89,10 +89,10 @@ def sensor_faults(model: Model, table: Table) -> tuple[np.ndarray, np.ndarray]:
             for rows in machines:
                 frozen[rows, i] = is_frozen(extremes.take(rows), sensor, limit)
             missing[:, i] = np.isnan(table[column_name(sensor, "min")])
-    if sensors and model.routines and model.routines.max_silence.any():
-        numbers = [sensors.index(sensor) for sensor in model.routines.sensors]
+    if sensors and model.preprocessor and model.preprocessor.max_silence.any():
+        numbers = [sensors.index(sensor) for sensor in model.preprocessor.sensors]
         for _, rows in running_rows(table):
-            missing[rows[:, None], numbers] = model.routines.overdue(table.take(rows))
+            missing[rows[:, None], numbers] = model.preprocessor.overdue(table.take(rows))
     is_expected = is_running(table)[:, None] & ~np.isin(sensors, model.retired)
     return frozen & is_expected, missing & is_expected
 

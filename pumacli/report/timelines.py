@@ -14,7 +14,7 @@ from pumacli.report.coverage import TimeCoverage
 from pumacli.report.series import highest_rows, numbers, on_the_clock, steps
 from pumacli.scoring.status.rows import StatusRow, severity_rank
 
-POINTS, FEWEST_POINTS = 110_000, 50  # for all machines together, and for each
+MOST_POINTS, FEWEST_POINTS = 110_000, 50  # for all machines together, and for each
 MOST_SPANS = 400
 
 
@@ -38,7 +38,7 @@ def series_by_machine(coverage: TimeCoverage, level: str) -> list[ProbabilitySer
         def shown(instants: np.ndarray) -> np.ndarray:
             return on_the_clock(instants.ravel(), own.zone).reshape(instants.shape)
 
-        peaks = highest_rows(own[level], max(POINTS * len(own) // rows, FEWEST_POINTS))
+        peaks = highest_rows(own[level], max(MOST_POINTS * len(own) // rows, FEWEST_POINTS))
         gaps = coverage.gaps(machine)
         longest = gaps[np.sort(np.argsort(gaps[:, 0] - gaps[:, 1], kind="stable")[:MOST_SPANS])]
         flagged, faulty = (shown(_spans(Timeline.of(own), own.marked(name))).tolist() for name in ("label", "truth"))
@@ -58,7 +58,7 @@ def series_by_machine(coverage: TimeCoverage, level: str) -> list[ProbabilitySer
 def series_of_rows(scores: Table) -> ProbabilitySeries:
     """Returns the series of a table without times, whose column `row` has the rows' numbers."""
     level, row = score_columns(scores)[0], scores["row"].astype(np.int64)
-    peaks, rows = highest_rows(scores[level], POINTS), Timeline(row, row + 1, np.zeros(len(row)))
+    peaks, rows = highest_rows(scores[level], MOST_POINTS), Timeline(row, row + 1, np.zeros(len(row)))
     flagged, faulty = ((_spans(rows, scores.marked(name)) - 0.5).tolist() for name in ("label", "truth"))
     whole = [float(row[0]), float(row[-1])]
     probability = numbers(scores[level][peaks], decimals=3)

@@ -29,7 +29,7 @@ def with_overrides(model: Model, options: ScoreOptions) -> Model:
     # Both options speak of windows at the threshold, so with either one nothing else holds an alert.
     if bridge is not None:
         policy = policy.plain(bridge)
-    elif policy.holding and given["bag" if model.detector.bags_only else "instance"] is not None:
+    elif policy.hysteresis and given["bag" if model.detector.bags_only else "instance"] is not None:
         policy = policy.plain(bridge=policy.window)
     return replace(
         model,

@@ -29,7 +29,7 @@ from pumacli.site.assets import Asset
 from pumacli.site.progress import AssetProgress
 
 LOCK_PATIENCE_SECONDS = 10
-LISTED = ("entity", "start", "end", "peak_prob", "sensors", *ALERT_TEXT_COLUMNS)
+LISTED_COLUMNS = ("entity", "start", "end", "peak_prob", "sensors", *ALERT_TEXT_COLUMNS)
 
 
 def told_alerts(asset: Asset, zone: str | None, latest: Sequence[Table] = ()) -> Table | None:
@@ -37,7 +37,7 @@ def told_alerts(asset: Asset, zone: str | None, latest: Sequence[Table] = ()) ->
     paths = [path for path in (asset.alerts, waiting_file(asset.alerts)) if path.exists()]
     with open_sources(paths) as sources, muted():
         stored = [TableReader(open_table(source, ReadOptions()), ReadOptions()).read() for source in sources]
-    pieces = [piece.select(*LISTED) for piece in (*stored, *latest) if len(piece)]
+    pieces = [piece.select(*LISTED_COLUMNS) for piece in (*stored, *latest) if len(piece)]
     return distinct_alerts(replace(concat(pieces), zone=zone)) if pieces else None
 
 

@@ -96,7 +96,7 @@ def choose_alerts(
     expected_alerts = per_week * weeks if per_week else episodes / (logged_share or 1)
     if expected_alerts:
         bridge = min(bridge, int(weeks * WEEK / expected_alerts / BRIDGES_BETWEEN_ALERTS))
-    policy = AlertPolicy(bridge, holding=hysteresis, window=series.window)
+    policy = AlertPolicy(bridge, hysteresis=hysteresis, window=series.window)
     rarity, is_clear = hysteresis.rarity(probability), is_clear.copy()
     # What was set aside is one likely fault, however often its score comes and goes.
     for stretch in timeline.stretches(~task.normal_rows[rows] & (episode < 0)):
@@ -117,7 +117,7 @@ def choose_alerts(
         normal = runs.threshold_for(FEWEST_ALERTS)
     else:
         usual = less_left_out(len(rows) / series.bag / BAGS_FOR_AN_ALERT)
-        budget = max(min(len(policy.episodes(timeline, is_clear)), usual), FEWEST_ALERTS)
+        budget = max(min(len(policy.runs(timeline, is_clear)), usual), FEWEST_ALERTS)
         is_whole = False
         if episodes:
             is_whole = logged_share == 1 and bool(task.views and task.logged.any()) and not flags.left_out

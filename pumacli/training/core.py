@@ -102,13 +102,13 @@ def fit_model(data: Dataset, options: TrainOptions, progress: Progress = no_prog
         flat_limits=limits,
         training=training_record(options, settings, data, task, fitted, decisions),
         policy=decisions.policy,
-        routines=series.routines if series else None,
+        preprocessor=series.preprocessor if series else None,
         recalibrations=recalibrations,
         views=task.views,
         bounds=plain,
         logged_faults=known_faults,
     )
-    if options.tolerance and (model.detector.bags_only or not model.policy.holding):
+    if options.tolerance and (model.detector.bags_only or not model.policy.hysteresis):
         raise UsageError(f"{options.method} judges no sensor by itself here, so it takes no --tolerance. Leave it out.")
     usual_gaps = fit_usual_gaps(as_read.instants("start"), sensor_faults(model, as_read)[1]) if series else None
     model = replace(model, accepted=accepted_residuals(model, as_read), usual_gaps=usual_gaps)
@@ -123,8 +123,8 @@ def uses_views(method: Method, settings: Any) -> bool:
 def _note_scarce_sensors(data: Dataset, series: Series | None) -> None:
     levels = level_columns(data.features)
     scarce = [sensor for sensor, name in levels.items() if np.isnan(data.table[name]).mean() > 0.5]
-    if series and series.routines:
-        scarce = [sensor for sensor in scarce if not series.routines.max_silence_of([sensor])[0]]
+    if series and series.preprocessor:
+        scarce = [sensor for sensor in scarce if not series.preprocessor.max_silence_of([sensor])[0]]
     if scarce:
         log.info(f"{listing(scarce)} missing from most rows, so less is known of what is normal there.")
 

@@ -107,9 +107,9 @@ def fit_decisions(
     verdict = _verdict(task, fitted, held, finest, bags.scores, thresholds)
     alerting_score = _score_at(instance, instance.low_sensitivity, rows.scores) if task.views else 0.0
     policy, quiet_score = thresholds.policy, 0.0
-    if policy.holding and not bags_only:
-        quiet = float(policy.holding.rarity(instance.high_sensitivity)) - SENSITIVITY_STEP
-        quiet_score = _score_at(instance, policy.holding.probability(quiet), rows.scores)
+    if policy.hysteresis and not bags_only:
+        quiet = float(policy.hysteresis.rarity(instance.high_sensitivity)) - SENSITIVITY_STEP
+        quiet_score = _score_at(instance, policy.hysteresis.probability(quiet), rows.scores)
     return Decisions(
         instance, bag, policy, prior, float(bag_prior), verdict, probabilities, alerting_score, quiet_score
     )

@@ -13,7 +13,7 @@ LOGIT_IS_RARITY = Hysteresis(np.array([0.0, 10.0]), np.array([0.0, 10.0]), memor
 
 
 def runs_of(start, rarity):
-    start, policy = np.array(start), AlertPolicy(bridge=2, holding=LOGIT_IS_RARITY, window=1)
+    start, policy = np.array(start), AlertPolicy(bridge=2, hysteresis=LOGIT_IS_RARITY, window=1)
     return AlertRuns(policy, Timeline(start, start + 1, np.zeros(len(start))), np.array(rarity, dtype=float))
 
 
@@ -30,8 +30,8 @@ def test_episodes_by_hand():
     start = np.array([0, 1, 2, 3, 7, 8, 0])
     timeline = Timeline(start, start + 1, machine=np.array([0, 0, 0, 0, 0, 0, 1]))
     alerting = np.array([1, 0, 1, 1, 1, 0, 1]) > 0
-    assert AlertPolicy(bridge=1).episodes(timeline, alerting).tolist() == [[0, 3], [4, 4], [6, 6]]
-    assert len(AlertPolicy(bridge=0).episodes(timeline, alerting)) == 4
+    assert AlertPolicy(bridge=1).runs(timeline, alerting).tolist() == [[0, 3], [4, 4], [6, 6]]
+    assert len(AlertPolicy(bridge=0).runs(timeline, alerting)) == 4
 
 
 def test_a_run_takes_in_the_windows_that_it_bridges():
@@ -41,7 +41,7 @@ def test_a_run_takes_in_the_windows_that_it_bridges():
 
 def test_windows_that_overlap_are_bridged_by_the_time_between_them():
     timeline = Timeline(np.arange(8), np.arange(8) + 4, np.zeros(8))
-    assert AlertPolicy(bridge=0).episodes(timeline, np.arange(8) % 4 == 0).tolist() == [[0, 4]]
+    assert AlertPolicy(bridge=0).runs(timeline, np.arange(8) % 4 == 0).tolist() == [[0, 4]]
 
 
 @pytest.mark.parametrize(("pause", "rows"), [(20, 1), (40, 2)])
@@ -56,6 +56,6 @@ def test_counting_at_once_and_following_agree_under_the_plain_rule(bridge):
     scores = pumacli.score(model_of(), frame).query("status != 'no_data'")
     start, end = (scores[name].astype("datetime64[us]").astype(int).to_numpy() for name in ("start", "end"))
     policy = AlertPolicy({"0": 0, "30min": 1800, "2h": 7200}[bridge] * 10**6)
-    at_once = policy.episodes(Timeline(start, end, np.zeros(len(start))), scores["alert"].to_numpy() > 0)
+    at_once = policy.runs(Timeline(start, end, np.zeros(len(start))), scores["alert"].to_numpy() > 0)
     alerts = pumacli.score(model_of(), frame, level="alert", bridge=bridge).query("kind == 'fault'")
     assert len(alerts) > 1 and list(alerts["start"]) == list(scores["start"].iloc[at_once[:, 0]])

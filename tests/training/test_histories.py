@@ -84,14 +84,14 @@ def test_a_second_regime_stays_healthy(days, hours):
 
 def test_dropouts_that_go_on_raise_nothing_but_a_sensor_that_stays_there_does():
     model = trained(with_dropouts(plant(15, 0, 0)))
-    assert [dropout.sensor for dropout in model.routines.dropouts] == ["bearing"]
+    assert [dropout.sensor for dropout in model.preprocessor.dropouts] == ["bearing"]
     assert "bearing" not in told(model, with_dropouts(plant(4, 15)), 15, 96)
     assert "bearing low" in told(model, with_fault(plant(4, 15), "bearing", 17, 3, lambda _: 0), 17, 1.5)
 
 
 def test_stops_are_no_dropouts():
     history = reduce(lambda frame, day: with_stop(frame, day, 2), [2, 5, 8, 11, 13], plant(15, 0, 0))
-    assert not trained(history).routines.dropouts
+    assert not trained(history).preprocessor.dropouts
 
 
 @pytest.mark.parametrize("stand_in", [-9999, 32767, -999.25])

@@ -94,7 +94,8 @@ def model_to_3(header: dict[str, Any]) -> None:
 def model_to_4(header: dict[str, Any]) -> None:
     """Fields take the names that they have in the code, and every model tells of sick sensors and drift as alerts."""
     new_names = {
-        "model": {"lookback": "views"},
+        "model": {"lookback": "views", "routines": "preprocessor"},
+        "alert_policy": {"holding": "hysteresis"},
         "tail_scale": {"levels": "rarities"},
         "routines": {"patience": "max_silence"},
         "basis": {"patience": "max_silence", "levels": "scale"},

@@ -14,9 +14,9 @@ from pumacli.windows import trailing
 
 EXCURSION_Z = 4
 FEWEST_OCCASIONS, NEARLY_ALWAYS = 3, 0.8
-FEWEST_DAYS = 13  # for any occasion but a start. A fault may well keep to one for a week or so
+FEWEST_DAYS_FOR_A_ROUTINE = 13  # for any occasion but a start. A fault may well keep to one for a week or so
 CHANCE = 0.05  # that a sensor's excursions meet at some phase by accident
-LEEWAY = HOUR // 2  # by which a habit may come early or late
+CLOCK_LEEWAY = HOUR // 2  # by which a habit may come early or late
 MARGIN = 0.25  # of the span that a sensor covered in a habit: how much further it may go
 MOST_EXCUSED = 0.2  # of a sensor's windows. What takes more is its ordinary life, which the views learn
 STATE_SHARE = 0.15  # of the time. A level that is held for less may be a fault that recurs
@@ -81,7 +81,7 @@ def _occasions(read: Extremes, context: Collection[str], bag: int, zone: str | N
     # Timers come before changes of state, so that what keeps to the clock is still an anomaly at another hour.
     # Brief gaps in the data look like stops, and a machine may need a longer one to cool down.
     yield from (Onset(rest, bag) for rest in (1, bag // 4))
-    if np.ptp(read.start) < FEWEST_DAYS * DAY:
+    if np.ptp(read.start) < FEWEST_DAYS_FOR_A_ROUTINE * DAY:
         return
     timers = Timer(DAY, zone), Timer(WEEK, zone)
     yield from (timer for timer in timers if 1 < timer.phases(read.window) <= SPARSEST * len(read.start))
@@ -128,7 +128,7 @@ def _habits_on(
         phase[is_unconfirmed] = NO_PHASE
         if (phase == 0).sum() < FEWEST_OCCASIONS:
             return
-    rows, leeway = np.flatnonzero(phase >= 0), max(min(LEEWAY // read.window, phases // 8), 1)
+    rows, leeway = np.flatnonzero(phase >= 0), max(min(CLOCK_LEEWAY // read.window, phases // 8), 1)
 
     def by_phase(values: np.ndarray) -> np.ndarray:
         return np.array([np.bincount(phase[rows], own, phases) for own in values[:, rows]])

@@ -144,33 +144,33 @@ def fit_preprocessor(table: Table, flagged: np.ndarray, recipe: Recipe) -> Prepr
     )
 
 
-def log_preprocessor(routines: Preprocessor) -> None:
-    if routines.counters:
-        log.info(f"{listing(routines.counters)} taken for counters, and judged by rate, not level.")
-    if routines.angles:
+def log_preprocessor(preprocessor: Preprocessor) -> None:
+    if preprocessor.counters:
+        log.info(f"{listing(preprocessor.counters)} taken for counters, and judged by rate, not level.")
+    if preprocessor.angles:
         log.info(
-            f"{listing(routines.angles)} taken for angles: they explain other sensors, and no direction is a fault."
+            f"{listing(preprocessor.angles)} taken for angles: they explain other sensors, and no direction is a fault."
         )
-    if seldom := [routines.sensors[i] for i in np.flatnonzero(routines.max_silence)]:
+    if seldom := [preprocessor.sensors[i] for i in np.flatnonzero(preprocessor.max_silence)]:
         log.info(f"{listing(seldom)} logged less often than once a window, so the windows between lack nothing.")
-    if dropouts := [f"{one.sensor} at {one.low:.4g} to {one.high:.4g}" for one in routines.dropouts]:
+    if dropouts := [f"{one.sensor} at {one.low:.4g} to {one.high:.4g}" for one in preprocessor.dropouts]:
         log.info(f"Stray readings, which count as missing while they are brief: {listing(dropouts)}.")
-    if habits := [habit.words(routines.window) for habit in routines.habits]:
+    if habits := [habit.words(preprocessor.window) for habit in preprocessor.habits]:
         more = f"; and {len(habits) - MOST_HABITS_NAMED} more" if len(habits) > MOST_HABITS_NAMED else ""
         log.info(f"Routines, which will not alert: {'; '.join(habits[:MOST_HABITS_NAMED])}{more}.")
 
 
-def features_to_judge(table: Table, features: Sequence[str], routines: Preprocessor) -> list[str]:
+def features_to_judge(table: Table, features: Sequence[str], preprocessor: Preprocessor) -> list[str]:
     """Returns the features that can show a fault, or all if none can.
 
     A counter's change and spread show its rate. An angle's features all jump where it wraps.
     """
     machines = sum(1 for _ in table.machines())
-    bounded = {sensor for sensor in routines.counters if kinds.resets_often(table, sensor, machines)}
+    bounded = {sensor for sensor in preprocessor.counters if kinds.resets_often(table, sensor, machines)}
 
     def is_informative(feature: Feature) -> bool:
-        if feature.sensor in routines.counters:
+        if feature.sensor in preprocessor.counters:
             return feature.statistic in ("change", "std") or (feature.statistic == "mean" and feature.sensor in bounded)
-        return feature.sensor not in routines.angles
+        return feature.sensor not in preprocessor.angles
 
     return [name for name in features if is_informative(Feature.named(name))] or list(features)

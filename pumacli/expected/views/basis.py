@@ -251,8 +251,8 @@ def fit_basis(series: Series, training: TrainingRows) -> TrainingWindows:
     bag, rows = trailing.time_scale(series.bag), list(machines.values())
     normal = [own[training.ordinary[own]] if training.ordinary[own].any() else own for own in rows]
     max_silence = np.zeros(len(sources.sensors), dtype=np.int64)
-    if series.routines:
-        max_silence = series.routines.max_silence_of(sources.sensors)
+    if series.preprocessor:
+        max_silence = series.preprocessor.max_silence_of(sources.sensors)
     longest = SAME_HOUR_WINDOWS + 32 * bag
     signals = _kept(sources.read(series.table.take(own), longest, max_silence) for own in rows)
 
@@ -300,7 +300,7 @@ def steady_offset(series: Series, sources: Sources, scale: Norm, bag: int) -> np
 
     It is widened, since such an offset does not average out as noise would.
     """
-    is_steady = np.isin(sources.sensors, list(series.routines.steady.unseen_slack if series.routines else ()))
+    is_steady = np.isin(sources.sensors, list(series.preprocessor.steady.unseen_slack if series.preprocessor else ()))
     return np.where(is_steady, np.sqrt(bag) * scale.centre[:-1].std(axis=0) / scale.spread[-1], 0)
 
 

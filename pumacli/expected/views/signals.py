@@ -99,12 +99,12 @@ class Sources:
 
 
 def sources_of(series: Series) -> Sources:
-    columns, routines = level_columns(series.table.features), series.routines
+    columns, preprocessor = level_columns(series.table.features), series.preprocessor
     has_extremes = all(has_statistics(series.table, sensor, "min", "max") for sensor in columns)
     has_std = has_extremes and all(has_statistics(series.table, sensor, "std") for sensor in columns)
     columns |= {name: name for name in series.table.peers}
     sensors = sorted(columns)
-    counters, angles = (routines.counters, routines.angles) if routines else ([], [])
+    counters, angles = (preprocessor.counters, preprocessor.angles) if preprocessor else ([], [])
     return Sources(
         sensors, [columns[sensor] for sensor in sensors], has_extremes, counters, angles, series.window, has_std
     )

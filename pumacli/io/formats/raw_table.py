@@ -119,8 +119,17 @@ class RawTable(ABC):
         where = f"{self.name}, {self.place} {block.first_line + row}"
         return where if column is None else f'{where}, column "{self.names[column]}"'
 
-    def second_header_error(self, block: Block, row: int) -> PuadError:
-        return PuadError(
-            f"{self.at(block, row)}: a second header, unlike the first. "
-            "Give the exports as separate files, so that each is read by its own header."
-        )
+    def is_blank_or_header(self, block: Block, row: int, key: int) -> bool:
+        """Returns whether a row is empty or repeats the header, as in files that were joined with `cat`.
+
+        Raises for a header that is unlike the first. That is known by the name of the column `key`.
+        """
+        words = [fold(cell) for cell in block.row(row) if cell]
+        if words in ([], [fold(name) for name in self.header if name]):
+            return True
+        if self.header and fold(self.names[key]) in words:
+            raise PuadError(
+                f"{self.at(block, row)}: a second header, unlike the first. "
+                "Give the exports as separate files, so that each is read by its own header."
+            )
+        return False

@@ -190,21 +190,17 @@ class RowReader:
         if self.layout.tag is not None:
             tags, which = block.words(self.layout.tag)
             system = np.array([bool(_SYSTEM_TAG.fullmatch(tag)) for tag in tags])[which]
-        header = [fold(name) for name in self.table.header if name]
         unreadable = 0
         for row in np.flatnonzero(~rows & ~system).tolist():
-            cells = block.row(row)
-            if [fold(cell) for cell in cells if cell] in ([], header):
+            if self.table.is_blank_or_header(block, row, key=time.columns[0]):
                 continue
-            if self.table.header and fold(self.table.names[time.columns[0]]) in map(fold, cells):
-                raise self.table.second_header_error(block, row)
             if re.match(r"\d+\W\w+\W+\d|\w+ \d+,? \d|\d{5}", time.text(block, row).strip(WRAPPING)):
                 unreadable += 1
                 skip_damaged(time.unreadable(self.table, block, row), unreadable, self.table.is_feed)
                 continue
             self.timeless_count += 1
             if not self.first_timeless:
-                text = next(filter(None, cells))
+                text = next(filter(None, block.row(row)))
                 self.first_timeless = f'{self.table.place} {block.first_line + row} ("{text[:30]}")'
         return rows & ~system
 

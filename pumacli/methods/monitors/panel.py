@@ -14,12 +14,12 @@ from pumacli.methods.task import Task
 from pumacli.model.scorers.monitor import Monitor
 from pumacli.windows.statistics import Kind
 
-HIGH, LOW, EITHER = 1, -1, 0
+UPWARD, DOWNWARD, EITHER = 1, -1, 0
 WORDS = {
-    Kind.LEVEL: {HIGH: "high", LOW: "low", EITHER: "high or low"},
-    Kind.SPREAD: {HIGH: "erratic", LOW: "too still", EITHER: "erratic or too still"},
-    Kind.FLATNESS: {HIGH: "stuck"},
-    Kind.FIXED: {HIGH: "high", LOW: "low", EITHER: "high or low"},
+    Kind.LEVEL: {UPWARD: "high", DOWNWARD: "low", EITHER: "high or low"},
+    Kind.SPREAD: {UPWARD: "erratic", DOWNWARD: "too still", EITHER: "erratic or too still"},
+    Kind.FLATNESS: {UPWARD: "stuck"},
+    Kind.FIXED: {UPWARD: "high", DOWNWARD: "low", EITHER: "high or low"},
 }
 
 
@@ -66,7 +66,7 @@ class Panel:
     def on_one_view(self) -> Iterator[tuple[int, int]]:
         """Yields each channel's number, with each direction that makes sense in it."""
         for number, (view, _) in enumerate(self.views.channels):
-            for direction in (HIGH, LOW, EITHER) if view.lasts else (HIGH,):
+            for direction in (UPWARD, DOWNWARD, EITHER) if view.lasts else (UPWARD,):
                 yield number, direction
 
     def channels_of(self, candidate: Candidate) -> list[int]:

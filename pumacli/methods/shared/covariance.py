@@ -8,7 +8,7 @@ from pumacli.methods.task import Task
 from pumacli.model.scorers.base import Scorer
 from pumacli.model.scorers.distances import Mahalanobis
 
-COVARIANCE_ROWS, MOST_AXES, LEAST_SHRINKAGE, KEPT_SHARE = 4000, 512, 0.01, 0.9
+COVARIANCE_ROWS, MOST_AXES, LEAST_SHRINKAGE, UNTRIMMED_SHARE = 4000, 512, 0.01, 0.9
 MOST_EXACT_WIDTH = 2048  # beyond it the axes are most of a model's size, and are stored in single precision
 WIDE_COVARIANCE_ROWS = 800  # with more features than axes, the cost is cubic in the rows
 
@@ -36,6 +36,6 @@ def mahalanobis(task: Task) -> Member:
         most = COVARIANCE_ROWS if task.bags.x.shape[1] <= MOST_AXES else WIDE_COVARIANCE_ROWS
         x = normal_rows(task, bags, most).astype(np.float64)
         distance = _shrunk_covariance(x).score(x)
-        return _shrunk_covariance(x[distance <= np.quantile(distance, KEPT_SHARE)])
+        return _shrunk_covariance(x[distance <= np.quantile(distance, UNTRIMMED_SHARE)])
 
     return refitted(task, fit)

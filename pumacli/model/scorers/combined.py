@@ -8,7 +8,7 @@ from pumacli.core.errors import require
 from pumacli.core.numeric import arcsinh, logit
 from pumacli.model.scorers.base import Scorer
 
-KNOTS = 96
+TAIL_KNOTS = 96
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,11 @@ class TailScale:
     def fit(cls, reference: np.ndarray, run_length: int = 1) -> "TailScale":
         """Fits the scale to reference scores. If they come in runs, as averages do, nothing is rarer than one run."""
         ordered, size = np.sort(reference), len(reference)
-        from_top = np.concatenate([np.geomspace(1, size, KNOTS), np.linspace(1, size, KNOTS // 4)]).round().astype(int)
+        from_top = (
+            np.concatenate([np.geomspace(1, size, TAIL_KNOTS), np.linspace(1, size, TAIL_KNOTS // 4)])
+            .round()
+            .astype(int)
+        )
         knots = np.unique(ordered[size - from_top])
         middle_rank = (np.searchsorted(ordered, knots, "left") + np.searchsorted(ordered, knots, "right")) / 2
         spread = ordered[-1] - ordered[int(0.9 * size)] or np.ptp(ordered) or 1.0

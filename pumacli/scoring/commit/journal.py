@@ -22,7 +22,7 @@ from pumacli.io.files.atomic import Replacements, errors_named_as, keep_permissi
 from pumacli.scoring.commit.appends import appended, size_of
 
 PLAN, NEXT_STATE = "plan.json", "state"
-PENDING = ".{}.{}.pending"  # with the state's name and a token
+PENDING_FOLDER = ".{}.{}.pending"  # with the state's name and a token
 
 
 class Append(msgspec.Struct):
@@ -59,7 +59,7 @@ def _put_in_place(folder: Path, state: Path) -> None:
 def after_interruptions(state: Path) -> Iterator[int]:
     """Finishes what killed runs left beside a state. Gives the number of their alerts, for the exit status."""
     state = state.resolve()
-    folders = list(state.parent.glob(PENDING.format(glob.escape(state.name), "[0-9a-f]" * 8)))
+    folders = list(state.parent.glob(PENDING_FOLDER.format(glob.escape(state.name), "[0-9a-f]" * 8)))
     yield sum(_finish(folder, state) for folder in folders)
     for folder in folders:
         shutil.rmtree(folder, ignore_errors=True)
@@ -114,7 +114,7 @@ class Commit:
     def _folder(self) -> Path:
         if not self.state:
             return Path(tempfile.mkdtemp(prefix="puad-"))
-        folder = self.state.with_name(PENDING.format(self.state.name, secrets.token_hex(4)))
+        folder = self.state.with_name(PENDING_FOLDER.format(self.state.name, secrets.token_hex(4)))
         with errors_named_as(self.state):
             folder.mkdir()  # on Windows, a file would keep the rights of a private folder when it leaves it
         return folder

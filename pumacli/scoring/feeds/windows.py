@@ -105,7 +105,7 @@ def _with_stretches(written: np.ndarray, start: np.ndarray, end: np.ndarray) -> 
 class WindowFeed:
     """The windows that the state's machines hold, and those `following` them that are too many to hold at once.
 
-    Without `flush`, each machine's last window, bag and episode stay open for later readings. With `repeats_rows`,
+    Without `flush`, each machine's last window, bag and alert stay open for later readings. With `repeats_rows`,
     a window that is scored again comes out again.
     """
 

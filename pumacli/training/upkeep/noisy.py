@@ -12,7 +12,7 @@ from pumacli.model.model import Model
 from pumacli.training.upkeep.replay import replay_alerts
 
 REPLAYED_CELLS = 2**22  # the latest part of training that is scored again, so that advice costs little time
-FEWEST_ALERTS, LEAST_SHARE = 3, 0.25  # of a sensor that is named
+FEWEST_TO_BE_NOISY, LEAST_SHARE = 3, 0.25  # of a sensor that is named
 
 
 def noisy_sensors_advice(model: Model, table: Table, like_context: Collection[str]) -> list[str]:
@@ -35,7 +35,9 @@ def noisy_sensors_advice(model: Model, table: Table, like_context: Collection[st
                     sizes[sensor].append(np.nan if residual.word == "flat" else residual.size)
     total, lines = sum(map(len, sizes.values())), []
     for sensor, own in sorted(sizes.items(), key=lambda pair: -len(pair[1])):
-        if (sensor not in proven or sensor in like_context) and len(own) >= max(FEWEST_ALERTS, LEAST_SHARE * total):
+        if (sensor not in proven or sensor in like_context) and len(own) >= max(
+            FEWEST_TO_BE_NOISY, LEAST_SHARE * total
+        ):
             lines.append(
                 f"{sensor} raises {len(own)} of the {total} alerts on the latest unflagged time. "
                 f"If they are no faults, {_remedy(sensor, own, sensor in like_context)} would quiet it."

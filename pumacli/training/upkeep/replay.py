@@ -15,14 +15,14 @@ from pumacli.model.scored import Scored, score_batch
 from pumacli.windows.features.feature import Feature, feature_names
 from pumacli.windows.features.featuriser import is_running
 
-STILL_OPEN = 2**62
+STILL_AWAY = 2**62
 
 
 @dataclass(frozen=True)
 class TableAlerts:
     """One machine's alerts. `rows` are the numbers of its running rows in the table, in time order.
 
-    The `findings` that still stand are among those that ended, and are away until `STILL_OPEN`.
+    The `findings` that still stand are among those that ended, and are away until `STILL_AWAY`.
     """
 
     machine: str
@@ -52,7 +52,7 @@ def replay_alerts(model: Model, table: Table) -> list[TableAlerts]:
             engine.limits.watch_table(watched, own)
             engine.follow(emitter, scored, watched)
             events = [*emitter.events, *engine.reach(machine, emitter.state, watched, None)]
-            standing = [replace(finding, away_until=STILL_OPEN) for finding in emitter.state.listed]
+            standing = [replace(finding, away_until=STILL_AWAY) for finding in emitter.state.listed]
             alerts = [alert for moment, alert in events if moment == "end"]
             found.append(TableAlerts(machine, rows, scored, alerts, [*emitter.cleared, *standing]))
     return found

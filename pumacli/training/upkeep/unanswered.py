@@ -12,11 +12,11 @@ from pumacli.core.errors import counted, listing
 from pumacli.core.table import HEALTHY, Table, bag_codes
 from pumacli.core.timeline import Timeline
 from pumacli.model.model import Model
-from pumacli.training.upkeep.replay import STILL_OPEN, TableAlerts
+from pumacli.training.upkeep.replay import STILL_AWAY, TableAlerts
 
 LONGEST_WAIT = 90 * DAY  # for an answer, after which what still stands is learned
 GROWING = 1.1  # from one quarter of its time to the last. What still grows so is never learned
-LASTING_BAGS = 2  # what has stood for less is worth no question yet
+LONG_ALERT_BAGS = 2  # what has stood for less is worth no question yet
 
 
 @dataclass(frozen=True)
@@ -85,8 +85,8 @@ def find_unanswered(model: Model, table: Table, replays: list[TableAlerts]) -> U
             answered = np.flatnonzero(healthy[one.rows[span.stop : lasted]])
             if len(answered):
                 own = own[: span.stop - span.start + answered[0]]
-            sensors = tuple(sorted({found.subject for found in findings if found.away_until == STILL_OPEN}))
-            is_lasting = len(np.unique(bags[own])) > LASTING_BAGS and own[-1] == one.rows[-1]
+            sensors = tuple(sorted({found.subject for found in findings if found.away_until == STILL_AWAY}))
+            is_lasting = len(np.unique(bags[own])) > LONG_ALERT_BAGS and own[-1] == one.rows[-1]
             is_overdue = end[span.start + len(own) - 1] - start[span.start] > LONGEST_WAIT
             if sensors and is_lasting and not flagged[own[-1]] and not healthy[own[-1]]:
                 first = _onset(model, one, sensors, span.start, is_answered=(flagged | healthy)[one.rows])
@@ -107,7 +107,7 @@ def _onset(model: Model, replay: TableAlerts, sensors: tuple[str, ...], first: i
     update would learn a little more.
     """
     kept_out = (one for one in model.training.standing if one.entity == replay.machine and one.sensor in sensors)
-    since = min((one.since for one in kept_out), default=STILL_OPEN)
+    since = min((one.since for one in kept_out), default=STILL_AWAY)
     earliest = int(np.searchsorted(replay.scored.table.instants("start"), since))
     return earliest if earliest < first and not is_answered[earliest:first].any() else first
 

@@ -17,7 +17,7 @@ FEWEST_WINDOWS, MOST_WINDOWS, FEWEST_ON_A_MACHINE = 1000, 40_000, 150
 LONGEST_PART_OF_A_DAY = 4 * HOUR
 UNEVEN_READINGS = 4  # from so many in a window, one more or less hardly matters
 LONGEST_IN_GRAINS = 8  # a log whose entries are longer than this is precise, however round its times
-SHORTEST_BAG, LONGEST_BAG = 1 / 8, 3  # that a log can ask for, as multiples of the readings' own
+LEAST_BAG_FACTOR, MOST_BAG_FACTOR = 1 / 8, 3  # that a log can ask for, as multiples of the readings' own
 
 
 class GridSuggestion(NamedTuple):
@@ -92,6 +92,6 @@ def suggest_grid(
 
 def _bag_for_log(grain: int, usual: int, window: int) -> int:
     """Returns the longest part of the log's period that is near the `usual` bag and holds enough windows; or 0."""
-    shortest, longest = max(SHORTEST_BAG * usual, 4 * window), LONGEST_BAG * usual
+    shortest, longest = max(LEAST_BAG_FACTOR * usual, 4 * window), MOST_BAG_FACTOR * usual
     parts = (n for n in (grain, *ROUND_LENGTHS) if n and grain % n == 0 and n % window == 0)
     return max((n for n in parts if shortest <= n <= longest), default=0) if grain else 0

@@ -121,14 +121,14 @@ def test_a_sensor_that_flaps_between_its_states_is_excused_only_once():
 
 
 def test_a_fault_that_recurs_at_irregular_times_is_no_routine():
-    assert model_of(irregular_fault).routines.habits == []
+    assert model_of(irregular_fault).preprocessor.habits == []
     alerted = set(SPELL[alerting(irregular_fault, irregular_fault()) & (SINCE < 3 * HOUR)])
     assert len(alerted) >= (SPELL[-1] - SPELL[TRAINED * 144]) / 2
 
 
 def test_what_was_flagged_is_no_routine():
     log = pd.DataFrame([(at(day + 2 * HOUR), at(day + 4 * HOUR)) for day in (9, 23)], columns=["start", "end"])
-    assert train(weekly, events=log).routines.habits == []
+    assert train(weekly, events=log).preprocessor.habits == []
 
 
 @each_routine

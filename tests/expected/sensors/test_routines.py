@@ -12,9 +12,9 @@ def scored(frame):
 
 
 def test_each_routine_is_recognised():
-    routines = model_of(busy_plant).routines
-    assert (routines.counters, routines.angles) == (["meter"], ["wind_direction"])
-    assert list(routines.max_silence_of(["oil", "load"]) > 0) == [True, False]
+    preprocessor = model_of(busy_plant).preprocessor
+    assert (preprocessor.counters, preprocessor.angles) == (["meter"], ["wind_direction"])
+    assert list(preprocessor.max_silence_of(["oil", "load"]) > 0) == [True, False]
 
 
 ORDINARY = {
@@ -96,5 +96,5 @@ def test_warming_up_is_no_fault():
     [({"counters": "none", "angles": "none"}, [], []), ({"counters": "oi*", "angles": "load"}, ["oil"], ["load"])],
 )
 def test_the_user_overrides_detection(options, counters, angles):
-    routines = pumacli.train(pumacli.bag(busy_plant(4), *GRID, **options), "novelty").routines
-    assert (routines.counters, routines.angles) == (counters, angles)
+    preprocessor = pumacli.train(pumacli.bag(busy_plant(4), *GRID, **options), "novelty").preprocessor
+    assert (preprocessor.counters, preprocessor.angles) == (counters, angles)
