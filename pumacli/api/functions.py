@@ -145,11 +145,6 @@ def check(
 ) -> dict[str, Any]:
     """Say what is understood of the readings, and write nothing. It takes the same arguments as `bag`.
 
-    Args:
-        readings: Timestamped sensor readings.
-        window: The length of a window, if it is already chosen.
-        bag: The length of a bag, if it is already chosen.
-
     Returns:
         What `puad bag --json` prints: the files, each sensor's state, and a suggested window and bag.
     """

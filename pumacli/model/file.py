@@ -101,12 +101,7 @@ def from_bytes(content: bytes, name: str) -> Model:
 
 
 def save_model(model: Model, target: Target) -> None:
-    """Write a model to a file, which is replaced only once the new one is whole.
-
-    Args:
-        model: What `train` or `load_model` returns.
-        target: The path of the file.
-    """
+    """Write a model to a file, which is replaced only once the new one is whole."""
     if not isinstance(model, Model):
         raise PuadError(f"expected a model, as `train` returns it, but got {type(model).__name__}.")
     content = to_bytes(model)
@@ -116,9 +111,6 @@ def save_model(model: Model, target: Target) -> None:
 
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Read a model that this release, or any earlier one, has written.
-
-    Args:
-        path: The model file.
 
     Raises:
         PuadError: It is missing, damaged, or from a newer release.

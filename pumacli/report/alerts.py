@@ -93,13 +93,14 @@ def alert_rows(
 class PlainRow:
     """A row of a plain table, with its `cells` by their headings. One that `is_notable` is open from the start.
 
-    One with a `key` can be marked.
+    One with a `key` can be marked. Those that are left out come last, and are folded away.
     """
 
     plot: Plot
     cells: dict[str, str]
     is_notable: bool
     key: str = ""
+    is_left_out: bool = False
 
 
 def listed_faults(ledger: Ledger, rows: Table, readings: SensorBands | None) -> list[PlainRow]:
@@ -134,7 +135,10 @@ def listed_faults(ledger: Ledger, rows: Table, readings: SensorBands | None) -> 
         }
 
     drawn = plots(stretches, readings, rows.zone, rank=is_missed.astype(float))
-    return [PlainRow(plot, cells(number), bool(is_missed[number])) for number, plot in enumerate(drawn)]
+    return [
+        PlainRow(plot, cells(number), bool(is_missed[number]), is_left_out=bool(rows["left_out"][number]))
+        for number, plot in enumerate(drawn)
+    ]
 
 
 def listed_findings(statuses: list[StatusRow], readings: SensorBands | None) -> list[PlainRow]:

@@ -105,7 +105,7 @@ def test_it_says_which_faults_were_left_out_and_why():
         "on a machine that was not scored",
     ]
     assert [fault["why"] for fault in figures["event"]["left_out"]] == reasons == rows["left_out"].tolist()[1:]
-    assert rows["caught"].count() == 1 and page.count('"Outcome">left out') == 3
+    assert rows["caught"].count() == 1 and page.partition("<summary>3 left out")[2].count('"Outcome">left out') == 3
     said = puad("eval", scores, "--truth", log).out
     assert all(f"1 fault {why}" in text for why in reasons for text in (said, html.unescape(page)))
     assert says(said, "False", "2025-02-04T16:00:00", " a")

@@ -240,3 +240,12 @@ def test_shares_may_be_percentages_and_count_without_times():
     assert "mark 50% of them" in said and half.options.logged_share == 0.5 and half.bag_prior > whole.bag_prior
     assert trained_with("--prior", "5 %")[1].prior == 0.05
     assert "like 0.3 or 30%" in refusal("train", "t.csv", "-o", "m.puad", "--logged-share", "half", status=2)
+
+
+@pytest.mark.parametrize("has_index", [False, True])
+def test_tables_that_were_joined_with_cat_read_as_one(has_index):
+    table = planted_bags()
+    first, second = (half.to_csv(index=has_index) for half in (table[: len(table) // 2], table[len(table) // 2 :]))
+    model = pumacli.train(write("whole.csv", table.to_csv(index=has_index)), "ecod")
+    joined = pumacli.score(model, write("joined.csv", f"{first}\n{second}Total,,\n"))
+    pd.testing.assert_frame_equal(joined, pumacli.score(model, "whole.csv"))

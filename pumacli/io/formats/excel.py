@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, time, timedelta
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -134,15 +135,16 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None, name: str, flag: s
     titles = [sheet.name for sheet in worksheets]
     if not titles:
         raise CalamineError("it has no worksheet")
+    load = partial(book.get_sheet_by_name, load_merged_cells=False)
     if wanted is not None:
-        return book.get_sheet_by_name(_named_title(titles, wanted, name))
-    visible = [book.get_sheet_by_name(sheet.name) for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible]
+        return load(_named_title(titles, wanted, name))
+    visible = [load(sheet.name) for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible]
     counts = {sheet: _count_data_rows(sheet) for sheet in visible}
     enough = min(FEWEST_DATA_ROWS, max(counts.values(), default=0))
     tables = [sheet for sheet, rows in counts.items() if rows and rows >= enough]
     if len(tables) > 1:
         raise PuadError(f"{name} has data on sheets {listing(sheet.name for sheet in tables)}. Pick one with {flag}.")
-    return tables[0] if tables else book.get_sheet_by_name(titles[0])
+    return tables[0] if tables else load(titles[0])
 
 
 def _named_title(titles: list[str], wanted: str, name: str) -> str:
