@@ -49,9 +49,8 @@ class DailyProfile:
 
     def with_spread_of(self, residuals: np.ndarray, past: TrainingWindows, normal: list[np.ndarray]) -> "DailyProfile":
         overall = fit_norm(residuals, normal, LEAST_SPREAD, widened=False)
-        sizes = past.join(
-            overall.standardised(own, one.row) for one, own in zip(past.machines, past.split(residuals), strict=True)
-        )
+        by_machine = zip(past.machines, past.split(residuals), strict=True)
+        sizes = past.join(np.minimum(np.abs(overall.standardised(own, one.row)), 3) for one, own in by_machine)
         return replace(self, spread=spread_by_part(sizes, past.series.timeline.start, normal, self.calendar))
 
 
@@ -142,13 +141,11 @@ def usual_by_part(values: np.ndarray, start: np.ndarray, machines: list[np.ndarr
     return np.nan_to_num(medians)
 
 
-def spread_by_part(values: np.ndarray, start: np.ndarray, machines: list[np.ndarray], calendar: Calendar) -> np.ndarray:
-    """Returns the spreads of z-scores, (machines + 1, sensors, parts of the day). They are about 1 on average."""
+def spread_by_part(sizes: np.ndarray, start: np.ndarray, machines: list[np.ndarray], calendar: Calendar) -> np.ndarray:
+    """Returns spreads near 1, (machines + 1, sensors, parts of the day), from the sizes of z-scores."""
     part = calendar.part_of_week(start) % calendar.parts
-    clipped = np.abs(values)
-    np.minimum(clipped, 3, out=clipped)
-    sizes = MEAN_DEVIATION_TO_SIGMA * _by_part(clipped, part, calendar.parts, machines, bottleneck.nanmean)
-    return np.sqrt(0.1 + 0.9 * np.nan_to_num(sizes, nan=1) ** 2)
+    spreads = MEAN_DEVIATION_TO_SIGMA * _by_part(sizes, part, calendar.parts, machines, bottleneck.nanmean)
+    return np.sqrt(0.1 + 0.9 * np.nan_to_num(spreads, nan=1) ** 2)
 
 
 def _by_part(

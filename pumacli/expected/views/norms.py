@@ -57,7 +57,7 @@ def fit_norm(values: np.ndarray, machines: list[np.ndarray], least: np.ndarray |
     norm = Norm(centres, np.maximum(spreads, least), np.zeros_like(spreads))
     if not widened:
         return norm
-    sizes = np.abs(np.hstack([norm.standardised(values.take(rows, 1), row) for row, rows in enumerate(machines)]))
+    sizes = np.hstack([np.abs(norm.standardised(values.take(rows, 1), row)) for row, rows in enumerate(machines)])
     widening = np.fmax(quantile(sizes, 0.995) / NORMAL_QUANTILES[0.995], 1)
     return Norm(centres, norm.spread * widening, norm.cold_spread)
 
