@@ -166,7 +166,7 @@ class FaultDetector:
             channel = self._channel(sensor)
             reference, departure = self.measures.at(self.row).blamed(sensor, self.row, channel)
             leans = self.measures.aside and reference.number == BY_OTHERS and not reference.word
-            is_explained = leans and departure.deviation < min(KEPT_SHARE * abs(channel.deviation), DISTINCT)
+            is_explained = leans and departure.deviation < min(KEPT_SHARE * abs(channel.deviation), FAR)
             is_mended = (
                 departure.is_as_in_training and departure.deviation >= NOTABLE
             )  # while the recent past holds the fault

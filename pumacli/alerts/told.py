@@ -19,11 +19,11 @@ class ToldAlert:
     end: int
     has_row: bool = False
 
-    def covers(self, alert: Alert, its_id: str, slack: int = 0) -> bool:
-        """Whether it told of the same thing at the same time. Late readings may have moved an alert's start."""
+    def covers(self, alert: Alert, its_id: str, stood_until: int, slack: int = 0) -> bool:
+        """Whether it told of the same thing, while the alert's findings stood. Late readings may have moved a start."""
         is_same = its_id == self.id
         kinds = {_TOLD_AS_FAULTS.get(kind, kind) if is_same else kind for kind in (alert.kind, self.kind)}
-        if len(kinds) > 1 or alert.start >= self.end + slack or alert.end <= self.start - slack:
+        if len(kinds) > 1 or alert.start >= self.end + slack or stood_until <= self.start - slack:
             return False
         shared = set(self.subjects).intersection(alert.subjects if is_same else alert.ranked[:1])
         return bool(shared or not alert.subjects or not self.subjects or (is_same and alert.kind == FALSE_STOP))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -36,7 +37,8 @@ from pumacli.io.options import Conventions, ReadOptions
 from pumacli.io.vocabulary import SWITCH_LETTERS, fold, matches_any
 
 _RECIPE_START = re.compile(r"\W*format\W+\d+\W+window")  # loosely, so that a mangled one is told as damaged
-FOOTERS = ("total", "```")
+FOOTER = r"(?i)^(total|```|\(\d+ rows?\))$"
+_GRID_IN_RECIPE = re.compile(r'"(window|bag|offset)": ?(-?\d+)')
 MARK_COLUMNS = ("label", "truth", *MARKS, "alert", "bag_alert")
 ALERT_LIST_COLUMNS = ("start", "end", "peak_prob", "sensors")
 SENSOR_ROW_COLUMNS = ("sensor", "reading", "expected", "low", "high", "deviation", "view")
@@ -124,6 +126,7 @@ class TableReader:
         self.numbers.own_words = {at: own for at, own in self.numbers.own_words.items() if tuple(own) in SWITCH_LETTERS}
         self.zone = self._zone()
         self.offsets: list[tuple[int, int]] = []
+        self.joins: list[int] = []  # the rows before which the header comes again
 
     def _find_roles(self, options: ReadOptions) -> dict[str, int]:
         """Returns the columns that have reserved names, or that the options name for such a role."""
@@ -178,6 +181,9 @@ class TableReader:
         if not self.raw.sample.rows:
             return _empty_alert_list(self.raw)
         table = concat(list(self._tables(self.roles, self.features if with_features else {})))
+        if self.joins and not self.is_alert_list:
+            parts = (table.take(slice(*ends)) for ends in pairwise([0, *self.joins, len(table)]))
+            table = replace(join_tables(list(filter(len, parts)) or [table]), name=table.name)
         if self.is_alert_list and len(table) and "start" not in table:
             raise PuadError(f'{table.name} lists alerts, but its "start" and "end" are not all times. Mend them.')
         if "start" in table and "end" not in table:
@@ -200,7 +206,7 @@ class TableReader:
         columns, pieces = {name: self.raw.need(name, "--keep") for name in names}, []
         for block in self.raw.blocks({}, self.numbers.mark or ".", set(columns.values())):
             table = Table({name: _unparsed(block, column) for name, column in columns.items()})
-            pieces.append(table.take(self._data_rows(block)))
+            pieces.append(table.take(self._data_rows(block)[0]))
         return concat(pieces)
 
     def _note_offsets(self, block: Block, instants: np.ndarray, rows: np.ndarray) -> None:
@@ -213,8 +219,12 @@ class TableReader:
     def _tables(self, roles: dict[str, int], features: dict[str, int]) -> Iterator[Table]:
         used = {*roles.values(), *features.values()}
         types = {column: kind for column, kind in self.numbers.arrow_types().items() if column in used}
+        self.joins, done = [], 0
         for block in self.raw.blocks(types, self.numbers.mark or ".", used):
-            rows = self._data_rows(block)
+            rows, headers = self._data_rows(block)
+            self.joins += [done + int(rows[:row].sum()) for row in headers]
+            done += int(rows.sum())
+            self._check_recipes(block)
             columns = {name: self._read_role(block, name, rows) for name in sorted(roles, key=roles.__getitem__)}
             columns |= {name: self._read_numbers(block, column, rows) for name, column in features.items()}
             columns = columns or {"windows": np.full(block.rows, np.nan)}  # a table needs a column to have a length
@@ -229,17 +239,26 @@ class TableReader:
                     f"number taken as missing ({listing(words, 3)})."
                 )
 
-    def _data_rows(self, block: Block) -> np.ndarray:
-        """Returns a mask that leaves out blank lines, totals, and the headers of tables joined with `cat`."""
+    def _data_rows(self, block: Block) -> tuple[np.ndarray, list[int]]:
+        """Returns a mask that leaves out blank lines, footers and repeated headers, and the rows of those headers."""
         # A table may have no times, so the first cell tells, and not the time as in readings.
-        rows = np.ones(block.rows, dtype=bool)
         if self.raw.delimiter is None or len(self.raw.names) == 1:
-            return rows
+            return np.ones(block.rows, dtype=bool), []
         first = pc.utf8_lower(block.text(0))
-        is_doubtful = pc.is_in(first, pa.array(["", self.raw.names[0].lower(), *FOOTERS]))
-        for row in np.flatnonzero(is_doubtful).tolist():
-            rows[row] = first[row].as_py() not in FOOTERS and not self.raw.is_blank_or_header(block, row, key=0)
-        return rows
+        rows = ~np.asarray(pc.match_substring_regex(first, FOOTER))
+        doubtful = np.flatnonzero(pc.is_in(first, pa.array(["", self.raw.names[0].lower()]))).tolist()
+        skipped = [row for row in doubtful if self.raw.is_blank_or_header(block, row, key=0)]
+        rows[skipped] = False
+        return rows, [row for row in skipped if any(block.row(row))]
+
+    def _check_recipes(self, block: Block) -> None:
+        """Raises if the table was joined from some that have other windows or bags."""
+        for column in _recipe_columns(self.raw) if self.recipe and self.joins else ():
+            for recipe in filter(_RECIPE_START.match, block.words(column)[0]):
+                if _GRID_IN_RECIPE.findall(recipe) != _GRID_IN_RECIPE.findall(self.recipe or ""):
+                    raise PuadError(
+                        f"{self.raw.name} joins tables that were bagged differently. Bag them with the same options."
+                    )
 
     def _read_numbers(self, block: Block, column: int, rows: np.ndarray) -> np.ndarray:
         values = self.numbers.read(block, column, rows)

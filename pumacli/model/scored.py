@@ -37,8 +37,7 @@ class Scored:
     observed: dict[str, Observed]
 
     def take(self, rows: np.ndarray | slice) -> "Scored":
-        names = "x", "frozen", "missing", "alone", "expected", "place"
-        arrays = {name: getattr(self, name)[rows] for name in names}
+        arrays = {name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray | Expected)}
         return replace(self, table=self.table.take(rows), levels=self.levels.take(rows), **arrays)
 
     def readings(self, judged: list[str]) -> Table:

@@ -41,9 +41,10 @@ class Announcer:
         """Matches alerts with the records of earlier deliveries, one to one, and first those with the same id."""
         unmatched, pairs = self.unmatched.get(entity, []), []
         for alert in dict.fromkeys(alerts):
-            told_id = self.state.told_id(alert.id)
+            told_id, findings = self.state.told_id(alert.id), self.state.machine(entity).alerts.findings
+            stood_until = max([alert.end, *(one.away_until for one in findings if one.alerts[-1:] == [alert.id])])
             for record in unmatched:
-                if record.covers(alert, told_id, slack):
+                if record.covers(alert, told_id, stood_until, slack):
                     pairs.append((told_id != record.id, abs(alert.start - record.start), alert, record))
         for has_other_id, _, alert, record in sorted(pairs, key=lambda pair: pair[:2]):
             if alert.id not in self.records and record in unmatched:

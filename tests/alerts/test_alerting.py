@@ -65,6 +65,18 @@ def test_a_standing_fault_hides_no_new_one(day):
     assert told == {at(15): "bearing high 100%", at(day).floor("30min"): "vibration high 100%"}
 
 
+def test_a_sensor_that_is_far_out_without_its_faulty_twin_is_told():
+    def with_twins(frame, seed):
+        rng = np.random.default_rng(seed)
+        common = rng.normal(0, 1, len(frame))
+        return frame.assign(**{name: common + rng.normal(0, 0.05, len(frame)) for name in ("left", "right")})
+
+    model = pumacli.train(with_twins(plant(TRAINING_DAYS, first=0, seed=0), 0), window="30min", bag="8h")
+    frame = with_fault(with_twins(plant(4), 1), "left", 14.5, 99, 5)
+    frame = with_fault(frame, "right", 16, 3, lambda _: -2.9)  # five standard deviations of a window's mean
+    assert set(alerts_on(frame, model)["sensors"]) == {"left high 100%", "right low 100%"}
+
+
 def test_an_alert_keeps_its_id_however_it_is_scored():
     frame = with_fault(with_fault(plant(5), "bearing", 15.9, 6, 15), "flow", 17, 12, np.nan)
     whole, (_, begun) = alerts_on(frame), daily_runs(frame, "--announce", "start")

@@ -31,6 +31,15 @@ def test_a_late_day_is_scored_and_each_window_and_bag_comes_out_once():
     assert list(runs[2].frame["instance_prob"]) == pytest.approx(list(whole["instance_prob"][48:96]))
 
 
+def test_a_late_file_with_the_start_of_a_standing_fault_does_not_tell_it_again():
+    days = with_fault(plant(5), "bearing", DAY + 1.2, 999, 20)
+    scored(days[:144])
+    scored(days[3 * 144 :], status=3)
+    [told] = pumacli.status("s")["id"]
+    scored(days[144 : 3 * 144])  # its alert ends, after seven bags, before the told one begins
+    assert list(pumacli.status("s")["id"]) == [told]
+
+
 def test_a_fault_in_the_second_pass_of_a_repeated_hour_is_told():
     scored(plant(1)[:19])
     again = with_fault(plant(1, seed=2)[12:30], "bearing", DAY + 2 / 24, 1, 30)

@@ -242,10 +242,16 @@ def test_shares_may_be_percentages_and_count_without_times():
     assert "like 0.3 or 30%" in refusal("train", "t.csv", "-o", "m.puad", "--logged-share", "half", status=2)
 
 
+@pytest.mark.parametrize("footer", ["Total,,", "(600 rows)"])
 @pytest.mark.parametrize("has_index", [False, True])
-def test_tables_that_were_joined_with_cat_read_as_one(has_index):
-    table = planted_bags()
-    first, second = (half.to_csv(index=has_index) for half in (table[: len(table) // 2], table[len(table) // 2 :]))
-    model = pumacli.train(write("whole.csv", table.to_csv(index=has_index)), "ecod")
-    joined = pumacli.score(model, write("joined.csv", f"{first}\n{second}Total,,\n"))
-    pd.testing.assert_frame_equal(joined, pumacli.score(model, "whole.csv"))
+def test_tables_that_were_joined_with_cat_read_as_their_files_do(has_index, footer):
+    texts = [planted_bags(seed=seed).to_csv(index=has_index) for seed in (0, 1)]  # both count rows and bags from 0
+    files = [write(f"{number}.csv", text) for number, text in enumerate(texts)]
+    joined = write("joined.csv", "\n".join(texts) + footer + "\n")
+    of_files, of_joined = (pumacli.score(pumacli.train(table, "ecod"), table) for table in (files, joined))
+    pd.testing.assert_frame_equal(of_joined, of_files)
+
+
+def test_tables_from_different_grids_are_refused_when_joined_with_cat():
+    texts = [puad("bag", SAMPLE / "week.csv", "--window", window, "--bag", "8h").out for window in ("10min", "30min")]
+    assert "bagged differently" in refusal("train", write("joined.csv", "".join(texts)), "-o", "m.puad")

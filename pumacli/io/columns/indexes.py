@@ -70,4 +70,8 @@ def is_index(table: RawTable, column: int) -> bool:
     values = np.array([to_number(cell, ".") or to_number(cell, ",") or 0 for cell in cells])
     is_whole = bool((values == np.round(values)).all())
     is_ordered = bool((np.diff(values) >= 0).all() or (np.diff(values) <= 0).all())
-    return is_ordered or (is_whole and (name.endswith("id") or len(set(cells)) == len(cells)))
+    return (
+        is_ordered
+        or counts_rows(table, column)
+        or (is_whole and (name.endswith("id") or len(set(cells)) == len(cells)))
+    )
