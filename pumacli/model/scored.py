@@ -1,6 +1,7 @@
 """Rows of a bag table to their probabilities and status, with what lies behind them."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -37,8 +38,9 @@ class Scored:
     observed: dict[str, Observed]
 
     def take(self, rows: np.ndarray | slice) -> "Scored":
-        arrays = {name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray | Expected)}
-        return replace(self, table=self.table.take(rows), levels=self.levels.take(rows), **arrays)
+        arrays: dict[str, Any] = {name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)}
+        table, levels = self.table.take(rows), self.levels.take(rows)
+        return replace(self, table=table, levels=levels, expected=self.expected[rows], **arrays)
 
     def readings(self, judged: list[str]) -> Table:
         """Returns the levels, with the bands of the model's `judged` sensors."""

@@ -10,6 +10,7 @@ from sharing import shared
 from support import CLEAN, DATA, puad, refusal, write
 
 import pumacli
+from pumacli.training.dataset import read_tables
 
 
 def alerts_on(frame, model=None, **options):
@@ -65,16 +66,36 @@ def test_a_standing_fault_hides_no_new_one(day):
     assert told == {at(15): "bearing high 100%", at(day).floor("30min"): "vibration high 100%"}
 
 
-def test_a_sensor_that_is_far_out_without_its_faulty_twin_is_told():
-    def with_twins(frame, seed):
-        rng = np.random.default_rng(seed)
-        common = rng.normal(0, 1, len(frame))
-        return frame.assign(**{name: common + rng.normal(0, 0.05, len(frame)) for name in ("left", "right")})
+def with_triplets(frame, seed, noises=(0.1, 0.4, 0.1)):
+    rng = np.random.default_rng(seed)
+    common = rng.normal(0, 1, len(frame) // 3).repeat(3)
+    names = "left", "middle", "right"
+    return frame.assign(**{name: rng.normal(common, noise) for name, noise in zip(names, noises, strict=True)})
 
-    model = pumacli.train(with_twins(plant(TRAINING_DAYS, first=0, seed=0), 0), window="30min", bag="8h")
-    frame = with_fault(with_twins(plant(4), 1), "left", 14.5, 99, 5)
-    frame = with_fault(frame, "right", 16, 3, lambda _: -2.9)  # five standard deviations of a window's mean
-    assert set(alerts_on(frame, model)["sensors"]) == {"left high 100%", "right low 100%"}
+
+@shared
+def triplets():
+    return pumacli.train(with_triplets(plant(28, first=0, seed=0), 0), window="30min", bag="8h")
+
+
+def test_a_sensor_whose_twin_is_set_aside_shows_its_whole_departure_and_its_true_spread():
+    def residuals_and_spread(step):
+        frame = with_fault(with_triplets(plant(6, first=28), 1), "right", 28, 999, step)
+        pumacli.bag(frame, "30min", "8h", output="bags.parquet")
+        views = triplets().views
+        observed = views.observe(read_tables(["bags.parquet"]), "").masking({"left"}, slice(20, None))
+        right, unit = views.sensors.index("right"), observed.inflation * observed.unit
+        return (observed.residuals * unit)[right], (observed.residual_spread * unit)[right, 0]
+
+    (healthy, spread), (faulty, _) = residuals_and_spread(0), residuals_and_spread(0.5)
+    assert (faulty - healthy).mean() == pytest.approx(0.5, rel=0.05)
+    assert healthy.std() == pytest.approx(spread, rel=0.15)
+
+
+def test_a_standing_fault_hides_none_of_its_twin_and_blames_no_other():
+    frame = with_fault(with_fault(with_triplets(plant(4, first=28), 1), "left", 28.5, 99, 4), "right", 30, 3, -1.5)
+    named = "; ".join(alerts_on(frame, triplets())["sensors"]).split("; ")
+    assert {one.rpartition(" ")[0] for one in named} == {"left high", "right low"}
 
 
 def test_an_alert_keeps_its_id_however_it_is_scored():

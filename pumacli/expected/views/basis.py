@@ -76,20 +76,21 @@ class Basis:
         """Returns one machine's levels and residuals."""
         row = self.machines.index(machine) if self.knows_machines and machine in self.machines else -1
         levels = self.scale.standardised(signals.level, row)
-        regressors = _regressors(self.terms, self.calendar, self.max_silence, levels, signals)
-        return self.explain(signals, row, levels, _whole_terms(*regressors), np.zeros(len(levels), dtype=bool))
+        regressors = _whole_terms(*_regressors(self.terms, self.calendar, self.max_silence, levels, signals))
+        return self.explain(signals, row, levels, self.regression.expected(regressors), np.zeros(len(levels), bool))
 
     def explain(
-        self, signals: Signals, row: int, levels: np.ndarray, regressors: np.ndarray, is_masked: np.ndarray
+        self, signals: Signals, row: int, levels: np.ndarray, expected: np.ndarray, is_masked: np.ndarray
     ) -> "Observed":
-        """Returns the windows with their residuals. The `regressors` of a masked sensor must be NaN."""
-        explaining, expected = np.where(is_masked[:, None], np.nan, levels), self.regression.expected(regressors)
+        """Returns the windows with their residuals. The regression `expected` those levels, without masked sensors."""
+        explaining = np.where(is_masked[:, None], np.nan, levels)
         residuals = self.terms.residuals(levels, expected, explaining)
         for load in self.loads:
             left = load.unexplained(levels - expected, explaining, signals.position)
             residuals = np.where(np.abs(left) < np.abs(residuals), left, residuals)
         self.peer_reliance.blank(residuals, levels)
-        centre, inflation = self.terms.masking_effect(np.flatnonzero(is_masked).tolist(), self.residual.centre[row])
+        masked = np.flatnonzero(is_masked).tolist()
+        centre, inflation = self.terms.masking_effect(masked, self.residual.centre[row], self.residual.spread[row])
         residuals = (residuals - centre[:, None]) / inflation[:, None]
         return Observed(self, row, signals, levels, residuals, inflation[:, None]).with_mode_residuals(is_masked)
 
@@ -125,12 +126,14 @@ class Observed:
 
     def masking(self, sensors: Collection[str], windows: slice) -> "Observed":
         """Returns some windows, in which these sensors still get residuals, but explain no others."""
-        sources, regressors = self.basis.sources, self._regressors[:, windows].copy()
-        is_masked = np.array([sensor in sensors for sensor in sources.sensors])
-        is_masked_angle = np.array([angle in sensors for angle in sources.angles], dtype=bool)
-        masked_terms = np.concatenate([is_masked.repeat(self.basis.terms.per_sensor), is_masked_angle.repeat(2)])
-        regressors[np.flatnonzero(masked_terms)] = np.nan
-        return self.basis.explain(self.signals.take(windows), self.row, self.levels[:, windows], regressors, is_masked)
+        basis, per_sensor = self.basis, self.basis.terms.per_sensor
+        is_masked = np.array([sensor in sensors for sensor in basis.sources.sensors])
+        is_masked_angle = np.array([angle in sensors for angle in basis.sources.angles], dtype=bool)
+        is_masked_term = np.concatenate([is_masked.repeat(per_sensor), is_masked_angle.repeat(2)])
+        is_masked_term.resize(len(self._regressors), refcheck=False)  # the calendar's come last
+        regressors = np.where(is_masked_term[:, None], np.nan, self._regressors[:, windows])
+        expected = basis.regression.masking(is_masked_term, per_sensor).expected(regressors)
+        return basis.explain(self.signals.take(windows), self.row, self.levels[:, windows], expected, is_masked)
 
     @property
     def states(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Each sensor's expected level, given the other sensors, their last few windows, and the calendar."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
@@ -97,16 +97,21 @@ class Terms:
         extrapolated, residuals = self.slopes @ beyond, levels - expected
         return residuals - np.minimum(np.maximum(residuals, np.minimum(extrapolated, 0)), np.maximum(extrapolated, 0))
 
-    def masking_effect(self, masked: list[int], centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the residuals' `centre` with `masked` sensors imputed, and how many times their spread grows."""
+    def masking_effect(
+        self, masked: list[int], centre: np.ndarray, spread: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the residuals' `centre` without the `masked` sensors, and how many times their `spread` grows."""
         moved = np.zeros((len(centre), len(masked)))
         moved[masked, np.arange(len(masked))] = 1
         extrapolated, back = self.slopes @ moved, self.slopes.T @ moved
         inverse = np.linalg.pinv((moved - extrapolated)[masked])
         # What the masked ones explained of another sensor's variance is its squared partial correlation with them.
-        inflation = np.clip(1 - (extrapolated @ inverse * back).sum(axis=1), LEAST_UNEXPLAINED, 1) ** -0.5
-        inflation[masked] = np.sqrt(np.maximum(inverse.diagonal(), 1))
-        return centre + extrapolated @ inverse @ centre[masked], inflation
+        growth = 1 / np.clip(1 - (extrapolated @ inverse * back).sum(axis=1), LEAST_UNEXPLAINED, 1)
+        growth[masked] = 1
+        centre = growth * (centre + extrapolated @ inverse @ centre[masked])
+        growth[masked] = np.maximum(inverse.diagonal(), 1)
+        # That is the growth of the variance as the fit saw it, with its ridge.
+        return centre, np.sqrt(1 + (growth - 1) * (1 + RIDGE / spread**2))
 
 
 @dataclass(frozen=True)
@@ -159,6 +164,20 @@ class Regression:
         """Returns the expected levels, (sensors, windows), from (terms, windows)."""
         return self.intercept[:, None] + self.weights @ self.imputed(terms - self.mean[:, None])
 
+    def masking(self, is_masked: np.ndarray, per_sensor: int) -> "Regression":
+        """Returns the regression in which the masked terms, which must be given as NaN, explain no other sensor.
+
+        Imputing them would not do: they would be imputed from that sensor too, and so expect whatever it reads.
+        """
+        if not is_masked.any():
+            return self
+        precision, weights = self.precision.astype(np.float64), self.weights.copy()
+        masked = precision[is_masked]
+        marginal = precision - masked.T @ np.linalg.solve(masked[:, is_masked], masked)
+        others = np.flatnonzero(~is_masked[: len(weights) * per_sensor : per_sensor])
+        weights[others] = _weights(marginal, others, per_sensor)
+        return replace(self, weights=weights)
+
     def imputed(self, centred: np.ndarray) -> np.ndarray:
         """Fills missing terms, in place, with what the others imply. Usual values would look odd at full load."""
         missing = np.isnan(centred)
@@ -191,10 +210,16 @@ class GroupedRegression:
             expected[group] = regression.expected(_group_terms(group, terms, sensors))
         return expected
 
+    def masking(self, is_masked: np.ndarray, per_sensor: int) -> "GroupedRegression":
+        sensors = sum(map(len, self.groups))
+        by_group = zip(self.groups, self.regressions, strict=True)
+        masked = [own.masking(_group_terms(group, is_masked, sensors), per_sensor) for group, own in by_group]
+        return GroupedRegression(self.groups, masked)
+
 
 def _group_terms(group: np.ndarray, terms: np.ndarray, sensors: int) -> np.ndarray:
     """Returns the terms of a group's sensors, and then those that are no sensor's."""
-    return np.vstack([terms[group], terms[sensors:]])
+    return np.concatenate([terms[group], terms[sensors:]])
 
 
 def fit_terms(levels: np.ndarray) -> Terms:
@@ -244,12 +269,17 @@ def _ridge(terms: np.ndarray, sensors: int, per_sensor: int) -> Regression:
     """Fits each sensor on all the others. One precision matrix gives every such regression."""
     mean = np.nan_to_num(bottleneck.nanmean(terms, axis=1))
     precision = np.linalg.inv(_covariance(terms - mean[:, None]) + RIDGE * np.eye(len(terms)))
-    weights = np.empty((sensors, len(terms)))
-    for sensor in range(sensors):
-        own = slice(sensor * per_sensor, (sensor + 1) * per_sensor)
-        weights[sensor] = -np.linalg.solve(precision[own, own], precision[own])[0]
-        weights[sensor, own] = 0
+    weights = _weights(precision, np.arange(sensors), per_sensor)
     return Regression(mean, precision.astype(np.float32), weights, mean[: sensors * per_sensor : per_sensor])
+
+
+def _weights(precision: np.ndarray, sensors: np.ndarray, per_sensor: int) -> np.ndarray:
+    """Returns the weights that predict each of these sensors' levels from all terms but its own, (sensors, terms)."""
+    own = sensors[:, None] * per_sensor + np.arange(per_sensor)
+    first_rows = np.linalg.inv(precision[own[:, :, None], own[:, None, :]])[:, :1]
+    weights = -(first_rows @ precision[own])[:, 0]
+    np.put_along_axis(weights, own, 0, axis=1)
+    return weights
 
 
 def _covariance(centred: np.ndarray) -> np.ndarray:
