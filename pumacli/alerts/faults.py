@@ -166,7 +166,7 @@ class FaultDetector:
             channel = self._channel(sensor)
             reference, departure = self.measures.at(self.row).blamed(sensor, self.row, channel)
             leans = self.measures.aside and reference.number == BY_OTHERS and not reference.word
-            is_explained = leans and self._is_owed_to_findings(sensor, channel, departure)
+            is_explained = leans and departure.deviation < min(KEPT_SHARE * abs(channel.deviation), DISTINCT)
             # The recent past may still hold a fault that is over.
             is_mended = departure.is_as_in_training and departure.deviation >= NOTABLE
             if departure.is_present and not is_explained and not is_mended:
@@ -177,18 +177,6 @@ class FaultDetector:
                     finding.enter(LATENT)
                 else:
                     yield finding
-
-    def _is_owed_to_findings(self, sensor: str, channel: InputCell, departure: Departure) -> bool:
-        """Whether a blamed sensor only looked wrong beside the faulty ones. `departure` is what is left without them.
-
-        That also widens its spread, so between far and distinct it is the size that tells, and not the z-score.
-        """
-        if departure.deviation >= min(KEPT_SHARE * abs(channel.deviation), DISTINCT):
-            return False
-        if departure.deviation < FAR:
-            return True
-        _, beside_them = self.measures.whole.blamed(sensor, self.row, channel)
-        return departure.size < KEPT_SHARE * beside_them.size
 
     def _tell_plainly(self) -> None:
         """Opens or continues the plain rule's alert, which quotes the sensor that its strongest windows blame."""
