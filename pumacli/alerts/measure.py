@@ -103,10 +103,8 @@ class Measure:
         """Returns the measure of all the scored rows, with no sensor aside."""
         views, observed, rows = model.views, scored.observed.get(machine), range(len(scored.x))
         if not (views and observed):
-            levels, residuals = (
-                scored.expected.level.reading.T.copy(),
-                TrainingResiduals.from_usual(scored.expected.level),
-            )
+            usual = scored.expected.level
+            levels, residuals = usual.reading.T.copy(), TrainingResiduals.from_usual(usual)
             no_swings, no_usual_swing = np.full(levels.shape, np.nan), np.full((2, len(levels)), np.nan)
             return cls(model, scored, machine, rows, 0, None, residuals, levels, no_swings, no_usual_swing)
         first, last = scored.place[[0, -1]].tolist()

@@ -130,7 +130,7 @@ class Observed:
         is_masked = np.array([sensor in sensors for sensor in basis.sources.sensors])
         is_masked_angle = np.array([angle in sensors for angle in basis.sources.angles], dtype=bool)
         is_masked_term = np.concatenate([is_masked.repeat(per_sensor), is_masked_angle.repeat(2)])
-        is_masked_term.resize(len(self._regressors), refcheck=False)  # the calendar's come last
+        is_masked_term = np.pad(is_masked_term, (0, len(self._regressors) - len(is_masked_term)))  # the calendar's
         regressors = np.where(is_masked_term[:, None], np.nan, self._regressors[:, windows])
         expected = basis.regression.masking(is_masked_term, per_sensor).expected(regressors)
         return basis.explain(self.signals.take(windows), self.row, self.levels[:, windows], expected, is_masked)
